@@ -1,0 +1,63 @@
+# Collects the libraries that are missing, to name them all with the command that installs them.
+
+# Debian's package for each, then conda-forge's.
+set(packages_of_BZip2 libbz2-dev bzip2)
+set(packages_of_CLI11 libcli11-dev cli11)
+set(packages_of_OpenSSL libssl-dev openssl)
+set(packages_of_Python python3-dev python)
+set(packages_of_blosc libblosc-dev blosc)
+set(packages_of_fmt libfmt-dev fmt)
+set(packages_of_hdf5 libhdf5-dev hdf5)
+set(packages_of_libcurl libcurl4-openssl-dev libcurl)
+set(packages_of_libdeflate libdeflate-dev libdeflate)
+set(packages_of_libhwy libhwy-dev libhwy)
+set(packages_of_libisal libisal-dev isa-l)
+set(packages_of_liblz4 liblz4-dev lz4-c)
+set(packages_of_liblzma liblzma-dev liblzma-devel)
+set(packages_of_libpng libpng-dev libpng)
+set(packages_of_libtiff-4 libtiff-dev libtiff)
+set(packages_of_libzstd libzstd-dev zstd)
+set(packages_of_nlohmann_json nlohmann-json3-dev nlohmann_json)
+set(packages_of_pkg-config pkg-config pkg-config)
+set(packages_of_pugixml libpugixml-dev pugixml)
+set(packages_of_zlib zlib1g-dev zlib)
+
+# note_missing(NAME[>=VERSION])
+function(note_missing wanted)
+  set_property(GLOBAL APPEND PROPERTY headrace_missing ${wanted})
+endfunction()
+
+# find_needed(NAME [VERSION [ARGUMENT...]]) is find_package().
+macro(find_needed name)
+  find_package(${name} ${ARGN} QUIET)
+  if(NOT ${name}_FOUND AND ${ARGC} GREATER 1)
+    note_missing("${name}>=${ARGV1}")
+  elseif(NOT ${name}_FOUND)
+    note_missing(${name})
+  endif()
+endmacro()
+
+function(refuse_if_missing)
+  get_property(missing GLOBAL PROPERTY headrace_missing)
+  if(NOT missing)
+    return()
+  endif()
+  if(NOT PKG_CONFIG_FOUND AND NOT WIN32)
+    list(APPEND missing pkg-config)
+  endif()
+  set(debian "")
+  set(conda "")
+  foreach(wanted IN LISTS missing)
+    string(REGEX REPLACE ">=.*" "" name ${wanted})
+    list(GET packages_of_${name} 0 package)
+    string(APPEND debian " ${package}")
+    list(GET packages_of_${name} 1 package)
+    string(APPEND conda " ${package}")
+  endforeach()
+  list(JOIN missing ", " missing)
+  # CMake leaves indented lines unbroken.
+  message(FATAL_ERROR "headrace needs ${missing}. On Debian or Ubuntu, run\n"
+    "  sudo apt-get install${debian}\n"
+    "or in a conda environment\n"
+    "  conda install --channel conda-forge${conda}\n")
+endfunction()

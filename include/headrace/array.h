@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "headrace/layout.h"
+#include "headrace/location.h"
+#include "headrace/run.h"
+#include "headrace/selection.h"
+#include "headrace/stats.h"
+#include "headrace/view.h"
+
+namespace headrace {
+
+// A name for each axis, or none at all.
+using DimensionNames = std::vector<std::optional<std::string>>;
+
+struct ArraySpec {
+  Shape shape;
+  DataType type;
+  Layout layout = {};
+  // The bytes of one value, or a string's characters. Empty means zero.
+  std::vector<std::byte> fill_value = {};
+  DimensionNames dims = {};
+  std::string attributes = "{}";  // A JSON object.
+  // Replaces an array, a group or an unfinished copy at the location, and nothing else.
+  bool overwrite = false;
+};
+
+// A handle to a stored array: cheap to copy, and usable in a forked child. Any number of threads
+// and processes may read and write at once, also within one chunk or shard. The non-const methods
+// change this handle alone, and need it to themselves.
+//
+// Small reads are served from a cache, which notices all that this process changes. Of a remote
+// array, it shows the changes of others within 30 seconds.
+class Array {
+ public:
+  enum class Mode { read, read_write };
+
+  static Array open(const Location& location, Mode mode = Mode::read, const RunOptions& run = {});
+  static Array create(const Location& location, const ArraySpec& spec, const RunOptions& run = {});
+
+  // Local paths are absolute.
+  const Location& location() const;
+  Mode mode() const;
+  std::string format() const;
+  Shape shape() const;
+  DataType type() const;
+  Shape chunks() const;
+  std::optional<Shape> shards() const;
+  // Such as "blosc-lz4:5" or "zstd:3+crc32c".
+  std::string codec() const;
+  // As in ArraySpec. Zarr v2 may state none, and absent chunks then read as zeros.
+  std::optional<std::vector<std::byte>> fill_value() const;
+  DimensionNames dims() const;
+  // A JSON object. NaN and Infinity appear bare where the store has them so.
+  std::string attributes() const;
+
+  // The shape of what `selection` picks.
+  Shape selected_shape(const Selection& selection) const;
+
+  // The views and `values` must have the array's type and the selected shape.
+  Stats read(const Selection& selection, const MutableView& out, const RunOptions& run = {}) const;
+  Stats write(const Selection& selection, const View& values, const RunOptions& run = {}) const;
+  Stats write(const Selection& selection, const Array& values, const RunOptions& run = {}) const;
+
+  // Values that fall outside are erased, so that they read as fill if the array grows again.
+  void resize(const Shape& shape, const RunOptions& run = {});
+  // Sets the members of the JSON object `set`, and removes those named in `remove`.
+  void update_attributes(const std::string& set, const std::vector<std::string>& remove = {},
+                         const RunOptions& run = {});
+
+  // For the library's own use.
+  struct State;
+  explicit Array(std::shared_ptr<const State> state);
+  const State& state() const { return *state_; }
+
+ private:
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "headrace/array.h"
+#include "headrace/group.h"
+
+namespace headrace {
+
+using CopySource = std::variant<Array, Group, View>;
+
+// Makes each image an OME-Zarr multiscale image, whose levels halve its spatial axes.
+struct Pyramid {
+  // Counting the full resolution. Without it, levels are added until one is small.
+  std::optional<int> levels = {};
+  // Such as "2,0.5,0.5" in micrometres or "z=2um,y=500nm,x=500nm". Empty takes the source's.
+  std::string voxel_size = {};
+  // The values name objects, so a coarser one is the most frequent of those below, not their mean.
+  bool labels = false;
+};
+
+// One share of a copy that many processes make together.
+struct Part {
+  std::int64_t index = 0;
+  std::int64_t count = 1;
+};
+
+struct CopyOptions {
+  Layout layout = {};
+  // Only this part of the source.
+  Selection select = {};
+  // Into the existing destination, at this offset. The layout must then be left alone.
+  std::optional<Shape> at = {};
+  // Replaces an array, a group or another job's unfinished copy, and nothing else.
+  bool overwrite = false;
+  // Reads the result back and compares it with the source, before a new array is published.
+  bool verify = false;
+  std::optional<Pyramid> pyramid = {};
+  // Writes only this share of the destination's objects. The last part to end publishes the result.
+  std::optional<Part> part = {};
+};
+
+// What a copy will do. The counts are estimates, made as if every source chunk were stored.
+struct Plan {
+  std::string source;
+  std::string destination;
+  std::uint64_t arrays = 1;
+  std::uint64_t side_files = 0;
+  std::uint64_t bytes = 0;  // Of the values in all arrays.
+
+  // From here to `tile`, the fields are those of the largest array.
+  Shape shape;  // Of what is copied.
+  DataType type;
+  std::string format;
+  Shape chunks;
+  std::optional<Shape> shards;
+  std::string codec;
+
+  std::string method;  // "pass through", "tiles" or "spill".
+  Shape tile;          // The box that is held in memory at a time; empty for "pass through".
+  int threads = 0;
+  std::uint64_t memory = 0;          // The most that the copy will hold.
+  std::uint64_t minimum_memory = 0;  // The smallest limit under which it can run.
+  std::uint64_t memory_limit = 0;
+  std::uint64_t scratch = 0;       // Bytes of scratch disk.
+  std::uint64_t objects = 0;       // Destination chunks or shards.
+  std::uint64_t objects_done = 0;  // Of those, finished by an earlier run.
+  std::uint64_t read_requests = 0;
+  std::uint64_t bytes_decoded = 0;
+};
+
+// Several lines for people.
+std::string to_string(const Plan& plan);
+
+// Copies an array, or a group with all that is under it, within the memory limit, writing each
+// destination object once. What is new cannot be opened until it is whole. Called again after any
+// failure, it goes on where it stopped.
+Stats copy(const CopySource& source, const Location& destination, const CopyOptions& options = {},
+           const RunOptions& run = {});
+
+// Makes every check that copy() makes before it starts, and writes nothing.
+Plan plan(const CopySource& source, const Location& destination, const CopyOptions& options = {},
+          const RunOptions& run = {});
+
+}  // namespace headrace

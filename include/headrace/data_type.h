@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace headrace {
+
+// The type of an array's values. It says nothing of their byte order.
+struct DataType {
+  enum class Kind {
+    boolean,
+    signed_integer,
+    unsigned_integer,
+    floating,
+    complex,
+    datetime,     // These two are 64-bit counts of `unit`,
+    timedelta,    // whose smallest stands for "not a time".
+    fixed_bytes,  // Padded with zeros.
+    fixed_text,   // UTF-32, padded with zeros.
+    opaque,       // Bytes that mean nothing to us.
+    record,       // `fields`, without padding, and always in the machine's byte order.
+    string,       // UTF-8 of any length. In memory, each value is a std::string_view.
+    bytes,        // The same for any bytes.
+  };
+  struct Field;
+
+  Kind kind = Kind::unsigned_integer;
+  std::size_t size = 1;  // Bytes in one value.
+  std::string unit;      // As NumPy spells it, such as "ns" or "10ms". Empty is NumPy's "generic".
+  std::vector<Field> fields;
+
+  // Takes what name() or code() gives.
+  static DataType parse(std::string_view text);
+  // Refuses no fields, names that repeat or are empty, and fields of variable length.
+  static DataType record_of(std::vector<Field> fields);
+  // Such as "uint16", "datetime64[ns]", "S7", "U13", "string" or "bytes".
+  std::string name() const;
+  // NumPy's code without a byte order, such as "u2" or "M8[ns]"; "T" and "O" are strings and bytes.
+  // For a record both give JSON, such as [["id", "i4"], ["position", "f8", [3]]].
+  std::string code() const;
+
+  bool variable() const { return kind == Kind::string || kind == Kind::bytes; }
+  // The other byte order reverses every run of this many bytes.
+  std::size_t swap_size() const;
+
+  friend bool operator==(const DataType& a, const DataType& b);
+};
+
+struct DataType::Field {
+  std::string name;
+  DataType type;
+  std::vector<std::int64_t> shape = {};  // Not empty if the field is a small array.
+
+  std::size_t size() const;
+};
+
+}  // namespace headrace

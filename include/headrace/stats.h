@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace headrace {
+
+// What one call did.
+struct Stats {
+  double seconds = 0;
+  std::uint64_t bytes_read = 0;     // From stores, metadata included.
+  std::uint64_t bytes_decoded = 0;  // Produced by codecs; chunks passed through add nothing.
+  std::uint64_t bytes_written = 0;  // In chunks and shards.
+  std::uint64_t bytes_spilled = 0;  // Written to scratch.
+  std::uint64_t read_requests = 0;
+  std::uint64_t objects_written = 0;  // Chunks or shards; metadata is not counted.
+  std::uint64_t objects_skipped = 0;  // Finished by an earlier run of the same job.
+  std::uint64_t chunks_passed_through = 0;
+  std::uint64_t retries = 0;  // Requests sent again, and objects merged again.
+  // The most that the call held; with RunOptions::whole_process, the peak resident size.
+  std::uint64_t peak_memory = 0;
+
+  // Where the time went, summed over the threads that compute.
+  double storage_seconds = 0;  // Waiting for the source.
+  double decode_seconds = 0;
+  double encode_seconds = 0;
+  double write_seconds = 0;   // Writing, and waiting for the destination.
+  double memory_seconds = 0;  // Waiting for memory.
+  // One sentence: what held the call back most, and what to change.
+  std::string bottleneck;
+};
+
+// The sums over all calls of this process that have ended.
+Stats process_stats();
+
+// One JSON object with the fields above.
+std::string to_json(const Stats& stats);
+
+}  // namespace headrace

@@ -1,0 +1,271 @@
+// parse_json(): the library's parser, with what it cannot take hidden from it.
+
+#include <algorithm>
+#include <charconv>
+#include <deque>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "base/fail.h"
+#include "base/json.h"
+#include "base/lfs_pointer.h"
+#include "base/utf8.h"
+
+namespace headrace {
+namespace {
+
+// The library's copy, dump and comparison recurse.
+constexpr std::size_t kDeepestNesting = 256;
+// A number with fewer digits and no exponent is never out of range.
+constexpr std::size_t kManyDigits = 19;
+
+// Hides a token that a Json cannot hold exactly behind a null, or a string behind an empty one.
+struct Hidden {
+  std::size_t ordinal;  // Among all nulls and strings, keys included.
+  std::string_view token;
+};
+
+bool is_out_of_range(std::string_view token) {
+  const char* const last = token.data() + token.size();
+  const auto overflows = [&](auto number) {
+    const auto [end, error] = std::from_chars(token.data(), last, number);
+    return end == last && error == std::errc::result_out_of_range;
+  };
+  const bool exponent = token.find_first_of("eE") != std::string_view::npos;
+  if (token.size() < kManyDigits && !exponent) return false;
+  if (!overflows(double{}) &&
+      !(token[0] == '-' ? overflows(std::int64_t{}) : overflows(std::uint64_t{}))) {
+    return false;
+  }
+  // The token is written back as it is, so it must be a number as JSON spells one.
+  std::string small(token.substr(0, token.find_first_of("eE")));
+  const std::size_t point = std::min(small.find('.'), small.size());
+  if (point > 3) small.erase(3, point - 3);
+  return Json::accept(small);
+}
+
+// The value of the escape, such as \u00e9, that `text` starts with. Zero if there is none.
+char32_t escaped_code(std::string_view text) {
+  std::uint32_t code = 0;
+  if (text.size() < 6 || !text.starts_with("\\u")) return 0;
+  return std::from_chars(&text[2], text.data() + 6, code, 16).ptr == text.data() + 6 ? code : 0;
+}
+
+std::size_t find_lone_surrogate(std::string_view text) {
+  for (std::size_t at = text.find('\\'); at < text.size(); at = text.find('\\', at + 2)) {
+    const char32_t code = escaped_code(text.substr(at));
+    if (!is_surrogate(code)) continue;
+    const char32_t next = escaped_code(text.substr(at + 6));
+    if (code >= 0xdc00 || !is_surrogate(next) || next < 0xdc00) return at;
+    at += 6;
+  }
+  return std::string_view::npos;
+}
+
+// From what is between a string's quotes.
+std::string unescape(std::string_view text) {
+  std::string plain;
+  for (;;) {
+    const std::size_t at = find_lone_surrogate(text);
+    plain += Json::parse('"' + std::string(text.substr(0, at)) + '"').get<std::string>();
+    if (at == std::string_view::npos) return plain;
+    append_utf8(plain, escaped_code(text.substr(at)));
+    text.remove_prefix(at + 6);
+  }
+}
+
+std::string hide_tokens(std::string_view text, std::deque<Hidden>& hidden) {
+  constexpr std::string_view kDelimiters = "\"{}[],: \t\r\n";
+  std::string plain;
+  plain.reserve(text.size());
+  for (std::size_t at = 0, ordinal = 0; at < text.size();) {
+    std::size_t end = at + 1;
+    std::string_view cover;
+    if (text[at] == '"') {
+      while (end < text.size() && text[end] != '"') end += text[end] == '\\' ? 2 : 1;
+      const std::string_view inner = text.substr(at + 1, end - at - 1);
+      if (end++ < text.size() && find_lone_surrogate(inner) != std::string_view::npos) {
+        hidden.push_back({ordinal, inner});
+        cover = "\"\"";
+      }
+      ++ordinal;
+    } else if (kDelimiters.find(text[at]) == std::string_view::npos) {
+      end = std::min(text.find_first_of(kDelimiters, at), text.size());
+      const std::string_view token = text.substr(at, end - at);
+      if (token == "NaN" || token == "Infinity" || token == "-Infinity" || is_out_of_range(token)) {
+        hidden.push_back({ordinal, token});
+        cover = "null";
+      }
+      if (token == "null" || !cover.empty()) ++ordinal;
+    }
+    plain += cover.empty() ? text.substr(at, end - at) : cover;
+    at = end;
+  }
+  return plain;
+}
+
+// The library's own builder takes quadratic time for a large object, and for a list of objects.
+class Builder final : public Json::json_sax_t {
+ public:
+  explicit Builder(std::deque<Hidden> hidden) : hidden_(std::move(hidden)) {}
+
+  Json result() { return std::move(values_.front()); }
+
+  bool null() override {
+    const auto token = uncover();
+    // A bare token is held as a binary value, which no JSON text can produce.
+    return add(token ? Json::binary(std::vector<std::uint8_t>(token->begin(), token->end()))
+                     : Json());
+  }
+  bool boolean(bool value) override { return add(value); }
+  bool number_integer(std::int64_t value) override { return add(value); }
+  bool number_unsigned(std::uint64_t value) override { return add(value); }
+  bool number_float(double value, const std::string& /*text*/) override { return add(value); }
+  bool string(std::string& value) override { return add(text_of(value)); }
+  bool binary(Json::binary_t& /*value*/) override { return false; }
+  bool key(std::string& value) override {
+    keys_.push_back(text_of(value));
+    return true;
+  }
+  bool start_array(std::size_t /*size*/) override { return open(); }
+  bool start_object(std::size_t /*size*/) override { return open(); }
+
+  bool end_array() override {
+    const auto first = values_.end() - close();
+    Json::array_t items(std::make_move_iterator(first), std::make_move_iterator(values_.end()));
+    values_.erase(first, values_.end());
+    return add(std::move(items));
+  }
+
+  // A key that repeats has its first place and its last value, as in Python.
+  bool end_object() override {
+    const std::ptrdiff_t count = close();
+    const auto keys = keys_.end() - count;
+    const auto values = values_.end() - count;
+    std::vector<std::ptrdiff_t> sorted(count);
+    std::iota(sorted.begin(), sorted.end(), 0);
+    std::ranges::sort(sorted,
+                      [&](auto a, auto b) { return std::tie(keys[a], a) < std::tie(keys[b], b); });
+    std::vector<bool> repeats(count);
+    for (std::ptrdiff_t i = count - 1; i > 0; --i) {
+      if (keys[sorted[i]] != keys[sorted[i - 1]]) continue;
+      values[sorted[i - 1]] = std::move(values[sorted[i]]);
+      repeats[sorted[i]] = true;
+    }
+    Json::object_t members;
+    members.reserve(std::count(repeats.begin(), repeats.end(), false));
+    for (std::ptrdiff_t i = 0; i < count; ++i) {
+      if (!repeats[i]) members.emplace_back(std::move(keys[i]), std::move(values[i]));
+    }
+    keys_.erase(keys, keys_.end());
+    values_.erase(values, values_.end());
+    return add(std::move(members));
+  }
+
+  bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
+                   const Json::exception& error) override {
+    refuse(error);
+  }
+
+  [[noreturn]] static void refuse(const Json::exception& error) {
+    const std::string_view message = error.what();
+    fail(ErrorKind::damaged, "not valid JSON: {}", message.substr(message.find("] ") + 2, 200));
+  }
+
+ private:
+  std::optional<std::string_view> uncover() {
+    const std::size_t ordinal = seen_++;
+    if (hidden_.empty() || hidden_.front().ordinal != ordinal) return std::nullopt;
+    const std::string_view token = hidden_.front().token;
+    hidden_.pop_front();
+    return token;
+  }
+  std::string text_of(const std::string& parsed) {
+    const auto token = uncover();
+    return token ? unescape(*token) : parsed;
+  }
+  bool add(Json value) {
+    values_.push_back(std::move(value));
+    return true;
+  }
+  bool open() {
+    if (starts_.size() == kDeepestNesting) {
+      fail(ErrorKind::damaged, "the JSON is nested more than {} deep", kDeepestNesting);
+    }
+    starts_.push_back(std::ssize(values_));
+    return true;
+  }
+  // Returns how many values the list or object has.
+  std::ptrdiff_t close() {
+    const std::ptrdiff_t count = std::ssize(values_) - starts_.back();
+    starts_.pop_back();
+    return count;
+  }
+
+  std::deque<Hidden> hidden_;
+  std::size_t seen_ = 0;
+  // The members of all lists and objects that are open, and where those of each start.
+  std::deque<Json> values_;
+  std::deque<std::string> keys_;
+  std::vector<std::ptrdiff_t> starts_;
+};
+
+// As Windows PowerShell saves text. Only strings can hold more than ASCII, so escapes will do.
+std::string from_utf16(std::string_view text) {
+  const std::size_t low = text.starts_with('\xFF') ? 0 : 1;
+  std::string narrow;
+  for (std::size_t at = 2; at + 1 < text.size(); at += 2) {
+    const int unit = static_cast<std::uint8_t>(text[at + low]) |
+                     static_cast<std::uint8_t>(text[at + 1 - low]) << 8;
+    narrow +=
+        unit < 0x80 ? std::string(1, static_cast<char>(unit)) : fmt::format("\\u{:04x}", unit);
+  }
+  return narrow;
+}
+
+}  // namespace
+
+std::uint64_t json_memory(std::string_view text) {
+  // Each value has a place in two trees and in the lists that build them. A string, list, object or
+  // bare token has a block too. Those are NaN, Infinity and numbers out of range, which have
+  // an exponent or many digits.
+  constexpr std::string_view kBlockLetters = "\"[{NIeE";
+  constexpr std::uint64_t kPlace = 96;
+  constexpr std::uint64_t kBlock = 160;
+  std::uint64_t memory = kJsonTextCopies * text.size();
+  bool in_string = false;
+  std::size_t digits = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    if (in_string) {
+      in_string = letter != '"';
+      if (letter == '\\') ++at;
+      continue;
+    }
+    in_string = letter == '"';
+    if (letter == ',' || letter == ':') memory += kPlace;
+    digits = letter >= '0' && letter <= '9' ? digits + 1 : 0;
+    if (digits == kManyDigits || kBlockLetters.find(letter) != std::string_view::npos)
+      memory += kBlock;
+  }
+  return memory;
+}
+
+Json parse_json(std::string_view text) {
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
+    return parse_json(from_utf16(text));
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  if (text.empty()) fail(ErrorKind::damaged, "is empty, not JSON (interrupted write?)");
+  if (starts_lfs_pointer(text)) fail(ErrorKind::damaged, "{}", kLfsPointerCause);
+  std::deque<Hidden> hidden;
+  const std::string plain = hide_tokens(text, hidden);
+  Builder builder(std::move(hidden));
+  try {
+    Json::sax_parse(plain, &builder);
+  } catch (const Json::exception& error) {
+    Builder::refuse(error);
+  }
+  return builder.result();
+}
+
+}  // namespace headrace

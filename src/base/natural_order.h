@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string_view>
+
+namespace headrace {
+
+// Compares runs of digits as numbers, so that "z9" comes before "z10".
+bool naturally_before(std::string_view first, std::string_view second);
+
+}  // namespace headrace

@@ -1,0 +1,171 @@
+// Every call into the operating system. Paths are UTF-8. A failure throws an Error that names the
+// path and carries the errno value.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/function_ref.h"
+
+namespace headrace::os {
+
+inline constexpr std::size_t kDirectUnit = 4 * kKiB;
+
+enum class FileType { regular, folder, other };
+
+struct FileStatus {
+  FileType type = FileType::other;
+  std::uint64_t size = 0;
+  std::int64_t modified_ns = 0;
+  // Together these name the file for as long as someone holds it open.
+  std::uint64_t device = 0;
+  std::uint64_t number = 0;
+
+  bool same_file(const FileStatus& other) const {
+    return device == other.device && number == other.number;
+  }
+};
+
+// An open file or folder. Reads and writes are positioned, so threads may share one.
+class File {
+ public:
+  enum class Use { read, lock };
+
+  // Empty if nothing is at `path`. A link to nothing is an error, not an absence.
+  static std::optional<File> open(const std::string& path, Use use = Use::read);
+  // A new file. Empty if its folder is missing.
+  static std::optional<File> create(const std::string& path);
+  // A file without a name, which vanishes with the process however that ends.
+  static File temporary(const std::string& folder);
+
+  File(File&& other) noexcept;
+  File& operator=(File&& other) noexcept;
+  ~File();
+
+  const std::string& path() const { return path_; }
+  FileStatus status() const;
+  // Returns less than out.size() only at the end of the file.
+  std::size_t read(std::uint64_t offset, MutableBytes out) const;
+  void write(std::uint64_t offset, Bytes data) const;
+  // The same past the page cache, for an offset, an address and a size that are multiples of
+  // kDirectUnit. False if the file system refuses that.
+  [[nodiscard]] bool write_direct(std::uint64_t offset, Bytes data) const;
+  void resize(std::uint64_t size) const;
+  // Reports the write errors that some file systems hold back until now.
+  void close();
+
+  void sync() const;
+  // A hint, which never fails.
+  void start_write_back(ByteRange range) const;
+  // Waits for write-back that has been started; this bounds dirty pages but is not durable.
+  void await_write_back(ByteRange range) const;
+
+  // An advisory lock against every other File, in this process or another. Taking it twice is
+  // harmless. On a file system without locks it always succeeds.
+  bool try_lock();
+  void unlock();
+
+ private:
+  File(std::intptr_t handle, std::string path) : handle_(handle), path_(std::move(path)) {}
+  void release();
+
+  std::intptr_t handle_;
+  std::string path_;
+  bool locked_ = false;
+};
+
+// Follows links. Empty if nothing is there.
+std::optional<FileStatus> status(const std::string& path);
+std::string absolute(const std::string& path);
+// Absolute, with links resolved as far as the path exists.
+std::string canonical(const std::string& path);
+// Empty for the root.
+std::string parent(std::string_view path);
+
+struct FolderEntry {
+  std::string_view name;
+  bool is_link = false;
+  // Of the link's target, if any. Without `with_status` only the type is set.
+  FileStatus status;
+};
+// In no order, until `visit` returns false. A missing folder is empty.
+void list_folder(const std::string& path, bool with_status,
+                 FunctionRef<bool(const FolderEntry&)> visit);
+
+// Makes all missing parents too.
+void make_folders(const std::string& path);
+void remove_file(const std::string& path);    // Absence is fine.
+void remove_folder(const std::string& path);  // Does nothing unless it is there and empty.
+
+enum class Renamed { done, target_exists, no_folder };
+Renamed rename(const std::string& from, const std::string& to, bool replace);
+
+// Makes everything on the file system that holds `path` durable in one step. False where that
+// cannot be relied on; sync each file then.
+bool sync_file_system(const std::string& path);
+
+struct FileSystem {
+  std::uint64_t free_bytes = 0;
+  bool in_memory = false;
+  bool networked = false;
+};
+// Of `path`, or of its nearest parent that exists.
+FileSystem file_system(const std::string& path);
+bool can_write_in(const std::string& folder);
+// False only if permission is lacking.
+bool can_list(const std::string& folder);
+
+// Zeroed pages that are not resident until touched.
+std::byte* map_memory(std::size_t size);
+void unmap_memory(std::byte* memory, std::size_t size);
+
+// What the machine, the container and the affinity mask allow.
+std::uint64_t usable_memory();
+int usable_cores();
+std::size_t open_file_limit();
+std::uint64_t file_size_limit();
+std::uint64_t resident_memory();
+std::uint64_t peak_resident_memory();
+
+std::optional<std::string> environment(const char* name);
+// Differs after every start of the machine. Empty if unknown.
+std::string boot_id();
+// Unpredictable, also across a fork.
+std::uint64_t random_number();
+// `before` runs ahead of every fork; then `in_parent` and `in_child`. Any may be null.
+void at_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
+
+// For the command line, which owns its process: survive SIGXFSZ and SIGPIPE, raise the limit on
+// open files, and make malloc return what is freed.
+void prepare_process();
+// From now on Ctrl-C and SIGTERM set a flag. A process that is still there a moment later is
+// ended with `exit_status`, which is as safe as any kill.
+void catch_interrupts(int exit_status);
+bool interrupt_caught();
+// For a command that must save what it holds: only a second interrupt ends the process that way.
+void survive_first_interrupt();
+// Reads what stdin has, after waiting a few milliseconds at most. Empty once it has ended.
+std::optional<std::size_t> read_input(MutableBytes out);
+bool input_is_terminal();
+// The width of the terminal on stderr, or nothing if stderr is no terminal.
+std::optional<int> terminal_width();
+
+// Empty if the user has none.
+std::string home_folder();
+// Keeps a socket that a library opened from being inherited by the programs that we run.
+void keep_from_programs(std::intptr_t socket);
+
+struct ProgramResult {
+  int exit_status = 0;  // 128 plus the number of the signal, if one ended it.
+  std::string output;   // Its stdout, up to the limit. It shares our stderr, and has no stdin.
+};
+// Runs a program from PATH, without a shell. `poll` is called every few milliseconds; if it throws,
+// the program is killed.
+ProgramResult run_program(const std::vector<std::string>& words, std::size_t output_limit,
+                          FunctionRef<void()> poll);
+
+}  // namespace headrace::os

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <deque>
+#include <functional>
+#include <mutex>
+
+namespace headrace {
+
+// Runs tasks in order on threads that start only when none is idle, and end after a quiet while.
+class ThreadPool {
+ public:
+  explicit ThreadPool(std::size_t size) : size_(size) {}
+
+  // Never lowers the size.
+  void grow_to(std::size_t size);
+  // The task must not throw.
+  void submit(std::function<void()> task);
+  // Whether tasks are waiting for a thread, so that a long one should step aside.
+  bool crowded();
+
+ private:
+  void work();
+
+  std::mutex mutex_;  // Guards all below.
+  std::condition_variable wake_;
+  std::deque<std::function<void()>> tasks_;
+  std::size_t size_;
+  std::size_t threads_ = 0;
+  std::size_t busy_ = 0;
+};
+
+// For work that keeps a core busy. Its size is the largest thread count that a call has asked for.
+ThreadPool& cpu_pool();
+// For work that mostly waits. Callers bound what they submit.
+ThreadPool& io_pool();
+
+}  // namespace headrace

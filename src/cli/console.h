@@ -1,0 +1,61 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "headrace/run.h"
+#include "headrace/stats.h"
+
+namespace headrace::cli {
+
+// Such as "0.42 s", "3 min 20 s" or "2 h 05 min".
+std::string format_time(double seconds);
+
+// Such as "copied 2 GiB in 3 s: wrote 1 GiB in 9 objects; peak memory 47 MiB".
+std::string copy_summary(std::string_view verb, std::uint64_t total, const Stats& stats);
+
+// Everything that goes to stderr. Progress is a bar on a terminal, and elsewhere a line now and
+// then. Text is made printable, so names from a store cannot drive the terminal.
+class Console {
+ public:
+  Console() = default;
+  Console(bool quiet, std::optional<LogLevel> log_level) : quiet_(quiet), log_level_(log_level) {}
+
+  void progress(const Progress& progress);
+  void log(LogLevel level, std::string_view message);
+  void summary(std::string_view text);
+  // That, and the bottleneck if the job was long or the log is verbose.
+  void summary(std::string_view text, const Stats& stats);
+  void error(std::string_view message);
+  // For lines that are printable already, and that have to make room on stdout.
+  void text(std::string_view lines);
+  // Erases the bar, before anything else is written to the terminal.
+  void clear();
+
+  // Progress::total, as last reported.
+  std::uint64_t total() const { return total_; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void print_line(std::string_view prefix, std::string_view text);
+  void draw(std::string line);
+
+  bool quiet_ = false;
+  std::optional<LogLevel> log_level_;
+  std::uint64_t total_ = 0;
+
+  // Rates count from the start of the current activity.
+  std::string activity_;
+  Clock::time_point activity_start_ = Clock::now();
+  Clock::time_point last_report_ = activity_start_;
+
+  Clock::time_point last_line_ = activity_start_;
+  Clock::duration line_interval_ = std::chrono::seconds(2);
+  std::size_t drawn_width_ = 0;
+};
+
+}  // namespace headrace::cli

@@ -1,0 +1,154 @@
+// headrace stream
+#include "headrace/stream.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "base/os.h"
+#include "base/strings.h"
+#include "cli/command.h"
+#include "headrace/error.h"
+#include "headrace/text.h"
+
+namespace headrace::cli {
+namespace {
+
+// As much as a pipe holds.
+constexpr std::size_t kInputBatch = 1 * kMiB;
+
+// Moves whole frames from stdin to a stream.
+class FrameFeeder {
+ public:
+  FrameFeeder(Stream& stream, std::int64_t flush_every, const RunOptions& run)
+      : stream_(stream), flush_every_(flush_every), run_(run), frame_size_(stream.type().size) {
+    for (const std::int64_t extent : stream.frame_shape()) frame_size_ *= extent;
+    buffer_.resize(std::max(frame_size_, kInputBatch));
+  }
+
+  // Until the input ends. After an interrupt, it takes only what the pipe holds already.
+  void run() {
+    std::size_t since_interrupt = 0;
+    while (since_interrupt < kInputBatch) {
+      const bool interrupted = os::interrupt_caught();
+      const auto count = os::read_input(MutableBytes(buffer_).subspan(held_));
+      if (!count || (interrupted && *count == 0)) return;
+      if (interrupted) since_interrupt += *count;
+      held_ += *count;
+      hand_over();
+    }
+  }
+
+  std::size_t frame_size() const { return frame_size_; }
+  // The bytes of a frame that has not ended.
+  std::size_t left_over() const { return held_; }
+
+ private:
+  void hand_over() {
+    std::size_t used = 0;
+    while (held_ - used >= frame_size_) {
+      auto count = static_cast<std::int64_t>((held_ - used) / frame_size_);
+      if (flush_every_ > 0) count = std::min(count, flush_every_ - stream_.frames() % flush_every_);
+      View frames = {buffer_.data() + used, stream_.type(), stream_.frame_shape()};
+      frames.shape.insert(frames.shape.begin(), count);
+      stream_.append(frames, run_);
+      used += count * frame_size_;
+      if (flush_every_ > 0 && stream_.frames() % flush_every_ == 0) stream_.flush(run_);
+    }
+    if (used > 0) std::memmove(buffer_.data(), buffer_.data() + used, held_ - used);
+    held_ -= used;
+  }
+
+  Stream& stream_;
+  const std::int64_t flush_every_;
+  const RunOptions& run_;
+  std::size_t frame_size_;
+  std::vector<std::byte> buffer_;
+  std::size_t held_ = 0;
+};
+
+class StreamCommand final : public Command {
+ public:
+  Help help() const override {
+    return {"stream", "Save raw frames from stdin as they arrive.", R"(Examples:
+  camera | headrace stream cam.n5/s0 --frame 2048,2048 --dtype uint16 --chunks 32,256,256 --codec none
+  camera | headrace stream cam.ome.zarr --frame 2048,2048 --dtype uint16 --inner 2,300 --pyramid auto
+  camera | headrace stream cam.n5/s0 --append
+
+Ctrl-C saves the frames that have arrived; a second one gives that up.)"};
+  }
+
+  void declare(Flags& flags) override {
+    flags.location("DST", "The array to write: a path or a URL.", destination_);
+    flags.value("--frame", "SHAPE", "Of one frame, in C order: 2048,2048",
+                [this](const auto& text) { spec_.frame_shape = parse_shape(nonempty(text)); });
+    flags.value("--dtype", "TYPE", "Of its values, which are little-endian: uint16, float32, ...",
+                [this](const auto& text) { spec_.type = DataType::parse(nonempty(text)); });
+    flags.value("--inner", "SHAPE", "Fixed axes that frames fill in turn, such as c,z: 2,300",
+                [this](const auto& text) { spec_.inner_shape = parse_shape(nonempty(text)); });
+    flags.value("--dims", "NAMES", "Of all axes: t,c,z,y,x", [this](const auto& text) {
+      for (const auto name : split(text, ',')) spec_.dims.emplace_back(nonempty(std::string(name)));
+    });
+    flags.layout(spec_.layout, false);
+    flags.pyramid(pyramid_, has_pyramid_);
+    flags.value("--flush-every", "N", "Make all frames so far safe after every N.",
+                [this](const auto& text) { flush_every_ = parse_count(text); });
+    flags.flag("--append", "Go on after the last safe frame of DST, in its layout.", spec_.append);
+    flags.flag("--overwrite", "Replace DST if it is an array or a group.", spec_.overwrite);
+    flags.excludes("--append", "--overwrite");
+    flags.no_sync();
+    flags.job();
+    flags.storage_option("--dst-option", "DST", destination_);
+  }
+
+  bool run(const Context& context) override {
+    if (!spec_.append && (!spec_.frame_shape || !spec_.type))
+      refuse("a new stream needs --frame and --dtype");
+    if (os::input_is_terminal()) refuse("stdin is a terminal. Pipe the raw frames into it.");
+    if (has_pyramid_) spec_.pyramid = pyramid_;
+    Stream stream(destination_, spec_, context.run);
+    os::survive_first_interrupt();
+    RunOptions run = context.run;
+    run.interrupted = nullptr;
+    FrameFeeder feeder(stream, flush_every_, run);
+    feeder.run();
+    stream.close(run);
+
+    const StreamStats stats = stream.stats();
+    saved_ = fmt::format("{} saved", counted(stream.frames(), "frame"));
+    context.stats.write_json(to_json(stats));
+    if (os::interrupt_caught()) throw Error(ErrorKind::interrupted, "interrupted");
+    if (feeder.left_over() > 0) {
+      throw Error(ErrorKind::damaged,
+                  fmt::format("stdin: ended after {} of a frame's {} bytes, with {}. Check --frame "
+                              "and --dtype.",
+                              feeder.left_over(), feeder.frame_size(), saved_));
+    }
+    context.console.summary(fmt::format(
+        "streamed {} in {} ({:.0f}/s, longest stall {}): wrote {} in {}; peak memory {}",
+        counted(stats.frames, "frame"), format_time(stats.seconds), stats.frames_per_second,
+        format_time(stats.longest_stall), format_size(stats.bytes_written),
+        counted(stats.objects_written, "object"), format_size(stats.peak_memory)));
+    return true;
+  }
+
+  std::string interrupted() const override {
+    return saved_.empty() ? "interrupted"
+                          : fmt::format("interrupted, with {}. Go on with --append.", saved_);
+  }
+
+ private:
+  Location destination_ = "";
+  StreamSpec spec_;
+  Pyramid pyramid_;
+  bool has_pyramid_ = false;
+  std::int64_t flush_every_ = 0;
+  std::string saved_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> stream_command() { return std::make_unique<StreamCommand>(); }
+
+}  // namespace headrace::cli

@@ -1,0 +1,247 @@
+#include "codec/chain.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "base/fail.h"
+#include "base/lfs_pointer.h"
+#include "base/limits.h"
+#include "codec/buffered_codec.h"
+#include "codec/raw.h"
+#include "codec/tolerance.h"
+#include "headrace/text.h"
+
+namespace headrace {
+namespace {
+
+using Codecs = std::span<const CodecPointer>;
+using Role = Codec::Role;
+
+constexpr std::size_t kMostCodecs = 32;
+// No codec's max_encoded() overflows up to here.
+constexpr std::size_t kLargestSize = SIZE_MAX / 64;
+// Slices halve the memory but inflate more slowly. netCDF's usual chunks have up to 16 MiB.
+constexpr std::size_t kLargestUnwrappedWhole = 16 * kMiB;
+
+Workspace::Use between(std::size_t stage) {
+  return stage % 2 == 0 ? Workspace::Use::between_0 : Workspace::Use::between_1;
+}
+
+bool holds_strings(Codecs codecs) {
+  return !codecs.empty() && codecs.front()->role() == Role::serialiser;
+}
+
+std::size_t encoded_size(const Codec& codec, std::size_t size) {
+  if (size > std::min(codec.largest_chunk(), kLargestSize)) {
+    fail(ErrorKind::unsupported, "a chunk of {} is too large for {}. Use smaller chunks.",
+         format_size(size), codec.name());
+  }
+  return codec.max_encoded(size);
+}
+
+// The most that the first `count` codecs make of `size` bytes.
+std::size_t size_after(Codecs codecs, std::size_t count, std::size_t size) {
+  if (holds_strings(codecs)) return kLargestStringChunk;
+  for (const CodecPointer& codec : codecs.first(count)) size = codec->max_encoded(size);
+  return size;
+}
+
+BufferedCodec::Buffers buffers_of(const Codec& codec, std::size_t size) {
+  const auto* buffered = dynamic_cast<const BufferedCodec*>(&codec);
+  return buffered == nullptr ? BufferedCodec::Buffers() : buffered->buffers(size);
+}
+
+// Whether the last of several codecs takes the stored chunk in slices. For that, it must be known
+// just how much it decodes to.
+bool unwraps_in_slices(Codecs codecs, std::size_t size) {
+  const auto exact = [](const CodecPointer& codec) {
+    const Role role = codec->role();
+    return buffers_of(*codec, 1).total() != 0 &&
+           (role == Role::shuffle || role == Role::filter || role == Role::checksum);
+  };
+  if (size <= kLargestUnwrappedWhole || codecs.back()->role() != Role::compressor ||
+      !std::ranges::all_of(codecs.first(codecs.size() - 1), exact)) {
+    return false;
+  }
+  const std::size_t inner = size_after(codecs, codecs.size() - 1, size);
+  const std::size_t held = buffers_of(*codecs.back(), inner).total();
+  return held != 0 && held < inner;
+}
+
+Bytes gather(const Codec& codec, const Input& input, std::size_t size, Workspace& workspace) {
+  const MutableBytes out = workspace.buffer(between(0), size);
+  const auto all = [](std::size_t offset) { return offset; };
+  const auto keep = [&](const Piece& piece) {
+    std::memcpy(&out[piece.offset], piece.planes[0], piece.size);
+  };
+  codec.scan(input, {.size = size, .end = size, .next = all}, keep, workspace);
+  return out;
+}
+
+// Undoes all of `codecs` but the first, for a chunk of `size` bytes. `turn` is for the next buffer.
+Bytes undo(Codecs codecs, Bytes in, std::size_t size, std::size_t turn, Workspace& workspace) {
+  for (std::size_t i = codecs.size(); i > 1; --i) {
+    const Bytes out =
+        codecs[i - 1]->decode(in, size_after(codecs, i - 1, size), between(turn), workspace);
+    // A checksum's output lies within its input, whose buffer must not be written next.
+    const std::less<> before;
+    if (before(out.data(), in.data()) || !before(out.data(), in.data() + in.size())) ++turn;
+    in = out;
+  }
+  return in;
+}
+
+Bytes undo(Codecs codecs, const Input& input, std::size_t size, Workspace& workspace) {
+  if (!unwraps_in_slices(codecs, size)) {
+    return undo(codecs, input.view({0, input.size()}, workspace), size, 0, workspace);
+  }
+  const Codecs inner = codecs.first(codecs.size() - 1);
+  const Bytes in = gather(*codecs.back(), input, size_after(inner, inner.size(), size), workspace);
+  return undo(inner, in, size, 1, workspace);
+}
+
+// A raw chunk's size is checked exactly, and a format's own codec may leave gaps of any size.
+bool has_bounded_size(Codecs codecs) {
+  while (codecs.size() > 1 && codecs.back()->role() == Role::checksum) {
+    codecs = codecs.first(codecs.size() - 1);
+  }
+  return !codecs.empty() && codecs.back()->role() != Role::internal;
+}
+
+// Refuses what is no chunk at all, and gives `use` the rest.
+void screen(const Chain& chain, const Input& input, std::size_t size, Workspace& workspace,
+            FunctionRef<void(const Input&)> use) {
+  if (input.size() == 0) fail(ErrorKind::damaged, "is empty (interrupted write?)");
+  if (may_be_lfs_pointer(input.size())) {
+    const Bytes all = input.view({0, input.size()}, workspace);
+    if (starts_lfs_pointer(as_text(all))) fail(ErrorKind::damaged, "{}", kLfsPointerCause);
+    return use(MemoryInput(all));
+  }
+  const Codecs codecs = chain.codecs();
+  if (input.size() > kMiB && has_bounded_size(codecs) &&
+      (input.size() - kMiB) / 2 > size_after(codecs, codecs.size(), std::max(size, chain.size()))) {
+    fail(ErrorKind::damaged, "has {}, far more than a chunk of this array can take",
+         format_size(input.size()));
+  }
+  use(input);
+}
+
+CodecTraits traits_of(Codecs codecs, const std::vector<std::size_t>& sizes) {
+  const std::size_t size = sizes.front();
+  CodecTraits traits = codecs.front()->traits(size);
+  traits.can_cut = false;
+  traits.grain = size;
+  traits.head = 0;
+  traits.scan_memory -= buffers_of(*codecs.front(), size).input;
+  if (!unwraps_in_slices(codecs, size)) traits.scan_memory += Buffer::footprint(sizes.back());
+  // The whole chunk is held between any two codecs, in two buffers that take turns.
+  std::size_t largest = 0;
+  std::size_t decodes = 0;
+  for (std::size_t i = 1; i < codecs.size(); ++i) {
+    const CodecTraits outer = codecs[i]->traits(sizes[i]);
+    largest = std::max(largest, Buffer::footprint(sizes[i]));
+    if (codecs[i]->role() != Role::checksum) ++decodes;
+    const bool scans = i + 1 == codecs.size() && unwraps_in_slices(codecs, size);
+    traits.scan_memory +=
+        outer.scan_memory - (scans ? 0 : buffers_of(*codecs[i], sizes[i]).total());
+    traits.encode_memory += outer.encode_memory;
+    traits.decode_cost += outer.decode_cost;
+    traits.encode_cost += outer.encode_cost;
+  }
+  traits.scan_memory += std::min<std::size_t>(decodes, 2) * largest;
+  traits.encode_memory += std::min<std::size_t>(codecs.size() - 1, 2) * largest;
+  return traits;
+}
+
+}  // namespace
+
+Chain::Chain(std::vector<CodecPointer> codecs, std::size_t size)
+    : codecs_(std::move(codecs)),
+      first_(codecs_.empty() ? raw_codec() : codecs_.front()),
+      sizes_{size} {
+  if (codecs_.size() > kMostCodecs) {
+    fail(ErrorKind::unsupported, "there are {} codecs, and at most {} are supported",
+         codecs_.size(), kMostCodecs);
+  }
+  for (const CodecPointer& codec : codecs_) {
+    if (codec->role() == Role::serialiser && sizes_.size() > 1) {
+      fail(ErrorKind::damaged, "the codec {} must come first", codec->name());
+    }
+    sizes_.push_back(encoded_size(*codec, sizes_.back()));
+  }
+  traits_ = codecs_.size() > 1 ? traits_of(codecs_, sizes_) : first_->traits(size);
+}
+
+std::string Chain::label() const {
+  std::string text = first_->label();
+  for (std::size_t i = 1; i < codecs_.size(); ++i) text += "+" + codecs_[i]->label();
+  return text;
+}
+
+bool Chain::same_as(const Chain& other) const {
+  return std::ranges::equal(codecs_, other.codecs_, [](const auto& a, const auto& b) {
+    return a->name() == b->name() &&
+           a->configuration(Dialect::zarr2) == b->configuration(Dialect::zarr2);
+  });
+}
+
+std::size_t Chain::room_for(Bytes in) const {
+  std::size_t size = first_->room_for(in);
+  if (holds_strings(codecs_) && size > kLargestStringChunk) {
+    fail(ErrorKind::unsupported,
+         "its strings take {}, and a chunk may hold {}. Use smaller chunks.", format_size(size),
+         format_size(kLargestStringChunk));
+  }
+  for (std::size_t i = 1; i < codecs_.size(); ++i) size = encoded_size(*codecs_[i], size);
+  return size;
+}
+
+std::size_t Chain::encode(Bytes in, bool split, MutableBytes out, Workspace& workspace) const {
+  if (codecs_.size() <= 1) return first_->encode(in, split, out, workspace);
+  for (std::size_t i = 0; i + 1 < codecs_.size(); ++i) {
+    const MutableBytes next = workspace.buffer(between(i), codecs_[i]->room_for(in));
+    in = next.first(codecs_[i]->encode(in, split && i == 0, next, workspace));
+  }
+  return codecs_.back()->encode(in, false, out, workspace);
+}
+
+Bytes Chain::unwrap(Bytes in, Workspace& workspace) const {
+  return undo(codecs_, in, size(), 0, workspace);
+}
+
+void Chain::scan(const Input& input, const Need& need, PieceVisitor visit,
+                 Workspace& workspace) const {
+  screen(*this, input, need.size, workspace, [&](const Input& stored) {
+    if (codecs_.size() <= 1) return first_->scan(stored, need, visit, workspace);
+    const MemoryInput inner(undo(codecs_, stored, need.size, workspace));
+    first_->scan(inner, need, visit, workspace);
+  });
+}
+
+void Chain::ranges(const Input& input, const Need& need, RangeVisitor visit,
+                   Workspace& workspace) const {
+  if (may_be_lfs_pointer(input.size())) return visit({0, input.size()});
+  screen(*this, input, need.size, workspace, [&](const Input& stored) {
+    if (traits_.can_cut) return first_->ranges(stored, need, visit, workspace);
+    visit({0, stored.size()});
+  });
+}
+
+std::size_t Chain::grain(const Input& input, Workspace& workspace) const {
+  std::size_t grain = size();
+  if (!traits_.can_cut) return grain;
+  screen(*this, input, size(), workspace,
+         [&](const Input& stored) { grain = first_->grain(stored, size(), workspace); });
+  return grain;
+}
+
+bool Chain::check(Bytes in, Workspace& workspace) const {
+  bool first_is_strict = false;
+  const auto check = [&](const Input& /*stored*/) {
+    first_is_strict = first_->check(unwrap(in, workspace), size(), workspace);
+  };
+  return is_strict(workspace, [&] { screen(*this, MemoryInput(in), size(), workspace, check); }) &&
+         first_is_strict;
+}
+
+}  // namespace headrace

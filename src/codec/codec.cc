@@ -1,0 +1,57 @@
+#include "codec/codec.h"
+
+#include "base/fail.h"
+#include "base/limits.h"
+#include "codec/tolerance.h"
+#include "headrace/text.h"
+
+namespace headrace {
+
+void Codec::scan(const Input& input, const Need& need, PieceVisitor visit,
+                 Workspace& workspace) const {
+  const Bytes decoded =
+      decode(input.view({0, input.size()}, workspace), need.size, Workspace::Use::piece, workspace);
+  if (decoded.size() != need.size) fail_decoded_size(decoded.size(), need.size);
+  visit({.size = decoded.size(), .planes = {decoded.data()}});
+}
+
+void Codec::ranges(const Input& input, const Need& /*need*/, RangeVisitor visit,
+                   Workspace& /*workspace*/) const {
+  visit({0, input.size()});
+}
+
+std::size_t Codec::grain(const Input& /*input*/, std::size_t size, Workspace& /*workspace*/) const {
+  return traits(size).grain;
+}
+
+bool Codec::check(Bytes in, std::size_t size, Workspace& workspace) const {
+  const auto all = [](std::size_t offset) { return offset; };
+  const Need need = {.size = size, .end = size, .next = all};
+  return is_strict(workspace, [&] { scan(MemoryInput(in), need, [](const Piece&) {}, workspace); });
+}
+
+void fail_decoded_size(std::size_t found, std::size_t expected) {
+  fail(ErrorKind::damaged, "decodes to {} bytes, but a chunk of this array has {}", found,
+       expected);
+}
+
+void fail_too_large(std::size_t capacity) {
+  if (capacity == kLargestStringChunk) {
+    fail(ErrorKind::damaged, "decodes to more than {}, the limit for this chunk",
+         format_size(capacity));
+  }
+  fail(ErrorKind::damaged, "decodes to more than the {} bytes that a chunk of this array has",
+       capacity);
+}
+
+int read_setting(const Json& configuration, const char* key, int fallback, int least, int most) {
+  const Json* given = find_member(configuration, key);
+  const std::int64_t value = given == nullptr ? fallback : as_integer(*given, key);
+  if (value < least || value > most) {
+    fail(ErrorKind::damaged, "the codec's {} must be between {} and {}, not {}", key, least, most,
+         value);
+  }
+  return static_cast<int>(value);
+}
+
+}  // namespace headrace

@@ -1,0 +1,85 @@
+#include "codec/item_codec.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "codec/raw.h"
+
+namespace headrace {
+
+ItemCodec::Buffers ItemCodec::buffers(std::size_t size) const {
+  const std::size_t run = independent_ ? std::min(size, longest_raw_run(plain_size_)) : size;
+  return BufferedCodec::buffers(run);
+}
+
+CodecTraits ItemCodec::traits(std::size_t size) const {
+  return {.can_cut = independent_,
+          .grain = independent_ ? std::min(size, round_up(4 * kKiB, plain_size_)) : size,
+          .scan_memory = buffers(size).total(),
+          .decode_cost = 0.5,
+          .encode_cost = 0.8};
+}
+
+std::size_t ItemCodec::max_encoded(std::size_t size) const {
+  return ceil_div(size, plain_size_) * coded_size_;
+}
+
+std::size_t ItemCodec::encode(Bytes in, bool /*split*/, MutableBytes out,
+                              Workspace& /*workspace*/) const {
+  if (in.size() % plain_size_ != 0) {
+    fail(ErrorKind::unsupported, "{} takes items of {} bytes, and is given {} bytes", name(),
+         plain_size_, in.size());
+  }
+  encode_items(in.data(), out.data(), in.size() / plain_size_);
+  return max_encoded(in.size());
+}
+
+Bytes ItemCodec::decode(Bytes in, std::size_t capacity, Workspace::Use use,
+                        Workspace& workspace) const {
+  const std::size_t size = decoded_size(in.size());
+  if (size > capacity) fail_too_large(capacity);
+  const MutableBytes out = workspace.buffer(use, size);
+  decode_items(in.data(), out.data(), size / plain_size_);
+  return out;
+}
+
+void ItemCodec::scan(const Input& input, const Need& need, PieceVisitor visit,
+                     Workspace& workspace) const {
+  check_size(input.size(), need.size);
+  if (!can_cut(need)) return Codec::scan(input, need, visit, workspace);
+  for_each_raw_run(need, [&](ByteRange run) {
+    const Bytes stored = input.view(stored_range(run), workspace);
+    const Bytes decoded = decode(stored, run.size, Workspace::Use::piece, workspace);
+    visit({.offset = run.offset, .size = run.size, .planes = {decoded.data()}});
+  });
+}
+
+void ItemCodec::ranges(const Input& input, const Need& need, RangeVisitor visit,
+                       Workspace& /*workspace*/) const {
+  check_size(input.size(), need.size);
+  if (!can_cut(need)) return visit({0, input.size()});
+  for_each_raw_run(need, [&](ByteRange run) { visit(stored_range(run)); });
+}
+
+bool ItemCodec::check(Bytes in, std::size_t size, Workspace& /*workspace*/) const {
+  check_size(in.size(), size);
+  return true;
+}
+
+std::size_t ItemCodec::decoded_size(std::uint64_t stored) const {
+  if (stored % coded_size_ != 0) {
+    fail(ErrorKind::damaged, "holds {} bytes, which is no whole number of {}-byte items", stored,
+         coded_size_);
+  }
+  return stored / coded_size_ * plain_size_;
+}
+
+void ItemCodec::check_size(std::uint64_t stored, std::size_t size) const {
+  if (decoded_size(stored) != size) fail_decoded_size(decoded_size(stored), size);
+}
+
+ByteRange ItemCodec::stored_range(ByteRange decoded) const {
+  return {max_encoded(decoded.offset), max_encoded(decoded.size)};
+}
+
+}  // namespace headrace

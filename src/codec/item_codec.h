@@ -1,0 +1,43 @@
+#pragma once
+
+#include "codec/buffered_codec.h"
+
+namespace headrace {
+
+// A codec that turns each item of one size into an item of another.
+class ItemCodec : public BufferedCodec {
+ public:
+  Buffers buffers(std::size_t size) const final;
+  CodecTraits traits(std::size_t size) const final;
+  std::size_t max_encoded(std::size_t size) const final;
+  std::size_t encode(Bytes in, bool split, MutableBytes out, Workspace& workspace) const final;
+  Bytes decode(Bytes in, std::size_t capacity, Workspace::Use use,
+               Workspace& workspace) const final;
+  void scan(const Input& input, const Need& need, PieceVisitor visit,
+            Workspace& workspace) const final;
+  void ranges(const Input& input, const Need& need, RangeVisitor visit,
+              Workspace& workspace) const final;
+  bool check(Bytes in, std::size_t size, Workspace& workspace) const final;
+
+ protected:
+  // If `independent`, an item decodes without those before it, so a chunk can be read in part.
+  ItemCodec(std::size_t plain_size, std::size_t coded_size, bool independent)
+      : plain_size_(plain_size), coded_size_(coded_size), independent_(independent) {}
+
+ private:
+  virtual void encode_items(const std::byte* from, std::byte* to, std::size_t count) const = 0;
+  virtual void decode_items(const std::byte* from, std::byte* to, std::size_t count) const = 0;
+
+  bool can_cut(const Need& need) const {
+    return independent_ && need.value_size % plain_size_ == 0;
+  }
+  std::size_t decoded_size(std::uint64_t stored) const;
+  void check_size(std::uint64_t stored, std::size_t size) const;
+  ByteRange stored_range(ByteRange decoded) const;
+
+  std::size_t plain_size_;
+  std::size_t coded_size_;
+  bool independent_;
+};
+
+}  // namespace headrace

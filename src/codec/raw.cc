@@ -1,0 +1,86 @@
+#include "codec/raw.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+
+namespace headrace {
+namespace {
+
+constexpr std::size_t kGrain = 4 * kKiB;
+
+void check_size(std::uint64_t found, std::size_t expected) {
+  if (found == expected) return;
+  fail(ErrorKind::damaged, "has {} bytes, but an uncompressed chunk of this array has {}", found,
+       expected);
+}
+
+class Raw final : public Codec {
+ public:
+  std::string name() const override { return "none"; }
+  std::string label() const override { return "none"; }
+  std::string configuration(Dialect /*dialect*/) const override { return "{}"; }
+  std::size_t max_encoded(std::size_t size) const override { return size; }
+
+  CodecTraits traits(std::size_t size) const override {
+    return {.can_cut = true,
+            .grain = std::min(size, kGrain),
+            .scan_memory = Buffer::footprint(std::min(size, kLongestRawRun)),
+            .decode_cost = 0.1,
+            .encode_cost = 0.3};
+  }
+
+  std::size_t encode(Bytes in, bool /*split*/, MutableBytes out,
+                     Workspace& /*workspace*/) const override {
+    std::ranges::copy(in, out.begin());
+    return in.size();
+  }
+
+  Bytes decode(Bytes in, std::size_t /*capacity*/, Workspace::Use /*use*/,
+               Workspace& /*workspace*/) const override {
+    return in;
+  }
+
+  void scan(const Input& input, const Need& need, PieceVisitor visit,
+            Workspace& workspace) const override {
+    ranges(
+        input, need,
+        [&](ByteRange run) {
+          visit({.offset = run.offset,
+                 .size = run.size,
+                 .planes = {input.view(run, workspace).data()}});
+        },
+        workspace);
+  }
+
+  void ranges(const Input& input, const Need& need, RangeVisitor visit,
+              Workspace& /*workspace*/) const override {
+    check_size(input.size(), need.size);
+    for_each_raw_run(need, visit);
+  }
+
+  bool check(Bytes in, std::size_t size, Workspace& /*workspace*/) const override {
+    check_size(in.size(), size);
+    return true;
+  }
+};
+
+}  // namespace
+
+CodecPointer raw_codec() { return std::make_shared<Raw>(); }
+
+void for_each_raw_run(const Need& need, RangeVisitor visit) {
+  const std::size_t grain = round_up(kGrain, need.value_size);
+  for (std::size_t start = need.next(0); start < need.end;) {
+    std::size_t end = start + grain;
+    std::size_t next = need.next(end);
+    while (next < std::min(need.end, end + grain) && next + grain - start <= kLongestRawRun) {
+      end = next + grain;
+      next = need.next(end);
+    }
+    visit({start, std::min(end, need.end) - start});
+    start = next;
+  }
+}
+
+}  // namespace headrace

@@ -1,0 +1,114 @@
+#include "codec/stream.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "codec/room.h"
+#include "codec/tolerance.h"
+#include "headrace/text.h"
+
+namespace headrace {
+
+void scan_stream(const Input& input, const Need& need, std::size_t slice, StreamStep step,
+                 PieceVisitor visit, Workspace& workspace) {
+  const MutableBytes piece = workspace.buffer(
+      Workspace::Use::piece, std::max(slice / need.value_size, std::size_t{1}) * need.value_size);
+  std::uint64_t read = 0;
+  std::size_t decoded = 0;
+  Bytes in;
+  for (bool ended = false; !ended;) {
+    workspace.call().check();
+    MutableBytes out = piece;
+    while (!out.empty() && !ended) {
+      if (in.empty() && read < input.size()) {
+        in = input.view({read, std::min<std::uint64_t>(slice, input.size() - read)}, workspace);
+        read += in.size();
+      }
+      const std::size_t before = in.size() + out.size();
+      const bool complete = step(in, out);
+      if (!complete && in.size() + out.size() == before) fail_ends_early();
+      ended = complete && in.empty() && read == input.size();
+    }
+    const std::size_t size = piece.size() - out.size();
+    if (decoded + size > need.size) fail_too_large(need.size);
+    if (ended && decoded + size < need.size) fail_decoded_size(decoded + size, need.size);
+    if (size > 0) visit({.offset = decoded, .size = size, .planes = {piece.data()}});
+    decoded += size;
+  }
+}
+
+void fail_ends_early() {
+  fail(ErrorKind::damaged, "the compressed stream ends early (truncated upload?)");
+}
+
+std::uint64_t largest_dictionary(std::size_t size) {
+  // The highest levels ask for 64 MiB (xz) and 128 MiB (zstd), however little they compress.
+  return std::max<std::uint64_t>(256 * kMiB, 2 * size);
+}
+
+void fail_dictionary(std::uint64_t size) {
+  fail(ErrorKind::damaged, "asks for a dictionary of {}, far more than a chunk of this array needs",
+       format_size(size));
+}
+
+Bytes StreamCodec::decode(Bytes in, std::size_t capacity, Workspace::Use use,
+                          Workspace& workspace) const {
+  return decode_within(in, capacity, 0, use, workspace,
+                       [&](MutableBytes out) { return decode_in_steps(in, out, workspace); });
+}
+
+void StreamCodec::scan(const Input& input, const Need& need, PieceVisitor visit,
+                       Workspace& workspace) const {
+  if (need.size <= kLargestUnsliced) return Codec::scan(input, need, visit, workspace);
+  Place place = Place::start;
+  const auto step = [&](Bytes& in, MutableBytes& out) {
+    return advance(place, in, out, need.size, workspace);
+  };
+  scan_stream(input, need, kSlice, step, visit, workspace);
+}
+
+StreamCodec::Buffers StreamCodec::buffers(std::size_t size) const {
+  return size > kLargestUnsliced ? Buffers{kSlice, kSlice} : BufferedCodec::buffers(size);
+}
+
+std::optional<std::size_t> StreamCodec::decode_in_steps(Bytes in, MutableBytes out,
+                                                        Workspace& workspace) const {
+  Place place = Place::start;
+  // Once `out` is full, this tells the stream's end from more data.
+  std::byte spare{};
+  for (std::size_t size = 0; size <= out.size();) {
+    workspace.call().check();
+    const Bytes source = in.first(std::min(in.size(), kSlice));
+    const MutableBytes target = size < out.size()
+                                    ? out.subspan(size, std::min(out.size() - size, kSlice))
+                                    : MutableBytes(&spare, 1);
+    Bytes unread = source;
+    MutableBytes unfilled = target;
+    const bool complete = advance(place, unread, unfilled, out.size(), workspace);
+    if (!complete && unread.size() == source.size() && unfilled.size() == target.size()) {
+      fail_ends_early();
+    }
+    in = in.subspan(source.size() - unread.size());
+    size += target.size() - unfilled.size();
+    if (complete && in.empty() && size <= out.size()) return size;
+  }
+  return std::nullopt;
+}
+
+bool StreamCodec::advance(Place& place, Bytes& in, MutableBytes& out, std::size_t most,
+                          Workspace& workspace) const {
+  if (place == Place::between) {
+    if (in.empty()) return true;
+    note_tolerated(workspace);
+    if (is_padding(in)) {
+      in = in.last(0);
+      return true;
+    }
+  }
+  if (place != Place::within) begin(in, most, workspace);
+  const bool ended = step(in, out, workspace);
+  place = ended ? Place::between : Place::within;
+  return ended;
+}
+
+}  // namespace headrace

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+
+#include "codec/buffered_codec.h"
+
+namespace headrace {
+
+// Consumes from the front of `in` and fills the front of `out`, shortening both. Returns whether
+// the bytes so far make a complete stream.
+using StreamStep = FunctionRef<bool(Bytes& in, MutableBytes& out)>;
+
+// Codec::scan() for a compressed stream, holding only one slice of each side at a time. It always
+// reads to the end, where the checksum is.
+void scan_stream(const Input& input, const Need& need, std::size_t slice, StreamStep step,
+                 PieceVisitor visit, Workspace& workspace);
+
+[[noreturn]] void fail_ends_early();
+
+// A header that asks for more than this, to decode `size` bytes, is refused.
+std::uint64_t largest_dictionary(std::size_t size);
+[[noreturn]] void fail_dictionary(std::uint64_t size);
+
+// A compressor whose library decodes step by step, so that a large chunk is never held whole. A
+// chunk may be several streams in a row, and may end in padding.
+class StreamCodec : public BufferedCodec {
+ public:
+  Buffers buffers(std::size_t size) const final;
+  Bytes decode(Bytes in, std::size_t capacity, Workspace::Use use,
+               Workspace& workspace) const override;
+  void scan(const Input& input, const Need& need, PieceVisitor visit,
+            Workspace& workspace) const final;
+
+ protected:
+  // Empty if `out` is too small.
+  std::optional<std::size_t> decode_in_steps(Bytes in, MutableBytes out,
+                                             Workspace& workspace) const;
+
+ private:
+  enum class Place { start, within, between };
+
+  // Readies the workspace's decoder for a stream of at most `most` decoded bytes. For any but the
+  // first stream, `start` may be only its first byte.
+  virtual void begin(Bytes start, std::size_t most, Workspace& workspace) const = 0;
+  // A StreamStep within that stream. Neither side is longer than 32 bits can count.
+  virtual bool step(Bytes& in, MutableBytes& out, Workspace& workspace) const = 0;
+
+  bool advance(Place& place, Bytes& in, MutableBytes& out, std::size_t most,
+               Workspace& workspace) const;
+};
+
+}  // namespace headrace

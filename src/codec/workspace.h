@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "base/buffer.h"
+#include "base/call.h"
+
+namespace headrace {
+
+// One thread's buffers and library contexts, kept from chunk to chunk. Each is made on first use
+// and charged to the job's allowance.
+class Workspace {
+ public:
+  enum class Use {
+    head,          // The start of a stored chunk.
+    input,         // Any other part of it.
+    table,         // A blosc frame's block offsets.
+    piece,         // Decoded bytes.
+    block,         // One blosc block, rearranged.
+    between_0,     // What one codec of a chain hands to the next,
+    between_1,     // in turns.
+    encoded,       // Chunks on their way to the store.
+    merge,         // Chunks on their way from an old shard to its new one.
+    decompressor,  // These two are held by libraries: see reserve().
+    compressor,
+    count
+  };
+
+  Workspace(Allowance& allowance, Call& call) : allowance_(allowance), call_(call) {}
+  Workspace(const Workspace&) = delete;
+  Workspace& operator=(const Workspace&) = delete;
+  ~Workspace();
+
+  Allowance& allowance() const { return allowance_; }
+  Call& call() const { return call_; }
+
+  // Asking for more than last time loses the contents.
+  MutableBytes buffer(Use use, std::size_t size);
+  // Charges for memory that a library is about to allocate by itself.
+  void reserve(Use use, std::size_t size);
+
+  // For a codec that runs a chain of its own, and must keep its buffers meanwhile.
+  Workspace& inner();
+
+  // This workspace's one T.
+  template <typename T>
+  T& context() {
+    static constexpr char kTag = 0;
+    for (const auto& [tag, held] : contexts_) {
+      if (tag == &kTag) return *static_cast<T*>(held.get());
+    }
+    return *static_cast<T*>(contexts_.emplace_back(&kTag, std::make_shared<T>()).second.get());
+  }
+
+ private:
+  static constexpr auto kUses = static_cast<std::size_t>(Use::count);
+
+  Allowance& allowance_;
+  Call& call_;
+  std::array<Buffer, kUses> buffers_;
+  std::array<std::size_t, kUses> reserved_{};
+  std::vector<std::pair<const void*, std::shared_ptr<void>>> contexts_;
+  std::unique_ptr<Workspace> inner_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,83 @@
+#include "engine/compare.h"
+
+#include "engine/canvas.h"
+#include "engine/tiles.h"
+
+namespace headrace {
+namespace {
+
+struct CanvasPair {
+  CanvasPair(const Region& region, Bytes source_fill, std::int64_t capacity, Allowance& allowance)
+      : source(region, {.source_fill = source_fill}, capacity, allowance),
+        target(region, {.source_fill = region.metadata->fill.value()}, capacity, allowance) {}
+
+  Canvas source;
+  Canvas target;
+};
+
+}  // namespace
+
+Job compare_job(const Side& source, const Region& target) {
+  return {.goal = Job::Goal::compare,
+          .count = target.count,
+          .value_size = target.metadata->type.size,
+          .source = source,
+          .target = target.side()};
+}
+
+void compare_region(Source& source, Bytes source_fill, StoredSource& target,
+                    const DifferenceVisitor& on_difference, Executor& executor) {
+  using State = Canvas::State;
+  const Region& region = target.region();
+  const Grid& grid = region.grid;
+  const DataType& type = region.metadata->type;
+  const Schedule& schedule = executor.schedule();
+  const bool same_fill = first_difference(source_fill, region.metadata->fill.value(), type) == 1;
+  std::vector<std::unique_ptr<CanvasPair>> pairs(static_cast<std::size_t>(schedule.staff.slots));
+
+  const auto compare = [&](CanvasPair& pair, const Box& part, const Dims& chunk) {
+    const State first = pair.source.state(chunk);
+    const State second = pair.target.state(chunk);
+    if (first == State::unreadable || second == State::unreadable) return;
+    if (first == State::blank && second == State::blank && same_fill) return;
+    const auto at = static_cast<std::int64_t>(
+        first_difference(pair.source.finish(part, chunk), pair.target.finish(part, chunk), type));
+    if (at == grid.chunks.product()) return;
+    on_difference(grid.object_of(chunk), each_axis(grid.rank(), [&](int a) {
+                    return chunk[a] * grid.chunks[a] + at / grid.strides[a] % grid.chunks[a] -
+                           region.window.start[a];
+                  }));
+  };
+  const Phase comparison = {
+      .steps = [&](const Box& tile) { return Walk(tile, region.window, schedule.chunk_steps); },
+      .run =
+          [&](const Tile& tile, const Box& step, Fetched* /*fetched*/, Workspace& /*workspace*/) {
+            region.window.for_each_cell(step, grid.chunks, [&](const Box& part, const Dims& chunk) {
+              compare(*pairs[tile.slot], part, chunk);
+            });
+          }};
+  const TileWork work = {
+      .wanted =
+          [&](const Box& box) {
+            return !same_fill || source.may_hold(box) || target.may_hold(box);
+          },
+      .begin =
+          [&](const Tile& tile) {
+            std::unique_ptr<CanvasPair>& pair = pairs[tile.slot];
+            if (!pair)
+              pair = std::make_unique<CanvasPair>(region, source_fill, schedule.tile_chunks,
+                                                  executor.allowance());
+            pair->source.begin(tile.box);
+            pair->target.begin(tile.box);
+          },
+      .phases =
+          [&](Source& from) {
+            return std::vector{
+                gather(from, [&](int slot) -> Receiver& { return pairs[slot]->source; }),
+                gather(target, [&](int slot) -> Receiver& { return pairs[slot]->target; }),
+                comparison};
+          }};
+  run_tiles(region.all(), region, source, work, executor);
+}
+
+}  // namespace headrace

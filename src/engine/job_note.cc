@@ -1,0 +1,39 @@
+#include "engine/job_note.h"
+
+#include <algorithm>
+
+#include "base/settings.h"
+#include "base/timing.h"
+
+namespace headrace {
+namespace {
+
+// With fewer requests in flight, latency shows.
+constexpr double kAmpleRequests = 64;
+
+double touched_chunk_bytes(const Side& side, const Job& job) {
+  if (!side.stored) return 0;
+  return static_cast<double>(side.window.count_cells(Box::of(job.count), side.grid.chunks)) *
+         static_cast<double>(side.grid.chunks.product()) * static_cast<double>(job.value_size);
+}
+
+}  // namespace
+
+void note_job(const Job& job, const Schedule& schedule, Call& call) {
+  const bool reads_target = job.goal == Job::Goal::compare || job.merges;
+  const double chunk_bytes = touched_chunk_bytes(job.source, job) +
+                             (reads_target ? touched_chunk_bytes(job.target, job) : 0);
+  const std::optional<int>& threads = call.options().threads;
+  call.timing().note(JobNote{
+      .bytes = static_cast<std::uint64_t>(job.count.product()) * job.value_size,
+      .chunk_bytes = static_cast<std::uint64_t>(std::min(chunk_bytes, 0x1p60)),
+      .workers = schedule.staff.workers,
+      .threads = threads ? *threads : settings().threads,
+      .few_requests =
+          schedule.staff.requests < std::min(schedule.read_requests / 4, kAmpleRequests),
+      .remote_source = job.source.remote,
+      .remote_target = job.goal == Job::Goal::write && job.target.remote,
+  });
+}
+
+}  // namespace headrace

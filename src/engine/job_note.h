@@ -1,0 +1,11 @@
+#pragma once
+
+#include "base/call.h"
+#include "plan/job.h"
+
+namespace headrace {
+
+// Tells the call's Timing what it needs to know of a job that starts.
+void note_job(const Job& job, const Schedule& schedule, Call& call);
+
+}  // namespace headrace

@@ -1,0 +1,120 @@
+#include "engine/journal_record.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/fail.h"
+#include "base/json.h"
+#include "base/strings.h"
+#include "format/document.h"
+#include "format/zarr_json.h"
+
+namespace headrace {
+namespace {
+
+constexpr const char* kVersionKey = "headrace_journal";
+constexpr int kVersion = 1;
+
+// One string, because a JSON list of many runs would take ten times the memory to parse.
+std::string runs_to_text(const IdSet& set) {
+  std::string text;
+  for (const auto& [start, end] : set.runs())
+    text += fmt::format("{}{}:{}", text.empty() ? "" : " ", start, end);
+  return text;
+}
+
+IdSet parse_runs(const std::string& text, std::int64_t objects) {
+  IdSet set;
+  if (text.empty()) return set;
+  std::int64_t last_end = -1;
+  for (const std::string_view run : split(text, ' ')) {
+    const auto bounds = split(run, ':');
+    const std::int64_t start = parse_integer(bounds.front()).value_or(-1);
+    const std::int64_t end = parse_integer(bounds.back()).value_or(-1);
+    if (start <= last_end || end <= start || end > objects) fail(ErrorKind::damaged, "bad run");
+    set.append(start, end);
+    last_end = end;
+  }
+  return set;
+}
+
+JournalRecord record_from_json(const Json& json) {
+  const auto text = [&](const char* key) { return as_string(member(json, key), key); };
+  JournalRecord record = {.job = text("job"),
+                          .source_version = text("source_version"),
+                          .target_version = text("target_version"),
+                          .source = text("source"),
+                          .clearing = member(json, "clearing") == true,
+                          .objects = as_integer(member(json, "objects"), "objects"),
+                          .finished = as_integer(member(json, "finished"), "finished"),
+                          .stored = as_integer(member(json, "stored"), "stored"),
+                          .owner = text("owner")};
+  record.done = parse_runs(text("done"), record.objects);
+  if (const Json* at = find_member(json, "at")) record.at = parse_extents(*at, "at");
+  if (find_member(json, "unsynced_boot") != nullptr) record.unsynced_boot = text("unsynced_boot");
+  return record;
+}
+
+}  // namespace
+
+std::string to_text(const JournalRecord& record) {
+  const Json json = {{kVersionKey, kVersion},
+                     {"source", record.source},
+                     {"at", record.at ? Json(*record.at) : Json()},
+                     {"objects", record.objects},
+                     {"finished", record.finished},
+                     {"stored", record.stored},
+                     {"job", record.job},
+                     {"source_version", record.source_version},
+                     {"target_version", record.target_version},
+                     {"owner", record.owner},
+                     {"clearing", record.clearing},
+                     {"unsynced_boot", record.unsynced_boot ? Json(*record.unsynced_boot) : Json()},
+                     {"done", runs_to_text(record.done)}};
+  return dump_json(json, 2) + "\n";
+}
+
+JournalRecord parse_journal(std::string_view text, const std::string& name) {
+  try {
+    const Json json = parse_json(text);
+    if (as_integer(member(json, kVersionKey), kVersionKey) > kVersion) {
+      fail(ErrorKind::unsupported, "{}: was written by a later headrace. Upgrade to go on.", name);
+    }
+    return record_from_json(json);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::damaged) throw;
+    return {.source = "an unknown source"};
+  }
+}
+
+std::optional<JournalRecord> read_journal(Store& store, const JournalName& name, Call& call) {
+  const Document document = read_document(store, name.key(), call);
+  if (!document) return std::nullopt;
+  return parse_journal(document.text, store.name(name.key()));
+}
+
+std::vector<FoundJournal> find_journals(Store& store, Call& call) {
+  constexpr std::string_view kEnding = ".json";
+  std::vector<JournalName> names;
+  const auto note = [&](const Entry& entry) {
+    if (!entry.is_folder && entry.key.ends_with(kEnding)) {
+      names.push_back({std::string(entry.key.substr(0, entry.key.size() - kEnding.size()))});
+    }
+    return true;
+  };
+  const std::string prefix = JournalName::for_job("").staging;
+  const bool listed = store.list({.prefix = prefix, .recursive = false}, note, call);
+  if (!listed) names.push_back(JournalName::for_new_array());
+  std::vector<FoundJournal> found;
+  for (const JournalName& name : names) {
+    try {
+      if (auto record = read_journal(store, name, call))
+        found.push_back({name.key(), std::move(*record)});
+    } catch (const Error& error) {
+      // A bucket that hides its keys also denies those that it does not have.
+      if (listed || error.kind() != ErrorKind::permission) throw;
+    }
+  }
+  return found;
+}
+
+}  // namespace headrace

@@ -1,0 +1,217 @@
+#include "engine/ration.h"
+
+#include "base/at_once.h"
+#include "base/fail.h"
+#include "base/os.h"
+#include "base/scratch.h"
+#include "base/thread_pool.h"
+#include "format/document.h"
+#include "headrace/text.h"
+#include "plan/planner.h"
+#include "plan/staffing.h"
+
+namespace headrace {
+namespace {
+
+// The process's size varies a little from run to run, and a minimum that we name must work.
+constexpr std::uint64_t kJitter = 1 * kMiB;
+
+// A job below these sizes cannot keep a thread, or the network, busy for long by itself.
+constexpr std::uint64_t kSmallForEachThread = 8 * kMiB;
+constexpr std::uint64_t kSmallRemote = 64 * kMiB;
+constexpr std::uint64_t kMostAtOnce = 48;
+
+thread_local int holding = 0;
+
+std::int64_t usable_files() {
+  // The rest are for the program that we are part of.
+  constexpr std::size_t kMost = 4096;
+  return static_cast<std::int64_t>(std::min(os::open_file_limit() / 2, kMost));
+}
+
+}  // namespace
+
+Ration::Holding::Holding() { ++holding; }
+Ration::Holding::~Holding() { --holding; }
+
+Ration::Ration(Call& call, std::string_view what, std::string near)
+    : call_(call),
+      what_(what),
+      near_(std::move(near)),
+      settings_(settings()),
+      shared_(!call.options().memory && holding == 0) {
+  const RunOptions& options = call.options();
+  check_limits(options);
+  limit_ = options.memory.value_or(settings_.memory);
+  settings_.memory_was_set |= options.memory.has_value();
+  settings_.threads = options.threads.value_or(settings_.threads);
+  settings_.sync = options.sync.value_or(settings_.sync);
+  // A wrong name should not come to light only when some job happens to spill.
+  if (options.scratch) scratch();
+}
+
+std::string Ration::scratch() const {
+  std::string near = near_;
+  while (!near.empty() && !os::status(near)) near = os::parent(near);
+  return scratch_folder(call_, near);
+}
+
+Planned Ration::plan_within(const Job& job, std::uint64_t memory, int threads) const {
+  const auto free_scratch = [&]() -> std::uint64_t {
+    try {
+      // The destination is often on the same disk.
+      return os::file_system(os::absolute(scratch())).free_bytes / 2;
+    } catch (const Error& error) {
+      call_.log(LogLevel::info, error.what());
+      return 0;
+    }
+  };
+  return plan_job(job, {memory, threads, usable_files()}, free_scratch);
+}
+
+void Ration::measure_process() {
+  if (call_.options().whole_process && baseline_ == 0) {
+    baseline_ = os::resident_memory() + kCodeToCome;
+  }
+}
+
+// Raises a limit that nobody set, if it must.
+void Ration::require(double memory, bool fits) {
+  const std::scoped_lock lock(mutex_);
+  const std::uint64_t needed = static_cast<std::uint64_t>(memory + static_cast<double>(baseline_)) +
+                               1 + (call_.options().whole_process ? kJitter : 0);
+  minimum_ = std::max(minimum(), round_up<std::uint64_t>(needed, kMiB));
+  if (fits) return;
+  if (settings_.memory_was_set || minimum_ > os::usable_memory()) refuse();
+  const std::uint64_t raised = minimum_ + extra_;
+  if (raised <= limit()) return;
+  call_.warn(fmt::format("this {} needs {} of memory, more than the default limit of {}", what_,
+                         format_size(raised), format_size(limit())));
+  limit_ = raised;
+}
+
+void Ration::share_among(const Many& many) {
+  many_ = many;
+  measure_process();
+  // A process that measures itself has counted what is held already.
+  if (!call_.options().whole_process) baseline_ += many.held;
+  const bool remote = many.remote_source || many.remote_target;
+  baseline_ += many.to_come + Buffer::kPoolSlack + (remote ? Store::kTransportMemory : 0);
+  const std::uint64_t each_thread = kThreadMemory + (remote ? Store::kRequestMemory : 0);
+  const std::uint64_t each_commit = commit_memory(many.remote_target);
+  // The minimum has one of each, so that it is the same under every limit.
+  baseline_ += each_thread + each_commit;
+  require(0, true);
+
+  const std::uint64_t spare = (limit() - std::min(limit(), baseline_)) / 8;
+  const auto files = static_cast<std::uint64_t>(usable_files()) / 16;
+  const std::uint64_t threads = settings_.threads;
+  const auto affordable = [&](std::uint64_t each, std::uint64_t wanted) {
+    return std::min(1 + spare / each, std::max<std::uint64_t>(wanted, 1));
+  };
+  width_ = affordable(each_thread, std::min(remote ? kMostAtOnce : threads, files));
+  small_jobs_ = many.remote_source ? width_ : std::min<std::size_t>(width_, threads);
+  const std::uint64_t backlog = many.remote_target ? std::min<std::uint64_t>(4 * files, 64) : 4096;
+  backlog_ = many.writes ? static_cast<int>(affordable(each_commit, backlog)) : 1;
+  extra_ = (width_ - 1) * each_thread + (backlog_ - 1) * each_commit;
+  baseline_ += extra_;
+  peak_ = baseline_;
+  cpu_pool().grow_to(threads);
+}
+
+bool Ration::is_small(std::uint64_t bytes) const {
+  return many_ && small_jobs_ > 1 &&
+         bytes < (many_->remote_source ? kSmallRemote : kSmallForEachThread * settings_.threads);
+}
+
+void Ration::attend() {
+  call_.check();
+  if (meter_) meter_->report_if_due([this] { return held(); });
+}
+
+void Ration::run_all(std::span<const std::uint64_t> sizes, FunctionRef<void(std::size_t)> task,
+                     const std::function<void()>& tick) {
+  const auto each_tick = [&] {
+    if (tick) tick();
+    attend();
+  };
+  for (const bool small : {false, true}) {
+    std::vector<std::size_t> picked;
+    for (std::size_t index = 0; index < sizes.size(); ++index) {
+      if (is_small(sizes[index]) == small) picked.push_back(index);
+    }
+    for_each_at_once(
+        picked.size(), small ? small_jobs_ : 1, call_, [&](std::size_t at) { task(picked[at]); },
+        each_tick);
+  }
+}
+
+void Ration::end() {
+  if (meter_) meter_->report_end(held());
+  meter_.reset();
+}
+
+Schedule Ration::plan(Job job) {
+  measure_process();
+  job.among_many = many_.has_value();
+  job.shares_committer = many_ && many_->writes;
+  const auto room = [&] { return limit() - std::min(limit(), baseline_); };
+  const bool small = is_small(job.count.product() * job.value_size);
+  const int threads = small ? 1 : settings_.threads;
+  Planned planned = plan_within(job, small ? room() / small_jobs_ : room(), threads);
+  if (small && !planned.schedule) planned = plan_within(job, room(), threads);
+  // What share_among() adds under a larger limit is up to a quarter of the rest.
+  require(many_ ? planned.minimum * 4 / 3 - static_cast<double>(extra_) : planned.minimum,
+          planned.schedule.has_value());
+  if (!planned.schedule) planned = plan_within(job, room(), threads);
+  HEADRACE_ASSERT(planned.schedule.has_value());
+  if (small) return *planned.schedule;
+
+  const std::uint64_t reachable = room() - std::min(room(), budget().lasting());
+  if (planned.schedule->staff.memory > static_cast<double>(reachable)) {
+    if (Planned smaller = plan_within(job, reachable, threads); smaller.schedule) planned = smaller;
+  }
+  // While other calls hold memory, a somewhat slower plan beats waiting for them.
+  const std::uint64_t available = budget().available(limit() - baseline_);
+  if (planned.schedule->staff.memory > static_cast<double>(available)) {
+    Planned smaller = plan_within(job, available, threads);
+    if (smaller.schedule && smaller.schedule->cost < 2 * planned.schedule->cost)
+      return *smaller.schedule;
+  }
+  return *planned.schedule;
+}
+
+void Ration::refuse() const {
+  const std::uint64_t mebibytes = minimum_ / kMiB;
+  if (call_.options().whole_process) {
+    fail(ErrorKind::memory, "this {} needs at least {} MiB, and --memory is {}. Raise it{}.", what_,
+         mebibytes, format_size(limit()), what_ == "copy" ? ", or use smaller --chunks" : "");
+  }
+  fail(ErrorKind::memory, "this {} needs at least {} MiB, and the memory limit is {}. Raise it{}.",
+       what_, mebibytes, format_size(limit()), what_ == "copy" ? ", or use smaller chunks" : "");
+}
+
+void Ration::note_start(std::uint64_t share) {
+  const std::scoped_lock lock(mutex_);
+  shares_ += share;
+}
+
+void Ration::note_end(std::uint64_t share, std::uint64_t peak) {
+  const std::uint64_t all = held(share, peak);
+  const std::scoped_lock lock(mutex_);
+  shares_ -= share;
+  peak_ = std::max(peak_, all);
+}
+
+std::uint64_t Ration::held(std::uint64_t share, std::uint64_t own) {
+  const std::scoped_lock lock(mutex_);
+  return (many_ ? baseline_ : 0) + shares_ - share + own;
+}
+
+Stats Ration::stats() const {
+  Stats stats = call_.stats();
+  stats.peak_memory = call_.options().whole_process ? os::peak_resident_memory() : peak_;
+  return stats;
+}
+
+}  // namespace headrace

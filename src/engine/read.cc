@@ -1,0 +1,113 @@
+#include "engine/read.h"
+
+#include <mutex>
+#include <set>
+
+#include "engine/recent_reads.h"
+#include "engine/recent_shards.h"
+#include "store/back_off.h"
+
+namespace headrace {
+namespace {
+
+class Discard final : public Receiver {
+ public:
+  void put(const Box& /*box*/, const Values& /*values*/) override {}
+  void absent(const Box& /*box*/) override {}
+};
+
+// The plan is for all of the region. Its boxes may be few, or have only one step each.
+void staff_for_boxes(const Region& region, const Portion& portion, Schedule& schedule) {
+  Staff& staff = schedule.staff;
+  const int most = std::max(staff.workers, staff.requests);
+  int steps = 0;
+  const Portion::NextBox next = portion.walk(region);
+  for (Box box, step; steps < most && next(box);) {
+    Walk walk(box, region.window, schedule.source.steps);
+    while (steps < most && walk.next(step)) ++steps;
+  }
+  const int spare = std::max(staff.requests - steps, 0);
+  staff.requests -= spare;
+  staff.memory -= spare * static_cast<double>(schedule.source.fetch_size);
+  staff.workers = std::min(staff.workers, steps);
+  staff.slots = std::max(staff.workers, staff.requests);
+}
+
+}  // namespace
+
+Portion::NextBox Portion::walk(const Region& region) const {
+  if (boxes) return boxes();
+  return [all = Walk::whole(region.all())](Box& box) mutable { return all.next(box); };
+}
+
+Job read_job(const Region& region) {
+  return {.count = region.count, .value_size = region.metadata->type.size, .source = region.side()};
+}
+
+void read_region(const Region& region, const std::shared_ptr<Store>& store, Receiver& receiver,
+                 Executor& executor, const Portion& portion) {
+  std::mutex mutex;  // Guards `replaced` while a pass runs.
+  std::set<std::int64_t> replaced;
+  const auto note_replaced = [&](std::int64_t object, const Error& error) {
+    // Where the chunks lie in a file's new version, only opening it again can tell.
+    if (error.kind() != ErrorKind::changed || region.metadata->locator || region.store->read_only())
+      return false;
+    const std::scoped_lock lock(mutex);
+    replaced.insert(object);
+    return true;
+  };
+  const Schedule& schedule = executor.schedule();
+  const Occupancy unknown;
+  StoredSource source(region, unknown, schedule.source, schedule.staff.cached, executor.call(),
+                      note_replaced);
+  const auto read = [&](const Box& within) {
+    const auto next_tile = [&, next = portion.walk(region)](int /*slot*/, Box& tile) {
+      while (next(tile)) {
+        tile.clip(within);
+        if (!tile.empty()) return true;
+      }
+      return false;
+    };
+    executor.run({.next_tile = next_tile,
+                  .phases = {gather(source, [&](int /*slot*/) -> Receiver& { return receiver; })}});
+  };
+  recall_shards(region, source.cache());
+  read(region.all());
+  for (const std::int64_t object : std::exchange(replaced, {})) {
+    const std::string key = region.metadata->key(object);
+    for (BackOff back_off(*region.store, key);; back_off.wait(executor.call())) {
+      executor.call().counters().retries += 1;
+      source.cache().clear();
+      receiver.again(region.in_object(object));
+      read(region.in_object(object));
+      if (std::exchange(replaced, {}).empty()) break;
+    }
+  }
+  remember_shards(region, store, source.cache());
+}
+
+void read_stored(const Region& region, const std::shared_ptr<Store>& store, Receiver& receiver,
+                 Ration& ration, const Portion& portion) {
+  Job job = read_job(region);
+  job.held = portion.held;
+  Schedule schedule = ration.plan(job);
+  if (portion.boxes) staff_for_boxes(region, portion, schedule);
+  Executor executor(job, schedule, ration, "reading");
+  read_region(region, store, receiver, executor, portion);
+  executor.report_end();
+}
+
+void read_values(const Region& region, const std::shared_ptr<Store>& store, Receiver& receiver,
+                 Ration& ration, const Portion& portion) {
+  if (region.all().empty() || read_through_cache(region, store, receiver, ration, portion)) return;
+  read_stored(region, store, receiver, ration, portion);
+}
+
+void decode_region(StoredSource& source, Executor& executor) {
+  Discard discard;
+  Phase phase = gather(source, [&](int /*slot*/) -> Receiver& { return discard; });
+  phase.steps = [&](const Box& tile) { return source.stored_steps(tile); };
+  executor.run({.next_tile = one_tile(source.region().all()), .phases = {phase}});
+}
+
+}  // namespace headrace

@@ -1,0 +1,211 @@
+#include "engine/write.h"
+
+#include <optional>
+
+#include "engine/halver.h"
+#include "engine/pass_through.h"
+#include "engine/tiles.h"
+#include "store/back_off.h"
+
+namespace headrace {
+namespace {
+
+class RegionWriter {
+ public:
+  RegionWriter(Source& source, SourceFill fill, const Target& target, Executor& executor)
+      : source_(source),
+        target_(target),
+        region_(target.region),
+        executor_(executor),
+        schedule_(executor.schedule()),
+        committer_(target.committer != nullptr
+                       ? *target.committer
+                       : own_committer_.emplace(*region_.store, executor.ration().sync(),
+                                                schedule_.staff.backlog, target.journal,
+                                                executor.call())),
+        objects_(target, executor.ration().sync(), committer_, executor.call()),
+        chunks_(target, fill, objects_),
+        canvases_(static_cast<std::size_t>(schedule_.staff.slots)) {
+    if (target.coarser != nullptr) {
+      halver_.emplace(target, fill, chunks_, objects_, executor.ration().sync(), executor.call());
+    }
+    executor.on_tick([this] { committer_.tick(); });
+    if (bridges()) {
+      target.journal->bridge_with([this](std::int64_t start, std::int64_t end) {
+        return vacant(target_, start, end) || (halver_ && vacant(*target_.coarser, start, end));
+      });
+    }
+  }
+  RegionWriter(const RegionWriter&) = delete;
+  RegionWriter& operator=(const RegionWriter&) = delete;
+  ~RegionWriter() {
+    executor_.on_tick({});
+    if (bridges()) target_.journal->bridge_with({});
+  }
+
+  void run() {
+    TileWork work = tile_work();
+    work.wanted = [this](const Box& box) { return wanted(box); };
+    if (target_.journal != nullptr && target_.journal->earlier().size() > 0) {
+      work.finished = [this](const Box& box) {
+        return objects_.finished(box) && (!halver_ || halver_->finished(box));
+      };
+    }
+    run_tiles(region_.all(), halver_ ? halver_->joint() : region_, source_, work, executor_);
+    if (!own_committer_) return;
+    for (const std::int64_t number : committer_.finish()) merge_again(number);
+  }
+
+ private:
+  bool bridges() const { return target_.journal != nullptr && target_.runs_alone; }
+
+  bool wanted(const Box& box) const {
+    return !chunks_.absence_carries_over() || source_.may_hold(box) ||
+           (!target_.fresh && target_.occupancy.any(region_.objects(box)));
+  }
+
+  // `level` is the target or its coarser level, and the numbers are the journal's.
+  bool vacant(const Target& level, std::int64_t start, std::int64_t end) const {
+    const Region& region = level.region;
+    const Box all = region.objects(region.all());
+    start -= level.first_ordinal;
+    end -= level.first_ordinal;
+    if (level.written || start < 0 || end > all.volume()) return false;
+    const auto corner = [&](const Dims& at) {
+      return each_axis(at.rank(), [&](int a) {
+        return region.window.first_from(a, (all.lo[a] + at[a]) * region.grid.shards[a]) *
+               (&level == &target_ ? 1 : target_.halving.factors[a]);
+      });
+    };
+    bool any = false;
+    DenseBlock(all.shape(), c_strides(all.shape()))
+        .for_each_box(start, end, [&](const Box& objects) {
+          Box box = {corner(objects.lo), corner(objects.hi)};
+          box.clip(region_.all());
+          any = any || wanted(box);
+        });
+    return !any;
+  }
+
+  TileWork tile_work() {
+    if (schedule_.method == Schedule::Method::pass_through) {
+      return {.phases = [this](Source& source) {
+        return std::vector{
+            pass_through(dynamic_cast<StoredSource&>(source), region_, chunks_, objects_)};
+      }};
+    }
+    const auto begin = [this](const Tile& tile) {
+      std::optional<Canvas>& canvas = canvases_[tile.slot];
+      if (!canvas) canvas.emplace(region_, chunks_.style(), tile_chunks(), executor_.allowance());
+      canvas->begin(tile.box);
+    };
+    return {
+        .begin = begin, .phases = [this](Source& source) {
+          std::vector<Phase> phases;
+          if (!target_.fresh && !region_.fills_all(region_.grid.chunks)) {
+            phases.push_back(over_chunks(&RegionWriter::load));
+          }
+          phases.push_back(gather(source, [this](int slot) -> Receiver& { return canvas(slot); }));
+          phases.push_back(over_chunks(&RegionWriter::encode));
+          phases.back().work = Work::encode;
+          if (halver_) {
+            phases.back().run = [this](const Tile& tile, const Box& step, Fetched* /*fetched*/,
+                                       Workspace& workspace) {
+              halver_->encode(step, canvas(tile.slot), workspace);
+            };
+          }
+          return phases;
+        }};
+  }
+
+  std::int64_t tile_chunks() const {
+    const Dims& planned = (halver_ ? halver_->joint() : region_).grid.chunks;
+    return schedule_.tile_chunks * (planned.product() / region_.grid.chunks.product());
+  }
+
+  Canvas& canvas(int slot) {
+    std::optional<Canvas>& held = canvases_[slot];
+    HEADRACE_ASSERT(held.has_value());
+    return *held;
+  }
+
+  Phase over_chunks(void (RegionWriter::*run)(const Box&, Canvas&, Workspace&)) {
+    return {
+        .steps =
+            [this](const Box& tile) { return Walk(tile, region_.window, schedule_.chunk_steps); },
+        .run =
+            [this, run](const Tile& tile, const Box& step, Fetched* /*fetched*/,
+                        Workspace& workspace) {
+              const auto each = [&](const Box& box, const Dims& object) {
+                if (!objects_.finished(object)) (this->*run)(box, canvas(tile.slot), workspace);
+              };
+              region_.window.for_each_cell(step, region_.grid.shards, each);
+            }};
+  }
+
+  // For these two, `box` lies within one object.
+  void load(const Box& box, Canvas& canvas, Workspace& workspace) {
+    region_.window.for_each_cell(box, region_.grid.chunks, [&](const Box& part, const Dims& chunk) {
+      if (!chunks_.needs_old_values(part)) return;
+      chunks_.load(part, chunk, objects_.open(region_.objects(part).lo), canvas, workspace);
+    });
+  }
+
+  void encode(const Box& box, Canvas& canvas, Workspace& workspace) {
+    Appender appender(objects_, region_, workspace);
+    region_.window.for_each_cell(box, region_.grid.chunks, [&](const Box& part, const Dims& chunk) {
+      appender.enter(chunk);
+      chunks_.encode(part, chunk, canvas, appender, workspace);
+    });
+    appender.settle();
+  }
+
+  // This time the old object is held from the start where the store allows, so that a long merge
+  // is not starved by short ones. Only the calling thread ever waits for such a hold.
+  void merge_again(std::int64_t number) {
+    Call& call = executor_.call();
+    const std::string key = region_.metadata->key(number);
+    for (BackOff back_off(*region_.store, key);; back_off.wait(call)) {
+      ObjectPointer old =
+          open_object(*region_.store, *region_.metadata, number, {.for_update = true}, call);
+      if (old->object && !old->object->try_hold()) continue;
+      call.counters().retries += 1;
+      objects_.merge_with(unravel(number, region_.grid.objects_along), std::move(old));
+      run_tiles(region_.in_object(number), region_, source_, tile_work(), executor_);
+      if (committer_.finish().empty()) return;
+    }
+  }
+
+  Source& source_;
+  const Target& target_;
+  const Region& region_;
+  Executor& executor_;
+  const Schedule& schedule_;
+  std::optional<Committer> own_committer_;
+  Committer& committer_;
+  OpenObjects objects_;
+  const ChunkWriter chunks_;
+  std::optional<Halver> halver_;
+  std::vector<std::optional<Canvas>> canvases_;
+};
+
+}  // namespace
+
+Job write_job(const Side& source, const Target& target) {
+  const Region& region = target.region;
+  Job job = {.goal = Job::Goal::write,
+             .count = region.count,
+             .value_size = region.metadata->type.size,
+             .source = source,
+             .target = region.side(),
+             .merges = !target.fresh && !region.fills_all(region.grid.shards),
+             .held = target.occupancy.memory()};
+  if (target.coarser != nullptr) add_halving(target, job);
+  return job;
+}
+
+void write_region(Source& source, SourceFill fill, const Target& target, Executor& executor) {
+  RegionWriter(source, fill, target, executor).run();
+}
+
+}  // namespace headrace

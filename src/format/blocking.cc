@@ -1,0 +1,240 @@
+#include "format/blocking.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "base/bytes.h"
+#include "base/fail.h"
+#include "base/strings.h"
+#include "headrace/text.h"
+
+namespace headrace {
+namespace {
+
+using Rule = Blocking::Rule;
+
+constexpr double kChunkSize = 1 * kMiB;
+constexpr double kShardSize = 256 * kMiB;
+constexpr double kMostChunksInShard = 65536;
+
+double values_in(const Shape& shape) {
+  double product = 1;
+  for (const std::int64_t extent : shape) product *= static_cast<double>(extent);
+  return product;
+}
+
+// Doubles the shortest side of `block` until it has about `values`, in multiples of where it began.
+// The last three long axes come first, since those before them are usually time and channel.
+Shape grow(Shape block, const Shape& shape, double values) {
+  const Shape unit = block;
+  const auto whole = [&](std::size_t axis) {
+    // An empty axis is there to be appended to.
+    return shape[axis] == 0 ? std::int64_t{1} << 40 : round_up(shape[axis], unit[axis]);
+  };
+  for (const std::size_t axes : {std::size_t{3}, shape.size()}) {
+    while (values_in(block) * 1.5 <= values) {
+      std::optional<std::size_t> shortest;
+      std::size_t long_axes = 0;
+      for (std::size_t axis = shape.size(); axis-- > 0 && long_axes < axes;) {
+        if (shape[axis] != 1) ++long_axes;
+        if (block[axis] < whole(axis) && (!shortest || block[axis] < block[*shortest]))
+          shortest = axis;
+      }
+      if (!shortest) break;
+      block[*shortest] = std::min(2 * block[*shortest], whole(*shortest));
+    }
+  }
+  return block;
+}
+
+bool usable(const Shape& block, const Shape& shape) {
+  return block.size() == shape.size() && std::ranges::all_of(block, [](std::int64_t extent) {
+           return extent > 0 && extent < std::int64_t{1} << 60;
+         });
+}
+
+Shape automatic_chunks(const Shape& shape, std::size_t value_size, const Blocking& shards) {
+  const bool within_shards = shards.rule == Rule::given && usable(shards.shape, shape);
+  Shape bounds = shape;
+  for (std::size_t axis = 0; within_shards && axis < shape.size(); ++axis) {
+    if (shape[axis] == 0 || shards.shape[axis] < shape[axis]) bounds[axis] = shards.shape[axis];
+  }
+  Shape chunks = grow(Shape(shape.size(), 1), bounds, kChunkSize / static_cast<double>(value_size));
+  for (std::size_t axis = 0; within_shards && axis < shape.size(); ++axis) {
+    while (shards.shape[axis] % chunks[axis] != 0) --chunks[axis];
+  }
+  return chunks;
+}
+
+Blocks blocks_by_position(const Shape& shape, std::size_t value_size, const Layout& layout,
+                          const std::optional<Blocks>& kept) {
+  Blocks blocks = {.chunks = layout.chunks.shape};
+  if (layout.chunks.rule == Rule::none) {
+    blocks.chunks = shape;
+    std::ranges::replace(blocks.chunks, 0, 1);
+  } else if (layout.chunks.rule == Rule::keep && kept) {
+    blocks.chunks = kept->chunks;
+  } else if (layout.chunks.rule != Rule::given) {
+    blocks.chunks = automatic_chunks(shape, value_size, layout.shards);
+  }
+
+  if (layout.shards.rule == Rule::given) blocks.shards = layout.shards.shape;
+  if (!usable(blocks.chunks, shape)) return blocks;
+  if (layout.shards.rule == Rule::automatic) {
+    const double values = std::min(kShardSize / static_cast<double>(value_size),
+                                   kMostChunksInShard * values_in(blocks.chunks));
+    blocks.shards = grow(blocks.chunks, shape, values);
+  } else if (layout.shards.rule == Rule::keep && kept && kept->shards) {
+    blocks.shards = kept->shards;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      (*blocks.shards)[axis] = round_up((*blocks.shards)[axis], blocks.chunks[axis]);
+    }
+  }
+  return blocks;
+}
+
+// The divisor of `whole` that is the smallest factor away from `wish`.
+std::int64_t nearest_divisor(std::int64_t whole, std::int64_t wish) {
+  constexpr std::int64_t kMostTrials = 1 << 20;
+  if (whole % wish == 0) return wish;
+  const auto distance = [&](std::int64_t divisor) {
+    return static_cast<double>(std::max(divisor, wish)) /
+           static_cast<double>(std::min(divisor, wish));
+  };
+  std::int64_t best = 1;
+  for (std::int64_t small = 1; small * small <= whole && small <= kMostTrials; ++small) {
+    if (whole % small != 0) continue;
+    best = std::min({best, small, whole / small},
+                    [&](std::int64_t a, std::int64_t b) { return distance(a) < distance(b); });
+  }
+  return best;
+}
+
+Blocking parse_named_blocking(std::string_view text) {
+  Blocking blocking = Rule::given;
+  for (const std::string_view part : split(text, ',')) {
+    const std::size_t sign = part.rfind('=');
+    const std::string_view name = trim(part.substr(0, sign));
+    const auto extent =
+        sign == std::string_view::npos ? std::nullopt : parse_integer(trim(part.substr(sign + 1)));
+    if (name.empty() || !extent) {
+      fail(ErrorKind::invalid_argument,
+           "'{:.80}' is not a list of axes and whole numbers such as z=64,y=64,x=64", text);
+    }
+    blocking.axes.emplace_back(name);
+    blocking.shape.push_back(*extent);
+  }
+  return blocking;
+}
+
+std::string axis_spelled_as(const std::string& axis, const std::set<std::string>& names) {
+  if (names.contains(axis)) return axis;
+  if (names.empty()) {
+    fail(ErrorKind::invalid_argument,
+         "no axis is named '{:.80}': the axes have no names. Give a number for each, such as "
+         "64,64,64.",
+         axis);
+  }
+  const auto alike = [&](const std::string& name) { return lowercase(name) == lowercase(axis); };
+  if (std::ranges::count_if(names, alike) != 1) {
+    fail(ErrorKind::invalid_argument, "no axis is named '{:.80}'. Use one of: {:.400}.", axis,
+         fmt::format("{}", fmt::join(names, ", ")));
+  }
+  return *std::ranges::find_if(names, alike);
+}
+
+}  // namespace
+
+Blocking Blocking::parse(std::string_view text) {
+  const std::string word = lowercase(trim(text));
+  if (word == "keep") return Rule::keep;
+  if (word == "auto") return Rule::automatic;
+  if (word == "none") return Rule::none;
+  if (text.find('=') != std::string_view::npos) return parse_named_blocking(text);
+  return parse_shape(text);
+}
+
+Blocking spelled_as(Blocking blocking, const std::set<std::string>& names) {
+  if (!blocking.axes.empty() && blocking.axes.size() != blocking.shape.size()) {
+    fail(ErrorKind::invalid_argument, "the layout names {} for {}",
+         counted_axes(blocking.axes.size()), counted(blocking.shape.size(), "extent"));
+  }
+  std::set<std::string> seen;
+  for (std::size_t i = 0; i < blocking.axes.size(); ++i) {
+    std::string& axis = blocking.axes[i];
+    axis = axis_spelled_as(axis, names);
+    if (!seen.insert(axis).second) {
+      fail(ErrorKind::invalid_argument, "the axis '{:.80}' is given twice", axis);
+    }
+    if (blocking.shape[i] != kWholeAxis && !usable({blocking.shape[i]}, {0})) {
+      fail(ErrorKind::invalid_argument,
+           "{:.80}={}: an extent must be between 1 and 2^60, or -1 for the whole axis", axis,
+           blocking.shape[i]);
+    }
+  }
+  return blocking;
+}
+
+SomeExtents named_extents(const Blocking& blocking, const DimensionNames& dims, std::size_t rank) {
+  SomeExtents extents(rank);
+  for (std::size_t axis = 0; axis < std::min(rank, dims.size()); ++axis) {
+    const auto named = std::find(blocking.axes.begin(), blocking.axes.end(), dims[axis]);
+    if (named != blocking.axes.end()) extents[axis] = blocking.shape[named - blocking.axes.begin()];
+  }
+  return extents;
+}
+
+Blocks complete_blocks(const Shape& shape, std::size_t value_size, const Layout& layout,
+                       const SomeExtents& chunks, const SomeExtents& shards,
+                       const std::optional<Blocks>& kept) {
+  const auto whole = [&](std::size_t axis) { return std::max<std::int64_t>(shape[axis], 1); };
+  Layout rest = {.chunks = layout.chunks.rule == Rule::given ? Rule::keep : layout.chunks.rule};
+  Shape bounds = shape;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shards[axis] > 0) bounds[axis] = std::min(whole(axis), *shards[axis]);
+  }
+  Shape chosen = blocks_by_position(bounds, value_size, rest, kept).chunks;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (chunks[axis]) chosen[axis] = chunks[axis] == kWholeAxis ? whole(axis) : *chunks[axis];
+    if (!chunks[axis] && shards[axis] > 0) {
+      chosen[axis] = nearest_divisor(*shards[axis], chosen[axis]);
+    }
+  }
+  const bool given = layout.shards.rule == Rule::given;
+  rest = {.chunks = chosen, .shards = given ? Rule::keep : layout.shards.rule};
+  Blocks blocks = blocks_by_position(shape, value_size, rest, kept);
+  if (!given) return blocks;
+  Shape outer = blocks.shards.value_or(chosen);
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (!shards[axis]) continue;
+    outer[axis] = shards[axis] == kWholeAxis ? round_up(whole(axis), chosen[axis]) : *shards[axis];
+  }
+  return {chosen, outer};
+}
+
+Blocks choose_blocks(const Shape& shape, const DimensionNames& dims, std::size_t value_size,
+                     const Layout& layout, const std::optional<Blocks>& kept) {
+  if (layout.chunks.axes.empty() && layout.shards.axes.empty()) {
+    return blocks_by_position(shape, value_size, layout, kept);
+  }
+  std::set<std::string> names;
+  for (const auto& name : dims) {
+    if (name) names.insert(*name);
+  }
+  const auto asked = [&](const Blocking& blocking, std::string_view what) -> SomeExtents {
+    if (blocking.rule != Rule::given || !blocking.axes.empty()) {
+      return named_extents(spelled_as(blocking, names), dims, shape.size());
+    }
+    if (!usable(blocking.shape, shape)) {
+      fail(ErrorKind::invalid_argument,
+           "the {} {} must be between 1 and 2^60 on each axis of the shape {}", what,
+           format_shape(blocking.shape), format_shape(shape));
+    }
+    return {blocking.shape.begin(), blocking.shape.end()};
+  };
+  return complete_blocks(shape, value_size, layout, asked(layout.chunks, "chunks"),
+                         asked(layout.shards, "shards"), kept);
+}
+
+}  // namespace headrace

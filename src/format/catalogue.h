@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/json.h"
+#include "format/metadata.h"
+#include "store/store.h"
+
+namespace headrace {
+
+inline constexpr const char* kZarr2Consolidated = ".zmetadata";
+inline constexpr const char* kZarr3Consolidated = "consolidated_metadata";
+
+// Consolidated metadata: copies of the documents of all that is below a group. They may be stale.
+class Catalogue {
+ public:
+  struct Documents {
+    const char* key = nullptr;  // Of `node` in its folder. Null if there are only attributes.
+    std::string node;
+    std::string attributes;  // For Zarr v2. May be empty.
+  };
+
+  // These give null where there is none, or none that can be used.
+  static std::shared_ptr<const Catalogue> read_zarr2(Store& group, Call& call);
+  static std::shared_ptr<const Catalogue> from_zarr3(const Json& document, const Store& group,
+                                                     const Call& call);
+
+  // Null if it has no array or group at the path.
+  const Documents* find(const std::string& path) const;
+  // The names one level below the path.
+  std::vector<std::string> names_in(const std::string& path) const;
+
+ private:
+  void add_zarr3(const Json& group, const std::string& place, const Store& store, const Call& call);
+
+  std::map<std::string, Documents> nodes_;
+};
+
+}  // namespace headrace

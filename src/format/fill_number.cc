@@ -1,0 +1,167 @@
+#include "format/fill_number.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <chrono>
+#include <cmath>
+#include <limits>
+#include <nlohmann/json.hpp>
+
+#include "base/strings.h"
+
+namespace headrace {
+namespace {
+
+using Kind = DataType::Kind;
+
+template <typename T, typename... Base>
+std::optional<T> from_text(std::string_view text, Base... base) {
+  T number{};
+  const auto [end, error] =
+      std::from_chars(text.data(), text.data() + text.size(), number, base...);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return number;
+}
+
+// Every scalar is read from its text, so that quotes make no difference.
+std::string text_of(const Json& value) {
+  if (value.is_boolean()) return value.get<bool>() ? "1" : "0";
+  if (!value.is_string()) return dump_json(value, -1, NonFinite::bare);
+  const std::string text = lowercase(trim(value.get_ref<const std::string&>()));
+  return text == "true" ? "1" : text == "false" ? "0" : text;
+}
+
+std::uint64_t half_bits(double value) {
+  const std::uint64_t sign = std::signbit(value) ? 0x8000 : 0;
+  const double size = std::abs(value);
+  if (std::isnan(value)) return sign | 0x7e00;
+  if (size >= 65520) return sign | 0x7c00;
+  // A mantissa that rounds up carries into the exponent, as it should.
+  const int exponent = size < 0x1p-14 ? -14 : std::ilogb(size);
+  const auto mantissa = static_cast<std::uint64_t>(std::nearbyint(std::ldexp(size, 10 - exponent)));
+  return sign | ((static_cast<std::uint64_t>(exponent + 14) << 10) + mantissa);
+}
+
+double half_value(std::uint64_t bits) {
+  const int exponent = static_cast<int>(bits >> 10 & 0x1f);
+  const auto mantissa = static_cast<double>(bits & 0x3ff);
+  double size =
+      exponent == 0 ? std::ldexp(mantissa, -24) : std::ldexp(mantissa + 1024, exponent - 25);
+  if (exponent == 0x1f) size = mantissa == 0 ? HUGE_VAL : std::numeric_limits<double>::quiet_NaN();
+  return (bits & 0x8000) != 0 ? -size : size;
+}
+
+std::uint64_t real_bits(double value, std::size_t size) {
+  if (size == 2) return half_bits(value);
+  if (size == 4) return std::bit_cast<std::uint32_t>(static_cast<float>(value));
+  return std::bit_cast<std::uint64_t>(value);
+}
+
+std::uint64_t bits_of(Bytes value) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, value.data(), value.size());
+  return bits;
+}
+
+// count = count * factor + more, unless that comes near the end of the range.
+bool extend_count(std::int64_t& count, std::int64_t factor, std::int64_t more) {
+  if (std::abs(count) >= (INT64_MAX - more) / factor) return false;
+  count = count * factor + more;
+  return true;
+}
+
+// From "2001-02-03t04:05:06.789", which ends with the field that is `unit`.
+std::optional<std::int64_t> count_since_1970(std::string_view text, std::string_view unit) {
+  constexpr std::array<std::string_view, 12> kUnits = {"Y",  "M",  "D",  "h",  "m",  "s",
+                                                       "ms", "us", "ns", "ps", "fs", "as"};
+  constexpr std::string_view kPattern = "0000-00-00t00:00:00.000000000000000000";
+  constexpr std::array<std::size_t, 12> kEnds = {4, 7, 10, 13, 16, 19, 23, 26, 29, 32, 35, 38};
+  const auto last = static_cast<std::size_t>(std::ranges::find(kUnits, unit == "W" ? "D" : unit) -
+                                             kUnits.begin());
+  const auto fits = [](char given, char form) {
+    return form == '0' ? given >= '0' && given <= '9' : given == form;
+  };
+  if (last == kUnits.size() || !std::ranges::equal(text, kPattern.substr(0, kEnds[last]), fits)) {
+    return std::nullopt;
+  }
+  const auto field = [&](std::size_t i) {
+    const std::size_t digits = i == 0 ? 4 : i < 6 ? 2 : 3;
+    return i > last ? 1 : from_text<int>(text.substr(kEnds[i] - digits, digits)).value_or(0);
+  };
+  const auto date = std::chrono::year(field(0)) / field(1) / field(2);
+  if (!date.ok()) return std::nullopt;
+  if (last < 2) return last == 0 ? field(0) - 1970 : (field(0) - 1970) * 12 + field(1) - 1;
+  std::int64_t count = std::chrono::sys_days(date).time_since_epoch().count();
+  if (unit == "W") return count % 7 == 0 ? std::optional(count / 7) : std::nullopt;
+  for (std::size_t i = 3; i <= last; ++i) {
+    const int factor = i == 3 ? 24 : i < 6 ? 60 : 1000;
+    if (field(i) >= factor || !extend_count(count, factor, field(i))) return std::nullopt;
+  }
+  return count;
+}
+
+}  // namespace
+
+std::optional<std::uint64_t> parse_real(const Json& value, std::size_t size) {
+  const std::string text = text_of(value);
+  if (text.starts_with("0x")) {
+    return text.size() == 2 + 2 * size ? from_text<std::uint64_t>(text.substr(2), 16)
+                                       : std::nullopt;
+  }
+  const auto number = from_text<double>(text.starts_with('+') ? text.substr(1) : text);
+  return number ? std::optional(real_bits(*number, size)) : std::nullopt;
+}
+
+std::optional<std::uint64_t> parse_whole(const Json& value, const DataType& type) {
+  std::string text = text_of(value);
+  if (const auto real = from_text<double>(text);
+      real && text.find_first_of(".e") != std::string::npos && *real == std::floor(*real)) {
+    text = fmt::format("{:.0f}", *real + 0.0);
+  }
+  const int spare = 64 - 8 * static_cast<int>(type.size);
+  if (type.kind != Kind::unsigned_integer && type.kind != Kind::boolean) {
+    const auto number = from_text<std::int64_t>(text);
+    const std::int64_t most = std::numeric_limits<std::int64_t>::max() >> spare;
+    if (!number || *number > most || *number < -most - 1) return std::nullopt;
+    return static_cast<std::uint64_t>(*number);
+  }
+  const auto number = from_text<std::uint64_t>(text);
+  const std::uint64_t most = type.kind == Kind::boolean ? 1 : ~std::uint64_t{0} >> spare;
+  return number && *number <= most ? number : std::nullopt;
+}
+
+std::optional<std::uint64_t> parse_time(const Json& value, const DataType& type) {
+  const std::string text = text_of(value);
+  if (text == "nat") return std::uint64_t{1} << 63;
+  if (value.is_string() && type.kind == Kind::datetime && !type.unit.empty()) {
+    const std::size_t digits = type.unit.find_first_not_of("0123456789");
+    const std::int64_t factor = parse_integer(type.unit.substr(0, digits)).value_or(1);
+    if (const auto count = count_since_1970(text, type.unit.substr(digits))) {
+      if (*count % factor != 0) return std::nullopt;
+      return static_cast<std::uint64_t>(*count / factor);
+    }
+  }
+  return parse_whole(value, type);
+}
+
+Json real_to_json(Bytes value, Format format) {
+  const std::uint64_t bits = bits_of(value);
+  double number = std::bit_cast<double>(bits);
+  if (value.size() == 4) number = load<float>(value.data());
+  if (value.size() == 2) number = half_value(bits);
+  if (std::isinf(number)) return number > 0 ? "Infinity" : "-Infinity";
+  if (!std::isnan(number)) return number;
+  const bool usual = bits == real_bits(std::numeric_limits<double>::quiet_NaN(), value.size());
+  if (usual || format == Format::zarr2) return "NaN";
+  return fmt::format("0x{:0{}x}", bits, 2 * value.size());
+}
+
+Json whole_to_json(Bytes value, const DataType& type) {
+  if (type.kind == Kind::boolean) return bits_of(value) != 0;
+  if (type.kind == Kind::unsigned_integer) return bits_of(value);
+  const int spare = 64 - 8 * static_cast<int>(type.size);
+  return static_cast<std::int64_t>(bits_of(value) << spare) >> spare;
+}
+
+}  // namespace headrace

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <vector>
+
+#include "store/container.h"
+
+namespace headrace::hdf5 {
+
+// A little-endian number of as many bytes as the file's addresses or lengths have.
+std::uint64_t load_number(const std::byte* from, std::size_t size);
+
+// One block of the global heap, which holds variable-length values.
+class Collection {
+ public:
+  static constexpr std::string_view kSignature = "GCOL\1";
+
+  // Throws ErrorKind::damaged with the cause alone.
+  Collection(PagedReader& reader, std::uint64_t start, std::size_t length_size, Call& call);
+
+  // Where in the file an object lies. Empty if there is none with this number.
+  ByteRange find(std::size_t number) const {
+    return number < objects_.size() ? objects_[number] : ByteRange();
+  }
+
+ private:
+  std::vector<ByteRange> objects_;
+};
+
+}  // namespace headrace::hdf5

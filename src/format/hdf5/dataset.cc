@@ -1,0 +1,200 @@
+#include "format/hdf5/dataset.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/strings.h"
+#include "format/contiguous.h"
+#include "format/hdf5/dimensions.h"
+#include "format/hdf5/heap_strings.h"
+#include "format/hdf5/library_read.h"
+#include "format/hdf5/locators.h"
+#include "format/hdf5/reach.h"
+#include "format/hdf5/value_codecs.h"
+#include "format/netcdf/default_fill.h"
+
+namespace headrace::hdf5 {
+namespace {
+
+using Form = StoredType::Form;
+
+constexpr std::size_t kBandSize = 1 * kMiB;
+// Their lengths are not known, so a band has few of them.
+constexpr std::size_t kStringsInBand = 2048;
+
+Shape joined(Shape first, const Shape& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+class DatasetReader {
+ public:
+  DatasetReader(const Source& source, hid_t dataset, bool netcdf)
+      : dataset_(dataset),
+        netcdf_(netcdf),
+        creation_(H5Dget_create_plist(dataset)),
+        layout_(checked(H5Pget_layout(creation_))),
+        type_(read_type(Handle(H5Dget_type(dataset)), netcdf ? Holder::variable : Holder::dataset)),
+        storage_{source} {}
+
+  Metadata read(std::span<const Handle> groups) && {
+    require_within_file(creation_);
+    // Before anything asks for the shape, which makes the library open the sources.
+    if (layout_ == H5D_VIRTUAL) largest_chunk_ = check_virtual_sources(dataset_);
+    read_shape(groups);
+    read_values();
+    read_fill();
+    if (layout_ == H5D_CHUNKED) {
+      read_chunked();
+    } else {
+      read_unchunked();
+    }
+    return std::move(metadata_);
+  }
+
+ private:
+  const StoredType& stored() const { return type_.stored; }
+  bool lengthened() const { return Dims(shape_) != storage_.shape; }
+
+  void read_shape(std::span<const Handle> groups) {
+    Dimensions dimensions = read_dimensions(dataset_, groups, netcdf_);
+    own_shape_ = dimensions.shape;
+    shape_ = joined(own_shape_, stored().shape);
+    check_shape(shape_, std::max(stored().size, stored().type.size));
+    storage_.own_rank = static_cast<int>(own_shape_.size());
+    storage_.shape = Dims(joined(extents_of(Handle(H5Dget_space(dataset_))).shape, stored().shape));
+    metadata_.format = netcdf_ ? Format::netcdf : Format::hdf5;
+    metadata_.order = c_order(storage_.shape.rank());
+    metadata_.dims = std::move(dimensions.names);
+    if (!metadata_.dims.empty()) metadata_.dims.resize(shape_.size());
+  }
+
+  void read_values() {
+    metadata_.type = storage_.type = stored().type;
+    storage_.stored_size = stored().size;
+    const Form form = stored().form;
+    if (form == Form::heap) {
+      const Addressing addressing = addressing_of(dataset_);
+      storage_.stored_size = addressing.place_size();
+      storage_.values = heap_strings_codec(storage_.source.file(), addressing, stored().type);
+    } else if (form != Form::plain && form != Form::swapped && form != Form::odd) {
+      storage_.values = repack_codec(stored());
+    }
+  }
+
+  void read_fill() {
+    const DataType& type = stored().type;
+    H5D_fill_value_t state = H5D_FILL_VALUE_UNDEFINED;
+    H5D_fill_time_t time = H5D_FILL_TIME_IFSET;
+    checked(H5Pfill_value_defined(creation_, &state));
+    checked(H5Pget_fill_time(creation_, &time));
+    const bool used = time != H5D_FILL_TIME_NEVER;
+    metadata_.fill = Fill({}, type);
+    if (state == H5D_FILL_VALUE_USER_DEFINED && (used || netcdf_)) {
+      const Values values(type, stored().count(), [&](void* to) {
+        return H5Pget_fill_value(creation_, type_.in_memory, to);
+      });
+      const auto fill_at = [&](std::size_t i) {
+        return Fill(type.variable() ? as_bytes(values.strings()[i])
+                                    : values.bytes().subspan(i * type.size, type.size),
+                    type);
+      };
+      if (type.variable()) check_string(values.strings()[0], type);
+      metadata_.fill = fill_at(0);
+      for (std::size_t i = 1; i < stored().count(); ++i) two_fills_ |= fill_at(i) != metadata_.fill;
+    } else if (lengthened()) {
+      // NetCDF adds its own fill value, while HDF5's absent chunks are zeros.
+      two_fills_ = used && netcdf_default_fill(type) != metadata_.fill;
+      metadata_.fill = netcdf_default_fill(type);
+    }
+  }
+
+  void set_grid(const Shape& own_chunk) {
+    const Shape chunk = joined(own_chunk, stored().shape);
+    const auto grid_of = [&](std::size_t value_size) {
+      return Grid(shape_, chunk, chunk, metadata_.order, metadata_.order, value_size);
+    };
+    grid_of(storage_.stored_size);  // The limits hold for the stored chunk too.
+    storage_.grid = grid_of(stored().type.size);
+  }
+
+  void read_chunked() {
+    std::array<hsize_t, H5S_MAX_RANK> chunk = {};
+    const int rank = checked(H5Pget_chunk(creation_, H5S_MAX_RANK, chunk.data()));
+    if (rank == 0 || rank != storage_.own_rank) {
+      fail(ErrorKind::damaged, "has {}, but its chunks have {}", counted_axes(storage_.own_rank),
+           rank);
+    }
+    set_grid(Shape(chunk.begin(), chunk.begin() + rank));
+    unsigned options = 0;
+    checked(H5Pget_chunk_opts(creation_, &options));
+    storage_.edges_unfiltered = (options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS) != 0;
+    const DataType opaque = {DataType::Kind::opaque, storage_.stored_size};
+    storage_.filters = read_filters(creation_, {storage_.values ? opaque : stored().type});
+
+    const bool by_library =
+        two_fills_ || stored().form == Form::odd ||
+        std::ranges::any_of(storage_.filters, [](const Filter& f) { return !f.codec; });
+    if (by_library) require_in_library(storage_.filters);
+    metadata_.swapped = !by_library && stored().form == Form::swapped;
+    if (!two_fills_) return lay_out_chunks(std::move(storage_), by_library, metadata_);
+    const std::size_t memory = library_read_memory(storage_.stored_chunk_size());
+    lay_out_pieces(std::move(storage_), memory, metadata_);
+  }
+
+  // Empty if nothing was ever written.
+  std::optional<std::uint64_t> contiguous_offset() const {
+    const std::uint64_t size = storage_.shape.product() * storage_.stored_size;
+    const std::uint64_t allocated = H5Dget_storage_size(dataset_);
+    if (size == 0 || allocated == 0) return std::nullopt;
+    const std::uint64_t offset = H5Dget_offset(dataset_);
+    const std::uint64_t end = storage_.source.file().size();
+    if (allocated < size || offset > end || size > end - offset) {
+      fail(ErrorKind::damaged, "needs {} bytes at byte {}, which the file has not set aside for it",
+           size, offset);
+    }
+    return offset;
+  }
+
+  void read_unchunked() {
+    metadata_.real_chunks = false;
+    const bool contiguous = layout_ == H5D_CONTIGUOUS;
+    const auto offset = contiguous ? contiguous_offset() : std::nullopt;
+    if (layout_ == H5D_COMPACT &&
+        H5Dget_storage_size(dataset_) < storage_.shape.product() * storage_.stored_size) {
+      fail(ErrorKind::damaged, "has fewer bytes than its shape needs");
+    }
+    const bool by_library = !contiguous || lengthened() || two_fills_ || stored().form == Form::odd;
+    metadata_.swapped = !by_library && stored().form == Form::swapped;
+    if (!by_library && offset && !storage_.values) {
+      return lay_out_contiguous(storage_.source.file(), shape_, {*offset}, metadata_);
+    }
+    const std::size_t size = std::max(storage_.stored_size, stored().type.size);
+    const std::size_t band = stored().type.variable() ? kStringsInBand * size : kBandSize;
+    set_grid(band_shape(own_shape_, c_order(storage_.own_rank), size * stored().count(), band));
+    if (!by_library) return lay_out_bands(std::move(storage_), offset, metadata_);
+    lay_out_pieces(std::move(storage_), library_read_memory(largest_chunk_), metadata_);
+  }
+
+  hid_t dataset_;
+  bool netcdf_;
+  Handle creation_;
+  H5D_layout_t layout_;
+  Type type_;
+  Storage storage_;
+  Shape own_shape_;  // As shown, without the axes of the elements,
+  Shape shape_;      // and with them.
+  std::size_t largest_chunk_ = 0;
+  // What was never written does not all read as Metadata::fill, so the library must supply it.
+  bool two_fills_ = false;
+  Metadata metadata_;
+};
+
+}  // namespace
+
+Metadata read_dataset(const Source& source, hid_t dataset, std::span<const Handle> groups,
+                      bool netcdf) {
+  return DatasetReader(source, dataset, netcdf).read(groups);
+}
+
+}  // namespace headrace::hdf5

@@ -1,0 +1,158 @@
+#include "format/hdf5/driver.h"
+
+#include <new>
+
+#include "base/fail.h"
+#include "base/limits.h"
+#include "format/hdf5/collection.h"
+#include "format/hdf5/lengths.h"
+
+namespace headrace::hdf5 {
+namespace {
+
+// In bytes of the file. A node of a chunk index takes ten times that in memory.
+constexpr std::size_t kMetadataCache = 192 * kKiB;
+// The library reads this much of a collection before it knows its size.
+constexpr std::size_t kFirstOfCollection = 4 * kKiB;
+
+// The lock in source.cc guards these.
+Access* current = nullptr;
+hid_t driver_id = -1;
+void (*shutdown_hook)() = nullptr;
+
+struct OpenFile : H5FD_t {
+  haddr_t size;
+  haddr_t end_of_addresses;
+  std::size_t length_size;
+};
+
+void bound_caches(hid_t properties) {
+  H5AC_cache_config_t cache = {};
+  cache.version = H5AC__CURR_CACHE_CONFIG_VERSION;
+  checked(H5Pget_mdc_config(properties, &cache));
+  cache.set_initial_size = true;
+  cache.initial_size = cache.min_size = cache.max_size = kMetadataCache;
+  cache.incr_mode = H5C_incr__off;
+  cache.flash_incr_mode = H5C_flash_incr__off;
+  cache.decr_mode = H5C_decr__off;
+  checked(H5Pset_mdc_config(properties, &cache));
+  checked(H5Pset_cache(properties, 0, 0, 0, 1));
+}
+
+}  // namespace
+
+struct Driver {
+  static H5FD_class_t describe() {
+    H5FD_class_t driver = {};
+#ifdef H5FD_CLASS_VERSION
+    driver.version = H5FD_CLASS_VERSION;
+    driver.value = 482;  // From the range that needs no registration.
+#endif
+    driver.name = "headrace";
+    driver.maxaddr = INT64_MAX;
+    driver.fc_degree = H5F_CLOSE_WEAK;
+    driver.terminate = [] {
+      driver_id = -1;
+      shutdown_hook();
+      return 0;
+    };
+    driver.open = [](const char*, unsigned, hid_t, haddr_t) -> H5FD_t* {
+      // Any other opening would follow a link out of the file.
+      if (current == nullptr || !current->opening_) return nullptr;
+      return new (std::nothrow) OpenFile{{}, current->file_.size(), 0, 8};
+    };
+    driver.close = [](H5FD_t* file) {
+      delete static_cast<OpenFile*>(file);
+      return 0;
+    };
+    driver.get_handle = [](H5FD_t* file, hid_t, void** handle) {
+      *handle = static_cast<OpenFile*>(file);
+      return 0;
+    };
+    driver.get_eof = [](const H5FD_t* file, H5FD_mem_t) {
+      return static_cast<const OpenFile*>(file)->size;
+    };
+    driver.get_eoa = [](const H5FD_t* file, H5FD_mem_t) {
+      return static_cast<const OpenFile*>(file)->end_of_addresses;
+    };
+    driver.set_eoa = [](H5FD_t* file, H5FD_mem_t, haddr_t end) {
+      static_cast<OpenFile*>(file)->end_of_addresses = end;
+      return 0;
+    };
+    driver.read = [](H5FD_t* file, H5FD_mem_t type, hid_t, haddr_t offset, std::size_t size,
+                     void* to) {
+      if (current == nullptr) return -1;
+      const std::size_t length_size = static_cast<OpenFile*>(file)->length_size;
+      return current->reads_.run([&] { current->read(type, {offset, size}, length_size, to); });
+    };
+    driver.write = [](H5FD_t*, H5FD_mem_t, hid_t, haddr_t, std::size_t, const void*) { return -1; };
+    return driver;
+  }
+};
+
+Access::Access(const Container& file, Call& call) : file_(file), call_(call) { current = this; }
+
+Access::~Access() { current = nullptr; }
+
+Handle Access::open_file(void (*on_shutdown)()) {
+  shutdown_hook = on_shutdown;
+  if (driver_id < 0) {
+    register_places();
+    const H5FD_class_t driver = Driver::describe();
+    driver_id = checked(H5FDregister(&driver));
+  }
+  const Handle properties(H5Pcreate(H5P_FILE_ACCESS));
+  checked(H5Pset_driver(properties, driver_id, nullptr));
+  bound_caches(properties);
+  opening_ = true;
+  const hid_t id = H5Fopen("/headrace", H5F_ACC_RDONLY, properties);
+  opening_ = false;
+  Handle file(id);
+  void* ours = nullptr;
+  checked(H5Fget_vfd_handle(file, H5P_DEFAULT, &ours));
+  static_cast<OpenFile*>(ours)->length_size = addressing_of(file).length_size;
+  return file;
+}
+
+std::optional<ByteRange> Access::intercept(FunctionRef<void()> read) {
+  intercepted_.reset();
+  intercepting_ = true;
+  read();
+  intercepting_ = false;
+  return intercepted_;
+}
+
+void Access::read(H5FD_mem_t type, ByteRange range, std::size_t length_size, void* to) {
+  if (intercepting_ && type == H5FD_MEM_DRAW) {
+    intercepted_ = range;
+    return;
+  }
+  if (type != H5FD_MEM_DRAW && range.size > kLargestMetadata) {
+    fail(ErrorKind::unsupported,
+         "{}: has a piece of metadata larger than the {} MiB that are supported", file_.name(),
+         kLargestMetadata / kMiB);
+  }
+  const std::uint64_t into = range.offset - offered_at_;
+  if (into < offered_.size() && range.size <= offered_.size() - into) {
+    std::memcpy(to, &offered_[into], range.size);
+    return;
+  }
+  if (!reader_) reader_.emplace(file_, call_);
+  const MutableBytes bytes = {static_cast<std::byte*>(to), range.size};
+  reader_->read(range.offset, bytes, call_);
+  if (range.size == kFirstOfCollection && as_text(bytes).starts_with(Collection::kSignature)) {
+    check_collection(range.offset, length_size);
+  }
+}
+
+// The library loops for ever over some damaged ones.
+void Access::check_collection(std::uint64_t start, std::size_t length_size) {
+  try {
+    const Collection collection(*reader_, start, length_size, call_);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::damaged) throw;
+    fail_about(file_.name(), error);
+  }
+}
+
+}  // namespace headrace::hdf5

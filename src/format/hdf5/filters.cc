@@ -1,0 +1,110 @@
+#include "format/hdf5/filters.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/fail.h"
+#include "base/limits.h"
+#include "codec/registry.h"
+#include "format/hdf5/filter_codecs.h"
+#include "format/netcdf/attribute_json.h"
+
+#include <nlohmann/json.hpp>
+
+namespace headrace::hdf5 {
+namespace {
+
+// As registered with The HDF Group.
+constexpr H5Z_filter_t kBzip2 = 307;
+constexpr H5Z_filter_t kLzf = 32000;
+constexpr H5Z_filter_t kBlosc = 32001;
+constexpr H5Z_filter_t kLz4 = 32004;
+constexpr H5Z_filter_t kBitshuffle = 32008;
+constexpr H5Z_filter_t kZstd = 32015;
+
+constexpr std::array kBloscCompressors = {"blosclz", "lz4", "lz4hc", "snappy", "zlib", "zstd"};
+
+CodecPointer codec_for(H5Z_filter_t number, std::span<const unsigned> settings,
+                       const Items& values) {
+  // Levels and the like only matter to a copy that keeps the codec, so they are not checked.
+  const auto setting = [&](std::size_t i, int fallback, int least, int most) {
+    return std::clamp(i < settings.size() ? static_cast<int>(settings[i]) : fallback, least, most);
+  };
+  const auto with = [&](const char* name, const char* key, int value) {
+    return make_codec(name, {{key, value}}, values);
+  };
+  const int size = static_cast<int>(values.type.size);
+  switch (number) {
+    case H5Z_FILTER_DEFLATE:
+      return with("zlib", "level", setting(0, 6, 0, 9));
+    case H5Z_FILTER_SHUFFLE:
+      return with("shuffle", "elementsize", setting(0, size, 1, kLargestValue));
+    case H5Z_FILTER_FLETCHER32:
+      return make_codec("fletcher32", Json::object(), values);
+    case kBzip2:
+      return with("bz2", "level", setting(0, 9, 1, 9));
+    case kZstd:
+      return with("zstd", "level", setting(0, 3, -100, 22));
+    case kBlosc: {
+      const std::string_view compressor = kBloscCompressors[setting(6, 0, 0, 5)];
+      return make_codec("blosc",
+                        {{"cname", compressor == "snappy" ? "lz4" : compressor},
+                         {"clevel", setting(4, 5, 0, 9)},
+                         {"shuffle", setting(5, 1, 0, 2)}},
+                        values);
+    }
+    case kLzf:
+      return lzf_filter();
+    case kLz4:
+      return lz4_filter();
+    case kBitshuffle: {
+      const int compressor = setting(4, 0, 0, 4);
+      if (compressor == 1 || compressor == 4) return nullptr;
+      return bitshuffle_filter(setting(2, size, 1, kLargestValue), setting(3, 0, 0, INT32_MAX),
+                               static_cast<BitshuffleCompressor>(compressor));
+    }
+    default:
+      return nullptr;
+  }
+}
+
+}  // namespace
+
+std::vector<Filter> read_filters(hid_t creation, const Items& values) {
+  std::vector<Filter> filters;
+  const int count = checked(H5Pget_nfilters(creation));
+  if (count > H5Z_MAX_NFILTERS) fail(ErrorKind::damaged, "has {} filters", count);
+  for (int i = 0; i < count; ++i) {
+    std::array<unsigned, 8> settings = {};
+    std::size_t given = settings.size();
+    std::array<char, 64> name = {};
+    const H5Z_filter_t number = checked(H5Pget_filter2(
+        creation, i, nullptr, &given, settings.data(), name.size() - 1, name.data(), nullptr));
+    // Plug-ins go on to say where they come from.
+    const std::string_view stated = name.data();
+    filters.push_back(
+        {number, utf8_or_latin1(stated.substr(0, stated.find_first_of(";:"))),
+         codec_for(number, std::span(settings).first(std::min(given, settings.size())), values)});
+  }
+  return filters;
+}
+
+void require_in_library(const std::vector<Filter>& filters) {
+  for (const Filter& filter : filters) {
+    if (H5Zfilter_avail(filter.number) > 0) continue;
+    fail(ErrorKind::unsupported,
+         "needs the HDF5 filter {} ('{}'){}. Set HDF5_PLUGIN_PATH to a folder with its plug-in.",
+         filter.number, filter.name,
+         filter.codec ? " in libhdf5, which must read this kind of dataset" : ", which is missing");
+  }
+}
+
+std::vector<CodecPointer> applied(const std::vector<Filter>& filters, std::uint32_t mask) {
+  std::vector<CodecPointer> codecs;
+  for (std::size_t i = 0; i < filters.size(); ++i) {
+    if ((mask >> i & 1) == 0) codecs.push_back(filters[i].codec);
+  }
+  return codecs;
+}
+
+}  // namespace headrace::hdf5

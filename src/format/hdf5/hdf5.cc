@@ -1,0 +1,152 @@
+#include "format/hdf5/hdf5.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/fail.h"
+#include "base/strings.h"
+#include "format/hdf5/attributes.h"
+#include "format/hdf5/dataset.h"
+#include "format/hdf5/dimensions.h"
+#include "format/hdf5/links.h"
+
+namespace headrace {
+namespace hdf5 {
+namespace {
+
+constexpr std::string_view kSignature = "\x89HDF\r\n\x1a\n";
+// Each size that a user block could have costs a request.
+constexpr std::uint64_t kLargestRemoteUserBlock = 1 * kMiB;
+
+// The oldest NetCDF-4 files may have no mark but their name.
+bool is_marked_netcdf(const Container& file, hid_t root) {
+  const std::string name = lowercase(file.key());
+  return name.ends_with(".nc") || name.ends_with(".nc4") || has_attribute(root, "_NCProperties") ||
+         has_attribute(root, "_nc3_strict");
+}
+
+// The objects on the way to `path`, the root first. Empty if nothing is there.
+std::vector<Handle> descend(hid_t file, std::string_view path) {
+  std::vector<Handle> way;
+  way.push_back(follow(file, "/"));
+  for (const std::string_view name : split(path, '/')) {
+    if (name.empty()) continue;
+    if (!is_group(way.back())) return {};
+    Handle next = follow(way.back(), fmt::format("{}{}", kNotCoordinate, name));
+    if (next.empty()) next = follow(way.back(), name);
+    if (next.empty() || !(is_group(next) || is_dataset(next))) return {};
+    way.push_back(std::move(next));
+  }
+  return way;
+}
+
+// Leaves out links back to the groups on the way, so that a walk down the tree ends.
+std::vector<std::string> members_of(const std::vector<Handle>& way, bool& netcdf) {
+  std::vector<haddr_t> above;
+  above.reserve(way.size());
+  for (const Handle& group : way) above.push_back(address_of(group));
+  const auto is_member = [&](const Link& link) {
+    try {
+      const Handle object = link.address == HADDR_UNDEF ? follow(way.back(), link.name)
+                                                        : open_at(way.back(), link.address);
+      if (object.empty()) return false;
+      if (is_group(object)) return std::ranges::count(above, address_of(object)) == 0;
+      if (!is_dataset(object)) return false;
+      netcdf = netcdf || has_netcdf_marks(object);
+      return !is_bare_dimension(object);
+    } catch (const Error&) {
+      return true;  // Opening it will say what is wrong.
+    }
+  };
+  std::vector<std::string> names;
+  for (const Link& link : links_of(way.back())) {
+    if (!is_member(link)) continue;
+    names.push_back(
+        link.name.substr(link.name.starts_with(kNotCoordinate) ? kNotCoordinate.size() : 0));
+  }
+  return names;
+}
+
+std::optional<Member> read_member(const Source& source, hid_t file, std::string_view path,
+                                  std::vector<std::string>& warnings) {
+  const std::vector<Handle> way = descend(file, path);
+  if (way.empty()) return std::nullopt;
+  const hid_t object = way.back();
+  bool netcdf = is_marked_netcdf(source.file(), way.front());
+  Member member;
+  if (is_group(object)) {
+    member.members = members_of(way, netcdf);
+    member.netcdf = netcdf;
+    member.attributes = read_attributes(object, netcdf, warnings, &member.attribute_types);
+    return member;
+  }
+  if (is_bare_dimension(object))
+    fail(ErrorKind::not_found, "is a NetCDF dimension without a variable");
+  netcdf = netcdf || has_netcdf_marks(object);
+  member.array = read_dataset(source.with_dataset(address_of(object)), object,
+                              std::span(way).first(way.size() - 1), netcdf);
+  member.array->attributes =
+      read_attributes(object, netcdf, warnings, &member.array->attribute_types);
+  return member;
+}
+
+}  // namespace
+}  // namespace hdf5
+
+bool is_hdf5(const Container& file, Call& call) {
+  constexpr std::size_t kSize = hdf5::kSignature.size();
+  const std::uint64_t last = file.remote() ? hdf5::kLargestRemoteUserBlock : INT64_MAX;
+  for (std::uint64_t at = 0; at <= last && at + kSize <= file.size();
+       at = std::max<std::uint64_t>(2 * at, 512)) {
+    std::array<std::byte, kSize> found = {};
+    if (at + kSize <= file.start().size()) {
+      std::ranges::copy(file.start().subspan(at, kSize), found.begin());
+    } else {
+      file.slice({at, kSize}, {.head = found}, call);
+    }
+    if (as_text(found) == hdf5::kSignature) return true;
+  }
+  return false;
+}
+
+std::optional<Member> read_hdf5(const Container& file, std::string_view path, Call& call) {
+  const hdf5::Source source(file,
+                            path.empty() ? file.name() : fmt::format("{}/{}", file.name(), path));
+  std::optional<Member> member;
+  std::vector<std::string> warnings;
+  source.use(hdf5::Source::Task::lengthy, call, [&](hid_t opened, hdf5::Access& /*access*/) {
+    member = hdf5::read_member(source, opened, path, warnings);
+  });
+  for (const std::string& warning : warnings) call.warn(source.name() + ": " + warning);
+  return member;
+}
+
+void read_hdf5_members(const Container& file, std::span<const std::string> paths,
+                       MemberVisitor visit, Call& call) {
+  const hdf5::Source whole(file, file.name());
+  std::vector<std::string> messages;
+  std::size_t next = 0;
+  const auto read_rest = [&](hid_t opened, hdf5::Access& access) {
+    for (; next < paths.size(); ++next) {
+      call.check();
+      const hdf5::Source source(file, fmt::format("{}/{}", file.name(), paths[next]));
+      std::vector<std::string> warnings;
+      std::optional<Member> member = hdf5::read_member(source, opened, paths[next], warnings);
+      access.rethrow();
+      for (const std::string& warning : warnings)
+        messages.push_back(source.name() + ": " + warning);
+      if (member) visit(next, std::move(*member));
+    }
+  };
+  while (next < paths.size()) {
+    try {
+      whole.use(hdf5::Source::Task::lengthy, call, read_rest);
+    } catch (const Error& error) {
+      if (!blames_member(error)) throw;
+      ++next;
+    }
+  }
+  for (const std::string& message : messages) call.warn(message);
+}
+
+}  // namespace headrace

@@ -1,0 +1,131 @@
+#include "format/hdf5/source.h"
+
+#include <algorithm>
+#include <array>
+#include <future>
+#include <mutex>
+
+#include "base/fail.h"
+#include "base/os.h"
+#include "base/thread_pool.h"
+#include "base/timing.h"
+#include "store/net/fork_safety.h"
+
+namespace headrace::hdf5 {
+namespace {
+
+// Plain identifiers, because the library may be gone by the time that statics are destroyed.
+struct Opened {
+  std::uint64_t serial = 0;
+  hid_t file = -1;
+  hid_t dataset = -1;
+
+  void close() {
+    for (const hid_t id : {dataset, file}) {
+      if (id >= 0) H5Idec_ref(id);
+    }
+    *this = {};
+  }
+};
+
+constinit std::atomic<std::uint64_t> last_serial = 0;
+
+std::mutex library_mutex;                // Guards every use of the library, and `recent`.
+constinit std::array<Opened, 4> recent;  // The most recently used first.
+
+// A fork waits until no thread is in the library, so that the child finds it in order.
+void make_forks_wait() {
+  static constinit std::atomic<bool> done = false;
+  if (done || done.exchange(true)) return;
+  // A thread in the library may need the network to get out, so a fork must wait for it before it
+  // halts the network. This sets that handler, and the last one to be set runs first.
+  {
+    const net::NoFork first;
+  }
+  const auto unlock = [] { library_mutex.unlock(); };
+  os::at_fork([] { library_mutex.lock(); }, unlock, unlock);
+}
+
+Opened& open_recent(std::uint64_t serial, Access& access) {
+  const auto found = std::ranges::find(recent.begin(), recent.end() - 1, serial, &Opened::serial);
+  std::rotate(recent.begin(), found, found + 1);
+  Opened& opened = recent.front();
+  if (opened.serial != serial) {
+    opened.close();
+    opened = {serial, access.open_file([] { recent = {}; }).release()};
+  }
+  return opened;
+}
+
+void run_elsewhere(Call& call, FunctionRef<void()> work) {
+  const auto task = std::make_shared<std::packaged_task<void()>>(work);
+  std::future<void> done = task->get_future();
+  io_pool().submit([task] { (*task)(); });
+  try {
+    while (done.wait_for(std::chrono::milliseconds(10)) != std::future_status::ready) call.check();
+  } catch (...) {
+    call.stop();
+    done.wait();
+    throw;
+  }
+  done.get();
+}
+
+}  // namespace
+
+Source::Source(Container file, std::string name)
+    : file_(std::move(file)), name_(std::move(name)), serial_(++last_serial) {
+  make_forks_wait();
+}
+
+Source Source::with_dataset(haddr_t address) const {
+  Source source = *this;
+  source.dataset_ = address;
+  return source;
+}
+
+void Source::use(Task task, Call& call, Work work) const {
+  // The lock's holder must not run the caller's callbacks. In Python they wait for the GIL, which a
+  // thread that forks holds while it waits for the lock.
+  if (!call.on_calling_thread() || !(call.options().interrupted || call.options().log)) {
+    return run(task, call, work);
+  }
+  if (task == Task::lengthy || file_.remote()) {
+    return run_elsewhere(call, [&] { run(task, call, work); });
+  }
+  Call quiet;
+  quiet.timing().leave_uncounted();
+  run(task, quiet, work);
+  call.counters().bytes_read += quiet.counters().bytes_read.get();
+  call.counters().read_requests += quiet.counters().read_requests.get();
+}
+
+void Source::run(Task task, Call& call, Work work) const {
+  const std::scoped_lock lock(library_mutex);
+  call.check();
+  Access access(file_, call);
+  Callback outcome;
+  // The library prints no errors between these two, and afterwards does as it did before.
+  H5E_BEGIN_TRY {
+    const herr_t status = outcome.run([&] {
+      Opened& opened = open_recent(serial_, access);
+      if (dataset_ == HADDR_UNDEF) return work(opened.file, access);
+      if (opened.dataset < 0) opened.dataset = open_at(opened.file, dataset_).release();
+      work(opened.dataset, access);
+    });
+    // What has failed halfway is not to be trusted.
+    if (status < 0 || access.failed()) recent.front().close();
+    H5Eclear2(H5E_DEFAULT);
+  }
+  H5E_END_TRY;
+  access.rethrow();
+  try {
+    outcome.rethrow();
+  } catch (const Error& error) {
+    if (task == Task::decoding || error.kind() == ErrorKind::interrupted) throw;
+    const bool too_large = error.kind() == ErrorKind::invalid_argument;
+    fail(too_large ? ErrorKind::unsupported : error.kind(), "{}: {}", name_, error.what());
+  }
+}
+
+}  // namespace headrace::hdf5

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/function_ref.h"
+#include "headrace/data_type.h"
+#include "headrace/view.h"
+
+namespace headrace {
+
+// Text that is not UTF-8 is taken as Latin-1, which loses no byte.
+std::string utf8_or_latin1(std::string_view text);
+
+// Builds the JSON object for a set of binary attributes. Every number converts back exactly.
+class AttributeJson {
+ public:
+  // What a reader should be told is added to `warnings`.
+  explicit AttributeJson(std::vector<std::string>& warnings) : warnings_(warnings) {}
+
+  // `values` are in the machine's byte order. Each axis becomes a list, a complex number a pair, a
+  // record an object, and opaque bytes a list of numbers.
+  void add(std::string_view name, const DataType& type, const Shape& shape, Bytes values);
+  void add_text(std::string_view name, std::string_view text);
+  std::string finish() const { return "{" + json_ + "}"; }
+  // A JSON object with the code of each attribute that holds integers or floats.
+  std::string types() const { return "{" + types_ + "}"; }
+
+ private:
+  void member(std::string_view name, FunctionRef<void()> write);
+  void list(const DataType& type, std::span<const std::int64_t> shape, Bytes values);
+  void value(const DataType& type, Bytes bytes);
+  void quote(std::string_view text, std::string& json);
+
+  std::vector<std::string>& warnings_;
+  std::string json_;
+  std::string types_;
+  bool met_latin1_ = false;
+};
+
+}  // namespace headrace

@@ -1,0 +1,167 @@
+#include "format/netcdf/classic.h"
+
+#include <map>
+
+#include "base/fail.h"
+#include "format/netcdf/attribute_json.h"
+#include "format/netcdf/default_fill.h"
+#include "format/netcdf/header.h"
+#include "format/netcdf/records.h"
+
+namespace headrace {
+namespace {
+
+using netcdf::HeaderReader;
+using Variable = HeaderReader::Variable;
+
+constexpr std::uint64_t kLargestSize = 1ULL << 62;
+
+// A record has one part of each variable whose first dimension is unlimited.
+struct Records {
+  std::uint64_t begin = UINT64_MAX;
+  std::uint64_t size = 0;
+  std::uint64_t parts = 0;
+};
+
+bool has_records(const HeaderReader& header, const Variable& variable) {
+  return !variable.dimensions.empty() && header.dimensions()[variable.dimensions[0]].length == 0;
+}
+
+void add_part(const HeaderReader& header, const Variable& variable, Records& records) {
+  std::uint64_t size = variable.type.size;
+  for (const std::size_t id : std::span(variable.dimensions).subspan(1)) {
+    const std::uint64_t length = header.dimensions()[id].length;
+    size = length > kLargestSize / size ? kLargestSize : size * length;
+  }
+  // Parts are padded to four bytes, unless there is only one.
+  records.size = ++records.parts == 1
+                     ? size
+                     : round_up<std::uint64_t>(records.size, 4) + round_up<std::uint64_t>(size, 4);
+  records.begin = std::min(records.begin, variable.begin);
+  if (records.size >= kLargestSize) header.damaged("a record is larger than any file");
+}
+
+// Also sets the array's fill value, if there is one of each.
+std::string read_attributes(HeaderReader& header, std::uint64_t list, Metadata* array,
+                            std::string& types, const std::string& name, Call& call) {
+  std::vector<std::string> warnings;
+  AttributeJson json(warnings);
+  header.visit_attributes(list, [&](const HeaderReader::Attribute& attribute) {
+    const auto count = static_cast<std::int64_t>(attribute.values.size() / attribute.type.size);
+    if (array != nullptr && attribute.name == "_FillValue" && attribute.type == array->type &&
+        count == 1) {
+      array->fill = Fill(attribute.values, array->type);
+    }
+    try {
+      if (attribute.type.kind == DataType::Kind::fixed_bytes) {
+        return json.add_text(attribute.name, as_text(attribute.values));
+      }
+      json.add(attribute.name, attribute.type, count == 1 ? Shape() : Shape{count},
+               attribute.values);
+    } catch (const Error& error) {
+      fail_about(name, error);
+    }
+  });
+  for (const std::string& warning : warnings) call.warn(name + ": " + warning);
+  types = json.types();
+  return json.finish();
+}
+
+Metadata read_variable(const Container& file, HeaderReader& header, const Variable& variable,
+                       const Records& records, Call& call) {
+  const std::string name = file.name() + "/" + variable.name;
+  Metadata metadata = {.format = Format::netcdf,
+                       .type = variable.type,
+                       .swapped = variable.type.swap_size() > 1,
+                       .fill = netcdf_default_fill(variable.type)};
+  metadata.attributes =
+      read_attributes(header, variable.attributes, &metadata, metadata.attribute_types, name, call);
+  Shape shape;
+  for (const std::size_t id : variable.dimensions) {
+    std::uint64_t length = header.dimensions()[id].length;
+    if (length == 0) {
+      const std::uint64_t rest = file.size() - std::min(records.begin, file.size());
+      length = header.records().value_or(rest / records.size);
+    }
+    if (length >= kLargestSize) header.damaged("a dimension is longer than any file");
+    shape.push_back(static_cast<std::int64_t>(length));
+    metadata.dims.emplace_back(utf8_or_latin1(header.dimensions()[id].name));
+  }
+  try {
+    check_shape(shape, variable.type.size);
+  } catch (const Error& error) {
+    fail(ErrorKind::unsupported, "{}: {}", name, error.what());
+  }
+  metadata.order = c_order(static_cast<int>(shape.size()));
+  if (has_records(header, variable)) {
+    netcdf::lay_out_records(file, shape, variable.begin, records.size, metadata);
+  } else {
+    lay_out_contiguous(file, shape, {variable.begin}, metadata);
+  }
+  return metadata;
+}
+
+// The variables, of which only those that are asked for are kept.
+class Variables {
+ public:
+  Variables(const Container& file, std::span<const std::string> wanted, Call& call)
+      : file_(file), header_(file, call), call_(call) {
+    for (const std::string& name : wanted) found_[name];
+    end_ = header_.visit_variables([&](const Variable& variable) {
+      if (has_records(header_, variable)) add_part(header_, variable, records_);
+      const auto slot = found_.find(variable.name);
+      if (slot == found_.end()) return;
+      if (slot->second) header_.damaged("two variables have one name");
+      slot->second = variable;
+    });
+  }
+
+  std::optional<Member> read(const std::string& name) {
+    const std::optional<Variable>& variable = found_.at(name);
+    if (!variable) return std::nullopt;
+    if (variable->begin < end_ || variable->begin >= kLargestSize) {
+      header_.damaged(fmt::format("a variable starts at byte {}", variable->begin));
+    }
+    return Member{read_variable(file_, header_, *variable, records_, call_)};
+  }
+
+ private:
+  const Container& file_;
+  HeaderReader header_;
+  Call& call_;
+  std::map<std::string, std::optional<Variable>> found_;
+  Records records_;
+  std::uint64_t end_ = 0;
+};
+
+}  // namespace
+
+std::optional<Member> read_classic_netcdf(const Container& file, std::string_view path,
+                                          Call& call) {
+  if (!path.empty()) {
+    const std::string name(path);
+    return Variables(file, {&name, 1}, call).read(name);
+  }
+  HeaderReader header(file, call);
+  Member member;
+  header.visit_variables(
+      [&](const Variable& variable) { member.members.push_back(variable.name); });
+  member.attributes = read_attributes(header, header.global_attributes(), nullptr,
+                                      member.attribute_types, file.name(), call);
+  return member;
+}
+
+void read_classic_members(const Container& file, std::span<const std::string> paths,
+                          MemberVisitor visit, Call& call) {
+  Variables variables(file, paths, call);
+  for (std::size_t index = 0; index < paths.size(); ++index) {
+    call.check();
+    try {
+      if (auto member = variables.read(paths[index])) visit(index, std::move(*member));
+    } catch (const Error& error) {
+      if (!blames_member(error)) throw;
+    }
+  }
+}
+
+}  // namespace headrace

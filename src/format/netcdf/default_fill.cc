@@ -1,0 +1,20 @@
+#include "format/netcdf/default_fill.h"
+
+namespace headrace {
+
+Fill netcdf_default_fill(const DataType& type) {
+  using enum DataType::Kind;
+  const auto fill = [&](auto value) {
+    return Fill(std::as_bytes(std::span(&value, 1)).first(type.size), type);
+  };
+  constexpr double kReal = 0x1.ep122;
+  if (type.kind == floating && type.size == 4) return fill(static_cast<float>(kReal));
+  if (type.kind == floating && type.size == 8) return fill(kReal);
+  // One step inside the type's range or at its end, and one step further for 64 bits.
+  const std::uint64_t further = type.size == 8 ? 1 : 0;
+  if (type.kind == unsigned_integer) return fill(UINT64_MAX - further);
+  if (type.kind == signed_integer) return fill((1ULL << (8 * type.size - 1)) + 1 + further);
+  return {{}, type};
+}
+
+}  // namespace headrace

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "base/call.h"
+#include "format/blocking.h"
+#include "format/metadata.h"
+
+namespace headrace {
+
+// `given`, or else what the location's name calls for. Refuses a format that cannot be written.
+Format choose_format(std::string_view given, std::string_view location);
+
+// Throws ErrorKind::invalid_argument unless the fill value is empty or one value.
+void check_fill_size(const ArraySpec& spec);
+
+// The metadata of a new array. Throws ErrorKind::invalid_argument for a spec that cannot be met.
+Metadata new_metadata(const ArraySpec& spec, Format format, const Call& call);
+
+// The same for a copy of `source` that has only its axes `kept_axes`. What `layout` leaves open
+// is kept, with a warning for what the format cannot hold.
+Metadata copied_metadata(const Metadata& source, const std::vector<int>& kept_axes,
+                         const Shape& shape, const Layout& layout, Format format, const Call& call);
+// The chunks and shards that such a copy would keep, if the source has any.
+std::optional<Blocks> kept_blocks(const Metadata& source, const std::vector<int>& kept_axes);
+
+}  // namespace headrace

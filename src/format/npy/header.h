@@ -1,0 +1,26 @@
+// What comes before the values in a .npy file.
+#pragma once
+
+#include <string>
+
+#include "format/numpy_type.h"
+#include "headrace/view.h"
+#include "store/container.h"
+
+namespace headrace {
+
+inline constexpr std::string_view kNpyMark = "\x93NUMPY";
+
+struct NpyHeader {
+  std::string bytes;  // All of it, as stored.
+  StoredType stored;
+  Shape shape;
+  bool fortran_order = false;
+};
+
+NpyHeader read_npy_header(const Container& file, Call& call);
+
+// For values in C order and the machine's byte order, in the oldest version that can hold it.
+std::string npy_header_bytes(const DataType& type, const Shape& shape);
+
+}  // namespace headrace

@@ -1,0 +1,92 @@
+#include "format/npy/in_place.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+
+namespace headrace {
+namespace {
+
+// Runs this close are cheaper written as one, with what lies between them read and put back.
+constexpr std::size_t kLargestGap = 2 * kKiB;
+constexpr std::size_t kLongestSpan = 256 * kKiB;
+constexpr std::size_t kMostRuns = 8192;
+constexpr auto kLockPause = std::chrono::microseconds(200);
+
+}  // namespace
+
+InPlaceWriter::InPlaceWriter(const Metadata& metadata, std::int64_t first, const Dims& strides,
+                             Call& call)
+    : value_size_(metadata.type.size),
+      first_(first),
+      strides_(strides),
+      target_(open_npy_values(metadata, call)) {}
+
+void InPlaceWriter::write(const Box& box, Bytes values, Call& call) {
+  // Little is lost by taking turns, since writes to one file do so anyway.
+  const std::scoped_lock lock(mutex_);
+  while (!target_.file.try_lock()) call.sleep(kLockPause);
+  try {
+    write_runs(box, values, call);
+  } catch (...) {
+    target_.file.unlock();
+    throw;
+  }
+  target_.file.unlock();
+}
+
+void InPlaceWriter::write_runs(const Box& box, Bytes values, Call& call) {
+  // The fastest axes make up a run for as long as they leave no gap, and the others count runs.
+  std::int64_t length = 1;
+  Dims extents;
+  Dims steps;
+  const Dims order = slowest_first(strides_);
+  for (int i = order.rank() - 1; i >= 0; --i) {
+    const auto axis = static_cast<int>(order[i]);
+    if (box.extent(axis) == 1) continue;
+    if (extents.rank() == 0 && strides_[axis] == length) {
+      length *= box.extent(axis);
+    } else {
+      extents.insert(0, box.extent(axis));
+      steps.insert(0, strides_[axis]);
+    }
+  }
+  const std::size_t run = length * value_size_;
+  const std::int64_t corner = first_ + dot(box.lo, strides_);
+  runs_.clear();
+  Dims at(extents.rank(), 0);
+  for (std::int64_t left = extents.product(); left > 0; --left) {
+    const std::uint64_t offset = target_.offset + (corner + dot(at, steps)) * value_size_;
+    if (!runs_.empty() &&
+        (offset - runs_.back() - run > kLargestGap || offset + run - runs_.front() > kLongestSpan ||
+         runs_.size() == kMostRuns)) {
+      call.check();
+      values = flush(values, run);
+    }
+    runs_.push_back(offset);
+    for (int i = at.rank() - 1; i >= 0 && ++at[i] == extents[i]; --i) at[i] = 0;
+  }
+  flush(values, run);
+}
+
+Bytes InPlaceWriter::flush(Bytes values, std::size_t run) {
+  const std::uint64_t start = runs_.front();
+  Bytes data = values.first(run);
+  if (runs_.size() > 1) {
+    span_.reserve(kLongestSpan);
+    span_.resize(runs_.back() + run - start);
+    if (target_.file.read(start, span_) != span_.size()) {
+      fail(ErrorKind::changed, "{}: was cut short while it was being written", target_.file.path());
+    }
+    for (std::size_t i = 0; i < runs_.size(); ++i) {
+      std::memcpy(&span_[runs_[i] - start], &values[i * run], run);
+    }
+    data = span_;
+  }
+  target_.file.write(start, data);
+  values = values.subspan(runs_.size() * run);
+  runs_.clear();
+  return values;
+}
+
+}  // namespace headrace

@@ -1,0 +1,22 @@
+// The conventions by which a file says what its pages mean. Each reader gives nothing if the file
+// does not follow it, or if the description contradicts the pages, of which it warns.
+#pragma once
+
+#include <span>
+
+#include "format/tiff/series.h"
+
+namespace headrace::tiff {
+
+// A page's descriptions.
+using Texts = std::span<const std::string>;
+
+// tifffile's own, such as {"shape": [3, 512, 512]} on the first page of each series.
+std::optional<Found> read_shaped(File& file, Texts texts, std::int64_t index);
+std::optional<Found> read_ome(File& file, Texts texts, const Request& request);
+std::optional<Series> read_imagej(File& file, const Directory& first, Texts texts);
+
+// Whether the page is a thumbnail, a level of a pyramid or a mask.
+bool is_auxiliary(File& file, const Directory& directory);
+
+}  // namespace headrace::tiff

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <vector>
+
+#include "store/container.h"
+
+namespace headrace::tiff {
+
+// Joins ranges of a file into one object. Those that follow each other are read in one request.
+class Gathering {
+ public:
+  // Ranges with up to `gap` bytes between them are joined with those bytes.
+  explicit Gathering(std::uint64_t gap) : gap_(gap) {}
+
+  // Returns where the range lies in the object.
+  ByteRange add(ByteRange range);
+  bool empty() const { return runs_.empty(); }
+  // As Container::slice().
+  std::unique_ptr<Object> open(const Container& file, const OpenOptions& options, Call& call) &&;
+
+  struct Run {
+    std::uint64_t start;  // In the object.
+    ByteRange range;
+  };
+
+ private:
+  std::uint64_t gap_;
+  std::vector<Run> runs_;
+};
+
+}  // namespace headrace::tiff

@@ -1,0 +1,175 @@
+#include "format/tiff/mosaic.h"
+
+#include <algorithm>
+#include <exception>
+
+#include "codec/input_part.h"
+#include "format/tiff/decoder.h"
+
+namespace headrace::tiff {
+namespace {
+
+using Part = Mosaic::Part;
+
+constexpr std::int64_t kFillSize = 16 * kKiB;
+
+// What a segment and the chunk have in common.
+class Overlap {
+ public:
+  Overlap(const Mosaic& mosaic, const Part& part)
+      : mosaic_(mosaic), part_(part), pixel_(static_cast<std::int64_t>(mosaic.pixel_size)) {
+    for (int axis = 0; axis < 3; ++axis) {
+      lo_[axis] = std::max<std::int64_t>(-part.corner[axis], 0);
+      hi_[axis] = std::min(part.extents[axis], mosaic.extents[axis] - part.corner[axis]);
+    }
+  }
+
+  std::int64_t row_size() const { return part_.extents[2] * pixel_; }
+  // In the segment's bytes.
+  std::int64_t start() const { return (lo_[0] * part_.extents[1] + lo_[1]) * row_size(); }
+  std::int64_t end() const { return ((hi_[0] - 1) * part_.extents[1] + hi_[1]) * row_size(); }
+
+  bool wanted(const Need& need) const {
+    const std::size_t first = need.next(in_chunk(lo_[0], lo_[1]) + lo_[2] * pixel_);
+    return first < need.end &&
+           std::cmp_less(first, in_chunk(hi_[0] - 1, hi_[1] - 1) + hi_[2] * pixel_);
+  }
+
+  // Calls visit(offset in the segment, offset in the chunk, size) for these bytes of the segment.
+  template <typename F>
+  void for_each_run(std::int64_t from, std::int64_t to, const F& visit) const {
+    from = std::max(from, start());
+    to = std::min(to, end());
+    if (from >= to) return;
+    if (part_.extents[0] == 1 && part_.corner[2] == 0 && part_.extents[2] == mosaic_.extents[2]) {
+      return visit(from, in_chunk(0, 0) + from, to - from);
+    }
+    for (std::int64_t row = from / row_size(); row * row_size() < to; ++row) {
+      const std::int64_t y = row % part_.extents[1];
+      const std::int64_t base = row * row_size();
+      const std::int64_t left = std::max(from - base, lo_[2] * pixel_);
+      const std::int64_t right = std::min(to - base, hi_[2] * pixel_);
+      if (y < lo_[1] || y >= hi_[1] || left >= right) continue;
+      visit(base + left, in_chunk(row / part_.extents[1], y) + left, right - left);
+    }
+  }
+
+ private:
+  // Where a row of the segment starts, or would.
+  std::int64_t in_chunk(std::int64_t z, std::int64_t y) const {
+    const Extents& corner = part_.corner;
+    const std::int64_t row = (corner[0] + z) * mosaic_.extents[1] + corner[1] + y;
+    return (row * mosaic_.extents[2] + corner[2]) * pixel_;
+  }
+
+  const Mosaic& mosaic_;
+  const Part& part_;
+  std::int64_t pixel_;
+  Extents lo_ = {};  // In the segment's pixels.
+  Extents hi_ = {};
+};
+
+class MosaicCodec final : public Decoder {
+ public:
+  explicit MosaicCodec(Mosaic mosaic) : mosaic_(std::move(mosaic)) {}
+
+  Role role() const override { return Role::internal; }
+  std::string label() const override { return mosaic_.codec->label(); }
+  std::size_t max_encoded(std::size_t size) const override {
+    return ceil_div(size, mosaic_.segment_size) * mosaic_.codec->max_encoded(mosaic_.segment_size);
+  }
+
+  CodecTraits traits(std::size_t size) const override {
+    CodecTraits traits = mosaic_.codec->traits(mosaic_.segment_size);
+    traits.can_cut = size > mosaic_.segment_size;
+    traits.grain = std::min(size, mosaic_.segment_size);
+    traits.scan_memory += kFillSize;
+    return traits;
+  }
+
+  void scan(const Input& input, const Need& need, PieceVisitor visit,
+            Workspace& workspace) const override {
+    for (const Part& part : mosaic_.parts) {
+      const Overlap overlap(mosaic_, part);
+      if (!overlap.wanted(need)) continue;
+      if (part.range.size == 0) {
+        scan_fill(overlap, visit, workspace);
+      } else {
+        scan_part(InputPart(input, part.range), part, overlap, visit, workspace);
+      }
+    }
+  }
+
+  void ranges(const Input& /*input*/, const Need& need, RangeVisitor visit,
+              Workspace& /*workspace*/) const override {
+    for (const Part& part : mosaic_.parts) {
+      if (part.range.size > 0 && Overlap(mosaic_, part).wanted(need)) visit(part.range);
+    }
+  }
+
+ private:
+  void scan_fill(const Overlap& overlap, PieceVisitor visit, Workspace& workspace) const {
+    const MutableBytes values = workspace.buffer(Workspace::Use::block, kFillSize);
+    for (std::size_t at = 0; at < values.size(); at += mosaic_.fill.size()) {
+      std::memcpy(&values[at], mosaic_.fill.data(), mosaic_.fill.size());
+    }
+    overlap.for_each_run(0, INT64_MAX, [&](std::int64_t, std::int64_t to, std::int64_t size) {
+      for (std::int64_t done = 0; done < size; done += kFillSize) {
+        workspace.call().check();
+        visit({.offset = static_cast<std::size_t>(to + done),
+               .size = static_cast<std::size_t>(std::min(kFillSize, size - done)),
+               .planes = {values.data()}});
+      }
+    });
+  }
+
+  void scan_part(const Input& input, const Part& part, const Overlap& overlap, PieceVisitor visit,
+                 Workspace& workspace) const {
+    std::int64_t done = 0;
+    const auto place = [&](const Piece& piece) {
+      const auto start = static_cast<std::int64_t>(piece.offset);
+      const std::int64_t end = start + static_cast<std::int64_t>(piece.size);
+      overlap.for_each_run(std::max(start, done), end,
+                           [&](std::int64_t from, std::int64_t to, std::int64_t size) {
+                             visit({.offset = static_cast<std::size_t>(to),
+                                    .size = static_cast<std::size_t>(size),
+                                    .planes = {piece.planes[0] + (from - start)}});
+                           });
+      done = std::max(done, end);
+    };
+    const auto next = [&](std::size_t offset) {
+      return std::max(offset, static_cast<std::size_t>(overlap.start()));
+    };
+    const auto scan_rows = [&](std::int64_t rows) {
+      const Need need = {.size = static_cast<std::size_t>(rows * overlap.row_size()),
+                         .value_size = mosaic_.fill.size(),
+                         .end = static_cast<std::size_t>(overlap.end()),
+                         .next = next};
+      mosaic_.codec->scan(input, need, place, workspace);
+    };
+    const std::int64_t rows = part.extents[0] * part.extents[1];
+    std::exception_ptr unpadded;
+    try {
+      return scan_rows(rows);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::damaged || rows >= mosaic_.padded_rows) throw;
+      unpadded = std::current_exception();
+    }
+    try {
+      scan_rows(mosaic_.padded_rows);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::damaged) throw;
+      std::rethrow_exception(unpadded);
+    }
+  }
+
+  Mosaic mosaic_;
+};
+
+}  // namespace
+
+CodecPointer mosaic_codec(Mosaic mosaic) {
+  return std::make_shared<MosaicCodec>(std::move(mosaic));
+}
+
+}  // namespace headrace::tiff

@@ -1,0 +1,123 @@
+#include "format/tiff/samples.h"
+
+#include <algorithm>
+
+namespace headrace::tiff {
+namespace {
+
+// Calls `use` with a zero of the unsigned type that has this size.
+template <typename F>
+void with_unsigned(std::size_t size, const F& use) {
+  if (size == 1) return use(std::uint8_t{});
+  if (size == 2) return use(std::uint16_t{});
+  if (size == 4) return use(std::uint32_t{});
+  use(std::uint64_t{});
+}
+
+// Each sample was stored as its difference from that of the pixel before.
+template <typename T>
+void accumulate(MutableBytes row, std::size_t samples) {
+  std::byte* const data = row.data();
+  const std::size_t size = row.size();
+  const std::size_t pixel = samples * sizeof(T);
+  for (std::size_t start = 0; start < pixel; start += sizeof(T)) {
+    T sum = 0;
+    for (std::size_t at = start; at < size; at += pixel) {
+      sum = static_cast<T>(sum + load<T>(data + at));
+      store(data + at, sum);
+    }
+  }
+}
+
+// The row holds the highest byte of every value, then the next, and so on.
+template <typename T>
+void join_bytes(const std::byte* in, MutableBytes out) {
+  std::byte* const to = out.data();
+  const std::size_t count = out.size() / sizeof(T);
+  for (std::size_t i = 0; i < count; ++i) {
+    for (std::size_t k = 0; k < sizeof(T); ++k) to[(i + 1) * sizeof(T) - 1 - k] = in[k * count + i];
+  }
+}
+
+std::int64_t with_sign(std::uint64_t value, int bits) {
+  return static_cast<std::int64_t>(value << (64 - bits)) >> (64 - bits);
+}
+
+// Numbers of up to 32 bits. Whole bytes are in the file's order; other sizes start with the
+// highest bit.
+class Unpacker {
+ public:
+  Unpacker(const std::byte* in, int bits, bool big_endian)
+      : in_(in), bits_(bits), low_first_(bits % 8 == 0 && !big_endian) {}
+
+  std::uint64_t next() {
+    if (low_first_) {
+      std::uint64_t value = 0;
+      for (int at = 0; at < bits_; at += 8) value |= static_cast<std::uint64_t>(*in_++) << at;
+      return value;
+    }
+    for (; count_ < bits_; count_ += 8) held_ = held_ << 8 | static_cast<std::uint64_t>(*in_++);
+    count_ -= bits_;
+    return held_ >> count_ & ((std::uint64_t{1} << bits_) - 1);
+  }
+
+ private:
+  const std::byte* in_;
+  int bits_;
+  bool low_first_;
+  std::uint64_t held_ = 0;
+  int count_ = 0;
+};
+
+template <typename T>
+void unpack(const Page& page, const std::byte* in, MutableBytes out, int bits) {
+  Unpacker numbers(in, bits, page.coding.big_endian);
+  const bool is_signed = page.pixels.format != SampleFormat::unsigned_integer;
+  std::byte* const to = out.data();
+  const std::size_t size = out.size();
+  for (std::size_t at = 0; at < size; at += sizeof(T)) {
+    const std::uint64_t value = numbers.next();
+    store(to + at, is_signed ? static_cast<T>(with_sign(value, bits)) : static_cast<T>(value));
+  }
+}
+
+}  // namespace
+
+void decode_row(const Page& page, const std::byte* in, MutableBytes out, MutableBytes scratch) {
+  const std::size_t size = page.type.size;
+  const auto bits = static_cast<int>(page.pixels.bits);
+  const auto samples = static_cast<std::size_t>(page.pixels.interleaved());
+  if (page.pixels.format == SampleFormat::complex_integer) {
+    size == 8 ? unpack<float>(page, in, out, bits / 2) : unpack<double>(page, in, out, bits / 2);
+  } else if (std::cmp_not_equal(bits, 8 * size)) {
+    with_unsigned(size, [&]<typename T>(T) { unpack<T>(page, in, out, bits); });
+  } else if (page.coding.predictor == 3) {
+    std::memcpy(scratch.data(), in, scratch.size());
+    accumulate<std::uint8_t>(scratch, samples);
+    with_unsigned(size, [&]<typename T>(T) { join_bytes<T>(scratch.data(), out); });
+  } else {
+    std::memcpy(out.data(), in, out.size());
+    if (page.coding.big_endian) swap_bytes(out, page.type.swap_size());
+    if (page.coding.predictor == 2) {
+      with_unsigned(size, [&]<typename T>(T) { accumulate<T>(out, samples); });
+    }
+  }
+}
+
+void reverse_bits(Bytes in, MutableBytes out) {
+  std::ranges::transform(in, out.begin(), [](std::byte byte) {
+    byte = byte << 4 | byte >> 4;
+    byte = (byte & std::byte{0x33}) << 2 | (byte >> 2 & std::byte{0x33});
+    return (byte & std::byte{0x55}) << 1 | (byte >> 1 & std::byte{0x55});
+  });
+}
+
+void swap_bytes(MutableBytes bytes, std::size_t size) {
+  std::byte* const data = bytes.data();
+  with_unsigned(size, [data, end = bytes.size()]<typename T>(T) {
+    for (std::size_t at = 0; at < end; at += sizeof(T))
+      store(data + at, load_big_endian<T>(data + at));
+  });
+}
+
+}  // namespace headrace::tiff

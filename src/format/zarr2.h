@@ -1,0 +1,21 @@
+#pragma once
+
+#include "base/json.h"
+#include "format/metadata.h"
+
+namespace headrace {
+
+inline constexpr const char* kZarr2Array = ".zarray";
+inline constexpr const char* kZarr2Attributes = ".zattrs";
+inline constexpr const char* kZarr2Group = ".zgroup";
+
+Metadata parse_zarr2(const Json& array);
+// xarray's _ARRAY_DIMENSIONS becomes the dimension names, and is no attribute.
+void parse_zarr2_attributes(Json attributes, Metadata& metadata);
+
+// Refuses a new array that Zarr v2 cannot describe.
+void check_zarr2(const Metadata& metadata);
+Json zarr2_document(const Metadata& metadata);
+Json zarr2_attributes(const Metadata& metadata);
+
+}  // namespace headrace

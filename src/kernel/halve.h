@@ -1,0 +1,35 @@
+// From one level of a pyramid to the next.
+#pragma once
+
+#include <cstddef>
+
+#include "base/dims.h"
+#include "headrace/data_type.h"
+#include "kernel/values.h"
+
+namespace headrace {
+
+struct Halving {
+  enum class Rule {
+    mean,  // Integers are rounded to the nearest, and a tie to the even one.
+    mode,  // The most frequent value, and of those the smallest.
+  };
+
+  // The extents that a box of this shape comes to. At an odd edge, fewer values make one.
+  Dims halved(const Dims& shape) const {
+    return each_axis(shape.rank(), [&](int a) { return (shape[a] + factors[a] - 1) / factors[a]; });
+  }
+
+  Dims factors;  // One or two on each axis, and two on at most three.
+  Rule rule = Rule::mean;
+};
+
+// Booleans, integers and floats of any size. The mean of booleans is their mode.
+bool can_halve(const DataType& type);
+
+// Reduces a box of this shape. Both sides are in the machine's byte order and have adjacent values
+// along the last axis; each may be split into byte planes. It allocates nothing.
+void halve(const MutableValues& to, const Values& from, const Dims& shape, const Halving& halving,
+           const DataType& type);
+
+}  // namespace headrace

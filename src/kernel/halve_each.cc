@@ -1,0 +1,183 @@
+// The mean and the mode of a few values, for every type. All are handled as their bits.
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdlib>
+
+#include "base/bytes.h"
+#include "kernel/halve_sheet.h"
+
+namespace headrace {
+namespace {
+
+using Kind = DataType::Kind;
+
+template <typename Bits>
+constexpr Bits kTopBit = Bits{1} << (8 * sizeof(Bits) - 1);
+
+// value / 2^shift, to the nearest and from a tie to the even.
+std::uint64_t shift_rounding(std::uint64_t value, int shift) {
+  return (value + (std::uint64_t{1} << (shift - 1)) - 1 + (value >> shift & 1)) >> shift;
+}
+
+// Flipping the top bit makes signed numbers unsigned, and keeps both order and evenness.
+template <typename Bits, std::size_t kCount>
+Bits integer_mean(const std::array<Bits, kCount>& values, Bits flip) {
+  constexpr int kShift = std::countr_zero(kCount);
+  // The low four bits are summed apart, so that neither sum overflows.
+  std::uint64_t high = 0;
+  std::uint64_t low = 0;
+  for (const Bits value : values) {
+    high += static_cast<Bits>(value ^ flip) >> 4;
+    low += value & 15U;
+  }
+  return static_cast<Bits>(((high << (4 - kShift)) + shift_rounding(low, kShift)) ^ flip);
+}
+
+// Every finite float16 is a whole number of 2^-24, so the sum is exact.
+template <std::size_t kCount>
+std::uint16_t half_mean(const std::array<std::uint16_t, kCount>& values) {
+  constexpr int kShift = std::countr_zero(kCount);
+  std::int64_t sum = 0;
+  unsigned in_all = 0xffff;
+  unsigned special = 0;  // An infinity, or else a NaN.
+  for (const unsigned value : values) {
+    const unsigned exponent = value >> 10 & 31;
+    const std::int64_t fraction = value & 1023;
+    const std::int64_t size = exponent == 0 ? fraction : (fraction | 1024) << (exponent - 1);
+    sum += value >= 0x8000 ? -size : size;
+    in_all &= value;
+    if (exponent == 31) special = special == 0 || special == value ? value : 0x7e00;
+  }
+  if (special != 0) return static_cast<std::uint16_t>(special);
+  const auto size = static_cast<std::uint64_t>(std::abs(sum));
+  const int shift = std::max(kShift, static_cast<int>(std::bit_width(size)) - 11);
+  const std::uint64_t sign = sum < 0 ? 0x8000 : in_all & 0x8000;
+  return static_cast<std::uint16_t>(sign + ((shift - kShift) << 10) + shift_rounding(size, shift));
+}
+
+// In the same order as the vectors, so that the result depends on neither the CPU nor the chunks.
+template <typename Float, typename Bits, std::size_t kCount>
+double scaled_sum(const std::array<Bits, kCount>& values, double scale, bool paired) {
+  const auto at = [&](std::size_t i) { return std::bit_cast<Float>(values[i]) * scale; };
+  double left = at(0);
+  double right = at(kCount / 2);
+  for (std::size_t i = 1; i < kCount / 2; ++i) left += at(i);
+  if (!paired) {
+    for (std::size_t i = kCount / 2; i < kCount; ++i) left += at(i);
+    return left;
+  }
+  for (std::size_t i = kCount / 2 + 1; i < kCount; ++i) right += at(i);
+  return left + right;
+}
+
+template <typename Bits, std::size_t kCount>
+Bits float_mean(const std::array<Bits, kCount>& values, bool paired) {
+  using Float = std::conditional_t<sizeof(Bits) == 4, float, double>;
+  double mean = scaled_sum<Float>(values, 1, paired) / kCount;
+  // Dividing first cannot overflow, but would lose the smallest numbers.
+  if (sizeof(Bits) == 8 && !std::isfinite(mean)) {
+    mean = scaled_sum<Float>(values, 1.0 / kCount, paired);
+  }
+  return std::bit_cast<Bits>(static_cast<Float>(mean));
+}
+
+// A number that sorts as the value does. Both zeros are one, and all NaNs are one and the largest.
+template <typename Bits>
+Bits sort_key(Bits value, Kind kind) {
+  constexpr Bits kTop = kTopBit<Bits>;
+  if (kind != Kind::floating) return kind == Kind::signed_integer ? value ^ kTop : value;
+  constexpr int kFraction = sizeof(Bits) == 8 ? 52 : sizeof(Bits) == 4 ? 23 : 10;
+  const Bits size = value & (kTop - 1);
+  if (size > (kTop - 1) >> kFraction << kFraction) return static_cast<Bits>(-1);
+  return static_cast<Bits>(value >= kTop ? kTop - size : kTop + size);
+}
+
+template <typename Bits, std::size_t kCount>
+Bits mode_of_unequal(const std::array<Bits, kCount>& values, Kind kind) {
+  std::array<Bits, kCount> keys;
+  for (std::size_t i = 0; i < kCount; ++i) keys[i] = sort_key(values[i], kind);
+  std::size_t best = 0;
+  std::size_t most = 0;
+  for (std::size_t i = 0; i < kCount && 2 * most <= kCount; ++i) {
+    std::size_t count = 0;
+    for (const Bits key : keys) count += key == keys[i] ? 1 : 0;
+    if (count > most || (count == most && keys[i] < keys[best])) {
+      best = i;
+      most = count;
+    }
+  }
+  return values[best];
+}
+
+template <typename Bits, std::size_t... kIndex>
+void reduce_sheet(std::byte* to, const std::byte* from, const HalvingSheet& sheet,
+                  Halving::Rule rule, Kind kind, std::index_sequence<kIndex...> /*unused*/) {
+  using Block = std::array<Bits, sizeof...(kIndex)>;
+  constexpr auto kSize = static_cast<std::int64_t>(sizeof(Bits));
+  const bool paired = sheet.paired;
+  const std::array offsets = {sheet.taps[kIndex % sheet.tap_count] +
+                              static_cast<std::int64_t>(kIndex / sheet.tap_count) * kSize...};
+  const auto each = [&, rows = sheet.rows](const auto& reduce) {
+    for (std::int64_t row = 0; row < rows.count; ++row) {
+      std::byte* const target = to + row * rows.to_stride;
+      const std::byte* source = from + row * rows.from_stride;
+      for (std::int64_t i = 0; i < rows.length; ++i, source += paired ? 2 * kSize : kSize) {
+        store<Bits>(target + i * kSize, reduce(Block{load<Bits>(source + offsets[kIndex])...}));
+      }
+    }
+  };
+  if (rule == Halving::Rule::mode) {
+    return each([kind](const Block& values) {
+      const bool equal = ((values[kIndex] ^ values[0]) | ...) == 0;
+      return equal ? values[0] : mode_of_unequal(Block{values[kIndex]...}, kind);
+    });
+  }
+  if constexpr (kSize == 1) {
+    if (kind == Kind::boolean) {
+      return each([](const Block& values) {
+        return static_cast<Bits>(2 * ((values[kIndex] != 0 ? 1U : 0U) + ...) > values.size());
+      });
+    }
+  } else if (kind == Kind::floating) {
+    return each([&](const Block& values) {
+      if constexpr (kSize == 2) {
+        return half_mean(values);
+      } else {
+        return float_mean(values, paired);
+      }
+    });
+  }
+  const Bits flip = kind == Kind::signed_integer ? kTopBit<Bits> : 0;
+  each([flip](const Block& values) { return integer_mean(values, flip); });
+}
+
+template <typename Bits>
+void reduce_as(std::byte* to, const std::byte* from, const HalvingSheet& sheet, Halving::Rule rule,
+               Kind kind) {
+  switch (sheet.values()) {
+    case 2:
+      return reduce_sheet<Bits>(to, from, sheet, rule, kind, std::make_index_sequence<2>());
+    case 4:
+      return reduce_sheet<Bits>(to, from, sheet, rule, kind, std::make_index_sequence<4>());
+    default:
+      return reduce_sheet<Bits>(to, from, sheet, rule, kind, std::make_index_sequence<8>());
+  }
+}
+
+}  // namespace
+
+void halve_each(std::byte* to, const std::byte* from, const HalvingSheet& sheet, Halving::Rule rule,
+                const DataType& type) {
+  if (sheet.values() == 1) {
+    Rows bytes = sheet.rows;
+    bytes.length *= static_cast<std::int64_t>(type.size);
+    return copy_rows(to, from + sheet.taps[0], bytes);
+  }
+  constexpr std::array kBySize = {reduce_as<std::uint8_t>, reduce_as<std::uint16_t>,
+                                  reduce_as<std::uint32_t>, reduce_as<std::uint64_t>};
+  kBySize[std::countr_zero(type.size)](to, from, sheet, rule, type.kind);
+}
+
+}  // namespace headrace

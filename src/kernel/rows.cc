@@ -1,0 +1,209 @@
+#include "kernel/rows.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+// Highway compiles this file once for each instruction set.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernel/rows.cc"
+#include <hwy/foreach_target.h>
+// It must come second.
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace headrace::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using Byte = std::uint8_t;
+
+// Rows in a chunk are often 64 values long, so wider vectors would leave more to the scalar tail.
+constexpr std::size_t kWidest = 32;
+using ByteTag = hn::CappedTag<Byte, kWidest>;
+
+const Byte* raw(const std::byte* bytes) { return reinterpret_cast<const Byte*>(bytes); }
+Byte* raw(std::byte* bytes) { return reinterpret_cast<Byte*>(bytes); }
+
+// Calls run(tag) with the widest vectors that rows of this length fill. False if there are none.
+template <typename Run>
+HWY_INLINE bool with_vectors(std::int64_t length, const Run& run) {
+  const auto attempt = [&](auto d) HWY_ATTR {
+    if (length < static_cast<std::int64_t>(hn::Lanes(d))) return false;
+    run(d);
+    return true;
+  };
+  return attempt(ByteTag()) || attempt(hn::CappedTag<Byte, 16>()) ||
+         attempt(hn::CappedTag<Byte, 8>()) || attempt(hn::CappedTag<Byte, 4>());
+}
+
+// One vector's worth of values.
+template <std::size_t kSize, typename Tag>
+HWY_INLINE void split_vector(Tag d, const std::array<Byte*, kSize>& planes, std::int64_t at,
+                             const Byte* from) {
+  hn::Vec<Tag> a, b, c, e;
+  if constexpr (kSize == 2) {
+    hn::LoadInterleaved2(d, from, a, b);
+    hn::StoreU(a, d, planes[0] + at);
+    hn::StoreU(b, d, planes[1] + at);
+  } else if constexpr (kSize == 4) {
+    hn::LoadInterleaved4(d, from, a, b, c, e);
+    hn::StoreU(a, d, planes[0] + at);
+    hn::StoreU(b, d, planes[1] + at);
+    hn::StoreU(c, d, planes[2] + at);
+    hn::StoreU(e, d, planes[3] + at);
+  } else {
+    // Four planes that alternate between bytes k and k + 4, then each of those in two.
+    HWY_ALIGN std::array<std::array<Byte, 2 * kWidest>, 4> pairs;
+    const std::array<Byte*, 4> half = {pairs[0].data(), pairs[1].data(), pairs[2].data(),
+                                       pairs[3].data()};
+    const auto lanes = static_cast<std::int64_t>(hn::Lanes(d));
+    split_vector<4>(d, half, 0, from);
+    split_vector<4>(d, half, lanes, from + 4 * lanes);
+    for (std::size_t k = 0; k < 4; ++k) split_vector<2>(d, {planes[k], planes[k + 4]}, at, half[k]);
+  }
+}
+
+template <std::size_t kSize, typename Tag>
+HWY_INLINE void join_vector(Tag d, Byte* to, const std::array<const Byte*, kSize>& planes,
+                            std::int64_t at) {
+  if constexpr (kSize == 2) {
+    hn::StoreInterleaved2(hn::LoadU(d, planes[0] + at), hn::LoadU(d, planes[1] + at), d, to);
+  } else if constexpr (kSize == 4) {
+    hn::StoreInterleaved4(hn::LoadU(d, planes[0] + at), hn::LoadU(d, planes[1] + at),
+                          hn::LoadU(d, planes[2] + at), hn::LoadU(d, planes[3] + at), d, to);
+  } else {
+    HWY_ALIGN std::array<std::array<Byte, 2 * kWidest>, 4> pairs;
+    for (std::size_t k = 0; k < 4; ++k) {
+      join_vector<2>(d, pairs[k].data(), {planes[k], planes[k + 4]}, at);
+    }
+    const std::array<const Byte*, 4> half = {pairs[0].data(), pairs[1].data(), pairs[2].data(),
+                                             pairs[3].data()};
+    const auto lanes = static_cast<std::int64_t>(hn::Lanes(d));
+    join_vector<4>(d, to, half, 0);
+    join_vector<4>(d, to + 4 * lanes, half, lanes);
+  }
+}
+
+// Calls move(row, index) for each vector. A row's last vector may overlap the one before it.
+template <typename Tag, typename Move>
+HWY_INLINE void for_each_vector(Tag d, const Rows rows, const Move& move) {
+  const auto lanes = static_cast<std::int64_t>(hn::Lanes(d));
+  const std::int64_t last = rows.length - lanes;
+  for (std::int64_t row = 0; row < rows.count; ++row) {
+    for (std::int64_t i = 0; i < rows.length; i += lanes) move(row, std::min(i, last));
+  }
+}
+
+template <std::size_t kSize>
+void split(std::byte* const* targets, std::int64_t offset, const Byte* from, const Rows rows) {
+  std::array<Byte*, kSize> planes;
+  for (std::size_t k = 0; k < kSize; ++k) planes[k] = raw(targets[k]) + offset;
+  const bool done = with_vectors(rows.length, [=](auto d) HWY_ATTR {
+    for_each_vector(d, rows, [=](std::int64_t row, std::int64_t i) HWY_ATTR {
+      split_vector(d, planes, row * rows.to_stride + i, from + row * rows.from_stride + i * kSize);
+    });
+  });
+  for (std::int64_t row = 0; !done && row < rows.count; ++row) {
+    const Byte* const values = from + row * rows.from_stride;
+    for (std::int64_t i = 0; i < rows.length; ++i) {
+      for (std::size_t k = 0; k < kSize; ++k)
+        planes[k][row * rows.to_stride + i] = values[i * kSize + k];
+    }
+  }
+}
+
+template <std::size_t kSize>
+void join(Byte* to, const std::byte* const* sources, std::int64_t offset, const Rows rows) {
+  std::array<const Byte*, kSize> planes;
+  for (std::size_t k = 0; k < kSize; ++k) planes[k] = raw(sources[k]) + offset;
+  const bool done = with_vectors(rows.length, [=](auto d) HWY_ATTR {
+    for_each_vector(d, rows, [=](std::int64_t row, std::int64_t i) HWY_ATTR {
+      join_vector(d, to + row * rows.to_stride + i * kSize, planes, row * rows.from_stride + i);
+    });
+  });
+  for (std::int64_t row = 0; !done && row < rows.count; ++row) {
+    Byte* const values = to + row * rows.to_stride;
+    for (std::int64_t i = 0; i < rows.length; ++i) {
+      for (std::size_t k = 0; k < kSize; ++k)
+        values[i * kSize + k] = planes[k][row * rows.from_stride + i];
+    }
+  }
+}
+
+}  // namespace
+
+void copy(std::byte* to, const std::byte* from, const Rows rows) {
+  // For short rows the call to memcpy would cost more than the copy.
+  const bool is_short = rows.length <= 16 * static_cast<std::int64_t>(hn::Lanes(ByteTag()));
+  const bool done = is_short && with_vectors(rows.length, [=](auto d) HWY_ATTR {
+                      for_each_vector(d, rows, [=](std::int64_t row, std::int64_t i) HWY_ATTR {
+                        hn::StoreU(hn::LoadU(d, raw(from) + row * rows.from_stride + i), d,
+                                   raw(to) + row * rows.to_stride + i);
+                      });
+                    });
+  for (std::int64_t row = 0; !done && row < rows.count; ++row) {
+    std::memcpy(to + row * rows.to_stride, from + row * rows.from_stride,
+                static_cast<std::size_t>(rows.length));
+  }
+}
+
+void swap(std::byte* to, const std::byte* from, const Rows rows, std::size_t size) {
+  const ByteTag d;
+  const std::size_t lanes = hn::Lanes(d);
+  const std::size_t bytes = static_cast<std::size_t>(rows.length) * size;
+  HWY_ALIGN std::array<Byte, 16> order;
+  for (std::size_t i = 0; i < order.size(); ++i) order[i] = static_cast<Byte>(i ^ (size - 1));
+  const auto reversal = hn::LoadDup128(d, order.data());
+  for (std::int64_t row = 0; row < rows.count; ++row) {
+    Byte* const target = raw(to) + row * rows.to_stride;
+    const Byte* const source = raw(from) + row * rows.from_stride;
+    std::size_t i = 0;
+    for (; lanes >= order.size() && i + lanes <= bytes; i += lanes) {
+      hn::StoreU(hn::TableLookupBytes(hn::LoadU(d, source + i), reversal), d, target + i);
+    }
+    for (; i < bytes; ++i) target[i] = source[i ^ (size - 1)];
+  }
+}
+
+void split_any(std::byte* const* planes, std::int64_t offset, const std::byte* from,
+               const Rows rows, std::size_t size) {
+  (size == 2 ? split<2> : size == 4 ? split<4> : split<8>)(planes, offset, raw(from), rows);
+}
+
+void join_any(std::byte* to, const std::byte* const* planes, std::int64_t offset, const Rows rows,
+              std::size_t size) {
+  (size == 2 ? join<2> : size == 4 ? join<4> : join<8>)(raw(to), planes, offset, rows);
+}
+
+}  // namespace headrace::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace headrace {
+
+HWY_EXPORT(copy);
+HWY_EXPORT(swap);
+HWY_EXPORT(split_any);
+HWY_EXPORT(join_any);
+
+void copy_rows(std::byte* to, const std::byte* from, const Rows& rows) {
+  HWY_DYNAMIC_DISPATCH(copy)(to, from, rows);
+}
+
+void swap_rows(std::byte* to, const std::byte* from, const Rows& rows, std::size_t size) {
+  HWY_DYNAMIC_DISPATCH(swap)(to, from, rows, size);
+}
+
+void split_rows(std::byte* const* planes, std::int64_t offset, const std::byte* from,
+                const Rows& rows, std::size_t size) {
+  HWY_DYNAMIC_DISPATCH(split_any)(planes, offset, from, rows, size);
+}
+
+void join_rows(std::byte* to, const std::byte* const* planes, std::int64_t offset, const Rows& rows,
+               std::size_t size) {
+  HWY_DYNAMIC_DISPATCH(join_any)(to, planes, offset, rows, size);
+}
+
+}  // namespace headrace
+#endif

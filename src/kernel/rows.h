@@ -1,0 +1,27 @@
+// Vectorised loops over rows of adjacent values, for the best instructions that the CPU has.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace headrace {
+
+struct Rows {
+  std::int64_t count;
+  std::int64_t length;  // Values in each.
+  std::int64_t to_stride;
+  std::int64_t from_stride;
+};
+
+// The values are single bytes.
+void copy_rows(std::byte* to, const std::byte* from, const Rows& rows);
+
+// For these, `size` is the bytes in a value: 2, 4 or 8.
+void swap_rows(std::byte* to, const std::byte* from, const Rows& rows, std::size_t size);
+// Byte k of each value goes to plane k, starting at planes[k] + offset.
+void split_rows(std::byte* const* planes, std::int64_t offset, const std::byte* from,
+                const Rows& rows, std::size_t size);
+void join_rows(std::byte* to, const std::byte* const* planes, std::int64_t offset, const Rows& rows,
+               std::size_t size);
+
+}  // namespace headrace

@@ -1,0 +1,13 @@
+// Stands in for libtiff's decoders when HEADRACE_LIBTIFF is off. Other compressions need none.
+#include "base/fail.h"
+#include "format/tiff/library_codec.h"
+
+namespace headrace::tiff {
+
+bool library_has(std::uint64_t /*compression*/) { return false; }
+
+CodecPointer library_codec(const Page& page) {
+  fail(ErrorKind::unsupported, "{} was left out of this build of headrace", page.coding.label);
+}
+
+}  // namespace headrace::tiff

@@ -1,0 +1,212 @@
+#include "headrace/array.h"
+
+#include "base/strings.h"
+#include "engine/read.h"
+#include "format/new_array.h"
+#include "format/node.h"
+#include "format/npy/npy.h"
+#include "headrace/text.h"
+#include "ops/array_state.h"
+#include "ops/bands.h"
+#include "ops/group/ancestry.h"
+#include "ops/group/consolidation.h"
+#include "ops/group/open.h"
+#include "ops/npy_output.h"
+#include "ops/resize.h"
+#include "ops/select.h"
+#include "ops/transfer.h"
+#include "store/open_store.h"
+
+namespace headrace {
+namespace {
+
+// For fewer objects, opening each is quicker than listing the array.
+constexpr std::int64_t kWorthListingASource = 256;
+
+void refuse_npy(const Array::State& state, std::string_view what) {
+  if (state.metadata.format != Format::npy) return;
+  fail(ErrorKind::unsupported, "{}: a .npy file {}. Copy it to Zarr for that.", state.store->name(),
+       what);
+}
+
+std::string folder_of(const Array::State& state) { return state.store->folder().value_or(""); }
+
+void write_values(const Origin& origin, const Region& target, Ration& ration) {
+  if (target.metadata->format != Format::npy) {
+    return Transfer(origin, target, false, ration).run("writing");
+  }
+  InPlaceBands bands(target, origin.fill());
+  Transfer transfer(origin, bands.region(), true, ration, InPlaceWriter::kMemory);
+  bands.open(ration.call());
+  transfer.run("writing");
+  bands.close();
+}
+
+// The file has no fill value, so any other than zero is written out.
+void create_npy(const Location& location, Store& store, ArraySpec spec, Call& call) {
+  if (!store.folder()) {
+    fail(ErrorKind::unsupported,
+         "{}: a .npy file can be written in parts only on a local disk. Copy an array to it "
+         "instead.",
+         store.name());
+  }
+  // What a new array gets by default was not asked for.
+  if (spec.layout.chunks.rule == Blocking::Rule::automatic) spec.layout.chunks = {};
+  if (spec.layout.codec == "blosc-zstd:1") spec.layout.codec = "keep";
+  const Metadata metadata = new_metadata(spec, Format::npy, call);
+  check_fill_size(spec);
+  const Fill fill(spec.fill_value, spec.type);
+  Ration ration(call, "call");
+  const Selected target(Region(store, metadata), Selection());
+  const Origin origin(repeated(fill.value().data(), target.region.count.rank()), target.region);
+  const Intent intent = {.job = {.job = identity_of("create"), .source = "nothing"},
+                         .resumable = false,
+                         .overwrite = spec.overwrite};
+  const auto output = npy_output(location, target.region, origin.fill(), intent, call);
+  std::optional<Transfer> transfer;
+  if (fill != metadata.fill && !target.region.all().empty()) {
+    transfer.emplace(origin, output->region(), true, ration);
+  }
+  output->begin(ration.sync());
+  if (transfer) transfer->run("writing", output->journal());
+  output->complete(std::nullopt);
+}
+
+}  // namespace
+
+Array::Array(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+Array Array::open(const Location& location, Mode mode, const RunOptions& run) {
+  Call call(run);
+  return open_array(location, call, mode);
+}
+
+Array Array::create(const Location& location, const ArraySpec& spec, const RunOptions& run) {
+  Call call(run);
+  const bool sync = Ration(call, "call").sync();
+  refuse_inside_file(location, call);
+  std::shared_ptr<Store> store = open_store(location);
+  const Ancestry ancestry(location, call);
+  const Format format = ancestry.choose_format(spec.layout);
+  if (format == Format::npy) {
+    create_npy(location, *store, spec, call);
+    return open(location, Mode::read_write, run);
+  }
+  Metadata metadata = new_metadata(spec, format, call);
+  const Intent intent = {.job = {.job = identity_of("create"),
+                                 .target_version = identity_of(metadata_text(metadata)),
+                                 .source = "nothing"},
+                         .resumable = false,
+                         .overwrite = spec.overwrite};
+  const bool has_two_documents =
+      metadata.format == Format::zarr2 && (!metadata.dims.empty() || metadata.attributes != "{}");
+  if (examine(*store, intent, call).record.clearing || has_two_documents) {
+    Destination(*store, intent, sync, call).complete(&metadata);
+  } else if (!write_metadata(*store, metadata, true, {.durable = sync}, call)) {
+    fail(ErrorKind::already_exists, "{}: someone else has just created an array here",
+         store->name());
+  }
+  ancestry.adopt(format, sync, call);
+  return Array(std::make_shared<State>(
+      State{anchored(location), Mode::read_write, store, std::move(metadata)}));
+}
+
+const Location& Array::location() const { return state_->location; }
+Array::Mode Array::mode() const { return state_->mode; }
+std::string Array::format() const { return format_name(state_->metadata.format); }
+Shape Array::shape() const { return state_->metadata.grid.shape.to_shape(); }
+DataType Array::type() const { return state_->metadata.type; }
+Shape Array::chunks() const { return state_->metadata.grid.chunks.to_shape(); }
+std::optional<Shape> Array::shards() const { return state_->metadata.shards(); }
+std::string Array::codec() const { return state_->metadata.codecs.label(); }
+DimensionNames Array::dims() const { return state_->metadata.dims; }
+std::string Array::attributes() const { return state_->metadata.attributes; }
+
+std::optional<std::vector<std::byte>> Array::fill_value() const {
+  if (!state_->metadata.fill_stated) return std::nullopt;
+  const Bytes stated = state_->metadata.fill.stated();
+  return std::vector(stated.begin(), stated.end());
+}
+
+Shape Array::selected_shape(const Selection& selection) const {
+  return Selected(state_->region(), selection).shape();
+}
+
+Stats Array::read(const Selection& selection, const MutableView& out, const RunOptions& run) const {
+  Call call(run);
+  Ration ration(call, "read");
+  const Selected selected(state_->region(), selection);
+  const Region& region = selected.region;
+  const Metadata& metadata = state_->metadata;
+  std::optional<Characters> characters;
+  if (metadata.type.variable()) {
+    if (out.characters == nullptr) {
+      fail(ErrorKind::invalid_argument,
+           "reading strings needs memory for them in the view's `characters`");
+    }
+    characters.emplace(*out.characters);
+  }
+  MemoryReceiver receiver(values_of(out, selected), Dims(region.count.rank(), 0), metadata.type,
+                          metadata.fill.value(), characters ? &*characters : nullptr);
+  read_values(region, state_->store, receiver, ration);
+  return ration.stats();
+}
+
+Stats Array::write(const Selection& selection, const View& values, const RunOptions& run) const {
+  require_writable(*state_);
+  Call call(run);
+  Ration ration(call, "write", folder_of(*state_));
+  const Selected target(state_->region(), selection);
+  const Origin origin(values_of(values, target), target.region);
+  if (!target.region.all().empty()) write_values(origin, target.region, ration);
+  return ration.stats();
+}
+
+Stats Array::write(const Selection& selection, const Array& values, const RunOptions& run) const {
+  require_writable(*state_);
+  Call call(run);
+  Ration ration(call, "write", folder_of(*state_));
+  Selected target(state_->region(), selection);
+  Selected source(values.state_->region(), Selection());
+  require_apart(*values.state_->store, *state_->store);
+  require_same_values(values.type(), source.shape(), target);
+  if (!target.region.all().empty()) {
+    align(source, target);
+    const Region& from = source.region;
+    const bool list = from.objects(from.all()).volume() >= kWorthListingASource;
+    const Origin origin(from, list ? survey(from, false, ration.limit(), call) : Survey(), call);
+    write_values(origin, target.region, ration);
+  }
+  return ration.stats();
+}
+
+void Array::resize(const Shape& shape, const RunOptions& run) {
+  require_writable(*state_);
+  refuse_npy(*state_, "cannot be resized");
+  Call call(run);
+  Ration ration(call, "resize", folder_of(*state_));
+  check_shape(shape, type().size);
+  if (shape.size() != this->shape().size()) {
+    fail(ErrorKind::invalid_argument, "{}: a resize cannot turn {} into {}", state_->store->name(),
+         counted_axes(this->shape().size()), shape.size());
+  }
+  resize_array(*state_->store, shape, ration, [&](const Metadata& metadata) {
+    state_ =
+        std::make_shared<State>(State{state_->location, state_->mode, state_->store, metadata});
+  });
+  refresh_consolidated(state_->location, state_->metadata.format, ration.sync(), call);
+}
+
+void Array::update_attributes(const std::string& set, const std::vector<std::string>& remove,
+                              const RunOptions& run) {
+  require_writable(*state_);
+  refuse_npy(*state_, "has no attributes");
+  Call call(run);
+  State changed = *state_;
+  const bool sync = Ration(call, "call").sync();
+  changed.metadata = store_attributes(*changed.store, changed.metadata, set, remove, sync, call);
+  state_ = std::make_shared<State>(std::move(changed));
+  refresh_consolidated(state_->location, state_->metadata.format, sync, call);
+}
+
+}  // namespace headrace

@@ -1,0 +1,154 @@
+#include "ops/dataset/meeting.h"
+
+#include <atomic>
+#include <set>
+
+#include "base/at_once.h"
+#include "base/strings.h"
+#include "format/document.h"
+
+namespace headrace {
+namespace {
+
+constexpr const char* kMarks = ".headrace-create-ended";
+
+std::string mark_key(std::int64_t part) { return fmt::format("{}/{}", kMarks, part); }
+
+}  // namespace
+
+Meeting::Meeting(Store& store, Intent whole, std::int64_t parts, bool sync, Call& call)
+    : store_(store), intent_(std::move(whole)), parts_(parts), sync_(sync), call_(call) {
+  intent_.job.job = identity_of(fmt::format("{} in {} parts", intent_.job.job, parts));
+  intent_.job.source = fmt::format("{} in {} parts", intent_.job.source, parts);
+  intent_.resumable = true;
+}
+
+JournalName Meeting::journal_of(Part part) {
+  return {fmt::format("{}-{}-of-{}", JournalName::for_new_array().staging, part.index, part.count)};
+}
+
+JournalName Meeting::last_journal() {
+  return {fmt::format("{}-last", JournalName::for_new_array().staging)};
+}
+
+bool Meeting::under_way() const {
+  const auto found = read_journal(store_, JournalName::for_new_array(), call_);
+  return found && found->job == intent_.job.job && !found->clearing &&
+         found->target_version == intent_.job.target_version;
+}
+
+void Meeting::check() const {
+  try {
+    if (under_way() || !examine(store_, intent_, call_).record.clearing) return;
+  } catch (const Error&) {
+    // What was in the way may be the work of a part that has begun just now.
+    if (under_way()) return;
+    throw;
+  }
+  fail(ErrorKind::unfinished, "{}: is being overwritten. Let that end, or remove it.",
+       store_.name());
+}
+
+void Meeting::join() const {
+  const JournalName name = JournalName::for_new_array();
+  while (!under_way()) {
+    check();
+    if (write_document(store_, name.key(), to_text(intent_.job), Expect::same_as(nullptr),
+                       {.staging = name.staging, .durable = sync_}, call_)) {
+      return;
+    }
+    call_.sleep(std::chrono::milliseconds(20));
+  }
+}
+
+void Meeting::prepare() const {
+  if (under_way()) return;
+  // The journal must hold after a reboot, since it says nothing of unsynced objects.
+  Destination destination(store_, intent_, true, call_);
+  destination.journal().save(call_);
+}
+
+std::optional<JournalRecord> Meeting::ended(std::int64_t part) const {
+  const Document document = read_document(store_, mark_key(part), call_);
+  if (!document) return std::nullopt;
+  JournalRecord mark = parse_journal(document.text, store_.name(mark_key(part)));
+  // One that a crash left unreadable names no job.
+  return mark.job.empty() ? std::nullopt : std::optional(std::move(mark));
+}
+
+void Meeting::mark_ended(std::int64_t part, const JournalRecord& mark) const {
+  const std::string staging = journal_of({part, parts_}).staging;
+  // If that fails, another run of this part is writing the same.
+  static_cast<void>(write_document(store_, mark_key(part), to_text(mark), Expect::anything(),
+                                   {.staging = staging, .durable = sync_}, call_));
+}
+
+bool Meeting::all_ended() const {
+  const std::string prefix = std::string(kMarks) + '/';
+  std::int64_t count = 0;
+  const auto note = [&](const Entry& entry) {
+    if (parse_integer(entry.key.substr(prefix.size()))) ++count;
+    return true;
+  };
+  if (store_.list({.prefix = prefix}, note, call_)) return count >= parts_;
+  while (count < parts_ && ended(parts_ - 1 - count)) ++count;
+  return count == parts_;
+}
+
+std::optional<std::int64_t> Meeting::stored_by_all(std::size_t at_once) const {
+  std::atomic<std::int64_t> stored = 0;
+  std::atomic<bool> all = true;
+  for_each_at_once(static_cast<std::size_t>(parts_), at_once, call_, [&](std::size_t part) {
+    if (const auto mark = ended(static_cast<std::int64_t>(part))) {
+      stored += mark->stored;
+    } else {
+      all = false;
+    }
+  });
+  return all ? std::optional(stored.load()) : std::nullopt;
+}
+
+void Meeting::erase_marks() const {
+  store_.erase_folder(kMarks, [](std::string_view /*key*/) { return true; }, call_);
+  const std::string key = kMarks;
+  if (sync_ && !store_.sync_all()) store_.sync_keys({&key, 1});
+}
+
+// A part that is killed just after its mark leaves its journal, and need never run again.
+void Meeting::erase_journals(std::size_t at_once) const {
+  const std::string prefix = JournalName::for_new_array().staging + '-';
+  std::set<std::string> found;
+  const auto note = [&](const Entry& entry) {
+    if (entry.key != kMarks) found.emplace(entry.key.substr(0, entry.key.find('.', 1)));
+    return true;
+  };
+  if (!store_.list({.prefix = prefix, .recursive = false}, note, call_)) {
+    found.insert(last_journal().staging);
+    for (std::int64_t part = 0; part < parts_; ++part) {
+      found.insert(journal_of({part, parts_}).staging);
+    }
+  }
+  const std::vector<std::string> names(found.begin(), found.end());
+  for_each_at_once(names.size(), at_once, call_, [&](std::size_t index) {
+    const JournalName name = {names[index]};
+    // A run that still holds it tidies up by itself.
+    if (const auto claim = store_.claim(name.staging)) {
+      store_.erase_folder(name.staging, [](std::string_view /*key*/) { return true; }, call_);
+      static_cast<void>(store_.erase(name.key(), Expect::anything(), call_));
+    }
+  });
+}
+
+void Meeting::dissolve(std::size_t at_once) const {
+  const JournalName name = JournalName::for_new_array();
+  const std::string key = name.key();
+  // The journal goes first, or a part could take the lack of its mark for work to do.
+  if (under_way()) static_cast<void>(store_.erase(key, Expect::anything(), call_));
+  if (sync_) store_.sync_keys({&key, 1});
+  if (read_journal(store_, name, call_)) return;
+  store_.erase_folder(name.staging, [](std::string_view /*key*/) { return true; }, call_);
+  erase_journals(at_once);
+  erase_marks();
+}
+
+}  // namespace headrace

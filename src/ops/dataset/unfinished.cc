@@ -1,0 +1,114 @@
+#include "headrace/detail/unfinished.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/json.h"
+#include "format/n5.h"
+#include "format/new_array.h"
+#include "format/node.h"
+#include "format/zarr2.h"
+#include "format/zarr3.h"
+#include "ops/array_state.h"
+#include "ops/dataset/consignment.h"
+#include "ops/dataset/publish.h"
+#include "ops/dataset/yard.h"
+#include "ops/group/ancestry.h"
+#include "store/open_store.h"
+
+namespace headrace {
+
+struct Unfinished::State {
+  // The same for any model with this layout, so that a failed attempt is simply replaced.
+  Intent intent() const {
+    Intent made = dataset_intent(blueprint, options);
+    made.job.job = identity_of("unfinished");
+    made.job.source = "values that a program computes";
+    made.job.objects = std::ssize(blueprint.files);
+    for (const NewArray& array : blueprint.arrays) {
+      made.job.objects += array.metadata->grid.objects_along.product();
+    }
+    made.resumable = false;
+    return made;
+  }
+
+  Location destination;
+  CopyOptions options;
+  Blueprint blueprint = {};
+  std::string owner = {};  // Of the journal that this left there.
+  std::unique_ptr<Claim> claim = {};
+};
+
+Unfinished::Unfinished(const ArrayOrGroup& model, const Location& destination,
+                       const CopyOptions& options, const RunOptions& run)
+    : state_(std::make_unique<State>(State{anchored(destination), options})) {
+  if (options.at || options.part || options.verify || !options.select.empty()) {
+    fail(ErrorKind::invalid_argument,
+         "an unfinished copy takes no offset, part, selection or verification");
+  }
+  Call call(run);
+  refuse_inside_file(destination, call);
+  state_->options.layout.format =
+      format_name(Ancestry(destination, call).choose_format(options.layout));
+  const auto source = std::visit([](const auto& node) { return CopySource(node); }, model);
+  state_->blueprint = blueprint_for(source, {open_store(destination)}, state_->options, call);
+  const Yard yard(state_->blueprint, destination, options, call);
+  Store& store = yard.site().store;
+  const JournalName name = JournalName::for_new_array();
+  examine(store, state_->intent(), call);
+  yard.make_surroundings();
+  // Synced, so that finish() has no cause to distrust the journal and start again.
+  Destination(store, state_->intent(), true, call).journal().save(call);
+  state_->claim = store.claim(name.staging);
+  state_->owner = read_journal(store, name, call).value_or(JournalRecord()).owner;
+}
+
+Unfinished::Unfinished(Unfinished&& other) noexcept = default;
+Unfinished& Unfinished::operator=(Unfinished&& other) noexcept = default;
+Unfinished::~Unfinished() = default;
+
+std::vector<Unfinished::Slot> Unfinished::slots() const {
+  std::vector<Slot> slots;
+  for (const NewArray& array : state_->blueprint.arrays) {
+    const auto* model = std::get_if<Array>(&array.source);
+    if (model == nullptr) continue;
+    Location location = state_->destination;
+    if (!array.path.empty()) location.url += (location.url.ends_with('/') ? "" : "/") + array.path;
+    slots.push_back({*model, location, metadata_documents(*array.metadata).back().text});
+  }
+  return slots;
+}
+
+Stats Unfinished::finish(const RunOptions& run) {
+  Call call(run);
+  Yard yard(state_->blueprint, state_->destination, state_->options, call);
+  const Site& site = yard.site();
+  const auto found = read_journal(site.store, JournalName::for_new_array(), call);
+  if (!found || found->owner != state_->owner) {
+    fail(ErrorKind::changed, "{}: has been finished, removed or taken over meanwhile",
+         site.store.name());
+  }
+  Share share = {later_levels(site.blueprint, 0), share_of(site.blueprint, {}, {}).files};
+  yard.expect(share);
+  Consignment rest(site, std::move(share));
+  Intent intent = state_->intent();
+  intent.resumable = true;
+  state_->claim.reset();
+  Destination taken(site.store, intent, site.ration.sync(), call);
+  if (rest.intent().job.objects > 0) rest.write(taken.journal());
+  publish(site, taken.journal());
+  taken.complete(nullptr);
+  Ancestry(state_->destination, call)
+      .adopt(choose_format(state_->options.layout.format, ""), site.ration.sync(), call);
+  return site.ration.stats();
+}
+
+Array open_slot(const Location& location, const std::string& description) {
+  const Json document = parse_json(description);
+  const auto parse = is_n5_array(document)                  ? parse_n5
+                     : member(document, "zarr_format") == 2 ? parse_zarr2
+                                                            : parse_zarr3;
+  return Array(std::make_shared<Array::State>(Array::State{
+      anchored(location), Array::Mode::read_write, open_store(location), parse(document)}));
+}
+
+}  // namespace headrace

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "engine/ration.h"
+#include "format/metadata.h"
+#include "store/store.h"
+
+namespace headrace {
+
+// Stores the shape, tells `on_stored`, and then erases what falls outside. All is planned first.
+void resize_array(Store& store, const Shape& shape, Ration& ration,
+                  FunctionRef<void(const Metadata&)> on_stored);
+
+}  // namespace headrace

@@ -1,0 +1,46 @@
+// From selections and views to a job's regions. A job has every axis that either of its sides
+// has, and at least one.
+#pragma once
+
+#include <vector>
+
+#include "engine/region.h"
+#include "headrace/selection.h"
+#include "kernel/values.h"
+
+namespace headrace {
+
+struct Selected {
+  // Throws ErrorKind::out_of_range for an index outside the array.
+  Selected(const Region& array, const Selection& selection);
+  // The box of this shape at this offset, which must lie within the array.
+  Selected(const Region& array, const Shape& offset, const Shape& shape);
+
+  // Without the axes that single indexes drop.
+  Shape shape() const;
+  std::vector<int> kept_axes() const;
+
+  Region region;
+  std::vector<bool> dropped;  // For each axis of the region.
+};
+
+// Gives two selections of the same shape the same axes.
+void align(Selected& a, Selected& b);
+
+// Throws ErrorKind::invalid_argument unless the selection has this type and shape.
+void require_same_values(const DataType& type, const Shape& shape, const Selected& selected);
+// Throws ErrorKind::invalid_argument if one lies within the other.
+void require_apart(const Store& source, const Store& target, bool through_links = false);
+
+// The view's own strides, or those of C order. Throws if they or its shape are not valid.
+template <typename Void>
+Dims strides_of(const BasicView<Void>& view);
+
+// A view with the selection's shape, with strides for each axis of its region.
+Values values_of(const View& view, const Selected& selected);
+MutableValues values_of(const MutableView& view, const Selected& selected);
+
+// The part of `view` that `selection` picks.
+View select(const View& view, const Selection& selection);
+
+}  // namespace headrace

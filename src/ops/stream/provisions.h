@@ -1,0 +1,39 @@
+// How a stream spends its memory.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/ration.h"
+#include "ops/stream/course.h"
+
+namespace headrace {
+
+// For one array.
+struct Provisions {
+  // From being filled until being published.
+  int layers_under_way() const { return 2 * sheets + 2; }
+
+  int sheets = 1;
+  int workers = 1;
+  int backlog = 1;  // As in OutletOptions.
+  bool direct = false;
+  std::optional<std::string> scratch = {};  // Where the sheets are, if they do not fit in memory.
+};
+
+struct StreamPlan {
+  std::vector<Provisions> arrays;
+  std::uint64_t limit = 0;     // Of the budget.
+  std::uint64_t memory = 0;    // The most that the stream will hold.
+  std::uint64_t overhead = 0;  // The part of that which no buffer is charged for.
+};
+
+// For the levels of an image, the finest first, or for one array. With `reads`, frames are to be
+// read back. Throws ErrorKind::memory, naming the smallest limit that works.
+StreamPlan plan_stream(std::span<const Course* const> courses, bool reads, Ration& ration,
+                       const Call& opening);
+
+}  // namespace headrace

@@ -1,0 +1,67 @@
+#include "plan/occupancy.h"
+
+#include <algorithm>
+
+#include "base/runs.h"
+
+namespace headrace {
+
+Occupancy::Occupancy(const Dims& objects, std::size_t capacity)
+    : capacity_(std::max<std::size_t>(capacity, 2)),
+      extents_(objects),
+      shifts_(objects.rank(), 0) {}
+
+void Occupancy::add(const Dims& position) {
+  if (cells_.size() == capacity_) {
+    for (sort_cells(); cells_.size() > capacity_ / 2; sort_cells()) coarsen();
+  }
+  std::int64_t cell = 0;
+  for (int axis = 0; axis < position.rank(); ++axis) {
+    cell = cell * extents_[axis] + (position[axis] >> shifts_[axis]);
+  }
+  cells_.push_back(cell);
+}
+
+void Occupancy::seal() {
+  sort_cells();
+  // A full array needs no notes.
+  if (std::ssize(cells_) == extents_.product()) *this = Occupancy();
+}
+
+bool Occupancy::any(const Box& positions) const {
+  if (!known()) return true;
+  const int rank = extents_.rank();
+  const Box box = {
+      each_axis(rank, [&](int a) { return positions.lo[a] >> shifts_[a]; }),
+      each_axis(rank, [&](int a) { return ((positions.hi[a] - 1) >> shifts_[a]) + 1; })};
+  const DenseBlock grid(extents_, c_strides(extents_));
+  const Dims every(rank, 1);
+  // The next cell in the box and the next stored cell leapfrog until they meet.
+  auto stored = cells_.begin();
+  for (std::int64_t wanted = grid.next_within(box, every, 0);;) {
+    stored = std::lower_bound(stored, cells_.end(), wanted);
+    if (stored == cells_.end()) return false;
+    wanted = grid.next_within(box, every, *stored);
+    if (wanted == *stored) return true;
+  }
+}
+
+void Occupancy::sort_cells() {
+  std::ranges::sort(cells_);
+  cells_.erase(std::unique(cells_.begin(), cells_.end()), cells_.end());
+}
+
+void Occupancy::coarsen() {
+  const Dims before = extents_;
+  const auto longest = static_cast<int>(std::ranges::max_element(extents_) - extents_.begin());
+  extents_[longest] = ceil_div<std::int64_t>(extents_[longest], 2);
+  ++shifts_[longest];
+  const Dims strides = c_strides(extents_);
+  for (std::int64_t& cell : cells_) {
+    Dims position = unravel(cell, before);
+    position[longest] /= 2;
+    cell = dot(position, strides);
+  }
+}
+
+}  // namespace headrace

@@ -1,0 +1,101 @@
+#include "plan/steps.h"
+
+#include <cmath>
+
+namespace headrace {
+namespace {
+
+constexpr double kLocalStep = 1 * kMiB;
+constexpr double kRemoteStep = 4 * kMiB;
+// A larger part of one chunk is shared out, if the codec can cut it.
+constexpr double kLargestPart = 8 * kMiB;
+// Opening and placing a chunk costs about as much as moving this many bytes.
+constexpr double kSmallestChunk = 4 * kKiB;
+constexpr std::size_t kLargestFetch = 64 * kMiB;
+
+// The extent in the array of `span` job values.
+Dims reach(const Side& side, const Dims& span) {
+  return each_axis(span.rank(),
+                   [&](int axis) { return (span[axis] - 1) * side.window.step[axis] + 1; });
+}
+
+double bytes_within(const Dims& cell, const Dims& bounds, std::size_t value_size) {
+  auto bytes = static_cast<double>(value_size);
+  for (int axis = 0; axis < cell.rank(); ++axis) {
+    bytes *= static_cast<double>(std::min(cell[axis], bounds[axis]));
+  }
+  return bytes;
+}
+
+}  // namespace
+
+Dims covering(const Dims& cell, const Dims& unit) {
+  return each_axis(cell.rank(), [&](int axis) { return std::max(cell[axis], unit[axis]); });
+}
+
+Dims grown_from_chunk(const Side& side, const Dims& span, std::size_t value_size, double size,
+                      bool beyond_shards) {
+  const Grid& grid = side.grid;
+  const Dims bounds = reach(side, span);
+  // Any part of a chunk costs at least its grain.
+  const auto grain = static_cast<double>(side.codec.grain);
+  double bytes = std::max({bytes_within(grid.chunks, bounds, value_size), grain, kSmallestChunk});
+  Dims cell = grid.chunks;
+  const auto grow = [&](int axis, std::int64_t most) {
+    const std::int64_t useful = std::min(ceil_div(bounds[axis], cell[axis]), most);
+    const auto factor =
+        static_cast<std::int64_t>(std::clamp(size / bytes, 1.0, static_cast<double>(useful)));
+    // Taking the whole of a shard's axis spares a ragged last step, and lets the cell grow on.
+    cell[axis] *= factor == useful && most == grid.slots_along[axis] ? most : factor;
+    bytes *= static_cast<double>(factor);
+  };
+  for (int axis = grid.rank() - 1; axis >= 0; --axis) grow(axis, grid.slots_along[axis]);
+  for (int axis = grid.rank() - 1;
+       axis >= 0 && beyond_shards && cell == covering(cell, grid.shards); --axis) {
+    grow(axis, INT64_MAX);
+  }
+  return cell;
+}
+
+Reading plan_reading(const Side& side, const Dims& span, std::size_t value_size) {
+  const Grid& grid = side.grid;
+  const Dims bounds = reach(side, span);
+  Dims step = grown_from_chunk(side, span, value_size, side.remote ? kRemoteStep : kLocalStep,
+                               !side.remote);
+  bool cut = false;
+  const double largest = side.stored ? kLargestPart : kLocalStep;
+  if (side.codec.can_cut && bytes_within(grid.chunks, bounds, value_size) > largest) {
+    cut = true;
+    for (const std::int64_t index : slowest_first(grid.strides)) {
+      const auto axis = static_cast<int>(index);
+      const double excess = bytes_within(step, bounds, value_size) / largest;
+      if (excess <= 1) break;
+      const double extent = static_cast<double>(std::min(step[axis], bounds[axis])) / excess;
+      step[axis] = static_cast<std::int64_t>(
+          std::bit_floor(static_cast<std::uint64_t>(std::max(extent, 1.0))));
+    }
+  }
+  Reading reading = {.steps = {covering(step, grid.shards), covering(step, grid.chunks), step},
+                     .whole_chunks = !side.codec.can_cut,
+                     .shares_objects = side.stored && (side.index_size > 0 || cut)};
+  if (!side.remote) return reading;
+
+  // From the first to the last byte that a step wants of one chunk, and the grains at both ends.
+  double chunks = 1;
+  auto stretch = static_cast<double>(value_size + 2 * side.codec.grain + side.codec.head + kKiB);
+  for (int axis = 0; axis < grid.rank(); ++axis) {
+    const std::int64_t extent = std::min(step[axis], bounds[axis]);
+    chunks *= static_cast<double>(std::min(ceil_div(step[axis], grid.chunks[axis]),
+                                           ceil_div(extent - 1, grid.chunks[axis]) + 1));
+    stretch += static_cast<double>((std::min(extent, grid.chunks[axis]) - 1) * grid.strides[axis] *
+                                   value_size);
+  }
+  const auto whole = static_cast<double>(side.max_encoded);
+  const double each = side.codec.can_cut && 4 * stretch < 3 * whole ? stretch : whole;
+  const double most = std::min(side.codec.can_cut ? 2 * kLargestPart : kLargestFetch,
+                               static_cast<double>(side.largest_fetch));
+  reading.fetch_size = Buffer::footprint(static_cast<std::size_t>(std::min(chunks * each, most)));
+  return reading;
+}
+
+}  // namespace headrace

@@ -1,0 +1,146 @@
+#include "store/http/http_store.h"
+
+#include "base/fail.h"
+#include "base/strings.h"
+#include "store/auth/credentials.h"
+#include "store/net/crypto.h"
+#include "store/remote/remote_object.h"
+
+namespace headrace {
+namespace {
+
+constexpr int kMostRedirects = 10;
+
+class WebServer final : public remote::Service {
+ public:
+  WebServer(net::Url root, const remote::Options& options, const Location& location)
+      : Service(options),
+        root_(std::move(root)),
+        keeper_([callback = location.credentials, token = options.text("token")] {
+          return callback ? auth::callback_source(callback, auth::Scheme::bearer)
+                          : auth::fixed_source({.token = token.value_or("")});
+        }) {}
+
+  std::string name(std::string_view key) const override { return root_.origin + path_of(key); }
+  std::string identity() const override {
+    return root_.origin + net::percent_encode(percent_decode(root_.path), "/");
+  }
+
+  net::Request download(std::string_view key, std::string_view version) const override {
+    net::Request request{.origin = root_.origin,
+                         .target = net::Url{.path = path_of(key), .query = root_.query}.target()};
+    if (!version.empty()) request.headers.emplace_back("if-match", version);
+    return request;
+  }
+
+  net::Response attempt(const net::Request& request, Call& call) override {
+    const auto credentials = keeper_.get(call);
+    net::Response response = follow(request, *credentials, call);
+    if (response.status != 401 || !keeper_.replace(credentials, call)) return response;
+    call.counters().retries += 1;
+    return follow(request, *keeper_.get(call), call);
+  }
+
+  bool no_such_key(const net::Response& response) const override {
+    return response.status == 404 || response.status == 410;
+  }
+
+ private:
+  std::string path_of(std::string_view key) const {
+    return key.empty() ? root_.path : root_.path + '/' + net::percent_encode(key, "/");
+  }
+
+  net::Response follow(net::Request request, const auth::Credentials& credentials, Call& call) {
+    std::string authorization;
+    if (!credentials.anonymous()) {
+      authorization = "Bearer " + credentials.token;
+    } else if (!root_.userinfo.empty()) {
+      const char* const colon = root_.userinfo.find(':') == std::string::npos ? ":" : "";
+      authorization = "Basic " + net::base64(percent_decode(root_.userinfo) + colon);
+    }
+    for (int redirects = 0;; ++redirects) {
+      net::Request sent = request;
+      if (!authorization.empty()) sent.headers.emplace_back("authorization", authorization);
+      net::Response response = net::exchange(sent, transport_, call);
+      if (response.status / 100 != 3) return response;
+      const auto next = net::parse_url(response.redirect);
+      if (!next) {
+        response.problem = "the redirect leads to no http(s) URL";
+      } else if (request.origin.starts_with("https:") && next->origin.starts_with("http:")) {
+        response.problem = "the redirect leads from https to http";
+      } else if (redirects == kMostRedirects) {
+        response.problem = "too many redirects";
+      } else {
+        if (next->origin != request.origin) authorization.clear();
+        request.origin = next->origin;
+        request.target = next->target();
+        continue;
+      }
+      return response;
+    }
+  }
+
+  std::string advice(const net::Response& response) const override {
+    if (response.status != 401 && response.status != 403) return {};
+    return "Check the URL's password or signature, or give the option token.";
+  }
+
+  const net::Url root_;
+  auth::Keeper keeper_;
+};
+
+class HttpStore final : public Store {
+ public:
+  HttpStore(net::Url root, const remote::Options& options, const Location& location)
+      : server_(std::move(root), options, location) {}
+
+  bool remote() const override { return true; }
+  std::string name(std::string_view key) const override { return server_.name(key); }
+  std::string identity() const override { return server_.identity(); }
+
+  std::unique_ptr<Object> open(std::string_view key, const OpenOptions& options,
+                               Call& call) override {
+    return remote::open_object(server_, key, options, call);
+  }
+
+  bool list(const ListOptions& /*options*/, FunctionRef<bool(const Entry&)> /*visit*/,
+            Call& /*call*/) override {
+    return false;
+  }
+
+  std::unique_ptr<Draft> draft(std::string_view /*key*/, const DraftOptions& /*options*/,
+                               Call& /*call*/) override {
+    refuse();
+  }
+
+  bool erase(std::string_view /*key*/, const Expect& /*expect*/, Call& /*call*/) override {
+    refuse();
+  }
+
+  void erase_folder(std::string_view /*folder*/, FunctionRef<bool(std::string_view)> /*doomed*/,
+                    Call& /*call*/) override {
+    refuse();
+  }
+
+ private:
+  [[noreturn]] void refuse() const {
+    fail(ErrorKind::permission,
+         "{}: an http(s) location can only be read. Write to a bucket as s3:// or gs://.",
+         name(""));
+  }
+
+  WebServer server_;
+};
+
+}  // namespace
+
+std::shared_ptr<Store> open_http_store(const Location& location) {
+  auto root = net::parse_url(location.url);
+  // The text is not quoted, since it is unclear which part of it is the password.
+  if (!root) fail(ErrorKind::invalid_argument, "the http(s) URL has no valid host and port");
+  while (root->path.ends_with('/')) root->path.pop_back();
+  const remote::Options options(root->origin + root->path, location.options, {"token"});
+  return std::make_shared<HttpStore>(std::move(*root), options, location);
+}
+
+}  // namespace headrace

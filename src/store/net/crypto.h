@@ -1,0 +1,29 @@
+// Hashes and signatures. Results are raw bytes.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/bytes.h"
+#include "base/function_ref.h"
+
+namespace headrace::net {
+
+// Keeps OpenSSL from freeing itself at exit, while pool threads may still use it.
+void start_openssl();
+
+std::string sha256(std::string_view data);
+std::string hmac_sha256(std::string_view key, std::string_view data);
+// Of all the pieces that `next` gives, up to an empty one.
+std::string md5(FunctionRef<Bytes()> next);
+std::string crc32c_big_endian(FunctionRef<Bytes()> next);
+// Empty unless `pem` is an RSA private key without a password.
+std::optional<std::string> sign_rsa_sha256(std::string_view pem, std::string_view data);
+
+std::string hex(std::string_view data);
+std::string base64(std::string_view data);
+// The URL-safe alphabet, without padding.
+std::string base64_url(std::string_view data);
+
+}  // namespace headrace::net

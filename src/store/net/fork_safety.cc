@@ -1,0 +1,57 @@
+#include "store/net/fork_safety.h"
+
+#include <thread>
+
+#include "base/per_process.h"
+
+namespace headrace::net {
+namespace {
+
+constexpr auto kPause = std::chrono::microseconds(200);
+
+constinit std::atomic<int> threads_inside = 0;
+constinit std::atomic<int> forks_waiting = 0;
+constinit std::atomic<bool> handlers_set = false;
+constinit thread_local int depth = 0;
+
+void before_fork() {
+  ++forks_waiting;
+  while (threads_inside > 0) std::this_thread::sleep_for(kPause);
+}
+
+void after_fork_in_child() {
+  forks_waiting = 0;
+  threads_inside = 0;
+}
+
+struct ThisProcess {};
+
+}  // namespace
+
+NoFork::NoFork() {
+  if (depth++ > 0) return;
+  if (!handlers_set && !handlers_set.exchange(true)) {
+    os::at_fork(before_fork, [] { --forks_waiting; }, after_fork_in_child);
+  }
+  for (++threads_inside; forks_waiting > 0; ++threads_inside) {
+    --threads_inside;
+    while (forks_waiting > 0) std::this_thread::sleep_for(kPause);
+  }
+}
+
+NoFork::~NoFork() {
+  if (--depth == 0) --threads_inside;
+}
+
+bool Turn::try_lock() {
+  // The parent's instance is never freed, so a child's has another address.
+  const void* const self = &per_process<ThisProcess>();
+  return holder_.exchange(self) != self;
+}
+
+std::unique_lock<Turn> Turn::take(Call& call) {
+  while (!try_lock()) call.sleep(std::chrono::milliseconds(5));
+  return {*this, std::adopt_lock};
+}
+
+}  // namespace headrace::net

@@ -1,0 +1,63 @@
+#include "store/net/message.h"
+
+#include <algorithm>
+
+#include "base/strings.h"
+#include "headrace/text.h"
+#include "store/net/url.h"
+
+namespace headrace::net {
+
+std::size_t Body::read(std::uint64_t offset, MutableBytes out) const {
+  const auto give = [&](std::string_view from) {
+    return from.copy(reinterpret_cast<char*>(out.data()), out.size(), offset);
+  };
+  if (offset < text.size()) return give(text);
+  offset -= text.size();
+  if (offset < range.size) {
+    out = out.first(std::min<std::uint64_t>(out.size(), range.size - offset));
+    spool->read(range.offset + offset, out);
+    return out.size();
+  }
+  offset -= range.size;
+  return give(trailer);
+}
+
+std::string_view Response::header(std::string_view name) const {
+  const auto found = std::ranges::find(headers, name, &Headers::value_type::first);
+  return found == headers.end() ? std::string_view() : found->second;
+}
+
+void Response::spoil(std::string why) {
+  status = 0;
+  problem = std::move(why);
+  transient = true;
+}
+
+std::string quote_server(std::string_view text, const std::vector<std::string>& secrets) {
+  constexpr std::size_t kLongest = 300;
+  constexpr std::string_view kMask = "[hidden]";
+  std::string result(trim(text));
+  for (const std::string& secret : secrets) {
+    if (secret.empty()) continue;
+    for (const std::string& form : {secret, percent_encode(secret)}) {
+      for (auto at = result.find(form); at != result.npos; at = result.find(form, at)) {
+        result.replace(at, form.size(), kMask);
+        at += kMask.size();
+      }
+    }
+  }
+  if (result.size() > kLongest) result.erase(kLongest).append("...");
+  if (result.ends_with('.') && !result.ends_with("..")) result.pop_back();
+  return printable(result);
+}
+
+std::string describe(const Response& response) {
+  if (response.status == 0) return response.problem;
+  std::string text = "HTTP " + std::to_string(response.status);
+  if (!response.code.empty()) text += ' ' + response.code;
+  if (!response.problem.empty()) text += ": " + response.problem;
+  return text;
+}
+
+}  // namespace headrace::net

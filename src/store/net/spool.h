@@ -1,0 +1,39 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/bytes.h"
+#include "base/call.h"
+#include "base/os.h"
+
+namespace headrace::net {
+
+enum class Checksum { crc32c, md5 };
+
+// An object's bytes on their way to or from a server: in memory while they are few, and then in a
+// nameless file in the call's scratch folder. Thread-safe; reading starts once writing has ended.
+class Spool {
+ public:
+  explicit Spool(const Call& call, std::size_t memory_limit = 64 * kKiB)
+      : scratch_(call.options().scratch), memory_limit_(memory_limit) {}
+
+  void write(std::uint64_t offset, Bytes data);
+
+  std::uint64_t size() const { return size_; }
+  void read(std::uint64_t offset, MutableBytes out) const;
+  // In base 64, as the services take it.
+  std::string checksum(Checksum kind, ByteRange range, Call& call) const;
+
+ private:
+  const std::optional<std::string> scratch_;
+  const std::size_t memory_limit_;
+  std::mutex mutex_;  // Guards all below, while writing goes on.
+  std::uint64_t size_ = 0;
+  std::vector<std::byte> memory_;
+  std::optional<os::File> file_;
+};
+
+}  // namespace headrace::net

@@ -1,0 +1,174 @@
+#include "store/net/transport.h"
+
+#include <algorithm>
+#include <atomic>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "base/os.h"
+#include "base/per_process.h"
+#include "base/strings.h"
+#include "base/timing.h"
+#include "store/net/connection.h"
+#include "store/net/throttle.h"
+#include "store/net/wall_time.h"
+
+namespace headrace::net {
+namespace {
+
+using std::chrono::milliseconds;
+using std::chrono::seconds;
+
+constexpr Clock::duration kTimeout = seconds(30);
+constexpr Clock::duration kFirstReadTimeout = seconds(4);
+constexpr Clock::duration kFirstBackoff = milliseconds(50);
+constexpr Clock::duration kLongestBackoff = seconds(20);
+constexpr seconds kLongestRetryAfter(120);
+// A mistyped host should not take a minute to fail.
+constexpr int kRetriesIfNeverReached = 3;
+// How many idle connections to other endpoints survive the making of a new one.
+constexpr std::size_t kSpareConnections = 8;
+constexpr int kMostInFlight = 512;
+
+struct Endpoint {
+  Throttle throttle{kMostInFlight};
+  std::atomic<bool> reached = false;
+  // The longest silence that ended in an answer.
+  std::atomic<Clock::duration> slowest = Clock::duration::zero();
+};
+
+// A request's room in a throttle.
+struct Place {
+  Throttle& throttle;
+  std::uint64_t ticket;
+  Throttle::Outcome outcome;
+  ~Place() { throttle.leave(ticket, outcome); }
+};
+
+class Transport {
+ public:
+  // For all endpoints together. A connection takes three descriptors, and spools need some too.
+  Throttle descriptors{static_cast<int>(std::min<std::size_t>(os::open_file_limit() / 5, 4096))};
+
+  Endpoint& endpoint(const std::string& origin) {
+    const std::scoped_lock lock(mutex_);
+    return endpoints_[origin];
+  }
+
+  // Connections number little more than the most requests that were ever in flight together, which
+  // is what the memory plan allows for.
+  std::unique_ptr<Connection> borrow(const Endpoint& endpoint, const std::string& ca_bundle) {
+    std::unique_ptr<Connection> connection;
+    {
+      const std::scoped_lock lock(mutex_);
+      const auto found = std::ranges::find_if(idle_, [&](const Idle& idle) {
+        return idle.endpoint == &endpoint && idle.ca_bundle == ca_bundle;
+      });
+      if (found != idle_.end()) {
+        connection = std::move(found->connection);
+        idle_.erase(found);
+        return connection;
+      }
+      if (idle_.size() > kSpareConnections) {
+        connection = std::move(idle_.back().connection);
+        idle_.pop_back();
+      }
+    }
+    connection.reset();
+    return std::make_unique<Connection>(ca_bundle);
+  }
+
+  void give_back(const Endpoint& endpoint, const std::string& ca_bundle,
+                 std::unique_ptr<Connection> connection) {
+    const std::scoped_lock lock(mutex_);
+    idle_.push_front({&endpoint, ca_bundle, std::move(connection)});
+  }
+
+ private:
+  struct Idle {
+    const Endpoint* endpoint;
+    std::string ca_bundle;
+    std::unique_ptr<Connection> connection;
+  };
+
+  std::mutex mutex_;  // Guards all below.
+  std::map<std::string, Endpoint> endpoints_;
+  std::list<Idle> idle_;  // The most recently used first.
+};
+
+// A stalled read is cheap to repeat, and another connection is seldom stalled too.
+Clock::duration patience(const Request& request, const TransportOptions& options,
+                         const Endpoint& endpoint) {
+  if (options.timeout) return *options.timeout;
+  if (request.method != "GET" || request.failures >= options.retries) return kTimeout;
+  const Clock::duration first = std::max(kFirstReadTimeout, 3 * endpoint.slowest.load());
+  return std::min(kTimeout, first * (1 << std::min(request.failures, 4)));
+}
+
+Clock::duration retry_after(const Response& response) {
+  const std::string_view text = response.header("retry-after");
+  seconds wait(0);
+  if (const auto number = parse_integer(text)) {
+    wait = seconds(*number);
+  } else if (const auto date = parse_http_time(text)) {
+    const WallTime now = parse_http_time(response.header("date")).value_or(wall_time());
+    wait = std::chrono::ceil<seconds>(*date - now);
+  }
+  return std::clamp(wait, seconds(0), kLongestRetryAfter);
+}
+
+// Between half and all of a time that doubles with each failure.
+Clock::duration backoff(int failures) {
+  const auto half = std::min(kLongestBackoff, kFirstBackoff * (1 << std::min(failures, 16))) / 2;
+  return half + Clock::duration(os::random_number() % static_cast<std::uint64_t>(half.count()));
+}
+
+}  // namespace
+
+Response exchange(const Request& request, const TransportOptions& options, Call& call) {
+  auto& transport = per_process<Transport>();
+  Endpoint& endpoint = transport.endpoint(request.origin);
+  Place place{endpoint.throttle, endpoint.throttle.enter(call), Throttle::Outcome::failed};
+  const Place descriptors{transport.descriptors, transport.descriptors.enter(call),
+                          Throttle::Outcome::answered};
+
+  auto connection = transport.borrow(endpoint, options.ca_bundle);
+  const auto start = Clock::now();
+  Response response = connection->exchange(request, patience(request, options, endpoint), call);
+  call.timing().note(RequestNote{request.method, response.status, response.transient, start,
+                                 connection->longest_silence()});
+  if (response.repeated) call.counters().retries += 1;
+  if (response.status == 429 || response.status == 503) {
+    place.outcome = Throttle::Outcome::pushed_back;
+  } else if (response.status != 0 && !response.transient) {
+    place.outcome = Throttle::Outcome::answered;
+    if (request.method == "GET") {
+      endpoint.slowest = std::max(endpoint.slowest.load(), connection->longest_silence());
+    }
+  }
+  if (!response.unreachable) endpoint.reached = true;
+  response.unreachable = !endpoint.reached;
+  transport.give_back(endpoint, options.ca_bundle, std::move(connection));
+  return response;
+}
+
+Response with_retries(const TransportOptions& options, Call& call,
+                      FunctionRef<Response(int)> attempt) {
+  bool repeated = false;
+  for (int failures = 0;; ++failures) {
+    Response response = attempt(failures);
+    response.repeated = response.repeated || repeated;
+    if (response.progressed) failures = 0;
+    if (!response.transient || failures >= options.retries ||
+        (response.unreachable && failures >= kRetriesIfNeverReached)) {
+      return response;
+    }
+    repeated = true;
+    call.counters().retries += 1;
+    call.sleep(retry_after(response) + backoff(failures));
+  }
+}
+
+}  // namespace headrace::net

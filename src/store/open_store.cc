@@ -1,0 +1,158 @@
+#include "store/open_store.h"
+
+#include "base/fail.h"
+#include "base/os.h"
+#include "base/os_paths.h"
+#include "base/strings.h"
+#include "store/file_store.h"
+#include "store/gcs/gcs_store.h"
+#include "store/http/http_store.h"
+#include "store/memory_store.h"
+#include "store/net/url.h"
+#include "store/s3/s3_store.h"
+
+namespace headrace {
+namespace {
+
+struct Url {
+  std::string scheme;  // Empty for a plain path.
+  std::string rest;
+};
+
+Url split_url(const std::string& url) {
+  const std::size_t end = url.find("://");
+  const std::string scheme = lowercase(url.substr(0, end));
+  // One letter would be a Windows drive.
+  if (end == std::string::npos || end < 2 ||
+      scheme.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789+") != std::string::npos) {
+    return {"", url};
+  }
+  return {scheme, url.substr(end + 3)};
+}
+
+std::string local_path(const Url& url) {
+  std::string path = url.rest;
+  if (url.scheme == "file") {
+    if (path.starts_with("localhost/")) path.erase(0, path.find('/'));
+    path = os::path_of_file_url(percent_decode(path));
+  }
+  if (path.empty()) fail(ErrorKind::invalid_argument, "the location is empty");
+  if (path.find('\0') != std::string::npos) {
+    fail(ErrorKind::invalid_argument, "a path cannot hold a NUL character");
+  }
+  return path;
+}
+
+void refuse_options(const Location& location) {
+  if (location.options.empty()) return;
+  fail(ErrorKind::invalid_argument, "{}: is not remote, so it takes no storage option such as '{}'",
+       location.url, location.options.begin()->first);
+}
+
+bool lies_within(const std::string& path, const std::string& root) {
+  const std::string inner = path + '/';
+  const std::string outer = root.ends_with('/') ? root : root + '/';
+  if (!split_url(root).scheme.empty()) return inner.starts_with(outer);
+  return os::folded(inner).starts_with(os::folded(outer));
+}
+
+// It follows one link on any way down, which keeps it out of loops.
+bool holds_link_into(const std::string& folder, const std::string& root, bool follow) {
+  bool found = false;
+  os::list_folder(folder, false, [&](const os::FolderEntry& entry) {
+    const std::string path = fmt::format("{}/{}", folder, entry.name);
+    const bool descend = entry.status.type == os::FileType::folder && (follow || !entry.is_link);
+    found = (entry.is_link && lies_within(os::canonical(path), root)) ||
+            (descend && holds_link_into(path, root, follow && !entry.is_link));
+    return !found;
+  });
+  return found;
+}
+
+}  // namespace
+
+std::shared_ptr<Store> open_store(const Location& location) {
+  const Url url = split_url(location.url);
+  if (url.scheme.empty() || url.scheme == "file") {
+    refuse_options(location);
+    return open_file_store(local_path(url));
+  }
+  if (url.scheme == "memory") {
+    refuse_options(location);
+    return open_memory_store(url.rest);
+  }
+  if (url.scheme == "http" || url.scheme == "https") return open_http_store(location);
+  if (url.scheme == "s3") return open_s3_store(url.rest, location);
+  if (url.scheme == "gs") return open_gcs_store(url.rest, location);
+  fail(ErrorKind::unsupported, "{}:// locations are not supported", url.scheme);
+}
+
+Location anchored(Location location) {
+  const Url url = split_url(location.url);
+  if (url.scheme.empty() || url.scheme == "file") location.url = os::absolute(local_path(url));
+  return location;
+}
+
+std::optional<Parent> parent_of(const Location& location) {
+  Parent parent = {anchored(location), ""};
+  const Url url = split_url(parent.location.url);
+  if (url.scheme.empty()) {
+    parent.location.url = os::parent(url.rest);
+    parent.name = url.rest.substr(url.rest.rfind('/') + 1);
+    return parent.location.url.empty() ? std::nullopt : std::optional(parent);
+  }
+  const bool web = url.scheme == "http" || url.scheme == "https";
+  std::string_view path = url.rest;
+  const std::string_view query =
+      path.substr(web ? std::min(path.find_first_of("?#"), path.size()) : path.size());
+  path.remove_suffix(query.size());
+  while (path.ends_with('/')) path.remove_suffix(1);
+  const std::size_t slash = path.rfind('/');
+  if (path.empty() || (slash == std::string_view::npos && url.scheme != "memory"))
+    return std::nullopt;
+  parent.name = web ? percent_decode(path.substr(slash + 1)) : std::string(path.substr(slash + 1));
+  const std::string_view above = path.substr(0, slash == std::string_view::npos ? 0 : slash);
+  parent.location.url = fmt::format("{}://{}{}", url.scheme, above, query);
+  return parent;
+}
+
+Location location_below(const Location& location, std::string_view path) {
+  Location below = anchored(location);
+  if (path.empty()) return below;
+  std::string& url = below.url;
+  const std::string scheme = split_url(url).scheme;
+  if (scheme.empty()) check_file_key(url, path);
+  const bool web = scheme == "http" || scheme == "https";
+  const std::size_t end = web ? std::min(url.find_first_of("?#"), url.size()) : url.size();
+  url.insert(end, fmt::format("{}{}", url[end - 1] == '/' ? "" : "/",
+                              web ? net::percent_encode(path, "/") : std::string(path)));
+  return below;
+}
+
+std::string identity_of(const Container& file) {
+  if (file.store()->folder()) return os::canonical(file.name());
+  std::string above = file.store()->identity();
+  if (file.key().empty()) return above;
+  return fmt::format("{}{}{}", above, above.ends_with('/') ? "" : "/", file.key());
+}
+
+bool overlap(const Store& a, const Store& b) {
+  const std::string first = a.identity();
+  const std::string second = b.identity();
+  return lies_within(first, second) || lies_within(second, first);
+}
+
+bool links_into(const Store& source, const Store& target) {
+  // What lies inside a local file has no folder, but is named by its path.
+  const std::string way = source.folder().value_or(source.name());
+  if (!split_url(way).scheme.empty() || !target.folder()) return false;
+  const std::string root = target.identity();
+  for (std::string path = way; !path.empty(); path = os::parent(path)) {
+    // A path that enters the target and leaves by ".." needs nothing in it.
+    if (way.find("/..", path.size()) != std::string::npos) break;
+    if (lies_within(os::canonical(path), root)) return true;
+  }
+  return source.folder() && holds_link_into(way, root, true);
+}
+
+}  // namespace headrace

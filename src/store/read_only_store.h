@@ -1,0 +1,28 @@
+#pragma once
+
+#include "base/fail.h"
+#include "store/store.h"
+
+namespace headrace {
+
+// What lies inside a file that we only read.
+class ReadOnlyStore : public Store {
+ public:
+  std::unique_ptr<Draft> draft(std::string_view /*key*/, const DraftOptions& /*options*/,
+                               Call& /*call*/) final {
+    refuse();
+  }
+  bool erase(std::string_view /*key*/, const Expect& /*expect*/, Call& /*call*/) final { refuse(); }
+  void erase_folder(std::string_view /*folder*/, FunctionRef<bool(std::string_view)> /*doomed*/,
+                    Call& /*call*/) final {
+    refuse();
+  }
+  bool read_only() const final { return true; }
+
+ private:
+  [[noreturn]] void refuse() const {
+    fail(ErrorKind::permission, "{}: can only be read. Copy it to Zarr to change it.", name());
+  }
+};
+
+}  // namespace headrace

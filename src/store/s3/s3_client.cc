@@ -1,0 +1,244 @@
+#include "store/s3/s3_client.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "base/strings.h"
+#include "store/net/crypto.h"
+#include "store/s3/aws_config.h"
+#include "store/s3/s3_upload.h"
+#include "store/s3/sigv4.h"
+#include "store/s3/xml.h"
+
+namespace headrace::s3 {
+namespace {
+
+// A new region, a corrected clock and fresh credentials may each take one.
+constexpr int kMostCorrections = 3;
+
+bool among(std::string_view code, std::initializer_list<std::string_view> codes) {
+  return std::ranges::find(codes, code) != codes.end();
+}
+
+bool blames_credentials(const net::Response& response) {
+  return among(response.code,
+               {"ExpiredToken", "InvalidToken", "InvalidTokenId", "TokenRefreshRequired",
+                "InvalidAccessKeyId", "SignatureDoesNotMatch"});
+}
+
+// A dot would fall outside the wildcard certificate.
+bool fits_host_name(std::string_view bucket) {
+  return bucket.size() <= 63 &&
+         bucket.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == bucket.npos;
+}
+
+std::string decode_key(std::string text, bool url_encoded) {
+  if (!url_encoded) return text;
+  std::ranges::replace(text, '+', ' ');
+  return percent_decode(text);
+}
+
+bool parse_page(const std::string& body, remote::Page& page) {
+  pugi::xml_document document;
+  const pugi::xml_node root = parse_xml(document, body, "ListBucketResult");
+  const bool encoded = std::string_view(root.child_value("EncodingType")) == "url";
+  page = {};
+  for (const pugi::xml_node item : root.children("Contents")) {
+    page.objects.push_back({decode_key(item.child_value("Key"), encoded),
+                            item.child("Size").text().as_ullong(), item.child_value("ETag")});
+  }
+  for (const pugi::xml_node item : root.children("CommonPrefixes")) {
+    page.folders.push_back(decode_key(item.child_value("Prefix"), encoded));
+  }
+  if (!root.child("IsTruncated").text().as_bool()) return !root.empty();
+  page.next = root.child_value("NextContinuationToken");
+  return !page.next.empty();
+}
+
+}  // namespace
+
+net::Url Address::of(const std::string& bucket, const std::string& region) const {
+  net::Url url = endpoint.value_or(net::Url{.origin = aws_origin("s3", region)});
+  if (virtual_host.value_or(!endpoint && fits_host_name(bucket))) {
+    url.origin.insert(url.origin.find("://") + 3, bucket + '.');
+  } else {
+    url.path += '/' + bucket;
+  }
+  return url;
+}
+
+Client::Client(remote::BucketPath path, const remote::Options& options, Settings settings)
+    : Bucket(std::move(path), options),
+      settings_(std::move(settings)),
+      keeper_(settings_.find_credentials),
+      region_(settings_.region) {
+  transport_.ca_bundle = settings_.ca_bundle;
+}
+
+std::string Client::identity() const {
+  const auto& endpoint = settings_.address.endpoint;
+  if (!endpoint || net::host_of(endpoint->origin).ends_with(".amazonaws.com")) return name("");
+  return fmt::format("s3+{}{}/{}", endpoint->origin, endpoint->path, name("").substr(5));
+}
+
+net::Request Client::request(std::string method, std::string_view key,
+                             const net::Parameters& query) const {
+  std::string target = '/' + net::percent_encode(path().full(key), "/");
+  if (!query.empty()) target += '?' + net::encode_parameters(query);
+  return {.method = std::move(method), .target = std::move(target)};
+}
+
+net::Request Client::download(std::string_view key, std::string_view version) const {
+  net::Request get = request("GET", key);
+  if (!version.empty()) get.headers.emplace_back("if-match", version);
+  return get;
+}
+
+net::Request Client::removal(std::string_view key, std::string_view version) const {
+  net::Request removal = download(key, version);
+  removal.method = "DELETE";
+  return removal;
+}
+
+std::string Client::region() {
+  const net::ForkSafeLock lock(mutex_);
+  return region_;
+}
+
+net::Response Client::sign_and_send(net::Request request, const auth::Credentials& credentials,
+                                    const std::string& region, Call& call) {
+  const net::Url url = settings_.address.of(path().bucket, region);
+  request.origin = url.origin;
+  request.target.insert(0, url.path.empty() && request.target.starts_with('?') ? "/" : url.path);
+  if (settings_.requester_pays) request.headers.emplace_back("x-amz-request-payer", "requester");
+  if (!credentials.anonymous()) {
+    // A spool's bytes are covered by their checksum, which is signed.
+    const std::string hash = request.body.spool != nullptr
+                                 ? "UNSIGNED-PAYLOAD"
+                                 : net::hex(net::sha256(request.body.text));
+    request.headers.emplace_back("x-amz-content-sha256", hash);
+    sign(request, credentials, {region, "s3", net::wall_time() + clock_error_.load()}, hash);
+  }
+  return net::exchange(request, transport_, call);
+}
+
+bool Client::learn_from(const net::Response& response, std::string named_region,
+                        const std::string& used_region) {
+  if (response.code == "RequestTimeTooSkewed") {
+    const auto theirs = net::parse_http_time(response.header("date"));
+    if (theirs) clock_error_ = *theirs - net::wall_time();
+    return theirs.has_value();
+  }
+  if (response.status != 301 && response.status != 307 && response.status != 400) return false;
+  if (const auto header = response.header("x-amz-bucket-region"); !header.empty()) {
+    named_region = header;
+  }
+  if (!is_region(named_region) || named_region == used_region) return false;
+  const net::ForkSafeLock lock(mutex_);
+  region_ = named_region;
+  return true;
+}
+
+net::Response Client::attempt(const net::Request& request, Call& call) {
+  bool repeated = false;
+  for (int corrections = 0;; ++corrections) {
+    const auto credentials = keeper_.get(call);
+    const std::string used_region = region();
+    net::Response response = sign_and_send(request, *credentials, used_region, call);
+    const std::string named_region = read_error(response, credentials->secrets());
+    repeated = response.repeated = response.repeated || repeated;
+    response.anonymous = credentials->anonymous();
+    if (among(response.code,
+              {"RequestTimeout", "SlowDown", "InternalError", "ServiceUnavailable",
+               "OperationAborted", "BadDigest", "IncompleteBody", "XAmzContentChecksumMismatch"})) {
+      response.transient = true;
+    }
+    if (response.ok() || corrections == kMostCorrections) return response;
+    if (!learn_from(response, named_region, used_region) &&
+        !(blames_credentials(response) && keeper_.replace(credentials, call))) {
+      return response;
+    }
+    call.counters().retries += 1;
+  }
+}
+
+// The reply to HEAD has no body, and so no code; nor has that of a plain file server.
+bool Client::no_such_key(const net::Response& response) const {
+  return response.status == 404 && among(response.code, {"NoSuchKey", ""});
+}
+
+bool Client::denied(const net::Response& response) const {
+  return response.status == 403 && among(response.code, {"AccessDenied", ""});
+}
+
+std::string Client::advice(const net::Response& response) const {
+  if (response.code == "NoSuchBucket") return "Check the bucket's name and the endpoint.";
+  if (blames_credentials(response))
+    return "Renew the credentials, or set anon=true for public data.";
+  if (response.status == 403 && response.anonymous) {
+    return "The request was anonymous: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the "
+           "option profile.";
+  }
+  if (response.status == 403) {
+    return "Check the permissions; some buckets need anon=true or requester_pays=true.";
+  }
+  if (response.status / 100 == 3) return "Check the options region and endpoint.";
+  if (lowercase(response.problem).find("checksum") != std::string::npos) {
+    return "Try the option checksum=md5.";
+  }
+  return {};
+}
+
+net::Response Client::list_page(const std::string& prefix, bool recursive, const std::string& token,
+                                remote::Page& page, Call& call) {
+  net::Parameters query = {{"list-type", "2"}, {"encoding-type", "url"}, {"prefix", prefix}};
+  if (!recursive) query.emplace_back("delimiter", "/");
+  if (!token.empty()) query.emplace_back("continuation-token", token);
+  net::Response response =
+      send({.target = '?' + net::encode_parameters(query)}, call,
+           [&](const net::Response& reply) { return parse_page(reply.body, page); });
+  // What answers for objects but does not know the bucket itself has no listings.
+  if (response.status == 404 && response.code.empty()) response.status = 501;
+  return response;
+}
+
+std::optional<remote::Standing> Client::standing(std::string_view key, Call& call) {
+  const net::Response response = send(request("HEAD", key), call);
+  if (response.status == 404) return remote::Standing{};
+  if (response.transient) fail_with(response, "read", key);
+  if (!response.ok()) return std::nullopt;
+  return remote::Standing{
+      version_of(response),
+      std::string(response.header(fmt::format("x-amz-meta-{}", remote::kStampName)))};
+}
+
+net::Checksum Client::checksum() const {
+  return settings_.checksum.value_or(crc32c_ignored_ ? net::Checksum::md5 : net::Checksum::crc32c);
+}
+
+bool Client::put(const remote::Upload& upload, Call& call) {
+  return upload_object(*this, upload, call);
+}
+
+std::vector<std::string> Client::remove_batch(std::vector<std::string> keys, Call& call) {
+  for (const std::string& key : keys) abort_if_upload_note(*this, key, call);
+  if (keys.size() < 2 || keys.size() > 1000) return keys;
+  net::Request batch{.method = "POST", .target = "?delete="};
+  std::string& text = batch.body.text = "<Delete><Quiet>true</Quiet>";
+  for (const std::string& key : keys) {
+    text += fmt::format("<Object><Key>{}</Key></Object>", escape_xml(path().full(key)));
+  }
+  text += "</Delete>";
+  Bytes rest = as_bytes(text);
+  batch.headers = {{"content-md5", net::base64(net::md5([&] { return std::exchange(rest, {}); }))}};
+
+  const net::Response response = send(std::move(batch), call);
+  if (response.transient) fail_with(response, "erase", keys.front());
+  // Whatever went wrong, erasing one by one either works or says why not.
+  pugi::xml_document document;
+  const pugi::xml_node result = parse_xml(document, response.body, "DeleteResult");
+  if (response.ok() && !result.empty() && result.child("Error").empty()) keys.clear();
+  return keys;
+}
+
+}  // namespace headrace::s3

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "store/auth/credentials.h"
+#include "store/net/url.h"
+#include "store/remote/bucket.h"
+
+namespace headrace::s3 {
+
+// Where a bucket's requests go.
+struct Address {
+  std::optional<net::Url> endpoint;  // Unset for AWS itself.
+  // Whether the bucket's name is part of the host, not of the path. Unset takes what suits.
+  std::optional<bool> virtual_host;
+
+  net::Url of(const std::string& bucket, const std::string& region) const;
+};
+
+struct Settings {
+  Address address;
+  std::string region;
+  bool requester_pays = false;
+  std::optional<net::Checksum> checksum;
+  std::string ca_bundle;
+  std::function<auth::Source()> find_credentials;
+};
+
+// The S3 API of one bucket. A request's target starts at the bucket: attempt() adds the rest.
+class Client final : public remote::Bucket {
+ public:
+  Client(remote::BucketPath path, const remote::Options& options, Settings settings);
+
+  std::string identity() const override;
+  net::Request download(std::string_view key, std::string_view version) const override;
+  net::Response attempt(const net::Request& request, Call& call) override;
+  bool no_such_key(const net::Response& response) const override;
+  bool denied(const net::Response& response) const override;
+
+  net::Response list_page(const std::string& prefix, bool recursive, const std::string& token,
+                          remote::Page& page, Call& call) override;
+  std::optional<remote::Standing> standing(std::string_view key, Call& call) override;
+  bool put(const remote::Upload& upload, Call& call) override;
+  // No part but the last may have under 5 MiB.
+  std::uint64_t reusable(std::uint64_t /*size*/, std::uint64_t least) const override {
+    return least >= 5 * kMiB ? least : 0;
+  }
+  net::Request removal(std::string_view key, std::string_view version) const override;
+  std::vector<std::string> remove_batch(std::vector<std::string> keys, Call& call) override;
+
+  net::Request request(std::string method, std::string_view key,
+                       const net::Parameters& query = {}) const;
+  bool is_aws() const { return !settings_.address.endpoint; }
+  // CRC32C, which costs next to nothing, until the server shows that it does not check it.
+  net::Checksum checksum() const;
+  void distrust_crc32c() { crc32c_ignored_ = true; }
+
+ private:
+  std::string advice(const net::Response& response) const override;
+  net::Response sign_and_send(net::Request request, const auth::Credentials& credentials,
+                              const std::string& region, Call& call);
+  std::string region();
+  // Whether the response is mended by another region or time, which is then in use.
+  bool learn_from(const net::Response& response, std::string named_region,
+                  const std::string& used_region);
+
+  const Settings settings_;
+  auth::Keeper keeper_;
+  std::atomic<bool> crc32c_ignored_ = false;
+  std::atomic<std::chrono::milliseconds> clock_error_ = std::chrono::milliseconds(0);
+  std::mutex mutex_;  // Guards region_.
+  std::string region_;
+};
+
+}  // namespace headrace::s3

@@ -1,0 +1,251 @@
+#include "store/s3/s3_upload.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "base/os.h"
+#include "store/remote/parallel.h"
+#include "store/s3/xml.h"
+
+namespace headrace::s3 {
+namespace {
+
+using net::Checksum;
+using remote::Upload;
+
+constexpr std::uint64_t kPartSize = 16 * kMiB;
+constexpr std::uint64_t kMultipartAbove = 2 * kPartSize;
+constexpr std::uint64_t kMostParts = 10'000;
+constexpr std::uint64_t kLargestPart = 5 * kGiB;
+constexpr std::uint64_t kCopiedPartSize = 1 * kGiB;
+constexpr int kMostRestarts = 4;
+constexpr std::string_view kNoteSuffix = ".s3-upload";
+constexpr const char* kCrc32cHeader = "x-amz-checksum-crc32c";
+
+enum class Outcome { written, lost_race, start_again };
+
+void add_stamp(net::Request& request, const Upload& upload) {
+  request.headers.emplace_back(fmt::format("x-amz-meta-{}", remote::kStampName), upload.stamp);
+}
+
+void add_condition(net::Request& request, const Upload& upload) {
+  if (!upload.condition) return;
+  if (upload.condition->empty()) {
+    request.headers.emplace_back("if-none-match", "*");
+  } else {
+    request.headers.emplace_back("if-match", *upload.condition);
+  }
+}
+
+// Returns the checksum.
+std::string add_body(net::Request& request, const net::Spool& spool, ByteRange range, Checksum kind,
+                     Call& call) {
+  request.body = {.spool = &spool, .range = range};
+  std::string sum = spool.checksum(kind, range, call);
+  request.headers.emplace_back(kind == Checksum::md5 ? "content-md5" : kCrc32cHeader, sum);
+  return sum;
+}
+
+// Of the request that makes the object appear.
+Outcome judge(Client& client, const Upload& upload, const net::Response& response, Call& call) {
+  if (response.ok()) return Outcome::written;
+  const bool lost = upload.condition && (response.status == 412 || client.no_such_key(response) ||
+                                         response.code == "PreconditionFailed");
+  const bool void_now =
+      response.code == "NoSuchUpload" || response.code == "ConditionalRequestConflict";
+  if (!lost && !void_now) client.fail_with(response, "write", upload.key);
+  if (response.repeated && client.has_arrived(upload, call)) return Outcome::written;
+  return lost ? Outcome::lost_race : Outcome::start_again;
+}
+
+Outcome put_whole(Client& client, const Upload& upload, Call& call) {
+  net::Request request = client.request("PUT", upload.key);
+  add_body(request, upload.spool, {0, upload.spool.size()}, client.checksum(), call);
+  add_condition(request, upload);
+  if (upload.condition) add_stamp(request, upload);
+  const net::Response response = client.send(std::move(request), call);
+  if (response.ok() && response.header(kCrc32cHeader).empty()) client.distrust_crc32c();
+  return judge(client, upload, response, call);
+}
+
+void abort_upload(Client& client, std::string_view key, const std::string& id, Call& call) {
+  const auto response = client.send(client.request("DELETE", key, {{"uploadId", id}}), call);
+  if (response.transient) client.fail_with(response, "abort the upload of", key);
+}
+
+class Multipart {
+ public:
+  Multipart(Client& client, const Upload& upload)
+      : client_(client),
+        upload_(upload),
+        // Not every server gives the CRC32C of a part that it copies.
+        checksum_(upload.start ? Checksum::md5 : client.checksum()),
+        copied_parts_(upload.start ? ceil_div(upload.start->size, kCopiedPartSize) : 0),
+        part_size_(std::max(kPartSize, ceil_div(upload.spool.size(), kMostParts - copied_parts_))),
+        parts_(copied_parts_ + ceil_div(upload.spool.size(), part_size_)) {}
+
+  Outcome run(Call& call) {
+    if (part_size_ > kLargestPart) {
+      fail(ErrorKind::unsupported, "{}: is too large for S3. Use smaller shards.",
+           client_.name(upload_.key));
+    }
+    Outcome outcome = Outcome::start_again;
+    try {
+      create(call);
+      leave_note(call);
+      remote::for_each_in_parallel(parts_.size(), call,
+                                   [&](std::size_t i, Call& part) { send_part(i, part); });
+      if (!vanished_) outcome = complete(call);
+    } catch (...) {
+      finish(false, call);
+      throw;
+    }
+    finish(outcome == Outcome::written, call);
+    return outcome;
+  }
+
+ private:
+  void create(Call& call) {
+    net::Request request = client_.request("POST", upload_.key, {{"uploads", ""}});
+    add_stamp(request, upload_);
+    if (checksum_ == Checksum::crc32c) {
+      request.headers.emplace_back("x-amz-checksum-algorithm", "CRC32C");
+    }
+    const auto response = client_.send(std::move(request), call, [&](const net::Response& reply) {
+      pugi::xml_document document;
+      id_ =
+          parse_xml(document, reply.body, "InitiateMultipartUploadResult").child_value("UploadId");
+      return !id_.empty();
+    });
+    if (!response.ok()) client_.fail_with(response, "write", upload_.key);
+  }
+
+  void leave_note(Call& call) {
+    if (upload_.staging.empty()) return;
+    note_ = fmt::format("{}/{:016x}{}", upload_.staging, os::random_number(), kNoteSuffix);
+    net::Spool text(call);
+    text.write(0, as_bytes(fmt::format("{}\n{}", id_, upload_.key)));
+    static_cast<void>(put_whole(client_, {note_, text}, call));
+  }
+
+  void copy_part(std::size_t index, const remote::StoredStart& start, Call& call) {
+    const std::string number = std::to_string(index + 1);
+    const auto bound = [&](std::size_t part) { return start.size * part / copied_parts_; };
+    net::Request request =
+        client_.request("PUT", upload_.key, {{"partNumber", number}, {"uploadId", id_}});
+    request.headers = {{"x-amz-copy-source",
+                        '/' + client_.path().bucket + client_.request("GET", upload_.key).target},
+                       {"x-amz-copy-source-if-match", start.version},
+                       {"x-amz-copy-source-range",
+                        fmt::format("bytes={}-{}", bound(index), bound(index + 1) - 1)}};
+    std::string tag;
+    // As for the last request, only the body tells.
+    const auto response = client_.send(std::move(request), call, [&](const net::Response& reply) {
+      pugi::xml_document document;
+      tag = parse_xml(document, reply.body, "CopyPartResult").child_value("ETag");
+      return !tag.empty();
+    });
+    if (!response.ok()) client_.fail_with(response, "write", upload_.key);
+    parts_[index] = fmt::format("<Part><PartNumber>{}</PartNumber><ETag>{}</ETag></Part>", number,
+                                escape_xml(tag));
+  }
+
+  void send_part(std::size_t index, Call& call) {
+    if (vanished_) return;
+    if (upload_.start && index < copied_parts_) return copy_part(index, *upload_.start, call);
+    const std::string number = std::to_string(index + 1);
+    const std::uint64_t offset = (index - copied_parts_) * part_size_;
+    net::Request request =
+        client_.request("PUT", upload_.key, {{"partNumber", number}, {"uploadId", id_}});
+    const std::string sum =
+        add_body(request, upload_.spool,
+                 {offset, std::min(part_size_, upload_.spool.size() - offset)}, checksum_, call);
+    const auto response = client_.send(std::move(request), call, [](const net::Response& reply) {
+      return !reply.header("etag").empty();
+    });
+    // A second run of the same job has taken this one for dead.
+    if (response.code == "NoSuchUpload") {
+      vanished_ = true;
+      return;
+    }
+    if (!response.ok()) client_.fail_with(response, "write", upload_.key);
+    const bool echoed = !response.header(kCrc32cHeader).empty();
+    if (!echoed && !upload_.start) client_.distrust_crc32c();
+    parts_[index] = fmt::format("<Part><PartNumber>{}</PartNumber><ETag>{}</ETag>{}</Part>", number,
+                                escape_xml(response.header("etag")),
+                                echoed && checksum_ == Checksum::crc32c
+                                    ? "<ChecksumCRC32C>" + sum + "</ChecksumCRC32C>"
+                                    : "");
+  }
+
+  Outcome complete(Call& call) {
+    net::Request request = client_.request("POST", upload_.key, {{"uploadId", id_}});
+    add_condition(request, upload_);
+    std::string& text = request.body.text =
+        R"(<CompleteMultipartUpload xmlns="http://s3.amazonaws.com/doc/2006-03-01/">)";
+    for (const std::string& part : parts_) text += part;
+    text += "</CompleteMultipartUpload>";
+    // Status 200 is sent before the work is done, so only the body tells.
+    const auto response = client_.send(std::move(request), call, [](const net::Response& reply) {
+      pugi::xml_document document;
+      return !parse_xml(document, reply.body, "CompleteMultipartUploadResult").empty();
+    });
+    return judge(client_, upload_, response, call);
+  }
+
+  // The note stays if the upload could not be aborted.
+  void finish(bool completed, Call& call) {
+    remote::tidy_up(call, [&](Call& patient) {
+      if (!completed && !id_.empty()) abort_upload(client_, upload_.key, id_, patient);
+      if (!note_.empty()) client_.send(client_.removal(note_, ""), patient);
+    });
+  }
+
+  Client& client_;
+  const Upload& upload_;
+  const Checksum checksum_;
+  const std::uint64_t copied_parts_;  // These come first.
+  const std::uint64_t part_size_;
+  std::vector<std::string> parts_;  // Each one's XML for the last request.
+  std::string id_;
+  std::string note_;
+  std::atomic<bool> vanished_ = false;
+};
+
+}  // namespace
+
+bool upload_object(Client& client, const Upload& upload, Call& call) {
+  const bool large = upload.start || upload.spool.size() > kMultipartAbove;
+  for (int restarts = 0; restarts <= kMostRestarts; ++restarts) {
+    if (restarts > 0) {
+      call.counters().retries += 1;
+      call.sleep(std::chrono::milliseconds(os::random_number() % (100U << restarts)));
+    }
+    // Looking first spares a long upload that is bound to lose. It also makes up, in part, for
+    // compatible servers that ignore conditions: MinIO does so when the object has been erased.
+    if (upload.condition && (large || !client.is_aws())) {
+      const auto now = client.standing(upload.key, call);
+      if (now && now->version != *upload.condition) return now->stamp == upload.stamp;
+    }
+    const Outcome outcome =
+        large ? Multipart(client, upload).run(call) : put_whole(client, upload, call);
+    if (outcome != Outcome::start_again) return outcome == Outcome::written;
+  }
+  if (upload.condition) return false;
+  fail(ErrorKind::io, "{}: cannot write: something else keeps aborting the upload",
+       client.name(upload.key));
+}
+
+void abort_if_upload_note(Client& client, const std::string& key, Call& call) {
+  // The note names its object from the root of the store that wrote it, which holds the folder.
+  const std::size_t folder = key.rfind(".headrace-");
+  if (folder == key.npos || !key.ends_with(kNoteSuffix)) return;
+  const net::Response note = client.send(client.request("GET", key), call);
+  if (note.transient) client.fail_with(note, "read", key);
+  const std::size_t end = note.body.find('\n');
+  if (!note.ok() || end == 0 || end == key.npos) return;
+  abort_upload(client, key.substr(0, folder) + note.body.substr(end + 1), note.body.substr(0, end),
+               call);
+}
+
+}  // namespace headrace::s3

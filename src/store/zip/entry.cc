@@ -1,0 +1,31 @@
+#include "store/zip/entry.h"
+
+#include "store/zip/shelf.h"
+
+namespace headrace::zip {
+
+Archive::Archive(Container container, Call& call)
+    : file(std::move(container)), directory(Directory::read(file, call)) {}
+
+Archive::~Archive() { clear_shelf(this); }
+
+std::string EntryObject::name() const {
+  return fmt::format("{}/{}", archive_.file.name(), archive_.directory->key(file_));
+}
+
+std::uint64_t EntryObject::header_size(Bytes start) const {
+  const std::uint64_t size =
+      kLocalHeaderSize + load<std::uint16_t>(&start[26]) + load<std::uint16_t>(&start[28]);
+  if (!as_text(start).starts_with("PK\3\4") || load<std::uint16_t>(&start[8]) != place_.method ||
+      place_.offset + size + place_.stored_size > whole_->size()) {
+    fail(ErrorKind::damaged, "{}: is not where the zip directory says", name());
+  }
+  return size;
+}
+
+void EntryObject::check_crc(std::uint32_t found) const {
+  if (found == place_.crc) return;
+  fail(ErrorKind::damaged, "{}: fails the zip archive's CRC checksum", name());
+}
+
+}  // namespace headrace::zip
