@@ -1,0 +1,81 @@
+"""Read, write and convert chunked arrays of any size under a hard memory limit."""
+
+from . import _native
+from ._array import Array, create
+from ._attributes import Attributes
+from ._copy import copy, plan
+from ._group import Group, create_group, open
+from ._loader import Batch, Field, Loader
+from ._preview import Preview, preview
+from ._progress import Progress
+from ._results import Fault, Plan, Verdict
+from ._run import configure
+from ._stats import Stats, stats
+from ._stream import Stream, StreamStats, stream
+from ._verify import verify
+from .errors import (
+    AccessError,
+    AlreadyExistsError,
+    ChangedError,
+    DamagedError,
+    Error,
+    HeadraceWarning,
+    IndexingError,
+    InvalidArgumentError,
+    InvalidTypeError,
+    MemberError,
+    MemoryLimitError,
+    NotFoundError,
+    StallError,
+    StorageError,
+    UnfinishedError,
+    UnsupportedError,
+    ValueOverflowError,
+)
+
+__version__: str = _native.version()
+
+__all__ = [
+    "AccessError",
+    "AlreadyExistsError",
+    "Array",
+    "Attributes",
+    "Batch",
+    "ChangedError",
+    "DamagedError",
+    "Error",
+    "Fault",
+    "Field",
+    "Group",
+    "HeadraceWarning",
+    "IndexingError",
+    "InvalidArgumentError",
+    "InvalidTypeError",
+    "Loader",
+    "MemberError",
+    "MemoryLimitError",
+    "NotFoundError",
+    "Plan",
+    "Preview",
+    "Progress",
+    "StallError",
+    "Stats",
+    "StorageError",
+    "Stream",
+    "StreamStats",
+    "UnfinishedError",
+    "UnsupportedError",
+    "ValueOverflowError",
+    "Verdict",
+    "__version__",
+    "configure",
+    "copy",
+    "create",
+    "create_group",
+    "open",
+    "plan",
+    "preview",
+    "stats",
+    "stream",
+    "verify",
+]

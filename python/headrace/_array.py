@@ -1,0 +1,305 @@
+"""Stored arrays: opening, creating, reading and writing them."""
+
+import math
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from . import _native
+from ._arguments import Blocking, Codec, ShapeLike, to_dims, to_layout, to_shape
+from ._assign import assign_array, assign_values
+from ._attributes import Attributes, attributes_json
+from ._background import executor
+from ._dask import to_dask
+from ._display import array_html
+from ._index import Index, Selection, parse_index
+from ._location import Location, PathOrUrl, StorageOptions, without_secrets
+from ._pick import Indexer
+from ._run import run
+from ._strings import read_strings
+from ._types import VARIABLE, from_fill_bytes, to_code, to_dtype, to_fill_bytes
+from .errors import AccessError, InvalidArgumentError, InvalidTypeError
+
+
+class Array:
+    """A stored array, from `open` or `create`. Index it as you would a NumPy array.
+
+    Any number of threads and processes may read and write at once, also within one chunk. The
+    shape and the attributes are those seen at opening, or at this object's last change to either.
+    """
+
+    def __init__(self, handle: _native.Array, location: Location) -> None:
+        # A handle never changes: each call takes the current one, and _change() replaces it.
+        self._handle = handle
+        self._location = location
+        self._code = handle.code
+        self._dtype = to_dtype(self._code)
+        self._locks: dict[int, threading.RLock] = {}
+        # Whether it has been pickled for writing, so that other processes may write through it.
+        self._shared = False
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._handle.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """In the machine's byte order, whichever is stored.
+
+        Strings of any length are NumPy's StringDType (objects before NumPy 2); bytes are objects.
+        """
+        return self._dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        """Of the values in memory, not as stored."""
+        return self.size * self._dtype.itemsize
+
+    @property
+    def chunks(self) -> tuple[int, ...]:
+        """The unit of compression."""
+        return self._handle.chunks
+
+    @property
+    def shards(self) -> tuple[int, ...] | None:
+        """The unit of storage, or None if each chunk is stored by itself."""
+        return self._handle.shards
+
+    @property
+    def codec(self) -> str:
+        """Such as "blosc-lz4:5" or "zstd:3+crc32c"."""
+        return self._handle.codec
+
+    @property
+    def format(self) -> str:
+        """Such as "zarr3"."""
+        return self._handle.format
+
+    @property
+    def fill_value(self) -> Any:
+        """What absent chunks read as. None if the array states nothing; they then read as zero."""
+        stored = self._handle.fill_value
+        return None if stored is None else from_fill_bytes(stored, self._code)
+
+    @property
+    def dims(self) -> tuple[str | None, ...] | None:
+        """The name of each axis, or None if the array has no names."""
+        return tuple(self._handle.dims) or None
+
+    @property
+    def attrs(self) -> Attributes:
+        return Attributes(lambda: self._handle.attributes, self._update_attributes)
+
+    def __getitem__(self, selection: Selection) -> Any:
+        handle = self._handle
+        return self._read(handle, parse_index(selection, handle.shape), None)
+
+    @property
+    def oindex(self) -> Indexer:
+        """Reads or writes with a list of integers or a mask on any axes, each by itself.
+
+        `a.oindex[rows, columns]` is NumPy's `a[np.ix_(rows, columns)]`.
+        """
+        return Indexer(self, pointwise=False)
+
+    @property
+    def vindex(self) -> Indexer:
+        """Reads or writes points: arrays of integers, which are broadcast together, or masks.
+
+        `a.vindex[rows, columns]` is NumPy's `a[rows, columns]`, except that the axes of the points
+        always come before those of slices.
+        """
+        return Indexer(self, pointwise=True)
+
+    def read(self, selection: Selection = ..., out: NDArray[Any] | None = None) -> Any:
+        """Returns `self[selection]`, or fills `out` with it and returns that.
+
+        `out` must have the selection's shape and the array's type; it need not be contiguous.
+        """
+        handle = self._handle
+        return self._read(handle, self._check_read(handle, selection, out), out)
+
+    def read_async(
+        self, selection: Selection = ..., out: NDArray[Any] | None = None
+    ) -> Future[Any]:
+        """Starts `read` in the background. Wrong arguments raise at once."""
+        handle = self._handle
+        return executor().submit(self._read, handle, self._check_read(handle, selection, out), out)
+
+    def __setitem__(self, selection: Selection, values: Any) -> None:
+        handle = self._writable_handle()
+        index = parse_index(selection, handle.shape)
+        if isinstance(values, Array):
+            assign_array(handle, index, values._handle)
+        else:
+            assign_values(handle, index, values)
+
+    def resize(self, shape: ShapeLike) -> None:
+        """Values that fall outside are erased, so that they read as fill if it grows again."""
+        lengths = to_shape(shape, "shape")
+        self._change(lambda handle: handle.resized(lengths, run()))
+
+    def to_dask(self, chunks: Any = None) -> Any:
+        """A Dask array of the values.
+
+        By default a task reads many chunks. `chunks` may be any size that Dask takes, or a dict by
+        the number or the name of an axis.
+        """
+        return to_dask(self, chunks)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise InvalidTypeError("an array of no dimensions has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[position] for position in range(len(self)))
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise InvalidArgumentError("a stored array cannot be used without reading a copy of it")
+        return np.asarray(self[...], dtype)
+
+    def __repr__(self) -> str:
+        shards = "" if self.shards is None else f" shards={self.shards}"
+        return (
+            f"<headrace.Array {self._name()} {self.format} shape={self.shape} dtype={self.dtype}"
+            f" chunks={self.chunks}{shards} codec={self.codec}>"
+        )
+
+    def _repr_html_(self) -> str:
+        return array_html(self)
+
+    def __dask_tokenize__(self) -> tuple[Any, ...]:
+        """Equal for all handles of one array, in any process."""
+        options = {
+            key: value for key, value in self._location.options.items() if not callable(value)
+        }
+        layout = (self.shape, self._code, self.chunks, self.shards, self.codec)
+        return (
+            "headrace",
+            self._handle.url,
+            repr(sorted(options.items())),
+            layout,
+            self._handle.fill_value,
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        self._shared = self._handle.writable
+        return open_array, (*self._address(), "r+" if self._shared else "r")
+
+    def _address(self) -> tuple[bytes, StorageOptions]:
+        return self._handle.url, self._location.options
+
+    def _reading(self) -> _native.Run:
+        """The cache would be slow to notice what other processes write to a remote array."""
+        if self._shared and b"://" in self._handle.url:
+            # A call that reports its progress always goes to the store.
+            return run(listener=lambda progress: None)
+        return run()
+
+    def _name(self) -> str:
+        return repr(without_secrets(os.fsdecode(self._handle.url)))
+
+    def _current_location(self) -> Location:
+        """With a path that holds even if the working folder has changed."""
+        return Location(self._handle.url, self._location.options)
+
+    def _writable_handle(self) -> _native.Array:
+        handle = self._handle
+        if not handle.writable:
+            raise AccessError(f"{self._name()} is open read-only. Open it with mode='r+'.")
+        return handle
+
+    def _check_read(self, handle: _native.Array, selection: Selection, out: object) -> Index:
+        index = parse_index(selection, handle.shape)
+        if out is None:
+            return index
+        if not isinstance(out, np.ndarray):
+            raise InvalidTypeError(f"out must be a NumPy array, not {type(out).__name__}")
+        if out.shape != index.shape or out.dtype != self._dtype:
+            raise InvalidArgumentError(
+                f"out has shape {out.shape} and type {out.dtype}, but the selection has shape"
+                f" {index.shape} and type {self._dtype}"
+            )
+        if not out.flags.writeable:
+            raise InvalidArgumentError("out is read-only")
+        return index
+
+    def _read(self, handle: _native.Array, index: Index, out: NDArray[Any] | None) -> Any:
+        values = np.empty(index.shape, self._dtype) if out is None else np.asarray(out)
+        if self._code in VARIABLE:
+            read_strings(handle, index, values)
+        else:
+            handle.read(index.picks(), index.orient(values), self._code, self._reading())
+        if out is not None:
+            return out
+        return values[()] if index.scalar else values
+
+    def _update_attributes(self, members: str, remove: Sequence[str]) -> None:
+        self._change(lambda handle: handle.with_attributes(members, remove, run()))
+
+    def _change(self, change: Callable[[_native.Array], _native.Array]) -> None:
+        # A lock for each process, because a forked child may inherit one that is held.
+        with self._locks.setdefault(os.getpid(), threading.RLock()):
+            self._handle = change(self._writable_handle())
+
+
+def open_array(
+    location: PathOrUrl, storage_options: StorageOptions | None, mode: Literal["r", "r+"]
+) -> Array:
+    """What unpickling calls."""
+    where = Location(location, storage_options)
+    array = Array(_native.Array.open(where.native, mode == "r+", run()), where)
+    array._shared = mode == "r+"
+    return array
+
+
+def create(
+    location: PathOrUrl,
+    shape: ShapeLike,
+    dtype: DTypeLike,
+    *,
+    chunks: Blocking = "auto",
+    shards: Blocking = None,
+    codec: Codec = "blosc-zstd:1",
+    format: str | None = None,
+    fill_value: Any = 0,
+    dims: Sequence[str | None] | None = None,
+    attrs: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+    storage_options: StorageOptions | None = None,
+) -> Array:
+    """Makes an array that holds `fill_value` everywhere, and opens it for writing.
+
+    A `dtype` of `str` or `bytes` holds values of any length.
+    `chunks` and `shards` are shapes, "auto" or None. `codec` is NAME[:LEVEL], None, or the
+    format's own JSON. `overwrite` replaces an array, a group or an unfinished copy, nothing else.
+    """
+    where = Location(location, storage_options)
+    code = to_code(dtype)
+    handle = _native.Array.create(
+        where.native,
+        to_shape(shape, "shape"),
+        code,
+        to_layout(format, chunks, shards, codec),
+        to_fill_bytes(fill_value, code),
+        to_dims(dims),
+        attributes_json({} if attrs is None else attrs),
+        bool(overwrite),
+        run(),
+    )
+    return Array(handle, where)

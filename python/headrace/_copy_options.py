@@ -1,0 +1,112 @@
+"""The keyword arguments of `copy` and `plan`, and their conversion to what the extension takes."""
+
+import difflib
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+import numpy as np
+
+from . import _native
+from ._arguments import Blocking, Codec, ShapeLike, Size, to_integer, to_layout, to_shape, to_text
+from ._index import Selection
+from ._location import PathOrUrl, StorageOptions
+from ._progress import Listener
+from ._run import to_limits
+from .errors import InvalidArgumentError, InvalidTypeError
+
+VoxelSize = str | float | Sequence[float | str] | Mapping[str, float | str]
+
+
+class CopyOptions(TypedDict, total=False):
+    """The keyword arguments of `copy` and `plan`."""
+
+    chunks: Blocking
+    shards: Blocking
+    codec: Codec
+    format: str | None
+    select: Selection
+    at: ShapeLike | None
+    pyramid: Literal["auto"] | int | None
+    voxel_size: VoxelSize | None
+    labels: bool
+    overwrite: bool
+    verify: bool
+    part: tuple[int, int] | str | None
+    executor: Any
+    memory: Size | None
+    threads: int | None
+    scratch: PathOrUrl | None
+    sync: bool | None
+    progress: bool | Listener | None
+    trace: PathOrUrl | None
+    src_options: StorageOptions | None
+    dst_options: StorageOptions | None
+
+
+def check_names(options: CopyOptions) -> None:
+    if unknown := options.keys() - CopyOptions.__optional_keys__:
+        near = difflib.get_close_matches(min(unknown), CopyOptions.__optional_keys__, n=1)
+        hint = f". Did you mean {near[0]!r}?" if near else ""
+        raise InvalidTypeError(f"unexpected keyword argument {min(unknown)!r}{hint}")
+
+
+def limits_of(options: CopyOptions) -> _native.Limits:
+    return to_limits(
+        options.get("memory"), options.get("threads"), options.get("sync"), options.get("scratch")
+    )
+
+
+def native_options(
+    options: CopyOptions, picks: Sequence[int | tuple[int, int, int]] = ()
+) -> _native.CopyOptions:
+    """`picks` stands for `select`."""
+    at = options.get("at")
+    return _native.CopyOptions(
+        to_layout(
+            options.get("format"),
+            options.get("chunks", "keep"),
+            options.get("shards", "keep"),
+            options.get("codec", "keep"),
+        ),
+        list(picks),
+        None if at is None else to_shape(at, "at"),
+        bool(options.get("overwrite")),
+        bool(options.get("verify")),
+        to_pyramid(options),
+        _to_part(options.get("part")),
+    )
+
+
+def to_pyramid(options: CopyOptions) -> _native.Pyramid | None:
+    levels: object = options.get("pyramid")
+    size, labels = options.get("voxel_size"), bool(options.get("labels"))
+    if levels is None or levels is False:
+        if size is not None or labels:
+            raise InvalidArgumentError("voxel_size and labels go with pyramid")
+        return None
+    automatic = levels is True or levels == "auto"
+    return _native.Pyramid(
+        None if automatic else to_integer(levels, "pyramid, unless it is 'auto',", bits=32),
+        "" if size is None else _spell_voxel_size(size),
+        labels,
+    )
+
+
+def _spell_voxel_size(size: VoxelSize) -> str:
+    if isinstance(size, Mapping):
+        size = [f"{axis}={extent}" for axis, extent in size.items()]
+    if isinstance(size, str | float | int | np.generic):
+        return to_text(str(size), "voxel_size")
+    return to_text(",".join(map(str, size)), "voxel_size")
+
+
+def _to_part(part: tuple[int, int] | str | None) -> tuple[int, ...] | None:
+    if part is None:
+        return None
+    if isinstance(part, str):
+        numbers = tuple(int(word) if word.isdecimal() else -1 for word in part.split("/"))
+    else:
+        numbers = to_shape(part, "part")
+    if len(numbers) != 2 or min(numbers) < 0:
+        raise InvalidArgumentError(f"part must be like (3, 16) or '3/16', not {part!r}")
+    return to_shape(numbers, "part")

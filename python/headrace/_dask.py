@@ -1,0 +1,57 @@
+"""Stored arrays as Dask arrays."""
+
+import importlib
+import os
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _native
+from ._index import Selection
+from ._portable import Portable
+from ._tasks import task_shape, task_unit
+from .errors import InvalidArgumentError
+
+if TYPE_CHECKING:
+    from ._array import Array
+
+
+def dask_array_module() -> Any:
+    try:
+        return importlib.import_module("dask.array")
+    except ImportError as error:
+        raise ImportError("this needs Dask: pip install 'dask[array]'") from error
+
+
+def to_dask(array: "Array", chunks: Any) -> Any:
+    module = dask_array_module()
+    usual = task_shape(array)
+    if chunks is None:
+        chunks = usual
+    elif isinstance(chunks, dict):
+        axes = {name: axis for axis, name in enumerate(array.dims or ())}
+        given = {axes.get(key, key): extent for key, extent in chunks.items()}
+        if unknown := [key for key in given if key not in range(-array.ndim, array.ndim)]:
+            raise InvalidArgumentError(f"{array._name()} has no axis {unknown[0]!r}")
+        chunks = tuple(
+            given.get(axis, given.get(axis - array.ndim, n)) for axis, n in enumerate(usual)
+        )
+    blocks = module.core.normalize_chunks(
+        chunks, array.shape, dtype=array.dtype, previous_chunks=task_unit(array)
+    )
+    # A cluster would answer a name that it knows with the values from before a write.
+    version = os.urandom(16) if array._shared else _native.count_changes()
+    token = importlib.import_module("dask.base").tokenize(array, blocks, version)
+    meta = np.empty((0,) * array.ndim, array.dtype)
+    return module.from_array(_Blocks(array), blocks, f"headrace-{token}", fancy=False, meta=meta)
+
+
+class _Blocks:
+    """What the tasks index."""
+
+    def __init__(self, array: "Array") -> None:
+        self.shape, self.dtype, self.ndim = array.shape, array.dtype, array.ndim
+        self._array = Portable.of(array)
+
+    def __getitem__(self, selection: Selection) -> Any:
+        return np.asarray(self._array.get()[selection], self.dtype)

@@ -1,0 +1,253 @@
+"""Stored groups, and opening whatever is at a location."""
+
+import os
+import threading
+from collections.abc import Callable, ItemsView, Iterator, Mapping, Sequence, ValuesView
+from typing import Any, Literal
+
+from numpy.typing import DTypeLike
+
+from . import _native
+from ._arguments import ShapeLike, to_integer, to_text
+from ._array import Array, create
+from ._attributes import Attributes, attributes_json
+from ._display import group_html
+from ._location import Location, PathOrUrl, StorageOptions, without_secrets
+from ._run import run
+from .errors import (
+    AccessError,
+    DamagedError,
+    Error,
+    InvalidArgumentError,
+    MemberError,
+    NotFoundError,
+    UnfinishedError,
+    UnsupportedError,
+)
+
+_ALL_LEVELS = 2**31 - 1
+
+
+class Group(Mapping[str, "Array | Group"]):
+    """A stored group, from `open` or `create_group`: a mapping of names to arrays and groups.
+
+    A key may also be a path, such as "A/1/0". The attributes are those seen at opening, or at this
+    object's last change to them.
+    """
+
+    def __init__(
+        self, handle: _native.Group, location: Location, consolidated: bool | None = None
+    ) -> None:
+        self._handle = handle
+        # That of the group which was opened first, whose credentials all its members use.
+        self._location = location
+        self._consolidated = False if consolidated is False else None
+        self._just_counted: int | None = None
+        self._locks: dict[int, threading.RLock] = {}
+
+    @property
+    def format(self) -> str:
+        """Such as "zarr3" or "netcdf"."""
+        return self._handle.format
+
+    @property
+    def attrs(self) -> Attributes:
+        return Attributes(lambda: self._handle.attributes, self._update_attributes)
+
+    def __getitem__(self, path: str) -> "Array | Group":
+        try:
+            return self._wrap(self._handle.at(_encode(path), run()))
+        except NotFoundError as error:
+            raise MemberError(str(error)) from None
+
+    def __contains__(self, path: object) -> bool:
+        if not isinstance(path, str):
+            return False
+        try:
+            self._handle.at(_encode(path), run())
+        except NotFoundError:
+            return False
+        except (DamagedError, UnfinishedError, UnsupportedError):
+            pass  # It is there, though it cannot be opened.
+        return True
+
+    def __iter__(self) -> Iterator[str]:
+        names = self._handle.names(run())
+
+        def each() -> Iterator[str]:
+            self._just_counted = None
+            yield from map(_decode, names)
+
+        # list() asks for the length before it takes the first name, which would search again.
+        self._just_counted = len(names)
+        return each()
+
+    def __len__(self) -> int:
+        count, self._just_counted = self._just_counted, None
+        return len(self._handle.names(run())) if count is None else count
+
+    def __bool__(self) -> bool:
+        return True
+
+    def items(self) -> ItemsView[str, "Array | Group"]:
+        return self.members(depth=1).items()
+
+    def values(self) -> ValuesView["Array | Group"]:
+        return self.members(depth=1).values()
+
+    def members(
+        self, depth: int | None = None, *, on_error: Callable[[str, Error], object] | None = None
+    ) -> "dict[str, Array | Group]":
+        """All that lies up to `depth` levels below, by path, opened side by side.
+
+        A member that cannot be opened raises its error. With `on_error`, that is called with the
+        path and the error instead, and the member is left out.
+        """
+        levels = _ALL_LEVELS if depth is None else to_integer(depth, "depth", bits=32)
+        found, faults = self._handle.members(levels, run())
+        for path, fault in faults:
+            try:
+                fault.throw()
+            except Error as error:
+                if on_error is None:
+                    raise
+                on_error(_decode(path), error)
+        return {_decode(path): self._wrap(handle) for path, handle in found}
+
+    def create_array(self, path: str, shape: ShapeLike, dtype: DTypeLike, **options: Any) -> Array:
+        """As `create`, at a path below this group."""
+        options.setdefault("format", self.format)
+        return create(
+            self._url_for_new(path), shape, dtype, storage_options=self._location.options, **options
+        )
+
+    def create_group(
+        self, path: str, *, attrs: Mapping[str, Any] | None = None, overwrite: bool = False
+    ) -> "Group":
+        """As `create_group`, at a path below this group."""
+        return create_group(
+            self._url_for_new(path),
+            attrs=attrs,
+            format=self.format,
+            overwrite=overwrite,
+            storage_options=self._location.options,
+        )
+
+    # A mapping would open and compare all the members.
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    def __repr__(self) -> str:
+        return f"<headrace.Group {self._name()} {self.format}>"
+
+    def _repr_html_(self) -> str:
+        return group_html(self)
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        mode = "r+" if self._handle.writable else "r"
+        return _reopen, (self._handle.url, mode, self._location.options, self._consolidated)
+
+    def _name(self) -> str:
+        return repr(without_secrets(os.fsdecode(self._handle.url)))
+
+    def _current_location(self) -> Location:
+        """With a path that holds even if the working folder has changed."""
+        return Location(self._handle.url, self._location.options)
+
+    def _wrap(self, handle: _native.Array | _native.Group) -> "Array | Group":
+        if isinstance(handle, _native.Array):
+            return Array(handle, self._location)
+        return Group(handle, self._location, self._consolidated)
+
+    def _writable_handle(self) -> _native.Group:
+        handle = self._handle
+        if not handle.writable:
+            raise AccessError(f"{self._name()} is open read-only. Open it with mode='r+'.")
+        return handle
+
+    def _url_for_new(self, path: str) -> bytes:
+        return self._writable_handle().url_of(_encode(path))
+
+    def _update_attributes(self, members: str, remove: Sequence[str]) -> None:
+        # A lock for each process, because a forked child may inherit one that is held.
+        with self._locks.setdefault(os.getpid(), threading.RLock()):
+            self._handle = self._writable_handle().with_attributes(members, remove, run())
+
+
+def open(
+    location: PathOrUrl,
+    mode: Literal["r", "r+"] = "r",
+    storage_options: StorageOptions | None = None,
+    *,
+    consolidated: bool | None = None,
+) -> Any:
+    """Opens the Array or Group at a path or URL, for reading ("r") or also for writing ("r+").
+
+    A remote group that is open for reading uses its consolidated metadata. `consolidated=False`
+    ignores that, and True refuses a Zarr group that has none.
+    """
+    if mode not in ("r", "r+"):
+        raise InvalidArgumentError(
+            f"mode must be 'r' or 'r+', not {mode!r}. To make an array, use create()."
+        )
+    group = open_at(Location(location, storage_options), mode == "r+", run())
+    if isinstance(group, Array):
+        return group
+    handle = group._handle
+    if consolidated is False:
+        return Group(handle.without_consolidated(), group._location, consolidated)
+    if consolidated and group.format.startswith("zarr") and not handle.has_consolidated(run()):
+        raise NotFoundError(
+            f"{group._name()} has no consolidated metadata. Leave out consolidated."
+        )
+    return group
+
+
+def open_at(where: Location, writable: bool, how: _native.Run) -> Array | Group:
+    handle = _native.open_any(where.native, writable, how)
+    return Array(handle, where) if isinstance(handle, _native.Array) else Group(handle, where)
+
+
+def create_group(
+    location: PathOrUrl,
+    attrs: Mapping[str, Any] | None = None,
+    *,
+    format: str | None = None,
+    overwrite: bool = False,
+    storage_options: StorageOptions | None = None,
+) -> Group:
+    """Makes a group, and opens it for writing.
+
+    `format` is "zarr3", "zarr2" or "n5"; by default that of the group above, if there is one.
+    `overwrite` replaces an array, a group or an unfinished copy, nothing else.
+    """
+    where = Location(location, storage_options)
+    handle = _native.Group.create(
+        where.native,
+        "" if format is None else to_text(format, "format"),
+        attributes_json({} if attrs is None else attrs),
+        bool(overwrite),
+        run(),
+    )
+    return Group(handle, where)
+
+
+def _reopen(
+    url: bytes, mode: Literal["r", "r+"], options: StorageOptions, consolidated: bool | None
+) -> Any:
+    return open(url, mode, options, consolidated=consolidated)
+
+
+# Names on a disk need not be UTF-8.
+def _encode(path: str) -> bytes:
+    try:
+        return str.encode(path, "utf-8", "surrogateescape")
+    except (TypeError, UnicodeError):
+        return to_text(path, "a path in a group").encode()
+
+
+def _decode(path: bytes) -> str:
+    return path.decode("utf-8", "surrogateescape")

@@ -1,0 +1,132 @@
+"""NumPy's basic indexing, in the library's terms: forward steps only, and no new axes."""
+
+import operator
+from types import EllipsisType
+from typing import Any, NamedTuple, SupportsIndex, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import IndexingError, InvalidArgumentError, InvalidTypeError
+
+_Item: TypeAlias = SupportsIndex | slice | EllipsisType | None
+Selection: TypeAlias = _Item | tuple[_Item, ...]
+
+_FORWARD = slice(None)
+_BACKWARD = slice(None, None, -1)
+
+
+class Index(NamedTuple):
+    """A selection, checked against an array's shape."""
+
+    items: tuple[int | range | None, ...]
+    """An index or the indices for every axis of the array, and None for each new axis."""
+    shape: tuple[int, ...]
+    """Of the result."""
+    scalar: bool
+    """Whether NumPy would give a scalar, not an array."""
+    plain: bool
+    """Whether it has neither new axes nor backward steps."""
+
+    def picks(self) -> list[int | tuple[int, int, int]]:
+        """What the library is to select: the same values, in ascending order."""
+        picks: list[int | tuple[int, int, int]] = []
+        for item in self.items:
+            if isinstance(item, range):
+                ascending = item if item.step > 0 else item[::-1]
+                picks.append(
+                    (ascending[0], ascending[-1] + 1, abs(item.step)) if item else (0, 0, 1)
+                )
+            elif item is not None:
+                picks.append(item)
+        return picks
+
+    def orient(self, values: NDArray[Any]) -> NDArray[Any]:
+        """A view of `values`, which have the result's shape, that lines up with picks()."""
+        if self.plain:
+            return values
+        turns: list[int | slice] = [
+            0 if item is None else _FORWARD if item.step > 0 else _BACKWARD
+            for item in self.items
+            if not isinstance(item, int)
+        ]
+        return values[(*turns, ...)]
+
+    def part(self, box: tuple[slice, ...]) -> "Index":
+        """The index of `result[box]`."""
+        cuts = iter(box)
+        items: list[int | range | None] = []
+        for item in self.items:
+            if not isinstance(item, int):
+                cut = next(cuts)
+                item = None if item is None else item[cut]
+            items.append(item)
+        return self._replace(
+            items=tuple(items), shape=tuple(cut.stop - cut.start for cut in box), scalar=False
+        )
+
+
+def parse_index(selection: Selection, shape: tuple[int, ...]) -> Index:
+    given = selection if isinstance(selection, tuple) else (selection,)
+    named = ellipses = 0
+    for item in given:
+        if item is ...:
+            ellipses += 1
+        elif item is not None:
+            named += 1
+    if ellipses > 1:
+        raise IndexingError("an index can hold only one ellipsis (...)")
+    if named > len(shape):
+        raise IndexingError(f"too many indices: {named} for an array of {len(shape)} dimensions")
+
+    items: list[int | range | None] = []
+    result: list[int] = []
+    plain = True
+    axis = 0
+    for item in given if ellipses else (*given, ...):
+        if item is None:
+            items.append(None)
+            result.append(1)
+            plain = False
+        elif isinstance(item, EllipsisType):
+            whole = shape[axis : axis + len(shape) - named]
+            items.extend(map(range, whole))
+            result.extend(whole)
+            axis += len(whole)
+        elif isinstance(item, slice):
+            indices = _to_range(item, shape[axis])
+            items.append(indices)
+            result.append(len(indices))
+            plain = plain and indices.step > 0
+            axis += 1
+        else:
+            items.append(_to_position(item, axis, shape[axis]))
+            axis += 1
+    return Index(tuple(items), tuple(result), not result and not ellipses, plain)
+
+
+def _to_range(item: slice, length: int) -> range:
+    try:
+        indices = range(*item.indices(length))
+    except TypeError:
+        raise InvalidTypeError(f"a slice takes whole numbers or None, unlike {item}") from None
+    except ValueError:
+        raise InvalidArgumentError("a slice's step cannot be zero") from None
+    # Where the step does not matter, it may be too large for the library.
+    return indices if len(indices) > 1 else range(indices.start, indices.start + len(indices))
+
+
+def _to_position(item: SupportsIndex, axis: int, length: int) -> int:
+    try:
+        # To NumPy a bool is a mask, not a number.
+        if isinstance(item, bool | np.bool_):
+            raise TypeError
+        position = operator.index(item)
+    except TypeError:
+        raise IndexingError(
+            f"cannot index with a {type(item).__name__}: only integers, slices, ... and None are"
+            " supported, not index arrays or masks. Use oindex or vindex for those."
+        ) from None
+    if not -length <= position < length:
+        raise IndexingError(f"index {position} is out of bounds for axis {axis} with size {length}")
+    return position + length if position < 0 else position

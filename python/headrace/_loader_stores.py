@@ -1,0 +1,76 @@
+"""The stores that a loader is given, from patterns to opened arrays."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+from . import _native
+from ._array import Array
+from ._group import Group, open
+from ._location import Location, PathOrUrl, StorageOptions
+from ._run import run
+from .errors import InvalidArgumentError, InvalidTypeError
+
+Store: TypeAlias = PathOrUrl | Array | Group | Mapping[str, PathOrUrl | Array]
+Stores: TypeAlias = Store | Iterable[Store]
+
+_LOCATIONS = (str, bytes, os.PathLike)
+
+
+def list_stores(stores: Stores, options: StorageOptions | None) -> list[Any]:
+    """Each is an absolute path or a URL, a Group, an Array, or a dict of those."""
+    if isinstance(stores, (*_LOCATIONS, Array, Mapping)):
+        stores = [stores]
+    if isinstance(stores, set | frozenset):
+        raise InvalidTypeError("a set has no order in which to number the samples. Sort it.")
+    if not isinstance(stores, Iterable) or getattr(stores, "ndim", 1) != 1:
+        raise _not_a_store(stores)
+    listed: list[Any] = []
+    for store in stores:
+        if isinstance(store, _LOCATIONS):
+            pattern = Location(store, options)
+            listed += map(os.fsdecode, _native.Loader.glob(pattern.native, run()))
+        elif isinstance(store, Array | Group):
+            listed.append(store)
+        elif isinstance(store, Mapping):
+            listed.append({name: _to_array(member, options) for name, member in store.items()})
+        else:
+            raise _not_a_store(store)
+    return listed
+
+
+def to_input(
+    store: Any, names: list[str], options: StorageOptions | None, keep: list[Location]
+) -> _native.Location | list[_native.Array]:
+    """`keep` gets what must outlive the result."""
+    if isinstance(store, str | Group):
+        keep.append(
+            Location(store, options) if isinstance(store, str) else store._current_location()
+        )
+        return keep[-1].native
+    if isinstance(store, Array):
+        if len(names) > 1:
+            raise InvalidArgumentError(
+                f"{store._name()} is one array, and there are {len(names)} fields. Give its group,"
+                " or a dict with an array for each."
+            )
+        return [store._handle]
+    if missing := [name for name in names if name not in store]:
+        raise InvalidArgumentError(
+            f"a dict of the arrays {list(store)} lacks the field {missing[0]!r}"
+        )
+    return [store[name]._handle for name in names]
+
+
+def _to_array(member: Any, options: StorageOptions | None) -> Array:
+    if isinstance(member, _LOCATIONS):
+        member = open(member, storage_options=options)
+    if not isinstance(member, Array):
+        raise InvalidTypeError(f"a field needs a stored array, not a {type(member).__name__}")
+    return member
+
+
+def _not_a_store(value: object) -> InvalidTypeError:
+    return InvalidTypeError(
+        f"a store is a location, a Group, an Array or a dict of arrays, not {type(value).__name__}"
+    )

@@ -1,0 +1,45 @@
+"""What native/stream.cc binds."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+from . import Layout, Location, Pyramid, Run
+
+__all__ = ["Stream"]
+
+class Stream:
+    @staticmethod
+    def open(
+        location: Location,
+        frame_shape: Sequence[int] | None,
+        code: str | None,
+        inner_shape: Sequence[int],
+        layout: Layout,
+        dims: Sequence[str | None],
+        attributes: str,
+        pyramid: Pyramid | None,
+        append: bool,
+        overwrite: bool,
+        run: Run,
+    ) -> Stream: ...
+    @property
+    def frame_shape(self) -> tuple[int, ...]: ...
+    @property
+    def inner_shape(self) -> tuple[int, ...]: ...
+    @property
+    def code(self) -> str: ...
+    @property
+    def frames(self) -> int: ...
+    @property
+    def safe_frames(self) -> int: ...
+    @property
+    def closed(self) -> bool: ...
+    def stats(self) -> str: ...
+    # Returns how many frames it took before the time was up.
+    def append(
+        self, frames: NDArray[Any], code: str, swapped: bool, timeout: float, run: Run, /
+    ) -> int: ...
+    def flush(self, run: Run, /) -> None: ...
+    def close(self, run: Run, /) -> None: ...

@@ -1,0 +1,46 @@
+"""An array for a task graph, which travels to other processes as its location."""
+
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    from ._array import Array
+
+
+class Portable:
+    """Unpickled, it is opened on first use, so a scheduler that only passes it on never does.
+
+    The first two of the arguments for `reopen` are the URL and the storage options.
+    """
+
+    def __init__(
+        self, reopen: Callable[..., "Array"], arguments: tuple[Any, ...], array: "Array | None"
+    ) -> None:
+        self._reopen = reopen
+        self._arguments = arguments
+        self._array = array
+        self._lock = threading.Lock()
+
+    @classmethod
+    def of(cls, array: "Array", mode: Literal["r", "r+"] = "r") -> "Portable":
+        from ._array import open_array
+
+        return cls(partial(open_array, mode=mode), array._address(), array)
+
+    def _address(self) -> tuple[Any, ...]:
+        return self._arguments[:2]
+
+    def get(self) -> "Array":
+        if self._array is None:
+            with self._lock:
+                if self._array is None:
+                    self._array = self._reopen(*self._arguments)
+        return self._array
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._reopen, self._arguments, None)
+
+    def __deepcopy__(self, memo: object) -> "Portable":
+        return self

@@ -1,0 +1,85 @@
+"""How calls run: their limits, their log, and Ctrl-C."""
+
+import logging
+import sys
+import threading
+import warnings
+from types import FrameType
+
+from . import _native
+from ._arguments import Size, to_integer, to_size
+from ._cluster import follow_worker
+from ._location import PathOrUrl, to_path
+from ._progress import Listener, Progress
+from .errors import HeadraceWarning
+
+_DEBUG, _INFO, _WARNING = range(3)
+_DEFAULTS = _native.Limits(None, None, None, None)
+_logger = logging.getLogger("headrace")
+
+
+def configure(
+    *,
+    memory: Size | None = None,
+    threads: int | None = None,
+    sync: bool | None = None,
+    scratch: PathOrUrl | None = None,
+) -> None:
+    """Changes the defaults of this process; what is left out stays as it is.
+
+    `memory` is shared by all calls that set no limit of their own. With `sync`, success means
+    that the data is on stable storage. `scratch` is a folder for what does not fit in memory.
+    """
+    _native.configure(to_limits(memory, threads, sync, scratch))
+
+
+def to_limits(
+    memory: Size | None = None,
+    threads: int | None = None,
+    sync: bool | None = None,
+    scratch: PathOrUrl | None = None,
+) -> _native.Limits:
+    return _native.Limits(
+        None if memory is None else to_size(memory, "memory"),
+        None if threads is None else to_integer(threads, "threads", bits=32),
+        None if sync is None else bool(sync),
+        None if scratch is None else to_path(scratch, "scratch"),
+    )
+
+
+def run(
+    limits: _native.Limits = _DEFAULTS,
+    listener: Listener | None = None,
+    trace: PathOrUrl | None = None,
+) -> _native.Run:
+    """The options for one call on this thread."""
+    follow_worker()
+    if not _logger.isEnabledFor(logging.INFO):
+        least_level = _WARNING
+    else:
+        least_level = _DEBUG if _logger.isEnabledFor(logging.DEBUG) else _INFO
+    return _native.Run(
+        limits,
+        None if listener is None else lambda *fields: listener(Progress(*fields)),
+        _log,
+        least_level,
+        # Only the main thread handles signals, so the others need not take the GIL to look.
+        threading.get_ident() == threading.main_thread().ident,
+        None if trace is None else to_path(trace, "trace"),
+    )
+
+
+def _log(level: int, message: str) -> None:
+    if level == _WARNING:
+        warnings.warn(message, HeadraceWarning, stacklevel=_depth_of_caller())
+    else:
+        _logger.log(logging.INFO if level == _INFO else logging.DEBUG, "%s", message)
+
+
+def _depth_of_caller() -> int:
+    """The `stacklevel` of the nearest frame outside this package."""
+    frame: FrameType | None = sys._getframe(1)
+    depth = 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("headrace."):
+        frame, depth = frame.f_back, depth + 1
+    return depth

@@ -1,0 +1,226 @@
+"""Saving frames as they arrive."""
+
+import math
+import os
+import weakref
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from types import TracebackType
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+from . import _native
+from ._arguments import Blocking, Codec, ShapeLike, Size, to_dims, to_layout, to_shape
+from ._attributes import attributes_json
+from ._copy_options import VoxelSize, to_pyramid
+from ._location import Location, PathOrUrl, StorageOptions, to_path, without_secrets
+from ._run import run, to_limits
+from ._stats import Stats
+from ._types import to_code, to_dtype, to_source
+from .errors import Error, InvalidArgumentError, InvalidTypeError, StallError
+
+
+@dataclass(frozen=True, eq=False)
+class StreamStats(Stats):
+    """What a stream has done since it was opened."""
+
+    frames: int
+    frames_per_second: float
+    """From the first append on."""
+    backlog: int
+    """Frames that are taken, and not yet encoded and written."""
+    peak_backlog: int
+    stall_seconds: float
+    """How long appends have waited for memory."""
+    longest_stall: float
+    """The most seconds that one append has."""
+
+    def __str__(self) -> str:
+        return (
+            f"{self.frames} frames at {self.frames_per_second:.1f}/s; backlog {self.backlog}, at"
+            f" most {self.peak_backlog}; longest stall {self.longest_stall:.3f} s\n"
+            f"{super().__str__()}"
+        )
+
+
+class Stream:
+    """A growing array, from `stream`. Threads may share it, but a forked child cannot use it.
+
+    Once a write has failed, `append`, `flush` and `close` raise that error, which says how many
+    frames are safe. Any other error leaves the stream as it was.
+    """
+
+    def __init__(self, handle: _native.Stream, location: Location, name: str, timeout: float):
+        self._handle = handle
+        self._name = name
+        self._timeout = timeout
+        self._code = handle.code
+        self._dtype = to_dtype(self._code)
+        self._frame_shape = handle.frame_shape
+        # A stream that is forgotten, or still open at exit, keeps its frames too.
+        self._closer = weakref.finalize(self, _close_forgotten, handle, location, os.getpid())
+        self._location = location
+
+    @property
+    def frame_shape(self) -> tuple[int, ...]:
+        return self._frame_shape
+
+    @property
+    def inner_shape(self) -> tuple[int, ...]:
+        return self._handle.inner_shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._dtype
+
+    @property
+    def frames(self) -> int:
+        """The array's frames so far, with those that it had at the start."""
+        return self._handle.frames
+
+    @property
+    def safe_frames(self) -> int:
+        """How many of them a kill would leave, or with `sync`, a power cut."""
+        return self._handle.safe_frames
+
+    @property
+    def closed(self) -> bool:
+        return self._handle.closed
+
+    @property
+    def stats(self) -> StreamStats:
+        return StreamStats._from_json(self._handle.stats())
+
+    def append(self, frames: ArrayLike, timeout: float | None = None) -> None:
+        """Copies one frame or a stack of them; the caller's buffer is free on return.
+
+        It waits while memory is full. After `timeout` seconds of that (by default the stream's),
+        it raises `StallError`, whose `taken` says how much of a stack was taken.
+        """
+        values, _, swapped = to_source(self._as_stack(frames))
+        seconds = self._timeout if timeout is None else _to_seconds(timeout)
+        taken = self._handle.append(values, self._code, swapped, seconds, run())
+        if taken < len(values):
+            error = StallError(
+                f"{self._name}: had no room after {seconds:g} s, and took {taken} of {len(values)}"
+                " frames. Append the rest again; more memory or a faster codec would help."
+            )
+            error.taken = taken
+            raise error
+
+    def flush(self) -> None:
+        """Makes all frames so far safe, and readable by any reader."""
+        self._handle.flush(run())
+
+    def close(self) -> StreamStats:
+        """Flushes, and removes the stream's own files. Closing again does nothing."""
+        self._handle.close(run())
+        self._closer.detach()
+        return self.stats
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        try:
+            self.close()
+        except Error as failure:
+            # The block may be ending because an append has raised this very failure.
+            if error is None or failure.args != error.args:
+                raise
+
+    def __repr__(self) -> str:
+        return (
+            f"<headrace.Stream {self._name!r} frames={self.frames} frame_shape={self.frame_shape}"
+            f" dtype={self.dtype}>"
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise InvalidTypeError("a stream belongs to one process, so it cannot be pickled")
+
+    def _as_stack(self, frames: ArrayLike) -> NDArray[Any]:
+        try:
+            values = np.asarray(frames)
+        except ValueError as error:
+            raise InvalidArgumentError(f"{self._name}: these are not frames: {error}") from None
+        outer = values.shape[: max(values.ndim - len(self._frame_shape), 0)]
+        fits = values.shape[len(outer) :] == self._frame_shape and (
+            len(outer) <= 1 or outer[1:] == self.inner_shape[1 - len(outer) :]
+        )
+        if not fits or not np.can_cast(values.dtype, self._dtype, "equiv"):
+            raise InvalidArgumentError(
+                f"{self._name}: takes frames of {self._frame_shape} {self._dtype}, not"
+                f" {values.shape} {values.dtype}"
+            )
+        return values.reshape(math.prod(outer), *self._frame_shape)
+
+
+def stream(
+    location: PathOrUrl,
+    frame_shape: ShapeLike | None = None,
+    dtype: DTypeLike | None = None,
+    *,
+    inner_shape: ShapeLike = (),
+    chunks: Blocking = "auto",
+    shards: Blocking = None,
+    codec: Codec = "blosc-zstd:1",
+    format: str | None = None,
+    dims: Sequence[str | None] | None = None,
+    attrs: Mapping[str, Any] | None = None,
+    pyramid: Literal["auto"] | int | None = None,
+    voxel_size: VoxelSize | None = None,
+    append: bool = False,
+    overwrite: bool = False,
+    timeout: float | None = None,
+    memory: Size | None = None,
+    threads: int | None = None,
+    sync: bool | None = None,
+    scratch: PathOrUrl | None = None,
+    trace: PathOrUrl | None = None,
+    storage_options: StorageOptions | None = None,
+) -> Stream:
+    """Starts an array of the shape (0, *inner_shape, *frame_shape), whose first axis grows.
+
+    Frames fill the axes of `inner_shape`, such as channel and z, in C order. `chunks` and `shards`
+    have all of the array's axes. `pyramid` makes the location an OME-Zarr image, as in `copy`.
+    With `append`, it goes on after the last safe frame of what is there, in the layout that it has.
+    """
+    where = Location(location, storage_options)
+    seconds = math.inf if timeout is None else _to_seconds(timeout)
+    handle = _native.Stream.open(
+        where.native,
+        None if frame_shape is None else to_shape(frame_shape, "frame_shape"),
+        None if dtype is None else to_code(dtype),
+        to_shape(inner_shape, "inner_shape"),
+        to_layout(format, chunks, shards, codec),
+        to_dims(dims),
+        attributes_json({} if attrs is None else attrs),
+        to_pyramid({"pyramid": pyramid, "voxel_size": voxel_size}),
+        bool(append),
+        bool(overwrite),
+        run(to_limits(memory, threads, sync, scratch), trace=trace),
+    )
+    name = without_secrets(_native.printable(to_path(location, "a location")))
+    return Stream(handle, where, name, seconds)
+
+
+def _to_seconds(timeout: object) -> float:
+    if not isinstance(timeout, Real):
+        raise InvalidTypeError(f"timeout must be a number of seconds, not {timeout!r}")
+    if not float(timeout) >= 0:
+        raise InvalidArgumentError("timeout must be zero or more")
+    return float(timeout)
+
+
+def _close_forgotten(handle: _native.Stream, location: Location, process: int) -> None:
+    """`location` is here so that its credentials outlive the stream."""
+    if os.getpid() == process:
+        handle.close(run())

@@ -1,0 +1,81 @@
+"""How large a box of an array one Dask task should read or write."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ._array import Array
+
+# Enough for many requests in flight, and little enough for a task on every core.
+TASK_BYTES = 64 << 20
+# A larger shard, or a chunk that can be read in part, is shared out among tasks.
+LARGEST_UNIT_BYTES = 256 << 20
+_MOST_CHUNKS = 4096
+_STRING_BYTES = 128
+
+
+def value_bytes(array: "Array") -> int:
+    return _STRING_BYTES if array.dtype.kind in "OT" else array.dtype.itemsize
+
+
+def task_unit(array: "Array") -> tuple[int, ...]:
+    """The box of which every task is a multiple: a shard if that is small enough, else a chunk."""
+    size = value_bytes(array)
+    for blocks in (array.shards, array.chunks):
+        if blocks is not None and _volume(blocks, array.shape) * size <= LARGEST_UNIT_BYTES:
+            return blocks
+    if not (array.codec.startswith(("blosc", "none")) and "+" not in array.codec):
+        return array.chunks
+    # Bands that divide the chunk as evenly as they can.
+    unit = [max(min(pair), 1) for pair in zip(array.chunks, array.shape, strict=True)]
+    for axis, extent in enumerate(unit):
+        bands = math.ceil(math.prod(unit) * size / TASK_BYTES)
+        unit[axis] = math.ceil(extent / bands)
+    return tuple(unit)
+
+
+def task_shape(
+    array: "Array", itemsize: int = 0, settled: Mapping[int, int] | None = None
+) -> tuple[int, ...]:
+    """Grows from the last axis, for values of at least `itemsize`. `settled` fixes some extents."""
+    settled = settled or {}
+    shape = [max(length, 1) for length in array.shape]
+    most = min(
+        TASK_BYTES // max(value_bytes(array), itemsize),
+        _MOST_CHUNKS * _volume(array.chunks, shape),
+    )
+    task = [settled.get(axis, extent) for axis, extent in enumerate(task_unit(array))]
+    for axis in reversed(range(array.ndim)):
+        if axis not in settled:
+            units = math.ceil(shape[axis] / task[axis])
+            tasks = math.ceil(units / max(most // _volume(task, shape), 1))
+            task[axis] *= math.ceil(units / tasks)
+    return tuple(map(min, task, shape))
+
+
+def aligned_blocks(
+    target: "Array", offset: Sequence[int], blocks: Sequence[Sequence[int]]
+) -> tuple[tuple[int, ...], ...]:
+    """Dask chunks near `blocks` of which no two write to the same object of `target`."""
+    unit = target.shards or target.chunks
+    shape = [sum(lengths) for lengths in blocks]
+    starts = [
+        [*itertools.accumulate(each, initial=at)] for at, each in zip(offset, blocks, strict=True)
+    ]
+    if all(edge % n == 0 for n, edges in zip(unit, starts, strict=True) for edge in edges[1:-1]):
+        return tuple(map(tuple, blocks))
+    units = [max(round(max(lengths) / n), 1) for n, lengths in zip(unit, blocks, strict=True)]
+    most = TASK_BYTES // value_bytes(target)
+    while max(units) > 1 and _volume([*map(int.__mul__, units, unit)], shape) > most:
+        units[units.index(max(units))] //= 2
+    cut = []
+    for at, length, n, count in zip(offset, shape, unit, units, strict=True):
+        edges = [0, *range(n * count - at % n, length, n * count), length]
+        cut.append(tuple(after - before for before, after in itertools.pairwise(edges)))
+    return tuple(cut)
+
+
+def _volume(box: Sequence[int], shape: Sequence[int]) -> int:
+    return max(math.prod(map(min, box, shape)), 1)

@@ -1,0 +1,115 @@
+"""A name for every axis, since xarray needs one."""
+
+import itertools
+import posixpath
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any, TypeAlias
+
+from ._array import Array
+from ._group import Group
+
+_Nodes: TypeAlias = Mapping[str, Array | Group]
+_Names: TypeAlias = dict[str, list[str | None]]
+
+
+def name_dimensions(nodes: _Nodes, root: Array | Group, below: str) -> dict[str, tuple[str, ...]]:
+    """For each array among `nodes`, whose paths start at the group `below` in `root`."""
+    names = _stated_names(nodes)
+    _name_image_levels(nodes, names)
+    if any(None in each for each in names.values()):
+        if isinstance(root, Group) and root.format in ("hdf5", "netcdf") and "" in nodes:
+            # The numbers depend on all of the file.
+            everything = root.members(on_error=lambda path, error: None)
+            found = _stated_names(everything)
+            _make_up_names(everything, found)
+            names = {path: found[posixpath.join(below, path)] for path in names}
+        else:
+            _make_up_names(nodes, names)
+    return {path: tuple(map(str, each)) for path, each in names.items()}
+
+
+def _stated_names(nodes: _Nodes) -> _Names:
+    return {
+        path: [*(node.dims or _nczarr_names(node) or itertools.repeat(None, node.ndim))]
+        for path, node in nodes.items()
+        if isinstance(node, Array)
+    }
+
+
+def _nczarr_names(array: Array) -> list[str] | None:
+    match array.attrs.get("_nczarr_array") if array.format == "zarr2" else None:
+        case {"dimension_references": [*paths]} | {"dimrefs": [*paths]} if len(paths) == array.ndim:
+            return [posixpath.basename(str(path)) for path in paths]
+    return None
+
+
+def _name_image_levels(nodes: _Nodes, names: _Names) -> None:
+    """An OME image's levels share their axes' names but not their lengths, as xarray demands.
+
+    So where a name already has another length, in the group or above it, it gets the level's path.
+    """
+    lengths: dict[str, dict[str, int]] = {}
+    for parent, group in nodes.items():
+        if not isinstance(group, Group):
+            continue
+        known = lengths[parent] = dict(lengths.get(posixpath.dirname(parent), {}))
+        for level, axes in _image_levels(group):
+            path = posixpath.join(parent, level)
+            array = nodes.get(path)
+            if not isinstance(array, Array):
+                continue
+            for axis, length in enumerate(array.shape):
+                name = names[path][axis] or (axes[axis] if len(axes) == array.ndim else None)
+                if name is None:
+                    continue
+                for candidate in (name, f"{name}_{level}", f"{name}_{path}"):
+                    names[path][axis] = candidate = candidate.replace("/", "_")
+                    if known.setdefault(candidate, length) == length:
+                        break
+
+
+def _image_levels(group: Group) -> Iterator[tuple[str, list[str]]]:
+    """The path of each, and the names of the axes."""
+    ome = group.attrs.get("ome")
+    images: Any = (ome if isinstance(ome, dict) else group.attrs).get("multiscales")
+    for image in images if isinstance(images, list) else ():
+        try:
+            # Before version 0.3, every image has these five.
+            axes = [a if isinstance(a, str) else a["name"] for a in image.get("axes", "tczyx")]
+            yield from [(str(level["path"]), [*map(str, axes)]) for level in image["datasets"]]
+        except (AttributeError, KeyError, TypeError):
+            continue
+
+
+def _make_up_names(nodes: _Nodes, names: _Names) -> None:
+    """As the NetCDF library does: axes of one length in a group share a name, such as phony_dim_0.
+
+    Named dimensions take the first numbers, and a group's own come after those of its subgroups.
+    """
+    members: defaultdict[str, list[str]] = defaultdict(list)
+    by_length: defaultdict[tuple[str, int], list[str]] = defaultdict(list)
+    for path, node in nodes.items():
+        parent, name = posixpath.split(path)
+        if path:
+            members[parent].append(path)
+        if isinstance(node, Array) and names[path] == [name]:
+            by_length[parent, node.shape[0]].append(name)
+    taken = {name for each in names.values() for name in each}
+    numbers = itertools.count(sum(map(len, by_length.values())))
+    unused = (name for number in numbers if (name := f"phony_dim_{number}") not in taken)
+
+    def visit(parent: str) -> None:
+        for path in members[parent]:
+            if path not in names:
+                visit(path)
+        for path in members[parent]:
+            array = nodes[path]
+            for axis, length in enumerate(array.shape if isinstance(array, Array) else ()):
+                if names[path][axis] is None:
+                    known = by_length[parent, length]
+                    if all(name in names[path] for name in known):
+                        known.append(next(unused))
+                    names[path][axis] = next(name for name in known if name not in names[path])
+
+    visit("")

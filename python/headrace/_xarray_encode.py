@@ -1,0 +1,96 @@
+"""xarray's objects as `to_zarr` would store them."""
+
+import importlib.util
+import posixpath
+from collections.abc import Mapping
+from typing import Any
+
+import xarray as xr
+from xarray.backends.zarr import encode_zarr_variable
+from xarray.conventions import encode_dataset_coordinates
+
+from ._dask_model import Lazy, Model
+from ._tasks import TASK_BYTES
+from ._xarray_fill import pack_fill
+from .errors import InvalidArgumentError
+
+# By these, `open_dataarray` knows an array that has no name of its own, or that of a coordinate.
+_UNNAMED = "__xarray_dataarray_variable__"
+_NAME_ATTRIBUTE = "__xarray_dataarray_name__"
+
+
+def model_of(source: Any) -> Model:
+    """Of a Dataset, a DataArray or a DataTree."""
+    if isinstance(source, xr.DataArray):
+        if source.name is not None and source.name not in (*source.coords, *source.dims):
+            source = source.to_dataset()
+        else:
+            attrs = {} if source.name is None else {_NAME_ATTRIBUTE: source.name}
+            source = source.to_dataset(name=_UNNAMED).assign_attrs(attrs)
+    if isinstance(source, xr.Dataset):
+        datasets = {"": source}
+    else:
+        datasets = {
+            "" if node is source else node.relative_to(source): node.to_dataset(
+                inherit=node is source
+            )
+            for node in source.subtree
+        }
+    model = Model({})
+    for path, dataset in datasets.items():
+        variables, model.groups[path] = encode_dataset_coordinates(dataset)
+        for name, variable in variables.items():
+            if not isinstance(name, str) or not name or "/" in name:
+                raise InvalidArgumentError(f"a variable in Zarr cannot be named {name!r}")
+            model.arrays[posixpath.join(path, name)] = _encoded(name, variable)
+    return model
+
+
+def values_of(variable: xr.Variable) -> Any:
+    """Those that are not yet loaded stay so, if there is Dask to load them piece by piece."""
+    return _in_pieces(variable).data
+
+
+def _in_pieces(variable: xr.Variable) -> xr.Variable:
+    large = not variable._in_memory and variable.chunks is None and variable.nbytes > TASK_BYTES
+    if not large or importlib.util.find_spec("dask") is None:
+        return variable
+    preferred = variable.encoding.get("preferred_chunks", {})
+    return variable.chunk({dim: preferred.get(dim, "auto") for dim in variable.dims})
+
+
+def _encoded(name: str, variable: xr.Variable) -> Lazy:
+    source = _in_pieces(variable)
+    # StringDType would otherwise go through objects of unknown type.
+    stored = source if source.dtype.kind == "T" else encode_zarr_variable(source, name=name)
+    attrs = dict(stored.attrs)
+    array = Lazy(stored.data, tuple(map(str, stored.dims)), attrs)
+    if (missing := attrs.pop("_FillValue", None)) is not None:
+        attrs["_FillValue"] = pack_fill(missing, stored.dtype)
+        array.fill_value = missing
+    _keep_layout(variable.encoding, array)
+    return array
+
+
+def _keep_layout(encoding: Mapping[str, Any], array: Lazy) -> None:
+    own = encoding.get("headrace", {})
+    array.codec = own.get("codec", "keep")
+    chunks = encoding.get("chunks") or encoding.get("chunksizes") or own.get("chunks")
+    shards = encoding.get("shards", own.get("shards"))
+    shape = array.values.shape
+    if isinstance(chunks, int):
+        chunks = (chunks,) * len(shape)
+    if not _suits(chunks, shape):
+        return
+    array.chunks = tuple(chunks)
+    if _suits(shards, shape) and not any(map(int.__mod__, shards, chunks)):
+        array.shards = tuple(shards)
+    else:
+        array.chunks = tuple(max(min(pair), 1) for pair in zip(chunks, shape, strict=True))
+
+
+def _suits(blocks: Any, shape: tuple[int, ...]) -> bool:
+    """An encoding outlives the selections that change a variable's axes."""
+    if not isinstance(blocks, tuple | list) or not shape or len(blocks) != len(shape):
+        return False
+    return all(isinstance(extent, int) and extent > 0 for extent in blocks)

@@ -1,0 +1,106 @@
+"""A stored array as xarray's own engines present it, before CF decoding."""
+
+import json
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from xarray.coding.strings import create_vlen_dtype
+from xarray.core.indexing import LazilyIndexedArray
+
+from ._array import Array
+from ._group import Group
+from ._tasks import task_unit
+from ._xarray_array import IndexLoader, LazyValues
+from ._xarray_fill import unpack_fill
+from .errors import DamagedError
+
+# Their attributes have types.
+TYPED_FORMATS = ("hdf5", "netcdf")
+
+
+def group_attributes(group: Array | Group | None) -> dict[str, Any]:
+    if not isinstance(group, Group):
+        return {}
+    attributes = _attributes(group)
+    return _without_nczarr(attributes) if group.format.startswith("zarr") else attributes
+
+
+def to_variable(
+    name: str,
+    array: Array,
+    dims: tuple[str, ...],
+    fill_masks: bool | None,
+    indexes: IndexLoader | None,
+) -> xr.Variable:
+    """`fill_masks` says whether a Zarr array's fill value marks missing data."""
+    attributes = _attributes(array)
+    encoding = _layout(array)
+    dtype = array.dtype
+    if array.format in TYPED_FORMATS:
+        encoding |= {"dtype": dtype, "original_shape": array.shape}
+        if dtype.kind in "OT":
+            dtype, encoding["dtype"] = create_vlen_dtype(str), str
+        if dtype.kind == "S" and isinstance(attributes.get("_FillValue"), str):
+            attributes["_FillValue"] = np.bytes_(
+                attributes["_FillValue"].encode("latin-1", "replace")
+            )
+        if "least_significant_digit" in attributes:
+            encoding["least_significant_digit"] = attributes.pop("least_significant_digit")
+    elif dtype.kind == "T":
+        encoding["dtype"] = dtype
+    if array.format == "zarr2":
+        attributes = _without_nczarr(attributes)
+        attributes.pop("_ARRAY_DIMENSIONS", None)
+    if array.format.startswith("zarr"):
+        _note_fill(array, fill_masks, attributes, encoding)
+    values = LazyValues(array, dtype, indexes if dims == (name,) else None)
+    return xr.Variable(dims, LazilyIndexedArray(values), attributes, encoding)
+
+
+def _attributes(node: Array | Group) -> dict[str, Any]:
+    attributes: dict[str, Any] = json.loads(node._handle.attributes)
+    if node.format not in TYPED_FORMATS:
+        return attributes
+    types = json.loads(node._handle.attribute_types)
+    for name, value in attributes.items():
+        # NetCDF's readers show a list of one as that value, in any HDF5 file.
+        value = value[0] if isinstance(value, list) and len(value) == 1 else value
+        attributes[name] = np.array(value, types[name])[()] if name in types else value
+    return attributes
+
+
+def _without_nczarr(attributes: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in attributes.items() if not name.lower().startswith("_nc")}
+
+
+def _layout(array: Array) -> dict[str, Any]:
+    """`to_zarr` keeps "chunks" and "shards", but refuses those that several tasks would share."""
+    encoding: dict[str, Any] = {
+        "headrace": {"chunks": array.chunks, "shards": array.shards, "codec": array.codec}
+    }
+    unit = task_unit(array)
+    if unit in (array.chunks, array.shards):
+        encoding["chunks"] = array.chunks
+    if unit == array.shards or array.shards is None:
+        encoding["shards"] = array.shards
+    return encoding
+
+
+def _note_fill(
+    array: Array, fill_masks: bool | None, attributes: dict[str, Any], encoding: dict[str, Any]
+) -> None:
+    if array.format == "zarr2" if fill_masks is None else fill_masks:
+        if array.fill_value is not None:
+            attributes["_FillValue"] = array.fill_value
+        return
+    if array.format == "zarr3":
+        encoding["fill_value"] = array.fill_value
+    if "_FillValue" in attributes:
+        try:
+            attributes["_FillValue"] = unpack_fill(attributes["_FillValue"], array.dtype)
+        except (OverflowError, TypeError, ValueError):
+            raise DamagedError(
+                f"{array._name()} has a _FillValue that is no value of {array.dtype}. To open the"
+                " rest, name it in drop_variables."
+            ) from None

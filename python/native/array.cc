@@ -1,0 +1,132 @@
+#include "headrace/array.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+#include "convert.h"
+#include "headrace/detail/attribute_types.h"
+#include "session.h"
+
+namespace headrace::python {
+namespace {
+
+using BlockingArgument = std::variant<std::string, Shape>;
+
+Blocking to_blocking(const BlockingArgument& argument) {
+  if (const auto* text = std::get_if<std::string>(&argument)) return Blocking::parse(*text);
+  return std::get<Shape>(argument);
+}
+
+Layout make_layout(std::string format, const BlockingArgument& chunks,
+                   const BlockingArgument& shards, std::string codec) {
+  return {std::move(format), to_blocking(chunks), to_blocking(shards), std::move(codec)};
+}
+
+Array open(const Location& location, bool writable, const Run& run) {
+  return without_gil(run, [&](const RunOptions& options) {
+    return Array::open(location, writable ? Array::Mode::read_write : Array::Mode::read, options);
+  });
+}
+
+Array create(const Location& location, Shape shape, std::string_view code, const Layout& layout,
+             const nb::bytes& fill_value, DimensionNames dims, std::string attributes,
+             bool overwrite, const Run& run) {
+  const auto* fill = static_cast<const std::byte*>(fill_value.data());
+  const ArraySpec spec = {.shape = std::move(shape),
+                          .type = DataType::parse(code),
+                          .layout = layout,
+                          .fill_value = {fill, fill + fill_value.size()},
+                          .dims = std::move(dims),
+                          .attributes = std::move(attributes),
+                          .overwrite = overwrite};
+  return without_gil(
+      run, [&](const RunOptions& options) { return Array::create(location, spec, options); });
+}
+
+nb::object fill_value(const Array& array) {
+  const auto bytes = array.fill_value();
+  if (!bytes) return nb::none();
+  return nb::bytes(bytes->data(), bytes->size());
+}
+
+void read(const Array& array, const nb::list& picks, nb::handle out, std::string_view code,
+          const Run& run) {
+  const Selection selection = to_selection(picks);
+  Buffer buffer(out, code, Buffer::Access::write);
+  const MutableView view = buffer.mutable_view();
+  Session::run(run, [&](const RunOptions& options) { array.read(selection, view, options); });
+  buffer.finish();
+}
+
+Stats write_values(const Array& array, const nb::list& picks, nb::handle values,
+                   std::string_view code, const Run& run) {
+  const Selection selection = to_selection(picks);
+  const Buffer buffer(values, code, Buffer::Access::read);
+  const View view = buffer.view();
+  return without_gil(
+      run, [&](const RunOptions& options) { return array.write(selection, view, options); });
+}
+
+void write(const Array& array, const nb::list& picks, nb::handle values, std::string_view code,
+           const Run& run) {
+  write_values(array, picks, values, code, run);
+}
+
+std::string write_counted(const Array& array, const nb::list& picks, nb::handle values,
+                          std::string_view code, const Run& run) {
+  return to_json(write_values(array, picks, values, code, run));
+}
+
+void write_array(const Array& array, const nb::list& picks, const Array& values, const Run& run) {
+  const Selection selection = to_selection(picks);
+  Session::run(run, [&](const RunOptions& options) { array.write(selection, values, options); });
+}
+
+// Other threads may be using a handle, so these two change a copy of it and return that.
+
+Array resized(const Array& array, const Shape& shape, const Run& run) {
+  Array changed = array;
+  Session::run(run, [&](const RunOptions& options) { changed.resize(shape, options); });
+  return changed;
+}
+
+Array with_attributes(const Array& array, const std::string& set,
+                      const std::vector<std::string>& remove, const Run& run) {
+  Array changed = array;
+  Session::run(run,
+               [&](const RunOptions& options) { changed.update_attributes(set, remove, options); });
+  return changed;
+}
+
+}  // namespace
+
+void bind_array(nb::module_& module) {
+  nb::class_<Layout>(module, "Layout").def(nb::new_(&make_layout));
+  nb::class_<Array>(module, "Array")
+      .def_static("open", &open)
+      .def_static("create", &create)
+      .def_prop_ro("url", [](const Array& array) { return to_bytes(array.location().url); })
+      .def_prop_ro("writable", [](const Array& array) { return array.mode() != Array::Mode::read; })
+      .def_prop_ro("format", &Array::format)
+      .def_prop_ro("shape", [](const Array& array) { return to_tuple(array.shape()); })
+      .def_prop_ro("code", [](const Array& array) { return array.type().code(); })
+      .def_prop_ro("chunks", [](const Array& array) { return to_tuple(array.chunks()); })
+      .def_prop_ro("shards", [](const Array& array) { return to_tuple_or_none(array.shards()); })
+      .def_prop_ro("codec", &Array::codec)
+      .def_prop_ro("fill_value", &fill_value)
+      .def_prop_ro("dims", &Array::dims)
+      .def_prop_ro("attributes", [](const Array& array) { return to_text(array.attributes()); })
+      .def_prop_ro("attribute_types", &attribute_types)
+      .def("read", &read)
+      .def("write", &write)
+      .def("write_counted", &write_counted)
+      .def("write_array", &write_array)
+      .def("resized", &resized)
+      .def("with_attributes", &with_attributes);
+}
+
+}  // namespace headrace::python

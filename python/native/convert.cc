@@ -1,0 +1,103 @@
+#include "convert.h"
+
+#include "headrace/error.h"
+#include "headrace/text.h"
+
+namespace headrace::python {
+
+std::string to_string(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+nb::bytes to_bytes(std::string_view text) { return nb::bytes(text.data(), text.size()); }
+
+nb::str to_text(std::string_view text) {
+  PyObject* decoded =
+      PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "backslashreplace");
+  if (decoded == nullptr) throw nb::python_error();
+  return nb::steal<nb::str>(decoded);
+}
+
+nb::str to_message(std::string_view text) { return to_text(printable(text)); }
+
+nb::tuple to_tuple(const Shape& shape) {
+  nb::list lengths;
+  for (const std::int64_t length : shape) lengths.append(length);
+  return nb::tuple(lengths);
+}
+
+nb::object to_tuple_or_none(const std::optional<Shape>& shape) {
+  if (!shape) return nb::none();
+  return to_tuple(*shape);
+}
+
+Selection to_selection(const nb::list& picks) {
+  const auto number = [](nb::handle value) { return nb::cast<std::int64_t>(value); };
+  Selection selection;
+  selection.reserve(picks.size());
+  for (const nb::handle pick : picks) {
+    if (nb::isinstance<nb::tuple>(pick)) {
+      const auto bounds = nb::borrow<nb::tuple>(pick);
+      selection.emplace_back(Slice{number(bounds[0]), number(bounds[1]), number(bounds[2])});
+    } else {
+      selection.emplace_back(number(pick));
+    }
+  }
+  return selection;
+}
+
+Buffer::Buffer(nb::handle array, std::string_view code, Access access)
+    : array_(array), type_(DataType::parse(code)) {
+  if (type_.variable()) {
+    view_strings(access);
+    return;
+  }
+  const int flags = access == Access::write ? PyBUF_STRIDED : PyBUF_STRIDED_RO;
+  if (PyObject_GetBuffer(array.ptr(), &buffer_, flags) != 0) throw nb::python_error();
+  if (static_cast<std::size_t>(buffer_.itemsize) != type_.size) {
+    PyBuffer_Release(&buffer_);
+    throw Error(ErrorKind::invalid_argument, "the buffer does not hold " + type_.name());
+  }
+  data_ = buffer_.buf;
+  shape_.assign(buffer_.shape, buffer_.shape + buffer_.ndim);
+  strides_.assign(buffer_.strides, buffer_.strides + buffer_.ndim);
+}
+
+void Buffer::view_strings(Access access) {
+  for (const nb::handle length : array_.attr("shape"))
+    shape_.push_back(nb::cast<std::int64_t>(length));
+  views_.resize(nb::cast<std::size_t>(array_.attr("size")));
+  data_ = views_.data();
+  if (access == Access::write) return;
+  strings_ = nb::borrow<nb::list>(array_.attr("ravel")().attr("tolist")());
+  const bool text = type_.kind == DataType::Kind::string;
+  auto view = views_.begin();
+  for (const nb::handle item : strings_) {
+    if (text ? !nb::isinstance<nb::str>(item) : !nb::isinstance<nb::bytes>(item)) {
+      throw Error(ErrorKind::invalid_argument, std::string("an array of ") +
+                                                   (text ? "str" : "bytes") + " cannot hold " +
+                                                   nb::inst_name(item).c_str());
+    }
+    Py_ssize_t size = text ? 0 : PyBytes_Size(item.ptr());
+    const char* const start =
+        text ? PyUnicode_AsUTF8AndSize(item.ptr(), &size) : PyBytes_AsString(item.ptr());
+    if (start == nullptr) {
+      PyErr_Clear();
+      throw Error(ErrorKind::invalid_argument, "a string is not valid Unicode");
+    }
+    *view++ = {start, static_cast<std::size_t>(size)};
+  }
+}
+
+void Buffer::finish() {
+  if (views_.empty()) return;
+  nb::list items;
+  for (const std::string_view view : views_) {
+    if (type_.kind == DataType::Kind::string) {
+      items.append(to_text(view));
+    } else {
+      items.append(to_bytes(view));
+    }
+  }
+  array_.attr("flat") = items;
+}
+
+}  // namespace headrace::python

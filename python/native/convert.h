@@ -1,0 +1,64 @@
+// Values on their way between Python and the library. All of this needs the GIL.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <memory_resource>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "headrace/selection.h"
+#include "headrace/view.h"
+
+namespace headrace::python {
+
+namespace nb = nanobind;
+
+std::string to_string(const nb::bytes& bytes);
+nb::bytes to_bytes(std::string_view text);
+// Escapes what is not UTF-8.
+nb::str to_text(std::string_view text);
+// Escapes control characters too, since messages end up on terminals and in logs.
+nb::str to_message(std::string_view text);
+
+nb::tuple to_tuple(const Shape& shape);
+nb::object to_tuple_or_none(const std::optional<Shape>& shape);
+
+// Takes an int or (start, stop, step) for each axis.
+Selection to_selection(const nb::list& picks);
+
+// Keeps the values of a NumPy array in place for its lifetime. For strings and bytes, that is an
+// array of objects.
+class Buffer {
+ public:
+  enum class Access { read, write };
+
+  // `code` names the type of the values, as in DataType::parse().
+  Buffer(nb::handle array, std::string_view code, Access access);
+  Buffer(const Buffer&) = delete;
+  Buffer& operator=(const Buffer&) = delete;
+  ~Buffer() { PyBuffer_Release(&buffer_); }
+
+  View view() const { return {data_, type_, shape_, strides_}; }
+  MutableView mutable_view() { return {data_, type_, shape_, strides_, false, &characters_}; }
+  // Puts the strings that have been written through mutable_view() into the array.
+  void finish();
+
+ private:
+  void view_strings(Access access);
+
+  nb::handle array_;
+  DataType type_;
+  Shape shape_;
+  Shape strides_;
+  void* data_ = nullptr;
+  Py_buffer buffer_ = {};
+
+  nb::list strings_;  // Those that `views_` point into.
+  std::vector<std::string_view> views_;
+  std::pmr::monotonic_buffer_resource characters_;
+};
+
+}  // namespace headrace::python

@@ -1,0 +1,63 @@
+#include "gil.h"
+
+#include <chrono>
+#include <thread>
+
+#include "headrace/error.h"
+
+namespace headrace::python {
+namespace {
+
+// `step` calls Python's C API, so nothing but the end of the thread can unwind out of it. Inlined
+// into a destructor, the guard could be skipped on the way to std::terminate.
+template <typename Step>
+[[gnu::noinline]] void sleep_if_ended(const Step& step) {
+  struct Guard {
+    bool returned = false;
+    ~Guard() {
+      if (returned) return;
+      for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
+    }
+  } guard;
+  step();
+  guard.returned = true;
+}
+
+}  // namespace
+
+Unlocked::~Unlocked() {
+  sleep_if_ended([&] { PyEval_RestoreThread(thread_); });
+}
+
+Relocked::Relocked(const Unlocked& unlocked) {
+  sleep_if_ended([&] { PyEval_RestoreThread(unlocked.thread_); });
+}
+
+Locked::Locked() : state_(PyGILState_UNLOCKED) {
+  if (Py_IsInitialized() == 0) throw Error(ErrorKind::interrupted, "Python is exiting");
+  sleep_if_ended([&] { state_ = PyGILState_Ensure(); });
+}
+
+nb::object call(nb::handle function, const nb::tuple& arguments) {
+  PyObject* result = nullptr;
+  sleep_if_ended([&] { result = PyObject_CallObject(function.ptr(), arguments.ptr()); });
+  if (result == nullptr) throw nb::python_error();
+  return nb::steal(result);
+}
+
+void drop_reference(PyObject* object) {
+  if (Py_IsInitialized() == 0) return;
+  if (PyGILState_Check() != 0) {
+    Py_DECREF(object);
+    return;
+  }
+  // This thread may hold a lock that the GIL's owner waits for. If Python's queue is full, the
+  // object is merely kept.
+  const auto drop = [](void* pending) {
+    Py_DECREF(static_cast<PyObject*>(pending));
+    return 0;
+  };
+  Py_AddPendingCall(drop, object);
+}
+
+}  // namespace headrace::python

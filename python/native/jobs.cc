@@ -1,0 +1,142 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+#include "convert.h"
+#include "headrace/copy.h"
+#include "headrace/detail/parts.h"
+#include "headrace/detail/unfinished.h"
+#include "headrace/verify.h"
+#include "session.h"
+
+namespace headrace::python {
+namespace {
+
+CopyOptions make_copy_options(const Layout& layout, const nb::list& picks, std::optional<Shape> at,
+                              bool overwrite, bool verify, std::optional<Pyramid> pyramid,
+                              std::optional<Shape> part) {
+  CopyOptions options = {layout, to_selection(picks), std::move(at), overwrite,
+                         verify, std::move(pyramid)};
+  if (part) options.part = {part->at(0), part->at(1)};
+  return options;
+}
+
+// Runs copy() or plan() on `source`, which is an Array, a Group or (NumPy array, type code,
+// swapped).
+template <typename Job>
+auto run_job(Job job, nb::handle source, const Location& destination, const CopyOptions& options,
+             const Run& run) {
+  const auto start = [&](const CopySource& from) {
+    return without_gil(run,
+                       [&](const RunOptions& how) { return job(from, destination, options, how); });
+  };
+  if (nb::isinstance<Array>(source)) return start(nb::cast<const Array&>(source));
+  if (nb::isinstance<Group>(source)) return start(nb::cast<const Group&>(source));
+  const auto parts = nb::cast<nb::tuple>(source);
+  const Buffer buffer(parts[0], nb::cast<std::string>(parts[1]), Buffer::Access::read);
+  View view = buffer.view();
+  view.swapped = nb::cast<bool>(parts[2]);
+  return start(view);
+}
+
+std::string run_copy(nb::handle source, const Location& destination, const CopyOptions& options,
+                     const Run& run) {
+  return to_json(run_job(&copy, source, destination, options, run));
+}
+
+nb::dict run_plan(nb::handle source, const Location& destination, const CopyOptions& options,
+                  const Run& run) {
+  const Plan made = run_job(&plan, source, destination, options, run);
+  nb::dict fields;
+  fields["source"] = to_text(made.source);
+  fields["destination"] = to_text(made.destination);
+  fields["arrays"] = made.arrays;
+  fields["side_files"] = made.side_files;
+  fields["nbytes"] = made.bytes;
+  fields["shape"] = to_tuple(made.shape);
+  fields["dtype"] = made.type.code();
+  fields["format"] = made.format;
+  fields["chunks"] = to_tuple(made.chunks);
+  fields["shards"] = to_tuple_or_none(made.shards);
+  fields["codec"] = made.codec;
+  fields["method"] = made.method;
+  fields["tile"] = to_tuple(made.tile);
+  fields["threads"] = made.threads;
+  fields["memory"] = made.memory;
+  fields["minimum_memory"] = made.minimum_memory;
+  fields["memory_limit"] = made.memory_limit;
+  fields["scratch"] = made.scratch;
+  fields["objects"] = made.objects;
+  fields["objects_done"] = made.objects_done;
+  fields["read_requests"] = made.read_requests;
+  fields["bytes_decoded"] = made.bytes_decoded;
+  fields["_text"] = to_text(headrace::to_string(made));
+  return fields;
+}
+
+nb::tuple run_prepare(nb::handle source, const Location& destination, const CopyOptions& options,
+                      const Run& run) {
+  const Parts parts = run_job(&prepare_parts, source, destination, options, run);
+  return nb::make_tuple(parts.count, parts.bytes);
+}
+
+std::unique_ptr<Unfinished> begin_unfinished(nb::handle model, const Location& destination,
+                                             const CopyOptions& options, const Run& run) {
+  const ArrayOrGroup node = nb::isinstance<Array>(model)
+                                ? ArrayOrGroup(nb::cast<const Array&>(model))
+                                : nb::cast<const Group&>(model);
+  return without_gil(run, [&](const RunOptions& how) {
+    return std::make_unique<Unfinished>(node, destination, options, how);
+  });
+}
+
+nb::list slots_of(const Unfinished& unfinished) {
+  nb::list slots;
+  for (const Unfinished::Slot& slot : unfinished.slots()) {
+    slots.append(nb::make_tuple(to_bytes(slot.model.location().url), to_bytes(slot.location.url),
+                                to_text(slot.description)));
+  }
+  return slots;
+}
+
+std::string finish_unfinished(Unfinished& unfinished, const Run& run) {
+  return to_json(without_gil(run, [&](const RunOptions& how) { return unfinished.finish(how); }));
+}
+
+nb::tuple run_verify(const Location& location, const std::optional<Location>& other,
+                     const Run& run) {
+  std::vector<Fault> found;
+  const Verdict verdict = without_gil(run, [&](const RunOptions& options) {
+    return verify(location, other, [&](const Fault& fault) { found.push_back(fault); }, options);
+  });
+  nb::list faults;
+  for (const Fault& fault : found) {
+    faults.append(nb::make_tuple(to_bytes(fault.object), to_message(fault.cause)));
+  }
+  return nb::make_tuple(faults, to_json(verdict.stats));
+}
+
+}  // namespace
+
+void bind_jobs(nb::module_& module) {
+  nb::class_<CopyOptions>(module, "CopyOptions")
+      .def(nb::new_(&make_copy_options), nb::arg("layout"), nb::arg("picks"), nb::arg("at").none(),
+           nb::arg("overwrite"), nb::arg("verify"), nb::arg("pyramid").none(),
+           nb::arg("part").none());
+  nb::class_<Pyramid>(module, "Pyramid")
+      .def(nb::init<std::optional<int>, std::string, bool>(), nb::arg("levels").none(),
+           nb::arg("voxel_size"), nb::arg("labels"));
+  nb::class_<Unfinished>(module, "Unfinished")
+      .def_static("begin", &begin_unfinished)
+      .def("slots", &slots_of)
+      .def("finish", &finish_unfinished);
+  module.def("open_slot", &open_slot);
+  module.def("prepare_parts", &run_prepare);
+  module.def("copy", &run_copy);
+  module.def("plan", &run_plan);
+  module.def("verify", &run_verify, nb::arg("location"), nb::arg("other").none(), nb::arg("run"));
+}
+
+}  // namespace headrace::python

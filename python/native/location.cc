@@ -1,0 +1,52 @@
+#include "headrace/location.h"
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
+
+#include <memory>
+
+#include "bindings.h"
+#include "convert.h"
+#include "headrace/error.h"
+#include "session.h"
+
+namespace headrace::python {
+namespace {
+
+StorageOptions ask_for_credentials(nb::handle function) {
+  const Locked gil;
+  try {
+    return nb::cast<StorageOptions>(call(function, nb::tuple()));
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_Exception)) {
+      Session::end_with_current_exception();
+      throw Error(ErrorKind::interrupted, "interrupted while asking for credentials");
+    }
+    // The exception's own text may quote a secret.
+    throw Error(ErrorKind::permission, std::string("the credentials callable failed with ") +
+                                           nb::type_name(error.type()).c_str() +
+                                           ". Check that it returns a dict of strings.");
+  } catch (const nb::cast_error&) {
+    throw Error(ErrorKind::permission, "the credentials callable returned text that is not UTF-8");
+  }
+}
+
+Location make_location(const nb::bytes& url, StorageOptions options, nb::object credentials) {
+  Location location(to_string(url), std::move(options));
+  if (!credentials.is_none()) {
+    // The library copies and destroys the function on any thread, without the GIL.
+    const std::shared_ptr<PyObject> function(credentials.release().ptr(), drop_reference);
+    location.credentials = [function] { return ask_for_credentials(function.get()); };
+  }
+  return location;
+}
+
+}  // namespace
+
+void bind_location(nb::module_& module) {
+  nb::class_<Location>(module, "Location")
+      .def(nb::new_(&make_location), nb::arg("url"), nb::arg("options"),
+           nb::arg("credentials").none());
+}
+
+}  // namespace headrace::python

@@ -1,0 +1,79 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+
+#include "bindings.h"
+#include "convert.h"
+#include "headrace/detail/cache.h"
+#include "headrace/detail/share.h"
+#include "headrace/stats.h"
+#include "headrace/text.h"
+#include "headrace/trace.h"
+#include "session.h"
+
+namespace headrace::python {
+namespace {
+
+Limits make_limits(std::optional<std::uint64_t> memory, std::optional<int> threads,
+                   std::optional<bool> sync, const std::optional<nb::bytes>& scratch) {
+  Limits limits = {.memory = memory, .threads = threads, .sync = sync};
+  if (scratch) limits.scratch = to_string(*scratch);
+  return limits;
+}
+
+Run make_run(const Limits& limits, nb::object progress, nb::object log, int least_level,
+             bool interruptible, const std::optional<nb::bytes>& trace) {
+  return {limits,         std::move(progress),
+          std::move(log), static_cast<LogLevel>(least_level),
+          interruptible,  trace ? std::optional(to_string(*trace)) : std::nullopt};
+}
+
+void empty_trace(const nb::bytes& path) { const Trace trace(to_string(path)); }
+
+void follow_share(int workers, std::optional<std::uint64_t> memory, std::optional<int> threads) {
+  keep_to_share({workers, memory, threads});
+}
+
+void bind_running(nb::module_& module) {
+  nb::class_<Limits>(module, "Limits")
+      .def(nb::new_(&make_limits), nb::arg("memory").none(), nb::arg("threads").none(),
+           nb::arg("sync").none(), nb::arg("scratch").none());
+  nb::class_<Run>(module, "Run")
+      .def(nb::new_(&make_run), nb::arg("limits"), nb::arg("progress").none(), nb::arg("log"),
+           nb::arg("least_level"), nb::arg("interruptible"), nb::arg("trace").none() = nb::none());
+  module.def("process_stats", [] { return to_json(process_stats()); });
+  module.def("configure", &configure);
+  module.def("default_memory", [] { return defaults().memory; });
+  module.def("note_changes", &note_changes);
+  module.def("count_changes", &count_changes);
+  module.def("empty_trace", &empty_trace);
+  module.def("keep_to_share", &follow_share, nb::arg("workers"), nb::arg("memory").none(),
+             nb::arg("threads").none());
+}
+
+void bind_text(nb::module_& module) {
+  module.def("parse_size", &parse_size);
+  module.def("format_size", &format_size);
+  module.def("printable", [](const nb::bytes& text) { return to_message(to_string(text)); });
+  module.def("version", &version);
+}
+
+}  // namespace
+}  // namespace headrace::python
+
+NB_MODULE(_native, module) {
+  namespace python = headrace::python;
+  // Daemon threads rightly hold objects when the interpreter exits.
+  nanobind::set_leak_warnings(false);
+  python::bind_errors();
+  python::bind_running(module);
+  python::bind_text(module);
+  python::bind_location(module);
+  python::bind_array(module);
+  python::bind_group(module);
+  python::bind_load(module);
+  python::bind_pick(module);
+  python::bind_preview(module);
+  python::bind_stream(module);
+  python::bind_jobs(module);
+}

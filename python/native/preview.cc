@@ -1,0 +1,36 @@
+#include "headrace/preview.h"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+
+#include "bindings.h"
+#include "convert.h"
+#include "session.h"
+
+namespace headrace::python {
+namespace {
+
+nb::tuple run_preview(nb::handle source, const std::optional<nb::bytes>& path,
+                      const nb::str& select, const std::optional<std::string>& projection, int size,
+                      bool labels, const Run& run) {
+  PreviewOptions options = {.size = size, .labels = labels};
+  if (const std::string text = select.c_str(); !text.empty())
+    options.select = parse_selection(text);
+  if (projection) options.projection = parse_projection(*projection);
+  if (path) options.path = to_string(*path);
+  const ArrayOrGroup node = nb::isinstance<Array>(source) ? ArrayOrGroup(nb::cast<Array>(source))
+                                                          : nb::cast<Group>(source);
+  const Preview made =
+      without_gil(run, [&](const RunOptions& how) { return preview(node, options, how); });
+  return nb::make_tuple(to_bytes(made.png), made.width, made.height, to_message(made.description),
+                        to_json(made.stats));
+}
+
+}  // namespace
+
+void bind_preview(nb::module_& module) {
+  module.def("preview", &run_preview, nb::arg("source"), nb::arg("path").none(), nb::arg("select"),
+             nb::arg("projection").none(), nb::arg("size"), nb::arg("labels"), nb::arg("run"));
+}
+
+}  // namespace headrace::python

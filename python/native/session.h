@@ -1,0 +1,53 @@
+#pragma once
+
+#include <exception>
+#include <functional>
+#include <optional>
+#include <string>
+#include <type_traits>
+
+#include "gil.h"
+#include "headrace/run.h"
+
+namespace headrace::python {
+
+// How Python wants one call to run; _native.pyi describes the callbacks.
+struct Run {
+  Limits limits;
+  nb::object progress;  // May be None.
+  nb::object log;
+  LogLevel least_level;
+  bool interruptible;
+  std::optional<std::string> trace;
+};
+
+// One call of the library, made without the GIL. An exception from Python code that runs meanwhile
+// (a signal handler, a callback, a warning made an error) stops the call and comes out of it as it
+// is, without passing through the library.
+class Session {
+ public:
+  // Needs the GIL, and gives it up while `work` runs.
+  static void run(const Run& run, const std::function<void(const RunOptions&)>& work);
+
+  // Makes the session on this thread, if there is one, end with the exception being handled.
+  static void end_with_current_exception();
+
+ private:
+  RunOptions options(const Run& run);
+  // Runs `step` with the GIL. False if it, or an earlier step, raised.
+  bool in_python(const std::function<void()>& step);
+  void notify(const std::function<void()>& step);
+
+  std::optional<Unlocked> unlocked_;
+  std::exception_ptr raised_;
+};
+
+// Session::run() for work that has a result.
+template <typename Work>
+auto without_gil(const Run& run, const Work& work) {
+  std::optional<std::invoke_result_t<Work, const RunOptions&>> result;
+  Session::run(run, [&](const RunOptions& options) { result = work(options); });
+  return std::move(result).value();
+}
+
+}  // namespace headrace::python
