@@ -1,0 +1,89 @@
+# Every target installs what it needs into .env/ first. `make help` lists them.
+
+SHELL := bash
+BUILD ?= build/dev
+# Further arguments for cmake, pytest, scripts/lint.py, tests/fuzz/run.py and bench/run.py.
+# CMAKE_ARGS=-DCMAKE_UNITY_BUILD=OFF makes the first build slower, and each later one faster.
+CMAKE_ARGS ?=
+PYTEST_ARGS ?=
+LINT_ARGS ?=
+FUZZ_ARGS ?=
+BENCH_ARGS ?=
+
+TOOLS := . scripts/env.sh &&
+BUILT := $(TOOLS) export PATH="$(abspath $(BUILD)):$$PATH" PYTHONPATH="$(abspath $(BUILD))/python" &&
+CONFIGURE := cmake -S . -G Ninja --log-level=WARNING -DCMAKE_UNITY_BUILD=ON -DHEADRACE_TESTS=ON \
+	$(CMAKE_ARGS)
+CTEST := ctest --output-on-failure --no-tests=error
+
+comma := ,
+# $(call sanitized,FOLDER,SANITIZERS)
+sanitized = $(TOOLS) $(CONFIGURE) -B $(1) -DHEADRACE_SANITIZE=$(2) && cmake --build $(1) \
+	&& $(CTEST) --test-dir $(1) --parallel 2
+
+.NOTPARALLEL:
+.PHONY: help tools setup configure build demo test lint asan tsan fuzz wheel install-check windows \
+	windows-test check-all bench clean
+
+help:
+	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F '|' '{ printf "make %-15s%s\n", $$1, $$2 }'
+
+tools:
+	@scripts/setup.sh
+
+setup: ## install the compiler, the libraries, the test tools and the test servers
+	@scripts/setup.sh --servers
+
+configure: tools
+	$(TOOLS) $(CONFIGURE) -B $(BUILD) -DHEADRACE_PYTHON=ON
+
+build: configure ## build the library, the command, the Python package and the tests
+	$(TOOLS) cmake --build $(BUILD)
+
+demo: configure ## convert a volume several times larger than the memory limit
+	$(TOOLS) cmake --build $(BUILD) --target headrace_cli
+	$(BUILT) python bench/demo.py
+
+test: setup build ## run the C++ and the Python tests
+	$(BUILT) $(CTEST) --test-dir $(BUILD) --parallel 2
+	$(BUILT) python -m pytest tests --numprocesses 2 $(PYTEST_ARGS)
+
+lint: configure ## run clang-format, clang-tidy, ruff and mypy
+	$(TOOLS) python scripts/lint.py --build $(BUILD) $(LINT_ARGS)
+
+asan: setup ## run the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
+	$(call sanitized,build/asan,address$(comma)undefined)
+
+tsan: setup ## run the C++ tests under ThreadSanitizer
+	$(call sanitized,build/tsan,thread)
+
+fuzz: tools ## run each fuzz target briefly, seeded; FUZZ_ARGS=--help for choices
+	$(TOOLS) $(CONFIGURE) -B build/fuzz -DCMAKE_CXX_COMPILER="$$(command -v clang++-22 clang++ | head -1)" \
+		-DHEADRACE_TESTS=OFF -DHEADRACE_FUZZ=ON -DHEADRACE_SANITIZE=address,undefined
+	$(TOOLS) cmake --build build/fuzz --target tests/fuzz/all
+	$(TOOLS) python tests/fuzz/run.py build/fuzz $(FUZZ_ARGS)
+
+wheel: ## build a self-contained wheel in dist/, from Debian's packages
+	scripts/wheel.sh
+
+install-check: build ## check pip from git with conda-forge and with Debian, the wheel, and cmake --install
+	scripts/install-check.sh $(BUILD)
+
+windows: tools ## cross-build dist/windows/: headrace.exe, the C++ library and its headers
+	scripts/windows-setup.sh
+	scripts/windows.sh build $(CMAKE_ARGS)
+
+windows-test: tools ## that, then run the C++ tests and headrace.exe under Wine
+	scripts/windows-setup.sh --wine
+	scripts/windows.sh test $(CMAKE_ARGS)
+
+check-all: ## all that .ci/run checks, then tsan, fuzz, install-check and windows-test
+	.ci/run
+	$(MAKE) tsan fuzz install-check windows-test CMAKE_ARGS=-DHEADRACE_WERROR=ON
+
+bench: setup build ## compare with the peers, into docs/performance.md; BENCH_ARGS=--help for choices
+	@scripts/setup.sh --peers
+	$(BUILT) python bench/run.py $(BENCH_ARGS)
+
+clean: ## remove what was built, and the benchmarks' inputs; .env/ stays
+	rm -rf build dist .hypothesis .mypy_cache .pytest_cache .ruff_cache

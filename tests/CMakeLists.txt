@@ -1,0 +1,63 @@
+# One executable for each folder, which mirrors a layer of src/. support/ holds what they share.
+
+find_package(GTest REQUIRED)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(test_support PUBLIC headrace headrace_internal GTest::gmock_main)
+target_precompile_headers(test_support PRIVATE <precompiled.h>)
+# Optimising further would cost more build time than it saves; the heavy loops are in support/.
+set(not_msvc $<NOT:$<CXX_COMPILER_ID:MSVC>>)
+target_compile_options(test_support PRIVATE $<${not_msvc}:-O1>)
+
+set(folders ${layers})
+if(WIN32)
+  list(APPEND folders windows)
+endif()
+
+foreach(layer IN LISTS folders)
+  file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS ${layer}/*.cc)
+  if(layer STREQUAL "store" AND NOT HEADRACE_NETWORK)
+    list(FILTER test_sources EXCLUDE REGEX "/((bucket|location|signing|throttle|transport)_test|test_server)\\.cc$")
+    list(APPEND test_sources left_out/test_server.cc)
+  endif()
+  if(MINGW)
+    # Its std::filesystem cannot make links.
+    list(FILTER test_sources EXCLUDE REGEX "/links_test\\.cc$")
+  endif()
+  if(test_sources)
+    add_executable(${layer}_test ${test_sources})
+    target_link_libraries(${layer}_test PRIVATE test_support)
+    target_compile_options(${layer}_test PRIVATE $<${not_msvc}:-O0>)
+    if(layer STREQUAL "base")
+      target_precompile_headers(base_test PRIVATE
+        <precompiled.h> <gmock/gmock.h>)
+    else()
+      target_precompile_headers(${layer}_test REUSE_FROM base_test)
+    endif()
+    if(NOT layer STREQUAL "ops")
+      add_test(NAME ${layer} COMMAND ${layer}_test --gtest_brief=1)
+    endif()
+  endif()
+endforeach()
+
+# These take longest, so they start first, and in halves.
+foreach(half 0 1)
+  add_test(NAME ops_${half} COMMAND ops_test --gtest_brief=1)
+  set_tests_properties(ops_${half} PROPERTIES COST 100
+    ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${half}")
+endforeach()
+
+# The store tests whose names start with "Remote" need servers, which a script provides.
+set_tests_properties(store PROPERTIES ENVIRONMENT "GTEST_FILTER=-Remote*")
+if(HEADRACE_NETWORK)
+  find_program(PYTHON3 NAMES python3 python REQUIRED)
+  add_test(NAME store_remote COMMAND ${PYTHON3} ${CMAKE_CURRENT_SOURCE_DIR}/cloud/with_servers.py
+    $<TARGET_FILE:store_test> --gtest_brief=1 --gtest_filter=Remote*)
+endif()
+
+# Only for the linter.
+file(GLOB left_out_sources CONFIGURE_DEPENDS left_out/*.cc ${PROJECT_SOURCE_DIR}/src/left_out/*.cc)
+add_library(left_out OBJECT EXCLUDE_FROM_ALL ${left_out_sources})
+target_link_libraries(left_out PRIVATE test_support)

@@ -1,0 +1,40 @@
+"""Pyramid levels as NumPy makes them, and as zarr-python reads ours."""
+
+import numpy as np
+import zarr
+
+
+def halved(values, axes, labels=False):
+    """The rounded mean or the mode of each block. NaN marks what lies beyond an odd edge."""
+    padding = [(0, size % 2 if axis in axes else 0) for axis, size in enumerate(values.shape)]
+    padded = np.pad(values.astype("f8"), padding, constant_values=np.nan)
+    corners = np.ndindex(*(2 if axis in axes else 1 for axis in range(values.ndim)))
+    steps = [2 if axis in axes else 1 for axis in range(values.ndim)]
+    blocks = np.stack(
+        [padded[tuple(map(slice, corner, padded.shape, steps))] for corner in corners]
+    )
+    if labels:
+        blocks.sort(axis=0)
+        votes = (blocks[:, None] == blocks[None]).sum(axis=0)
+        return np.take_along_axis(blocks, votes.argmax(axis=0)[None], 0)[0].astype(values.dtype)
+    mean = np.nanmean(blocks, axis=0)
+    return (mean if values.dtype.kind == "f" else np.rint(mean)).astype(values.dtype)
+
+
+def levels_of(path):
+    group = zarr.open_group(path, mode="r")
+    (image,) = group.attrs.get("ome", group.attrs)["multiscales"]
+    return [group[level["path"]][...] for level in image["datasets"]]
+
+
+def assert_pyramid(path, values, count, labels=False):
+    """The metadata has tests of its own, so the shapes say which axes were halved."""
+    levels = levels_of(path)
+    assert len(levels) == count
+    for level, found in enumerate(levels):
+        if level > 0:
+            axes = [axis for axis in range(values.ndim) if found.shape[axis] != values.shape[axis]]
+            assert axes
+            values = halved(values, axes, labels)
+        assert (found.shape, found.dtype) == (values.shape, values.dtype)
+        np.testing.assert_allclose(found, values, rtol=1e-6 * (values.dtype.kind == "f"))

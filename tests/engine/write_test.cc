@@ -1,0 +1,132 @@
+// The planner seldom picks an odd schedule for a small array, so these tests make up their own.
+#include "engine/write.h"
+
+#include <gmock/gmock.h>
+
+#include "engine/compare.h"
+#include "engine/survey.h"
+#include "ops/array_state.h"
+#include "ops/select.h"
+#include "plan/steps.h"
+#include "support/arrays.h"
+
+namespace headrace {
+namespace {
+
+// Whole chunks, within a shard or of whole shards, and at most `most`.
+Dims random_cell(Dice& dice, const Grid& grid, const Dims* most) {
+  return each_axis(grid.rank(), [&](int axis) {
+    const std::int64_t cell = dice.one_in(2)
+                                  ? grid.chunks[axis] * dice.between(1, grid.slots_along[axis])
+                                  : grid.shards[axis] * dice.between(1, 3);
+    return most == nullptr ? cell : std::min(cell, (*most)[axis]);
+  });
+}
+
+Reading random_reading(Dice& dice, const Grid& grid) {
+  const Dims step = each_axis(grid.rank(), [&](int axis) {
+    return dice.one_in(4) ? grid.chunks[axis] / 2 + 1
+                          : grid.chunks[axis] * dice.between(1, grid.slots_along[axis]);
+  });
+  return {.steps = {grid.shards, covering(step, grid.chunks), step},
+          .shares_objects = !dice.one_in(4),
+          .fetch_size = dice.pick<std::size_t>({100, 2000, 100'000})};
+}
+
+Schedule random_schedule(Dice& dice, const Grid& source, const Grid& target) {
+  Schedule schedule = {.method =
+                           dice.one_in(3) ? Schedule::Method::spill : Schedule::Method::tiles};
+  schedule.slab = random_cell(dice, target, nullptr);
+  schedule.tile = random_cell(dice, target, &schedule.slab);
+  schedule.tile_chunks = schedule.tile.product() / target.chunks.product();
+  const Dims step = random_cell(dice, target, nullptr);
+  schedule.chunk_steps = {covering(step, target.shards), step};
+  schedule.source = random_reading(dice, source);
+  schedule.spilled = random_reading(dice, source);
+  schedule.target = random_reading(dice, target);
+  const auto few = [&] { return static_cast<int>(dice.between(1, 4)); };
+  schedule.staff = {.workers = few(),
+                    .slots = few(),
+                    .lanes = few(),
+                    .requests = few(),
+                    .backlog = few(),
+                    .cached = few()};
+  return schedule;
+}
+
+TEST(WriteRegion, GivesTheModelsValuesAndWritesEachObjectOnceUnderAnySchedule) {
+  for (int seed = 0; seed < 300; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    const DataType type = random_type(dice);
+    const auto fill = [&] {
+      return dice.one_in(3) ? dice.bytes(type.size, 3) : std::vector<std::byte>();
+    };
+    const Shape shape = random_shape(dice, static_cast<int>(dice.between(1, 3)), 3000);
+    const auto source_store = std::make_shared<SimulatedStore>(dice.one_in(3));
+    const Array from = create_in(source_store, {shape, type, random_layout(dice, shape), fill()});
+    const Selection taken = random_selection(dice, shape, false);
+    const Dense values = scribble(dice, from).select(taken);
+
+    Shape larger;
+    Selection placed;
+    bool strided = false;
+    for (const std::int64_t extent : values.shape) {
+      const std::int64_t start = dice.one_in(2) ? 0 : dice.between(0, 9);
+      const std::int64_t step = dice.one_in(10) ? dice.between(2, 5) : 1;
+      strided |= step > 1;
+      placed.emplace_back(Slice{start, start + (extent - 1) * step + 1, step});
+      larger.push_back(start + (extent - 1) * step + 1 + (dice.one_in(2) ? 0 : dice.between(0, 9)));
+    }
+    const auto store = std::make_shared<SimulatedStore>(dice.one_in(3));
+    const Array to = create_in(store, {larger, type, random_layout(dice, larger), fill()});
+    Dense model = scribble(dice, to);
+    model.assign(placed, values);
+    store->take_commits();
+
+    RunOptions run;
+    run.sync = dice.one_in(2);
+    Call call(run);
+    Ration ration(call, "test");
+    const Region source_region = Selected(from.state().region(), taken).region;
+    const Region region = Selected(to.state().region(), placed).region;
+    const Occupancy stored =
+        dice.one_in(4) ? Occupancy() : survey(source_region, false, 0, call).occupancy;
+    const Occupancy old = dice.one_in(2) ? Occupancy() : survey(region, false, 0, call).occupancy;
+    const Target target = {.region = region, .occupancy = old};
+    const Schedule schedule = random_schedule(dice, source_region.grid, region.grid);
+    Executor executor(write_job(source_region.side(), target), schedule, ration, "test");
+    StoredSource source(source_region, stored, schedule.source, schedule.staff.cached, call);
+    write_region(source, {from.state().metadata.fill}, target, executor);
+
+    ASSERT_TRUE(read_all(to) == model);
+    ASSERT_THAT(store->take_commits(), testing::Each(testing::Pair(testing::_, 1)));
+    if (strided) continue;
+
+    // The same schedule must find the two equal, and then find one changed value.
+    std::vector<Shape> differences;
+    const auto compare = [&] {
+      const Occupancy unknown;
+      StoredSource written(region, unknown, schedule.target, schedule.staff.cached, call);
+      compare_region(
+          source, from.state().metadata.fill.value(), written,
+          [&](std::int64_t /*object*/, const Dims& where) {
+            differences.push_back(where.to_shape());
+          },
+          executor);
+    };
+    compare();
+    const Dims where = unravel(dice.between(0, region.count.product() - 1), region.count);
+    Selection point;
+    for (int axis = 0; axis < where.rank(); ++axis)
+      point.emplace_back(region.window.position(axis, where[axis]));
+    Dense changed = model.select(point);
+    changed.bytes.back() = changed.bytes.back() == std::byte{0} ? std::byte{1} : std::byte{0};
+    to.write(point, changed.view());
+    compare();
+    ASSERT_THAT(differences, testing::ElementsAre(where.to_shape()));
+  }
+}
+
+}  // namespace
+}  // namespace headrace

@@ -1,0 +1,36 @@
+// The small parsers of text: what users type, what services send, and the journal.
+#include "headrace/text.h"
+
+#include "base/fail.h"
+#include "base/json.h"
+#include "base/strings.h"
+#include "engine/journal_record.h"
+#include "harness.h"
+#include "headrace/headrace.h"
+#include "store/net/url.h"
+#include "store/net/wall_time.h"
+#include "store/s3/aws_config.h"
+
+#include <nlohmann/json.hpp>
+
+void headrace::fuzz::run(std::string_view input) {
+  attempt([&] { parse_size(input); });
+  attempt([&] { Blocking::parse(input); });
+  attempt([&] { parse_selection(input); });
+  attempt([&] { to_text(parse_journal(input, "journal")); });
+  attempt([&] {
+    const DataType type = DataType::parse(input);
+    HEADRACE_ASSERT(DataType::parse(type.name()) == type && DataType::parse(type.code()) == type);
+  });
+  attempt([&] {
+    const std::string once = dump_json(parse_json(input), -1, NonFinite::bare);
+    HEADRACE_ASSERT(dump_json(parse_json(once), -1, NonFinite::bare) == once);
+  });
+  HEADRACE_ASSERT(percent_decode(net::percent_encode(input)) == input);
+  printable(input);
+  net::parse_url(input);
+  net::parse_iso_time(input);
+  net::parse_http_time(input);
+  s3::Sections sections;
+  s3::parse_aws_config(input, false, sections);
+}

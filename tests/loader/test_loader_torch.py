@@ -1,0 +1,180 @@
+"""headrace.torch. All are in one file, so that few processes pay for importing PyTorch."""
+
+import contextlib
+import importlib.util
+import pickle
+import runpy
+import shutil
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import headrace as hr
+from loader_data import FIELDS, check, order, random, write
+
+# Where the set-up has installed environment.yml, as in CI, a missing PyTorch is a failure.
+PROMISED = Path(sys.prefix, ".stamps/conda").exists()
+pytestmark = pytest.mark.skipif(
+    not PROMISED and not importlib.util.find_spec("torch"), reason="needs PyTorch"
+)
+
+
+@pytest.fixture
+def torch():
+    module = importlib.import_module("torch")
+    # Its threads spin while they wait for one another, which is slow beside other tests.
+    module.set_num_threads(1)
+    return module
+
+
+@pytest.fixture
+def hrt(torch):
+    return importlib.import_module("headrace.torch")
+
+
+def test_pytorch_takes_a_batch_without_a_copy_and_keeps_it(images, torch):
+    kept = []
+    for batch in images.loader():
+        tensors = [torch.from_numpy(batch["data"]), torch.from_dlpack(batch["data"])]
+        assert {tensor.data_ptr() for tensor in tensors} == {batch["data"].ctypes.data}
+        kept.append(tensors[len(kept) % 2])
+    np.testing.assert_array_equal(torch.cat(kept).numpy(), images.data)
+
+
+@pytest.mark.parametrize("cast_on_device", [False, True])
+def test_the_loader_gives_tensors_and_resumes(images, torch, hrt, cast_on_device):
+    options = {"sample_ndim": 2, "batch_size": 16, "shuffle": True}
+    loader = hrt.Loader(images.paths, FIELDS, cast_on_device=cast_on_device, **options)
+    first = next(iter(loader))
+    assert first["data"].dtype == torch.float32 and first["data"].is_contiguous()
+    resumed = pickle.loads(pickle.dumps(loader))
+    resumed.load_state_dict(loader.state_dict())
+    batches = [first, *resumed]
+    assert order(batches) == order(images.loader(shuffle=True))
+    assert len(images.check(batches)) == len(images.check([loader.load_all()])) == 275
+
+
+@pytest.mark.parametrize("stored", ["?", "u1", "u2", "i4", "f2", "f8"])
+def test_the_cast_on_the_device_gives_the_same_values(tmp_path, torch, hrt, stored):
+    path = write(tmp_path / "a", random((5, 7, 6, 3), stored), (2, 7, 6, 3))
+    for field in [
+        hr.Field(axes=(2, 0, 1), dtype="f4", scale=0.1, mean=[1, 2, 3], std=[0.3, 0.7, 3]),
+        hr.Field(dtype="f2", mean=0.3, std=[0.3, 0.7, 3]),
+        hr.Field(axes=(1, 0, 2), dtype="f8", scale=0.1, mean=np.arange(7).reshape(7, 1)),
+        hr.Field(dtype=torch.int64),
+    ]:
+        loader = hrt.Loader(path, field, batch_size=2, cast_on_device=True)
+        assert len(check(loader, data=hr.Loader(path, field).load_all()["data"])) == 5
+
+
+def test_types_that_pytorch_lacks_stay_arrays(tmp_path, hrt):
+    np.save(tmp_path / "a.npy", np.array(["cat", "dog"]))
+    assert next(iter(hrt.Loader(tmp_path / "a.npy", batch_size=2)))["data"].tolist() == [
+        "cat",
+        "dog",
+    ]
+
+
+def test_uploads_run_one_batch_ahead_on_their_own_stream(images, torch, hrt, monkeypatch, tmp_path):
+    """With a model of CUDA's streams, on tensors that stay on the CPU."""
+    log, made = [], []
+
+    def stream(name):
+        made.append(name)
+        return SimpleNamespace(
+            device=torch.device("cpu"),
+            wait_stream=lambda other: None,
+            record_event=lambda: sum(entry == "pin" for entry in log) // 2,
+            wait_event=lambda event: log.append(f"{name} waits for upload {event}"),
+        )
+
+    main = stream("main")
+    monkeypatch.setattr(torch.cuda, "Stream", lambda device: stream("side"))
+    monkeypatch.setattr(torch.cuda, "current_stream", lambda device: main)
+    monkeypatch.setattr(torch.cuda, "stream", contextlib.nullcontext)
+    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda self: log.append("pin") or self.clone())
+    monkeypatch.setattr(torch.Tensor, "record_stream", lambda self, user: log.append(user is main))
+    monkeypatch.setattr(hrt.Loader, "_overlaps", True)
+    monkeypatch.setattr(hrt, "_side_streams", {})
+
+    shutil.copytree(images.paths[0], tmp_path / "0.zarr")
+    loader = hrt.Loader(
+        tmp_path / "0.zarr", FIELDS, sample_ndim=2, batch_size=10, cast_on_device=True
+    )
+    batches = iter(loader)
+    first = next(batches)
+    assert log == [*["pin"] * 4, "main waits for upload 1", True, True]
+    assert loader.state_dict()["batch"] == 1
+    assert images.check([first, *batches]) == list(range(25))
+    (tmp_path / "0.zarr/data/1.1.0.0.0").write_bytes(b"damaged")
+    with pytest.raises(hr.DamagedError):
+        list(loader)
+    assert made == ["main", "side"]
+
+
+def test_a_device_that_is_not_there_is_refused(images, torch, hrt, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    for device in ("cuda", "abacus"):
+        with pytest.raises(hr.Error, match="device"):
+            hrt.Loader(images.paths, FIELDS, device=device)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    with pytest.raises(ValueError, match="no device cuda:2"):
+        hrt.Loader(images.paths, FIELDS, device="cuda:2")
+
+
+def test_bfloat16_is_refused_with_a_way_out(images, torch, hrt):
+    with pytest.raises(hr.UnsupportedError, match="Use float32"):
+        hrt.Loader(images.paths, {"data": hr.Field(dtype=torch.bfloat16)})
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning", "ignore:This DataLoader")
+@pytest.mark.parametrize(
+    ("workers", "start"), [(0, None), (1, "spawn"), *[(2, "fork")] * (sys.platform == "linux")]
+)
+def test_the_dataset_works_in_a_data_loaders_workers(images, torch, hrt, workers, start):
+    dataset = hrt.Dataset(images.pattern, FIELDS, sample_ndim=2)
+    assert len(dataset) == 275 and dataset[-1]["label"] == images.label[-1]
+    # The workers are forked while another loader's threads are at work.
+    running = iter(images.loader())
+    next(running)
+    numbers = np.random.default_rng(0).permutation(275).tolist()
+    batches = torch.utils.data.DataLoader(
+        pickle.loads(pickle.dumps(dataset)),
+        batch_size=32,
+        sampler=numbers,
+        num_workers=workers,
+        multiprocessing_context=start,
+    )
+    data = torch.cat([batch["data"] for batch in batches])
+    np.testing.assert_array_equal(data.numpy(), images.data[numbers])
+    with pytest.raises(IndexError):
+        dataset[275]
+
+
+def test_the_example_learns(tmp_path, torch):
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples/train.py"))
+    assert example["main"]([str(tmp_path), "--device", "cpu"]) > 0.9
+
+
+def test_the_example_resumes_to_the_same_weights(tmp_path, torch, monkeypatch):
+    main = runpy.run_path(str(Path(__file__).parents[2] / "examples/train.py"))["main"]
+    whole, cut = ([str(tmp_path / name), "--device", "cpu", "--epochs", "1"] for name in "ab")
+    main(whole)
+    loss, steps = torch.nn.functional.cross_entropy, iter(range(27))
+
+    def loss_until_interrupted(*tensors):
+        if next(steps, None) is None:
+            raise KeyboardInterrupt
+        return loss(*tensors)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(torch.nn.functional, "cross_entropy", loss_until_interrupted)
+        main(cut)
+    assert torch.load(tmp_path / "b/checkpoint.pt")["loader"]["batch"] == 25
+    main(cut)
+    one, two = (torch.load(tmp_path / name / "checkpoint.pt")["model"] for name in "ab")
+    torch.testing.assert_close(one, two, rtol=1e-3, atol=1e-3)

@@ -1,0 +1,30 @@
+"""Runs Python code in a process of its own."""
+
+import subprocess
+import sys
+import textwrap
+
+_PRELUDE = "import os, sys\nimport numpy as np\nimport headrace as hr\n"
+# Only there to end a test that hangs.
+PATIENCE = 120
+
+
+def start_python(code, *arguments, **options):
+    """The code finds os, sys, np and hr imported, and `arguments` in sys.argv."""
+    command = [sys.executable, "-c", _PRELUDE + textwrap.dedent(code), *map(str, arguments)]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    return subprocess.Popen(command, text=True, **pipes, **options)
+
+
+def finish(child):
+    """Returns what the child printed, which must end well and without complaint."""
+    try:
+        output, errors = child.communicate(timeout=PATIENCE)
+    finally:
+        child.kill()
+    assert (child.returncode, errors) == (0, ""), errors
+    return output
+
+
+def run_python(code, *arguments, **options):
+    return finish(start_python(code, *arguments, **options))

@@ -1,0 +1,90 @@
+"""The C++ includes follow the layers in docs/architecture.md."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PUBLIC = "include/headrace"
+# From the page's table, in its order.
+LAYERS = re.findall(
+    r"^\| `(include/headrace|src/\w+)`[^|]*\|",
+    (ROOT / "docs/architecture.md").read_text().partition("## Layers")[2].partition("\n## ")[0],
+    re.MULTILINE,
+)
+STRANGERS = {"src/kernel", "src/codec", "src/store"}
+# The fronts work through the public API. The command is also a process, with a terminal to drive.
+FRONTS = {"src/cli": {PUBLIC, "src/base"}, "python/native": {PUBLIC}, "examples": {PUBLIC}}
+# Stands in for parts of other layers, where a build leaves those out.
+STAND_INS = "src/left_out"
+SYSTEM_HEADER = re.compile(r"(sys/\w+|unistd|fcntl|dirent|pthread|poll|spawn|windows|io)\.h")
+
+
+def includes(folder):
+    """Each file with each header that it includes."""
+    for file in sorted((ROOT / folder).rglob("*")):
+        if file.suffix in (".cc", ".h"):
+            for header in re.findall(r'^\s*#\s*include\s*["<](.*?)[">]', file.read_text(), re.M):
+                yield file.relative_to(ROOT), header
+
+
+def folder_of(file, header):
+    """The layer or front that has the header, or None if it is not ours."""
+    for start in (ROOT / file.parent, ROOT / "src", ROOT / "include"):
+        if (start / header).is_file():
+            return "/".join((start / header).resolve().relative_to(ROOT).parts[:-1][:2])
+    return None
+
+
+def allowed_in(folder):
+    if folder in FRONTS:
+        return FRONTS[folder]
+    if folder == STAND_INS:
+        return set(LAYERS[: LAYERS.index("src/plan")])
+    above = set(LAYERS[: LAYERS.index(folder)])
+    return above - STRANGERS if folder in STRANGERS else above
+
+
+def test_every_folder_has_its_place():
+    folders = {f"src/{path.name}" for path in (ROOT / "src").iterdir() if any(path.rglob("*.cc"))}
+    assert folders - {STAND_INS} == set(LAYERS) - {PUBLIC, STAND_INS}
+
+
+@pytest.mark.parametrize("folder", sorted({*LAYERS, *FRONTS, STAND_INS}))
+def test_a_folder_includes_only_from_those_above_it(folder):
+    allowed = {None, folder, *allowed_in(folder)}
+    found = includes(folder)
+    assert [f"{file}: {name}" for file, name in found if folder_of(file, name) not in allowed] == []
+
+
+def test_public_headers_need_only_the_standard_library():
+    others = {header for _, header in includes(PUBLIC) if not header.startswith("headrace/")}
+    assert others and [header for header in others if not header.isidentifier()] == []
+
+
+def test_one_header_gives_the_whole_api_and_no_plumbing():
+    found = [*includes(PUBLIC), *includes("examples")]
+    reached = {name for file, name in found if "detail" not in file.parts and "/" in name}
+    assert reached == {f"headrace/{file.name}" for file in (ROOT / PUBLIC).glob("*.h")}
+
+
+def test_only_the_os_files_include_system_headers():
+    found = [*includes("src"), *includes("python/native")]
+    users = {file.as_posix() for file, header in found if SYSTEM_HEADER.fullmatch(header)}
+    assert users and [file for file in users if not re.match(r"src/base/(os|windows/)", file)] == []
+
+
+def test_no_two_types_share_a_name():
+    """The linker would silently give both the inline functions of one."""
+    homes = defaultdict(list)
+    for file in [*(ROOT / "src").rglob("*.[ch]*"), *(ROOT / PUBLIC).rglob("*.h")]:
+        text = re.sub(
+            r"^namespace \{$.*?^\}  // namespace$", "", file.read_text(), flags=re.M | re.S
+        )
+        namespace = re.search(r"^namespace ([\w:]+)", text, re.M)
+        for name in re.findall(r"^(?:struct|class|enum class) ([\w:]+)[^;\n]*\{", text, re.M):
+            homes[f"{namespace[1]}::{name}"].append(file.name)
+    assert "headrace::Array" in homes
+    assert {name: files for name, files in homes.items() if len(files) > 1} == {}
