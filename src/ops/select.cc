@@ -184,6 +184,7 @@ Dims strides_of(const BasicView<Void>& view) {
 }
 
 template Dims strides_of(const View& view);
+template Dims strides_of(const MutableView& view);
 
 Values values_of(const View& view, const Selected& selected) {
   return to_values<const std::byte>(view, selected);

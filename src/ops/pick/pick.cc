@@ -5,6 +5,7 @@
 #include "headrace/text.h"
 #include "ops/array_state.h"
 #include "ops/pick/picked_writer.h"
+#include "ops/select.h"
 
 namespace headrace {
 namespace {
@@ -22,10 +23,9 @@ std::optional<Shape> checked_strides(const Array& array, const Picks& picks,
          array.state().store->name(), format_shape(shape), array.type().name(),
          format_shape(view.shape), view.type.name());
   }
-  check_shape(shape, view.type.size);
+  const Dims strides = strides_of(view);
   if (Box::of(Dims(shape)).empty()) return std::nullopt;
-  if (!view.strides.empty()) return view.strides;
-  return c_strides(Dims(shape), static_cast<std::int64_t>(view.type.size)).to_shape();
+  return strides.to_shape();
 }
 
 // Halves the longest list until none has more than `most` indices, and visits the parts in order,
