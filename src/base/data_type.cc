@@ -110,7 +110,7 @@ std::string spell(const DataType& type, std::string_view Named::* spelling) {
       return sized.letter + std::to_string(type.size / sized.unit);
     }
   }
-  fail(ErrorKind::invalid_argument, "no data type of that kind has {} bytes", type.size);
+  fail(ErrorKind::invalid_argument, "no data type of that kind has {}", counted(type.size, "byte"));
 }
 
 void check_size(double size) {

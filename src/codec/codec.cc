@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "base/limits.h"
+#include "base/strings.h"
 #include "codec/tolerance.h"
 #include "headrace/text.h"
 
@@ -31,8 +32,8 @@ bool Codec::check(Bytes in, std::size_t size, Workspace& workspace) const {
 }
 
 void fail_decoded_size(std::size_t found, std::size_t expected) {
-  fail(ErrorKind::damaged, "decodes to {} bytes, but a chunk of this array has {}", found,
-       expected);
+  fail(ErrorKind::damaged, "decodes to {}, but a chunk of this array has {}",
+       counted(found, "byte"), expected);
 }
 
 void fail_too_large(std::size_t capacity) {
@@ -40,8 +41,8 @@ void fail_too_large(std::size_t capacity) {
     fail(ErrorKind::damaged, "decodes to more than {}, the limit for this chunk",
          format_size(capacity));
   }
-  fail(ErrorKind::damaged, "decodes to more than the {} bytes that a chunk of this array has",
-       capacity);
+  fail(ErrorKind::damaged, "decodes to more than the {} that a chunk of this array has",
+       counted(capacity, "byte"));
 }
 
 int read_setting(const Json& configuration, const char* key, int fallback, int least, int most) {

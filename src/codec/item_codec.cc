@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/strings.h"
 #include "codec/raw.h"
 
 namespace headrace {
@@ -27,8 +28,8 @@ std::size_t ItemCodec::max_encoded(std::size_t size) const {
 std::size_t ItemCodec::encode(Bytes in, bool /*split*/, MutableBytes out,
                               Workspace& /*workspace*/) const {
   if (in.size() % plain_size_ != 0) {
-    fail(ErrorKind::unsupported, "{} takes items of {} bytes, and is given {} bytes", name(),
-         plain_size_, in.size());
+    fail(ErrorKind::unsupported, "{} takes items of {} bytes, and is given {}", name(), plain_size_,
+         counted(in.size(), "byte"));
   }
   encode_items(in.data(), out.data(), in.size() / plain_size_);
   return max_encoded(in.size());
@@ -68,8 +69,8 @@ bool ItemCodec::check(Bytes in, std::size_t size, Workspace& /*workspace*/) cons
 
 std::size_t ItemCodec::decoded_size(std::uint64_t stored) const {
   if (stored % coded_size_ != 0) {
-    fail(ErrorKind::damaged, "holds {} bytes, which is no whole number of {}-byte items", stored,
-         coded_size_);
+    fail(ErrorKind::damaged, "holds {}, which is no whole number of {}-byte items",
+         counted(stored, "byte"), coded_size_);
   }
   return stored / coded_size_ * plain_size_;
 }

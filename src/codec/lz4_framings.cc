@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "base/limits.h"
+#include "base/strings.h"
 #include "codec/buffered_codec.h"
 #include "codec/lz4_block.h"
 #include "codec/lz4_frame.h"
@@ -41,8 +42,8 @@ Bytes decode_sized(Bytes in, std::size_t capacity, Use use, Workspace& workspace
   const std::size_t stated = load<std::uint32_t>(in.data());
   const Bytes out = decode_block(in.subspan(kSizePrefix), stated, capacity, use, workspace);
   if (out.size() != stated) {
-    fail(ErrorKind::damaged, "has an lz4 block of {} bytes that should have {} (truncated upload?)",
-         out.size(), stated);
+    fail(ErrorKind::damaged, "has an lz4 block of {} that should have {} (truncated upload?)",
+         counted(out.size(), "byte"), stated);
   }
   return out;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/strings.h"
 
 namespace headrace {
 namespace {
@@ -11,8 +12,8 @@ constexpr std::size_t kGrain = 4 * kKiB;
 
 void check_size(std::uint64_t found, std::size_t expected) {
   if (found == expected) return;
-  fail(ErrorKind::damaged, "has {} bytes, but an uncompressed chunk of this array has {}", found,
-       expected);
+  fail(ErrorKind::damaged, "has {}, but an uncompressed chunk of this array has {}",
+       counted(found, "byte"), expected);
 }
 
 class Raw final : public Codec {

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/strings.h"
 #include "codec/serialiser.h"
 #include "codec/tolerance.h"
 
@@ -50,7 +51,9 @@ class Vlen final : public Serialiser {
       fail_count(count, strings.size());
     }
     for (std::string_view& string : strings) string = as_text(take(take_number()));
-    if (!is_padding(in)) fail(ErrorKind::damaged, "has {} bytes after its last string", in.size());
+    if (!is_padding(in)) {
+      fail(ErrorKind::damaged, "has {} after its last string", counted(in.size(), "byte"));
+    }
     if (!in.empty()) note_tolerated(workspace);
   }
 

@@ -156,8 +156,8 @@ Format choose_format(std::string_view given, std::string_view location) {
 void check_fill_size(const ArraySpec& spec) {
   if (!spec.type.variable() && !spec.fill_value.empty() &&
       spec.fill_value.size() != spec.type.size) {
-    fail(ErrorKind::invalid_argument, "the fill value has {} bytes, but a {} has {}",
-         spec.fill_value.size(), spec.type.name(), spec.type.size);
+    fail(ErrorKind::invalid_argument, "the fill value has {}, but a {} has {}",
+         counted(spec.fill_value.size(), "byte"), spec.type.name(), spec.type.size);
   }
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/checksum.h"
 #include "base/fail.h"
+#include "base/strings.h"
 
 namespace headrace {
 namespace {
@@ -38,8 +39,8 @@ void ShardIndex::erase(std::int64_t slot) { set(slot, {kAbsent, kAbsent}); }
 
 void ShardIndex::check(std::uint64_t shard_size) const {
   if (shard_size < bytes_.size()) {
-    fail(ErrorKind::damaged, "has {} bytes, fewer than its shard index's {} (truncated upload?)",
-         shard_size, bytes_.size());
+    fail(ErrorKind::damaged, "has {}, fewer than its shard index's {} (truncated upload?)",
+         counted(shard_size, "byte"), bytes_.size());
   }
   if (format_.index_checksum &&
       load<std::uint32_t>(&bytes_[entries().size()]) != crc32c(entries())) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/strings.h"
 
 namespace headrace {
 namespace {
@@ -14,9 +15,8 @@ constexpr std::size_t kMostPages = 16;
 
 void require_within(const Container& file, ByteRange range) {
   if (range.offset <= file.size() && range.size <= file.size() - range.offset) return;
-  fail(ErrorKind::damaged,
-       "{}: has {} bytes, but {} more are expected at byte {} (truncated upload?)", file.name(),
-       file.size(), range.size, range.offset);
+  fail(ErrorKind::damaged, "{}: has {}, but {} more are expected at byte {} (truncated upload?)",
+       file.name(), counted(file.size(), "byte"), range.size, range.offset);
 }
 
 class Slice final : public Object {

@@ -93,7 +93,7 @@ TEST(N5, NamesADamagedBlock) {
   };
   expect_fault(0, 0, 0, "is empty");
   expect_fault(9, 0, 0, "ends within its N5 header");
-  expect_fault(13, 0, 0, "has 1 bytes");
+  expect_fault(13, 0, 0, "has 1 byte, but");
   expect_fault(14, 3, 3, "is no block of an array with 2 axes");
   expect_fault(14, 7, 3, "its header gives the extents");
   expect_fault(14, 7, 0, "its header gives the extents");

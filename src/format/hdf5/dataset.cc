@@ -150,8 +150,8 @@ class DatasetReader {
     const std::uint64_t offset = H5Dget_offset(dataset_);
     const std::uint64_t end = storage_.source.file().size();
     if (allocated < size || offset > end || size > end - offset) {
-      fail(ErrorKind::damaged, "needs {} bytes at byte {}, which the file has not set aside for it",
-           size, offset);
+      fail(ErrorKind::damaged, "needs {} at byte {}, which the file has not set aside for it",
+           counted(size, "byte"), offset);
     }
     return offset;
   }

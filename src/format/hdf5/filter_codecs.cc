@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "base/strings.h"
 #include "format/hdf5/decoder.h"
 
 namespace headrace::hdf5 {
@@ -156,7 +157,7 @@ class Bitshuffle final : public Compressor {
         block_bytes(framed ? in.number<std::uint32_t>() / value_size_ : block_);
     const std::size_t group = 8 * value_size_;
     if (block_size % group != 0)
-      fail(ErrorKind::damaged, "has bitshuffle blocks of {} bytes", block_size);
+      fail(ErrorKind::damaged, "has bitshuffle blocks of {}", counted(block_size, "byte"));
     const std::size_t end = out.size() / group * group;
     for (std::size_t at = 0; at < end; at += block_size) {
       const std::size_t size = std::min(block_size, end - at);

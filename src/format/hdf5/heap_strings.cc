@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "base/limits.h"
+#include "base/strings.h"
 #include "base/utf8.h"
 #include "format/hdf5/collection.h"
 #include "format/hdf5/decoder.h"
@@ -65,8 +66,8 @@ class HeapStrings final : public Decoder {
       for (; place != places.end() && place->collection == address; ++place) {
         const ByteRange range = collection.find(place->object);
         if (range.size != place->length) {
-          fail(ErrorKind::damaged, "refers to a string of {} bytes that the file lacks",
-               place->length);
+          fail(ErrorKind::damaged, "refers to a string of {} that the file lacks",
+               counted(place->length, "byte"));
         }
         reader.read(range.offset, characters.first(place->length), call);
         std::string_view value = as_text(characters.first(place->length));

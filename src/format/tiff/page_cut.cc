@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/strings.h"
 #include "format/tiff/compression.h"
 #include "format/tiff/gathering.h"
 #include "format/tiff/samples.h"
@@ -49,9 +50,9 @@ void check_part(const OpenPage& open, Part& part, Call& call) {
       is_raw(page) ? part.extents[0] * part.extents[1] * page.stored_row() : 1;
   if (part.range.offset == 0 || part.range.size < least) {
     fail(ErrorKind::damaged,
-         "{}: its {} at byte {} has {} bytes, but needs at least {} (interrupted write?)",
-         open.file.name(), page.tiled ? "tile" : "strip", part.range.offset, part.range.size,
-         least);
+         "{}: its {} at byte {} has {}, but needs at least {} (interrupted write?)",
+         open.file.name(), page.tiled ? "tile" : "strip", part.range.offset,
+         counted(part.range.size, "byte"), least);
   }
   if (is_raw(page)) part.range.size = least;
   const std::uint64_t size = open.file.size();

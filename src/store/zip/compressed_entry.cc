@@ -4,6 +4,7 @@
 
 #include "base/checksum.h"
 #include "base/scratch.h"
+#include "base/strings.h"
 #include "headrace/text.h"
 #include "store/zip/decoder.h"
 #include "store/zip/entry.h"
@@ -76,16 +77,16 @@ class CompressedEntry final : public EntryObject {
       for (std::size_t done = 0; done < out.size(); done += kSlice) {
         const MutableBytes slice = out.subspan(done, std::min(kSlice, out.size() - done));
         if (!fill(slice)) {
-          fail(ErrorKind::damaged, "{}: inflates to less than the {} bytes that the zip declares",
-               entry_.name(), entry_.size());
+          fail(ErrorKind::damaged, "{}: inflates to less than the {} that the zip declares",
+               entry_.name(), counted(entry_.size(), "byte"));
         }
         crc_ = crc32(slice, crc_);
       }
       position_ += out.size();
       if (position_ < entry_.size()) return;
       if (std::array<std::byte, 1> more = {}; decoder_->marks_end() && fill(more)) {
-        fail(ErrorKind::damaged, "{}: inflates to more than the {} bytes that the zip declares",
-             entry_.name(), entry_.size());
+        fail(ErrorKind::damaged, "{}: inflates to more than the {} that the zip declares",
+             entry_.name(), counted(entry_.size(), "byte"));
       }
       entry_.check_crc(crc_);
     }

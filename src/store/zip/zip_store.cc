@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/strings.h"
 #include "store/open_store.h"
 #include "store/read_only_store.h"
 #include "store/zip/decoder.h"
@@ -101,8 +102,8 @@ class ZipStore final : public ReadOnlyStore {
       }
       zip::require_method(place);
       if (place.method == zip::kStored && place.size != place.stored_size) {
-        fail(ErrorKind::damaged, "has {} bytes, but the zip declares {}", place.stored_size,
-             place.size);
+        fail(ErrorKind::damaged, "has {}, but the zip declares {}",
+             counted(place.stored_size, "byte"), place.size);
       }
     } catch (const Error& error) {
       fail_about(name(key), error);
