@@ -1,9 +1,7 @@
 """Stored arrays: opening, creating, reading and writing them."""
 
 import math
-import os
-import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any, Literal
 
@@ -18,15 +16,16 @@ from ._background import executor
 from ._dask import to_dask
 from ._display import array_html
 from ._index import Index, Selection, parse_index
-from ._location import Location, PathOrUrl, StorageOptions, without_secrets
+from ._location import Location, PathOrUrl, StorageOptions
+from ._node import Node
 from ._pick import Indexer
 from ._run import run
 from ._strings import read_strings
 from ._types import VARIABLE, from_fill_bytes, to_code, to_dtype, to_fill_bytes
-from .errors import AccessError, InvalidArgumentError, InvalidTypeError
+from .errors import InvalidArgumentError, InvalidTypeError
 
 
-class Array:
+class Array(Node[_native.Array]):
     """A stored array, from `open` or `create`. Index it as you would a NumPy array.
 
     Any number of threads and processes may read and write at once, also within one chunk. The
@@ -34,12 +33,9 @@ class Array:
     """
 
     def __init__(self, handle: _native.Array, location: Location) -> None:
-        # A handle never changes: each call takes the current one, and _change() replaces it.
-        self._handle = handle
-        self._location = location
+        super().__init__(handle, location)
         self._code = handle.code
         self._dtype = to_dtype(self._code)
-        self._locks: dict[int, threading.RLock] = {}
         # Whether it has been pickled for writing, so that other processes may write through it.
         self._shared = False
 
@@ -211,19 +207,6 @@ class Array:
             return run(listener=lambda progress: None)
         return run()
 
-    def _name(self) -> str:
-        return repr(without_secrets(os.fsdecode(self._handle.url)))
-
-    def _current_location(self) -> Location:
-        """With a path that holds even if the working folder has changed."""
-        return Location(self._handle.url, self._location.options)
-
-    def _writable_handle(self) -> _native.Array:
-        handle = self._handle
-        if not handle.writable:
-            raise AccessError(f"{self._name()} is open read-only. Open it with mode='r+'.")
-        return handle
-
     def _check_read(self, handle: _native.Array, selection: Selection, out: object) -> Index:
         index = parse_index(selection, handle.shape)
         if out is None:
@@ -248,14 +231,6 @@ class Array:
         if out is not None:
             return out
         return values[()] if index.scalar else values
-
-    def _update_attributes(self, members: str, remove: Sequence[str]) -> None:
-        self._change(lambda handle: handle.with_attributes(members, remove, run()))
-
-    def _change(self, change: Callable[[_native.Array], _native.Array]) -> None:
-        # A lock for each process, because a forked child may inherit one that is held.
-        with self._locks.setdefault(os.getpid(), threading.RLock()):
-            self._handle = change(self._writable_handle())
 
 
 def open_array(

@@ -12,7 +12,7 @@ from . import _native
 from ._array import Array
 from ._copy_options import CopyOptions, check_names, limits_of, native_options
 from ._dask_copy import copy_lazy, is_lazy, stand_in
-from ._group import Group, open
+from ._group import Group, open, open_at
 from ._index import Selection, parse_index
 from ._location import Location, PathOrUrl, StorageOptions
 from ._parts import run_parts
@@ -125,9 +125,7 @@ def _start(
     if isinstance(src, np.ndarray | np.generic | Array | Group):
         _refuse_options(options.get("src_options"), "src_options")
     else:
-        where = Location(src, options.get("src_options"))
-        found = _native.open_any(where.native, False, run(limits))
-        src = Group(found, where) if isinstance(found, _native.Group) else Array(found, where)
+        src = open_at(Location(src, options.get("src_options")), False, run(limits))
     if isinstance(src, Group):
         if select is not ...:
             raise InvalidArgumentError("select picks part of an array, and the source is a group")

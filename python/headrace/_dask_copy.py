@@ -18,7 +18,7 @@ from ._copy_options import CopyOptions, limits_of, native_options
 from ._dask_model import Lazy, Model
 from ._dask_sources import refuse_overlap
 from ._dask_write import Sink, write_all
-from ._group import Group, open
+from ._group import Group, open, open_at
 from ._index import parse_index
 from ._location import Location, PathOrUrl, StorageOptions, to_path
 from ._portable import Portable
@@ -59,8 +59,8 @@ def stand_in(
         refuse_overlap([array.values for array in model.arrays.values()], *address)
     plain: CopyOptions = {"select": ..., "verify": False, "executor": None, "trace": None}
     with tempfile.TemporaryDirectory(prefix="headrace-") as folder:
-        handle, where = model.build(Path(folder)), Location(folder)
-        node = Array(handle, where) if isinstance(handle, _native.Array) else Group(handle, where)
+        model.build(Path(folder))
+        node = open_at(Location(folder), False, run())
         try:
             yield model, node, options | plain
         except Error as error:

@@ -34,7 +34,7 @@ class Model:
     arrays: dict[str, Lazy]
     groups: dict[str, Mapping[str, Any]] = field(default_factory=dict)
 
-    def build(self, folder: Path) -> _native.Array | _native.Group:
+    def build(self, folder: Path) -> None:
         """Describes it as Zarr v3 in an empty folder."""
         for path in self.arrays.keys() | self.groups.keys():
             if path and any(name in ("", ".", "..", "zarr.json") for name in path.split("/")):
@@ -45,7 +45,6 @@ class Model:
         for path, attrs in self.groups.items():
             (folder / path).mkdir(parents=True, exist_ok=True)
             _store(folder / path, {"zarr_format": 3, "node_type": "group"}, attrs)
-        return _native.open_any(Location(folder).native, False, run())
 
 
 def _describe(folder: Path, array: Lazy) -> None:

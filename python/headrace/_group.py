@@ -1,8 +1,6 @@
 """Stored groups, and opening whatever is at a location."""
 
-import os
-import threading
-from collections.abc import Callable, ItemsView, Iterator, Mapping, Sequence, ValuesView
+from collections.abc import Callable, ItemsView, Iterator, Mapping, ValuesView
 from typing import Any, Literal
 
 from numpy.typing import DTypeLike
@@ -12,10 +10,10 @@ from ._arguments import ShapeLike, to_integer, to_text
 from ._array import Array, create
 from ._attributes import Attributes, attributes_json
 from ._display import group_html
-from ._location import Location, PathOrUrl, StorageOptions, without_secrets
+from ._location import Location, PathOrUrl, StorageOptions
+from ._node import Node
 from ._run import run
 from .errors import (
-    AccessError,
     DamagedError,
     Error,
     InvalidArgumentError,
@@ -28,7 +26,7 @@ from .errors import (
 _ALL_LEVELS = 2**31 - 1
 
 
-class Group(Mapping[str, "Array | Group"]):
+class Group(Node[_native.Group], Mapping[str, "Array | Group"]):
     """A stored group, from `open` or `create_group`: a mapping of names to arrays and groups.
 
     A key may also be a path, such as "A/1/0". The attributes are those seen at opening, or at this
@@ -38,12 +36,9 @@ class Group(Mapping[str, "Array | Group"]):
     def __init__(
         self, handle: _native.Group, location: Location, consolidated: bool | None = None
     ) -> None:
-        self._handle = handle
-        # That of the group which was opened first, whose credentials all its members use.
-        self._location = location
+        super().__init__(handle, location)
         self._consolidated = False if consolidated is False else None
         self._just_counted: int | None = None
-        self._locks: dict[int, threading.RLock] = {}
 
     @property
     def format(self) -> str:
@@ -150,31 +145,13 @@ class Group(Mapping[str, "Array | Group"]):
         mode = "r+" if self._handle.writable else "r"
         return _reopen, (self._handle.url, mode, self._location.options, self._consolidated)
 
-    def _name(self) -> str:
-        return repr(without_secrets(os.fsdecode(self._handle.url)))
-
-    def _current_location(self) -> Location:
-        """With a path that holds even if the working folder has changed."""
-        return Location(self._handle.url, self._location.options)
-
     def _wrap(self, handle: _native.Array | _native.Group) -> "Array | Group":
         if isinstance(handle, _native.Array):
             return Array(handle, self._location)
         return Group(handle, self._location, self._consolidated)
 
-    def _writable_handle(self) -> _native.Group:
-        handle = self._handle
-        if not handle.writable:
-            raise AccessError(f"{self._name()} is open read-only. Open it with mode='r+'.")
-        return handle
-
     def _url_for_new(self, path: str) -> bytes:
         return self._writable_handle().url_of(_encode(path))
-
-    def _update_attributes(self, members: str, remove: Sequence[str]) -> None:
-        # A lock for each process, because a forked child may inherit one that is held.
-        with self._locks.setdefault(os.getpid(), threading.RLock()):
-            self._handle = self._writable_handle().with_attributes(members, remove, run())
 
 
 def open(

@@ -17,7 +17,7 @@ from ._loader_samples import Arrays, Samples, to_ordering
 from ._loader_stores import Stores
 from ._location import StorageOptions
 from ._progress import Listener
-from ._stats import Stats
+from ._stats import Stats, counted
 from .errors import InvalidArgumentError, InvalidTypeError
 
 T = TypeVar("T")
@@ -182,10 +182,10 @@ class BaseLoader(ABC, Generic[T]):
         return np.array(places, np.int64).reshape(-1, width)
 
     def __repr__(self) -> str:
-        stores = len(self._samples.stores)
+        stores = counted(len(self._samples.stores), "store")
         return (
             f"<headrace.Loader {self.num_samples} samples of {list(self._samples.fields)} in"
-            f" {stores} store{'s' * (stores != 1)}, {len(self)} batches>"
+            f" {stores}, {len(self)} batches>"
         )
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._arguments import ShapeLike, Size, to_integer, to_shape
-from ._loader_fields import Batch, Column, Fields, to_fields, to_native
+from ._loader_fields import Batch, Column, Field, Fields, to_fields, to_native
 from ._loader_stores import Stores, list_stores, to_input
 from ._location import Location, StorageOptions
 from ._progress import Listener, listening
@@ -100,7 +100,7 @@ class Samples:
         self._arguments = arguments
         stores, fields, ordering, rank, memory, threads, storage_options = arguments
         self.stores: list[Any] = stores
-        self.fields = to_fields(fields)
+        self.fields: dict[str, Field] = fields
         self.ordering: Ordering = ordering
         self._limits = to_limits(memory, threads)
         self._locations: list[Location] = []

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ._native import printable
-from ._stats import Stats
+from ._stats import Stats, counted
 
 _MOST_FAULTS_SHOWN = 20
 
@@ -82,7 +82,7 @@ class Verdict:
         if self:
             return "sound"
         count = len(self.faults)
-        lines = [f"{count} fault{'s' * (count > 1)}:", *map(str, self.faults[:_MOST_FAULTS_SHOWN])]
+        lines = [f"{counted(count, 'fault')}:", *map(str, self.faults[:_MOST_FAULTS_SHOWN])]
         if count > _MOST_FAULTS_SHOWN:
             lines.append(f"and {count - _MOST_FAULTS_SHOWN} more, in .faults")
         return "\n  ".join(lines)

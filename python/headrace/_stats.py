@@ -81,9 +81,9 @@ class Stats(Mapping[str, Any]):
     def __str__(self) -> str:
         size = _native.format_size
         counts = [
-            f"read {size(self.bytes_read)} in {_counted(self.read_requests, 'request')}",
+            f"read {size(self.bytes_read)} in {counted(self.read_requests, 'request')}",
             f"decoded {size(self.bytes_decoded)}",
-            f"wrote {size(self.bytes_written)} in {_counted(self.objects_written, 'object')}",
+            f"wrote {size(self.bytes_written)} in {counted(self.objects_written, 'object')}",
         ]
         if self.bytes_spilled:
             counts.append(f"spilled {size(self.bytes_spilled)}")
@@ -107,7 +107,7 @@ def stats() -> Stats:
     return Stats._from_json(_native.process_stats())
 
 
-def _counted(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 

@@ -11,7 +11,7 @@
 
 namespace headrace::python {
 
-// How Python wants one call to run; _native.pyi describes the callbacks.
+// How Python wants one call to run; _native/__init__.pyi describes the callbacks.
 struct Run {
   Limits limits;
   nb::object progress;  // May be None.

@@ -1,0 +1,43 @@
+"""What arrays and groups have in common."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
+
+from . import _native
+from ._location import Location, without_secrets
+from ._run import run
+from .errors import AccessError
+
+_Handle = TypeVar("_Handle", _native.Array, _native.Group)
+
+
+class Node(Generic[_Handle]):
+    def __init__(self, handle: _Handle, location: Location) -> None:
+        # A handle never changes: each call takes the current one, and _change() replaces it.
+        self._handle: _Handle = handle
+        # A member has that of the group which was opened first, whose credentials it uses.
+        self._location = location
+        self._locks: dict[int, threading.RLock] = {}
+
+    def _name(self) -> str:
+        return repr(without_secrets(os.fsdecode(self._handle.url)))
+
+    def _current_location(self) -> Location:
+        """With a path that holds even if the working folder has changed."""
+        return Location(self._handle.url, self._location.options)
+
+    def _writable_handle(self) -> _Handle:
+        handle = self._handle
+        if not handle.writable:
+            raise AccessError(f"{self._name()} is open read-only. Open it with mode='r+'.")
+        return handle
+
+    def _update_attributes(self, members: str, remove: Sequence[str]) -> None:
+        self._change(lambda handle: handle.with_attributes(members, remove, run()))
+
+    def _change(self, change: Callable[[_Handle], _Handle]) -> None:
+        # A lock for each process, because a forked child may inherit one that is held.
+        with self._locks.setdefault(os.getpid(), threading.RLock()):
+            self._handle = change(self._writable_handle())
