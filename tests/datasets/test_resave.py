@@ -27,10 +27,7 @@ from resave_filesets import (
 
 CRATE = "ro-crate-metadata.json"
 
-
-@pytest.fixture(autouse=True)
-def in_own_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 @pytest.fixture

@@ -16,14 +16,13 @@ from resave_filesets import STATS, crate_of, document, files_in, layout, write_l
 ENVIRONMENT = Path(os.environ.get("HEADRACE_ENV", Path(__file__).resolve().parents[2] / ".env"))
 TOOL = ENVIRONMENT / "ome-tool/bin/ome2024-ngff-challenge"
 
-pytestmark = pytest.mark.skipif(
-    not TOOL.exists(), reason="ome2024-ngff-challenge is not installed; `make setup` installs it"
-)
-
-
-@pytest.fixture(autouse=True)
-def in_own_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = [
+    pytest.mark.skipif(
+        not TOOL.exists(),
+        reason="ome2024-ngff-challenge is not installed; `make setup` installs it",
+    ),
+    pytest.mark.usefixtures("in_tmp_path"),
+]
 
 
 def run_tool(arguments):

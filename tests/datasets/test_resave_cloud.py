@@ -20,10 +20,7 @@ from resave_filesets import (
 
 KEY = "zarr/v0.4/study/image.zarr/0"
 
-
-@pytest.fixture(autouse=True)
-def in_own_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = pytest.mark.usefixtures("in_tmp_path")
 
 
 @pytest.fixture(scope="module")

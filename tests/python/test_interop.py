@@ -8,8 +8,10 @@ import pytest
 import zarr
 
 import headrace as hr
+import zarr_documents
 from peers import assert_everyone_reads, open_tensorstore, read_tensorstore, read_zarr
 from samples import DTYPES, assert_same, noise, ramp, stored
+from zarr_documents import BIG, CRC, LITTLE
 
 SHAPE, CHUNKS, SHARDS = (11, 14, 9), (4, 3, 5), (8, 6, 10)
 BLOSC_COMPRESSORS = ["blosclz", "lz4", "lz4hc", "zlib", "zstd"]
@@ -20,8 +22,7 @@ def named(name, **configuration):
     return {"name": name, "configuration": configuration} if configuration else {"name": name}
 
 
-LITTLE, BIG = named("bytes", endian="little"), named("bytes", endian="big")
-CRC, GZIP = named("crc32c"), named("gzip", level=1)
+GZIP = named("gzip", level=1)
 ZSTD = named("zstd", level=1, checksum=False)
 # Not its own inverse, so that applying it the wrong way round shows.
 ROTATE = named("transpose", order=[1, 2, 0])
@@ -33,14 +34,8 @@ def blosc(cname="lz4", shuffle="shuffle", typesize=2, blocksize=0, clevel=3):
     )
 
 
-def sharded(*codecs, chunks=CHUNKS, index=(LITTLE, CRC), at="end"):
-    return named(
-        "sharding_indexed",
-        chunk_shape=list(chunks),
-        codecs=list(codecs),
-        index_codecs=list(index),
-        index_location=at,
-    )
+def sharded(*codecs, chunks=CHUNKS, **options):
+    return zarr_documents.sharded(chunks, *codecs, **options)
 
 
 def v3(*codecs, grid=CHUNKS, keys=None, dtype="u2", shape=SHAPE, fill=None):
