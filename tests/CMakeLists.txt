@@ -11,7 +11,8 @@ target_precompile_headers(test_support PRIVATE <precompiled.h>)
 set(not_msvc $<NOT:$<CXX_COMPILER_ID:MSVC>>)
 target_compile_options(test_support PRIVATE $<${not_msvc}:-O1>)
 
-set(folders ${layers})
+# process/ is about all calls together, so it needs a process of its own.
+set(folders ${layers} process)
 if(WIN32)
   list(APPEND folders windows)
 endif()
@@ -55,6 +56,18 @@ if(HEADRACE_NETWORK)
   find_program(PYTHON3 NAMES python3 python REQUIRED)
   add_test(NAME store_remote COMMAND ${PYTHON3} ${CMAKE_CURRENT_SOURCE_DIR}/cloud/with_servers.py
     $<TARGET_FILE:store_test> --gtest_brief=1 --gtest_filter=Remote*)
+endif()
+
+# A sanitizer must be loaded first, so it does not go with a preloaded library.
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT HEADRACE_SANITIZE)
+  add_library(simulated_file_system MODULE preload/file_system.cc)
+  target_link_libraries(simulated_file_system PRIVATE ${CMAKE_DL_LIBS})
+  set_target_properties(simulated_file_system PROPERTIES CXX_VISIBILITY_PRESET default)
+  foreach(locks no-locks denied-locks local-locks)
+    add_test(NAME store_${locks} COMMAND store_test --gtest_brief=1 --gtest_filter=Local/*/file)
+    set_tests_properties(store_${locks} PROPERTIES ENVIRONMENT
+      "LD_PRELOAD=$<TARGET_FILE:simulated_file_system>;SIMULATED_FILE_SYSTEM=${locks}")
+  endforeach()
 endif()
 
 # Only for the linter.

@@ -13,7 +13,7 @@ from cloud_fixtures import certificate, gcs, minio, no_proxy, serve, service, tl
 # Set on import, so that they also hold during collection and in every child process: no client
 # may find real credentials, or ask a cloud's metadata service for them.
 for name in list(os.environ):
-    if name.startswith(("AWS_", "GOOGLE_", "GCE_", "CLOUDSDK_")):
+    if name.startswith(("AWS_", "GOOGLE_", "GCE_", "CLOUDSDK_", "FSSPEC_")):
         del os.environ[name]
 os.environ.pop("HEADRACE_MEMORY", None)
 os.environ.pop("HEADRACE_THREADS", None)
@@ -24,6 +24,8 @@ os.environ.update(
     AWS_CONFIG_FILE=os.devnull,
     AWS_SHARED_CREDENTIALS_FILE=os.devnull,
     CLOUDSDK_CONFIG=os.devnull,
+    FSSPEC_CONFIG_DIR=os.devnull,
+    NETRC=os.devnull,
     GCE_METADATA_HOST="127.0.0.1:9",
     GCE_METADATA_ROOT="127.0.0.1:9",
     STORAGE_EMULATOR_HOST="http://127.0.0.1:9",

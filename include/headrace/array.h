@@ -34,8 +34,8 @@ struct ArraySpec {
 // and processes may read and write at once, also within one chunk or shard. The non-const methods
 // change this handle alone, and need it to themselves.
 //
-// Small reads are served from a cache, which notices all that this process changes. Of a remote
-// array, it shows the changes of others within 30 seconds.
+// A read shows all that was stored before it began. Once the array has been removed, or replaced by
+// one of another type or layout, the handle throws ErrorKind::changed.
 class Array {
  public:
   enum class Mode { read, read_write };
@@ -51,8 +51,10 @@ class Array {
   DataType type() const;
   Shape chunks() const;
   std::optional<Shape> shards() const;
-  // Such as "blosc-lz4:5" or "zstd:3+crc32c".
+  // Such as "blosc-lz4:5" or "shuffle+gzip:4". It leaves out a crc32c after the compressor.
   std::string codec() const;
+  // Whether a codec checks each chunk as it is read.
+  bool checksum() const;
   // As in ArraySpec. Zarr v2 may state none, and absent chunks then read as zeros.
   std::optional<std::vector<std::byte>> fill_value() const;
   DimensionNames dims() const;

@@ -37,6 +37,8 @@ struct Layout {
   Blocking shards = {};  // The unit of storage, a multiple of the chunks.
   // "keep", NAME[:LEVEL] such as "none" or "blosc-zstd:5", or the format's own JSON.
   std::string codec = "keep";
+  // Adds crc32c where a Zarr v3 array is compressed by default or by NAME[:LEVEL].
+  bool checksum = true;
 };
 
 }  // namespace headrace

@@ -82,7 +82,7 @@ def to_json(value: object, name: str) -> str:
 
 
 def to_layout(
-    format: str | None, chunks: Blocking, shards: Blocking, codec: Codec
+    format: str | None, chunks: Blocking, shards: Blocking, codec: Codec, checksum: bool
 ) -> _native.Layout:
     if codec is None:
         codec = "none"
@@ -93,6 +93,7 @@ def to_layout(
         _to_blocking(chunks, "chunks"),
         _to_blocking(shards, "shards"),
         to_text(codec, "codec"),
+        bool(checksum),
     )
 
 

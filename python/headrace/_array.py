@@ -76,8 +76,13 @@ class Array(Node[_native.Array]):
 
     @property
     def codec(self) -> str:
-        """Such as "blosc-lz4:5" or "zstd:3+crc32c"."""
+        """Such as "blosc-lz4:5" or "shuffle+gzip:4". It omits a crc32c after the compressor."""
         return self._handle.codec
+
+    @property
+    def checksum(self) -> bool:
+        """Whether a codec checks each chunk as it is read."""
+        return self._handle.checksum
 
     @property
     def format(self) -> str:
@@ -200,13 +205,6 @@ class Array(Node[_native.Array]):
     def _address(self) -> tuple[bytes, StorageOptions]:
         return self._handle.url, self._location.options
 
-    def _reading(self) -> _native.Run:
-        """The cache would be slow to notice what other processes write to a remote array."""
-        if self._shared and b"://" in self._handle.url:
-            # A call that reports its progress always goes to the store.
-            return run(listener=lambda progress: None)
-        return run()
-
     def _check_read(self, handle: _native.Array, selection: Selection, out: object) -> Index:
         index = parse_index(selection, handle.shape)
         if out is None:
@@ -227,7 +225,7 @@ class Array(Node[_native.Array]):
         if self._code in VARIABLE:
             read_strings(handle, index, values)
         else:
-            handle.read(index.picks(), index.orient(values), self._code, self._reading())
+            handle.read(index.picks(), index.orient(values), self._code, run())
         if out is not None:
             return out
         return values[()] if index.scalar else values
@@ -251,6 +249,7 @@ def create(
     chunks: Blocking = "auto",
     shards: Blocking = None,
     codec: Codec = "blosc-zstd:1",
+    checksum: bool = True,
     format: str | None = None,
     fill_value: Any = 0,
     dims: Sequence[str | None] | None = None,
@@ -262,7 +261,8 @@ def create(
 
     A `dtype` of `str` or `bytes` holds values of any length.
     `chunks` and `shards` are shapes, "auto" or None. `codec` is NAME[:LEVEL], None, or the
-    format's own JSON. `overwrite` replaces an array, a group or an unfinished copy, nothing else.
+    format's own JSON. With `checksum`, Zarr v3 chunks that are compressed by NAME get a crc32c.
+    `overwrite` replaces an array, a group or an unfinished copy, nothing else.
     """
     where = Location(location, storage_options)
     code = to_code(dtype)
@@ -270,7 +270,7 @@ def create(
         where.native,
         to_shape(shape, "shape"),
         code,
-        to_layout(format, chunks, shards, codec),
+        to_layout(format, chunks, shards, codec, checksum),
         to_fill_bytes(fill_value, code),
         to_dims(dims),
         attributes_json({} if attrs is None else attrs),

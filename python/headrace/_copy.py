@@ -42,6 +42,8 @@ def copy(src: Source, dst: PathOrUrl | Array, **options: Unpack[CopyOptions]) ->
             or its location together with `at`.
         chunks, shards: A shape, a dict by axis name, "auto", None, or "keep", the default.
         codec: NAME[:LEVEL], None, the format's own JSON, or "keep", the default.
+        checksum: False leaves out the crc32c that Zarr v3 chunks get, unless the codec is kept,
+            None or JSON.
         format: "zarr3", "zarr2", "n5" or "npy". By default it follows the name of `dst`.
         select: Only this part of `src`, such as `np.s_[:100, 3]`.
         at: The offset in the existing `dst`.

@@ -23,6 +23,7 @@ class CopyOptions(TypedDict, total=False):
     chunks: Blocking
     shards: Blocking
     codec: Codec
+    checksum: bool
     format: str | None
     select: Selection
     at: ShapeLike | None
@@ -67,6 +68,7 @@ def native_options(
             options.get("chunks", "keep"),
             options.get("shards", "keep"),
             options.get("codec", "keep"),
+            options.get("checksum", True),
         ),
         list(picks),
         None if at is None else to_shape(at, "at"),

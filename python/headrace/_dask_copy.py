@@ -7,27 +7,25 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from . import _native
-from ._arguments import to_shape
 from ._array import Array
 from ._copy_options import CopyOptions, limits_of, native_options
 from ._dask_model import Lazy, Model
-from ._dask_sources import refuse_overlap
 from ._dask_write import Sink, write_all
-from ._group import Group, open, open_at
+from ._group import Group, open_at
 from ._index import parse_index
-from ._location import Location, PathOrUrl, StorageOptions, to_path
+from ._location import Location, PathOrUrl, StorageOptions, to_path, without_secrets
 from ._portable import Portable
 from ._progress import listening
 from ._run import run
 from ._stats import Stats
 from ._timeline import Timeline, tracing
 from ._workers import Gate, Pool
-from .errors import Error, InvalidArgumentError
+from .errors import AlreadyExistsError, Error, InvalidArgumentError, UnfinishedError
 
 _XARRAY_KINDS = ("Dataset", "DataArray", "DataTree")
 _FOR_EACH_WRITE = ("memory", "threads", "scratch", "sync", "verify")
@@ -50,16 +48,9 @@ def stand_in(
     if options.get("executor") is not None:
         Pool(options["executor"])
     model = _model_of(src, dst, options)
-    if isinstance(dst, Array) or options.get("overwrite") or options.get("at") is not None:
-        address = (
-            dst._address()
-            if isinstance(dst, Array)
-            else (to_path(dst, "dst"), options.get("dst_options") or {})
-        )
-        refuse_overlap([array.values for array in model.arrays.values()], *address)
     plain: CopyOptions = {"select": ..., "verify": False, "executor": None, "trace": None}
     with tempfile.TemporaryDirectory(prefix="headrace-") as folder:
-        model.build(Path(folder))
+        model.build(Path(folder), options.get("checksum", True))
         node = open_at(Location(folder), False, run())
         try:
             yield model, node, options | plain
@@ -75,10 +66,8 @@ def copy_lazy(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> Stats:
         stand_in(src, dst, options) as (model, node, plain),
         tracing(options.get("trace")) as timeline,
     ):
-        if isinstance(dst, Array) or options.get("at") is not None:
-            stats = _copy_into(model, node, dst, options, plain, timeline)
-        elif _is_npy(dst, options):
-            stats = _copy_through_zarr(model, node, dst, options, plain, timeline)
+        if isinstance(dst, Array) or _needs_staging(node, dst, plain):
+            stats = _copy_staged(model, node, dst, options, plain, timeline)
         else:
             stats = _copy_to_new(model, node, dst, options, plain, timeline)
     return dataclasses.replace(sum(stats[1:], stats[0]), seconds=time.monotonic() - started)
@@ -116,7 +105,24 @@ def _model_of(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> Model:
     return model_of(src)
 
 
-def _copy_into(
+def _needs_staging(node: Array | Group, dst: PathOrUrl, plain: CopyOptions) -> bool:
+    """Nothing shows what a graph reads, so what `dst` holds must stay until all is computed.
+
+    And a .npy file is written by one process, from values that it can read in any order.
+    """
+    from ._copy import plan
+
+    if plain.get("at") is not None or _is_npy(dst, plain):
+        return True
+    if plain.get("overwrite"):
+        try:
+            plan(node, dst, **(plain | {"overwrite": False}))
+        except (AlreadyExistsError, UnfinishedError):
+            return True
+    return False
+
+
+def _copy_staged(
     model: Model,
     node: Array | Group,
     dst: PathOrUrl | Array,
@@ -124,43 +130,55 @@ def _copy_into(
     plain: CopyOptions,
     timeline: Timeline,
 ) -> list[Stats]:
-    from ._copy import plan
+    """Stores the values as Zarr in a hidden place, and copies them from there."""
+    from ._copy import copy, location_of, plan
 
     # That makes all the checks, such as of the type and the offset.
-    plan(node, dst, **plain)
-    target = dst if isinstance(dst, Array) else open(dst, "r+", given.get("dst_options"))
-    at = given.get("at")
-    offset = (0,) * target.ndim if at is None else to_shape(at, "at")
-    sink = _sink(Portable.of(target, "r+"), offset, given)
-    with listening(given.get("progress")) as listener:
-        jobs = [(model.arrays[""].values, sink)]
-        return write_all(jobs, Gate(target._handle.url), given, listener, timeline)
+    planned = plan(node, dst, **plain)
+    first: CopyOptions = {}
+    if planned.format == "npy":
+        name = dst._handle.url if isinstance(dst, Array) else dst
+        place = _staging_for_file(os.fsdecode(name), given.get("scratch"))
+        staged = Location(place)
+    else:
+        where = location_of(dst, given.get("dst_options"), "dst_options")
+        url = dst._handle.url if isinstance(dst, Array) else to_path(dst, "dst")
+        place = f"{os.fsdecode(url).rstrip('/')}/{_staging_name()}"
+        staged = Location(place, where.options)
+        if isinstance(node, Array) and not given.get("pyramid"):
+            # So that the second copy has little to do.
+            first = {"chunks": planned.chunks, "shards": planned.shards}
+    how = run(limits_of(given))
+    try:
+        stats = _copy_to_new(
+            model, node, place, given | {"dst_options": staged.options}, first, timeline
+        )
+    except BaseException:
+        with suppress(Error):
+            _native.erase_staged(staged.native, how)
+        raise
+    second: CopyOptions = {"verify": bool(given.get("verify")), "src_options": staged.options}
+    try:
+        last = copy(place, dst, **(plain | second))
+    except BaseException as error:
+        error.add_note(f"The computed values are kept in {without_secrets(place)}.")
+        raise
+    _native.erase_staged(staged.native, how)
+    return [*map(_as_spill, stats), last]
 
 
-def _copy_through_zarr(
-    model: Model,
-    node: Array | Group,
-    dst: PathOrUrl,
-    given: CopyOptions,
-    plain: CopyOptions,
-    timeline: Timeline,
-) -> list[Stats]:
-    """A .npy file is written by one process, from values that it can read in any order."""
-    from ._copy import copy, plan
+def _staging_name() -> str:
+    return f".headrace-staged-{os.urandom(8).hex()}"
 
-    plan(node, dst, **plain)
-    name, scratch = os.fsdecode(dst), given.get("scratch")
-    near = None if "://" in name else os.path.dirname(os.path.abspath(name))
-    if near is not None:
-        os.makedirs(near, exist_ok=True)
-    with tempfile.TemporaryDirectory(
-        prefix=".headrace-", dir=os.fsdecode(scratch) if scratch else near
-    ) as folder:
-        staged = os.path.join(folder, "values.zarr")
-        first: CopyOptions = {**given, "dst_options": None, "sync": False}
-        stats = _copy_to_new(model, node, staged, first, {}, timeline)
-        plain["verify"] = bool(given.get("verify"))
-        return [*stats, copy(staged, dst, **plain)]
+
+def _staging_for_file(name: str, scratch: PathOrUrl | None) -> str:
+    near = tempfile.gettempdir() if "://" in name else os.path.dirname(os.path.abspath(name))
+    return os.path.join(os.fsdecode(scratch) if scratch else near, _staging_name())
+
+
+def _as_spill(stats: Stats) -> Stats:
+    spilled = stats.bytes_spilled + stats.bytes_written
+    return dataclasses.replace(stats, bytes_spilled=spilled, bytes_written=0, objects_written=0)
 
 
 def _copy_to_new(
@@ -176,12 +194,13 @@ def _copy_to_new(
     try:
         root = to_path(dst, "dst")
         root = root if b"://" in root else os.path.abspath(root)
+        each: Any = {name: value for name, value in given.items() if name in _FOR_EACH_WRITE}
         jobs = []
         for model_url, url, description in copy.slots():
             path = os.fsdecode(model_url.removeprefix(node._handle.url)).replace(os.sep, "/")
             target = Portable(_open_slot, (url, where.options, description), None)
             values = _in_order(model.arrays[path.strip("/")], target.get().dims)
-            jobs.append((values, _sink(target, (0,) * values.ndim, given)))
+            jobs.append((values, Sink(target, each)))
         with listening(given.get("progress")) as listener:
             stats = write_all(jobs, Gate(root), given, listener, timeline)
             return [*stats, Stats._from_json(copy.finish(run(limits, listener)))]
@@ -195,11 +214,6 @@ def _in_order(source: Lazy, dims: tuple[str | None, ...] | None) -> Any:
     if not source.dims or not dims or dims == source.dims or {*dims} != {*source.dims}:
         return source.values
     return source.values.transpose([source.dims.index(str(name)) for name in dims])
-
-
-def _sink(target: Portable, offset: tuple[int, ...], given: CopyOptions) -> Sink:
-    each: Any = {name: value for name, value in given.items() if name in _FOR_EACH_WRITE}
-    return Sink(target, offset, each)
 
 
 def _open_slot(url: bytes, options: StorageOptions, description: str) -> Array:

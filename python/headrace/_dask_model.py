@@ -25,6 +25,7 @@ class Lazy:
     chunks: Blocking = "auto"
     shards: Blocking = None
     codec: str = "keep"
+    checksum: bool = True
 
 
 @dataclass
@@ -34,20 +35,20 @@ class Model:
     arrays: dict[str, Lazy]
     groups: dict[str, Mapping[str, Any]] = field(default_factory=dict)
 
-    def build(self, folder: Path) -> None:
+    def build(self, folder: Path, checksum: bool) -> None:
         """Describes it as Zarr v3 in an empty folder."""
         for path in self.arrays.keys() | self.groups.keys():
             if path and any(name in ("", ".", "..", "zarr.json") for name in path.split("/")):
                 raise InvalidArgumentError(f"{path!r} cannot be a name in Zarr. Rename it.")
         # Arrays first, so that making them has no groups above to keep up to date.
         for path, array in self.arrays.items():
-            _describe(folder / path, array)
+            _describe(folder / path, array, checksum and array.checksum)
         for path, attrs in self.groups.items():
             (folder / path).mkdir(parents=True, exist_ok=True)
             _store(folder / path, {"zarr_format": 3, "node_type": "group"}, attrs)
 
 
-def _describe(folder: Path, array: Lazy) -> None:
+def _describe(folder: Path, array: Lazy, checksum: bool) -> None:
     dtype = array.values.dtype
     code = BYTES if (dtype.metadata or {}).get("element_type") is bytes else to_code(dtype)
 
@@ -56,7 +57,7 @@ def _describe(folder: Path, array: Lazy) -> None:
             Location(folder).native,
             array.values.shape,
             code,
-            to_layout("zarr3", array.chunks, array.shards, codec),
+            to_layout("zarr3", array.chunks, array.shards, codec, checksum),
             to_fill_bytes(array.fill_value, code),
             array.dims,
             "{}",

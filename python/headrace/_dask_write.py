@@ -40,7 +40,6 @@ class Sink:
     """Where values go. It is sent to the workers."""
 
     target: Portable
-    offset: tuple[int, ...]
     options: CopyOptions
     """The limits of each write, and `verify`."""
 
@@ -48,8 +47,7 @@ class Sink:
         array = self.target.get()
         handle = array._writable_handle()
         values = np.asarray(block, buffer_dtype(handle.code))
-        starts = map(int.__add__, self.offset, corner)
-        box = [(at, at + n, 1) for at, n in zip(starts, values.shape, strict=True)]
+        box = [(at, at + n, 1) for at, n in zip(corner, values.shape, strict=True)]
         how = run(limits_of(self.options))
         receipt = with_receipt(
             lambda: Stats._from_json(handle.write_counted([*box], values, handle.code, how))
@@ -167,7 +165,7 @@ def _local_workers(options: CopyOptions) -> int | None:
 
 def _writes(values: Any, sink: Sink, gate: Gate, number: int) -> Any:
     """A Dask array that writes `values`, and has a name and what was written for each block."""
-    blocks = aligned_blocks(sink.target.get(), sink.offset, values.chunks)
+    blocks = aligned_blocks(sink.target.get(), values.chunks)
     return dask_array_module().map_blocks(
         _BlockWriter(
             sink, [[0, *itertools.accumulate(lengths)] for lengths in blocks], gate, number

@@ -127,12 +127,10 @@ def _for_web(options: _Pairs) -> _Pairs:
             continue
         for name, text in value.items():
             scheme, _, token = str(text).partition(" ")
-            if (str(name).lower(), scheme.lower()) != ("authorization", "bearer"):
-                raise UnsupportedError(
-                    f"cannot send the header {name!r}: only 'Authorization: Bearer' is supported."
-                    " A user and a password go in the URL."
-                )
-            yield "token", token
+            if (str(name).lower(), scheme.lower()) == ("authorization", "bearer"):
+                yield "token", token
+            else:
+                yield f"header.{name}", text
 
 
 _TRANSLATORS: dict[bytes, Callable[[_Pairs], _Pairs]] = {

@@ -43,8 +43,7 @@ class Indexer:
         if picks is None:
             return self._array[selection]
         values = np.empty(picks.flat, buffer_dtype(handle.code))
-        how = self._array._reading()
-        _native.read_picked(handle, picks.axes, self._pointwise, values[picks.turns], how)
+        _native.read_picked(handle, picks.axes, self._pointwise, values[picks.turns], run())
         return values.reshape(picks.shape).astype(self._array.dtype, copy=False)
 
     def __setitem__(self, selection: Any, given: Any) -> None:

@@ -10,10 +10,7 @@ if TYPE_CHECKING:
 
 
 class Portable:
-    """Unpickled, it is opened on first use, so a scheduler that only passes it on never does.
-
-    The first two of the arguments for `reopen` are the URL and the storage options.
-    """
+    """Unpickled, it is opened on first use, so a scheduler that only passes it on never does."""
 
     def __init__(
         self, reopen: Callable[..., "Array"], arguments: tuple[Any, ...], array: "Array | None"
@@ -28,9 +25,6 @@ class Portable:
         from ._array import open_array
 
         return cls(partial(open_array, mode=mode), array._address(), array)
-
-    def _address(self) -> tuple[Any, ...]:
-        return self._arguments[:2]
 
     def get(self) -> "Array":
         if self._array is None:

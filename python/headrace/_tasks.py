@@ -26,7 +26,7 @@ def task_unit(array: "Array") -> tuple[int, ...]:
     for blocks in (array.shards, array.chunks):
         if blocks is not None and _volume(blocks, array.shape) * size <= LARGEST_UNIT_BYTES:
             return blocks
-    if not (array.codec.startswith(("blosc", "none")) and "+" not in array.codec):
+    if array.checksum or "+" in array.codec or not array.codec.startswith(("blosc", "none")):
         return array.chunks
     # Bands that divide the chunk as evenly as they can.
     unit = [max(min(pair), 1) for pair in zip(array.chunks, array.shape, strict=True)]
@@ -55,24 +55,20 @@ def task_shape(
     return tuple(map(min, task, shape))
 
 
-def aligned_blocks(
-    target: "Array", offset: Sequence[int], blocks: Sequence[Sequence[int]]
-) -> tuple[tuple[int, ...], ...]:
+def aligned_blocks(target: "Array", blocks: Sequence[Sequence[int]]) -> tuple[tuple[int, ...], ...]:
     """Dask chunks near `blocks` of which no two write to the same object of `target`."""
     unit = target.shards or target.chunks
     shape = [sum(lengths) for lengths in blocks]
-    starts = [
-        [*itertools.accumulate(each, initial=at)] for at, each in zip(offset, blocks, strict=True)
-    ]
-    if all(edge % n == 0 for n, edges in zip(unit, starts, strict=True) for edge in edges[1:-1]):
+    starts = [[*itertools.accumulate(each)] for each in blocks]
+    if all(edge % n == 0 for n, edges in zip(unit, starts, strict=True) for edge in edges[:-1]):
         return tuple(map(tuple, blocks))
     units = [max(round(max(lengths) / n), 1) for n, lengths in zip(unit, blocks, strict=True)]
     most = TASK_BYTES // value_bytes(target)
     while max(units) > 1 and _volume([*map(int.__mul__, units, unit)], shape) > most:
         units[units.index(max(units))] //= 2
     cut = []
-    for at, length, n, count in zip(offset, shape, unit, units, strict=True):
-        edges = [0, *range(n * count - at % n, length, n * count), length]
+    for length, n, count in zip(shape, unit, units, strict=True):
+        edges = [*range(0, length, n * count), length]
         cut.append(tuple(after - before for before, after in itertools.pairwise(edges)))
     return tuple(cut)
 

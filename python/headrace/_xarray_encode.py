@@ -75,6 +75,7 @@ def _encoded(name: str, variable: xr.Variable) -> Lazy:
 def _keep_layout(encoding: Mapping[str, Any], array: Lazy) -> None:
     own = encoding.get("headrace", {})
     array.codec = own.get("codec", "keep")
+    array.checksum = own.get("checksum", True)
     chunks = encoding.get("chunks") or encoding.get("chunksizes") or own.get("chunks")
     shards = encoding.get("shards", own.get("shards"))
     shape = array.values.shape

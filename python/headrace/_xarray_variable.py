@@ -77,7 +77,12 @@ def _without_nczarr(attributes: dict[str, Any]) -> dict[str, Any]:
 def _layout(array: Array) -> dict[str, Any]:
     """`to_zarr` keeps "chunks" and "shards", but refuses those that several tasks would share."""
     encoding: dict[str, Any] = {
-        "headrace": {"chunks": array.chunks, "shards": array.shards, "codec": array.codec}
+        "headrace": {
+            "chunks": array.chunks,
+            "shards": array.shards,
+            "codec": array.codec,
+            "checksum": array.checksum,
+        }
     }
     unit = task_unit(array)
     if unit in (array.chunks, array.shards):

@@ -22,8 +22,8 @@ Blocking to_blocking(const BlockingArgument& argument) {
 }
 
 Layout make_layout(std::string format, const BlockingArgument& chunks,
-                   const BlockingArgument& shards, std::string codec) {
-  return {std::move(format), to_blocking(chunks), to_blocking(shards), std::move(codec)};
+                   const BlockingArgument& shards, std::string codec, bool checksum) {
+  return {std::move(format), to_blocking(chunks), to_blocking(shards), std::move(codec), checksum};
 }
 
 Array open(const Location& location, bool writable, const Run& run) {
@@ -117,6 +117,7 @@ void bind_array(nb::module_& module) {
       .def_prop_ro("chunks", [](const Array& array) { return to_tuple(array.chunks()); })
       .def_prop_ro("shards", [](const Array& array) { return to_tuple_or_none(array.shards()); })
       .def_prop_ro("codec", &Array::codec)
+      .def_prop_ro("checksum", &Array::checksum)
       .def_prop_ro("fill_value", &fill_value)
       .def_prop_ro("dims", &Array::dims)
       .def_prop_ro("attributes", [](const Array& array) { return to_text(array.attributes()); })

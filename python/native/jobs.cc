@@ -133,6 +133,12 @@ void bind_jobs(nb::module_& module) {
       .def("slots", &slots_of)
       .def("finish", &finish_unfinished);
   module.def("open_slot", &open_slot);
+  module.def("erase_staged", [](const Location& location, const Run& run) {
+    without_gil(run, [&](const RunOptions& how) {
+      erase_staged(location, how);
+      return true;
+    });
+  });
   module.def("prepare_parts", &run_prepare);
   module.def("copy", &run_copy);
   module.def("plan", &run_plan);

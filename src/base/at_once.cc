@@ -5,6 +5,7 @@
 #include <exception>
 #include <mutex>
 
+#include "base/budget.h"
 #include "base/thread_pool.h"
 #include "headrace/error.h"
 
@@ -22,10 +23,12 @@ class Crew {
     std::unique_lock lock(mutex_);
     for (std::size_t hired = 0; hired < width && !failure_; ++hired) {
       try {
-        io_pool().submit([this] { work(); });
+        job_pool().submit([this] { work(); });
         ++hands_;
       } catch (...) {
-        note_failure();
+        // The threads that did start take all the tasks.
+        if (hands_ == 0) note_failure();
+        break;
       }
     }
     while (!idle_.wait_for(lock, kAtOnceTick, [&] { return hands_ == 0; })) {
@@ -96,6 +99,20 @@ void for_each_at_once(std::size_t count, std::size_t width, Call& call,
     task(index);
     attend();
   }
+}
+
+ExtraThreads::ExtraThreads(std::size_t width, std::uint64_t each, std::uint64_t limit, Call& call)
+    : budget_(call.budget()), each_(each) {
+  const std::uint64_t cap = call.shares_limit() ? limit : limit / 4;
+  const std::uint64_t free = budget_.available(cap);
+  const std::uint64_t most = call.shares_limit() ? std::min(free / 2, limit / 4) : free;
+  const std::size_t count =
+      std::min<std::uint64_t>(std::max<std::size_t>(width, 1) - 1, most / each);
+  if (count > 0 && budget_.try_take(count * each, cap)) count_ = count;
+}
+
+ExtraThreads::~ExtraThreads() {
+  if (count_ > 0) budget_.give_back(count_ * each_);
 }
 
 }  // namespace headrace

@@ -44,6 +44,11 @@ class PagePool {
     shrink_to(kMostIdle);
   }
 
+  void release_idle() {
+    const std::scoped_lock lock(mutex_);
+    shrink_to(0);
+  }
+
  private:
   // Needs mutex_.
   void shrink_to(std::size_t size) {
@@ -60,6 +65,8 @@ class PagePool {
 };
 
 }  // namespace
+
+void Buffer::release_idle() { per_process<PagePool>().release_idle(); }
 
 Buffer::Buffer(std::size_t size, Allowance& allowance) : size_(size), allowance_(&allowance) {
   if (size == 0) return;

@@ -16,6 +16,9 @@ class Buffer {
   // What a buffer of this size is charged.
   static constexpr std::size_t footprint(std::size_t size) { return round_up(size, 16 * kKiB); }
 
+  // Returns the pool's idle pages to the system, ahead of work that takes much memory elsewhere.
+  static void release_idle();
+
   Buffer() = default;
   Buffer(std::size_t size, Allowance& allowance);
   Buffer(Buffer&& other) noexcept;

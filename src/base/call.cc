@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/fingerprint.h"
+#include "base/reservation.h"
+#include "base/settings.h"
 #include "base/timing.h"
 #include "headrace/error.h"
 
@@ -12,6 +14,8 @@ namespace {
 // Polling takes the GIL in Python, so it is kept rare.
 constexpr auto kPollInterval = std::chrono::milliseconds(20);
 constexpr std::size_t kMostWaitingMessages = 1000;
+
+thread_local int holding = 0;
 
 Stats counts_of(const Counters& counters, Clock::time_point start) {
   return {
@@ -31,12 +35,26 @@ Stats counts_of(const Counters& counters, Clock::time_point start) {
 }  // namespace
 
 Call::Call(RunOptions options)
-    : options_(std::move(options)), timing_(std::make_unique<Timing>(options_)) {}
+    : options_(std::move(options)),
+      own_budget_(options_.memory || holding > 0 ? std::make_unique<Budget>() : nullptr),
+      timing_(std::make_unique<Timing>(options_)) {}
 
 Call::Call(Clock::duration patience)
     : options_(), deadline_(Clock::now() + patience), timing_(std::make_unique<Timing>(options_)) {}
 
 Call::~Call() { timing_->end(counts_of(counters_, start_), start_); }
+
+Call::Holding::Holding() { ++holding; }
+Call::Holding::~Holding() { --holding; }
+
+std::uint64_t Call::memory_limit() const {
+  return options_.memory ? *options_.memory : settings().memory;
+}
+
+Budget& Call::budget() const {
+  if (own_budget_) return *own_budget_;
+  return reservation_ != nullptr ? reservation_->budget() : shared_budget();
+}
 
 Stats Call::stats() const {
   Stats stats = counts_of(counters_, start_);

@@ -20,6 +20,8 @@ namespace headrace {
 
 using Clock = std::chrono::steady_clock;
 
+class Budget;
+class Reservation;
 class Timing;
 
 class Counter {
@@ -58,6 +60,15 @@ class Call {
   const RunOptions& options() const { return options_; }
   Counters& counters() { return counters_; }
   Timing& timing() const { return *timing_; }
+  // Its own limit, or else the process's.
+  std::uint64_t memory_limit() const;
+  // Whether its memory comes out of the budget that the process's calls share.
+  bool shares_limit() const { return !own_budget_; }
+  // What its jobs take their memory from.
+  Budget& budget() const;
+  // Null unless it runs under Reservation::run().
+  Reservation* reservation() const { return reservation_; }
+  Clock::time_point start() const { return start_; }
   // Everything but peak_memory.
   Stats stats() const;
 
@@ -81,11 +92,30 @@ class Call {
   void warn(const std::string& message) const { log(LogLevel::warning, message); }
 
   bool on_calling_thread() const { return std::this_thread::get_id() == caller_; }
+  // How long this thread may wait between two checks. There may be thousands of others, which have
+  // no callbacks to run.
+  Clock::duration poll_interval() const {
+    return std::chrono::milliseconds(on_calling_thread() ? 25 : 200);
+  }
+
+  // Marks this thread as holding memory. A call that a callback makes meanwhile must not wait for
+  // that, so it gets a budget of its own.
+  class Holding {
+   public:
+    Holding();
+    Holding(const Holding&) = delete;
+    Holding& operator=(const Holding&) = delete;
+    ~Holding();
+  };
 
  private:
+  friend class Reservation;
+
   void deliver_messages() const;
 
   const RunOptions options_;
+  const std::unique_ptr<Budget> own_budget_;
+  Reservation* reservation_ = nullptr;
   const std::thread::id caller_ = std::this_thread::get_id();
   const Clock::time_point start_ = Clock::now();
   const std::optional<Clock::time_point> deadline_;

@@ -23,6 +23,18 @@ bool holds_non_finite(const Json& value);
 inline constexpr std::uint64_t kJsonTextCopies = 10;
 // The most that it takes to parse this text, and to write it out again.
 std::uint64_t json_memory(std::string_view text);
+// The same for a text that comes in pieces.
+class JsonMemory {
+ public:
+  void add(std::string_view text);
+  std::uint64_t total() const { return total_; }
+
+ private:
+  std::uint64_t total_ = 0;
+  std::size_t digits_ = 0;
+  bool in_string_ = false;
+  bool escaped_ = false;
+};
 
 enum class NonFinite {
   bare,    // As they were read, which Python accepts but JSON does not.

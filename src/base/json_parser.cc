@@ -225,30 +225,32 @@ std::string from_utf16(std::string_view text) {
 
 }  // namespace
 
-std::uint64_t json_memory(std::string_view text) {
+void JsonMemory::add(std::string_view text) {
   // Each value has a place in two trees and in the lists that build them. A string, list, object or
   // bare token has a block too. Those are NaN, Infinity and numbers out of range, which have
   // an exponent or many digits.
   constexpr std::string_view kBlockLetters = "\"[{NIeE";
   constexpr std::uint64_t kPlace = 96;
   constexpr std::uint64_t kBlock = 160;
-  std::uint64_t memory = kJsonTextCopies * text.size();
-  bool in_string = false;
-  std::size_t digits = 0;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const char letter = text[at];
-    if (in_string) {
-      in_string = letter != '"';
-      if (letter == '\\') ++at;
+  total_ += kJsonTextCopies * text.size();
+  for (const char letter : text) {
+    if (in_string_) {
+      in_string_ = escaped_ || letter != '"';
+      escaped_ = !escaped_ && letter == '\\';
       continue;
     }
-    in_string = letter == '"';
-    if (letter == ',' || letter == ':') memory += kPlace;
-    digits = letter >= '0' && letter <= '9' ? digits + 1 : 0;
-    if (digits == kManyDigits || kBlockLetters.find(letter) != std::string_view::npos)
-      memory += kBlock;
+    in_string_ = letter == '"';
+    if (letter == ',' || letter == ':') total_ += kPlace;
+    digits_ = letter >= '0' && letter <= '9' ? digits_ + 1 : 0;
+    if (digits_ == kManyDigits || kBlockLetters.find(letter) != std::string_view::npos)
+      total_ += kBlock;
   }
-  return memory;
+}
+
+std::uint64_t json_memory(std::string_view text) {
+  JsonMemory memory;
+  memory.add(text);
+  return memory.total();
 }
 
 Json parse_json(std::string_view text) {

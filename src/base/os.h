@@ -33,7 +33,10 @@ struct FileStatus {
 // An open file or folder. Reads and writes are positioned, so threads may share one.
 class File {
  public:
-  enum class Use { read, lock };
+  // `update` falls back to reading where writing is forbidden.
+  enum class Use { read, update };
+  // Some file systems refuse every lock, in the words that they would use for a conflict.
+  enum class Lock { taken, refused, unavailable };
 
   // Empty if nothing is at `path`. A link to nothing is an error, not an absence.
   static std::optional<File> open(const std::string& path, Use use = Use::read);
@@ -64,13 +67,13 @@ class File {
   // Waits for write-back that has been started; this bounds dirty pages but is not durable.
   void await_write_back(ByteRange range) const;
 
-  // An advisory lock against every other File, in this process or another. Taking it twice is
-  // harmless. On a file system without locks it always succeeds.
-  bool try_lock();
-  void unlock();
+  // The system's advisory lock against every other File, until this one is closed. It takes a file
+  // that is open for writing. To keep others out, use FileLock, which works without it.
+  Lock try_lock();
 
  private:
   File(std::intptr_t handle, std::string path) : handle_(handle), path_(std::move(path)) {}
+  void unlock();
   void release();
 
   std::intptr_t handle_;
@@ -101,11 +104,12 @@ void make_folders(const std::string& path);
 void remove_file(const std::string& path);    // Absence is fine.
 void remove_folder(const std::string& path);  // Does nothing unless it is there and empty.
 
-enum class Renamed { done, target_exists, no_folder };
+// `unsupported`: the file system cannot refuse to replace.
+enum class Renamed { done, target_exists, no_folder, unsupported };
 Renamed rename(const std::string& from, const std::string& to, bool replace);
 
 // Makes everything on the file system that holds `path` durable in one step. False where that
-// cannot be relied on; sync each file then.
+// cannot be relied on, or would not report write errors; sync each file then.
 bool sync_file_system(const std::string& path);
 
 struct FileSystem {
@@ -134,6 +138,13 @@ std::uint64_t peak_resident_memory();
 std::optional<std::string> environment(const char* name);
 // Differs after every start of the machine. Empty if unknown.
 std::string boot_id();
+// Equal for processes whose File::try_lock() is sure to hold against one another's.
+std::string lock_domain();
+// Names this process for process_state(). One word, or empty if the system cannot name it.
+std::string process_name();
+// Of a process on another machine or in another container, nothing is known.
+enum class ProcessState { running, ended, unknown };
+ProcessState process_state(std::string_view name);
 // Unpredictable, also across a fork.
 std::uint64_t random_number();
 // `before` runs ahead of every fork; then `in_parent` and `in_child`. Any may be null.

@@ -13,6 +13,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/time.h>
+#include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #ifdef __linux__
@@ -72,6 +73,8 @@ namespace {
     default:
       break;
   }
+  // On NFS, another machine has replaced or removed a file that is open here.
+  if (code == ESTALE && (action == "read" || action == "inspect")) kind = ErrorKind::changed;
   const std::string cause = std::generic_category().message(code);
   throw Error(kind, fmt::format("{}: cannot {}: {}{}", path, action, cause, advice), code);
 }
@@ -83,10 +86,28 @@ auto despite_signals(const F& call) {
   return result;
 }
 
+// NFS finds the file that has the name now only if it is asked again.
+template <typename F>
+auto despite_stale_handles(const F& call) {
+  constexpr int kAttempts = 8;
+  auto result = despite_signals(call);
+  for (int attempt = 1; attempt < kAttempts && result < 0 && errno == ESTALE; ++attempt) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(attempt - 1));
+    result = despite_signals(call);
+  }
+  return result;
+}
+
 bool means_absent(int code) { return code == ENOENT || code == ENOTDIR; }
 
 int open_path(const std::string& path, int flags) {
-  return despite_signals([&] { return ::open(path.c_str(), flags | O_CLOEXEC, 0666); });
+  return despite_stale_handles([&] { return ::open(path.c_str(), flags | O_CLOEXEC, 0666); });
+}
+
+DIR* open_folder(const std::string& path) {
+  DIR* folder = nullptr;
+  despite_stale_handles([&] { return (folder = ::opendir(path.c_str())) != nullptr ? 0 : -1; });
+  return folder;
 }
 
 // For a path that was not found. A link to an unmounted disk must not pass for an absent file.
@@ -155,6 +176,48 @@ std::string nearest_existing(std::string path) {
   return path;
 }
 
+// What /proc/ID/stat says.
+struct ProcessEntry {
+  static std::optional<ProcessEntry> of(std::string_view id) {
+    constexpr std::size_t kStartTime = 19;  // Counted from the state, which follows the name.
+    const std::string text = read_setting(fmt::format("/proc/{}/stat", id));
+    const std::size_t name_end = text.rfind(") ");
+    if (name_end == std::string::npos) return std::nullopt;
+    const auto fields = split(std::string_view(text).substr(name_end + 2), ' ');
+    if (fields.size() <= kStartTime) return std::nullopt;
+    return ProcessEntry{fields[0] == "Z", std::string(fields[kStartTime])};
+  }
+
+  bool zombie = false;
+  std::string started;
+};
+
+// Equal where a process ID means the same process. Empty if /proc is not that of our namespace.
+std::string process_table() {
+  std::error_code error;
+  const std::string self = std::filesystem::read_symlink("/proc/self", error);
+  const std::string space = std::filesystem::read_symlink("/proc/self/ns/pid", error);
+  const std::string boot = boot_id();
+  if (self != std::to_string(::getpid()) || space.empty() || boot.empty()) return {};
+  return boot + space;
+}
+
+// Unlike flock(), these locks hold across machines on GPFS too. Unlike those of F_SETLK, they
+// belong to the open file, so closing another descriptor of it does not end them.
+int set_lock(int fd, bool held) {
+#ifdef F_OFD_SETLK
+  // On SMB a lock keeps readers from its bytes, so it covers one that the file does not have.
+  struct flock range{};
+  range.l_type = held ? F_WRLCK : F_UNLCK;
+  range.l_whence = SEEK_SET;
+  range.l_start = 1 << 30;
+  range.l_len = 1;
+  return ::fcntl(fd, F_OFD_SETLK, &range);
+#else
+  return ::flock(fd, held ? LOCK_EX | LOCK_NB : LOCK_UN);
+#endif
+}
+
 // Which descriptors hold a lock. Not a set, since a fork could find its mutex held.
 std::array<std::atomic<bool>, 1 << 14> locking_descriptors;
 
@@ -211,8 +274,8 @@ void handle(int signal, void (*handler)(int)) {
 }  // namespace
 
 std::optional<File> File::open(const std::string& path, Use use) {
-  // NFS grants an exclusive lock only to a writer. O_NONBLOCK keeps a FIFO from hanging us.
-  int fd = use == Use::lock ? open_path(path, O_RDWR | O_NONBLOCK) : -1;
+  // O_NONBLOCK keeps a FIFO from hanging us.
+  int fd = use == Use::update ? open_path(path, O_RDWR | O_NONBLOCK) : -1;
   if (fd < 0) fd = open_path(path, O_RDONLY | O_NONBLOCK);
   if (fd >= 0) return File(fd, path);
   if (!means_absent(errno)) fail_with(errno, path, "open");
@@ -292,7 +355,7 @@ void File::write(std::uint64_t offset, Bytes data) const {
       return ::pwrite(static_cast<int>(handle_), data.data() + done,
                       std::min(data.size() - done, kGiB), static_cast<off_t>(offset + done));
     });
-    // Use::lock has fallen back to reading.
+    // Use::update has fallen back to reading.
     if (count < 0 && errno == EBADF) fail_with(EACCES, path_, "write");
     if (count <= 0) fail_with(count < 0 ? errno : ENOSPC, path_, "write");
     done += static_cast<std::size_t>(count);
@@ -349,23 +412,24 @@ void File::await_write_back([[maybe_unused]] ByteRange range) const {
 #endif
 }
 
-bool File::try_lock() {
-  const auto lock = [&] { return ::flock(static_cast<int>(handle_), LOCK_EX | LOCK_NB); };
-  if (despite_signals(lock) != 0) return errno != EWOULDBLOCK;
+File::Lock File::try_lock() {
+  const int fd = static_cast<int>(handle_);
+  if (despite_signals([&] { return set_lock(fd, true); }) != 0)
+    return errno == EAGAIN || errno == EACCES ? Lock::refused : Lock::unavailable;
   locked_ = true;
-  note_lock(static_cast<int>(handle_), true);
-  return true;
+  note_lock(fd, true);
+  return Lock::taken;
 }
 
 void File::unlock() {
   if (!std::exchange(locked_, false)) return;
-  ::flock(static_cast<int>(handle_), LOCK_UN);
+  set_lock(static_cast<int>(handle_), false);
   note_lock(static_cast<int>(handle_), false);
 }
 
 std::optional<FileStatus> status(const std::string& path) {
   struct stat raw{};
-  if (::stat(path.c_str(), &raw) == 0) return to_status(raw);
+  if (despite_stale_handles([&] { return ::stat(path.c_str(), &raw); }) == 0) return to_status(raw);
   if (!means_absent(errno)) fail_with(errno, path, "inspect");
   return std::nullopt;
 }
@@ -424,7 +488,7 @@ std::FILE* open_stdio(const std::string& path, std::string_view mode) {
 void list_folder(const std::string& path, bool with_status,
                  FunctionRef<bool(const FolderEntry&)> visit) {
   const auto close_folder = [](DIR* folder) { ::closedir(folder); };
-  const std::unique_ptr<DIR, decltype(close_folder)> folder(::opendir(path.c_str()));
+  const std::unique_ptr<DIR, decltype(close_folder)> folder(open_folder(path));
   if (!folder) {
     if (means_absent(errno)) return refuse_broken_link(path);
     fail_with(errno, path, "list");
@@ -445,7 +509,7 @@ void list_folder(const std::string& path, bool with_status,
       entry.status.type = FileType::folder;
     } else if (found->d_type == DT_REG && !with_status) {
       entry.status.type = FileType::regular;
-    } else if (::fstatat(fd, found->d_name, &raw, 0) == 0) {
+    } else if (despite_stale_handles([&] { return ::fstatat(fd, found->d_name, &raw, 0); }) == 0) {
       entry.status = to_status(raw);
     } else if (!entry.is_link) {
       if (errno == ENOENT) continue;
@@ -473,7 +537,8 @@ void make_folders(const std::string& path) {
 }
 
 void remove_file(const std::string& path) {
-  if (::unlink(path.c_str()) != 0 && !means_absent(errno)) fail_with(errno, path, "remove");
+  const auto unlink = [&] { return ::unlink(path.c_str()); };
+  if (despite_stale_handles(unlink) != 0 && !means_absent(errno)) fail_with(errno, path, "remove");
 }
 
 void remove_folder(const std::string& path) {
@@ -485,7 +550,7 @@ void remove_folder(const std::string& path) {
 Renamed rename(const std::string& from, const std::string& to, bool replace) {
   int result = 0;
   if (replace) {
-    result = ::rename(from.c_str(), to.c_str());
+    result = despite_stale_handles([&] { return ::rename(from.c_str(), to.c_str()); });
   } else {
     result = -1;
     errno = ENOSYS;
@@ -497,8 +562,7 @@ Renamed rename(const std::string& from, const std::string& to, bool replace) {
       if (result == 0) {
         ::unlink(from.c_str());
       } else if (errno == EPERM || errno == ENOTSUP || errno == ENOSYS) {
-        // Without hard links (exFAT, many FUSE mounts) the best that is left is to look first.
-        return status(to) ? Renamed::target_exists : rename(from, to, true);
+        return Renamed::unsupported;  // exFAT and many FUSE mounts have no hard links.
       }
     }
   }
@@ -517,7 +581,11 @@ bool sync_file_system([[maybe_unused]] const std::string& path) {
   const int code = ::syncfs(fd) == 0 ? 0 : errno;
   ::close(fd);
   if (code != 0 && code != ENOSYS && code != EPERM) fail_with(code, path, "sync");
-  return code == 0;
+  // Before Linux 5.8 it reports no write error. It has still made each file's own sync quick.
+  utsname system{};
+  ::uname(&system);
+  const std::pair version(number_after(system.release), number_after(system.release, "."));
+  return code == 0 && version >= std::pair<std::uint64_t, std::uint64_t>(5, 8);
 #else
   return false;
 #endif
@@ -632,6 +700,27 @@ std::optional<std::string> environment(const char* name) {
 std::string boot_id() {
   const std::string text = read_setting("/proc/sys/kernel/random/boot_id");
   return text.substr(0, text.find('\n'));
+}
+
+std::string lock_domain() { return boot_id(); }
+
+std::string process_name() {
+  const std::string table = process_table();
+  const std::string id = std::to_string(::getpid());
+  const auto own = ProcessEntry::of(id);
+  return table.empty() || !own ? "" : fmt::format("{}/{}/{}", table, id, own->started);
+}
+
+ProcessState process_state(std::string_view name) {
+  const auto parts = split(name, '/');
+  const auto id = parts.size() == 3 ? parse_integer(parts[1]) : std::nullopt;
+  if (!id || *id <= 0 || parts[0].empty() || parts[0] != process_table())
+    return ProcessState::unknown;
+  if (::kill(static_cast<pid_t>(*id), 0) != 0 && errno == ESRCH) return ProcessState::ended;
+  // Other users' processes may be hidden.
+  const auto found = ProcessEntry::of(parts[1]);
+  if (!found) return ProcessState::unknown;
+  return found->zombie || found->started != parts[2] ? ProcessState::ended : ProcessState::running;
 }
 
 std::uint64_t random_number() {

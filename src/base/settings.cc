@@ -23,6 +23,8 @@ bool threads_were_set = false;
   return true;
 }();
 
+const std::uint64_t resident_at_start = os::resident_memory();
+
 std::uint64_t default_within(std::uint64_t memory) {
   return std::min<std::uint64_t>(memory / 4, 4 * kGiB);
 }
@@ -79,6 +81,8 @@ Settings settings() {
   const std::scoped_lock lock(settings_mutex);
   return current_settings();
 }
+
+std::uint64_t initial_resident_memory() { return resident_at_start; }
 
 void configure(const Limits& limits) {
   const std::scoped_lock lock(settings_mutex);

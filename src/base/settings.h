@@ -19,6 +19,9 @@ struct Settings {
 
 Settings settings();
 
+// The process's resident size before it did any work.
+std::uint64_t initial_resident_memory();
+
 // Refuses limits that can never work, such as zero threads.
 void check_limits(const Limits& limits);
 

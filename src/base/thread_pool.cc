@@ -14,6 +14,7 @@ namespace {
 constexpr auto kIdleLife = std::chrono::seconds(10);
 
 struct Pools {
+  ThreadPool job{ThreadPool::kUnbounded};
   ThreadPool cpu{1};
   ThreadPool io{1024};
 };
@@ -32,7 +33,8 @@ void ThreadPool::submit(std::function<void()> task) {
       std::thread([this] { work(); }).detach();
       ++threads_;
     } catch (const std::system_error& error) {
-      if (threads_ == 0) fail(ErrorKind::io, "cannot start a thread: {}", error.what());
+      if (threads_ == 0 || size_ == kUnbounded)
+        fail(ErrorKind::io, "cannot start a thread: {}", error.what());
     }
   }
   tasks_.push_back(std::move(task));
@@ -59,6 +61,7 @@ void ThreadPool::work() {
   --threads_;
 }
 
+ThreadPool& job_pool() { return per_process<Pools>().job; }
 ThreadPool& cpu_pool() { return per_process<Pools>().cpu; }
 ThreadPool& io_pool() { return per_process<Pools>().io; }
 

@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <functional>
 #include <mutex>
@@ -11,6 +12,9 @@ namespace headrace {
 // Runs tasks in order on threads that start only when none is idle, and end after a quiet while.
 class ThreadPool {
  public:
+  // A pool of this size queues no task: submit() throws if it cannot start a thread for it.
+  static constexpr std::size_t kUnbounded = SIZE_MAX;
+
   explicit ThreadPool(std::size_t size) : size_(size) {}
 
   // Never lowers the size.
@@ -31,6 +35,11 @@ class ThreadPool {
   std::size_t busy_ = 0;
 };
 
+// A task may wait only for tasks of a pool that is declared after its own, or for a job_pool()
+// task from another. Then no pool can fill up with tasks that wait for its queue.
+
+// For tasks that run a job, or that otherwise wait for other tasks. It is unbounded.
+ThreadPool& job_pool();
 // For work that keeps a core busy. Its size is the largest thread count that a call has asked for.
 ThreadPool& cpu_pool();
 // For work that mostly waits. Callers bound what they submit.

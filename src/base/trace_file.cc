@@ -37,7 +37,7 @@ bool holds_binary_data(const os::File& file) {
   return as_text(Bytes(head).first(file.read(0, head))).find('\0') != std::string_view::npos;
 }
 
-os::File open_for_trace(const std::string& path) {
+os::File open_for_trace(const std::string& path, std::optional<FileLock>& lock) {
   const auto refuse = [&](ErrorKind kind, std::string_view why) {
     fail(kind, "{}: cannot write the trace here: {}", path, why);
   };
@@ -48,9 +48,11 @@ os::File open_for_trace(const std::string& path) {
   if (status && status->type != os::FileType::regular) {
     refuse(ErrorKind::invalid_argument, "it is no ordinary file");
   }
-  auto file = status ? os::File::open(path, os::File::Use::lock) : os::File::create(path);
+  auto file = status ? os::File::open(path, os::File::Use::update) : os::File::create(path);
   if (!file) fail(ErrorKind::not_found, "{}: cannot write the trace here: no such folder", path);
-  if (!file->try_lock()) {
+  const std::string real = os::canonical(path);
+  lock = FileLock::try_take(real, os::file_system(real).networked);
+  if (!lock) {
     refuse(ErrorKind::already_exists, "another process is writing it. Give each its own file.");
   }
   if (holds_binary_data(*file)) {
@@ -79,7 +81,7 @@ std::shared_ptr<TraceFile> TraceFile::at(const std::string& path) {
 TraceFile::TraceFile(const std::string& path)
     : process_(&per_process<OpenTraces>()),
       serial_(++traces_opened),
-      file_(open_for_trace(path)),
+      file_(open_for_trace(path, lock_)),
       size_(kTraceOpening.size()) {
   name_track(kTrackOfCalls, "calls");
 }

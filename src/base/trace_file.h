@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "base/call.h"
+#include "base/file_lock.h"
 #include "base/os.h"
 
 namespace headrace {
@@ -48,6 +49,7 @@ class TraceFile {
   const Clock::time_point origin_ = Clock::now();
   std::atomic<Clock::duration> shortest_ = Clock::duration::zero();
   std::atomic<Clock::time_point> next_sample_ = origin_;
+  std::optional<FileLock> lock_;
 
   std::mutex mutex_;  // Guards all below.
   os::File file_;

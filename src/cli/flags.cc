@@ -67,6 +67,8 @@ void Flags::layout(Layout& target, bool keeps) {
         [&](const auto& text) { target.shards = Blocking::parse(nonempty(text)); });
   value("--codec", "NAME[:LEVEL]", "blosc-zstd:5, blosc-lz4, zstd, gzip, none" + end,
         [&](const auto& text) { target.codec = nonempty(text); });
+  flag("--no-checksum", "Leave out the crc32c that compressed Zarr v3 chunks get.",
+       [&] { target.checksum = false; });
 }
 
 void Flags::pyramid(Pyramid& target, bool& wanted) {

@@ -31,6 +31,12 @@ bool holds_strings(Codecs codecs) {
   return !codecs.empty() && codecs.front()->role() == Role::serialiser;
 }
 
+// Such a checksum is added where the compressor has left its output.
+bool ends_with_checksum(Codecs codecs) {
+  return codecs.size() > 1 && codecs[codecs.size() - 2]->role() == Role::compressor &&
+         codecs.back()->name() == "crc32c" && codecs.back()->configuration(Dialect::zarr3) == "{}";
+}
+
 std::size_t encoded_size(const Codec& codec, std::size_t size) {
   if (size > std::min(codec.largest_chunk(), kLargestSize)) {
     fail(ErrorKind::unsupported, "a chunk of {} is too large for {}. Use smaller chunks.",
@@ -149,7 +155,8 @@ CodecTraits traits_of(Codecs codecs, const std::vector<std::size_t>& sizes) {
     traits.encode_cost += outer.encode_cost;
   }
   traits.scan_memory += std::min<std::size_t>(decodes, 2) * largest;
-  traits.encode_memory += std::min<std::size_t>(codecs.size() - 1, 2) * largest;
+  traits.encode_memory +=
+      std::min<std::size_t>(codecs.size() - (ends_with_checksum(codecs) ? 2 : 1), 2) * largest;
   return traits;
 }
 
@@ -178,6 +185,15 @@ std::string Chain::label() const {
   return text;
 }
 
+std::string Chain::label_without_checksum() const {
+  const std::string text = label();
+  return ends_with_checksum(codecs_) ? text.substr(0, text.rfind('+')) : text;
+}
+
+bool Chain::has_checksum() const {
+  return std::ranges::count(codecs_, Role::checksum, &Codec::role) > 0;
+}
+
 bool Chain::same_as(const Chain& other) const {
   return std::ranges::equal(codecs_, other.codecs_, [](const auto& a, const auto& b) {
     return a->name() == b->name() &&
@@ -199,7 +215,9 @@ std::size_t Chain::room_for(Bytes in) const {
 std::size_t Chain::encode(Bytes in, bool split, MutableBytes out, Workspace& workspace) const {
   if (codecs_.size() <= 1) return first_->encode(in, split, out, workspace);
   for (std::size_t i = 0; i + 1 < codecs_.size(); ++i) {
-    const MutableBytes next = workspace.buffer(between(i), codecs_[i]->room_for(in));
+    const MutableBytes next = i + 2 == codecs_.size() && ends_with_checksum(codecs_)
+                                  ? out
+                                  : workspace.buffer(between(i), codecs_[i]->room_for(in));
     in = next.first(codecs_[i]->encode(in, split && i == 0, next, workspace));
   }
   return codecs_.back()->encode(in, false, out, workspace);

@@ -19,6 +19,9 @@ class Chain {
   std::size_t max_encoded() const { return sizes_.back(); }
   const CodecTraits& traits() const { return traits_; }
   std::string label() const;
+  // The same, less a crc32c that follows a compressor, which is the usual way to store a chunk.
+  std::string label_without_checksum() const;
+  bool has_checksum() const;
   // Whether a chunk that one chain encoded is as the other would describe it.
   bool same_as(const Chain& other) const;
 

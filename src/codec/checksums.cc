@@ -65,7 +65,7 @@ class Checksum final : public BufferedCodec {
 
   std::size_t encode(Bytes in, bool /*split*/, MutableBytes out,
                      Workspace& /*workspace*/) const override {
-    std::ranges::copy(in, out.data() + (first_ ? kSize : 0));
+    if (in.data() != out.data()) std::ranges::copy(in, out.data() + (first_ ? kSize : 0));
     store(out.data() + (first_ ? 0 : in.size()), algorithm_.sum(in, seed_));
     return in.size() + kSize;
   }

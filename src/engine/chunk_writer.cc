@@ -37,6 +37,10 @@ bool ChunkWriter::needs_old_values(const Box& part) const {
   return !target_.fresh && part.shape() != target_.region.grid.chunks;
 }
 
+bool ChunkWriter::may_omit(const Dims& chunk) const {
+  return target_.fresh || metadata_.sharding || !objects_.must_store(objects_.open(chunk));
+}
+
 bool ChunkWriter::cuts(const Dims& chunk) const {
   return header_size(metadata_) > 0 &&
          metadata_.grid.extents_within(whole_.grid.object_of(chunk)) != metadata_.grid.chunks;
@@ -75,10 +79,11 @@ void ChunkWriter::load(const Box& part, const Dims& chunk, OpenObjects::Open& ob
 void ChunkWriter::encode(const Box& part, const Dims& chunk, Canvas& canvas, Appender& appender,
                          Workspace& workspace) const {
   const Timed timed(workspace.call(), Work::encode);
-  if (absence_carries_over_ && canvas.state(chunk) == Canvas::State::blank)
+  if (absence_carries_over_ && canvas.state(chunk) == Canvas::State::blank && may_omit(chunk))
     return appender.add_absent();
   const MutableBytes values = canvas.finish(part, chunk);
-  if (metadata_.fill_stated && canvas.is_fill(values)) return appender.add_absent();
+  if (metadata_.fill_stated && canvas.is_fill(values) && may_omit(chunk))
+    return appender.add_absent();
   std::optional<Dims> within;
   if (cuts(chunk)) within = metadata_.grid.extents_within(whole_.grid.object_of(chunk));
   blaming([&] { return whole_.object_name(whole_.grid.object_of(chunk)); },

@@ -22,6 +22,8 @@ class ChunkWriter {
   // Whether what the source does not store need not be stored in the target either.
   bool absence_carries_over() const { return absence_carries_over_; }
   bool needs_old_values(const Box& part) const;
+  // Whether this chunk, which the appender has entered, need not be stored if it is all fill.
+  bool may_omit(const Dims& chunk) const;
   // Whether the format leaves out what this chunk has beyond the array's edge.
   bool cuts(const Dims& chunk) const;
 

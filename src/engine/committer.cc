@@ -28,13 +28,24 @@ Committer::~Committer() {
   changed_.wait(lock, [&] { return tasks_ == 0; });
 }
 
+bool Committer::erase(const std::string& key, const Expect& expect) {
+  try {
+    return store_.erase(key, expect, call_);
+  } catch (const Error& error) {
+    // The store knows better now, so the next attempt stores the fill.
+    if (error.kind() == ErrorKind::permission && !store_.write_safety("", call_).erasures)
+      return false;
+    throw;
+  }
+}
+
 bool Committer::apply(FinishedObject& object) {
   call_.check();
   const Expect expect =
       object.merged_with ? Expect::same_as(object.merged_with->object.get()) : Expect::anything();
   const Changing changing(object.key);
   const bool done = object.draft ? object.draft->commit(expect, call_)
-                                 : !object.erase || store_.erase(object.key, expect, call_);
+                                 : !object.erase || erase(object.key, expect);
   if (done && object.draft && object.counts) {
     call_.counters().objects_written += 1;
     call_.counters().bytes_written += object.size;
@@ -136,7 +147,7 @@ void Committer::in_background(Batch batch, bool flushes) {
 
 void Committer::wait_until(std::unique_lock<std::mutex>& lock, FunctionRef<bool()> condition) {
   while (!error_ && !condition()) {
-    changed_.wait_for(lock, std::chrono::milliseconds(25));
+    changed_.wait_for(lock, call_.poll_interval());
     lock.unlock();
     call_.check();
     lock.lock();

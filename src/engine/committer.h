@@ -49,6 +49,7 @@ class Committer {
   using Batch = std::vector<FinishedObject>;
 
   bool apply(FinishedObject& object);
+  bool erase(const std::string& key, const Expect& expect);
   void commit(Batch& batch);
   // These need mutex_.
   void in_background(Batch batch, bool flushes);

@@ -4,11 +4,6 @@
 #include "engine/job_note.h"
 
 namespace headrace {
-namespace {
-
-constexpr auto kTickInterval = std::chrono::milliseconds(25);
-
-}  // namespace
 
 Executor::Executor(const Job& job, const Schedule& schedule, Ration& ration,
                    std::string_view activity)
@@ -46,7 +41,8 @@ void Executor::run(const Pass& pass) {
     cpu_pool().grow_to(static_cast<std::size_t>(schedule_.staff.workers));
     add_worker();
   }
-  while (!idle_.wait_for(lock, kTickInterval, [&] { return workers_ == 0 && fetches_ == 0; })) {
+  while (!idle_.wait_for(lock, call().poll_interval(),
+                         [&] { return workers_ == 0 && fetches_ == 0; })) {
     if (error_) continue;
     try {
       lock.unlock();

@@ -58,7 +58,7 @@ class Executor {
   const std::uint64_t value_size_;
   const std::int64_t total_;
   Allowance allowance_;
-  const Ration::Holding holding_;
+  const Call::Holding holding_;
   std::function<void()> tick_;
   Meter own_meter_;
   Meter& meter_;  // That, or the one that the call's jobs share.

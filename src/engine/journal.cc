@@ -21,7 +21,8 @@ Journal::Journal(Store& store, JournalName name, JournalRecord record,
       sync_(sync),
       interval_(store.remote() ? kRemoteInterval : kLocalInterval),
       stored_owner_(std::move(previous_owner)),
-      record_(std::move(record)) {
+      record_(std::move(record)),
+      doubts_source_(earlier_.size() > 0) {
   record_.owner = fmt::format("{:016x}", os::random_number());
   record_.unsynced_boot = sync || store.remote() ? std::nullopt : std::optional(os::boot_id());
 }
@@ -39,6 +40,33 @@ std::int64_t Journal::stored() {
   return record_.stored;
 }
 
+void Journal::note_source(std::int64_t id, const Object* object, std::uint64_t digest) {
+  const auto dates = object != nullptr ? object->dates() : std::nullopt;
+  const bool reliable = object == nullptr || !object->version().empty();
+  const std::scoped_lock lock(mutex_);
+  SourceLog& log = record_.source_log;
+  if (log.seen.insert(id)) log.digest += digest;
+  if (object == nullptr) return;
+  log.reliable &= reliable;
+  if (dates && !first_read_) first_read_ = dates->opened;
+  doubts_source_ |= !dates || !Object::Dates{dates->modified, first_read_.value_or(0)}.settled();
+}
+
+SourceLog Journal::source_log() {
+  const std::scoped_lock lock(mutex_);
+  return record_.source_log;
+}
+
+bool Journal::doubts_source() {
+  const std::scoped_lock lock(mutex_);
+  return doubts_source_;
+}
+
+void Journal::doubt_source() {
+  const std::scoped_lock lock(mutex_);
+  doubts_source_ = true;
+}
+
 void Journal::end_clearing() {
   const std::scoped_lock lock(mutex_);
   record_.clearing = false;
@@ -48,6 +76,7 @@ void Journal::end_clearing() {
 void Journal::forget_progress() {
   const std::scoped_lock lock(mutex_);
   record_.done = {};
+  record_.source_log = {};
   record_.finished = record_.stored = 0;
   record_.clearing = !record_.at;
   changed_ = true;
@@ -58,9 +87,14 @@ void Journal::bridge_with(Vacant vacant) {
   vacant_ = std::move(vacant);
 }
 
+bool Journal::has_news() {
+  const std::scoped_lock lock(mutex_);
+  return changed_;
+}
+
 bool Journal::due() {
   const std::scoped_lock lock(mutex_);
-  return changed_ && Clock::now() - last_save_ >= interval_;
+  return changed_ && can_replace_ && Clock::now() - last_save_ >= interval_;
 }
 
 void Journal::bridge_gaps() {
@@ -77,11 +111,14 @@ void Journal::bridge_gaps() {
 }
 
 std::unique_ptr<Object> Journal::open_own(Call& call) {
-  Document document = read_document(store_, name_.key(), call, true);
+  Document document = read_document(store_, name_.key(), call);
   std::optional<std::string> owner;
   if (document) owner = parse_journal(document.text, store_.name(name_.key())).owner;
   // A save that was cut short may have arrived all the same.
-  if (owner != stored_owner_ && owner != record_.owner) fail_taken_over();
+  if (owner != stored_owner_ && owner != record_.owner &&
+      (stored_owner_ || !is_marked_removed(store_, name_.key(), document.text, call))) {
+    fail_taken_over();
+  }
   return std::move(document.object);
 }
 
@@ -95,22 +132,31 @@ void Journal::save(Call& call) {
   lock.unlock();
 
   const std::unique_ptr<Object> old = open_own(call);
-  if (!write_document(store_, name_.key(), text, Expect::same_as(old.get()),
-                      {.staging = name_.staging, .durable = sync_}, call)) {
-    fail_taken_over();
+  bool denied = false;
+  try {
+    if (!write_document(store_, name_.key(), text, Expect::same_as(old.get()),
+                        {.staging = name_.staging, .durable = sync_}, call)) {
+      fail_taken_over();
+    }
+  } catch (const Error& error) {
+    // On Google Cloud Storage, replacing an object takes the right to erase it.
+    denied = error.kind() == ErrorKind::permission && store_.remote() && saved();
+    if (!denied) throw;
   }
   stored_owner_ = record_.owner;
   lock.lock();
+  can_replace_ = !denied;
   last_save_ = Clock::now();
 }
 
-void Journal::remove(Call& call) {
+void Journal::remove(FunctionRef<void()> on_gone, Call& call) {
   // The journal goes last: while it is there, the same command tidies up what is left.
   store_.erase_folder(name_.staging, [](std::string_view /*key*/) { return true; }, call);
   const std::string key = name_.key();
   if (sync_) store_.sync_keys({&key, 1});
-  static_cast<void>(store_.erase(key, Expect::anything(), call));
+  remove_document(store_, key, call);
   stored_owner_.reset();
+  on_gone();
   if (sync_) store_.sync_keys({&key, 1});
 }
 

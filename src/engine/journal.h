@@ -31,19 +31,26 @@ class Journal {
   void record(std::int64_t object, bool stored);
   // How many of the finished objects are not all fill.
   std::int64_t stored();
+  // For a source that cannot be listed: the object with this id, or its absence, has been used.
+  void note_source(std::int64_t id, const Object* object, std::uint64_t digest);
+  SourceLog source_log();
+  // False if their dates show that all those objects are older than this run, which began the job.
+  bool doubts_source();
+  void doubt_source();
   void end_clearing();
   void forget_progress();
   // Lets a sparse job's journal stay small.
   void bridge_with(Vacant vacant);
 
-  // Whether there is something new, and the last save is long enough ago.
+  // Whether there is something new, and for due(), the last save is long enough ago.
+  bool has_news();
   bool due();
   // Throws ErrorKind::changed if another process has taken the job over.
   void save(Call& call);
   // The same check by itself.
   void check_owner(Call& call);
-  // When the job has ended.
-  void remove(Call& call);
+  // When the job has ended. `on_gone` runs as soon as the journal is.
+  void remove(FunctionRef<void()> on_gone, Call& call);
 
  private:
   std::unique_ptr<Object> open_own(Call& call);
@@ -62,6 +69,9 @@ class Journal {
   Vacant vacant_;
   std::size_t bridge_from_ = 1024;
   bool changed_ = false;
+  bool doubts_source_;
+  bool can_replace_ = true;
+  std::optional<std::int64_t> first_read_;  // By the source's clock.
   Clock::time_point last_save_;
 };
 

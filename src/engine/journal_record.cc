@@ -1,5 +1,6 @@
 #include "engine/journal_record.h"
 
+#include <charconv>
 #include <nlohmann/json.hpp>
 
 #include "base/fail.h"
@@ -12,7 +13,6 @@ namespace headrace {
 namespace {
 
 constexpr const char* kVersionKey = "headrace_journal";
-constexpr int kVersion = 1;
 
 // One string, because a JSON list of many runs would take ten times the memory to parse.
 std::string runs_to_text(const IdSet& set) {
@@ -37,6 +37,13 @@ IdSet parse_runs(const std::string& text, std::int64_t objects) {
   return set;
 }
 
+std::uint64_t parse_digest(const std::string& text) {
+  std::uint64_t digest = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), digest, 16).ec != std::errc())
+    fail(ErrorKind::damaged, "bad digest");
+  return digest;
+}
+
 JournalRecord record_from_json(const Json& json) {
   const auto text = [&](const char* key) { return as_string(member(json, key), key); };
   JournalRecord record = {.job = text("job"),
@@ -51,32 +58,45 @@ JournalRecord record_from_json(const Json& json) {
   record.done = parse_runs(text("done"), record.objects);
   if (const Json* at = find_member(json, "at")) record.at = parse_extents(*at, "at");
   if (find_member(json, "unsynced_boot") != nullptr) record.unsynced_boot = text("unsynced_boot");
+  record.version = member(json, kVersionKey) == 1 ? 1 : JournalRecord::kVersion;
+  record.source_log.reliable = find_member(json, "seen") != nullptr;
+  if (record.source_log.reliable) {
+    record.source_log.seen = parse_runs(text("seen"), INT64_MAX);
+    record.source_log.digest = parse_digest(text("seen_digest"));
+  }
+  if (find_member(json, "source_digest") != nullptr)
+    record.source_digest = parse_digest(text("source_digest"));
   return record;
 }
 
 }  // namespace
 
 std::string to_text(const JournalRecord& record) {
-  const Json json = {{kVersionKey, kVersion},
-                     {"source", record.source},
-                     {"at", record.at ? Json(*record.at) : Json()},
-                     {"objects", record.objects},
-                     {"finished", record.finished},
-                     {"stored", record.stored},
-                     {"job", record.job},
-                     {"source_version", record.source_version},
-                     {"target_version", record.target_version},
-                     {"owner", record.owner},
-                     {"clearing", record.clearing},
-                     {"unsynced_boot", record.unsynced_boot ? Json(*record.unsynced_boot) : Json()},
-                     {"done", runs_to_text(record.done)}};
+  Json json = {{kVersionKey, record.version},
+               {"source", record.source},
+               {"at", record.at ? Json(*record.at) : Json()},
+               {"objects", record.objects},
+               {"finished", record.finished},
+               {"stored", record.stored},
+               {"job", record.job},
+               {"source_version", record.source_version},
+               {"target_version", record.target_version},
+               {"owner", record.owner},
+               {"clearing", record.clearing},
+               {"unsynced_boot", record.unsynced_boot ? Json(*record.unsynced_boot) : Json()},
+               {"done", runs_to_text(record.done)}};
+  if (const SourceLog& log = record.source_log; log.reliable) {
+    json["seen"] = runs_to_text(log.seen);
+    json["seen_digest"] = fmt::format("{:016x}", log.digest);
+  }
+  if (record.source_digest) json["source_digest"] = fmt::format("{:016x}", *record.source_digest);
   return dump_json(json, 2) + "\n";
 }
 
 JournalRecord parse_journal(std::string_view text, const std::string& name) {
   try {
     const Json json = parse_json(text);
-    if (as_integer(member(json, kVersionKey), kVersionKey) > kVersion) {
+    if (as_integer(member(json, kVersionKey), kVersionKey) > JournalRecord::kVersion) {
       fail(ErrorKind::unsupported, "{}: was written by a later headrace. Upgrade to go on.", name);
     }
     return record_from_json(json);
@@ -87,7 +107,7 @@ JournalRecord parse_journal(std::string_view text, const std::string& name) {
 }
 
 std::optional<JournalRecord> read_journal(Store& store, const JournalName& name, Call& call) {
-  const Document document = read_document(store, name.key(), call);
+  const Document document = read_unless_removed(store, name.key(), call);
   if (!document) return std::nullopt;
   return parse_journal(document.text, store.name(name.key()));
 }
@@ -103,7 +123,11 @@ std::vector<FoundJournal> find_journals(Store& store, Call& call) {
   };
   const std::string prefix = JournalName::for_job("").staging;
   const bool listed = store.list({.prefix = prefix, .recursive = false}, note, call);
-  if (!listed) names.push_back(JournalName::for_new_array());
+  const JournalName creation = JournalName::for_new_array();
+  if ((!listed || !store.traits().lists_consistently) &&
+      std::ranges::count(names, creation.staging, &JournalName::staging) == 0) {
+    names.push_back(creation);
+  }
   std::vector<FoundJournal> found;
   for (const JournalName& name : names) {
     try {

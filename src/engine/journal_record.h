@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/id_set.h"
+#include "engine/source_log.h"
 #include "headrace/view.h"
 #include "store/store.h"
 
@@ -24,6 +25,9 @@ struct JournalName {
 };
 
 struct JournalRecord {
+  // A copy that began under version 1 makes its arrays without checksums.
+  static constexpr int kVersion = 2;
+
   // Fingerprints: of what was asked for, of the source as it was, and of the target's layout.
   std::string job;
   std::string source_version;
@@ -41,6 +45,10 @@ struct JournalRecord {
   // Set if `done` was not synced, and so holds only until this boot of the machine ends.
   std::optional<std::string> unsynced_boot;
   std::string owner;  // The run that wrote it.
+  SourceLog source_log;
+  // In the mark of a part that has ended: the sum of digest_of() for all that it read.
+  std::optional<std::uint64_t> source_digest;
+  int version = kVersion;
 };
 
 std::string to_text(const JournalRecord& record);

@@ -1,4 +1,5 @@
 #include "engine/open_objects.h"
+
 #include "base/timing.h"
 
 namespace headrace {
@@ -54,8 +55,7 @@ ObjectPointer OpenObjects::old(Open& object) {
   if (object.old_) return object.old_;
   Store& store = *target_.region.store;
   try {
-    object.old_ =
-        open_object(store, *target_.region.metadata, object.number, {.for_update = true}, call_);
+    object.old_ = open_object(store, *target_.region.metadata, object.number, {}, call_);
   } catch (const Error& error) {
     // Writing all of a damaged shard mends it.
     if (error.kind() != ErrorKind::damaged || !object.covered_) throw;
@@ -63,6 +63,12 @@ ObjectPointer OpenObjects::old(Open& object) {
     object.replaces_damaged_ = true;
   }
   return object.old_;
+}
+
+bool OpenObjects::must_store(Open& object) {
+  Store& store = *target_.region.store;
+  return object.merges && store.remote() && old(object)->object &&
+         !store.write_safety("", call_).erasures;
 }
 
 void OpenObjects::merge_with(const Dims& position, ObjectPointer held) {
@@ -101,6 +107,8 @@ void OpenObjects::finish(Open& object, Workspace& workspace) {
     });
     if (object.lost) return committer_.add_conflict(object.number);
     finished.erase = finished.merged_with->object != nullptr;
+    if (target_.region.metadata->sharding && object.writer.empty() && must_store(object))
+      object.writer.keep_even_if_empty();
     object.old_.reset();
     if (object.replaces_damaged_) {
       finished.merged_with.reset();

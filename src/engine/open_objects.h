@@ -68,6 +68,8 @@ class OpenObjects {
   Open& open(const Dims& position);
   // What is stored there now; the commit will depend on that.
   ObjectPointer old(Open& object);
+  // Whether it must be stored even if it is all fill, since the old one cannot be erased safely.
+  bool must_store(Open& object);
   // Makes the next merge of the object at `position` use this one.
   void merge_with(const Dims& position, ObjectPointer held);
   // This many more of its chunks have been added to the writer.

@@ -29,7 +29,8 @@ class Passer {
           box, target_.grid.chunks, [&](const Box& part, const Dims& chunk) {
             OpenObjects::Open* const object = appender_.enter(chunk);
             if (object == nullptr) return;
-            if (!writer_.needs_old_values(part)) return appender_.add_absent();
+            if (!writer_.needs_old_values(part) && writer_.may_omit(chunk))
+              return appender_.add_absent();
             repaint(part, chunk, *object, [&](Receiver& canvas) { canvas.absent(part); });
           });
     };

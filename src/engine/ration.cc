@@ -1,8 +1,11 @@
 #include "engine/ration.h"
 
+#include <utility>
+
 #include "base/at_once.h"
 #include "base/fail.h"
 #include "base/os.h"
+#include "base/reservation.h"
 #include "base/scratch.h"
 #include "base/thread_pool.h"
 #include "format/document.h"
@@ -21,8 +24,6 @@ constexpr std::uint64_t kSmallForEachThread = 8 * kMiB;
 constexpr std::uint64_t kSmallRemote = 64 * kMiB;
 constexpr std::uint64_t kMostAtOnce = 48;
 
-thread_local int holding = 0;
-
 std::int64_t usable_files() {
   // The rest are for the program that we are part of.
   constexpr std::size_t kMost = 4096;
@@ -31,15 +32,8 @@ std::int64_t usable_files() {
 
 }  // namespace
 
-Ration::Holding::Holding() { ++holding; }
-Ration::Holding::~Holding() { --holding; }
-
 Ration::Ration(Call& call, std::string_view what, std::string near)
-    : call_(call),
-      what_(what),
-      near_(std::move(near)),
-      settings_(settings()),
-      shared_(!call.options().memory && holding == 0) {
+    : call_(call), what_(what), near_(std::move(near)), settings_(settings()) {
   const RunOptions& options = call.options();
   check_limits(options);
   limit_ = options.memory.value_or(settings_.memory);
@@ -103,7 +97,7 @@ void Ration::share_among(const Many& many) {
   baseline_ += each_thread + each_commit;
   require(0, true);
 
-  const std::uint64_t spare = (limit() - std::min(limit(), baseline_)) / 8;
+  const std::uint64_t spare = reachable() / 8;
   const auto files = static_cast<std::uint64_t>(usable_files()) / 16;
   const std::uint64_t threads = settings_.threads;
   const auto affordable = [&](std::uint64_t each, std::uint64_t wanted) {
@@ -117,6 +111,20 @@ void Ration::share_among(const Many& many) {
   baseline_ += extra_;
   peak_ = baseline_;
   cpu_pool().grow_to(threads);
+  if (Reservation* reservation = call_.reservation()) reservation->hold(baseline_);
+}
+
+void Ration::admit() {
+  Reservation* const reservation = call_.reservation();
+  if (reservation == nullptr) return;
+  const std::scoped_lock lock(mutex_);
+  reservation->admit(baseline_, largest_);
+  admitted_ = true;
+}
+
+std::uint64_t Ration::reachable() {
+  const std::scoped_lock lock(mutex_);
+  return admitted_ ? std::min(largest_, room()) : room() - std::min(room(), budget().lasting());
 }
 
 bool Ration::is_small(std::uint64_t bytes) const {
@@ -151,13 +159,47 @@ void Ration::end() {
   meter_.reset();
 }
 
+// By the rule that read_document() follows, so that the limit which it names is enough here too.
+void Ration::require_for_metadata(std::uint64_t memory, bool refuse_now) {
+  if (memory == 0) return;
+  const std::uint64_t needed =
+      memory + (call_.options().whole_process ? initial_resident_memory() + kCodeToCome : 0);
+  require(static_cast<double>(needed) - static_cast<double>(baseline_),
+          !refuse_now || needed <= limit());
+}
+
 Schedule Ration::plan(Job job) {
   measure_process();
   job.among_many = many_.has_value();
   job.shares_committer = many_ && many_->writes;
-  const auto room = [&] { return limit() - std::min(limit(), baseline_); };
+  // Small metadata is written while the job's buffers are still in their pool.
+  if (job.metadata <= kAffordableDocument) job.held += std::exchange(job.metadata, 0);
+  require_for_metadata(job.metadata, false);
+  Schedule schedule = choose(job);
+  require_for_metadata(job.metadata, true);
+  const std::scoped_lock lock(mutex_);
+  if (!admitted_) {
+    largest_ =
+        std::max({largest_, job.metadata, static_cast<std::uint64_t>(schedule.staff.memory)});
+  }
+  return schedule;
+}
+
+Schedule Ration::choose(Job job) {
   const bool small = is_small(job.count.product() * job.value_size);
   const int threads = small ? 1 : settings_.threads;
+  std::uint64_t ample = 0;
+  if (job.source.most_characters > job.source.characters) {
+    Job cautious = job;
+    cautious.source.characters = job.source.most_characters;
+    const Planned planned = plan_within(cautious, room(), threads);
+    if (planned.schedule) {
+      job = cautious;
+    } else {
+      ample =
+          static_cast<std::uint64_t>(planned.minimum * (many_ ? 4.0 / 3 : 1)) + baseline_ + kJitter;
+    }
+  }
   Planned planned = plan_within(job, small ? room() / small_jobs_ : room(), threads);
   if (small && !planned.schedule) planned = plan_within(job, room(), threads);
   // What share_among() adds under a larger limit is up to a quarter of the rest.
@@ -165,12 +207,23 @@ Schedule Ration::plan(Job job) {
           planned.schedule.has_value());
   if (!planned.schedule) planned = plan_within(job, room(), threads);
   HEADRACE_ASSERT(planned.schedule.has_value());
-  if (small) return *planned.schedule;
 
-  const std::uint64_t reachable = room() - std::min(room(), budget().lasting());
-  if (planned.schedule->staff.memory > static_cast<double>(reachable)) {
-    if (Planned smaller = plan_within(job, reachable, threads); smaller.schedule) planned = smaller;
+  if (ample > 0) {
+    // The long strings may fit after all, if the job does one thing at a time and has all the rest.
+    const auto least = static_cast<std::uint64_t>(planned.minimum) + 1;
+    Schedule schedule = plan_within(job, least, 1).schedule.value_or(*planned.schedule);
+    schedule.staff.memory = std::max(schedule.staff.memory, static_cast<double>(reachable()));
+    schedule.ample_limit = round_up(ample, kMiB);
+    return schedule;
   }
+  if (const std::uint64_t most = reachable();
+      planned.schedule->staff.memory > static_cast<double>(most + 1)) {
+    // If even the smallest plan does not fit, it is the one to wait for.
+    const auto least = static_cast<std::uint64_t>(planned.minimum) + 1;
+    Planned smaller = plan_within(job, std::max(most, least), threads);
+    if (smaller.schedule) planned = smaller;
+  }
+  if (small) return *planned.schedule;
   // While other calls hold memory, a somewhat slower plan beats waiting for them.
   const std::uint64_t available = budget().available(limit() - baseline_);
   if (planned.schedule->staff.memory > static_cast<double>(available)) {

@@ -36,7 +36,10 @@ class Ration {
   Schedule plan(Job job);
   // The same error, for all that has been planned.
   [[noreturn]] void refuse() const;
-  Budget& budget() { return shared_ ? shared_budget() : own_budget_; }
+  // For a call under a Reservation, once it has planned all its jobs and before it changes
+  // anything. Jobs that are planned later keep to what the largest one so far takes, if they can.
+  void admit();
+  Budget& budget() { return call_.budget(); }
 
   // For a call of many jobs, before it plans any. It sets aside once what they would each count,
   // and `held`, which the call holds throughout. With `writes`, they share one Committer.
@@ -80,27 +83,20 @@ class Ration {
   // Call::stats(), with the peak memory.
   Stats stats() const;
 
-  // Marks the calling thread as holding memory. A call that a callback makes meanwhile must not
-  // wait for that, so it gets a budget of its own.
-  class Holding {
-   public:
-    Holding();
-    Holding(const Holding&) = delete;
-    Holding& operator=(const Holding&) = delete;
-    ~Holding();
-  };
-
  private:
   void measure_process();
   void require(double memory, bool fits);
+  void require_for_metadata(std::uint64_t memory, bool refuse_now);
+  Schedule choose(Job job);
+  // The most that a job can count on getting.
+  std::uint64_t reachable();
+  std::uint64_t room() const { return limit() - std::min(limit(), baseline_); }
   Planned plan_within(const Job& job, std::uint64_t memory, int threads) const;
 
   Call& call_;
   const std::string_view what_;
   const std::string near_;
   Settings settings_;
-  bool shared_;
-  Budget own_budget_;
   std::uint64_t baseline_ = 0;
   std::optional<Many> many_;
   std::size_t width_ = 1;
@@ -112,6 +108,8 @@ class Ration {
   std::mutex mutex_;  // Guards changes to all below.
   std::atomic<std::uint64_t> limit_ = 0;
   std::atomic<std::uint64_t> minimum_ = 0;
+  std::uint64_t largest_ = 0;  // The memory of a job that was planned before admit().
+  bool admitted_ = false;
   std::uint64_t shares_ = 0;  // Of the jobs that are running.
   std::uint64_t peak_ = 0;
 };

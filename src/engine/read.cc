@@ -1,8 +1,11 @@
 #include "engine/read.h"
 
+#include <future>
 #include <mutex>
+#include <optional>
 #include <set>
 
+#include "base/thread_pool.h"
 #include "engine/recent_reads.h"
 #include "engine/recent_shards.h"
 #include "store/back_off.h"
@@ -14,6 +17,32 @@ class Discard final : public Receiver {
  public:
   void put(const Box& /*box*/, const Values& /*values*/) override {}
   void absent(const Box& /*box*/) override {}
+};
+
+// Asks for the array's metadata while its chunks are fetched, which usually spares a round trip
+// afterwards. What it finds wrong is found again then.
+class EarlyCheck {
+ public:
+  explicit EarlyCheck(const Region& region) {
+    const auto task =
+        std::make_shared<std::packaged_task<void()>>([&] { region.require_current(own_); });
+    ended_ = task->get_future();
+    io_pool().submit([task] { (*task)(); });
+  }
+  EarlyCheck(const EarlyCheck&) = delete;
+  EarlyCheck& operator=(const EarlyCheck&) = delete;
+  ~EarlyCheck() {
+    own_.stop();
+    ended_.wait();
+  }
+
+  void wait(Call& call) const {
+    while (ended_.wait_for(call.poll_interval()) != std::future_status::ready) call.check();
+  }
+
+ private:
+  Call own_;
+  std::future<void> ended_;
 };
 
 // The plan is for all of the region. Its boxes may be few, or have only one step each.
@@ -71,17 +100,39 @@ void read_region(const Region& region, const std::shared_ptr<Store>& store, Rece
     executor.run({.next_tile = next_tile,
                   .phases = {gather(source, [&](int /*slot*/) -> Receiver& { return receiver; })}});
   };
-  recall_shards(region, source.cache());
-  read(region.all());
-  for (const std::int64_t object : std::exchange(replaced, {})) {
-    const std::string key = region.metadata->key(object);
-    for (BackOff back_off(*region.store, key);; back_off.wait(executor.call())) {
-      executor.call().counters().retries += 1;
-      source.cache().clear();
-      receiver.again(region.in_object(object));
-      read(region.in_object(object));
-      if (std::exchange(replaced, {}).empty()) break;
+  const auto read_again = [&](const Box& box) {
+    executor.call().counters().retries += 1;
+    source.cache().clear();
+    receiver.again(box);
+    read(box);
+  };
+  const auto settle = [&] {
+    for (const std::int64_t object : std::exchange(replaced, {})) {
+      const std::string key = region.metadata->key(object);
+      for (BackOff back_off(*region.store, key);; back_off.wait_to_read(executor.call())) {
+        read_again(region.in_object(object));
+        if (std::exchange(replaced, {}).empty()) break;
+      }
     }
+    source.require_same_array();
+  };
+  source.observe(portion.observer);
+  recall_shards(region, source.cache());
+  const std::uint64_t edition = region.edition();
+  const MetadataWatch* const watch = region.metadata->watch.get();
+  std::optional<EarlyCheck> check;
+  // A recalled shard is known to be the array's.
+  if (watch != nullptr && watch->gains_by_check(*region.store, executor.call()) &&
+      source.cache().objects().empty()) {
+    check.emplace(region);
+  }
+  region.blaming_replacement([&] { read(region.all()); });
+  if (check) check->wait(executor.call());
+  settle();
+  // It may have been overwritten by its like, and have lacked its chunks for a while.
+  if (source.met_absence() && edition != 0 && region.edition() != edition) {
+    read_again(region.all());
+    settle();
   }
   remember_shards(region, store, source.cache());
 }

@@ -16,6 +16,7 @@ struct Portion {
   std::function<NextBox()> boxes = {};
   // What the caller holds for the read, which is charged to it.
   std::uint64_t held = 0;
+  StoredSource::Observer observer = {};
 
   NextBox walk(const Region& region) const;
 };
@@ -24,7 +25,7 @@ struct Portion {
 Job read_job(const Region& region);
 
 // Plans and runs a read. A remote object that is replaced meanwhile is read again from its start.
-// `store` is the region's.
+// Throws ErrorKind::changed if the array has been. `store` is the region's.
 void read_stored(const Region& region, const std::shared_ptr<Store>& store, Receiver& receiver,
                  Ration& ration, const Portion& portion = {});
 // The same, but a small read goes through the cache of recent chunks, and the region may be empty.

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "engine/recent_chunks.h"
+#include "engine/survey.h"
 
 namespace headrace {
 namespace {
@@ -102,21 +103,19 @@ class CachedRead {
     std::vector<const RecentChunks::Place*> missing;
     for (Want& want : wants_) {
       want.entry = cache_.find(reader_, want.place);
-      if (want.entry && !is_fresh(*want.entry)) want.entry = nullptr;
+      if (want.entry && !want.entry->stamp->may_hold(*region_.store))
+        cache_.drop(*std::exchange(want.entry, nullptr));
       if (!want.entry) missing.push_back(&want.place);
     }
     if (missing.empty()) return true;
     if (!cache_.admits(reader_, missing)) return false;
-    std::map<std::int64_t, std::shared_ptr<Stamp>> stamps;
     claimed_.reserve(missing.size());
     for (Want& want : wants_) {
       if (want.entry) continue;
-      std::shared_ptr<Stamp>& stamp = stamps[want.place.object];
-      if (!stamp) stamp = Stamp::take(region_, want.place.object, call_);
-      if (!stamp) return false;
+      std::shared_ptr<Stamp>& stamp = stamps_[want.place.object];
+      if (!stamp) stamp = std::make_shared<Stamp>(region_, want.place.object);
       std::tie(want.entry, want.claimed) = cache_.claim(reader_, want.place, stamp);
       if (want.claimed) claimed_.push_back(want.entry.get());
-      if (!want.claimed && !is_fresh(*want.entry)) return false;
     }
     return true;
   }
@@ -128,6 +127,27 @@ class CachedRead {
     return std::ranges::all_of(wants_, [&](const Want& want) {
       return want.claimed || cache_.use(reader_, *want.entry, call_);
     });
+  }
+
+  // Whether what earlier calls have loaded is still stored.
+  bool validate() {
+    std::vector<Stamp*> stamps;
+    for (const Want& want : wants_) {
+      Stamp* const stamp = want.entry->stamp.get();
+      if (stamp->needs_check(*region_.store, call_) && std::ranges::count(stamps, stamp) == 0)
+        stamps.push_back(stamp);
+    }
+    if (stamps.empty()) return true;
+    std::atomic<bool> all_hold = true;
+    const auto check = [&](std::size_t index) {
+      if (stamps[index]->holds(region_, call_)) return;
+      all_hold = false;
+      for (const Want& want : wants_) {
+        if (want.entry->stamp.get() == stamps[index]) cache_.drop(*want.entry);
+      }
+    };
+    for_each_request(stamps.size(), *region_.store, call_, check);
+    return all_hold;
   }
 
   void deliver(Receiver& receiver) const {
@@ -161,19 +181,14 @@ class CachedRead {
             each_axis(part.rank(), [&](int a) { return window.position(a, part.hi[a] - 1) + 1; })};
   }
 
-  bool is_fresh(Kept& entry) {
-    if (entry.stamp == checked_ || entry.stamp->holds(region_, call_)) {
-      checked_ = entry.stamp;
-      return true;
-    }
-    cache_.drop(entry);
-    return false;
-  }
-
   void load_claimed(std::uint64_t held) {
     Box bounds = claimed_[0]->place.box;
     std::int64_t volume = 0;
     Portion portion = {.held = held};
+    portion.observer = [this](std::int64_t object, const StoredObject& stored) {
+      if (const auto stamp = stamps_.find(object); stamp != stamps_.end())
+        stamp->second->note(stored, *region_.store);
+    };
     for (const Kept* entry : claimed_) {
       const Box& box = entry->place.box;
       for (int axis = 0; axis < box.rank(); ++axis) {
@@ -211,8 +226,8 @@ class CachedRead {
   const RecentChunks::Reader reader_;
   const std::size_t value_size_;
   std::vector<Want> wants_;
-  std::vector<Kept*> claimed_;  // Those that are not yet settled.
-  std::shared_ptr<Stamp> checked_;
+  std::vector<Kept*> claimed_;                             // Those that are not yet settled.
+  std::map<std::int64_t, std::shared_ptr<Stamp>> stamps_;  // Of the objects that this read loads.
 };
 
 }  // namespace
@@ -221,7 +236,17 @@ bool read_through_cache(const Region& region, const std::shared_ptr<Store>& stor
                         Receiver& receiver, Ration& ration, const Portion& portion) {
   if (!suits_the_cache(region, ration)) return false;
   CachedRead read(region, store, ration);
-  if (!read.list_chunks(portion) || !read.claim_missing() || !read.load(portion.held)) return false;
+  try {
+    if (!read.list_chunks(portion) || !read.claim_missing() || !read.load(portion.held) ||
+        !read.validate()) {
+      return false;
+    }
+  } catch (const Error& error) {
+    // Whole chunks may reach beyond an edge that has moved, where the read itself does not.
+    if (error.kind() != ErrorKind::changed) throw;
+    ration.call().carry_on();
+    return false;
+  }
   read.deliver(receiver);
   return true;
 }

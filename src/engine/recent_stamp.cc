@@ -1,86 +1,97 @@
 #include "engine/recent_stamp.h"
 
+#include <fmt/format.h>
+
+#include <array>
 #include <vector>
 
 #include "base/changes.h"
 #include "base/checksum.h"
-#include "format/locator.h"
+#include "base/fingerprint.h"
 
 namespace headrace {
 namespace {
 
-constexpr auto kRemoteStampLife = std::chrono::seconds(30);
-constexpr std::uint64_t kLargestYoungFile = 4 * kMiB;
+// Any other value is the fingerprint of a version.
+constexpr std::uint64_t kNotRead = 0;
+constexpr std::uint64_t kNoObject = 1;
+constexpr std::uint64_t kUnknownVersion = 2;
 
-bool has_own_files(const Region& region) {
-  return !region.metadata->locator && region.store->folder();
+std::uint64_t version_in(const StoredObject& stored) {
+  if (!stored.object) return kNoObject;
+  const std::string version = stored.object->version();
+  // A file that has chunks inside it notices by itself that it has changed.
+  return version.empty() && !stored.key.empty() ? kUnknownVersion : fingerprint(version);
 }
 
-// File times move on in ticks: of a few milliseconds, or on some file systems of seconds.
-bool is_young(const os::FileStatus& file) {
-  using std::chrono::nanoseconds;
-  const nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
-  const nanoseconds tick = std::chrono::milliseconds(file.modified_ns % 1'000'000 == 0 ? 2000 : 20);
-  return file.modified_ns > (now - tick).count();
-}
-
-std::uint32_t checksum_of(const os::File& file, std::uint64_t size) {
-  std::vector<std::byte> bytes(std::min<std::uint64_t>(size, 64 * kKiB));
+// For a file so young that its successor could get the same time.
+std::uint64_t content_print(const Object& file) {
+  constexpr std::uint64_t kLargest = 4 * kMiB;
+  if (file.size() > kLargest) return kUnknownVersion;
+  Call own;
+  std::vector<std::byte> bytes(std::min<std::uint64_t>(file.size(), 64 * kKiB));
   std::uint32_t sum = 0;
-  for (std::uint64_t offset = 0; offset < size; offset += bytes.size()) {
-    sum = crc32c(Bytes(bytes).first(file.read(offset, bytes)), sum);
+  for (std::uint64_t offset = 0; offset < file.size(); offset += bytes.size()) {
+    bytes.resize(std::min<std::uint64_t>(bytes.size(), file.size() - offset));
+    file.read(offset, bytes, own);
+    // Not CRC-32C, which is the same for all chunks that end with their own.
+    sum = crc32(bytes, sum);
   }
-  return sum;
+  return fingerprint(fmt::format("{} {} {}", file.tag(), file.size(), sum));
 }
 
 }  // namespace
 
-std::shared_ptr<Stamp> Stamp::take(const Region& region, std::int64_t object, Call& call) {
-  auto stamp = std::make_shared<Stamp>();
-  stamp->object_ = object;
-  // We never write to a file that has chunks inside it, but may erase it.
-  if (!region.metadata->locator) stamp->key_ = region.metadata->key(object);
-  stamp->changes_ = changes_at(stamp->key_);
-  stamp->taken_ = Clock::now();
-  if (region.store->remote()) return stamp;
-  if (!has_own_files(region)) {
-    stamp->tag_ = stamp->tag(region, call);
-    return stamp;
+Stamp::Stamp(const Region& region, std::int64_t object)
+    : object_(object),
+      // We never write to a file that has chunks inside it, but may erase it.
+      key_(region.metadata->locator ? "" : region.metadata->key(object)),
+      changes_(changes_at(key_)),
+      version_(kNotRead) {}
+
+void Stamp::note(const StoredObject& stored, const Store& store) {
+  if (noted_.exchange(&stored) == &stored) return;
+  std::uint64_t version = version_in(stored);
+  if (version == kUnknownVersion && !store.remote()) {
+    by_content_ = true;
+    version = content_print(*stored.object);
   }
-  if (region.metadata->keys.separator_unknown) return nullptr;
-  // Opening it makes a network file system ask its server, which a look at its status does not.
-  const auto file = os::File::open(region.store->name(stamp->key_));
-  if (!file) return stamp;
-  const os::FileStatus status = file->status();
-  stamp->file_ = status;
-  stamp->young_ = is_young(status);
-  if (status.type != os::FileType::regular || (stamp->young_ && status.size > kLargestYoungFile))
-    return nullptr;
-  if (stamp->young_) stamp->checksum_ = checksum_of(*file, status.size);
-  return stamp;
+  std::uint64_t before = kNotRead;
+  if (!version_.compare_exchange_strong(before, version) && before != version)
+    version_ = kUnknownVersion;
+}
+
+bool Stamp::may_hold(const Store& store) const {
+  return changes_at(key_) == changes_ && (version_ != kUnknownVersion || store.traits().immutable);
+}
+
+bool Stamp::needs_check(const Store& store, const Call& call) const {
+  return seen_at_.load() < call.start() && !store.traits().immutable;
 }
 
 bool Stamp::holds(const Region& region, Call& call) {
-  if (changes_at(key_) != changes_) return false;
-  if (region.store->remote()) return Clock::now() - taken_ < kRemoteStampLife;
-  return has_own_files(region) ? file_is_unchanged(region) : tag(region, call) == tag_;
-}
-
-std::optional<std::string> Stamp::tag(const Region& region, Call& call) const {
-  const ObjectPointer stored = open_object(*region.store, *region.metadata, object_, {}, call);
-  return stored->object ? std::optional(stored->object->tag()) : std::nullopt;
-}
-
-bool Stamp::file_is_unchanged(const Region& region) {
-  const auto file = os::File::open(region.store->name(key_));
-  if (!file || !file_) return !file && !file_;
-  const os::FileStatus now = file->status();
-  if (!now.same_file(*file_) || now.size != file_->size || now.modified_ns != file_->modified_ns)
-    return false;
-  if (!young_) return true;
-  const bool still_young = is_young(now);
-  if (checksum_of(*file, now.size) != checksum_) return false;
-  if (!still_young) young_ = false;
+  if (!needs_check(*region.store, call)) return true;
+  const std::uint64_t known = version_;
+  if (known == kUnknownVersion) return false;
+  const auto asked = Clock::now();
+  const Metadata& metadata = *region.metadata;
+  // Not a shard's index, which may be large.
+  const ObjectPointer now =
+      metadata.locator || !metadata.sharding
+          ? open_object(*region.store, metadata, object_, {}, call)
+          : std::make_shared<StoredObject>(StoredObject{key_, region.store->open(key_, {}, call)});
+  const std::uint64_t version = version_in(*now);
+  if (version != known) {
+    if (!by_content_ || !now->object || content_print(*now->object) != known) return false;
+    if (version != kUnknownVersion) version_ = version;
+  }
+  // Only a read makes a remote file show that it has been replaced.
+  if (metadata.locator && region.store->remote() && now->object && now->object->size() > 0) {
+    std::array<std::byte, 1> first{};
+    now->object->read(0, first, call);
+  }
+  if (version_ == kNoObject) region.require_current(call);
+  seen_at_ = asked;
   return true;
 }
 

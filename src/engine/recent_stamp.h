@@ -2,40 +2,36 @@
 
 #include <atomic>
 #include <cstdint>
-#include <memory>
-#include <optional>
 #include <string>
 
-#include "base/os.h"
 #include "engine/region.h"
+#include "format/locator.h"
 
 namespace headrace {
 
-// Tells whether a stored object is still as it was. This process's own changes are always noticed,
-// and so are all changes on this machine. For a remote object, it expires instead. Thread-safe.
+// The version of a stored object from which cached values came. Thread-safe.
 class Stamp {
  public:
-  // Take it before reading the object with this number. Null if a change could go unnoticed.
-  static std::shared_ptr<Stamp> take(const Region& region, std::int64_t object, Call& call);
+  // Make it before reading the object with this number, and then note() what was opened.
+  Stamp(const Region& region, std::int64_t object);
+  void note(const StoredObject& stored, const Store& store);
 
+  // False if it is known, without asking the store, that holds() would be.
+  bool may_hold(const Store& store) const;
+  // Whether holds() has to ask the store.
+  bool needs_check(const Store& store, const Call& call) const;
+  // Whether the object was still the same after the call began. Only once it has been read.
   // `region` is of the same array.
   bool holds(const Region& region, Call& call);
 
  private:
-  // Empty if it is absent.
-  std::optional<std::string> tag(const Region& region, Call& call) const;
-  bool file_is_unchanged(const Region& region);
-
-  std::int64_t object_ = 0;
-  std::string key_;
-  std::uint64_t changes_ = 0;
-  Clock::time_point taken_;
-  // For an object that is a local file.
-  std::optional<os::FileStatus> file_;
-  std::atomic<bool> young_ = false;  // Another version could still get the same time,
-  std::uint32_t checksum_ = 0;       // and then only this tells them apart.
-  // For any other local object.
-  std::optional<std::string> tag_;
+  const std::int64_t object_;
+  const std::string key_;
+  const std::uint64_t changes_;
+  std::atomic<Clock::time_point> seen_at_ = Clock::now();
+  std::atomic<const StoredObject*> noted_ = nullptr;
+  std::atomic<std::uint64_t> version_;
+  std::atomic<bool> by_content_ = false;  // The version was made by content_print().
 };
 
 }  // namespace headrace

@@ -1,7 +1,9 @@
 #include "engine/region.h"
 
+#include "base/fail.h"
 #include "format/locator.h"
 #include "format/n5_block.h"
+#include "headrace/text.h"
 
 namespace headrace {
 namespace {
@@ -57,6 +59,50 @@ bool Region::fills_all(const Dims& size) const {
     }
   }
   return true;
+}
+
+bool Region::cuts_objects() const {
+  for (int axis = 0; axis < grid.rank(); ++axis) {
+    const std::int64_t size = grid.shards[axis];
+    const std::int64_t end = window.start[axis] + count[axis];
+    if (size == 1 || grid.shape[axis] == 1) continue;
+    if ((window.step[axis] != 1 && count[axis] > 1) || window.start[axis] % size != 0 ||
+        (end % size != 0 && end != grid.shape[axis])) {
+      return true;
+    }
+  }
+  return false;
+}
+
+void Region::require_current(Call& call, MetadataWatch::Use use) const {
+  if (!metadata->watch || (store->traits().immutable && use == MetadataWatch::Use::read)) return;
+  const auto smaller = metadata->watch->check(*store, *metadata, use, call);
+  if (!smaller || all().empty()) return;
+  const Dims stored = with_job_axes(*smaller, 1);
+  for (int axis = 0; axis < grid.rank(); ++axis) {
+    if (std::min(window.position(axis, count[axis] - 1), grid.shape[axis] - 1) < stored[axis])
+      continue;
+    fail(ErrorKind::changed, "{}: has shrunk from {} to {} since it was opened. Open it again.",
+         store->name(), format_shape(metadata->grid.shape.to_shape()),
+         format_shape(smaller->to_shape()));
+  }
+}
+
+void Region::blaming_replacement(FunctionRef<void()> read) const {
+  try {
+    read();
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::damaged) {
+      // The failure has stopped the read's own call.
+      Call inquiry(std::chrono::seconds(2));
+      try {
+        require_current(inquiry);
+      } catch (const Error& finding) {
+        if (finding.kind() == ErrorKind::changed) throw;
+      }
+    }
+    throw;
+  }
 }
 
 Side Region::side() const {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/box.h"
-#include "format/metadata.h"
+#include "format/metadata_watch.h"
 #include "plan/job.h"
 #include "store/store.h"
 
@@ -31,7 +31,16 @@ struct Region {
   // Whether the job fills every such cell that it touches, beyond the array's edge too. Only then
   // can a writer ignore what is there, since another may have moved the edge.
   bool fills_all(const Dims& size) const;
+  // Whether it changes only a part of what the array has in some object.
+  bool cuts_objects() const;
   std::string object_name(std::int64_t object) const;
+
+  // Throws ErrorKind::changed unless the store still has this array, and all of this part of it.
+  void require_current(Call& call, MetadataWatch::Use use = MetadataWatch::Use::read) const;
+  // Runs `read`. If that meets damage, a replaced array is the better explanation.
+  void blaming_replacement(FunctionRef<void()> read) const;
+  // As MetadataWatch::edition().
+  std::uint64_t edition() const { return metadata->watch ? metadata->watch->edition() : 0; }
 
   Side side() const;
 

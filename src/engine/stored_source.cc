@@ -98,11 +98,39 @@ void StoredSource::open(std::int64_t number, std::size_t head, Fetched& fetched)
   fetched.object = cache_.get(first_object_ + number, [&] {
     ObjectPointer opened = open_object(*region_.store, *region_.metadata, number,
                                        {.head = fetched.unused().first(head)}, call_);
+    note_opened(number, *opened);
     if (opened->object && !opened->index) {
       fetched.note({0, std::min<std::uint64_t>(head, opened->object->size())});
     }
     return opened;
   });
+  if (observer_) observer_(number, *fetched.object);
+}
+
+void StoredSource::note_opened(std::int64_t number, const StoredObject& stored) {
+  const auto dates = stored.object ? stored.object->dates() : std::nullopt;
+  const std::int64_t date = dates ? dates->modified : INT64_MAX;
+  for (std::int64_t known = newest_; known < date && !newest_.compare_exchange_weak(known, date);) {
+  }
+  // Other sources will take it from a shared cache, and ask no more.
+  if (&cache_ != &own_cache_) require_same_array();
+  if (stored.object) return;
+  met_absence_ = true;
+  // A locator may list more than there is.
+  if (region_.metadata->locator) return;
+  const Dims own = unravel(number, region_.metadata->grid.objects_along);
+  if (occupancy_.has(region_.with_job_axes(own, 0))) {
+    fail(ErrorKind::changed,
+         "{}: was listed, but is missing. If something has just changed the array, try again.",
+         region_.object_name(number));
+  }
+}
+
+void StoredSource::require_same_array() {
+  const std::int64_t newest = newest_.exchange(INT64_MIN);
+  const MetadataWatch* const watch = region_.metadata->watch.get();
+  if (watch != nullptr && newest != INT64_MIN && !watch->vouches_for(newest, *region_.store, call_))
+    region_.require_current(call_);
 }
 
 void StoredSource::visit_object(const Box& box, Fetched& fetched, const ChunkVisitor& visitor) {

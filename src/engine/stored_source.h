@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 
 #include "engine/chunk_decoder.h"
@@ -13,6 +14,8 @@ class StoredSource final : public Source {
  public:
   // Hears of an error with the object of this number. True lets the job go on without it.
   using Tolerate = std::function<bool(std::int64_t object, const Error& error)>;
+  // Hears, on any thread, of each object that is used, or found to be absent.
+  using Observer = std::function<void(std::int64_t object, const StoredObject& stored)>;
 
   struct ChunkVisitor {
     FunctionRef<void(const Box& part, const Dims& chunk, const ChunkInput& input)> stored;
@@ -32,6 +35,12 @@ class StoredSource final : public Source {
 
   const Region& region() const { return region_; }
   const ChunkDecoder& decoder() const { return decoder_; }
+  // Before any reading.
+  void observe(Observer observer) { observer_ = std::move(observer); }
+  // Throws ErrorKind::changed if what has been opened since the last time may not be of the
+  // region's array. It asks the store only where the objects' dates leave that open.
+  void require_same_array();
+  bool met_absence() const { return met_absence_; }
 
   bool may_hold(const Box& box) const override;
   Walk steps(const Box& tile) const override;
@@ -52,6 +61,7 @@ class StoredSource final : public Source {
 
  private:
   void open(std::int64_t number, std::size_t head, Fetched& fetched);
+  void note_opened(std::int64_t number, const StoredObject& stored);
   void visit_object(const Box& box, Fetched& fetched, const ChunkVisitor& visitor);
   void fetch_chunks(const Box& step, Fetched& fetched, Allowance& allowance);
   bool wants_whole(const Box& part, const Dims& chunk) const;
@@ -67,6 +77,10 @@ class StoredSource final : public Source {
   ObjectCache own_cache_;
   ObjectCache& cache_ = own_cache_;
   const std::int64_t first_object_ = 0;
+  Observer observer_;
+  // The latest date of an object since require_same_array(). One without a date counts as newest.
+  std::atomic<std::int64_t> newest_ = INT64_MIN;
+  std::atomic<bool> met_absence_ = false;
 };
 
 }  // namespace headrace

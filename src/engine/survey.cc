@@ -1,14 +1,13 @@
 #include "engine/survey.h"
 
+#include <atomic>
+
+#include "base/at_once.h"
 #include "base/fingerprint.h"
-#include "base/settings.h"
-#include "engine/fetched.h"
+#include "format/locator.h"
 
 namespace headrace {
 namespace {
-
-// Knowing its blocks would not change the plan for a smaller chunk.
-constexpr std::size_t kWorthProbing = 128 * kKiB;
 
 std::string common_prefix(const Region& region, const Box& objects) {
   const Metadata& metadata = *region.metadata;
@@ -65,19 +64,8 @@ bool list_objects(const Region& region, bool details,
          region.store->list({.prefix = prefix, .details = details}, note, call) && whole;
 }
 
-double mean_length(const Chain& codecs, const Input& input, Workspace& workspace) {
-  constexpr std::size_t kSize = sizeof(std::string_view);
-  double mean = 0;
-  const auto measure = [&](const Piece& piece) {
-    const Dims count(1, static_cast<std::int64_t>(piece.size / kSize));
-    mean += mean_length({.planes = piece.planes, .strides = Dims(1, kSize)}, count) *
-            static_cast<double>(piece.size) / static_cast<double>(codecs.size());
-  };
-  const auto all = [](std::size_t offset) { return offset; };
-  codecs.scan(input,
-              {.size = codecs.size(), .value_size = kSize, .end = codecs.size(), .next = all},
-              measure, workspace);
-  return mean;
+bool lists_all(const Region& region) {
+  return region.metadata->locator || region.store->traits().lists_consistently;
 }
 
 }  // namespace
@@ -99,64 +87,89 @@ Survey survey(const Region& region, bool details, std::uint64_t memory_limit, Ca
     found.bytes += entry.size;
     // A sum, because listings come in any order.
     found.version += fingerprint(entry.version, fingerprint(entry.key));
+    if (details) found.digest += digest_of(region, region.number(position), entry.version);
+    if (entry.size > found.largest_size) {
+      found.largest_size = entry.size;
+      found.largest_object = region.number(position);
+    }
     found.first_object = std::min(found.first_object.value_or(INT64_MAX), region.number(position));
   };
   const std::uint64_t files_version =
       region.metadata->locator ? fingerprint(region.metadata->locator->version(call)) : 0;
   if (!list_objects(region, details, note, call)) return {};
   found.version += files_version;
+  found.digest += files_version * static_cast<std::uint64_t>(region.all().volume());
   found.occupancy.seal();
-  if (std::cmp_equal(found.objects, region.objects(region.all()).volume())) found.occupancy = {};
+  const std::int64_t objects = region.objects(region.all()).volume();
+  if (std::cmp_equal(found.objects, objects)) {
+    found.occupancy = Occupancy::full();
+  } else if (!lists_all(region)) {
+    if (are_countable(objects, found.objects)) {
+      found.occupancy.doubt_absence();
+    } else {
+      call.warn(fmt::format(
+          "{}: has too many absent chunks to ask for each, so the server's listing is trusted",
+          region.store->name()));
+    }
+  }
   return found;
+}
+
+Survey survey_to_verify(const Region& region, std::uint64_t memory_limit, Call& call) {
+  Survey found = survey(region, false, memory_limit, call);
+  if (!region.metadata->locator && !region.all().empty() &&
+      are_countable(region.objects(region.all()).volume(), found.objects)) {
+    found.occupancy.doubt_absence();
+  }
+  return found;
+}
+
+bool are_countable(std::int64_t objects, std::uint64_t listed) {
+  return std::cmp_less_equal(objects, 100'000 + 11 * listed);
+}
+
+std::uint64_t digest_of(const Region& region, std::int64_t object, std::string_view version) {
+  const std::uint64_t print = fingerprint(version, fingerprint(std::to_string(object)));
+  const Box part = region.in_object(object);
+  return part.empty() ? 0 : print * static_cast<std::uint64_t>(part.volume());
+}
+
+void for_each_request(std::size_t count, const Store& store, Call& call,
+                      FunctionRef<void(std::size_t)> task) {
+  constexpr std::size_t kWidth = 48;
+  const ExtraThreads threads(store.remote() ? std::min(count, kWidth) : 1, Store::kRequestMemory,
+                             call.memory_limit(), call);
+  for_each_at_once(count, threads.width(), call, task);
+}
+
+std::int64_t object_at(const Region& region, std::int64_t ordinal) {
+  const Box objects = region.objects(region.all());
+  return region.number(objects.lo) + region.number(unravel(ordinal, objects.shape()));
 }
 
 std::optional<std::int64_t> count_stored(const Region& region, const IdSet& ordinals,
                                          std::int64_t first_ordinal, Call& call) {
   const Box objects = region.objects(region.all());
   const Dims strides = c_strides(objects.shape());
-  std::int64_t count = 0;
+  std::atomic<std::int64_t> count = 0;
+  IdSet listed;
   const auto note = [&](const Dims& position, const Entry& /*entry*/) {
-    if (ordinals.contains(first_ordinal + dot(position, strides) - dot(objects.lo, strides)))
-      ++count;
+    const std::int64_t ordinal = dot(position, strides) - dot(objects.lo, strides);
+    if (!ordinals.contains(first_ordinal + ordinal)) return;
+    ++count;
+    if (!lists_all(region)) listed.insert(ordinal);
   };
-  return list_objects(region, false, note, call) ? std::optional(count) : std::nullopt;
-}
-
-Side probed_side(const Region& region, const Survey& found, Call& call) {
-  Side side = region.side();
-  const Chain& codecs = region.metadata->codecs;
-  const bool has_blocks = !side.raw && side.codec.can_cut && codecs.size() >= kWorthProbing;
-  if (!(has_blocks || side.variable) || side.index_size > kMiB ||
-      (found.listed && !found.first_object)) {
-    return side;
-  }
-  const std::int64_t number =
-      found.first_object.value_or(region.number(region.objects(region.all()).lo));
-  try {
-    Budget budget;
-    const std::uint64_t limit = call.options().memory.value_or(settings().memory);
-    Allowance allowance(budget, side.variable ? limit / 2 : kMiB, 0, call);
-    Workspace workspace(allowance, call);
-    Fetched fetched;
-    fetched.object = open_object(*region.store, *region.metadata, number, {}, call);
-    for (std::int64_t slot = 0; slot < region.grid.slots(); ++slot) {
-      const auto range = fetched.object->find(slot);
-      if (!range) continue;
-      const ChunkInput input(fetched, *range);
-      const Chain& own = input.form(codecs).codecs;
-      if (side.variable) {
-        // The other chunks may have longer strings.
-        side.characters = 1.5 * mean_length(own, input, workspace);
-      } else if (&own == &codecs) {
-        side.codec.grain = codecs.grain(input, workspace);
-      }
-      break;
+  if (!list_objects(region, false, note, call)) return std::nullopt;
+  if (lists_all(region) || count == objects.volume()) return count.load();
+  if (!are_countable(objects.volume(), count)) return std::nullopt;
+  for_each_request(objects.volume(), *region.store, call, [&](std::size_t index) {
+    const auto ordinal = static_cast<std::int64_t>(index);
+    if (ordinals.contains(first_ordinal + ordinal) && !listed.contains(ordinal) &&
+        region.store->open(region.metadata->key(object_at(region, ordinal)), {}, call)) {
+      ++count;
     }
-  } catch (const Error& error) {
-    // The job itself will come to the fault, and name it.
-    if (error.kind() == ErrorKind::interrupted) throw;
-  }
-  return side;
+  });
+  return count.load();
 }
 
 }  // namespace headrace

@@ -53,7 +53,11 @@ class RegionWriter {
     }
     run_tiles(region_.all(), halver_ ? halver_->joint() : region_, source_, work, executor_);
     if (!own_committer_) return;
-    for (const std::int64_t number : committer_.finish()) merge_again(number);
+    const auto merge_again = [this](std::int64_t number, ObjectPointer old) {
+      objects_.merge_with(unravel(number, region_.grid.objects_along), std::move(old));
+      run_tiles(region_.in_object(number), region_, source_, tile_work(), executor_);
+    };
+    finish_merges(region_, committer_, merge_again, executor_.call());
   }
 
  private:
@@ -160,22 +164,6 @@ class RegionWriter {
     appender.settle();
   }
 
-  // This time the old object is held from the start where the store allows, so that a long merge
-  // is not starved by short ones. Only the calling thread ever waits for such a hold.
-  void merge_again(std::int64_t number) {
-    Call& call = executor_.call();
-    const std::string key = region_.metadata->key(number);
-    for (BackOff back_off(*region_.store, key);; back_off.wait(call)) {
-      ObjectPointer old =
-          open_object(*region_.store, *region_.metadata, number, {.for_update = true}, call);
-      if (old->object && !old->object->try_hold()) continue;
-      call.counters().retries += 1;
-      objects_.merge_with(unravel(number, region_.grid.objects_along), std::move(old));
-      run_tiles(region_.in_object(number), region_, source_, tile_work(), executor_);
-      if (committer_.finish().empty()) return;
-    }
-  }
-
   Source& source_;
   const Target& target_;
   const Region& region_;
@@ -206,6 +194,22 @@ Job write_job(const Side& source, const Target& target) {
 
 void write_region(Source& source, SourceFill fill, const Target& target, Executor& executor) {
   RegionWriter(source, fill, target, executor).run();
+}
+
+// This time the old object is held from the start where the store allows, so that a long merge is
+// not starved by short ones. Only the calling thread ever waits for such a hold.
+void finish_merges(const Region& region, Committer& committer,
+                   FunctionRef<void(std::int64_t number, ObjectPointer old)> merge, Call& call) {
+  for (const std::int64_t number : committer.finish()) {
+    const std::string key = region.metadata->key(number);
+    for (BackOff back_off(*region.store, key);; back_off.wait(call)) {
+      ObjectPointer old = open_object(*region.store, *region.metadata, number, {}, call);
+      if (old->object && !old->object->try_hold()) continue;
+      call.counters().retries += 1;
+      merge(number, std::move(old));
+      if (committer.finish().empty()) break;
+    }
+  }
 }
 
 }  // namespace headrace

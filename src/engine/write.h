@@ -12,4 +12,9 @@ Job write_job(const Side& source, const Target& target);
 // writer changed in between is merged again, so `source` may be read more than once.
 void write_region(Source& source, SourceFill fill, const Target& target, Executor& executor);
 
+// Commits what `committer` has. For each object that another writer changed first, it runs `merge`
+// with the object as it is now, until that has been committed.
+void finish_merges(const Region& region, Committer& committer,
+                   FunctionRef<void(std::int64_t number, ObjectPointer old)> merge, Call& call);
+
 }  // namespace headrace

@@ -1,55 +1,75 @@
 #include "format/document.h"
 
 #include "base/fail.h"
+#include "base/fingerprint.h"
 #include "base/json.h"
 #include "base/limits.h"
 #include "base/os.h"
-#include "base/settings.h"
 #include "headrace/text.h"
 
 namespace headrace {
 namespace {
 
 constexpr std::size_t kUsualSize = 32 * kKiB;
-constexpr std::size_t kAlwaysAffordable = 6 * kMiB;
 constexpr int kAttempts = 8;
 
-void require_room(const std::string& name, std::uint64_t size, std::uint64_t memory,
-                  const Call& call) {
-  if (memory <= kAlwaysAffordable) return;
-  const RunOptions& options = call.options();
-  const std::uint64_t limit = options.memory.value_or(settings().memory);
-  const std::uint64_t needed =
-      memory + (options.whole_process ? os::resident_memory() + kCodeToCome : 0);
-  if (needed <= limit) return;
-  fail(ErrorKind::memory,
-       "{}: has {}, and reading it needs at least {} MiB. Raise the memory limit.", name,
-       format_size(size), ceil_div<std::uint64_t>(needed, kMiB) + 1);
+// What the process needs beside a document.
+std::uint64_t memory_in_use(const Call& call) {
+  return call.options().whole_process ? os::resident_memory() + kCodeToCome : 0;
 }
 
-Document read_once(Store& store, std::string_view key, Call& call, bool for_update) {
+// What json_memory() would say of an object that is too large to hold.
+std::uint64_t json_memory_of(const Object& object, Call& call) {
+  std::string piece(kMiB, '\0');
+  JsonMemory memory;
+  for (std::uint64_t at = 0; at < object.size(); at += piece.size()) {
+    piece.resize(std::min<std::uint64_t>(piece.size(), object.size() - at));
+    object.read(at, std::as_writable_bytes(std::span(piece)), call);
+    memory.add(piece);
+  }
+  return memory.total();
+}
+
+Document read_once(Store& store, std::string_view key, Call& call) {
   Document document;
   document.text.resize(kUsualSize);
   const auto bytes = [&] { return std::as_writable_bytes(std::span(document.text)); };
-  document.object = store.open(key, {.head = bytes(), .for_update = for_update}, call);
+  document.object = store.open(key, {.head = bytes()}, call);
   const std::uint64_t size = document ? document.object->size() : 0;
   if (size > kLargestMetadata) {
     fail(ErrorKind::unsupported, "{}: has {}, and metadata may have at most {}", store.name(key),
          format_size(size), format_size(kLargestMetadata));
   }
-  require_room(store.name(key), size, kJsonTextCopies * size, call);
-  document.text.resize(size);
-  if (size > kUsualSize) document.object->read(kUsualSize, bytes().subspan(kUsualSize), call);
-  require_room(store.name(key), size, json_memory(document.text), call);
+  // Measured before the text is held, so that the limit which a refusal names is always the same.
+  const std::uint64_t in_use = size > kUsualSize ? memory_in_use(call) : 0;
+  const auto fits = [&](std::uint64_t memory) {
+    return memory <= kAffordableDocument || memory + in_use <= call.memory_limit();
+  };
+  const bool text_fits = fits(kJsonTextCopies * size);
+  if (text_fits) {
+    document.text.resize(size);
+    if (size > kUsualSize) document.object->read(kUsualSize, bytes().subspan(kUsualSize), call);
+  }
+  const std::uint64_t memory =
+      text_fits ? json_memory(document.text) : json_memory_of(*document.object, call);
+  if (!fits(memory)) {
+    fail(ErrorKind::memory,
+         "{}: has {}, and reading it needs at least {} MiB. Raise the memory limit.",
+         store.name(key), format_size(size), ceil_div<std::uint64_t>(memory + in_use, kMiB) + 1);
+  }
   return document;
+}
+
+std::string removal_mark(const std::string& key, std::string_view text) {
+  return fmt::format("{}.{:016x}.removed", key, fingerprint(text));
 }
 
 }  // namespace
 
-Document read_document(Store& store, std::string_view key, Call& call, bool for_update) {
+Document read_document(Store& store, std::string_view key, Call& call) {
   for (int attempt = 1;; ++attempt) {
     try {
-      return read_once(store, key, call, for_update);
+      return read_once(store, key, call);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::changed || attempt == kAttempts) throw;
     }
@@ -63,9 +83,39 @@ bool write_document(Store& store, const std::string& key, std::string_view text,
   draft->seal();
   Draft* const one = draft.get();
   if (options.durable) store.sync_drafts({&one, 1});
-  if (!draft->commit(expect, call)) return false;
+  Expect patient = expect;
+  patient.waits = true;
+  if (!draft->commit(patient, call)) return false;
   if (options.durable) store.sync_keys({&key, 1});
   return true;
+}
+
+void remove_document(Store& store, const std::string& key, Call& call) {
+  try {
+    static_cast<void>(store.erase(key, {.waits = true}, call));
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::permission || !store.remote()) throw;
+    if (const Document left = read_unless_removed(store, key, call)) {
+      static_cast<void>(
+          write_document(store, removal_mark(key, left.text), "", Expect::anything(), {}, call));
+    }
+  }
+}
+
+bool is_marked_removed(Store& store, const std::string& key, std::string_view text, Call& call) {
+  try {
+    return store.remote() && store.open(removal_mark(key, text), {}, call) != nullptr;
+  } catch (const Error& error) {
+    // A bucket that hides its keys also denies those that it does not have.
+    if (error.kind() != ErrorKind::permission) throw;
+    return false;
+  }
+}
+
+Document read_unless_removed(Store& store, const std::string& key, Call& call) {
+  Document document = read_document(store, key, call);
+  return document && is_marked_removed(store, key, document.text, call) ? Document()
+                                                                        : std::move(document);
 }
 
 }  // namespace headrace

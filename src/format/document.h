@@ -12,6 +12,9 @@ namespace headrace {
 // The program's own code and data that a command has yet to touch when it measures its size.
 inline constexpr std::uint64_t kCodeToCome = 4 * kMiB;
 
+// Memory that a document may take under any limit, so that the job itself says what it needs.
+inline constexpr std::uint64_t kAffordableDocument = 6 * kMiB;
+
 struct NewDocument {
   std::string key;
   std::string text;
@@ -24,10 +27,17 @@ struct Document {
   explicit operator bool() const { return object != nullptr; }
 };
 
-Document read_document(Store& store, std::string_view key, Call& call, bool for_update = false);
+Document read_document(Store& store, std::string_view key, Call& call);
 
 // With DraftOptions::durable, it is on stable storage on return. False as for Draft::commit().
 [[nodiscard]] bool write_document(Store& store, const std::string& key, std::string_view text,
                                   const Expect& expect, const DraftOptions& options, Call& call);
+
+// Removes a document of our own. Where a bucket allows no erasing, it stays, and an empty object
+// beside it marks that very text as removed. Whoever finds the document must then ask for the mark.
+void remove_document(Store& store, const std::string& key, Call& call);
+bool is_marked_removed(Store& store, const std::string& key, std::string_view text, Call& call);
+// As read_document(), but one that is marked counts as absent.
+Document read_unless_removed(Store& store, const std::string& key, Call& call);
 
 }  // namespace headrace

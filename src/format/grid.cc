@@ -106,6 +106,14 @@ Dims Grid::extents_within(std::int64_t object) const {
                    [&](int a) { return std::min(shards[a], shape[a] - at[a] * shards[a]); });
 }
 
+Grid Grid::with_shape(const Shape& other) const {
+  Grid grid = *this;
+  grid.shape = Dims(other);
+  grid.objects_along = each_axis(rank(), [&](int a) { return ceil_div(other[a], shards[a]); });
+  grid.object_strides = c_strides(grid.objects_along);
+  return grid;
+}
+
 void Grid::insert_axis(int axis) {
   for (Dims* dims : {&shape, &chunks, &shards, &strides, &slots_along, &slot_strides,
                      &objects_along, &object_strides}) {

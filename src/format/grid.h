@@ -23,6 +23,9 @@ struct Grid {
   // How much of the object with this number lies within the array.
   Dims extents_within(std::int64_t object) const;
 
+  // The same grid for an array of another shape.
+  Grid with_shape(const Shape& other) const;
+
   // Adds an axis of extent one, which changes no number and no byte. So a job sees both of its
   // arrays with the same rank, and a scalar as an array of one value.
   void insert_axis(int axis);

@@ -26,11 +26,8 @@ ObjectPointer open_object(Store& store, const Metadata& metadata, std::int64_t n
     return stored;
   }
   ShardIndex index(*metadata.sharding, metadata.grid.slots());
-  stored->object = store.open(stored->key,
-                              {.head = index.bytes(),
-                               .from_end = !metadata.sharding->index_at_start,
-                               .for_update = options.for_update},
-                              call);
+  stored->object = store.open(
+      stored->key, {.head = index.bytes(), .from_end = !metadata.sharding->index_at_start}, call);
   if (!stored->object) return stored;
   try {
     index.check(stored->object->size());

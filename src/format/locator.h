@@ -49,7 +49,7 @@ class Locator {
   virtual StoredObject open(std::int64_t number, const OpenOptions& options, Call& call) const = 0;
   // For messages, where that differs from the array's name and the chunk's position.
   virtual std::optional<std::string> name(std::int64_t /*number*/) const { return std::nullopt; }
-  // Visits each stored chunk once, in any order.
+  // Visits each stored chunk once, in any order, and perhaps absent ones too.
   virtual void list(Visitor visit, Call& call) const = 0;
   // Differs between versions of the files. Throws ErrorKind::changed if they are no longer those
   // that were opened.

@@ -15,6 +15,7 @@
 namespace headrace {
 
 class Locator;
+class MetadataWatch;
 
 enum class Format { zarr2, zarr3, n5, npy, hdf5, netcdf, tiff };
 
@@ -59,6 +60,8 @@ struct Metadata {
   ChunkKeys keys;
   // Null where each object has a key in the store. Otherwise the array has no shards.
   std::shared_ptr<const Locator> locator;
+  // Null unless it is that of a stored array that has a document of its own.
+  std::shared_ptr<MetadataWatch> watch;
   // False for strips and for contiguous data, whose `grid.chunks` a copy should not keep.
   bool real_chunks = true;
   Fill fill;

@@ -86,7 +86,7 @@ StoredObject open_n5_block(Store& store, const Metadata& metadata, std::int64_t 
   const MutableBytes head =
       options.head.size() >= longest ? options.head : MutableBytes(own).first(longest);
   StoredObject stored = {.key = metadata.key(number)};
-  stored.object = store.open(stored.key, {.head = head, .for_update = options.for_update}, call);
+  stored.object = store.open(stored.key, {.head = head}, call);
   if (!stored.object) return stored;
   if (head.data() == own.data())
     std::ranges::copy(head.first(options.head.size()), options.head.begin());

@@ -110,8 +110,7 @@ Metadata build(const ArraySpec& spec, Format format, const Kept& kept, const Cal
     fail(ErrorKind::invalid_argument, "a sharded array must have under {} axes", rank);
   }
 
-  Pipeline pipeline =
-      choose_codecs(spec.layout.codec, kept.pipeline, rank, spec.type, format, call);
+  Pipeline pipeline = choose_codecs(spec.layout, kept.pipeline, rank, spec.type, format, call);
 
   Metadata metadata;
   metadata.format = format;

@@ -43,11 +43,13 @@ Pipeline from_json(Json json, int rank, const DataType& type) {
   return pipeline;
 }
 
+bool is_json_choice(std::string_view text) {
+  return text.starts_with('{') || text.starts_with('[') || text == "null";
+}
+
 Pipeline parse_choice(std::string_view text, int rank, const DataType& type) {
   try {
-    if (text.starts_with('{') || text.starts_with('[') || text == "null") {
-      return from_json(parse_json(text), rank, type);
-    }
+    if (is_json_choice(text)) return from_json(parse_json(text), rank, type);
     const CodecPointer codec = parse_codec(text, items_of(type));
     return {.order = c_order(rank), .codecs = codec ? Codecs{codec} : Codecs()};
   } catch (const Error& error) {
@@ -81,7 +83,8 @@ Codecs portable(const Codecs& source, const DataType& type, Format format, const
     filtered |= role == Role::filter;
     if (role == Role::shuffle) shuffle = codec;
     if (role == Role::filter) call.warn("the copy is stored without the filter " + codec->label());
-    if (role == Role::checksum) kept.push_back(make_codec("crc32c", Json::object(), {}));
+    if (role == Role::checksum && format == Format::zarr3)
+      kept.push_back(make_codec("crc32c", Json::object(), {}));
     if (role != Role::compressor) continue;
 
     const bool known =
@@ -149,15 +152,19 @@ void fit_to_n5(Pipeline& pipeline, const DataType& type, const Call& call) {
 
 }  // namespace
 
-Pipeline choose_codecs(std::string_view choice, const std::optional<Pipeline>& kept, int rank,
+Pipeline choose_codecs(const Layout& layout, const std::optional<Pipeline>& kept, int rank,
                        const DataType& type, Format format, const Call& call) {
-  choice = trim(choice);
+  const std::string_view choice = trim(layout.codec);
   const bool keeps = choice == "keep" && kept;
   Pipeline pipeline =
       keeps ? *kept : parse_choice(choice == "keep" ? kDefaultCodec : choice, rank, type);
   Codecs& codecs = pipeline.codecs;
   if (keeps) codecs = portable(unnested(codecs), type, format, call);
   if (format == Format::zarr3) fit_to_zarr3(pipeline, call);
+  if (format == Format::zarr3 && layout.checksum && !keeps && !is_json_choice(choice) &&
+      !codecs.empty() && codecs.back()->role() == Role::compressor) {
+    codecs.push_back(make_codec("crc32c", Json::object(), {}));
+  }
   if (format == Format::zarr2) fit_to_zarr2(pipeline, call);
   if (format == Format::n5) fit_to_n5(pipeline, type, call);
   if (type.variable() && (codecs.empty() || codecs[0]->role() != Role::serialiser)) {

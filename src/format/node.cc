@@ -9,6 +9,7 @@
 #include "base/strings.h"
 #include "format/catalogue.h"
 #include "format/document.h"
+#include "format/metadata_watch.h"
 #include "format/n5.h"
 #include "format/separator.h"
 #include "format/zarr2.h"
@@ -36,7 +37,14 @@ struct Found {
   NodeKind kind = NodeKind::none;
   const char* key = nullptr;
   Json document;
+  std::shared_ptr<MetadataWatch> watch = {};
 };
+
+Found parse_n5_node(const Store& store, const std::string& text) {
+  Json json = parsing(store, kN5Attributes, [&] { return parse_json(text); });
+  const NodeKind kind = is_n5_array(json) ? NodeKind::array : NodeKind::group;
+  return {kind, kN5Attributes, std::move(json)};
+}
 
 Found parse_zarr_node(const Store& store, const char* key, const std::string& text) {
   return parsing(store, key, [&] {
@@ -68,11 +76,15 @@ Found find(Store& store, std::optional<Format> above, Call& call) {
       if (!denied) denied = std::current_exception();
     }
     if (!document) continue;
-    if (std::string_view(key) != kN5Attributes) return parse_zarr_node(store, key, document.text);
-    Json json = parsing(store, key, [&] { return parse_json(document.text); });
-    if (is_n5_array(json)) return {NodeKind::array, key, std::move(json)};
-    // Any folder may have a file of this name.
-    if (in_n5 || find_member(json, "n5") != nullptr) return {NodeKind::group, key, std::move(json)};
+    const bool n5 = std::string_view(key) == kN5Attributes;
+    Found found =
+        n5 ? parse_n5_node(store, document.text) : parse_zarr_node(store, key, document.text);
+    if (found.kind == NodeKind::array && !store.read_only())
+      found.watch = std::make_shared<MetadataWatch>(document, call);
+    // Any folder may have a file of N5's name.
+    if (!n5 || found.kind == NodeKind::array || in_n5 ||
+        find_member(found.document, "n5") != nullptr)
+      return found;
   }
   if (denied) std::rethrow_exception(denied);
   return {};
@@ -101,6 +113,7 @@ Metadata parse_array(const Store& store, const Found& found,
                      : is_zarr2_node(found)                       ? parse_zarr2
                                                                   : parse_zarr3;
   Metadata metadata = parsing(store, found.key, [&] { return parse(found.document); });
+  metadata.watch = found.watch;
   if (zattrs) {
     parsing(store, kZarr2Attributes,
             [&] { parse_zarr2_attributes(parse_json(*zattrs), metadata); });
@@ -153,11 +166,6 @@ GroupMetadata parse_group(const Store& store, const Found& found,
             .consolidated = find_member(document, kZarr3Consolidated) != nullptr,
             .catalogue = store.remote() ? Catalogue::from_zarr3(document, store, call) : nullptr};
   });
-}
-
-const char* array_key(const Metadata& metadata) {
-  if (metadata.format == Format::n5) return kN5Attributes;
-  return metadata.format == Format::zarr2 ? kZarr2Array : kZarr3Node;
 }
 
 Json array_document(const Metadata& metadata) {
@@ -231,7 +239,8 @@ Node catalogued_node(std::shared_ptr<Store> store, const Catalogue& catalogue,
   Node node = {std::move(store)};
   const Catalogue::Documents* documents = catalogue.find(path);
   if (documents == nullptr) return node;
-  const Found found = parse_zarr_node(*node.store, documents->key, documents->node);
+  Found found = parse_zarr_node(*node.store, documents->key, documents->node);
+  if (!node.store->read_only()) found.watch = std::make_shared<MetadataWatch>(true);
   const auto zattrs =
       documents->attributes.empty() ? std::nullopt : std::optional(documents->attributes);
   if (found.kind == NodeKind::array) node.metadata = parse_array(*node.store, found, zattrs);
@@ -249,6 +258,19 @@ std::optional<Metadata> read_metadata(Store& store, Call& call) {
   return read_array(store, found, call);
 }
 
+const char* array_key(Format format) {
+  if (format == Format::n5) return kN5Attributes;
+  return format == Format::zarr2 ? kZarr2Array : kZarr3Node;
+}
+
+std::optional<Metadata> parse_array_document(const Store& store, Format format,
+                                             const std::string& text) {
+  const Found found = format == Format::n5 ? parse_n5_node(store, text)
+                                           : parse_zarr_node(store, array_key(format), text);
+  if (found.kind != NodeKind::array) return std::nullopt;
+  return parse_array(store, found, std::nullopt);
+}
+
 std::string read_zarr2_group_attributes(Store& store, Call& call) {
   return parse_group_zattrs(store, read_zattrs(store, call));
 }
@@ -260,7 +282,8 @@ std::vector<NewDocument> metadata_documents(const Metadata& metadata) {
     if (!attributes.empty())
       documents.push_back({kZarr2Attributes, to_text(attributes, NonFinite::bare)});
   }
-  documents.push_back({array_key(metadata), to_text(array_document(metadata), NonFinite::bare)});
+  documents.push_back(
+      {array_key(metadata.format), to_text(array_document(metadata), NonFinite::bare)});
   return documents;
 }
 
@@ -334,7 +357,8 @@ Metadata store_shape(Store& store, const Metadata& metadata, const Shape& shape,
     result.dims = metadata.dims;
     result.attributes = metadata.attributes;
   };
-  change_document(store, array_key(metadata), change, sync, call);
+  change_document(store, array_key(metadata.format), change, sync, call);
+  result.watch = std::make_shared<MetadataWatch>();
   return result;
 }
 
@@ -349,10 +373,11 @@ Metadata store_attributes(Store& store, const Metadata& metadata, const std::str
     std::ranges::for_each(remove, require_free);
   }
   const Json stored = change_attributes(store, metadata.format, set, remove, sync, call);
-  if (metadata.format == Format::n5)
-    return parsing(store, kN5Attributes, [&] { return parse_n5(stored); });
   Metadata result = metadata;
-  if (metadata.format == Format::zarr2) {
+  if (metadata.format == Format::n5) {
+    result = parsing(store, kN5Attributes, [&] { return parse_n5(stored); });
+    result.watch = std::make_shared<MetadataWatch>();
+  } else if (metadata.format == Format::zarr2) {
     parse_zarr2_attributes(stored, result);
   } else {
     result.attributes = attributes_text(find_member(stored, "attributes"));
@@ -380,7 +405,7 @@ std::string store_attributes(Store& store, const GroupMetadata& group, const std
 Json change_document(Store& store, const std::string& key, FunctionRef<void(Json&)> change,
                      bool sync, Call& call, NonFinite new_style) {
   for (BackOff back_off(store, key);; back_off.wait(call)) {
-    const Document old = read_document(store, key, call, true);
+    const Document old = read_document(store, key, call);
     if (!old && key != kZarr2Attributes) {
       fail(ErrorKind::not_found, "{}: has been removed", store.name());
     }

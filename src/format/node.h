@@ -44,6 +44,10 @@ Node catalogued_node(std::shared_ptr<Store> store, const Catalogue& catalogue,
                      const std::string& path, const Call& call);
 // Empty if there is no node. A group is an error.
 std::optional<Metadata> read_metadata(Store& store, Call& call);
+// The key of an array's own document, and what that says without any other. Empty for a group's.
+const char* array_key(Format format);
+std::optional<Metadata> parse_array_document(const Store& store, Format format,
+                                             const std::string& text);
 // Those in .zattrs, as in Metadata.
 std::string read_zarr2_group_attributes(Store& store, Call& call);
 

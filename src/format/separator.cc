@@ -29,7 +29,8 @@ void find_separator(Store& store, Metadata& metadata, Call& call) {
          "so none would be found. Correct the .zarray.",
          store.name(), keys.separator, flat ? "0.0" : "0/0");
   }
-  if (!store.list({.recursive = false}, note, call)) {
+  const bool listed = store.list({.recursive = false}, note, call);
+  if (!listed || !(flat || nested || store.traits().lists_consistently)) {
     const auto has_first = [&](char separator) {
       const ChunkKeys guess = {.leading_c = false, .separator = separator};
       try {

@@ -28,6 +28,9 @@ class ShardWriter final : public ChunkSink {
   void cut_to(const Dims& extents) override;
   // Takes every chunk that was not added from `old`, still compressed, by way of `buffer`.
   void keep_rest_of(const StoredObject& old, MutableBytes buffer);
+  // Makes a shard count as present, though it may have no chunk.
+  void keep_even_if_empty() { draft(); }
+  bool empty() const { return !draft_; }
   // The sealed draft, or null if no chunk is present.
   std::unique_ptr<Draft> finish();
 

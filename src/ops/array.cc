@@ -29,10 +29,18 @@ void refuse_npy(const Array::State& state, std::string_view what) {
        what);
 }
 
+// Before a change to its metadata.
+void require_changeable(const Array::State& state, Call& call) {
+  if (const auto& watch = state.metadata.watch)
+    watch->check(*state.store, state.metadata, MetadataWatch::Use::write, call);
+  require_safe_merges(*state.store, call);
+}
+
 std::string folder_of(const Array::State& state) { return state.store->folder().value_or(""); }
 
 void write_values(const Origin& origin, const Region& target, Ration& ration) {
   if (target.metadata->format != Format::npy) {
+    target.require_current(ration.call(), MetadataWatch::Use::write);
     return Transfer(origin, target, false, ration).run("writing");
   }
   InPlaceBands bands(target, origin.fill());
@@ -97,7 +105,8 @@ Array Array::create(const Location& location, const ArraySpec& spec, const RunOp
                                  .target_version = identity_of(metadata_text(metadata)),
                                  .source = "nothing"},
                          .resumable = false,
-                         .overwrite = spec.overwrite};
+                         .overwrite = spec.overwrite,
+                         .each_array = [&](auto visit) { visit(metadata); }};
   const bool has_two_documents =
       metadata.format == Format::zarr2 && (!metadata.dims.empty() || metadata.attributes != "{}");
   if (examine(*store, intent, call).record.clearing || has_two_documents) {
@@ -107,6 +116,7 @@ Array Array::create(const Location& location, const ArraySpec& spec, const RunOp
          store->name());
   }
   ancestry.adopt(format, sync, call);
+  metadata.watch = std::make_shared<MetadataWatch>();
   return Array(std::make_shared<State>(
       State{anchored(location), Mode::read_write, store, std::move(metadata)}));
 }
@@ -118,7 +128,8 @@ Shape Array::shape() const { return state_->metadata.grid.shape.to_shape(); }
 DataType Array::type() const { return state_->metadata.type; }
 Shape Array::chunks() const { return state_->metadata.grid.chunks.to_shape(); }
 std::optional<Shape> Array::shards() const { return state_->metadata.shards(); }
-std::string Array::codec() const { return state_->metadata.codecs.label(); }
+std::string Array::codec() const { return state_->metadata.codecs.label_without_checksum(); }
+bool Array::checksum() const { return state_->metadata.codecs.has_checksum(); }
 DimensionNames Array::dims() const { return state_->metadata.dims; }
 std::string Array::attributes() const { return state_->metadata.attributes; }
 
@@ -174,8 +185,10 @@ Stats Array::write(const Selection& selection, const Array& values, const RunOpt
     align(source, target);
     const Region& from = source.region;
     const bool list = from.objects(from.all()).volume() >= kWorthListingASource;
+    from.require_current(call);
     const Origin origin(from, list ? survey(from, false, ration.limit(), call) : Survey(), call);
     write_values(origin, target.region, ration);
+    from.require_current(call);
   }
   return ration.stats();
 }
@@ -190,6 +203,7 @@ void Array::resize(const Shape& shape, const RunOptions& run) {
     fail(ErrorKind::invalid_argument, "{}: a resize cannot turn {} into {}", state_->store->name(),
          counted_axes(this->shape().size()), shape.size());
   }
+  require_changeable(*state_, call);
   resize_array(*state_->store, shape, ration, [&](const Metadata& metadata) {
     state_ =
         std::make_shared<State>(State{state_->location, state_->mode, state_->store, metadata});
@@ -204,6 +218,7 @@ void Array::update_attributes(const std::string& set, const std::vector<std::str
   Call call(run);
   State changed = *state_;
   const bool sync = Ration(call, "call").sync();
+  require_changeable(changed, call);
   changed.metadata = store_attributes(*changed.store, changed.metadata, set, remove, sync, call);
   state_ = std::make_shared<State>(std::move(changed));
   refresh_consolidated(state_->location, state_->metadata.format, sync, call);

@@ -58,7 +58,7 @@ void Comparison::require_equal(Journal* journal) {
 void Comparison::run(FaultLog& faults) {
   const Region& region = target_.region;
   Call& call = ration_.call();
-  const Occupancy occupancy = survey(region, false, ration_.limit(), call).occupancy;
+  const Occupancy occupancy = survey_to_verify(region, ration_.limit(), call).occupancy;
   Executor executor(job_, schedule_, ration_, "verifying");
   executor.on_tick([&] { faults.deliver(); });
 

@@ -1,8 +1,10 @@
 #include "headrace/copy.h"
 
+#include "base/reservation.h"
 #include "format/new_array.h"
 #include "format/node.h"
 #include "headrace/detail/parts.h"
+#include "ops/alias.h"
 #include "ops/array_state.h"
 #include "ops/copy_job.h"
 #include "ops/dataset/dataset_copy.h"
@@ -45,6 +47,15 @@ class Arrival {
     require_writable_format(*node.store, *node.metadata);
   }
 
+  // Keeps `overwrite` from destroying the source.
+  void protect(const CopySource& source, const Location& location, Call& call) const {
+    if (!options.overwrite || options.at) return;
+    if (const auto* array = std::get_if<Array>(&source))
+      require_no_alias(array->location(), location, call);
+    if (const auto* group = std::get_if<Group>(&source))
+      require_no_alias(group->location(), location, call);
+  }
+
   // Makes what is new a member of the group above it, if there is one.
   void settle(Call& call) const {
     if (!ancestry_ || (options.part && find_node(*node.store, call) == NodeKind::none)) return;
@@ -59,37 +70,61 @@ class Arrival {
   std::optional<Ancestry> ancestry_;
 };
 
+using Attempt = FunctionRef<void(const Arrival& arrival, Call& call)>;
+
+void run_copy_call(const CopySource& source, const Location& destination, CopyOptions options,
+                   const RunOptions& run, Attempt attempt) {
+  Call call(run);
+  const auto once = [&] { attempt(Arrival(source, destination, options, call), call); };
+  try {
+    Reservation::run(call, once);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::unfinished || options.at || !options.layout.checksum ||
+        !began_without_checksums(*open_store(destination), call)) {
+      throw;
+    }
+    options.layout.checksum = false;
+    Reservation::run(call, once);
+  }
+}
+
 }  // namespace
 
 Stats copy(const CopySource& source, const Location& destination, const CopyOptions& options,
            const RunOptions& run) {
-  Call call(run);
-  const Arrival arrival(source, destination, options, call);
-  const CopyOptions& settled = arrival.options;
-  const Stats stats = arrival.makes_many
-                          ? copy_dataset(blueprint_for(source, arrival.node, settled, call),
-                                         destination, settled, call, {}, arrival.node.store)
-                          : CopyJob(source, destination, arrival.node, settled, call).run();
-  arrival.settle(call);
+  Stats stats;
+  run_copy_call(source, destination, options, run, [&](const Arrival& arrival, Call& call) {
+    const CopyOptions& settled = arrival.options;
+    arrival.protect(source, destination, call);
+    stats = arrival.makes_many ? copy_dataset(blueprint_for(source, arrival.node, settled, call),
+                                              destination, settled, call, {}, arrival.node.store)
+                               : CopyJob(source, destination, arrival.node, settled, call).run();
+    arrival.settle(call);
+  });
   return stats;
 }
 
 Plan plan(const CopySource& source, const Location& destination, const CopyOptions& options,
           const RunOptions& run) {
-  Call call(run);
-  const Arrival arrival(source, destination, options, call);
-  const CopyOptions& settled = arrival.options;
-  return arrival.makes_many ? plan_dataset(blueprint_for(source, arrival.node, settled, call),
-                                           destination, settled, call)
-                            : CopyJob(source, destination, arrival.node, settled, call).plan();
+  Plan made;
+  run_copy_call(source, destination, options, run, [&](const Arrival& arrival, Call& call) {
+    const CopyOptions& settled = arrival.options;
+    made = arrival.makes_many ? plan_dataset(blueprint_for(source, arrival.node, settled, call),
+                                             destination, settled, call)
+                              : CopyJob(source, destination, arrival.node, settled, call).plan();
+  });
+  return made;
 }
 
 Parts prepare_parts(const CopySource& source, const Location& destination,
                     const CopyOptions& options, const RunOptions& run) {
-  Call call(run);
-  const Arrival arrival(source, destination, options, call);
-  return prepare_dataset(blueprint_for(source, arrival.node, arrival.options, call), destination,
-                         arrival.options, call);
+  Parts parts;
+  run_copy_call(source, destination, options, run, [&](const Arrival& arrival, Call& call) {
+    arrival.protect(source, destination, call);
+    parts = prepare_dataset(blueprint_for(source, arrival.node, arrival.options, call), destination,
+                            arrival.options, call);
+  });
+  return parts;
 }
 
 }  // namespace headrace

@@ -48,8 +48,15 @@ void CopyJob::from_array(const Array& array) {
                            source.shape(), options_.layout, format, call_);
   });
   align(source, *target_);
-  origin_ = std::make_unique<Origin>(source.region,
-                                     survey(source.region, true, ration_.limit(), call_), call_);
+  Survey found = survey_source(source.region, ration_.limit(), call_);
+  if (needs_source_log(source.region, found)) {
+    found.first_logged = 0;
+    intent_.ask_source = [this](const IdSet& seen) {
+      return ask_for_digest(*origin_->region(), &seen, 0, call_);
+    };
+  }
+  origin_ = std::make_unique<Origin>(source.region, std::move(found), call_);
+  intent_.spared = staged_name(*state.store);
   intent_.job.source = state.store->name();
   intent_.job.job = state.store->identity() + describe(source.region);
   intent_.job.source_version =
@@ -94,6 +101,8 @@ Plan CopyJob::plan() const {
 }
 
 Stats CopyJob::run() {
+  ration_.admit();
+  if (transfer_) transfer_->require_safe();
   if (call_.options().log) call_.log(LogLevel::debug, to_string(plan()));
   if (intent_.creates && metadata_.format == Format::n5)
     mark_n5_root(location_, ration_.sync(), call_);
@@ -102,6 +111,7 @@ Stats CopyJob::run() {
   if (transfer_) transfer_->run("copying", output_->journal());
   if (const Region* source = origin_->region()) {
     require_unchanged(*source, origin_->found(), output_->journal(), call_);
+    require_unchanged(intent_, output_->journal());
   }
   const auto check = [&](const Metadata& written) { check_result(written); };
   output_->complete(comparison_ ? std::optional<Output::Check>(Output::Check(check))

@@ -6,7 +6,11 @@
 #include "base/os.h"
 #include "base/strings.h"
 #include "engine/survey.h"
+#include "format/n5.h"
 #include "format/node.h"
+#include "format/zarr2.h"
+#include "format/zarr3.h"
+#include "headrace/detail/unfinished.h"
 #include "store/open_store.h"
 
 namespace headrace {
@@ -27,6 +31,7 @@ std::optional<std::string> foreign_entry(Store& store, Call& call) {
   const auto note = [&](const Entry& entry) {
     const std::string_view key = entry.key;
     const bool harmless = key == JournalName::for_new_array().staging || key == ".DS_Store" ||
+                          key.starts_with(kStagedPrefix) ||
                           (key.starts_with('.') && key.ends_with(".partial"));
     if (!harmless) found = key;
     return harmless;
@@ -91,6 +96,12 @@ void note_resuming(std::int64_t finished, std::int64_t objects, Call& call) {
            fmt::format("resuming: {} of {} objects are finished", finished, objects));
 }
 
+bool began_without_checksums(Store& store, Call& call) {
+  return read_journal(store, JournalName::for_new_array(), call)
+             .value_or(JournalRecord())
+             .version == 1;
+}
+
 std::string_view overwrite_option(const Call& call) {
   return call.options().whole_process ? "--overwrite" : "overwrite";
 }
@@ -123,8 +134,15 @@ Start examine(Store& store, const Intent& intent, Call& call) {
   start.previous_owner = found->owner;
   const bool same_job =
       found->job == intent.job.job && found->target_version == intent.job.target_version;
-  const bool same_source = found->source_version == intent.job.source_version;
-  if (same_job && same_source && intent.resumable && progress_holds(*found, intent)) {
+  if (same_job) start.record.version = found->version;
+  bool same_source = found->source_version == intent.job.source_version;
+  bool resumes = same_job && same_source && intent.resumable && progress_holds(*found, intent);
+  if (resumes && intent.ask_source) {
+    const SourceLog& log = found->source_log;
+    resumes = log.reliable && found->finished > 0;
+    if (resumes) resumes = same_source = intent.ask_source(log.seen) == log.digest;
+  }
+  if (resumes) {
     start.record = *found;
     start.record.clearing &= intent.creates;
     return start;
@@ -145,10 +163,10 @@ Destination::Destination(Store& store, const Intent& intent, bool sync, Call& ca
       name_(name_for(intent)),
       sync_(sync),
       call_(call),
-      claim_(store.claim(name_.staging)) {
+      claim_(store.claim(name_.staging, call)) {
   while (!claim_ && intent.part) {
     call.sleep(kOwnerCheckInterval);
-    claim_ = store.claim(name_.staging);
+    claim_ = store.claim(name_.staging, call);
   }
   if (!claim_) {
     fail(ErrorKind::unfinished, "{}: another process is running {} copy now. Wait for it to end.",
@@ -181,10 +199,38 @@ void Destination::take(const Intent& intent) {
     store_.erase_folder(
         name_.staging, [&](std::string_view key) { return key != name_.staging; }, call_);
   }
-  if (journal_->clearing()) clear();
+  if (journal_->clearing()) clear(intent);
 }
 
-void Destination::clear() {
+// Left there, an old chunk would show through wherever the new array has only fill.
+void Destination::erase_unlisted(const Intent& intent) {
+  constexpr std::size_t kBatch = 1000;
+  constexpr std::int64_t kMostObjects = 10'000'000;
+  std::vector<std::string> keys;
+  const auto add = [&](std::string key) {
+    keys.push_back(std::move(key));
+    if (keys.size() == kBatch) store_.erase_keys(std::exchange(keys, {}), call_);
+  };
+  const auto add_documents = [&](const std::string& folder) {
+    for (const char* name : {kZarr3Node, kZarr2Array, kZarr2Group, kZarr2Attributes, kN5Attributes})
+      add(folder + name);
+  };
+  add_documents("");
+  const auto add_array = [&](const Metadata& array) {
+    if (!array.keys.folder.empty()) add_documents(array.keys.folder);
+    const std::int64_t objects = array.grid.objects_along.product();
+    if (objects > kMostObjects) {
+      return call_.warn(store_.name() +
+                        ": has too many chunks to erase each, so the server's "
+                        "listing is trusted");
+    }
+    for (std::int64_t number = 0; number < objects; ++number) add(array.key(number));
+  };
+  if (intent.each_array) intent.each_array(add_array);
+  store_.erase_keys(keys, call_);
+}
+
+void Destination::clear(const Intent& intent) {
   const Changing changing;
   const std::string journal_key = name_.key();
   auto last_check = Clock::now();
@@ -195,12 +241,14 @@ void Destination::clear() {
         journal_->check_owner(call_);
         last_check = Clock::now();
       }
-      return key != journal_key && key.substr(0, key.find('/')) != name_.staging &&
+      const std::string_view top = key.substr(0, key.find('/'));
+      return key != journal_key && top != name_.staging && top != intent.spared &&
              (!metadata_only || is_node_key(key));
     };
     store_.erase_folder("", doomed, call_);
     if (sync_ && !store_.sync_all()) store_.sync_keys({&journal_key, 1});
   }
+  if (!store_.traits().lists_consistently) erase_unlisted(intent);
   journal_->end_clearing();
   // A store that limits its writes hears of it with the first objects.
   if (!store_.remote()) journal_->save(call_);
@@ -216,7 +264,7 @@ void Destination::complete(const Metadata* metadata) {
   completing_ = true;
   // The work is done, so an interrupt now would only leave litter.
   Call last(std::chrono::minutes(5));
-  journal_->remove(last);
+  journal_->remove([&] { claim_.reset(); }, last);
 }
 
 void Destination::tidy_up() noexcept {

@@ -17,8 +17,13 @@ struct Intent {
   bool resumable = true;  // If not, as for values in memory, it starts again.
   bool overwrite = false;
   bool owns_folder = false;  // No one else keeps anything in the journal's folder.
+  std::string spared = {};   // A folder that overwriting leaves, since the source is there.
   // How many of these objects of the job are stored, if that can be told.
   std::function<std::optional<std::int64_t>(const IdSet&)> count_stored = {};
+  // Set for a source that cannot be listed: what SourceLog::digest is now for these objects.
+  std::function<std::uint64_t(const IdSet&)> ask_source = {};
+  // Visits the arrays that it makes, with keys that count from the store's root.
+  std::function<void(FunctionRef<void(const Metadata&)>)> each_array = {};
   // For one part of a job: its journal's name. It waits for another run of the same part.
   std::optional<JournalName> part = {};
 };
@@ -51,7 +56,8 @@ class Destination {
 
  private:
   void take(const Intent& intent);
-  void clear();
+  void clear(const Intent& intent);
+  void erase_unlisted(const Intent& intent);
   void tidy_up() noexcept;
 
   Store& store_;
@@ -66,6 +72,9 @@ class Destination {
 
 // Counts what earlier runs of a job finished, and says so.
 void note_resuming(std::int64_t finished, std::int64_t objects, Call& call);
+
+// Whether the unfinished copy here was begun by a release that wrote no checksums.
+bool began_without_checksums(Store& store, Call& call);
 
 // The word for the overwrite option, as this caller spells it.
 std::string_view overwrite_option(const Call& call);

@@ -3,35 +3,49 @@
 #include "headrace/text.h"
 
 namespace headrace {
+namespace {
 
-std::string layout_text(const Metadata& metadata) {
-  // Not the shape: an array may grow while a copy into it or out of it is unfinished.
-  const ShardFormat index = metadata.sharding.value_or(ShardFormat());
-  std::string text = fmt::format(
-      "{} {} {} {} {} {} {} {} {} {}{}{} {}{}", format_name(metadata.format), metadata.type.code(),
-      format_shape(metadata.grid.chunks.to_shape()),
-      format_shape(metadata.shards().value_or(Shape())), format_shape(metadata.order.to_shape()),
-      format_shape(metadata.grid.slot_strides.to_shape()), metadata.swapped,
-      metadata.keys.key(Dims(metadata.grid.rank(), 0)), metadata.fill_stated, index.index_at_start,
-      index.index_swapped, index.index_checksum, metadata.fill.stated().size(),
-      as_text(metadata.fill.stated()));
-  for (const CodecPointer& codec : metadata.codecs.codecs()) {
-    text += codec->name() + codec->configuration(Dialect::zarr3);
-  }
-  return text;
+[[noreturn]] void fail_source_changed(const std::string& source, Journal* journal) {
+  if (journal != nullptr) journal->forget_progress();
+  fail(ErrorKind::changed,
+       "{}: changed while it was being copied. Copy it again when nothing writes to it.", source);
 }
+
+}  // namespace
 
 std::string describe(const Region& region) {
   return format_shape(region.window.start.to_shape()) +
          format_shape(region.window.step.to_shape()) + format_shape(region.count.to_shape());
 }
 
+Survey survey_source(const Region& source, std::uint64_t memory_limit, Call& call) {
+  const MetadataWatch* const watch = source.metadata->watch.get();
+  if (watch != nullptr && !watch->checked_during(call)) source.require_current(call);
+  Survey found = survey(source, true, memory_limit, call);
+  found.edition = source.edition();
+  return found;
+}
+
+bool needs_source_log(const Region& source, const Survey& found) {
+  return !found.listed && !source.store->traits().immutable;
+}
+
 void require_unchanged(const Region& source, const Survey& found, Journal* journal, Call& call) {
-  if (!found.listed || survey(source, true, 0, call).version == found.version) return;
-  if (journal != nullptr) journal->forget_progress();
-  fail(ErrorKind::changed,
-       "{}: changed while it was being copied. Copy it again when nothing writes to it.",
-       source.store->name());
+  try {
+    source.require_current(call);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::changed && journal != nullptr) journal->forget_progress();
+    throw;
+  }
+  if (found.listed && survey(source, true, 0, call).version != found.version)
+    fail_source_changed(source.store->name(), journal);
+  if (journal != nullptr && source.edition() != found.edition) journal->doubt_source();
+}
+
+void require_unchanged(const Intent& intent, Journal* journal) {
+  if (!intent.ask_source || journal == nullptr || !journal->doubts_source()) return;
+  const SourceLog log = journal->source_log();
+  if (intent.ask_source(log.seen) != log.digest) fail_source_changed(intent.job.source, journal);
 }
 
 }  // namespace headrace

@@ -98,15 +98,17 @@ Info describe_group(const Group& group, Call& call) {
   for (SideFile& file : census.files) top.files.push_back({std::move(file.key), file.size});
 
   const bool listable = census.basis == Census::Basis::listing;
-  for_each_at_once(listable ? top.members.size() : 0, census.width, call, [&](std::size_t index) {
-    Info& member = top.members[index];
-    try {
-      if (member.array) measure_array(*member.array, member, call);
-    } catch (const Error& error) {
-      if (!blames_member(error)) throw;
-      member.fault = error.what();
-    }
-  });
+  const ExtraThreads threads(census.width, Store::kRequestMemory, call.memory_limit(), call);
+  for_each_at_once(listable ? top.members.size() : 0, threads.width(), call,
+                   [&](std::size_t index) {
+                     Info& member = top.members[index];
+                     try {
+                       if (member.array) measure_array(*member.array, member, call);
+                     } catch (const Error& error) {
+                       if (!blames_member(error)) throw;
+                       member.fault = error.what();
+                     }
+                   });
   add_up(top);
   const Format format = group.state().metadata.format;
   if (top.kind.empty() && (format == Format::zarr2 || format == Format::zarr3) &&

@@ -117,7 +117,7 @@ class LocalFile final : private WholeFile, public StagedOutput {
     sync_ = sync;
     if (finished_earlier() == 0) os::remove_file(staged_);
     file_ = finished_earlier() == 0 ? os::File::create(staged_)
-                                    : os::File::open(staged_, os::File::Use::lock);
+                                    : os::File::open(staged_, os::File::Use::update);
     file().resize(size_);
     file().write(0, as_bytes(header_));
   }
@@ -129,7 +129,10 @@ class LocalFile final : private WholeFile, public StagedOutput {
     call_.check();
     const std::string mark = mark_of(staged_);
     os::File::create(mark);
-    if (os::rename(staged_, path_, replaces()) != os::Renamed::done) refuse_race(path_);
+    os::Renamed renamed = os::rename(staged_, path_, replaces());
+    // The claim keeps our other copies out, and replaces() has just looked.
+    if (renamed == os::Renamed::unsupported) renamed = os::rename(staged_, path_, true);
+    if (renamed != os::Renamed::done) refuse_race(path_);
     remove_journal();
     const std::string name = path_.substr(path_.rfind('/') + 1);
     if (sync_) open_file_store(os::parent(path_))->sync_keys({&name, 1});

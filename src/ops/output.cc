@@ -27,6 +27,9 @@ void Output::aim(const Region& region, Store* journal_store) {
   intent_.count_stored = [this](const IdSet& done) {
     return count_stored(*region_, done, 0, call_);
   };
+  intent_.each_array = [this](FunctionRef<void(const Metadata&)> visit) {
+    visit(*region_->metadata);
+  };
   intent_.job.objects = region.window.count_cells(region.all(), region.grid.shards);
   journal_store_ = journal_store;
   if (journal_store_ != nullptr) {

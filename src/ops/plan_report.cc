@@ -18,7 +18,7 @@ void show_layout(const Metadata& metadata, const Shape& shape, Plan& plan) {
   plan.format = format_name(metadata.format);
   plan.chunks = metadata.grid.chunks.to_shape();
   plan.shards = metadata.shards();
-  plan.codec = metadata.codecs.label();
+  plan.codec = metadata.codecs.label_without_checksum();
   plan.method = "tiles";
 }
 

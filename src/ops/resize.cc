@@ -1,15 +1,23 @@
 #include "ops/resize.h"
 
 #include <list>
+#include <nlohmann/json.hpp>
 #include <utility>
 
+#include "base/os.h"
 #include "format/n5_block.h"
+#include "format/new_array.h"
 #include "format/node.h"
+#include "format/zarr_json.h"
 #include "ops/array_state.h"
 #include "ops/transfer.h"
 
 namespace headrace {
 namespace {
+
+constexpr const char* kResizeFolder = ".headrace-resize";
+constexpr const char* kResizeKey = ".headrace-resize.record";
+constexpr int kResizeVersion = 1;
 
 // The rewriting of one box, planned.
 struct Rewrite {
@@ -49,23 +57,119 @@ void plan_recutting(const Region& resized, const Dims& old_shape, Ration& ration
   }
 }
 
+Metadata with_shape(Metadata metadata, const Shape& shape) {
+  metadata.grid = metadata.grid.with_shape(shape);
+  return metadata;
+}
+
+// What a change of shape does to the chunks, planned.
+class Reshaping {
+ public:
+  Reshaping(Store& store, Metadata old, const Shape& shape, Ration& ration)
+      : old_(std::move(old)), resized_(with_shape(old_, shape)) {
+    plan_erasing({store, old_}, shape, ration, rewrites_);
+    erases_ = !rewrites_.empty();
+    if (header_size(old_) > 0)
+      plan_recutting({store, resized_}, old_.grid.shape, ration, rewrites_);
+  }
+
+  bool erases() const { return erases_; }
+  void run() {
+    for (Rewrite& rewrite : rewrites_) rewrite.transfer.run("resizing");
+  }
+
+ private:
+  const Metadata old_;
+  const Metadata resized_;
+  std::list<Rewrite> rewrites_;
+  bool erases_ = false;
+};
+
+// From before a smaller shape is stored until all beyond it is erased, a record has the old shape.
+// docs/reliability.md has its format.
+class ResizeRecord {
+ public:
+  // Waits for any other resize.
+  ResizeRecord(Store& store, Call& call) : store_(store), call_(call) {
+    while (!(claim_ = store.claim(kResizeFolder, call))) call.sleep(std::chrono::milliseconds(5));
+  }
+  ResizeRecord(const ResizeRecord&) = delete;
+  ResizeRecord& operator=(const ResizeRecord&) = delete;
+  ~ResizeRecord() {
+    if (store_.remote()) return;
+    try {
+      Call last(std::chrono::milliseconds(400));
+      store_.erase_folder(kResizeFolder, [](std::string_view /*key*/) { return true; }, last);
+    } catch (...) {  // NOLINT(bugprone-empty-catch): an empty folder does no harm.
+    }
+  }
+
+  void write(const Dims& shape, bool sync) {
+    const Json json = {{"headrace_resize", kResizeVersion},
+                       {"shape", shape.to_shape()},
+                       {"owner", fmt::format("{:016x}", os::random_number())}};
+    static_cast<void>(write_document(store_, kResizeKey, dump_json(json) + "\n", Expect::anything(),
+                                     {.staging = kResizeFolder, .durable = sync}, call_));
+  }
+
+  void remove(bool sync) {
+    const std::string key = kResizeKey;
+    remove_document(store_, key, call_);
+    if (sync) store_.sync_keys({&key, 1});
+  }
+
+  // Erases what an earlier resize has left beyond the shape that is stored now.
+  void finish(const Metadata& stored, Ration& ration) {
+    const Document record = read_unless_removed(store_, kResizeKey, call_);
+    if (!record) return;
+    const Shape shape = stored.grid.shape.to_shape();
+    // With sync off, a power cut can leave it empty.
+    Shape earlier = record.text.empty() ? shape : parse(record.text, stored);
+    std::ranges::transform(earlier, shape, earlier.begin(), std::ranges::max);
+    Reshaping(store_, with_shape(stored, earlier), shape, ration).run();
+    remove(ration.sync());
+  }
+
+ private:
+  Shape parse(const std::string& text, const Metadata& stored) const {
+    try {
+      const Json json = parse_json(text);
+      if (as_integer(member(json, "headrace_resize"), "headrace_resize") != kResizeVersion)
+        fail(ErrorKind::unsupported, "was written by a later headrace. Upgrade to go on.");
+      Shape shape = parse_extents(member(json, "shape"), "shape");
+      if (std::ssize(shape) != stored.grid.rank()) fail(ErrorKind::damaged, "has a wrong shape");
+      check_shape(shape, stored.type.size);
+      return shape;
+    } catch (const Error& error) {
+      fail_about(store_.name(kResizeKey), error);
+    }
+  }
+
+  Store& store_;
+  Call& call_;
+  std::unique_ptr<Claim> claim_;
+};
+
 }  // namespace
 
 void resize_array(Store& store, const Shape& shape, Ration& ration,
                   FunctionRef<void(const Metadata&)> on_stored) {
+  ResizeRecord record(store, ration.call());
   // Another handle may have grown the array.
   const Metadata old = require_array(store, ration.call());
-  std::list<Rewrite> rewrites;
-  plan_erasing({store, old}, shape, ration, rewrites);
-  Metadata resized = old;
-  if (header_size(old) > 0) {
-    const Shape chunks = old.grid.chunks.to_shape();
-    resized.grid = Grid(shape, chunks, chunks, old.order, old.order, old.type.size);
-    plan_recutting({store, resized}, old.grid.shape, ration, rewrites);
-  }
+  record.finish(old, ration);
+  Reshaping reshaping(store, old, shape, ration);
+  if (reshaping.erases()) record.write(old.grid.shape, ration.sync());
   // The shape comes first, so that a crash in between leaves hidden values rather than holes.
   on_stored(store_shape(store, old, shape, ration.sync(), ration.call()));
-  for (Rewrite& rewrite : rewrites) rewrite.transfer.run("resizing");
+  reshaping.run();
+  if (reshaping.erases()) record.remove(ration.sync());
+}
+
+void finish_resize(Store& store, const Metadata& metadata, Call& call) {
+  if (!read_unless_removed(store, kResizeKey, call)) return;
+  Ration ration(call, "resize", store.folder().value_or(""));
+  ResizeRecord(store, call).finish(metadata, ration);
 }
 
 }  // namespace headrace

@@ -1,7 +1,11 @@
 #include "ops/transfer.h"
 
 #include "base/json.h"
+#include "base/os.h"
 #include "engine/pass_through.h"
+#include "engine/probe.h"
+#include "format/document.h"
+#include "headrace/text.h"
 
 namespace headrace {
 namespace {
@@ -39,10 +43,17 @@ bool Origin::sparse() const {
 }
 
 std::unique_ptr<Source> Origin::source(const Schedule& schedule, Call& call,
-                                       StoredSource::Tolerate tolerate) const {
+                                       StoredSource::Tolerate tolerate, Journal* journal) const {
   if (const Region* stored = region()) {
-    return std::make_unique<StoredSource>(*stored, found_.occupancy, schedule.source,
-                                          schedule.staff.cached, call, std::move(tolerate));
+    auto source = std::make_unique<StoredSource>(*stored, found_.occupancy, schedule.source,
+                                                 schedule.staff.cached, call, std::move(tolerate));
+    if (const auto first = found_.first_logged; first && journal != nullptr) {
+      source->observe([=](std::int64_t number, const StoredObject& used) {
+        const Object* const object = used.object.get();
+        journal->note_source(*first + number, object, digest_of(*stored, number, object));
+      });
+    }
+    return source;
   }
   if (const auto* values = std::get_if<Values>(&values_)) {
     return std::make_unique<MemorySource>(*values, schedule.source);
@@ -61,18 +72,43 @@ Transfer::Transfer(const Origin& origin, Target target, Ration& ration, std::uin
   target_.occupancy = what_to_erase(origin, region, target_.fresh, ration);
   job_ = write_job(origin.side(), target_);
   job_.held += held + origin.found().occupancy.memory();
-  // A new array's metadata is written while the job's buffers are still in their pool.
-  if (target_.fresh) job_.held += json_memory(region.metadata->attributes);
+  if (target_.fresh) job_.metadata = json_memory(region.metadata->attributes);
   job_.passes_through = origin.region() != nullptr && target_.coarser == nullptr &&
                         can_pass_through(*origin.region(), region);
   schedule_ = ration.plan(job_);
 }
 
+void Transfer::require_safe() const {
+  if (!target_.fresh && target_.region.cuts_objects())
+    require_safe_merges(*target_.region.store, ration_.call());
+}
+
 void Transfer::run(std::string_view activity, Journal* journal) {
+  require_safe();
   target_.journal = journal;
-  ration_.call().timing().note_codec(target_.region.metadata->codecs.label());
+  ration_.call().timing().note_codec(target_.region.metadata->codecs.label_without_checksum());
   Executor executor(job_, schedule_, ration_, activity);
-  write_region(*origin_.source(schedule_, ration_.call()), origin_.fill(), target_, executor);
+  try {
+    const auto write = [&] {
+      write_region(*origin_.source(schedule_, ration_.call(), {}, journal), origin_.fill(), target_,
+                   executor);
+    };
+    origin_.region() != nullptr ? origin_.region()->blaming_replacement(write) : write();
+  } catch (const Error& error) {
+    const Region* const source = origin_.region();
+    if (error.kind() != ErrorKind::memory || source == nullptr || !job_.source.variable) throw;
+    // It names the chunk, if one was being decoded.
+    const std::string_view text = error.what();
+    const std::string name = source->store->name();
+    const bool helps = schedule_.ample_limit > 0 && schedule_.ample_limit <= os::usable_memory();
+    fail(ErrorKind::memory,
+         "{}: its longest strings do not fit the memory limit of {}. Raise it{}, or use smaller "
+         "chunks.",
+         text.starts_with(name) ? text.substr(0, text.find(": ", name.size())) : name,
+         format_size(ration_.limit()),
+         helps ? fmt::format(" to {} MiB", schedule_.ample_limit / kMiB) : "");
+  }
+  if (job_.metadata > kAffordableDocument) Buffer::release_idle();
   executor.report_end();
 }
 

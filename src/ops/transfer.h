@@ -30,7 +30,8 @@ class Origin {
   bool sparse() const;
 
   std::unique_ptr<Source> source(const Schedule& schedule, Call& call,
-                                 StoredSource::Tolerate tolerate = {}) const;
+                                 StoredSource::Tolerate tolerate = {},
+                                 Journal* journal = nullptr) const;
 
  private:
   std::variant<Blank, Values, Region> values_;
@@ -48,6 +49,8 @@ class Transfer {
   Transfer(const Origin& origin, Target target, Ration& ration, std::uint64_t held = 0);
 
   const Schedule& schedule() const { return schedule_; }
+  // Throws if the store could lose another writer's work to this one. run() begins with that.
+  void require_safe() const;
   void run(std::string_view activity, Journal* journal = nullptr);
 
  private:

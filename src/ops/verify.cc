@@ -3,6 +3,8 @@
 #include <map>
 #include <mutex>
 
+#include "base/reservation.h"
+#include "engine/compare.h"
 #include "engine/journal_record.h"
 #include "engine/read.h"
 #include "format/member.h"
@@ -77,6 +79,23 @@ struct ArrayCheck {
     return static_cast<std::uint64_t>(count.product()) * array.type().size;
   }
 
+  // Plans it without a request, so that the call can reserve memory for its largest check.
+  void plan_roughly(Ration& ration) const {
+    const Region region =
+        other ? Selected(array.state().region(), Selection()).region : whole_chunks(array);
+    if (region.all().empty()) return;
+    Job job =
+        other ? compare_job(region.side(), Selected(other->state().region(), Selection()).region)
+              : read_job(region);
+    job.held = 2 * survey_memory(region, ration.limit());
+    try {
+      ration.plan(job);
+    } catch (const Error& error) {
+      // run() comes to the same fault.
+      if (error.kind() == ErrorKind::interrupted) throw;
+    }
+  }
+
   // Once it is planned, `go_ahead` says whether to run it.
   void run(FaultLog& faults, Ration& ration, FunctionRef<bool()> go_ahead) const {
     Call& call = ration.call();
@@ -84,13 +103,15 @@ struct ArrayCheck {
     if (whole.region.all().empty()) return;
     if (other) {
       const Selected second(other->state().region(), Selection());
-      const Origin origin(whole.region, survey(whole.region, false, ration.limit(), call), call);
+      const Origin origin(whole.region, survey_to_verify(whole.region, ration.limit(), call), call);
       Comparison comparison(origin, second, ration);
-      if (go_ahead()) comparison.run(faults);
-      return;
+      if (!go_ahead()) return;
+      comparison.run(faults);
+      whole.region.require_current(call);
+      return second.region.require_current(call);
     }
     const Region region = whole_chunks(array);
-    const Occupancy occupancy = survey(region, false, ration.limit(), call).occupancy;
+    const Occupancy occupancy = survey_to_verify(region, ration.limit(), call).occupancy;
     Job job = read_job(region);
     job.held = occupancy.memory();
     const Schedule schedule = ration.plan(job);
@@ -100,6 +121,7 @@ struct ArrayCheck {
     StoredSource source(region, occupancy, schedule.source, schedule.staff.cached, call,
                         faults.tolerate(region));
     decode_region(source, executor);
+    region.require_current(call);
     executor.report_end();
   }
 };
@@ -214,10 +236,38 @@ void verify_groups(const Group& group, const Group* other, FaultLog& faults, Rat
   if (second) {
     for (const Counted& member : second->members()) first.match(member, faults);
   }
-  faults.deliver();
   ration.share_among({.held = first.memory() + (second ? second->memory() : 0),
                       .remote_source = first.remote() || (second && second->remote())});
+  if (ration.call().reservation() != nullptr) {
+    for (const ArrayCheck& check : checks) check.plan_roughly(ration);
+  }
+  ration.admit();
+  faults.deliver();
   run_checks(checks, faults, ration);
+}
+
+// It may be run again, so it tells of no fault before the call is admitted.
+Verdict verify_once(const Location& location, const std::optional<Location>& other,
+                    const std::function<void(const Fault&)>& on_fault, Call& call) {
+  Ration ration(call, "verification");
+  FaultLog faults(on_fault);
+  const auto first = open_checked(location, faults, call);
+  const auto second = other ? open_checked(*other, faults, call) : std::nullopt;
+  if (first && (!other || (second && comparable(*first, *second, faults)))) {
+    if (const Group* group = std::get_if<Group>(&*first)) {
+      verify_groups(*group, second ? &std::get<Group>(*second) : nullptr, faults, ration);
+    } else {
+      const ArrayCheck check = {std::get<Array>(*first),
+                                second ? std::optional(std::get<Array>(*second)) : std::nullopt};
+      check.run(faults, ration, [&] {
+        ration.admit();
+        faults.deliver();
+        return true;
+      });
+    }
+  }
+  faults.deliver();
+  return {.faults = faults.count(), .stats = ration.stats()};
 }
 
 }  // namespace
@@ -225,23 +275,9 @@ void verify_groups(const Group& group, const Group* other, FaultLog& faults, Rat
 Verdict verify(const Location& location, const std::optional<Location>& other,
                const std::function<void(const Fault&)>& on_fault, const RunOptions& run) {
   Call call(run);
-  Ration ration(call, "verification");
-  FaultLog faults(on_fault);
-  const auto first = open_checked(location, faults, call);
-  const auto second = other ? open_checked(*other, faults, call) : std::nullopt;
-  faults.deliver();
-
-  if (first && (!other || (second && comparable(*first, *second, faults)))) {
-    if (const Group* group = std::get_if<Group>(&*first)) {
-      verify_groups(*group, second ? &std::get<Group>(*second) : nullptr, faults, ration);
-    } else {
-      const ArrayCheck check = {std::get<Array>(*first),
-                                second ? std::optional(std::get<Array>(*second)) : std::nullopt};
-      check.run(faults, ration, [] { return true; });
-    }
-  }
-  faults.deliver();
-  return {.faults = faults.count(), .stats = ration.stats()};
+  Verdict verdict;
+  Reservation::run(call, [&] { verdict = verify_once(location, other, on_fault, call); });
+  return verdict;
 }
 
 }  // namespace headrace

@@ -22,6 +22,7 @@ struct Side {
   std::size_t read_memory = 0;  // As Store::read_memory().
   bool variable = false;        // The values are strings,
   double characters = 0;        // for each of which this many bytes are set aside.
+  double most_characters = 0;   // The same, by the chunk that takes most room in the store.
   bool stored = false;
   bool raw = true;
   bool remote = false;
@@ -43,6 +44,7 @@ struct Job {
   bool merges = false;          // Some target objects are only partly covered.
   bool passes_through = false;  // Whole chunks need no decoding.
   std::uint64_t held = 0;       // Memory that the job holds anyway, such as listings.
+  std::uint64_t metadata = 0;   // What writing the target's metadata takes, afterwards.
   int bundle = 1;               // How many real objects one of the target's stands for.
   // Its call has set aside the buffer pool's slack and the transport, or the commits too.
   bool among_many = false;
@@ -95,6 +97,8 @@ struct Schedule {
   std::uint64_t scratch = 0;
   double bytes_decoded = 0;
   double read_requests = 0;
+  // If the longest strings may not fit: a limit under which those that are known do.
+  std::uint64_t ample_limit = 0;
   double cost = 0;  // A guess at the nanoseconds that it takes.
 };
 

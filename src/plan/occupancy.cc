@@ -7,7 +7,8 @@
 namespace headrace {
 
 Occupancy::Occupancy(const Dims& objects, std::size_t capacity)
-    : capacity_(std::max<std::size_t>(capacity, 2)),
+    : complete_(true),
+      capacity_(std::max<std::size_t>(capacity, 2)),
       extents_(objects),
       shifts_(objects.rank(), 0) {}
 
@@ -26,6 +27,17 @@ void Occupancy::seal() {
   sort_cells();
   // A full array needs no notes.
   if (std::ssize(cells_) == extents_.product()) *this = Occupancy();
+}
+
+Occupancy Occupancy::full() {
+  Occupancy occupancy;
+  occupancy.full_ = true;
+  return occupancy;
+}
+
+bool Occupancy::has(const Dims& position) const {
+  return full_ || (!cells_.empty() && shifts_ == Dims(shifts_.rank(), 0) &&
+                   std::ranges::binary_search(cells_, dot(position, c_strides(extents_))));
 }
 
 bool Occupancy::any(const Box& positions) const {

@@ -19,8 +19,15 @@ class Occupancy {
   void add(const Dims& position);
   // Call it after the last add().
   void seal();
+  // Objects that were not added may be stored all the same.
+  void doubt_absence() { complete_ = false; }
+  // For a region of which each object is known to be stored.
+  static Occupancy full();
 
-  bool known() const { return capacity_ > 0; }
+  // Whether some objects are known to be absent.
+  bool known() const { return complete_; }
+  // Whether this object was seen. False too where a shared note cannot tell.
+  bool has(const Dims& position) const;
   // Whether any object in this box of grid positions may be stored.
   bool any(const Box& positions) const;
   std::size_t memory() const { return cells_.capacity() * sizeof(std::int64_t); }
@@ -29,6 +36,8 @@ class Occupancy {
   void sort_cells();
   void coarsen();
 
+  bool complete_ = false;
+  bool full_ = false;
   std::size_t capacity_ = 0;
   Dims extents_;                     // Cells along each axis.
   Dims shifts_;                      // A cell has 2^shift objects along the axis.

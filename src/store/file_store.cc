@@ -10,6 +10,7 @@
 #include "base/fingerprint.h"
 #include "base/os.h"
 #include "base/os_paths.h"
+#include "store/file_object.h"
 
 namespace headrace {
 namespace {
@@ -21,6 +22,10 @@ constexpr std::uint64_t kWriteBackStep = 8 * kMiB;
 constexpr std::uint64_t kWriteBackLag = 4 * kWriteBackStep;
 // Below this, a direct write waits longer for the disk than a copy to the page cache takes.
 constexpr std::size_t kShortestDirectWrite = 512 * kKiB;
+// A file may be replaced between its opening and the first read.
+constexpr int kMostOpenings = 50;
+// How long a name may be absent because a writer on a network file system is replacing its file.
+constexpr auto kLongestReplacement = std::chrono::milliseconds(250);
 
 std::string join(std::string_view folder, std::string_view name) {
   if (folder.empty() || name.empty()) return std::string(folder.empty() ? name : folder);
@@ -29,60 +34,24 @@ std::string join(std::string_view folder, std::string_view name) {
   return path += name;
 }
 
-bool is_at(const os::FileStatus& file, const std::string& path) {
-  const auto now = os::status(path);
-  return now && now->same_file(file);
-}
-
 void sync_path(const std::string& path) {
   if (const auto file = os::File::open(path)) file->sync();
 }
 
-// Holding the file open keeps its bytes, and keeps its inode number from being used again.
-class FileObject final : public Object {
- public:
-  explicit FileObject(os::File file) : file_(std::move(file)), status_(file_.status()) {}
-
-  const os::FileStatus& status() const { return status_; }
-  std::uint64_t size() const override { return status_.size; }
-  std::string tag() const override { return std::to_string(status_.modified_ns); }
-
-  void read(std::uint64_t offset, MutableBytes out, Call& call) const override {
-    call.counters().read_requests += 1;
-    call.counters().bytes_read += out.size();
-    if (file_.read(offset, out) != out.size()) {
-      fail(ErrorKind::changed, "{}: was cut short while it was being read", file_.path());
-    }
-  }
-
-  void measure_again() { status_.size = file_.status().size; }
-
-  // On FAT a file's number changes with its name, so it is asked for anew.
-  bool try_hold() override { return file_.try_lock() && is_at(file_.status(), file_.path()); }
-
- private:
-  os::File file_;
-  os::FileStatus status_;
-};
-
-// Runs `change` while no other writer can replace or erase the file at `path`. Whoever does either
-// holds that file's own lock, so there are no lock files to leave behind. `change` is told whether
-// a file is there, and says whether it went ahead.
-bool change_file(const std::string& path, const Expect& expect, FunctionRef<bool(bool)> change) {
-  if (expect.conditional) {
-    if (expect.object == nullptr) return change(false);
-    return expect.object->try_hold() && change(true);
-  }
-  auto file = os::File::open(path, os::File::Use::lock);
-  if (!file) return change(false);
-  FileObject current(std::move(*file));
-  return current.try_hold() && change(true);
+// Runs `change` while no other writer can replace or erase the file, if `expect` holds for any
+// object that it names.
+bool change_file(const FilePlace& place, const Expect& expect, Call& call,
+                 FunctionRef<bool()> change) {
+  if (expect.object != nullptr)
+    return static_cast<FileObject*>(expect.object)->hold(expect, call) && change();
+  const auto lock = lock_for_change(place, expect, call);
+  return lock && change();
 }
 
 class FileDraft final : public Draft {
  public:
-  FileDraft(std::string path, const std::string& folder, const DraftOptions& options)
-      : path_(std::move(path)),
+  FileDraft(FilePlace place, const std::string& folder, const DraftOptions& options)
+      : place_(std::move(place)),
         spool_(fmt::format("{}/.{:016x}.partial", folder, os::random_number())),
         durable_(options.durable),
         uncontended_(options.uncontended),
@@ -120,11 +89,9 @@ class FileDraft final : public Draft {
 
   void sync() const { sync_path(spool_); }
 
-  bool commit(const Expect& expect, Call& /*call*/) override {
+  bool commit(const Expect& expect, Call& call) override {
     seal();
-    committed_ = uncontended_ && !expect.conditional
-                     ? rename(true)
-                     : change_file(path_, expect, [&](bool present) { return rename(present); });
+    committed_ = move_into_place(expect, call);
     return committed_;
   }
 
@@ -141,17 +108,39 @@ class FileDraft final : public Draft {
     return true;
   }
 
-  bool rename(bool replace) const {
-    os::Renamed result = os::rename(spool_, path_, replace);
-    if (result == os::Renamed::no_folder) {
-      os::make_folders(os::parent(path_));
-      result = os::rename(spool_, path_, replace);
+  bool move_into_place(const Expect& expect, Call& call) const {
+    const auto replace = [&] { return rename(true) == os::Renamed::done; };
+    if (uncontended_ && !expect.conditional) return replace();
+    // A new file needs no lock where the system refuses to replace. On a network file system, a
+    // name may be absent only because another writer is just replacing it.
+    if (expect.object == nullptr && !place_.networked()) {
+      const os::Renamed result = rename(false);
+      if (result == os::Renamed::done) return true;
+      if (result == os::Renamed::target_exists && expect.conditional) return false;
     }
-    if (result == os::Renamed::no_folder) fail(ErrorKind::io, "{}: its folder is gone", path_);
-    return result == os::Renamed::done;
+    return change_file(place_, expect, call, [&] {
+      if (!expect.conditional || expect.object != nullptr) return replace();
+      const os::Renamed result = rename(false);
+      if (result != os::Renamed::unsupported) return result == os::Renamed::done;
+      return !FileObject::open(place_) && replace();
+    });
   }
 
-  const std::string path_;
+  os::Renamed rename(bool replace) const {
+    const std::string& path = place_.path;
+    os::Renamed result = os::Renamed::done;
+    const auto move = [&] {
+      result = os::rename(spool_, path, replace);
+      if (result != os::Renamed::no_folder) return;
+      os::make_folders(os::parent(path));
+      result = os::rename(spool_, path, replace);
+    };
+    replace ? FileObject::while_closed(place_, move) : move();
+    if (result == os::Renamed::no_folder) fail(ErrorKind::io, "{}: its folder is gone", path);
+    return result;
+  }
+
+  const FilePlace place_;
   const std::string spool_;
   const bool durable_;
   const bool uncontended_;
@@ -162,15 +151,16 @@ class FileDraft final : public Draft {
 
 class FolderClaim final : public Claim {
  public:
-  explicit FolderClaim(os::File folder) : folder_(std::move(folder)) {}
+  explicit FolderClaim(FileLock lock) : lock_(std::move(lock)) {}
 
  private:
-  os::File folder_;
+  FileLock lock_;
 };
 
 class FileStore final : public Store {
  public:
   explicit FileStore(const std::string& root) : root_(os::absolute(root)) {}
+  ~FileStore() override { delete network_root_.load(); }
 
   std::string name(std::string_view key) const override { return join(root_, key); }
   std::string identity() const override { return os::canonical(root_); }
@@ -178,20 +168,14 @@ class FileStore final : public Store {
 
   std::unique_ptr<Object> open(std::string_view key, const OpenOptions& options,
                                Call& call) override {
-    auto file = os::File::open(path_of(key),
-                               options.for_update ? os::File::Use::lock : os::File::Use::read);
-    if (!file) return nullptr;
-    auto object = std::make_unique<FileObject>(std::move(*file));
-    if (object->status().type != os::FileType::regular) {
-      fail(ErrorKind::damaged, "{}: should be a file, but is not", name(key));
+    const FilePlace place = place_of(key);
+    for (int attempt = 1;; ++attempt) {
+      try {
+        return open_once(place, options, call);
+      } catch (const Error& error) {
+        if (error.kind() != ErrorKind::changed || attempt == kMostOpenings) throw;
+      }
     }
-    const std::size_t size = std::min<std::uint64_t>(options.head.size(), object->size());
-    if (size > 0) {
-      object->read(options.from_end ? object->size() - size : 0, options.head.first(size), call);
-      // A stream may have added chunks to this shard, and to the index that was just read.
-      if (!options.from_end && size < object->size()) object->measure_again();
-    }
-    return object;
   }
 
   bool list(const ListOptions& options, FunctionRef<bool(const Entry&)> visit,
@@ -206,16 +190,20 @@ class FileStore final : public Store {
 
   std::unique_ptr<Draft> draft(std::string_view key, const DraftOptions& options,
                                Call& /*call*/) override {
-    const std::string path = path_of(key);
+    const FilePlace place = place_of(key);
     return std::make_unique<FileDraft>(
-        path, options.staging.empty() ? os::parent(path) : name(options.staging), options);
+        place, options.staging.empty() ? os::parent(place.path) : name(options.staging), options);
   }
 
-  bool erase(std::string_view key, const Expect& expect, Call& /*call*/) override {
-    const std::string path = path_of(key);
-    return change_file(path, expect, [&](bool present) {
-      if (present) os::remove_file(path);
-      return present || !os::status(path);
+  bool erase(std::string_view key, const Expect& expect, Call& call) override {
+    const FilePlace place = place_of(key);
+    if (expect.object == nullptr) {
+      if (!find(place, call)) return true;
+      if (expect.conditional) return false;
+    }
+    return change_file(place, expect, call, [&] {
+      FileObject::while_closed(place, [&] { os::remove_file(place.path); });
+      return true;
     });
   }
 
@@ -226,8 +214,11 @@ class FileStore final : public Store {
       const std::string key = join(folder, entry.name);
       if (entry.status.type == os::FileType::folder && !entry.is_link) {
         erase_folder(key, doomed, call);
+      } else if (FileLock::is_lock_file(entry.name)) {
+        if (doomed(key)) FileLock::remove_if_abandoned(name(key), networked());
       } else if (doomed(key)) {
-        os::remove_file(name(key));
+        const FilePlace place = {name(key), network_name(key)};
+        FileObject::while_closed(place, [&] { os::remove_file(place.path); });
       }
       return true;
     });
@@ -258,22 +249,61 @@ class FileStore final : public Store {
 
   bool sync_all() override { return os::sync_file_system(root_); }
 
-  std::unique_ptr<Claim> claim(std::string_view staging) override {
-    const std::string path = path_of(staging);
-    // The last holder removes the folder, and may do so between any two of these steps.
-    while (true) {
-      os::make_folders(path);
-      auto folder = os::File::open(path);
-      if (!folder) continue;
-      if (!folder->try_lock()) return nullptr;
-      if (is_at(folder->status(), path)) return std::make_unique<FolderClaim>(std::move(*folder));
-    }
+  std::unique_ptr<Claim> claim(std::string_view staging, Call& call) override {
+    // The lock lies beside what it locks, and the root's parent may not be ours.
+    auto lock = FileLock::take_unless_in_use(path_of(staging.empty() ? ".root" : staging),
+                                             networked(), call);
+    if (!lock) return nullptr;
+    os::make_folders(path_of(staging));
+    return std::make_unique<FolderClaim>(std::move(*lock));
   }
 
  private:
   std::string path_of(std::string_view key) const {
     check_file_key(root_, key);
     return name(key);
+  }
+
+  // The canonical root, or nothing on a local disk.
+  const std::string& network_root() const {
+    const std::string* known = network_root_.load();
+    if (known != nullptr) return *known;
+    auto found =
+        std::make_unique<const std::string>(os::file_system(root_).networked ? identity() : "");
+    return network_root_.compare_exchange_strong(known, found.get()) ? *found.release() : *known;
+  }
+
+  bool networked() const { return !network_root().empty(); }
+  std::string network_name(std::string_view key) const {
+    return networked() ? join(network_root(), key) : "";
+  }
+  FilePlace place_of(std::string_view key) const { return {path_of(key), network_name(key)}; }
+
+  // Another process may have the file open while a third replaces it, which hides it for a moment.
+  static std::unique_ptr<FileObject> find(const FilePlace& place, Call& call) {
+    auto object = FileObject::open(place);
+    if (object || !place.networked()) return object;
+    const auto end = Clock::now() + kLongestReplacement;
+    while (FileLock::exists(place.path) && Clock::now() < end) {
+      if (auto replacement = FileObject::open(place)) return replacement;
+      call.sleep(std::chrono::milliseconds(2));
+    }
+    return FileObject::open(place);
+  }
+
+  static std::unique_ptr<Object> open_once(const FilePlace& place, const OpenOptions& options,
+                                           Call& call) {
+    auto object = find(place, call);
+    if (!object) return nullptr;
+    if (!object->is_regular())
+      fail(ErrorKind::damaged, "{}: should be a file, but is not", place.path);
+    const std::size_t size = std::min<std::uint64_t>(options.head.size(), object->size());
+    if (size > 0) {
+      object->read(options.from_end ? object->size() - size : 0, options.head.first(size), call);
+      // A stream may have added chunks to this shard, and to the index that was just read.
+      if (!options.from_end && size < object->size()) object->measure_again();
+    }
+    return object;
   }
 
   // `links` holds the targets of the links that led here. False once `visit` has had enough.
@@ -284,7 +314,7 @@ class FileStore final : public Store {
     os::list_folder(name(folder), options.details, [&](const os::FolderEntry& found) {
       call.check();
       const std::string key = join(folder, found.name);
-      if (!key.starts_with(options.prefix)) return true;
+      if (!key.starts_with(options.prefix) || FileLock::is_lock_file(found.name)) return true;
       const os::FileStatus& status = found.status;
       const bool is_folder = status.type == os::FileType::folder;
       if (!is_folder || !options.recursive) {
@@ -305,6 +335,8 @@ class FileStore final : public Store {
 
   const std::string root_;
   std::atomic<bool> parents_synced_ = false;
+  // Null until it is first needed. No mutex, which a forked child could find held.
+  mutable std::atomic<const std::string*> network_root_ = nullptr;
 };
 
 }  // namespace

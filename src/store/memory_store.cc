@@ -167,7 +167,7 @@ class MemoryStore final : public Store {
     static_cast<void>(list({.prefix = prefix}, visit, call));
   }
 
-  std::unique_ptr<Claim> claim(std::string_view staging) override {
+  std::unique_ptr<Claim> claim(std::string_view staging, Call& /*call*/) override {
     const std::scoped_lock lock(everything.mutex);
     if (!everything.claims.insert(path(staging)).second) return nullptr;
     return std::make_unique<MemoryClaim>(path(staging));

@@ -18,6 +18,7 @@ class PrefixStore final : public Store {
   }
 
   bool remote() const override { return whole_->remote(); }
+  StoreTraits traits() const override { return whole_->traits(); }
   std::size_t read_memory() const override { return whole_->read_memory(); }
   bool read_only() const override { return whole_->read_only(); }
   std::string name(std::string_view key) const override { return whole_->name(full(key)); }
@@ -69,8 +70,18 @@ class PrefixStore final : public Store {
         call);
   }
 
-  std::unique_ptr<Claim> claim(std::string_view staging) override {
-    return whole_->claim(full(staging));
+  void erase_keys(const std::vector<std::string>& keys, Call& call) override {
+    std::vector<std::string> in_whole = keys;
+    for (std::string& key : in_whole) key = full(key);
+    whole_->erase_keys(in_whole, call);
+  }
+
+  WriteSafety write_safety(std::string_view folder, Call& call) override {
+    return whole_->write_safety(full(folder), call);
+  }
+
+  std::unique_ptr<Claim> claim(std::string_view staging, Call& call) override {
+    return whole_->claim(full(staging), call);
   }
 
  private:

@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/bytes.h"
 #include "base/call.h"
@@ -15,8 +16,9 @@
 
 namespace headrace {
 
-// One version of a stored object. It never yields the bytes of another version: a local one keeps
-// the old bytes, and a remote one throws ErrorKind::changed. It must not outlive its store.
+// One version of a stored object. It never yields the bytes of another version: one on a local disk
+// keeps the old bytes, and one on a network throws ErrorKind::changed. It must not outlive its
+// store.
 class Object {
  public:
   virtual ~Object() = default;
@@ -27,6 +29,18 @@ class Object {
 
   // Differs between versions, as far as the store can tell them apart.
   virtual std::string tag() const { return {}; }
+  // Stricter: equal only for equal bytes. Empty where the store cannot promise that, as for a file
+  // so young that its successor could get the same time.
+  virtual std::string version() const { return tag(); }
+  // In seconds, by a server's clock.
+  struct Dates {
+    // Whether all that is stored from now on gets a later date, although these are rounded.
+    bool settled() const { return opened - modified >= 2; }
+
+    std::int64_t modified = 0;
+    std::int64_t opened = 0;
+  };
+  virtual std::optional<Dates> dates() const { return std::nullopt; }
   // Whether every read() asks the store, and fails for certain if the object has been replaced.
   virtual bool checks_version() const { return false; }
 
@@ -40,8 +54,6 @@ struct OpenOptions {
   MutableBytes head = {};
   // Its last bytes instead, also at the start of `head`.
   bool from_end = false;
-  // The object may be held, or named in an Expect.
-  bool for_update = false;
 };
 
 // What must be at a key for a change to go ahead.
@@ -52,6 +64,8 @@ struct Expect {
 
   bool conditional = false;
   Object* object = nullptr;
+  // Wait for a writer that holds the object. Not for a worker, which that writer may need.
+  bool waits = false;
 };
 
 // An object in the making. Readers see nothing until commit(); destroying it earlier discards it.
@@ -109,6 +123,24 @@ class Claim {
   virtual ~Claim() = default;
 };
 
+// What a store's answers are worth.
+struct StoreTraits {
+  // The user's word that nothing in it changes.
+  bool immutable = false;
+  // A listing shows every object that was stored before it began. Final once it has listed.
+  bool lists_consistently = true;
+  // An object's date is when it was stored here. A web server may give that of an older file.
+  bool dates_arrivals = false;
+};
+
+// What a store does when writers race for one object.
+struct WriteSafety {
+  // A commit fails if its Expect does not hold. Otherwise the store only looks first.
+  bool commits = true;
+  // The same for erasing, which must also be allowed.
+  bool erasures = true;
+};
+
 class Store {
  public:
   // What the plan sets aside for each request to a remote store that may be in flight: its thread's
@@ -123,6 +155,7 @@ class Store {
   // Whether requests are slow enough to need many in flight. A remote store spools drafts in the
   // call's scratch folder, and its commits are durable by themselves.
   virtual bool remote() const { return false; }
+  virtual StoreTraits traits() const { return {}; }
   // What each open object, and each read in flight, takes beyond the caller's buffers.
   virtual std::size_t read_memory() const { return 0; }
   // Whether it lies inside a file that we only read.
@@ -152,6 +185,13 @@ class Store {
   virtual void erase_folder(std::string_view folder, FunctionRef<bool(std::string_view)> doomed,
                             Call& call) = 0;
 
+  // Erases these objects, whatever a listing says of them.
+  virtual void erase_keys(const std::vector<std::string>& keys, Call& call) {
+    for (const std::string& key : keys) static_cast<void>(erase(key, Expect::anything(), call));
+  }
+  // Finding that out may take a few writes in `folder`.
+  virtual WriteSafety write_safety(std::string_view /*folder*/, Call& /*call*/) { return {}; }
+
   // Makes the bytes of these sealed drafts durable. A large batch costs little more than one.
   virtual void sync_drafts(std::span<Draft* const> /*drafts*/) {}
   // Makes the commits and erasures at these keys durable.
@@ -161,9 +201,13 @@ class Store {
 
   // Takes the staging folder `staging`, making it if need be. Null if another claim has it. A store
   // without locks always grants it.
-  virtual std::unique_ptr<Claim> claim(std::string_view /*staging*/) {
+  virtual std::unique_ptr<Claim> claim(std::string_view /*staging*/, Call& /*call*/) {
     return std::make_unique<Claim>();
   }
 };
+
+// For a writer that is about to change part of an object. Throws ErrorKind::unsupported if that
+// could undo another process's write.
+void require_safe_merges(Store& store, Call& call);
 
 }  // namespace headrace

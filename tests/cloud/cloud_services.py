@@ -14,10 +14,12 @@ import tempfile
 import time
 from urllib.parse import quote, unquote_plus, urlsplit
 
-from fault_server import Request, forward_to
+from fault_server import HOP_HEADERS, Reply, Request, forward_to
 
 ACCESS_KEY = "test-access-key"
 SECRET_KEY = "test-secret-" + secrets.token_hex(8)
+# How S3-compatible services differ from AWS.
+QUIRKS = ("refuses quoted tags", "refuses conditions", "ignores conditions", "allows no delete")
 
 
 class MissingProgramError(Exception):
@@ -141,6 +143,34 @@ class Minio(Service):
             f"AWS4-HMAC-SHA256 Credential={ACCESS_KEY}/{scope}, SignedHeaders={';'.join(names)}, "
             f"Signature={sign_v4(request, SECRET_KEY, scope, names)}"
         )
+
+    def imitating(self, quirk):
+        """A backend for a FaultServer: a service of no known make, with one of QUIRKS or none."""
+
+        def refusal(status, code):
+            return Reply(status, f"<Error><Code>{code}</Code></Error>")
+
+        def backend(request):
+            unwanted = (*HOP_HEADERS, "authorization")
+            headers = {k: v for k, v in request.headers.items() if k not in unwanted}
+            conditions = {"if-match", "if-none-match"} & headers.keys()
+            erases = request.method == "DELETE" and "uploadId" not in request.target
+            if quirk == "allows no delete" and (erases or "?delete" in request.target):
+                return refusal(403, "AccessDenied")
+            if conditions and request.method not in ("GET", "HEAD"):
+                if quirk == "refuses conditions":
+                    return refusal(501, "NotImplemented")
+                if quirk == "refuses quoted tags" and '"' in headers.get("if-match", ""):
+                    return refusal(412, "PreconditionFailed")
+                if quirk == "ignores conditions":
+                    headers = {k: v for k, v in headers.items() if k not in conditions}
+            passed = Request(request.method, request.target, headers, request.body)
+            self.authorise(passed)
+            reply = self.backend(passed)
+            reply.headers.pop("server", None)
+            return reply
+
+        return backend
 
     def new_bucket(self, public=()):
         """`public` lists what anyone may do, such as "GetObject"."""

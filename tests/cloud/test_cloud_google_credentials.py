@@ -4,6 +4,7 @@ import base64
 import itertools
 import json
 import subprocess
+import time
 from urllib.parse import parse_qsl
 
 import pytest
@@ -14,11 +15,12 @@ from fault_server import Reply, files
 
 
 @pytest.fixture
-def storage(serve, tmp_path, monkeypatch):
+def storage(serve, tmp_path, monkeypatch, tls, certificate):
     """A server that takes any token, except those in `revoked`."""
     write_v2(tmp_path / "storage/v1/b/bucket/o/a", noise(4), (4,))
     objects = files(tmp_path)
-    server = serve(lambda r: Reply(401) if token_of(r) in server.revoked else objects(r))
+    server = serve(lambda r: Reply(401) if token_of(r) in server.revoked else objects(r), tls=tls)
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate / "cert.pem"))
     server.revoked = set()
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.delenv("CLOUDSDK_CONFIG")
@@ -94,9 +96,27 @@ def test_gclouds_user_file_is_found_and_a_revoked_token_replaced(storage, issuer
 
 def test_an_emulator_gets_no_credentials_that_nobody_named(storage, issuer, tmp_path, monkeypatch):
     write_user_file(tmp_path, issuer.url)
-    monkeypatch.setenv("STORAGE_EMULATOR_HOST", storage.url.removeprefix("http://"))
+    monkeypatch.setenv("STORAGE_EMULATOR_HOST", storage.url)
     assert token_used(storage, endpoint=None) == ""
     assert issuer.log == []
+
+
+def test_a_token_that_no_option_names_never_travels_over_http(storage, issuer, serve, tmp_path):
+    write_user_file(tmp_path, issuer.url)
+    plain = serve(files(tmp_path))
+    assert token_used(plain) == ""
+    assert token_used(plain, token="own") == "own"
+    assert token_used(storage) == "token-1"
+
+
+def test_a_slow_metadata_server_is_waited_for_once_anonymous_access_fails(
+    storage, issuer, serve, monkeypatch
+):
+    slow = serve(lambda request: time.sleep(1.5) or issuer.backend(request))
+    monkeypatch.setenv("GCE_METADATA_HOST", slow.url.removeprefix("http://"))
+    monkeypatch.delenv("NO_GCE_CHECK")
+    storage.revoked.add("")
+    assert token_used(storage).startswith("token-")
 
 
 def test_the_metadata_server_is_asked_past_any_proxy(storage, issuer, monkeypatch):

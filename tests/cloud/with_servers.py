@@ -3,7 +3,8 @@
 Usage: with_servers.py COMMAND...
 
 HEADRACE_TEST_SERVERS gives it the address. Orders and answers are JSON:
-  /serve    {"backend": "s3", "gs" or a folder} -> {"id", "location", "options", "direct"}
+  /serve    {"backend": "s3", "gs" or a folder, "quirk": "" or one of QUIRKS}
+            -> {"id", "location", "options", "direct"}
   /rules    {"id", "rules": [the fields of a Rule, ...]}, which also clears the log
   /log      {"id"} -> the requests since then
   /uploads  {"id"} -> the keys of the bucket's unfinished multipart uploads
@@ -33,10 +34,10 @@ class Orders:
             answer = {"missing": str(error)}
         return Reply(200, json.dumps(answer))
 
-    def serve(self, backend):
+    def serve(self, backend, quirk):
         if backend in ("s3", "gs"):
             service = self.service(Minio if backend == "s3" else FakeGcs)
-            server = FaultServer(service.backend)
+            server = FaultServer(service.imitating(quirk) if quirk else service.backend)
             server.bucket = service.new_bucket()
             location, options = f"{backend}://{server.bucket}", service.options(server.url)
             direct = service.url
@@ -63,7 +64,7 @@ class Orders:
 
 
 def main():
-    foreign = ("AWS_", "GOOGLE_", "GCE_", "CLOUDSDK_", "STORAGE_EMULATOR_")
+    foreign = ("AWS_", "GOOGLE_", "GCE_", "CLOUDSDK_", "STORAGE_EMULATOR_", "FSSPEC_")
     environment = {
         name: value
         for name, value in os.environ.items()
@@ -76,7 +77,9 @@ def main():
             AWS_CONFIG_FILE=os.devnull,
             AWS_SHARED_CREDENTIALS_FILE=os.devnull,
             CLOUDSDK_CONFIG=os.devnull,
+            FSSPEC_CONFIG_DIR=os.devnull,
             GCE_METADATA_HOST="127.0.0.1:9",
+            NETRC=os.devnull,
         )
         return subprocess.run(sys.argv[1:], env=environment).returncode
 

@@ -77,7 +77,9 @@ def test_each_source_chunk_is_fetched_once(serve):
     server = serve(files(Path.cwd()))
     run(f"copy {server.url}/a.zarr p.zarr --pyramid 4 --chunks 8,8,8 --shards 16,32,32")
     assert_pyramid("p.zarr", values, 4)
-    fetched = [request.path for request in server.requests(r"a\.zarr/\d")]
+    # This server gives no dates, so at the end one byte of each shows that it is unchanged.
+    asked = server.requests(r"a\.zarr/\d")
+    fetched = [request.path for request in asked if request.reply_size > 1]
     assert len(set(fetched)) == 16
     # One is looked at for the plan.
     assert len(fetched) <= 17

@@ -7,6 +7,8 @@
 #include "engine/journal_record.h"
 #include "harness.h"
 #include "headrace/headrace.h"
+#include "store/http/redirects.h"
+#include "store/net/message.h"
 #include "store/net/url.h"
 #include "store/net/wall_time.h"
 #include "store/s3/aws_config.h"
@@ -31,6 +33,11 @@ void headrace::fuzz::run(std::string_view input) {
   net::parse_url(input);
   net::parse_iso_time(input);
   net::parse_http_time(input);
+  net::Response response = {.status = 302};
+  for (const char* name : {"ratelimit", "retry-after", "cache-control"})
+    response.headers.emplace_back(name, input);
+  HEADRACE_ASSERT(net::quota_wait(response).count() >= 0);
+  Redirects::life_of(response);
   s3::Sections sections;
   s3::parse_aws_config(input, false, sections);
 }

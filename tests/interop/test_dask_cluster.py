@@ -80,12 +80,13 @@ def test_genotypes_in_a_bucket_are_summed_in_little_memory(client, xr, gcs, serv
     band = np.random.default_rng(0).integers(0, 50, (8, 8192), "i1") // 48
     calls = np.broadcast_to(band[:, None], (8, 4096, 8192)).reshape(32768, 8192)
     layout = {"chunks": chunks, "codec": "blosc-lz4", "dims": ("variants", "samples")}
+    layout["checksum"] = False
     hr.create_group(path).create_array("calls", calls.shape, "i1", **layout)[...] = calls
     del calls
     bucket = gcs.new_bucket()
     gcs.upload_folder(path, bucket, "g")
     server = serve(forward_to(gcs.url))
-    options = {"token": "anon", "endpoint_url": server.url}
+    options = {"token": "anon", "endpoint_url": server.url, "immutable": True}
     dataset = xr.open_dataset(
         f"gs://{bucket}/g", engine="headrace", chunks={"variants": 512}, storage_options=options
     )

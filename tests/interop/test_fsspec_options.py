@@ -64,7 +64,7 @@ def test_a_bearer_token_may_be_a_header(web, path):
         ("gs://b/a", {"token": {"private_key": "s3cret"}}, "give a callable"),
         ("gs://b/a", {"token": "browser"}, "give a callable"),
         ("gs://b/a", {"requester_pays": True}, "needs the option 'project'"),
-        ("http://127.0.0.1:9/a", {"headers": {"Cookie": "s3cret"}}, "header 'Cookie'"),
+        ("http://127.0.0.1:9/a", {"headers": {"Cookie": "s3cret\r\nHost: x"}}, "header.[Cc]ookie"),
     ],
 )
 def test_what_cannot_be_honoured_is_refused(url, options, words):

@@ -48,7 +48,7 @@ def test_a_shards_index_is_read_once(web, path, memory):
 
 def test_rows_far_apart_in_a_large_chunk_decode_only_their_blocks(path):
     values = ramp((4096, 2048), "u2")
-    array = stored(path, values, chunks=values.shape, codec="blosc-lz4")
+    array = stored(path, values, chunks=values.shape, codec="blosc-lz4", checksum=False)
     assert counted("bytes_decoded", lambda: array.oindex[[4000, 5]]) < values.nbytes / 8
     assert counted("bytes_decoded", lambda: array.vindex[[4000, 5], [0, 9]]) < values.nbytes / 8
     assert_same(array.oindex[[4000, 5, 2000, 2001]], values[[4000, 5, 2000, 2001]])

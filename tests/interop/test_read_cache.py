@@ -18,9 +18,11 @@ WINDOW = np.s_[10:20, 10:20]
 
 
 @pytest.mark.parametrize("shards", [None, (32, 64)])
-def test_a_viewer_that_pans_over_known_chunks_makes_no_request(web, path, shards):
+def test_a_viewer_that_pans_over_known_chunks_of_an_immutable_array_makes_no_request(
+    web, path, shards
+):
     stored(path, OLD, shards=shards, **LAYOUT)
-    array = hr.open(f"{web.url}/a.zarr")
+    array = hr.open(f"{web.url}/a.zarr", storage_options={"immutable": True})
     assert_same(array[WINDOW], OLD[WINDOW])
     web.log.clear()
     for selection in (WINDOW, np.s_[:32:5, 31::-3], np.s_[3, 4]):
@@ -45,7 +47,7 @@ def test_what_is_read_is_the_callers_own(path):
 
 def test_of_a_large_blosc_chunk_only_the_window_is_decoded_and_kept(path):
     values = ramp((2048, 2048), "u2")
-    array = stored(path, values, chunks=values.shape, codec="blosc-lz4")
+    array = stored(path, values, chunks=values.shape, codec="blosc-lz4", checksum=False)
     assert 0 < decoded(array, WINDOW) < values.nbytes / 8
     assert decoded(array, np.s_[12:15, 11]) == 0
     for selection in (np.s_[12:15, 11], np.s_[12:25, 11], np.s_[10:20:2]):
@@ -134,12 +136,22 @@ def test_so_does_one_within_the_same_tick_of_the_files_clock(path, tmp_path):
     assert array[0, 0] == NEW[0, 0]
 
 
-def test_opening_a_remote_array_again_shows_others_changes(web, path):
+def test_others_changes_to_a_remote_array_show_at_once(web, path):
+    stored(path, OLD, **LAYOUT)
+    array, theirs = hr.open(f"{web.url}/a.zarr"), zarr.open_array(path, mode="r+")
+    for values in (NEW, OLD * 0, OLD):
+        array[WINDOW]
+        theirs[...] = values
+        assert_same(array[WINDOW], values[WINDOW])
+
+
+def test_a_known_remote_chunk_costs_one_byte(web, path):
     stored(path, OLD, **LAYOUT)
     array = hr.open(f"{web.url}/a.zarr")
     array[WINDOW]
-    zarr.open_array(path, mode="r+")[...] = NEW
-    assert_same(hr.open(f"{web.url}/a.zarr")[WINDOW], NEW[WINDOW])
+    web.log.clear()
+    assert decoded(array, WINDOW) == 0
+    assert [request.reply_size for request in web.log] == [1] * 4
 
 
 def test_a_failed_read_leaves_nothing_behind(web, path):

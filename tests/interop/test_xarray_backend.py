@@ -158,7 +158,12 @@ def test_opening_many_arrays_takes_a_few_round_trips(xr, web, path, zarr_format)
     quietly(data.to_zarr, path, zarr_format=zarr_format)
     # None of these is answered before all of its kind have been asked for.
     web.rules += [Rule(r"/d\d/(c/)?0$", gather=6), Rule(r"/t\d/(c/)?0$", gather=3)]
-    dataset = xr.open_dataset(f"{web.url}/a.zarr", engine="headrace", consolidated=True)
+    dataset = xr.open_dataset(
+        f"{web.url}/a.zarr",
+        engine="headrace",
+        consolidated=True,
+        storage_options={"immutable": True},
+    )
     assert len(dataset.indexes) == 6
     assert len(web.requests(r"/[dtv]\d+/")) == 6 + 3
     assert len(web.log) <= 6 + 3 + 8
@@ -197,7 +202,8 @@ def test_tasks_hold_many_whole_chunks_and_agree_between_variables(xr, da, path):
         ({"chunks": (10, 10)}, (40, 10_000)),
         ({"chunks": (500, 500), "shards": (20_000, 5000)}, (20_000, 5000)),
         ({"chunks": (500, 500), "shards": (100_000, 10_000)}, (6500, 10_000)),
-        ({"chunks": (100_000, 10_000), "codec": "blosc-lz4"}, (6667, 10_000)),
+        ({"chunks": (100_000, 10_000), "codec": "blosc-lz4", "checksum": False}, (6667, 10_000)),
+        ({"chunks": (50_000, 10_000), "codec": "blosc-lz4"}, (50_000, 10_000)),
         ({"chunks": (50_000, 10_000), "codec": "zstd"}, (50_000, 10_000)),
     ],
 )

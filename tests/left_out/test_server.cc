@@ -12,7 +12,8 @@ void skip_for_want_of_a_network() { GTEST_SKIP() << "this build has no remote st
 
 }  // namespace
 
-std::unique_ptr<TestServer> TestServer::start(const std::string& /*kind*/) {
+std::unique_ptr<TestServer> TestServer::start(const std::string& /*kind*/,
+                                              const std::string& /*quirk*/) {
   skip_for_want_of_a_network();
   return nullptr;
 }

@@ -123,7 +123,7 @@ def test_an_exact_shuffle_decodes_less_with_more_memory(tmp_path):
 @pytest.mark.parametrize("codec", ["blosc-lz4", None])
 def test_only_the_parts_of_a_chunk_that_are_needed_are_read(tmp_path, codec):
     values = np.random.default_rng(0).integers(0, 9, (64, 1 << 18), "u1")
-    hr.copy(values, tmp_path / "a", chunks=values.shape, codec=codec)
+    hr.copy(values, tmp_path / "a", chunks=values.shape, codec=codec, checksum=False)
     loader = hr.Loader(tmp_path / "a")
     before = hr.stats().bytes_read
     np.testing.assert_array_equal(loader.read([62, 1])["data"], values[[62, 1]])

@@ -85,13 +85,19 @@ def test_thousands_of_stores_need_few_files(tmp_path):
     run_python(code, tmp_path / "a")
 
 
-def test_other_calls_go_on_under_the_shared_limit_during_an_epoch(large, tmp_path):
+def test_other_calls_go_on_during_an_epoch_with_what_it_leaves(large, tmp_path):
     hr.configure(memory="40MiB")
-    one, two = (iter(hr.Loader(large, batch_size=8, shuffle=True)) for _ in "ab")
-    next(one), next(two)
-    hr.copy(large, tmp_path / "copy", chunks=(32, 1 << 17), codec="zstd", select=np.s_[:32])
-    assert hr.open(tmp_path / "copy")[31, 5] == 31
+    one = iter(hr.Loader(large, batch_size=8, shuffle=True))
+    next(one)
+    assert hr.open(large)[31, 5] == 31
+    two = iter(hr.Loader(large, batch_size=8, shuffle=True))
+    next(two)
+    job = {"chunks": (32, 1 << 17), "codec": "zstd", "select": np.s_[:32]}
+    with pytest.raises(hr.MemoryLimitError, match="open streams and loaders hold"):
+        hr.copy(large, tmp_path / "copy", **job)
+    hr.copy(large, tmp_path / "copy", memory="40MiB", **job)
     assert sum(1 for _ in one) == sum(1 for _ in two) == 47
+    assert hr.open(tmp_path / "copy")[31, 5] == 31
 
 
 def test_leaving_the_loop_ends_the_work_even_if_a_server_stalls(images, stalling):

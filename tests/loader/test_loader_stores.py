@@ -159,7 +159,7 @@ def test_a_store_that_vanishes_does_not_read_as_fill(tmp_path, format):
     assert check(loader, data=values) == [0, 1, 2]
     (tmp_path / "a").rename(tmp_path / "b")
     for load in (loader.load_all, lambda: list(loader)):
-        with pytest.raises(hr.ChangedError, match="a: has been moved or removed"):
+        with pytest.raises(hr.ChangedError, match="a: has been moved, removed"):
             load()
 
 

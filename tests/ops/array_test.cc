@@ -127,24 +127,25 @@ class RemoteRead : public testing::Test {
   const std::shared_ptr<SimulatedStore> bucket_ = std::make_shared<SimulatedStore>(true);
 };
 
+// These objects have no dates, so a read that opens one also asks for the metadata.
 TEST_F(RemoteRead, TakesOneRequestForEachSmallChunk) {
   const Dense values = noise({100, 100});
   EXPECT_EQ(read(store_in(bucket_, values, {.chunks = Shape{20, 20}}), {}, values).read_requests,
-            25U);
+            25U + 1);
 }
 
 TEST_F(RemoteRead, TakesAShardsIndexOnceAndMergesNeighbouringChunks) {
   const Dense values = noise({100, 100});
   const Array array =
       store_in(bucket_, values, {.chunks = Shape{10, 10}, .shards = Shape{50, 100}});
-  EXPECT_EQ(read(array, {}, values).read_requests, 4U);
+  EXPECT_EQ(read(array, {}, values).read_requests, 4U + 1);
 }
 
 TEST_F(RemoteRead, KeepsAShardsIndexForTheNextReadButNeverServesAStaleOne) {
   Dense values = Dense::filled({100}, kUint16);
   values.assign({Slice{0, 50}}, noise({50}));
   const Array array = store_in(bucket_, values, {.chunks = Shape{10}, .shards = Shape{100}});
-  EXPECT_EQ(read(array, {3}, values).read_requests, 2U);
+  EXPECT_EQ(read(array, {3}, values).read_requests, 2U + 1);
   EXPECT_EQ(read(array, {33}, values).read_requests, 1U);
   // First a chunk that the kept index has as absent, then one that it has elsewhere.
   for (const std::int64_t index : {77, 33}) {
@@ -157,8 +158,9 @@ TEST_F(RemoteRead, KeepsAShardsIndexForTheNextReadButNeverServesAStaleOne) {
 TEST_F(RemoteRead, FetchesOnlyTheTableAndOneBlockForARowOfALargeChunk) {
   const Dense values = noise({2048, 1024});
   const Stats stats = read(
-      store_in(bucket_, values, {.chunks = values.shape, .codec = "blosc-lz4"}), {1500}, values);
-  EXPECT_EQ(stats.read_requests, 2U);
+      store_in(bucket_, values, {.chunks = values.shape, .codec = "blosc-lz4", .checksum = false}),
+      {1500}, values);
+  EXPECT_EQ(stats.read_requests, 2U + 1);
   EXPECT_LT(stats.bytes_read, 260 * kKiB);
 }
 

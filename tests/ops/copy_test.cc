@@ -115,7 +115,8 @@ TEST(Copy, LeavesNoUnselectedValueHiddenBeyondTheEdge) {
 TEST(Copy, DecodesEachBloscBlockOnceInTilesFarSmallerThanTheChunksThatTheyCross) {
   const Dense values = noise({16, 1024, 512});
   const Array source =
-      store_in(simulated(), values, {.chunks = Shape{1, 1024, 512}, .codec = "blosc-lz4:5"});
+      store_in(simulated(), values,
+               {.chunks = Shape{1, 1024, 512}, .codec = "blosc-lz4:5", .checksum = false});
   const auto store = simulated();
   const CopyOptions options = {
       .layout = {.chunks = Shape{16, 64, 64}, .shards = Shape{16, 512, 512}}};

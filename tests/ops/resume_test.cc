@@ -206,7 +206,7 @@ TEST_F(Resume, DoesNotTrustUnsyncedProgressFromBeforeAReboot) {
 }
 
 TEST_F(Resume, LeavesAJournalFromALaterVersionAlone) {
-  const Bytes later = as_bytes(R"({"headrace_journal": 2})");
+  const Bytes later = as_bytes(R"({"headrace_journal": 3})");
   store_->put(".headrace-create.json", {later.begin(), later.end()});
   EXPECT_THAT([&] { copy_to(*store_, source_, options_); },
               FailsWith(ErrorKind::unsupported, "later"));

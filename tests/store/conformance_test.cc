@@ -19,6 +19,7 @@ struct Subject {
   std::string name;
   std::string kind;
   std::string rules = "[]";
+  std::string quirk = {};
   // Whether open() and read() need just one request each.
   bool plain = rules == "[]";
 };
@@ -26,9 +27,17 @@ struct Subject {
 void PrintTo(const Subject& subject, std::ostream* out) { *out << subject.name; }
 
 const std::string kFlaky = R"([{"fault": "any", "every": 5}])";
+const std::string kNoDelete = "allows no delete";
 const std::vector<Subject> kLocal = {{"file", "file"}, {"memory", "memory"}};
 const std::vector<Subject> kBuckets = {
-    {"s3", "s3"}, {"gcs", "gs"}, {"s3_flaky", "s3", kFlaky}, {"gcs_flaky", "gs", kFlaky}};
+    {"s3", "s3"},
+    {"gcs", "gs"},
+    {"s3_flaky", "s3", kFlaky},
+    {"gcs_flaky", "gs", kFlaky},
+    {"s3_refusing_quoted_tags", "s3", "[]", "refuses quoted tags"},
+    {"s3_refusing_conditions", "s3", "[]", "refuses conditions"},
+    {"s3_ignoring_conditions", "s3", "[]", "ignores conditions"},
+    {"s3_allowing_no_delete", "s3", "[]", kNoDelete}};
 const std::vector<Subject> kWebServers = {
     {"http", "http"},
     {"http_flaky", "http", kFlaky},
@@ -52,7 +61,7 @@ class Reading : public testing::TestWithParam<Subject> {
       store_ = open_store(folder_ / "root");
     } else if (subject.kind == "memory") {
       store_ = open_store(fmt::format("memory://{}/root", os::random_number()));
-    } else if (auto server = TestServer::start(subject.kind)) {
+    } else if (auto server = TestServer::start(subject.kind, subject.quirk)) {
       server_ = std::move(server);
       server_->set_rules(subject.rules);
       store_ = server_->store(subject.rules == kFlaky ? StorageOptions{{"timeout", "0.5"}}
@@ -78,7 +87,20 @@ class Reading : public testing::TestWithParam<Subject> {
   std::shared_ptr<Store> store_;
 };
 
-class Writing : public Reading {};
+class Writing : public Reading {
+ protected:
+  // Runs `erase`. Where the server allows none, that must say so and change nothing.
+  bool erases(const std::function<void()>& erase) {
+    if (GetParam().quirk != kNoDelete) {
+      erase();
+      return true;
+    }
+    const std::vector<std::string> before = keys(other());
+    EXPECT_TRUE(fails(ErrorKind::permission, "erase", erase));
+    EXPECT_THAT(keys(other()), testing::IsSupersetOf(before));
+    return false;
+  }
+};
 
 TEST_P(Reading, GivesNullForWhatIsNotThere) {
   put(other(), "a/b", "x");
@@ -159,7 +181,8 @@ TEST_P(Writing, WritesListsAndErasesOddKeys) {
   EXPECT_THAT(keys(store(), {"a b/"}), ElementsAre("a b/c d"));
   EXPECT_THAT(keys(store(), {"a+"}), ElementsAre("a+b"));
   EXPECT_THAT(keys(store(), {"grö", false}), ElementsAre("größe/"));
-  store().erase_folder("", [](std::string_view) { return true; }, call_);
+  if (!erases([&] { store().erase_folder("", [](std::string_view) { return true; }, call_); }))
+    return;
   EXPECT_THAT(keys(other()), IsEmpty());
 }
 
@@ -196,7 +219,7 @@ TEST_P(Writing, WritesALargeObjectConditionally) {
   EXPECT_TRUE(put(store(), "large", data, Expect::same_as(nullptr), {.staging = ".headrace-job"}));
   EXPECT_FALSE(put(store(), "large", data.substr(1), Expect::same_as(nullptr)));
   EXPECT_TRUE(get(other(), "large") == data);
-  EXPECT_THAT(keys(other()), ElementsAre("large"));
+  EXPECT_THAT(keys(other(), {GetParam().quirk == kNoDelete ? "l" : ""}), ElementsAre("large"));
 }
 
 TEST_P(Writing, ShowsNothingOfADraftThatIsNotCommitted) {
@@ -235,7 +258,8 @@ TEST_P(Writing, ErasesOnlyWhatIsExpected) {
   EXPECT_FALSE(store().erase("key", Expect::same_as(first.get()), call_));
   const auto second = open(store(), "key");
   ASSERT_NE(second, nullptr);
-  EXPECT_TRUE(store().erase("key", Expect::same_as(second.get()), call_));
+  if (!erases([&] { EXPECT_TRUE(store().erase("key", Expect::same_as(second.get()), call_)); }))
+    return;
   EXPECT_FALSE(store().erase("key", Expect::same_as(second.get()), call_));
   EXPECT_EQ(get(other(), "key"), std::nullopt);
 }
@@ -246,12 +270,20 @@ TEST_P(Writing, LosesNoUpdateInARace) {
     for (bool done = false; !done;) {
       Call call;
       std::string text(4, '\0');
-      const auto object = store().open("key", {bytes_of(text), false, true}, call);
+      const auto object = store().open("key", {bytes_of(text)}, call);
       text[i] = 'x';
       done = put(store(), "key", text, Expect::same_as(object.get()));
     }
   });
   EXPECT_EQ(get(other(), "key"), "xxxx");
+}
+
+TEST_P(Writing, KnowsWhetherItsCommitsExcludeOtherProcesses) {
+  EXPECT_EQ(store().write_safety("", call_).commits, !GetParam().quirk.ends_with("conditions"));
+  if (!server_) return;
+  server_->set_rules("[]");
+  server_->store()->write_safety("", call_);
+  EXPECT_THAT(server_->requests(), IsEmpty());
 }
 
 TEST_P(Writing, ListsByPrefixAndLevel) {
@@ -293,14 +325,15 @@ TEST_P(Writing, ListsAndErasesOverAThousandKeys) {
   EXPECT_EQ(keys(store(), {"c/", false}), all);
   // A few from each page.
   const auto doomed = [](std::string_view key) { return key.ends_with("07 é+"); };
-  store().erase_folder("c", doomed, call_);
+  if (!erases([&] { store().erase_folder("c", doomed, call_); })) return;
   std::erase_if(all, doomed);
   EXPECT_EQ(keys(other()), all);
 }
 
 TEST_P(Writing, ErasesAFolderAndNotItsNeighbours) {
   for (const char* key : {"c/0/0", "c/1", "c/kept", "cc/0", "d"}) put(other(), key, key);
-  store().erase_folder("c", [](std::string_view key) { return key != "c/kept"; }, call_);
+  const auto doomed = [](std::string_view key) { return key != "c/kept"; };
+  if (!erases([&] { store().erase_folder("c", doomed, call_); })) return;
   store().erase_folder("absent", [](std::string_view) { return true; }, call_);
   EXPECT_THAT(keys(other()), ElementsAre("c/kept", "cc/0", "d"));
 }

@@ -33,7 +33,7 @@ TEST(Location, RefusesAnUnknownOptionWithTheKnownOnes) {
   EXPECT_TRUE(refused({"s3://b/a", {{"endpoint_url", "x"}}},
                       "Did you mean 'endpoint'? The options are acc"));
   EXPECT_TRUE(refused({"gs://b/a", {{"region", "x"}}}, "token, user_project."));
-  EXPECT_TRUE(refused({"http://h.invalid", {{"region", "x"}}}, "missing, retries, timeout"));
+  EXPECT_TRUE(refused({"http://h.invalid", {{"region", "x"}}}, "requests, retries, timeout"));
 }
 
 TEST(Location, RefusesBadValues) {

@@ -25,7 +25,7 @@ bool put(Store& store, std::string_view key, std::string_view data, const Expect
 
 std::unique_ptr<Object> open(Store& store, std::string_view key) {
   Call call;
-  return store.open(key, {.for_update = true}, call);
+  return store.open(key, {}, call);
 }
 
 std::string read(const Object& object, std::uint64_t offset, std::size_t size) {

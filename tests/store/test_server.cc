@@ -29,13 +29,14 @@ void give_up(const std::string& reason) {
 
 }  // namespace
 
-std::unique_ptr<TestServer> TestServer::start(const std::string& kind) {
+std::unique_ptr<TestServer> TestServer::start(const std::string& kind, const std::string& quirk) {
   if (!os::environment("HEADRACE_TEST_SERVERS")) {
     give_up("no servers: run this through ctest, or tests/cloud/with_servers.py");
     return nullptr;
   }
   std::unique_ptr<TestServer> server(new TestServer);
-  const Json answer = order("serve", {{"backend", kind == "http" ? server->folder_.path() : kind}});
+  const Json answer = order(
+      "serve", {{"backend", kind == "http" ? server->folder_.path() : kind}, {"quirk", quirk}});
   if (answer.contains("missing")) {
     give_up(answer["missing"]);
     return nullptr;

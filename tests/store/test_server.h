@@ -26,8 +26,9 @@ struct LoggedRequest {
 class TestServer {
  public:
   // `kind` is "s3", "gs" or "http". Null if that cannot be had: the test is then marked as
-  // skipped, or with CI=true as failed.
-  static std::unique_ptr<TestServer> start(const std::string& kind);
+  // skipped, or with CI=true as failed. An "s3" server may have one of the QUIRKS in
+  // cloud_services.py.
+  static std::unique_ptr<TestServer> start(const std::string& kind, const std::string& quirk = {});
   ~TestServer();
 
   // Below the prefix "root", through the fault server.

@@ -74,8 +74,8 @@ TEST_P(RemoteFaults, EveryWaitEndsWhenTheCallStops) {
   for (
       const char* rules :
       {R"([{"fault": "stall"}])",
-       R"([{"reply": {"status": 503, "headers": {"retry-after": "99"}}}])",
-       R"([{"reply": {"status": 429, "headers": {"retry-after": "Fri, 01 Jan 2100 00:00:00 GMT"}}}])"}) {
+       R"([{"reply": {"status": 429, "headers": {"retry-after": "99"}}}])",
+       R"([{"reply": {"status": 503, "headers": {"retry-after": "Fri, 01 Jan 2100 00:00:00 GMT"}}}])"}) {
     server_->set_rules(rules);
     int polls_since_request = 0;
     RunOptions run;

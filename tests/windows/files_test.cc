@@ -159,17 +159,16 @@ TEST_F(WindowsFile, TellsWhyItWasNotRenamed) {
 
 TEST_F(WindowsFile, HasOneHolderAndCanBeReadMeanwhile) {
   put(path_, "text");
-  for (const std::string& path : {path_, folder_.path()}) {
-    auto first = os::File::open(path);
-    auto second = os::File::open(path);
-    EXPECT_TRUE(first->try_lock() && first->try_lock());
-    EXPECT_FALSE(second->try_lock());
-    EXPECT_EQ(text(), "text");
-    first.reset();
-    EXPECT_TRUE(second->try_lock());
-    EXPECT_TRUE(second->status().same_file(os::status(path).value()));
-    second->sync();
-  }
+  using Lock = os::File::Lock;
+  auto first = os::File::open(path_, os::File::Use::update);
+  auto second = os::File::open(path_, os::File::Use::update);
+  EXPECT_EQ(first->try_lock(), Lock::taken);
+  EXPECT_EQ(second->try_lock(), Lock::refused);
+  EXPECT_EQ(text(), "text");
+  first.reset();
+  EXPECT_EQ(second->try_lock(), Lock::taken);
+  EXPECT_TRUE(second->status().same_file(os::status(path_).value()));
+  second->sync();
 }
 
 TEST_F(WindowsFile, ReachesBeyondFourGibibytes) {

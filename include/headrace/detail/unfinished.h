@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "headrace/copy.h"
@@ -37,5 +38,10 @@ class Unfinished {
 
 // For reading and writing values.
 Array open_slot(const Location& location, const std::string& description);
+
+// A folder whose name starts with this may be copied to the array or group that it lies in, also
+// with `overwrite`. That is how values are stored that may be computed from their own destination.
+inline constexpr std::string_view kStagedPrefix = ".headrace-staged-";
+void erase_staged(const Location& location, const RunOptions& run = {});
 
 }  // namespace headrace

@@ -41,7 +41,13 @@ class Location:
 
 class Layout:
     def __init__(
-        self, format: str, chunks: str | Sequence[int], shards: str | Sequence[int], codec: str, /
+        self,
+        format: str,
+        chunks: str | Sequence[int],
+        shards: str | Sequence[int],
+        codec: str,
+        checksum: bool,
+        /,
     ) -> None: ...
 
 # Never changes, so threads can share it.
@@ -77,6 +83,8 @@ class Array:
     def shards(self) -> tuple[int, ...] | None: ...
     @property
     def codec(self) -> str: ...
+    @property
+    def checksum(self) -> bool: ...
     @property
     def fill_value(self) -> bytes | None: ...
     @property
@@ -118,6 +126,7 @@ class Unfinished:
     # Returns the stats as JSON.
     def finish(self, run: Run, /) -> str: ...
 
+def erase_staged(location: Location, run: Run, /) -> None: ...
 def open_slot(location: Location, description: str, /) -> Array: ...
 
 # Returns the number of parts, and the bytes of all their values.

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "base/fingerprint.h"
 #include "base/os.h"
 #include "base/os_paths.h"
 #include "base/windows/api.h"
@@ -30,12 +29,9 @@ constexpr std::uint64_t kWidestFilledGap = 32 * kMiB;
 constexpr std::uint64_t kLockedByte = (std::uint64_t{1} << 63) - 2;
 
 constexpr std::intptr_t kNoHandle = -1;
-// Windows leaves a handle's two lowest bits to its owner. This one says that the handle is no
-// folder's, but that of the event which stands for the folder's lock.
-constexpr std::intptr_t kFolderLock = 1;
 
 HANDLE as_handle(std::intptr_t handle) {
-  return reinterpret_cast<HANDLE>(handle & ~kFolderLock);  // NOLINT(performance-no-int-to-ptr)
+  return reinterpret_cast<HANDLE>(handle);  // NOLINT(performance-no-int-to-ptr)
 }
 
 std::intptr_t as_number(Handle handle) { return reinterpret_cast<std::intptr_t>(handle.release()); }
@@ -103,8 +99,8 @@ void allow_hole_up_to(HANDLE file, std::uint64_t offset) {
 
 std::optional<File> File::open(const std::string& path, Use use) {
   Opened opened = open_existing(
-      path, use == Use::lock ? GENERIC_READ | GENERIC_WRITE : GENERIC_READ, kShareable);
-  if (use == Use::lock &&
+      path, use == Use::update ? GENERIC_READ | GENERIC_WRITE : GENERIC_READ, kShareable);
+  if (use == Use::update &&
       (opened.error == ERROR_ACCESS_DENIED || opened.error == ERROR_WRITE_PROTECT))
     opened = open_existing(path, GENERIC_READ, kShareable);
   if (opened.handle) return File(as_number(std::move(opened.handle)), path);
@@ -159,10 +155,7 @@ void File::close() {
     fail_with(::GetLastError(), path_, "write");
 }
 
-FileStatus File::status() const {
-  if ((handle_ & kFolderLock) != 0) return os::status(path_).value_or(FileStatus());
-  return status_of(as_handle(handle_), path_);
-}
+FileStatus File::status() const { return status_of(as_handle(handle_), path_); }
 
 std::size_t File::read(std::uint64_t offset, MutableBytes out) const {
   const HANDLE file = as_handle(handle_);
@@ -227,40 +220,21 @@ void File::sync() const {
 void File::start_write_back(ByteRange /*range*/) const {}
 void File::await_write_back(ByteRange /*range*/) const {}
 
-bool File::try_lock() {
-  if (locked_) return true;
-  if (status().type == FileType::regular) {
-    const HANDLE file = as_handle(handle_);
-    const Outcome outcome = request(file, kLockedByte, [&](OVERLAPPED* state) {
-      return ::LockFileEx(file, LOCKFILE_EXCLUSIVE_LOCK | LOCKFILE_FAIL_IMMEDIATELY, 0, 1, 0,
-                          state);
-    });
-    locked_ = outcome.error == ERROR_SUCCESS;
-    return outcome.error != ERROR_LOCK_VIOLATION;
-  }
-  // A folder has no bytes to lock. Whoever makes the event that is named after it has it instead.
-  const std::wstring name = to_utf16(
-      fmt::format(R"(Global\headrace-folder-{:016x})", fingerprint(folded(canonical(path_)))));
-  ::SetLastError(ERROR_SUCCESS);
-  Handle event(::CreateEventW(nullptr, TRUE, FALSE, name.c_str()));
-  const DWORD code = ::GetLastError();
-  if (code == ERROR_ALREADY_EXISTS || code == ERROR_ACCESS_DENIED) return false;
-  if (!event) return true;
-  // The folder is closed, since its holder may remove it, and an open one might keep its name.
-  release();
-  handle_ = as_number(std::move(event)) | kFolderLock;
-  locked_ = true;
-  return true;
+File::Lock File::try_lock() {
+  if (locked_) return Lock::taken;
+  const HANDLE file = as_handle(handle_);
+  const Outcome outcome = request(file, kLockedByte, [&](OVERLAPPED* state) {
+    return ::LockFileEx(file, LOCKFILE_EXCLUSIVE_LOCK | LOCKFILE_FAIL_IMMEDIATELY, 0, 1, 0, state);
+  });
+  locked_ = outcome.error == ERROR_SUCCESS;
+  if (locked_) return Lock::taken;
+  return outcome.error == ERROR_LOCK_VIOLATION ? Lock::refused : Lock::unavailable;
 }
 
 void File::unlock() {
   if (!std::exchange(locked_, false)) return;
-  if ((handle_ & kFolderLock) != 0) {
-    ::CloseHandle(as_handle(std::exchange(handle_, kNoHandle)));
-  } else {
-    ::UnlockFile(as_handle(handle_), static_cast<DWORD>(kLockedByte),
-                 static_cast<DWORD>(kLockedByte >> 32), 1, 0);
-  }
+  ::UnlockFile(as_handle(handle_), static_cast<DWORD>(kLockedByte),
+               static_cast<DWORD>(kLockedByte >> 32), 1, 0);
 }
 
 std::FILE* open_stdio(const std::string& path, std::string_view mode) {

@@ -93,6 +93,11 @@ std::string boot_id() {
   return fmt::format("{:x}", time.boot_time - time.boot_time_bias);
 }
 
+// A share's server keeps the locks of all its clients, so they also tell when a process has ended.
+std::string lock_domain() { return "windows"; }
+std::string process_name() { return {}; }
+ProcessState process_state(std::string_view /*name*/) { return ProcessState::unknown; }
+
 std::uint64_t random_number() {
   std::uint64_t number = 0;
   if (::BCryptGenRandom(nullptr, reinterpret_cast<UCHAR*>(&number), sizeof number,

@@ -60,7 +60,7 @@ Opened& open_recent(std::uint64_t serial, Access& access) {
 void run_elsewhere(Call& call, FunctionRef<void()> work) {
   const auto task = std::make_shared<std::packaged_task<void()>>(work);
   std::future<void> done = task->get_future();
-  io_pool().submit([task] { (*task)(); });
+  job_pool().submit([task] { (*task)(); });
   try {
     while (done.wait_for(std::chrono::milliseconds(10)) != std::future_status::ready) call.check();
   } catch (...) {

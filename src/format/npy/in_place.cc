@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/file_lock.h"
 
 namespace headrace {
 namespace {
@@ -17,22 +18,24 @@ constexpr auto kLockPause = std::chrono::microseconds(200);
 
 InPlaceWriter::InPlaceWriter(const Metadata& metadata, std::int64_t first, const Dims& strides,
                              Call& call)
-    : value_size_(metadata.type.size),
+    : metadata_(metadata),
+      value_size_(metadata.type.size),
       first_(first),
       strides_(strides),
-      target_(open_npy_values(metadata, call)) {}
+      target_(open_npy_values(metadata, call)),
+      path_(os::canonical(target_.file.path())),
+      networked_(os::file_system(path_).networked) {}
 
 void InPlaceWriter::write(const Box& box, Bytes values, Call& call) {
   // Little is lost by taking turns, since writes to one file do so anyway.
   const std::scoped_lock lock(mutex_);
-  while (!target_.file.try_lock()) call.sleep(kLockPause);
-  try {
-    write_runs(box, values, call);
-  } catch (...) {
-    target_.file.unlock();
-    throw;
-  }
-  target_.file.unlock();
+  std::optional<FileLock> others_out;
+  while (!(others_out = FileLock::try_take(path_, networked_))) call.sleep(kLockPause);
+  if (!networked_) return write_runs(box, values, call);
+  // Other machines see a write once the file is synced, and this one sees theirs once it is opened.
+  target_ = open_npy_values(metadata_, call);
+  write_runs(box, values, call);
+  target_.file.sync();
 }
 
 void InPlaceWriter::write_runs(const Box& box, Bytes values, Call& call) {

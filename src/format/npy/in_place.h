@@ -20,7 +20,10 @@ class InPlaceWriter {
 
   // `values` fill `box` densely, with their axes in the order that they have in the file.
   void write(const Box& box, Bytes values, Call& call);
-  void sync() const { target_.file.sync(); }
+  void sync() {
+    const std::scoped_lock lock(mutex_);
+    target_.file.sync();
+  }
   void close() { target_.file.close(); }
 
  private:
@@ -29,11 +32,14 @@ class InPlaceWriter {
   // Writes the first values to the runs that have been gathered, and returns the rest.
   Bytes flush(Bytes values, std::size_t run);
 
+  const Metadata metadata_;
   const std::size_t value_size_;
   const std::int64_t first_;
   const Dims strides_;
   NpyValues target_;
-  std::mutex mutex_;  // Guards all below, and the taking of the file's lock.
+  const std::string path_;
+  const bool networked_;
+  std::mutex mutex_;  // Guards all below, and changes to target_.
   std::vector<std::uint64_t> runs_;
   std::vector<std::byte> span_;
 };

@@ -108,7 +108,7 @@ NpyValues open_npy_values(const Metadata& metadata, Call& call) {
   const auto& locator = dynamic_cast<const NpyLocator&>(*metadata.locator);
   HEADRACE_ASSERT(locator.local() && metadata.codecs.codecs().empty());
   const std::string path = locator.file().name();
-  auto file = os::File::open(path, os::File::Use::lock);
+  auto file = os::File::open(path, os::File::Use::update);
   locator.current(call);
   const auto now = os::status(path);
   if (!file || !now || !now->same_file(file->status())) {

@@ -17,6 +17,15 @@ namespace {
 // What a survey of one sparse array keeps, unless that array is much of the job.
 constexpr std::uint64_t kUsualSurvey = 512;
 
+std::uint64_t file_digest(const SideFile& file) {
+  return fingerprint(fmt::format("{} {} {}", file.key, file.size, file.version));
+}
+
+std::uint64_t layout_digest(const Region& source) {
+  return fingerprint(layout_text(*source.metadata)) *
+         static_cast<std::uint64_t>(source.all().volume());
+}
+
 }  // namespace
 
 std::uint64_t Consignment::memory(const Share& share) {
@@ -72,7 +81,8 @@ void Consignment::examine_lot(std::size_t index, std::size_t largest) {
   // A level that is read back is not there yet.
   item.found.listed = lot.round > 0;
   if (const Region* source = copy.source(); source != nullptr && lot.round == 0) {
-    item.found = survey(*source, true, ration.limit() / share_.lots.size(), call_);
+    item.found = survey_source(*source, ration.limit() / share_.lots.size(), call_);
+    item.found.digest += layout_digest(*source);
     item.source_version = fingerprint(layout_text(*source->metadata), item.found.version);
   }
   const Schedule& schedule = copy.transfer(item.found, {}).schedule();
@@ -100,6 +110,56 @@ void Consignment::identify() {
         fmt::format("{} {}", blueprint.files[file].size, blueprint.files[file].version), version);
   }
   intent_.job.source_version = identity_of(std::to_string(version));
+  std::int64_t logged = 0;
+  for (std::size_t index = 0; index < share_.lots.size(); ++index) {
+    const LotCopy copy(site_, share_.lots[index]);
+    Survey& found = items_[index].found;
+    if (copy.source() == nullptr || !needs_source_log(*copy.source(), found)) continue;
+    found.first_logged = logged;
+    logged += std::min(copy.source()->metadata->grid.objects_along.product(), INT64_MAX - logged);
+    intent_.ask_source = [this](const IdSet& seen) { return ask_source(seen); };
+  }
+}
+
+std::uint64_t Consignment::ask_source(const IdSet& seen) const {
+  std::atomic<std::uint64_t> sum = 0;
+  each_lot([&](std::size_t index) {
+    if (const auto first = items_[index].found.first_logged)
+      sum += ask_for_digest(*LotCopy(site_, share_.lots[index]).source(), &seen, *first, call_);
+  });
+  return sum;
+}
+
+std::uint64_t Consignment::digest(Journal& journal) const {
+  std::uint64_t sum = journal.source_log().digest;
+  for (const Item& item : items_) sum += item.found.digest;
+  for (const std::size_t file : share_.files) sum += file_digest(site_.blueprint.files[file]);
+  return sum;
+}
+
+std::uint64_t Consignment::digest_now(const Site& site) {
+  Call& call = site.ration.call();
+  const Share all = share_of(site.blueprint, {}, {});
+  std::atomic<std::uint64_t> sum = 0;
+  for_each_at_once(all.lots.size(), site.ration.width(), call, [&](std::size_t index) {
+    const LotCopy copy(site, all.lots[index]);
+    const Region* const source = copy.source();
+    if (source == nullptr) return;
+    const Survey found = survey(*source, true, 0, call);
+    sum += layout_digest(*source) + (needs_source_log(*source, found)
+                                         ? ask_for_digest(*source, nullptr, 0, call)
+                                         : found.digest);
+  });
+  for (const SideFile& file : site.blueprint.files) sum += file_digest(file);
+  return sum;
+}
+
+void Consignment::require_safe() const {
+  const auto cuts = [&](const Lot& lot) {
+    return LotCopy(site_, lot).target().region.cuts_objects();
+  };
+  if (site_.options.at && std::ranges::any_of(share_.lots, cuts))
+    require_safe_merges(site_.store, call_);
 }
 
 std::optional<std::int64_t> Consignment::count_stored(const IdSet& done) const {
@@ -183,6 +243,7 @@ void Consignment::write(Journal& journal) {
     if (copy.source() == nullptr || round_of(index) > 0) return;
     require_unchanged(*copy.source(), items_[index].found, &journal, call_);
   });
+  require_unchanged(intent_, &journal);
   if (site_.options.verify) compare(&journal);
 }
 
@@ -207,6 +268,7 @@ Intent dataset_intent(const Blueprint& blueprint, const CopyOptions& options) {
                    .creates = !options.at,
                    .overwrite = options.overwrite};
   std::uint64_t job = fingerprint(blueprint.source_store ? blueprint.source_store->identity() : "");
+  if (blueprint.source_store) intent.spared = staged_name(*blueprint.source_store);
   std::uint64_t layout = 0;
   for (const NewArray& array : blueprint.arrays) {
     std::string text = array.path + format_shape(copied_shape(array));
@@ -221,6 +283,9 @@ Intent dataset_intent(const Blueprint& blueprint, const CopyOptions& options) {
     job = fingerprint(text, job);
     layout = fingerprint(layout_text(*array.metadata), layout);
   }
+  intent.each_array = [&blueprint](FunctionRef<void(const Metadata&)> visit) {
+    for (const NewArray& array : blueprint.arrays) visit(rooted_metadata(array));
+  };
   for (const SideFile& file : blueprint.files) job = fingerprint(file.key, job);
   intent.job.job = identity_of(std::to_string(job) + format_shape(options.at.value_or(Shape())));
   intent.job.target_version = identity_of(std::to_string(layout));

@@ -23,10 +23,17 @@ class Consignment {
   // Without the fields that are about the whole call.
   const Plan& plan() const { return plan_; }
 
+  // As Transfer::require_safe().
+  void require_safe() const;
   // On return all is committed, and checked as the options ask.
   void write(Journal& journal);
   // Compares what is read from the source with the destination, as Comparison::require_equal().
   void compare(Journal* journal);
+
+  // Of all that write() has read with this journal.
+  std::uint64_t digest(Journal& journal) const;
+  // What those of all parts add up to, if the source is still as they found it.
+  static std::uint64_t digest_now(const Site& site);
 
   // What one holds for this share.
   static std::uint64_t memory(const Share& share);
@@ -42,6 +49,7 @@ class Consignment {
 
   void examine_lot(std::size_t index, std::size_t largest);
   void identify();
+  std::uint64_t ask_source(const IdSet& seen) const;
   std::optional<std::int64_t> count_stored(const IdSet& done) const;
   // Runs `task` for those items, lots first and then files, that `picked` is true for.
   void run_some(FunctionRef<bool(std::size_t)> picked, FunctionRef<void(std::size_t)> task,

@@ -98,6 +98,7 @@ Stats copy_dataset(const Blueprint& blueprint, const Location& destination,
     return site.ration.stats();
   }
   Consignment all(site, work_of(yard));
+  site.ration.admit();
   const std::int64_t finished = examine(site.store, all.intent(), call).record.finished;
   if (call.options().log)
     call.log(LogLevel::debug, to_string(yard.completed(all.plan(), finished)));

@@ -1,6 +1,6 @@
 #include "ops/dataset/meeting.h"
 
-#include <atomic>
+#include <mutex>
 #include <set>
 
 #include "base/at_once.h"
@@ -69,7 +69,7 @@ void Meeting::prepare() const {
 }
 
 std::optional<JournalRecord> Meeting::ended(std::int64_t part) const {
-  const Document document = read_document(store_, mark_key(part), call_);
+  const Document document = read_unless_removed(store_, mark_key(part), call_);
   if (!document) return std::nullopt;
   JournalRecord mark = parse_journal(document.text, store_.name(mark_key(part)));
   // One that a crash left unreadable names no job.
@@ -90,26 +90,33 @@ bool Meeting::all_ended() const {
     if (parse_integer(entry.key.substr(prefix.size()))) ++count;
     return true;
   };
-  if (store_.list({.prefix = prefix}, note, call_)) return count >= parts_;
+  const bool listed = store_.list({.prefix = prefix}, note, call_);
+  if (listed && store_.traits().lists_consistently) return count >= parts_;
+  count = 0;
   while (count < parts_ && ended(parts_ - 1 - count)) ++count;
   return count == parts_;
 }
 
-std::optional<std::int64_t> Meeting::stored_by_all(std::size_t at_once) const {
-  std::atomic<std::int64_t> stored = 0;
-  std::atomic<bool> all = true;
+std::optional<JournalRecord> Meeting::sum_of_marks(std::size_t at_once) const {
+  std::mutex mutex;  // Guards `sum`.
+  std::optional<JournalRecord> sum = JournalRecord{.source_digest = 0};
   for_each_at_once(static_cast<std::size_t>(parts_), at_once, call_, [&](std::size_t part) {
-    if (const auto mark = ended(static_cast<std::int64_t>(part))) {
-      stored += mark->stored;
-    } else {
-      all = false;
-    }
+    const auto mark = ended(static_cast<std::int64_t>(part));
+    const std::scoped_lock lock(mutex);
+    if (!mark || !sum) return sum.reset();
+    sum->stored += mark->stored;
+    if (!mark->source_digest || !sum->source_digest) return sum->source_digest.reset();
+    *sum->source_digest += *mark->source_digest;
   });
-  return all ? std::optional(stored.load()) : std::nullopt;
+  return sum;
 }
 
 void Meeting::erase_marks() const {
   store_.erase_folder(kMarks, [](std::string_view /*key*/) { return true; }, call_);
+  if (!store_.traits().lists_consistently) {
+    for (std::int64_t part = 0; part < parts_; ++part)
+      remove_document(store_, mark_key(part), call_);
+  }
   const std::string key = kMarks;
   if (sync_ && !store_.sync_all()) store_.sync_keys({&key, 1});
 }
@@ -132,9 +139,9 @@ void Meeting::erase_journals(std::size_t at_once) const {
   for_each_at_once(names.size(), at_once, call_, [&](std::size_t index) {
     const JournalName name = {names[index]};
     // A run that still holds it tidies up by itself.
-    if (const auto claim = store_.claim(name.staging)) {
+    if (const auto claim = store_.claim(name.staging, call_)) {
       store_.erase_folder(name.staging, [](std::string_view /*key*/) { return true; }, call_);
-      static_cast<void>(store_.erase(name.key(), Expect::anything(), call_));
+      remove_document(store_, name.key(), call_);
     }
   });
 }
@@ -143,7 +150,7 @@ void Meeting::dissolve(std::size_t at_once) const {
   const JournalName name = JournalName::for_new_array();
   const std::string key = name.key();
   // The journal goes first, or a part could take the lack of its mark for work to do.
-  if (under_way()) static_cast<void>(store_.erase(key, Expect::anything(), call_));
+  if (under_way()) remove_document(store_, key, call_);
   if (sync_) store_.sync_keys({&key, 1});
   if (read_journal(store_, name, call_)) return;
   store_.erase_folder(name.staging, [](std::string_view /*key*/) { return true; }, call_);

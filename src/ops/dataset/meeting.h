@@ -26,8 +26,8 @@ class Meeting {
   std::optional<JournalRecord> ended(std::int64_t part) const;
   void mark_ended(std::int64_t part, const JournalRecord& mark) const;
   bool all_ended() const;
-  // How many objects the parts say that they stored. Nothing unless all have ended.
-  std::optional<std::int64_t> stored_by_all(std::size_t at_once) const;
+  // The sums of `stored` and `source_digest` in their marks. Nothing unless all have ended.
+  std::optional<JournalRecord> sum_of_marks(std::size_t at_once) const;
   // Every part has to run again.
   void erase_marks() const;
   // Once the result is published, or for a part that ended after that. It also removes what killed

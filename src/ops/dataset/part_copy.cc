@@ -4,6 +4,8 @@
 
 #include "base/at_once.h"
 #include "format/document.h"
+#include "format/node.h"
+#include "ops/array_state.h"
 #include "ops/dataset/publish.h"
 #include "store/back_off.h"
 
@@ -32,6 +34,18 @@ std::optional<std::int64_t> stored_of_all_parts(const Site& site) {
   return known ? std::optional(count.load()) : std::nullopt;
 }
 
+void require_versions(const Blueprint& blueprint, Call& call) {
+  const auto* const array = std::get_if<Array>(&blueprint.arrays.front().source);
+  if (array == nullptr || !array->state().store->remote()) return;
+  Store& store = *array->state().store;
+  const auto document = store.open(array_key(array->state().metadata.format), {}, call);
+  if (!document || !document->tag().empty()) return;
+  fail(ErrorKind::unsupported,
+       "{}: the server gives neither ETag nor Last-Modified, so parts could copy different "
+       "versions unnoticed. If it does not change, set the storage option immutable=true.",
+       blueprint.source);
+}
+
 }  // namespace
 
 PartCopy::PartCopy(const Site& site, Share share, Part part)
@@ -48,6 +62,7 @@ PartCopy::PartCopy(const Site& site, Share share, Part part)
   if (site.options.at) return;
   meeting_.emplace(site.store, dataset_intent(site.blueprint, site.options), part.count,
                    site.ration.sync(), call_);
+  if (intent_.ask_source && part.count > 1) require_versions(site.blueprint, call_);
   last_.emplace(site, Share{later_levels(site.blueprint)});
   meets_result([&] { meeting_->check(); });
 }
@@ -78,7 +93,9 @@ std::int64_t PartCopy::finished_earlier() const {
 }
 
 void PartCopy::run(FunctionRef<void()> on_begin) {
+  site_.ration.admit();
   if (in_the_way_) return confirm();
+  own_.require_safe();
   on_begin();
   if (!meeting_) return write_own();
   // Asked before joining, since the job may end at any moment, and its marks then go.
@@ -124,17 +141,22 @@ void PartCopy::write_own() {
     JournalRecord mark = intent_.job;
     mark.finished = mark.objects;
     mark.stored = destination.journal().stored();
+    mark.source_digest = own_.digest(destination.journal());
     meeting_->mark_ended(part_.index, mark);
   }
   destination.complete(nullptr);
 }
 
-// `rm -r DST/*` removes the objects of parts that have ended, and leaves their hidden marks.
-void PartCopy::require_all_stored() const {
+// `rm -r DST/*` removes the objects of parts that have ended, and leaves their hidden marks. And
+// the source may have changed between two parts.
+void PartCopy::require_sound_parts() const {
   HEADRACE_ASSERT(meeting_);
-  const auto marked = meeting_->stored_by_all(site_.ration.width());
-  if (marked && stored_of_all_parts(site_).value_or(*marked) >= *marked) return;
+  const auto sum = meeting_->sum_of_marks(site_.ration.width());
+  const bool all_stored = sum && stored_of_all_parts(site_).value_or(sum->stored) >= sum->stored;
+  if (all_stored && (!sum->source_digest || sum->source_digest == Consignment::digest_now(site_)))
+    return;
   if (!meeting_->under_way()) return;
+  if (all_stored) refuse_changed_source(site_.store, intent_, call_);
   meeting_->erase_marks();
   fail(ErrorKind::unfinished,
        "{}: some of what the parts wrote has been removed since. Run all parts again.",
@@ -157,7 +179,6 @@ void PartCopy::write_last(Journal& journal) {
 
 void PartCopy::finish_job_once() {
   HEADRACE_ASSERT(meeting_ && last_);
-  require_all_stored();
   Intent intent = last_->intent();
   intent.part = Meeting::last_journal();
   intent.creates = false;
@@ -173,6 +194,7 @@ void PartCopy::finish_job_once() {
 // Parts that end together may all come here. Without locks, the latest takes the work over, and
 // this one watches.
 void PartCopy::finish_job() {
+  require_sound_parts();
   try {
     return finish_job_once();
   } catch (const Error& error) {

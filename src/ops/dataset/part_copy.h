@@ -20,7 +20,7 @@ class PartCopy {
   bool has_ended() const;
   void write_own();
   void confirm();
-  void require_all_stored() const;
+  void require_sound_parts() const;
   void write_last(Journal& journal);
   void finish_job();
   void finish_job_once();

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/json.h"
+#include "base/reservation.h"
 #include "format/n5.h"
 #include "format/new_array.h"
 #include "format/node.h"
@@ -31,6 +32,8 @@ struct Unfinished::State {
     return made;
   }
 
+  Stats finish(Call& call);
+
   Location destination;
   CopyOptions options;
   Blueprint blueprint = {};
@@ -58,7 +61,7 @@ Unfinished::Unfinished(const ArrayOrGroup& model, const Location& destination,
   yard.make_surroundings();
   // Synced, so that finish() has no cause to distrust the journal and start again.
   Destination(store, state_->intent(), true, call).journal().save(call);
-  state_->claim = store.claim(name.staging);
+  state_->claim = store.claim(name.staging, call);
   state_->owner = read_journal(store, name, call).value_or(JournalRecord()).owner;
 }
 
@@ -80,26 +83,41 @@ std::vector<Unfinished::Slot> Unfinished::slots() const {
 
 Stats Unfinished::finish(const RunOptions& run) {
   Call call(run);
-  Yard yard(state_->blueprint, state_->destination, state_->options, call);
+  Stats stats;
+  Reservation::run(call, [&] { stats = state_->finish(call); });
+  return stats;
+}
+
+Stats Unfinished::State::finish(Call& call) {
+  Yard yard(blueprint, destination, options, call);
   const Site& site = yard.site();
   const auto found = read_journal(site.store, JournalName::for_new_array(), call);
-  if (!found || found->owner != state_->owner) {
+  if (!found || found->owner != owner) {
     fail(ErrorKind::changed, "{}: has been finished, removed or taken over meanwhile",
          site.store.name());
   }
   Share share = {later_levels(site.blueprint, 0), share_of(site.blueprint, {}, {}).files};
   yard.expect(share);
   Consignment rest(site, std::move(share));
-  Intent intent = state_->intent();
-  intent.resumable = true;
-  state_->claim.reset();
-  Destination taken(site.store, intent, site.ration.sync(), call);
+  site.ration.admit();
+  Intent resumed = intent();
+  resumed.resumable = true;
+  claim.reset();
+  Destination taken(site.store, resumed, site.ration.sync(), call);
   if (rest.intent().job.objects > 0) rest.write(taken.journal());
   publish(site, taken.journal());
   taken.complete(nullptr);
-  Ancestry(state_->destination, call)
-      .adopt(choose_format(state_->options.layout.format, ""), site.ration.sync(), call);
+  Ancestry(destination, call)
+      .adopt(choose_format(options.layout.format, ""), site.ration.sync(), call);
   return site.ration.stats();
+}
+
+void erase_staged(const Location& location, const RunOptions& run) {
+  Call call(run);
+  const auto parent = parent_of(location);
+  HEADRACE_ASSERT(parent && parent->name.starts_with(kStagedPrefix));
+  open_store(parent->location)
+      ->erase_folder(parent->name, [](std::string_view /*key*/) { return true; }, call);
 }
 
 Array open_slot(const Location& location, const std::string& description) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fingerprint.h"
+#include "engine/source_log.h"
 #include "format/locator.h"
 #include "ops/array_state.h"
 
@@ -53,6 +54,8 @@ class TransposingLocator final : public Locator {
 
   std::string version(Call& call) const override {
     if (own().locator) return own().locator->version(call);
+    const Region region = array_.state().region();
+    region.require_current(call);
     std::uint64_t sum = 0;
     const auto add = [&](const Entry& entry) {
       if (own().keys.position(entry.key, own().grid.objects_along)) {
@@ -61,7 +64,10 @@ class TransposingLocator final : public Locator {
       return true;
     };
     const std::string prefix = own().keys.prefix({});
-    return store().list({.prefix = prefix, .details = true}, add, call) ? std::to_string(sum) : "";
+    if (!store().list({.prefix = prefix, .details = true}, add, call) &&
+        !store().traits().immutable)
+      sum = ask_for_digest(region, nullptr, 0, call);
+    return std::to_string(sum);
   }
 
   std::size_t memory() const override { return own().locator ? own().locator->memory() : 0; }
@@ -95,6 +101,7 @@ Array transposed(const Array& array, const std::vector<int>& order) {
   for (std::size_t axis = 0; axis < metadata.dims.size(); ++axis) {
     metadata.dims[axis] = array.state().metadata.dims[order[axis]];
   }
+  metadata.watch = nullptr;
   metadata.locator = std::make_shared<TransposingLocator>(array, order);
   return Array(std::move(state));
 }

@@ -10,6 +10,7 @@
 #include "format/node.h"
 #include "format/zarr2.h"
 #include "format/zarr3.h"
+#include "headrace/detail/unfinished.h"
 #include "ops/array_state.h"
 #include "ops/destination.h"
 #include "ops/group/consolidation.h"
@@ -39,7 +40,10 @@ std::vector<std::atomic<bool>> probe_ancestors(const std::vector<Ancestor>& ance
     }
   };
   const bool remote = !ancestors.empty() && ancestors.front().store->remote();
-  for_each_at_once(ancestors.size() * kKeys.size(), remote ? kAncestryProbes : 1, call, probe);
+  const std::size_t count = ancestors.size() * kKeys.size();
+  const ExtraThreads threads(remote ? std::min(count, kAncestryProbes) : 1, Store::kRequestMemory,
+                             call.memory_limit(), call);
+  for_each_at_once(count, threads.width(), call, probe);
   return found;
 }
 
@@ -49,7 +53,8 @@ std::vector<Ancestor> ancestors_of(const Location& location) {
   std::vector<Ancestor> ancestors;
   Location top = location;
   std::string path;
-  for (auto parent = parent_of(top); parent && is_member_name(parent->name);
+  for (auto parent = parent_of(top);
+       parent && is_member_name(parent->name) && !parent->name.starts_with(kStagedPrefix);
        parent = parent_of(top)) {
     path = join_path(parent->name, path);
     top = std::move(parent->location);

@@ -139,6 +139,8 @@ class CensusTaker {
     auto contents = list_group(state, options_.thorough, memory_, call_);
     if (!contents) return false;
     spot.contents = std::move(*contents);
+    if (!state.store->traits().lists_consistently && state.metadata.format != Format::n5)
+      add_unlisted_members(state, spot.contents, call_);
     if (spot.contents.has_journal) spot.counted.journals = find_journals(*state.store, call_);
     if (state.metadata.stated) return true;
     refuse_unfinished(*state.store, spot.counted.journals);

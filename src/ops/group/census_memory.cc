@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/os.h"
+#include "base/reservation.h"
 #include "base/settings.h"
 #include "headrace/text.h"
 #include "ops/group/open.h"
@@ -26,37 +27,42 @@ std::uint64_t handle_memory(const ArrayOrGroup& node) {
          2 * metadata.fill.stated().size();
 }
 
+std::uint64_t free_of_limit(const Call& call) {
+  const std::uint64_t taken = call.options().whole_process ? os::resident_memory() : 0;
+  return call.memory_limit() - std::min(call.memory_limit(), taken);
+}
+
+std::size_t useful_readers(const Store& group, const Call& call) {
+  constexpr std::size_t kMostRequests = 128;
+  constexpr int kMostLocalReaders = 8;
+  const auto folder = group.folder();
+  if (group.remote() || (folder && os::file_system(*folder).networked)) return kMostRequests;
+  return std::min(call.options().threads.value_or(settings().threads), kMostLocalReaders);
+}
+
 }  // namespace
 
-CensusMemory::CensusMemory(const Store& group, const Call& call) : name_(group.name()) {
-  constexpr std::uint64_t kMostRequests = 128;
-  constexpr std::uint64_t kMostLocalReaders = 8;
-  // A small group is always let through, so that the job itself says what it needs.
-  constexpr std::uint64_t kAlwaysRoom = 2 * kMiB;
-  const RunOptions& options = call.options();
-  const Settings defaults = settings();
-  limit_ = options.memory.value_or(defaults.memory);
-  const std::uint64_t taken = options.whole_process ? os::resident_memory() : 0;
-  const std::uint64_t free = limit_ - std::min(limit_, taken);
-  const auto folder = group.folder();
-  const bool slow = group.remote() || (folder && os::file_system(*folder).networked);
-  const auto threads = static_cast<std::uint64_t>(options.threads.value_or(defaults.threads));
-  const std::uint64_t each = Store::kRequestMemory + group.read_memory();
-  width_ = std::clamp<std::uint64_t>(
-      std::min(free / 4 / each, slow ? kMostRequests : std::min(threads, kMostLocalReaders)), 1,
-      kMostRequests);
-  room_ = std::max(free - std::min<std::uint64_t>(free, width_ * each), kAlwaysRoom);
-}
+CensusMemory::CensusMemory(const Store& group, Call& call)
+    : name_(group.name()),
+      call_(call),
+      free_(free_of_limit(call)),
+      threads_(useful_readers(group, call), Store::kRequestMemory + group.read_memory(), free_,
+               call) {}
 
 void CensusMemory::charge(const ArrayOrGroup& node) { charge(handle_memory(node)); }
 
 void CensusMemory::charge(std::uint64_t size) {
+  // A small group is always let through, so that the job itself says what it needs.
+  constexpr std::uint64_t kAlwaysRoom = 2 * kMiB;
   const std::uint64_t held = held_ += size;
-  if (held <= room_) return;
+  if (held <= std::max(free_ - threads_.memory(), kAlwaysRoom)) {
+    if (Reservation* reservation = call_.reservation()) reservation->hold_more(size);
+    return;
+  }
   fail(ErrorKind::memory,
        "{}: has more arrays, groups and files than can be kept track of within {}. Raise the "
        "memory limit, or name a part of it.",
-       name_, format_size(limit_));
+       name_, format_size(call_.memory_limit()));
 }
 
 }  // namespace headrace

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include "base/at_once.h"
 #include "headrace/group.h"
 #include "store/store.h"
 
@@ -12,10 +13,10 @@ namespace headrace {
 // Keeps what is learnt about a group within the call's memory limit. Thread-safe.
 class CensusMemory {
  public:
-  CensusMemory(const Store& group, const Call& call);
+  CensusMemory(const Store& group, Call& call);
 
   // How many folders to look at side by side.
-  std::size_t width() const { return width_; }
+  std::size_t width() const { return threads_.width(); }
   std::uint64_t held() const { return held_; }
   // These throw ErrorKind::memory.
   void charge(const ArrayOrGroup& node);
@@ -23,9 +24,9 @@ class CensusMemory {
 
  private:
   const std::string name_;
-  std::uint64_t limit_ = 0;
-  std::uint64_t room_ = 0;
-  std::size_t width_ = 1;
+  const Call& call_;
+  const std::uint64_t free_;  // Of the limit, when it began.
+  const ExtraThreads threads_;
   std::atomic<std::uint64_t> held_ = 0;
 };
 

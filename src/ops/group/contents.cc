@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "format/catalogue.h"
@@ -143,6 +144,15 @@ Contents infer_group(const Group::State& group, const std::vector<Clue>& clues, 
   for (auto& [name, lead] : leads) contents.leads.push_back(std::move(lead));
   std::ranges::sort(contents.leads, shown_before);
   return contents;
+}
+
+void add_unlisted_members(const Group::State& group, Contents& contents, Call& call) {
+  std::set<std::string> listed;
+  for (const Lead& lead : contents.leads) listed.insert(lead.name);
+  for (Lead& lead : infer_group(group, clues_of(group, call), false, call).leads) {
+    if (!listed.contains(lead.name)) contents.leads.push_back(std::move(lead));
+  }
+  std::ranges::sort(contents.leads, shown_before);
 }
 
 Contents list_array(const Array::State& array, bool every_file, CensusMemory& memory, Call& call) {

@@ -33,6 +33,8 @@ std::optional<Contents> list_group(const Group::State& group, bool with_files, C
 // What the group's catalogue names, and what the clues do.
 Contents infer_group(const Group::State& group, const std::vector<Clue>& clues, bool with_files,
                      Call& call);
+// Adds those to what a listing has shown, which may lag behind.
+void add_unlisted_members(const Group::State& group, Contents& contents, Call& call);
 // An array's journals and side files. Without `every_file`, those among many chunks are missed.
 Contents list_array(const Array::State& array, bool every_file, CensusMemory& memory, Call& call);
 

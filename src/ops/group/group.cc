@@ -97,6 +97,7 @@ void Group::update_attributes(const std::string& set, const std::vector<std::str
   }
   Call call(run);
   const bool sync = Ration(call, "call").sync();
+  require_safe_merges(*state_->store, call);
   auto changed = std::make_shared<State>(*state_);
   GroupMetadata& metadata = changed->metadata;
   metadata.attributes = store_attributes(*changed->store, metadata, set, remove, sync, call);

@@ -1,5 +1,6 @@
 #include "ops/load/appetite.h"
 
+#include "engine/probe.h"
 #include "engine/survey.h"
 #include "plan/staffing.h"
 #include "plan/steps.h"

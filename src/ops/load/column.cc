@@ -3,11 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "base/os.h"
 #include "format/contiguous.h"
-#include "format/n5.h"
-#include "format/zarr2.h"
-#include "format/zarr3.h"
 #include "headrace/text.h"
 #include "kernel/convert_numbers.h"
 
@@ -87,20 +83,6 @@ Region FieldArray::region() const {
   Region region(*store, metadata);
   if (region.count.rank() == 0) region.insert_axis(0);
   return region;
-}
-
-void FieldArray::note_document() {
-  if (!store->folder() || metadata.locator) return;
-  std::string path = store->name(metadata.format == Format::zarr3   ? kZarr3Node
-                                 : metadata.format == Format::zarr2 ? kZarr2Array
-                                                                    : kN5Attributes);
-  if (os::status(path)) document = std::move(path);
-}
-
-void FieldArray::require_present() const {
-  if (document.empty() || os::status(document)) return;
-  fail(ErrorKind::changed, "{}: has been moved or removed since the loader opened it",
-       store->name());
 }
 
 Column::Column(const LoaderField& field, const LoaderOptions& options,

@@ -16,13 +16,9 @@ namespace headrace::loading {
 struct FieldArray {
   // A scalar gets an axis.
   Region region() const;
-  void note_document();
-  // An array that has been moved or removed would read as all fill. Throws if it is known to be.
-  void require_present() const;
 
   std::shared_ptr<Store> store;
   Metadata metadata;
-  std::string document = {};  // The path of the file with its metadata, if it has a local one.
 };
 
 // One field of all stores: where its samples lie, and what becomes of them.

@@ -107,7 +107,6 @@ void Load::put(const Box& box, const Values& values) {
 }
 
 void Load::absent(const Box& box) {
-  if (!looked_for_array_.exchange(true)) column_.arrays()[store_].require_present();
   put(box, repeated(region_.metadata->fill.value().data(), box.rank()));
 }
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <optional>
 #include <span>
 #include <vector>
@@ -30,9 +29,11 @@ class Load final : private Sieve, private Receiver {
   bool fetches() const { return source_.fetches(); }
   void fetch(const Box& step, Fetched& fetched, Allowance& allowance) {
     source_.fetch(step, fetched, allowance);
+    source_.require_same_array();
   }
   void read(const Box& step, Fetched* fetched, Workspace& workspace) {
-    source_.read(step, fetched, *this, workspace);
+    region_.blaming_replacement([&] { source_.read(step, fetched, *this, workspace); });
+    source_.require_same_array();
   }
 
  private:
@@ -61,7 +62,6 @@ class Load final : private Sieve, private Receiver {
   Box step_;
   bool has_step_ = false;
   int running_ = 0;
-  std::atomic<bool> looked_for_array_ = false;
 };
 
 }  // namespace headrace::loading

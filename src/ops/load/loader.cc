@@ -78,7 +78,7 @@ Loader::Batch read_whole(Errand errand, const RunOptions& run) {
     std::shared_ptr<loading::Feed> feed;
     ~Running() { feed->stop(); }
   } running = {std::make_shared<loading::Feed>(std::move(errand), call)};
-  const Ration::Holding holding;
+  const Call::Holding holding;
 
   const auto size = static_cast<std::uint64_t>(each);
   auto last_report = Clock::now();

@@ -2,7 +2,6 @@
 
 #include "base/at_once.h"
 #include "base/os.h"
-#include "base/settings.h"
 #include "ops/array_state.h"
 #include "ops/load/agreement.h"
 #include "store/open_store.h"
@@ -14,14 +13,11 @@ namespace {
 constexpr std::size_t kLocalOpenings = 16;
 constexpr std::size_t kRemoteOpenings = 128;
 
-std::size_t openings_at_once(const Loader::Input& store, const Call& call) {
+std::size_t openings_at_once(const Loader::Input& store) {
   const auto* location = std::get_if<Location>(&store);
   if (location == nullptr) return 1;
-  const std::uint64_t memory = call.options().memory.value_or(settings().memory);
-  return std::max<std::size_t>(
-      1,
-      std::min<std::uint64_t>({open_store(*location)->remote() ? kRemoteOpenings : kLocalOpenings,
-                               memory / 8 / Store::kRequestMemory, os::open_file_limit() / 8}));
+  return std::min(open_store(*location)->remote() ? kRemoteOpenings : kLocalOpenings,
+                  os::open_file_limit() / 8);
 }
 
 Node open_field(const Location& store, const std::string& path, bool only_field, Call& call) {
@@ -47,9 +43,8 @@ std::uint64_t memory_of(const std::vector<FieldArray>& arrays) {
   constexpr std::size_t kRemote = 2 * kKiB;
   constexpr std::size_t kLocator = 6 * kKiB;
   std::uint64_t memory = 0;
-  for (const auto& [store, metadata, document] : arrays) {
-    memory += document.size() + metadata.attributes.size() +
-              metadata.dims.size() * 2 * sizeof(std::string);
+  for (const auto& [store, metadata] : arrays) {
+    memory += metadata.attributes.size() + metadata.dims.size() * 2 * sizeof(std::string);
     memory += sizeof(FieldArray) + kEach + metadata.type.size + (store->remote() ? kRemote : 0) +
               (metadata.locator ? kLocator : 0);
   }
@@ -82,10 +77,11 @@ std::vector<std::vector<FieldArray>> open_fields(const std::vector<Loader::Input
     // Attributes can be large, and reading needs none.
     encoding_of(array.metadata.attributes).swap(array.metadata.attributes);
     std::string("{}").swap(array.metadata.attribute_types);
-    array.note_document();
   };
-  for_each_at_once(stores.size() * fields.size(), openings_at_once(stores.front(), call), call,
-                   open);
+  const std::size_t count = stores.size() * fields.size();
+  const ExtraThreads threads(std::min(count, openings_at_once(stores.front())),
+                             Store::kRequestMemory, call.memory_limit() / 2, call);
+  for_each_at_once(count, threads.width(), call, open);
   return opened;
 }
 

@@ -4,7 +4,6 @@
 #include <mutex>
 
 #include "engine/write.h"
-#include "store/back_off.h"
 
 namespace headrace {
 namespace {
@@ -31,22 +30,16 @@ class PickedWriter {
 
   void run() {
     merge(region_.all(), nullptr);
-    for (const std::int64_t number : committer_.finish()) {
-      const std::string key = region_.metadata->key(number);
-      for (BackOff back_off(*region_.store, key);; back_off.wait(call_)) {
-        ObjectPointer old = open_old(number);
-        if (old->object && !old->object->try_hold()) continue;
-        call_.counters().retries += 1;
-        merge(region_.in_object(number), std::move(old));
-        if (committer_.finish().empty()) break;
-      }
-    }
+    const auto merge_again = [this](std::int64_t number, ObjectPointer old) {
+      merge(region_.in_object(number), std::move(old));
+    };
+    finish_merges(region_, committer_, merge_again, call_);
   }
 
  private:
   // Not through OpenObjects, which would take the region to cover a damaged shard, and replace it.
   ObjectPointer open_old(std::int64_t number) const {
-    return open_object(*region_.store, *region_.metadata, number, {.for_update = true}, call_);
+    return open_object(*region_.store, *region_.metadata, number, {}, call_);
   }
 
   Walk touched_cells(const Box& box, const Dims& size) const {
@@ -122,6 +115,8 @@ class PickedWriter {
 
 void merge_picked(const Picked& picked, const Values& given, Ration& ration) {
   const Region& region = picked.region();
+  region.require_current(ration.call(), MetadataWatch::Use::write);
+  require_safe_merges(*region.store, ration.call());
   const Occupancy unknown;
   const Target target = {.region = region, .occupancy = unknown};
   Job job = write_job(MemorySource::side(region.count, region.metadata->type.size), target);

@@ -91,6 +91,8 @@ Conversion design_conversion(const Location& source, const std::string& destinat
           listed != nullptr ? listed_layout(array, *listed) : level_layout(array, options, fitted);
     }
     if (!options.codec.empty()) layout.codec = options.codec;
+    // The challenge's tool has a checksum only in the shards' indexes.
+    layout.checksum = false;
     return layout;
   };
   const Layout layout = {.format = "zarr3", .chunks = options.chunks, .shards = options.shards};

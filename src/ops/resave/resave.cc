@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/reservation.h"
 #include "engine/ration.h"
 #include "ops/dataset/dataset_copy.h"
 #include "ops/resave/conversion.h"
@@ -11,6 +12,7 @@
 #include "ops/resave/script.h"
 #include "ops/resave/spelling.h"
 #include "store/open_store.h"
+#include "ops/alias.h"
 
 namespace headrace {
 namespace {
@@ -53,18 +55,27 @@ Stats resave(const Location& source, const Location& destination, const ResaveOp
              const RunOptions& run) {
   Call call(run);
   const RunRecord record(source, destination, call);
-  const Conversion conversion = design_resave(source, destination, options, call);
-  return copy_dataset(conversion.blueprint, destination, copy_options_of(options), call,
-                      [&](const NewArray& array, Metadata& metadata) {
-                        if (conversion.levels.contains(array.path)) record.add_to(array, metadata);
-                      });
+  Stats stats;
+  Reservation::run(call, [&] {
+    const Conversion conversion = design_resave(source, destination, options, call);
+    if (options.overwrite) require_no_alias(source, destination, call);
+    const auto amend = [&](const NewArray& array, Metadata& metadata) {
+      if (conversion.levels.contains(array.path)) record.add_to(array, metadata);
+    };
+    stats = copy_dataset(conversion.blueprint, destination, copy_options_of(options), call, amend);
+  });
+  return stats;
 }
 
 Plan plan_resave(const Location& source, const Location& destination, const ResaveOptions& options,
                  const RunOptions& run) {
   Call call(run);
-  return plan_dataset(design_resave(source, destination, options, call).blueprint, destination,
-                      copy_options_of(options), call);
+  Plan plan;
+  Reservation::run(call, [&] {
+    plan = plan_dataset(design_resave(source, destination, options, call).blueprint, destination,
+                        copy_options_of(options), call);
+  });
+  return plan;
 }
 
 Stats write_resave_details(const Location& source, const Location& file,

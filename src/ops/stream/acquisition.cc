@@ -37,7 +37,7 @@ Acquisition::Acquisition(const Location& location, const StreamSpec& spec, const
   const auto found = root->folder() ? os::status(*root->folder()) : std::nullopt;
   // What is there holds still only once it is ours, and what is refused leaves no folder behind.
   if (!root->folder() || (found && found->type == os::FileType::folder))
-    tenancies_.emplace_back(*root);
+    tenancies_.emplace_back(*root, opening);
 
   std::optional<Venue> venue = spec.append ? find_venue(location, spec, opening) : std::nullopt;
   const bool resumes = venue.has_value();
@@ -51,10 +51,13 @@ Acquisition::Acquisition(const Location& location, const StreamSpec& spec, const
   allowance_->make_lasting();
   allowance_->charge(plan.overhead);
 
-  make_venue(location, *venue, ration_.sync(), opening);
-  if (tenancies_.empty()) tenancies_.emplace_back(*root);
+  const std::unique_ptr<Destination> starting =
+      resumes ? nullptr
+              : make_venue(location, *root, *venue, spec.overwrite, ration_.sync(), opening);
+  if (tenancies_.empty()) tenancies_.emplace_back(*root, opening);
   for (const Course* course : courses) {
-    if (course->store->identity() != root->identity()) tenancies_.emplace_back(*course->store);
+    if (course->store->identity() != root->identity())
+      tenancies_.emplace_back(*course->store, opening);
   }
   std::vector<std::unique_ptr<Track>> tracks;
   for (std::size_t level = 0; level < courses.size(); ++level) {
@@ -64,7 +67,7 @@ Acquisition::Acquisition(const Location& location, const StreamSpec& spec, const
   }
   cascade_ = std::make_unique<Cascade>(std::move(tracks), std::move(venue->halvings), *allowance_,
                                        opening);
-  if (resumes) tell_groups_above(opening);
+  resumes ? tell_groups_above(opening) : starting->complete(nullptr);
 }
 
 void Acquisition::close(Vigil& vigil) {

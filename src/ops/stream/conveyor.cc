@@ -161,11 +161,11 @@ void Conveyor::start_tasks() {
     const bool wait_much = provisions_.direct || course_.store->remote();
     if (!wait_much) cpu_pool().grow_to(static_cast<std::size_t>(provisions_.workers));
     for (; workers_ < provisions_.workers && next_load() != nullptr; ++workers_)
-      (wait_much ? io_pool() : cpu_pool()).submit([this] { work(); });
+      (wait_much ? job_pool() : cpu_pool()).submit([this] { work(); });
     if (const Load* load = last_encoded(); load != nullptr) {
       tally_.written = load->stage.end;
       if (!publishing_ && load->stage.layer < first_lost_) {
-        io_pool().submit([this] { publish(); });
+        job_pool().submit([this] { publish(); });
         publishing_ = true;
       }
     }

@@ -82,7 +82,7 @@ bool has_front_indexes(Store& store, const Metadata& metadata, Call& call) {
 
 void name_index(Store& store, bool in_front, bool sync, Call& call) {
   for (BackOff back_off(store, kZarr3Node);; back_off.wait(call)) {
-    const Document old = read_document(store, kZarr3Node, call, true);
+    const Document old = read_document(store, kZarr3Node, call);
     if (!old) fail(ErrorKind::not_found, "{}: the array has been removed", store.name());
     Json document = parse_json(old.text);
     static_cast<void>(parse_zarr3(document));
@@ -100,7 +100,7 @@ void name_index(Store& store, bool in_front, bool sync, Call& call) {
 }
 
 void seal_shard(const std::string& path, std::int64_t slots, Call& call) {
-  auto file = os::File::open(path, os::File::Use::lock);
+  auto file = os::File::open(path, os::File::Use::update);
   if (!file) return;
   EndIndex end(*file, slots);
   if (!end.sound) fail(ErrorKind::damaged, "{}: its index puts a chunk outside the shard", path);

@@ -33,7 +33,7 @@ StreamRecord parse_stream_record(const Store& store, const std::string& text) {
 }  // namespace
 
 std::optional<StreamRecord> read_stream_record(Store& store, Call& call) {
-  const Document document = read_document(store, kStreamRecordKey, call);
+  const Document document = read_unless_removed(store, kStreamRecordKey, call);
   // With sync off, a power cut can leave it empty.
   if (!document || document.text.empty()) return std::nullopt;
   return parse_stream_record(store, document.text);
@@ -63,7 +63,7 @@ void Ledger::save(const Expect& expect, Call& call) {
 }
 
 std::unique_ptr<Object> Ledger::open_own(Call& call) const {
-  Document stored = read_document(*course_.store, kStreamRecordKey, call, true);
+  Document stored = read_document(*course_.store, kStreamRecordKey, call);
   if (!stored || parse_stream_record(*course_.store, stored.text).owner != record_.owner)
     fail_taken();
   trusted_until_ = Clock::now() + kOwnerTrust;
@@ -95,7 +95,7 @@ void Ledger::claim_frames(std::int64_t frames, bool to_the_last, Call& call) {
 }
 
 void Ledger::remove(Call& call) {
-  static_cast<void>(course_.store->erase(kStreamRecordKey, Expect::anything(), call));
+  remove_document(*course_.store, kStreamRecordKey, call);
   course_.store->erase_folder(kStreamStaging, [](std::string_view /*key*/) { return true; }, call);
 }
 

@@ -88,7 +88,7 @@ os::File LiveShard::open() {
     path_ = course_.store->name(
         fmt::format("{}/.{:016x}.partial", kStreamStaging, os::random_number()));
   }
-  auto file = is_new ? os::File::create(path_) : os::File::open(path_, os::File::Use::lock);
+  auto file = is_new ? os::File::create(path_) : os::File::open(path_, os::File::Use::update);
   if (!file)
     fail(ErrorKind::changed, "{}: was removed while the stream ran", course_.store->name(key_));
   if (is_new) write_entries(*file, 0, course_.grid().slots());

@@ -127,7 +127,9 @@ class StreamPlanner {
     auto limit = static_cast<double>(ration_.limit());
     const double others = baseline_ + static_cast<double>(ration_.budget().lasting());
     spill_to_fit(limit - others);
-    if (memory().total() > limit - others) limit = grown_limit(others, opening);
+    // Under a limit that was set, the budget waits for what other streams hold, or refuses.
+    const double fixed = limit_was_set() ? baseline_ : others;
+    if (memory().total() > limit - fixed) limit = grown_limit(fixed, opening);
     // What shares the default must leave room for the process's other calls.
     const double usual =
         memory().total() + std::max(kUsualBacklog, 1.3 * kUsualSheets * layer_size(*courses_[0]));

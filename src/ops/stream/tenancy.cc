@@ -16,9 +16,9 @@ struct Tenancies {
 
 }  // namespace
 
-Tenancy::Tenancy(Store& store)
+Tenancy::Tenancy(Store& store, Call& call)
     : identity_(store.identity()),
-      claim_(store.folder() ? store.claim("") : std::make_unique<Claim>()) {
+      claim_(store.folder() ? store.claim("", call) : std::make_unique<Claim>()) {
   auto& all = per_process<Tenancies>();
   const std::scoped_lock lock(all.mutex);
   if (!claim_ || !all.identities.insert(identity_).second) {

@@ -11,7 +11,7 @@ namespace headrace {
 class Tenancy {
  public:
   // Makes the folder if need be.
-  explicit Tenancy(Store& store);
+  Tenancy(Store& store, Call& call);
   Tenancy(const Tenancy&) = delete;
   Tenancy& operator=(const Tenancy&) = delete;
   ~Tenancy();

@@ -11,6 +11,7 @@
 #include "ops/design/multiscale.h"
 #include "ops/group/ancestry.h"
 #include "ops/group/open.h"
+#include "ops/resize.h"
 #include "store/open_store.h"
 
 namespace headrace {
@@ -73,8 +74,7 @@ ArraySpec empty_array(const Store& store, const StreamSpec& spec) {
           .type = *spec.type,
           .layout = spec.layout,
           .dims = spec.dims,
-          .attributes = spec.attributes,
-          .overwrite = spec.overwrite};
+          .attributes = spec.attributes};
 }
 
 // The user's attributes, and beside them the image's own.
@@ -140,17 +140,33 @@ void require_same_frames(const Course& course, const StreamSpec& spec) {
   }
 }
 
+// The same for all streams, since one that did not get to its first frame has nothing to lose.
+Intent starting_intent(bool overwrite) {
+  return {.job = {.job = identity_of("stream"), .source = "a stream that was starting"},
+          .resumable = false,
+          .overwrite = overwrite};
+}
+
 }  // namespace
 
 std::optional<Venue> find_venue(const Location& location, const StreamSpec& spec, Call& call) {
   const std::shared_ptr<Store> root = open_store(location);
   if (find_node(*root, call) == NodeKind::none) return std::nullopt;
+  const auto journal = read_journal(*root, JournalName::for_new_array(), call);
+  if (journal && journal->job == starting_intent(false).job.job) {
+    if (journal->clearing) return std::nullopt;
+    Intent leftover = starting_intent(false);
+    leftover.creates = false;
+    leftover.part = JournalName::for_new_array();
+    Destination(*root, leftover, true, call).complete(nullptr);
+  }
   const ArrayOrGroup found = open_any(location, Array::Mode::read_write, call);
   Venue venue;
   std::optional<int> frame_axes;
   if (spec.frame_shape) frame_axes = static_cast<int>(spec.frame_shape->size());
   const auto add = [&](const Array::State& array) {
     require_streamable(*array.store, array.metadata.type, array.metadata.format);
+    finish_resize(*array.store, array.metadata, call);
     venue.starts.push_back(TrackStart::after(array.store, array.metadata, frame_axes, call));
     frame_axes = static_cast<int>(venue.starts.front().course->frame_shape().size());
   };
@@ -201,19 +217,16 @@ Venue design_venue(const Location& location, const StreamSpec& spec, std::uint64
       rule == Blocking::Rule::keep || rule == Blocking::Rule::automatic) {
     array.layout.chunks = shallow_chunks(array, leading, format, memory);
   }
-  // Array::create() gives the warnings for a lone array.
-  const Call silent;
-  Metadata metadata = new_metadata(array, format, image ? call : silent);
+  Metadata metadata = new_metadata(array, format, call);
   const int frame_axes = static_cast<int>(array.shape.size() - leading);
   Venue venue;
   if (!image) {
+    venue.levels.push_back(metadata);
     venue.starts.push_back(TrackStart::anew(root, std::move(metadata), frame_axes));
-    venue.array = std::move(array);
     return venue;
   }
-  venue.group = {array.layout.format,
-                 joined_attributes(std::exchange(metadata.attributes, "{}"), image->attributes),
-                 spec.overwrite};
+  venue.group_attributes = new_group_attributes(
+      joined_attributes(std::exchange(metadata.attributes, "{}"), image->attributes), format, call);
   venue.halvings = image->halvings;
   metadata.keys.separator = '/';
   for (std::size_t level = 0; level <= venue.halvings.size(); ++level) {
@@ -226,19 +239,25 @@ Venue design_venue(const Location& location, const StreamSpec& spec, std::uint64
   return venue;
 }
 
-void make_venue(const Location& location, const Venue& venue, bool sync, Call& call) {
-  if (venue.array) Array::create(location, *venue.array, call.options());
-  if (!venue.group) return;
-  // The image names its levels only once they are there.
-  Group group =
-      Group::create(location, {venue.group->format, "{}", venue.group->overwrite}, call.options());
+std::unique_ptr<Destination> make_venue(const Location& location, Store& root, const Venue& venue,
+                                        bool overwrite, bool sync, Call& call) {
+  const Format format = venue.levels.front().format;
+  const Ancestry ancestry(location, call);
+  auto destination = std::make_unique<Destination>(root, starting_intent(overwrite), sync, call);
+  if (destination->journal().has_news()) destination->journal().save(call);
+  const DraftOptions options = {.durable = sync};
+  bool made = true;
   for (std::size_t level = 0; level < venue.levels.size(); ++level) {
     Store& store = *venue.starts[level].course->store;
-    if (!write_metadata(store, venue.levels[level], true, {.durable = sync}, call))
-      fail(ErrorKind::already_exists, "{}: someone else has just created an array here",
-           store.name());
+    made = made && write_metadata(store, venue.levels[level], true, options, call);
   }
-  group.update_attributes(venue.group->attributes, {}, call.options());
+  // The image names its levels only once they are there.
+  if (!made || (venue.group_attributes &&
+                !write_group(root, format, *venue.group_attributes, true, options, call))) {
+    fail(ErrorKind::already_exists, "{}: someone else has just created an array here", root.name());
+  }
+  ancestry.adopt(format, sync, call);
+  return destination;
 }
 
 }  // namespace headrace

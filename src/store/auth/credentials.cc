@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <map>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/per_process.h"
@@ -20,6 +21,8 @@ constexpr milliseconds kLongestLead = minutes(5);
 // Keeps credentials that arrive stale, or a source that is down, from being asked for each request.
 constexpr milliseconds kShortestUse = seconds(1);
 constexpr milliseconds kPauseAfterFailure = seconds(10);
+// As long as Google's own clients wait for the metadata server of a new pod.
+constexpr milliseconds kLongestStart = seconds(9);
 // How long to believe that there are none.
 constexpr milliseconds kAnonymousLife = minutes(5);
 
@@ -84,8 +87,22 @@ struct Keeper::Cache {
   }
 
   // Needs the turn.
-  Shared renew(const Shared& old, Call& call) {
-    auto fresh = std::make_shared<const Credentials>(source.fetch(call));
+  Shared renew(const Shared& old, Call& call) { return adopt(source.fetch(call), old); }
+
+  // Needs the turn. It waits only once, since outside a cloud there is nothing to wait for.
+  Shared await_service(const Shared& old, Call& call) {
+    if (!source.fetch_patiently || std::exchange(has_waited, true)) return old;
+    const auto end = Clock::now() + kLongestStart;
+    Credentials found = source.fetch_patiently(call);
+    while (found.unanswered && Clock::now() < end) {
+      call.sleep(milliseconds(500));
+      found = source.fetch_patiently(call);
+    }
+    return adopt(std::move(found), old);
+  }
+
+  Shared adopt(Credentials found, const Shared& old) {
+    auto fresh = std::make_shared<const Credentials>(std::move(found));
     // Going on without them could make refusals look like absent keys.
     if (fresh->anonymous() && old && !old->anonymous()) {
       fail(ErrorKind::io, "cannot renew the credentials: the metadata service has none any more");
@@ -106,7 +123,8 @@ struct Keeper::Cache {
 
   const Source source;
   net::Turn renewing;
-  std::mutex mutex;  // Guards state.
+  bool has_waited = false;  // Guarded by that.
+  std::mutex mutex;         // Guards state.
   State state;
 };
 
@@ -159,11 +177,11 @@ Shared Keeper::get(Call& call) {
 }
 
 bool Keeper::replace(const Shared& used, Call& call) {
-  if (used->anonymous()) return false;
+  if (used->anonymous() && !used->unanswered) return false;
   Cache& kept = cache();
   const auto turn = kept.renewing.take(call);
   Shared now = kept.load().credentials;
-  if (now == used) now = kept.renew(used, call);
+  if (now == used) now = used->unanswered ? kept.await_service(used, call) : kept.renew(used, call);
   return now->secrets() != used->secrets();
 }
 

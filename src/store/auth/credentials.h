@@ -21,6 +21,8 @@ struct Credentials {
   std::string secret_access_key = {};
   std::string token = {};  // A session token on AWS, and elsewhere a bearer token.
   std::optional<net::WallTime> expiry = {};
+  // There are none because a metadata service did not answer, which may only be slow to start.
+  bool unanswered = false;
 
   bool anonymous() const { return access_key_id.empty() && token.empty(); }
   std::vector<std::string> secrets() const { return {secret_access_key, token, access_key_id}; }
@@ -31,6 +33,8 @@ struct Source {
   std::function<Credentials(Call&)> fetch;
   // Stores whose sources have the same key share what was fetched. Empty shares nothing.
   std::string key = {};
+  // For a source that may leave `fetch` unanswered: the same, waiting longer.
+  std::function<Credentials(Call&)> fetch_patiently = {};
 };
 
 Source fixed_source(Credentials credentials);

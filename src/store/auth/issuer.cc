@@ -58,16 +58,18 @@ net::Request form_request(std::string_view url, const net::Parameters& form,
 net::Response ask(const net::Request& request, const net::TransportOptions& options, Call& call) {
   net::TransportOptions brief = options;
   brief.retries = std::min(options.retries, 5);
+  brief.outwaits_quotas = false;
   return net::with_retries(brief, call, [&](int) { return net::exchange(request, brief, call); });
 }
 
-net::Response ask_metadata_service(net::Request request, bool probing, Call& call) {
+net::Response ask_metadata_service(net::Request request, std::optional<std::chrono::seconds> probe,
+                                   Call& call) {
   request.direct = true;
-  const net::TransportOptions options{.timeout = std::chrono::seconds(probing ? 1 : 5),
+  const net::TransportOptions options{.timeout = probe.value_or(std::chrono::seconds(5)),
                                       .retries = 4};
   return net::with_retries(options, call, [&](int) {
     net::Response response = net::exchange(request, options, call);
-    if (probing && response.status == 0) response.transient = false;
+    if (probe && response.status == 0) response.transient = false;
     return response;
   });
 }

@@ -28,9 +28,14 @@ net::Request request_to(std::string method, std::string_view url, std::string_vi
 net::Request form_request(std::string_view url, const net::Parameters& form, std::string_view what);
 // With retries.
 net::Response ask(const net::Request& request, const net::TransportOptions& options, Call& call);
-// The same, never through a proxy. Where such a service may well not exist, `probing` makes that
-// quick to find out.
-net::Response ask_metadata_service(net::Request request, bool probing, Call& call);
+// How long to wait for a metadata service that may well not exist: at first, and once a bucket has
+// refused an anonymous request.
+inline constexpr auto kQuickProbe = std::chrono::seconds(1);
+inline constexpr auto kPatientProbe = std::chrono::seconds(3);
+// As ask(), never through a proxy. With `probe`, it gives up on a service that is silent for so
+// long.
+net::Response ask_metadata_service(net::Request request, std::optional<std::chrono::seconds> probe,
+                                   Call& call);
 [[noreturn]] void fail_to_get_credentials(std::string_view from, const net::Response& response);
 
 }  // namespace headrace::auth

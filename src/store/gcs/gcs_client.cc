@@ -1,5 +1,8 @@
 #include "store/gcs/gcs_client.h"
 
+#include <algorithm>
+#include <cctype>
+
 #include "base/fail.h"
 #include "base/strings.h"
 #include "store/auth/issuer.h"
@@ -56,7 +59,47 @@ net::Parameters only_generation(std::string_view version) {
   return {{"ifGenerationMatch", std::string(version)}};
 }
 
+// From "bucket-owner-read" to "bucketOwnerRead".
+std::string camel_case(std::string_view words) {
+  std::string joined;
+  for (const std::string_view word : split(words, '-')) {
+    const std::size_t start = joined.size();
+    joined += word;
+    if (start > 0 && !word.empty())
+      joined[start] = static_cast<char>(std::toupper(static_cast<unsigned char>(word[0])));
+  }
+  return joined;
+}
+
+// Google documents these headers for its XML API. The JSON API takes the same as parameters.
+net::Parameters with_settings(net::Parameters query, const net::Headers& headers, const char* acl) {
+  for (const auto& [name, value] : headers) {
+    if (name == "x-goog-acl") query.emplace_back(acl, camel_case(value));
+    if (name == "x-goog-encryption-kms-key-name") query.emplace_back("kmsKeyName", value);
+  }
+  return query;
+}
+
 }  // namespace
+
+net::Request Client::storing(net::Request request) const {
+  // These would be taken to describe the request's own body.
+  std::ranges::copy_if(headers(), std::back_inserter(request.headers),
+                       [](const auto& header) { return !header.first.starts_with("content-"); });
+  return request;
+}
+
+Json Client::object_resource(std::string_view stamp) const {
+  constexpr std::string_view kCustom = "x-goog-meta-";
+  Json resource = {{"contentType", "application/octet-stream"}};
+  for (const auto& [name, value] : headers()) {
+    if (name == "cache-control" || name.starts_with("content-")) resource[camel_case(name)] = value;
+    if (name == "x-goog-storage-class") resource["storageClass"] = value;
+    if (name.starts_with(kCustom)) resource["metadata"][name.substr(kCustom.size())] = value;
+  }
+  if (!stamp.empty()) resource["metadata"][std::string(remote::kStampName)] = stamp;
+  return resource;
+}
 
 std::string Client::identity() const {
   const net::Url& endpoint = settings_.endpoint;
@@ -90,12 +133,15 @@ net::Request Client::upload_request(const remote::Upload& upload, const std::str
   if (upload.condition) {
     query.emplace_back("ifGenerationMatch", upload.condition->empty() ? "0" : *upload.condition);
   }
-  return request("POST", "/upload", "", std::move(query));
+  return storing(
+      request("POST", "/upload", "", with_settings(std::move(query), headers(), "predefinedAcl")));
 }
 
 net::Request Client::compose_request(const remote::Upload& upload,
                                      const std::string& generation) const {
-  net::Request compose = request("POST", "", path().full(upload.key), only_generation(generation));
+  net::Request compose = storing(
+      request("POST", "", path().full(upload.key),
+              with_settings(only_generation(generation), headers(), "destinationPredefinedAcl")));
   compose.target.insert(std::min(compose.target.find('?'), compose.target.size()), "/compose");
   return compose;
 }
@@ -109,6 +155,8 @@ net::Response Client::attempt(const net::Request& request, Call& call) {
   for (bool renewed = false;; renewed = true) {
     const auto credentials = keeper_.get(call);
     net::Request authorised = request;
+    if (request.method == "GET" && !immutable())
+      authorised.target = net::past_caches(request.target);
     if (!credentials->anonymous()) {
       authorised.headers.emplace_back("authorization", "Bearer " + credentials->token);
     }
@@ -116,7 +164,11 @@ net::Response Client::attempt(const net::Request& request, Call& call) {
     read_error(response, credentials->secrets(), request.target);
     repeated = response.repeated = response.repeated || repeated;
     response.anonymous = credentials->anonymous();
-    if (response.status != 401 || renewed || !keeper_.replace(credentials, call)) return response;
+    // Another request for the same object was under way.
+    if (response.status == 409) response.transient = true;
+    const bool blames_caller =
+        response.status == 401 || (response.status == 403 && response.anonymous);
+    if (!blames_caller || renewed || !keeper_.replace(credentials, call)) return response;
     call.counters().retries += 1;
   }
 }
@@ -137,6 +189,10 @@ std::string Client::advice(const net::Response& response) const {
     return "Name the project to bill with the option user_project.";
   }
   if (response.status != 401 && response.status != 403) return {};
+  if (response.anonymous && settings_.endpoint.origin.starts_with("http:")) {
+    return "The request was anonymous, since the machine's own credentials are never sent over "
+           "plain http. Use https, or give the option token or credentials_file.";
+  }
   if (response.anonymous) {
     return "The request was anonymous: set GOOGLE_APPLICATION_CREDENTIALS, or run `gcloud auth "
            "application-default login`.";

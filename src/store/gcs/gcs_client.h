@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "base/json.h"
 #include "store/auth/credentials.h"
 #include "store/net/url.h"
 #include "store/remote/bucket.h"
@@ -25,6 +26,7 @@ class Client final : public remote::Bucket {
         keeper_(settings_.find_credentials) {}
 
   std::string identity() const override;
+  StoreTraits traits() const override { return {.immutable = immutable(), .dates_arrivals = true}; }
   net::Request download(std::string_view key, std::string_view version) const override;
   std::string version_of(const net::Response& response) const override;
   net::Response attempt(const net::Request& request, Call& call) override;
@@ -45,8 +47,12 @@ class Client final : public remote::Bucket {
   net::Request upload_request(const remote::Upload& upload, const std::string& type) const;
   // The request that replaces the upload's start by that and other objects, without its body.
   net::Request compose_request(const remote::Upload& upload, const std::string& generation) const;
+  // What is to be stored about a new object, with the user's headers. `stamp` may be empty.
+  Json object_resource(std::string_view stamp) const;
 
  private:
+  // With the user's headers.
+  net::Request storing(net::Request request) const;
   std::string advice(const net::Response& response) const override;
   // `api` is "" or "/upload". `object` is empty for the bucket's collection of objects.
   net::Request request(std::string method, std::string_view api, const std::string& object,

@@ -5,12 +5,14 @@
 #include "store/gcs/gcs_client.h"
 #include "store/gcs/google_credentials.h"
 #include "store/remote/bucket_store.h"
+#include "store/remote/fsspec_config.h"
 
 namespace headrace {
 namespace {
 
 std::function<auth::Source()> choose_credentials(const Location& location,
-                                                 const remote::Options& options, bool emulated) {
+                                                 const remote::Options& options,
+                                                 const net::Url& endpoint, bool emulated) {
   const auto token = options.text("token");
   const auto file = options.text("credentials_file");
   const bool anon = options.flag("anon");
@@ -23,7 +25,10 @@ std::function<auth::Source()> choose_credentials(const Location& location,
       return auth::callback_source(callback, auth::Scheme::bearer);
     };
   }
-  if (anon || token) return [token] { return auth::fixed_source({.token = token.value_or("")}); };
+  // What the machine has is good for all of the user's data, so it never travels in the clear.
+  const bool in_the_clear = endpoint.origin.starts_with("http:") && !file;
+  if (anon || token || in_the_clear)
+    return [token] { return auth::fixed_source({.token = token.value_or("")}); };
   // An emulator has no use for the real credentials that happen to be on the machine.
   return [file, emulated, transport = options.transport()] {
     return gcs::find_google_source(file, emulated, transport);
@@ -34,9 +39,13 @@ std::function<auth::Source()> choose_credentials(const Location& location,
 
 std::shared_ptr<Store> open_gcs_store(std::string_view path, const Location& location) {
   remote::BucketPath bucket("gs", path);
-  const remote::Options options(bucket.name(), location.options,
-                                {"anon", "credentials_file", "endpoint", "token", "user_project"});
+  const remote::Options options(
+      bucket.name(), location.options,
+      {"anon", "credentials_file", "endpoint", "sole_writer", "token", "user_project"});
   auto endpoint = options.text("endpoint");
+  for (const char* protocol : {"gs", "gcs"}) {
+    if (!endpoint) endpoint = remote::fsspec_endpoint(protocol);
+  }
   const auto emulator = endpoint ? std::nullopt : os::environment("STORAGE_EMULATOR_HOST");
   if (emulator)
     endpoint = (emulator->find("://") == std::string::npos ? "http://" : "") + *emulator;
@@ -45,8 +54,9 @@ std::shared_ptr<Store> open_gcs_store(std::string_view path, const Location& loc
       .endpoint = remote::parse_endpoint(endpoint.value_or(std::string(gcs::kGoogleOrigin)),
                                          options.name() + ": the endpoint"),
       .user_project = options.text("user_project").value_or(""),
-      .find_credentials = choose_credentials(location, options, emulator.has_value()),
   };
+  settings.find_credentials =
+      choose_credentials(location, options, settings.endpoint, emulator.has_value());
   return remote::make_bucket_store(
       std::make_unique<gcs::Client>(std::move(bucket), options, std::move(settings)));
 }

@@ -15,12 +15,10 @@ using remote::Upload;
 constexpr std::uint64_t kResumableAbove = 16 * kMiB;
 constexpr const char* kJsonType = "application/json; charset=UTF-8";
 
-std::string metadata(const Upload& upload, bool stamped, Call& call) {
-  const std::string crc =
-      upload.spool.checksum(net::Checksum::crc32c, {0, upload.spool.size()}, call);
-  return fmt::format(
-      R"({{"contentType":"application/octet-stream","crc32c":"{}"{}}})", crc,
-      stamped ? fmt::format(R"(,"metadata":{{"{}":"{}"}})", remote::kStampName, upload.stamp) : "");
+std::string metadata(const Client& client, const Upload& upload, bool stamped, Call& call) {
+  Json resource = client.object_resource(stamped ? upload.stamp : "");
+  resource["crc32c"] = upload.spool.checksum(net::Checksum::crc32c, {0, upload.spool.size()}, call);
+  return dump_json(resource);
 }
 
 bool damaged_on_the_way(const net::Response& response) {
@@ -32,11 +30,11 @@ net::Response put_whole(Client& client, const Upload& upload, Call& call) {
   const std::string boundary =
       fmt::format("{:016x}{:016x}", os::random_number(), os::random_number());
   net::Request request = client.upload_request(upload, "multipart");
-  request.headers = {{"content-type", "multipart/related; boundary=" + boundary}};
+  request.headers.emplace_back("content-type", "multipart/related; boundary=" + boundary);
   request.body = {.text = fmt::format("--{0}\r\nContent-Type: {1}\r\n\r\n{2}\r\n"
                                       "--{0}\r\nContent-Type: application/octet-stream\r\n\r\n",
                                       boundary, kJsonType,
-                                      metadata(upload, upload.condition.has_value(), call)),
+                                      metadata(client, upload, upload.condition.has_value(), call)),
                   .spool = &upload.spool,
                   .range = {0, upload.spool.size()},
                   .trailer = fmt::format("\r\n--{}--\r\n", boundary)};
@@ -53,9 +51,9 @@ class Resumable {
  public:
   Resumable(Client& client, const Upload& upload, Call& call)
       : client_(client), upload_(upload), opening_(client.upload_request(upload, "resumable")) {
-    opening_.headers = {{"content-type", kJsonType},
-                        {"x-upload-content-length", std::to_string(upload.spool.size())}};
-    opening_.body.text = metadata(upload, true, call);
+    opening_.headers.emplace_back("content-type", kJsonType);
+    opening_.headers.emplace_back("x-upload-content-length", std::to_string(upload.spool.size()));
+    opening_.body.text = metadata(client, upload, true, call);
   }
 
   net::Response run(Call& call) {
@@ -157,12 +155,10 @@ void append_to_object(Client& client, const Upload& upload, const std::string& g
   const std::string tail = fmt::format("{}{}.{}.partial", upload.staging,
                                        upload.staging.empty() ? "" : "/", upload.stamp);
   net::Request request = client.compose_request(upload, generation);
-  request.headers = {{"content-type", kJsonType}};
+  request.headers.emplace_back("content-type", kJsonType);
   const auto source = [&](std::string_view key) { return Json{{"name", client.path().full(key)}}; };
   request.body.text = dump_json({{"sourceObjects", Json::array({source(upload.key), source(tail)})},
-                                 {"destination",
-                                  {{"contentType", "application/octet-stream"},
-                                   {"metadata", {{remote::kStampName, upload.stamp}}}}}});
+                                 {"destination", client.object_resource(upload.stamp)}});
   static_cast<void>(upload_object(client, {.key = tail, .spool = upload.spool}, call));
   const net::Response response = client.send(std::move(request), call);
   const bool joined = response.ok() || (response.repeated && client.has_arrived(upload, call));

@@ -109,18 +109,19 @@ auth::Source file_source(const std::string& path, const std::string& text,
   return {KeyFile(path, text, transport), "google file " + net::sha256(text)};
 }
 
-Credentials ask_metadata_server(const std::string& host, Call& call) {
+Credentials ask_metadata_server(const std::string& host, std::chrono::seconds probe, Call& call) {
   constexpr std::string_view kWhat = "Google's metadata server";
   net::Request request = auth::request_to(
       "GET", "http://" + host + "/computeMetadata/v1/instance/service-accounts/default/token",
       kWhat);
   request.headers = {{"metadata-flavor", "Google"}};
-  net::Response response = auth::ask_metadata_service(request, true, call);
+  net::Response response = auth::ask_metadata_service(request, probe, call);
   // It is there, but its first token can take a while.
   if (response.status == 0 && !response.unreachable) {
-    response = auth::ask_metadata_service(request, false, call);
+    response = auth::ask_metadata_service(request, std::nullopt, call);
   }
   if (response.ok()) return from_reply(response.body, kWhat);
+  if (response.status == 0) return {.unanswered = true};
   // Other clouds have something else at this address.
   if (response.header("metadata-flavor") != "Google" || response.status == 404) return {};
   auth::fail_to_get_credentials(kWhat, response);
@@ -146,8 +147,9 @@ auth::Source find_google_source(const std::optional<std::string>& file, bool onl
   }
   // An address, since looking up a name that does not exist can be slow.
   const std::string host = named.value_or("169.254.169.254");
-  return {[host](Call& call) { return ask_metadata_server(host, call); },
-          "google metadata " + host};
+  return {[host](Call& call) { return ask_metadata_server(host, auth::kQuickProbe, call); },
+          "google metadata " + host,
+          [host](Call& call) { return ask_metadata_server(host, auth::kPatientProbe, call); }};
 }
 
 }  // namespace headrace::gcs

@@ -1,8 +1,13 @@
 #include "store/http/http_store.h"
 
+#include <algorithm>
+#include <atomic>
+
 #include "base/fail.h"
 #include "base/strings.h"
 #include "store/auth/credentials.h"
+#include "store/http/redirects.h"
+#include "store/net/cookie_jar.h"
 #include "store/net/crypto.h"
 #include "store/remote/remote_object.h"
 
@@ -10,6 +15,10 @@ namespace headrace {
 namespace {
 
 constexpr int kMostRedirects = 10;
+
+bool has_authorization(const net::Headers& headers) {
+  return std::ranges::count(headers, "authorization", &net::Headers::value_type::first) > 0;
+}
 
 class WebServer final : public remote::Service {
  public:
@@ -19,8 +28,10 @@ class WebServer final : public remote::Service {
         keeper_([callback = location.credentials, token = options.text("token")] {
           return callback ? auth::callback_source(callback, auth::Scheme::bearer)
                           : auth::fixed_source({.token = token.value_or("")});
-        }) {}
+        }),
+        behind_googles_cache_(net::host_of(root_.origin).ends_with("storage.googleapis.com")) {}
 
+  StoreTraits traits() const override { return {.immutable = immutable()}; }
   std::string name(std::string_view key) const override { return root_.origin + path_of(key); }
   std::string identity() const override {
     return root_.origin + net::percent_encode(percent_decode(root_.path), "/");
@@ -50,30 +61,71 @@ class WebServer final : public remote::Service {
     return key.empty() ? root_.path : root_.path + '/' + net::percent_encode(key, "/");
   }
 
-  net::Response follow(net::Request request, const auth::Credentials& credentials, Call& call) {
-    std::string authorization;
+  // What only the server that the user named may see.
+  net::Headers own_headers(const auth::Credentials& credentials) const {
+    net::Headers own = headers();
+    if (has_authorization(own)) return own;
     if (!credentials.anonymous()) {
-      authorization = "Bearer " + credentials.token;
+      own.emplace_back("authorization", "Bearer " + credentials.token);
     } else if (!root_.userinfo.empty()) {
       const char* const colon = root_.userinfo.find(':') == std::string::npos ? ":" : "";
-      authorization = "Basic " + net::base64(percent_decode(root_.userinfo) + colon);
+      own.emplace_back("authorization",
+                       "Basic " + net::base64(percent_decode(root_.userinfo) + colon));
     }
+    return own;
+  }
+
+  // Sends the request as it is to `origin`, and follows no redirect.
+  net::Response send_to(const std::string& origin, const std::string& target, net::Request request,
+                        const auth::Credentials& credentials, Call& call) {
+    request.origin = origin;
+    request.target = target;
+    if (origin == root_.origin) {
+      std::ranges::copy(own_headers(credentials), std::back_inserter(request.headers));
+    }
+    request.netrc = !has_authorization(request.headers);
+    request.cookies = &cookies_;
+    if (!immutable()) {
+      request.headers.emplace_back("cache-control", "no-cache");
+      // A signed URL is not cached, and must not be changed.
+      if (behind_googles_cache_ && target.find('?') == std::string::npos)
+        request.target = net::past_caches(request.target);
+    }
+    net::Response response = net::exchange(request, transport_, call);
+    if (origin == root_.origin && !response.header("x-goog-generation").empty())
+      behind_googles_cache_ = true;
+    return response;
+  }
+
+  net::Response follow(const net::Request& request, const auth::Credentials& credentials,
+                       Call& call) {
+    if (const auto known = redirects_.find(request, call)) {
+      net::Response response = send_to(known->origin, known->target(), request, credentials, call);
+      // The place's signature may have expired, so any other answer must come by the server.
+      if (response.ok() || response.transient) return response;
+    }
+    std::optional<net::Url> place;
+    auto life = Clock::duration::max();
     for (int redirects = 0;; ++redirects) {
-      net::Request sent = request;
-      if (!authorization.empty()) sent.headers.emplace_back("authorization", authorization);
-      net::Response response = net::exchange(sent, transport_, call);
-      if (response.status / 100 != 3) return response;
-      const auto next = net::parse_url(response.redirect);
-      if (!next) {
+      const std::string origin = place ? place->origin : request.origin;
+      net::Response response =
+          send_to(origin, place ? place->target() : request.target, request, credentials, call);
+      if (response.status / 100 != 3) {
+        // A login leads back to where it began.
+        const bool moved = place && origin + place->target() != request.origin + request.target;
+        redirects_.note(request.target, response.ok() && moved ? place : std::nullopt,
+                        immutable() ? std::chrono::hours(24) : life);
+        return response;
+      }
+      life = std::min(life, Redirects::life_of(response));
+      place = net::parse_url(response.redirect);
+      if (!place) {
         response.problem = "the redirect leads to no http(s) URL";
-      } else if (request.origin.starts_with("https:") && next->origin.starts_with("http:")) {
+      } else if (origin.starts_with("https:") && place->origin.starts_with("http:")) {
         response.problem = "the redirect leads from https to http";
       } else if (redirects == kMostRedirects) {
         response.problem = "too many redirects";
       } else {
-        if (next->origin != request.origin) authorization.clear();
-        request.origin = next->origin;
-        request.target = next->target();
         continue;
       }
       return response;
@@ -82,11 +134,14 @@ class WebServer final : public remote::Service {
 
   std::string advice(const net::Response& response) const override {
     if (response.status != 401 && response.status != 403) return {};
-    return "Check the URL's password or signature, or give the option token.";
+    return "Check the URL's password or signature, or the .netrc file, or give the option token.";
   }
 
   const net::Url root_;
   auth::Keeper keeper_;
+  net::CookieJar cookies_;
+  Redirects redirects_;
+  std::atomic<bool> behind_googles_cache_;
 };
 
 class HttpStore final : public Store {
@@ -95,6 +150,7 @@ class HttpStore final : public Store {
       : server_(std::move(root), options, location) {}
 
   bool remote() const override { return true; }
+  StoreTraits traits() const override { return server_.traits(); }
   std::string name(std::string_view key) const override { return server_.name(key); }
   std::string identity() const override { return server_.identity(); }
 

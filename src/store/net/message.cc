@@ -34,6 +34,29 @@ void Response::spoil(std::string why) {
   transient = true;
 }
 
+// The header's drafts have three forms: `"name";r=0;t=9` for each quota, `remaining=0, reset=9`,
+// and a header for each of those two.
+std::chrono::seconds quota_wait(const Response& response) {
+  constexpr std::int64_t kDay = 86'400;
+  std::string text(response.header("ratelimit"));
+  if (text.empty() && response.header("ratelimit-remaining") == "0")
+    text = "r=0,t=" + std::string(response.header("ratelimit-reset"));
+  std::ranges::replace(text, ';', ',');
+  std::int64_t wait = 0;
+  std::int64_t remaining = -1;
+  std::int64_t reset = -1;
+  for (const std::string_view item : split(text, ',')) {
+    const auto halves = split(trim(item), '=');
+    const std::int64_t number = parse_integer(halves.back()).value_or(-1);
+    if (halves[0] == "r" || halves[0] == "remaining") remaining = number;
+    if (halves[0] == "t" || halves[0] == "reset") reset = number;
+    if (remaining < 0 || reset < 0) continue;
+    if (remaining == 0) wait = std::max(wait, std::min(reset, kDay));
+    remaining = reset = -1;
+  }
+  return std::chrono::seconds(wait);
+}
+
 std::string quote_server(std::string_view text, const std::vector<std::string>& secrets) {
   constexpr std::size_t kLongest = 300;
   constexpr std::string_view kMask = "[hidden]";

@@ -1,6 +1,7 @@
 // An HTTP request and its response.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -59,6 +60,8 @@ class Sink {
   virtual bool write(Bytes data) = 0;
 };
 
+class CookieJar;
+
 struct Request {
   std::string method = "GET";
   std::string origin = {};  // As in Url.
@@ -68,8 +71,14 @@ struct Request {
   Sink* sink = nullptr;
   bool decode = false;  // Undo the Content-Encoding.
   bool direct = false;  // Never through a proxy.
-  int failures = 0;     // Of earlier attempts.
+  bool pinned = false;  // It is for more bytes of a version that has been opened.
+  bool netrc = false;   // Log in as the user's .netrc says for this host.
+  CookieJar* cookies = nullptr;
+  int failures = 0;  // Of earlier attempts.
 };
+
+// How long until a quota that the response's RateLimit headers call used up is renewed. Else zero.
+std::chrono::seconds quota_wait(const Response& response);
 
 // A server's words made fit for an error: short, printable, and without any of `secrets`.
 std::string quote_server(std::string_view text, const std::vector<std::string>& secrets);

@@ -10,18 +10,16 @@ constexpr double kLeastLimit = 2;
 constexpr double kCut = 0.7;
 constexpr double kCarefulStep = 0.125;
 constexpr auto kCarefulTime = std::chrono::seconds(10);
-constexpr auto kPollInterval = std::chrono::milliseconds(50);
 
 }  // namespace
 
-Throttle::Throttle(int most)
-    : most_(std::max<double>(most, kLeastLimit)), limit_(std::min(kFirstLimit, most_)) {}
+Throttle::Throttle(int most) : most_(std::max(most, 1)), limit_(std::min(kFirstLimit, most_)) {}
 
 std::uint64_t Throttle::enter(Call& call) {
   while (true) {
     call.check();  // Outside the lock: it may run the user's code.
     std::unique_lock lock(mutex_);
-    if (room_.wait_for(lock, kPollInterval, [&] { return in_flight_ + 1 <= limit_; })) {
+    if (room_.wait_for(lock, call.poll_interval(), [&] { return in_flight_ + 1 <= limit_; })) {
       ++in_flight_;
       return cuts_;
     }
@@ -32,7 +30,7 @@ void Throttle::leave(std::uint64_t ticket, Outcome outcome) {
   const std::scoped_lock lock(mutex_);
   // Requests that were sent before the last cut say nothing about the limit since.
   if (outcome == Outcome::pushed_back && ticket == cuts_) {
-    limit_ = std::max(kLeastLimit, limit_ * kCut);
+    limit_ = std::max(std::min(kLeastLimit, most_), limit_ * kCut);
     careful_until_ = Clock::now() + kCarefulTime;
     ++cuts_;
   } else if (outcome == Outcome::answered && ticket == cuts_ && 2 * in_flight_ >= limit_) {

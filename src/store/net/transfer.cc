@@ -2,6 +2,7 @@
 
 #include <openssl/opensslv.h>
 
+#include <algorithm>
 #include <system_error>
 
 #include "base/fail.h"
@@ -76,6 +77,7 @@ Transfer::Transfer(CURL* easy, const Request& request, const Trust* trust)
   }
   set_headers();
   set_callbacks();
+  set_login();
   if (trust_ != nullptr) set_trust();
 }
 
@@ -91,7 +93,8 @@ void Transfer::set_headers() {
     }
     add(fmt::format("{}: {}", name, value));
   }
-  add(fmt::format("user-agent: headrace/{}", version()));
+  if (std::ranges::count(request_.headers, "user-agent", &Headers::value_type::first) == 0)
+    add(fmt::format("user-agent: headrace/{}", version()));
   add(request_.body.size() >= kAskFirstFrom ? "expect: 100-continue" : "expect:");
   if (!request_.decode) add("accept-encoding: identity");
   curl_easy_setopt(easy_, CURLOPT_HTTPHEADER, headers_.get());
@@ -140,6 +143,31 @@ void Transfer::set_callbacks() {
   curl_easy_setopt(easy_, CURLOPT_PREREQFUNCTION, connected);
   curl_easy_setopt(easy_, CURLOPT_PREREQDATA, this);
   curl_easy_setopt(easy_, CURLOPT_SOCKOPTFUNCTION, opened);
+}
+
+void Transfer::set_login() {
+  // The handle keeps cookies through a reset, and may last have served another store.
+  curl_easy_setopt(easy_, CURLOPT_COOKIELIST, "ALL");
+  if (request_.cookies != nullptr) {
+    curl_easy_setopt(easy_, CURLOPT_COOKIEFILE, "");
+    cookies_ = request_.cookies->lines();
+    for (const std::string& line : cookies_)
+      curl_easy_setopt(easy_, CURLOPT_COOKIELIST, line.c_str());
+  }
+  if (!request_.netrc) return;
+  curl_easy_setopt(easy_, CURLOPT_NETRC, static_cast<long>(CURL_NETRC_OPTIONAL));
+  if (const auto path = os::environment("NETRC"))
+    curl_easy_setopt(easy_, CURLOPT_NETRC_FILE, path->c_str());
+}
+
+void Transfer::keep_cookies() {
+  if (request_.cookies == nullptr || response_.header("set-cookie").empty()) return;
+  curl_slist* first = nullptr;
+  curl_easy_getinfo(easy_, CURLINFO_COOKIELIST, &first);
+  const std::unique_ptr<curl_slist, void (*)(curl_slist*)> owned(first, curl_slist_free_all);
+  CookieJar::Lines now;
+  for (const curl_slist* each = first; each != nullptr; each = each->next) now.emplace(each->data);
+  request_.cookies->update(cookies_, now);
 }
 
 void Transfer::set_trust() {
@@ -195,6 +223,7 @@ bool Transfer::on_body(std::string_view data) {
 
 Response Transfer::finish(CURLcode result) {
   if (thrown_) std::rethrow_exception(thrown_);
+  keep_cookies();
   response_.repeated = sends_ > 1;
   // A server that refuses an upload may close the connection while we are still sending.
   const bool refused = result == CURLE_SEND_ERROR && head_done_ && response_.status >= 400;

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "store/net/certificates.h"
+#include "store/net/cookie_jar.h"
 #include "store/net/message.h"
 
 namespace headrace::net {
@@ -31,6 +32,8 @@ class Transfer {
   void set_headers();
   void set_callbacks();
   void set_trust();
+  void set_login();
+  void keep_cookies();
   bool on_header(std::string_view line);
   bool on_body(std::string_view data);
   void explain(CURLcode result);
@@ -43,6 +46,7 @@ class Transfer {
   const Trust* const trust_;
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
   std::array<char, CURL_ERROR_SIZE> detail_{};
+  CookieJar::Lines cookies_;  // Those that it began with.
   Response response_;
   std::exception_ptr thrown_;
   std::uint64_t sent_ = 0;

@@ -1,5 +1,6 @@
 #include "store/net/transport.h"
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <atomic>
 #include <list>
@@ -26,6 +27,8 @@ constexpr Clock::duration kFirstReadTimeout = seconds(4);
 constexpr Clock::duration kFirstBackoff = milliseconds(50);
 constexpr Clock::duration kLongestBackoff = seconds(20);
 constexpr seconds kLongestRetryAfter(120);
+// Twice the window of Hugging Face, which is the longest that we know of.
+constexpr seconds kLongestQuotaWait(600);
 // A mistyped host should not take a minute to fail.
 constexpr int kRetriesIfNeverReached = 3;
 // How many idle connections to other endpoints survive the making of a new one.
@@ -35,16 +38,22 @@ constexpr int kMostInFlight = 512;
 struct Endpoint {
   Throttle throttle{kMostInFlight};
   std::atomic<bool> reached = false;
+  std::atomic<Clock::time_point> quota_renewed = Clock::time_point();
   // The longest silence that ended in an answer.
   std::atomic<Clock::duration> slowest = Clock::duration::zero();
 };
 
 // A request's room in a throttle.
 struct Place {
-  Throttle& throttle;
-  std::uint64_t ticket;
-  Throttle::Outcome outcome;
+  Place(Throttle& in, Throttle::Outcome unless_changed, Call& call)
+      : throttle(in), ticket(in.enter(call)), outcome(unless_changed) {}
+  Place(const Place&) = delete;
+  Place& operator=(const Place&) = delete;
   ~Place() { throttle.leave(ticket, outcome); }
+
+  Throttle& throttle;
+  const std::uint64_t ticket;
+  Throttle::Outcome outcome;
 };
 
 class Transport {
@@ -55,6 +64,11 @@ class Transport {
   Endpoint& endpoint(const std::string& origin) {
     const std::scoped_lock lock(mutex_);
     return endpoints_[origin];
+  }
+
+  Throttle& user_limit(const std::string& origin, int requests) {
+    const std::scoped_lock lock(mutex_);
+    return user_limits_.try_emplace({origin, requests}, requests).first->second;
   }
 
   // Connections number little more than the most requests that were ever in flight together, which
@@ -95,6 +109,7 @@ class Transport {
 
   std::mutex mutex_;  // Guards all below.
   std::map<std::string, Endpoint> endpoints_;
+  std::map<std::pair<std::string, int>, Throttle> user_limits_;
   std::list<Idle> idle_;  // The most recently used first.
 };
 
@@ -107,7 +122,7 @@ Clock::duration patience(const Request& request, const TransportOptions& options
   return std::min(kTimeout, first * (1 << std::min(request.failures, 4)));
 }
 
-Clock::duration retry_after(const Response& response) {
+seconds retry_after(const Response& response) {
   const std::string_view text = response.header("retry-after");
   seconds wait(0);
   if (const auto number = parse_integer(text)) {
@@ -116,7 +131,7 @@ Clock::duration retry_after(const Response& response) {
     const WallTime now = parse_http_time(response.header("date")).value_or(wall_time());
     wait = std::chrono::ceil<seconds>(*date - now);
   }
-  return std::clamp(wait, seconds(0), kLongestRetryAfter);
+  return std::clamp(wait, seconds(0), 2 * kLongestQuotaWait);
 }
 
 // Between half and all of a time that doubles with each failure.
@@ -130,9 +145,14 @@ Clock::duration backoff(int failures) {
 Response exchange(const Request& request, const TransportOptions& options, Call& call) {
   auto& transport = per_process<Transport>();
   Endpoint& endpoint = transport.endpoint(request.origin);
-  Place place{endpoint.throttle, endpoint.throttle.enter(call), Throttle::Outcome::failed};
-  const Place descriptors{transport.descriptors, transport.descriptors.enter(call),
-                          Throttle::Outcome::answered};
+  std::optional<Place> allowed;
+  if (options.requests) {
+    allowed.emplace(transport.user_limit(request.origin, *options.requests),
+                    Throttle::Outcome::answered, call);
+  }
+  call.sleep(endpoint.quota_renewed.load() - Clock::now());
+  Place place(endpoint.throttle, Throttle::Outcome::failed, call);
+  const Place descriptors(transport.descriptors, Throttle::Outcome::answered, call);
 
   auto connection = transport.borrow(endpoint, options.ca_bundle);
   const auto start = Clock::now();
@@ -148,6 +168,11 @@ Response exchange(const Request& request, const TransportOptions& options, Call&
       endpoint.slowest = std::max(endpoint.slowest.load(), connection->longest_silence());
     }
   }
+  if (const seconds wait = quota_wait(response); wait > seconds(0) && wait <= kLongestQuotaWait) {
+    endpoint.quota_renewed = Clock::now() + wait;
+    call.log(LogLevel::info, fmt::format("{}: its quota of requests is used up for {} s",
+                                         request.origin, wait.count()));
+  }
   if (!response.unreachable) endpoint.reached = true;
   response.unreachable = !endpoint.reached;
   transport.give_back(endpoint, options.ca_bundle, std::move(connection));
@@ -157,17 +182,31 @@ Response exchange(const Request& request, const TransportOptions& options, Call&
 Response with_retries(const TransportOptions& options, Call& call,
                       FunctionRef<Response(int)> attempt) {
   bool repeated = false;
-  for (int failures = 0;; ++failures) {
+  int failures = 0;
+  int refusals = 0;  // With 429, which do not count as failures.
+  auto give_up_at = Clock::now() + kLongestQuotaWait;
+  while (true) {
     Response response = attempt(failures);
     response.repeated = response.repeated || repeated;
-    if (response.progressed) failures = 0;
-    if (!response.transient || failures >= options.retries ||
-        (response.unreachable && failures >= kRetriesIfNeverReached)) {
-      return response;
+    if (response.progressed) {
+      failures = refusals = 0;
+      give_up_at = Clock::now() + kLongestQuotaWait;
+    }
+    if (!response.transient) return response;
+    Clock::duration pause = {};
+    if (response.status == 429 && options.outwaits_quotas) {
+      pause = std::max(retry_after(response), quota_wait(response)) + backoff(refusals++);
+      if (Clock::now() + pause > give_up_at) return response;
+    } else {
+      if (failures >= options.retries ||
+          (response.unreachable && failures >= kRetriesIfNeverReached)) {
+        return response;
+      }
+      pause = std::min(retry_after(response), kLongestRetryAfter) + backoff(failures++);
     }
     repeated = true;
     call.counters().retries += 1;
-    call.sleep(retry_after(response) + backoff(failures));
+    call.sleep(pause);
   }
 }
 

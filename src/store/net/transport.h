@@ -15,6 +15,10 @@ struct TransportOptions {
   // each retry.
   std::optional<Clock::duration> timeout = {};
   int retries = 10;
+  // Whether 429 is retried for as long as a quota usually takes to be renewed, not `retries` times.
+  bool outwaits_quotas = false;
+  // The most requests in flight, for all stores of the endpoint that give this same number.
+  std::optional<int> requests = {};
   std::string ca_bundle = {};
 };
 

@@ -1,7 +1,9 @@
 #include "store/net/url.h"
 
+#include <fmt/format.h>
 #include <algorithm>
 
+#include "base/os.h"
 #include "base/strings.h"
 
 namespace headrace::net {
@@ -77,6 +79,11 @@ std::string percent_encode(std::string_view text, std::string_view keep) {
     }
   }
   return result;
+}
+
+std::string past_caches(std::string_view target) {
+  return fmt::format("{}{}headrace={:016x}", target, target.find('?') == target.npos ? '?' : '&',
+                     os::random_number());
 }
 
 std::string encode_parameters(const Parameters& parameters) {

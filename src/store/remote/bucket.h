@@ -67,7 +67,8 @@ struct Page {
 // A service that can also list, write and erase.
 class Bucket : public Service {
  public:
-  Bucket(BucketPath path, const Options& options) : Service(options), path_(std::move(path)) {}
+  Bucket(BucketPath path, const Options& options)
+      : Service(options), path_(std::move(path)), sole_writer_(options.flag("sole_writer")) {}
 
   const BucketPath& path() const { return path_; }
   std::string name(std::string_view key) const override { return path_.name(key); }
@@ -91,11 +92,16 @@ class Bucket : public Service {
     return keys;
   }
 
+  // What the server itself does with conditions. Finding that out may write in `folder`.
+  virtual WriteSafety server_safety(std::string_view /*folder*/, Call& /*call*/) { return {}; }
+  bool sole_writer() const { return sole_writer_; }
+
   // Whether the upload, which failed after it was sent more than once, is there all the same.
   bool has_arrived(const Upload& upload, Call& call);
 
  private:
   const BucketPath path_;
+  const bool sole_writer_;
 };
 
 // Runs `tidy` after `call` has failed or stopped, for a short while, and ignores how it ends.

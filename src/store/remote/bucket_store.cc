@@ -1,12 +1,49 @@
 #include "store/remote/bucket_store.h"
 
+#include <condition_variable>
+#include <set>
+
 #include "base/fail.h"
 #include "base/os.h"
+#include "base/per_process.h"
 #include "store/remote/parallel.h"
 #include "store/remote/remote_object.h"
 
 namespace headrace::remote {
 namespace {
+
+// Keeps this process's threads from changing one object at the same time. Where a server ignores
+// conditions, nothing else would stop one from writing between another's look and its write.
+class KeyLock {
+ public:
+  KeyLock(const Bucket& bucket, std::string_view key, Call& call)
+      : name_(fmt::format("{}/{}", bucket.identity(), key)) {
+    std::unique_lock lock(all_.mutex);
+    while (!all_.freed.wait_for(lock, std::chrono::milliseconds(20),
+                                [&] { return all_.names.insert(name_).second; })) {
+      lock.unlock();
+      call.check();
+      lock.lock();
+    }
+  }
+  KeyLock(const KeyLock&) = delete;
+  KeyLock& operator=(const KeyLock&) = delete;
+  ~KeyLock() {
+    const std::scoped_lock lock(all_.mutex);
+    all_.names.erase(name_);
+    all_.freed.notify_all();
+  }
+
+ private:
+  struct Locked {
+    std::mutex mutex;  // Guards `names`.
+    std::condition_variable freed;
+    std::set<std::string> names;
+  };
+
+  Locked& all_ = per_process<Locked>();
+  const std::string name_;
+};
 
 Condition condition_of(const Expect& expect, const Bucket& bucket, std::string_view key) {
   if (!expect.conditional) return std::nullopt;
@@ -38,6 +75,7 @@ class BucketDraft final : public Draft {
 
   bool commit(const Expect& expect, Call& call) override {
     HEADRACE_ASSERT(!start_ || !expect.conditional);
+    const KeyLock lock(bucket_, key_, call);
     const auto put = [&](const net::Spool& spool, const std::optional<StoredStart>& start) {
       return bucket_.put({key_, spool, condition_of(expect, bucket_, key_),
                           fmt::format("{:016x}", os::random_number()), staging_, start},
@@ -58,13 +96,17 @@ class BucketDraft final : public Draft {
 
  private:
   void join(const Object& old, std::uint64_t size, net::Spool& whole, Call& call) const {
-    std::vector<std::byte> buffer(256 * kKiB);
-    for (std::uint64_t at = 0; at < size + spool_.size(); at = whole.size()) {
-      const std::uint64_t left = (at < size ? size : size + spool_.size()) - at;
-      const MutableBytes part(buffer.data(), std::min<std::uint64_t>(buffer.size(), left));
-      at < size ? old.read(at, part, call) : spool_.read(at - size, part);
-      whole.write(at, part);
-    }
+    // Each thread holds one piece, in the room that Store::kTransportMemory leaves.
+    constexpr std::uint64_t kPiece = 256 * kKiB;
+    const std::uint64_t old_pieces = ceil_div(size, kPiece);
+    const auto copy_piece = [&](std::size_t piece, Call& part) {
+      const bool is_old = piece < old_pieces;
+      const std::uint64_t at = (is_old ? piece : piece - old_pieces) * kPiece;
+      std::vector<std::byte> bytes(std::min(kPiece, (is_old ? size : spool_.size()) - at));
+      is_old ? old.read(at, bytes, part) : spool_.read(at, bytes);
+      whole.write((is_old ? 0 : size) + at, bytes);
+    };
+    for_each_in_parallel(old_pieces + ceil_div(spool_.size(), kPiece), call, copy_piece);
   }
 
   Bucket& bucket_;
@@ -80,6 +122,7 @@ class BucketStore final : public Store {
       : bucket_(std::move(bucket)), root_(bucket_->path().below()) {}
 
   bool remote() const override { return true; }
+  StoreTraits traits() const override { return bucket_->traits(); }
   std::string name(std::string_view key) const override { return bucket_->name(key); }
   std::string identity() const override { return bucket_->identity(); }
 
@@ -117,13 +160,24 @@ class BucketStore final : public Store {
     if (!bucket_->can_hold(key)) return expect.object == nullptr;
     const Condition condition = condition_of(expect, *bucket_, key);
     if (condition == "") return open(key, {}, call) == nullptr;
-    // Compatible servers tend to ignore the condition on an erasure, so look first.
+    const std::size_t slash = key.rfind('/');
+    const std::string_view folder = key.substr(0, slash == std::string_view::npos ? 0 : slash);
+    const bool sends_condition =
+        condition && !bucket_->sole_writer() && bucket_->server_safety(folder, call).erasures;
+    const KeyLock lock(*bucket_, key, call);
     if (condition) {
       const auto now = bucket_->standing(key, call);
       if (now && now->version != *condition) return false;
     }
-    const auto response = bucket_->send(bucket_->removal(key, condition.value_or("")), call);
+    bucket_->forget_readable(key);
+    const auto response =
+        bucket_->send(bucket_->removal(key, sends_condition ? *condition : ""), call);
     if (response.ok()) return true;
+    if (bucket_->denied(response)) {
+      erasure_denied_ = true;
+      if (const auto now = bucket_->standing(key, call); now && now->version.empty())
+        return !condition;
+    }
     if (bucket_->no_such_key(response)) return !condition || response.repeated;
     if (!condition || response.status != 412) bucket_->fail_with(response, "erase", key);
     if (!response.repeated) return false;
@@ -133,6 +187,9 @@ class BucketStore final : public Store {
 
   void erase_folder(std::string_view folder, FunctionRef<bool(std::string_view)> doomed,
                     Call& call) override {
+    // Sweeping a staging folder is a courtesy, which must not fail a job that may not list or
+    // erase.
+    const bool is_ours = folder.substr(folder.rfind('/') + 1).starts_with(".headrace-");
     const auto erase_page = [&](const Page& page) {
       std::vector<std::string> keys;
       for (const Page::Item& item : page.objects) {
@@ -141,16 +198,31 @@ class BucketStore final : public Store {
           keys.emplace_back(key);
         }
       }
-      keys = bucket_->remove_batch(std::move(keys), call);
-      for_each_in_parallel(keys.size(), call, [&](std::size_t i, Call& part) {
-        static_cast<void>(erase(keys[i], Expect::anything(), part));
-      });
+      try {
+        erase_keys(keys, call);
+      } catch (const Error& error) {
+        if (error.kind() != ErrorKind::permission || !is_ours) throw;
+      }
       return true;
     };
     const std::string prefix = folder.empty() ? "" : std::string(folder) + '/';
     const auto refusal = for_each_page(prefix, true, erase_page, call);
-    // Sweeping a staging folder is a courtesy, which must not fail a job that may not list.
-    if (refusal && !folder.starts_with(".headrace-")) bucket_->fail_with(*refusal, "list", folder);
+    if (refusal && !is_ours) bucket_->fail_with(*refusal, "list", folder);
+  }
+
+  void erase_keys(const std::vector<std::string>& keys, Call& call) override {
+    for (const std::string& key : keys) bucket_->forget_readable(key);
+    const std::vector<std::string> left = bucket_->remove_batch(keys, call);
+    for_each_in_parallel(left.size(), call, [&](std::size_t i, Call& part) {
+      static_cast<void>(erase(left[i], Expect::anything(), part));
+    });
+  }
+
+  WriteSafety write_safety(std::string_view folder, Call& call) override {
+    WriteSafety safety =
+        bucket_->sole_writer() ? WriteSafety() : bucket_->server_safety(folder, call);
+    safety.erasures &= !erasure_denied_;
+    return safety;
   }
 
  private:
@@ -182,6 +254,7 @@ class BucketStore final : public Store {
 
   const std::unique_ptr<Bucket> bucket_;
   const std::string root_;
+  std::atomic<bool> erasure_denied_ = false;
 };
 
 }  // namespace

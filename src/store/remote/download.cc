@@ -40,9 +40,9 @@ bool Version::agrees_with(const Version& other) const {
   return modified.empty() || other.modified.empty() || modified == other.modified;
 }
 
-net::Request Download::request(std::string_view key) {
-  net::Request request =
-      service_.download(key, pinned_ != nullptr && pinned_->strong() ? pinned_->tag : "");
+net::Request Download::request(std::string_view key, bool conditional) {
+  net::Request request = service_.download(key, conditional ? pinned_->tag : "");
+  request.pinned = pinned_ != nullptr;
   request.sink = this;
   request.decode = style_ == Style::decoded;
   if (style_ == Style::whole || style_ == Style::decoded) return request;
@@ -56,7 +56,8 @@ net::Request Download::request(std::string_view key) {
 }
 
 Download::Refusal Download::inspect(const net::Response& head) {
-  version_ = {service_.version_of(head), std::string(head.header("last-modified")), std::nullopt};
+  version_ = {service_.version_of(head), std::string(head.header("last-modified")), std::nullopt,
+              std::string(head.header("date"))};
   const bool compressed = is_compressed(head);
   if (compressed && style_ != Style::decoded) return Refusal::needs_decoding;
   if (head.status == 206 && head.header("content-range").ends_with("/0")) {
@@ -90,9 +91,8 @@ Download::Refusal Download::inspect(const net::Response& head) {
   if (window_.from_end && version_.size) {
     window_.offset = *version_.size - std::min<std::uint64_t>(*version_.size, window_.out.size());
     window_.from_end = false;
-    // Some servers take any range but a suffix.
-    if (head.status == 200 && style_ == Style::ranged && window_.offset > kWorthSkipping &&
-        head.header("accept-ranges") == "bytes") {
+    // Azure takes any range but a suffix, and need not say so.
+    if (head.status == 200 && style_ == Style::ranged && window_.offset > kWorthSkipping) {
       return Refusal::needs_offset;
     }
   }

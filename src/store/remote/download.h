@@ -14,6 +14,7 @@ struct Version {
   std::string tag;       // ETag or generation.
   std::string modified;  // Last-Modified.
   std::optional<std::uint64_t> size;
+  std::string date = {};  // Of the reply.
 
   // As far as both say.
   bool agrees_with(const Version& other) const;
@@ -47,7 +48,8 @@ class Download final : public net::Sink {
   Download(const Service& service, const Window& window, Style style, const Version* pinned)
       : service_(service), window_(window), style_(style), pinned_(pinned) {}
 
-  net::Request request(std::string_view key);
+  // Without `conditional`, only the reply shows whether it is of the pinned version.
+  net::Request request(std::string_view key, bool conditional);
   // Call this with the response. It spoils one whose body was not what its head promised.
   void finish(net::Response& response);
 

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <vector>
 
@@ -12,16 +13,38 @@
 #include "headrace/text.h"
 
 namespace headrace::remote {
+namespace {
+
+constexpr std::string_view kHeaderOption = "header.";
+
+// They frame a request, or say which bytes it is about.
+bool is_reserved_header(std::string_view name) {
+  constexpr std::array kReserved = {"accept-encoding",
+                                    "connection",
+                                    "content-length",
+                                    "content-md5",
+                                    "content-range",
+                                    "expect",
+                                    "host",
+                                    "range",
+                                    "x-amz-content-sha256",
+                                    "transfer-encoding",
+                                    "x-amz-date"};
+  return name.starts_with("if-") || std::ranges::count(kReserved, name) > 0;
+}
+
+}  // namespace
 
 Options::Options(std::string name, StorageOptions values,
                  std::initializer_list<std::string_view> known)
     : name_(std::move(name)), values_(std::move(values)) {
   std::vector<std::string_view> all = known;
-  for (const char* common : {"ca_bundle", "missing", "retries", "timeout"})
+  for (const char* common :
+       {"ca_bundle", "header.NAME", "immutable", "missing", "requests", "retries", "timeout"})
     all.emplace_back(common);
   std::ranges::sort(all);
   for (const auto& [key, value] : values_) {
-    if (std::ranges::count(all, key) > 0) continue;
+    if (std::ranges::count(all, key) > 0 || key.starts_with(kHeaderOption)) continue;
     fail(ErrorKind::invalid_argument, "{}: there is no storage option '{}'.{} The options are {}.",
          name_, printable(key), did_you_mean(key, all), fmt::format("{}", fmt::join(all, ", ")));
   }
@@ -56,6 +79,12 @@ net::TransportOptions Options::transport() const {
     if (!count || *count < 0 || *count > 1000) refuse("retries", "a number from 0 to 1000");
     options.retries = static_cast<int>(*count);
   }
+  options.outwaits_quotas = !text("retries");
+  if (const auto value = text("requests")) {
+    const auto count = parse_integer(*value);
+    if (!count || *count < 1 || *count > 100'000) refuse("requests", "a number from 1 to 100000");
+    options.requests = static_cast<int>(*count);
+  }
   if (const auto value = text("timeout")) {
     double seconds = 0;
     const char* const end = value->data() + value->size();
@@ -66,6 +95,23 @@ net::TransportOptions Options::transport() const {
         std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
   }
   return options;
+}
+
+net::Headers Options::headers() const {
+  net::Headers headers;
+  for (const auto& [key, value] : values_) {
+    if (!key.starts_with(kHeaderOption) || value.empty()) continue;
+    const std::string name = lowercase(key.substr(kHeaderOption.size()));
+    if (name.empty() || net::percent_encode(name) != name)
+      refuse(printable(key), "header.NAME, with a name such as Cache-Control");
+    if (is_reserved_header(name)) refuse(key, "left out, since headrace sets that header itself");
+    if (value.find_first_of(std::string_view("\r\n\0", 3)) != std::string::npos)
+      refuse(key, "one line");
+    if (std::ranges::count(headers, name, &net::Headers::value_type::first) > 0)
+      refuse(key, "given once");
+    headers.emplace_back(name, trim(value));
+  }
+  return headers;
 }
 
 void Options::refuse(const std::string& key, std::string_view wanted) const {

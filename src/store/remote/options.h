@@ -26,6 +26,8 @@ class Options {
                                     std::initializer_list<std::string_view> choices) const;
 
   net::TransportOptions transport() const;
+  // From the options header.NAME.
+  net::Headers headers() const;
   bool forbidden_means_missing() const { return choice("missing", {"404", "403"}) == "403"; }
 
  private:

@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "store/net/fork_safety.h"
+#include "store/net/wall_time.h"
 #include "store/remote/download.h"
 
 namespace headrace::remote {
@@ -19,9 +20,9 @@ constexpr std::uint64_t kCopyFrom = 256 * kKiB;
 constexpr int kMostCopies = 64;
 constinit std::atomic<int> live_copies = 0;
 
-net::Response run(Service& service, Download& download, std::string_view key, int failures,
-                  Call& call) {
-  net::Request request = download.request(key);
+net::Response run(Service& service, Download& download, std::string_view key, bool conditional,
+                  int failures, Call& call) {
+  net::Request request = download.request(key, conditional);
   request.failures = failures;
   net::Response response = service.attempt(request, call);
   download.finish(response);
@@ -37,11 +38,31 @@ class RemoteObject final : public Object {
     if (copy_) --live_copies;
   }
 
-  const Version& version() const { return version_; }
+  const Version& pinned() const { return version_; }
   std::uint64_t size() const override { return version_.size.value_or(0); }
 
   std::string tag() const override { return version_.tag + version_.modified; }
-  bool checks_version() const override { return version_.strong() && style_ == Style::ranged; }
+  bool checks_version() const override {
+    return version_.strong() && style_ == Style::ranged && !version().empty();
+  }
+
+  std::string version() const override {
+    if (version_.strong() && service_.traits().dates_arrivals) return version_.tag;
+    // A web server often makes its tags of a file's size and its time in seconds.
+    const auto known = dates();
+    if (known ? !known->settled() : !version_.strong()) return {};
+    return fmt::format("{} {}", tag(), size());
+  }
+
+  std::optional<Dates> dates() const override {
+    const auto modified = net::parse_http_time(version_.modified);
+    const auto opened = net::parse_http_time(version_.date);
+    if (!modified || !opened) return std::nullopt;
+    const auto seconds = [](net::WallTime time) {
+      return std::chrono::floor<std::chrono::seconds>(time).time_since_epoch().count();
+    };
+    return Dates{seconds(*modified), seconds(*opened)};
+  }
 
   void read(std::uint64_t offset, MutableBytes out, Call& call) const override {
     HEADRACE_ASSERT(offset + out.size() <= size());
@@ -62,10 +83,13 @@ class RemoteObject final : public Object {
   bool fetch(Window& window, Style style, Call& call) const {
     call.counters().read_requests += 1;
     Refusal refusal = Refusal::none;
-    const auto response = net::with_retries(service_.transport(), call, [&](int failures) {
+    bool conditional = version_.strong() && !service_.refuses.read_conditions;
+    bool names_version = false;
+    const auto attempt = [&](int failures) {
       Download download(service_, window, style, &version_);
-      net::Response reply = run(service_, download, key_, failures, call);
+      net::Response reply = run(service_, download, key_, conditional, failures, call);
       refusal = download.refusal();
+      names_version = !download.version().tag.empty();
       // A broken transfer goes on where it stopped, if the bytes are sure to be of one version.
       const bool sure = version_.strong() && download.filled() < window.out.size();
       if (refusal == Refusal::none && (reply.ok() || sure)) {
@@ -74,9 +98,17 @@ class RemoteObject final : public Object {
         reply.progressed = download.filled() > 0;
       }
       return reply;
-    });
-    if (refusal == Refusal::changed || response.status == 412 || response.status == 416 ||
-        service_.absent(response)) {
+    };
+    auto response = net::with_retries(service_.transport(), call, attempt);
+    if (conditional &&
+        (response.status == 400 || response.status == 412 || response.status == 501)) {
+      // Some servers turn down a condition that holds. The reply's own tag then has to tell.
+      conditional = false;
+      response = net::with_retries(service_.transport(), call, attempt);
+      if (response.ok() && !names_version) refusal = Refusal::changed;
+      if (response.ok() && refusal == Refusal::none) service_.refuses.read_conditions = true;
+    }
+    if (refusal == Refusal::changed || response.status == 416 || service_.absent(response, call)) {
       fail(ErrorKind::changed, "{}: was replaced or erased while it was being read",
            service_.name(key_));
     }
@@ -118,22 +150,35 @@ class RemoteObject final : public Object {
 std::unique_ptr<Object> open_object(Service& service, std::string_view key,
                                     const OpenOptions& options, Call& call) {
   if (!service.can_hold(key)) return nullptr;
-  const Window window{.out = options.head, .from_end = options.from_end};
   for (Style style = Style::ranged;;) {
+    // Without suffix ranges, the first request only asks for the size.
+    const bool size_first =
+        options.from_end && style == Style::ranged && service.refuses.suffix_ranges;
+    const Window window =
+        size_first ? Window() : Window{.out = options.head, .from_end = options.from_end};
     call.counters().read_requests += 1;
     std::optional<Download> last;
     Download* download = nullptr;
     const auto response = net::with_retries(service.transport(), call, [&](int failures) {
       download = &last.emplace(service, window, style, nullptr);
-      return run(service, *download, key, failures, call);
+      return run(service, *download, key, false, failures, call);
     });
-    if (service.absent(response)) return nullptr;
+    if (service.absent(response, call)) return nullptr;
+    // An empty object has no suffix either, but says that its size is zero.
+    const bool empty = response.header("content-range").ends_with("/0");
+    if (window.from_end && style == Style::ranged &&
+        (response.status == 400 || (response.status == 416 && !empty))) {
+      service.refuses.suffix_ranges = true;
+      continue;
+    }
     // An empty object has no range to give, and the refusal does not name its version.
     if (style == Style::ranged && response.status == 416) {
       style = Style::whole;
       continue;
     }
     if (!response.ok()) service.fail_with(response, "read", key);
+    service.note_readable(key);
+    if (download->refusal() == Refusal::needs_offset) service.refuses.suffix_ranges = true;
     if (download->refusal() == Refusal::needs_whole) {
       style = Style::whole;
     } else if (download->refusal() == Refusal::needs_decoding) {
@@ -151,7 +196,7 @@ std::unique_ptr<Object> open_object(Service& service, std::string_view key,
 }
 
 const std::string& version_of(const Object& object) {
-  return static_cast<const RemoteObject&>(object).version().tag;
+  return static_cast<const RemoteObject&>(object).pinned().tag;
 }
 
 }  // namespace headrace::remote

@@ -1,8 +1,67 @@
 #include "store/remote/service.h"
 
 #include "base/fail.h"
+#include "base/strings.h"
 
 namespace headrace::remote {
+namespace {
+
+// As S3, Google and Azure word it for a signed URL or a token.
+bool says_expired(const net::Response& response) {
+  const std::string body = lowercase(response.body);
+  return body.find("expire") != std::string::npos ||
+         body.find("authenticationfailed") != std::string::npos;
+}
+
+// Takes the one byte that was asked for, and hangs up on a server that sends more.
+class FirstByte final : public net::Sink {
+  bool begin(const net::Response& head) override { return head.status == 206; }
+  bool write(Bytes /*data*/) override { return true; }
+};
+
+}  // namespace
+
+bool Service::absent(const net::Response& response, Call& call) {
+  if (no_such_key(response)) return true;
+  return forbidden_means_missing_ && denied(response) && !says_expired(response) &&
+         can_still_read(call);
+}
+
+bool Service::can_still_read(Call& call) {
+  const std::uint64_t denial = ++events_;
+  const auto turn = checking_.take(call);
+  if (last_good_check_ > denial) return true;
+  std::optional<std::string> key;
+  {
+    const net::ForkSafeLock lock(readable_mutex_);
+    key = readable_;
+  }
+  // Not even the metadata has been found, so no values depend on the answer.
+  if (!key) return true;
+  const std::uint64_t check = ++events_;
+  FirstByte sink;
+  net::Request request = download(*key, "");
+  request.headers.emplace_back("range", "bytes=0-0");
+  request.sink = &sink;
+  call.counters().read_requests += 1;
+  const net::Response response = send(std::move(request), call);
+  if (response.transient) fail_with(response, "read", *key);
+  if (!response.ok() && response.status != 416 && !no_such_key(response)) return false;
+  last_good_check_ = check;
+  return true;
+}
+
+void Service::note_readable(std::string_view key) {
+  // Our own files come and go.
+  if (!forbidden_means_missing_ || key.find(".headrace-") != std::string_view::npos) return;
+  const net::ForkSafeLock lock(readable_mutex_);
+  if (!readable_) readable_ = key;
+}
+
+void Service::forget_readable(std::string_view key) {
+  const net::ForkSafeLock lock(readable_mutex_);
+  if (readable_ == key) readable_.reset();
+}
 
 net::Response Service::send(net::Request request, Call& call,
                             FunctionRef<bool(const net::Response&)> understood) {
@@ -32,6 +91,9 @@ void Service::fail_with(const net::Response& response, std::string_view action,
   } else if (response.transient) {
     kind = ErrorKind::io;
     way_out = "Run this again later, or raise the option retries or timeout.";
+  } else if (denied(response) &&
+             (says_expired(response) || (action == "read" && forbidden_means_missing_))) {
+    way_out = "The signature or the credentials have expired. Renew them, and run this again.";
   } else if (action == "read" && denied(response)) {
     way_out += " If this server answers so for absent keys, set the option missing=403.";
   }

@@ -99,12 +99,12 @@ bool may_receive_token(std::string_view origin) {
          host == "169.254.170.2" || host == "169.254.170.23" || host == "[fd00:ec2::23]";
 }
 
-Credentials ask_instance(const std::string& endpoint, Call& call) {
+Credentials ask_instance(const std::string& endpoint, std::chrono::seconds probe, Call& call) {
   constexpr std::string_view kWhat = "the EC2 metadata service";
   net::Request request = auth::request_to("PUT", endpoint + "/latest/api/token", kWhat);
   request.headers = {{"x-aws-ec2-metadata-token-ttl-seconds", "300"}};
-  net::Response response = auth::ask_metadata_service(request, true, call);
-  if (response.unreachable) return {};
+  net::Response response = auth::ask_metadata_service(request, probe, call);
+  if (response.unreachable) return {.unanswered = true};
 
   // Without a session, this is version 1 of the protocol. A container can get no further, since
   // the session's reply does not survive the extra hop.
@@ -116,11 +116,13 @@ Credentials ask_instance(const std::string& endpoint, Call& call) {
   request =
       auth::request_to("GET", endpoint + "/latest/meta-data/iam/security-credentials/", kWhat);
   if (has_session) request.headers.emplace_back("x-aws-ec2-metadata-token", trim(response.body));
-  response = auth::ask_metadata_service(request, !has_session, call);
-  if (!response.ok() && (!has_session || response.status == 404)) return {};
+  response =
+      auth::ask_metadata_service(request, has_session ? std::nullopt : std::optional(probe), call);
+  if (!response.ok() && (!has_session || response.status == 404))
+    return {.unanswered = response.status == 0};
   if (response.ok()) {
     request.target += net::percent_encode(trim(split(response.body, '\n').front()), "+=,@");
-    response = auth::ask_metadata_service(request, false, call);
+    response = auth::ask_metadata_service(request, std::nullopt, call);
   }
   if (!response.ok()) auth::fail_to_get_credentials(kWhat, response);
   return from_json(response.body, "Token", kWhat);
@@ -194,7 +196,7 @@ std::optional<auth::Source> container_source() {
       token = auth::read_required_file(*path, "the container's token file");
     }
     if (token) request.headers.emplace_back("authorization", *token);
-    const net::Response response = auth::ask_metadata_service(request, false, call);
+    const net::Response response = auth::ask_metadata_service(request, std::nullopt, call);
     if (!response.ok()) auth::fail_to_get_credentials(kWhat, response);
     return from_json(response.body, "Token", kWhat);
   };
@@ -210,8 +212,10 @@ std::optional<auth::Source> instance_source() {
   std::string endpoint = os::environment("AWS_EC2_METADATA_SERVICE_ENDPOINT")
                              .value_or(ipv6 ? "http://[fd00:ec2::254]" : "http://169.254.169.254");
   while (endpoint.ends_with('/')) endpoint.pop_back();
-  return auth::Source{[endpoint](Call& call) { return ask_instance(endpoint, call); },
-                      "instance " + endpoint};
+  return auth::Source{
+      [endpoint](Call& call) { return ask_instance(endpoint, auth::kQuickProbe, call); },
+      "instance " + endpoint,
+      [endpoint](Call& call) { return ask_instance(endpoint, auth::kPatientProbe, call); }};
 }
 
 }  // namespace headrace::s3

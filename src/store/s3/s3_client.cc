@@ -1,8 +1,10 @@
 #include "store/s3/s3_client.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/fail.h"
+#include "base/per_process.h"
 #include "base/strings.h"
 #include "store/net/crypto.h"
 #include "store/s3/aws_config.h"
@@ -15,6 +17,9 @@ namespace {
 
 // A new region, a corrected clock and fresh credentials may each take one.
 constexpr int kMostCorrections = 3;
+constexpr std::string_view kRegionHeader = "x-amz-bucket-region";
+// Starts a page's token if that is a key. No server's own token has it.
+constexpr std::string_view kMarkerToken = "\nafter ";
 
 bool among(std::string_view code, std::initializer_list<std::string_view> codes) {
   return std::ranges::find(codes, code) != codes.end();
@@ -52,7 +57,13 @@ bool parse_page(const std::string& body, remote::Page& page) {
   }
   if (!root.child("IsTruncated").text().as_bool()) return !root.empty();
   page.next = root.child_value("NextContinuationToken");
-  return !page.next.empty();
+  if (!page.next.empty()) return true;
+  // A server that has only the listing's first version goes on after a key.
+  std::string last = decode_key(root.child_value("NextMarker"), encoded);
+  if (last.empty() && !page.objects.empty()) last = page.objects.back().name;
+  if (!page.folders.empty()) last = std::max(last, page.folders.back());
+  page.next = std::string(kMarkerToken) + last;
+  return !last.empty() && !root.child("KeyCount");
 }
 
 }  // namespace
@@ -75,9 +86,51 @@ Client::Client(remote::BucketPath path, const remote::Options& options, Settings
   transport_.ca_bundle = settings_.ca_bundle;
 }
 
-std::string Client::identity() const {
+std::string Conditions::spelt(std::string_view tag, bool without_quotes) {
+  std::string text(tag);
+  if (without_quotes) std::erase(text, '"');
+  return text;
+}
+
+bool Client::is_aws() const {
   const auto& endpoint = settings_.address.endpoint;
-  if (!endpoint || net::host_of(endpoint->origin).ends_with(".amazonaws.com")) return name("");
+  return !endpoint || net::host_of(endpoint->origin).ends_with(".amazonaws.com");
+}
+
+// These three document that a listing shows every write that has ended.
+StoreTraits Client::traits() const {
+  const bool known =
+      is_aws() || is_minio_ ||
+      net::host_of(settings_.address.endpoint->origin).ends_with(".r2.cloudflarestorage.com");
+  return {.immutable = immutable(), .lists_consistently = known, .dates_arrivals = true};
+}
+
+Conditions& Client::conditions() const {
+  struct AllConditions {
+    std::mutex mutex;  // Guards by_bucket.
+    std::map<std::string, Conditions> by_bucket;
+  };
+  const net::Url url = settings_.address.of(path().bucket, settings_.region);
+  auto& all = per_process<AllConditions>();
+  const std::scoped_lock lock(all.mutex);
+  return all.by_bucket[url.origin + url.path];
+}
+
+WriteSafety Client::server_safety(std::string_view folder, Call& call) {
+  if (is_aws()) return {};
+  Conditions& known = conditions();
+  if (known.probed) return known.safety;
+  const auto turn = known.probing.take(call);
+  if (!known.probed) {
+    known.safety = probe_conditions(*this, folder, call);
+    known.probed = true;
+  }
+  return known.safety;
+}
+
+std::string Client::identity() const {
+  if (is_aws()) return name("");
+  const auto& endpoint = settings_.address.endpoint;
   return fmt::format("s3+{}{}/{}", endpoint->origin, endpoint->path, name("").substr(5));
 }
 
@@ -95,7 +148,7 @@ net::Request Client::download(std::string_view key, std::string_view version) co
 }
 
 net::Request Client::removal(std::string_view key, std::string_view version) const {
-  net::Request removal = download(key, version);
+  net::Request removal = download(key, conditions().spelt(version));
   removal.method = "DELETE";
   return removal;
 }
@@ -122,6 +175,12 @@ net::Response Client::sign_and_send(net::Request request, const auth::Credential
   return net::exchange(request, transport_, call);
 }
 
+// HeadBucket names the region even where it refuses.
+std::string Client::ask_for_region(const auth::Credentials& credentials, Call& call) {
+  return std::string(sign_and_send({.method = "HEAD", .target = "/"}, credentials, region(), call)
+                         .header(kRegionHeader));
+}
+
 bool Client::learn_from(const net::Response& response, std::string named_region,
                         const std::string& used_region) {
   if (response.code == "RequestTimeTooSkewed") {
@@ -130,7 +189,7 @@ bool Client::learn_from(const net::Response& response, std::string named_region,
     return theirs.has_value();
   }
   if (response.status != 301 && response.status != 307 && response.status != 400) return false;
-  if (const auto header = response.header("x-amz-bucket-region"); !header.empty()) {
+  if (const auto header = response.header(kRegionHeader); !header.empty()) {
     named_region = header;
   }
   if (!is_region(named_region) || named_region == used_region) return false;
@@ -145,7 +204,12 @@ net::Response Client::attempt(const net::Request& request, Call& call) {
     const auto credentials = keeper_.get(call);
     const std::string used_region = region();
     net::Response response = sign_and_send(request, *credentials, used_region, call);
-    const std::string named_region = read_error(response, credentials->secrets());
+    std::string named_region = read_error(response, credentials->secrets());
+    if (response.status == 301 && named_region.empty() && response.header(kRegionHeader).empty())
+      named_region = ask_for_region(*credentials, call);
+    if (response.header("server") == "MinIO") is_minio_ = true;
+    // Another request for the same object was under way. An upload in parts must start again then.
+    if (response.status == 409 && request.method != "POST") response.transient = true;
     repeated = response.repeated = response.repeated || repeated;
     response.anonymous = credentials->anonymous();
     if (among(response.code,
@@ -154,8 +218,10 @@ net::Response Client::attempt(const net::Request& request, Call& call) {
       response.transient = true;
     }
     if (response.ok() || corrections == kMostCorrections) return response;
+    const bool blames_caller =
+        blames_credentials(response) || (response.status == 403 && response.anonymous);
     if (!learn_from(response, named_region, used_region) &&
-        !(blames_credentials(response) && keeper_.replace(credentials, call))) {
+        !(blames_caller && keeper_.replace(credentials, call))) {
       return response;
     }
     call.counters().retries += 1;
@@ -191,12 +257,18 @@ std::string Client::advice(const net::Response& response) const {
 
 net::Response Client::list_page(const std::string& prefix, bool recursive, const std::string& token,
                                 remote::Page& page, Call& call) {
-  net::Parameters query = {{"list-type", "2"}, {"encoding-type", "url"}, {"prefix", prefix}};
-  if (!recursive) query.emplace_back("delimiter", "/");
-  if (!token.empty()) query.emplace_back("continuation-token", token);
-  net::Response response =
-      send({.target = '?' + net::encode_parameters(query)}, call,
-           [&](const net::Response& reply) { return parse_page(reply.body, page); });
+  const auto ask = [&](net::Parameters query) {
+    query.insert(query.end(), {{"encoding-type", "url"}, {"prefix", prefix}});
+    if (!recursive) query.emplace_back("delimiter", "/");
+    return send({.target = '?' + net::encode_parameters(query)}, call,
+                [&](const net::Response& reply) { return parse_page(reply.body, page); });
+  };
+  if (token.starts_with(kMarkerToken)) return ask({{"marker", token.substr(kMarkerToken.size())}});
+  if (!token.empty()) return ask({{"list-type", "2"}, {"continuation-token", token}});
+  net::Response response = ask({{"list-type", "2"}});
+  if (response.status == 501 || response.code == "InvalidArgument") {
+    if (net::Response first_version = ask({}); first_version.ok()) return first_version;
+  }
   // What answers for objects but does not know the bucket itself has no listings.
   if (response.status == 404 && response.code.empty()) response.status = 501;
   return response;

@@ -29,12 +29,28 @@ struct Settings {
   std::function<auth::Source()> find_credentials;
 };
 
+// What the process has learnt about how one bucket's server treats conditional writes.
+struct Conditions {
+  std::atomic<bool> refuses_if_match = false;
+  std::atomic<bool> refuses_if_none_match = false;
+  // Ceph takes an ETag in a write's If-Match only without its quotes.
+  std::atomic<bool> unquoted = false;
+
+  std::atomic<bool> probed = false;  // After that, `unquoted` and `safety` do not change.
+  net::Turn probing;
+  WriteSafety safety;
+
+  std::string spelt(std::string_view tag) const { return spelt(tag, unquoted); }
+  static std::string spelt(std::string_view tag, bool without_quotes);
+};
+
 // The S3 API of one bucket. A request's target starts at the bucket: attempt() adds the rest.
 class Client final : public remote::Bucket {
  public:
   Client(remote::BucketPath path, const remote::Options& options, Settings settings);
 
   std::string identity() const override;
+  StoreTraits traits() const override;
   net::Request download(std::string_view key, std::string_view version) const override;
   net::Response attempt(const net::Request& request, Call& call) override;
   bool no_such_key(const net::Response& response) const override;
@@ -50,10 +66,12 @@ class Client final : public remote::Bucket {
   }
   net::Request removal(std::string_view key, std::string_view version) const override;
   std::vector<std::string> remove_batch(std::vector<std::string> keys, Call& call) override;
+  WriteSafety server_safety(std::string_view folder, Call& call) override;
 
+  Conditions& conditions() const;
   net::Request request(std::string method, std::string_view key,
                        const net::Parameters& query = {}) const;
-  bool is_aws() const { return !settings_.address.endpoint; }
+  bool is_aws() const;
   // CRC32C, which costs next to nothing, until the server shows that it does not check it.
   net::Checksum checksum() const;
   void distrust_crc32c() { crc32c_ignored_ = true; }
@@ -63,6 +81,7 @@ class Client final : public remote::Bucket {
   net::Response sign_and_send(net::Request request, const auth::Credentials& credentials,
                               const std::string& region, Call& call);
   std::string region();
+  std::string ask_for_region(const auth::Credentials& credentials, Call& call);
   // Whether the response is mended by another region or time, which is then in use.
   bool learn_from(const net::Response& response, std::string named_region,
                   const std::string& used_region);
@@ -70,6 +89,7 @@ class Client final : public remote::Bucket {
   const Settings settings_;
   auth::Keeper keeper_;
   std::atomic<bool> crc32c_ignored_ = false;
+  std::atomic<bool> is_minio_ = false;
   std::atomic<std::chrono::milliseconds> clock_error_ = std::chrono::milliseconds(0);
   std::mutex mutex_;  // Guards region_.
   std::string region_;

@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "base/os.h"
 #include "store/remote/bucket_store.h"
+#include "store/remote/fsspec_config.h"
 #include "store/s3/aws_credentials.h"
 #include "store/s3/s3_client.h"
 
@@ -12,6 +13,7 @@ namespace {
 s3::Address choose_address(const remote::Options& options, const s3::AwsConfig& config) {
   s3::Address address;
   auto endpoint = options.text("endpoint");
+  if (!endpoint) endpoint = remote::fsspec_endpoint("s3");
   if (!endpoint) endpoint = config.endpoint("s3");
   if (endpoint) {
     address.endpoint = remote::parse_endpoint(*endpoint, options.name() + ": the endpoint");
@@ -59,7 +61,7 @@ std::shared_ptr<Store> open_s3_store(std::string_view path, const Location& loca
   const remote::Options options(
       bucket.name(), location.options,
       {"access_key_id", "addressing", "anon", "checksum", "endpoint", "profile", "region",
-       "requester_pays", "secret_access_key", "session_token"});
+       "requester_pays", "secret_access_key", "session_token", "sole_writer"});
   const s3::AwsConfig config(options.text("profile"));
 
   s3::Settings settings{

@@ -22,7 +22,7 @@ constexpr int kMostRestarts = 4;
 constexpr std::string_view kNoteSuffix = ".s3-upload";
 constexpr const char* kCrc32cHeader = "x-amz-checksum-crc32c";
 
-enum class Outcome { written, lost_race, start_again };
+enum class Outcome { written, lost_race, start_again, condition_refused };
 
 void add_stamp(net::Request& request, const Upload& upload) {
   request.headers.emplace_back(fmt::format("x-amz-meta-{}", remote::kStampName), upload.stamp);
@@ -51,8 +51,10 @@ Outcome judge(Client& client, const Upload& upload, const net::Response& respons
   if (response.ok()) return Outcome::written;
   const bool lost = upload.condition && (response.status == 412 || client.no_such_key(response) ||
                                          response.code == "PreconditionFailed");
-  const bool void_now =
-      response.code == "NoSuchUpload" || response.code == "ConditionalRequestConflict";
+  const bool void_now = response.code == "NoSuchUpload" || response.status == 409 ||
+                        response.code == "ConditionalRequestConflict";
+  if (upload.condition && (response.status == 501 || response.code == "NotImplemented"))
+    return Outcome::condition_refused;
   if (!lost && !void_now) client.fail_with(response, "write", upload.key);
   if (response.repeated && client.has_arrived(upload, call)) return Outcome::written;
   return lost ? Outcome::lost_race : Outcome::start_again;
@@ -60,6 +62,7 @@ Outcome judge(Client& client, const Upload& upload, const net::Response& respons
 
 Outcome put_whole(Client& client, const Upload& upload, Call& call) {
   net::Request request = client.request("PUT", upload.key);
+  request.headers = client.headers();
   add_body(request, upload.spool, {0, upload.spool.size()}, client.checksum(), call);
   add_condition(request, upload);
   if (upload.condition) add_stamp(request, upload);
@@ -107,6 +110,7 @@ class Multipart {
  private:
   void create(Call& call) {
     net::Request request = client_.request("POST", upload_.key, {{"uploads", ""}});
+    request.headers = client_.headers();
     add_stamp(request, upload_);
     if (checksum_ == Checksum::crc32c) {
       request.headers.emplace_back("x-amz-checksum-algorithm", "CRC32C");
@@ -212,28 +216,104 @@ class Multipart {
   std::atomic<bool> vanished_ = false;
 };
 
+bool is_large(const Upload& upload) {
+  return upload.start || upload.spool.size() > kMultipartAbove;
+}
+
+Outcome send_with(Client& client, Upload upload, remote::Condition condition, Call& call) {
+  upload.condition = std::move(condition);
+  return is_large(upload) ? Multipart(client, upload).run(call) : put_whole(client, upload, call);
+}
+
+// Sends the upload's condition as this server takes it, or without if it takes none, and notes what
+// worked. The caller has just seen the condition hold.
+Outcome send_conditionally(Client& client, const Upload& upload, const std::string& version,
+                           Call& call) {
+  Conditions& known = client.conditions();
+  std::atomic<bool>& refuses =
+      version.empty() ? known.refuses_if_none_match : known.refuses_if_match;
+  if (refuses) return send_with(client, upload, std::nullopt, call);
+  const bool unquoted = known.unquoted;
+  Outcome outcome = send_with(client, upload, Conditions::spelt(version, unquoted), call);
+  if (outcome == Outcome::condition_refused) {
+    outcome = send_with(client, upload, std::nullopt, call);
+    refuses = true;
+  } else if (outcome == Outcome::lost_race && !version.empty() && !known.probed) {
+    const auto now = client.standing(upload.key, call);
+    if (!now || now->version != version) return outcome;
+    outcome = send_with(client, upload, Conditions::spelt(version, !unquoted), call);
+    if (outcome == Outcome::written && !known.probed) known.unquoted = !unquoted;
+  }
+  return outcome;
+}
+
+WriteSafety probe_once(Client& client, const std::string& key, Call& call) {
+  constexpr std::string_view kWrongTag = R"("0123456789abcdef0123456789abcdef")";
+  const WriteSafety unsafe = {.commits = false, .erasures = false};
+  const net::Spool nothing(call);
+  const auto put = [&](std::string condition) {
+    const std::string stamp = fmt::format("{:016x}", os::random_number());
+    return put_whole(client, {key, nothing, std::move(condition), stamp}, call);
+  };
+  if (put("") != Outcome::written || put("") != Outcome::lost_race) return unsafe;
+  const auto stored = client.standing(key, call);
+  if (!stored || stored->version.empty()) return unsafe;
+  Conditions& known = client.conditions();
+  const bool unquoted = put(stored->version) != Outcome::written;
+  if (unquoted && put(Conditions::spelt(stored->version, true)) != Outcome::written) return unsafe;
+  known.unquoted = unquoted;
+  if (put(known.spelt(kWrongTag)) != Outcome::lost_race) return unsafe;
+
+  // Not every server gives the same bytes the same tag again.
+  const std::string version = client.standing(key, call).value_or(*stored).version;
+  return {.erasures = client.send(client.removal(key, kWrongTag), call).status == 412 &&
+                      client.send(client.removal(key, version), call).ok()};
+}
+
 }  // namespace
 
 bool upload_object(Client& client, const Upload& upload, Call& call) {
-  const bool large = upload.start || upload.spool.size() > kMultipartAbove;
   for (int restarts = 0; restarts <= kMostRestarts; ++restarts) {
     if (restarts > 0) {
       call.counters().retries += 1;
       call.sleep(std::chrono::milliseconds(os::random_number() % (100U << restarts)));
     }
-    // Looking first spares a long upload that is bound to lose. It also makes up, in part, for
-    // compatible servers that ignore conditions: MinIO does so when the object has been erased.
-    if (upload.condition && (large || !client.is_aws())) {
+    // Looking first spares a long upload that is bound to lose. On a server that ignores or refuses
+    // conditions it is all that can be done; MinIO ignores them when the object has been erased.
+    if (upload.condition && (is_large(upload) || !client.is_aws())) {
       const auto now = client.standing(upload.key, call);
       if (now && now->version != *upload.condition) return now->stamp == upload.stamp;
     }
-    const Outcome outcome =
-        large ? Multipart(client, upload).run(call) : put_whole(client, upload, call);
-    if (outcome != Outcome::start_again) return outcome == Outcome::written;
+    const Outcome outcome = upload.condition && !client.is_aws()
+                                ? send_conditionally(client, upload, *upload.condition, call)
+                                : send_with(client, upload, upload.condition, call);
+    if (outcome == Outcome::written || outcome == Outcome::lost_race)
+      return outcome == Outcome::written;
   }
   if (upload.condition) return false;
   fail(ErrorKind::io, "{}: cannot write: something else keeps aborting the upload",
        client.name(upload.key));
+}
+
+WriteSafety probe_conditions(Client& client, std::string_view folder, Call& call) {
+  WriteSafety safety;
+  // An overwrite that clears the folder meanwhile would make an honest server look otherwise.
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    const std::string key =
+        fmt::format("{}{}.{:016x}.partial", folder, folder.empty() ? "" : "/", os::random_number());
+    const auto remove = [&] {
+      remote::tidy_up(call, [&](Call& patient) { client.send(client.removal(key, ""), patient); });
+    };
+    try {
+      safety = probe_once(client, key, call);
+    } catch (...) {
+      remove();
+      throw;
+    }
+    if (!safety.erasures) remove();
+    if (safety.commits) break;
+  }
+  return safety;
 }
 
 void abort_if_upload_note(Client& client, const std::string& key, Call& call) {

@@ -13,6 +13,9 @@ namespace headrace::s3 {
 // other jobs' alone.
 bool upload_object(Client& client, const remote::Upload& upload, Call& call);
 
+// Tries right and wrong conditions on an empty object in `folder`, and removes that again.
+WriteSafety probe_conditions(Client& client, std::string_view folder, Call& call);
+
 // Aborts the upload that `key` names, if it is such a note.
 void abort_if_upload_note(Client& client, const std::string& key, Call& call);
 

@@ -38,6 +38,10 @@ class ZipStore final : public ReadOnlyStore {
     return read_memory_ + archive_->file.store()->read_memory();
   }
 
+  StoreTraits traits() const override {
+    return {.immutable = archive_->file.store()->traits().immutable};
+  }
+
   std::unique_ptr<Object> open(std::string_view key, const OpenOptions& options,
                                Call& call) override {
     const std::string path = prefix_ + std::string(key);

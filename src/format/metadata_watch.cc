@@ -1,0 +1,118 @@
+#include "format/metadata_watch.h"
+
+#include "base/fail.h"
+#include "base/fingerprint.h"
+#include "format/node.h"
+#include "headrace/text.h"
+
+namespace headrace {
+namespace {
+
+std::uint64_t version_print(const Object& object) {
+  const std::string version = object.version();
+  return version.empty() ? 0 : fingerprint(version);
+}
+
+// While a stream runs, the metadata names an index at the front of each shard, and afterwards the
+// usual one. A reader may use either.
+void ignore_streaming(Metadata& metadata) {
+  auto& index = metadata.sharding;
+  if (index && index->index_at_start && !index->index_checksum) index = ShardFormat();
+}
+
+}  // namespace
+
+std::string layout_text(const Metadata& metadata) {
+  const ShardFormat index = metadata.sharding.value_or(ShardFormat());
+  std::string text = fmt::format(
+      "{} {} {} {} {} {} {} {} {} {}{}{} {}{}", format_name(metadata.format), metadata.type.code(),
+      format_shape(metadata.grid.chunks.to_shape()),
+      format_shape(metadata.shards().value_or(Shape())), format_shape(metadata.order.to_shape()),
+      format_shape(metadata.grid.slot_strides.to_shape()), metadata.swapped,
+      metadata.keys.key(Dims(metadata.grid.rank(), 0)), metadata.fill_stated, index.index_at_start,
+      index.index_swapped, index.index_checksum, metadata.fill.stated().size(),
+      as_text(metadata.fill.stated()));
+  for (const CodecPointer& codec : metadata.codecs.codecs()) {
+    text += codec->name() + codec->configuration(Dialect::zarr3);
+  }
+  return text;
+}
+
+MetadataWatch::MetadataWatch(const Document& document, const Call& call)
+    : edition_(fingerprint(document.object->tag(), fingerprint(document.text))) {
+  note(document);
+  note_time(*document.object, call.start());
+}
+
+void MetadataWatch::note(const Document& document) {
+  version_ = version_print(*document.object);
+  text_ = fingerprint(document.text);
+}
+
+void MetadataWatch::note_time(const Object& document, Clock::time_point asked) {
+  if (const auto dates = document.dates()) server_time_ = dates->opened;
+  checked_at_ = asked;
+}
+
+bool MetadataWatch::vouches_for(std::int64_t modified, const Store& store, const Call& call) const {
+  // A web server's files may be swapped for older ones, so each call must look once.
+  return (store.traits().dates_arrivals || checked_during(call)) && modified < server_time_ &&
+         Object::Dates{modified, server_time_}.settled();
+}
+
+bool MetadataWatch::gains_by_check(const Store& store, const Call& call) const {
+  if (!store.remote() || store.traits().immutable) return false;
+  // The server gives no dates, or has not been asked.
+  if (server_time_ == INT64_MIN) return edition_ == 0;
+  return !store.traits().dates_arrivals && !checked_during(call);
+}
+
+std::optional<Dims> MetadataWatch::check(Store& store, const Metadata& metadata, Use use,
+                                         Call& call) {
+  const auto asked = Clock::now();
+  const char* const key = array_key(metadata.format);
+  // Some web servers publish only the consolidated metadata.
+  const bool may_lack = from_catalogue_ && edition_ == 0 && !store.traits().dates_arrivals;
+  if (const std::uint64_t known = version_; known != 0) {
+    const auto object = store.open(key, {}, call);
+    if (object && version_print(*object) == known) {
+      note_time(*object, asked);
+      return std::nullopt;
+    }
+  }
+  Document document;
+  try {
+    document = read_document(store, key, call);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::permission || !from_catalogue_ || edition_ != 0) throw;
+    return std::nullopt;
+  }
+  if (!document && may_lack) return std::nullopt;
+  const auto refuse = [&](std::string_view what) {
+    fail(ErrorKind::changed, "{}: has been {} since {}", store.name(), what,
+         from_catalogue_ ? "its group's metadata was consolidated. Consolidate that again."
+                         : "it was opened. Open it again.");
+  };
+  if (!document) refuse("moved, removed or replaced");
+  const std::uint64_t text = fingerprint(document.text);
+  edition_ = fingerprint(document.object->tag(), text);
+  if (text != text_) {
+    std::optional<Metadata> stored = parse_array_document(store, metadata.format, document.text);
+    if (!stored) refuse("replaced");
+    if (stored->keys.separator_unknown) stored->keys = metadata.keys;
+    Metadata known = metadata;
+    const bool identical = layout_text(*stored) == layout_text(known);
+    ignore_streaming(known);
+    ignore_streaming(*stored);
+    if (!identical && (use == Use::write || layout_text(*stored) != layout_text(known)))
+      refuse("replaced by an array of another type or layout");
+    const Dims& shape = stored->grid.shape;
+    if (!std::ranges::equal(shape, metadata.grid.shape, std::greater_equal())) return shape;
+    if (!identical) return std::nullopt;
+  }
+  note(document);
+  note_time(*document.object, asked);
+  return std::nullopt;
+}
+
+}  // namespace headrace
