@@ -13,7 +13,7 @@ from pathlib import Path
 
 from check import check_copy
 from contenders import (
-    compressor,
+    byte_codecs,
     copied_shape,
     open_tensorstore,
     read_with_netcdf4,
@@ -146,7 +146,7 @@ class Bench:
             return [
                 *(contender.tool, *places, *self.methods[contender.tool].split()),
                 *(f"--chunk-shape={commas(job.chunks)}", f"--shard-shape={commas(job.shards)}"),
-                f"--bytes-to-bytes-codecs={json.dumps([compressor(job.codec, size)])}",
+                f"--bytes-to-bytes-codecs={json.dumps(byte_codecs(job.codec, size))}",
             ]
         if contender.tool != "headrace" or job.from_memory:
             return []

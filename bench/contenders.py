@@ -65,6 +65,11 @@ def compressor(codec: str, item_size: int) -> dict[str, Any]:
     return {"name": "blosc", "configuration": {**blosc, "typesize": item_size, "blocksize": 0}}
 
 
+def byte_codecs(codec: str, item_size: int) -> list[dict[str, Any]]:
+    """What headrace writes for NAME:LEVEL."""
+    return [compressor(codec, item_size), {"name": "crc32c"}]
+
+
 def open_tensorstore(location: str, context: Any = None) -> Any:
     import tensorstore as ts
 
@@ -92,7 +97,7 @@ def copy_with_tensorstore(job: Copy, args: argparse.Namespace, held: Any) -> Non
     if job.at:
         destination = open_tensorstore(args.destination, context)
     else:
-        codecs = [{"name": "bytes"}, compressor(job.codec, source.dtype.numpy_dtype.itemsize)]
+        codecs = [{"name": "bytes"}, *byte_codecs(job.codec, source.dtype.numpy_dtype.itemsize)]
         sharding = {"chunk_shape": job.chunks, "codecs": codecs}
         metadata = {
             "shape": copied_shape(job, source.shape),
@@ -162,7 +167,7 @@ def copy_with_zarr(job: Copy, args: argparse.Namespace, held: Any) -> None:
             dtype=source.dtype,
             chunks=job.chunks,
             shards=job.shards,
-            compressors=[compressor(job.codec, source.dtype.itemsize)],
+            compressors=byte_codecs(job.codec, source.dtype.itemsize),
             # Spares it comparing each chunk with the fill value.
             config={"write_empty_chunks": True},
         )

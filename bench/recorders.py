@@ -45,9 +45,9 @@ def with_headrace(row: Row, source: np.ndarray, path: str, count: int, sync: boo
     import headrace as hr
 
     start = time.perf_counter()
-    with hr.stream(
-        path, (SIDE, SIDE), "u2", chunks=CHUNKS, memory=MEMORY, sync=sync, **vars(row)
-    ) as stream:
+    # acquire-zarr cannot write a checksum for each chunk, so no one does.
+    layout = {"chunks": CHUNKS, "checksum": False, **vars(row)}
+    with hr.stream(path, (SIDE, SIDE), "u2", memory=MEMORY, sync=sync, **layout) as stream:
         for slab in slabs(source, count):
             for frame in slab:
                 stream.append(frame)
