@@ -37,7 +37,7 @@ def test_a_kill_at_any_of_50_points_loses_nothing(kind):
     total = whole["bytes_written"] + whole["bytes_spilled"]
 
     def after_bytes(share):
-        return lambda process: process.bytes_written() > share * total
+        return lambda process: process.bytes_written() > share * total and job.unfinished()
 
     def after_objects(share):
         # With sync on, objects are put in place in batches, long after their bytes were written.
