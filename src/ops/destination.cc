@@ -199,7 +199,16 @@ void Destination::take(const Intent& intent) {
     store_.erase_folder(
         name_.staging, [&](std::string_view key) { return key != name_.staging; }, call_);
   }
-  if (journal_->clearing()) clear(intent);
+  if (!journal_->clearing()) return;
+  try {
+    clear(intent);
+  } catch (const Error& error) {
+    // Where nothing may be erased, the old array is whole and no rerun can finish this job.
+    if (error.kind() != ErrorKind::permission || !store_.remote()) throw;
+    call_.carry_on();
+    if (!resumed && find_node(store_, call_) != NodeKind::none) journal_->remove([] {}, call_);
+    throw;
+  }
 }
 
 // Left there, an old chunk would show through wherever the new array has only fill.

@@ -19,11 +19,11 @@ constexpr int kCallsOfAThread = 8;
 const Shape kShape = {16, 256, 256};
 constexpr std::size_t kFrameSize = std::size_t{256} * 256 * 2;
 
-// A sanitizer's own memory is many times the program's.
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-constexpr bool kSanitized = true;
+// A sanitizer's own memory counts as the process's, and so does Wine's.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || defined(_WIN32)
+constexpr bool kMeasurable = false;
 #else
-constexpr bool kSanitized = false;
+constexpr bool kMeasurable = true;
 #endif
 
 class Mix : public testing::Test {
@@ -117,9 +117,9 @@ TEST_F(Mix, NoCallHangsAndAllTogetherKeepToTheLimit) {
     ADD_FAILURE() << "a call hangs";
     std::abort();
   }
-  // Beside the limit, each of the test's threads has a stack and a frame.
-  const std::uint64_t own = kThreads * (kFrameSize + 256 * kKiB);
-  EXPECT_TRUE(kSanitized || os::peak_resident_memory() <= before + kLimit + own)
+  // Beside the limit, each of the test's threads has a stack, an arena of malloc and a frame.
+  const std::uint64_t own = kThreads * (kFrameSize + 384 * kKiB);
+  EXPECT_TRUE(!kMeasurable || os::peak_resident_memory() <= before + kLimit + own)
       << os::peak_resident_memory() - before << " bytes more than before";
 
   for (auto& thread : threads) {

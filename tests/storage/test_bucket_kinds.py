@@ -155,6 +155,15 @@ def test_processes_that_write_one_shard_all_arrive_or_are_all_refused(bucket):
     bucket.assert_holds(np.arange(1, 25, dtype="u2") * (not bucket.unsafe))
 
 
+def test_an_overwrite_that_may_not_erase_leaves_the_array_sound(minio, serve):
+    bucket = Bucket(minio, serve, "allows no delete")
+    bucket.copy_in(VALUES)
+    with pytest.raises(PermissionError, match="erase"):
+        bucket.copy_in(VALUES * 2, overwrite=True)
+    bucket.assert_holds(VALUES)
+    assert hr.verify(bucket.open())
+
+
 def test_a_conflict_is_retried(plain):
     plain.copy_in(VALUES)
     conflict = {"status": 409, "body": "<Error><Code>ConditionalRequestConflict</Code></Error>"}
