@@ -4,6 +4,7 @@
 
 #include "base/reservation.h"
 #include "engine/ration.h"
+#include "ops/alias.h"
 #include "ops/dataset/dataset_copy.h"
 #include "ops/resave/conversion.h"
 #include "ops/resave/crate.h"
@@ -12,7 +13,6 @@
 #include "ops/resave/script.h"
 #include "ops/resave/spelling.h"
 #include "store/open_store.h"
-#include "ops/alias.h"
 
 namespace headrace {
 namespace {
