@@ -13,6 +13,10 @@
 namespace headrace {
 namespace {
 
+// Not hidden, since web servers often keep hidden files to themselves. And always the same, so that
+// the next run removes what a killed one has left.
+constexpr const char* kProbeKey = "headrace-probe";
+
 bool holds_node(Store& store, Call& call) {
   try {
     return find_node(store, call) != NodeKind::none;
@@ -36,14 +40,16 @@ bool shows(Store& store, const std::string& key, const std::string& text, Call& 
 }
 
 // Whether the destination is the source, lies above it, or lies in it.
-bool shows_from(const Location& source, const Location& destination, const std::string& key,
+bool shows_from(const Location& source, const Location& destination, const std::string& text,
                 Call& call) {
   const std::shared_ptr<Store> own = open_store(source);
-  const auto above = [&](const Ancestor& place) { return shows(*place.store, key, key, call); };
-  const auto within = [&](const Ancestor& place) {
-    return shows(*own, join_path(place.path, key), key, call);
+  const auto above = [&](const Ancestor& place) {
+    return shows(*place.store, kProbeKey, text, call);
   };
-  return shows(*own, key, key, call) || std::ranges::any_of(ancestors_of(source), above) ||
+  const auto within = [&](const Ancestor& place) {
+    return shows(*own, join_path(place.path, kProbeKey), text, call);
+  };
+  return shows(*own, kProbeKey, text, call) || std::ranges::any_of(ancestors_of(source), above) ||
          std::ranges::any_of(ancestors_of(anchored(destination)), within);
 }
 
@@ -54,16 +60,15 @@ void require_no_alias(const Location& source, const Location& destination, Call&
   const std::shared_ptr<Store> target = open_store(destination);
   require_apart(*own, *target, true);
   if (!staged_name(*own).empty() || !holds_node(*target, call)) return;
-  // Not hidden, since web servers often keep hidden files to themselves.
-  const std::string key = fmt::format("headrace-probe-{:016x}", os::random_number());
-  static_cast<void>(write_document(*target, key, key, Expect::anything(), {}, call));
+  const std::string text = fmt::format("{:016x}", os::random_number());
+  static_cast<void>(write_document(*target, kProbeKey, text, Expect::anything(), {}, call));
   const auto erase = [&] {
     Call last(std::chrono::seconds(10));
-    static_cast<void>(target->erase(key, Expect::anything(), last));
+    static_cast<void>(target->erase(kProbeKey, {.waits = true}, last));
   };
   bool found = false;
   try {
-    found = shows_from(anchored(source), destination, key, call);
+    found = shows_from(anchored(source), destination, text, call);
   } catch (const Error&) {
     erase();
     throw;
