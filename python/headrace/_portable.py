@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ._array import Array
@@ -21,10 +21,10 @@ class Portable:
         self._lock = threading.Lock()
 
     @classmethod
-    def of(cls, array: "Array", mode: Literal["r", "r+"] = "r") -> "Portable":
+    def of(cls, array: "Array") -> "Portable":
         from ._array import open_array
 
-        return cls(partial(open_array, mode=mode), array._address(), array)
+        return cls(partial(open_array, mode="r"), array._address(), array)
 
     def get(self) -> "Array":
         if self._array is None:

@@ -59,8 +59,8 @@ def aligned_blocks(target: "Array", blocks: Sequence[Sequence[int]]) -> tuple[tu
     """Dask chunks near `blocks` of which no two write to the same object of `target`."""
     unit = target.shards or target.chunks
     shape = [sum(lengths) for lengths in blocks]
-    starts = [[*itertools.accumulate(each)] for each in blocks]
-    if all(edge % n == 0 for n, edges in zip(unit, starts, strict=True) for edge in edges[:-1]):
+    inner_edges = [itertools.accumulate(lengths[:-1]) for lengths in blocks]
+    if all(edge % n == 0 for n, edges in zip(unit, inner_edges, strict=True) for edge in edges):
         return tuple(map(tuple, blocks))
     units = [max(round(max(lengths) / n), 1) for n, lengths in zip(unit, blocks, strict=True)]
     most = TASK_BYTES // value_bytes(target)
