@@ -32,7 +32,7 @@ make_dist() {
 # Into one archive, so that a program needs only -lheadrace. ar's scripts cannot quote a path.
 merge_libraries() (
   cd "$dist/lib"
-  cp "$build/libheadrace.a" "$libraries"/lib/*.a .
+  cp "$build/libheadrace.a" "$libraries"/lib/*.a "$($MINGW-g++-posix -print-file-name=libcrypt32.a)" .
   rm libgtest* libgmock*
   parts=(*.a)
   printf '%s\n' "create merged" "${parts[@]/#/addlib }" save end | $MINGW-ar -M

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/base64.h"
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "format/fill_number.h"
-#include "store/net/crypto.h"
 
 namespace headrace {
 namespace {
@@ -23,22 +23,6 @@ using FillBytes = std::optional<std::string>;
 FillBytes from_bits(std::optional<std::uint64_t> bits, std::size_t size) {
   if (!bits) return std::nullopt;
   return std::string(as_text(std::as_bytes(std::span(&*bits, 1)).first(size)));
-}
-
-FillBytes from_base64(std::string_view text) {
-  constexpr std::string_view kDigits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  if (text.size() % 4 != 0) return std::nullopt;
-  text.remove_suffix(text.ends_with("==") ? 2 : text.ends_with('=') ? 1 : 0);
-  std::string bytes;
-  std::size_t held = 0;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    const std::size_t digit = kDigits.find(text[at]);
-    if (digit == std::string_view::npos) return std::nullopt;
-    held = held << 6 | digit;
-    if (at % 4 > 0) bytes += static_cast<char>(held >> (6 - at % 4 * 2));
-  }
-  return bytes;
 }
 
 // From base64, or a list of bytes.
@@ -156,7 +140,7 @@ Json value_to_json(Bytes value, const DataType& type, Format format);
 Json record_to_json(Bytes value, const DataType& type, Format format) {
   const auto is_array = [](const DataType::Field& field) { return !field.shape.empty(); };
   if (format == Format::zarr2 || std::ranges::any_of(type.fields, is_array)) {
-    return net::base64(as_text(value));
+    return to_base64(as_text(value));
   }
   Json::object_t members;
   members.reserve(type.fields.size());
@@ -176,11 +160,11 @@ Json value_to_json(Bytes value, const DataType& type, Format format) {
       return text_to_json(value);
     case Kind::fixed_bytes:
       // TensorStore wants all of the bytes in Zarr v2.
-      return net::base64(format == Format::zarr2 ? text
-                                                 : text.substr(0, text.find_last_not_of('\0') + 1));
+      return to_base64(format == Format::zarr2 ? text
+                                               : text.substr(0, text.find_last_not_of('\0') + 1));
     case Kind::bytes:
     case Kind::opaque:
-      return net::base64(text);
+      return to_base64(text);
     case Kind::record:
       return record_to_json(value, type, format);
     case Kind::complex:

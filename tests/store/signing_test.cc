@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "base/base64.h"
 #include "store/net/crypto.h"
 #include "store/net/url.h"
 #include "store/s3/sigv4.h"
@@ -56,7 +57,7 @@ TEST(Spool, GivesTheStandardCheckValues) {
   Call call;
   net::Spool spool(call);
   spool.write(0, as_bytes("..123456789"));
-  EXPECT_EQ(spool.checksum(net::Checksum::crc32c, {2, 9}, call), net::base64("\xe3\x06\x92\x83"));
+  EXPECT_EQ(spool.checksum(net::Checksum::crc32c, {2, 9}, call), to_base64("\xe3\x06\x92\x83"));
   EXPECT_EQ(spool.checksum(net::Checksum::md5, {0, 0}, call), "1B2M2Y8AsgTpgAmY7PhCfg==");
 }
 

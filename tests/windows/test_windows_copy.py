@@ -139,4 +139,5 @@ def test_what_was_left_out_says_so():
 def test_the_exe_needs_only_what_windows_has():
     dump = ["x86_64-w64-mingw32-objdump", "-p", EXE]
     needed = re.findall(r"DLL Name: (.*)", subprocess.check_output(dump, text=True))
-    assert {name.lower() for name in needed} == {"bcrypt.dll", "kernel32.dll", "msvcrt.dll"}
+    system = {"bcrypt.dll", "crypt32.dll", "kernel32.dll", "msvcrt.dll"}
+    assert {name.lower() for name in needed} == system

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/base64.h"
 #include "base/fail.h"
 #include "base/os.h"
 #include "base/strings.h"
@@ -17,6 +18,15 @@ using auth::string_member;
 constexpr const char* kTokenUrl = "https://oauth2.googleapis.com/token";
 constexpr const char* kScope = "https://www.googleapis.com/auth/devstorage.read_write";
 constexpr std::string_view kTokenService = "Google's token service";
+
+// As a JSON Web Token has it: in the URL-safe alphabet, and without padding.
+std::string to_base64_url(std::string_view bytes) {
+  std::string text = to_base64(bytes);
+  std::ranges::replace(text, '+', '-');
+  std::ranges::replace(text, '/', '_');
+  std::erase(text, '=');
+  return text;
+}
 
 Credentials from_reply(const std::string& body, std::string_view from) {
   const Json json = auth::parse_secret_json(body, fmt::format("what {} gave", from));
@@ -80,10 +90,10 @@ class KeyFile {
                          {"aud", token_url()},
                          {"iat", now.count()},
                          {"exp", now.count() + 3600}};
-    const std::string text = net::base64_url(header.dump()) + '.' + net::base64_url(claims.dump());
+    const std::string text = to_base64_url(header.dump()) + '.' + to_base64_url(claims.dump());
     const auto signature = net::sign_rsa_sha256(field("private_key"), text);
     if (!signature) fail(ErrorKind::permission, "{}: its private_key is not an RSA key", path_);
-    return text + '.' + net::base64_url(*signature);
+    return text + '.' + to_base64_url(*signature);
   }
 
   Credentials redeem(const net::Parameters& form, const std::vector<std::string>& secrets,

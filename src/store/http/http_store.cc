@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <atomic>
 
+#include "base/base64.h"
 #include "base/fail.h"
 #include "base/strings.h"
 #include "store/auth/credentials.h"
 #include "store/http/redirects.h"
 #include "store/net/cookie_jar.h"
-#include "store/net/crypto.h"
 #include "store/remote/remote_object.h"
 
 namespace headrace {
@@ -70,7 +70,7 @@ class WebServer final : public remote::Service {
     } else if (!root_.userinfo.empty()) {
       const char* const colon = root_.userinfo.find(':') == std::string::npos ? ":" : "";
       own.emplace_back("authorization",
-                       "Basic " + net::base64(percent_decode(root_.userinfo) + colon));
+                       "Basic " + to_base64(percent_decode(root_.userinfo) + colon));
     }
     return own;
   }

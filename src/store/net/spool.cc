@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/base64.h"
 #include "base/fail.h"
 #include "base/scratch.h"
 #include "store/net/crypto.h"
@@ -49,7 +50,7 @@ std::string Spool::checksum(Checksum kind, ByteRange range, Call& call) const {
     range = {range.offset + piece.size(), range.size - piece.size()};
     return piece;
   };
-  return base64(kind == Checksum::md5 ? md5(next) : crc32c_big_endian(next));
+  return to_base64(kind == Checksum::md5 ? md5(next) : crc32c_big_endian(next));
 }
 
 }  // namespace headrace::net

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/base64.h"
 #include "base/fail.h"
 #include "base/per_process.h"
 #include "base/strings.h"
@@ -302,7 +303,7 @@ std::vector<std::string> Client::remove_batch(std::vector<std::string> keys, Cal
   }
   text += "</Delete>";
   Bytes rest = as_bytes(text);
-  batch.headers = {{"content-md5", net::base64(net::md5([&] { return std::exchange(rest, {}); }))}};
+  batch.headers = {{"content-md5", to_base64(net::md5([&] { return std::exchange(rest, {}); }))}};
 
   const net::Response response = send(std::move(batch), call);
   if (response.transient) fail_with(response, "erase", keys.front());
