@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 
 namespace headrace {
+
+struct Evidence;
 
 // What one call did.
 struct Stats {
@@ -28,12 +31,17 @@ struct Stats {
   double memory_seconds = 0;  // Waiting for memory.
   // One sentence: what held the call back most, and what to change.
   std::string bottleneck;
+  // For the library's own use: the measurements behind that sentence. May be null.
+  std::shared_ptr<const Evidence> evidence = {};
 };
+
+// Adds the counts and the times, keeps the larger `peak_memory`, and names the sum's bottleneck.
+Stats operator+(const Stats& a, const Stats& b);
 
 // The sums over all calls of this process that have ended.
 Stats process_stats();
 
-// One JSON object with the fields above.
+// One JSON object with the numbers above and `bottleneck`.
 std::string to_json(const Stats& stats);
 
 }  // namespace headrace

@@ -63,7 +63,7 @@ def copy(src: Source, dst: PathOrUrl | Array, **options: Unpack[CopyOptions]) ->
     if is_lazy(src):
         return copy_lazy(src, dst, options)
     if options.get("executor") is None:
-        return Stats._from_json(_start(_native.copy, src, dst, options, options.get("trace")))
+        return Stats(**_start(_native.copy, src, dst, options, options.get("trace")))
     if isinstance(src, np.ndarray | np.generic):
         raise InvalidArgumentError("an executor cannot copy from memory, which its workers lack")
     if options.get("part") is not None:

@@ -22,7 +22,7 @@ from ._location import Location, PathOrUrl, StorageOptions, to_path, without_sec
 from ._portable import Portable
 from ._progress import listening
 from ._run import run
-from ._stats import Stats
+from ._stats import Stats, sum_stats
 from ._timeline import Timeline, tracing
 from ._workers import Gate, Pool
 from .errors import AlreadyExistsError, Error, InvalidArgumentError, UnfinishedError
@@ -70,7 +70,7 @@ def copy_lazy(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> Stats:
             stats = _copy_staged(model, node, dst, options, plain, timeline)
         else:
             stats = _copy_to_new(model, node, dst, options, plain, timeline)
-    return dataclasses.replace(sum(stats[1:], stats[0]), seconds=time.monotonic() - started)
+    return dataclasses.replace(stats, seconds=time.monotonic() - started)
 
 
 def _is_npy(dst: PathOrUrl, options: CopyOptions) -> bool:
@@ -129,7 +129,7 @@ def _copy_staged(
     given: CopyOptions,
     plain: CopyOptions,
     timeline: Timeline,
-) -> list[Stats]:
+) -> Stats:
     """Stores the values as Zarr in a hidden place, and copies them from there."""
     from ._copy import copy, location_of, plan
 
@@ -164,7 +164,13 @@ def _copy_staged(
         error.add_note(f"The computed values are kept in {without_secrets(place)}.")
         raise
     _native.erase_staged(staged.native, how)
-    return [*map(_as_spill, stats), last]
+    # What was staged counts as scratch, not as output.
+    return dataclasses.replace(
+        stats + last,
+        bytes_spilled=stats.bytes_spilled + stats.bytes_written + last.bytes_spilled,
+        bytes_written=last.bytes_written,
+        objects_written=last.objects_written,
+    )
 
 
 def _staging_name() -> str:
@@ -176,11 +182,6 @@ def _staging_for_file(name: str, scratch: PathOrUrl | None) -> str:
     return os.path.join(os.fsdecode(scratch) if scratch else near, _staging_name())
 
 
-def _as_spill(stats: Stats) -> Stats:
-    spilled = stats.bytes_spilled + stats.bytes_written
-    return dataclasses.replace(stats, bytes_spilled=spilled, bytes_written=0, objects_written=0)
-
-
 def _copy_to_new(
     model: Model,
     node: Array | Group,
@@ -188,7 +189,7 @@ def _copy_to_new(
     given: CopyOptions,
     plain: CopyOptions,
     timeline: Timeline,
-) -> list[Stats]:
+) -> Stats:
     where, limits = Location(dst, given.get("dst_options")), limits_of(given)
     copy = _native.Unfinished.begin(node._handle, where.native, native_options(plain), run(limits))
     try:
@@ -203,7 +204,7 @@ def _copy_to_new(
             jobs.append((values, Sink(target, each)))
         with listening(given.get("progress")) as listener:
             stats = write_all(jobs, Gate(root), given, listener, timeline)
-            return [*stats, Stats._from_json(copy.finish(run(limits, listener)))]
+            return sum_stats([*stats, Stats(**copy.finish(run(limits, listener)))])
     finally:
         # It keeps other copies out, and a traceback would keep it.
         del copy

@@ -50,7 +50,7 @@ class Sink:
         box = [(at, at + n, 1) for at, n in zip(corner, values.shape, strict=True)]
         how = run(limits_of(self.options))
         receipt = with_receipt(
-            lambda: Stats._from_json(handle.write_counted([*box], values, handle.code, how))
+            lambda: Stats(**handle.write_counted([*box], values, handle.code, how))
         )
         if self.options.get("verify"):
             found = array[(*itertools.starmap(slice, box), ...)]

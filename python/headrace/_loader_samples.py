@@ -113,7 +113,7 @@ class Samples:
         self.handle = _native.Loader.open(inputs, options, run(self._limits))
         self.columns = [Column(*column) for column in self.handle.columns]
         self.fingerprint = f"{self.handle.fingerprint:016x}"
-        self._latest: _native.Epoch | str | None = None
+        self._latest: _native.Epoch | Stats | None = None
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self._arguments, self.fingerprint
@@ -125,9 +125,7 @@ class Samples:
 
     def stats(self) -> Stats | None:
         latest = self._latest
-        if latest is None:
-            return None
-        return Stats._from_json(latest if isinstance(latest, str) else latest.stats())
+        return Stats(**latest.stats()) if isinstance(latest, _native.Epoch) else latest
 
     def batches(
         self, epoch: int, first: int, as_stored: Sequence[bool] = ()
@@ -147,7 +145,7 @@ class Samples:
                 running.stop()
                 _running.discard(running)
                 if self._latest is running:
-                    self._latest = running.stats()
+                    self._latest = Stats(**running.stats())
 
     def read(self, indices: Iterable[SupportsIndex]) -> Arrays:
         return self._to_batch(self.handle.read(self.to_indices(indices), run(self._limits)))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import as_completed
 
 from ._progress import Listener, Progress
-from ._stats import Stats
+from ._stats import Stats, sum_stats
 from ._timeline import Receipt, Timeline, with_receipt
 from ._workers import Gate, Pool, guarding
 
@@ -34,8 +34,7 @@ def run_parts(
             if listener is not None:
                 done, spared = (nbytes * each // count for each in (len(results), skipped))
                 listener(Progress("copying", done, nbytes, spared, stats.peak_memory))
-    total = sum(results[1:], results[0])
-    return dataclasses.replace(total, seconds=time.monotonic() - started)
+    return dataclasses.replace(sum_stats(results), seconds=time.monotonic() - started)
 
 
 def copy_part(gate: Gate, copy: Callable[..., Stats], index: int, count: int) -> Receipt:

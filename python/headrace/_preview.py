@@ -72,7 +72,7 @@ def preview(
             bool(labels),
             run(to_limits(memory, threads), listener, trace),
         )
-    return Preview(png, width, height, description, Stats._from_json(stats))
+    return Preview(png, width, height, description, Stats(**stats))
 
 
 def _spell(select: Selection, src: Array | Group) -> str:

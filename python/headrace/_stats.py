@@ -1,19 +1,17 @@
 """What calls did, and where their time went."""
 
-import json
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import KW_ONLY, InitVar, dataclass
 from typing import Any, Literal, Self
 
 from . import _native
 
-# How the library's sentence begins for each time, and advice for when no sentence has any.
-_CAUSES = {
-    "storage_seconds": ("Waiting for storage", "run nearer to the source, or use larger chunks."),
-    "decode_seconds": ("Decoding", "use more cores, or store the source with a faster codec."),
-    "encode_seconds": ("Encoding", "choose a faster codec, or use more cores."),
-    "write_seconds": ("Writing", "write fewer and larger objects, or to faster storage."),
-    "memory_seconds": ("Waiting for memory", "raise the shared limit with configure()."),
+_TIME_LABELS = {
+    "storage_seconds": "waiting for storage",
+    "decode_seconds": "decoding",
+    "encode_seconds": "encoding",
+    "write_seconds": "writing",
+    "memory_seconds": "waiting for memory",
 }
 
 
@@ -53,27 +51,27 @@ class Stats(Mapping[str, Any]):
     bottleneck: str
     """One sentence: what held the call back most, and what to change."""
 
-    @classmethod
-    def _from_json(cls, text: str) -> Self:
-        members = json.loads(text)
-        return cls(**{field.name: members[field.name] for field in fields(cls)})
+    _: KW_ONLY
+    # The measurements behind `bottleneck`, opaque to Python, from which the library names the
+    # bottleneck of a sum. As an InitVar it is not a field, but `replace` and pickling keep it.
+    _evidence: InitVar[str] = ""
+
+    def __post_init__(self, _evidence: str) -> None:
+        object.__setattr__(self, "_evidence", _evidence)
 
     def __getitem__(self, name: str) -> Any:
+        if name == "_evidence":
+            raise KeyError(name)
         return vars(self)[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter(vars(self))
+        return (name for name in vars(self) if name != "_evidence")
 
     def __len__(self) -> int:
-        return len(vars(self))
+        return len(vars(self)) - 1
 
     def __add__(self, other: "Stats") -> "Stats":
-        if not isinstance(other, Stats):
-            return NotImplemented
-        sums = {field.name: self[field.name] + other[field.name] for field in fields(Stats)}
-        sums["peak_memory"] = max(self.peak_memory, other.peak_memory)
-        sums["bottleneck"] = _bottleneck_of_sum(sums, [self, other])
-        return Stats(**sums)
+        return sum_stats([self, other]) if isinstance(other, Stats) else NotImplemented
 
     def __radd__(self, other: Literal[0]) -> Self:
         return self if other == 0 else NotImplemented
@@ -91,7 +89,7 @@ class Stats(Mapping[str, Any]):
             counts.append(f"{self.objects_skipped} done earlier")
         if self.retries:
             counts.append(f"{self.retries} retried")
-        times = (f"{name.lower()} {self[key]:.3f} s" for key, (name, _) in _CAUSES.items())
+        times = (f"{label} {self[name]:.3f} s" for name, label in _TIME_LABELS.items())
         return (
             f"{self.seconds:.3f} s: {', '.join(counts)}; peak memory {size(self.peak_memory)}\n"
             f"over all threads: {', '.join(times)}\n"
@@ -104,20 +102,12 @@ def stats() -> Stats:
 
     `peak_memory` is the peak resident size. A forked child starts from zero.
     """
-    return Stats._from_json(_native.process_stats())
+    return Stats(**_native.process_stats())
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
-def _bottleneck_of_sum(sums: Mapping[str, Any], parts: list[Stats]) -> str:
-    """The cause and its share follow from the sums; the advice is that of the part worst hit."""
-    timed = sum(sums[key] for key in _CAUSES)
-    if timed <= sums["seconds"] / 4:
-        return max(parts, key=lambda p: p.seconds - 4 * sum(p[key] for key in _CAUSES)).bottleneck
-    most = max(_CAUSES, key=sums.__getitem__)
-    name, advice = _CAUSES[most]
-    if alike := [part for part in parts if part.bottleneck.startswith(name)]:
-        advice = max(alike, key=lambda part: part[most]).bottleneck.partition(": ")[2]
-    return f"{name} took {sums[most] / timed:.0%} of the threads' time: {advice}"
+def sum_stats(parts: Iterable[Stats]) -> Stats:
+    return Stats(**_native.sum_stats(vars(part) for part in parts))

@@ -92,7 +92,7 @@ class Stream:
 
     @property
     def stats(self) -> StreamStats:
-        return StreamStats._from_json(self._handle.stats())
+        return StreamStats(**self._handle.stats())
 
     def append(self, frames: ArrayLike, timeout: float | None = None) -> None:
         """Copies one frame or a stack of them; the caller's buffer is free on return.

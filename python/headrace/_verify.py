@@ -39,6 +39,4 @@ def verify(
             None if second is None else second.native,
             run(to_limits(memory, threads, scratch=scratch), listener),
         )
-    return Verdict(
-        [Fault(os.fsdecode(name), cause) for name, cause in faults], Stats._from_json(stats)
-    )
+    return Verdict([Fault(os.fsdecode(name), cause) for name, cause in faults], Stats(**stats))

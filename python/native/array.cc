@@ -76,9 +76,9 @@ void write(const Array& array, const nb::list& picks, nb::handle values, std::st
   write_values(array, picks, values, code, run);
 }
 
-std::string write_counted(const Array& array, const nb::list& picks, nb::handle values,
-                          std::string_view code, const Run& run) {
-  return to_json(write_values(array, picks, values, code, run));
+nb::dict write_counted(const Array& array, const nb::list& picks, nb::handle values,
+                       std::string_view code, const Run& run) {
+  return to_dict(write_values(array, picks, values, code, run));
 }
 
 void write_array(const Array& array, const nb::list& picks, const Array& values, const Run& run) {

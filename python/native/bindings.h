@@ -7,6 +7,7 @@ namespace headrace::python {
 
 // Makes an Error come out as the class in headrace.errors that stands for its kind.
 void bind_errors();
+void bind_stats(nanobind::module_& module);
 void bind_location(nanobind::module_& module);
 void bind_array(nanobind::module_& module);
 void bind_group(nanobind::module_& module);

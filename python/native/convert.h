@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "headrace/selection.h"
+#include "headrace/stats.h"
 #include "headrace/view.h"
 
 namespace headrace::python {
@@ -25,6 +26,9 @@ nb::str to_message(std::string_view text);
 
 nb::tuple to_tuple(const Shape& shape);
 nb::object to_tuple_or_none(const std::optional<Shape>& shape);
+
+// The keyword arguments of Python's Stats.
+nb::dict to_dict(const Stats& stats);
 
 // Takes an int or (start, stop, step) for each axis.
 Selection to_selection(const nb::list& picks);

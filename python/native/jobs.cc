@@ -41,9 +41,9 @@ auto run_job(Job job, nb::handle source, const Location& destination, const Copy
   return start(view);
 }
 
-std::string run_copy(nb::handle source, const Location& destination, const CopyOptions& options,
-                     const Run& run) {
-  return to_json(run_job(&copy, source, destination, options, run));
+nb::dict run_copy(nb::handle source, const Location& destination, const CopyOptions& options,
+                  const Run& run) {
+  return to_dict(run_job(&copy, source, destination, options, run));
 }
 
 nb::dict run_plan(nb::handle source, const Location& destination, const CopyOptions& options,
@@ -101,8 +101,8 @@ nb::list slots_of(const Unfinished& unfinished) {
   return slots;
 }
 
-std::string finish_unfinished(Unfinished& unfinished, const Run& run) {
-  return to_json(without_gil(run, [&](const RunOptions& how) { return unfinished.finish(how); }));
+nb::dict finish_unfinished(Unfinished& unfinished, const Run& run) {
+  return to_dict(without_gil(run, [&](const RunOptions& how) { return unfinished.finish(how); }));
 }
 
 nb::tuple run_verify(const Location& location, const std::optional<Location>& other,
@@ -115,7 +115,7 @@ nb::tuple run_verify(const Location& location, const std::optional<Location>& ot
   for (const Fault& fault : found) {
     faults.append(nb::make_tuple(to_bytes(fault.object), to_message(fault.cause)));
   }
-  return nb::make_tuple(faults, to_json(verdict.stats));
+  return nb::make_tuple(faults, to_dict(verdict.stats));
 }
 
 }  // namespace

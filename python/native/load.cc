@@ -165,7 +165,7 @@ void bind_load(nb::module_& module) {
   nb::class_<LoaderEpoch>(module, "Epoch")
       .def("next", &next_batch)
       .def("stop", &stop_epoch)
-      .def("stats", [](const LoaderEpoch& running) { return to_json(running.epoch.stats()); });
+      .def("stats", [](const LoaderEpoch& running) { return to_dict(running.epoch.stats()); });
   nb::class_<Loader>(module, "Loader")
       .def_static("glob", &glob_urls)
       .def_static("open", &open_loader)

@@ -6,7 +6,6 @@
 #include "convert.h"
 #include "headrace/detail/cache.h"
 #include "headrace/detail/share.h"
-#include "headrace/stats.h"
 #include "headrace/text.h"
 #include "headrace/trace.h"
 #include "session.h"
@@ -41,7 +40,6 @@ void bind_running(nb::module_& module) {
   nb::class_<Run>(module, "Run")
       .def(nb::new_(&make_run), nb::arg("limits"), nb::arg("progress").none(), nb::arg("log"),
            nb::arg("least_level"), nb::arg("interruptible"), nb::arg("trace").none() = nb::none());
-  module.def("process_stats", [] { return to_json(process_stats()); });
   module.def("configure", &configure);
   module.def("default_memory", [] { return defaults().memory; });
   module.def("note_changes", &note_changes);
@@ -68,6 +66,7 @@ NB_MODULE(_native, module) {
   python::bind_errors();
   python::bind_running(module);
   python::bind_text(module);
+  python::bind_stats(module);
   python::bind_location(module);
   python::bind_array(module);
   python::bind_group(module);

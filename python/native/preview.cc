@@ -23,7 +23,7 @@ nb::tuple run_preview(nb::handle source, const std::optional<nb::bytes>& path,
   const Preview made =
       without_gil(run, [&](const RunOptions& how) { return preview(node, options, how); });
   return nb::make_tuple(to_bytes(made.png), made.width, made.height, to_message(made.description),
-                        to_json(made.stats));
+                        to_dict(made.stats));
 }
 
 }  // namespace

@@ -55,6 +55,18 @@ std::int64_t append_frames(const HeldStream& held, nb::handle values, std::strin
   });
 }
 
+nb::dict stream_stats(const HeldStream& held) {
+  const StreamStats stats = held.stream->stats();
+  nb::dict fields = to_dict(stats);
+  fields["frames"] = stats.frames;
+  fields["frames_per_second"] = stats.frames_per_second;
+  fields["backlog"] = stats.backlog;
+  fields["peak_backlog"] = stats.peak_backlog;
+  fields["stall_seconds"] = stats.stall_seconds;
+  fields["longest_stall"] = stats.longest_stall;
+  return fields;
+}
+
 template <void (Stream::*kMethod)(const RunOptions&)>
 void call_stream(const HeldStream& held, const Run& run) {
   Session::run(run, [&](const RunOptions& options) { (*held.stream.*kMethod)(options); });
@@ -75,7 +87,7 @@ void bind_stream(nb::module_& module) {
       .def_prop_ro("frames", [](Held held) { return held.stream->frames(); })
       .def_prop_ro("safe_frames", [](Held held) { return held.stream->safe_frames(); })
       .def_prop_ro("closed", [](Held held) { return held.stream->closed(); })
-      .def("stats", [](Held held) { return to_json(held.stream->stats()); })
+      .def("stats", &stream_stats)
       .def("append", &append_frames)
       .def("flush", &call_stream<&Stream::flush>)
       .def("close", &call_stream<&Stream::close>);

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <memory>
+#include <utility>
 
 #include "base/bytes.h"
 #include "base/os.h"
@@ -159,11 +161,11 @@ class Adviser {
 
  private:
   std::string troubled(const Traffic& traffic) const {
-    if (traffic.pushed_back > 0 && traffic.pushed_back * 20 >= traffic.requests) {
+    if (traffic.throttled > 0 && traffic.throttled * 20 >= traffic.requests) {
       return fmt::format(
           "the server throttled {} of {} requests, which needed retries, so run fewer jobs at "
           "once, or use larger chunks or shards",
-          traffic.pushed_back, traffic.requests);
+          traffic.throttled, traffic.requests);
     }
     if (traffic.failed > 0 &&
         (traffic.failed * 20 >= traffic.requests || traffic.failed_seconds > stats_.seconds / 2)) {
@@ -224,33 +226,39 @@ class Adviser {
 
 void add_traffic(Traffic& sum, const Traffic& more) {
   sum.requests += more.requests;
-  sum.pushed_back += more.pushed_back;
+  sum.throttled += more.throttled;
   sum.failed += more.failed;
   sum.seconds += more.seconds;
   sum.silent_seconds += more.silent_seconds;
   sum.failed_seconds += more.failed_seconds;
 }
 
-}  // namespace
-
-void Evidence::add(const JobNote& note) {
-  const JobNote before = job;
-  if (note.bytes >= largest) job = note;
-  largest = std::max(largest, note.bytes);
-  job.bytes = before.bytes + note.bytes;
-  job.chunk_bytes = before.chunk_bytes + note.chunk_bytes;
+// `largest` is the size of the largest single job behind `note`.
+void add_jobs(Evidence& sum, const JobNote& note, std::uint64_t largest) {
+  const JobNote before = sum.job;
+  if (largest >= sum.largest) sum.job = note;
+  sum.largest = std::max(sum.largest, largest);
+  sum.job.bytes = before.bytes + note.bytes;
+  sum.job.chunk_bytes = before.chunk_bytes + note.chunk_bytes;
+  // A copy that is verified ends with a job of the same size, which encodes nothing.
+  if (sum.job.encode_cost == 0) {
+    sum.job.encode_cost = std::max(before.encode_cost, note.encode_cost);
+  }
 }
 
+}  // namespace
+
+void Evidence::add(const JobNote& note) { add_jobs(*this, note, note.bytes); }
+
 void Evidence::add(const Evidence& other) {
-  if (!other.codec.empty() && (codec.empty() || other.job.bytes >= largest)) codec = other.codec;
-  add(other.job);
+  if (!other.codec.empty() && (codec.empty() || other.largest >= largest)) codec = other.codec;
+  add_jobs(*this, other.job, other.largest);
   add_traffic(reads, other.reads);
   add_traffic(writes, other.writes);
   sync_seconds += other.sync_seconds;
   command_line |= other.command_line;
 }
 
-// Python's sum of Stats relies on the names of the causes, and on the colon.
 std::string name_bottleneck(const Stats& stats, const Evidence& evidence) {
   struct Cause {
     std::string_view name;
@@ -272,6 +280,11 @@ std::string name_bottleneck(const Stats& stats, const Evidence& evidence) {
   const Cause& most = *std::ranges::max_element(causes, {}, &Cause::seconds);
   return fmt::format("{} took {:.0f}% of the threads' time: {}.", most.name,
                      100 * most.seconds / adviser.timed(), (adviser.*most.advice)());
+}
+
+void set_bottleneck(Stats& stats, Evidence evidence) {
+  stats.bottleneck = name_bottleneck(stats, evidence);
+  stats.evidence = std::make_shared<const Evidence>(std::move(evidence));
 }
 
 }  // namespace headrace

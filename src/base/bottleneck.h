@@ -1,4 +1,4 @@
-// From what a call has measured to the sentence that says why it was no faster.
+// Turns a call's measurements into the sentence that says why it was no faster.
 #pragma once
 
 #include <cstdint>
@@ -8,35 +8,38 @@
 
 namespace headrace {
 
-// What the engine tells of a job.
+// What the engine reports about a job that starts.
 struct JobNote {
   std::uint64_t bytes = 0;        // Of its values.
   std::uint64_t chunk_bytes = 0;  // Of the stored chunks that hold them, decoded once.
   int workers = 0;
   int threads = 0;            // The most workers that it was allowed.
-  bool few_requests = false;  // The memory limit keeps reads from being in flight.
+  bool few_requests = false;  // The memory limit restricts the number of reads in flight.
   bool remote_source = false;
   bool remote_target = false;
+  double encode_cost = 0;  // CodecTraits::encode_cost of the target. Zero if nothing is encoded.
 };
 
 // HTTP requests in one direction. The times are summed over them.
 struct Traffic {
   std::uint64_t requests = 0;
-  std::uint64_t pushed_back = 0;
-  std::uint64_t failed = 0;  // In other ways.
+  std::uint64_t throttled = 0;  // Answered with 429 or 503.
+  std::uint64_t failed = 0;     // In other ways.
   double seconds = 0;
   double silent_seconds = 0;  // Of those, waiting for an answer to begin.
   double failed_seconds = 0;
 };
 
+// The measurements that the advice depends on, beyond the numbers in Stats. It covers one call or
+// the sum of several. A new field also belongs in for_each_evidence_field() in stats.cc.
 struct Evidence {
-  // Sums the sizes, and otherwise keeps what is known of the largest job.
+  // Both sum the sizes, and otherwise keep what is known of the largest job.
   void add(const JobNote& note);
   void add(const Evidence& other);
 
   JobNote job;
-  std::uint64_t largest = 0;
-  std::string codec;  // The destination's.
+  std::uint64_t largest = 0;  // JobNote::bytes of the largest single job.
+  std::string codec;          // The label of the destination's codec, to be shown.
   Traffic reads;
   Traffic writes;
   double sync_seconds = 0;  // Part of Stats::write_seconds.
@@ -44,5 +47,9 @@ struct Evidence {
 };
 
 std::string name_bottleneck(const Stats& stats, const Evidence& evidence);
+// Sets Stats::bottleneck to that sentence, and Stats::evidence.
+void set_bottleneck(Stats& stats, Evidence evidence);
+// The part of `sum + more` that needs no evidence.
+void add_numbers(Stats& sum, const Stats& more);
 
 }  // namespace headrace

@@ -26,19 +26,6 @@ double in_seconds(Clock::duration time) { return std::chrono::duration<double>(t
 
 bool is_waiting(Work work) { return work != Work::decode && work != Work::encode; }
 
-void add_stats(Stats& sum, const Stats& more) {
-  for (const auto field :
-       {&Stats::bytes_read, &Stats::bytes_decoded, &Stats::bytes_written, &Stats::bytes_spilled,
-        &Stats::read_requests, &Stats::objects_written, &Stats::objects_skipped,
-        &Stats::chunks_passed_through, &Stats::retries}) {
-    sum.*field += more.*field;
-  }
-  for (const auto field : {&Stats::seconds, &Stats::storage_seconds, &Stats::decode_seconds,
-                           &Stats::encode_seconds, &Stats::write_seconds, &Stats::memory_seconds}) {
-    sum.*field += more.*field;
-  }
-}
-
 }  // namespace
 
 Timing::Timing(const RunOptions& options)
@@ -71,7 +58,7 @@ void Timing::note(const RequestNote& request) {
   traffic.seconds += seconds;
   traffic.silent_seconds += in_seconds(request.silence);
   if (request.status == 429 || request.status == 503) {
-    traffic.pushed_back += 1;
+    traffic.throttled += 1;
   } else if (request.failed) {
     traffic.failed += 1;
     traffic.failed_seconds += seconds;
@@ -103,8 +90,7 @@ Evidence Timing::measure(Stats& stats) const {
 }
 
 void Timing::explain(Stats& stats, const Call& call) const {
-  const Evidence evidence = measure(stats);
-  stats.bottleneck = name_bottleneck(stats, evidence);
+  set_bottleneck(stats, measure(stats));
   if (const auto failure = trace_ ? trace_->failure() : std::nullopt) {
     call.warn(fmt::format("the trace ends early: {}", *failure));
   }
@@ -121,7 +107,7 @@ void Timing::end(Stats counts, Clock::time_point start) noexcept {
       trace_->end_call(start, counts);
     }
     const std::scoped_lock lock(sums.mutex);
-    add_stats(sums.stats, counts);
+    add_numbers(sums.stats, counts);
     sums.evidence.add(evidence);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): no memory even for this.
   }
@@ -131,10 +117,10 @@ Stats process_stats() {
   auto& sums = per_process<ProcessSums>();
   std::unique_lock lock(sums.mutex);
   Stats stats = sums.stats;
-  const Evidence evidence = sums.evidence;
+  Evidence evidence = sums.evidence;
   lock.unlock();
   stats.peak_memory = os::peak_resident_memory();
-  stats.bottleneck = name_bottleneck(stats, evidence);
+  set_bottleneck(stats, std::move(evidence));
   return stats;
 }
 

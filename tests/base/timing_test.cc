@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "base/trace_file.h"
+#include "headrace/detail/stats_fields.h"
 #include "support/temporary_folder.h"
 
 namespace headrace {
@@ -51,7 +52,7 @@ TEST_F(Bottleneck, TellsDiskFromLatencyBandwidthAndThrottling) {
   EXPECT_THAT(sentence(), HasSubstr("raise --memory"));
   evidence.reads.failed = 100;
   EXPECT_THAT(sentence(), HasSubstr("100 of 1000 requests failed"));
-  evidence.reads.pushed_back = 200;
+  evidence.reads.throttled = 200;
   EXPECT_THAT(sentence(), HasSubstr("throttled 200"));
 }
 
@@ -89,6 +90,22 @@ TEST_F(Bottleneck, TellsSyncFromSmallFilesAndUploads) {
   EXPECT_THAT(sentence(), HasSubstr("shards="));
   evidence.writes = {.requests = 1000, .seconds = 100, .silent_seconds = 10};
   EXPECT_THAT(sentence(), HasSubstr("uploads"));
+}
+
+TEST_F(Bottleneck, OfASumFollowsTheEvidenceOfAllPartsFromAnyProcess) {
+  stats.storage_seconds = 16;
+  stats.peak_memory = 7;
+  evidence.reads = {.requests = 1000, .throttled = 100};
+  set_bottleneck(stats, evidence);
+  Stats remote = stats;
+  remote.peak_memory = 9;
+  remote.evidence = deserialize_evidence(serialize_evidence(stats.evidence));
+
+  const Stats sum = Stats() + stats + remote;
+  EXPECT_EQ(sum.bytes_read, 2 * kGiB);
+  EXPECT_EQ(sum.peak_memory, 9);
+  EXPECT_THAT(sum.bottleneck, AllOf(StartsWith("Waiting for storage took 80%"),
+                                    HasSubstr("throttled 200 of 2000")));
 }
 
 // Returns once the clock has moved.

@@ -4,7 +4,7 @@ import re
 import signal
 import time
 from collections import defaultdict
-from dataclasses import fields, replace
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -94,15 +94,21 @@ def test_throttling_is_named(source, serve):
 
 def test_stats_pickle_and_add_up():
     first = replace(NOTHING, seconds=2, bytes_read=5, peak_memory=7, decode_seconds=3)
-    first = replace(first, bottleneck="Decoding took 100% of the threads' time: do this.")
     second = replace(first, peak_memory=9, decode_seconds=0, encode_seconds=9)
-    second = replace(second, bottleneck="Encoding took 100% of the threads' time: do: that.")
     total = pickle.loads(pickle.dumps(first + second))
     assert (total.seconds, total.bytes_read, total.peak_memory) == (4, 10, 9)
-    assert total.bottleneck == "Encoding took 75% of the threads' time: do: that."
-    assert sum([first] * 9 + [second]).bottleneck.endswith("75% of the threads' time: do this.")
+    assert total.bottleneck.startswith("Encoding took 75% of the threads' time: ")
+    assert sum([first] * 9 + [second]).bottleneck.startswith("Decoding took 75%")
+    assert dict(total) == asdict(total) and len(total) == len(fields(total))
     with pytest.raises(TypeError):
         first + 1
+
+
+def test_the_advice_for_a_sum_comes_from_what_its_parts_measured(source):
+    stats = hr.copy(source, "b.zarr", codec="gzip:9")
+    slow = pickle.loads(pickle.dumps(replace(stats, encode_seconds=1e6, bottleneck="")))
+    for total in (slow + NOTHING, NOTHING + slow, sum([slow, NOTHING, slow])):
+        assert "time: gzip:9 is slow" in total.bottleneck
 
 
 def test_a_sum_may_have_a_bottleneck_that_no_part_has():

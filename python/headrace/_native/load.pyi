@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 
-from . import Array, Location, Run
+from . import Array, Location, Run, StatsFields
 
 __all__ = ["Epoch", "Loader", "LoaderField", "LoaderOptions"]
 
@@ -49,8 +49,7 @@ class Epoch:
     # None at the end, after stop(), and in a forked child.
     def next(self, run: Run, /) -> _Batch | None: ...
     def stop(self) -> None: ...
-    # As JSON.
-    def stats(self) -> str: ...
+    def stats(self) -> StatsFields: ...
 
 class Loader:
     @staticmethod

@@ -1,9 +1,9 @@
 """What native/preview.cc binds."""
 
-from . import Array, Run
+from . import Array, Run, StatsFields
 from .group import Group
 
-# `select` is spelled as on the command line. Returns the fields of Preview, with the stats as JSON.
+# `select` is spelled as on the command line. Returns the fields of Preview.
 def preview(
     source: Array | Group,
     path: bytes | None,
@@ -12,4 +12,4 @@ def preview(
     size: int,
     labels: bool,
     run: Run,
-) -> tuple[bytes, int, int, str, str]: ...
+) -> tuple[bytes, int, int, str, StatsFields]: ...

@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from . import Layout, Location, Pyramid, Run
+from . import Layout, Location, Pyramid, Run, StatsFields
 
 __all__ = ["Stream"]
 
@@ -36,7 +36,7 @@ class Stream:
     def safe_frames(self) -> int: ...
     @property
     def closed(self) -> bool: ...
-    def stats(self) -> str: ...
+    def stats(self) -> StatsFields: ...
     # Returns how many frames it took before the time was up.
     def append(
         self, frames: NDArray[Any], code: str, swapped: bool, timeout: float, run: Run, /
