@@ -180,6 +180,11 @@ def test_the_reference_has_every_public_header_and_no_other():
     assert {"headrace.h", *named} == {file.name for file in ROOT.glob("include/headrace/*.h")}
 
 
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"^\| \[[\w.-]+\]\(docs/([\w.-]+)\)", prose(PAGES[0]), re.MULTILINE)
+    assert sorted(listed) == [page.name for page in PAGES[1:]]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", prose(page)):
