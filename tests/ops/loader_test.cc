@@ -3,59 +3,15 @@
 #include <gmock/gmock.h>
 
 #include <atomic>
-#include <numeric>
 #include <thread>
 
 #include "ops/load/lane.h"
+#include "ops/loader_case.h"
 #include "support/arrays.h"
 #include "support/throws.h"
 
 namespace headrace {
 namespace {
-
-// Stores that each hold the same array.
-struct LoaderCase {
-  LoaderCase(const Shape& shape, const Layout& layout, bool remote, std::size_t copies = 3)
-      : store(std::make_shared<SimulatedStore>(remote, faults)),
-        values(noise(shape)),
-        inputs(copies, std::vector{store_in(store, values, layout)}) {}
-
-  // Compares a batch with the model, and adds its indices to `seen`.
-  void check(const Loader& loader, const Loader::Batch& batch, Shape& seen) const {
-    const Shape sample = loader.columns()[0].shape;
-    const auto* found = static_cast<const std::byte*>(batch.values[0].get());
-    for (Shape corner : loader.locate(batch.indices)) {
-      corner.erase(corner.begin());
-      corner.resize(values.shape.size());
-      Shape extents = sample;
-      extents.insert(extents.begin(), corner.size() - sample.size(), 1);
-      const Dense expected = values.select(box_at(corner, extents));
-      ASSERT_TRUE(std::equal(expected.bytes.begin(), expected.bytes.end(), found));
-      found += expected.bytes.size();
-    }
-    seen.insert(seen.end(), batch.indices.begin(), batch.indices.end());
-  }
-
-  Shape drain(const Loader& loader, const Loader::Epoch& epoch) const {
-    Shape seen;
-    while (const auto batch = epoch.next()) check(loader, *batch, seen);
-    return seen;
-  }
-
-  std::shared_ptr<Faults> faults = std::make_shared<Faults>();
-  std::shared_ptr<SimulatedStore> store;
-  Dense values;
-  std::vector<Loader::Input> inputs;
-};
-
-RunOptions on_threads(int threads) { return {{.memory = 64 * kMiB, .threads = threads}}; }
-
-bool has_each_once(Shape seen, std::int64_t count) {
-  Shape all(count);
-  std::iota(all.begin(), all.end(), 0);
-  std::ranges::sort(seen);
-  return seen == all;
-}
 
 TEST(Loader, GivesEachSampleOnceInTheSameOrderOnAnyThreads) {
   for (int seed = 0; seed < 24; ++seed) {
