@@ -10,6 +10,7 @@
 #include "base/reservation.h"
 #include "base/settings.h"
 #include "base/timing.h"
+#include "base/wait.h"
 #include "headrace/text.h"
 
 namespace headrace {
@@ -18,6 +19,7 @@ namespace {
 
 // The thread that could close a stream may itself be waiting for the call that needs its memory.
 constexpr auto kLongestWaitForLasting = std::chrono::seconds(10);
+// A budget inside a Reservation is not notified when the shared one gains room, so it looks.
 constexpr auto kBudgetPollInterval = std::chrono::milliseconds(50);
 
 }  // namespace
@@ -68,21 +70,19 @@ void Budget::take(std::uint64_t size, std::uint64_t limit, Call& call) {
     return (own != lasting_by_owner_.end() && own->second + size > limit) ||
            Clock::now() - std::max(start, lasting_returned_) > kLongestWaitForLasting;
   };
+  const auto granted = [&] {
+    if (grant(*request)) return true;
+    if (!is_hopeless()) return false;
+    fail(ErrorKind::memory,
+         "open streams and loaders hold {} of the memory limit of {}, and this call needs {}. "
+         "Close one, give it a limit of its own, or raise the limit to at least {} MiB.",
+         format_size(lasting_), format_size(limit), format_size(size),
+         ceil_div<std::uint64_t>(lasting_ + size, kMiB));
+  };
   try {
-    while (!changed_.wait_for(lock, kBudgetPollInterval, [&] { return grant(*request); })) {
-      if (is_hopeless()) {
-        fail(ErrorKind::memory,
-             "open streams and loaders hold {} of the memory limit of {}, and this call needs {}. "
-             "Close one, give it a limit of its own, or raise the limit to at least {} MiB.",
-             format_size(lasting_), format_size(limit), format_size(size),
-             ceil_div<std::uint64_t>(lasting_ + size, kMiB));
-      }
-      lock.unlock();
-      call.check();
-      lock.lock();
-    }
+    wait_until(lock, changed_, granted,
+               {.poll = [&] { call.check(); }, .interval = kBudgetPollInterval});
   } catch (...) {
-    if (!lock) lock.lock();
     leave_queue();
     throw;
   }

@@ -11,8 +11,6 @@
 namespace headrace {
 namespace {
 
-// Polling takes the GIL in Python, so it is kept rare.
-constexpr auto kPollInterval = std::chrono::milliseconds(20);
 constexpr std::size_t kMostWaitingMessages = 1000;
 
 thread_local int holding = 0;

@@ -50,6 +50,10 @@ struct Counters {
 // done, and whether it must stop. Thread-safe. Make it on the calling thread.
 class Call {
  public:
+  // How often the calling thread polls for an interrupt. Polling takes the GIL in Python, so it is
+  // kept rare, yet Ctrl-C still feels immediate.
+  static constexpr std::chrono::milliseconds kPollInterval{20};
+
   explicit Call(RunOptions options = {});
   // For tidying up after another call has stopped: this one stops by itself after `patience`.
   explicit Call(Clock::duration patience);
@@ -95,7 +99,7 @@ class Call {
   // How long this thread may wait between two checks. There may be thousands of others, which have
   // no callbacks to run.
   Clock::duration poll_interval() const {
-    return std::chrono::milliseconds(on_calling_thread() ? 25 : 200);
+    return on_calling_thread() ? kPollInterval : 10 * kPollInterval;
   }
 
   // Marks this thread as holding memory. A call that a callback makes meanwhile must not wait for

@@ -35,8 +35,8 @@ class ThreadPool {
   std::size_t busy_ = 0;
 };
 
-// A task may wait only for tasks of a pool that is declared after its own, or for a job_pool()
-// task from another. Then no pool can fill up with tasks that wait for its queue.
+// A task may wait only for tasks of a pool that is declared after its own, or for tasks of
+// job_pool(), which never queues. Then no pool can fill up with tasks that wait for its queue.
 
 // For tasks that run a job, or that otherwise wait for other tasks. It is unbounded.
 ThreadPool& job_pool();

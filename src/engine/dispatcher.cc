@@ -108,7 +108,7 @@ std::optional<Dispatcher::Step> Dispatcher::step_in(int slot) {
 }
 
 std::optional<Dispatcher::Step> Dispatcher::next_step(int& own) {
-  if (own >= 0) {
+  if (own != kNoSlot) {
     if (auto step = step_in(own)) return step;
   }
   for (const bool free : {true, false}) {

@@ -17,6 +17,8 @@ class Dispatcher {
   struct Live;
 
  public:
+  static constexpr int kNoSlot = -1;
+
   struct Step {
     Live* live = nullptr;
     const Tile* tile = nullptr;

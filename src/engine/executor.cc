@@ -1,9 +1,100 @@
 #include "engine/executor.h"
 
-#include "base/thread_pool.h"
+#include "base/worker_group.h"
+#include "engine/dispatcher.h"
 #include "engine/job_note.h"
 
 namespace headrace {
+
+// One pass while it runs: the dispatcher's steps on a WorkerGroup, with their reads prefetched.
+class Executor::PassRun {
+ public:
+  PassRun(Executor& executor, const Pass& pass)
+      : executor_(executor),
+        pass_(pass),
+        dispatcher_(pass, executor.schedule_.staff),
+        // Waking another thread would cost a small read more than the read itself.
+        on_calling_thread_(executor.workspaces_.size() == 1 && !dispatcher_.fetches()),
+        own_slots_(executor.workspaces_.size(), Dispatcher::kNoSlot),
+        workers_({.pool = cpu_pool(), .max_workers = executor.schedule_.staff.workers},
+                 executor.call(),
+                 [this](Lock& lock, int worker) { return run_step(lock, worker); }) {}
+
+  void run() {
+    Lock lock = workers_.lock();
+    if (on_calling_thread_) {
+      workers_.work_on_this_thread(lock);
+    } else {
+      workers_.wake_worker();
+    }
+    workers_.join(lock, [this] { executor_.tick(); });
+  }
+
+ private:
+  bool run_step(Lock& lock, int worker) {
+    std::optional<Dispatcher::Step> step = next_step(own_slots_[worker]);
+    if (!step) {
+      own_slots_[worker] = Dispatcher::kNoSlot;
+      return false;
+    }
+    workers_.wake_worker();
+    {
+      const ScopedUnlock unlocked(lock);
+      run(*step, worker);
+    }
+    dispatcher_.finished(*step);
+    return true;
+  }
+
+  std::optional<Dispatcher::Step> next_step(int& own_slot) {
+    while (true) {
+      start_prefetches();
+      std::optional<Dispatcher::Step> step = dispatcher_.next_step(own_slot);
+      const std::int64_t skipped = dispatcher_.take_skipped();
+      if (pass_.advances) executor_.skip(skipped);
+      // Looking for a step may have ended tiles, and so made room for more prefetches.
+      if (step || !dispatcher_.can_fetch()) return step;
+    }
+  }
+
+  void run(Dispatcher::Step& step, int worker) {
+    Call& call = executor_.call();
+    if (on_calling_thread_) {
+      executor_.tick();
+    } else {
+      call.check();
+    }
+    std::unique_ptr<Workspace>& workspace = executor_.workspaces_[worker];
+    if (!workspace) workspace = std::make_unique<Workspace>(executor_.allowance_, call);
+    {
+      const Timed timed(call, step.phase->work);
+      step.phase->run(*step.tile, step.box, step.fetched.get(), *workspace);
+    }
+    step.fetched.reset();
+    if (pass_.advances && step.phase == &pass_.phases.back()) {
+      executor_.count(step.box.volume(), false);
+    }
+  }
+
+  void start_prefetches() {
+    while (auto next = dispatcher_.next_fetch()) {
+      workers_.start_prefetch([this, step = std::make_shared<Dispatcher::Step>(std::move(*next))] {
+        executor_.call().check();
+        step->phase->source->fetch(step->box, *step->fetched, executor_.allowance_);
+        const Lock lock = workers_.lock();
+        dispatcher_.fetched(std::move(*step));
+        workers_.wake_worker();
+      });
+    }
+  }
+
+  Executor& executor_;
+  const Pass& pass_;
+  Dispatcher dispatcher_;  // Guarded by the lock of workers_,
+  const bool on_calling_thread_;
+  std::vector<int> own_slots_;  // and so is this: for each worker, the slot of its current tile.
+  WorkerGroup workers_;
+};
 
 Executor::Executor(const Job& job, const Schedule& schedule, Ration& ration,
                    std::string_view activity)
@@ -15,7 +106,8 @@ Executor::Executor(const Job& job, const Schedule& schedule, Ration& ration,
       allowance_(ration.budget(), ration.limit() - ration.baseline(),
                  static_cast<std::uint64_t>(schedule.staff.memory), ration.call()),
       own_meter_(ration.call(), activity, total_ * value_size_),
-      meter_(ration.meter() != nullptr ? *ration.meter() : own_meter_) {
+      meter_(ration.meter() != nullptr ? *ration.meter() : own_meter_),
+      workspaces_(static_cast<std::size_t>(schedule.staff.workers)) {
   allowance_.charge(static_cast<std::uint64_t>(schedule.staff.overhead));
   note_job(job, schedule, call());
   ration.note_start(static_cast<std::uint64_t>(schedule.staff.memory));
@@ -25,129 +117,7 @@ Executor::~Executor() {
   ration_.note_end(static_cast<std::uint64_t>(schedule_.staff.memory), allowance_.peak());
 }
 
-void Executor::run(const Pass& pass) {
-  Dispatcher dispatcher(pass, schedule_.staff);
-  std::unique_lock lock(mutex_);
-  pass_ = &pass;
-  dispatcher_ = &dispatcher;
-  hunger_noted_ = Clock::now();
-  if (schedule_.staff.workers == 1 && !dispatcher.fetches()) {
-    // Waking another thread would cost a small read more than the read itself.
-    ++workers_;
-    lock.unlock();
-    drain(true);
-    lock.lock();
-  } else {
-    cpu_pool().grow_to(static_cast<std::size_t>(schedule_.staff.workers));
-    add_worker();
-  }
-  while (!idle_.wait_for(lock, call().poll_interval(),
-                         [&] { return workers_ == 0 && fetches_ == 0; })) {
-    if (error_) continue;
-    try {
-      lock.unlock();
-      tick();
-      lock.lock();
-    } catch (...) {
-      lock.lock();
-      fail_pass();
-    }
-  }
-  if (error_) std::rethrow_exception(error_);
-}
-
-void Executor::fail_pass() {
-  if (!error_) error_ = std::current_exception();
-  call().stop();
-}
-
-// Called before the number of workers changes. Those that were idle waited for what is in flight.
-void Executor::note_hunger() {
-  if (!dispatcher_->fetches()) return;
-  const auto now = Clock::now();
-  const auto waited = now - std::exchange(hunger_noted_, now);
-  if (fetches_ > 0)
-    call().timing().add(Work::storage, (schedule_.staff.workers - workers_) * waited);
-}
-
-void Executor::add_worker() {
-  if (error_ || workers_ == schedule_.staff.workers) return;
-  try {
-    note_hunger();
-    cpu_pool().submit([this] { drain(false); });
-    ++workers_;
-  } catch (...) {
-    fail_pass();
-  }
-}
-
-void Executor::start_fetches() {
-  while (auto step = dispatcher_->next_fetch()) {
-    io_pool().submit(
-        [this, held = std::make_shared<Dispatcher::Step>(std::move(*step))] { fetch(*held); });
-    ++fetches_;
-  }
-}
-
-void Executor::fetch(Dispatcher::Step& step) {
-  std::unique_lock lock(mutex_, std::defer_lock);
-  try {
-    call().check();
-    step.phase->source->fetch(step.box, *step.fetched, allowance_);
-    lock.lock();
-    dispatcher_->fetched(std::move(step));
-    add_worker();
-  } catch (...) {
-    // The task outlives the job, so the job's memory must not stay with it.
-    step.fetched.reset();
-    if (!lock.owns_lock()) lock.lock();
-    fail_pass();
-  }
-  if (--fetches_ == 0) idle_.notify_all();
-}
-
-void Executor::drain(bool on_calling_thread) {
-  std::unique_lock lock(mutex_);
-  std::unique_ptr<Workspace> workspace;
-  bool steps_aside = false;
-  try {
-    if (workspaces_.empty()) workspaces_.push_back(std::make_unique<Workspace>(allowance_, call()));
-    workspace = std::move(workspaces_.back());
-    workspaces_.pop_back();
-    for (int own = -1; !error_ && !steps_aside;) {
-      start_fetches();
-      auto step = dispatcher_->next_step(own);
-      if (const std::int64_t volume = dispatcher_->take_skipped(); pass_->advances) skip(volume);
-      // Tiles may have ended just now, and made room for more.
-      if (!step && dispatcher_->can_fetch()) continue;
-      if (!step) break;
-      add_worker();
-      const bool advances = pass_->advances && step->phase == &pass_->phases.back();
-      lock.unlock();
-
-      on_calling_thread ? tick() : call().check();
-      {
-        const Timed timed(call(), step->phase->work);
-        step->phase->run(*step->tile, step->box, step->fetched.get(), *workspace);
-      }
-      step->fetched.reset();
-      if (advances) count(step->box.volume(), false);
-      steps_aside = !on_calling_thread && cpu_pool().crowded();
-
-      lock.lock();
-      dispatcher_->finished(*step);
-    }
-  } catch (...) {
-    if (!lock.owns_lock()) lock.lock();
-    fail_pass();
-  }
-  if (workspace) workspaces_.push_back(std::move(workspace));
-  note_hunger();
-  --workers_;
-  // To the back of the queue, so that other calls get their turn.
-  if (steps_aside) add_worker();
-  if (workers_ == 0) idle_.notify_all();
-}
+void Executor::run(const Pass& pass) { PassRun(*this, pass).run(); }
 
 void Executor::skip(std::int64_t volume) { count(volume, true); }
 

@@ -1,21 +1,18 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
-#include <exception>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string_view>
 #include <vector>
 
-#include "engine/dispatcher.h"
+#include "engine/pass.h"
 #include "engine/ration.h"
 
 namespace headrace {
 
 // Runs the passes of one job on the shared pools, holding the job's memory for as long as it lives.
-// A worker that finds no step returns to its pool: none ever waits for memory or for another.
+// All of that memory is taken before the first step, so a worker waits only for storage.
 class Executor {
  public:
   // Waits until the schedule's memory is free. `activity` is what progress reports call the job.
@@ -42,15 +39,10 @@ class Executor {
   void report_end();
 
  private:
+  class PassRun;
+
   void count(std::int64_t volume, bool skipped);
   std::uint64_t held();
-  void drain(bool on_calling_thread);
-  void fetch(Dispatcher::Step& step);
-  // These need mutex_.
-  void start_fetches();
-  void add_worker();
-  void fail_pass();
-  void note_hunger();
 
   const Schedule& schedule_;
   Ration& ration_;
@@ -63,16 +55,8 @@ class Executor {
   Meter own_meter_;
   Meter& meter_;  // That, or the one that the call's jobs share.
   std::atomic<std::int64_t> done_ = 0;
-
-  std::mutex mutex_;  // Guards all below.
-  std::condition_variable idle_;
-  std::vector<std::unique_ptr<Workspace>> workspaces_;  // Those that no worker has.
-  const Pass* pass_ = nullptr;
-  Dispatcher* dispatcher_ = nullptr;
-  int workers_ = 0;
-  int fetches_ = 0;
-  Clock::time_point hunger_noted_;
-  std::exception_ptr error_;
+  // One for each worker, made on first use and kept from pass to pass.
+  std::vector<std::unique_ptr<Workspace>> workspaces_;
 };
 
 }  // namespace headrace

@@ -1,11 +1,10 @@
 #include "engine/read.h"
 
-#include <future>
 #include <mutex>
 #include <optional>
 #include <set>
 
-#include "base/thread_pool.h"
+#include "base/background_task.h"
 #include "engine/recent_reads.h"
 #include "engine/recent_shards.h"
 #include "store/back_off.h"
@@ -17,32 +16,6 @@ class Discard final : public Receiver {
  public:
   void put(const Box& /*box*/, const Values& /*values*/) override {}
   void absent(const Box& /*box*/) override {}
-};
-
-// Asks for the array's metadata while its chunks are fetched, which usually spares a round trip
-// afterwards. What it finds wrong is found again then.
-class EarlyCheck {
- public:
-  explicit EarlyCheck(const Region& region) {
-    const auto task =
-        std::make_shared<std::packaged_task<void()>>([&] { region.require_current(own_); });
-    ended_ = task->get_future();
-    io_pool().submit([task] { (*task)(); });
-  }
-  EarlyCheck(const EarlyCheck&) = delete;
-  EarlyCheck& operator=(const EarlyCheck&) = delete;
-  ~EarlyCheck() {
-    own_.stop();
-    ended_.wait();
-  }
-
-  void wait(Call& call) const {
-    while (ended_.wait_for(call.poll_interval()) != std::future_status::ready) call.check();
-  }
-
- private:
-  Call own_;
-  std::future<void> ended_;
 };
 
 // The plan is for all of the region. Its boxes may be few, or have only one step each.
@@ -120,11 +93,15 @@ void read_region(const Region& region, const std::shared_ptr<Store>& store, Rece
   recall_shards(region, source.cache());
   const std::uint64_t edition = region.edition();
   const MetadataWatch* const watch = region.metadata->watch.get();
-  std::optional<EarlyCheck> check;
+  // Asking for the array's metadata while its chunks are fetched usually spares a round trip
+  // afterwards. An error of this check is ignored, since settle() finds it again.
+  std::optional<Call> check_call;
+  std::optional<BackgroundTask> check;
   // A recalled shard is known to be the array's.
   if (watch != nullptr && watch->gains_by_check(*region.store, executor.call()) &&
       source.cache().objects().empty()) {
-    check.emplace(region);
+    check_call.emplace();
+    check.emplace(io_pool(), *check_call, [&] { region.require_current(*check_call); });
   }
   region.blaming_replacement([&] { read(region.all()); });
   if (check) check->wait(executor.call());

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <future>
 #include <mutex>
 
+#include "base/background_task.h"
 #include "base/fail.h"
 #include "base/os.h"
-#include "base/thread_pool.h"
 #include "base/timing.h"
 #include "store/net/fork_safety.h"
 
@@ -57,20 +56,6 @@ Opened& open_recent(std::uint64_t serial, Access& access) {
   return opened;
 }
 
-void run_elsewhere(Call& call, FunctionRef<void()> work) {
-  const auto task = std::make_shared<std::packaged_task<void()>>(work);
-  std::future<void> done = task->get_future();
-  job_pool().submit([task] { (*task)(); });
-  try {
-    while (done.wait_for(std::chrono::milliseconds(10)) != std::future_status::ready) call.check();
-  } catch (...) {
-    call.stop();
-    done.wait();
-    throw;
-  }
-  done.get();
-}
-
 }  // namespace
 
 Source::Source(Container file, std::string name)
@@ -91,7 +76,9 @@ void Source::use(Task task, Call& call, Work work) const {
     return run(task, call, work);
   }
   if (task == Task::lengthy || file_.remote()) {
-    return run_elsewhere(call, [&] { run(task, call, work); });
+    BackgroundTask background(job_pool(), call, [&] { run(task, call, work); });
+    if (const std::exception_ptr error = background.wait(call)) std::rethrow_exception(error);
+    return;
   }
   Call quiet;
   quiet.timing().leave_uncounted();

@@ -1,13 +1,10 @@
 #include "ops/load/feed.h"
 
 #include "base/per_process.h"
-#include "base/thread_pool.h"
 #include "base/timing.h"
 
 namespace headrace::loading {
 namespace {
-
-constexpr auto kFeedTick = std::chrono::milliseconds(25);
 
 struct ThisProcess {};
 
@@ -43,7 +40,10 @@ Feed::Feed(Errand errand, Call& caller)
       ration_(call_, "loader"),
       plan_(plan_feed(*errand_.catalog, errand_.order,
                       errand_.whole.empty() ? errand_.sizes() : std::vector<std::size_t>(), ration_,
-                      caller)) {
+                      caller)),
+      workspaces_(static_cast<std::size_t>(plan_.workers)),
+      workers_({.pool = cpu_pool(), .max_workers = plan_.workers}, call_,
+               [this](Lock& lock, int worker) { return run_step(lock, worker); }) {
   allowance_.emplace(ration_.budget(), plan_.limit, plan_.memory, caller);
   if (errand_.whole.empty()) allowance_->make_lasting();
   allowance_->charge(plan_.overhead);
@@ -52,37 +52,45 @@ Feed::Feed(Errand errand, Call& caller)
                               .threads = caller.options().threads.value_or(settings().threads),
                               .few_requests = plan_.few_requests,
                               .remote_source = plan_.requests > 0});
-  cpu_pool().grow_to(static_cast<std::size_t>(plan_.workers));
-  const Lock lock(mutex_);
-  add_worker();
+  const Lock lock = workers_.lock();
+  workers_.wake_worker();
 }
 
 bool Feed::inherited() const { return process_ != &per_process<ThisProcess>(); }
 
 std::optional<Loader::Batch> Feed::next(Call& caller, FunctionRef<void()> tick) {
   pass_on_messages(call_, caller);
-  Lock lock(mutex_);
-  const auto has_news = [&] { return halted_ || conveyor_->has_batch() || conveyor_->ended(); };
-  while (!has_news()) {
+  Lock lock = workers_.lock();
+  const auto has_news = [&] {
+    return workers_.halted() || conveyor_->has_batch() || conveyor_->ended();
+  };
+  const auto ask_for_batch = [&] {
+    if (has_news()) return;
     conveyor_->ask();
-    add_worker();
-    if (changed_.wait_for(lock, kFeedTick, has_news)) break;
-    lock.unlock();
+    workers_.wake_worker();
+  };
+  const auto poll = [&] {
     pass_on_messages(call_, caller);
     caller.check();
     tick();
-    lock.lock();
-  }
+    // Another thread may have taken the batch that this one asked for.
+    const Lock again = workers_.lock();
+    ask_for_batch();
+  };
+  ask_for_batch();
+  wait_until(lock, workers_.changed(), has_news, {.poll = poll});
+
   // Batches that were full before a failure are still good.
-  if (!conveyor_ || !conveyor_->has_batch() || (halted_ && !error_)) {
+  const bool stopped = workers_.halted() && !workers_.error();
+  if (stopped || !conveyor_ || !conveyor_->has_batch()) {
     end(lock);
-    if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+    if (const std::exception_ptr error = workers_.take_error()) std::rethrow_exception(error);
     return std::nullopt;
   }
   conveyor_->ask();
   Conveyor::Filled filled = conveyor_->take_batch();
   if (conveyor_->ended()) end(lock);
-  add_worker();
+  workers_.wake_worker();
   lock.unlock();
   Loader::Batch batch = {std::move(filled.indices)};
   for (auto& memory : filled.values) {
@@ -102,27 +110,25 @@ std::shared_ptr<void> Feed::lend(std::size_t field, BatchShelf::Pointer memory) 
 }
 
 void Feed::take_back(std::size_t field, BatchShelf::Pointer memory) {
-  const Lock lock(mutex_);
-  if (halted_) return;
+  const Lock lock = workers_.lock();
+  if (workers_.halted()) return;
   try {
     memory = conveyor_->take_back(field, std::move(memory));
-    add_worker();
+    workers_.wake_worker();
   } catch (...) {
-    note_failure();
+    workers_.fail();
   }
 }
 
 void Feed::stop() {
-  Lock lock(mutex_);
+  Lock lock = workers_.lock();
   end(lock);
-  error_ = nullptr;
+  workers_.take_error();
 }
 
 void Feed::end(Lock& lock) {
-  halted_ = true;
   call_.stop();
-  changed_.notify_all();
-  changed_.wait(lock, [&] { return workers_ == 0 && fetches_ == 0; });
+  workers_.halt_and_wait(lock);
   if (!allowance_) return;
   stats_ = call_.stats();
   stats_.peak_memory = allowance_->peak();
@@ -133,7 +139,7 @@ void Feed::end(Lock& lock) {
 }
 
 Stats Feed::stats() {
-  const Lock lock(mutex_);
+  const Lock lock = workers_.lock();
   if (!allowance_) return stats_;
   Stats stats = call_.stats();
   stats.peak_memory = allowance_->peak();
@@ -141,96 +147,50 @@ Stats Feed::stats() {
 }
 
 std::uint64_t Feed::held() {
-  const Lock lock(mutex_);
+  const Lock lock = workers_.lock();
   return allowance_ ? allowance_->held() : 0;
 }
 
-// A failure stops the call, so other threads may report that stop before it.
-void Feed::note_failure() {
-  bool interrupt = false;
-  try {
-    throw;
-  } catch (const Error& error) {
-    interrupt = error.kind() == ErrorKind::interrupted;
-  } catch (...) {  // NOLINT(bugprone-empty-catch): it is kept below.
-  }
-  if (!halted_ || (only_interrupted_ && !interrupt)) {
-    error_ = std::current_exception();
-    only_interrupted_ = interrupt;
-  }
-  halted_ = true;
-  call_.stop();
-  changed_.notify_all();
+bool Feed::run_step(Lock& lock, int worker) {
+  start_prefetches();
+  // Deliveries come first: they free slots, and find what was just decoded in the CPU's cache.
+  return deliver(lock) || read(lock, worker);
 }
 
-// Called before the number of workers changes. Those that were idle waited for what is in flight.
-void Feed::note_hunger() {
-  if (plan_.requests == 0) return;
-  const auto now = Clock::now();
-  const auto waited = now - std::exchange(hunger_noted_, now);
-  if (fetches_ > 0) call_.timing().add(Work::storage, (plan_.workers - workers_) * waited);
-}
-
-void Feed::add_worker() {
-  if (halted_ || workers_ == plan_.workers) return;
-  try {
-    note_hunger();
-    cpu_pool().submit([this] { drain(); });
-    ++workers_;
-  } catch (...) {
-    note_failure();
-  }
-}
-
-void Feed::start_fetches() {
+void Feed::start_prefetches() {
   while (requests_ < plan_.requests) {
-    auto step = conveyor_->next_step();
-    if (!step) return;
+    auto next = conveyor_->next_step();
+    if (!next) return;
     ++requests_;
-    if (!step->load->fetches()) {
-      fetched_.push_back(std::move(*step));
+    if (!next->load->fetches()) {
+      fetched_.push_back(std::move(*next));
       continue;
     }
-    step->fetched = std::make_unique<Fetched>();
-    if (fetches_ == 0) note_hunger();
-    io_pool().submit(
-        [this, held = std::make_shared<Conveyor::Step>(std::move(*step))] { fetch(*held); });
-    ++fetches_;
+    next->fetched = std::make_unique<Fetched>();
+    workers_.start_prefetch([this, step = std::make_shared<Conveyor::Step>(std::move(*next))] {
+      call_.check();
+      step->load->fetch(step->box, *step->fetched, *allowance_);
+      const Lock lock = workers_.lock();
+      fetched_.push_back(std::move(*step));
+      workers_.wake_worker();
+    });
   }
-}
-
-void Feed::fetch(Conveyor::Step& step) {
-  Lock lock(mutex_, std::defer_lock);
-  try {
-    call_.check();
-    step.load->fetch(step.box, *step.fetched, *allowance_);
-    lock.lock();
-    fetched_.push_back(std::move(step));
-    add_worker();
-  } catch (...) {
-    // The task outlives the feed, so the feed's memory must not stay with it.
-    step = {};
-    if (!lock.owns_lock()) lock.lock();
-    note_failure();
-  }
-  if (--fetches_ == 0 && halted_) changed_.notify_all();
 }
 
 bool Feed::deliver(Lock& lock) {
   const auto delivery = conveyor_->next_delivery();
   if (!delivery) return false;
-  add_worker();
-  lock.unlock();
+  workers_.wake_worker();
   {
+    const ScopedUnlock unlocked(lock);
     const Timed timed(call_, Work::decode);
     delivery->run();
   }
-  lock.lock();
-  if (conveyor_->finished(*delivery)) changed_.notify_all();
+  if (conveyor_->finished(*delivery)) workers_.changed().notify_all();
   return true;
 }
 
-bool Feed::read(Lock& lock, Workspace& workspace) {
+bool Feed::read(Lock& lock, int worker) {
   std::optional<Conveyor::Step> step;
   if (plan_.requests == 0) {
     step = conveyor_->next_step();
@@ -239,43 +199,18 @@ bool Feed::read(Lock& lock, Workspace& workspace) {
     fetched_.pop_front();
   }
   if (!step) return false;
-  add_worker();
-  lock.unlock();
+  workers_.wake_worker();
+  std::unique_ptr<Workspace>& workspace = workspaces_[worker];
+  if (!workspace) workspace = std::make_unique<Workspace>(*allowance_, call_);
   {
+    const ScopedUnlock unlocked(lock);
     const Timed timed(call_, Work::decode);
-    step->load->read(step->box, step->fetched.get(), workspace);
+    step->load->read(step->box, step->fetched.get(), *workspace);
     step->fetched.reset();
   }
-  lock.lock();
   conveyor_->finished(*step);
   if (plan_.requests > 0) --requests_;
   return true;
-}
-
-void Feed::drain() {
-  Lock lock(mutex_);
-  std::unique_ptr<Workspace> workspace;
-  bool steps_aside = false;
-  try {
-    if (workspaces_.empty()) workspaces_.push_back(std::make_unique<Workspace>(*allowance_, call_));
-    workspace = std::move(workspaces_.back());
-    workspaces_.pop_back();
-    while (!halted_ && !steps_aside) {
-      start_fetches();
-      // Deliveries come first: they free slots, and find what was just read in the cache.
-      if (!deliver(lock) && !read(lock, *workspace)) break;
-      steps_aside = cpu_pool().crowded();
-    }
-  } catch (...) {
-    if (!lock.owns_lock()) lock.lock();
-    note_failure();
-  }
-  if (workspace) workspaces_.push_back(std::move(workspace));
-  note_hunger();
-  --workers_;
-  // To the back of the queue, so that other calls get their turn.
-  if (steps_aside) add_worker();
-  if (workers_ == 0 && halted_) changed_.notify_all();
 }
 
 }  // namespace headrace::loading

@@ -1,12 +1,10 @@
 #pragma once
 
-#include <condition_variable>
 #include <deque>
-#include <exception>
 #include <memory>
-#include <mutex>
 #include <optional>
 
+#include "base/worker_group.h"
 #include "ops/load/conveyor.h"
 
 namespace headrace::loading {
@@ -31,19 +29,13 @@ class Feed : public std::enable_shared_from_this<Feed> {
   bool inherited() const;
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
-
-  void drain();
-  void fetch(Conveyor::Step& step);
   std::shared_ptr<void> lend(std::size_t field, BatchShelf::Pointer memory);
   void take_back(std::size_t field, BatchShelf::Pointer memory);
-  // These need mutex_.
+  // These need the lock of workers_.
+  bool run_step(Lock& lock, int worker);
   bool deliver(Lock& lock);
-  bool read(Lock& lock, Workspace& workspace);
-  void start_fetches();
-  void note_hunger();
-  void add_worker();
-  void note_failure();
+  bool read(Lock& lock, int worker);
+  void start_prefetches();
   void end(Lock& lock);
 
   const void* const process_;
@@ -52,20 +44,14 @@ class Feed : public std::enable_shared_from_this<Feed> {
   Ration ration_;
   const FeedPlan plan_;
 
-  std::mutex mutex_;  // Guards all below.
-  std::condition_variable changed_;
+  // The lock of workers_ guards all below.
   std::optional<Allowance> allowance_;  // This and the next are empty once it has ended.
   std::optional<Conveyor> conveyor_;
-  std::vector<std::unique_ptr<Workspace>> workspaces_;  // Those that no worker has.
+  std::vector<std::unique_ptr<Workspace>> workspaces_;  // One for each worker.
   std::deque<Conveyor::Step> fetched_;
-  int workers_ = 0;
-  int fetches_ = 0;
   int requests_ = 0;  // From the start of a fetch until its bytes are decoded.
-  Clock::time_point hunger_noted_ = Clock::now();
-  bool halted_ = false;
-  std::exception_ptr error_;
-  bool only_interrupted_ = false;
-  Stats stats_;  // Once it has ended.
+  Stats stats_;       // Once it has ended.
+  WorkerGroup workers_;
 };
 
 }  // namespace headrace::loading

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/thread_pool.h"
 #include "base/timing.h"
 #include "ops/stream/layer_encoder.h"
 
@@ -13,6 +12,11 @@ constexpr std::size_t kStreamStepSize = 1 * kMiB;
 // Each publication rewrites the metadata, which a bucket allows about once a second.
 constexpr std::chrono::milliseconds kLocalPublicationInterval(20);
 constexpr std::chrono::milliseconds kRemotePublicationInterval(1200);
+
+ThreadPool& pool_for(const Course& course, const Provisions& provisions) {
+  // Workers that mostly wait for the store must not hold up the process's other calls.
+  return provisions.direct || course.store->remote() ? job_pool() : cpu_pool();
+}
 
 }  // namespace
 
@@ -27,7 +31,13 @@ Conveyor::Conveyor(const Course& course, const Provisions& provisions, Outlet& o
       allowance_(allowance),
       call_(call),
       step_(static_cast<std::int64_t>(ceil_div(kStreamStepSize, course.metadata.codecs.size()))),
-      flushed_(tally.taken) {
+      flushed_(tally.taken),
+      desks_(static_cast<std::size_t>(provisions.workers)),
+      // After an error, earlier layers and the other levels of a pyramid are still saved.
+      workers_({.pool = pool_for(course, provisions),
+                .max_workers = provisions.workers,
+                .error_stops_call = false},
+               call, [this](Lock& lock, int worker) { return encode_step(lock, worker); }) {
   // Fresh pages are slow, and the camera does not wait. Further sheets are only for a backlog.
   while (std::ssize(sheets_) < std::min(provisions.sheets, 2)) {
     sheets_.push_back(
@@ -43,22 +53,20 @@ Conveyor::Conveyor(const Course& course, const Provisions& provisions, Outlet& o
 }
 
 Conveyor::~Conveyor() {
-  std::unique_lock lock(mutex_);
-  first_lost_ = 0;
-  if (workers_ > 0 || publishing_) call_.stop();
-  changed_.notify_all();
-  changed_.wait(lock, [&] { return workers_ == 0 && !publishing_; });
+  Lock lock = workers_.lock();
+  if (!workers_.idle()) call_.stop();
+  workers_.halt_and_wait(lock);
 }
 
-bool Conveyor::wait(std::unique_lock<std::mutex>& lock, Vigil& vigil, FunctionRef<bool()> done) {
-  const bool in_time =
-      vigil.wait(lock, changed_, [&] { return error_ ? workers_ == 0 && !publishing_ : done(); });
-  if (in_time && error_) std::rethrow_exception(error_);
+bool Conveyor::wait(Lock& lock, Vigil& vigil, FunctionRef<bool()> done) {
+  const auto done_or_failed = [&] { return workers_.error() ? workers_.idle() : done(); };
+  const bool in_time = vigil.wait(lock, workers_.changed(), done_or_failed);
+  if (in_time && workers_.error()) std::rethrow_exception(workers_.error());
   return in_time;
 }
 
 void Conveyor::take_sheet() {
-  std::unique_lock lock(mutex_);
+  Lock lock = workers_.lock();
   if (free_.empty()) {
     sheets_.push_back(
         std::make_unique<Sheet>(course_, provisions_.direct, provisions_.scratch, allowance_));
@@ -78,7 +86,7 @@ std::int64_t Conveyor::room(Vigil& vigil) {
     return std::ssize(loads_) < provisions_.layers_under_way() &&
            (!free_.empty() || std::ssize(sheets_) < provisions_.sheets);
   };
-  std::unique_lock lock(mutex_);
+  Lock lock = workers_.lock();
   if (!wait(lock, vigil, has_room)) return 0;
   lock.unlock();
   if (filling_ == nullptr) take_sheet();
@@ -101,13 +109,13 @@ void Conveyor::put(const Values& frames, std::int64_t count) {
   tally_.taken = first + count;
   const std::int64_t layer = course_.layers.holding(first);
   if (first + count < course_.layers.first_frame(layer + 1)) return;
-  const std::scoped_lock lock(mutex_);
+  const Lock lock = workers_.lock();
   send({.kind = Stage::Kind::full, .layer = layer, .end = first + count});
   filling_ = nullptr;
 }
 
 void Conveyor::start_flush(Stage::Kind kind, bool again, Vigil& vigil) {
-  std::unique_lock lock(mutex_);
+  Lock lock = workers_.lock();
   wait(lock, vigil,
        [&] { return loads_.empty() || loads_.back().stage.kind == Stage::Kind::full; });
   const std::int64_t end = tally_.taken;
@@ -121,8 +129,8 @@ void Conveyor::start_flush(Stage::Kind kind, bool again, Vigil& vigil) {
 }
 
 void Conveyor::await(Vigil& vigil) {
-  std::unique_lock lock(mutex_);
-  wait(lock, vigil, [&] { return loads_.empty() && workers_ == 0 && !publishing_; });
+  Lock lock = workers_.lock();
+  wait(lock, vigil, [&] { return loads_.empty() && workers_.idle(); });
 }
 
 void Conveyor::send(Stage stage) {
@@ -130,7 +138,7 @@ void Conveyor::send(Stage stage) {
       stage.kind == Stage::Kind::flush || flushed_ > course_.layers.first_frame(stage.layer);
   const std::int64_t chunks = stage.has_chunks ? course_.layers.blocks() : 0;
   loads_.push_back({.stage = stage, .sheet = filling_, .chunks = chunks, .left = chunks});
-  start_tasks();
+  start_ready_work();
 }
 
 Conveyor::Load* Conveyor::next_load() {
@@ -151,88 +159,79 @@ Conveyor::Load* Conveyor::last_encoded() {
 }
 
 bool Conveyor::hurried() const {
-  return first_lost_ < INT64_MAX || 2 * std::ssize(loads_) >= provisions_.layers_under_way() ||
+  return workers_.halted() || workers_.error() ||
+         2 * std::ssize(loads_) >= provisions_.layers_under_way() ||
          loads_.back().stage.kind != Stage::Kind::full;
 }
 
-void Conveyor::start_tasks() {
-  try {
-    // Workers that wait for the store must not hold up the process's other calls.
-    const bool wait_much = provisions_.direct || course_.store->remote();
-    if (!wait_much) cpu_pool().grow_to(static_cast<std::size_t>(provisions_.workers));
-    for (; workers_ < provisions_.workers && next_load() != nullptr; ++workers_)
-      (wait_much ? job_pool() : cpu_pool()).submit([this] { work(); });
-    if (const Load* load = last_encoded(); load != nullptr) {
-      tally_.written = load->stage.end;
-      if (!publishing_ && load->stage.layer < first_lost_) {
-        job_pool().submit([this] { publish(); });
-        publishing_ = true;
-      }
+void Conveyor::start_ready_work() {
+  if (next_load() != nullptr) workers_.wake_worker();
+  if (const Load* load = last_encoded(); load != nullptr) {
+    tally_.written = load->stage.end;
+    if (!publishing_ && load->stage.layer < first_lost_) {
+      publishing_ = true;
+      workers_.start_task(job_pool(), [this] { publish(); });
     }
-  } catch (...) {
-    fail_with_current();
-    first_lost_ = 0;
   }
-  changed_.notify_all();
+  workers_.changed().notify_all();
 }
 
-void Conveyor::fail_with_current() {
-  if (!error_) error_ = std::current_exception();
+// For a catch block.
+void Conveyor::lose_layers_from(std::int64_t layer) {
+  workers_.record_error();
+  first_lost_ = std::min(first_lost_, layer);
 }
 
-// It takes one step, so that the pool's other tasks get their turns.
-void Conveyor::work() {
-  std::unique_lock lock(mutex_);
-  if (Load* const load = next_load()) {
-    const std::int64_t first = load->next;
-    const std::int64_t last = load->next = std::min(first + step_, load->chunks);
-    std::unique_ptr<Desk> desk;
-    try {
-      if (desks_.empty()) desks_.push_back(std::make_unique<Desk>(allowance_, call_));
-      desk = std::move(desks_.back());
-      desks_.pop_back();
-      lock.unlock();
+bool Conveyor::encode_step(Lock& lock, int worker) {
+  Load* const load = next_load();
+  if (load == nullptr) return false;
+  const std::int64_t first = load->next;
+  const std::int64_t last = std::min(first + step_, load->chunks);
+  load->next = last;
+  if (next_load() != nullptr) workers_.wake_worker();
+  try {
+    std::unique_ptr<Desk>& desk = desks_[worker];
+    if (!desk) desk = std::make_unique<Desk>(allowance_, call_);
+    {
+      const ScopedUnlock unlocked(lock);
       ledger_.confirm_owner(call_);
       encode_chunks(course_, load->stage, first, last, *load->sheet, outlet_, *desk);
-      lock.lock();
-      desks_.push_back(std::move(desk));
-      load->left -= last - first;
-      if (load->left == 0 && load->stage.kind == Stage::Kind::full) free_.push_back(load->sheet);
-    } catch (...) {
-      if (!lock) lock.lock();
-      fail_with_current();
-      first_lost_ = std::min(first_lost_, load->stage.layer);
     }
+    load->left -= last - first;
+    if (load->left == 0 && load->stage.kind == Stage::Kind::full) free_.push_back(load->sheet);
+  } catch (...) {
+    // The step may have left chunks in the worker's buffers, which must not reach another layer.
+    desks_[worker].reset();
+    lose_layers_from(load->stage.layer);
   }
-  --workers_;
-  start_tasks();
+  start_ready_work();
+  return true;
 }
 
 void Conveyor::publish() {
-  std::unique_lock lock(mutex_);
-  changed_.wait_until(lock, next_publication_, [&] { return hurried(); });
+  Lock lock = workers_.lock();
+  workers_.changed().wait_until(lock, next_publication_, [&] { return hurried(); });
   Load* const last = last_encoded();
   const Stage stage = last->stage;
-  lock.unlock();
   try {
-    const Timed timed(call_, Work::write);
-    call_.check();
-    ledger_.confirm_owner(call_);
-    const std::int64_t frames = outlet_.publish(stage);
-    ledger_.claim_frames(frames, stage.kind == Stage::Kind::last, call_);
-    tally_.safe = frames;
-    lock.lock();
+    {
+      const ScopedUnlock unlocked(lock);
+      const Timed timed(call_, Work::write);
+      call_.check();
+      ledger_.confirm_owner(call_);
+      const std::int64_t frames = outlet_.publish(stage);
+      ledger_.claim_frames(frames, stage.kind == Stage::Kind::last, call_);
+      tally_.safe = frames;
+    }
     while (&loads_.front() != last) loads_.pop_front();
     loads_.pop_front();
   } catch (...) {
-    lock.lock();
-    fail_with_current();
-    first_lost_ = 0;
+    lose_layers_from(0);
   }
   next_publication_ = Clock::now() + (course_.store->remote() ? kRemotePublicationInterval
                                                               : kLocalPublicationInterval);
   publishing_ = false;
-  start_tasks();
+  start_ready_work();
 }
 
 }  // namespace headrace

@@ -1,13 +1,11 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
-#include <exception>
 #include <list>
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "base/worker_group.h"
 #include "ops/stream/ledger.h"
 #include "ops/stream/outlet.h"
 #include "ops/stream/provisions.h"
@@ -55,16 +53,16 @@ class Conveyor {
   };
 
   void take_sheet();
-  void work();
   void publish();
-  // These need mutex_.
-  bool wait(std::unique_lock<std::mutex>& lock, Vigil& vigil, FunctionRef<bool()> done);
+  // These need the lock of workers_.
+  bool encode_step(Lock& lock, int worker);
+  bool wait(Lock& lock, Vigil& vigil, FunctionRef<bool()> done);
   void send(Stage stage);
   Load* next_load();
   Load* last_encoded();
   bool hurried() const;
-  void start_tasks();
-  void fail_with_current();
+  void start_ready_work();
+  void lose_layers_from(std::int64_t layer);
 
   const Course& course_;
   const Provisions provisions_;
@@ -79,17 +77,15 @@ class Conveyor {
   Sheet* filling_ = nullptr;
   std::int64_t flushed_;
 
-  std::mutex mutex_;  // Guards all below.
-  std::condition_variable changed_;
+  // The lock of workers_ guards all below.
   std::vector<Sheet*> free_;
-  std::vector<std::unique_ptr<Desk>> desks_;  // Those that no worker has.
+  std::vector<std::unique_ptr<Desk>> desks_;  // One for each worker.
   std::list<Load> loads_;
-  int workers_ = 0;
   bool publishing_ = false;
   Clock::time_point next_publication_;
-  std::exception_ptr error_;
   // After a failure, only the layers before this one go on.
   std::int64_t first_lost_ = INT64_MAX;
+  WorkerGroup workers_;
 };
 
 }  // namespace headrace

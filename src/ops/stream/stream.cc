@@ -10,7 +10,6 @@
 namespace headrace {
 namespace {
 
-constexpr std::chrono::milliseconds kStreamPollInterval(20);
 constexpr std::chrono::milliseconds kStreamReportInterval(100);
 // Between two looks for an interrupt, a stack is copied this far.
 constexpr std::size_t kLongestStreamCopy = 32 * kMiB;
@@ -119,7 +118,7 @@ class Stream::State {
   // One call's callbacks, which run while it waits.
   struct Caller {
     void operator()() const {
-      if (Clock::now() - last_poll < kStreamPollInterval) return;
+      if (Clock::now() - last_poll < Call::kPollInterval) return;
       has_thrown = true;
       if (run.interrupted && run.interrupted()) throw Error(ErrorKind::interrupted, "interrupted");
       state.report(run, false);

@@ -1,32 +1,23 @@
 #pragma once
 
-#include <condition_variable>
-#include <mutex>
 #include <optional>
 
-#include "base/call.h"
-#include "base/function_ref.h"
+#include "base/wait.h"
 
 namespace headrace {
 
-// How one call of a stream waits.
+// How one call of a stream waits, and for how long it has.
 struct Vigil {
   // Waits with `lock` until `done`. False if the deadline comes first.
-  bool wait(std::unique_lock<std::mutex>& lock, std::condition_variable& changed,
-            FunctionRef<bool()> done) {
-    constexpr std::chrono::milliseconds kNap(20);
-    while (!done()) {
-      const auto start = Clock::now();
-      if (deadline && start >= *deadline) return false;
-      if (!changed.wait_until(lock, std::min(start + kNap, deadline.value_or(start + kNap)),
-                              done)) {
-        lock.unlock();
-        poll();
-        lock.lock();
-      }
-      waited += Clock::now() - start;
-    }
-    return true;
+  bool wait(Lock& lock, std::condition_variable& changed, FunctionRef<bool()> done) {
+    if (done()) return true;
+    if (deadline && Clock::now() >= *deadline) return false;
+    const struct Stopwatch {
+      Clock::duration& total;
+      Clock::time_point start = Clock::now();
+      ~Stopwatch() { total += Clock::now() - start; }
+    } stopwatch = {waited};
+    return wait_until(lock, changed, done, {.poll = poll, .deadline = deadline});
   }
 
   FunctionRef<void()> poll;  // Throws to end the call.

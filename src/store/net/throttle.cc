@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/wait.h"
+
 namespace headrace::net {
 namespace {
 
@@ -16,14 +18,11 @@ constexpr auto kCarefulTime = std::chrono::seconds(10);
 Throttle::Throttle(int most) : most_(std::max(most, 1)), limit_(std::min(kFirstLimit, most_)) {}
 
 std::uint64_t Throttle::enter(Call& call) {
-  while (true) {
-    call.check();  // Outside the lock: it may run the user's code.
-    std::unique_lock lock(mutex_);
-    if (room_.wait_for(lock, call.poll_interval(), [&] { return in_flight_ + 1 <= limit_; })) {
-      ++in_flight_;
-      return cuts_;
-    }
-  }
+  call.check();
+  Lock lock(mutex_);
+  wait_until(lock, room_, [&] { return in_flight_ + 1 <= limit_; }, call);
+  ++in_flight_;
+  return cuts_;
 }
 
 void Throttle::leave(std::uint64_t ticket, Outcome outcome) {

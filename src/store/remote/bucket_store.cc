@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/os.h"
 #include "base/per_process.h"
+#include "base/wait.h"
 #include "store/remote/parallel.h"
 #include "store/remote/remote_object.h"
 
@@ -19,12 +20,7 @@ class KeyLock {
   KeyLock(const Bucket& bucket, std::string_view key, Call& call)
       : name_(fmt::format("{}/{}", bucket.identity(), key)) {
     std::unique_lock lock(all_.mutex);
-    while (!all_.freed.wait_for(lock, std::chrono::milliseconds(20),
-                                [&] { return all_.names.insert(name_).second; })) {
-      lock.unlock();
-      call.check();
-      lock.lock();
-    }
+    wait_until(lock, all_.freed, [&] { return all_.names.insert(name_).second; }, call);
   }
   KeyLock(const KeyLock&) = delete;
   KeyLock& operator=(const KeyLock&) = delete;

@@ -1,85 +1,53 @@
 #include "store/remote/parallel.h"
 
+#include <algorithm>
 #include <atomic>
-#include <condition_variable>
-#include <exception>
-#include <memory>
-#include <mutex>
 #include <utility>
 
+#include "base/at_once.h"
 #include "base/per_process.h"
-#include "base/thread_pool.h"
 #include "base/timing.h"
 
 namespace headrace::remote {
 namespace {
 
-// Store::kTransportMemory allows for their requests.
-constexpr int kMostAssistants = 12;
+// kTransportMemory has room for the requests of this many.
+constexpr std::size_t kMaxExtraTransfers = 12;
 
-struct Assistants {
-  std::atomic<int> count = 0;
+// As many of the process's extra transfers as are free, up to a wanted number.
+class TransferPermits {
+ public:
+  explicit TransferPermits(std::size_t wanted) {
+    std::size_t taken = all_.taken;
+    do {
+      count_ = std::min(wanted, kMaxExtraTransfers - taken);
+    } while (!all_.taken.compare_exchange_weak(taken, taken + count_));
+  }
+  TransferPermits(const TransferPermits&) = delete;
+  TransferPermits& operator=(const TransferPermits&) = delete;
+  ~TransferPermits() { all_.taken -= count_; }
+
+  std::size_t count() const { return count_; }
+
+ private:
+  struct All {
+    std::atomic<std::size_t> taken = 0;
+  };
+
+  All& all_ = per_process<All>();
+  std::size_t count_ = 0;
 };
 
-// Outlives the loop, since an assistant may get its thread only after all is done.
-struct Loop {
-  Loop(std::size_t size, FunctionRef<void(std::size_t, Call&)> body, RunOptions options)
-      : count(size), task(body), call(std::move(options)) {}
-
-  // False if nothing is left.
-  bool run_one() {
-    std::unique_lock lock(mutex);
-    if (next == count || failure) return false;
-    const std::size_t index = next++;
-    ++running;
-    lock.unlock();
-    guard([&] { task(index, call); });
-    lock.lock();
-    if (--running == 0) idle.notify_all();
-    return true;
+void run_with_permits(std::size_t count, Call& call, FunctionRef<void(std::size_t, Call&)> task) {
+  for (std::size_t first = 0; first < count;) {
+    const std::size_t wanted = std::min(count - first - 1, kMaxExtraTransfers);
+    const TransferPermits permits(wanted);
+    const std::size_t width = permits.count() + 1;
+    // With too few permits, run one task on each thread and then ask again.
+    const std::size_t tasks = permits.count() == wanted ? count - first : width;
+    for_each_at_once(tasks, width, call, [&](std::size_t index) { task(first + index, call); });
+    first += tasks;
   }
-
-  void guard(FunctionRef<void()> work) {
-    try {
-      work();
-    } catch (...) {
-      const std::scoped_lock lock(mutex);
-      if (!failure) failure = std::current_exception();
-      call.stop();
-    }
-  }
-
-  bool ended() {
-    std::unique_lock lock(mutex);
-    if (!idle.wait_for(lock, std::chrono::milliseconds(20), [&] { return running == 0; })) {
-      return false;
-    }
-    next = count;
-    return true;
-  }
-
-  const std::size_t count;
-  const FunctionRef<void(std::size_t, Call&)> task;
-  Call call;
-  std::mutex mutex;  // Guards all below.
-  std::condition_variable idle;
-  std::size_t next = 0;
-  std::size_t running = 0;
-  std::exception_ptr failure;
-};
-
-// The count is given back when the pool lets go of the task.
-bool hire(const std::shared_ptr<Loop>& loop) {
-  std::atomic<int>& count = per_process<Assistants>().count;
-  const bool vacant = ++count <= kMostAssistants;
-  const std::shared_ptr<std::atomic<int>> post(&count, [](std::atomic<int>* all) { --*all; });
-  if (vacant) {
-    io_pool().submit([loop, post] {
-      while (loop->run_one()) {
-      }
-    });
-  }
-  return vacant;
 }
 
 }  // namespace
@@ -89,18 +57,16 @@ void for_each_in_parallel(std::size_t count, Call& call,
   call.check();
   RunOptions options;
   options.interrupted = [&] { return call.stopped(); };
-  const auto loop = std::make_shared<Loop>(count, task, std::move(options));
-  loop->call.timing().leave_uncounted();
-  loop->guard([&] {
-    // Assistants may come free at any time.
-    std::size_t hired = 0;
-    do {
-      while (hired + 1 < count && hire(loop)) ++hired;
-    } while (loop->run_one());
-  });
-  while (!loop->ended()) loop->guard([&] { loop->call.check(); });
-  call.counters().retries += loop->call.counters().retries.get();
-  if (const auto failure = std::exchange(loop->failure, nullptr)) std::rethrow_exception(failure);
+  Call inner(std::move(options));
+  inner.timing().leave_uncounted();
+  const auto pass_on_retries = [&] { call.counters().retries += inner.counters().retries.get(); };
+  try {
+    run_with_permits(count, inner, task);
+  } catch (...) {
+    pass_on_retries();
+    throw;
+  }
+  pass_on_retries();
 }
 
 }  // namespace headrace::remote

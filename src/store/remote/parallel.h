@@ -7,10 +7,10 @@
 
 namespace headrace::remote {
 
-// Runs `task` for each number below `count`, on this thread and on a few of the I/O pool's, of
-// which the whole process uses only so many. Tasks must use the Call that they are given: the first
-// failure stops it, and is thrown once all have ended. Unlike for_each_at_once(), it never waits
-// for a thread of the pool to come free, and a failure leaves `call` running, so it can be retried.
+// A parallel for over the parts of one upload, or the keys of one deletion. It differs from the
+// plain one in two ways. The whole process shares a few extra threads for it, so the memory of its
+// requests is bounded however many uploads run. And each task gets a Call of its own to check, so
+// that a failure stops the other tasks but leaves `call` running, for a retry.
 void for_each_in_parallel(std::size_t count, Call& call,
                           FunctionRef<void(std::size_t, Call&)> task);
 
