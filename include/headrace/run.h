@@ -45,6 +45,8 @@ struct RunOptions : Limits {
   std::function<void(LogLevel, const std::string&)> log = {};
   // Polled while the call runs. True stops it with ErrorKind::interrupted.
   std::function<bool()> interrupted = {};
+  // Makes messages name options as the command spells them, such as --memory.
+  bool command_line = false;
 };
 
 }  // namespace headrace

@@ -21,6 +21,7 @@ constexpr int kInterrupted = 130;
 bool run_command(Command& command, const Common& common, Console& console) {
   RunOptions run{common.limits};
   run.whole_process = true;
+  run.command_line = true;
   run.trace = common.trace;
   const auto timeline = run.trace ? std::make_unique<Trace>(*run.trace) : nullptr;
   run.progress = [&](const Progress& progress) { console.progress(progress); };

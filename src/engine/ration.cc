@@ -1,12 +1,12 @@
 #include "engine/ration.h"
 
+#include <cmath>
 #include <utility>
 
 #include "base/at_once.h"
 #include "base/fail.h"
 #include "base/os.h"
 #include "base/reservation.h"
-#include "base/scratch.h"
 #include "base/thread_pool.h"
 #include "format/document.h"
 #include "headrace/text.h"
@@ -15,9 +15,6 @@
 
 namespace headrace {
 namespace {
-
-// The process's size varies a little from run to run, and a minimum that we name must work.
-constexpr std::uint64_t kJitter = 1 * kMiB;
 
 // A job below these sizes cannot keep a thread, or the network, busy for long by itself.
 constexpr std::uint64_t kSmallForEachThread = 8 * kMiB;
@@ -33,22 +30,7 @@ std::int64_t usable_files() {
 }  // namespace
 
 Ration::Ration(Call& call, std::string_view what, std::string near)
-    : call_(call), what_(what), near_(std::move(near)), settings_(settings()) {
-  const RunOptions& options = call.options();
-  check_limits(options);
-  limit_ = options.memory.value_or(settings_.memory);
-  settings_.memory_was_set |= options.memory.has_value();
-  settings_.threads = options.threads.value_or(settings_.threads);
-  settings_.sync = options.sync.value_or(settings_.sync);
-  // A wrong name should not come to light only when some job happens to spill.
-  if (options.scratch) scratch();
-}
-
-std::string Ration::scratch() const {
-  std::string near = near_;
-  while (!near.empty() && !os::status(near)) near = os::parent(near);
-  return scratch_folder(call_, near);
-}
+    : call_(call), limits_(call, what, std::move(near)) {}
 
 Planned Ration::plan_within(const Job& job, std::uint64_t memory, int threads) const {
   const auto free_scratch = [&]() -> std::uint64_t {
@@ -65,23 +47,14 @@ Planned Ration::plan_within(const Job& job, std::uint64_t memory, int threads) c
 
 void Ration::measure_process() {
   if (call_.options().whole_process && baseline_ == 0) {
-    baseline_ = os::resident_memory() + kCodeToCome;
+    baseline_ = os::resident_memory() + kUntouchedCodeMemory;
   }
 }
 
 // Raises a limit that nobody set, if it must.
 void Ration::require(double memory, bool fits) {
-  const std::scoped_lock lock(mutex_);
-  const std::uint64_t needed = static_cast<std::uint64_t>(memory + static_cast<double>(baseline_)) +
-                               1 + (call_.options().whole_process ? kJitter : 0);
-  minimum_ = std::max(minimum(), round_up<std::uint64_t>(needed, kMiB));
-  if (fits) return;
-  if (settings_.memory_was_set || minimum_ > os::usable_memory()) refuse();
-  const std::uint64_t raised = minimum_ + extra_;
-  if (raised <= limit()) return;
-  call_.warn(fmt::format("this {} needs {} of memory, more than the default limit of {}", what_,
-                         format_size(raised), format_size(limit())));
-  limit_ = raised;
+  limits_.note_need(std::floor(memory) + static_cast<double>(baseline_) + 1);
+  if (!fits) limits_.grow_or_refuse(advice(), call_, extra_);
 }
 
 void Ration::share_among(const Many& many) {
@@ -90,8 +63,8 @@ void Ration::share_among(const Many& many) {
   // A process that measures itself has counted what is held already.
   if (!call_.options().whole_process) baseline_ += many.held;
   const bool remote = many.remote_source || many.remote_target;
-  baseline_ += many.to_come + Buffer::kPoolSlack + (remote ? Store::kTransportMemory : 0);
-  const std::uint64_t each_thread = kThreadMemory + (remote ? Store::kRequestMemory : 0);
+  baseline_ += many.to_come + Buffer::kPoolSlack + (remote ? kTransportMemory : 0);
+  const std::uint64_t each_thread = kThreadMemory + (remote ? kRequestMemory : 0);
   const std::uint64_t each_commit = commit_memory(many.remote_target);
   // The minimum has one of each, so that it is the same under every limit.
   baseline_ += each_thread + each_commit;
@@ -99,7 +72,7 @@ void Ration::share_among(const Many& many) {
 
   const std::uint64_t spare = reachable() / 8;
   const auto files = static_cast<std::uint64_t>(usable_files()) / 16;
-  const std::uint64_t threads = settings_.threads;
+  const std::uint64_t threads = limits_.threads();
   const auto affordable = [&](std::uint64_t each, std::uint64_t wanted) {
     return std::min(1 + spare / each, std::max<std::uint64_t>(wanted, 1));
   };
@@ -129,7 +102,7 @@ std::uint64_t Ration::reachable() {
 
 bool Ration::is_small(std::uint64_t bytes) const {
   return many_ && small_jobs_ > 1 &&
-         bytes < (many_->remote_source ? kSmallRemote : kSmallForEachThread * settings_.threads);
+         bytes < (many_->remote_source ? kSmallRemote : kSmallForEachThread * limits_.threads());
 }
 
 void Ration::attend() {
@@ -163,7 +136,8 @@ void Ration::end() {
 void Ration::require_for_metadata(std::uint64_t memory, bool refuse_now) {
   if (memory == 0) return;
   const std::uint64_t needed =
-      memory + (call_.options().whole_process ? initial_resident_memory() + kCodeToCome : 0);
+      memory +
+      (call_.options().whole_process ? initial_resident_memory() + kUntouchedCodeMemory : 0);
   require(static_cast<double>(needed) - static_cast<double>(baseline_),
           !refuse_now || needed <= limit());
 }
@@ -187,7 +161,7 @@ Schedule Ration::plan(Job job) {
 
 Schedule Ration::choose(Job job) {
   const bool small = is_small(job.count.product() * job.value_size);
-  const int threads = small ? 1 : settings_.threads;
+  const int threads = small ? 1 : limits_.threads();
   std::uint64_t ample = 0;
   if (job.source.most_characters > job.source.characters) {
     Job cautious = job;
@@ -196,8 +170,8 @@ Schedule Ration::choose(Job job) {
     if (planned.schedule) {
       job = cautious;
     } else {
-      ample =
-          static_cast<std::uint64_t>(planned.minimum * (many_ ? 4.0 / 3 : 1)) + baseline_ + kJitter;
+      ample = static_cast<std::uint64_t>(planned.minimum * (many_ ? 4.0 / 3 : 1)) + baseline_ +
+              kResidentSizeJitter;
     }
   }
   Planned planned = plan_within(job, small ? room() / small_jobs_ : room(), threads);
@@ -234,15 +208,12 @@ Schedule Ration::choose(Job job) {
   return *planned.schedule;
 }
 
-void Ration::refuse() const {
-  const std::uint64_t mebibytes = minimum_ / kMiB;
-  if (call_.options().whole_process) {
-    fail(ErrorKind::memory, "this {} needs at least {} MiB, and --memory is {}. Raise it{}.", what_,
-         mebibytes, format_size(limit()), what_ == "copy" ? ", or use smaller --chunks" : "");
-  }
-  fail(ErrorKind::memory, "this {} needs at least {} MiB, and the memory limit is {}. Raise it{}.",
-       what_, mebibytes, format_size(limit()), what_ == "copy" ? ", or use smaller chunks" : "");
+std::string_view Ration::advice() const {
+  if (limits_.operation() != "copy") return "";
+  return call_.options().command_line ? "--chunks" : "chunks";
 }
+
+void Ration::refuse() const { limits_.refuse(advice()); }
 
 void Ration::note_start(std::uint64_t share) {
   const std::scoped_lock lock(mutex_);

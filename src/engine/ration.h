@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "base/budget.h"
-#include "base/settings.h"
+#include "base/call_limits.h"
 #include "engine/meter.h"
 #include "plan/job.h"
 
@@ -23,14 +23,14 @@ class Ration {
   Ration(Call& call, std::string_view what, std::string near = {});
 
   Call& call() const { return call_; }
-  bool sync() const { return settings_.sync; }
-  std::string scratch() const;
+  bool sync() const { return limits_.sync(); }
+  std::string scratch() const { return limits_.scratch(); }
 
   // The user's limit, and how much of it the process needs apart from any job.
-  std::uint64_t limit() const { return limit_; }
+  std::uint64_t limit() const { return limits_.memory(); }
   std::uint64_t baseline() const { return baseline_; }
   // The smallest limit for all that has been planned.
-  std::uint64_t minimum() const { return minimum_; }
+  std::uint64_t minimum() const { return limits_.minimum(); }
 
   // The job must not be empty. Throws ErrorKind::memory, naming the smallest limit that works.
   Schedule plan(Job job);
@@ -84,6 +84,7 @@ class Ration {
   Stats stats() const;
 
  private:
+  std::string_view advice() const;
   void measure_process();
   void require(double memory, bool fits);
   void require_for_metadata(std::uint64_t memory, bool refuse_now);
@@ -94,9 +95,7 @@ class Ration {
   Planned plan_within(const Job& job, std::uint64_t memory, int threads) const;
 
   Call& call_;
-  const std::string_view what_;
-  const std::string near_;
-  Settings settings_;
+  CallLimits limits_;
   std::uint64_t baseline_ = 0;
   std::optional<Many> many_;
   std::size_t width_ = 1;
@@ -105,9 +104,7 @@ class Ration {
   std::uint64_t extra_ = 0;  // The part of the baseline that grows with the limit.
   std::optional<Meter> meter_;
 
-  std::mutex mutex_;  // Guards changes to all below.
-  std::atomic<std::uint64_t> limit_ = 0;
-  std::atomic<std::uint64_t> minimum_ = 0;
+  std::mutex mutex_;           // Guards all below.
   std::uint64_t largest_ = 0;  // The memory of a job that was planned before admit().
   bool admitted_ = false;
   std::uint64_t shares_ = 0;  // Of the jobs that are running.

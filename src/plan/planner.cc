@@ -23,11 +23,11 @@ Planned without_tiles(const Job& job, const Resources& resources, Schedule sched
   demand.worker.useful = std::min(demand.worker.useful, steps);
   add_reading(job, job.source, schedule.source, steps, demand);
   schedule.staff = allot(demand, resources);
-  if (schedule.staff.workers == 0) return {.minimum = demand.minimum()};
+  if (schedule.staff.workers == 0) return {.minimum = demand.minimum().total()};
   schedule.read_requests = job.source.remote ? steps : chunks;
   const double busy = std::max(schedule.staff.workers, schedule.staff.requests);
   schedule.cost = static_cast<double>(all.volume()) / busy;
-  return {std::move(schedule), demand.minimum()};
+  return {std::move(schedule), demand.minimum().total()};
 }
 
 Planned plan_read(const Job& job, const Resources& resources) {
@@ -52,10 +52,10 @@ Planned plan_pass_through(const Job& job, const Resources& resources) {
 
   Demand demand = basic_demand(job, resources);
   demand.slot_files = job.merges ? 2 : 1;
-  demand.slot.overhead = open_object_size(job);
+  demand.slot.each.overhead = open_object_size(job);
   // For the odd chunk that cannot pass.
   const auto chunk = static_cast<std::size_t>(target.grid.chunks.product()) * job.value_size;
-  demand.worker.buffers += static_cast<double>(Buffer::footprint(chunk));
+  demand.worker.each.buffers += static_cast<double>(Buffer::footprint(chunk));
   return without_tiles(job, resources, schedule, demand);
 }
 

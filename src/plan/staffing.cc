@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "store/store.h"
+#include "base/buffer.h"
 
 namespace headrace {
 namespace {
@@ -33,12 +33,10 @@ double characters_in_chunk(const Side& side, const Job& job) {
 
 }  // namespace
 
-std::size_t commit_memory(bool remote) { return remote ? Store::kRequestMemory + 64 * kKiB : kKiB; }
-
-double Demand::minimum() const {
-  double sum = fixed;
+MemoryCost Demand::minimum() const {
+  MemoryCost sum = {.overhead = fixed};
   for (const Kind* kind : {&worker, &slot, &lane, &request, &commit, &cached}) {
-    if (kind->useful > 0) sum += kind->size();
+    if (kind->useful > 0) sum += kind->each;
   }
   return sum;
 }
@@ -52,10 +50,10 @@ Demand basic_demand(const Job& job, const Resources& resources) {
   const Side& target = job.target;
   Demand demand;
   demand.fixed = static_cast<double>(job.held + job.source.locator_memory +
-                                     job.target.locator_memory + 256 * kKiB);
+                                     job.target.locator_memory + kJobBookkeepingMemory);
   if (!job.among_many) {
     demand.fixed += Buffer::kPoolSlack;
-    if (job.source.remote || target.remote) demand.fixed += Store::kTransportMemory;
+    if (job.source.remote || target.remote) demand.fixed += kTransportMemory;
   }
 
   const double work = std::max({static_cast<double>(job.count.product() * job.value_size),
@@ -63,7 +61,7 @@ Demand basic_demand(const Job& job, const Resources& resources) {
   const double threads =
       std::min<double>(resources.threads, static_cast<double>(resources.open_files) / 4);
   demand.worker = {
-      .overhead = kThreadMemory,
+      .each = {.overhead = kThreadMemory},
       .useful = std::clamp(std::floor(work / kWorkPerWorker), 1.0, std::max(threads, 1.0))};
   demand.slot.useful = demand.worker.useful;
   demand.lane.useful = 1;
@@ -71,13 +69,13 @@ Demand basic_demand(const Job& job, const Resources& resources) {
 
   const double objects = cells(target, job.count, target.grid.shards);
   // Strings are held once serialised and once compressed; in a merge, the old ones too.
-  demand.worker.buffers += static_cast<double>(target.codec.encode_memory) +
-                           (job.merges ? 4 : 2) * characters_in_chunk(target, job);
+  demand.worker.each.buffers += static_cast<double>(target.codec.encode_memory) +
+                                (job.merges ? 4 : 2) * characters_in_chunk(target, job);
   const bool written_in_place =
       target.raw && !job.passes_through && target.max_encoded >= kWriteBatch;
-  if (!written_in_place) demand.worker.buffers += footprint(target.max_encoded + kWriteBatch);
+  if (!written_in_place) demand.worker.each.buffers += footprint(target.max_encoded + kWriteBatch);
   if (job.merges) {
-    demand.worker.buffers +=
+    demand.worker.each.buffers +=
         static_cast<double>(target.codec.scan_memory) + footprint(merge_buffer_size(target));
   }
   demand.lane.useful =
@@ -88,8 +86,9 @@ Demand basic_demand(const Job& job, const Resources& resources) {
   const double backlog = target.remote ? std::min(kMostUploads, files)
                          : job.merges  ? files
                                        : kMostBacklog;
-  demand.commit = {.overhead = static_cast<double>(commit_memory(target.remote)) + old_index,
-                   .useful = job.shares_committer ? 0 : std::min(objects, backlog)};
+  demand.commit = {
+      .each = {.overhead = static_cast<double>(commit_memory(target.remote)) + old_index},
+      .useful = job.shares_committer ? 0 : std::min(objects, backlog)};
   return demand;
 }
 
@@ -97,11 +96,11 @@ void add_reading(const Job& job, const Side& side, const Reading& reading, doubl
                  Demand& demand) {
   if (!side.stored) return;
   const auto each_object = static_cast<double>(side.index_size + side.read_memory);
-  demand.worker.buffers +=
+  demand.worker.each.buffers +=
       static_cast<double>(side.codec.scan_memory) + 3 * characters_in_chunk(side, job);
-  demand.worker.overhead += each_object;
+  demand.worker.each.overhead += each_object;
   if (reading.shares_objects) {
-    demand.cached.overhead += each_object + 1 * kKiB;
+    demand.cached.each.overhead += each_object + 1 * kKiB;
     const double wanted =
         side.remote ? kMostRequests : std::max(kMostCached, 2 * demand.worker.useful);
     demand.cached.useful =
@@ -110,48 +109,46 @@ void add_reading(const Job& job, const Side& side, const Reading& reading, doubl
   if (side.remote) {
     // A fetch may read a blosc table through a workspace of its own.
     const double table = side.codec.can_cut ? 3 * footprint(side.codec.head) : 0;
-    demand.request = {
-        .buffers =
-            std::max(demand.request.buffers, static_cast<double>(reading.fetch_size) + table),
-        .overhead = std::max(demand.request.overhead, Store::kRequestMemory + each_object),
-        .useful = std::clamp(demand.request.useful + steps, 1.0, kMostRequests)};
+    MemoryCost& request = demand.request.each;
+    request.buffers = std::max(request.buffers, static_cast<double>(reading.fetch_size) + table);
+    request.overhead = std::max(request.overhead, kRequestMemory + each_object);
+    demand.request.useful = std::clamp(demand.request.useful + steps, 1.0, kMostRequests);
   }
 }
 
 Staff allot(const Demand& demand, const Resources& resources) {
-  double spare = static_cast<double>(resources.memory) - demand.minimum();
+  MemoryAllocator memory(static_cast<double>(resources.memory), demand.minimum());
   const double files = static_cast<double>(resources.open_files) / 4;
   // Half of the files are for the objects that are being written.
   double spare_files = 2 * files - demand.slot_files - demand.lane_files;
   // The smallest tile always gets its chance, and the system says if there are too few for that.
   constexpr double kFewestFiles = 4;
-  if (spare < 0 || (spare_files < 0 && demand.slot_files + demand.lane_files > kFewestFiles))
+  if (memory.spare() < 0 ||
+      (spare_files < 0 && demand.slot_files + demand.lane_files > kFewestFiles))
     return {};
 
-  Staff staff = {.memory = demand.fixed, .overhead = demand.fixed};
-  const auto hire = [&](const Demand::Kind& kind, int& count, double most, double share) {
+  Staff staff;
+  // Raises `count` towards `most`. The first of a kind is part of the minimum.
+  const auto allocate = [&](const Demand::Kind& kind, int& count, double most, double share) {
     if (kind.useful <= 0) return;
-    const double first = count == 0 ? 1 : 0;
-    const double affordable = kind.size() > 0 ? std::floor(spare * share / kind.size()) : most;
-    const double more = std::clamp(std::floor(std::min(most, kind.useful)) - count - first, 0.0,
-                                   std::max(affordable, 0.0));
-    count += static_cast<int>(first + more);
-    spare -= more * kind.size();
-    staff.memory += (first + more) * kind.size();
-    staff.overhead += (first + more) * kind.overhead;
+    count = std::max(count, 1);
+    count +=
+        static_cast<int>(memory.allocate(std::min(most, kind.useful) - count, kind.each, share));
   };
   const auto within_files = [&](double each, int most) {
     return each > 0 ? std::min<double>(most, 1 + std::max(spare_files, 0.0) / each) : most;
   };
   // Waiting for the network costs most, then idle cores, then sharing tiles and files.
-  hire(demand.request, staff.requests, 2 * files, 0.5);
-  hire(demand.commit, staff.backlog, kMostBacklog, 0.1);
-  hire(demand.cached, staff.cached, files, 0.1);
-  hire(demand.worker, staff.workers, demand.worker.useful, 1);
-  hire(demand.slot, staff.slots, within_files(demand.slot_files, staff.workers), 1);
+  allocate(demand.request, staff.requests, 2 * files, 0.5);
+  allocate(demand.commit, staff.backlog, kMostBacklog, 0.1);
+  allocate(demand.cached, staff.cached, files, 0.1);
+  allocate(demand.worker, staff.workers, demand.worker.useful, 1);
+  allocate(demand.slot, staff.slots, within_files(demand.slot_files, staff.workers), 1);
   spare_files -= (staff.slots - 1) * demand.slot_files;
-  hire(demand.lane, staff.lanes, within_files(demand.lane_files, staff.slots), 1);
-  hire(demand.request, staff.requests, 2 * files, 1);
+  allocate(demand.lane, staff.lanes, within_files(demand.lane_files, staff.slots), 1);
+  allocate(demand.request, staff.requests, 2 * files, 1);
+  staff.memory = memory.allocated().total();
+  staff.overhead = memory.allocated().overhead;
   return staff;
 }
 

@@ -3,26 +3,20 @@
 
 #include <cstdint>
 
+#include "base/memory_costs.h"
 #include "plan/job.h"
+#include "plan/memory_allocator.h"
 
 namespace headrace {
 
-// A thread's stack, and what its malloc arena keeps.
-inline constexpr std::size_t kThreadMemory = 384 * kKiB;
-// What one object holds while it waits for its commit.
-std::size_t commit_memory(bool remote);
-
-// Bytes for each thing of a kind, and how many of them could be of use.
+// The things that a job could use, what each costs, and how many of each would help.
 struct Demand {
   struct Kind {
-    double buffers = 0;   // In buffers and codec contexts.
-    double overhead = 0;  // Everything else.
-    double useful = 0;
-
-    double size() const { return buffers + overhead; }
+    MemoryCost each;
+    double useful = 0;  // Zero if the job needs none.
   };
 
-  double fixed = 0;
+  double fixed = 0;  // Overhead that does not depend on the counts.
   Kind worker;
   Kind slot;
   Kind lane;
@@ -33,7 +27,8 @@ struct Demand {
   double slot_files = 0;
   double lane_files = 0;
 
-  double minimum() const;
+  // With one of each kind that is needed.
+  MemoryCost minimum() const;
 };
 
 // The part of the demand that is the same for every tile shape.

@@ -124,9 +124,9 @@ Planned evaluate(const Job& job, const Resources& resources, Demand demand, cons
     add_reading(job, target, schedule.target, tile.tiles * tile.chunks, demand);
   }
   const double canvases = compares ? 2 : 1;
-  demand.slot.buffers =
+  demand.slot.each.buffers =
       canvases * static_cast<double>(Buffer::footprint(static_cast<std::size_t>(tile_size)));
-  demand.slot.overhead = canvases * tile.chunks + 16 * kKiB;
+  demand.slot.each.overhead = canvases * tile.chunks + 16 * kKiB;
   demand.slot.useful = std::min(demand.slot.useful, std::ceil(tile.tiles));
   if (!compares) {
     // An object is open from its first chunk to its last, and in a merge from the tile's start.
@@ -136,13 +136,13 @@ Planned evaluate(const Job& job, const Resources& resources, Demand demand, cons
     if (job.merges) demand.lane_files *= 2;
     demand.lane_files *= job.bundle;
     demand.slot_files *= job.bundle;
-    demand.lane.overhead = demand.lane_files * open_object_size(job);
-    demand.slot.overhead += demand.slot_files * open_object_size(job);
-    demand.worker.overhead += open_object_size(job);
+    demand.lane.each.overhead = demand.lane_files * open_object_size(job);
+    demand.slot.each.overhead += demand.slot_files * open_object_size(job);
+    demand.worker.each.overhead += open_object_size(job);
   }
 
   const Staff staff = allot(demand, resources);
-  if (staff.workers == 0) return {.minimum = demand.minimum()};
+  if (staff.workers == 0) return {.minimum = demand.minimum().total()};
 
   const double bytes = tile.tiles * tile_size;
   // Once the tiles leave a cache, every byte is written out and read back.
@@ -169,7 +169,7 @@ Planned evaluate(const Job& job, const Resources& resources, Demand demand, cons
     schedule.cost += slab->visits * kRoundTrip / staff.requests;
   schedule.tile_chunks = static_cast<std::int64_t>(tile.chunks);
   schedule.staff = staff;
-  return {std::move(schedule), demand.minimum()};
+  return {std::move(schedule), demand.minimum().total()};
 }
 
 Planned search(const Job& job, const Resources& resources, const Demand& demand,

@@ -65,11 +65,11 @@ Appetite appetite_of(const Column& column, const Cells& cells, Call& call) {
     add_reading(job, side, reading, 1, demand);
     raise_to(appetite.fixed,
              static_cast<double>(side.locator_memory * std::min(arrays.size(), kFilesIndexed)));
-    raise_to(appetite.worker_buffers, demand.worker.buffers);
-    raise_to(appetite.worker_overhead, demand.worker.overhead);
-    raise_to(appetite.request_buffers, demand.request.buffers);
-    raise_to(appetite.request_overhead, demand.request.overhead);
-    raise_to(appetite.object, demand.cached.overhead);
+    raise_to(appetite.worker.buffers, demand.worker.each.buffers);
+    raise_to(appetite.worker.overhead, demand.worker.each.overhead);
+    raise_to(appetite.request.buffers, demand.request.each.buffers);
+    raise_to(appetite.request.overhead, demand.request.each.overhead);
+    raise_to(appetite.object, demand.cached.each.overhead);
     appetite.decodes |= !side.raw || side.remote || column.stored_size() < kSmallestRead;
     (side.remote ? appetite.remote : appetite.opens_files) = true;
     if (!side.remote) continue;

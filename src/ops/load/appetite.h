@@ -4,16 +4,15 @@
 #include <vector>
 
 #include "ops/load/column.h"
+#include "plan/memory_allocator.h"
 
 namespace headrace::loading {
 
 // What reading one field takes, in bytes: of each thing, the most for any of its arrays.
 struct Appetite {
   double fixed = 0;
-  double worker_buffers = 0;
-  double worker_overhead = 0;
-  double request_buffers = 0;  // Beyond the one that is fetched into,
-  double request_overhead = 0;
+  MemoryCost worker;
+  MemoryCost request;           // Without the buffer that is fetched into,
   std::size_t fetch_alone = 0;  // which has this size for one sample,
   std::size_t fetch_cell = 0;   // and this for a cell.
   double requests_per_sample = 1;

@@ -37,19 +37,19 @@ Feed::Feed(Errand errand, Call& caller)
     : process_(&per_process<ThisProcess>()),
       errand_(std::move(errand)),
       call_(lasting_options(caller.options())),
-      ration_(call_, "loader"),
+      limits_(call_, "loader"),
       plan_(plan_feed(*errand_.catalog, errand_.order,
-                      errand_.whole.empty() ? errand_.sizes() : std::vector<std::size_t>(), ration_,
+                      errand_.whole.empty() ? errand_.sizes() : std::vector<std::size_t>(), limits_,
                       caller)),
       workspaces_(static_cast<std::size_t>(plan_.workers)),
       workers_({.pool = cpu_pool(), .max_workers = plan_.workers}, call_,
                [this](Lock& lock, int worker) { return run_step(lock, worker); }) {
-  allowance_.emplace(ration_.budget(), plan_.limit, plan_.memory, caller);
+  allowance_.emplace(call_.budget(), limits_.memory(), plan_.memory, caller);
   if (errand_.whole.empty()) allowance_->make_lasting();
   allowance_->charge(plan_.overhead);
   conveyor_.emplace(errand_, plan_, *allowance_, call_, caller);
   call_.timing().note(JobNote{.workers = plan_.workers,
-                              .threads = caller.options().threads.value_or(settings().threads),
+                              .threads = limits_.threads(),
                               .few_requests = plan_.few_requests,
                               .remote_source = plan_.requests > 0});
   const Lock lock = workers_.lock();

@@ -41,7 +41,7 @@ class Feed : public std::enable_shared_from_this<Feed> {
   const void* const process_;
   const Errand errand_;
   Call call_;  // The workers'.
-  Ration ration_;
+  CallLimits limits_;
   const FeedPlan plan_;
 
   // The lock of workers_ guards all below.

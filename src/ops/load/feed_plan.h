@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "engine/ration.h"
+#include "base/call_limits.h"
 #include "ops/load/order.h"
 
 namespace headrace::loading {
@@ -30,7 +30,6 @@ struct FeedPlan {
   bool few_requests = false;  // For want of memory.
   int ahead = 1;              // Batches that are being filled, are waiting, or lie idle.
   std::vector<LanePlan> lanes;
-  std::uint64_t limit = 0;
   std::uint64_t memory = 0;
   std::uint64_t overhead = 0;  // The part of `memory` that is not in Buffers or codec contexts.
 };
@@ -38,6 +37,6 @@ struct FeedPlan {
 // `sizes` are the bytes of a sample of each field in a batch, or empty if batches take no memory.
 // Throws ErrorKind::memory, naming the smallest limit that works. Warnings go to `caller`.
 FeedPlan plan_feed(const Catalog& catalog, const Order& order,
-                   const std::vector<std::size_t>& sizes, Ration& ration, const Call& caller);
+                   const std::vector<std::size_t>& sizes, CallLimits& limits, const Call& caller);
 
 }  // namespace headrace::loading

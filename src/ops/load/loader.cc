@@ -1,6 +1,7 @@
 #include "headrace/loader.h"
 
 #include "base/os.h"
+#include "engine/meter.h"
 #include "headrace/text.h"
 #include "ops/load/feed.h"
 
@@ -37,8 +38,6 @@ namespace {
 using loading::Catalog;
 using loading::Errand;
 using loading::Order;
-
-constexpr auto kLoadReportInterval = std::chrono::milliseconds(100);
 
 void require_samples(const std::vector<std::int64_t>& indices, std::int64_t size) {
   for (const std::int64_t index : indices) {
@@ -81,24 +80,17 @@ Loader::Batch read_whole(Errand errand, const RunOptions& run) {
   const Call::Holding holding;
 
   const auto size = static_cast<std::uint64_t>(each);
-  auto last_report = Clock::now();
-  const auto report = [&] {
-    if (!run.progress) return;
-    run.progress({.activity = "loading",
-                  .done = whole.indices.size() * size,
-                  .total = count * size,
-                  .memory = running.feed->held()});
-    last_report = Clock::now();
-  };
+  Meter progress(call, "loading", count * size);
   const auto tick = [&] {
     call.check();
-    if (Clock::now() - last_report >= kLoadReportInterval) report();
+    progress.report_if_due([&] { return running.feed->held(); });
   };
   while (const auto slice = running.feed->next(call, tick)) {
     whole.indices.insert(whole.indices.end(), slice->indices.begin(), slice->indices.end());
+    progress.advance(slice->indices.size() * size);
     tick();
   }
-  report();
+  progress.report_end(running.feed->held());
   return whole;
 }
 
@@ -109,13 +101,13 @@ Loader::Loader(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 Loader Loader::open(const std::vector<Input>& stores, const LoaderOptions& options,
                     const RunOptions& run) {
   Call call(run);
-  Ration ration(call, "loader");
+  CallLimits limits(call, "loader");
   const auto state = std::make_shared<const State>(stores, options, call);
   const Errand errand = {{state, &state->catalog},
                          Order(state->catalog, state->catalog.options().shuffle, 0, state->share)};
   // Each epoch gives its own warnings.
   const Call silent(RunOptions{static_cast<const Limits&>(run)});
-  plan_feed(state->catalog, errand.order, errand.sizes(), ration, silent);
+  plan_feed(state->catalog, errand.order, errand.sizes(), limits, silent);
   return Loader(state);
 }
 

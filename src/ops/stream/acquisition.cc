@@ -28,7 +28,7 @@ Acquisition::Acquisition(const Location& location, const StreamSpec& spec, const
                          FrameTally& tally)
     : location_(anchored(location)),
       call_(for_background(run)),
-      ration_(call_, "stream", open_store(location)->folder().value_or("")) {
+      limits_(call_, "stream", open_store(location)->folder().value_or("")) {
   Call opening(for_opening(run));
   if (spec.append && spec.overwrite)
     fail(ErrorKind::invalid_argument, "a stream cannot both append and overwrite");
@@ -41,19 +41,19 @@ Acquisition::Acquisition(const Location& location, const StreamSpec& spec, const
 
   std::optional<Venue> venue = spec.append ? find_venue(location, spec, opening) : std::nullopt;
   const bool resumes = venue.has_value();
-  if (!resumes) venue = design_venue(location, spec, ration_.limit(), opening);
+  if (!resumes) venue = design_venue(location, spec, limits_.memory(), opening);
   Cascade::align(venue->starts, venue->halvings);
   std::vector<const Course*> courses;
   for (const TrackStart& start : venue->starts) courses.push_back(start.course.get());
   course_ = courses.front();
-  const StreamPlan plan = plan_stream(courses, resumes, ration_, opening);
-  allowance_.emplace(ration_.budget(), plan.limit, plan.memory, opening);
+  const StreamPlan plan = plan_stream(courses, resumes, limits_, opening);
+  allowance_.emplace(call_.budget(), plan.limit, plan.memory, opening);
   allowance_->make_lasting();
   allowance_->charge(plan.overhead);
 
   const std::unique_ptr<Destination> starting =
       resumes ? nullptr
-              : make_venue(location, *root, *venue, spec.overwrite, ration_.sync(), opening);
+              : make_venue(location, *root, *venue, spec.overwrite, limits_.sync(), opening);
   if (tenancies_.empty()) tenancies_.emplace_back(*root, opening);
   for (const Course* course : courses) {
     if (course->store->identity() != root->identity())
@@ -63,7 +63,7 @@ Acquisition::Acquisition(const Location& location, const StreamSpec& spec, const
   for (std::size_t level = 0; level < courses.size(); ++level) {
     FrameTally& own = level == 0 ? tally : coarser_tallies_.emplace_back();
     tracks.push_back(std::make_unique<Track>(std::move(venue->starts[level]), plan.arrays[level],
-                                             ration_.sync(), own, *allowance_, call_, opening));
+                                             limits_.sync(), own, *allowance_, call_, opening));
   }
   cascade_ = std::make_unique<Cascade>(std::move(tracks), std::move(venue->halvings), *allowance_,
                                        opening);
@@ -76,7 +76,7 @@ void Acquisition::close(Vigil& vigil) {
 }
 
 void Acquisition::tell_groups_above(Call& call) const {
-  refresh_consolidated(location_, course_->metadata.format, ration_.sync(), call,
+  refresh_consolidated(location_, course_->metadata.format, limits_.sync(), call,
                        coarser_tallies_.empty() ? Refresh::array : Refresh::with_members);
 }
 

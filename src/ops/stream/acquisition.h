@@ -30,7 +30,7 @@ class Acquisition {
 
   const Location location_;
   Call call_;
-  Ration ration_;
+  CallLimits limits_;
   std::list<Tenancy> tenancies_;
   std::optional<Allowance> allowance_;
   std::list<FrameTally> coarser_tallies_;

@@ -7,15 +7,19 @@
 #include <string>
 #include <vector>
 
-#include "engine/ration.h"
+#include "base/call_limits.h"
 #include "ops/stream/course.h"
 
 namespace headrace {
 
 // For one array.
 struct Provisions {
-  // From being filled until being published.
-  int layers_under_way() const { return 2 * sheets + 2; }
+  // A layer is in flight from its first frame until it is published. Its sheet is free again once
+  // it is encoded, so more layers than sheets can be in flight.
+  static constexpr int kLayersInFlightPerSheet = 2;
+  static constexpr int kExtraLayersInFlight = 2;
+
+  int layers_under_way() const { return kLayersInFlightPerSheet * sheets + kExtraLayersInFlight; }
 
   int sheets = 1;
   int workers = 1;
@@ -33,7 +37,7 @@ struct StreamPlan {
 
 // For the levels of an image, the finest first, or for one array. With `reads`, frames are to be
 // read back. Throws ErrorKind::memory, naming the smallest limit that works.
-StreamPlan plan_stream(std::span<const Course* const> courses, bool reads, Ration& ration,
+StreamPlan plan_stream(std::span<const Course* const> courses, bool reads, CallLimits& limits,
                        const Call& opening);
 
 }  // namespace headrace
