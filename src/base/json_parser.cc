@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
+#include "base/bytes.h"
 #include "base/fail.h"
 #include "base/json.h"
 #include "base/lfs_pointer.h"
@@ -210,17 +211,18 @@ class Builder final : public Json::json_sax_t {
   std::vector<std::ptrdiff_t> starts_;
 };
 
-// As Windows PowerShell saves text. Only strings can hold more than ASCII, so escapes will do.
-std::string from_utf16(std::string_view text) {
-  const std::size_t low = text.starts_with('\xFF') ? 0 : 1;
-  std::string narrow;
-  for (std::size_t at = 2; at + 1 < text.size(); at += 2) {
-    const int unit = static_cast<std::uint8_t>(text[at + low]) |
-                     static_cast<std::uint8_t>(text[at + 1 - low]) << 8;
-    narrow +=
-        unit < 0x80 ? std::string(1, static_cast<char>(unit)) : fmt::format("\\u{:04x}", unit);
+// For text that starts with a UTF-16 byte-order mark, as Windows PowerShell saves it.
+std::string decode_utf16_file(std::string_view text) {
+  const bool big_endian = text.starts_with('\xFE');
+  const Bytes bytes = as_bytes(text.substr(sizeof(char16_t)));
+  std::u16string units(bytes.size() / sizeof(char16_t), u'\0');
+  for (std::size_t i = 0; i < units.size(); ++i) {
+    const std::byte* const unit = &bytes[i * sizeof(char16_t)];
+    units[i] = big_endian ? load_big_endian<std::uint16_t>(unit) : load<std::uint16_t>(unit);
   }
-  return narrow;
+  std::optional<std::string> converted = utf16_to_utf8(units);
+  if (!converted) fail(ErrorKind::damaged, "is not valid UTF-16: it has an unpaired surrogate");
+  return std::move(*converted);
 }
 
 }  // namespace
@@ -255,7 +257,7 @@ std::uint64_t json_memory(std::string_view text) {
 
 Json parse_json(std::string_view text) {
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
-    return parse_json(from_utf16(text));
+    return parse_json(decode_utf16_file(text));
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   if (text.empty()) fail(ErrorKind::damaged, "is empty, not JSON (interrupted write?)");
   if (starts_lfs_pointer(text)) fail(ErrorKind::damaged, "{}", kLfsPointerCause);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <locale>
 
 #include "base/bytes.h"
 
@@ -28,6 +29,31 @@ bool is_utf8(std::string_view text) {
     if (code < kLeast[more] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff)) return false;
   }
   return true;
+}
+
+std::optional<std::string> utf16_to_utf8(std::u16string_view text) {
+  using Converter = std::codecvt<char16_t, char8_t, std::mbstate_t>;
+  // A code unit becomes at most three bytes.
+  std::u8string converted(3 * text.size(), u8'\0');
+  const char16_t* const end = text.data() + text.size();
+  const char16_t* read = nullptr;
+  char8_t* written = nullptr;
+  std::mbstate_t state = {};
+  std::use_facet<Converter>(std::locale::classic())
+      .out(state, text.data(), end, read, converted.data(), converted.data() + converted.size(),
+           written);
+  if (read != end) return std::nullopt;
+  return std::string(converted.data(), written);
+}
+
+std::string latin1_to_utf8(std::string_view text) {
+  // Latin-1 is the first 256 code points, so each byte is a UTF-16 code unit and none a surrogate.
+  const auto* const bytes = reinterpret_cast<const unsigned char*>(text.data());
+  return utf16_to_utf8(std::u16string(bytes, bytes + text.size())).value_or("");
+}
+
+std::string utf8_or_latin1(std::string_view text) {
+  return is_utf8(text) ? std::string(text) : latin1_to_utf8(text);
 }
 
 void append_utf8(std::string& text, char32_t code) {

@@ -16,7 +16,8 @@ struct HandleCloser {
 };
 using Handle = std::unique_ptr<void, HandleCloser>;
 
-// A lone surrogate, which a file's name may hold, survives both ways.
+// An unpaired surrogate, which a file's name may hold, survives both ways. The system's conversions
+// replace it, so a file that was listed through them could not be opened or removed.
 std::wstring to_utf16(std::string_view text);
 std::string to_utf8(std::wstring_view text);
 

@@ -5,10 +5,10 @@
 #include <set>
 
 #include "base/fail.h"
+#include "base/utf8.h"
 #include "format/hdf5/attributes.h"
 #include "format/hdf5/lengths.h"
 #include "format/hdf5/links.h"
-#include "format/netcdf/attribute_json.h"
 
 namespace headrace::hdf5 {
 namespace {

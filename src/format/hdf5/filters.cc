@@ -7,9 +7,10 @@
 #include "base/limits.h"
 #include "codec/registry.h"
 #include "format/hdf5/filter_codecs.h"
-#include "format/netcdf/attribute_json.h"
 
 #include <nlohmann/json.hpp>
+
+#include "base/utf8.h"
 
 namespace headrace::hdf5 {
 namespace {

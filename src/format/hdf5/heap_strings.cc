@@ -8,7 +8,6 @@
 #include "base/utf8.h"
 #include "format/hdf5/collection.h"
 #include "format/hdf5/decoder.h"
-#include "format/netcdf/attribute_json.h"
 
 namespace headrace::hdf5 {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "base/dims.h"
 #include "base/limits.h"
-#include "format/netcdf/attribute_json.h"
+#include "base/utf8.h"
 
 namespace headrace::hdf5 {
 namespace {

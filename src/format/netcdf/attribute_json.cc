@@ -48,13 +48,6 @@ std::string_view unpadded(std::string_view text) {
 
 }  // namespace
 
-std::string utf8_or_latin1(std::string_view text) {
-  if (is_utf8(text)) return std::string(text);
-  std::string wide;
-  for (const char each : text) append_utf8(wide, static_cast<unsigned char>(each));
-  return wide;
-}
-
 void AttributeJson::add(std::string_view name, const DataType& type, const Shape& shape,
                         Bytes values) {
   member(name, [&] { list(type, shape, values); });

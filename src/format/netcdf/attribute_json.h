@@ -11,9 +11,6 @@
 
 namespace headrace {
 
-// Text that is not UTF-8 is taken as Latin-1, which loses no byte.
-std::string utf8_or_latin1(std::string_view text);
-
 // Builds the JSON object for a set of binary attributes. Every number converts back exactly.
 class AttributeJson {
  public:

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/fail.h"
+#include "base/utf8.h"
 #include "format/netcdf/attribute_json.h"
 #include "format/netcdf/default_fill.h"
 #include "format/netcdf/header.h"

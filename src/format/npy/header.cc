@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/fail.h"
+#include "base/utf8.h"
 #include "format/grid.h"
 #include "format/npy/literal.h"
 
@@ -84,7 +85,10 @@ NpyHeader read_npy_header(const Container& file, Call& call) {
   }
   try {
     const std::string_view text = std::string_view(header.bytes).substr(preamble_size(version));
-    interpret(parse_python_literal(text, version == 3), header);
+    // Only version 3 of the format is in UTF-8.
+    interpret(
+        version == 3 ? parse_python_literal(text) : parse_python_literal(latin1_to_utf8(text)),
+        header);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::unsupported) fail_about(file.name(), error);
     fail(ErrorKind::damaged, "{}: has a damaged .npy header: {}", file.name(), error.what());

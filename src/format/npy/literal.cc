@@ -18,10 +18,10 @@ constexpr std::size_t kMostKeys = 64;
 
 class LiteralParser {
  public:
-  LiteralParser(std::string_view text, bool utf8) : text_(text), utf8_(utf8) {}
+  explicit LiteralParser(std::string_view text) : text_(text) {}
 
   Json whole() {
-    if (utf8_ && !is_utf8(text_)) fail(ErrorKind::damaged, "its text is not UTF-8");
+    if (!is_utf8(text_)) fail(ErrorKind::damaged, "its text is not UTF-8");
     Json result = value(0);
     skip_space();
     if (at_ < text_.size()) refuse();
@@ -104,10 +104,8 @@ class LiteralParser {
     for (char letter = next(); letter != quote; letter = next()) {
       if (letter == '\\') {
         append_utf8(text, escape());
-      } else if (utf8_) {
-        text += letter;
       } else {
-        append_utf8(text, static_cast<unsigned char>(letter));
+        text += letter;
       }
     }
     return text;
@@ -132,16 +130,13 @@ class LiteralParser {
   }
 
   const std::string_view text_;
-  const bool utf8_;
   std::size_t at_ = 0;
   int values_ = 0;
 };
 
 }  // namespace
 
-Json parse_python_literal(std::string_view text, bool utf8) {
-  return LiteralParser(text, utf8).whole();
-}
+Json parse_python_literal(std::string_view text) { return LiteralParser(text).whole(); }
 
 std::string python_string(std::string_view text) {
   std::string quoted = "'";

@@ -9,8 +9,8 @@
 namespace headrace {
 
 // Dictionaries, lists, tuples (which become arrays), strings, whole numbers, True, False and None.
-// `text` is Latin-1 unless it is `utf8`. Throws ErrorKind::damaged with the cause alone.
-Json parse_python_literal(std::string_view text, bool utf8);
+// `text` is UTF-8. Throws ErrorKind::damaged with the cause alone.
+Json parse_python_literal(std::string_view text);
 
 // A string in quotes. What is not ASCII stays UTF-8.
 std::string python_string(std::string_view text);

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/strings.h"
+#include "base/utf8.h"
 #include "format/fill_value.h"
 #include "format/tiff/annotation.h"
 
@@ -27,21 +28,6 @@ constexpr auto kUnits = std::to_array<std::string_view>({
     "day d",
 });
 
-// Text that is not UTF-8 is nearly always Latin-1.
-std::string as_utf8(const std::string& text) {
-  try {
-    static_cast<void>(Json(text).dump());
-    return text;
-  } catch (const Json::type_error&) {
-    std::string converted;
-    for (const unsigned char letter : text) {
-      if (letter >= 0x80) converted.push_back(static_cast<char>(0xC0 | letter >> 6));
-      converted.push_back(static_cast<char>(letter >= 0x80 ? 0x80 | (letter & 0x3F) : letter));
-    }
-    return converted;
-  }
-}
-
 std::string unit_name(const std::string& unit) {
   for (const std::string_view entry : kUnits) {
     const std::vector<std::string_view> spellings = split(entry, ' ');
@@ -66,10 +52,10 @@ Fill fill_of(const File& file, const Series& series) {
   if (text.empty()) return {{}, type};
   std::ranges::replace(text, ',', '.');
   try {
-    return parse_fill(as_utf8(text), type);
+    return parse_fill(utf8_or_latin1(text), type);
   } catch (const Error&) {
-    file.warn(fmt::format("its GDAL_NODATA '{:.40}' is no {} value, and is ignored", as_utf8(text),
-                          type.name()));
+    file.warn(fmt::format("its GDAL_NODATA '{:.40}' is no {} value, and is ignored",
+                          utf8_or_latin1(text), type.name()));
     return {{}, type};
   }
 }
@@ -80,12 +66,12 @@ void annotate(const File& file, const Series& series, Metadata& metadata) {
   metadata.fill = fill_of(file, series);
   metadata.dims = names_of(series.axes);
   Json attributes = Json::object();
-  if (!series.description.empty()) attributes["description"] = as_utf8(series.description);
+  if (!series.description.empty()) attributes["description"] = utf8_or_latin1(series.description);
   for (const auto& [axis, size, unit] : series.spacings) {
     if (series.axes.find(axis) == std::string::npos || unit.starts_with("pixel")) continue;
     Json& entry = attributes["voxel_size"][lowercase({&axis, 1})];
     entry["size"] = size;
-    if (!unit.empty()) entry["unit"] = unit_name(as_utf8(unit));
+    if (!unit.empty()) entry["unit"] = unit_name(utf8_or_latin1(unit));
   }
   metadata.attributes = dump_json(attributes);
 }
