@@ -31,7 +31,7 @@ bool holds_strings(Codecs codecs) {
   return !codecs.empty() && codecs.front()->role() == Role::serialiser;
 }
 
-// Such a checksum is added where the compressor has left its output.
+// Whether the last two codecs are a compressor and a plain crc32c.
 bool ends_with_checksum(Codecs codecs) {
   return codecs.size() > 1 && codecs[codecs.size() - 2]->role() == Role::compressor &&
          codecs.back()->name() == "crc32c" && codecs.back()->configuration(Dialect::zarr3) == "{}";
@@ -165,7 +165,8 @@ CodecTraits traits_of(Codecs codecs, const std::vector<std::size_t>& sizes) {
 Chain::Chain(std::vector<CodecPointer> codecs, std::size_t size)
     : codecs_(std::move(codecs)),
       first_(codecs_.empty() ? raw_codec() : codecs_.front()),
-      sizes_{size} {
+      sizes_{size},
+      appends_checksum_(ends_with_checksum(codecs_)) {
   if (codecs_.size() > kMostCodecs) {
     fail(ErrorKind::unsupported, "there are {} codecs, and at most {} are supported",
          codecs_.size(), kMostCodecs);
@@ -187,7 +188,7 @@ std::string Chain::label() const {
 
 std::string Chain::label_without_checksum() const {
   const std::string text = label();
-  return ends_with_checksum(codecs_) ? text.substr(0, text.rfind('+')) : text;
+  return appends_checksum_ ? text.substr(0, text.rfind('+')) : text;
 }
 
 bool Chain::has_checksum() const {
@@ -215,7 +216,7 @@ std::size_t Chain::room_for(Bytes in) const {
 std::size_t Chain::encode(Bytes in, bool split, MutableBytes out, Workspace& workspace) const {
   if (codecs_.size() <= 1) return first_->encode(in, split, out, workspace);
   for (std::size_t i = 0; i + 1 < codecs_.size(); ++i) {
-    const MutableBytes next = i + 2 == codecs_.size() && ends_with_checksum(codecs_)
+    const MutableBytes next = i + 2 == codecs_.size() && appends_checksum_
                                   ? out
                                   : workspace.buffer(between(i), codecs_[i]->room_for(in));
     in = next.first(codecs_[i]->encode(in, split && i == 0, next, workspace));

@@ -41,6 +41,9 @@ class Chain {
   std::vector<CodecPointer> codecs_;
   CodecPointer first_;
   std::vector<std::size_t> sizes_;  // The most that goes into each codec, and out of the last.
+  // The last codec appends a checksum to a compressor's output in place, so encoding needs no
+  // buffer between those two.
+  bool appends_checksum_ = false;
   CodecTraits traits_;
 };
 

@@ -1,7 +1,12 @@
 // Opening a store makes no request, so none of these addresses is ever used.
+#include <cstdlib>
+#include <fstream>
+
 #include "store/open_store.h"
+#include "store/remote/fsspec_config.h"
 #include "store/s3/s3_client.h"
 #include "store_access.h"
+#include "support/temporary_folder.h"
 
 namespace headrace {
 namespace {
@@ -27,6 +32,22 @@ TEST(Location, TellsBucketsApartByEndpoint) {
   EXPECT_FALSE(overlap(*store, *at("s3://bucket", "http://127.0.0.1:2")));
   EXPECT_FALSE(overlap(*store, *at("gs://bucket", "http://127.0.0.1:1")));
   EXPECT_FALSE(overlap(*store, *at("s3://bucket/a", "http://127.0.0.1:1")));
+}
+
+TEST(Location, ReadsFsspecsFilesOnceAndItsVariablesEachTime) {
+  const TemporaryFolder folder;
+  std::ofstream(folder / "a.json") << R"({"demo": {"endpoint_url": "first"}})";
+  std::ofstream(folder / "b.ini") << "[demo]\nendpoint_url = last\n";
+  ::setenv("FSSPEC_CONFIG_DIR", folder.path().c_str(), 1);
+  EXPECT_EQ(remote::fsspec_endpoint("demo"), "last");
+  EXPECT_EQ(remote::fsspec_endpoint("other"), std::nullopt);
+
+  std::ofstream(folder / "b.ini") << "[demo]\nendpoint_url = edited\n";
+  EXPECT_EQ(remote::fsspec_endpoint("demo"), "last");
+  ::setenv("FSSPEC_DEMO_ENDPOINT_URL", "variable", 1);
+  EXPECT_EQ(remote::fsspec_endpoint("demo"), "variable");
+  ::unsetenv("FSSPEC_DEMO_ENDPOINT_URL");
+  ::unsetenv("FSSPEC_CONFIG_DIR");
 }
 
 TEST(Location, RefusesAnUnknownOptionWithTheKnownOnes) {

@@ -4,9 +4,12 @@
 
 #include <algorithm>
 #include <cctype>
+#include <map>
+#include <mutex>
 #include <set>
 
 #include "base/os.h"
+#include "base/per_process.h"
 #include "store/auth/issuer.h"
 #include "store/s3/aws_config.h"
 
@@ -31,20 +34,9 @@ std::string endpoint_in_file(const std::string& path, std::string_view protocol)
   return sections[fmt::format("profile {}", protocol)][kEndpointKey];
 }
 
-}  // namespace
-
-// In fsspec's order: the variable for one argument, that for all, then the last file.
-std::optional<std::string> fsspec_endpoint(std::string_view protocol) {
-  std::string variable = fmt::format("FSSPEC_{}", protocol);
-  std::ranges::transform(variable, variable.begin(),
-                         [](unsigned char c) { return std::toupper(c); });
-  if (auto endpoint = os::environment((variable + "_ENDPOINT_URL").c_str())) return endpoint;
-  if (const auto text = os::environment(variable.c_str())) {
-    const Json arguments = Json::parse(*text, nullptr, false);
-    if (std::string endpoint = endpoint_among(&arguments); !endpoint.empty()) return endpoint;
-  }
-  const std::string folder =
-      os::environment("FSSPEC_CONFIG_DIR").value_or(os::home_folder() + "/.config/fsspec");
+// Of two files that set it, the later in the alphabet wins.
+std::optional<std::string> endpoint_in_folder(const std::string& folder,
+                                              std::string_view protocol) {
   if (!os::can_list(folder)) return std::nullopt;
   std::set<std::string, std::greater<>> names;
   os::list_folder(folder, false, [&](const os::FolderEntry& entry) {
@@ -56,6 +48,44 @@ std::optional<std::string> fsspec_endpoint(std::string_view protocol) {
     if (!endpoint.empty()) return endpoint;
   }
   return std::nullopt;
+}
+
+// Remembers what the configuration files say, since a program may open thousands of stores.
+// Thread-safe.
+class FsspecFiles {
+ public:
+  std::optional<std::string> endpoint(const std::string& folder, std::string_view protocol) {
+    const Key key(folder, protocol);
+    const std::scoped_lock lock(mutex_);
+    auto known = endpoints_.find(key);
+    if (known == endpoints_.end()) {
+      known = endpoints_.emplace(key, endpoint_in_folder(folder, protocol)).first;
+    }
+    return known->second;
+  }
+
+ private:
+  using Key = std::pair<std::string, std::string>;  // A folder and a protocol.
+
+  std::mutex mutex_;  // Guards endpoints_.
+  std::map<Key, std::optional<std::string>> endpoints_;
+};
+
+}  // namespace
+
+// In fsspec's order: the variable for one argument, that for all, then the files.
+std::optional<std::string> fsspec_endpoint(std::string_view protocol) {
+  std::string variable = fmt::format("FSSPEC_{}", protocol);
+  std::ranges::transform(variable, variable.begin(),
+                         [](unsigned char c) { return std::toupper(c); });
+  if (auto endpoint = os::environment((variable + "_ENDPOINT_URL").c_str())) return endpoint;
+  if (const auto text = os::environment(variable.c_str())) {
+    const Json arguments = Json::parse(*text, nullptr, false);
+    if (std::string endpoint = endpoint_among(&arguments); !endpoint.empty()) return endpoint;
+  }
+  const std::string folder =
+      os::environment("FSSPEC_CONFIG_DIR").value_or(os::home_folder() + "/.config/fsspec");
+  return per_process<FsspecFiles>().endpoint(folder, protocol);
 }
 
 }  // namespace headrace::remote
