@@ -29,8 +29,8 @@ bool decompress(Compressor compressor, Bytes in, MutableBytes out, Workspace& wo
                                size) == size;
   }
   workspace.reserve(Use::decompressor, kZstdDecompressorMemory);
-  return ZSTD_decompressDCtx(zstd_decompressor(workspace), out.data(), out.size(), in.data(),
-                             in.size()) == out.size();
+  return ZSTD_decompressDCtx(zstd_decompression_context(workspace), out.data(), out.size(),
+                             in.data(), in.size()) == out.size();
 }
 
 }  // namespace

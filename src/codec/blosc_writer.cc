@@ -143,7 +143,7 @@ std::size_t BloscWriter::write_stream(Bytes in, MutableBytes out, Workspace& wor
         reinterpret_cast<const char*>(in.data()), reinterpret_cast<char*>(body.data()),
         static_cast<int>(in.size()), static_cast<int>(room), 10 - settings_.level));
   } else {
-    ZSTD_CCtx* const context = zstd_compressor(workspace);
+    ZSTD_CCtx* const context = zstd_compression_context(workspace);
     ZSTD_CCtx_reset(context, ZSTD_reset_session_and_parameters);
     ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, zstd_level());
     // For inputs this small, the middle levels look for matches of four bytes. In a plane of noisy

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "base/stream_step.h"
 #include "codec/settings.h"
 #include "codec/stream.h"
 
@@ -43,6 +42,33 @@ struct Bz2Stream {
 
   bz_stream state{};
   MutableBytes unused;
+};
+
+class Bz2Decompressor final : public Decompressor {
+ public:
+  void begin(Bytes start, const StreamLimits& /*limits*/, Workspace& workspace) const override {
+    // The level is the digit after "BZh".
+    const int level = start.size() < 4 ? kHighestLevel : std::to_integer<int>(start[3]) - '0';
+    if (level < 1 || level > kHighestLevel) fail_header();
+    auto& stream = workspace.context<Bz2Stream>();
+    stream.reset(workspace.buffer(Use::decompressor, decompressor_memory(level)));
+    if (BZ2_bzDecompressInit(&stream.state, 0, 0) != BZ_OK) throw std::bad_alloc();
+  }
+
+  bool step(Bytes& in, MutableBytes& out, Workspace& workspace) const override {
+    const int result = workspace.context<Bz2Stream>().run(in, out, BZ2_bzDecompress);
+    if (result == BZ_DATA_ERROR_MAGIC) fail_header();
+    if (result == BZ_MEM_ERROR) throw std::bad_alloc();
+    if (result < 0) {
+      fail(ErrorKind::damaged, "has a bzip2 block that is malformed or fails its checksum");
+    }
+    return result == BZ_STREAM_END;
+  }
+
+ private:
+  [[noreturn]] static void fail_header() {
+    fail(ErrorKind::damaged, "is not a sound bzip2 stream");
+  }
 };
 
 class Bz2 final : public StreamCodec {
@@ -84,30 +110,10 @@ class Bz2 final : public StreamCodec {
   }
 
  private:
-  void begin(Bytes start, std::size_t /*most*/, Workspace& workspace) const override {
-    // The level is the digit after "BZh".
-    const int level = start.size() < 4 ? kHighestLevel : std::to_integer<int>(start[3]) - '0';
-    if (level < 1 || level > kHighestLevel) fail_header();
-    auto& stream = workspace.context<Bz2Stream>();
-    stream.reset(workspace.buffer(Use::decompressor, decompressor_memory(level)));
-    if (BZ2_bzDecompressInit(&stream.state, 0, 0) != BZ_OK) throw std::bad_alloc();
-  }
-
-  bool step(Bytes& in, MutableBytes& out, Workspace& workspace) const override {
-    const int result = workspace.context<Bz2Stream>().run(in, out, BZ2_bzDecompress);
-    if (result == BZ_DATA_ERROR_MAGIC) fail_header();
-    if (result == BZ_MEM_ERROR) throw std::bad_alloc();
-    if (result < 0) {
-      fail(ErrorKind::damaged, "has a bzip2 block that is malformed or fails its checksum");
-    }
-    return result == BZ_STREAM_END;
-  }
-
-  [[noreturn]] static void fail_header() {
-    fail(ErrorKind::damaged, "is not a sound bzip2 stream");
-  }
+  const Decompressor& decompressor() const override { return decompressor_; }
 
   int level_;
+  Bz2Decompressor decompressor_;
 };
 
 }  // namespace
@@ -115,5 +121,7 @@ class Bz2 final : public StreamCodec {
 CodecPointer bz2_codec(const Json& configuration) {
   return std::make_shared<Bz2>(read_level(configuration, "level", kHighestLevel, 1, kHighestLevel));
 }
+
+std::unique_ptr<Decompressor> bz2_decompressor() { return std::make_unique<Bz2Decompressor>(); }
 
 }  // namespace headrace

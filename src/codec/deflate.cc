@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "base/stream_step.h"
 #include "codec/room.h"
 #include "codec/settings.h"
 #include "codec/stream.h"
@@ -52,10 +51,55 @@ std::size_t likely_size(Bytes in) {
   return size / 32 <= in.size() ? size : 0;
 }
 
+// What surrounds a deflate stream. The two wrappers add a header and a checksum.
+enum class DeflateWrapper { none, zlib, gzip };
+
+class DeflateDecompressor final : public Decompressor {
+ public:
+  // Where a wrapper is expected, the other one is accepted too.
+  explicit DeflateDecompressor(DeflateWrapper wrapper) : wrapper_(wrapper) {}
+
+  void begin(Bytes start, const StreamLimits& /*limits*/, Workspace& workspace) const override {
+    workspace.reserve(Use::decompressor, kDecompressorMemory);
+    inflate_state& state = workspace.context<State>().library;
+    isal_inflate_init(&state);
+    if (wrapper_ == DeflateWrapper::none) return;
+    if (starts_gzip(start) != (wrapper_ == DeflateWrapper::gzip)) note_tolerated(workspace);
+    state.crc_flag = starts_gzip(start) ? ISAL_GZIP : ISAL_ZLIB;
+  }
+
+  bool step(Bytes& in, MutableBytes& out, Workspace& workspace) const override {
+    inflate_state& state = workspace.context<State>().library;
+    const std::optional<int> result = step_stream(state, in, out, isal_inflate);
+    if (result == ISAL_INCORRECT_CHECKSUM) {
+      fail(ErrorKind::damaged, "has a {} stream that fails its checksum", name());
+    }
+    if (result != ISAL_DECOMP_OK) fail(ErrorKind::damaged, "is not a sound {} stream", name());
+    return state.block_state == ISAL_BLOCK_FINISH;
+  }
+
+ private:
+  struct State {
+    // Its own constructor spares it being zeroed, which takes as long as inflating a small entry.
+    State() { isal_inflate_init(&library); }
+
+    inflate_state library;
+  };
+
+  std::string_view name() const {
+    if (wrapper_ == DeflateWrapper::none) return "deflate";
+    return wrapper_ == DeflateWrapper::gzip ? "gzip" : "zlib";
+  }
+
+  DeflateWrapper wrapper_;
+};
+
 class Deflate final : public StreamCodec {
  public:
   Deflate(bool gzip, const Json& configuration)
-      : gzip_(gzip), level_(read_level(configuration, "level", 6, -1, 9)) {
+      : gzip_(gzip),
+        level_(read_level(configuration, "level", 6, -1, 9)),
+        decompressor_(gzip ? DeflateWrapper::gzip : DeflateWrapper::zlib) {
     if (level_ == -1) level_ = 6;
   }
 
@@ -102,23 +146,7 @@ class Deflate final : public StreamCodec {
   }
 
  private:
-  void begin(Bytes start, std::size_t /*most*/, Workspace& workspace) const override {
-    if (starts_gzip(start) != gzip_) note_tolerated(workspace);
-    workspace.reserve(Use::decompressor, kDecompressorMemory);
-    auto& state = workspace.context<inflate_state>();
-    isal_inflate_init(&state);
-    state.crc_flag = starts_gzip(start) ? ISAL_GZIP : ISAL_ZLIB;
-  }
-
-  bool step(Bytes& in, MutableBytes& out, Workspace& workspace) const override {
-    auto& state = workspace.context<inflate_state>();
-    const std::optional<int> result = step_stream(state, in, out, isal_inflate);
-    if (result == ISAL_INCORRECT_CHECKSUM) {
-      fail(ErrorKind::damaged, "has a {} stream that fails its checksum", name());
-    }
-    if (result != ISAL_DECOMP_OK) fail(ErrorKind::damaged, "is not a sound {} stream", name());
-    return state.block_state == ISAL_BLOCK_FINISH;
-  }
+  const Decompressor& decompressor() const override { return decompressor_; }
 
   // Empty unless `in` is one sound member that fits.
   std::optional<std::size_t> decode_at_once(Bytes in, MutableBytes out,
@@ -154,6 +182,7 @@ class Deflate final : public StreamCodec {
 
   bool gzip_;
   int level_;
+  DeflateDecompressor decompressor_;
 };
 
 }  // namespace
@@ -165,5 +194,11 @@ CodecPointer gzip_codec(const Json& configuration) {
 CodecPointer zlib_codec(const Json& configuration) {
   return std::make_shared<Deflate>(false, configuration);
 }
+
+std::unique_ptr<Decompressor> raw_deflate_decompressor() {
+  return std::make_unique<DeflateDecompressor>(DeflateWrapper::none);
+}
+
+std::size_t raw_deflate_memory() { return sizeof(inflate_state); }
 
 }  // namespace headrace

@@ -30,6 +30,30 @@ struct FrameDecoder {
   LZ4F_dctx* pointer = nullptr;
 };
 
+class Lz4FrameDecompressor final : public Decompressor {
+ public:
+  void begin(Bytes /*start*/, const StreamLimits& limits, Workspace& workspace) const override {
+    workspace.reserve(Workspace::Use::decompressor, frame_decoder_memory(limits.size));
+    // A new context is sure to keep nothing of a frame that failed.
+    FrameDecoder fresh;
+    std::swap(workspace.context<FrameDecoder>().pointer, fresh.pointer);
+  }
+
+  bool step(Bytes& in, MutableBytes& out, Workspace& workspace) const override {
+    std::size_t consumed = in.size();
+    std::size_t produced = out.size();
+    const std::size_t result =
+        LZ4F_decompress(workspace.context<FrameDecoder>().pointer, out.data(), &produced, in.data(),
+                        &consumed, nullptr);
+    if (LZ4F_isError(result) != 0) {
+      fail(ErrorKind::damaged, "is not a sound lz4 frame ({})", LZ4F_getErrorName(result));
+    }
+    in = in.subspan(consumed);
+    out = out.subspan(produced);
+    return result == 0;
+  }
+};
+
 class Lz4Frame final : public StreamCodec {
  public:
   std::string name() const override { return "imagecodecs_lz4f"; }
@@ -55,26 +79,9 @@ class Lz4Frame final : public StreamCodec {
   }
 
  private:
-  void begin(Bytes /*start*/, std::size_t most, Workspace& workspace) const override {
-    workspace.reserve(Workspace::Use::decompressor, frame_decoder_memory(most));
-    // A new context is sure to keep nothing of a frame that failed.
-    FrameDecoder fresh;
-    std::swap(workspace.context<FrameDecoder>().pointer, fresh.pointer);
-  }
+  const Decompressor& decompressor() const override { return decompressor_; }
 
-  bool step(Bytes& in, MutableBytes& out, Workspace& workspace) const override {
-    std::size_t consumed = in.size();
-    std::size_t produced = out.size();
-    const std::size_t result =
-        LZ4F_decompress(workspace.context<FrameDecoder>().pointer, out.data(), &produced, in.data(),
-                        &consumed, nullptr);
-    if (LZ4F_isError(result) != 0) {
-      fail(ErrorKind::damaged, "is not a sound lz4 frame ({})", LZ4F_getErrorName(result));
-    }
-    in = in.subspan(consumed);
-    out = out.subspan(produced);
-    return result == 0;
-  }
+  Lz4FrameDecompressor decompressor_;
 };
 
 }  // namespace

@@ -4,10 +4,16 @@
 
 #include "base/fail.h"
 #include "codec/room.h"
-#include "codec/tolerance.h"
-#include "headrace/text.h"
 
 namespace headrace {
+namespace {
+
+StreamLimits limits_for_chunk(std::size_t size) {
+  // The highest levels ask for 64 MiB (xz) and 128 MiB (zstd), however little they compress.
+  return {.size = size, .window = std::max<std::uint64_t>(256 * kMiB, 2 * size)};
+}
+
+}  // namespace
 
 void scan_stream(const Input& input, const Need& need, std::size_t slice, StreamStep step,
                  PieceVisitor visit, Workspace& workspace) {
@@ -41,16 +47,6 @@ void fail_ends_early() {
   fail(ErrorKind::damaged, "the compressed stream ends early (truncated upload?)");
 }
 
-std::uint64_t largest_dictionary(std::size_t size) {
-  // The highest levels ask for 64 MiB (xz) and 128 MiB (zstd), however little they compress.
-  return std::max<std::uint64_t>(256 * kMiB, 2 * size);
-}
-
-void fail_dictionary(std::uint64_t size) {
-  fail(ErrorKind::damaged, "asks for a dictionary of {}, far more than a chunk of this array needs",
-       format_size(size));
-}
-
 Bytes StreamCodec::decode(Bytes in, std::size_t capacity, Workspace::Use use,
                           Workspace& workspace) const {
   return decode_within(in, capacity, 0, use, workspace,
@@ -60,10 +56,8 @@ Bytes StreamCodec::decode(Bytes in, std::size_t capacity, Workspace::Use use,
 void StreamCodec::scan(const Input& input, const Need& need, PieceVisitor visit,
                        Workspace& workspace) const {
   if (need.size <= kLargestUnsliced) return Codec::scan(input, need, visit, workspace);
-  Place place = Place::start;
-  const auto step = [&](Bytes& in, MutableBytes& out) {
-    return advance(place, in, out, need.size, workspace);
-  };
+  StreamDecoder decoder(decompressor(), limits_for_chunk(need.size), workspace);
+  const auto step = [&](Bytes& in, MutableBytes& out) { return decoder.step(in, out); };
   scan_stream(input, need, kSlice, step, visit, workspace);
 }
 
@@ -73,7 +67,7 @@ StreamCodec::Buffers StreamCodec::buffers(std::size_t size) const {
 
 std::optional<std::size_t> StreamCodec::decode_in_steps(Bytes in, MutableBytes out,
                                                         Workspace& workspace) const {
-  Place place = Place::start;
+  StreamDecoder decoder(decompressor(), limits_for_chunk(out.size()), workspace);
   // Once `out` is full, this tells the stream's end from more data.
   std::byte spare{};
   for (std::size_t size = 0; size <= out.size();) {
@@ -84,7 +78,7 @@ std::optional<std::size_t> StreamCodec::decode_in_steps(Bytes in, MutableBytes o
                                     : MutableBytes(&spare, 1);
     Bytes unread = source;
     MutableBytes unfilled = target;
-    const bool complete = advance(place, unread, unfilled, out.size(), workspace);
+    const bool complete = decoder.step(unread, unfilled);
     if (!complete && unread.size() == source.size() && unfilled.size() == target.size()) {
       fail_ends_early();
     }
@@ -93,22 +87,6 @@ std::optional<std::size_t> StreamCodec::decode_in_steps(Bytes in, MutableBytes o
     if (complete && in.empty() && size <= out.size()) return size;
   }
   return std::nullopt;
-}
-
-bool StreamCodec::advance(Place& place, Bytes& in, MutableBytes& out, std::size_t most,
-                          Workspace& workspace) const {
-  if (place == Place::between) {
-    if (in.empty()) return true;
-    note_tolerated(workspace);
-    if (is_padding(in)) {
-      in = in.last(0);
-      return true;
-    }
-  }
-  if (place != Place::within) begin(in, most, workspace);
-  const bool ended = step(in, out, workspace);
-  place = ended ? Place::between : Place::within;
-  return ended;
 }
 
 }  // namespace headrace

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "codec/buffered_codec.h"
+#include "codec/decompressor.h"
 
 namespace headrace {
 
@@ -16,10 +17,6 @@ void scan_stream(const Input& input, const Need& need, std::size_t slice, Stream
                  PieceVisitor visit, Workspace& workspace);
 
 [[noreturn]] void fail_ends_early();
-
-// A header that asks for more than this, to decode `size` bytes, is refused.
-std::uint64_t largest_dictionary(std::size_t size);
-[[noreturn]] void fail_dictionary(std::uint64_t size);
 
 // A compressor whose library decodes step by step, so that a large chunk is never held whole. A
 // chunk may be several streams in a row, and may end in padding.
@@ -37,16 +34,7 @@ class StreamCodec : public BufferedCodec {
                                              Workspace& workspace) const;
 
  private:
-  enum class Place { start, within, between };
-
-  // Readies the workspace's decoder for a stream of at most `most` decoded bytes. For any but the
-  // first stream, `start` may be only its first byte.
-  virtual void begin(Bytes start, std::size_t most, Workspace& workspace) const = 0;
-  // A StreamStep within that stream. Neither side is longer than 32 bits can count.
-  virtual bool step(Bytes& in, MutableBytes& out, Workspace& workspace) const = 0;
-
-  bool advance(Place& place, Bytes& in, MutableBytes& out, std::size_t most,
-               Workspace& workspace) const;
+  virtual const Decompressor& decompressor() const = 0;
 };
 
 }  // namespace headrace

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "base/stream_step.h"
 #include "codec/lzma_filters.h"
 #include "codec/stream.h"
 #include "codec/tolerance.h"
@@ -53,6 +52,55 @@ LzmaFilters read_filters(const Json& configuration, Container container) {
           read_lzma_preset(configuration)};
 }
 
+class LzmaDecompressor final : public Decompressor {
+ public:
+  // Only a raw stream needs `filters`. The others name theirs in a header.
+  LzmaDecompressor(Container container, const LzmaFilters& filters)
+      : container_(container), filters_(filters) {}
+
+  void begin(Bytes start, const StreamLimits& limits, Workspace& workspace) const override {
+    lzma_stream& stream = workspace.context<Decoder>().stream;
+    const Container container = container_of(start);
+    if (container != container_) note_tolerated(workspace);
+    const std::uint64_t limit = limits.window + kDecoderState;
+    if (container == Container::xz) return check_set_up(lzma_stream_decoder(&stream, limit, 0));
+    if (container == Container::alone) return check_set_up(lzma_alone_decoder(&stream, limit));
+    // A byte more than fits lets a stream that is too long be seen as such.
+    const LzmaFilters filters = filters_.fitted_to(limits.size + 1);
+    check_set_up(lzma_raw_decoder(&stream, filters.list().data()));
+  }
+
+  bool step(Bytes& in, MutableBytes& out, Workspace& workspace) const override {
+    auto& decoder = workspace.context<Decoder>();
+    const lzma_ret result = decoder.run(in, out, LZMA_RUN);
+    const std::uint64_t allocated = container_ == Container::raw
+                                        ? filters_.dictionary_size() + kDecoderState
+                                        : lzma_memusage(&decoder.stream);
+    if (result == LZMA_MEMLIMIT_ERROR) throw WindowTooLarge(allocated);
+    if (result == LZMA_DATA_ERROR) {
+      fail(ErrorKind::damaged, "has an lzma stream that is malformed or fails its checksum");
+    }
+    if (result != LZMA_OK && result != LZMA_STREAM_END && result != LZMA_BUF_ERROR) {
+      fail(ErrorKind::damaged, "is not a sound xz or lzma stream");
+    }
+    // The dictionary's pages count only once they are written.
+    workspace.reserve(Use::decompressor,
+                      std::min<std::uint64_t>(allocated, decoder.stream.total_out + kDecoderState));
+    return result == LZMA_STREAM_END;
+  }
+
+ private:
+  // No .lzma header starts as an .xz one does, and every preset gives it the same first byte.
+  Container container_of(Bytes start) const {
+    if (container_ == Container::raw || start.empty()) return container_;
+    if (start[0] == std::byte{0xfd}) return Container::xz;
+    return start[0] == std::byte{0x5d} ? Container::alone : container_;
+  }
+
+  Container container_;
+  LzmaFilters filters_;
+};
+
 class Lzma final : public StreamCodec {
  public:
   explicit Lzma(const Json& configuration)
@@ -60,7 +108,8 @@ class Lzma final : public StreamCodec {
             static_cast<Container>(std::max(read_setting(configuration, "format", 1, 0, 3), 1))),
         check_(read_setting(configuration, "check", kUsualCheck, kUsualCheck, LZMA_CHECK_ID_MAX)),
         preset_(read_lzma_preset(configuration)),
-        filters_(read_filters(configuration, container_)) {
+        filters_(read_filters(configuration, container_)),
+        decompressor_(container_, filters_) {
     if (const Json* list = find_member(configuration, "filters")) filters_text_ = dump_json(*list);
   }
 
@@ -127,53 +176,28 @@ class Lzma final : public StreamCodec {
     return lzma_alone_encoder(&stream, static_cast<const lzma_options_lzma*>(list[0].options));
   }
 
-  // No .lzma header starts as an .xz one does, and every preset gives it the same first byte.
-  Container container_of(Bytes start) const {
-    if (container_ == Container::raw || start.empty()) return container_;
-    if (start[0] == std::byte{0xfd}) return Container::xz;
-    return start[0] == std::byte{0x5d} ? Container::alone : container_;
-  }
-
-  void begin(Bytes start, std::size_t most, Workspace& workspace) const override {
-    lzma_stream& stream = workspace.context<Decoder>().stream;
-    const Container container = container_of(start);
-    if (container != container_) note_tolerated(workspace);
-    const std::uint64_t limit = largest_dictionary(most) + kDecoderState;
-    if (container == Container::xz) return check_set_up(lzma_stream_decoder(&stream, limit, 0));
-    if (container == Container::alone) return check_set_up(lzma_alone_decoder(&stream, limit));
-    // A byte more than fits lets a stream that is too long be seen as such.
-    const LzmaFilters filters = filters_.fitted_to(most + 1);
-    check_set_up(lzma_raw_decoder(&stream, filters.list().data()));
-  }
-
-  bool step(Bytes& in, MutableBytes& out, Workspace& workspace) const override {
-    auto& decoder = workspace.context<Decoder>();
-    const lzma_ret result = decoder.run(in, out, LZMA_RUN);
-    const std::uint64_t allocated = container_ == Container::raw
-                                        ? filters_.dictionary_size() + kDecoderState
-                                        : lzma_memusage(&decoder.stream);
-    if (result == LZMA_MEMLIMIT_ERROR) fail_dictionary(allocated);
-    if (result == LZMA_DATA_ERROR) {
-      fail(ErrorKind::damaged, "has an lzma stream that is malformed or fails its checksum");
-    }
-    if (result != LZMA_OK && result != LZMA_STREAM_END && result != LZMA_BUF_ERROR) {
-      fail(ErrorKind::damaged, "is not a sound xz or lzma stream");
-    }
-    // The dictionary's pages count only once they are written.
-    workspace.reserve(Use::decompressor,
-                      std::min<std::uint64_t>(allocated, decoder.stream.total_out + kDecoderState));
-    return result == LZMA_STREAM_END;
-  }
+  const Decompressor& decompressor() const override { return decompressor_; }
 
   Container container_;
   int check_;
   std::uint32_t preset_;
   LzmaFilters filters_;
   std::string filters_text_;  // Empty where the preset stands for them.
+  LzmaDecompressor decompressor_;
 };
 
 }  // namespace
 
 CodecPointer lzma_codec(const Json& configuration) { return std::make_shared<Lzma>(configuration); }
+
+std::unique_ptr<Decompressor> xz_decompressor() {
+  return std::make_unique<LzmaDecompressor>(Container::xz,
+                                            LzmaFilters(LZMA_FILTER_LZMA2, LZMA_PRESET_DEFAULT));
+}
+
+std::unique_ptr<Decompressor> lzma_decompressor() {
+  return std::make_unique<LzmaDecompressor>(Container::alone,
+                                            LzmaFilters(LZMA_FILTER_LZMA1, LZMA_PRESET_DEFAULT));
+}
 
 }  // namespace headrace

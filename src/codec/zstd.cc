@@ -5,6 +5,7 @@
 #include <zstd_errors.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "base/fail.h"
 #include "codec/room.h"
@@ -30,6 +31,34 @@ std::size_t checked(std::size_t result) {
 
 // A streaming decoder keeps the window and a few blocks.
 std::size_t stream_memory(std::size_t window) { return window + 3 * kZstdDecompressorMemory; }
+
+class ZstdDecompressor final : public Decompressor {
+ public:
+  void begin(Bytes start, const StreamLimits& limits, Workspace& workspace) const override {
+    ZSTD_DCtx* const context = zstd_decompression_context(workspace);
+    ZSTD_DCtx_reset(context, ZSTD_reset_session_only);
+    // The header may straddle two pieces of input. Then only the library can enforce the limit.
+    const int window_log = static_cast<int>(std::bit_width(limits.window - 1));
+    ZSTD_DCtx_setParameter(context, ZSTD_d_windowLogMax, std::min(window_log, ZSTD_WINDOWLOG_MAX));
+    std::uint64_t window = limits.window;
+    if (ZSTD_frameHeader header; ZSTD_getFrameHeader(&header, start.data(), start.size()) == 0) {
+      window = header.windowSize;
+    }
+    if (window > limits.window) throw WindowTooLarge(window);
+    // The window's pages count only once they are written.
+    workspace.reserve(Use::decompressor, stream_memory(std::min(window, limits.size)));
+  }
+
+  bool step(Bytes& in, MutableBytes& out, Workspace& workspace) const override {
+    ZSTD_inBuffer source = {in.data(), in.size(), 0};
+    ZSTD_outBuffer target = {out.data(), out.size(), 0};
+    const std::size_t left =
+        checked(ZSTD_decompressStream(zstd_decompression_context(workspace), &target, &source));
+    in = in.subspan(source.pos);
+    out = out.subspan(target.pos);
+    return left == 0;
+  }
+};
 
 class Zstd final : public StreamCodec {
  public:
@@ -60,7 +89,7 @@ class Zstd final : public StreamCodec {
   std::size_t encode(Bytes in, bool /*split*/, MutableBytes out,
                      Workspace& workspace) const override {
     workspace.reserve(Use::compressor, zstd_compressor_memory(level_, in.size()));
-    ZSTD_CCtx* const context = zstd_compressor(workspace);
+    ZSTD_CCtx* const context = zstd_compression_context(workspace);
     ZSTD_CCtx_reset(context, ZSTD_reset_session_and_parameters);
     ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, level_);
     ZSTD_CCtx_setParameter(context, ZSTD_c_checksumFlag, checksum_ ? 1 : 0);
@@ -82,8 +111,8 @@ class Zstd final : public StreamCodec {
     in = in.first(in.size() - rest.size());
 
     const auto attempt = [&](MutableBytes out) -> std::optional<std::size_t> {
-      const std::size_t size = ZSTD_decompressDCtx(zstd_decompressor(workspace), out.data(),
-                                                   out.size(), in.data(), in.size());
+      const std::size_t size = ZSTD_decompressDCtx(zstd_decompression_context(workspace),
+                                                   out.data(), out.size(), in.data(), in.size());
       if (ZSTD_getErrorCode(size) == ZSTD_error_dstSize_tooSmall) return std::nullopt;
       return checked(size);
     };
@@ -105,32 +134,11 @@ class Zstd final : public StreamCodec {
   }
 
  private:
-  void begin(Bytes start, std::size_t most, Workspace& workspace) const override {
-    ZSTD_DCtx* const context = zstd_decompressor(workspace);
-    ZSTD_DCtx_reset(context, ZSTD_reset_session_only);
-    ZSTD_DCtx_setParameter(context, ZSTD_d_windowLogMax, ZSTD_WINDOWLOG_MAX);
-    std::uint64_t window = most;
-    // The header of a later frame may straddle two slices.
-    if (ZSTD_frameHeader header; ZSTD_getFrameHeader(&header, start.data(), start.size()) == 0) {
-      window = header.windowSize;
-    }
-    if (window > largest_dictionary(most)) fail_dictionary(window);
-    // The window's pages count only once they are written.
-    workspace.reserve(Use::decompressor, stream_memory(std::min<std::uint64_t>(window, most)));
-  }
-
-  bool step(Bytes& in, MutableBytes& out, Workspace& workspace) const override {
-    ZSTD_inBuffer source = {in.data(), in.size(), 0};
-    ZSTD_outBuffer target = {out.data(), out.size(), 0};
-    const std::size_t left =
-        checked(ZSTD_decompressStream(zstd_decompressor(workspace), &target, &source));
-    in = in.subspan(source.pos);
-    out = out.subspan(target.pos);
-    return left == 0;
-  }
+  const Decompressor& decompressor() const override { return decompressor_; }
 
   int level_;
   bool checksum_;
+  ZstdDecompressor decompressor_;
 };
 
 }  // namespace
@@ -140,5 +148,7 @@ CodecPointer zstd_codec(const Json& configuration) {
       read_level(configuration, "level", ZSTD_CLEVEL_DEFAULT, ZSTD_minCLevel(), ZSTD_maxCLevel()),
       read_flag(configuration, "checksum"));
 }
+
+std::unique_ptr<Decompressor> zstd_decompressor() { return std::make_unique<ZstdDecompressor>(); }
 
 }  // namespace headrace

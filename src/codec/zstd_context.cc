@@ -23,11 +23,11 @@ std::size_t zstd_compressor_memory(int level, std::size_t size) {
   return ZSTD_estimateCCtxSize_usingCParams(ZSTD_getCParams(level, size, 0));
 }
 
-ZSTD_CCtx* zstd_compressor(Workspace& workspace) {
+ZSTD_CCtx* zstd_compression_context(Workspace& workspace) {
   return workspace.context<Owned<ZSTD_CCtx, ZSTD_createCCtx, ZSTD_freeCCtx>>().pointer.get();
 }
 
-ZSTD_DCtx* zstd_decompressor(Workspace& workspace) {
+ZSTD_DCtx* zstd_decompression_context(Workspace& workspace) {
   return workspace.context<Owned<ZSTD_DCtx, ZSTD_createDCtx, ZSTD_freeDCtx>>().pointer.get();
 }
 

@@ -14,7 +14,7 @@ inline constexpr std::size_t kZstdDecompressorMemory = 192 * kKiB;
 std::size_t zstd_compressor_memory(int level, std::size_t size);
 
 // The caller reserves their memory.
-ZSTD_CCtx_s* zstd_compressor(Workspace& workspace);
-ZSTD_DCtx_s* zstd_decompressor(Workspace& workspace);
+ZSTD_CCtx_s* zstd_compression_context(Workspace& workspace);
+ZSTD_DCtx_s* zstd_decompression_context(Workspace& workspace);
 
 }  // namespace headrace

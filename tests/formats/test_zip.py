@@ -2,6 +2,7 @@
 
 import io
 import json
+import lzma
 import os
 import re
 import shutil
@@ -94,17 +95,57 @@ def test_methods_headers_and_descriptors(path, method, zip64, stream):
     assert_array_equal(hr.open(path)[2:4, 400:410], VALUES[2:4, 400:410])
 
 
-@pytest.mark.parametrize(("method", "codec"), [(93, numcodecs.Zstd()), (95, numcodecs.LZMA())])
-def test_zstd_and_xz(path, method, codec):
+def write_compressed(path, method, stored):
+    """The usual array, with `stored` as the compressed bytes of its fourth chunk."""
     chunk = VALUES[3].tobytes()
-    write(path, entries() | {"3.0": codec.encode(chunk)})
+    write(path, entries() | {"3.0": stored})
     data = bytearray(path.read_bytes())
     struct.pack_into("<H", data, data.index(b"3.0") - 30 + 8, method)
     path.write_bytes(data)
     patch(path, "3.0", 10, "<H", method)
     patch(path, "3.0", 16, "<I", zlib.crc32(chunk))
     patch(path, "3.0", 24, "<I", len(chunk))
+    return path
+
+
+@pytest.mark.parametrize(("method", "codec"), [(93, numcodecs.Zstd()), (95, numcodecs.LZMA())])
+def test_zstd_and_xz(path, method, codec):
+    write_compressed(path, method, codec.encode(VALUES[3].tobytes()))
     assert_array_equal(read(path), VALUES)
+
+
+def test_a_zstd_entry_may_have_several_frames(path):
+    frames = [numcodecs.Zstd().encode(half) for half in np.split(VALUES[3], 2)]
+    assert_array_equal(read(write_compressed(path, 93, b"".join(frames))), VALUES)
+
+
+def test_an_lzma_entry_needs_no_end_marker_and_may_name_any_window(path):
+    alone = lzma.compress(VALUES[3].tobytes(), lzma.FORMAT_ALONE, preset=0)
+    header = struct.pack("<HHBI", 0x1409, 5, alone[0], 1 << 30)
+    # The cut falls within the marker.
+    assert_array_equal(read(write_compressed(path, 14, header + alone[13:-1])), VALUES)
+
+
+def zstd_with_window(data, log):
+    last_raw_block = struct.pack("<I", len(data) << 3 | 1)[:3]
+    return b"\x28\xb5\x2f\xfd\0" + bytes([log - 10 << 3]) + last_raw_block + data
+
+
+def xz_with_window(data, log):
+    stream = bytearray(lzma.compress(data, preset=0))
+    # The header of the first block has the window's size, and ends with a CRC.
+    stream[16] = 2 * (log - 12)
+    struct.pack_into("<I", stream, 20, zlib.crc32(stream[12:20]))
+    return bytes(stream)
+
+
+@pytest.mark.parametrize(("method", "encode"), [(93, zstd_with_window), (95, xz_with_window)])
+def test_a_window_may_have_64_mib(path, method, encode):
+    chunk = VALUES[3].tobytes()
+    assert_array_equal(read(write_compressed(path, method, encode(chunk, 26))), VALUES)
+    larger = write_compressed(path.with_name("b.zip"), method, encode(chunk, 27))
+    with pytest.raises(hr.UnsupportedError, match=r"3\.0: is zipped with a window of over 64 MiB"):
+        read(larger)
 
 
 def test_zip64_numbers_and_end_record(path, monkeypatch):

@@ -14,7 +14,7 @@ LAYERS = re.findall(
     (ROOT / "docs/architecture.md").read_text().partition("## Layers")[2].partition("\n## ")[0],
     re.MULTILINE,
 )
-STRANGERS = {"src/kernel", "src/codec", "src/store"}
+STRANGERS = {"src/kernel", "src/codec"}
 # The fronts work through the public API. The command is also a process, with a terminal to drive.
 FRONTS = {"src/cli": {PUBLIC, "src/base"}, "python/native": {PUBLIC}, "examples": {PUBLIC}}
 # Stands in for parts of other layers, where a build leaves those out.

@@ -64,7 +64,7 @@ class CompressedEntry final : public EntryObject {
           call_(call),
           window_size_(window_size(entry.archive_, entry.place_)),
           window_(std::make_unique_for_overwrite<std::byte[]>(window_size_)),
-          decoder_(make_decoder(entry.place_)),
+          decoder_(entry.place_, call),
           rest_{entry.place_.offset, entry.whole_->size() - entry.place_.offset} {
       fetch(std::min(first_request, window_size_));
       const std::uint64_t header = entry.header_size(in_);
@@ -84,7 +84,7 @@ class CompressedEntry final : public EntryObject {
       }
       position_ += out.size();
       if (position_ < entry_.size()) return;
-      if (std::array<std::byte, 1> more = {}; decoder_->marks_end() && fill(more)) {
+      if (std::array<std::byte, 1> more = {}; decoder_.marks_end() && fill(more)) {
         fail(ErrorKind::damaged, "{}: inflates to more than the {} that the zip declares",
              entry_.name(), counted(entry_.size(), "byte"));
       }
@@ -106,7 +106,7 @@ class CompressedEntry final : public EntryObject {
         if (in_.empty() && rest_.size > 0) fetch(window_size_);
         const std::size_t before = in_.size() + out.size();
         try {
-          ended_ = decoder_->step(in_, out) || in_.size() + out.size() == before;
+          ended_ = decoder_.step(in_, out) || in_.size() + out.size() == before;
         } catch (const Error& error) {
           fail_about(entry_.name(), error);
         }
@@ -118,7 +118,7 @@ class CompressedEntry final : public EntryObject {
     Call& call_;
     const std::size_t window_size_;
     const std::unique_ptr<std::byte[]> window_;
-    const std::unique_ptr<Decoder> decoder_;
+    EntryDecoder decoder_;
     ByteRange rest_;  // What is yet to be fetched.
     Bytes in_;
     bool ended_ = false;
@@ -194,7 +194,7 @@ std::unique_ptr<Object> open_compressed(const Archive& archive, const Directory:
 }
 
 std::size_t inflating_memory(const Archive& archive, const Place& place) {
-  return window_size(archive, place) + decoder_memory(place) +
+  return window_size(archive, place) + EntryDecoder::memory(place) +
          (place.size <= kLargestHeld ? place.size : kSlice);
 }
 

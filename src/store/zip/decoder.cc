@@ -1,17 +1,14 @@
 #include "store/zip/decoder.h"
 
-#include <bzlib.h>
-#include <isa-l/igzip_lib.h>
-#include <lzma.h>
-#include <zstd.h>
-#include <zstd_errors.h>
-
 #include <algorithm>
 #include <array>
-#include <vector>
 
 #include "base/fail.h"
-#include "base/stream_step.h"
+#include "base/unmetered.h"
+#include "codec/bz2.h"
+#include "codec/deflate.h"
+#include "codec/xz.h"
+#include "codec/zstd.h"
 
 namespace headrace::zip {
 namespace {
@@ -22,126 +19,38 @@ constexpr std::uint16_t kLzma = 14;
 constexpr std::uint16_t kZstd = 93;
 constexpr std::uint16_t kXz = 95;
 
-// What the highest usual levels of xz and zstd need.
-constexpr int kLargestWindowLog = 26;
-constexpr std::size_t kLargestWindow = std::size_t{1} << kLargestWindowLog;
+// What the highest usual levels of xz and zstd need. Memory is planned before any entry's header is
+// read, so a higher limit would raise the least memory of every large entry.
+constexpr std::size_t kLargestWindow = 64 * kMiB;
 
-[[noreturn]] void fail_stream(std::string_view method) {
-  fail(ErrorKind::damaged, "is not a sound {} stream in its zip archive", method);
+// An LZMA entry starts with the writer's version (2 bytes), the size of the properties (2), and the
+// properties: the coder's settings (1) and the size of the window (4).
+constexpr std::size_t kLzmaHeaderSize = 9;
+constexpr std::size_t kLzmaPropertiesSize = 5;
+
+std::unique_ptr<Decompressor> decompressor_for(std::uint16_t method) {
+  if (method == kDeflate) return raw_deflate_decompressor();
+  if (method == kBzip2) return bz2_decompressor();
+  if (method == kZstd) return zstd_decompressor();
+  return method == kXz ? xz_decompressor() : lzma_decompressor();
 }
 
-[[noreturn]] void fail_window() {
-  fail(ErrorKind::unsupported,
-       "is zipped with a window of over 64 MiB. Unzip the archive, or use a lower level.");
+// The header of an .lzma file for the same stream: the properties, then 8 bytes for the size.
+std::array<std::byte, kLzmaPropertiesSize + 8> to_lzma_file_header(Bytes header,
+                                                                   std::uint64_t size) {
+  if (load<std::uint16_t>(&header[2]) != kLzmaPropertiesSize) {
+    fail(ErrorKind::damaged, "is not a valid LZMA stream");
+  }
+  // No match reaches back beyond the entry's start, so a larger window would be wasted.
+  const auto window =
+      static_cast<std::uint32_t>(std::min<std::uint64_t>(load<std::uint32_t>(&header[5]), size));
+  std::array<std::byte, kLzmaPropertiesSize + 8> converted{};
+  // All ones is an unknown size, with which liblzma accepts an end marker but needs none.
+  converted.fill(std::byte{0xff});
+  converted[0] = header[4];
+  std::memcpy(&converted[1], &window, sizeof(window));
+  return converted;
 }
-
-class Deflate final : public Decoder {
- public:
-  Deflate() { isal_inflate_init(&state_); }
-
-  bool step(Bytes& in, MutableBytes& out) override {
-    if (step_stream(state_, in, out, isal_inflate) != ISAL_DECOMP_OK) fail_stream("deflate");
-    return state_.block_state == ISAL_BLOCK_FINISH;
-  }
-
- private:
-  inflate_state state_;
-};
-
-class Bzip2 final : public Decoder {
- public:
-  Bzip2() {
-    if (BZ2_bzDecompressInit(&stream_, 0, 0) != BZ_OK) throw std::bad_alloc();
-  }
-  ~Bzip2() override { BZ2_bzDecompressEnd(&stream_); }
-
-  bool step(Bytes& in, MutableBytes& out) override {
-    const std::optional<int> result = step_stream(stream_, in, out, BZ2_bzDecompress);
-    if (result != BZ_OK && result != BZ_STREAM_END) fail_stream("bzip2");
-    return result == BZ_STREAM_END;
-  }
-
- private:
-  bz_stream stream_ = {};
-};
-
-class Lzma final : public Decoder {
- public:
-  explicit Lzma(const Place& place) : xz_(place.method == kXz), size_(place.size) {
-    if (xz_) check(lzma_stream_decoder(&stream_, kLargestWindow + kMiB, 0));
-  }
-  ~Lzma() override { lzma_end(&stream_); }
-
-  bool marks_end() const override { return xz_; }
-
-  bool step(Bytes& in, MutableBytes& out) override {
-    while (!xz_ && header_.size() < kHeaderSize) {
-      if (in.empty()) return false;
-      header_.push_back(in.front());
-      in = in.subspan(1);
-      if (header_.size() == kHeaderSize) start();
-    }
-    const auto code = [](lzma_stream* stream) { return lzma_code(stream, LZMA_RUN); };
-    return check(step_stream(stream_, in, out, code).value_or(LZMA_DATA_ERROR)) == LZMA_STREAM_END;
-  }
-
- private:
-  // The writer's version, the size of the properties, and these: one byte, and the window's size.
-  static constexpr std::size_t kHeaderSize = 9;
-
-  void start() {
-    if (load<std::uint16_t>(&header_[2]) != 5) fail_stream("LZMA");
-    const auto properties = std::to_integer<std::uint32_t>(header_[4]);
-    // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): only encoders read those.
-    lzma_options_lzma options = {};
-    options.lc = properties % 9;
-    options.lp = properties / 9 % 5;
-    options.pb = properties / 45;
-    options.dict_size = static_cast<std::uint32_t>(
-        std::min<std::uint64_t>(load<std::uint32_t>(&header_[5]), size_));
-    if (options.dict_size > kLargestWindow) fail_window();
-    const std::array<lzma_filter, 2> filters = {
-        {{LZMA_FILTER_LZMA1, &options}, {LZMA_VLI_UNKNOWN, nullptr}}};
-    check(lzma_raw_decoder(&stream_, filters.data()));
-  }
-
-  lzma_ret check(lzma_ret result) const {
-    if (result == LZMA_MEMLIMIT_ERROR) fail_window();
-    if (result != LZMA_OK && result != LZMA_STREAM_END && result != LZMA_BUF_ERROR) {
-      fail_stream(xz_ ? "xz" : "LZMA");
-    }
-    return result;
-  }
-
-  const bool xz_;
-  const std::uint64_t size_;
-  std::vector<std::byte> header_;
-  lzma_stream stream_ = {};
-};
-
-class Zstd final : public Decoder {
- public:
-  Zstd() {
-    if (context_ == nullptr) throw std::bad_alloc();
-    ZSTD_DCtx_setParameter(context_, ZSTD_d_windowLogMax, kLargestWindowLog);
-  }
-  ~Zstd() override { ZSTD_freeDCtx(context_); }
-
-  bool step(Bytes& in, MutableBytes& out) override {
-    ZSTD_inBuffer from = {in.data(), in.size(), 0};
-    ZSTD_outBuffer to = {out.data(), out.size(), 0};
-    const std::size_t result = ZSTD_decompressStream(context_, &to, &from);
-    if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge) fail_window();
-    if (ZSTD_isError(result) != 0) fail_stream("zstd");
-    in = in.subspan(from.pos);
-    out = out.subspan(to.pos);
-    // Another frame may always follow.
-    return false;
-  }
-
- private:
-  ZSTD_DCtx* const context_ = ZSTD_createDCtx();
-};
 
 }  // namespace
 
@@ -159,18 +68,42 @@ void require_method(const Place& place) {
        "is zipped with {}, which is not supported. Unzip the archive first.", name);
 }
 
-std::unique_ptr<Decoder> make_decoder(const Place& place) {
-  if (place.method == kDeflate) return std::make_unique<Deflate>();
-  if (place.method == kBzip2) return std::make_unique<Bzip2>();
-  if (place.method == kZstd) return std::make_unique<Zstd>();
-  return std::make_unique<Lzma>(place);
-}
-
-std::size_t decoder_memory(const Place& place) {
-  if (place.method == kDeflate) return sizeof(Deflate);
-  if (place.method == kBzip2) return 4 * kMiB;
+std::size_t EntryDecoder::memory(const Place& place) {
+  if (place.method == kDeflate) return raw_deflate_memory();
+  if (place.method == kBzip2) return 4 * kMiB;  // At its highest level.
   // Only the part of a window that is used becomes resident.
   return std::min<std::uint64_t>(place.size, kLargestWindow) + 512 * kKiB;
+}
+
+EntryDecoder::EntryDecoder(const Place& place, Call& call)
+    : place_(place),
+      decompressor_(decompressor_for(place.method)),
+      workspace_(unmetered_allowance(), call),
+      decoder_(*decompressor_, {.size = place.size, .window = kLargestWindow}, workspace_) {}
+
+bool EntryDecoder::step(Bytes& in, MutableBytes& out) {
+  try {
+    if (place_.method == kLzma && !consume_lzma_header(in, out)) return false;
+    // Another zstd frame may always follow.
+    return decoder_.step(in, out) && place_.method != kZstd;
+  } catch (const WindowTooLarge&) {
+    fail(ErrorKind::unsupported,
+         "is zipped with a window of over 64 MiB. Unzip the archive, or use a lower level.");
+  }
+}
+
+bool EntryDecoder::marks_end() const { return place_.method != kLzma; }
+
+bool EntryDecoder::consume_lzma_header(Bytes& in, MutableBytes& out) {
+  if (lzma_header_.size() == kLzmaHeaderSize) return true;
+  const Bytes part = in.first(std::min(in.size(), kLzmaHeaderSize - lzma_header_.size()));
+  lzma_header_.insert(lzma_header_.end(), part.begin(), part.end());
+  in = in.subspan(part.size());
+  if (lzma_header_.size() < kLzmaHeaderSize) return false;
+  const auto converted = to_lzma_file_header(lzma_header_, place_.size);
+  Bytes unread = converted;
+  decoder_.step(unread, out);
+  return true;
 }
 
 }  // namespace headrace::zip
