@@ -39,42 +39,8 @@ ObjectPointer open_object(Store& store, const Metadata& metadata, std::int64_t n
 }
 
 ObjectPointer ObjectCache::get(std::int64_t number, FunctionRef<ObjectPointer()> open) {
-  if (capacity_ == 0) return open();
-  const std::shared_ptr<Slot> slot = slot_for(number);
-  const std::scoped_lock lock(slot->mutex);
-  if (!slot->object) slot->object = open();
-  return slot->object;
-}
-
-void ObjectCache::clear() {
-  const std::scoped_lock lock(mutex_);
-  by_number_.clear();
-  slots_.clear();
-}
-
-std::vector<ObjectPointer> ObjectCache::objects() {
-  const std::scoped_lock lock(mutex_);
-  std::vector<ObjectPointer> opened;
-  for (const auto& slot : slots_) {
-    if (slot->object) opened.push_back(slot->object);
-  }
-  return opened;
-}
-
-std::shared_ptr<ObjectCache::Slot> ObjectCache::slot_for(std::int64_t number) {
-  const std::scoped_lock lock(mutex_);
-  if (const auto found = by_number_.find(number); found != by_number_.end()) {
-    slots_.splice(slots_.begin(), slots_, found->second);
-    return slots_.front();
-  }
-  if (slots_.size() == capacity_) {
-    by_number_.erase(slots_.back()->number);
-    slots_.pop_back();
-  }
-  slots_.push_front(std::make_shared<Slot>());
-  slots_.front()->number = number;
-  by_number_[number] = slots_.begin();
-  return slots_.front();
+  if (!enabled_) return open();
+  return objects_.get(number, [&] { return Objects::Loaded{open()}; });
 }
 
 }  // namespace headrace

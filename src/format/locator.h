@@ -1,14 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <list>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
+#include "base/lru_cache.h"
 #include "format/metadata.h"
 #include "format/shard_index.h"
 #include "store/store.h"
@@ -63,32 +61,24 @@ class Locator {
 ObjectPointer open_object(Store& store, const Metadata& metadata, std::int64_t number,
                           const OpenOptions& options, Call& call);
 
-// The objects that were used last, so that all who read one see the same version of it and its
-// index is read once. Thread-safe.
+// The most recently used objects of one array, so that all who read an object see the same version
+// of it, and its index is read once. Thread-safe.
 class ObjectCache {
  public:
-  explicit ObjectCache(std::size_t capacity) : capacity_(capacity) {}
+  // In objects. With zero, every get() opens its object.
+  explicit ObjectCache(std::size_t capacity) : enabled_(capacity > 0), objects_(capacity) {}
 
   // Calls `open` if need be. Others who want the same object wait for that.
   ObjectPointer get(std::int64_t number, FunctionRef<ObjectPointer()> open);
-  void clear();
-  // Only while no one calls get().
-  std::vector<ObjectPointer> objects();
+  void clear() { objects_.erase_range(INT64_MIN, INT64_MAX); }
+  // The most recently used first.
+  std::vector<ObjectPointer> objects() { return objects_.values(); }
 
  private:
-  struct Slot {
-    std::int64_t number = 0;
-    std::mutex mutex;  // Guards `object`.
-    ObjectPointer object;
-  };
-  using Slots = std::list<std::shared_ptr<Slot>>;
+  using Objects = LoadingCache<std::int64_t, StoredObject>;
 
-  std::shared_ptr<Slot> slot_for(std::int64_t number);
-
-  const std::size_t capacity_;
-  std::mutex mutex_;  // Guards all below.
-  Slots slots_;       // The most recently used first.
-  std::unordered_map<std::int64_t, Slots::iterator> by_number_;
+  const bool enabled_;
+  Objects objects_;
 };
 
 }  // namespace headrace

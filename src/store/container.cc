@@ -89,14 +89,15 @@ PagedReader::PagedReader(const Container& file, Call& call, std::size_t page_siz
       object_(file.object(call)),
       page_size_(page_size > 0   ? page_size
                  : file.remote() ? kRemotePage
-                                 : kLocalPage) {}
+                                 : kLocalPage),
+      pages_(kMostPages) {}
 
 void PagedReader::read(std::uint64_t offset, MutableBytes out, Call& call) {
   require_within(file_, {offset, out.size()});
   if (out.size() > page_size_) return object_->read(offset, out, call);
   while (!out.empty()) {
-    const Page& page = page_at(offset - offset % page_size_, call);
-    const Bytes rest = Bytes(page.bytes).subspan(offset - page.offset);
+    const std::size_t within_page = offset % page_size_;
+    const Bytes rest = Bytes(page_at(offset - within_page, call)).subspan(within_page);
     const std::size_t size = std::min(rest.size(), out.size());
     std::ranges::copy(rest.first(size), out.begin());
     out = out.subspan(size);
@@ -105,17 +106,12 @@ void PagedReader::read(std::uint64_t offset, MutableBytes out, Call& call) {
 }
 
 const PagedReader::Page& PagedReader::page_at(std::uint64_t offset, Call& call) {
-  const auto found = std::ranges::find(pages_, offset, &Page::offset);
-  if (found != pages_.end()) {
-    pages_.splice(pages_.begin(), pages_, found);
-    return pages_.front();
-  }
+  if (const Page* cached = pages_.find(offset)) return *cached;
   call.check();
-  Page page = {offset,
-               std::vector<std::byte>(std::min<std::uint64_t>(page_size_, file_.size() - offset))};
-  object_->read(offset, page.bytes, call);
-  if (pages_.size() == kMostPages) pages_.pop_back();
-  return pages_.emplace_front(std::move(page));
+  Page page(std::min<std::uint64_t>(page_size_, file_.size() - offset));
+  object_->read(offset, page, call);
+  pages_.insert(offset, std::move(page));
+  return *pages_.find(offset);
 }
 
 }  // namespace headrace

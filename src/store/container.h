@@ -1,10 +1,10 @@
 #pragma once
 
-#include <list>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "base/lru_cache.h"
 #include "store/store.h"
 
 namespace headrace {
@@ -58,17 +58,15 @@ class PagedReader {
   void read(std::uint64_t offset, MutableBytes out, Call& call);
 
  private:
-  struct Page {
-    std::uint64_t offset;
-    std::vector<std::byte> bytes;
-  };
+  using Page = std::vector<std::byte>;
 
+  // Valid until the next call.
   const Page& page_at(std::uint64_t offset, Call& call);
 
   Container file_;
   std::shared_ptr<const Object> object_;
   std::size_t page_size_;
-  std::list<Page> pages_;  // The most recently used first.
+  LruCache<std::uint64_t, Page> pages_;  // By offset.
 };
 
 }  // namespace headrace

@@ -8,7 +8,7 @@
 #include "headrace/text.h"
 #include "store/zip/decoder.h"
 #include "store/zip/entry.h"
-#include "store/zip/shelf.h"
+#include "store/zip/entry_cache.h"
 
 namespace headrace::zip {
 namespace {
@@ -50,7 +50,7 @@ class CompressedEntry final : public EntryObject {
     if (!ready_) inflate(call);
     if (!held_.empty()) {
       std::ranges::copy(Bytes(held_).subspan(offset, out.size()), out.begin());
-    } else if (!visited_->copy || visited_->copy->read(offset, out) != out.size()) {
+    } else if (!state_->copy || state_->copy->read(offset, out) != out.size()) {
       fail(ErrorKind::io, "{}: its copy in the scratch folder was cut short", name());
     }
   }
@@ -136,28 +136,28 @@ class CompressedEntry final : public EntryObject {
   void inflate(Call& call) const {
     const auto lock = take(mutex_, call);
     if (ready_) return;
-    if (size() > kNotWorthCopying) visited_ = from_shelf(&archive_, place_, call);
-    if (!visited_ || (size() <= kLargestHeld && !visited_->inflated_before.exchange(true))) {
+    if (size() > kNotWorthCopying) state_ = cached_entry_state(&archive_, place_, call);
+    if (!state_ || (size() <= kLargestHeld && !state_->inflated_before.exchange(true))) {
       held_.resize(size());
       Stream(*this, SIZE_MAX, call).read(held_);
     } else {
       held_ = {};
-      copy_once(*visited_, call);
+      copy_once(*state_, call);
     }
     ready_ = true;
   }
 
-  void copy_once(Visited& visited, Call& call) const {
-    if (visited.copied) return;
-    const auto lock = take(visited.mutex, call);
-    if (visited.damage) std::rethrow_exception(visited.damage);
+  void copy_once(EntryState& state, Call& call) const {
+    if (state.copied) return;
+    const auto lock = take(state.mutex, call);
+    if (state.damage) std::rethrow_exception(state.damage);
     try {
-      if (!visited.copy) visited.copy = copy_to_scratch(call);
+      if (!state.copy) state.copy = copy_to_scratch(call);
     } catch (const Error& error) {
-      if (error.kind() == ErrorKind::damaged) visited.damage = std::current_exception();
+      if (error.kind() == ErrorKind::damaged) state.damage = std::current_exception();
       throw;
     }
-    visited.copied = true;
+    state.copied = true;
   }
 
   os::File copy_to_scratch(Call& call) const {
@@ -182,7 +182,7 @@ class CompressedEntry final : public EntryObject {
   mutable std::atomic<int> peeks_ = 0;
   mutable std::timed_mutex mutex_;  // Guards these two until `ready_` is set.
   mutable std::vector<std::byte> held_;
-  mutable std::shared_ptr<Visited> visited_;
+  mutable std::shared_ptr<EntryState> state_;
   mutable std::atomic<bool> ready_ = false;
 };
 

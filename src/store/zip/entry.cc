@@ -1,13 +1,13 @@
 #include "store/zip/entry.h"
 
-#include "store/zip/shelf.h"
+#include "store/zip/entry_cache.h"
 
 namespace headrace::zip {
 
 Archive::Archive(Container container, Call& call)
     : file(std::move(container)), directory(Directory::read(file, call)) {}
 
-Archive::~Archive() { clear_shelf(this); }
+Archive::~Archive() { forget_entry_states(this); }
 
 std::string EntryObject::name() const {
   return fmt::format("{}/{}", archive_.file.name(), archive_.directory->key(file_));

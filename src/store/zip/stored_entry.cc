@@ -3,7 +3,7 @@
 
 #include "base/checksum.h"
 #include "store/zip/entry.h"
-#include "store/zip/shelf.h"
+#include "store/zip/entry_cache.h"
 
 namespace headrace::zip {
 namespace {
@@ -22,7 +22,7 @@ class StoredEntry final : public EntryObject {
     if (out.empty()) return;
     if (out.size() == size()) return read_all(out, call);
     whole_->read(data_offset(call) + offset, out, call);
-    tally(offset, out, call);
+    accumulate_crc(offset, out, call);
   }
 
  private:
@@ -50,14 +50,14 @@ class StoredEntry final : public EntryObject {
     check_crc(crc32(out));
   }
 
-  void tally(std::uint64_t offset, Bytes data, Call& call) const {
-    const std::shared_ptr<Visited> visited = from_shelf(&archive_, place_, call);
-    auto run = visited->tally.add(offset, data, size());
+  void accumulate_crc(std::uint64_t offset, Bytes data, Call& call) const {
+    const std::shared_ptr<EntryState> state = cached_entry_state(&archive_, place_, call);
+    auto run = state->crc.add(offset, data, size());
     if (run && run->range.offset > 0 &&
         run->range.offset <= std::min(kLongestLeftOut, run->range.size / 16)) {
       std::vector<std::byte> start(run->range.offset);
       whole_->read(data_offset(call), start, call);
-      run = visited->tally.add(0, start, size());
+      run = state->crc.add(0, start, size());
     }
     if (run && run->range.offset == 0) check_crc(run->crc);
   }

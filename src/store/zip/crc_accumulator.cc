@@ -1,4 +1,4 @@
-#include "store/zip/tally.h"
+#include "store/zip/crc_accumulator.h"
 
 #include <zlib.h>
 
@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t kMostRuns = 256;
 
-Tally::Run joined(const Tally::Run& first, const Tally::Run& second) {
+CrcAccumulator::Run joined(const CrcAccumulator::Run& first, const CrcAccumulator::Run& second) {
   auto crc = static_cast<uLong>(first.crc);
   // In steps, because zlib's lengths may have 32 bits.
   for (std::uint64_t rest = second.range.size; rest > 0;) {
@@ -26,7 +26,8 @@ Tally::Run joined(const Tally::Run& first, const Tally::Run& second) {
 
 }  // namespace
 
-std::optional<Tally::Run> Tally::add(std::uint64_t offset, Bytes data, std::uint64_t end) {
+std::optional<CrcAccumulator::Run> CrcAccumulator::add(std::uint64_t offset, Bytes data,
+                                                       std::uint64_t end) {
   std::optional<Run> last;
   std::unique_lock lock(mutex_);
   while (runs_.size() < kMostRuns) {
@@ -42,7 +43,7 @@ std::optional<Tally::Run> Tally::add(std::uint64_t offset, Bytes data, std::uint
   return last;
 }
 
-ByteRange Tally::first_gap(ByteRange within) const {
+ByteRange CrcAccumulator::first_gap(ByteRange within) const {
   std::uint64_t start = within.offset;
   auto next = runs_.upper_bound(start);
   if (next != runs_.end() && next->second.range.offset <= start) start = (next++)->first;
@@ -51,7 +52,7 @@ ByteRange Tally::first_gap(ByteRange within) const {
   return {start, end - std::min(start, end)};
 }
 
-Tally::Run Tally::insert(Run run) {
+CrcAccumulator::Run CrcAccumulator::insert(Run run) {
   if (const auto before = runs_.find(run.range.offset); before != runs_.end()) {
     run = joined(before->second, run);
     runs_.erase(before);

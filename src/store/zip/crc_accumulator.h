@@ -11,7 +11,7 @@ namespace headrace::zip {
 
 // Puts an entry's CRC together from parts that are read in any order. It gives up on parts that
 // lie too scattered. Thread-safe.
-class Tally {
+class CrcAccumulator {
  public:
   struct Run {
     ByteRange range;
