@@ -23,7 +23,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 # In order: a layer includes only from those before it.
-set(layers base kernel codec store format plan engine ops)
+set(layers base kernel codec store format plan engine cache ops)
 list(TRANSFORM layers REPLACE "(.+)" "src/\\1/*.cc" OUTPUT_VARIABLE patterns)
 file(GLOB_RECURSE sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS ${patterns})
 

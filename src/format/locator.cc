@@ -6,6 +6,20 @@
 #include "format/n5_block.h"
 
 namespace headrace {
+namespace {
+
+StoredObject open_by_key(Store& store, const Metadata& metadata, std::int64_t number,
+                         const OpenOptions& options, Call& call) {
+  StoredObject stored = {.key = metadata.key(number)};
+  stored.object = store.open(stored.key, options, call);
+  if (!stored.object && metadata.keys.separator_unknown) {
+    std::ranges::replace(stored.key, '.', '/');
+    stored.object = store.open(stored.key, options, call);
+  }
+  return stored;
+}
+
+}  // namespace
 
 ObjectPointer open_object(Store& store, const Metadata& metadata, std::int64_t number,
                           const OpenOptions& options, Call& call) {
@@ -15,16 +29,11 @@ ObjectPointer open_object(Store& store, const Metadata& metadata, std::int64_t n
   if (metadata.format == Format::n5) {
     return std::make_shared<StoredObject>(open_n5_block(store, metadata, number, options, call));
   }
+  if (!metadata.sharding) {
+    return std::make_shared<StoredObject>(open_by_key(store, metadata, number, options, call));
+  }
   auto stored = std::make_shared<StoredObject>();
   stored->key = metadata.key(number);
-  if (!metadata.sharding) {
-    stored->object = store.open(stored->key, options, call);
-    if (!stored->object && metadata.keys.separator_unknown) {
-      std::ranges::replace(stored->key, '.', '/');
-      stored->object = store.open(stored->key, options, call);
-    }
-    return stored;
-  }
   ShardIndex index(*metadata.sharding, metadata.grid.slots());
   stored->object = store.open(
       stored->key, {.head = index.bytes(), .from_end = !metadata.sharding->index_at_start}, call);
@@ -36,6 +45,12 @@ ObjectPointer open_object(Store& store, const Metadata& metadata, std::int64_t n
   }
   stored->index = std::move(index);
   return stored;
+}
+
+StoredObject open_without_index(Store& store, const Metadata& metadata, std::int64_t number,
+                                Call& call) {
+  return metadata.locator ? metadata.locator->open(number, {}, call)
+                          : open_by_key(store, metadata, number, {}, call);
 }
 
 ObjectPointer ObjectCache::get(std::int64_t number, FunctionRef<ObjectPointer()> open) {

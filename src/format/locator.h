@@ -61,6 +61,11 @@ class Locator {
 ObjectPointer open_object(Store& store, const Metadata& metadata, std::int64_t number,
                           const OpenOptions& options, Call& call);
 
+// Opens the object with this number only to learn its version and its size. It reads neither a
+// shard's index, which may be large, nor an N5 block's header, so the result cannot find() a chunk.
+StoredObject open_without_index(Store& store, const Metadata& metadata, std::int64_t number,
+                                Call& call);
+
 // The most recently used objects of one array, so that all who read an object see the same version
 // of it, and its index is read once. Thread-safe.
 class ObjectCache {

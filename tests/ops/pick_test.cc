@@ -129,7 +129,7 @@ TEST(Pick, RefusesWhatDoesNotFit) {
             ErrorKind::invalid_argument);
 }
 
-TEST(RecentChunks, NeverGiveAThreadLessThanWhatWasWrittenBeforeItsRead) {
+TEST(ChunkCache, NeverGivesAThreadLessThanWhatWasWrittenBeforeItsRead) {
   const TemporaryFolder folder;
   const ArraySpec spec = {{4}, kUint16, {.chunks = Shape{2}}};
   for (const Array& array : {Array::create(folder / "a.zarr", spec),

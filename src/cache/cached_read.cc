@@ -1,45 +1,45 @@
-#include "engine/recent_reads.h"
-
+// A read that goes through the ChunkCache: it lists the chunks that it needs, claims and loads
+// those that are missing, validates the others, and only then delivers any value.
 #include <map>
 
-#include "engine/recent_chunks.h"
+#include "cache/chunk_cache.h"
+#include "engine/recent_reads.h"
 #include "engine/survey.h"
 
 namespace headrace {
 namespace {
 
 // Under a smaller limit, a job needs all of it.
-constexpr std::uint64_t kLeastMemoryForACache = 64 * kMiB;
-constexpr std::size_t kLargestCachedRead = 16 * kMiB;
-constexpr std::size_t kMostCachedChunksInARead = 512;
+constexpr std::uint64_t kMinLimitForCaching = 64 * kMiB;
+// Larger reads are faster through the planner and its workers, and would flush the cache.
+constexpr std::size_t kMaxCachedRead = 16 * kMiB;
+constexpr std::size_t kMaxChunksPerCachedRead = 512;
 // Of a larger chunk that can be decoded in part, only the part that was read is kept.
-constexpr std::size_t kLargestKeptWhole = 1 * kMiB;
+constexpr std::size_t kMaxChunkCachedWhole = 1 * kMiB;
 
-using Kept = RecentChunks::Entry;
-
-bool suits_the_cache(const Region& region, const Ration& ration) {
+bool is_cacheable(const Region& region, const Ration& ration) {
   const RunOptions& options = ration.call().options();
   const Metadata& metadata = *region.metadata;
   // The system caches a local file, and a .npy file is changed without a key.
   const bool decodes_or_waits = region.store->remote() || !metadata.codecs.codecs().empty();
   return !options.memory && !options.whole_process && !options.progress &&
-         ration.limit() >= kLeastMemoryForACache && decodes_or_waits && !metadata.type.variable() &&
+         ration.limit() >= kMinLimitForCaching && decodes_or_waits && !metadata.type.variable() &&
          metadata.format != Format::npy;
 }
 
 // Takes the values of a region without steps into the entries, one for each of its chunks.
 class EntryFiller final : public Receiver {
  public:
-  EntryFiller(const Region& region, std::span<Kept* const> entries) : region_(region) {
-    for (Kept* entry : entries) entries_[{entry->place.object, entry->place.slot}] = entry;
+  EntryFiller(const Region& region, std::span<ChunkCache::Entry* const> entries) : region_(region) {
+    for (ChunkCache::Entry* entry : entries) entries_[{entry->key.object, entry->key.slot}] = entry;
   }
 
   void put(const Box& box, const Values& values) override {
     const Grid& grid = region_.grid;
     const DataType& type = region_.metadata->type;
     region_.window.for_each_cell(box, grid.chunks, [&](const Box& part, const Dims& chunk) {
-      const Kept& entry = *entries_.at({grid.object_of(chunk), grid.slot_of(chunk)});
-      const Box& held = entry.place.box;
+      const ChunkCache::Entry& entry = *entries_.at({grid.object_of(chunk), grid.slot_of(chunk)});
+      const Box& held = entry.key.box;
       MutableValues to = {.planes = {entry.values.data()},
                           .strides = c_strides(held.shape(), static_cast<std::int64_t>(type.size))};
       to.offset = dot(region_.window.start, to.strides) + dot(part.lo, to.strides) -
@@ -55,7 +55,7 @@ class EntryFiller final : public Receiver {
 
  private:
   const Region& region_;
-  std::map<std::pair<std::int64_t, std::int64_t>, Kept*> entries_;
+  std::map<std::pair<std::int64_t, std::int64_t>, ChunkCache::Entry*> entries_;
 };
 
 class CachedRead {
@@ -69,15 +69,15 @@ class CachedRead {
   CachedRead(const CachedRead&) = delete;
   CachedRead& operator=(const CachedRead&) = delete;
   ~CachedRead() {
-    for (Kept* entry : claimed_) cache_.settle(reader_, *entry, false);
+    for (ChunkCache::Entry* entry : claimed_) cache_.finish_load(reader_, *entry, false);
   }
 
-  // Each of these is false if the cache is of no use.
+  // The steps, in order. Each returns false if the read must bypass the cache.
 
   bool list_chunks(const Portion& portion) {
     const Grid& grid = region_.grid;
     const Chain& codecs = region_.metadata->codecs;
-    const bool whole = codecs.size() <= kLargestKeptWhole || !codecs.traits().can_cut;
+    const bool whole = codecs.size() <= kMaxChunkCachedWhole || !codecs.traits().can_cut;
     // Which blocks such a read needs does not follow from a box.
     if (!whole && (portion.boxes || region_.window.step != Dims(grid.rank(), 1))) return false;
     std::uint64_t delivered = 0;
@@ -86,88 +86,90 @@ class CachedRead {
     for (Box box; next(box);) {
       const auto chunks = static_cast<std::size_t>(region_.window.count_cells(box, grid.chunks));
       delivered += box.volume() * value_size_;
-      if (wants_.size() + chunks > kMostCachedChunksInARead) return false;
+      if (wanted_.size() + chunks > kMaxChunksPerCachedRead) return false;
       region_.window.for_each_cell(box, grid.chunks, [&](const Box& part, const Dims& chunk) {
         const Box held = whole ? box_of(chunk) : in_array(part);
-        wants_.push_back({part, {grid.object_of(chunk), grid.slot_of(chunk), held}});
+        wanted_.push_back({part, {grid.object_of(chunk), grid.slot_of(chunk), held}});
         kept += held.volume() * value_size_;
       });
     }
     // A large read counts only if it decodes much more than it takes, as a task that cuts chunks.
-    if (delivered > kLargestCachedRead && delivered > kept / 2) return false;
+    if (delivered > kMaxCachedRead && delivered > kept / 2) return false;
     // Decoding may take as much again, or more.
-    return kept <= std::min(RecentChunks::capacity(reader_.limit) / 2, reader_.limit / 6);
+    return kept <= std::min(ChunkCache::capacity(reader_.limit) / 2, reader_.limit / 6);
   }
 
   bool claim_missing() {
-    std::vector<const RecentChunks::Place*> missing;
-    for (Want& want : wants_) {
-      want.entry = cache_.find(reader_, want.place);
-      if (want.entry && !want.entry->stamp->may_hold(*region_.store))
-        cache_.drop(*std::exchange(want.entry, nullptr));
-      if (!want.entry) missing.push_back(&want.place);
+    std::vector<const ChunkCache::Key*> missing;
+    for (WantedChunk& wanted : wanted_) {
+      wanted.entry = cache_.find(reader_, wanted.key);
+      if (wanted.entry && wanted.entry->validator->is_known_stale(*region_.store))
+        cache_.invalidate(*std::exchange(wanted.entry, nullptr));
+      if (!wanted.entry) missing.push_back(&wanted.key);
     }
     if (missing.empty()) return true;
-    if (!cache_.admits(reader_, missing)) return false;
+    if (!cache_.admit(reader_, missing)) return false;
     claimed_.reserve(missing.size());
-    for (Want& want : wants_) {
-      if (want.entry) continue;
-      std::shared_ptr<Stamp>& stamp = stamps_[want.place.object];
-      if (!stamp) stamp = std::make_shared<Stamp>(region_, want.place.object);
-      std::tie(want.entry, want.claimed) = cache_.claim(reader_, want.place, stamp);
-      if (want.claimed) claimed_.push_back(want.entry.get());
+    for (WantedChunk& wanted : wanted_) {
+      if (wanted.entry) continue;
+      std::shared_ptr<CacheValidator>& validator = validators_[wanted.key.object];
+      if (!validator) validator = std::make_shared<CacheValidator>(region_, wanted.key.object);
+      std::tie(wanted.entry, wanted.claimed) = cache_.claim(reader_, wanted.key, validator);
+      if (wanted.claimed) claimed_.push_back(wanted.entry.get());
     }
     return true;
   }
 
-  // Our own come first, so that no two reads wait for each other.
+  // Loads its own entries before it waits for those of others, so that no two reads deadlock.
   bool load(std::uint64_t held) {
     if (!claimed_.empty()) load_claimed(held);
-    for (Kept* entry : std::exchange(claimed_, {})) cache_.settle(reader_, *entry, true);
-    return std::ranges::all_of(wants_, [&](const Want& want) {
-      return want.claimed || cache_.use(reader_, *want.entry, call_);
+    for (ChunkCache::Entry* entry : std::exchange(claimed_, {}))
+      cache_.finish_load(reader_, *entry, true);
+    return std::ranges::all_of(wanted_, [&](const WantedChunk& wanted) {
+      return wanted.claimed || cache_.use(reader_, *wanted.entry, call_);
     });
   }
 
   // Whether what earlier calls have loaded is still stored.
   bool validate() {
-    std::vector<Stamp*> stamps;
-    for (const Want& want : wants_) {
-      Stamp* const stamp = want.entry->stamp.get();
-      if (stamp->needs_check(*region_.store, call_) && std::ranges::count(stamps, stamp) == 0)
-        stamps.push_back(stamp);
+    std::vector<CacheValidator*> validators;
+    for (const WantedChunk& wanted : wanted_) {
+      CacheValidator* const validator = wanted.entry->validator.get();
+      if (validator->needs_request(*region_.store, call_) &&
+          std::ranges::count(validators, validator) == 0)
+        validators.push_back(validator);
     }
-    if (stamps.empty()) return true;
-    std::atomic<bool> all_hold = true;
+    if (validators.empty()) return true;
+    std::atomic<bool> all_valid = true;
     const auto check = [&](std::size_t index) {
-      if (stamps[index]->holds(region_, call_)) return;
-      all_hold = false;
-      for (const Want& want : wants_) {
-        if (want.entry->stamp.get() == stamps[index]) cache_.drop(*want.entry);
+      if (validators[index]->validate(region_, call_)) return;
+      all_valid = false;
+      for (const WantedChunk& wanted : wanted_) {
+        if (wanted.entry->validator.get() == validators[index]) cache_.invalidate(*wanted.entry);
       }
     };
-    for_each_request(stamps.size(), *region_.store, call_, check);
-    return all_hold;
+    for_each_request(validators.size(), *region_.store, call_, check);
+    return all_valid;
   }
 
   void deliver(Receiver& receiver) const {
-    for (const Want& want : wants_) {
-      const Box& held = want.entry->place.box;
-      Values values = {.planes = {want.entry->values.data()},
+    for (const WantedChunk& wanted : wanted_) {
+      const Box& held = wanted.entry->key.box;
+      Values values = {.planes = {wanted.entry->values.data()},
                        .strides = c_strides(held.shape(), static_cast<std::int64_t>(value_size_))};
-      values.offset = dot(in_array(want.part).lo, values.strides) - dot(held.lo, values.strides);
+      values.offset = dot(in_array(wanted.part).lo, values.strides) - dot(held.lo, values.strides);
       // A longer step is never taken within the entry, and could overflow.
       for (int axis = 0; axis < held.rank(); ++axis)
         values.strides[axis] *= std::min(region_.window.step[axis], held.extent(axis));
-      receiver.put(want.part, values);
+      receiver.put(wanted.part, values);
     }
   }
 
  private:
-  struct Want {
-    Box part;
-    RecentChunks::Place place;
-    RecentChunks::EntryPointer entry = {};
+  struct WantedChunk {
+    Box part;  // What the read takes from it, in job coordinates.
+    ChunkCache::Key key;
+    ChunkCache::EntryPointer entry = {};
     bool claimed = false;
   };
 
@@ -182,15 +184,15 @@ class CachedRead {
   }
 
   void load_claimed(std::uint64_t held) {
-    Box bounds = claimed_[0]->place.box;
+    Box bounds = claimed_[0]->key.box;
     std::int64_t volume = 0;
     Portion portion = {.held = held};
     portion.observer = [this](std::int64_t object, const StoredObject& stored) {
-      if (const auto stamp = stamps_.find(object); stamp != stamps_.end())
-        stamp->second->note(stored, *region_.store);
+      if (const auto validator = validators_.find(object); validator != validators_.end())
+        validator->second->record(stored, *region_.store);
     };
-    for (const Kept* entry : claimed_) {
-      const Box& box = entry->place.box;
+    for (const ChunkCache::Entry* entry : claimed_) {
+      const Box& box = entry->key.box;
       for (int axis = 0; axis < box.rank(); ++axis) {
         bounds.lo[axis] = std::min(bounds.lo[axis], box.lo[axis]);
         bounds.hi[axis] = std::max(bounds.hi[axis], box.hi[axis]);
@@ -206,7 +208,7 @@ class CachedRead {
       portion.boxes = [&] {
         return [&, next = claimed_.begin()](Box& box) mutable {
           if (next == claimed_.end()) return false;
-          box = (*next++)->place.box;
+          box = (*next++)->key.box;
           for (int axis = 0; axis < box.rank(); ++axis) {
             box.lo[axis] -= bounds.lo[axis];
             box.hi[axis] -= bounds.lo[axis];
@@ -222,19 +224,20 @@ class CachedRead {
   const Region& region_;
   Ration& ration_;
   Call& call_;
-  RecentChunks& cache_ = RecentChunks::instance();
-  const RecentChunks::Reader reader_;
+  ChunkCache& cache_ = ChunkCache::instance();
+  const ChunkCache::Reader reader_;
   const std::size_t value_size_;
-  std::vector<Want> wants_;
-  std::vector<Kept*> claimed_;                             // Those that are not yet settled.
-  std::map<std::int64_t, std::shared_ptr<Stamp>> stamps_;  // Of the objects that this read loads.
+  std::vector<WantedChunk> wanted_;
+  std::vector<ChunkCache::Entry*> claimed_;  // Those whose load has not finished.
+  std::map<std::int64_t, std::shared_ptr<CacheValidator>>
+      validators_;  // Of the objects that this read loads.
 };
 
 }  // namespace
 
 bool read_through_cache(const Region& region, const std::shared_ptr<Store>& store,
                         Receiver& receiver, Ration& ration, const Portion& portion) {
-  if (!suits_the_cache(region, ration)) return false;
+  if (!is_cacheable(region, ration)) return false;
   CachedRead read(region, store, ration);
   try {
     if (!read.list_chunks(portion) || !read.claim_missing() || !read.load(portion.held) ||

@@ -1,4 +1,4 @@
-#include "engine/recent_stamp.h"
+#include "cache/cache_validator.h"
 
 #include <fmt/format.h>
 
@@ -24,8 +24,10 @@ std::uint64_t version_in(const StoredObject& stored) {
   return version.empty() && !stored.key.empty() ? kUnknownVersion : fingerprint(version);
 }
 
-// For a file so young that its successor could get the same time.
-std::uint64_t content_print(const Object& file) {
+// Stands in for the version of a file that was written so recently that a replacement could get the
+// same modification time.
+std::uint64_t content_fingerprint(const Object& file) {
+  // Beyond this, hashing the file again for each read would cost more than the cache saves.
   constexpr std::uint64_t kLargest = 4 * kMiB;
   if (file.size() > kLargest) return kUnknownVersion;
   Call own;
@@ -42,56 +44,54 @@ std::uint64_t content_print(const Object& file) {
 
 }  // namespace
 
-Stamp::Stamp(const Region& region, std::int64_t object)
+CacheValidator::CacheValidator(const Region& region, std::int64_t object)
     : object_(object),
       // We never write to a file that has chunks inside it, but may erase it.
       key_(region.metadata->locator ? "" : region.metadata->key(object)),
       changes_(changes_at(key_)),
       version_(kNotRead) {}
 
-void Stamp::note(const StoredObject& stored, const Store& store) {
-  if (noted_.exchange(&stored) == &stored) return;
+void CacheValidator::record(const StoredObject& stored, const Store& store) {
+  if (recorded_.exchange(&stored) == &stored) return;
   std::uint64_t version = version_in(stored);
   if (version == kUnknownVersion && !store.remote()) {
     by_content_ = true;
-    version = content_print(*stored.object);
+    version = content_fingerprint(*stored.object);
   }
+  // If the chunks came from two versions of the object, neither can validate them all.
   std::uint64_t before = kNotRead;
   if (!version_.compare_exchange_strong(before, version) && before != version)
     version_ = kUnknownVersion;
 }
 
-bool Stamp::may_hold(const Store& store) const {
-  return changes_at(key_) == changes_ && (version_ != kUnknownVersion || store.traits().immutable);
+bool CacheValidator::is_known_stale(const Store& store) const {
+  return changes_at(key_) != changes_ || (version_ == kUnknownVersion && !store.traits().immutable);
 }
 
-bool Stamp::needs_check(const Store& store, const Call& call) const {
-  return seen_at_.load() < call.start() && !store.traits().immutable;
+bool CacheValidator::needs_request(const Store& store, const Call& call) const {
+  return validated_at_.load() < call.start() && !store.traits().immutable;
 }
 
-bool Stamp::holds(const Region& region, Call& call) {
-  if (!needs_check(*region.store, call)) return true;
+bool CacheValidator::validate(const Region& region, Call& call) {
+  if (!needs_request(*region.store, call)) return true;
   const std::uint64_t known = version_;
   if (known == kUnknownVersion) return false;
   const auto asked = Clock::now();
   const Metadata& metadata = *region.metadata;
-  // Not a shard's index, which may be large.
-  const ObjectPointer now =
-      metadata.locator || !metadata.sharding
-          ? open_object(*region.store, metadata, object_, {}, call)
-          : std::make_shared<StoredObject>(StoredObject{key_, region.store->open(key_, {}, call)});
-  const std::uint64_t version = version_in(*now);
+  const StoredObject now = open_without_index(*region.store, metadata, object_, call);
+  const std::uint64_t version = version_in(now);
   if (version != known) {
-    if (!by_content_ || !now->object || content_print(*now->object) != known) return false;
+    if (!by_content_ || !now.object || content_fingerprint(*now.object) != known) return false;
     if (version != kUnknownVersion) version_ = version;
   }
   // Only a read makes a remote file show that it has been replaced.
-  if (metadata.locator && region.store->remote() && now->object && now->object->size() > 0) {
+  if (metadata.locator && region.store->remote() && now.object && now.object->size() > 0) {
     std::array<std::byte, 1> first{};
-    now->object->read(0, first, call);
+    now.object->read(0, first, call);
   }
+  // The object may be absent because the whole array is gone.
   if (version_ == kNoObject) region.require_current(call);
-  seen_at_ = asked;
+  validated_at_ = asked;
   return true;
 }
 
