@@ -21,12 +21,8 @@ std::uint64_t ask_for_digest(const Region& region, const IdSet* only, std::int64
     const std::int64_t number = object_at(region, static_cast<std::int64_t>(ordinal));
     if ((only != nullptr && !only->contains(first + number)) || region.in_object(number).empty())
       return;
-    const Metadata& metadata = *region.metadata;
-    sum +=
-        metadata.keys.separator_unknown
-            ? digest_of(region, number,
-                        open_object(*region.store, metadata, number, {}, call)->object.get())
-            : digest_of(region, number, region.store->open(metadata.key(number), {}, call).get());
+    const StoredObject stored = open_without_index(*region.store, *region.metadata, number, call);
+    sum += digest_of(region, number, stored.object.get());
   });
   return sum;
 }
