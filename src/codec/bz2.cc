@@ -67,7 +67,7 @@ class Bz2Decompressor final : public Decompressor {
 
  private:
   [[noreturn]] static void fail_header() {
-    fail(ErrorKind::damaged, "is not a sound bzip2 stream");
+    fail(ErrorKind::damaged, "is not a valid bzip2 stream");
   }
 };
 

@@ -133,7 +133,7 @@ class Codec {
   // The grain of this very chunk, where that may differ from the traits'.
   virtual std::size_t grain(const Input& input, std::size_t size, Workspace& workspace) const;
   // Checks the frame's sizes and any checksum, as cheaply as can be. By default it decodes.
-  // False for a sound frame that strict readers refuse, such as one with padding after it.
+  // False for a valid frame that strict readers refuse, such as one with padding after it.
   virtual bool check(Bytes in, std::size_t size, Workspace& workspace) const;
 
  protected:

@@ -74,7 +74,7 @@ class DeflateDecompressor final : public Decompressor {
     if (result == ISAL_INCORRECT_CHECKSUM) {
       fail(ErrorKind::damaged, "has a {} stream that fails its checksum", name());
     }
-    if (result != ISAL_DECOMP_OK) fail(ErrorKind::damaged, "is not a sound {} stream", name());
+    if (result != ISAL_DECOMP_OK) fail(ErrorKind::damaged, "is not a valid {} stream", name());
     return state.block_state == ISAL_BLOCK_FINISH;
   }
 
@@ -148,7 +148,7 @@ class Deflate final : public StreamCodec {
  private:
   const Decompressor& decompressor() const override { return decompressor_; }
 
-  // Empty unless `in` is one sound member that fits.
+  // Empty unless `in` is one valid member that fits.
   std::optional<std::size_t> decode_at_once(Bytes in, MutableBytes out,
                                             Workspace& workspace) const {
     workspace.reserve(Use::decompressor, kDecompressorMemory);

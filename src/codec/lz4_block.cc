@@ -32,7 +32,7 @@ int int_size(std::size_t size) { return static_cast<int>(std::min<std::size_t>(s
 // Java keeps only 28 bits of it.
 std::uint32_t sum_of(Bytes piece) { return xxhash32(piece, 0x9747b28c) & 0x0fffffff; }
 
-[[noreturn]] void fail_lz4_block() { fail(ErrorKind::damaged, "is not a sound lz4 block"); }
+[[noreturn]] void fail_lz4_block() { fail(ErrorKind::damaged, "is not a valid lz4 block"); }
 
 StreamPiece take_piece(Bytes& in) {
   if (in.size() < kHeaderSize) fail_ends_early();
@@ -41,9 +41,9 @@ StreamPiece take_piece(Bytes& in) {
   const std::size_t stored = load<std::uint32_t>(&in[9]);
   const std::size_t size = load<std::uint32_t>(&in[13]);
   const auto sum = load<std::uint32_t>(&in[17]);
-  const bool sound =
+  const bool valid =
       method == kStored ? stored == size : method == kCompressed && size / 255 <= stored;
-  if (!starts_lz4_stream(in) || !sound || size > std::size_t{1} << size_log ||
+  if (!starts_lz4_stream(in) || !valid || size > std::size_t{1} << size_log ||
       (size == 0 && (stored != 0 || sum != 0))) {
     fail(ErrorKind::damaged, "has a malformed header in its lz4 stream");
   }

@@ -46,7 +46,7 @@ class Lz4FrameDecompressor final : public Decompressor {
         LZ4F_decompress(workspace.context<FrameDecoder>().pointer, out.data(), &produced, in.data(),
                         &consumed, nullptr);
     if (LZ4F_isError(result) != 0) {
-      fail(ErrorKind::damaged, "is not a sound lz4 frame ({})", LZ4F_getErrorName(result));
+      fail(ErrorKind::damaged, "is not a valid lz4 frame ({})", LZ4F_getErrorName(result));
     }
     in = in.subspan(consumed);
     out = out.subspan(produced);

@@ -34,7 +34,7 @@ Bytes decode_block(Bytes in, std::optional<std::size_t> size, std::size_t capaci
   const std::uint64_t found = lz4_block_size(in);
   if (found > capacity) fail_too_large(capacity);
   if (found < *size) fail_ends_early();
-  fail(ErrorKind::damaged, "is not a sound lz4 block");
+  fail(ErrorKind::damaged, "is not a valid lz4 block");
 }
 
 Bytes decode_sized(Bytes in, std::size_t capacity, Use use, Workspace& workspace) {
@@ -106,7 +106,7 @@ class Lz4 final : public BufferedCodec {
   }
 
  private:
-  // No sound block starts with the magic of a stream or a frame.
+  // No valid block starts with the magic of a stream or a frame.
   Framing framing_of(Bytes in, std::size_t capacity) const {
     if (starts_lz4_stream(in)) return Framing::stream;
     const bool states_size = in.size() > kSizePrefix && load<std::uint32_t>(in.data()) == capacity;

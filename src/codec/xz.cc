@@ -81,7 +81,7 @@ class LzmaDecompressor final : public Decompressor {
       fail(ErrorKind::damaged, "has an lzma stream that is malformed or fails its checksum");
     }
     if (result != LZMA_OK && result != LZMA_STREAM_END && result != LZMA_BUF_ERROR) {
-      fail(ErrorKind::damaged, "is not a sound xz or lzma stream");
+      fail(ErrorKind::damaged, "is not a valid xz or lzma stream");
     }
     // The dictionary's pages count only once they are written.
     workspace.reserve(Use::decompressor,

@@ -26,7 +26,7 @@ std::size_t checked(std::size_t result) {
   if (code == ZSTD_error_checksum_wrong) {
     fail(ErrorKind::damaged, "has a zstd frame that fails its checksum");
   }
-  fail(ErrorKind::damaged, "is not a sound zstd frame ({})", ZSTD_getErrorName(result));
+  fail(ErrorKind::damaged, "is not a valid zstd frame ({})", ZSTD_getErrorName(result));
 }
 
 // A streaming decoder keeps the window and a few blocks.

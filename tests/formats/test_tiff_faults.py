@@ -84,12 +84,12 @@ def test_a_cut_jpeg_strip_is_damage(file, kept):
     values = noise((64, 64), "u1")
     stream = imagecodecs.jpeg8_encode(values)
     assemble(file, [page(values, encode=lambda _: stream[: int(kept * len(stream))], t259=[7])])
-    refused(file, "not sound jpeg")
+    refused(file, "not valid jpeg")
 
 
 def test_a_cut_fax_strip_is_damage(file):
     assemble(file, [page(np.zeros((90, 9), bool), encode=lambda _: b"\xff", t258=[1], t259=[4])])
-    refused(file, "not sound ccitt-group4")
+    refused(file, "not valid ccitt-group4")
 
 
 @pytest.mark.parametrize("back_to", [0, 2, 4])

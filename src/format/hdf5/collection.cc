@@ -17,8 +17,8 @@ std::uint64_t load_number(const std::byte* from, std::size_t size) {
 Collection::Collection(PagedReader& reader, std::uint64_t start, std::size_t length_size,
                        Call& call) {
   std::vector<std::byte> header(round_up<std::size_t>(8 + length_size, 8));
-  const auto require = [&](bool sound) {
-    if (!sound) fail(ErrorKind::damaged, "the heap of strings at byte {} is damaged", start);
+  const auto require = [&](bool valid) {
+    if (!valid) fail(ErrorKind::damaged, "the heap of strings at byte {} is damaged", start);
   };
   reader.read(start, header, call);
   const std::uint64_t size = load_number(&header[8], length_size);

@@ -71,7 +71,7 @@ const std::vector<std::uint64_t>& File::pages(std::int64_t wanted) {
 std::uint64_t File::count_entries(std::uint64_t directory) {
   const std::uint64_t count = number_at(directory, count_size());
   if (directory < 2 * offset_size_ || count == 0 || count > kMostFields) {
-    refuse(ErrorKind::damaged, "has no sound directory at byte {}: it would hold {} tags",
+    refuse(ErrorKind::damaged, "has no valid directory at byte {}: it would hold {} tags",
            directory, count);
   }
   return count;

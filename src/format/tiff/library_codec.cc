@@ -155,7 +155,7 @@ class Library final : public Decoder {
     if (session.failure) std::rethrow_exception(session.failure);
     if (decoded != std::ssize(out) || session.complaint[0] != '\0') {
       std::ranges::replace(session.complaint, '\n', ' ');
-      fail(ErrorKind::damaged, "is not sound {} data ({})", label(),
+      fail(ErrorKind::damaged, "is not valid {} data ({})", label(),
            session.complaint[0] != '\0' ? session.complaint.data() : "it ends early");
     }
     visit({.size = out.size(), .planes = {out.data()}});

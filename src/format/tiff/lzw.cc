@@ -131,7 +131,7 @@ class LzwStream {
       }
       if (code > (s.previous == kClear ? kClear : s.next)) {
         fail(ErrorKind::damaged,
-             "is not a sound LZW stream: it uses a code that it has not defined");
+             "is not a valid LZW stream: it uses a code that it has not defined");
       }
       if (s.previous != kClear && s.next < kCodes) learn<kOld>(s, entries, code);
       s.previous = code;

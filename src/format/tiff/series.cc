@@ -30,7 +30,7 @@ std::optional<Series> read_stk(File& file, const Directory& directory) {
   const Field* const planes = directory.find(Tag::stk_planes);
   if (planes == nullptr || planes->count == 1) return std::nullopt;
   if (planes->type != Field::kRational || planes->count > kMostPages) {
-    file.refuse(ErrorKind::damaged, "its MetaMorph list of {} planes is unsound", planes->count);
+    file.refuse(ErrorKind::damaged, "its MetaMorph list of {} planes is invalid", planes->count);
   }
   const auto count = static_cast<std::int64_t>(planes->count);
   if (std::ssize(file.pages(count)) == count) return std::nullopt;

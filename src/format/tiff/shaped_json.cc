@@ -92,7 +92,7 @@ std::optional<Found> read_shaped(File& file, Texts texts, std::int64_t index) {
     used = 1;
     if (auxiliary && text == nullptr) continue;
     const std::optional<Shaped> shaped = text == nullptr ? std::nullopt : parse_shaped(*text);
-    if (!shaped) return disregard(file, kShaped, fmt::format("page {} has no sound one", at));
+    if (!shaped) return disregard(file, kShaped, fmt::format("page {} has no valid one", at));
     const std::optional<std::int64_t> count =
         planes_in(shaped->shape, read_pixels(file, directory));
     if (!count) return disregard(file, kShaped, fmt::format("it does not fit page {}", at));

@@ -88,7 +88,7 @@ EndRecord find_end_record(const Container& file, Bytes tail, Call& call) {
          file.name());
   }
   fail(ErrorKind::damaged,
-       "{}: has no sound zip directory at its end (truncated upload, or a writer that was not "
+       "{}: has no valid zip directory at its end (truncated upload, or a writer that was not "
        "closed?)",
        file.name());
 }
