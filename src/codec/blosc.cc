@@ -9,8 +9,8 @@
 #include "base/fail.h"
 #include "codec/blosc_reader.h"
 #include "codec/blosc_writer.h"
+#include "codec/lenient.h"
 #include "codec/settings.h"
-#include "codec/tolerance.h"
 
 namespace headrace {
 namespace {
@@ -86,24 +86,24 @@ class Blosc final : public Codec {
                Workspace& workspace) const override {
     const BloscHeader header = BloscHeader::parse(in, in.size());
     if (header.size > capacity) fail_too_large(capacity);
-    if (header.frame_size != in.size()) note_tolerated(workspace);
+    if (header.frame_size != in.size()) note_lenient_decode(workspace);
     const MutableBytes out = workspace.buffer(use, header.size);
     decode_blosc_frame(in, header, out, workspace);
     return out;
   }
 
-  void scan(const Input& input, const Need& need, PieceVisitor visit,
+  void scan(const Input& input, const WantedRanges& wanted, PieceVisitor visit,
             Workspace& workspace) const override {
-    BloscReader reader(input, need.size, workspace);
-    if (can_cut(reader.header(), need.value_size)) return reader.scan(need, visit);
-    Codec::scan(input, need, visit, workspace);
+    BloscReader reader(input, wanted.size, workspace);
+    if (can_cut(reader.header(), wanted.value_size)) return reader.scan(wanted, visit);
+    Codec::scan(input, wanted, visit, workspace);
   }
 
-  void ranges(const Input& input, const Need& need, RangeVisitor visit,
+  void ranges(const Input& input, const WantedRanges& wanted, RangeVisitor visit,
               Workspace& workspace) const override {
-    BloscReader reader(input, need.size, workspace);
-    if (can_cut(reader.header(), need.value_size)) return reader.ranges(need, visit);
-    Codec::ranges(input, need, visit, workspace);
+    BloscReader reader(input, wanted.size, workspace);
+    if (can_cut(reader.header(), wanted.value_size)) return reader.ranges(wanted, visit);
+    Codec::ranges(input, wanted, visit, workspace);
   }
 
   std::size_t grain(const Input& input, std::size_t size, Workspace& workspace) const override {

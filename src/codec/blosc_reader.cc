@@ -44,18 +44,18 @@ BloscReader::BloscReader(const Input& input, std::size_t size, Workspace& worksp
   if (header_.size != size) fail_decoded_size(header_.size, size);
 }
 
-void BloscReader::ranges(const Need& need, RangeVisitor visit) {
+void BloscReader::ranges(const WantedRanges& wanted, RangeVisitor visit) {
   if (header_.has(BloscHeader::kPlain)) {
-    for_each_raw_run(need,
+    for_each_raw_run(wanted,
                      [&](ByteRange run) { visit({BloscHeader::kSize + run.offset, run.size}); });
   } else {
-    for_each_block(need, [&](std::size_t /*block*/, ByteRange stored) { visit(stored); });
+    for_each_block(wanted, [&](std::size_t /*block*/, ByteRange stored) { visit(stored); });
   }
 }
 
-void BloscReader::scan(const Need& need, PieceVisitor visit) {
+void BloscReader::scan(const WantedRanges& wanted, PieceVisitor visit) {
   if (header_.has(BloscHeader::kPlain)) {
-    return ranges(need, [&](ByteRange run) {
+    return ranges(wanted, [&](ByteRange run) {
       visit({.offset = run.offset - BloscHeader::kSize,
              .size = run.size,
              .planes = {input_.view(run, workspace_).data()}});
@@ -65,9 +65,9 @@ void BloscReader::scan(const Need& need, PieceVisitor visit) {
   const bool ours =
       (header_.compressor() == Compressor::lz4 || header_.compressor() == Compressor::zstd) &&
       !header_.has(BloscHeader::kBitShuffle) &&
-      (!shuffled || (need.accepts_planes && header_.value_size == need.value_size &&
-                     need.value_size <= BloscHeader::kMostStreams));
-  for_each_block(need, [&](std::size_t block, ByteRange range) {
+      (!shuffled || (wanted.accepts_planes && header_.value_size == wanted.value_size &&
+                     wanted.value_size <= BloscHeader::kMostStreams));
+  for_each_block(wanted, [&](std::size_t block, ByteRange range) {
     workspace_.call().check();
     Piece piece = {.offset = block * header_.block_size,
                    .size = header_.size_of(block),
@@ -79,7 +79,7 @@ void BloscReader::scan(const Need& need, PieceVisitor visit) {
   });
 }
 
-void BloscReader::for_each_block(const Need& need,
+void BloscReader::for_each_block(const WantedRanges& wanted,
                                  FunctionRef<void(std::size_t, ByteRange)> visit) {
   const std::size_t count = header_.blocks();
   const std::size_t table_size = count * sizeof(std::uint32_t);
@@ -95,12 +95,12 @@ void BloscReader::for_each_block(const Need& need,
   if (sorted.front() < header_.table_end() || sorted.back() >= header_.frame_size) {
     fail(ErrorKind::damaged, "has a blosc block that lies outside its frame");
   }
-  for (std::size_t offset = need.next(0); offset < need.end;) {
+  for (std::size_t offset = wanted.next(0); offset < wanted.end;) {
     const std::size_t block = offset / header_.block_size;
     const auto after = std::ranges::upper_bound(sorted, starts[block]);
     const std::size_t end = after == sorted.end() ? header_.frame_size : *after;
     visit(block, {starts[block], end - starts[block]});
-    offset = need.next((block + 1) * header_.block_size);
+    offset = wanted.next((block + 1) * header_.block_size);
   }
 }
 

@@ -16,11 +16,11 @@ class BloscReader {
 
   const BloscHeader& header() const { return header_; }
   // As in Codec. The frame must be plain, or its blocks must hold whole values.
-  void scan(const Need& need, PieceVisitor visit);
-  void ranges(const Need& need, RangeVisitor visit);
+  void scan(const WantedRanges& wanted, PieceVisitor visit);
+  void ranges(const WantedRanges& wanted, RangeVisitor visit);
 
  private:
-  void for_each_block(const Need& need, FunctionRef<void(std::size_t, ByteRange)> visit);
+  void for_each_block(const WantedRanges& wanted, FunctionRef<void(std::size_t, ByteRange)> visit);
   void decode_streams(Bytes stored, Piece& piece);
   void decode_with_library(Bytes stored, Piece& piece);
 

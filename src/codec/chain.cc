@@ -7,8 +7,8 @@
 #include "base/lfs_pointer.h"
 #include "base/limits.h"
 #include "codec/buffered_codec.h"
+#include "codec/lenient.h"
 #include "codec/raw.h"
-#include "codec/tolerance.h"
 #include "headrace/text.h"
 
 namespace headrace {
@@ -228,20 +228,20 @@ Bytes Chain::unwrap(Bytes in, Workspace& workspace) const {
   return undo(codecs_, in, size(), 0, workspace);
 }
 
-void Chain::scan(const Input& input, const Need& need, PieceVisitor visit,
+void Chain::scan(const Input& input, const WantedRanges& wanted, PieceVisitor visit,
                  Workspace& workspace) const {
-  screen(*this, input, need.size, workspace, [&](const Input& stored) {
-    if (codecs_.size() <= 1) return first_->scan(stored, need, visit, workspace);
-    const MemoryInput inner(undo(codecs_, stored, need.size, workspace));
-    first_->scan(inner, need, visit, workspace);
+  screen(*this, input, wanted.size, workspace, [&](const Input& stored) {
+    if (codecs_.size() <= 1) return first_->scan(stored, wanted, visit, workspace);
+    const MemoryInput inner(undo(codecs_, stored, wanted.size, workspace));
+    first_->scan(inner, wanted, visit, workspace);
   });
 }
 
-void Chain::ranges(const Input& input, const Need& need, RangeVisitor visit,
+void Chain::ranges(const Input& input, const WantedRanges& wanted, RangeVisitor visit,
                    Workspace& workspace) const {
   if (may_be_lfs_pointer(input.size())) return visit({0, input.size()});
-  screen(*this, input, need.size, workspace, [&](const Input& stored) {
-    if (traits_.can_cut) return first_->ranges(stored, need, visit, workspace);
+  screen(*this, input, wanted.size, workspace, [&](const Input& stored) {
+    if (traits_.can_cut) return first_->ranges(stored, wanted, visit, workspace);
     visit({0, stored.size()});
   });
 }

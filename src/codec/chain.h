@@ -29,8 +29,10 @@ class Chain {
   std::size_t room_for(Bytes in) const;
   // `in` may be shorter than size().
   std::size_t encode(Bytes in, bool split, MutableBytes out, Workspace& workspace) const;
-  void scan(const Input& input, const Need& need, PieceVisitor visit, Workspace& workspace) const;
-  void ranges(const Input& input, const Need& need, RangeVisitor visit, Workspace& workspace) const;
+  void scan(const Input& input, const WantedRanges& wanted, PieceVisitor visit,
+            Workspace& workspace) const;
+  void ranges(const Input& input, const WantedRanges& wanted, RangeVisitor visit,
+              Workspace& workspace) const;
   std::size_t grain(const Input& input, Workspace& workspace) const;
   bool check(Bytes in, Workspace& workspace) const;
 

@@ -6,8 +6,8 @@
 #include "base/checksum.h"
 #include "base/fail.h"
 #include "codec/buffered_codec.h"
+#include "codec/lenient.h"
 #include "codec/settings.h"
-#include "codec/tolerance.h"
 
 namespace headrace {
 namespace {
@@ -78,7 +78,7 @@ class Checksum final : public BufferedCodec {
     const std::uint32_t sum = algorithm_.sum(data, seed_);
     if (stored == sum) return data;
     if (algorithm_.name != kFletcher || stored != with_halves_reversed(sum)) fail_sum();
-    note_tolerated(workspace);
+    note_lenient_decode(workspace);
     return data;
   }
 

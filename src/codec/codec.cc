@@ -3,20 +3,20 @@
 #include "base/fail.h"
 #include "base/limits.h"
 #include "base/strings.h"
-#include "codec/tolerance.h"
+#include "codec/lenient.h"
 #include "headrace/text.h"
 
 namespace headrace {
 
-void Codec::scan(const Input& input, const Need& need, PieceVisitor visit,
+void Codec::scan(const Input& input, const WantedRanges& wanted, PieceVisitor visit,
                  Workspace& workspace) const {
-  const Bytes decoded =
-      decode(input.view({0, input.size()}, workspace), need.size, Workspace::Use::piece, workspace);
-  if (decoded.size() != need.size) fail_decoded_size(decoded.size(), need.size);
+  const Bytes decoded = decode(input.view({0, input.size()}, workspace), wanted.size,
+                               Workspace::Use::piece, workspace);
+  if (decoded.size() != wanted.size) fail_decoded_size(decoded.size(), wanted.size);
   visit({.size = decoded.size(), .planes = {decoded.data()}});
 }
 
-void Codec::ranges(const Input& input, const Need& /*need*/, RangeVisitor visit,
+void Codec::ranges(const Input& input, const WantedRanges& /*wanted*/, RangeVisitor visit,
                    Workspace& /*workspace*/) const {
   visit({0, input.size()});
 }
@@ -27,8 +27,9 @@ std::size_t Codec::grain(const Input& /*input*/, std::size_t size, Workspace& /*
 
 bool Codec::check(Bytes in, std::size_t size, Workspace& workspace) const {
   const auto all = [](std::size_t offset) { return offset; };
-  const Need need = {.size = size, .end = size, .next = all};
-  return is_strict(workspace, [&] { scan(MemoryInput(in), need, [](const Piece&) {}, workspace); });
+  const WantedRanges wanted = {.size = size, .end = size, .next = all};
+  return is_strict(workspace,
+                   [&] { scan(MemoryInput(in), wanted, [](const Piece&) {}, workspace); });
 }
 
 void fail_decoded_size(std::size_t found, std::size_t expected) {

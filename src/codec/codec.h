@@ -38,7 +38,7 @@ class MemoryInput final : public Input {
 };
 
 // Which of a chunk's decoded bytes are wanted.
-struct Need {
+struct WantedRanges {
   std::size_t size = 0;        // Of the whole chunk.
   std::size_t value_size = 1;  // Pieces hold whole values.
   std::size_t end = 0;         // Just after the last wanted byte.
@@ -125,10 +125,10 @@ class Codec {
   virtual Bytes decode(Bytes in, std::size_t capacity, Workspace::Use use,
                        Workspace& workspace) const = 0;
   // Yields pieces, in order, that cover at least what is wanted. By default there is one.
-  virtual void scan(const Input& input, const Need& need, PieceVisitor visit,
+  virtual void scan(const Input& input, const WantedRanges& wanted, PieceVisitor visit,
                     Workspace& workspace) const;
   // The ranges that scan() will view, beyond those that this views itself. By default, all.
-  virtual void ranges(const Input& input, const Need& need, RangeVisitor visit,
+  virtual void ranges(const Input& input, const WantedRanges& wanted, RangeVisitor visit,
                       Workspace& workspace) const;
   // The grain of this very chunk, where that may differ from the traits'.
   virtual std::size_t grain(const Input& input, std::size_t size, Workspace& workspace) const;

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "codec/tolerance.h"
+#include "codec/lenient.h"
 #include "headrace/text.h"
 
 namespace headrace {
@@ -15,7 +15,7 @@ WindowTooLarge::WindowTooLarge(std::uint64_t window)
 bool StreamDecoder::step(Bytes& in, MutableBytes& out) {
   if (position_ == Position::after_stream) {
     if (in.empty()) return true;
-    note_tolerated(workspace_);
+    note_lenient_decode(workspace_);
     if (is_padding(in)) {
       in = in.last(0);
       return true;

@@ -7,10 +7,10 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "codec/room.h"
+#include "codec/grow_buffer.h"
+#include "codec/lenient.h"
 #include "codec/settings.h"
 #include "codec/stream.h"
-#include "codec/tolerance.h"
 
 namespace headrace {
 namespace {
@@ -64,7 +64,7 @@ class DeflateDecompressor final : public Decompressor {
     inflate_state& state = workspace.context<State>().library;
     isal_inflate_init(&state);
     if (wrapper_ == DeflateWrapper::none) return;
-    if (starts_gzip(start) != (wrapper_ == DeflateWrapper::gzip)) note_tolerated(workspace);
+    if (starts_gzip(start) != (wrapper_ == DeflateWrapper::gzip)) note_lenient_decode(workspace);
     state.crc_flag = starts_gzip(start) ? ISAL_GZIP : ISAL_ZLIB;
   }
 
@@ -142,7 +142,7 @@ class Deflate final : public StreamCodec {
       // libdeflate does not say what is wrong with a stream.
       return size ? size : decode_in_steps(in, out, workspace);
     };
-    return decode_within(in, capacity, likely_size(in), use, workspace, attempt);
+    return decode_into_growing_buffer(in, capacity, likely_size(in), use, workspace, attempt);
   }
 
  private:
@@ -160,7 +160,7 @@ class Deflate final : public StreamCodec {
     const auto result = (gzip ? libdeflate_gzip_decompress_ex : libdeflate_zlib_decompress_ex)(
         context, in.data(), in.size(), out.data(), out.size(), &consumed, &produced);
     if (result != LIBDEFLATE_SUCCESS || !is_padding(in.subspan(consumed))) return std::nullopt;
-    if (gzip != gzip_ || consumed != in.size()) note_tolerated(workspace);
+    if (gzip != gzip_ || consumed != in.size()) note_lenient_decode(workspace);
     return produced;
   }
 

@@ -44,22 +44,22 @@ Bytes ItemCodec::decode(Bytes in, std::size_t capacity, Workspace::Use use,
   return out;
 }
 
-void ItemCodec::scan(const Input& input, const Need& need, PieceVisitor visit,
+void ItemCodec::scan(const Input& input, const WantedRanges& wanted, PieceVisitor visit,
                      Workspace& workspace) const {
-  check_size(input.size(), need.size);
-  if (!can_cut(need)) return Codec::scan(input, need, visit, workspace);
-  for_each_raw_run(need, [&](ByteRange run) {
+  check_size(input.size(), wanted.size);
+  if (!can_cut(wanted)) return Codec::scan(input, wanted, visit, workspace);
+  for_each_raw_run(wanted, [&](ByteRange run) {
     const Bytes stored = input.view(stored_range(run), workspace);
     const Bytes decoded = decode(stored, run.size, Workspace::Use::piece, workspace);
     visit({.offset = run.offset, .size = run.size, .planes = {decoded.data()}});
   });
 }
 
-void ItemCodec::ranges(const Input& input, const Need& need, RangeVisitor visit,
+void ItemCodec::ranges(const Input& input, const WantedRanges& wanted, RangeVisitor visit,
                        Workspace& /*workspace*/) const {
-  check_size(input.size(), need.size);
-  if (!can_cut(need)) return visit({0, input.size()});
-  for_each_raw_run(need, [&](ByteRange run) { visit(stored_range(run)); });
+  check_size(input.size(), wanted.size);
+  if (!can_cut(wanted)) return visit({0, input.size()});
+  for_each_raw_run(wanted, [&](ByteRange run) { visit(stored_range(run)); });
 }
 
 bool ItemCodec::check(Bytes in, std::size_t size, Workspace& /*workspace*/) const {

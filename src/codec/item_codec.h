@@ -13,9 +13,9 @@ class ItemCodec : public BufferedCodec {
   std::size_t encode(Bytes in, bool split, MutableBytes out, Workspace& workspace) const final;
   Bytes decode(Bytes in, std::size_t capacity, Workspace::Use use,
                Workspace& workspace) const final;
-  void scan(const Input& input, const Need& need, PieceVisitor visit,
+  void scan(const Input& input, const WantedRanges& wanted, PieceVisitor visit,
             Workspace& workspace) const final;
-  void ranges(const Input& input, const Need& need, RangeVisitor visit,
+  void ranges(const Input& input, const WantedRanges& wanted, RangeVisitor visit,
               Workspace& workspace) const final;
   bool check(Bytes in, std::size_t size, Workspace& workspace) const final;
 
@@ -28,8 +28,8 @@ class ItemCodec : public BufferedCodec {
   virtual void encode_items(const std::byte* from, std::byte* to, std::size_t count) const = 0;
   virtual void decode_items(const std::byte* from, std::byte* to, std::size_t count) const = 0;
 
-  bool can_cut(const Need& need) const {
-    return independent_ && need.value_size % plain_size_ == 0;
+  bool can_cut(const WantedRanges& wanted) const {
+    return independent_ && wanted.value_size % plain_size_ == 0;
   }
   std::size_t decoded_size(std::uint64_t stored) const;
   void check_size(std::uint64_t stored, std::size_t size) const;

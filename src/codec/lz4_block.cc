@@ -7,8 +7,8 @@
 
 #include "base/checksum.h"
 #include "base/fail.h"
+#include "codec/lenient.h"
 #include "codec/stream.h"
-#include "codec/tolerance.h"
 
 namespace headrace {
 namespace {
@@ -130,7 +130,7 @@ Bytes decode_lz4_stream(Bytes in, std::size_t capacity, Workspace::Use use, Work
     if (size > capacity) fail_too_large(capacity);
   }
   // Java stops at the end mark too.
-  if (!rest.empty()) note_tolerated(workspace);
+  if (!rest.empty()) note_lenient_decode(workspace);
 
   const MutableBytes out = workspace.buffer(use, size);
   for (std::size_t done = 0; done < size;) {

@@ -8,11 +8,11 @@
 #include "base/limits.h"
 #include "base/strings.h"
 #include "codec/buffered_codec.h"
+#include "codec/lenient.h"
 #include "codec/lz4_block.h"
 #include "codec/lz4_frame.h"
 #include "codec/settings.h"
 #include "codec/stream.h"
-#include "codec/tolerance.h"
 
 namespace headrace {
 namespace {
@@ -96,7 +96,7 @@ class Lz4 final : public BufferedCodec {
 
   Bytes decode(Bytes in, std::size_t capacity, Use use, Workspace& workspace) const override {
     const Framing found = framing_of(in, capacity);
-    if (found != framing_) note_tolerated(workspace);
+    if (found != framing_) note_lenient_decode(workspace);
     if (found == Framing::stream) return decode_lz4_stream(in, capacity, use, workspace);
     if (found == Framing::frame) return lz4_frame_codec()->decode(in, capacity, use, workspace);
     if (found == Framing::sized) return decode_sized(in, capacity, use, workspace);

@@ -42,10 +42,10 @@ class Raw final : public Codec {
     return in;
   }
 
-  void scan(const Input& input, const Need& need, PieceVisitor visit,
+  void scan(const Input& input, const WantedRanges& wanted, PieceVisitor visit,
             Workspace& workspace) const override {
     ranges(
-        input, need,
+        input, wanted,
         [&](ByteRange run) {
           visit({.offset = run.offset,
                  .size = run.size,
@@ -54,10 +54,10 @@ class Raw final : public Codec {
         workspace);
   }
 
-  void ranges(const Input& input, const Need& need, RangeVisitor visit,
+  void ranges(const Input& input, const WantedRanges& wanted, RangeVisitor visit,
               Workspace& /*workspace*/) const override {
-    check_size(input.size(), need.size);
-    for_each_raw_run(need, visit);
+    check_size(input.size(), wanted.size);
+    for_each_raw_run(wanted, visit);
   }
 
   bool check(Bytes in, std::size_t size, Workspace& /*workspace*/) const override {
@@ -70,16 +70,16 @@ class Raw final : public Codec {
 
 CodecPointer raw_codec() { return std::make_shared<Raw>(); }
 
-void for_each_raw_run(const Need& need, RangeVisitor visit) {
-  const std::size_t grain = round_up(kGrain, need.value_size);
-  for (std::size_t start = need.next(0); start < need.end;) {
+void for_each_raw_run(const WantedRanges& wanted, RangeVisitor visit) {
+  const std::size_t grain = round_up(kGrain, wanted.value_size);
+  for (std::size_t start = wanted.next(0); start < wanted.end;) {
     std::size_t end = start + grain;
-    std::size_t next = need.next(end);
-    while (next < std::min(need.end, end + grain) && next + grain - start <= kLongestRawRun) {
+    std::size_t next = wanted.next(end);
+    while (next < std::min(wanted.end, end + grain) && next + grain - start <= kLongestRawRun) {
       end = next + grain;
-      next = need.next(end);
+      next = wanted.next(end);
     }
-    visit({start, std::min(end, need.end) - start});
+    visit({start, std::min(end, wanted.end) - start});
     start = next;
   }
 }

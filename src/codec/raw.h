@@ -14,6 +14,6 @@ constexpr std::size_t longest_raw_run(std::size_t value_size) {
   return value_size > kLongestRawRun ? value_size : kLongestRawRun;
 }
 // The runs to read so as to cover what is wanted. Small gaps are cheaper read than skipped.
-void for_each_raw_run(const Need& need, RangeVisitor visit);
+void for_each_raw_run(const WantedRanges& wanted, RangeVisitor visit);
 
 }  // namespace headrace

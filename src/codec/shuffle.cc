@@ -84,20 +84,20 @@ class ByteShuffle final : public BufferedCodec {
     return out;
   }
 
-  void scan(const Input& input, const Need& need, PieceVisitor visit,
+  void scan(const Input& input, const WantedRanges& wanted, PieceVisitor visit,
             Workspace& workspace) const override {
-    if (input.size() != need.size) fail_decoded_size(input.size(), need.size);
-    if (element_size_ == 1 || element_size_ != need.value_size) {
-      return Codec::scan(input, need, visit, workspace);
+    if (input.size() != wanted.size) fail_decoded_size(input.size(), wanted.size);
+    if (element_size_ == 1 || element_size_ != wanted.value_size) {
+      return Codec::scan(input, wanted, visit, workspace);
     }
     const std::byte* const planes = input.view({0, input.size()}, workspace).data();
-    const std::size_t stride = need.size / element_size_;
-    Piece all = {.size = need.size, .planes = {}, .split = true};
-    if (need.accepts_planes && element_size_ <= all.planes.size()) {
+    const std::size_t stride = wanted.size / element_size_;
+    Piece all = {.size = wanted.size, .planes = {}, .split = true};
+    if (wanted.accepts_planes && element_size_ <= all.planes.size()) {
       for (std::size_t k = 0; k < element_size_; ++k) all.planes[k] = planes + k * stride;
       return visit(all);
     }
-    for_each_raw_run(need, [&](ByteRange run) {
+    for_each_raw_run(wanted, [&](ByteRange run) {
       std::byte* const out = workspace.buffer(Workspace::Use::piece, run.size).data();
       with_size(element_size_, [&](auto size) {
         join(planes + run.offset / size, stride, out, run.size / size, size);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "codec/room.h"
+#include "codec/grow_buffer.h"
 
 namespace headrace {
 namespace {
@@ -15,10 +15,11 @@ StreamLimits limits_for_chunk(std::size_t size) {
 
 }  // namespace
 
-void scan_stream(const Input& input, const Need& need, std::size_t slice, StreamStep step,
+void scan_stream(const Input& input, const WantedRanges& wanted, std::size_t slice, StreamStep step,
                  PieceVisitor visit, Workspace& workspace) {
-  const MutableBytes piece = workspace.buffer(
-      Workspace::Use::piece, std::max(slice / need.value_size, std::size_t{1}) * need.value_size);
+  const MutableBytes piece =
+      workspace.buffer(Workspace::Use::piece,
+                       std::max(slice / wanted.value_size, std::size_t{1}) * wanted.value_size);
   std::uint64_t read = 0;
   std::size_t decoded = 0;
   Bytes in;
@@ -36,8 +37,8 @@ void scan_stream(const Input& input, const Need& need, std::size_t slice, Stream
       ended = complete && in.empty() && read == input.size();
     }
     const std::size_t size = piece.size() - out.size();
-    if (decoded + size > need.size) fail_too_large(need.size);
-    if (ended && decoded + size < need.size) fail_decoded_size(decoded + size, need.size);
+    if (decoded + size > wanted.size) fail_too_large(wanted.size);
+    if (ended && decoded + size < wanted.size) fail_decoded_size(decoded + size, wanted.size);
     if (size > 0) visit({.offset = decoded, .size = size, .planes = {piece.data()}});
     decoded += size;
   }
@@ -49,16 +50,17 @@ void fail_ends_early() {
 
 Bytes StreamCodec::decode(Bytes in, std::size_t capacity, Workspace::Use use,
                           Workspace& workspace) const {
-  return decode_within(in, capacity, 0, use, workspace,
-                       [&](MutableBytes out) { return decode_in_steps(in, out, workspace); });
+  return decode_into_growing_buffer(in, capacity, 0, use, workspace, [&](MutableBytes out) {
+    return decode_in_steps(in, out, workspace);
+  });
 }
 
-void StreamCodec::scan(const Input& input, const Need& need, PieceVisitor visit,
+void StreamCodec::scan(const Input& input, const WantedRanges& wanted, PieceVisitor visit,
                        Workspace& workspace) const {
-  if (need.size <= kLargestUnsliced) return Codec::scan(input, need, visit, workspace);
-  StreamDecoder decoder(decompressor(), limits_for_chunk(need.size), workspace);
+  if (wanted.size <= kLargestUnsliced) return Codec::scan(input, wanted, visit, workspace);
+  StreamDecoder decoder(decompressor(), limits_for_chunk(wanted.size), workspace);
   const auto step = [&](Bytes& in, MutableBytes& out) { return decoder.step(in, out); };
-  scan_stream(input, need, kSlice, step, visit, workspace);
+  scan_stream(input, wanted, kSlice, step, visit, workspace);
 }
 
 StreamCodec::Buffers StreamCodec::buffers(std::size_t size) const {

@@ -13,7 +13,7 @@ using StreamStep = FunctionRef<bool(Bytes& in, MutableBytes& out)>;
 
 // Codec::scan() for a compressed stream, holding only one slice of each side at a time. It always
 // reads to the end, where the checksum is.
-void scan_stream(const Input& input, const Need& need, std::size_t slice, StreamStep step,
+void scan_stream(const Input& input, const WantedRanges& wanted, std::size_t slice, StreamStep step,
                  PieceVisitor visit, Workspace& workspace);
 
 [[noreturn]] void fail_ends_early();
@@ -25,7 +25,7 @@ class StreamCodec : public BufferedCodec {
   Buffers buffers(std::size_t size) const final;
   Bytes decode(Bytes in, std::size_t capacity, Workspace::Use use,
                Workspace& workspace) const override;
-  void scan(const Input& input, const Need& need, PieceVisitor visit,
+  void scan(const Input& input, const WantedRanges& wanted, PieceVisitor visit,
             Workspace& workspace) const final;
 
  protected:

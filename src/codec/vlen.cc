@@ -2,8 +2,8 @@
 
 #include "base/fail.h"
 #include "base/strings.h"
+#include "codec/lenient.h"
 #include "codec/serialiser.h"
-#include "codec/tolerance.h"
 
 namespace headrace {
 namespace {
@@ -54,7 +54,7 @@ class Vlen final : public Serialiser {
     if (!is_padding(in)) {
       fail(ErrorKind::damaged, "has {} after its last string", counted(in.size(), "byte"));
     }
-    if (!in.empty()) note_tolerated(workspace);
+    if (!in.empty()) note_lenient_decode(workspace);
   }
 
   std::string name_;

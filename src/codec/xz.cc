@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "codec/lenient.h"
 #include "codec/lzma_filters.h"
 #include "codec/stream.h"
-#include "codec/tolerance.h"
 
 namespace headrace {
 namespace {
@@ -61,7 +61,7 @@ class LzmaDecompressor final : public Decompressor {
   void begin(Bytes start, const StreamLimits& limits, Workspace& workspace) const override {
     lzma_stream& stream = workspace.context<Decoder>().stream;
     const Container container = container_of(start);
-    if (container != container_) note_tolerated(workspace);
+    if (container != container_) note_lenient_decode(workspace);
     const std::uint64_t limit = limits.window + kDecoderState;
     if (container == Container::xz) return check_set_up(lzma_stream_decoder(&stream, limit, 0));
     if (container == Container::alone) return check_set_up(lzma_alone_decoder(&stream, limit));

@@ -8,10 +8,10 @@
 #include <bit>
 
 #include "base/fail.h"
-#include "codec/room.h"
+#include "codec/grow_buffer.h"
+#include "codec/lenient.h"
 #include "codec/settings.h"
 #include "codec/stream.h"
-#include "codec/tolerance.h"
 #include "codec/zstd_context.h"
 
 namespace headrace {
@@ -104,10 +104,10 @@ class Zstd final : public StreamCodec {
     workspace.reserve(Use::decompressor, kZstdDecompressorMemory);
     Bytes rest = in;
     do {
-      if (rest.size() < in.size()) note_tolerated(workspace);
+      if (rest.size() < in.size()) note_lenient_decode(workspace);
       rest = rest.subspan(checked(ZSTD_findFrameCompressedSize(rest.data(), rest.size())));
     } while (!is_padding(rest));
-    if (!rest.empty()) note_tolerated(workspace);
+    if (!rest.empty()) note_lenient_decode(workspace);
     in = in.first(in.size() - rest.size());
 
     const auto attempt = [&](MutableBytes out) -> std::optional<std::size_t> {
@@ -119,7 +119,8 @@ class Zstd final : public StreamCodec {
     const std::uint64_t stated = ZSTD_getFrameContentSize(in.data(), in.size());
     const bool states_size = stated < ZSTD_CONTENTSIZE_ERROR;
     if (states_size && stated > capacity) fail_too_large(capacity);
-    return decode_within(in, capacity, states_size ? stated : 0, use, workspace, attempt);
+    return decode_into_growing_buffer(in, capacity, states_size ? stated : 0, use, workspace,
+                                      attempt);
   }
 
   bool check(Bytes in, std::size_t size, Workspace& workspace) const override {

@@ -33,12 +33,12 @@ Box ChunkDecoder::held_part(Box part, const Dims& chunk, const Packing& packing,
   return part;
 }
 
-void ChunkDecoder::with_need(const Box& part, const Dims& chunk, const ChunkForm& form,
-                             FunctionRef<void(const Need&)> use) const {
-  if (form.extents == nullptr) return with_need(part, chunk, full_, false, use);
+void ChunkDecoder::with_wanted_ranges(const Box& part, const Dims& chunk, const ChunkForm& form,
+                                      FunctionRef<void(const WantedRanges&)> use) const {
+  if (form.extents == nullptr) return with_wanted_ranges(part, chunk, full_, false, use);
   const Packing packing = packing_of(*form.extents);
   const Box held = held_part(part, chunk, packing, [](const Box& /*missing*/) {});
-  if (!held.empty()) with_need(held, chunk, packing, false, use);
+  if (!held.empty()) with_wanted_ranges(held, chunk, packing, false, use);
 }
 
 void ChunkDecoder::place(const Box& part, const Dims& chunk, const ChunkForm& form,
@@ -82,8 +82,9 @@ std::vector<ChunkDecoder::Stretch> ChunkDecoder::sieved(const Box& part, const D
   return stretches;
 }
 
-void ChunkDecoder::with_need(const Box& part, const Dims& chunk, const Packing& packing,
-                             bool accepts_planes, FunctionRef<void(const Need&)> use) const {
+void ChunkDecoder::with_wanted_ranges(const Box& part, const Dims& chunk, const Packing& packing,
+                                      bool accepts_planes,
+                                      FunctionRef<void(const WantedRanges&)> use) const {
   const Grid& grid = region_.grid;
   const Window& window = region_.window;
   const std::size_t size = region_.metadata->type.size;
@@ -148,8 +149,9 @@ void ChunkDecoder::place(const Box& part, const Dims& chunk, const Packing& pack
           receiver.put(box, values);
         });
   };
-  with_need(part, chunk, packing, true,
-            [&](const Need& need) { codecs.scan(input, need, deliver, workspace); });
+  with_wanted_ranges(part, chunk, packing, true, [&](const WantedRanges& wanted) {
+    codecs.scan(input, wanted, deliver, workspace);
+  });
 }
 
 void blaming(FunctionRef<std::string()> name, FunctionRef<void()> decode) {

@@ -31,8 +31,8 @@ class ChunkDecoder {
   explicit ChunkDecoder(const Region& region, const Sieve* sieve = nullptr);
 
   // Does nothing if the chunk holds none of `part`.
-  void with_need(const Box& part, const Dims& chunk, const ChunkForm& form,
-                 FunctionRef<void(const Need&)> use) const;
+  void with_wanted_ranges(const Box& part, const Dims& chunk, const ChunkForm& form,
+                          FunctionRef<void(const WantedRanges&)> use) const;
   void place(const Box& part, const Dims& chunk, const ChunkForm& form, const Input& input,
              Receiver& receiver, Workspace& workspace) const;
 
@@ -60,8 +60,8 @@ class ChunkDecoder {
   Stretch stretch_of(const Box& part, const Dims& chunk, const Packing& packing) const;
   // Those of the sieve's boxes, in order and apart.
   std::vector<Stretch> sieved(const Box& part, const Dims& chunk, const Packing& packing) const;
-  void with_need(const Box& part, const Dims& chunk, const Packing& packing, bool accepts_planes,
-                 FunctionRef<void(const Need&)> use) const;
+  void with_wanted_ranges(const Box& part, const Dims& chunk, const Packing& packing,
+                          bool accepts_planes, FunctionRef<void(const WantedRanges&)> use) const;
   void place(const Box& part, const Dims& chunk, const Packing& packing, const Chain& codecs,
              const Input& input, Receiver& receiver, Workspace& workspace) const;
 

@@ -61,16 +61,16 @@ void Spill::keep(const Box& step, Fetched* fetched, Workspace& workspace) {
       const std::scoped_lock lock(mutex_);
       cut_[place_of(chunk)] = *form.extents;
     }
-    source_.decoder().with_need(part, chunk, form, [&](const Need& need) {
+    source_.decoder().with_wanted_ranges(part, chunk, form, [&](const WantedRanges& wanted) {
       const auto write = [&](const Piece& piece) {
         if (!codecs.codecs().empty()) counters.bytes_decoded += piece.size;
-        const std::size_t from = need.next(piece.offset);
-        const std::size_t to = std::min(need.end, piece.offset + piece.size);
+        const std::size_t from = wanted.next(piece.offset);
+        const std::size_t to = std::min(wanted.end, piece.offset + piece.size);
         if (from >= to) return;
         file_.write(start + from, {piece.planes[0] + (from - piece.offset), to - from});
         counters.bytes_spilled += to - from;
       };
-      source_.decoding(chunk, [&] { codecs.scan(input, need, write, workspace); });
+      source_.decoding(chunk, [&] { codecs.scan(input, wanted, write, workspace); });
     });
     mark(chunk, State::kept);
   };

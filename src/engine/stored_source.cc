@@ -161,8 +161,9 @@ void StoredSource::fetch(const Box& step, Fetched& fetched, Allowance& allowance
 bool StoredSource::wants_whole(const Box& part, const Dims& chunk) const {
   if (reading_.whole_chunks || codecs_.size() <= kSmallRemoteChunk) return true;
   std::size_t stretch = 0;
-  decoder_.with_need(part, chunk, {codecs_},
-                     [&](const Need& need) { stretch = need.end - need.next(0); });
+  decoder_.with_wanted_ranges(part, chunk, {codecs_}, [&](const WantedRanges& wanted) {
+    stretch = wanted.end - wanted.next(0);
+  });
   return 4 * stretch > 3 * codecs_.size();
 }
 
@@ -176,22 +177,22 @@ void StoredSource::fetch_chunks(const Box& step, Fetched& fetched, Allowance& al
        at_once ? fetched.unused().size() : std::min(head_, fetched.unused().size()), fetched);
 
   Workspace workspace(allowance, call_);
-  std::vector<ByteRange> wanted;
+  std::vector<ByteRange> ranges;
   region_.window.for_each_cell(step, grid.chunks, [&](const Box& part, const Dims& chunk) {
     const auto range = fetched.object->find(grid.slot_of(chunk));
     if (!range) return;
-    if (wants_whole(part, chunk)) return wanted.push_back(*range);
+    if (wants_whole(part, chunk)) return ranges.push_back(*range);
     fetched.load({range->offset, std::min<std::uint64_t>(range->size, head)}, call_);
     const auto want = [&](ByteRange inner) {
-      wanted.push_back({range->offset + inner.offset, inner.size});
+      ranges.push_back({range->offset + inner.offset, inner.size});
     };
     const ChunkInput input(fetched, *range);
     const ChunkForm form = input.form(codecs_);
-    decoder_.with_need(part, chunk, form, [&](const Need& need) {
-      decoding(chunk, [&] { form.codecs.ranges(input, need, want, workspace); });
+    decoder_.with_wanted_ranges(part, chunk, form, [&](const WantedRanges& wanted) {
+      decoding(chunk, [&] { form.codecs.ranges(input, wanted, want, workspace); });
     });
   });
-  fetched.load(std::move(wanted), call_);
+  fetched.load(std::move(ranges), call_);
 }
 
 }  // namespace headrace

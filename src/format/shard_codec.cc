@@ -119,16 +119,16 @@ class ShardCodec final : public Codec {
   }
 
   // Each piece is a band, of which only the chunks with a wanted value are read.
-  void scan(const Input& input, const Need& need, PieceVisitor visit,
+  void scan(const Input& input, const WantedRanges& wanted, PieceVisitor visit,
             Workspace& workspace) const override {
     const ShardIndex index = load_index(input, workspace);
     const MutableBytes out = workspace.buffer(Use::piece, band_size());
     for_each_cell(Box::of(grid_.shape), band_, [&](const Box& band, const Dims& /*position*/) {
       const auto start = static_cast<std::size_t>(dot(band.lo, strides_));
-      if (need.next(start) >= std::min(need.end, start + out.size())) return;
+      if (wanted.next(start) >= std::min(wanted.end, start + out.size())) return;
       workspace.context<KeptCharacters>().clear();
       for_each_cell(band, grid_.chunks, [&](const Box& box, const Dims& chunk) {
-        if (!is_wanted(box, need)) return;
+        if (!is_wanted(box, wanted)) return;
         place(input, index, chunk, &out[dot(box.lo, strides_) - start], workspace);
       });
       visit({.offset = start, .size = out.size(), .planes = {out.data()}});
@@ -158,14 +158,14 @@ class ShardCodec final : public Codec {
   }
 
   // Leaps in turns to the next value that is in the box, and to the next that is wanted.
-  bool is_wanted(const Box& box, const Need& need) const {
+  bool is_wanted(const Box& box, const WantedRanges& wanted) const {
     const DenseBlock block(grid_.shape, c_strides(grid_.shape));
     const Dims step(grid_.rank(), 1);
-    for (std::size_t at = 0; at < need.end;) {
+    for (std::size_t at = 0; at < wanted.end;) {
       const std::size_t within =
           block.next_within(box, step, static_cast<std::int64_t>(at / size_)) * size_;
-      if (within >= need.end) return false;
-      at = need.next(within);
+      if (within >= wanted.end) return false;
+      at = wanted.next(within);
       if (at < within + size_) return true;
     }
     return false;

@@ -135,13 +135,13 @@ class Library final : public Decoder {
             .decode_cost = 6.0};
   }
 
-  void scan(const Input& input, const Need& need, PieceVisitor visit,
+  void scan(const Input& input, const WantedRanges& wanted, PieceVisitor visit,
             Workspace& workspace) const override {
     if (input.size() > INT32_MAX) fail(ErrorKind::damaged, "claims {} bytes", input.size());
-    const std::size_t memory = held(need.size, input.size());
+    const std::size_t memory = held(wanted.size, input.size());
     workspace.reserve(Workspace::Use::decompressor, memory);
-    const MutableBytes out = workspace.buffer(Workspace::Use::piece, need.size);
-    const Tags tags = tags_for(input, need.size / page_.stored_row(), workspace);
+    const MutableBytes out = workspace.buffer(Workspace::Use::piece, wanted.size);
+    const Tags tags = tags_for(input, wanted.size / page_.stored_row(), workspace);
     Session session = {file_start(tags, page_.coding.jpeg_tables, input.size()), input, workspace};
     tmsize_t decoded = -1;
     if (const Handle tiff = open_handle(session, memory)) {

@@ -170,12 +170,12 @@ class Lzw final : public Decoder {
     return {.grain = size, .scan_memory = 2 * kSlice + sizeof(Dictionary), .decode_cost = 4.0};
   }
 
-  void scan(const Input& input, const Need& need, PieceVisitor visit,
+  void scan(const Input& input, const WantedRanges& wanted, PieceVisitor visit,
             Workspace& workspace) const override {
     workspace.reserve(Workspace::Use::decompressor, sizeof(Dictionary));
-    LzwStream stream(workspace.context<Dictionary>(), need.size);
+    LzwStream stream(workspace.context<Dictionary>(), wanted.size);
     const auto step = [&](Bytes& in, MutableBytes& out) { return stream.step(in, out); };
-    scan_stream(input, need, kSlice, step, visit, workspace);
+    scan_stream(input, wanted, kSlice, step, visit, workspace);
   }
 };
 

@@ -29,9 +29,9 @@ class Overlap {
   std::int64_t start() const { return (lo_[0] * part_.extents[1] + lo_[1]) * row_size(); }
   std::int64_t end() const { return ((hi_[0] - 1) * part_.extents[1] + hi_[1]) * row_size(); }
 
-  bool wanted(const Need& need) const {
-    const std::size_t first = need.next(in_chunk(lo_[0], lo_[1]) + lo_[2] * pixel_);
-    return first < need.end &&
+  bool is_wanted(const WantedRanges& wanted) const {
+    const std::size_t first = wanted.next(in_chunk(lo_[0], lo_[1]) + lo_[2] * pixel_);
+    return first < wanted.end &&
            std::cmp_less(first, in_chunk(hi_[0] - 1, hi_[1] - 1) + hi_[2] * pixel_);
   }
 
@@ -87,11 +87,11 @@ class MosaicCodec final : public Decoder {
     return traits;
   }
 
-  void scan(const Input& input, const Need& need, PieceVisitor visit,
+  void scan(const Input& input, const WantedRanges& wanted, PieceVisitor visit,
             Workspace& workspace) const override {
     for (const Part& part : mosaic_.parts) {
       const Overlap overlap(mosaic_, part);
-      if (!overlap.wanted(need)) continue;
+      if (!overlap.is_wanted(wanted)) continue;
       if (part.range.size == 0) {
         scan_fill(overlap, visit, workspace);
       } else {
@@ -100,10 +100,10 @@ class MosaicCodec final : public Decoder {
     }
   }
 
-  void ranges(const Input& /*input*/, const Need& need, RangeVisitor visit,
+  void ranges(const Input& /*input*/, const WantedRanges& wanted, RangeVisitor visit,
               Workspace& /*workspace*/) const override {
     for (const Part& part : mosaic_.parts) {
-      if (part.range.size > 0 && Overlap(mosaic_, part).wanted(need)) visit(part.range);
+      if (part.range.size > 0 && Overlap(mosaic_, part).is_wanted(wanted)) visit(part.range);
     }
   }
 
@@ -141,11 +141,11 @@ class MosaicCodec final : public Decoder {
       return std::max(offset, static_cast<std::size_t>(overlap.start()));
     };
     const auto scan_rows = [&](std::int64_t rows) {
-      const Need need = {.size = static_cast<std::size_t>(rows * overlap.row_size()),
-                         .value_size = mosaic_.fill.size(),
-                         .end = static_cast<std::size_t>(overlap.end()),
-                         .next = next};
-      mosaic_.codec->scan(input, need, place, workspace);
+      const WantedRanges wanted = {.size = static_cast<std::size_t>(rows * overlap.row_size()),
+                                   .value_size = mosaic_.fill.size(),
+                                   .end = static_cast<std::size_t>(overlap.end()),
+                                   .next = next};
+      mosaic_.codec->scan(input, wanted, place, workspace);
     };
     const std::int64_t rows = part.extents[0] * part.extents[1];
     std::exception_ptr unpadded;

@@ -65,11 +65,11 @@ class PackBits final : public Decoder {
     return {.grain = size, .scan_memory = 2 * kSlice, .decode_cost = 0.7};
   }
 
-  void scan(const Input& input, const Need& need, PieceVisitor visit,
+  void scan(const Input& input, const WantedRanges& wanted, PieceVisitor visit,
             Workspace& workspace) const override {
-    PackBitsStream stream(need.size);
+    PackBitsStream stream(wanted.size);
     const auto step = [&](Bytes& in, MutableBytes& out) { return stream.step(in, out); };
-    scan_stream(input, need, kSlice, step, visit, workspace);
+    scan_stream(input, wanted, kSlice, step, visit, workspace);
   }
 };
 

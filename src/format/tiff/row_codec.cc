@@ -56,15 +56,16 @@ class RowCodec final : public Decoder {
     return traits;
   }
 
-  void scan(const Input& input, const Need& need, PieceVisitor visit,
+  void scan(const Input& input, const WantedRanges& wanted, PieceVisitor visit,
             Workspace& workspace) const override {
     const MutableBytes room =
         workspace.buffer(Workspace::Use::block, batch_ * row_ + scratch_size());
     const auto convert = [&](const Piece& piece) {
       const std::size_t first = piece.offset / stored_row_;
-      const std::size_t end = std::min(first + piece.size / stored_row_, ceil_div(need.end, row_));
+      const std::size_t end =
+          std::min(first + piece.size / stored_row_, ceil_div(wanted.end, row_));
       for (std::size_t row = first; row < end; row += batch_) {
-        row = need.next(row * row_) / row_;
+        row = wanted.next(row * row_) / row_;
         if (row >= end) return;
         const std::size_t count = std::min(batch_, end - row);
         for (std::size_t k = 0; k < count; ++k) {
@@ -76,14 +77,15 @@ class RowCodec final : public Decoder {
       }
     };
     const ReversedInput reversed(input);
-    with_rows(need, [&](const Need& rows) {
+    with_rows(wanted, [&](const WantedRanges& rows) {
       inner_->scan(page_.coding.reversed_bits ? reversed : input, rows, convert, workspace);
     });
   }
 
-  void ranges(const Input& input, const Need& need, RangeVisitor visit,
+  void ranges(const Input& input, const WantedRanges& wanted, RangeVisitor visit,
               Workspace& workspace) const override {
-    with_rows(need, [&](const Need& rows) { inner_->ranges(input, rows, visit, workspace); });
+    with_rows(wanted,
+              [&](const WantedRanges& rows) { inner_->ranges(input, rows, visit, workspace); });
   }
 
  private:
@@ -91,13 +93,13 @@ class RowCodec final : public Decoder {
   std::size_t scratch_size() const { return page_.coding.predictor == 3 ? row_ : 0; }
 
   // The decompressor takes each row for one value, and so never cuts it.
-  void with_rows(const Need& need, FunctionRef<void(const Need&)> use) const {
-    const std::size_t end = ceil_div(need.end, row_) * stored_row_;
+  void with_rows(const WantedRanges& wanted, FunctionRef<void(const WantedRanges&)> use) const {
+    const std::size_t end = ceil_div(wanted.end, row_) * stored_row_;
     const auto next = [&](std::size_t offset) {
-      const std::size_t wanted = need.next(ceil_div(offset, stored_row_) * row_);
-      return wanted < need.end ? stored(wanted) : end;
+      const std::size_t first = wanted.next(ceil_div(offset, stored_row_) * row_);
+      return first < wanted.end ? stored(first) : end;
     };
-    use({.size = stored(need.size), .value_size = stored_row_, .end = end, .next = next});
+    use({.size = stored(wanted.size), .value_size = stored_row_, .end = end, .next = next});
   }
 
   Page page_;

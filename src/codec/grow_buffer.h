@@ -10,8 +10,9 @@ namespace headrace {
 using DecodeAttempt = FunctionRef<std::optional<std::size_t>(MutableBytes out)>;
 
 // Codec::decode() for a format that need not state its size. For strings `capacity` is only a
-// limit, so the room starts at `likely`, or at a guess if that is zero, and doubles until it fits.
-Bytes decode_within(Bytes in, std::size_t capacity, std::size_t likely, Workspace::Use use,
-                    Workspace& workspace, DecodeAttempt attempt);
+// limit, so the buffer starts at `likely`, or at a guess if that is zero, and doubles until it
+// fits.
+Bytes decode_into_growing_buffer(Bytes in, std::size_t capacity, std::size_t likely,
+                                 Workspace::Use use, Workspace& workspace, DecodeAttempt attempt);
 
 }  // namespace headrace

@@ -1,23 +1,23 @@
-#include "codec/tolerance.h"
+#include "codec/lenient.h"
 
 #include <algorithm>
 
 namespace headrace {
 namespace {
 
-struct Tolerated {
+struct LenientDecodes {
   std::uint64_t count = 0;
 };
 
 }  // namespace
 
-void note_tolerated(Workspace& workspace) { ++workspace.context<Tolerated>().count; }
+void note_lenient_decode(Workspace& workspace) { ++workspace.context<LenientDecodes>().count; }
 
 bool is_strict(Workspace& workspace, FunctionRef<void()> decode) {
-  const Tolerated& tolerated = workspace.context<Tolerated>();
-  const std::uint64_t before = tolerated.count;
+  const LenientDecodes& lenient = workspace.context<LenientDecodes>();
+  const std::uint64_t before = lenient.count;
   decode();
-  return tolerated.count == before;
+  return lenient.count == before;
 }
 
 bool is_padding(Bytes rest) {
