@@ -4,13 +4,13 @@
 
 #include "base/strings.h"
 #include "format/tiff/compression.h"
-#include "format/tiff/gathering.h"
+#include "format/tiff/range_coalescer.h"
 #include "format/tiff/samples.h"
 
 namespace headrace::tiff {
 namespace {
 
-using Part = Mosaic::Part;
+using Part = CompositeChunk::Part;
 
 // Strips are often 8 KiB, which is too little for a request.
 constexpr std::int64_t kRawBand = 4 * kMiB;
@@ -62,9 +62,10 @@ void check_part(const OpenPage& open, Part& part, Call& call) {
   }
 }
 
-// Only the chunk's own rows of uncompressed strips, which then need no mosaic.
-Gathering gather_rows(const Page& page, const std::vector<Part>& parts, std::int64_t height) {
-  Gathering rows(0);
+// Only the chunk's own rows of uncompressed strips, which then need no CompositeChunk.
+RangeCoalescer coalesce_rows(const Page& page, const std::vector<Part>& parts,
+                             std::int64_t height) {
+  RangeCoalescer rows(0);
   for (const Part& part : parts) {
     const std::int64_t first = std::max<std::int64_t>(-part.corner[1], 0);
     const std::int64_t end = std::min(part.extents[1], height - part.corner[1]);
@@ -86,8 +87,8 @@ PageCut::PageCut(const Page& first, const Metadata& metadata)
     along_[axis] = ceil_div(first.pixels.extents[axis], cell_[axis]);
   CodecPointer codec = first_codec_;
   if (cell_ != first.segment && (first.tiled || !is_raw(first))) {
-    // It only tells the plan what the chunks' own mosaics will cost.
-    codec = mosaic_codec(mosaic_of(first, codec, cell_));
+    // It only tells the plan what each chunk's own codec will cost.
+    codec = composite_chunk_codec(composite_of(first, codec, cell_));
   }
   const bool bare = codec == first_codec_ && is_raw(first) && first.plain();
   codecs_ = Chain(bare ? std::vector<CodecPointer>() : std::vector{codec}, size_of(cell_));
@@ -146,22 +147,22 @@ StoredObject PageCut::open(const OpenPage& open, std::int64_t chunk, Table table
   StoredObject stored;
   CodecPointer codec = open.codec;
   Extents extents = place.extents;
-  Mosaic mosaic = mosaic_of(page, codec, extents);
+  CompositeChunk composite = composite_of(page, codec, extents);
   if (!page.tiled && is_raw(page) && extents[0] == 1 && extents[2] == page.segment[2] &&
       std::ranges::none_of(parts, is_sparse)) {
-    stored.object = gather_rows(page, parts, extents[1]).open(open.file, options, call);
+    stored.object = coalesce_rows(page, parts, extents[1]).open(open.file, options, call);
   } else if (page.segment == cell_ && parts.front().extents == cell_ &&
-             mosaic.padded_rows <= cell_[1]) {
+             composite.padded_rows <= cell_[1]) {
     stored.object = open.file.slice(parts.front().range, options, call);
     extents = cell_;
   } else {
-    Gathering segments(kLargestGap);
+    RangeCoalescer segments(kLargestGap);
     for (Part& part : parts) {
       if (!is_sparse(part)) part.range = segments.add(part.range);
     }
     stored.object = std::move(segments).open(open.file, options, call);
-    mosaic.parts = std::move(parts);
-    codec = mosaic_codec(std::move(mosaic));
+    composite.parts = std::move(parts);
+    codec = composite_chunk_codec(std::move(composite));
   }
   if (codec != first_codec_ || extents != cell_) {
     const bool bare =
@@ -206,7 +207,8 @@ std::vector<Part> PageCut::parts_of(const Page& page, const Place& place, Table 
   return parts;
 }
 
-Mosaic PageCut::mosaic_of(const Page& page, CodecPointer codec, const Extents& extents) const {
+CompositeChunk PageCut::composite_of(const Page& page, CodecPointer codec,
+                                     const Extents& extents) const {
   const bool may_pad = !page.tiled && !is_raw(page);
   const bool modest = page.rows_per_strip <= kLargestPadded / static_cast<std::int64_t>(page.row());
   return {.codec = std::move(codec),

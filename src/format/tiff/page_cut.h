@@ -1,7 +1,7 @@
 #pragma once
 
 #include "format/locator.h"
-#include "format/tiff/mosaic.h"
+#include "format/tiff/composite_chunk.h"
 
 namespace headrace::tiff {
 
@@ -46,8 +46,9 @@ class PageCut {
 
   Place place_of(std::int64_t chunk) const;
   // The segments that the place touches, with their ranges in the file.
-  std::vector<Mosaic::Part> parts_of(const Page& page, const Place& place, Table table) const;
-  Mosaic mosaic_of(const Page& page, CodecPointer codec, const Extents& extents) const;
+  std::vector<CompositeChunk::Part> parts_of(const Page& page, const Place& place,
+                                             Table table) const;
+  CompositeChunk composite_of(const Page& page, CodecPointer codec, const Extents& extents) const;
   std::size_t size_of(const Extents& extents) const;
 
   Page first_;

@@ -1,19 +1,19 @@
-#include "format/tiff/gathering.h"
+#include "format/tiff/range_coalescer.h"
 
 #include <algorithm>
 
 namespace headrace::tiff {
 namespace {
 
-class Gathered final : public Object {
+class CoalescedObject final : public Object {
  public:
-  Gathered(std::unique_ptr<Object> file, std::vector<Gathering::Run> runs)
+  CoalescedObject(std::unique_ptr<Object> file, std::vector<RangeCoalescer::Run> runs)
       : file_(std::move(file)), runs_(std::move(runs)) {}
 
   std::uint64_t size() const override { return runs_.back().start + runs_.back().range.size; }
   std::string tag() const override { return file_->tag(); }
   void read(std::uint64_t offset, MutableBytes out, Call& call) const override {
-    for (auto run = std::ranges::upper_bound(runs_, offset, {}, &Gathering::Run::start) - 1;
+    for (auto run = std::ranges::upper_bound(runs_, offset, {}, &RangeCoalescer::Run::start) - 1;
          !out.empty(); ++run) {
       const std::uint64_t skip = offset - run->start;
       const std::size_t size = std::min<std::uint64_t>(out.size(), run->range.size - skip);
@@ -25,12 +25,12 @@ class Gathered final : public Object {
 
  private:
   std::unique_ptr<Object> file_;
-  std::vector<Gathering::Run> runs_;
+  std::vector<RangeCoalescer::Run> runs_;
 };
 
 }  // namespace
 
-ByteRange Gathering::add(ByteRange range) {
+ByteRange RangeCoalescer::add(ByteRange range) {
   if (runs_.empty()) {
     runs_.push_back({0, range});
   } else if (Run& last = runs_.back();
@@ -42,11 +42,11 @@ ByteRange Gathering::add(ByteRange range) {
   return {runs_.back().start + range.offset - runs_.back().range.offset, range.size};
 }
 
-std::unique_ptr<Object> Gathering::open(const Container& file, const OpenOptions& options,
-                                        Call& call) && {
+std::unique_ptr<Object> RangeCoalescer::open(const Container& file, const OpenOptions& options,
+                                             Call& call) && {
   if (runs_.size() == 1) return file.slice(runs_.front().range, options, call);
   auto object =
-      std::make_unique<Gathered>(file.slice({0, file.size()}, {}, call), std::move(runs_));
+      std::make_unique<CoalescedObject>(file.slice({0, file.size()}, {}, call), std::move(runs_));
   const std::size_t size = std::min<std::uint64_t>(options.head.size(), object->size());
   object->read(options.from_end ? object->size() - size : 0, options.head.first(size), call);
   return object;

@@ -1,4 +1,4 @@
-#include "format/tiff/mosaic.h"
+#include "format/tiff/composite_chunk.h"
 
 #include <algorithm>
 #include <exception>
@@ -9,18 +9,20 @@
 namespace headrace::tiff {
 namespace {
 
-using Part = Mosaic::Part;
+using Part = CompositeChunk::Part;
 
 constexpr std::int64_t kFillSize = 16 * kKiB;
 
 // What a segment and the chunk have in common.
 class Overlap {
  public:
-  Overlap(const Mosaic& mosaic, const Part& part)
-      : mosaic_(mosaic), part_(part), pixel_(static_cast<std::int64_t>(mosaic.pixel_size)) {
+  Overlap(const CompositeChunk& composite, const Part& part)
+      : composite_(composite),
+        part_(part),
+        pixel_(static_cast<std::int64_t>(composite.pixel_size)) {
     for (int axis = 0; axis < 3; ++axis) {
       lo_[axis] = std::max<std::int64_t>(-part.corner[axis], 0);
-      hi_[axis] = std::min(part.extents[axis], mosaic.extents[axis] - part.corner[axis]);
+      hi_[axis] = std::min(part.extents[axis], composite.extents[axis] - part.corner[axis]);
     }
   }
 
@@ -41,7 +43,8 @@ class Overlap {
     from = std::max(from, start());
     to = std::min(to, end());
     if (from >= to) return;
-    if (part_.extents[0] == 1 && part_.corner[2] == 0 && part_.extents[2] == mosaic_.extents[2]) {
+    if (part_.extents[0] == 1 && part_.corner[2] == 0 &&
+        part_.extents[2] == composite_.extents[2]) {
       return visit(from, in_chunk(0, 0) + from, to - from);
     }
     for (std::int64_t row = from / row_size(); row * row_size() < to; ++row) {
@@ -58,39 +61,40 @@ class Overlap {
   // Where a row of the segment starts, or would.
   std::int64_t in_chunk(std::int64_t z, std::int64_t y) const {
     const Extents& corner = part_.corner;
-    const std::int64_t row = (corner[0] + z) * mosaic_.extents[1] + corner[1] + y;
-    return (row * mosaic_.extents[2] + corner[2]) * pixel_;
+    const std::int64_t row = (corner[0] + z) * composite_.extents[1] + corner[1] + y;
+    return (row * composite_.extents[2] + corner[2]) * pixel_;
   }
 
-  const Mosaic& mosaic_;
+  const CompositeChunk& composite_;
   const Part& part_;
   std::int64_t pixel_;
   Extents lo_ = {};  // In the segment's pixels.
   Extents hi_ = {};
 };
 
-class MosaicCodec final : public Decoder {
+class CompositeChunkCodec final : public Decoder {
  public:
-  explicit MosaicCodec(Mosaic mosaic) : mosaic_(std::move(mosaic)) {}
+  explicit CompositeChunkCodec(CompositeChunk composite) : composite_(std::move(composite)) {}
 
   Role role() const override { return Role::internal; }
-  std::string label() const override { return mosaic_.codec->label(); }
+  std::string label() const override { return composite_.codec->label(); }
   std::size_t max_encoded(std::size_t size) const override {
-    return ceil_div(size, mosaic_.segment_size) * mosaic_.codec->max_encoded(mosaic_.segment_size);
+    return ceil_div(size, composite_.segment_size) *
+           composite_.codec->max_encoded(composite_.segment_size);
   }
 
   CodecTraits traits(std::size_t size) const override {
-    CodecTraits traits = mosaic_.codec->traits(mosaic_.segment_size);
-    traits.can_cut = size > mosaic_.segment_size;
-    traits.grain = std::min(size, mosaic_.segment_size);
+    CodecTraits traits = composite_.codec->traits(composite_.segment_size);
+    traits.can_cut = size > composite_.segment_size;
+    traits.grain = std::min(size, composite_.segment_size);
     traits.scan_memory += kFillSize;
     return traits;
   }
 
   void scan(const Input& input, const WantedRanges& wanted, PieceVisitor visit,
             Workspace& workspace) const override {
-    for (const Part& part : mosaic_.parts) {
-      const Overlap overlap(mosaic_, part);
+    for (const Part& part : composite_.parts) {
+      const Overlap overlap(composite_, part);
       if (!overlap.is_wanted(wanted)) continue;
       if (part.range.size == 0) {
         scan_fill(overlap, visit, workspace);
@@ -102,16 +106,16 @@ class MosaicCodec final : public Decoder {
 
   void ranges(const Input& /*input*/, const WantedRanges& wanted, RangeVisitor visit,
               Workspace& /*workspace*/) const override {
-    for (const Part& part : mosaic_.parts) {
-      if (part.range.size > 0 && Overlap(mosaic_, part).is_wanted(wanted)) visit(part.range);
+    for (const Part& part : composite_.parts) {
+      if (part.range.size > 0 && Overlap(composite_, part).is_wanted(wanted)) visit(part.range);
     }
   }
 
  private:
   void scan_fill(const Overlap& overlap, PieceVisitor visit, Workspace& workspace) const {
     const MutableBytes values = workspace.buffer(Workspace::Use::block, kFillSize);
-    for (std::size_t at = 0; at < values.size(); at += mosaic_.fill.size()) {
-      std::memcpy(&values[at], mosaic_.fill.data(), mosaic_.fill.size());
+    for (std::size_t at = 0; at < values.size(); at += composite_.fill.size()) {
+      std::memcpy(&values[at], composite_.fill.data(), composite_.fill.size());
     }
     overlap.for_each_run(0, INT64_MAX, [&](std::int64_t, std::int64_t to, std::int64_t size) {
       for (std::int64_t done = 0; done < size; done += kFillSize) {
@@ -142,34 +146,34 @@ class MosaicCodec final : public Decoder {
     };
     const auto scan_rows = [&](std::int64_t rows) {
       const WantedRanges wanted = {.size = static_cast<std::size_t>(rows * overlap.row_size()),
-                                   .value_size = mosaic_.fill.size(),
+                                   .value_size = composite_.fill.size(),
                                    .end = static_cast<std::size_t>(overlap.end()),
                                    .next = next};
-      mosaic_.codec->scan(input, wanted, place, workspace);
+      composite_.codec->scan(input, wanted, place, workspace);
     };
     const std::int64_t rows = part.extents[0] * part.extents[1];
     std::exception_ptr unpadded;
     try {
       return scan_rows(rows);
     } catch (const Error& error) {
-      if (error.kind() != ErrorKind::damaged || rows >= mosaic_.padded_rows) throw;
+      if (error.kind() != ErrorKind::damaged || rows >= composite_.padded_rows) throw;
       unpadded = std::current_exception();
     }
     try {
-      scan_rows(mosaic_.padded_rows);
+      scan_rows(composite_.padded_rows);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::damaged) throw;
       std::rethrow_exception(unpadded);
     }
   }
 
-  Mosaic mosaic_;
+  CompositeChunk composite_;
 };
 
 }  // namespace
 
-CodecPointer mosaic_codec(Mosaic mosaic) {
-  return std::make_shared<MosaicCodec>(std::move(mosaic));
+CodecPointer composite_chunk_codec(CompositeChunk composite) {
+  return std::make_shared<CompositeChunkCodec>(std::move(composite));
 }
 
 }  // namespace headrace::tiff

@@ -6,11 +6,12 @@
 
 namespace headrace::tiff {
 
-// Joins ranges of a file into one object. Those that follow each other are read in one request.
-class Gathering {
+// Presents several ranges of a file as one object. Neighbouring ranges are coalesced, so that one
+// request reads them.
+class RangeCoalescer {
  public:
   // Ranges with up to `gap` bytes between them are joined with those bytes.
-  explicit Gathering(std::uint64_t gap) : gap_(gap) {}
+  explicit RangeCoalescer(std::uint64_t gap) : gap_(gap) {}
 
   // Returns where the range lies in the object.
   ByteRange add(ByteRange range);

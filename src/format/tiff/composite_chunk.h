@@ -5,9 +5,9 @@
 
 namespace headrace::tiff {
 
-// A chunk that is made of several segments, or of parts of them. So a chunk need not be as small
-// as a strip, and pages need not be cut alike.
-struct Mosaic {
+// A chunk that is made of several segments (strips or tiles), or of parts of them. So a chunk may
+// be larger than a strip, and the pages of one array may have segments of different sizes.
+struct CompositeChunk {
   struct Part {
     ByteRange range;  // In the chunk's object. Empty if the segment was never stored.
     Extents corner;   // From the chunk's, so perhaps negative.
@@ -24,7 +24,7 @@ struct Mosaic {
   std::vector<Part> parts = {};
 };
 
-// Its pieces are in order only within each segment.
-CodecPointer mosaic_codec(Mosaic mosaic);
+// Decodes such a chunk segment by segment. Its pieces are in order only within each segment.
+CodecPointer composite_chunk_codec(CompositeChunk composite);
 
 }  // namespace headrace::tiff
