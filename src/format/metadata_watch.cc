@@ -56,15 +56,17 @@ void MetadataWatch::note_time(const Object& document, Clock::time_point asked) {
 
 bool MetadataWatch::vouches_for(std::int64_t modified, const Store& store, const Call& call) const {
   // A web server's files may be swapped for older ones, so each call must look once.
-  return (store.traits().dates_arrivals || checked_during(call)) && modified < server_time_ &&
-         Object::Dates{modified, server_time_}.settled();
+  if (!store.traits().modified_is_upload_time && !checked_during(call)) return false;
+  // server_time_ is INT64_MIN until the server has given a date, and settled() would then overflow.
+  if (modified >= server_time_) return false;
+  return Object::Dates{modified, server_time_}.settled();
 }
 
 bool MetadataWatch::gains_by_check(const Store& store, const Call& call) const {
   if (!store.remote() || store.traits().immutable) return false;
   // The server gives no dates, or has not been asked.
   if (server_time_ == INT64_MIN) return edition_ == 0;
-  return !store.traits().dates_arrivals && !checked_during(call);
+  return !store.traits().modified_is_upload_time && !checked_during(call);
 }
 
 std::optional<Dims> MetadataWatch::check(Store& store, const Metadata& metadata, Use use,
@@ -72,7 +74,7 @@ std::optional<Dims> MetadataWatch::check(Store& store, const Metadata& metadata,
   const auto asked = Clock::now();
   const char* const key = array_key(metadata.format);
   // Some web servers publish only the consolidated metadata.
-  const bool may_lack = from_catalogue_ && edition_ == 0 && !store.traits().dates_arrivals;
+  const bool may_lack = from_catalogue_ && edition_ == 0 && !store.traits().modified_is_upload_time;
   if (const std::uint64_t known = version_; known != 0) {
     const auto object = store.open(key, {}, call);
     if (object && version_print(*object) == known) {

@@ -129,8 +129,9 @@ struct StoreTraits {
   bool immutable = false;
   // A listing shows every object that was stored before it began. Final once it has listed.
   bool lists_consistently = true;
-  // An object's date is when it was stored here. A web server may give that of an older file.
-  bool dates_arrivals = false;
+  // An object's modification time is when it was stored here. A web server may instead give the
+  // time of an older file that was moved into place.
+  bool modified_is_upload_time = false;
 };
 
 // What a store does when writers race for one object.

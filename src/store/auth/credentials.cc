@@ -67,14 +67,14 @@ Credentials from_callback(const StorageOptions& values, Scheme scheme) {
 
 }  // namespace
 
-struct Keeper::Cache {
+struct CredentialCache::SharedEntry {
   struct State {
     Shared credentials;
     net::WallTime renew_at = net::WallTime::min();
     net::WallTime usable_until = net::WallTime::min();
   };
 
-  explicit Cache(Source from) : source(std::move(from)) {}
+  explicit SharedEntry(Source from) : source(std::move(from)) {}
 
   State load() {
     const net::ForkSafeLock lock(mutex);
@@ -86,10 +86,10 @@ struct Keeper::Cache {
     state = std::move(next);
   }
 
-  // Needs the turn.
+  // Needs `renewing`.
   Shared renew(const Shared& old, Call& call) { return adopt(source.fetch(call), old); }
 
-  // Needs the turn. It waits only once, since outside a cloud there is nothing to wait for.
+  // Needs `renewing`. It waits only once, since outside a cloud there is nothing to wait for.
   Shared await_service(const Shared& old, Call& call) {
     if (!source.fetch_patiently || std::exchange(has_waited, true)) return old;
     const auto end = Clock::now() + kLongestStart;
@@ -122,7 +122,7 @@ struct Keeper::Cache {
   }
 
   const Source source;
-  net::Turn renewing;
+  net::ForkSafeMutex renewing;
   bool has_waited = false;  // Guarded by that.
   std::mutex mutex;         // Guards state.
   State state;
@@ -138,50 +138,51 @@ Source callback_source(std::function<StorageOptions()> callback, Scheme scheme) 
   }};
 }
 
-Keeper::Cache& Keeper::cache() {
+CredentialCache::SharedEntry& CredentialCache::entry() {
   struct Registry {
-    std::mutex mutex;  // Guards caches.
-    std::map<std::string, std::shared_ptr<Cache>> caches;
+    std::mutex mutex;  // Guards entries.
+    std::map<std::string, std::shared_ptr<SharedEntry>> entries;
   };
-  if (const net::ForkSafeLock lock(mutex_); cache_) return *cache_;
-  auto found = std::make_shared<Cache>(find_());
+  if (const net::ForkSafeLock lock(mutex_); entry_) return *entry_;
+  auto found = std::make_shared<SharedEntry>(find_());
   if (const std::string key = found->source.key; !key.empty()) {
     auto& registry = per_process<Registry>();
     const std::scoped_lock lock(registry.mutex);
-    found = registry.caches.try_emplace(key, found).first->second;
+    found = registry.entries.try_emplace(key, found).first->second;
   }
   const net::ForkSafeLock lock(mutex_);
-  if (!cache_) cache_ = found;
-  return *cache_;
+  if (!entry_) entry_ = found;
+  return *entry_;
 }
 
-Shared Keeper::get(Call& call) {
-  Cache& kept = cache();
-  Cache::State state = kept.load();
+Shared CredentialCache::get(Call& call) {
+  SharedEntry& cached = entry();
+  SharedEntry::State state = cached.load();
   if (net::wall_time() < state.renew_at) return state.credentials;
-  std::unique_lock turn(kept.renewing, std::try_to_lock);
-  if (!turn && net::wall_time() < state.usable_until) return state.credentials;
-  if (!turn) turn = kept.renewing.take(call);
+  std::unique_lock lock(cached.renewing, std::try_to_lock);
+  if (!lock && net::wall_time() < state.usable_until) return state.credentials;
+  if (!lock) lock = cached.renewing.take(call);
 
-  state = kept.load();
+  state = cached.load();
   if (net::wall_time() < state.renew_at) return state.credentials;
   try {
-    return kept.renew(state.credentials, call);
+    return cached.renew(state.credentials, call);
   } catch (const Error& error) {
     const net::WallTime now = net::wall_time();
     if (error.kind() == ErrorKind::interrupted || now >= state.usable_until) throw;
     state.renew_at = std::min(now + kPauseAfterFailure, state.usable_until);
-    kept.store(state);
+    cached.store(state);
     return state.credentials;
   }
 }
 
-bool Keeper::replace(const Shared& used, Call& call) {
+bool CredentialCache::replace(const Shared& used, Call& call) {
   if (used->anonymous() && !used->unanswered) return false;
-  Cache& kept = cache();
-  const auto turn = kept.renewing.take(call);
-  Shared now = kept.load().credentials;
-  if (now == used) now = used->unanswered ? kept.await_service(used, call) : kept.renew(used, call);
+  SharedEntry& cached = entry();
+  const auto lock = cached.renewing.take(call);
+  Shared now = cached.load().credentials;
+  if (now == used)
+    now = used->unanswered ? cached.await_service(used, call) : cached.renew(used, call);
   return now->secrets() != used->secrets();
 }
 

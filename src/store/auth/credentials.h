@@ -43,25 +43,27 @@ enum class Scheme { aws, bearer };
 // Location::credentials as a source.
 Source callback_source(std::function<StorageOptions()> callback, Scheme scheme);
 
-// A store's credentials. Thread-safe, and usable in a forked child.
-class Keeper {
+// A store's credentials, fetched on first use and renewed before they expire. Thread-safe, and
+// usable in a forked child.
+class CredentialCache {
  public:
   // `find` runs on first use.
-  explicit Keeper(std::function<Source()> find) : find_(std::move(find)) {}
+  explicit CredentialCache(std::function<Source()> find) : find_(std::move(find)) {}
 
   // Shortly before they expire, one caller fetches new ones while the others go on.
   std::shared_ptr<const Credentials> get(Call& call);
   // The service has turned `used` down. Whether there are others to try now.
   bool replace(const std::shared_ptr<const Credentials>& used, Call& call);
 
-  struct Cache;
+  // What all stores with the same Source::key have in common.
+  struct SharedEntry;
 
  private:
-  Cache& cache();
+  SharedEntry& entry();
 
   const std::function<Source()> find_;
-  std::mutex mutex_;  // Guards cache_.
-  std::shared_ptr<Cache> cache_;
+  std::mutex mutex_;  // Guards entry_.
+  std::shared_ptr<SharedEntry> entry_;
 };
 
 }  // namespace headrace::auth

@@ -153,10 +153,10 @@ std::string Client::version_of(const net::Response& response) const {
 net::Response Client::attempt(const net::Request& request, Call& call) {
   bool repeated = false;
   for (bool renewed = false;; renewed = true) {
-    const auto credentials = keeper_.get(call);
+    const auto credentials = credentials_.get(call);
     net::Request authorised = request;
     if (request.method == "GET" && !immutable())
-      authorised.target = net::past_caches(request.target);
+      authorised.target = net::with_cache_buster(request.target);
     if (!credentials->anonymous()) {
       authorised.headers.emplace_back("authorization", "Bearer " + credentials->token);
     }
@@ -168,7 +168,7 @@ net::Response Client::attempt(const net::Request& request, Call& call) {
     if (response.status == 409) response.transient = true;
     const bool blames_caller =
         response.status == 401 || (response.status == 403 && response.anonymous);
-    if (!blames_caller || renewed || !keeper_.replace(credentials, call)) return response;
+    if (!blames_caller || renewed || !credentials_.replace(credentials, call)) return response;
     call.counters().retries += 1;
   }
 }
@@ -212,8 +212,8 @@ net::Response Client::list_page(const std::string& prefix, bool recursive, const
               [&](const net::Response& reply) { return parse_page(reply.body, page); });
 }
 
-std::optional<remote::Standing> Client::standing(std::string_view key, Call& call) {
-  remote::Standing now;
+std::optional<remote::ObjectVersion> Client::standing(std::string_view key, Call& call) {
+  remote::ObjectVersion now;
   const auto response =
       send(request("GET", "", path().full(key), {}), call, [&](const net::Response& reply) {
         const Json json = Json::parse(reply.body, nullptr, false);

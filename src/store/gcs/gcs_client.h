@@ -23,10 +23,12 @@ class Client final : public remote::Bucket {
   Client(remote::BucketPath path, const remote::Options& options, Settings settings)
       : Bucket(std::move(path), options),
         settings_(std::move(settings)),
-        keeper_(settings_.find_credentials) {}
+        credentials_(settings_.find_credentials) {}
 
   std::string identity() const override;
-  StoreTraits traits() const override { return {.immutable = immutable(), .dates_arrivals = true}; }
+  StoreTraits traits() const override {
+    return {.immutable = immutable(), .modified_is_upload_time = true};
+  }
   net::Request download(std::string_view key, std::string_view version) const override;
   std::string version_of(const net::Response& response) const override;
   net::Response attempt(const net::Request& request, Call& call) override;
@@ -35,7 +37,7 @@ class Client final : public remote::Bucket {
 
   net::Response list_page(const std::string& prefix, bool recursive, const std::string& token,
                           remote::Page& page, Call& call) override;
-  std::optional<remote::Standing> standing(std::string_view key, Call& call) override;
+  std::optional<remote::ObjectVersion> standing(std::string_view key, Call& call) override;
   bool put(const remote::Upload& upload, Call& call) override;
   // It joins whole objects only, in two more requests.
   std::uint64_t reusable(std::uint64_t size, std::uint64_t least) const override {
@@ -59,7 +61,7 @@ class Client final : public remote::Bucket {
                        net::Parameters query) const;
 
   const Settings settings_;
-  auth::Keeper keeper_;
+  auth::CredentialCache credentials_;
 };
 
 }  // namespace headrace::gcs

@@ -25,7 +25,7 @@ class WebServer final : public remote::Service {
   WebServer(net::Url root, const remote::Options& options, const Location& location)
       : Service(options),
         root_(std::move(root)),
-        keeper_([callback = location.credentials, token = options.text("token")] {
+        credentials_([callback = location.credentials, token = options.text("token")] {
           return callback ? auth::callback_source(callback, auth::Scheme::bearer)
                           : auth::fixed_source({.token = token.value_or("")});
         }),
@@ -45,11 +45,11 @@ class WebServer final : public remote::Service {
   }
 
   net::Response attempt(const net::Request& request, Call& call) override {
-    const auto credentials = keeper_.get(call);
+    const auto credentials = credentials_.get(call);
     net::Response response = follow(request, *credentials, call);
-    if (response.status != 401 || !keeper_.replace(credentials, call)) return response;
+    if (response.status != 401 || !credentials_.replace(credentials, call)) return response;
     call.counters().retries += 1;
-    return follow(request, *keeper_.get(call), call);
+    return follow(request, *credentials_.get(call), call);
   }
 
   bool no_such_key(const net::Response& response) const override {
@@ -89,7 +89,7 @@ class WebServer final : public remote::Service {
       request.headers.emplace_back("cache-control", "no-cache");
       // A signed URL is not cached, and must not be changed.
       if (behind_googles_cache_ && target.find('?') == std::string::npos)
-        request.target = net::past_caches(request.target);
+        request.target = net::with_cache_buster(request.target);
     }
     net::Response response = net::exchange(request, transport_, call);
     if (origin == root_.origin && !response.header("x-goog-generation").empty())
@@ -138,7 +138,7 @@ class WebServer final : public remote::Service {
   }
 
   const net::Url root_;
-  auth::Keeper keeper_;
+  auth::CredentialCache credentials_;
   net::CookieJar cookies_;
   Redirects redirects_;
   std::atomic<bool> behind_googles_cache_;

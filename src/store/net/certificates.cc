@@ -31,14 +31,15 @@ std::string system_bundle() {
   return {};
 }
 
-X509_STORE* load(const Trust& trust) {
+X509_STORE* load(const CaBundle& authorities) {
   std::unique_ptr<X509_STORE, void (*)(X509_STORE*)> store(X509_STORE_new(), X509_STORE_free);
   if (!store) throw std::bad_alloc();
-  if (!trust.folder.empty()) X509_STORE_load_locations(store.get(), nullptr, trust.folder.c_str());
-  if (!trust.file.empty() &&
-      X509_STORE_load_locations(store.get(), trust.file.c_str(), nullptr) != 1) {
+  if (!authorities.folder.empty())
+    X509_STORE_load_locations(store.get(), nullptr, authorities.folder.c_str());
+  if (!authorities.file.empty() &&
+      X509_STORE_load_locations(store.get(), authorities.file.c_str(), nullptr) != 1) {
     ERR_clear_error();
-    fail(ErrorKind::invalid_argument, "{}: cannot be read as PEM certificates", trust.file);
+    fail(ErrorKind::invalid_argument, "{}: cannot be read as PEM certificates", authorities.file);
   }
   // As in libcurl, an intermediate authority may be trusted without its root.
   X509_STORE_set_flags(store.get(), X509_V_FLAG_PARTIAL_CHAIN | X509_V_FLAG_TRUSTED_FIRST);
@@ -47,7 +48,7 @@ X509_STORE* load(const Trust& trust) {
 
 }  // namespace
 
-Trust Trust::find(const std::string& bundle) {
+CaBundle CaBundle::find(const std::string& bundle) {
   if (!bundle.empty()) return {bundle, ""};
   const std::string folder = os::environment("SSL_CERT_DIR").value_or("");
   for (const char* name : {"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}) {
@@ -56,11 +57,11 @@ Trust Trust::find(const std::string& bundle) {
   return {system_bundle(), folder};
 }
 
-void apply_trust(const Trust& trust, void* ssl_context) {
+void apply_ca_bundle(const CaBundle& authorities, void* ssl_context) {
   const ForkSafeLock lock(stores_mutex);
   if (stores == nullptr) stores = new Stores;
-  X509_STORE*& store = (*stores)[{trust.file, trust.folder}];
-  if (store == nullptr) store = load(trust);
+  X509_STORE*& store = (*stores)[{authorities.file, authorities.folder}];
+  if (store == nullptr) store = load(authorities);
   if (SSL_CTX_set1_verify_cert_store(static_cast<SSL_CTX*>(ssl_context), store) != 1) {
     throw std::bad_alloc();
   }

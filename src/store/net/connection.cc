@@ -29,7 +29,7 @@ struct Library {
 struct Connection::Handles {
   CURLM* multi = nullptr;
   CURL* easy = nullptr;
-  std::optional<Trust> trust;
+  std::optional<CaBundle> authorities;
   // Kept until the handles are gone, since libcurl may call back while it shuts down.
   std::optional<Transfer> transfer;
 
@@ -69,9 +69,10 @@ Connection::~Connection() = default;
 Response Connection::exchange(const Request& request, Clock::duration patience, Call& call) {
   Handles& curl = *handles_;
   std::optional<NoFork> no_fork(std::in_place);
-  if (!curl.trust && request.origin.starts_with("https:")) curl.trust = Trust::find(ca_bundle_);
+  if (!curl.authorities && request.origin.starts_with("https:"))
+    curl.authorities = CaBundle::find(ca_bundle_);
   Transfer& transfer =
-      curl.transfer.emplace(curl.easy, request, curl.trust ? &*curl.trust : nullptr);
+      curl.transfer.emplace(curl.easy, request, curl.authorities ? &*curl.authorities : nullptr);
   if (curl_multi_add_handle(curl.multi, curl.easy) != CURLM_OK) fail_to_start();
   no_fork.reset();
 

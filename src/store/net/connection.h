@@ -11,7 +11,7 @@ namespace headrace::net {
 // A libcurl handle with the socket that it keeps open, for one thread at a time.
 class Connection {
  public:
-  // `ca_bundle` as for Trust::find().
+  // `ca_bundle` as for CaBundle::find().
   explicit Connection(std::string ca_bundle);
   ~Connection();
 

@@ -43,13 +43,13 @@ NoFork::~NoFork() {
   if (--depth == 0) --threads_inside;
 }
 
-bool Turn::try_lock() {
+bool ForkSafeMutex::try_lock() {
   // The parent's instance is never freed, so a child's has another address.
   const void* const self = &per_process<ThisProcess>();
   return holder_.exchange(self) != self;
 }
 
-std::unique_lock<Turn> Turn::take(Call& call) {
+std::unique_lock<ForkSafeMutex> ForkSafeMutex::take(Call& call) {
   while (!try_lock()) call.sleep(std::chrono::milliseconds(5));
   return {*this, std::adopt_lock};
 }

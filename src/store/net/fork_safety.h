@@ -29,13 +29,14 @@ class ForkSafeLock {
   std::scoped_lock<std::mutex> lock_;
 };
 
-// A lock for long work, such as a request. A child finds it free. Fits std::unique_lock.
-class Turn {
+// A mutex that may be held for long, as during a request. It does not delay a fork: the child finds
+// it unlocked. Works with std::unique_lock.
+class ForkSafeMutex {
  public:
   bool try_lock();
   void unlock() { holder_ = nullptr; }
-  // Waits for as long as the call goes on.
-  std::unique_lock<Turn> take(Call& call);
+  // Waits for the lock, and throws if the call is interrupted first.
+  std::unique_lock<ForkSafeMutex> take(Call& call);
 
  private:
   std::atomic<const void*> holder_ = nullptr;  // Stands for the process that has it.

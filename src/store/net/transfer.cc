@@ -48,8 +48,8 @@ T Transfer::guarded(void* self, T on_failure, const F& callback) {
   }
 }
 
-Transfer::Transfer(CURL* easy, const Request& request, const Trust* trust)
-    : easy_(easy), request_(request), trust_(trust) {
+Transfer::Transfer(CURL* easy, const Request& request, const CaBundle* authorities)
+    : easy_(easy), request_(request), authorities_(authorities) {
   curl_easy_reset(easy_);
   curl_easy_setopt(easy_, CURLOPT_URL, (request.origin + request.target).c_str());
   curl_easy_setopt(easy_, CURLOPT_PATH_AS_IS, 1L);
@@ -59,7 +59,7 @@ Transfer::Transfer(CURL* easy, const Request& request, const Trust* trust)
   // Hanging up then does not wait for a name look-up to end.
   curl_easy_setopt(easy_, CURLOPT_QUICK_EXIT, 1L);
   curl_easy_setopt(easy_, CURLOPT_BUFFERSIZE,
-                   trust != nullptr ? kTlsReceiveBuffer : kReceiveBuffer);
+                   authorities != nullptr ? kTlsReceiveBuffer : kReceiveBuffer);
   curl_easy_setopt(easy_, CURLOPT_UPLOAD_BUFFERSIZE, kSendBuffer);
   curl_easy_setopt(easy_, CURLOPT_EXPECT_100_TIMEOUT_MS, 250L);
   curl_easy_setopt(easy_, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
@@ -78,7 +78,7 @@ Transfer::Transfer(CURL* easy, const Request& request, const Trust* trust)
   set_headers();
   set_callbacks();
   set_login();
-  if (trust_ != nullptr) set_trust();
+  if (authorities_ != nullptr) set_ca_bundle();
 }
 
 void Transfer::set_headers() {
@@ -170,19 +170,19 @@ void Transfer::keep_cookies() {
   request_.cookies->update(cookies_, now);
 }
 
-void Transfer::set_trust() {
+void Transfer::set_ca_bundle() {
   const bool shared = curl_shares_our_openssl();
   const auto path = [&](const std::string& text) {
     return shared || text.empty() ? nullptr : text.c_str();
   };
-  curl_easy_setopt(easy_, CURLOPT_CAINFO, path(trust_->file));
-  curl_easy_setopt(easy_, CURLOPT_CAPATH, path(trust_->folder));
-  curl_easy_setopt(easy_, CURLOPT_PROXY_CAINFO, path(trust_->file));
-  curl_easy_setopt(easy_, CURLOPT_PROXY_CAPATH, path(trust_->folder));
+  curl_easy_setopt(easy_, CURLOPT_CAINFO, path(authorities_->file));
+  curl_easy_setopt(easy_, CURLOPT_CAPATH, path(authorities_->folder));
+  curl_easy_setopt(easy_, CURLOPT_PROXY_CAINFO, path(authorities_->file));
+  curl_easy_setopt(easy_, CURLOPT_PROXY_CAPATH, path(authorities_->folder));
   if (!shared) return;
   const curl_ssl_ctx_callback prepare = [](CURL*, void* context, void* self) {
     return guarded(self, CURLE_SSL_CACERT_BADFILE, [&](Transfer& t) {
-      apply_trust(*t.trust_, context);
+      apply_ca_bundle(*t.authorities_, context);
       return CURLE_OK;
     });
   };

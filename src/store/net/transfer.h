@@ -18,8 +18,8 @@ namespace headrace::net {
 // Use it under NoFork.
 class Transfer {
  public:
-  // `trust` is null without TLS.
-  Transfer(CURL* easy, const Request& request, const Trust* trust);
+  // `authorities` is null without TLS.
+  Transfer(CURL* easy, const Request& request, const CaBundle* authorities);
   Transfer(const Transfer&) = delete;
   Transfer& operator=(const Transfer&) = delete;
 
@@ -31,7 +31,7 @@ class Transfer {
  private:
   void set_headers();
   void set_callbacks();
-  void set_trust();
+  void set_ca_bundle();
   void set_login();
   void keep_cookies();
   bool on_header(std::string_view line);
@@ -43,7 +43,7 @@ class Transfer {
 
   CURL* const easy_;
   const Request& request_;
-  const Trust* const trust_;
+  const CaBundle* const authorities_;
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
   std::array<char, CURL_ERROR_SIZE> detail_{};
   CookieJar::Lines cookies_;  // Those that it began with.

@@ -43,13 +43,13 @@ struct Endpoint {
   std::atomic<Clock::duration> slowest = Clock::duration::zero();
 };
 
-// A request's room in a throttle.
-struct Place {
-  Place(Throttle& in, Throttle::Outcome unless_changed, Call& call)
+// Counts a request as in flight in a throttle, until it is destroyed.
+struct ThrottleSlot {
+  ThrottleSlot(Throttle& in, Throttle::Outcome unless_changed, Call& call)
       : throttle(in), ticket(in.enter(call)), outcome(unless_changed) {}
-  Place(const Place&) = delete;
-  Place& operator=(const Place&) = delete;
-  ~Place() { throttle.leave(ticket, outcome); }
+  ThrottleSlot(const ThrottleSlot&) = delete;
+  ThrottleSlot& operator=(const ThrottleSlot&) = delete;
+  ~ThrottleSlot() { throttle.leave(ticket, outcome); }
 
   Throttle& throttle;
   const std::uint64_t ticket;
@@ -145,14 +145,14 @@ Clock::duration backoff(int failures) {
 Response exchange(const Request& request, const TransportOptions& options, Call& call) {
   auto& transport = per_process<Transport>();
   Endpoint& endpoint = transport.endpoint(request.origin);
-  std::optional<Place> allowed;
+  std::optional<ThrottleSlot> allowed;
   if (options.requests) {
     allowed.emplace(transport.user_limit(request.origin, *options.requests),
                     Throttle::Outcome::answered, call);
   }
   call.sleep(endpoint.quota_renewed.load() - Clock::now());
-  Place place(endpoint.throttle, Throttle::Outcome::failed, call);
-  const Place descriptors(transport.descriptors, Throttle::Outcome::answered, call);
+  ThrottleSlot slot(endpoint.throttle, Throttle::Outcome::failed, call);
+  const ThrottleSlot descriptors(transport.descriptors, Throttle::Outcome::answered, call);
 
   auto connection = transport.borrow(endpoint, options.ca_bundle);
   const auto start = Clock::now();
@@ -161,9 +161,9 @@ Response exchange(const Request& request, const TransportOptions& options, Call&
                                  connection->longest_silence()});
   if (response.repeated) call.counters().retries += 1;
   if (response.status == 429 || response.status == 503) {
-    place.outcome = Throttle::Outcome::pushed_back;
+    slot.outcome = Throttle::Outcome::pushed_back;
   } else if (response.status != 0 && !response.transient) {
-    place.outcome = Throttle::Outcome::answered;
+    slot.outcome = Throttle::Outcome::answered;
     if (request.method == "GET") {
       endpoint.slowest = std::max(endpoint.slowest.load(), connection->longest_silence());
     }

@@ -81,7 +81,7 @@ std::string percent_encode(std::string_view text, std::string_view keep) {
   return result;
 }
 
-std::string past_caches(std::string_view target) {
+std::string with_cache_buster(std::string_view target) {
   return fmt::format("{}{}headrace={:016x}", target, target.find('?') == target.npos ? '?' : '&',
                      os::random_number());
 }

@@ -29,9 +29,9 @@ std::string_view host_of(std::string_view origin);
 // Escapes all but letters, digits, "-._~" and the characters in `keep`.
 std::string percent_encode(std::string_view text, std::string_view keep = {});
 
-// The target with a query parameter that no request has had. Google answers for a public bucket
-// from a cache for up to an hour, whatever the request's headers say.
-std::string past_caches(std::string_view target);
+// Adds a random query parameter, so that no HTTP cache has an answer. Google answers for a public
+// bucket from a cache for up to an hour, whatever the request's headers say.
+std::string with_cache_buster(std::string_view target);
 
 using Parameters = std::vector<std::pair<std::string, std::string>>;
 // "a=1&b=", for a query or a form.

@@ -48,7 +48,8 @@ struct Upload {
   std::optional<StoredStart> start = {};
 };
 
-struct Standing {
+// What a bucket says is at a key.
+struct ObjectVersion {
   std::string version;  // Empty if there is no object.
   std::string stamp;
 };
@@ -80,7 +81,7 @@ class Bucket : public Service {
   virtual net::Response list_page(const std::string& prefix, bool recursive,
                                   const std::string& token, Page& page, Call& call) = 0;
   // What is at the key now. Empty if the service will not say.
-  virtual std::optional<Standing> standing(std::string_view key, Call& call) = 0;
+  virtual std::optional<ObjectVersion> standing(std::string_view key, Call& call) = 0;
   // False if the condition does not hold.
   virtual bool put(const Upload& upload, Call& call) = 0;
   // How many bytes of an object of this size an upload can start with: `least` or more, or none.

@@ -47,7 +47,7 @@ class RemoteObject final : public Object {
   }
 
   std::string version() const override {
-    if (version_.strong() && service_.traits().dates_arrivals) return version_.tag;
+    if (version_.strong() && service_.traits().modified_is_upload_time) return version_.tag;
     // A web server often makes its tags of a file's size and its time in seconds.
     const auto known = dates();
     if (known ? !known->settled() : !version_.strong()) return {};
@@ -124,7 +124,7 @@ class RemoteObject final : public Object {
   const net::Spool* local_copy(Call& call) const {
     if (const net::Spool* copy = ready_copy_) return copy;
     if (live_copies >= kMostCopies) return nullptr;
-    const auto turn = copying_.take(call);
+    const auto lock = copying_.take(call);
     while (ready_copy_ == nullptr) {
       auto copy = std::make_unique<net::Spool>(call, 0);
       Window window{.copy = copy.get()};
@@ -140,7 +140,7 @@ class RemoteObject final : public Object {
   const std::string key_;
   const Version version_;
   mutable std::atomic<Style> style_;
-  mutable net::Turn copying_;  // Guards copy_.
+  mutable net::ForkSafeMutex copying_;  // Guards copy_.
   mutable std::unique_ptr<net::Spool> copy_;
   mutable std::atomic<const net::Spool*> ready_copy_ = nullptr;
 };

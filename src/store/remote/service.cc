@@ -29,7 +29,7 @@ bool Service::absent(const net::Response& response, Call& call) {
 
 bool Service::can_still_read(Call& call) {
   const std::uint64_t denial = ++events_;
-  const auto turn = checking_.take(call);
+  const auto lock = checking_.take(call);
   if (last_good_check_ > denial) return true;
   std::optional<std::string> key;
   {

@@ -90,7 +90,7 @@ class Service {
   // Numbers the denials and the checks, so that one check serves all denials that came before it.
   std::atomic<std::uint64_t> events_ = 0;
   std::atomic<std::uint64_t> last_good_check_ = 0;
-  net::Turn checking_;
+  net::ForkSafeMutex checking_;
   std::mutex readable_mutex_;  // Guards readable_.
   std::optional<std::string> readable_;
 };

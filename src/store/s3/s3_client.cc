@@ -82,7 +82,7 @@ net::Url Address::of(const std::string& bucket, const std::string& region) const
 Client::Client(remote::BucketPath path, const remote::Options& options, Settings settings)
     : Bucket(std::move(path), options),
       settings_(std::move(settings)),
-      keeper_(settings_.find_credentials),
+      credentials_(settings_.find_credentials),
       region_(settings_.region) {
   transport_.ca_bundle = settings_.ca_bundle;
 }
@@ -103,7 +103,7 @@ StoreTraits Client::traits() const {
   const bool known =
       is_aws() || is_minio_ ||
       net::host_of(settings_.address.endpoint->origin).ends_with(".r2.cloudflarestorage.com");
-  return {.immutable = immutable(), .lists_consistently = known, .dates_arrivals = true};
+  return {.immutable = immutable(), .lists_consistently = known, .modified_is_upload_time = true};
 }
 
 Conditions& Client::conditions() const {
@@ -121,7 +121,7 @@ WriteSafety Client::server_safety(std::string_view folder, Call& call) {
   if (is_aws()) return {};
   Conditions& known = conditions();
   if (known.probed) return known.safety;
-  const auto turn = known.probing.take(call);
+  const auto lock = known.probing.take(call);
   if (!known.probed) {
     known.safety = probe_conditions(*this, folder, call);
     known.probed = true;
@@ -202,7 +202,7 @@ bool Client::learn_from(const net::Response& response, std::string named_region,
 net::Response Client::attempt(const net::Request& request, Call& call) {
   bool repeated = false;
   for (int corrections = 0;; ++corrections) {
-    const auto credentials = keeper_.get(call);
+    const auto credentials = credentials_.get(call);
     const std::string used_region = region();
     net::Response response = sign_and_send(request, *credentials, used_region, call);
     std::string named_region = read_error(response, credentials->secrets());
@@ -222,7 +222,7 @@ net::Response Client::attempt(const net::Request& request, Call& call) {
     const bool blames_caller =
         blames_credentials(response) || (response.status == 403 && response.anonymous);
     if (!learn_from(response, named_region, used_region) &&
-        !(blames_caller && keeper_.replace(credentials, call))) {
+        !(blames_caller && credentials_.replace(credentials, call))) {
       return response;
     }
     call.counters().retries += 1;
@@ -275,12 +275,12 @@ net::Response Client::list_page(const std::string& prefix, bool recursive, const
   return response;
 }
 
-std::optional<remote::Standing> Client::standing(std::string_view key, Call& call) {
+std::optional<remote::ObjectVersion> Client::standing(std::string_view key, Call& call) {
   const net::Response response = send(request("HEAD", key), call);
-  if (response.status == 404) return remote::Standing{};
+  if (response.status == 404) return remote::ObjectVersion{};
   if (response.transient) fail_with(response, "read", key);
   if (!response.ok()) return std::nullopt;
-  return remote::Standing{
+  return remote::ObjectVersion{
       version_of(response),
       std::string(response.header(fmt::format("x-amz-meta-{}", remote::kStampName)))};
 }

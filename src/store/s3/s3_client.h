@@ -37,7 +37,7 @@ struct Conditions {
   std::atomic<bool> unquoted = false;
 
   std::atomic<bool> probed = false;  // After that, `unquoted` and `safety` do not change.
-  net::Turn probing;
+  net::ForkSafeMutex probing;
   WriteSafety safety;
 
   std::string spelt(std::string_view tag) const { return spelt(tag, unquoted); }
@@ -58,7 +58,7 @@ class Client final : public remote::Bucket {
 
   net::Response list_page(const std::string& prefix, bool recursive, const std::string& token,
                           remote::Page& page, Call& call) override;
-  std::optional<remote::Standing> standing(std::string_view key, Call& call) override;
+  std::optional<remote::ObjectVersion> standing(std::string_view key, Call& call) override;
   bool put(const remote::Upload& upload, Call& call) override;
   // No part but the last may have under 5 MiB.
   std::uint64_t reusable(std::uint64_t /*size*/, std::uint64_t least) const override {
@@ -87,7 +87,7 @@ class Client final : public remote::Bucket {
                   const std::string& used_region);
 
   const Settings settings_;
-  auth::Keeper keeper_;
+  auth::CredentialCache credentials_;
   std::atomic<bool> crc32c_ignored_ = false;
   std::atomic<bool> is_minio_ = false;
   std::atomic<std::chrono::milliseconds> clock_error_ = std::chrono::milliseconds(0);

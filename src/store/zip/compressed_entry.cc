@@ -23,9 +23,9 @@ constexpr int kMostPeeks = 2;
 // Up to this size, inflating again is cheaper than a scratch file.
 constexpr std::size_t kNotWorthCopying = 64 * kKiB;
 
-std::size_t window_size(const Archive& archive, const Place& place) {
-  const std::size_t header = std::max<std::size_t>(place.likely_header_size, kUsualHeader);
-  return std::min<std::uint64_t>(header + place.stored_size,
+std::size_t window_size(const Archive& archive, const EntryInfo& info) {
+  const std::size_t header = std::max<std::size_t>(info.likely_header_size, kUsualHeader);
+  return std::min<std::uint64_t>(header + info.stored_size,
                                  archive.file.remote() ? kRemoteWindow : kLocalWindow);
 }
 
@@ -62,15 +62,15 @@ class CompressedEntry final : public EntryObject {
     Stream(const CompressedEntry& entry, std::size_t first_request, Call& call)
         : entry_(entry),
           call_(call),
-          window_size_(window_size(entry.archive_, entry.place_)),
+          window_size_(window_size(entry.archive_, entry.info_)),
           window_(std::make_unique_for_overwrite<std::byte[]>(window_size_)),
-          decoder_(entry.place_, call),
-          rest_{entry.place_.offset, entry.whole_->size() - entry.place_.offset} {
+          decoder_(entry.info_, call),
+          rest_{entry.info_.offset, entry.whole_->size() - entry.info_.offset} {
       fetch(std::min(first_request, window_size_));
       const std::uint64_t header = entry.header_size(in_);
       in_ = in_.subspan(std::min<std::uint64_t>(header, in_.size()));
-      in_ = in_.first(std::min<std::uint64_t>(entry.place_.stored_size, in_.size()));
-      rest_ = {entry.place_.offset + header + in_.size(), entry.place_.stored_size - in_.size()};
+      in_ = in_.first(std::min<std::uint64_t>(entry.info_.stored_size, in_.size()));
+      rest_ = {entry.info_.offset + header + in_.size(), entry.info_.stored_size - in_.size()};
     }
 
     void read(MutableBytes out) {
@@ -136,7 +136,7 @@ class CompressedEntry final : public EntryObject {
   void inflate(Call& call) const {
     const auto lock = take(mutex_, call);
     if (ready_) return;
-    if (size() > kNotWorthCopying) state_ = cached_entry_state(&archive_, place_, call);
+    if (size() > kNotWorthCopying) state_ = cached_entry_state(&archive_, info_, call);
     if (!state_ || (size() <= kLargestHeld && !state_->inflated_before.exchange(true))) {
       held_.resize(size());
       Stream(*this, SIZE_MAX, call).read(held_);
@@ -193,9 +193,9 @@ std::unique_ptr<Object> open_compressed(const Archive& archive, const Directory:
   return std::make_unique<CompressedEntry>(archive, file, call);
 }
 
-std::size_t inflating_memory(const Archive& archive, const Place& place) {
-  return window_size(archive, place) + EntryDecoder::memory(place) +
-         (place.size <= kLargestHeld ? place.size : kSlice);
+std::size_t inflating_memory(const Archive& archive, const EntryInfo& info) {
+  return window_size(archive, info) + EntryDecoder::memory(info) +
+         (info.size <= kLargestHeld ? info.size : kSlice);
 }
 
 }  // namespace headrace::zip

@@ -54,8 +54,8 @@ std::array<std::byte, kLzmaPropertiesSize + 8> to_lzma_file_header(Bytes header,
 
 }  // namespace
 
-void require_method(const Place& place) {
-  const std::uint16_t method = place.method;
+void require_method(const EntryInfo& info) {
+  const std::uint16_t method = info.method;
   if (std::ranges::count(std::array{kStored, kDeflate, kBzip2, kLzma, kZstd, kXz}, method) > 0) {
     return;
   }
@@ -68,31 +68,31 @@ void require_method(const Place& place) {
        "is zipped with {}, which is not supported. Unzip the archive first.", name);
 }
 
-std::size_t EntryDecoder::memory(const Place& place) {
-  if (place.method == kDeflate) return raw_deflate_memory();
-  if (place.method == kBzip2) return 4 * kMiB;  // At its highest level.
+std::size_t EntryDecoder::memory(const EntryInfo& info) {
+  if (info.method == kDeflate) return raw_deflate_memory();
+  if (info.method == kBzip2) return 4 * kMiB;  // At its highest level.
   // Only the part of a window that is used becomes resident.
-  return std::min<std::uint64_t>(place.size, kLargestWindow) + 512 * kKiB;
+  return std::min<std::uint64_t>(info.size, kLargestWindow) + 512 * kKiB;
 }
 
-EntryDecoder::EntryDecoder(const Place& place, Call& call)
-    : place_(place),
-      decompressor_(decompressor_for(place.method)),
+EntryDecoder::EntryDecoder(const EntryInfo& info, Call& call)
+    : info_(info),
+      decompressor_(decompressor_for(info.method)),
       workspace_(unmetered_allowance(), call),
-      decoder_(*decompressor_, {.size = place.size, .window = kLargestWindow}, workspace_) {}
+      decoder_(*decompressor_, {.size = info.size, .window = kLargestWindow}, workspace_) {}
 
 bool EntryDecoder::step(Bytes& in, MutableBytes& out) {
   try {
-    if (place_.method == kLzma && !consume_lzma_header(in, out)) return false;
+    if (info_.method == kLzma && !consume_lzma_header(in, out)) return false;
     // Another zstd frame may always follow.
-    return decoder_.step(in, out) && place_.method != kZstd;
+    return decoder_.step(in, out) && info_.method != kZstd;
   } catch (const WindowTooLarge&) {
     fail(ErrorKind::unsupported,
          "is zipped with a window of over 64 MiB. Unzip the archive, or use a lower level.");
   }
 }
 
-bool EntryDecoder::marks_end() const { return place_.method != kLzma; }
+bool EntryDecoder::marks_end() const { return info_.method != kLzma; }
 
 bool EntryDecoder::consume_lzma_header(Bytes& in, MutableBytes& out) {
   if (lzma_header_.size() == kLzmaHeaderSize) return true;
@@ -100,7 +100,7 @@ bool EntryDecoder::consume_lzma_header(Bytes& in, MutableBytes& out) {
   lzma_header_.insert(lzma_header_.end(), part.begin(), part.end());
   in = in.subspan(part.size());
   if (lzma_header_.size() < kLzmaHeaderSize) return false;
-  const auto converted = to_lzma_file_header(lzma_header_, place_.size);
+  const auto converted = to_lzma_file_header(lzma_header_, info_.size);
   Bytes unread = converted;
   decoder_.step(unread, out);
   return true;

@@ -13,17 +13,17 @@ namespace headrace::zip {
 inline constexpr std::uint16_t kStored = 0;
 
 // Throws ErrorKind::unsupported for a method that we lack.
-void require_method(const Place& place);
+void require_method(const EntryInfo& info);
 
 // Decodes one compressed entry from its start, with the decompressor of its method.
 class EntryDecoder {
  public:
   // The most memory that a decoder for this entry takes. It is charged to no allowance, so the
   // store must report it in Store::read_memory().
-  static std::size_t memory(const Place& place);
+  static std::size_t memory(const EntryInfo& info);
 
   // The method must have passed require_method().
-  EntryDecoder(const Place& place, Call& call);
+  EntryDecoder(const EntryInfo& info, Call& call);
 
   // Consumes from the front of `in` and fills the front of `out`, shortening both. `out` must not
   // be empty. Returns true once it is certain that the entry has ended.
@@ -35,7 +35,7 @@ class EntryDecoder {
   // Returns false if `in` ends before the header does.
   bool consume_lzma_header(Bytes& in, MutableBytes& out);
 
-  const Place& place_;
+  const EntryInfo& info_;
   const std::unique_ptr<const Decompressor> decompressor_;
   Workspace workspace_;
   StreamDecoder decoder_;

@@ -84,7 +84,7 @@ void Directory::collect(const Container& archive, Bytes tail, Call& call) {
     if (key->size() > UINT16_MAX || keys_.size() + key->size() > room_for_keys) {
       fail(ErrorKind::unsupported, "{}: the names of its entries are too long", archive.name());
     }
-    files_.push_back({.place = record.place,
+    files_.push_back({.info = record.info,
                       .key_start = static_cast<std::uint32_t>(keys_.size()),
                       .key_size = static_cast<std::uint16_t>(key->size()),
                       .is_link = record.is_link,
@@ -107,7 +107,7 @@ void Directory::sort() {
   files_.erase(repeats.begin(), repeats.end());
   header_sizes_ = std::vector<std::atomic<std::uint16_t>>(files_.size());
   for (const File& file : files_) {
-    if (file.header_size_certain) header_size(file) = file.place.likely_header_size;
+    if (file.header_size_certain) header_size(file) = file.info.likely_header_size;
   }
 }
 

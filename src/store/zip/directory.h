@@ -16,7 +16,7 @@ namespace headrace::zip {
 class Directory {
  public:
   struct File {
-    Place place;
+    EntryInfo info;
     std::uint32_t key_start = 0;
     std::uint16_t key_size = 0;
     bool is_link : 1 = false;

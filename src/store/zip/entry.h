@@ -23,10 +23,10 @@ struct Archive {
 class EntryObject : public Object {
  public:
   EntryObject(const Archive& archive, const Directory::File& file, Call& call)
-      : archive_(archive), file_(file), place_(file.place), whole_(archive.file.object(call)) {}
+      : archive_(archive), file_(file), info_(file.info), whole_(archive.file.object(call)) {}
 
-  std::uint64_t size() const final { return place_.size; }
-  std::string tag() const final { return fmt::format("{:08x} {}", place_.crc, whole_->tag()); }
+  std::uint64_t size() const final { return info_.size; }
+  std::string tag() const final { return fmt::format("{:08x} {}", info_.crc, whole_->tag()); }
 
  protected:
   std::string name() const;
@@ -36,7 +36,7 @@ class EntryObject : public Object {
 
   const Archive& archive_;
   const Directory::File& file_;
-  const Place& place_;
+  const EntryInfo& info_;
   const std::shared_ptr<const Object> whole_;
 };
 
@@ -45,6 +45,6 @@ std::unique_ptr<Object> open_stored(const Archive& archive, const Directory::Fil
 std::unique_ptr<Object> open_compressed(const Archive& archive, const Directory::File& file,
                                         Call& call);
 // As Store::read_memory(), for a compressed entry.
-std::size_t inflating_memory(const Archive& archive, const Place& place);
+std::size_t inflating_memory(const Archive& archive, const EntryInfo& info);
 
 }  // namespace headrace::zip

@@ -20,13 +20,13 @@ constexpr std::uint64_t kMaxOlderCopyBytes = std::uint64_t{4} * kGiB;
 // after it has released the mutex.
 class EntryCache {
  public:
-  std::shared_ptr<EntryState> get(const void* archive, const Place& place, Call& call) {
-    const Key key(address(archive), address(&place));
+  std::shared_ptr<EntryState> get(const void* archive, const EntryInfo& info, Call& call) {
+    const Key key(address(archive), address(&info));
     States::Removed beyond_count;
     States::Removed beyond_bytes;
     std::unique_lock lock(mutex_);
     if (const StatePointer* cached = states_.find(key)) return *cached;
-    auto state = std::make_shared<EntryState>(place.size);
+    auto state = std::make_shared<EntryState>(info.size);
     beyond_count = states_.insert(key, state);
     beyond_bytes = evict_older_copies();
     if (trimmer_.expired()) {
@@ -89,9 +89,9 @@ class EntryCache {
 
 }  // namespace
 
-std::shared_ptr<EntryState> cached_entry_state(const void* archive, const Place& place,
+std::shared_ptr<EntryState> cached_entry_state(const void* archive, const EntryInfo& info,
                                                Call& call) {
-  return per_process<EntryCache>().get(archive, place, call);
+  return per_process<EntryCache>().get(archive, info, call);
 }
 
 void forget_entry_states(const void* archive) { per_process<EntryCache>().forget(archive); }

@@ -31,8 +31,9 @@ struct EntryState {
   std::atomic<bool> copied = false;
 };
 
-// Finds or makes the state. The addresses of `archive` and `place` are the key.
-std::shared_ptr<EntryState> cached_entry_state(const void* archive, const Place& place, Call& call);
+// Finds or makes the state. The addresses of `archive` and `info` are the key.
+std::shared_ptr<EntryState> cached_entry_state(const void* archive, const EntryInfo& info,
+                                               Call& call);
 // An archive calls this as it is destroyed, since its address may be used again.
 void forget_entry_states(const void* archive);
 

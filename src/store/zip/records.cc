@@ -105,25 +105,25 @@ Parsed parse_record(Cursor& cursor, const Container& file, const EndRecord& end)
   const Bytes fields = bytes.subspan(kRecordSize + name.size(), u16(30));
   const std::uint16_t flags = u16(8);
 
-  Place place = {.offset = u32(42),
-                 .stored_size = u32(20),
-                 .size = u32(24),
-                 .crc = u32(16),
-                 .method = u16(10)};
+  EntryInfo info = {.offset = u32(42),
+                    .stored_size = u32(20),
+                    .size = u32(24),
+                    .crc = u32(16),
+                    .method = u16(10)};
   Bytes wide = extra_field(fields, kZip64Field);
-  for (std::uint64_t* number : {&place.size, &place.stored_size, &place.offset}) {
+  for (std::uint64_t* number : {&info.size, &info.stored_size, &info.offset}) {
     if (*number != UINT32_MAX || wide.size() < 8) continue;
     *number = load<std::uint64_t>(wide.data());
     wide = wide.subspan(8);
   }
   const std::uint64_t room = end.directory.offset - end.shift;
-  if (place.offset > room || room - place.offset < kLocalHeaderSize ||
-      place.stored_size > room - place.offset - kLocalHeaderSize || place.size > INT64_MAX) {
+  if (info.offset > room || room - info.offset < kLocalHeaderSize ||
+      info.stored_size > room - info.offset - kLocalHeaderSize || info.size > INT64_MAX) {
     fail_directory(file, "an entry lies outside the archive");
   }
-  place.offset += end.shift;
+  info.offset += end.shift;
 
-  Parsed parsed = {.record = {.place = place,
+  Parsed parsed = {.record = {.info = info,
                               .name = name_of(name, fields, flags),
                               .encrypted = (flags & kEncrypted) != 0},
                    .least_header_size = kLocalHeaderSize + name.size()};
@@ -131,17 +131,17 @@ Parsed parse_record(Cursor& cursor, const Container& file, const EndRecord& end)
   const std::uint32_t unix_type = u32(38) >> 28;
   record.is_link = unix_type == 0xa;
   record.is_folder = record.name.ends_with('/') || record.name.ends_with('\\') ||
-                     (place.size == 0 && (unix_type == 0x4 || (u32(38) & 0x10) != 0));
-  if ((flags & kHasDescriptor) != 0) parsed.descriptor_size = place.size < UINT32_MAX ? 16 : 24;
+                     (info.size == 0 && (unix_type == 0x4 || (u32(38) & 0x10) != 0));
+  if ((flags & kHasDescriptor) != 0) parsed.descriptor_size = info.size < UINT32_MAX ? 16 : 24;
   return parsed;
 }
 
 void guess_header_size(Parsed& parsed, std::uint64_t next_offset) {
-  Place& place = parsed.record.place;
-  const std::uint64_t others = place.offset + place.stored_size + parsed.descriptor_size;
+  EntryInfo& info = parsed.record.info;
+  const std::uint64_t others = info.offset + info.stored_size + parsed.descriptor_size;
   const std::uint64_t size = next_offset - std::min(next_offset, others);
   if (size < parsed.least_header_size || size > UINT16_MAX) return;
-  place.likely_header_size = static_cast<std::uint16_t>(size);
+  info.likely_header_size = static_cast<std::uint16_t>(size);
   parsed.record.header_size_certain =
       size == parsed.least_header_size && parsed.descriptor_size == 0;
 }
@@ -160,7 +160,7 @@ void for_each_record(const Container& file, const EndRecord& end, Bytes tail,
   std::uint64_t count = 0;
   for (Cursor cursor(file, end.directory, tail, call); !cursor.done(); ++count) {
     Parsed parsed = parse_record(cursor, file, end);
-    finish_last(parsed.record.place.offset);
+    finish_last(parsed.record.info.offset);
     last = std::move(parsed);
   }
   finish_last(end.directory.offset);

@@ -12,7 +12,7 @@ namespace headrace::zip {
 inline constexpr std::size_t kLocalHeaderSize = 30;
 
 // What it takes to read one entry.
-struct Place {
+struct EntryInfo {
   std::uint64_t offset = 0;  // Of its header. The stored bytes lie within the file.
   std::uint64_t stored_size = 0;
   std::uint64_t size = 0;
@@ -24,7 +24,7 @@ struct Place {
 };
 
 struct Record {
-  Place place;
+  EntryInfo info;
   std::string name;  // In UTF-8.
   bool is_folder = false;
   bool is_link = false;

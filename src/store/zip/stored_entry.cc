@@ -31,27 +31,27 @@ class StoredEntry final : public EntryObject {
   }
 
   std::uint64_t data_offset(Call& call) const {
-    if (const std::uint16_t known = known_header(); known != 0) return place_.offset + known;
+    if (const std::uint16_t known = known_header(); known != 0) return info_.offset + known;
     std::array<std::byte, kLocalHeaderSize> start = {};
-    whole_->read(place_.offset, start, call);
+    whole_->read(info_.offset, start, call);
     const std::uint64_t found = header_size(start);
     if (found <= UINT16_MAX) known_header() = static_cast<std::uint16_t>(found);
-    return place_.offset + found;
+    return info_.offset + found;
   }
 
   void read_all(MutableBytes out, Call& call) const {
     // The CRC shows whether the guess was right, which saves the request for the header.
-    const std::uint64_t guess = place_.offset + place_.likely_header_size;
-    if (known_header() == 0 && place_.likely_header_size != 0) {
+    const std::uint64_t guess = info_.offset + info_.likely_header_size;
+    if (known_header() == 0 && info_.likely_header_size != 0) {
       whole_->read(guess, out, call);
-      if (crc32(out) == place_.crc) return;
+      if (crc32(out) == info_.crc) return;
     }
     whole_->read(data_offset(call), out, call);
     check_crc(crc32(out));
   }
 
   void accumulate_crc(std::uint64_t offset, Bytes data, Call& call) const {
-    const std::shared_ptr<EntryState> state = cached_entry_state(&archive_, place_, call);
+    const std::shared_ptr<EntryState> state = cached_entry_state(&archive_, info_, call);
     auto run = state->crc.add(offset, data, size());
     if (run && run->range.offset > 0 &&
         run->range.offset <= std::min(kLongestLeftOut, run->range.size / 16)) {

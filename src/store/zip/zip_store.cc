@@ -30,8 +30,8 @@ class ZipStore final : public ReadOnlyStore {
     if (read_memory_ == 0) {
       std::size_t most = 1;
       for (const File& file : directory_.starting_with(prefix_)) {
-        if (file.place.method == zip::kStored) continue;
-        most = std::max(most, inflating_memory(*archive_, file.place));
+        if (file.info.method == zip::kStored) continue;
+        most = std::max(most, inflating_memory(*archive_, file.info));
       }
       read_memory_ = most;
     }
@@ -51,7 +51,7 @@ class ZipStore final : public ReadOnlyStore {
       return nullptr;
     }
     require_readable(*file, key);
-    const auto open = file->place.method == zip::kStored ? zip::open_stored : zip::open_compressed;
+    const auto open = file->info.method == zip::kStored ? zip::open_stored : zip::open_compressed;
     std::unique_ptr<Object> object = open(*archive_, *file, call);
     const std::size_t size = std::min<std::uint64_t>(options.head.size(), object->size());
     object->read(options.from_end ? object->size() - size : 0, options.head.first(size), call);
@@ -72,8 +72,8 @@ class ZipStore final : public ReadOnlyStore {
       const std::size_t slash = options.recursive ? path.npos : path.find('/', start.size());
       Entry entry = {path.substr(0, slash).substr(prefix_.size()), slash != path.npos};
       if (options.details && !entry.is_folder) {
-        entry.size = file.place.size;
-        entry.version = version = fmt::format("{:08x}-{}", file.place.crc, file.place.size);
+        entry.size = file.info.size;
+        entry.version = version = fmt::format("{:08x}-{}", file.info.crc, file.info.size);
       }
       if (!visit(entry)) break;
       rest = rest.subspan(
@@ -98,16 +98,16 @@ class ZipStore final : public ReadOnlyStore {
 
   void require_readable(const File& file, std::string_view key) const {
     refuse_link(&file);
-    const zip::Place& place = file.place;
+    const zip::EntryInfo& info = file.info;
     try {
       if (file.encrypted) {
         fail(ErrorKind::unsupported,
              "is encrypted, which is not supported. Unzip the archive first.");
       }
-      zip::require_method(place);
-      if (place.method == zip::kStored && place.size != place.stored_size) {
+      zip::require_method(info);
+      if (info.method == zip::kStored && info.size != info.stored_size) {
         fail(ErrorKind::damaged, "has {}, but the zip declares {}",
-             counted(place.stored_size, "byte"), place.size);
+             counted(info.stored_size, "byte"), info.size);
       }
     } catch (const Error& error) {
       fail_about(name(key), error);
