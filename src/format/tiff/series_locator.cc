@@ -1,15 +1,81 @@
 #include "format/tiff/series_locator.h"
 
 #include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <utility>
 
+#include "base/bytes.h"
 #include "base/fingerprint.h"
+#include "base/function_ref.h"
+#include "base/lru_cache.h"
+#include "base/per_process.h"
 #include "format/tiff/file_set.h"
 #include "format/tiff/page_cut.h"
-#include "format/tiff/parsed_cache.h"
 #include "format/tiff/stack.h"
 
 namespace headrace::tiff {
 namespace {
+
+// One array's share of the directories and tables that the process parsed last. Thread-safe. A
+// forked child starts with none, so it never meets a lock that its parent held.
+class ParsedCache {
+ public:
+  // For all arrays together. No entry counts as more than a quarter of it.
+  static constexpr std::size_t kCapacity = 4 * kMiB;
+
+  using Key = std::pair<std::int64_t, std::int64_t>;
+
+  ParsedCache();
+  ParsedCache(const ParsedCache&) = delete;
+  ParsedCache& operator=(const ParsedCache&) = delete;
+  ~ParsedCache();
+
+  // Calls `parse` if need be. Only those who want the same entry wait for that.
+  template <typename Parse, typename Weigh>
+  auto get(Key key, const Parse& parse, const Weigh& weigh) const {
+    using T = decltype(parse());
+    return std::static_pointer_cast<const T>(find(key, [&]() -> Value {
+      const auto parsed = std::make_shared<const T>(parse());
+      return {parsed, weigh(*parsed)};
+    }));
+  }
+
+ private:
+  using Value = std::pair<std::shared_ptr<const void>, std::size_t>;
+
+  std::shared_ptr<const void> find(Key key, FunctionRef<Value()> parse) const;
+
+  std::uint64_t owner_;
+};
+
+// Roughly what the cache's own bookkeeping takes for an entry.
+constexpr std::size_t kEntryOverhead = 256;
+
+// The entries of all arrays, by owner and then by key.
+struct ParsedEntries {
+  using Cache = LoadingCache<std::pair<std::uint64_t, ParsedCache::Key>, void>;
+
+  Cache cache{ParsedCache::kCapacity, kEntryOverhead};
+};
+
+constinit std::atomic<std::uint64_t> next_owner = 0;
+
+ParsedCache::ParsedCache() : owner_(next_owner++) {}
+
+ParsedCache::~ParsedCache() {
+  per_process<ParsedEntries>().cache.erase_range({owner_, {INT64_MIN, INT64_MIN}},
+                                                 {owner_, {INT64_MAX, INT64_MAX}});
+}
+
+std::shared_ptr<const void> ParsedCache::find(Key key, FunctionRef<Value()> parse) const {
+  return per_process<ParsedEntries>().cache.get({owner_, key}, [&] {
+    auto [value, size] = parse();
+    // A huge table must stay cached, or it would be parsed again for each of its strips.
+    return ParsedEntries::Cache::Loaded{std::move(value), std::min(size, kCapacity / 4)};
+  });
+}
 
 constexpr std::int64_t kSheetSize = 1024;
 // The strings and first bytes of a Container, a Page and a codec.
