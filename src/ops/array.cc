@@ -12,6 +12,7 @@
 #include "ops/group/consolidation.h"
 #include "ops/group/open.h"
 #include "ops/npy_output.h"
+#include "ops/overlap.h"
 #include "ops/resize.h"
 #include "ops/select.h"
 #include "ops/transfer.h"

@@ -4,11 +4,11 @@
 #include "format/new_array.h"
 #include "format/node.h"
 #include "headrace/detail/parts.h"
-#include "ops/alias.h"
 #include "ops/array_state.h"
 #include "ops/copy_job.h"
 #include "ops/dataset/dataset_copy.h"
 #include "ops/group/ancestry.h"
+#include "ops/overlap.h"
 #include "store/open_store.h"
 
 namespace headrace {

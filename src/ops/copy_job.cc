@@ -7,6 +7,7 @@
 #include "ops/design/lone_level.h"
 #include "ops/identity.h"
 #include "ops/npy_output.h"
+#include "ops/overlap.h"
 #include "ops/plan_report.h"
 #include "store/open_store.h"
 
@@ -56,7 +57,7 @@ void CopyJob::from_array(const Array& array) {
     };
   }
   origin_ = std::make_unique<Origin>(source.region, std::move(found), call_);
-  intent_.spared = staged_name(*state.store);
+  intent_.spared = spared_folder(*state.store, store_);
   intent_.job.source = state.store->name();
   intent_.job.job = state.store->identity() + describe(source.region);
   intent_.job.source_version =

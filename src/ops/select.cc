@@ -1,9 +1,7 @@
 #include "ops/select.h"
 
 #include "base/strings.h"
-#include "headrace/detail/unfinished.h"
 #include "headrace/text.h"
-#include "store/open_store.h"
 
 namespace headrace {
 namespace {
@@ -162,20 +160,6 @@ void require_same_values(const DataType& type, const Shape& shape, const Selecte
     fail(ErrorKind::invalid_argument, "{}: the selection has the shape {}, but the values have {}",
          selected.region.store->name(), format_shape(selected.shape()), format_shape(shape));
   }
-}
-
-std::string staged_name(const Store& store) {
-  const std::string identity = store.identity();
-  const std::string name = identity.substr(identity.rfind('/') + 1);
-  return name.starts_with(kStagedPrefix) ? name : "";
-}
-
-void require_apart(const Store& source, const Store& target, bool through_links) {
-  if (!staged_name(source).empty() && staged_name(target).empty()) return;
-  if (!overlap(source, target) && !(through_links && links_into(source, target))) return;
-  fail(ErrorKind::invalid_argument,
-       "the source {} and the destination {} overlap. Copy to another place.", source.name(),
-       target.name());
 }
 
 template <typename Void>

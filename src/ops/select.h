@@ -29,10 +29,6 @@ void align(Selected& a, Selected& b);
 
 // Throws ErrorKind::invalid_argument unless the selection has this type and shape.
 void require_same_values(const DataType& type, const Shape& shape, const Selected& selected);
-// Throws ErrorKind::invalid_argument if one lies within the other.
-void require_apart(const Store& source, const Store& target, bool through_links = false);
-// The name of the store's folder if that starts with kStagedPrefix, and otherwise nothing.
-std::string staged_name(const Store& store);
 
 // The view's own strides, or those of C order. Throws if they or its shape are not valid.
 template <typename Void>

@@ -100,3 +100,45 @@ def test_a_source_that_overlaps_its_destination_is_refused(destination):
 def test_a_name_that_begins_like_the_sources_is_no_overlap(values):
     run("copy a.zarr a.zarr2")
     assert_holds("a.zarr2", values)
+
+
+STAGED = ".headrace-staged-0123"
+
+
+@pytest.fixture
+def group(values):
+    zarr.create_group("g").create_group("inner")
+
+
+def test_a_kept_staging_folder_can_replace_the_group_that_holds_it(group, values):
+    write_v2(f"g/{STAGED}", values, (8, 32, 32))
+    run(f"copy g/{STAGED} g --overwrite")
+    assert_holds("g", values)
+    assert_holds(f"g/{STAGED}", values)
+
+
+@pytest.mark.parametrize(
+    ("source", "destination"),
+    [
+        (f"g/inner/{STAGED}", "g --overwrite"),
+        (f"g/inner/{STAGED}", "g --overwrite --pyramid 2"),
+        (f"g/{STAGED}", f"g/{STAGED}/inner"),
+    ],
+)
+def test_any_other_overlap_of_a_staging_folder_is_refused(group, values, source, destination):
+    write_v2(source, values, (8, 32, 32))
+    assert "overlap" in refused(f"copy {source} {destination}", 2)
+
+
+def test_a_staging_folder_that_is_reached_by_a_link_in_the_destination_is_refused(group, values):
+    write_v2(f"g/{STAGED}", values, (8, 32, 32))
+    Path("g/link").symlink_to(STAGED)
+    assert "overlap" in refused("copy g/link g --overwrite", 2)
+
+
+@pytest.mark.parametrize("source", [STAGED, f"g/{STAGED}"])
+def test_a_staging_folder_that_links_into_the_destination_is_refused(group, values, source):
+    write_v2(source, values, (8, 32, 32))
+    Path(f"{source}/.zarray").rename("g/inner/moved")
+    Path(f"{source}/.zarray").symlink_to(Path("g/inner/moved").resolve())
+    assert "overlap" in refused(f"copy {source} g --overwrite", 2)

@@ -131,6 +131,16 @@ def test_overwriting_spares_a_source_that_is_the_destination_by_another_name(web
     assert files_under(Path("g")) == before
 
 
+@pytest.mark.parametrize("source", ["g/a/.headrace-staged-1", "g/.headrace-staged-1/a"])
+def test_so_it_does_where_the_source_is_in_a_staging_folder(web, source):
+    hr.create_group("g")
+    stored(source, OLD, **LAYOUT)
+    before = files_under(Path("g"))
+    with pytest.raises(hr.InvalidArgumentError, match="under different names"):
+        hr.copy(f"{web.url}/{source}", "g", overwrite=True)
+    assert files_under(Path("g")) == before
+
+
 def interrupt_copy(web, source, **options):
     """It fails late enough to have noted its progress."""
     backend = web.backend

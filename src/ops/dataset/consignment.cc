@@ -9,6 +9,7 @@
 #include "ops/array_state.h"
 #include "ops/dataset/side_file.h"
 #include "ops/identity.h"
+#include "ops/overlap.h"
 #include "ops/plan_report.h"
 
 namespace headrace {
@@ -101,7 +102,7 @@ void Consignment::examine_lot(std::size_t index, std::size_t largest) {
 
 void Consignment::identify() {
   const Blueprint& blueprint = site_.blueprint;
-  intent_ = dataset_intent(blueprint, site_.options);
+  intent_ = dataset_intent(blueprint, site_.store, site_.options);
   std::uint64_t version = 0;
   for (const Item& item : items_)
     version = fingerprint(std::to_string(item.source_version), version);
@@ -263,12 +264,13 @@ void Consignment::compare(Journal* journal) {
   site_.ration.end();
 }
 
-Intent dataset_intent(const Blueprint& blueprint, const CopyOptions& options) {
+Intent dataset_intent(const Blueprint& blueprint, const Store& destination,
+                      const CopyOptions& options) {
   Intent intent = {.job = {.source = blueprint.source, .at = options.at},
                    .creates = !options.at,
                    .overwrite = options.overwrite};
   std::uint64_t job = fingerprint(blueprint.source_store ? blueprint.source_store->identity() : "");
-  if (blueprint.source_store) intent.spared = staged_name(*blueprint.source_store);
+  if (blueprint.source_store) intent.spared = spared_folder(*blueprint.source_store, destination);
   std::uint64_t layout = 0;
   for (const NewArray& array : blueprint.arrays) {
     std::string text = array.path + format_shape(copied_shape(array));

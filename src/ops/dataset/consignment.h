@@ -8,7 +8,8 @@
 namespace headrace {
 
 // A job's identity, but for the version of its source.
-Intent dataset_intent(const Blueprint& blueprint, const CopyOptions& options);
+Intent dataset_intent(const Blueprint& blueprint, const Store& destination,
+                      const CopyOptions& options);
 
 // The lots and files that one journal is about.
 class Consignment {

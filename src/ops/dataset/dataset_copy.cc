@@ -129,7 +129,8 @@ Parts prepare_dataset(const Blueprint& blueprint, const Location& destination,
   const Parts parts = suitable_parts(blueprint, options.at);
   if (options.at) return parts;
   const Site& site = yard.site();
-  Meeting(site.store, dataset_intent(blueprint, options), parts.count, site.ration.sync(), call)
+  Meeting(site.store, dataset_intent(blueprint, site.store, options), parts.count,
+          site.ration.sync(), call)
       .prepare();
   return parts;
 }

@@ -60,7 +60,7 @@ PartCopy::PartCopy(const Site& site, Share share, Part part)
       site.options.at ? JournalName::for_job(intent_.job.job) : Meeting::journal_of(part);
   intent_.creates = false;
   if (site.options.at) return;
-  meeting_.emplace(site.store, dataset_intent(site.blueprint, site.options), part.count,
+  meeting_.emplace(site.store, dataset_intent(site.blueprint, site.store, site.options), part.count,
                    site.ration.sync(), call_);
   if (intent_.ask_source && part.count > 1) require_versions(site.blueprint, call_);
   last_.emplace(site, Share{later_levels(site.blueprint)});

@@ -21,7 +21,7 @@ namespace headrace {
 struct Unfinished::State {
   // The same for any model with this layout, so that a failed attempt is simply replaced.
   Intent intent() const {
-    Intent made = dataset_intent(blueprint, options);
+    Intent made = dataset_intent(blueprint, *open_store(destination), options);
     made.job.job = identity_of("unfinished");
     made.job.source = "values that a program computes";
     made.job.objects = std::ssize(blueprint.files);

@@ -49,13 +49,13 @@ std::vector<std::atomic<bool>> probe_ancestors(const std::vector<Ancestor>& ance
 
 }  // namespace
 
-std::vector<Ancestor> ancestors_of(const Location& location) {
+std::vector<Ancestor> ancestors_of(const Location& location, AncestorsUpTo limit) {
   std::vector<Ancestor> ancestors;
   Location top = location;
   std::string path;
-  for (auto parent = parent_of(top);
-       parent && is_member_name(parent->name) && !parent->name.starts_with(kStagedPrefix);
+  for (auto parent = parent_of(top); parent && is_member_name(parent->name);
        parent = parent_of(top)) {
+    if (limit == AncestorsUpTo::staging_folder && parent->name.starts_with(kStagedPrefix)) break;
     path = join_path(parent->name, path);
     top = std::move(parent->location);
     ancestors.push_back({nullptr, path});

@@ -16,8 +16,11 @@ struct Ancestor {
   std::shared_ptr<Store> store;
   std::string path;  // From there down to the location.
 };
+// What is in a staging folder (kStagedPrefix) is no member of the groups around that folder.
+enum class AncestorsUpTo { staging_folder, root };
 // The nearest first. They share one client. Makes no request.
-std::vector<Ancestor> ancestors_of(const Location& location);
+std::vector<Ancestor> ancestors_of(const Location& location,
+                                   AncestorsUpTo limit = AncestorsUpTo::staging_folder);
 
 // The nearest array or group above a location. Whoever creates something there makes one of these
 // first, asks it for the format, and calls adopt() once the new metadata is written.

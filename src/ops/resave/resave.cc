@@ -4,8 +4,8 @@
 
 #include "base/reservation.h"
 #include "engine/ration.h"
-#include "ops/alias.h"
 #include "ops/dataset/dataset_copy.h"
+#include "ops/overlap.h"
 #include "ops/resave/conversion.h"
 #include "ops/resave/crate.h"
 #include "ops/resave/details.h"

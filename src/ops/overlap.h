@@ -1,0 +1,29 @@
+// Checks that keep a copy or a write from destroying its own source.
+//
+// A source and a destination may not overlap, with one exception. Values that are computed from
+// their own destination are first stored in a staging folder (kStagedPrefix) directly below it, and
+// then copied over it. spared_folder() is the one test for that case, so that the folder which the
+// checks let through is always the one that overwriting leaves alone.
+#pragma once
+
+#include <string>
+
+#include "headrace/location.h"
+#include "store/store.h"
+
+namespace headrace {
+
+// The name of `source` if it is a staging folder directly below `target`, and otherwise empty.
+std::string spared_folder(const Store& source, const Store& target);
+
+// Throws ErrorKind::invalid_argument if one lies within the other. With `through_links`, also if
+// the source depends on a symbolic link that leads into the target, which takes a listing.
+void require_apart(const Store& source, const Store& target, bool through_links = false);
+
+// Call it before `destination` is overwritten. As require_apart(), and also throws if the two
+// overlap under different names, such as a web server's, a second endpoint's or a mount's. Names
+// cannot show that, so it stores a small object in the destination for a moment, and looks for it
+// from the source.
+void require_no_alias(const Location& source, const Location& destination, Call& call);
+
+}  // namespace headrace
