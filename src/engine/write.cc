@@ -202,13 +202,13 @@ void finish_merges(const Region& region, Committer& committer,
                    FunctionRef<void(std::int64_t number, ObjectPointer old)> merge, Call& call) {
   for (const std::int64_t number : committer.finish()) {
     const std::string key = region.metadata->key(number);
-    for (BackOff back_off(*region.store, key);; back_off.wait(call)) {
+    retry_on_conflict(*region.store, key, call, [&] {
       ObjectPointer old = open_object(*region.store, *region.metadata, number, {}, call);
-      if (old->object && !old->object->try_hold()) continue;
+      if (old->object && !old->object->try_hold()) return false;
       call.counters().retries += 1;
       merge(number, std::move(old));
-      if (committer.finish().empty()) break;
-    }
+      return committer.finish().empty();
+    });
   }
 }
 

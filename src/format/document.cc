@@ -6,6 +6,7 @@
 #include "base/limits.h"
 #include "base/os.h"
 #include "headrace/text.h"
+#include "store/back_off.h"
 
 namespace headrace {
 namespace {
@@ -88,6 +89,19 @@ bool write_document(Store& store, const std::string& key, std::string_view text,
   if (!draft->commit(patient, call)) return false;
   if (options.durable) store.sync_keys({&key, 1});
   return true;
+}
+
+std::string update_document(Store& store, const std::string& key,
+                            FunctionRef<std::string(const Document& old)> rewrite,
+                            const DraftOptions& options, Call& call) {
+  std::string text;
+  retry_on_conflict(store, key, call, [&] {
+    const Document old = read_document(store, key, call);
+    if (old && !old.object->try_hold()) return false;
+    text = rewrite(old);
+    return write_document(store, key, text, Expect::same_as(old.object.get()), options, call);
+  });
+  return text;
 }
 
 void remove_document(Store& store, const std::string& key, Call& call) {

@@ -33,6 +33,12 @@ Document read_document(Store& store, std::string_view key, Call& call);
 [[nodiscard]] bool write_document(Store& store, const std::string& key, std::string_view text,
                                   const Expect& expect, const DraftOptions& options, Call& call);
 
+// Replaces a document with the text that `rewrite` makes of it, and returns that text. If another
+// writer comes first, `rewrite` runs again on what that one stored, so no change is lost.
+std::string update_document(Store& store, const std::string& key,
+                            FunctionRef<std::string(const Document& old)> rewrite,
+                            const DraftOptions& options, Call& call);
+
 // Removes a document of our own. Where a bucket allows no erasing, it stays, and an empty object
 // beside it marks that very text as removed. Whoever finds the document must then ask for the mark.
 void remove_document(Store& store, const std::string& key, Call& call);

@@ -16,7 +16,6 @@
 #include "format/zarr3.h"
 #include "format/zarr3_codecs.h"
 #include "format/zarr_json.h"
-#include "store/back_off.h"
 
 namespace headrace {
 namespace {
@@ -404,24 +403,19 @@ std::string store_attributes(Store& store, const GroupMetadata& group, const std
 
 Json change_document(Store& store, const std::string& key, FunctionRef<void(Json&)> change,
                      bool sync, Call& call, NonFinite new_style) {
-  for (BackOff back_off(store, key);; back_off.wait(call)) {
-    const Document old = read_document(store, key, call);
+  const auto rewrite = [&](const Document& old) {
     if (!old && key != kZarr2Attributes) {
       fail(ErrorKind::not_found, "{}: has been removed", store.name());
     }
-    if (old && !old.object->try_hold()) continue;
     Json json = old ? parsing(store, key, [&] { return parse_json(old.text); }) : Json::object();
     if (!json.is_object()) fail(ErrorKind::damaged, "{}: is not a JSON object", store.name(key));
     // Someone else's bare NaN stays one, or its type would change under their feet.
     const NonFinite style = holds_non_finite(json) ? NonFinite::bare : new_style;
     parsing(store, key, [&] { change(json); });
     if (style == NonFinite::quoted) warn_of_non_finite(json, call);
-    const std::string text = to_text(json, style);
-    if (write_document(store, key, text, Expect::same_as(old.object.get()), {.durable = sync},
-                       call)) {
-      return parse_json(text);
-    }
-  }
+    return to_text(json, style);
+  };
+  return parse_json(update_document(store, key, rewrite, {.durable = sync}, call));
 }
 
 void warn_of_non_finite(const Json& attributes, const Call& call) {

@@ -1,3 +1,4 @@
+// Optimistic concurrency: read an object, merge, commit only if it is still the same, or try again.
 #pragma once
 
 #include <string_view>
@@ -6,7 +7,13 @@
 
 namespace headrace {
 
-// The pauses between attempts to change an object that others are changing too.
+// Runs `attempt` until it returns true. False means that another writer changed or held the object
+// at `key` first, so each attempt must read it anew. The pauses are those of BackOff::wait().
+void retry_on_conflict(const Store& store, std::string_view key, Call& call,
+                       FunctionRef<bool()> attempt);
+
+// Randomised exponential back-off between attempts on an object that others are changing too.
+// It borrows its arguments; `key` only names the object in the error.
 class BackOff {
  public:
   BackOff(const Store& store, std::string_view key) : store_(store), key_(key) {}

@@ -6,6 +6,7 @@
 #include "base/at_once.h"
 #include "base/strings.h"
 #include "format/document.h"
+#include "store/back_off.h"
 
 namespace headrace {
 namespace {
@@ -51,14 +52,12 @@ void Meeting::check() const {
 
 void Meeting::join() const {
   const JournalName name = JournalName::for_new_array();
-  while (!under_way()) {
+  retry_on_conflict(store_, name.key(), call_, [&] {
+    if (under_way()) return true;
     check();
-    if (write_document(store_, name.key(), to_text(intent_.job), Expect::same_as(nullptr),
-                       {.staging = name.staging, .durable = sync_}, call_)) {
-      return;
-    }
-    call_.sleep(std::chrono::milliseconds(20));
-  }
+    return write_document(store_, name.key(), to_text(intent_.job), Expect::same_as(nullptr),
+                          {.staging = name.staging, .durable = sync_}, call_);
+  });
 }
 
 void Meeting::prepare() const {

@@ -166,15 +166,17 @@ void PartCopy::require_sound_parts() const {
 // A part from which this one has taken over may not know yet, and replace what this one reads.
 void PartCopy::write_last(Journal& journal) {
   HEADRACE_ASSERT(last_);
-  for (BackOff back_off(site_.store, {});; back_off.wait(call_)) {
+  retry_on_conflict(site_.store, {}, call_, [&] {
     try {
-      return last_->write(journal);
+      last_->write(journal);
+      return true;
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::changed || !site_.store.remote()) throw;
     }
     call_.carry_on();
     journal.check_owner(call_);
-  }
+    return false;
+  });
 }
 
 void PartCopy::finish_job_once() {

@@ -145,15 +145,20 @@ std::vector<double> read_planes(const Frame& frame, const Reduction& reduction, 
                                 Ration& ration) {
   PlaneReceiver receiver(frame, reduction);
   const std::shared_ptr<Store>& store = frame.level.state().store;
-  read_stored(frame.region, store, receiver, ration, {.held = held});
-  BackOff back_off(*store, {});
-  while (const std::optional<Box> stale = receiver.drop_stale()) {
-    back_off.wait(ration.call());
-    const auto only_that = [&]() -> Portion::NextBox {
-      return [walk = Walk::whole(*stale)](Box& box) mutable { return walk.next(box); };
-    };
-    read_stored(frame.region, store, receiver, ration, {.boxes = only_that, .held = held});
-  }
+  // The first attempt reads all, and each later one what a writer replaced during the one before.
+  std::optional<Box> stale;
+  retry_on_conflict(*store, {}, ration.call(), [&] {
+    if (stale) {
+      const auto only_stale = [&]() -> Portion::NextBox {
+        return [walk = Walk::whole(*stale)](Box& box) mutable { return walk.next(box); };
+      };
+      read_stored(frame.region, store, receiver, ration, {.boxes = only_stale, .held = held});
+    } else {
+      read_stored(frame.region, store, receiver, ration, {.held = held});
+    }
+    stale = receiver.drop_stale();
+    return !stale;
+  });
   return std::move(receiver).finish();
 }
 
