@@ -77,6 +77,10 @@ Document read_document(Store& store, std::string_view key, Call& call) {
   }
 }
 
+std::string document_text(const Json& document, NonFinite style) {
+  return dump_json(document, 2, style) + "\n";
+}
+
 bool write_document(Store& store, const std::string& key, std::string_view text,
                     const Expect& expect, const DraftOptions& options, Call& call) {
   const std::unique_ptr<Draft> draft = store.draft(key, options, call);

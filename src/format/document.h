@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "base/fail.h"
+#include "base/json.h"
 #include "store/store.h"
 
 namespace headrace {
@@ -28,6 +30,21 @@ struct Document {
 };
 
 Document read_document(Store& store, std::string_view key, Call& call);
+
+// Returns parse(). An Error from that is thrown again as a fault of the document at `key`.
+template <typename Parse>
+auto blaming_document(const Store& store, std::string_view key, const Parse& parse) {
+  try {
+    return parse();
+  } catch (const Error& error) {
+    const ErrorKind kind =
+        error.kind() == ErrorKind::unsupported ? error.kind() : ErrorKind::damaged;
+    fail(kind, "{}: {}", store.name(key), error.what());
+  }
+}
+
+// JSON as we store it: indented, and with a final newline.
+std::string document_text(const Json& document, NonFinite style = NonFinite::quoted);
 
 // With DraftOptions::durable, it is on stable storage on return. False as for Draft::commit().
 [[nodiscard]] bool write_document(Store& store, const std::string& key, std::string_view text,

@@ -134,6 +134,20 @@ void check_n5(const DataType& type, const Shape& chunks) {
   }
 }
 
+void refuse_n5_attribute(std::string_view name) {
+  fail(ErrorKind::invalid_argument, "N5 keeps the attribute '{}' for itself", name);
+}
+
+void check_n5_group(const Json& attributes) {
+  if (attributes.contains("n5")) refuse_n5_attribute("n5");
+  if (is_n5_array(attributes)) refuse_n5_attribute("dimensions");
+}
+
+std::string n5_group_attributes(Json document) {
+  if (document.is_object()) document.erase("n5");
+  return attributes_text(&document);
+}
+
 Metadata parse_n5(const Json& document) {
   Metadata metadata;
   metadata.format = Format::n5;

@@ -16,6 +16,14 @@ bool is_n5_array(const Json& document);
 // Whether N5 keeps this name for itself.
 bool is_n5_key(std::string_view name);
 
+// Throws ErrorKind::invalid_argument, for an attribute with such a name.
+[[noreturn]] void refuse_n5_attribute(std::string_view name);
+// The same unless a group may have these attributes. It may use N5's other names, as the levels of
+// a pyramid do, so long as it does not look like an array.
+void check_n5_group(const Json& attributes);
+// The user's attributes in a group's document, as in Metadata.
+std::string n5_group_attributes(Json document);
+
 Metadata parse_n5(const Json& document);
 Json n5_document(const Metadata& metadata);
 

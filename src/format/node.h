@@ -24,6 +24,8 @@ struct Node {
   bool exists() const { return metadata || group; }
 };
 
+// Reading, in node.cc.
+
 // Looks no deeper than it must, so that an array which we cannot read is still an array.
 NodeKind find_node(Store& store, Call& call);
 struct NodeMark {
@@ -51,6 +53,8 @@ std::optional<Metadata> parse_array_document(const Store& store, Format format,
 // Those in .zattrs, as in Metadata.
 std::string read_zarr2_group_attributes(Store& store, Call& call);
 
+// Creating, in node_create.cc.
+
 // What describes the array, with keys in its own folder. The last one makes it appear.
 std::vector<NewDocument> metadata_documents(const Metadata& metadata);
 // Makes the array appear. False if `exclusive` is set and there is one already.
@@ -65,6 +69,10 @@ std::string new_group_attributes(const std::string& given, Format format, const 
 void write_n5_root(Store& root, bool sync, Call& call);
 // All that write_metadata() writes, as one text.
 std::string metadata_text(const Metadata& metadata);
+// Warns if the attributes will change on being written, because JSON cannot hold them.
+void warn_of_non_finite(const Json& attributes, const Call& call);
+
+// Updating, in node_update.cc.
 
 // These change the stored metadata and leave the rest of it as it is, also if someone else
 // changes it at the same time. They return the result.
@@ -78,8 +86,5 @@ std::string store_attributes(Store& store, const GroupMetadata& group, const std
 // Changes a document that way, and returns it as it is now stored. Only a .zattrs may be absent.
 Json change_document(Store& store, const std::string& key, FunctionRef<void(Json&)> change,
                      bool sync, Call& call, NonFinite new_style = NonFinite::quoted);
-
-// Warns if the attributes will change on being written, because JSON cannot hold them.
-void warn_of_non_finite(const Json& attributes, const Call& call);
 
 }  // namespace headrace

@@ -15,10 +15,6 @@
 namespace headrace {
 namespace {
 
-std::string document_text(const Json& document) {
-  return dump_json(document, 2, NonFinite::bare) + '\n';
-}
-
 // The members of a JSON object, gathered as text, which takes a tenth of the memory.
 class Consolidation {
  public:
@@ -103,7 +99,7 @@ void add_documents(Sketch& sketch, Blueprint& blueprint, Call& call) {
     for (const auto& [name, document] : group_documents(path, sketch)) {
       const std::string key = join_path(path, name);
       (path.empty() ? blueprint.last_documents : blueprint.documents)
-          .push_back({key, document_text(document)});
+          .push_back({key, document_text(document, NonFinite::bare)});
       if (consolidated && (zarr2 || !path.empty())) all.add(zarr2 ? key : path, document);
     }
   }
