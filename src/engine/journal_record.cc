@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/fail.h"
+#include "base/fingerprint.h"
 #include "base/json.h"
 #include "base/strings.h"
 #include "format/document.h"
@@ -70,6 +71,8 @@ JournalRecord record_from_json(const Json& json) {
 }
 
 }  // namespace
+
+std::string identity_of(std::string_view text) { return fmt::format("{:016x}", fingerprint(text)); }
 
 std::string to_text(const JournalRecord& record) {
   Json json = {{kVersionKey, record.version},

@@ -51,6 +51,9 @@ struct JournalRecord {
   int version = kVersion;
 };
 
+// A fingerprint of the text, as journals spell it.
+std::string identity_of(std::string_view text);
+
 std::string to_text(const JournalRecord& record);
 // A journal that a crash left unreadable gives a record that matches no job. One from a later
 // version throws ErrorKind::unsupported.

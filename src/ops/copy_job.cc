@@ -5,6 +5,7 @@
 #include "headrace/text.h"
 #include "ops/array_state.h"
 #include "ops/design/lone_level.h"
+#include "ops/group/ancestry.h"
 #include "ops/identity.h"
 #include "ops/npy_output.h"
 #include "ops/overlap.h"

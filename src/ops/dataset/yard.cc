@@ -3,6 +3,7 @@
 #include "ops/array_state.h"
 #include "ops/dataset/consignment.h"
 #include "ops/dataset/side_file.h"
+#include "ops/group/ancestry.h"
 #include "ops/overlap.h"
 #include "ops/plan_report.h"
 #include "store/file_store.h"

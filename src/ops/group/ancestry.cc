@@ -12,7 +12,6 @@
 #include "format/zarr3.h"
 #include "headrace/detail/unfinished.h"
 #include "ops/array_state.h"
-#include "ops/destination.h"
 #include "ops/group/consolidation.h"
 #include "store/open_store.h"
 #include "store/prefix_store.h"
@@ -67,6 +66,14 @@ std::vector<Ancestor> ancestors_of(const Location& location, AncestorsUpTo limit
     ancestor.store = store_below(store, path.substr(0, above - (above > 0 ? 1 : 0)));
   }
   return ancestors;
+}
+
+void mark_n5_root(const Location& array, bool sync, Call& call) {
+  for (auto above = parent_of(array); above && !lowercase(above->name).ends_with(".n5");
+       above = parent_of(above->location)) {
+    const std::shared_ptr<Store> store = open_store(above->location);
+    if (lowercase(store->name()).ends_with(".n5")) return write_n5_root(*store, sync, call);
+  }
 }
 
 Ancestry::Ancestry(const Location& location, Call& call) : location_(location) {

@@ -22,6 +22,9 @@ enum class AncestorsUpTo { staging_folder, root };
 std::vector<Ancestor> ancestors_of(const Location& location,
                                    AncestorsUpTo limit = AncestorsUpTo::staging_folder);
 
+// For an N5 array in a folder whose name ends in ".n5": other readers open that as the container.
+void mark_n5_root(const Location& array, bool sync, Call& call);
+
 // The nearest array or group above a location. Whoever creates something there makes one of these
 // first, asks it for the format, and calls adopt() once the new metadata is written.
 class Ancestry {

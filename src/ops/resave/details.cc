@@ -9,7 +9,7 @@
 #include "base/os.h"
 #include "base/settings.h"
 #include "format/document.h"
-#include "ops/destination.h"
+#include "ops/job_start.h"
 #include "ops/resave/spelling.h"
 #include "store/open_store.h"
 
