@@ -11,7 +11,7 @@ OpenObjects::Open* Appender::enter(const Dims& chunk) {
         each_axis(grid.rank(), [&](int a) { return chunk[a] / grid.slots_along[a]; });
     if (!objects_.finished(position)) object_ = &objects_.open(position);
   }
-  aim(object_ != nullptr ? &object_->writer : nullptr, grid.slot_of(chunk));
+  aim(object_ != nullptr ? &object_->chunks() : nullptr, grid.slot_of(chunk));
   return object_;
 }
 

@@ -5,6 +5,7 @@
 #include "base/changes.h"
 #include "base/thread_pool.h"
 #include "base/timing.h"
+#include "engine/band_sink.h"
 
 namespace headrace {
 namespace {
@@ -15,9 +16,12 @@ constexpr std::uint64_t kLargestBatch = 128 * kMiB;
 
 }  // namespace
 
-Committer::Committer(Store& store, bool sync, int backlog, Journal* journal, Call& call)
+Committer::Committer(Store& store, bool sync, int backlog, Journal* journal, Call& call,
+                     BandSink* sink)
     : store_(store),
-      batches_(sync && !store.remote()),
+      sink_(sink),
+      uploads_(sink == nullptr && store.remote()),
+      batches_(sync && !uploads_),
       backlog_(static_cast<std::size_t>(backlog)),
       journal_(journal),
       call_(call) {}
@@ -41,6 +45,10 @@ bool Committer::erase(const std::string& key, const Expect& expect) {
 
 bool Committer::apply(FinishedObject& object) {
   call_.check();
+  if (sink_ != nullptr) {
+    call_.counters().bytes_written += object.size;
+    return true;
+  }
   const Expect expect =
       object.merged_with ? Expect::same_as(object.merged_with->object.get()) : Expect::anything();
   const Changing changing(object.key);
@@ -57,14 +65,20 @@ bool Committer::apply(FinishedObject& object) {
   return done;
 }
 
-void Committer::commit(Batch& batch) {
-  if (batches_) {
-    std::vector<Draft*> drafts;
-    for (const FinishedObject& object : batch) {
-      if (object.draft) drafts.push_back(object.draft.get());
-    }
-    store_.sync_drafts(drafts);
+void Committer::sync_data(const Batch& batch) {
+  if (sink_ != nullptr) {
+    if (!batch.empty()) sink_->sync();
+    return;
   }
+  std::vector<Draft*> drafts;
+  for (const FinishedObject& object : batch) {
+    if (object.draft) drafts.push_back(object.draft.get());
+  }
+  store_.sync_drafts(drafts);
+}
+
+void Committer::commit(Batch& batch) {
+  if (batches_) sync_data(batch);
   std::vector<std::string> keys;
   std::vector<const FinishedObject*> applied;
   for (FinishedObject& object : batch) {
@@ -73,13 +87,14 @@ void Committer::commit(Batch& batch) {
     if (changes) keys.push_back(std::move(object.key));
     applied.push_back(&object);
   }
-  if (batches_) store_.sync_keys(keys);
+  if (batches_ && sink_ == nullptr) store_.sync_keys(keys);
   if (journal_ == nullptr) return;
   for (const FinishedObject* object : applied) journal_->record(object->ordinal, object->size > 0);
 }
 
 void Committer::add(FinishedObject object) {
-  const bool at_once = (!batches_ && !store_.remote()) || (!object.draft && !object.erase);
+  const bool changes_nothing = !object.draft && !object.erase && object.size == 0;
+  const bool at_once = (!batches_ && !uploads_) || changes_nothing;
   Batch one;
   one.push_back(std::move(object));
   if (at_once) {

@@ -12,12 +12,14 @@
 
 namespace headrace {
 
+class BandSink;
+
 // An object whose every chunk has been dealt with.
 struct FinishedObject {
   std::int64_t number = 0;   // In the array.
   std::int64_t ordinal = 0;  // In the journal.
   std::string key;
-  std::unique_ptr<Draft> draft;  // Null if it is all fill.
+  std::unique_ptr<Draft> draft;  // Null if it is all fill, or went to a sink.
   std::uint64_t size = 0;
   bool counts = true;         // In the stats, as metadata does not.
   bool erase = false;         // Without a draft: something may be there that must go.
@@ -28,7 +30,9 @@ struct FinishedObject {
 // data, rename, sync the folders, and only then tell the journal. Uploads run side by side.
 class Committer {
  public:
-  Committer(Store& store, bool sync, int backlog, Journal* journal, Call& call);
+  // With `sink`, the objects are bands that it has taken already, and need only be synced.
+  Committer(Store& store, bool sync, int backlog, Journal* journal, Call& call,
+            BandSink* sink = nullptr);
   Committer(const Committer&) = delete;
   Committer& operator=(const Committer&) = delete;
   // Discards what has not been committed.
@@ -50,6 +54,7 @@ class Committer {
 
   bool apply(FinishedObject& object);
   bool erase(const std::string& key, const Expect& expect);
+  void sync_data(const Batch& batch);
   void commit(Batch& batch);
   // These need mutex_.
   void in_background(Batch batch, bool flushes);
@@ -58,6 +63,8 @@ class Committer {
   bool batch_is_full() const;
 
   Store& store_;
+  BandSink* const sink_;
+  const bool uploads_;
   const bool batches_;
   const std::size_t backlog_;
   Journal* const journal_;

@@ -10,6 +10,7 @@ OpenObjects::Open::Open(const Target& target, const Dims& position, const DraftO
       number(target.region.number(position)),
       writer(*target.region.store, *target.region.metadata, target.region.metadata->key(number),
              options, call) {
+  if (target.sink != nullptr) band_.emplace(*target.sink, number, call);
   const Region& region = target.region;
   const Box part = region.window.in_cell(region.all(), position, region.grid.shards);
   merges = !target.fresh && part.shape() != region.grid.shards;
@@ -98,6 +99,10 @@ void OpenObjects::finish(Open& object, Workspace& workspace) {
   const Timed timed(call_, Work::write);
   FinishedObject finished = {
       .number = object.number, .ordinal = ordinal(object.position), .key = object.writer.key()};
+  if (object.band_) {
+    finished.size = object.band_->size();
+    return committer_.add(std::move(finished));
+  }
   if (object.merges) {
     unless_lost(object, [&] {
       finished.merged_with = old(object);

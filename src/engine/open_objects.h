@@ -3,8 +3,10 @@
 #include <atomic>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <unordered_map>
 
+#include "engine/band_sink.h"
 #include "engine/committer.h"
 #include "engine/region.h"
 #include "format/shard_writer.h"
@@ -21,6 +23,8 @@ struct Target {
   // What an existing one holds.
   Occupancy occupancy = {};
   Journal* journal = nullptr;
+  // Takes the chunks in place of the store. `region` is then the sink's, and fresh.
+  BandSink* sink = nullptr;
   // For one of many fresh arrays in a store: the committer that they share, which the caller must
   // finish, and the number of this one's first object in the journal.
   Committer* committer = nullptr;
@@ -41,6 +45,9 @@ class OpenObjects {
    public:
     Open(const Target& target, const Dims& position, const DraftOptions& options, Call& call);
 
+    // Where its encoded chunks go.
+    ChunkSink& chunks() { return band_ ? static_cast<ChunkSink&>(*band_) : writer; }
+
     const Dims position;
     const std::int64_t number;
     ShardWriter writer;
@@ -49,6 +56,7 @@ class OpenObjects {
 
    private:
     friend class OpenObjects;
+    std::optional<BandWriter> band_;  // Stands in for `writer`, if the target has a sink.
     std::atomic<std::int64_t> chunks_left_;
     bool covered_ = false;  // Up to the edge of the array.
     std::mutex mutex_;      // Guards these two.

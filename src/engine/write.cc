@@ -22,7 +22,7 @@ class RegionWriter {
                        ? *target.committer
                        : own_committer_.emplace(*region_.store, executor.ration().sync(),
                                                 schedule_.staff.backlog, target.journal,
-                                                executor.call())),
+                                                executor.call(), target.sink)),
         objects_(target, executor.ration().sync(), committer_, executor.call()),
         chunks_(target, fill, objects_),
         canvases_(static_cast<std::size_t>(schedule_.staff.slots)) {
@@ -188,6 +188,8 @@ Job write_job(const Side& source, const Target& target) {
              .target = region.side(),
              .merges = !target.fresh && !region.fills_all(region.grid.shards),
              .held = target.occupancy.memory()};
+  // A sink takes each band at once, so no uploads are in flight, wherever its file will end up.
+  if (target.sink != nullptr) job.target.remote = false;
   if (target.coarser != nullptr) add_halving(target, job);
   return job;
 }

@@ -7,7 +7,6 @@
 #include "format/npy/npy.h"
 #include "headrace/text.h"
 #include "ops/array_state.h"
-#include "ops/bands.h"
 #include "ops/group/ancestry.h"
 #include "ops/group/consolidation.h"
 #include "ops/group/open.h"
@@ -45,10 +44,12 @@ void write_values(const Origin& origin, const Region& target, Ration& ration) {
     return Transfer(origin, target, false, ration).run("writing");
   }
   InPlaceBands bands(target, origin.fill());
-  Transfer transfer(origin, bands.region(), true, ration, InPlaceWriter::kMemory);
+  Transfer transfer(origin, {.region = bands.region(), .fresh = true, .sink = &bands}, ration,
+                    InPlaceWriter::kMemory);
   bands.open(ration.call());
   transfer.run("writing");
   bands.close();
+  ration.call().counters().objects_written += 1;
 }
 
 // The file has no fill value, so any other than zero is written out.
@@ -74,7 +75,7 @@ void create_npy(const Location& location, Store& store, ArraySpec spec, Call& ca
   const auto output = npy_output(location, target.region, origin.fill(), intent, call);
   std::optional<Transfer> transfer;
   if (fill != metadata.fill && !target.region.all().empty()) {
-    transfer.emplace(origin, output->region(), true, ration);
+    transfer.emplace(origin, output->target(), ration);
   }
   output->begin(ration.sync());
   if (transfer) transfer->run("writing", output->journal());

@@ -36,8 +36,8 @@ CopyJob::CopyJob(const CopySource& source, const Location& destination, Node fou
                 ? npy_output(location_, region, origin_->fill(), intent_, call_)
                 : chunked_output(region, intent_, call_);
   if (region.all().empty()) return;
-  transfer_ = std::make_unique<Transfer>(*origin_, output_->region(), output_->fresh(), ration_,
-                                         output_->needs().memory);
+  transfer_ =
+      std::make_unique<Transfer>(*origin_, output_->target(), ration_, output_->needs().memory);
   if (options.verify) comparison_ = std::make_unique<Comparison>(*origin_, *target_, ration_);
 }
 
@@ -119,12 +119,7 @@ Stats CopyJob::run() {
   output_->complete(comparison_ ? std::optional<Output::Check>(Output::Check(check))
                                 : std::nullopt);
   Stats stats = ration_.stats();
-  if (metadata_.format == Format::npy) {
-    // The engine has counted bands, with the padding of the last ones.
-    stats.objects_written = 1;
-    stats.bytes_written = std::min<std::uint64_t>(
-        stats.bytes_written, target_->region.all().volume() * metadata_.type.size);
-  }
+  if (metadata_.format == Format::npy) stats.objects_written = 1;
   return stats;
 }
 

@@ -3,7 +3,6 @@
 #include "format/npy/header.h"
 #include "format/npy/npy.h"
 #include "headrace/text.h"
-#include "ops/bands.h"
 #include "store/file_store.h"
 #include "store/open_store.h"
 
@@ -44,10 +43,10 @@ Metadata read_back(const std::shared_ptr<Store>& store, const std::string& key, 
 }
 
 // All of a new file.
-class WholeFile : public Bands {
+class WholeFile : public BandSink {
  protected:
   WholeFile(const Region& target, const SourceFill& source, bool skips_zeros)
-      : Bands(target, source, skips_zeros),
+      : BandSink(target, source, skips_zeros),
         value_size_(target.metadata->type.size),
         header_(npy_header_bytes(target.metadata->type, target.metadata->grid.shape.to_shape())),
         size_(header_.size() + target.all().volume() * value_size_) {}
@@ -107,9 +106,10 @@ class LocalFile final : private WholeFile, public StagedOutput {
     replaces();
     const auto staged = os::status(staged_);
     intent_.resumable &= staged && staged->size == size_;
-    const Shape band = Bands::region().grid.chunks.to_shape();
+    const Shape band = BandSink::region().grid.chunks.to_shape();
     intent_.job.target_version = identity_of(intent_.job.target_version + format_shape(band));
-    aim(Bands::region(), staging_.get());
+    sink_ = this;
+    aim(BandSink::region(), staging_.get());
   }
 
   void begin(bool sync) override {
@@ -189,7 +189,8 @@ class Upload final : private WholeFile, public Output {
       // A bucket may deny what it does not have. The commit will then replace nothing.
       if (error.kind() != ErrorKind::permission) throw;
     }
-    aim(Bands::region(), nullptr);
+    sink_ = this;
+    aim(BandSink::region(), nullptr);
   }
 
   Needs needs() const override {
@@ -243,6 +244,7 @@ class IntoFile final : public StagedOutput {
         metadata_(*target.metadata),
         bands_(target, source) {
     intent_.resumable = false;
+    sink_ = &bands_;
     aim(bands_.region(), staging_.get());
   }
 

@@ -25,7 +25,7 @@ class ChunkedOutput final : public Output {
 void Output::aim(const Region& region, Store* journal_store) {
   region_ = &region;
   intent_.count_stored = [this](const IdSet& done) {
-    return count_stored(*region_, done, 0, call_);
+    return sink_ == nullptr ? count_stored(*region_, done, 0, call_) : std::nullopt;
   };
   intent_.each_array = [this](FunctionRef<void(const Metadata&)> visit) {
     visit(*region_->metadata);

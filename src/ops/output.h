@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "engine/open_objects.h"
 #include "ops/destination.h"
 
 namespace headrace {
@@ -26,6 +27,7 @@ class Output {
   // What the engine is to write, and whether it may ignore what is there.
   const Region& region() const { return *region_; }
   virtual bool fresh() const { return true; }
+  Target target() const { return {.region = region(), .fresh = fresh(), .sink = sink_}; }
   virtual Needs needs() const { return {}; }
   std::int64_t objects() const { return intent_.job.objects; }
   std::int64_t finished_earlier() const { return finished_earlier_; }
@@ -41,6 +43,7 @@ class Output {
   // For the constructor. It borrows both; the journal goes to `journal_store`, unless that is null.
   void aim(const Region& region, Store* journal_store);
 
+  BandSink* sink_ = nullptr;
   Intent intent_;
   Call& call_;
   std::optional<Destination> destination_;
