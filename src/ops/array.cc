@@ -4,16 +4,15 @@
 #include "engine/read.h"
 #include "format/new_array.h"
 #include "format/node.h"
-#include "format/npy/npy.h"
 #include "headrace/text.h"
 #include "ops/array_state.h"
 #include "ops/group/ancestry.h"
 #include "ops/group/consolidation.h"
 #include "ops/group/open.h"
-#include "ops/npy_output.h"
 #include "ops/overlap.h"
 #include "ops/resize.h"
 #include "ops/select.h"
+#include "ops/sink.h"
 #include "ops/transfer.h"
 #include "store/open_store.h"
 
@@ -38,18 +37,15 @@ void require_changeable(const Array::State& state, Call& call) {
 
 std::string folder_of(const Array::State& state) { return state.store->folder().value_or(""); }
 
-void write_values(const Origin& origin, const Region& target, Ration& ration) {
-  if (target.metadata->format != Format::npy) {
-    target.require_current(ration.call(), MetadataWatch::Use::write);
-    return Transfer(origin, target, false, ration).run("writing");
-  }
-  InPlaceBands bands(target, origin.fill());
-  Transfer transfer(origin, {.region = bands.region(), .fresh = true, .sink = &bands}, ration,
-                    InPlaceWriter::kMemory);
-  bands.open(ration.call());
+void write_values(const Array::State& state, const Origin& origin, const Region& target,
+                  Ration& ration) {
+  target.require_current(ration.call(), MetadataWatch::Use::write);
+  const auto sink =
+      choose_sink(state.location, target, origin.fill(), Sink::Use::update, ration.call());
+  Transfer transfer(origin, sink->target(target), ration, sink->needs().memory);
+  sink->begin(ration.sync());
   transfer.run("writing");
-  bands.close();
-  ration.call().counters().objects_written += 1;
+  sink->complete({});
 }
 
 // The file has no fill value, so any other than zero is written out.
@@ -69,17 +65,17 @@ void create_npy(const Location& location, Store& store, ArraySpec spec, Call& ca
   Ration ration(call, "call");
   const Selected target(Region(store, metadata), Selection());
   const Origin origin(repeated(fill.value().data(), target.region.count.rank()), target.region);
-  const Intent intent = {.job = {.job = identity_of("create"), .source = "nothing"},
-                         .resumable = false,
-                         .overwrite = spec.overwrite};
-  const auto output = npy_output(location, target.region, origin.fill(), intent, call);
+  const auto sink = choose_sink(location, target.region, origin.fill(), Sink::Use::create, call);
+  sink->prepare({.job = {.job = identity_of("create"), .source = "nothing"},
+                 .resumable = false,
+                 .overwrite = spec.overwrite});
   std::optional<Transfer> transfer;
   if (fill != metadata.fill && !target.region.all().empty()) {
-    transfer.emplace(origin, output->target(), ration);
+    transfer.emplace(origin, sink->target(target.region), ration);
   }
-  output->begin(ration.sync());
-  if (transfer) transfer->run("writing", output->journal());
-  output->complete(std::nullopt);
+  sink->begin(ration.sync());
+  if (transfer) transfer->run("writing", sink->journal());
+  sink->complete({});
 }
 
 }  // namespace
@@ -171,7 +167,7 @@ Stats Array::write(const Selection& selection, const View& values, const RunOpti
   Ration ration(call, "write", folder_of(*state_));
   const Selected target(state_->region(), selection);
   const Origin origin(values_of(values, target), target.region);
-  if (!target.region.all().empty()) write_values(origin, target.region, ration);
+  if (!target.region.all().empty()) write_values(*state_, origin, target.region, ration);
   return ration.stats();
 }
 
@@ -189,7 +185,7 @@ Stats Array::write(const Selection& selection, const Array& values, const RunOpt
     const bool list = from.objects(from.all()).volume() >= kWorthListingASource;
     from.require_current(call);
     const Origin origin(from, list ? survey(from, false, ration.limit(), call) : Survey(), call);
-    write_values(origin, target.region, ration);
+    write_values(*state_, origin, target.region, ration);
     from.require_current(call);
   }
   return ration.stats();

@@ -6,7 +6,7 @@
 #include "format/node.h"
 #include "format/npy/npy.h"
 #include "format/open_file.h"
-#include "ops/npy_output.h"
+#include "ops/npy_sink.h"
 
 namespace headrace {
 namespace {

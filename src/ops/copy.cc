@@ -1,3 +1,4 @@
+// The public calls that copy. They settle where the copy goes, and leave the rest to the driver.
 #include "headrace/copy.h"
 
 #include "base/reservation.h"
@@ -5,9 +6,9 @@
 #include "format/node.h"
 #include "headrace/detail/parts.h"
 #include "ops/array_state.h"
-#include "ops/copy_job.h"
-#include "ops/dataset/dataset_copy.h"
+#include "ops/dataset/driver.h"
 #include "ops/group/ancestry.h"
+#include "ops/job_start.h"
 #include "ops/overlap.h"
 #include "store/open_store.h"
 
@@ -25,62 +26,82 @@ void refuse_layout(const Layout& layout) {
        "them out");
 }
 
-// Where a copy goes, and the options with their format settled.
-class Arrival {
+// Where a copy goes, and its options with the format settled. Making one changes nothing. It
+// borrows the source, the location and the call.
+class ResolvedTarget {
  public:
-  Arrival(const CopySource& source, const Location& location, CopyOptions given, Call& call)
-      : options(std::move(given)),
-        makes_many(std::holds_alternative<Group>(source) || options.pyramid || options.part) {
-    if (!options.at) {
-      refuse_inside_file(location, call);
-      node.store = open_store(location);
-      options.layout.format =
-          format_name(ancestry_.emplace(location, call).choose_format(options.layout));
+  ResolvedTarget(const CopySource& source, const Location& location, CopyOptions options,
+                 Call& call)
+      : source_(source), location_(location), options_(std::move(options)), call_(call) {
+    if (options_.at) {
+      open_existing_array();
       return;
     }
-    if (std::holds_alternative<Group>(source) || options.pyramid) {
-      fail(ErrorKind::invalid_argument, "a copy at an offset writes one array, not {}",
-           options.pyramid ? "a pyramid" : "a group");
-    }
-    refuse_layout(options.layout);
-    node = require_array(location, call);
-    require_writable_format(*node.store, *node.metadata);
+    refuse_inside_file(location, call);
+    node_.store = open_store(location);
+    options_.layout.format =
+        format_name(ancestry_.emplace(location, call).choose_format(options_.layout));
   }
 
+  const std::shared_ptr<Store>& store() const { return node_.store; }
+  const CopyOptions& options() const { return options_; }
+  Blueprint describe() const { return copying::describe(source_, node_, options_, call_); }
+
   // Keeps `overwrite` from destroying the source.
-  void protect(const CopySource& source, const Location& location, Call& call) const {
-    if (!options.overwrite || options.at) return;
-    if (const auto* array = std::get_if<Array>(&source))
-      require_no_alias(array->location(), location, call);
-    if (const auto* group = std::get_if<Group>(&source))
-      require_no_alias(group->location(), location, call);
+  void protect_source() const {
+    if (!options_.overwrite || options_.at) return;
+    if (const auto* array = std::get_if<Array>(&source_))
+      require_no_alias(array->location(), location_, call_);
+    if (const auto* group = std::get_if<Group>(&source_))
+      require_no_alias(group->location(), location_, call_);
   }
 
   // Makes what is new a member of the group above it, if there is one.
-  void settle(Call& call) const {
-    if (!ancestry_ || (options.part && find_node(*node.store, call) == NodeKind::none)) return;
-    ancestry_->adopt(choose_format(options.layout.format, ""), Ration(call, "copy").sync(), call);
+  void add_to_parent_group() const {
+    if (!ancestry_) return;
+    // Only the last part publishes anything.
+    if (options_.part && find_node(*node_.store, call_) == NodeKind::none) return;
+    ancestry_->adopt(choose_format(options_.layout.format, ""), Ration(call_, "copy").sync(),
+                     call_);
   }
 
-  CopyOptions options;
-  const bool makes_many;
-  Node node;
-
  private:
-  std::optional<Ancestry> ancestry_;
+  void open_existing_array() {
+    if (std::holds_alternative<Group>(source_) || options_.pyramid) {
+      fail(ErrorKind::invalid_argument, "a copy at an offset writes one array, not {}",
+           options_.pyramid ? "a pyramid" : "a group");
+    }
+    refuse_layout(options_.layout);
+    node_ = require_array(location_, call_);
+    require_writable_format(*node_.store, *node_.metadata);
+  }
+
+  const CopySource& source_;
+  const Location& location_;
+  CopyOptions options_;
+  Call& call_;
+  Node node_;                         // It has metadata only for a copy at an offset.
+  std::optional<Ancestry> ancestry_;  // Only for a copy to something new.
 };
 
-using Attempt = FunctionRef<void(const Arrival& arrival, Call& call)>;
+// Whether the unfinished copy here was begun by a release that wrote no checksums.
+bool began_without_checksums(const Location& destination, Call& call) {
+  const auto journal = read_journal(*open_store(destination), JournalName::for_new_array(), call);
+  return journal && journal->version == 1;
+}
 
-void run_copy_call(const CopySource& source, const Location& destination, CopyOptions options,
-                   const RunOptions& run, Attempt attempt) {
+// Runs `attempt` as one call, perhaps several times: until it has reserved its memory, and once
+// more if the copy that it must resume has another layout only because it is older.
+void with_target(const CopySource& source, const Location& destination, CopyOptions options,
+                 const RunOptions& run,
+                 FunctionRef<void(const ResolvedTarget& target, Call& call)> attempt) {
   Call call(run);
-  const auto once = [&] { attempt(Arrival(source, destination, options, call), call); };
+  const auto once = [&] { attempt(ResolvedTarget(source, destination, options, call), call); };
   try {
     Reservation::run(call, once);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::unfinished || options.at || !options.layout.checksum ||
-        !began_without_checksums(*open_store(destination), call)) {
+        !began_without_checksums(destination, call)) {
       throw;
     }
     options.layout.checksum = false;
@@ -93,13 +114,10 @@ void run_copy_call(const CopySource& source, const Location& destination, CopyOp
 Stats copy(const CopySource& source, const Location& destination, const CopyOptions& options,
            const RunOptions& run) {
   Stats stats;
-  run_copy_call(source, destination, options, run, [&](const Arrival& arrival, Call& call) {
-    const CopyOptions& settled = arrival.options;
-    arrival.protect(source, destination, call);
-    stats = arrival.makes_many ? copy_dataset(blueprint_for(source, arrival.node, settled, call),
-                                              destination, settled, call, {}, arrival.node.store)
-                               : CopyJob(source, destination, arrival.node, settled, call).run();
-    arrival.settle(call);
+  with_target(source, destination, options, run, [&](const ResolvedTarget& target, Call& call) {
+    target.protect_source();
+    stats = copying::run(target.describe(), destination, target.store(), target.options(), call);
+    target.add_to_parent_group();
   });
   return stats;
 }
@@ -107,11 +125,8 @@ Stats copy(const CopySource& source, const Location& destination, const CopyOpti
 Plan plan(const CopySource& source, const Location& destination, const CopyOptions& options,
           const RunOptions& run) {
   Plan made;
-  run_copy_call(source, destination, options, run, [&](const Arrival& arrival, Call& call) {
-    const CopyOptions& settled = arrival.options;
-    made = arrival.makes_many ? plan_dataset(blueprint_for(source, arrival.node, settled, call),
-                                             destination, settled, call)
-                              : CopyJob(source, destination, arrival.node, settled, call).plan();
+  with_target(source, destination, options, run, [&](const ResolvedTarget& target, Call& call) {
+    made = copying::plan(target.describe(), destination, target.store(), target.options(), call);
   });
   return made;
 }
@@ -119,10 +134,10 @@ Plan plan(const CopySource& source, const Location& destination, const CopyOptio
 Parts prepare_parts(const CopySource& source, const Location& destination,
                     const CopyOptions& options, const RunOptions& run) {
   Parts parts;
-  run_copy_call(source, destination, options, run, [&](const Arrival& arrival, Call& call) {
-    arrival.protect(source, destination, call);
-    parts = prepare_dataset(blueprint_for(source, arrival.node, arrival.options, call), destination,
-                            arrival.options, call);
+  with_target(source, destination, options, run, [&](const ResolvedTarget& target, Call& call) {
+    target.protect_source();
+    parts = copying::prepare_parts(target.describe(), destination, target.store(), target.options(),
+                                   call);
   });
   return parts;
 }

@@ -14,19 +14,6 @@ constexpr auto kClaimInterval = std::chrono::milliseconds(200);
 
 }  // namespace
 
-void note_resuming(std::int64_t finished, std::int64_t objects, Call& call) {
-  if (finished == 0) return;
-  call.counters().objects_skipped += static_cast<std::uint64_t>(finished);
-  call.log(LogLevel::info,
-           fmt::format("resuming: {} of {} objects are finished", finished, objects));
-}
-
-bool began_without_checksums(Store& store, Call& call) {
-  return read_journal(store, JournalName::for_new_array(), call)
-             .value_or(JournalRecord())
-             .version == 1;
-}
-
 Destination::Destination(Store& store, const Intent& intent, bool sync, Call& call)
     : store_(store),
       name_(intent.journal_name()),

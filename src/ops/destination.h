@@ -43,10 +43,4 @@ class Destination {
   bool completing_ = false;
 };
 
-// Counts what earlier runs of a job finished, and says so.
-void note_resuming(std::int64_t finished, std::int64_t objects, Call& call);
-
-// Whether the unfinished copy here was begun by a release that wrote no checksums.
-bool began_without_checksums(Store& store, Call& call);
-
 }  // namespace headrace

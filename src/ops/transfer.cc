@@ -78,13 +78,10 @@ Transfer::Transfer(const Origin& origin, Target target, Ration& ration, std::uin
   schedule_ = ration.plan(job_);
 }
 
-void Transfer::require_safe() const {
-  if (!target_.fresh && target_.region.cuts_objects())
-    require_safe_merges(*target_.region.store, ration_.call());
-}
-
 void Transfer::run(std::string_view activity, Journal* journal) {
-  require_safe();
+  if (!target_.fresh && target_.region.cuts_objects()) {
+    require_safe_merges(*target_.region.store, ration_.call());
+  }
   target_.journal = journal;
   ration_.call().timing().note_codec(target_.region.metadata->codecs.label_without_checksum());
   Executor executor(job_, schedule_, ration_, activity);

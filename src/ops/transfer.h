@@ -49,8 +49,7 @@ class Transfer {
   Transfer(const Origin& origin, Target target, Ration& ration, std::uint64_t held = 0);
 
   const Schedule& schedule() const { return schedule_; }
-  // Throws if the store could lose another writer's work to this one. run() begins with that.
-  void require_safe() const;
+  // Throws ErrorKind::unsupported, before it writes, if the store could lose another writer's work.
   void run(std::string_view activity, Journal* journal = nullptr);
 
  private:

@@ -7,8 +7,8 @@
 #include "format/node.h"
 #include "kernel/halve.h"
 #include "ops/array_state.h"
-#include "ops/dataset/dataset_copy.h"
-#include "ops/dataset/lots.h"
+#include "ops/dataset/driver.h"
+#include "ops/dataset/tasks.h"
 #include "store/prefix_store.h"
 #include "support/arrays.h"
 #include "support/throws.h"
@@ -47,7 +47,7 @@ struct Wanted {
   Stats copy(const std::shared_ptr<Store>& store, const CopyOptions& options,
              const RunOptions& run) const {
     Call call(run);
-    const Stats stats = copy_dataset(blueprint, "memory://unused", options, call, {}, store);
+    const Stats stats = copying::run(blueprint, "memory://unused", store, options, call);
     EXPECT_FALSE(call.stopped()) << "its caller has more to do";
     return stats;
   }
@@ -305,8 +305,8 @@ TEST(Dataset, SharesCoverEveryValueOnceAndAreEven) {
   std::vector<std::int64_t> chunks;
   for (std::int64_t index = 0; index < 97; ++index) {
     std::int64_t volume = 0;
-    for (const Lot& lot : share_of(wanted.blueprint, {index, 97}, {}).lots)
-      volume += lot.box.volume();
+    for (const copying::Task& task : copying::source_tasks(wanted.blueprint, {index, 97}, {}).tasks)
+      volume += task.box.volume();
     chunks.push_back(volume / 630);
   }
   EXPECT_EQ(std::accumulate(chunks.begin(), chunks.end(), std::int64_t{0}), 100 * 111 * 37);

@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+from collections import Counter
 from email.utils import formatdate
 from pathlib import Path
 
@@ -169,6 +170,15 @@ def test_a_copy_from_the_web_resumes_while_its_source_is_the_same(web, job):
     interrupt_copy(web, source, **options)
     assert hr.copy(source, "b", **options).objects_skipped > 0
     assert_everyone_reads(result, OLD)
+
+
+def test_a_resume_asks_for_the_versions_of_chunks_once_before_and_once_after(web, job):
+    source, options, _ = job
+    interrupt_copy(web, source, **options)
+    web.log.clear()
+    assert hr.copy(source, "b", **options).objects_skipped > 0
+    asked = Counter(request.path for request in web.requests("/c/") if request.reply_size <= 1)
+    assert max(asked.values()) == 2
 
 
 def test_it_does_not_once_a_chunk_has_changed(web, job):

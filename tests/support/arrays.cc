@@ -8,7 +8,7 @@
 #include "format/new_array.h"
 #include "format/node.h"
 #include "ops/array_state.h"
-#include "ops/copy_job.h"
+#include "ops/dataset/driver.h"
 
 namespace headrace {
 namespace {
@@ -78,13 +78,17 @@ Array store_in(const std::shared_ptr<Store>& store, const Dense& values, const L
 Stats copy_to(Store& store, const CopySource& source, const CopyOptions& options,
               const RunOptions& run) {
   Call call(run);
-  return CopyJob(source, "memory://unused", node_in(store, options, call), options, call).run();
+  const Node node = node_in(store, options, call);
+  return copying::run(copying::describe(source, node, options, call), "memory://unused", node.store,
+                      options, call);
 }
 
 Plan plan_to(Store& store, const CopySource& source, const CopyOptions& options,
              const RunOptions& run) {
   Call call(run);
-  return CopyJob(source, "memory://unused", node_in(store, options, call), options, call).plan();
+  const Node node = node_in(store, options, call);
+  return copying::plan(copying::describe(source, node, options, call), "memory://unused",
+                       node.store, options, call);
 }
 
 Dense read_all(const Array& array, const Selection& selection) {

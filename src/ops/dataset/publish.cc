@@ -3,9 +3,10 @@
 #include "base/at_once.h"
 #include "format/node.h"
 
-namespace headrace {
+namespace headrace::copying {
 namespace {
 
+// With keys that count from the destination's root.
 std::vector<NewDocument> documents_of(const NewArray& array, const Metadata& metadata) {
   std::vector<NewDocument> documents = metadata_documents(metadata);
   for (NewDocument& document : documents) {
@@ -14,35 +15,39 @@ std::vector<NewDocument> documents_of(const NewArray& array, const Metadata& met
   return documents;
 }
 
+std::vector<NewDocument> amended_documents(const Blueprint& blueprint, const NewArray& array) {
+  if (!blueprint.amend) return documents_of(array, *array.metadata);
+  Metadata metadata = *array.metadata;
+  blueprint.amend(array, metadata);
+  return documents_of(array, metadata);
+}
+
 }  // namespace
 
-void publish(const Site& site, Journal& journal, const Amend& amend) {
-  const Blueprint& blueprint = site.blueprint;
-  Ration& ration = site.ration;
-  Call& call = ration.call();
+void publish(Context& context, Journal& journal) {
+  const Blueprint& blueprint = context.blueprint();
+  const Ration& ration = context.ration();
+  Call& call = context.call();
   const DraftOptions options = {
       .staging = journal.staging(), .durable = ration.sync(), .uncontended = true};
-  Committer committer(site.store, ration.sync(), ration.backlog(), nullptr, call);
+  // A copy that is one task has set no backlog aside, and its documents come one at a time.
+  Committer committer(context.store(), ration.sync(), std::max(ration.backlog(), 1), nullptr, call);
   const auto add = [&](const NewDocument& document) {
-    std::unique_ptr<Draft> draft = site.store.draft(document.key, options, call);
+    std::unique_ptr<Draft> draft = context.store().draft(document.key, options, call);
     draft->write(0, as_bytes(document.text));
     draft->seal();
     committer.add({.key = document.key, .draft = std::move(draft), .counts = false});
   };
-  const auto stage = [&](std::size_t count, FunctionRef<void(std::size_t)> task) {
+  const auto stage = [&](std::size_t count, FunctionRef<void(std::size_t)> step) {
     if (count == 0) return;
-    for_each_at_once(count, ration.width(), call, task);
+    for_each_at_once(count, ration.width(), call, step);
     committer.finish();
   };
 
   journal.check_owner(call);
-  // An array's other documents come before the one that makes it appear.
   std::vector<std::optional<NewDocument>> deferred(blueprint.arrays.size());
-  stage(deferred.size(), [&](std::size_t index) {
-    const NewArray& array = blueprint.arrays[index];
-    Metadata metadata = *array.metadata;
-    if (amend) amend(array, metadata);
-    std::vector<NewDocument> documents = documents_of(array, metadata);
+  stage(blueprint.arrays.size(), [&](std::size_t index) {
+    std::vector<NewDocument> documents = amended_documents(blueprint, blueprint.arrays[index]);
     if (documents.size() > 1) {
       deferred[index] = std::move(documents.back());
       documents.pop_back();
@@ -57,16 +62,19 @@ void publish(const Site& site, Journal& journal, const Amend& amend) {
   }
 }
 
-bool is_published(const Site& site, const std::vector<Lot>& lots) {
-  const auto is_there = [&](const NewDocument& document) {
-    return read_document(site.store, document.key, site.ration.call()).text == document.text;
+bool is_published(const Context& context, const std::vector<Task>& tasks) {
+  const Blueprint& blueprint = context.blueprint();
+  const auto is_stored = [&](const NewDocument& document) {
+    return read_document(context.store(), document.key, context.call()).text == document.text;
   };
-  const auto has = [&](std::size_t index) {
-    const NewArray& array = site.blueprint.arrays[index];
-    return std::ranges::all_of(documents_of(array, *array.metadata), is_there);
+  const auto has_array = [&](std::size_t index) {
+    const NewArray& array = blueprint.arrays[index];
+    return std::ranges::all_of(documents_of(array, *array.metadata), is_stored);
   };
-  return std::ranges::all_of(site.blueprint.last_documents, is_there) &&
-         (site.blueprint.arrays.empty() || has(0)) && std::ranges::all_of(lots, has, &Lot::array);
+  // The first array counts too, since a part may have no task at all.
+  return std::ranges::all_of(blueprint.last_documents, is_stored) &&
+         (blueprint.arrays.empty() || has_array(0)) &&
+         std::ranges::all_of(tasks, has_array, &Task::array);
 }
 
-}  // namespace headrace
+}  // namespace headrace::copying

@@ -1,15 +1,23 @@
 #pragma once
 
-#include "ops/dataset/dataset_copy.h"
-#include "ops/dataset/lot_copy.h"
+#include <vector>
 
-namespace headrace {
+#include "ops/dataset/context.h"
 
-// Writes all of the blueprint's metadata, in an order in which nothing can be opened before all
-// that it holds. `journal` is the running job's.
-void publish(const Site& site, Journal& journal, const Amend& amend = {});
+namespace headrace::copying {
 
-// Whether the destination has these arrays of the blueprint, with the same metadata.
-bool is_published(const Site& site, const std::vector<Lot>& lots);
+// Writes all of the blueprint's metadata, once all values are committed. `journal` is the running
+// job's. Each of these stages is committed, and with sync on durable, before the next begins:
+//
+//   1. each array's documents, but for the last of several;
+//   2. those last ones, which make their arrays appear;
+//   3. Blueprint::documents;
+//   4. Blueprint::last_documents, one at a time.
+//
+// So wherever it is stopped, nothing can be opened before all that it holds.
+void publish(Context& context, Journal& journal);
 
-}  // namespace headrace
+// Whether the destination has the arrays of these tasks, with the blueprint's metadata.
+bool is_published(const Context& context, const std::vector<Task>& tasks);
+
+}  // namespace headrace::copying

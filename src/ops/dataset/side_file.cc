@@ -2,18 +2,26 @@
 
 #include "base/buffer.h"
 
-namespace headrace {
+namespace headrace::copying {
+namespace {
 
-std::size_t side_file_buffer(const Site& site, const SideFile& file) {
-  const std::size_t most = site.blueprint.source_store->remote() ? 4 * kMiB : 256 * kKiB;
+// Large enough that a request's latency matters little, and that a local read stays in the cache.
+constexpr std::size_t kRemoteSideFileBuffer = 4 * kMiB;
+constexpr std::size_t kLocalSideFileBuffer = 256 * kKiB;
+
+}  // namespace
+
+std::size_t side_file_buffer(const Blueprint& blueprint, const SideFile& file) {
+  const std::size_t most =
+      blueprint.source_store->remote() ? kRemoteSideFileBuffer : kLocalSideFileBuffer;
   return Buffer::footprint(std::clamp<std::uint64_t>(file.size, 1, most));
 }
 
-void copy_side_file(const Site& site, const SideFile& file, const LotCopy::Ledger& ledger) {
-  Ration& ration = site.ration;
+void copy_side_file(Context& context, const SideFile& file, const CommitRoute& route) {
+  Ration& ration = context.ration();
   Call& call = ration.call();
-  Store& source = *site.blueprint.source_store;
-  const std::size_t size = side_file_buffer(site, file);
+  Store& source = *context.blueprint().source_store;
+  const std::size_t size = side_file_buffer(context.blueprint(), file);
   Allowance allowance(ration.budget(), ration.limit() - ration.baseline(), size, call);
   const Buffer buffer(size, allowance);
   const std::unique_ptr<Object> object = source.open(file.key, {.head = buffer.bytes()}, call);
@@ -23,8 +31,8 @@ void copy_side_file(const Site& site, const SideFile& file, const LotCopy::Ledge
          source.name(file.key));
   }
   const DraftOptions options = {
-      .staging = ledger.journal->staging(), .durable = ration.sync(), .uncontended = true};
-  std::unique_ptr<Draft> draft = site.store.draft(file.key, options, call);
+      .staging = route.journal->staging(), .durable = ration.sync(), .uncontended = true};
+  std::unique_ptr<Draft> draft = context.store().draft(file.key, options, call);
   for (std::uint64_t done = 0; done < file.size; done += size) {
     const MutableBytes part = buffer.bytes().first(std::min<std::uint64_t>(size, file.size - done));
     if (done > 0) object->read(done, part, call);
@@ -33,10 +41,10 @@ void copy_side_file(const Site& site, const SideFile& file, const LotCopy::Ledge
     ration.attend();
   }
   draft->seal();
-  ledger.committer->add({.ordinal = ledger.first_ordinal,
-                         .key = file.key,
-                         .draft = std::move(draft),
-                         .size = file.size});
+  route.committer->add({.ordinal = route.first_ordinal,
+                        .key = file.key,
+                        .draft = std::move(draft),
+                        .size = file.size});
 }
 
-}  // namespace headrace
+}  // namespace headrace::copying

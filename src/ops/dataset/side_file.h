@@ -1,13 +1,14 @@
+// Copying a file of a dataset that is neither an array nor metadata, such as OME-XML.
 #pragma once
 
-#include "engine/committer.h"
-#include "ops/dataset/lot_copy.h"
+#include "ops/dataset/bound_task.h"
 
-namespace headrace {
+namespace headrace::copying {
 
-// The buffer through which one is copied.
-std::size_t side_file_buffer(const Site& site, const SideFile& file);
+// The size of the buffer through which it is copied.
+std::size_t side_file_buffer(const Blueprint& blueprint, const SideFile& file);
 
-void copy_side_file(const Site& site, const SideFile& file, const LotCopy::Ledger& ledger);
+// The route must have a journal and a committer.
+void copy_side_file(Context& context, const SideFile& file, const CommitRoute& route);
 
-}  // namespace headrace
+}  // namespace headrace::copying

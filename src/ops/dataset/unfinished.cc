@@ -10,18 +10,24 @@
 #include "format/zarr2.h"
 #include "format/zarr3.h"
 #include "ops/array_state.h"
-#include "ops/dataset/consignment.h"
+#include "ops/dataset/driver.h"
+#include "ops/dataset/identity.h"
+#include "ops/dataset/job.h"
 #include "ops/dataset/publish.h"
-#include "ops/dataset/yard.h"
 #include "ops/group/ancestry.h"
 #include "store/open_store.h"
 
 namespace headrace {
 
 struct Unfinished::State {
+  // The caller's processes write the values, as parts would.
+  copying::Context make_context(Call& call) const {
+    return {blueprint, destination, open_store(destination), options, copying::Writers::many, call};
+  }
+
   // The same for any model with this layout, so that a failed attempt is simply replaced.
-  Intent intent() const {
-    Intent made = dataset_intent(blueprint, *open_store(destination), options);
+  Intent intent(copying::Context& context) const {
+    Intent made = copying::intent_of(context);
     made.job.job = identity_of("unfinished");
     made.job.source = "values that a program computes";
     made.job.objects = std::ssize(blueprint.files);
@@ -53,14 +59,15 @@ Unfinished::Unfinished(const ArrayOrGroup& model, const Location& destination,
   state_->options.layout.format =
       format_name(Ancestry(destination, call).choose_format(options.layout));
   const auto source = std::visit([](const auto& node) { return CopySource(node); }, model);
-  state_->blueprint = blueprint_for(source, {open_store(destination)}, state_->options, call);
-  const Yard yard(state_->blueprint, destination, options, call);
-  Store& store = yard.site().store;
+  state_->blueprint = copying::describe(source, {open_store(destination)}, state_->options, call);
+  copying::Context context = state_->make_context(call);
+  Store& store = context.store();
   const JournalName name = JournalName::for_new_array();
-  examine(store, state_->intent(), call);
-  yard.make_surroundings();
+  const Intent intent = state_->intent(context);
+  require_may_start(store, intent, call);
+  context.mark_n5_container();
   // Synced, so that finish() has no cause to distrust the journal and start again.
-  Destination(store, state_->intent(), true, call).journal().save(call);
+  Destination(store, intent, true, call).journal().save(call);
   state_->claim = store.claim(name.staging, call);
   state_->owner = read_journal(store, name, call).value_or(JournalRecord()).owner;
 }
@@ -89,27 +96,29 @@ Stats Unfinished::finish(const RunOptions& run) {
 }
 
 Stats Unfinished::State::finish(Call& call) {
-  Yard yard(blueprint, destination, options, call);
-  const Site& site = yard.site();
-  const auto found = read_journal(site.store, JournalName::for_new_array(), call);
+  copying::Context context = make_context(call);
+  Store& store = context.store();
+  Ration& ration = context.ration();
+  const auto found = read_journal(store, JournalName::for_new_array(), call);
   if (!found || found->owner != owner) {
     fail(ErrorKind::changed, "{}: has been finished, removed or taken over meanwhile",
-         site.store.name());
+         store.name());
   }
-  Share share = {later_levels(site.blueprint, 0), share_of(site.blueprint, {}, {}).files};
-  yard.expect(share);
-  Consignment rest(site, std::move(share));
-  site.ration.admit();
-  Intent resumed = intent();
+  // The caller has written the first level of each pyramid, and none of the side files.
+  copying::TaskList list = {copying::pyramid_tasks(blueprint, 0),
+                            copying::source_tasks(blueprint, Part(), std::nullopt).files};
+  context.reserve(list);
+  copying::Job rest(context, std::move(list));
+  ration.admit();
+  Intent resumed = intent(context);
   resumed.resumable = true;
   claim.reset();
-  Destination taken(site.store, resumed, site.ration.sync(), call);
-  if (rest.intent().job.objects > 0) rest.write(taken.journal());
-  publish(site, taken.journal());
+  Destination taken(store, resumed, ration.sync(), call);
+  if (rest.intent().job.objects > 0) rest.write(&taken.journal());
+  copying::publish(context, taken.journal());
   taken.complete(nullptr);
-  Ancestry(destination, call)
-      .adopt(choose_format(options.layout.format, ""), site.ration.sync(), call);
-  return site.ration.stats();
+  Ancestry(destination, call).adopt(choose_format(options.layout.format, ""), ration.sync(), call);
+  return ration.stats();
 }
 
 void erase_staged(const Location& location, const RunOptions& run) {

@@ -1,4 +1,4 @@
-// What a copy of many arrays is to make. Designing it writes nothing.
+// What a copy is to make. Designing it writes nothing.
 #pragma once
 
 #include <cstdint>
@@ -29,6 +29,9 @@ struct NewArray {
 };
 
 struct Blueprint {
+  // Whether the destination is itself the one array, and not a group.
+  bool is_single_array() const { return arrays.size() == 1 && arrays.front().path.empty(); }
+
   std::string source;  // For people.
   // Null for values in memory. Side files are read from it, and keep their keys.
   std::shared_ptr<Store> source_store;
@@ -38,6 +41,8 @@ struct Blueprint {
   std::vector<NewDocument> documents;
   // Then these, one after another: the root's, which make the result appear.
   std::vector<NewDocument> last_documents;
+  // May change an array's attributes, on any thread, once its values are in place.
+  std::function<void(const NewArray& array, Metadata& metadata)> amend = {};
   // What all this holds.
   std::uint64_t memory = 0;
 };

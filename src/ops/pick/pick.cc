@@ -157,7 +157,8 @@ Stats write_picked(const Array& array, const Picks& picks, const View& values,
                   .offset = offset},
                  ration);
   };
-  if (state.metadata.format == Format::npy) {
+  // An array inside a file has no objects to merge the points into.
+  if (state.metadata.locator) {
     write_each_point(array, picks, values, *strides, call);
   } else {
     in_batches(picks, *strides, longest_list(picks, ration), 0, write);

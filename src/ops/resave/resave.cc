@@ -4,7 +4,7 @@
 
 #include "base/reservation.h"
 #include "engine/ration.h"
-#include "ops/dataset/dataset_copy.h"
+#include "ops/dataset/driver.h"
 #include "ops/overlap.h"
 #include "ops/resave/conversion.h"
 #include "ops/resave/crate.h"
@@ -57,12 +57,13 @@ Stats resave(const Location& source, const Location& destination, const ResaveOp
   const RunRecord record(source, destination, call);
   Stats stats;
   Reservation::run(call, [&] {
-    const Conversion conversion = design_resave(source, destination, options, call);
+    Conversion conversion = design_resave(source, destination, options, call);
     if (options.overwrite) require_no_alias(source, destination, call);
-    const auto amend = [&](const NewArray& array, Metadata& metadata) {
+    conversion.blueprint.amend = [&](const NewArray& array, Metadata& metadata) {
       if (conversion.levels.contains(array.path)) record.add_to(array, metadata);
     };
-    stats = copy_dataset(conversion.blueprint, destination, copy_options_of(options), call, amend);
+    stats = copying::run(conversion.blueprint, destination, open_store(destination),
+                         copy_options_of(options), call);
   });
   return stats;
 }
@@ -72,8 +73,8 @@ Plan plan_resave(const Location& source, const Location& destination, const Resa
   Call call(run);
   Plan plan;
   Reservation::run(call, [&] {
-    plan = plan_dataset(design_resave(source, destination, options, call).blueprint, destination,
-                        copy_options_of(options), call);
+    plan = copying::plan(design_resave(source, destination, options, call).blueprint, destination,
+                         open_store(destination), copy_options_of(options), call);
   });
   return plan;
 }

@@ -1,4 +1,4 @@
-#include "ops/dataset/meeting.h"
+#include "ops/dataset/part_coordinator.h"
 
 #include <mutex>
 #include <set>
@@ -6,68 +6,73 @@
 #include "base/at_once.h"
 #include "base/strings.h"
 #include "format/document.h"
+#include "ops/dataset/identity.h"
 #include "store/back_off.h"
 
-namespace headrace {
+namespace headrace::copying {
 namespace {
 
-constexpr const char* kMarks = ".headrace-create-ended";
+constexpr const char* kMarksFolder = ".headrace-create-ended";
 
-std::string mark_key(std::int64_t part) { return fmt::format("{}/{}", kMarks, part); }
+std::string mark_key(std::int64_t part) { return fmt::format("{}/{}", kMarksFolder, part); }
 
 }  // namespace
 
-Meeting::Meeting(Store& store, Intent whole, std::int64_t parts, bool sync, Call& call)
-    : store_(store), intent_(std::move(whole)), parts_(parts), sync_(sync), call_(call) {
+PartCoordinator::PartCoordinator(Context& context, std::int64_t parts)
+    : store_(context.store()),
+      ration_(context.ration()),
+      call_(context.call()),
+      parts_(parts),
+      intent_(intent_of(context)) {
   intent_.job.job = identity_of(fmt::format("{} in {} parts", intent_.job.job, parts));
   intent_.job.source = fmt::format("{} in {} parts", intent_.job.source, parts);
   intent_.resumable = true;
 }
 
-JournalName Meeting::journal_of(Part part) {
+JournalName PartCoordinator::journal_of(Part part) {
   return {fmt::format("{}-{}-of-{}", JournalName::for_new_array().staging, part.index, part.count)};
 }
 
-JournalName Meeting::last_journal() {
+JournalName PartCoordinator::last_journal() {
   return {fmt::format("{}-last", JournalName::for_new_array().staging)};
 }
 
-bool Meeting::under_way() const {
+bool PartCoordinator::is_running() const {
   const auto found = read_journal(store_, JournalName::for_new_array(), call_);
   return found && found->job == intent_.job.job && !found->clearing &&
          found->target_version == intent_.job.target_version;
 }
 
-void Meeting::check() const {
+void PartCoordinator::require_may_join() const {
   try {
-    if (under_way() || !examine(store_, intent_, call_).record.clearing) return;
+    if (is_running() || !examine(store_, intent_, call_).record.clearing) return;
   } catch (const Error&) {
     // What was in the way may be the work of a part that has begun just now.
-    if (under_way()) return;
+    if (is_running()) return;
     throw;
   }
   fail(ErrorKind::unfinished, "{}: is being overwritten. Let that end, or remove it.",
        store_.name());
 }
 
-void Meeting::join() const {
+void PartCoordinator::join() const {
   const JournalName name = JournalName::for_new_array();
   retry_on_conflict(store_, name.key(), call_, [&] {
-    if (under_way()) return true;
-    check();
+    if (is_running()) return true;
+    require_may_join();
     return write_document(store_, name.key(), to_text(intent_.job), Expect::same_as(nullptr),
-                          {.staging = name.staging, .durable = sync_}, call_);
+                          {.staging = name.staging, .durable = ration_.sync()}, call_);
   });
 }
 
-void Meeting::prepare() const {
-  if (under_way()) return;
+void PartCoordinator::prepare() const {
+  if (is_running()) return;
   // The journal must hold after a reboot, since it says nothing of unsynced objects.
   Destination destination(store_, intent_, true, call_);
   destination.journal().save(call_);
 }
 
-std::optional<JournalRecord> Meeting::ended(std::int64_t part) const {
+std::optional<JournalRecord> PartCoordinator::read_mark(std::int64_t part) const {
   const Document document = read_unless_removed(store_, mark_key(part), call_);
   if (!document) return std::nullopt;
   JournalRecord mark = parse_journal(document.text, store_.name(mark_key(part)));
@@ -75,15 +80,15 @@ std::optional<JournalRecord> Meeting::ended(std::int64_t part) const {
   return mark.job.empty() ? std::nullopt : std::optional(std::move(mark));
 }
 
-void Meeting::mark_ended(std::int64_t part, const JournalRecord& mark) const {
+void PartCoordinator::write_mark(std::int64_t part, const JournalRecord& mark) const {
   const std::string staging = journal_of({part, parts_}).staging;
   // If that fails, another run of this part is writing the same.
   static_cast<void>(write_document(store_, mark_key(part), to_text(mark), Expect::anything(),
-                                   {.staging = staging, .durable = sync_}, call_));
+                                   {.staging = staging, .durable = ration_.sync()}, call_));
 }
 
-bool Meeting::all_ended() const {
-  const std::string prefix = std::string(kMarks) + '/';
+bool PartCoordinator::all_ended() const {
+  const std::string prefix = std::string(kMarksFolder) + '/';
   std::int64_t count = 0;
   const auto note = [&](const Entry& entry) {
     if (parse_integer(entry.key.substr(prefix.size()))) ++count;
@@ -92,15 +97,15 @@ bool Meeting::all_ended() const {
   const bool listed = store_.list({.prefix = prefix}, note, call_);
   if (listed && store_.traits().lists_consistently) return count >= parts_;
   count = 0;
-  while (count < parts_ && ended(parts_ - 1 - count)) ++count;
+  while (count < parts_ && read_mark(parts_ - 1 - count)) ++count;
   return count == parts_;
 }
 
-std::optional<JournalRecord> Meeting::sum_of_marks(std::size_t at_once) const {
+std::optional<JournalRecord> PartCoordinator::sum_of_marks() const {
   std::mutex mutex;  // Guards `sum`.
   std::optional<JournalRecord> sum = JournalRecord{.source_digest = 0};
-  for_each_at_once(static_cast<std::size_t>(parts_), at_once, call_, [&](std::size_t part) {
-    const auto mark = ended(static_cast<std::int64_t>(part));
+  for_each_at_once(static_cast<std::size_t>(parts_), ration_.width(), call_, [&](std::size_t part) {
+    const auto mark = read_mark(static_cast<std::int64_t>(part));
     const std::scoped_lock lock(mutex);
     if (!mark || !sum) return sum.reset();
     sum->stored += mark->stored;
@@ -110,22 +115,22 @@ std::optional<JournalRecord> Meeting::sum_of_marks(std::size_t at_once) const {
   return sum;
 }
 
-void Meeting::erase_marks() const {
-  store_.erase_folder(kMarks, [](std::string_view /*key*/) { return true; }, call_);
+void PartCoordinator::erase_marks() const {
+  store_.erase_folder(kMarksFolder, [](std::string_view /*key*/) { return true; }, call_);
   if (!store_.traits().lists_consistently) {
     for (std::int64_t part = 0; part < parts_; ++part)
       remove_document(store_, mark_key(part), call_);
   }
-  const std::string key = kMarks;
-  if (sync_ && !store_.sync_all()) store_.sync_keys({&key, 1});
+  const std::string key = kMarksFolder;
+  if (ration_.sync() && !store_.sync_all()) store_.sync_keys({&key, 1});
 }
 
 // A part that is killed just after its mark leaves its journal, and need never run again.
-void Meeting::erase_journals(std::size_t at_once) const {
+void PartCoordinator::erase_part_journals() const {
   const std::string prefix = JournalName::for_new_array().staging + '-';
   std::set<std::string> found;
   const auto note = [&](const Entry& entry) {
-    if (entry.key != kMarks) found.emplace(entry.key.substr(0, entry.key.find('.', 1)));
+    if (entry.key != kMarksFolder) found.emplace(entry.key.substr(0, entry.key.find('.', 1)));
     return true;
   };
   if (!store_.list({.prefix = prefix, .recursive = false}, note, call_)) {
@@ -135,7 +140,7 @@ void Meeting::erase_journals(std::size_t at_once) const {
     }
   }
   const std::vector<std::string> names(found.begin(), found.end());
-  for_each_at_once(names.size(), at_once, call_, [&](std::size_t index) {
+  for_each_at_once(names.size(), ration_.width(), call_, [&](std::size_t index) {
     const JournalName name = {names[index]};
     // A run that still holds it tidies up by itself.
     if (const auto claim = store_.claim(name.staging, call_)) {
@@ -145,16 +150,16 @@ void Meeting::erase_journals(std::size_t at_once) const {
   });
 }
 
-void Meeting::dissolve(std::size_t at_once) const {
+void PartCoordinator::clean_up() const {
   const JournalName name = JournalName::for_new_array();
   const std::string key = name.key();
-  // The journal goes first, or a part could take the lack of its mark for work to do.
-  if (under_way()) remove_document(store_, key, call_);
-  if (sync_) store_.sync_keys({&key, 1});
+  if (is_running()) remove_document(store_, key, call_);
+  if (ration_.sync()) store_.sync_keys({&key, 1});
+  // Another job has begun here, and the rest may be its own.
   if (read_journal(store_, name, call_)) return;
   store_.erase_folder(name.staging, [](std::string_view /*key*/) { return true; }, call_);
-  erase_journals(at_once);
+  erase_part_journals();
   erase_marks();
 }
 
-}  // namespace headrace
+}  // namespace headrace::copying

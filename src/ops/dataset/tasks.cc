@@ -1,23 +1,25 @@
-#include "ops/dataset/lots.h"
+#include "ops/dataset/tasks.h"
 
 #include "base/runs.h"
 #include "engine/halver.h"
 #include "ops/select.h"
 
-namespace headrace {
+namespace headrace::copying {
 namespace {
 
 // Shares are even in this unit, and any object weighs at least one.
 constexpr std::int64_t kWeightUnit = 64 * kKiB;
 
-// Passes along all that is to be shared out, and picks what starts within one part's weight.
-class Cutter {
+// All units and files lie in a row, each as long as its weight, and the row is cut into equal
+// stretches, one for each part. This walks along it, and picks what starts in one part's stretch.
+class PartPicker {
  public:
-  Cutter(std::int64_t total, Part part)
+  PartPicker(std::int64_t total, Part part)
       : from_(boundary(total, part.index, part.count)),
         to_(boundary(total, part.index + 1, part.count)) {}
 
-  // The picked ones among the next `count` things.
+  // Passes the next `count` things of this weight, and returns the range [first, last) of those
+  // that are picked.
   std::pair<std::int64_t, std::int64_t> take(std::int64_t count, std::int64_t weight) {
     const auto first_from = [&](std::int64_t bound) {
       return std::min(ceil_div(std::max<std::int64_t>(bound - passed_, 0), weight), count);
@@ -37,7 +39,8 @@ class Cutter {
   std::int64_t passed_ = 0;
 };
 
-// The boxes of an array that no two parts may share.
+// The smallest boxes of an array that a part can write alone: whole objects, of the array and of
+// its next pyramid level.
 struct Units {
   Units(const Blueprint& blueprint, std::size_t array, const std::optional<Shape>& at)
       : all(Box::of(Dims(copied_shape(blueprint.arrays[array])))),
@@ -52,6 +55,7 @@ struct Units {
     if (count > 0) weight += all.volume() / count * std::int64_t(metadata.type.size) / kWeightUnit;
   }
 
+  // Visits the few boxes that the units [first, last) make up, counted in C order.
   void for_each_box(std::int64_t first, std::int64_t last,
                     FunctionRef<void(const Box&)> visit) const {
     if (first == last) return;
@@ -103,7 +107,7 @@ Shape copied_shape(const NewArray& array) {
   return array.metadata->grid.shape.to_shape();
 }
 
-Share share_of(const Blueprint& blueprint, Part part, const std::optional<Shape>& at) {
+TaskList source_tasks(const Blueprint& blueprint, Part part, const std::optional<Shape>& at) {
   std::int64_t total = 0;
   for_each_copied(blueprint, at, [&](std::size_t /*array*/, const Units& units) {
     if (units.count > (INT64_MAX / 2 - total) / units.weight) {
@@ -113,22 +117,25 @@ Share share_of(const Blueprint& blueprint, Part part, const std::optional<Shape>
   });
   for (const SideFile& file : blueprint.files) total += weight_of(file);
 
-  Share share;
-  Cutter cutter(total, part);
+  TaskList list;
+  PartPicker picker(total, part);
   for_each_copied(blueprint, at, [&](std::size_t array, const Units& units) {
-    const auto [first, last] = cutter.take(units.count, units.weight);
-    units.for_each_box(first, last, [&](const Box& box) { share.lots.push_back({array, box}); });
+    const auto [first, last] = picker.take(units.count, units.weight);
+    units.for_each_box(first, last, [&](const Box& box) { list.tasks.push_back({array, box}); });
   });
   for (std::size_t file = 0; file < blueprint.files.size(); ++file) {
-    const auto [first, last] = cutter.take(1, weight_of(blueprint.files[file]));
-    if (first < last) share.files.push_back(file);
+    const auto [first, last] = picker.take(1, weight_of(blueprint.files[file]));
+    if (first < last) list.files.push_back(file);
   }
-  return share;
+  return list;
 }
 
 Parts suitable_parts(const Blueprint& blueprint, const std::optional<Shape>& at) {
+  // Seconds of work: long beside the cost of starting a part, and little to lose with a worker.
   constexpr std::uint64_t kPartSize = 512 * kMiB;
+  // So that even a small copy uses several workers.
   constexpr std::int64_t kFewest = 16;
+  // The last part reads the mark of every other.
   constexpr std::int64_t kMost = 10'000;
   std::int64_t units = 0;
   std::uint64_t bytes = 0;
@@ -140,17 +147,21 @@ Parts suitable_parts(const Blueprint& blueprint, const std::optional<Shape>& at)
   return {std::clamp<std::int64_t>(units, 1, wanted), bytes};
 }
 
-std::vector<Lot> later_levels(const Blueprint& blueprint, int first) {
-  std::vector<Lot> lots;
+std::vector<Task> pyramid_tasks(const Blueprint& blueprint, int first_level) {
+  std::vector<Task> tasks;
   int level = 0;
   for (std::size_t array = 0; array < blueprint.arrays.size(); ++array) {
     level = std::holds_alternative<Halving>(blueprint.arrays[array].source) ? level + 1 : 0;
     const Box all = Box::of(blueprint.arrays[array].metadata->grid.shape);
-    if (level >= first && next_halving(blueprint, array) != nullptr && !all.empty()) {
-      lots.push_back({array, all, level + 1 - first});
+    if (level >= first_level && next_halving(blueprint, array) != nullptr && !all.empty()) {
+      tasks.push_back({array, all, level + 1 - first_level});
     }
   }
-  return lots;
+  return tasks;
 }
 
-}  // namespace headrace
+Task whole_array_task(const Blueprint& blueprint, std::size_t array) {
+  return {array, Box::of(Dims(copied_shape(blueprint.arrays[array])))};
+}
+
+}  // namespace headrace::copying
