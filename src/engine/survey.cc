@@ -64,6 +64,12 @@ bool list_objects(const Region& region, bool details,
          region.store->list({.prefix = prefix, .details = details}, note, call) && whole;
 }
 
+// Whether it is reasonable to ask for each of these objects, of which a listing shows `listed`:
+// that adds at most a minute or so, or ten requests for each object that is read anyway.
+bool are_countable(std::int64_t objects, std::uint64_t listed) {
+  return std::cmp_less_equal(objects, 100'000 + 11 * listed);
+}
+
 bool lists_all(const Region& region) {
   return region.metadata->locator || region.store->traits().lists_consistently;
 }
@@ -124,18 +130,16 @@ Survey survey_to_verify(const Region& region, std::uint64_t memory_limit, Call& 
   return found;
 }
 
-bool are_countable(std::int64_t objects, std::uint64_t listed) {
-  return std::cmp_less_equal(objects, 100'000 + 11 * listed);
-}
-
 std::uint64_t digest_of(const Region& region, std::int64_t object, std::string_view version) {
-  const std::uint64_t print = fingerprint(version, fingerprint(std::to_string(object)));
+  const std::uint64_t object_fingerprint =
+      fingerprint(version, fingerprint(std::to_string(object)));
   const Box part = region.in_object(object);
-  return part.empty() ? 0 : print * static_cast<std::uint64_t>(part.volume());
+  return part.empty() ? 0 : object_fingerprint * static_cast<std::uint64_t>(part.volume());
 }
 
 void for_each_request(std::size_t count, const Store& store, Call& call,
                       FunctionRef<void(std::size_t)> task) {
+  // Enough to hide the latency, and few enough that their threads and connections take little.
   constexpr std::size_t kWidth = 48;
   const ExtraThreads threads(store.remote() ? std::min(count, kWidth) : 1, Store::kRequestMemory,
                              call.memory_limit(), call);

@@ -24,7 +24,7 @@ struct Survey {
 
   // For a copy's source: its Region::edition() at the start, and if it has a SourceLog, where the
   // array's numbers start in that.
-  std::uint64_t edition = 0;
+  std::uint64_t metadata_version = 0;
   std::optional<std::int64_t> first_logged;
 };
 
@@ -49,7 +49,5 @@ void for_each_request(std::size_t count, const Store& store, Call& call,
                       FunctionRef<void(std::size_t)> task);
 // The number of the object that is `ordinal`th in C order among those that the region spans.
 std::int64_t object_at(const Region& region, std::int64_t ordinal);
-// Whether it is reasonable to ask for each of these objects, of which a listing shows `listed`.
-bool are_countable(std::int64_t objects, std::uint64_t listed);
 
 }  // namespace headrace

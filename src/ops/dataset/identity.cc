@@ -85,7 +85,7 @@ Survey list_source(const Region& source, std::uint64_t memory_limit, Call& call)
   const MetadataWatch* const watch = source.metadata->watch.get();
   if (watch != nullptr && !watch->checked_during(call)) source.require_current(call);
   Survey listing = survey(source, true, memory_limit, call);
-  listing.edition = source.edition();
+  listing.metadata_version = source.edition();
   return listing;
 }
 
@@ -153,7 +153,7 @@ void require_unchanged(const Region& source, const Survey& listing, Journal* jou
     fail_source_changed(source.store->name(), journal);
   }
   // Metadata that was stored anew suggests that the chunks were too, whatever their dates say.
-  if (journal != nullptr && source.edition() != listing.edition) journal->doubt_source();
+  if (journal != nullptr && source.edition() != listing.metadata_version) journal->doubt_source();
 }
 
 void require_unchanged(const Intent& intent, Journal* journal) {

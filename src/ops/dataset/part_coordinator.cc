@@ -89,16 +89,23 @@ void PartCoordinator::write_mark(std::int64_t part, const JournalRecord& mark) c
 
 bool PartCoordinator::all_ended() const {
   const std::string prefix = std::string(kMarksFolder) + '/';
-  std::int64_t count = 0;
+  IdSet listed;
   const auto note = [&](const Entry& entry) {
-    if (parse_integer(entry.key.substr(prefix.size()))) ++count;
+    const std::int64_t part = parse_integer(entry.key.substr(prefix.size())).value_or(-1);
+    if (part >= 0 && part < parts_) listed.insert(part);
     return true;
   };
-  const bool listed = store_.list({.prefix = prefix}, note, call_);
-  if (listed && store_.traits().lists_consistently) return count >= parts_;
-  count = 0;
-  while (count < parts_ && read_mark(parts_ - 1 - count)) ++count;
-  return count == parts_;
+  if (store_.list({.prefix = prefix}, note, call_) && store_.traits().lists_consistently) {
+    return listed.size() == parts_;
+  }
+  // The listing may be out of date either way, so each mark must be read. Those that it lacks come
+  // first, from the last part down, since then one request usually shows that the job goes on.
+  for (const bool in_listing : {false, true}) {
+    for (std::int64_t part = parts_ - 1; part >= 0; --part) {
+      if (listed.contains(part) == in_listing && !read_mark(part)) return false;
+    }
+  }
+  return true;
 }
 
 std::optional<JournalRecord> PartCoordinator::sum_of_marks() const {

@@ -3,8 +3,8 @@
 #include <array>
 #include <atomic>
 
-#include "base/at_once.h"
 #include "base/strings.h"
+#include "engine/survey.h"
 #include "format/n5.h"
 #include "format/new_array.h"
 #include "format/node.h"
@@ -18,8 +18,6 @@
 
 namespace headrace {
 namespace {
-
-constexpr std::size_t kAncestryProbes = 32;
 
 // What is above may be anyone's, and forbidden or damaged.
 bool says_nothing_of_the_place(const Error& error) {
@@ -38,11 +36,9 @@ std::vector<std::atomic<bool>> probe_ancestors(const std::vector<Ancestor>& ance
       if (!says_nothing_of_the_place(error) && ancestors[level].store->remote()) throw;
     }
   };
-  const bool remote = !ancestors.empty() && ancestors.front().store->remote();
-  const std::size_t count = ancestors.size() * kKeys.size();
-  const ExtraThreads threads(remote ? std::min(count, kAncestryProbes) : 1, Store::kRequestMemory,
-                             call.memory_limit(), call);
-  for_each_at_once(count, threads.width(), call, probe);
+  if (!ancestors.empty()) {
+    for_each_request(ancestors.size() * kKeys.size(), *ancestors.front().store, call, probe);
+  }
   return found;
 }
 
