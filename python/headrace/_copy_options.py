@@ -102,13 +102,12 @@ def _spell_voxel_size(size: VoxelSize) -> str:
     return to_text(",".join(map(str, size)), "voxel_size")
 
 
-def _to_part(part: tuple[int, int] | str | None) -> tuple[int, ...] | None:
+def _to_part(part: tuple[int, int] | str | None) -> _native.Part | None:
     if part is None:
         return None
     if isinstance(part, str):
-        numbers = tuple(int(word) if word.isdecimal() else -1 for word in part.split("/"))
-    else:
-        numbers = to_shape(part, "part")
-    if len(numbers) != 2 or min(numbers) < 0:
+        return _native.Part.parse(to_text(part, "part"))
+    numbers = to_shape(part, "part")
+    if len(numbers) != 2:
         raise InvalidArgumentError(f"part must be like (3, 16) or '3/16', not {part!r}")
-    return to_shape(numbers, "part")
+    return _native.Part(*numbers)

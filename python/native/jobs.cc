@@ -1,5 +1,6 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
 
@@ -16,11 +17,8 @@ namespace {
 
 CopyOptions make_copy_options(const Layout& layout, const nb::list& picks, std::optional<Shape> at,
                               bool overwrite, bool verify, std::optional<Pyramid> pyramid,
-                              std::optional<Shape> part) {
-  CopyOptions options = {layout, to_selection(picks), std::move(at), overwrite,
-                         verify, std::move(pyramid)};
-  if (part) options.part = {part->at(0), part->at(1)};
-  return options;
+                              std::optional<Part> part) {
+  return {layout, to_selection(picks), std::move(at), overwrite, verify, std::move(pyramid), part};
 }
 
 // Runs copy() or plan() on `source`, which is an Array, a Group or (NumPy array, type code,
@@ -121,6 +119,9 @@ nb::tuple run_verify(const Location& location, const std::optional<Location>& ot
 }  // namespace
 
 void bind_jobs(nb::module_& module) {
+  nb::class_<Part>(module, "Part")
+      .def(nb::init<std::int64_t, std::int64_t>())
+      .def_static("parse", &parse_part);
   nb::class_<CopyOptions>(module, "CopyOptions")
       .def(nb::new_(&make_copy_options), nb::arg("layout"), nb::arg("picks"), nb::arg("at").none(),
            nb::arg("overwrite"), nb::arg("verify"), nb::arg("pyramid").none(),

@@ -1,22 +1,12 @@
 // headrace copy
 #include "headrace/copy.h"
 
-#include <fmt/format.h>
-
-#include "base/strings.h"
 #include "cli/command.h"
+#include "headrace/detail/parts.h"
 #include "headrace/text.h"
 
 namespace headrace::cli {
 namespace {
-
-Part parse_part(const std::string& text) {
-  const auto numbers = split(text, '/');
-  const auto index = parse_integer(numbers.front());
-  const auto count = parse_integer(numbers.back());
-  if (numbers.size() != 2 || !index || !count) refuse(fmt::format("'{}' is not like 3/16", text));
-  return {*index, *count};
-}
 
 class CopyCommand final : public Command {
  public:

@@ -1,10 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "headrace/copy.h"
 
 namespace headrace {
+
+// Reads "3/16". Whether the numbers are in range is checked by the copy.
+Part parse_part(std::string_view text);
 
 struct Parts {
   std::int64_t count = 0;

@@ -109,6 +109,11 @@ class Array:
 class Pyramid:
     def __init__(self, levels: int | None, voxel_size: str, labels: bool) -> None: ...
 
+class Part:
+    def __init__(self, index: int, count: int, /) -> None: ...
+    @staticmethod
+    def parse(text: str, /) -> Part: ...
+
 class CopyOptions:
     def __init__(
         self,
@@ -118,7 +123,7 @@ class CopyOptions:
         overwrite: bool,
         verify: bool,
         pyramid: Pyramid | None,
-        part: Sequence[int] | None,
+        part: Part | None,
     ) -> None: ...
 
 class Unfinished:
