@@ -1,6 +1,5 @@
 """Copying arrays and groups, and planning to."""
 
-import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeAlias, TypeVar, Unpack
@@ -14,7 +13,7 @@ from ._copy_options import CopyOptions, check_names, limits_of, native_options
 from ._dask_copy import copy_lazy, is_lazy, stand_in
 from ._group import Group, open, open_at
 from ._index import Selection, parse_index
-from ._location import Location, PathOrUrl, StorageOptions
+from ._location import Location, PathOrUrl, StorageOptions, to_path
 from ._parts import run_parts
 from ._progress import listening
 from ._results import Plan
@@ -73,9 +72,9 @@ def copy(src: Source, dst: PathOrUrl | Array, **options: Unpack[CopyOptions]) ->
         kept: Any = {name: value for name, value in options.items() if name not in _NOT_FOR_WORKERS}
         first: Any = {**kept, "overwrite": options.get("overwrite")}
         count, nbytes = _start(_native.prepare_parts, src, dst, first)
-        target = _portable(dst)
-        gate = Gate(target._handle.url if isinstance(target, Array) else os.fsencode(target))
-        task = partial(copy, _portable(src), target, **kept)
+        target = _absolute(dst)
+        gate = Gate(target._handle.url if isinstance(target, Array) else target)
+        task = partial(copy, _absolute(src), target, **kept)
         stats = run_parts(pool, gate, task, count, nbytes, listener, timeline)
     if not isinstance(dst, Array):
         # Workers that do not share the destination's disk may each have written their own.
@@ -143,11 +142,11 @@ def _start(
         return job(source, destination.native, native_options(options, picks), how)
 
 
-def _portable(target: Any) -> Any:
-    """The same for a process with another working folder."""
-    if isinstance(target, Array | Group) or "://" in os.fsdecode(target):
+def _absolute(target: Any) -> Any:
+    """The same array, group or location, for a process with another working folder."""
+    if isinstance(target, Array | Group):
         return target
-    return os.path.join(os.getcwd(), os.fsdecode(target))
+    return _native.absolute_url(to_path(target, "a location"))
 
 
 def _refuse_options(options: StorageOptions | None, name: str) -> None:

@@ -18,7 +18,7 @@ from ._dask_model import Lazy, Model
 from ._dask_write import Sink, write_all
 from ._group import Group, open_at
 from ._index import parse_index
-from ._location import Location, PathOrUrl, StorageOptions, to_path, without_secrets
+from ._location import Location, PathOrUrl, StorageOptions, display_name, to_path
 from ._portable import Portable
 from ._progress import listening
 from ._run import run
@@ -136,14 +136,12 @@ def _copy_staged(
     # That makes all the checks, such as of the type and the offset.
     planned = plan(node, dst, **plain)
     first: CopyOptions = {}
+    where = location_of(dst, given.get("dst_options"), "dst_options")
     if planned.format == "npy":
-        name = dst._handle.url if isinstance(dst, Array) else dst
-        place = _staging_for_file(os.fsdecode(name), given.get("scratch"))
+        place = _native.url_below(_staging_folder(where.url, given.get("scratch")), _staging_name())
         staged = Location(place)
     else:
-        where = location_of(dst, given.get("dst_options"), "dst_options")
-        url = dst._handle.url if isinstance(dst, Array) else to_path(dst, "dst")
-        place = f"{os.fsdecode(url).rstrip('/')}/{_staging_name()}"
+        place = _native.url_below(where.url, _staging_name())
         staged = Location(place, where.options)
         if isinstance(node, Array) and not given.get("pyramid"):
             # So that the second copy has little to do.
@@ -161,7 +159,7 @@ def _copy_staged(
     try:
         last = copy(place, dst, **(plain | second))
     except BaseException as error:
-        error.add_note(f"The computed values are kept in {without_secrets(place)}.")
+        error.add_note(f"The computed values are kept in {display_name(place)}.")
         raise
     _native.erase_staged(staged.native, how)
     # What was staged counts as scratch, not as output.
@@ -173,13 +171,16 @@ def _copy_staged(
     )
 
 
-def _staging_name() -> str:
-    return f".headrace-staged-{os.urandom(8).hex()}"
+def _staging_name() -> bytes:
+    return f".headrace-staged-{os.urandom(8).hex()}".encode()
 
 
-def _staging_for_file(name: str, scratch: PathOrUrl | None) -> str:
-    near = tempfile.gettempdir() if "://" in name else os.path.dirname(os.path.abspath(name))
-    return os.path.join(os.fsdecode(scratch) if scratch else near, _staging_name())
+def _staging_folder(file: bytes, scratch: PathOrUrl | None) -> bytes:
+    if scratch:
+        return to_path(scratch, "scratch")
+    if _native.url_scheme(file):
+        return tempfile.gettempdirb()
+    return os.path.dirname(_native.absolute_url(file))
 
 
 def _copy_to_new(
@@ -193,8 +194,7 @@ def _copy_to_new(
     where, limits = Location(dst, given.get("dst_options")), limits_of(given)
     copy = _native.Unfinished.begin(node._handle, where.native, native_options(plain), run(limits))
     try:
-        root = to_path(dst, "dst")
-        root = root if b"://" in root else os.path.abspath(root)
+        root = _native.absolute_url(where.url)
         each: Any = {name: value for name, value in given.items() if name in _FOR_EACH_WRITE}
         jobs = []
         for model_url, url, description in copy.slots():

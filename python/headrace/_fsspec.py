@@ -37,16 +37,9 @@ _S3_NAMES = {
 _GOOGLE_NAMES = {"endpoint_url": "endpoint", "requests_timeout": "timeout"}
 
 
-def own_url(url: bytes) -> bytes:
-    for theirs, ours in ((b"gcs://", b"gs://"), (b"s3a://", b"s3://")):
-        if url.startswith(theirs):
-            return ours + url.removeprefix(theirs)
-    return url
-
-
-def own_options(url: bytes, options: Mapping[str, Any]) -> dict[str, Any]:
+def translate_options(scheme: str, options: Mapping[str, Any]) -> dict[str, Any]:
     """What is ours already stays. So does what is unknown, for the store to refuse."""
-    translate = _TRANSLATORS.get(url.partition(b"://")[0].lower(), iter)
+    translate = _TRANSLATORS.get(scheme, iter)
     own: dict[str, Any] = {}
     for key, value in translate(_flattened(options)):
         if own.setdefault(key, value) != value:
@@ -133,9 +126,9 @@ def _for_web(options: _Pairs) -> _Pairs:
                 yield f"header.{name}", text
 
 
-_TRANSLATORS: dict[bytes, Callable[[_Pairs], _Pairs]] = {
-    b"s3": _for_s3,
-    b"gs": _for_google,
-    b"http": _for_web,
-    b"https": _for_web,
+_TRANSLATORS: dict[str, Callable[[_Pairs], _Pairs]] = {
+    "s3": _for_s3,
+    "gs": _for_google,
+    "http": _for_web,
+    "https": _for_web,
 }

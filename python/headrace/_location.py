@@ -1,7 +1,6 @@
 """Where an array is, and how to reach it."""
 
 import os
-import re
 import weakref
 from collections.abc import Callable, Mapping
 from datetime import datetime
@@ -11,7 +10,7 @@ from typing import Any, TypeAlias
 
 from . import _native
 from ._arguments import to_text
-from ._fsspec import own_options, own_url
+from ._fsspec import translate_options
 from .errors import InvalidTypeError
 
 PathOrUrl: TypeAlias = str | bytes | os.PathLike[str] | os.PathLike[bytes]
@@ -27,8 +26,8 @@ class Location:
         if options is not None and not isinstance(options, Mapping):
             raise InvalidTypeError(f"storage options must be a dict, not {type(options).__name__}")
         self.options = dict(options or {})
-        url = own_url(to_path(where, "a location"))
-        plain = own_options(url, self.options)
+        self.url = to_path(where, "a location")
+        plain = translate_options(_native.url_scheme(self.url), self.options)
         credentials = plain.get("credentials")
         ask = None
         if callable(credentials):
@@ -39,7 +38,7 @@ class Location:
             ask = partial(_ask_for_credentials, weakref.ref(self))
         elif credentials is not None:
             raise InvalidTypeError("the storage option 'credentials' must be a callable")
-        self.native = _native.Location(url, _to_strings(plain), ask)
+        self.native = _native.Location(self.url, _to_strings(plain), ask)
 
 
 def to_path(value: PathOrUrl, name: str) -> bytes:
@@ -51,10 +50,9 @@ def to_path(value: PathOrUrl, name: str) -> bytes:
         ) from None
 
 
-def without_secrets(url: str) -> str:
-    """Leaves out a web address's user, password and query, which may be a signature."""
-    web = re.match(r"(https?://)(?:[^/?#]*@)?([^?#]*)", url, re.IGNORECASE)
-    return web[1] + web[2] if web else url
+def display_name(url: bytes) -> str:
+    """The URL or path as it may be shown, without any password or signature."""
+    return os.fsdecode(_native.redact_url(url))
 
 
 def _ask_for_credentials(reference: weakref.ref[Location]) -> dict[str, str]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
 from . import _native
-from ._location import Location, without_secrets
+from ._location import Location, display_name
 from ._run import run
 from .errors import AccessError
 
@@ -22,7 +22,7 @@ class Node(Generic[_Handle]):
         self._locks: dict[int, threading.RLock] = {}
 
     def _name(self) -> str:
-        return repr(without_secrets(os.fsdecode(self._handle.url)))
+        return repr(display_name(self._handle.url))
 
     def _current_location(self) -> Location:
         """With a path that holds even if the working folder has changed."""

@@ -16,7 +16,7 @@ from . import _native
 from ._arguments import Blocking, Codec, ShapeLike, Size, to_dims, to_layout, to_shape
 from ._attributes import attributes_json
 from ._copy_options import VoxelSize, to_pyramid
-from ._location import Location, PathOrUrl, StorageOptions, to_path, without_secrets
+from ._location import Location, PathOrUrl, StorageOptions
 from ._run import run, to_limits
 from ._stats import Stats
 from ._types import to_code, to_dtype, to_source
@@ -209,7 +209,7 @@ def stream(
         bool(overwrite),
         run(to_limits(memory, threads, sync, scratch), trace=trace),
     )
-    name = without_secrets(_native.printable(to_path(location, "a location")))
+    name = _native.printable(_native.redact_url(where.url))
     return Stream(handle, where, name, seconds)
 
 

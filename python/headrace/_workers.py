@@ -70,9 +70,10 @@ class Gate:
 
     def _require_same_destination(self) -> None:
         where = self.destination
-        if where.startswith(b"memory://") and self.home != this_process():
+        scheme = _native.url_scheme(where)
+        if scheme == "memory" and self.home != this_process():
             raise InvalidArgumentError("other processes cannot write to memory://. Use a disk.")
-        if b"://" not in where and not os.path.exists(where):
+        if not scheme and not os.path.exists(where):
             raise InvalidArgumentError(
                 f"a worker cannot see {os.fsdecode(where)!r}. Write to a shared disk or to a"
                 " bucket."

@@ -9,13 +9,15 @@ from concurrent.futures import wait
 from contextlib import suppress
 from functools import partial
 from typing import Any
+from urllib.parse import unquote
 
 import xarray as xr
 from xarray.conventions import decode_cf_variables
 
+from . import _native
 from ._array import Array
 from ._group import Group, open
-from ._location import PathOrUrl, StorageOptions, without_secrets
+from ._location import PathOrUrl, StorageOptions, display_name
 from ._tasks import LARGEST_UNIT_BYTES, task_shape, task_unit, value_bytes
 from ._xarray_array import IndexLoader
 from ._xarray_dims import name_dimensions
@@ -78,7 +80,9 @@ def open_datasets(
 
 
 def _name_of(array: Array) -> str:
-    name = os.path.basename(without_secrets(os.fsdecode(array._handle.url)).rstrip("/"))
+    name = os.path.basename(display_name(array._handle.url).rstrip("/"))
+    if _native.url_scheme(array._handle.url) in ("http", "https"):
+        name = unquote(name)
     stem, ending = os.path.splitext(name)
     return stem if ending.lower() in (".zarr", ".n5", ".npy", ".tif", ".tiff", ".zip") else name
 
@@ -103,7 +107,9 @@ def _fetch_ends_of_times(arrays: Iterable[Array]) -> None:
     reads = [
         array.read_async((end,) * array.ndim)
         for array in arrays
-        if array.size and "since" in str(array.attrs.get("units")) and "://" in array._name()
+        if array.size
+        and "since" in str(array.attrs.get("units"))
+        and _native.url_scheme(array._handle.url)
         for end in (0, -1)
     ]
     wait(reads)

@@ -7,6 +7,7 @@
 
 #include "bindings.h"
 #include "convert.h"
+#include "headrace/detail/url.h"
 #include "headrace/error.h"
 #include "session.h"
 
@@ -47,6 +48,14 @@ void bind_location(nb::module_& module) {
   nb::class_<Location>(module, "Location")
       .def(nb::new_(&make_location), nb::arg("url"), nb::arg("options"),
            nb::arg("credentials").none());
+  module.def("url_scheme", [](const nb::bytes& url) { return url_scheme(to_string(url)); });
+  module.def("absolute_url",
+             [](const nb::bytes& url) { return to_bytes(absolute_url(to_string(url))); });
+  module.def("url_below", [](const nb::bytes& url, const nb::bytes& path) {
+    return to_bytes(url_below(to_string(url), to_string(path)));
+  });
+  module.def("redact_url",
+             [](const nb::bytes& url) { return to_bytes(redact_url(to_string(url))); });
 }
 
 }  // namespace headrace::python

@@ -10,6 +10,7 @@
 #include "base/settings.h"
 #include "base/strings.h"
 #include "cli/command.h"
+#include "headrace/detail/url.h"
 #include "headrace/error.h"
 #include "headrace/text.h"
 
@@ -47,9 +48,10 @@ struct Side {
       }
     }
     // Without a bucket, the tool ignores these.
-    const std::string url = lowercase(result.url);
-    if (url.starts_with("s3://") && !region.empty()) result.options["region"] = region;
-    if (url.starts_with("s3://") || url.starts_with("gs://")) {
+    const std::string scheme = url_scheme(result.url);
+    if (scheme == "s3" && !region.empty()) result.options["region"] = region;
+    if (scheme == "s3" || scheme == "gs") {
+      result.url = absolute_url(result.url);
       if (!endpoint.empty()) result.options["endpoint"] = endpoint;
       if (anonymous) result.options["anon"] = "true";
     }

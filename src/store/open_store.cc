@@ -4,6 +4,7 @@
 #include "base/os.h"
 #include "base/os_paths.h"
 #include "base/strings.h"
+#include "headrace/detail/url.h"
 #include "store/file_store.h"
 #include "store/gcs/gcs_store.h"
 #include "store/http/http_store.h"
@@ -15,8 +16,12 @@ namespace headrace {
 namespace {
 
 struct Url {
-  std::string scheme;  // Empty for a plain path.
+  bool is_local() const { return scheme.empty() || scheme == "file"; }
+  bool is_web() const { return scheme == "http" || scheme == "https"; }
+
+  std::string scheme;  // Empty for a plain path. Never an alias.
   std::string rest;
+  bool aliased = false;  // The scheme was given as fsspec or Hadoop spells it.
 };
 
 Url split_url(const std::string& url) {
@@ -27,7 +32,10 @@ Url split_url(const std::string& url) {
       scheme.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789+") != std::string::npos) {
     return {"", url};
   }
-  return {scheme, url.substr(end + 3)};
+  std::string rest = url.substr(end + 3);
+  if (scheme == "gcs") return {"gs", std::move(rest), true};
+  if (scheme == "s3a") return {"s3", std::move(rest), true};
+  return {scheme, std::move(rest)};
 }
 
 std::string local_path(const Url& url) {
@@ -71,9 +79,32 @@ bool holds_link_into(const std::string& folder, const std::string& root, bool fo
 
 }  // namespace
 
+std::string url_scheme(const std::string& url) {
+  const Url parts = split_url(url);
+  return parts.is_local() ? "" : parts.scheme;
+}
+
+std::string absolute_url(const std::string& url) {
+  const Url parts = split_url(url);
+  if (parts.is_local()) return os::absolute(local_path(parts));
+  return parts.aliased ? fmt::format("{}://{}", parts.scheme, parts.rest) : url;
+}
+
+std::string url_below(const std::string& url, const std::string& path) {
+  return location_below(url, path).url;
+}
+
+std::string redact_url(const std::string& url) {
+  const Url parts = split_url(url);
+  if (!parts.is_web()) return url;
+  // In a malformed address, any part may be the password.
+  const auto parsed = net::parse_url(url);
+  return parsed ? parsed->origin + parsed->path : parts.scheme + "://";
+}
+
 std::shared_ptr<Store> open_store(const Location& location) {
   const Url url = split_url(location.url);
-  if (url.scheme.empty() || url.scheme == "file") {
+  if (url.is_local()) {
     refuse_options(location);
     return open_file_store(local_path(url));
   }
@@ -81,15 +112,14 @@ std::shared_ptr<Store> open_store(const Location& location) {
     refuse_options(location);
     return open_memory_store(url.rest);
   }
-  if (url.scheme == "http" || url.scheme == "https") return open_http_store(location);
+  if (url.is_web()) return open_http_store(location);
   if (url.scheme == "s3") return open_s3_store(url.rest, location);
   if (url.scheme == "gs") return open_gcs_store(url.rest, location);
   fail(ErrorKind::unsupported, "{}:// locations are not supported", url.scheme);
 }
 
 Location anchored(Location location) {
-  const Url url = split_url(location.url);
-  if (url.scheme.empty() || url.scheme == "file") location.url = os::absolute(local_path(url));
+  location.url = absolute_url(location.url);
   return location;
 }
 
@@ -101,7 +131,7 @@ std::optional<Parent> parent_of(const Location& location) {
     parent.name = url.rest.substr(url.rest.rfind('/') + 1);
     return parent.location.url.empty() ? std::nullopt : std::optional(parent);
   }
-  const bool web = url.scheme == "http" || url.scheme == "https";
+  const bool web = url.is_web();
   std::string_view path = url.rest;
   const std::string_view query =
       path.substr(web ? std::min(path.find_first_of("?#"), path.size()) : path.size());
@@ -120,9 +150,9 @@ Location location_below(const Location& location, std::string_view path) {
   Location below = anchored(location);
   if (path.empty()) return below;
   std::string& url = below.url;
-  const std::string scheme = split_url(url).scheme;
-  if (scheme.empty()) check_file_key(url, path);
-  const bool web = scheme == "http" || scheme == "https";
+  const Url parts = split_url(url);
+  if (parts.is_local()) check_file_key(url, path);
+  const bool web = parts.is_web();
   const std::size_t end = web ? std::min(url.find_first_of("?#"), url.size()) : url.size();
   url.insert(end, fmt::format("{}{}", url[end - 1] == '/' ? "" : "/",
                               web ? net::percent_encode(path, "/") : std::string(path)));

@@ -13,7 +13,7 @@ namespace headrace {
 // The store that is rooted at `location`, whether or not anything is there. Makes no request.
 std::shared_ptr<Store> open_store(const Location& location);
 
-// `location` with a relative path made absolute, so that it outlasts a change of folder.
+// `location` with its absolute_url(), so that it outlasts a change of the working folder.
 Location anchored(Location location);
 
 struct Parent {

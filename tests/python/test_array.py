@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import headrace as hr
-from headrace._location import without_secrets
+from headrace._location import display_name
 from peers import assert_everyone_reads
 from samples import assert_same, files_under, ramp, stored
 
@@ -109,8 +109,8 @@ def test_a_pickled_array_keeps_its_mode(path):
 
 
 def test_an_address_is_shown_without_its_secrets():
-    assert without_secrets("https://me:p@ss@host/a.zarr?sig=1#x") == "https://host/a.zarr"
-    assert without_secrets("/data/me@lab/what?.zarr") == "/data/me@lab/what?.zarr"
+    assert display_name(b"https://me:p@ss@host/a.zarr?sig=1#x") == "https://host/a.zarr"
+    assert display_name(b"/data/me@lab/what?.zarr") == "/data/me@lab/what?.zarr"
 
 
 def test_read_async_gives_futures(path):
