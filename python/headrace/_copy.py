@@ -1,6 +1,7 @@
 """Copying arrays and groups, and planning to."""
 
 from collections.abc import Callable
+from contextlib import closing
 from functools import partial
 from typing import Any, TypeAlias, TypeVar, Unpack
 
@@ -19,7 +20,7 @@ from ._progress import listening
 from ._results import Plan
 from ._run import run
 from ._stats import Stats
-from ._timeline import tracing
+from ._timeline import Timeline
 from ._types import to_dtype, to_source
 from ._workers import Gate, Pool
 from .errors import InvalidArgumentError, UnsupportedError
@@ -68,7 +69,10 @@ def copy(src: Source, dst: PathOrUrl | Array, **options: Unpack[CopyOptions]) ->
     if options.get("part") is not None:
         raise InvalidArgumentError("an executor makes the parts itself, so leave part out")
     pool = Pool(options["executor"])
-    with tracing(options.get("trace")) as timeline, listening(options.get("progress")) as listener:
+    with (
+        closing(Timeline(options.get("trace"))) as timeline,
+        listening(options.get("progress")) as listener,
+    ):
         kept: Any = {name: value for name, value in options.items() if name not in _NOT_FOR_WORKERS}
         first: Any = {**kept, "overwrite": options.get("overwrite")}
         count, nbytes = _start(_native.prepare_parts, src, dst, first)

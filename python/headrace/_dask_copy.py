@@ -7,7 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ from ._portable import Portable
 from ._progress import listening
 from ._run import run
 from ._stats import Stats, sum_stats
-from ._timeline import Timeline, tracing
+from ._timeline import Timeline
 from ._workers import Gate, Pool
 from .errors import AlreadyExistsError, Error, InvalidArgumentError, UnfinishedError
 
@@ -64,7 +64,7 @@ def copy_lazy(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> Stats:
     started = time.monotonic()
     with (
         stand_in(src, dst, options) as (model, node, plain),
-        tracing(options.get("trace")) as timeline,
+        closing(Timeline(options.get("trace"))) as timeline,
     ):
         if isinstance(dst, Array) or _needs_staging(node, dst, plain):
             stats = _copy_staged(model, node, dst, options, plain, timeline)

@@ -7,7 +7,6 @@
 #include "headrace/detail/cache.h"
 #include "headrace/detail/share.h"
 #include "headrace/text.h"
-#include "headrace/trace.h"
 #include "session.h"
 
 namespace headrace::python {
@@ -27,8 +26,6 @@ Run make_run(const Limits& limits, nb::object progress, nb::object log, int leas
           interruptible,  trace ? std::optional(to_string(*trace)) : std::nullopt};
 }
 
-void empty_trace(const nb::bytes& path) { const Trace trace(to_string(path)); }
-
 void follow_share(int workers, std::optional<std::uint64_t> memory, std::optional<int> threads) {
   keep_to_share({workers, memory, threads});
 }
@@ -44,7 +41,6 @@ void bind_running(nb::module_& module) {
   module.def("default_memory", [] { return defaults().memory; });
   module.def("note_changes", &note_changes);
   module.def("count_changes", &count_changes);
-  module.def("empty_trace", &empty_trace);
   module.def("keep_to_share", &follow_share, nb::arg("workers"), nb::arg("memory").none(),
              nb::arg("threads").none());
 }

@@ -4,9 +4,13 @@
 #include <array>
 #include <iterator>
 #include <map>
+#include <nlohmann/json.hpp>
 
 #include "base/fail.h"
+#include "base/json.h"
 #include "base/per_process.h"
+#include "headrace/detail/task_trace.h"
+#include "headrace/text.h"
 #include "headrace/trace.h"
 
 namespace headrace {
@@ -30,6 +34,9 @@ struct OpenTraces {
 
 constinit std::atomic<std::uint64_t> traces_opened = 0;
 constinit std::atomic<int> last_track = kTrackOfCalls;
+
+// A worker's name comes from outside, and may hold any character.
+std::string json_string(std::string_view name) { return dump_json(printable(name)); }
 
 // Every file format that holds arrays has a zero among its first bytes, and no text has.
 bool holds_binary_data(const os::File& file) {
@@ -68,6 +75,17 @@ os::File open_for_trace(const std::string& path, std::optional<FileLock>& lock) 
 
 Trace::Trace(const std::string& path) : file_(TraceFile::at(path)) {}
 
+TaskTrace::TaskTrace(const std::string& path) : file_(TraceFile::at(path)) {}
+
+void TaskTrace::add(const std::string& name, const std::string& worker,
+                    std::chrono::system_clock::time_point start, const Stats& stats) const {
+  const auto age = std::chrono::system_clock::now() - start;
+  file_->end_task(name, worker, Clock::now() - std::chrono::duration_cast<Clock::duration>(age),
+                  stats);
+}
+
+std::optional<std::string> TaskTrace::failure() const { return file_->failure(); }
+
 std::shared_ptr<TraceFile> TraceFile::at(const std::string& path) {
   auto& open = per_process<OpenTraces>();
   const std::string key = path.empty() ? path : os::absolute(path);
@@ -94,8 +112,8 @@ double TraceFile::microseconds(Clock::time_point time) const {
 
 void TraceFile::name_track(int track, std::string_view name) {
   fmt::format_to(std::back_inserter(buffer_),
-                 R"({}{{"name":"thread_name","ph":"M","pid":1,"tid":{},"args":{{"name":"{}"}}}})",
-                 ",\n", track, name);
+                 R"({}{{"name":"thread_name","ph":"M","pid":1,"tid":{},"args":{{"name":{}}}}})",
+                 ",\n", track, json_string(name));
 }
 
 void TraceFile::span(std::string_view name, std::string_view role, Clock::time_point start,
@@ -130,11 +148,28 @@ void TraceFile::sample(Counters& counters, Clock::time_point now) {
 void TraceFile::end_call(Clock::time_point start, const Stats& stats) {
   if (inherited()) return;
   const std::scoped_lock lock(mutex_);
+  write_stats_span("call", kTrackOfCalls, start, stats);
+}
+
+void TraceFile::end_task(std::string_view name, const std::string& worker, Clock::time_point start,
+                         const Stats& stats) {
+  if (inherited()) return;
+  const std::scoped_lock lock(mutex_);
+  const auto [track, is_new] = worker_tracks_.try_emplace(worker);
+  if (is_new) {
+    track->second = ++last_track;
+    name_track(track->second, worker);
+  }
+  write_stats_span(name, track->second, start, stats);
+}
+
+void TraceFile::write_stats_span(std::string_view name, int track, Clock::time_point start,
+                                 const Stats& stats) {
   fmt::format_to(std::back_inserter(buffer_),
-                 R"({}{{"name":"call","ph":"X","pid":1,"tid":{},"ts":{:.3f},"dur":{:.3f},)"
+                 R"({}{{"name":{},"ph":"X","pid":1,"tid":{},"ts":{:.3f},"dur":{:.3f},)"
                  R"("args":{}}})",
-                 ",\n", kTrackOfCalls, std::max(microseconds(start), 0.0), stats.seconds * 1e6,
-                 to_json(stats));
+                 ",\n", json_string(name), track, std::max(microseconds(start), 0.0),
+                 stats.seconds * 1e6, to_json(stats));
   flush();
 }
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -14,7 +15,7 @@
 
 namespace headrace {
 
-// A timeline in Chrome's trace format, which is whole JSON after every write to the file. It holds
+// A timeline in Chrome's trace format, which is valid JSON after every write to the file. It holds
 // one small buffer, and keeps ever fewer short spans as the file grows. Thread-safe; once open, it
 // never fails a call.
 class TraceFile {
@@ -32,6 +33,9 @@ class TraceFile {
   void sample(Counters& counters, Clock::time_point now);
   // On a track of its own. Writes out all that is buffered.
   void end_call(Clock::time_point start, const Stats& stats);
+  // The same for a task that ran elsewhere, on the track named `worker`.
+  void end_task(std::string_view name, const std::string& worker, Clock::time_point start,
+                const Stats& stats);
 
   // Why the file ends early, if it does.
   std::optional<std::string> failure();
@@ -42,6 +46,8 @@ class TraceFile {
   bool inherited() const;
   // These need mutex_.
   void name_track(int track, std::string_view name);
+  void write_stats_span(std::string_view name, int track, Clock::time_point start,
+                        const Stats& stats);
   void flush();
 
   const void* const process_;
@@ -55,6 +61,7 @@ class TraceFile {
   os::File file_;
   std::uint64_t size_ = 0;  // Without the closing brackets.
   std::string buffer_;
+  std::map<std::string, int> worker_tracks_;
   Clock::time_point flushed_ = origin_;
   std::optional<std::string> failure_;
 };

@@ -4,6 +4,7 @@ import re
 import signal
 import time
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, fields, replace
 from pathlib import Path
 
@@ -151,6 +152,21 @@ def test_each_call_from_python_starts_the_trace_afresh(source):
     for name in ("b.zarr", "c.zarr"):
         hr.copy(source, name, codec="gzip", trace=Path("trace.json"))
         assert names_in("trace.json").count("call") == 1
+
+
+def test_a_copy_on_an_executor_traces_each_task_and_holds_the_file_until_it_ends(source):
+    errors = []
+
+    def use_the_same_file(_):
+        errors.append(cli_process.run(f"verify {source} --trace trace.json", 1).stderr)
+
+    with ThreadPoolExecutor(1) as pool:
+        stats = hr.copy(source, "b", executor=pool, trace="trace.json", progress=use_the_same_file)
+    assert errors and all("another process" in error for error in errors)
+    [((worker, _), spans)] = spans_in("trace.json").items()
+    assert " thread " in worker and all(span["name"].startswith("part ") for span in spans)
+    assert sum(span["args"]["objects_written"] for span in spans) == stats.objects_written == 16
+    cli_process.run(f"verify {source} --trace trace.json")
 
 
 def test_the_trace_is_whole_after_a_failure(source):
