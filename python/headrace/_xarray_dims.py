@@ -2,10 +2,10 @@
 
 import itertools
 import posixpath
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeAlias
 
+from . import _native
 from ._array import Array
 from ._group import Group
 
@@ -22,10 +22,10 @@ def name_dimensions(nodes: _Nodes, root: Array | Group, below: str) -> dict[str,
             # The numbers depend on all of the file.
             everything = root.members(on_error=lambda path, error: None)
             found = _stated_names(everything)
-            _make_up_names(everything, found)
+            _add_phony_names(everything, found)
             names = {path: found[posixpath.join(below, path)] for path in names}
         else:
-            _make_up_names(nodes, names)
+            _add_phony_names(nodes, names)
     return {path: tuple(map(str, each)) for path, each in names.items()}
 
 
@@ -82,34 +82,21 @@ def _image_levels(group: Group) -> Iterator[tuple[str, list[str]]]:
             continue
 
 
-def _make_up_names(nodes: _Nodes, names: _Names) -> None:
-    """As the NetCDF library does: axes of one length in a group share a name, such as phony_dim_0.
+def _add_phony_names(nodes: _Nodes, names: _Names) -> None:
+    """Fills the gaps in `names` as the NetCDF library would, with names such as phony_dim_0."""
 
-    Named dimensions take the first numbers, and a group's own come after those of its subgroups.
-    """
-    members: defaultdict[str, list[str]] = defaultdict(list)
-    by_length: defaultdict[tuple[str, int], list[str]] = defaultdict(list)
-    for path, node in nodes.items():
-        parent, name = posixpath.split(path)
-        if path:
-            members[parent].append(path)
-        if isinstance(node, Array) and names[path] == [name]:
-            by_length[parent, node.shape[0]].append(name)
-    taken = {name for each in names.values() for name in each}
-    numbers = itertools.count(sum(map(len, by_length.values())))
-    unused = (name for number in numbers if (name := f"phony_dim_{number}") not in taken)
+    # Paths and names may hold lone surrogates, which this error handler carries both ways.
+    def encode(text: str) -> bytes:
+        return text.encode(errors="surrogatepass")
 
-    def visit(parent: str) -> None:
-        for path in members[parent]:
-            if path not in names:
-                visit(path)
-        for path in members[parent]:
-            array = nodes[path]
-            for axis, length in enumerate(array.shape if isinstance(array, Array) else ()):
-                if names[path][axis] is None:
-                    known = by_length[parent, length]
-                    if all(name in names[path] for name in known):
-                        known.append(next(unused))
-                    names[path][axis] = next(name for name in known if name not in names[path])
-
-    visit("")
+    members = [
+        (
+            encode(path),
+            node.shape if isinstance(node, Array) else None,
+            [None if name is None else encode(name) for name in names.get(path, ())],
+        )
+        for path, node in nodes.items()
+    ]
+    for path, complete in zip(nodes, _native.name_phony_dimensions(members), strict=True):
+        if path in names:
+            names[path] = [name.decode(errors="surrogatepass") for name in complete]

@@ -16,5 +16,6 @@ void bind_pick(nanobind::module_& module);
 void bind_preview(nanobind::module_& module);
 void bind_stream(nanobind::module_& module);
 void bind_jobs(nanobind::module_& module);
+void bind_xarray(nanobind::module_& module);
 
 }  // namespace headrace::python

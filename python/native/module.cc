@@ -71,4 +71,5 @@ NB_MODULE(_native, module) {
   python::bind_preview(module);
   python::bind_stream(module);
   python::bind_jobs(module);
+  python::bind_xarray(module);
 }
