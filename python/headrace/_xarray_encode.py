@@ -1,6 +1,7 @@
 """xarray's objects as `to_zarr` would store them."""
 
 import importlib.util
+import json
 import posixpath
 from collections.abc import Mapping
 from typing import Any
@@ -9,10 +10,11 @@ import xarray as xr
 from xarray.backends.zarr import encode_zarr_variable
 from xarray.conventions import encode_dataset_coordinates
 
+from . import _native
 from ._dask_model import Lazy, Model
 from ._tasks import TASK_BYTES
-from ._xarray_fill import pack_fill
-from .errors import InvalidArgumentError
+from ._types import to_code, to_fill_bytes
+from .errors import InvalidArgumentError, UnsupportedError
 
 # By these, `open_dataarray` knows an array that has no name of its own, or that of a coordinate.
 _UNNAMED = "__xarray_dataarray_variable__"
@@ -66,10 +68,21 @@ def _encoded(name: str, variable: xr.Variable) -> Lazy:
     attrs = dict(stored.attrs)
     array = Lazy(stored.data, tuple(map(str, stored.dims)), attrs)
     if (missing := attrs.pop("_FillValue", None)) is not None:
-        attrs["_FillValue"] = pack_fill(missing, stored.dtype)
+        attrs["_FillValue"] = _encode_fill_attribute(name, missing, stored.dtype)
         array.fill_value = missing
     _keep_layout(variable.encoding, array)
     return array
+
+
+def _encode_fill_attribute(name: str, value: Any, dtype: Any) -> Any:
+    # Bytes of any length are spelled as those of a fixed length are.
+    code = f"S{max(len(value), 1)}" if isinstance(value, bytes) else to_code(dtype)
+    attribute = _native.encode_fill_attribute(to_fill_bytes(value, code), code)
+    if attribute is None:
+        raise UnsupportedError(
+            f"xarray could not read the _FillValue {value!r} of {name!r} from Zarr. Remove it."
+        )
+    return json.loads(attribute)
 
 
 def _keep_layout(encoding: Mapping[str, Any], array: Lazy) -> None:

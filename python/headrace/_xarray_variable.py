@@ -1,6 +1,7 @@
 """A stored array as xarray's own engines present it, before CF decoding."""
 
 import json
+import math
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,12 @@ import xarray as xr
 from xarray.coding.strings import create_vlen_dtype
 from xarray.core.indexing import LazilyIndexedArray
 
+from . import _native
 from ._array import Array
 from ._group import Group
 from ._tasks import task_unit
+from ._types import from_fill_bytes
 from ._xarray_array import IndexLoader, LazyValues
-from ._xarray_fill import unpack_fill
 from .errors import DamagedError
 
 # Their attributes have types.
@@ -101,11 +103,22 @@ def _note_fill(
         return
     if array.format == "zarr3":
         encoding["fill_value"] = array.fill_value
-    if "_FillValue" in attributes:
-        try:
-            attributes["_FillValue"] = unpack_fill(attributes["_FillValue"], array.dtype)
-        except (OverflowError, TypeError, ValueError):
-            raise DamagedError(
-                f"{array._name()} has a _FillValue that is no value of {array.dtype}. To open the"
-                " rest, name it in drop_variables."
-            ) from None
+    if attributes.get("_FillValue") is not None:
+        attributes["_FillValue"] = _decode_fill_attribute(attributes["_FillValue"], array)
+
+
+def _decode_fill_attribute(attribute: Any, array: Array) -> Any:
+    """Numbers come out as Python's, in full precision, as from xarray's own engine."""
+    kind = array.dtype.kind
+    code = {"f": "f8", "c": "c16"}.get(kind, array._code)
+    stored = _native.decode_fill_attribute(json.dumps(attribute), code)
+    if stored is not None:
+        value = from_fill_bytes(stored, code)
+        return value.item() if kind in "biufc" else value
+    # Such as -9999 for bytes. It marks no value as missing, and does no harm.
+    if kind in "biu" and isinstance(attribute, int | float) and math.isfinite(attribute):
+        return int(attribute)
+    raise DamagedError(
+        f"{array._name()} has a _FillValue that is no value of {array.dtype}. To open the rest,"
+        " name it in drop_variables."
+    )

@@ -1,4 +1,6 @@
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
@@ -30,10 +32,23 @@ nb::list complete_dimension_names(const nb::list& given) {
   return result;
 }
 
+std::optional<std::string> encode_fill(const nb::bytes& value, std::string_view code) {
+  return encode_fill_attribute({static_cast<const std::byte*>(value.data()), value.size()},
+                               DataType::parse(code));
+}
+
+nb::object decode_fill(std::string_view attribute, std::string_view code) {
+  const auto value = decode_fill_attribute(attribute, DataType::parse(code));
+  if (!value) return nb::none();
+  return nb::bytes(value->data(), value->size());
+}
+
 }  // namespace
 
 void bind_xarray(nb::module_& module) {
   module.def("name_phony_dimensions", &complete_dimension_names);
+  module.def("encode_fill_attribute", &encode_fill);
+  module.def("decode_fill_attribute", &decode_fill);
 }
 
 }  // namespace headrace::python

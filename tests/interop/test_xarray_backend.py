@@ -42,6 +42,34 @@ def test_a_dataset_is_decoded_as_xarray_does(xr, path, kind):
         assert_alike(ours.load(), quietly(xr.load_dataset, path, engine=engine, **options))
 
 
+@pytest.mark.filterwarnings("ignore:.*(specification|fixed|portable)")
+@pytest.mark.parametrize(
+    ("dtype", "missing"),
+    [("f4", 0.5), ("f8", -np.inf), ("c8", 1 - 2j), ("i8", -(2**63)), ("u1", 0), ("U3", "n/a")],
+)
+def test_a_missing_value_is_written_and_read_as_xarray_does(xr, path, tmp_path, dtype, missing):
+    data = xr.Dataset({"v": ("x", np.array([missing], dtype), {"_FillValue": missing})})
+    hr.copy(data, path)
+    save(data, tmp_path / "theirs", "zarr3")
+    assert hr.open(path / "v").attrs == hr.open(tmp_path / "theirs/v").attrs
+    found = xr.open_dataset(path, engine="headrace", mask_and_scale=False)
+    assert found["v"].attrs == {"_FillValue": missing}
+
+
+def test_a_missing_value_out_of_range_is_harmless_but_nonsense_is_refused(xr, path):
+    array = hr.create(path, (2,), "u1", attrs={"_FillValue": -9999})
+    assert xr.load_dataarray(path, engine="headrace").values.tolist() == [0, 0]
+    array.attrs["_FillValue"] = "none"
+    with pytest.raises(hr.DamagedError, match="_FillValue"):
+        xr.open_dataset(path, engine="headrace")
+
+
+def test_missing_bytes_may_be_in_base64_as_xarray_writes_them(xr, path):
+    hr.create(path, (2,), "S2", attrs={"_FillValue": "LS0="})
+    found = xr.open_dataarray(path, engine="headrace", mask_and_scale=False)
+    assert found.attrs["_FillValue"] == b"--"
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_encoding_lets_xarray_write_it_again(xr, path, tmp_path, kind):
     save(weather(xr), path, kind)

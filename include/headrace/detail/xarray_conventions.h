@@ -1,8 +1,11 @@
 // Conventions of NetCDF and xarray that both a copy and the xarray backend must follow.
 #pragma once
 
+#include <cstddef>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "headrace/array.h"
@@ -20,5 +23,15 @@ struct DimensionedMember {
 // group, the axes of one length share a name, unless they belong to one array. The numbers depend
 // on the order of `members`, which must be the file's, and on all members being there.
 void name_phony_dimensions(std::vector<DimensionedMember>& members);
+
+// The attribute _FillValue as xarray has it in Zarr v3, where a float is a double in base64. The
+// value is as in ArraySpec::fill_value, and the attribute is JSON text.
+
+// Empty if xarray cannot read such an attribute for this type and value.
+std::optional<std::string> encode_fill_attribute(std::span<const std::byte> value,
+                                                 const DataType& type);
+// Empty if the attribute is no value of this type.
+std::optional<std::vector<std::byte>> decode_fill_attribute(std::string_view attribute,
+                                                            const DataType& type);
 
 }  // namespace headrace

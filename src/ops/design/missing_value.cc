@@ -5,6 +5,7 @@
 
 #include "format/fill_number.h"
 #include "format/fill_value.h"
+#include "headrace/detail/xarray_conventions.h"
 #include "store/net/crypto.h"
 
 namespace headrace {
@@ -42,7 +43,8 @@ std::optional<Fill> from_attribute(const Json& value, const DataType& type, Form
   using enum DataType::Kind;
   if (type.kind == fixed_bytes && value.is_string()) {
     std::string text = value.get<std::string>();
-    if (text.size() > type.size) return std::nullopt;
+    // xarray reads it as plain text, but writes it in base64, which is longer than the value.
+    if (text.size() > type.size) return try_fill(value, type);
     text.resize(type.size);
     return Fill(as_bytes(text), type);
   }
@@ -76,6 +78,18 @@ Json to_zarr3_attribute(const Fill& fill, const DataType& type) {
 }
 
 }  // namespace
+
+std::optional<std::string> encode_fill_attribute(Bytes value, const DataType& type) {
+  const Json attribute = to_zarr3_attribute(Fill(value, type), type);
+  return attribute.is_null() ? std::nullopt : std::optional(dump_json(attribute));
+}
+
+std::optional<std::vector<std::byte>> decode_fill_attribute(std::string_view attribute,
+                                                            const DataType& type) {
+  const auto fill = from_attribute(parse_json(attribute), type, Format::zarr3);
+  if (!fill) return std::nullopt;
+  return std::vector(fill->stated().begin(), fill->stated().end());
+}
 
 void convert_missing_value(const std::string& path, SketchedArray& array, Json& attributes,
                            Sketch& sketch) {
