@@ -26,7 +26,7 @@ def task_unit(array: "Array") -> tuple[int, ...]:
     for blocks in (array.shards, array.chunks):
         if blocks is not None and _volume(blocks, array.shape) * size <= LARGEST_UNIT_BYTES:
             return blocks
-    if array.checksum or "+" in array.codec or not array.codec.startswith(("blosc", "none")):
+    if not array._handle.supports_partial_chunk_reads:
         return array.chunks
     # Bands that divide the chunk as evenly as they can.
     unit = [max(min(pair), 1) for pair in zip(array.chunks, array.shape, strict=True)]

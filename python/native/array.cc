@@ -9,6 +9,7 @@
 #include "bindings.h"
 #include "convert.h"
 #include "headrace/detail/attribute_types.h"
+#include "headrace/detail/partial_reads.h"
 #include "session.h"
 
 namespace headrace::python {
@@ -118,6 +119,7 @@ void bind_array(nb::module_& module) {
       .def_prop_ro("shards", [](const Array& array) { return to_tuple_or_none(array.shards()); })
       .def_prop_ro("codec", &Array::codec)
       .def_prop_ro("checksum", &Array::checksum)
+      .def_prop_ro("supports_partial_chunk_reads", &supports_partial_chunk_reads)
       .def_prop_ro("fill_value", &fill_value)
       .def_prop_ro("dims", &Array::dims)
       .def_prop_ro("attributes", [](const Array& array) { return to_text(array.attributes()); })

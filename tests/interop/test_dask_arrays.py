@@ -33,6 +33,16 @@ def test_scalars_empty_arrays_and_strings_go_both_ways(da, path, tmp_path, value
     assert hr.open(path).to_dask().compute().tolist() == values.tolist()
 
 
+@pytest.mark.parametrize(
+    ("codec", "checksum", "rows"),
+    [(None, False, 4), ("blosc-lz4", False, 4), ("blosc-lz4", True, 32), ("zstd", False, 32)],
+)
+def test_tasks_share_a_huge_chunk_only_if_it_can_be_read_in_part(da, path, codec, checksum, rows):
+    shape = (32, 1 << 24)
+    array = hr.create(path, shape, "u1", chunks=shape, codec=codec, checksum=checksum)
+    assert array.to_dask().chunksize == (rows, 1 << 24)
+
+
 def test_names_depend_on_the_array_and_the_chunks_alone(da, path, tmp_path):
     name = stored(path, VALUES).to_dask().name
     assert name == hr.open(path).to_dask().name != hr.open(path).to_dask(5).name
