@@ -97,12 +97,9 @@ def to_layout(
     )
 
 
-def _to_blocking(value: Blocking, name: str) -> str | tuple[int, ...]:
+def _to_blocking(value: Blocking, name: str) -> "_native.Blocking":
     if value is None:
         return "none"
     if isinstance(value, Mapping):
-        named = (
-            f"{to_text(axis, 'an axis')}={to_integer(size, name)}" for axis, size in value.items()
-        )
-        return ",".join(named)
+        return [(to_text(axis, "an axis"), to_integer(size, name)) for axis, size in value.items()]
     return to_text(value, name) if isinstance(value, str) else to_shape(value, name)

@@ -1,7 +1,7 @@
 """A quick picture of what is stored."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from . import _native
 from ._arguments import Size, to_integer, to_text
@@ -13,6 +13,8 @@ from ._progress import Listener, listening
 from ._run import run, to_limits
 from ._stats import Stats
 from .errors import InvalidArgumentError, UnsupportedError
+
+_Pick: TypeAlias = int | tuple[int | None, int | None, int]
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,7 +68,7 @@ def preview(
         png, width, height, description, stats = _native.preview(
             src._handle,
             None if out is None else to_path(out, "out"),
-            _spell(select, src),
+            _to_selection(select, src),
             None if project is None else to_text(project, "project"),
             to_integer(size, "size", bits=32),
             bool(labels),
@@ -75,22 +77,27 @@ def preview(
     return Preview(png, width, height, description, Stats(**stats))
 
 
-def _spell(select: Selection, src: Array | Group) -> str:
-    """In the command line's notation, which needs no shape: that of a group is not yet known."""
+def _to_selection(select: Selection, src: Array | Group) -> list[_Pick]:
+    """Leaves the bounds for the library to resolve, since a group's shape is not yet known."""
     if select is ... or select is None:
-        return ""
+        return []
     items = select if isinstance(select, tuple) else (select,)
     if isinstance(src, Array):
         parse_index(select, src.shape)
-    words = []
+    picks: list[_Pick] = []
     for place, item in enumerate(items):
         if item is None or (item is ... and isinstance(src, Group) and place + 1 < len(items)):
             raise UnsupportedError("select cannot add axes, or have ... before the end for a group")
         if item is ...:
-            words += [":"] * (src.ndim - len(items) + 1 if isinstance(src, Array) else 0)
-        else:
-            numbers = (item.start, item.stop, item.step) if isinstance(item, slice) else (item,)
-            words.append(
-                ":".join("" if n is None else str(to_integer(n, "select")) for n in numbers)
+            picks += [(None, None, 1)] * (
+                src.ndim - len(items) + 1 if isinstance(src, Array) else 0
             )
-    return ",".join(words)
+        elif isinstance(item, slice):
+            start, stop, step = (
+                None if number is None else to_integer(number, "select")
+                for number in (item.start, item.stop, item.step)
+            )
+            picks.append((start, stop, 1 if step is None else step))
+        else:
+            picks.append(to_integer(item, "select"))
+    return picks

@@ -1,6 +1,7 @@
 #include "headrace/array.h"
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/variant.h>
@@ -15,11 +16,18 @@
 namespace headrace::python {
 namespace {
 
-using BlockingArgument = std::variant<std::string, Shape>;
+using NamedExtents = std::vector<std::pair<std::string, std::int64_t>>;
+using BlockingArgument = std::variant<std::string, Shape, NamedExtents>;
 
 Blocking to_blocking(const BlockingArgument& argument) {
   if (const auto* text = std::get_if<std::string>(&argument)) return Blocking::parse(*text);
-  return std::get<Shape>(argument);
+  if (const auto* shape = std::get_if<Shape>(&argument)) return *shape;
+  Blocking blocking = Blocking::Rule::given;
+  for (const auto& [axis, extent] : std::get<NamedExtents>(argument)) {
+    blocking.axes.push_back(axis);
+    blocking.shape.push_back(extent);
+  }
+  return blocking;
 }
 
 Layout make_layout(std::string format, const BlockingArgument& chunks,

@@ -30,7 +30,7 @@ nb::object to_tuple_or_none(const std::optional<Shape>& shape);
 // The keyword arguments of Python's Stats.
 nb::dict to_dict(const Stats& stats);
 
-// Takes an int or (start, stop, step) for each axis.
+// Takes an int or (start, stop, step) for each axis. A start or a stop may be None.
 Selection to_selection(const nb::list& picks);
 
 // Keeps the values of a NumPy array in place for its lifetime. For strings and bytes, that is an

@@ -11,11 +11,10 @@ namespace headrace::python {
 namespace {
 
 nb::tuple run_preview(nb::handle source, const std::optional<nb::bytes>& path,
-                      const nb::str& select, const std::optional<std::string>& projection, int size,
-                      bool labels, const Run& run) {
+                      const nb::list& select, const std::optional<std::string>& projection,
+                      int size, bool labels, const Run& run) {
   PreviewOptions options = {.size = size, .labels = labels};
-  if (const std::string text = select.c_str(); !text.empty())
-    options.select = parse_selection(text);
+  options.select = to_selection(select);
   if (projection) options.projection = parse_projection(*projection);
   if (path) options.path = to_string(*path);
   const ArrayOrGroup node = nb::isinstance<Array>(source) ? ArrayOrGroup(nb::cast<Array>(source))

@@ -19,3 +19,9 @@ def test_a_part_may_be_text_or_a_pair():
             hr.plan("a.zarr", "b", part=wrong)
         if isinstance(wrong, str):
             assert str(caught.value) in cli_process.refused(f"copy a.zarr b --part={wrong}", 2)
+
+
+def test_an_axis_may_have_any_name():
+    dims = ("depth, m", " x=")
+    array = hr.create("a.zarr", (8, 6), "u1", dims=dims, chunks={dims[0]: 2, dims[1]: 3})
+    assert array.chunks == (2, 3)

@@ -17,6 +17,8 @@ _Picks: TypeAlias = list[int | tuple[int, int, int]]
 # Values in memory come with their type's code, such as "u2", and whether their bytes are swapped.
 _Source: TypeAlias = Array | Group | tuple[NDArray[Any], str, bool]
 
+# Text as on the command line, a shape, or (axis name, extent) pairs.
+Blocking: TypeAlias = str | Sequence[int] | Sequence[tuple[str, int]]
 # The keyword arguments of Stats.
 StatsFields: TypeAlias = dict[str, Any]
 
@@ -52,8 +54,8 @@ class Layout:
     def __init__(
         self,
         format: str,
-        chunks: str | Sequence[int],
-        shards: str | Sequence[int],
+        chunks: Blocking,
+        shards: Blocking,
         codec: str,
         checksum: bool,
         /,

@@ -3,11 +3,12 @@
 from . import Array, Run, StatsFields
 from .group import Group
 
-# `select` is spelled as on the command line. Returns the fields of Preview.
+# `select` has an index or a slice's (start, stop, step) for each leading axis.
+# Returns the fields of Preview.
 def preview(
     source: Array | Group,
     path: bytes | None,
-    select: str,
+    select: list[int | tuple[int | None, int | None, int]],
     projection: str | None,
     size: int,
     labels: bool,
