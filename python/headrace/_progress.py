@@ -1,17 +1,17 @@
 """How far a job has come, and a display of it."""
 
+import os
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TextIO, TypeAlias
 
-from ._native import format_size
+from . import _native
 from .errors import InvalidTypeError
 
-_BAR_WIDTH = 20
-_SECONDS_BETWEEN_LOG_LINES = 10
+# For a stream that has no width of its own. A notebook's cell shows about this many.
+_NOTEBOOK_COLUMNS = 100
 
 
 @dataclass(frozen=True)
@@ -52,26 +52,23 @@ class _Display:
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
         self._redraws = stream.isatty() or type(stream).__module__.startswith("ipykernel")
+        self._text = _native.ProgressText()
         self._activity: str | None = None
-        self._started = self._heard = self._printed = time.monotonic()
         self._unprinted = ""
         self._width = 0
 
     def show(self, progress: Progress) -> None:
-        now = time.monotonic()
         if progress.activity != self._activity:
             self.close()
-            self._activity, self._started = progress.activity, self._heard
-        self._heard = now
-        line = self._describe(progress, now - self._started)
+            self._activity = progress.activity
+        line = self._text.line(**vars(progress), columns=self._columns() if self._redraws else None)
         if self._redraws:
             self._write("\r" + line.ljust(self._width))
             self._width = len(line)
         else:
             self._unprinted = line
-            if now - self._printed >= _SECONDS_BETWEEN_LOG_LINES:
+            if self._text.log_line_due():
                 self.close()
-                self._printed = now
 
     def close(self) -> None:
         """Leaves the latest state on a line of its own."""
@@ -79,18 +76,11 @@ class _Display:
             self._write(self._unprinted + "\n")
         self._width, self._unprinted = 0, ""
 
-    def _describe(self, progress: Progress, seconds: float) -> str:
-        share = progress.done / progress.total if progress.total else 1.0
-        bar = f"[{'#' * int(share * _BAR_WIDTH):{_BAR_WIDTH}}] " if self._redraws else ""
-        parts = [f"{progress.activity} {bar}{int(share * 100)}% of {format_size(progress.total)}"]
-        rate = (progress.done - progress.skipped) / max(seconds, 1e-3)
-        if rate >= 1:
-            parts.append(f"{format_size(int(rate))}/s")
-            if progress.done < progress.total:
-                minutes, rest = divmod(round((progress.total - progress.done) / rate), 60)
-                parts.append(f"{minutes}:{rest:02} left")
-        parts.append(f"{format_size(progress.memory)} held")
-        return ", ".join(parts)
+    def _columns(self) -> int:
+        try:
+            return os.get_terminal_size(self._stream.fileno()).columns or _NOTEBOOK_COLUMNS
+        except OSError:
+            return _NOTEBOOK_COLUMNS
 
     def _write(self, text: str) -> None:
         self._stream.write(text)

@@ -5,6 +5,7 @@
 #include "bindings.h"
 #include "convert.h"
 #include "headrace/detail/cache.h"
+#include "headrace/detail/progress_text.h"
 #include "headrace/detail/share.h"
 #include "headrace/text.h"
 #include "session.h"
@@ -45,7 +46,18 @@ void bind_running(nb::module_& module) {
              nb::arg("threads").none());
 }
 
+nb::str progress_line(ProgressText& text, std::string_view activity, std::uint64_t done,
+                      std::uint64_t total, std::uint64_t skipped, std::uint64_t memory,
+                      std::optional<int> columns) {
+  return to_message(text.line({activity, done, total, skipped, memory}, columns));
+}
+
 void bind_text(nb::module_& module) {
+  nb::class_<ProgressText>(module, "ProgressText")
+      .def(nb::init<>())
+      .def("line", &progress_line, nb::arg("activity"), nb::arg("done"), nb::arg("total"),
+           nb::arg("skipped"), nb::arg("memory"), nb::arg("columns").none())
+      .def("log_line_due", &ProgressText::log_line_due);
   module.def("parse_size", &parse_size);
   module.def("format_size", &format_size);
   module.def("printable", [](const nb::bytes& text) { return to_message(to_string(text)); });

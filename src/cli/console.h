@@ -1,18 +1,15 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "headrace/detail/progress_text.h"
 #include "headrace/run.h"
 #include "headrace/stats.h"
 
 namespace headrace::cli {
-
-// Such as "0.42 s", "3 min 20 s" or "2 h 05 min".
-std::string format_time(double seconds);
 
 // Such as "copied 2 GiB in 3 s: wrote 1 GiB in 9 objects; peak memory 47 MiB".
 std::string copy_summary(std::string_view verb, std::uint64_t total, const Stats& stats);
@@ -39,22 +36,13 @@ class Console {
   std::uint64_t total() const { return total_; }
 
  private:
-  using Clock = std::chrono::steady_clock;
-
   void print_line(std::string_view prefix, std::string_view text);
   void draw(std::string line);
 
   bool quiet_ = false;
   std::optional<LogLevel> log_level_;
   std::uint64_t total_ = 0;
-
-  // Rates count from the start of the current activity.
-  std::string activity_;
-  Clock::time_point activity_start_ = Clock::now();
-  Clock::time_point last_report_ = activity_start_;
-
-  Clock::time_point last_line_ = activity_start_;
-  Clock::duration line_interval_ = std::chrono::seconds(2);
+  ProgressText progress_text_;
   std::size_t drawn_width_ = 0;
 };
 

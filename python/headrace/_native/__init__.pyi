@@ -39,6 +39,13 @@ class Run:
         trace: bytes | None = None,
     ) -> None: ...
 
+class ProgressText:
+    # Takes the fields of Progress, and the width of the terminal or None for a log.
+    def line(
+        self, activity: str, done: int, total: int, skipped: int, memory: int, columns: int | None
+    ) -> str: ...
+    def log_line_due(self) -> bool: ...
+
 class TaskTrace:
     def __init__(self, path: bytes, /) -> None: ...
     # `start` is a time.time(). Returns why the file ends early, if it does.
