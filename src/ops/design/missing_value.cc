@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "base/base64.h"
 #include "format/fill_number.h"
 #include "format/fill_value.h"
 #include "headrace/detail/xarray_conventions.h"
-#include "store/net/crypto.h"
 
 namespace headrace {
 namespace {
@@ -27,16 +27,17 @@ Json from_packed_reals(Json value) {
   if (value.is_array() && value.size() == 2) {
     return Json::array({from_packed_reals(value[0]), from_packed_reals(value[1])});
   }
-  constexpr std::size_t kDigits = 12;
-  if (!value.is_string() || value.get_ref<const std::string&>().size() != kDigits) return value;
-  const auto bytes = try_fill(value, {DataType::Kind::opaque, sizeof(double)});
-  return bytes ? real_to_json(bytes->value(), Format::zarr2) : value;
+  if (!value.is_string()) return value;
+  const auto bytes = from_base64(value.get_ref<const std::string&>());
+  // "Infinity" is valid base64 too, but of six bytes.
+  if (!bytes || bytes->size() != sizeof(double)) return value;
+  return real_to_json(as_bytes(*bytes), Format::zarr2);
 }
 
 Json to_packed_real(Bytes value) {
   const std::uint64_t bits =
       parse_real(real_to_json(value, Format::zarr2), sizeof(double)).value_or(0);
-  return net::base64(as_text(std::as_bytes(std::span(&bits, 1))));
+  return to_base64(as_text(std::as_bytes(std::span(&bits, 1))));
 }
 
 std::optional<Fill> from_attribute(const Json& value, const DataType& type, Format format) {
