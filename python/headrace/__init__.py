@@ -4,11 +4,12 @@ from . import _native
 from ._array import Array, create
 from ._attributes import Attributes
 from ._copy import copy, plan
+from ._copy_job import Plan
 from ._group import Group, create_group, open
 from ._loader import Batch, Field, Loader
 from ._preview import Preview, preview
 from ._progress import Progress
-from ._results import Fault, Plan, Verdict
+from ._results import Fault, Verdict
 from ._run import configure
 from ._stats import Stats, stats
 from ._stream import Stream, StreamStats, stream

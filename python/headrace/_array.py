@@ -19,6 +19,7 @@ from ._index import Index, Selection, parse_index
 from ._location import Location, PathOrUrl, StorageOptions
 from ._node import Node
 from ._pick import Indexer
+from ._portable import Portable
 from ._run import run
 from ._strings import read_strings
 from ._types import VARIABLE, from_fill_bytes, to_code, to_dtype, to_fill_bytes
@@ -200,10 +201,11 @@ class Array(Node[_native.Array]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         self._shared = self._handle.writable
-        return open_array, (*self._address(), "r+" if self._shared else "r")
+        return open_array, (self._handle.url, self._location.options, "r+" if self._shared else "r")
 
-    def _address(self) -> tuple[bytes, StorageOptions]:
-        return self._handle.url, self._location.options
+    def _reference(self) -> Portable:
+        """For a task graph. Other processes open the array for reading only."""
+        return Portable(open_array, (self._handle.url, self._location.options, "r"), self)
 
     def _check_read(self, handle: _native.Array, selection: Selection, out: object) -> Index:
         index = parse_index(selection, handle.shape)

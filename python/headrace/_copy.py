@@ -1,32 +1,25 @@
 """Copying arrays and groups, and planning to."""
 
-from collections.abc import Callable
 from contextlib import closing
 from functools import partial
-from typing import Any, TypeAlias, TypeVar, Unpack
+from typing import Any, Unpack
 
 import numpy as np
-from numpy.typing import NDArray
 
 from . import _native
 from ._array import Array
-from ._copy_options import CopyOptions, check_names, limits_of, native_options
+from ._copy_job import Plan, Source, plan_copy, prepare_parts, run_copy
+from ._copy_options import CopyOptions, check_names
 from ._dask_copy import copy_lazy, is_lazy, stand_in
-from ._group import Group, open, open_at
-from ._index import Selection, parse_index
-from ._location import Location, PathOrUrl, StorageOptions, to_path
+from ._group import Group, open
+from ._location import PathOrUrl, to_path
 from ._parts import run_parts
 from ._progress import listening
-from ._results import Plan
-from ._run import run
 from ._stats import Stats
 from ._timeline import Timeline
-from ._types import to_dtype, to_source
 from ._workers import Gate, Pool
-from .errors import InvalidArgumentError, UnsupportedError
+from .errors import InvalidArgumentError
 
-Source: TypeAlias = PathOrUrl | Array | Group | NDArray[Any]
-_Result = TypeVar("_Result")
 _NOT_FOR_WORKERS = ("executor", "overwrite", "progress", "trace")
 
 
@@ -63,7 +56,7 @@ def copy(src: Source, dst: PathOrUrl | Array, **options: Unpack[CopyOptions]) ->
     if is_lazy(src):
         return copy_lazy(src, dst, options)
     if options.get("executor") is None:
-        return Stats(**_start(_native.copy, src, dst, options, options.get("trace")))
+        return run_copy(src, dst, options)
     if isinstance(src, np.ndarray | np.generic):
         raise InvalidArgumentError("an executor cannot copy from memory, which its workers lack")
     if options.get("part") is not None:
@@ -75,7 +68,7 @@ def copy(src: Source, dst: PathOrUrl | Array, **options: Unpack[CopyOptions]) ->
     ):
         kept: Any = {name: value for name, value in options.items() if name not in _NOT_FOR_WORKERS}
         first: Any = {**kept, "overwrite": options.get("overwrite")}
-        count, nbytes = _start(_native.prepare_parts, src, dst, first)
+        count, nbytes = prepare_parts(src, dst, first)
         target = _absolute(dst)
         gate = Gate(target._handle.url if isinstance(target, Array) else target)
         task = partial(copy, _absolute(src), target, **kept)
@@ -91,59 +84,8 @@ def plan(src: Source, dst: PathOrUrl | Array, **options: Unpack[CopyOptions]) ->
     check_names(options)
     if is_lazy(src):
         with stand_in(src, dst, options) as (_, node, plain):
-            return plan(node, dst, **plain)
-    fields = _start(_native.plan, src, dst, options)
-    fields["dtype"] = to_dtype(fields["dtype"])
-    return Plan(**fields)
-
-
-def location_of(
-    target: PathOrUrl | Array | Group, options: StorageOptions | None, name: str
-) -> Location:
-    """`name` is that of the argument that holds `options`."""
-    if not isinstance(target, Array | Group):
-        return Location(target, options)
-    _refuse_options(options, name)
-    return target._current_location()
-
-
-def _start(
-    job: Callable[..., _Result],
-    src: Source,
-    dst: PathOrUrl | Array,
-    options: CopyOptions,
-    trace: PathOrUrl | None = None,
-) -> _Result:
-    destination = location_of(dst, options.get("dst_options"), "dst_options")
-    if isinstance(dst, Array):
-        dst._writable_handle()
-        if options.get("at") is None:
-            options = {**options, "at": (0,) * dst.ndim}
-    limits = limits_of(options)
-    select = options.get("select")
-    select = ... if select is None else select
-    # Wrong arguments are refused before anything is opened.
-    native_options(options)
-
-    source: _native.Array | _native.Group | tuple[NDArray[Any], str, bool]
-    picks: list[int | tuple[int, int, int]] = []
-    if isinstance(src, np.ndarray | np.generic | Array | Group):
-        _refuse_options(options.get("src_options"), "src_options")
-    else:
-        src = open_at(Location(src, options.get("src_options")), False, run(limits))
-    if isinstance(src, Group):
-        if select is not ...:
-            raise InvalidArgumentError("select picks part of an array, and the source is a group")
-        source = src._handle
-    elif isinstance(src, Array):
-        source = src._handle
-        picks = _stored_part(source, select)
-    else:
-        source = to_source(_numpy_part(np.asarray(src), select))
-
-    with listening(options.get("progress")) as listener:
-        how = run(limits, listener, trace)
-        return job(source, destination.native, native_options(options, picks), how)
+            return plan_copy(node, dst, plain)
+    return plan_copy(src, dst, options)
 
 
 def _absolute(target: Any) -> Any:
@@ -151,23 +93,3 @@ def _absolute(target: Any) -> Any:
     if isinstance(target, Array | Group):
         return target
     return _native.absolute_url(to_path(target, "a location"))
-
-
-def _refuse_options(options: StorageOptions | None, name: str) -> None:
-    if options:
-        raise InvalidArgumentError(f"{name} goes with a location, not with an array")
-
-
-def _stored_part(source: _native.Array, select: Selection) -> list[int | tuple[int, int, int]]:
-    if select is ...:
-        return []
-    index = parse_index(select, source.shape)
-    if not index.plain:
-        raise UnsupportedError("select cannot step backwards through a stored array, or add axes")
-    return index.picks()
-
-
-def _numpy_part(values: NDArray[Any], select: Any) -> NDArray[Any]:
-    # Parsing refuses index arrays, with which NumPy would make a copy.
-    scalar = parse_index(select, values.shape).scalar
-    return np.asarray(values[select], values.dtype if scalar else None)

@@ -8,7 +8,6 @@ import numpy as np
 
 from . import _native
 from ._index import Selection
-from ._portable import Portable
 from ._tasks import task_shape, task_unit
 from .errors import InvalidArgumentError
 
@@ -51,7 +50,7 @@ class _Blocks:
 
     def __init__(self, array: "Array") -> None:
         self.shape, self.dtype, self.ndim = array.shape, array.dtype, array.ndim
-        self._array = Portable.of(array)
+        self._array = array._reference()
 
     def __getitem__(self, selection: Selection) -> Any:
         return np.asarray(self._array.get()[selection], self.dtype)

@@ -13,12 +13,14 @@ from typing import Any
 
 from . import _native
 from ._array import Array
+from ._copy_job import plan_copy, run_copy
 from ._copy_options import CopyOptions, limits_of, native_options
 from ._dask_model import Lazy, Model
 from ._dask_write import Sink, write_all
 from ._group import Group, open_at
 from ._index import parse_index
 from ._location import Location, PathOrUrl, StorageOptions, display_name, to_path
+from ._node import location_of
 from ._portable import Portable
 from ._progress import listening
 from ._run import run
@@ -110,13 +112,11 @@ def _needs_staging(node: Array | Group, dst: PathOrUrl, plain: CopyOptions) -> b
 
     And a .npy file is written by one process, from values that it can read in any order.
     """
-    from ._copy import plan
-
     if plain.get("at") is not None or _is_npy(dst, plain):
         return True
     if plain.get("overwrite"):
         try:
-            plan(node, dst, **(plain | {"overwrite": False}))
+            plan_copy(node, dst, plain | {"overwrite": False})
         except (AlreadyExistsError, UnfinishedError):
             return True
     return False
@@ -131,10 +131,8 @@ def _copy_staged(
     timeline: Timeline,
 ) -> Stats:
     """Stores the values as Zarr in a hidden place, and copies them from there."""
-    from ._copy import copy, location_of, plan
-
     # That makes all the checks, such as of the type and the offset.
-    planned = plan(node, dst, **plain)
+    planned = plan_copy(node, dst, plain)
     first: CopyOptions = {}
     where = location_of(dst, given.get("dst_options"), "dst_options")
     if planned.format == "npy":
@@ -157,7 +155,7 @@ def _copy_staged(
         raise
     second: CopyOptions = {"verify": bool(given.get("verify")), "src_options": staged.options}
     try:
-        last = copy(place, dst, **(plain | second))
+        last = run_copy(place, dst, plain | second)
     except BaseException as error:
         error.add_note(f"The computed values are kept in {display_name(place)}.")
         raise

@@ -3,12 +3,12 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from . import _native
-from ._location import Location, display_name
+from ._location import Location, PathOrUrl, StorageOptions, display_name
 from ._run import run
-from .errors import AccessError
+from .errors import AccessError, InvalidArgumentError
 
 _Handle = TypeVar("_Handle", _native.Array, _native.Group)
 
@@ -41,3 +41,18 @@ class Node(Generic[_Handle]):
         # A lock for each process, because a forked child may inherit one that is held.
         with self._locks.setdefault(os.getpid(), threading.RLock()):
             self._handle = change(self._writable_handle())
+
+
+def location_of(
+    target: PathOrUrl | Node[Any], options: StorageOptions | None, name: str
+) -> Location:
+    """The location of a path, URL, array or group. `name` is the argument that holds `options`."""
+    if not isinstance(target, Node):
+        return Location(target, options)
+    refuse_storage_options(options, name)
+    return target._current_location()
+
+
+def refuse_storage_options(options: StorageOptions | None, name: str) -> None:
+    if options:
+        raise InvalidArgumentError(f"{name} goes with a location, not with an array")

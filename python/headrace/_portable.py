@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -19,12 +18,6 @@ class Portable:
         self._arguments = arguments
         self._array = array
         self._lock = threading.Lock()
-
-    @classmethod
-    def of(cls, array: "Array") -> "Portable":
-        from ._array import open_array
-
-        return cls(partial(open_array, mode="r"), array._address(), array)
 
     def get(self) -> "Array":
         if self._array is None:

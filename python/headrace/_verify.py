@@ -5,9 +5,9 @@ import os
 from . import _native
 from ._arguments import Size
 from ._array import Array
-from ._copy import location_of
 from ._group import Group
 from ._location import PathOrUrl, StorageOptions
+from ._node import location_of
 from ._progress import Listener, listening
 from ._results import Fault, Verdict
 from ._run import run, to_limits

@@ -10,7 +10,6 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from ._array import Array
-from ._portable import Portable
 from .errors import IndexingError
 
 
@@ -38,7 +37,7 @@ class LazyValues(BackendArray):
     def __init__(self, array: Array, dtype: np.dtype[Any], indexes: IndexLoader | None) -> None:
         self.shape = array.shape
         self.dtype = dtype
-        self._array = Portable.of(array)
+        self._array = array._reference()
         self._indexes = indexes
         if indexes is not None:
             indexes.add(array)

@@ -1,7 +1,9 @@
-"""The C++ includes follow the layers in docs/architecture.md."""
+"""C++ includes follow the layers in docs/architecture.md, and Python imports form no cycle."""
 
+import ast
 import re
 from collections import defaultdict
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -74,6 +76,45 @@ def test_only_the_os_files_include_system_headers():
     found = [*includes("src"), *includes("python/native")]
     users = {file.as_posix() for file, header in found if SYSTEM_HEADER.fullmatch(header)}
     assert users and [file for file in users if not re.match(r"src/base/(os|windows/)", file)] == []
+
+
+def imported_names(node):
+    """The absolute names that code in the package imports when it runs, also inside functions."""
+    if isinstance(node, ast.Import):
+        yield from (alias.name for alias in node.names)
+    elif isinstance(node, ast.ImportFrom):
+        module = ".".join(filter(None, ["headrace" if node.level else None, node.module]))
+        yield from (f"{module}.{alias.name}" for alias in node.names)
+    else:
+        only_for_types = isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
+        for child in node.orelse if only_for_types else ast.iter_child_nodes(node):
+            yield from imported_names(child)
+
+
+def import_order(sources):
+    """The modules, each after those that it imports. Raises CycleError if there is none."""
+    graph = {}
+    for module, source in sources.items():
+        names = (name.split(".") for name in imported_names(ast.parse(source)))
+        members = {[*parts, ""][1] for parts in names if parts[0] == "headrace"} - {"_native"}
+        graph[module] = {member if member in sources else "__init__" for member in members}
+    return list(TopologicalSorter(graph).static_order())
+
+
+def test_the_python_package_has_no_import_cycle():
+    files = (ROOT / "python/headrace").glob("*.py")
+    order = import_order({file.stem: file.read_text() for file in files})
+    assert order.index("errors") < order.index("_array") < order.index("__init__")
+
+
+@pytest.mark.parametrize(
+    "statement", ["from . import a", "from .a import x", "import headrace.a", "from . import x"]
+)
+def test_a_cycle_is_found_inside_a_function_but_not_among_types(statement):
+    sources = {"__init__": "from .a import x", "a": "from .b import y"}
+    with pytest.raises(CycleError):
+        import_order(sources | {"b": f"def f(): {statement}"})
+    assert import_order(sources | {"b": f"if TYPE_CHECKING: {statement}"}) == ["b", "a", "__init__"]
 
 
 def test_no_two_types_share_a_name():
