@@ -134,21 +134,23 @@ def _copy_staged(
     # That makes all the checks, such as of the type and the offset.
     planned = plan_copy(node, dst, plain)
     first: CopyOptions = {}
+    staging_options = given.copy()
     where = location_of(dst, given.get("dst_options"), "dst_options")
     if planned.format == "npy":
         place = _native.url_below(_staging_folder(where.url, given.get("scratch")), _staging_name())
         staged = Location(place)
+        # The .npy file is synced itself, and this array is gone by the end of the call.
+        staging_options["sync"] = False
     else:
         place = _native.url_below(where.url, _staging_name())
         staged = Location(place, where.options)
         if isinstance(node, Array) and not given.get("pyramid"):
             # So that the second copy has little to do.
             first = {"chunks": planned.chunks, "shards": planned.shards}
-    how = run(limits_of(given))
+    staging_options["dst_options"] = staged.options
+    how = run(limits_of(staging_options))
     try:
-        stats = _copy_to_new(
-            model, node, place, given | {"dst_options": staged.options}, first, timeline
-        )
+        stats = _copy_to_new(model, node, place, staging_options, first, timeline)
     except BaseException:
         with suppress(Error):
             _native.erase_staged(staged.native, how)

@@ -9,6 +9,7 @@
 //   stale          Every seventh opening or reading of a chunk fails with ESTALE.
 //   old-kernel     It is Linux 4.18, whose syncfs reports no errors. Once that has been called,
 //                  the sync of a file that starts with the byte 0xff fails.
+//   show-syncs     The path of each file or folder that is synced goes to stdout.
 //   kill=N         The process is killed just before its Nth rename or link.
 #include <dirent.h>
 #include <dlfcn.h>
@@ -55,6 +56,10 @@ std::string path_of(int descriptor) {
   const std::string link = "/proc/self/fd/" + std::to_string(descriptor);
   path.resize(std::max<ssize_t>(readlink(link.c_str(), path.data(), path.size()), 0));
   return path;
+}
+
+void show_sync(int descriptor) {
+  if (simulates("show-syncs")) dprintf(STDOUT_FILENO, "%s\n", path_of(descriptor).c_str());
 }
 
 bool is_open_here(const char* path) {
@@ -153,11 +158,13 @@ int uname(utsname* out) noexcept {
 }
 
 int syncfs(int descriptor) noexcept {
+  show_sync(descriptor);
   write_back_failed = simulates("old-kernel");
   return original(syncfs, "syncfs")(descriptor);
 }
 
 int fsync(int descriptor) {
+  show_sync(descriptor);
   if (write_back_failed && std::ifstream(path_of(descriptor)).get() == 0xff) return fail_with(EIO);
   return original(fsync, "fsync")(descriptor);
 }
