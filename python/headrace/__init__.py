@@ -9,11 +9,10 @@ from ._group import Group, create_group, open
 from ._loader import Batch, Field, Loader
 from ._preview import Preview, preview
 from ._progress import Progress
-from ._results import Fault, Verdict
 from ._run import configure
 from ._stats import Stats, stats
 from ._stream import Stream, StreamStats, stream
-from ._verify import verify
+from ._verify import Fault, Verdict, verify
 from .errors import (
     AccessError,
     AlreadyExistsError,

@@ -1,8 +1,9 @@
 """Stored arrays: opening, creating, reading and writing them."""
 
 import math
+import os
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +13,6 @@ from . import _native
 from ._arguments import Blocking, Codec, ShapeLike, to_dims, to_layout, to_shape
 from ._assign import assign_array, assign_values
 from ._attributes import Attributes, attributes_json
-from ._background import executor
 from ._dask import to_dask
 from ._display import array_html
 from ._index import Index, Selection, parse_index
@@ -24,6 +24,20 @@ from ._run import run
 from ._strings import read_strings
 from ._types import VARIABLE, from_fill_bytes, to_code, to_dtype, to_fill_bytes
 from .errors import InvalidArgumentError, InvalidTypeError
+
+# The threads behind `read_async` only wait, while the library's own pools do the work. This many
+# reads at once are enough to hide a server's latency, and further ones queue.
+_MAX_ASYNC_READS = 32
+
+# By process ID, since a forked child inherits an executor but not its threads.
+_async_executors: dict[int, ThreadPoolExecutor] = {}
+
+
+def _async_executor() -> ThreadPoolExecutor:
+    pid = os.getpid()
+    return _async_executors.get(pid) or _async_executors.setdefault(
+        pid, ThreadPoolExecutor(_MAX_ASYNC_READS, "headrace")
+    )
 
 
 class Array(Node[_native.Array]):
@@ -139,7 +153,9 @@ class Array(Node[_native.Array]):
     ) -> Future[Any]:
         """Starts `read` in the background. Wrong arguments raise at once."""
         handle = self._handle
-        return executor().submit(self._read, handle, self._check_read(handle, selection, out), out)
+        return _async_executor().submit(
+            self._read, handle, self._check_read(handle, selection, out), out
+        )
 
     def __setitem__(self, selection: Selection, values: Any) -> None:
         handle = self._writable_handle()

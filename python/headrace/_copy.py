@@ -1,5 +1,9 @@
 """Copying arrays and groups, and planning to."""
 
+import dataclasses
+import time
+from collections.abc import Callable
+from concurrent.futures import as_completed
 from contextlib import closing
 from functools import partial
 from typing import Any, Unpack
@@ -13,14 +17,14 @@ from ._copy_options import CopyOptions, check_names
 from ._dask_copy import copy_lazy, is_lazy, stand_in
 from ._group import Group, open
 from ._location import PathOrUrl, to_path
-from ._parts import run_parts
-from ._progress import listening
-from ._stats import Stats
-from ._timeline import Timeline
-from ._workers import Gate, Pool
+from ._progress import Progress, listening
+from ._stats import Stats, sum_stats
+from ._timeline import Receipt, Timeline, with_receipt
+from ._workers import Gate, Pool, guarding
 from .errors import InvalidArgumentError
 
-_NOT_FOR_WORKERS = ("executor", "overwrite", "progress", "trace")
+# The options that the calling process acts on, and does not pass to the parts.
+_CALLER_OPTIONS = ("executor", "overwrite", "progress", "trace")
 
 
 def copy(src: Source, dst: PathOrUrl | Array, **options: Unpack[CopyOptions]) -> Stats:
@@ -55,28 +59,9 @@ def copy(src: Source, dst: PathOrUrl | Array, **options: Unpack[CopyOptions]) ->
     check_names(options)
     if is_lazy(src):
         return copy_lazy(src, dst, options)
-    if options.get("executor") is None:
-        return run_copy(src, dst, options)
-    if isinstance(src, np.ndarray | np.generic):
-        raise InvalidArgumentError("an executor cannot copy from memory, which its workers lack")
-    if options.get("part") is not None:
-        raise InvalidArgumentError("an executor makes the parts itself, so leave part out")
-    pool = Pool(options["executor"])
-    with (
-        closing(Timeline(options.get("trace"))) as timeline,
-        listening(options.get("progress")) as listener,
-    ):
-        kept: Any = {name: value for name, value in options.items() if name not in _NOT_FOR_WORKERS}
-        first: Any = {**kept, "overwrite": options.get("overwrite")}
-        count, nbytes = prepare_parts(src, dst, first)
-        target = _absolute(dst)
-        gate = Gate(target._handle.url if isinstance(target, Array) else target)
-        task = partial(copy, _absolute(src), target, **kept)
-        stats = run_parts(pool, gate, task, count, nbytes, listener, timeline)
-    if not isinstance(dst, Array):
-        # Workers that do not share the destination's disk may each have written their own.
-        open(dst, storage_options=options.get("dst_options"))
-    return stats
+    if options.get("executor") is not None:
+        return _copy_on_executor(src, dst, options)
+    return run_copy(src, dst, options)
 
 
 def plan(src: Source, dst: PathOrUrl | Array, **options: Unpack[CopyOptions]) -> Plan:
@@ -86,6 +71,48 @@ def plan(src: Source, dst: PathOrUrl | Array, **options: Unpack[CopyOptions]) ->
         with stand_in(src, dst, options) as (_, node, plain):
             return plan_copy(node, dst, plain)
     return plan_copy(src, dst, options)
+
+
+def _copy_on_executor(src: Source, dst: PathOrUrl | Array, options: CopyOptions) -> Stats:
+    """Runs each part of the copy as a task. Only locations go out, and only stats come back."""
+    if isinstance(src, np.ndarray | np.generic):
+        raise InvalidArgumentError("an executor cannot copy from memory, which its workers lack")
+    if options.get("part") is not None:
+        raise InvalidArgumentError("an executor makes the parts itself, so leave part out")
+    pool = Pool(options["executor"])
+    shared: Any = {name: value for name, value in options.items() if name not in _CALLER_OPTIONS}
+    with (
+        closing(Timeline(options.get("trace"))) as timeline,
+        listening(options.get("progress")) as listener,
+    ):
+        count, nbytes = prepare_parts(src, dst, shared | {"overwrite": options.get("overwrite")})
+        target = _absolute(dst)
+        gate = Gate(target._handle.url if isinstance(target, Array) else target)
+        task = partial(_copy_part, gate, partial(copy, _absolute(src), target, **shared))
+
+        started = time.monotonic()
+        finished: list[Stats] = []
+        skipped = 0  # Parts that an earlier run had finished.
+        with guarding(gate, pool):
+            futures = {pool.submit(task, index, count): index for index in range(count)}
+            for future in as_completed(futures):
+                result = future.result()
+                timeline.add(f"part {futures[future]}/{count}", result)
+                finished.append(result.stats)
+                skipped += result.stats.objects_written == 0
+                if listener is not None:
+                    done, spared = nbytes * len(finished) // count, nbytes * skipped // count
+                    listener(Progress("copying", done, nbytes, spared, result.stats.peak_memory))
+        stats = dataclasses.replace(sum_stats(finished), seconds=time.monotonic() - started)
+    if not isinstance(dst, Array):
+        # Workers that do not share the destination's disk may each have written their own.
+        open(dst, storage_options=options.get("dst_options"))
+    return stats
+
+
+def _copy_part(gate: Gate, copy: Callable[..., Stats], index: int, count: int) -> Receipt:
+    with gate.passed():
+        return with_receipt(lambda: copy(part=(index, count)))
 
 
 def _absolute(target: Any) -> Any:

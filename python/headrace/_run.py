@@ -1,6 +1,7 @@
 """How calls run: their limits, their log, and Ctrl-C."""
 
 import logging
+import os
 import sys
 import threading
 import warnings
@@ -8,7 +9,6 @@ from types import FrameType
 
 from . import _native
 from ._arguments import Size, to_integer, to_size
-from ._cluster import follow_worker
 from ._location import PathOrUrl, to_path
 from ._progress import Listener, Progress
 from .errors import HeadraceWarning
@@ -16,6 +16,9 @@ from .errors import HeadraceWarning
 _DEBUG, _INFO, _WARNING = range(3)
 _DEFAULTS = _native.Limits(None, None, None, None)
 _logger = logging.getLogger("headrace")
+
+# The process that has been found to be a worker. A forked child has another ID, and looks again.
+_worker_pid: int | None = None
 
 
 def configure(
@@ -53,7 +56,7 @@ def run(
     trace: PathOrUrl | None = None,
 ) -> _native.Run:
     """The options for one call on this thread."""
-    follow_worker()
+    _apply_worker_share()
     if not _logger.isEnabledFor(logging.INFO):
         least_level = _WARNING
     else:
@@ -83,3 +86,37 @@ def _depth_of_caller() -> int:
     while frame is not None and frame.f_globals.get("__name__", "").startswith("headrace."):
         frame, depth = frame.f_back, depth + 1
     return depth
+
+
+def _apply_worker_share() -> None:
+    """In a Dask or DataLoader worker, scales the default limits to its share of the machine.
+
+    This is cheap enough for every call. It imports nothing: a worker has loaded its own package.
+    """
+    global _worker_pid
+    if _worker_pid != os.getpid() and (share := _data_loader_share() or _dask_share()):
+        _native.keep_to_share(*share)
+        _worker_pid = os.getpid()
+
+
+def _data_loader_share() -> tuple[int, None, None] | None:
+    get_worker_info = getattr(sys.modules.get("torch.utils.data"), "get_worker_info", None)
+    worker = get_worker_info and get_worker_info()
+    return (worker.num_workers, None, None) if worker else None
+
+
+def _dask_share() -> tuple[int, int | None, int] | None:
+    """The number of workers on this machine, and this one's memory limit and threads."""
+    get_worker = getattr(sys.modules.get("distributed"), "get_worker", None)
+    if get_worker is None:
+        return None
+    try:
+        worker = get_worker()
+    except ValueError:
+        return None
+    # Such workers are threads of the user's own process, and share its one budget.
+    if worker.address.startswith("inproc:"):
+        return None
+    threads = worker.state.nthreads
+    workers = max((os.cpu_count() or 1) // threads, 1)
+    return workers, worker.memory_manager.memory_limit or None, threads

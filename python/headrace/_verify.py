@@ -1,6 +1,8 @@
 """Checking stored arrays and groups."""
 
 import os
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 from . import _native
 from ._arguments import Size
@@ -9,9 +11,45 @@ from ._group import Group
 from ._location import PathOrUrl, StorageOptions
 from ._node import location_of
 from ._progress import Listener, listening
-from ._results import Fault, Verdict
 from ._run import run, to_limits
-from ._stats import Stats
+from ._stats import Stats, counted
+
+# More would push everything else off the screen. All are in `Verdict.faults`.
+_MAX_FAULTS_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A bad object: its path or URL, and what is wrong with it."""
+
+    object: str
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{_native.printable(os.fsencode(self.object))}: {self.cause}"
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    """True if no fault was found. Iterating gives its faults."""
+
+    faults: list[Fault]
+    stats: Stats
+
+    def __bool__(self) -> bool:
+        return not self.faults
+
+    def __iter__(self) -> Iterator[Fault]:
+        return iter(self.faults)
+
+    def __repr__(self) -> str:
+        if self:
+            return "sound"
+        count = len(self.faults)
+        lines = [f"{counted(count, 'fault')}:", *map(str, self.faults[:_MAX_FAULTS_SHOWN])]
+        if count > _MAX_FAULTS_SHOWN:
+            lines.append(f"and {count - _MAX_FAULTS_SHOWN} more, in .faults")
+        return "\n  ".join(lines)
 
 
 def verify(
