@@ -1,4 +1,7 @@
-"""Checks on what users pass, and its conversion to what the extension takes."""
+"""Validates the user's arguments, and converts them to what the extension takes.
+
+A `name` parameter is the argument's name, for error messages.
+"""
 
 import json
 import operator
@@ -63,9 +66,9 @@ def to_text(value: object, name: str) -> str:
 
 
 def to_json(value: object, name: str) -> str:
-    """NumPy's numbers and arrays count as Python's."""
+    """NumPy's scalars and arrays are stored as numbers and lists."""
 
-    def plain(item: object) -> object:
+    def to_builtin(item: object) -> object:
         if isinstance(item, np.ndarray | np.generic) and item.dtype.char not in "gG":
             return item.tolist()
         if isinstance(item, Mapping):
@@ -73,7 +76,7 @@ def to_json(value: object, name: str) -> str:
         raise TypeError(f"it holds a value of type {type(item).__name__}")
 
     try:
-        text = json.dumps(value, default=plain, ensure_ascii=False)
+        text = json.dumps(value, default=to_builtin, ensure_ascii=False)
     except TypeError as error:
         raise InvalidTypeError(f"{name} cannot be stored as JSON: {error}") from None
     except ValueError as error:

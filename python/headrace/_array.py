@@ -10,19 +10,19 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _native
+from ._advanced_index import Indexer
 from ._arguments import Blocking, Codec, ShapeLike, to_dims, to_layout, to_shape
+from ._array_ref import ArrayRef
 from ._assign import assign_array, assign_values
 from ._attributes import Attributes, attributes_json
-from ._dask import to_dask
 from ._display import array_html
 from ._index import Index, Selection, parse_index
 from ._location import Location, PathOrUrl, StorageOptions
 from ._node import Node
-from ._pick import Indexer
-from ._portable import Portable
-from ._run import run
+from ._run import run_options
 from ._strings import read_strings
-from ._types import VARIABLE, from_fill_bytes, to_code, to_dtype, to_fill_bytes
+from ._to_dask import to_dask
+from ._types import VARIABLE_LENGTH, from_fill_bytes, to_code, to_dtype, to_fill_bytes
 from .errors import InvalidArgumentError, InvalidTypeError
 
 # The threads behind `read_async` only wait, while the library's own pools do the work. This many
@@ -60,7 +60,7 @@ class Array(Node[_native.Array]):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """In the machine's byte order, whichever is stored.
+        """The data type, always in the machine's byte order.
 
         Strings of any length are NumPy's StringDType (objects before NumPy 2); bytes are objects.
         """
@@ -76,7 +76,7 @@ class Array(Node[_native.Array]):
 
     @property
     def nbytes(self) -> int:
-        """Of the values in memory, not as stored."""
+        """The size of the values in memory, not as stored."""
         return self.size * self._dtype.itemsize
 
     @property
@@ -91,7 +91,7 @@ class Array(Node[_native.Array]):
 
     @property
     def codec(self) -> str:
-        """Such as "blosc-lz4:5" or "shuffle+gzip:4". It omits a crc32c after the compressor."""
+        """A label such as "blosc-lz4:5" or "shuffle+gzip:4". It omits a trailing crc32c."""
         return self._handle.codec
 
     @property
@@ -101,12 +101,12 @@ class Array(Node[_native.Array]):
 
     @property
     def format(self) -> str:
-        """Such as "zarr3"."""
+        """The storage format, such as "zarr3"."""
         return self._handle.format
 
     @property
     def fill_value(self) -> Any:
-        """What absent chunks read as. None if the array states nothing; they then read as zero."""
+        """The value of absent chunks. None if the array defines none; they then read as zero."""
         stored = self._handle.fill_value
         return None if stored is None else from_fill_bytes(stored, self._code)
 
@@ -168,7 +168,7 @@ class Array(Node[_native.Array]):
     def resize(self, shape: ShapeLike) -> None:
         """Values that fall outside are erased, so that they read as fill if it grows again."""
         lengths = to_shape(shape, "shape")
-        self._change(lambda handle: handle.resized(lengths, run()))
+        self._change(lambda handle: handle.resized(lengths, run_options()))
 
     def to_dask(self, chunks: Any = None) -> Any:
         """A Dask array of the values.
@@ -219,9 +219,9 @@ class Array(Node[_native.Array]):
         self._shared = self._handle.writable
         return open_array, (self._handle.url, self._location.options, "r+" if self._shared else "r")
 
-    def _reference(self) -> Portable:
+    def _reference(self) -> ArrayRef:
         """For a task graph. Other processes open the array for reading only."""
-        return Portable(open_array, (self._handle.url, self._location.options, "r"), self)
+        return ArrayRef(open_array, (self._handle.url, self._location.options, "r"), self)
 
     def _check_read(self, handle: _native.Array, selection: Selection, out: object) -> Index:
         index = parse_index(selection, handle.shape)
@@ -240,10 +240,10 @@ class Array(Node[_native.Array]):
 
     def _read(self, handle: _native.Array, index: Index, out: NDArray[Any] | None) -> Any:
         values = np.empty(index.shape, self._dtype) if out is None else np.asarray(out)
-        if self._code in VARIABLE:
+        if self._code in VARIABLE_LENGTH:
             read_strings(handle, index, values)
         else:
-            handle.read(index.picks(), index.orient(values), self._code, run())
+            handle.read(index.native_selection(), index.orient(values), self._code, run_options())
         if out is not None:
             return out
         return values[()] if index.scalar else values
@@ -252,9 +252,9 @@ class Array(Node[_native.Array]):
 def open_array(
     location: PathOrUrl, storage_options: StorageOptions | None, mode: Literal["r", "r+"]
 ) -> Array:
-    """What unpickling calls."""
+    """Opens an array that has been pickled."""
     where = Location(location, storage_options)
-    array = Array(_native.Array.open(where.native, mode == "r+", run()), where)
+    array = Array(_native.Array.open(where.native, mode == "r+", run_options()), where)
     array._shared = mode == "r+"
     return array
 
@@ -293,6 +293,6 @@ def create(
         to_dims(dims),
         attributes_json({} if attrs is None else attrs),
         bool(overwrite),
-        run(),
+        run_options(),
     )
     return Array(handle, where)

@@ -12,12 +12,18 @@ from numpy.typing import NDArray
 from . import _native
 from ._index import Index, parse_index
 from ._pieces import Box, cut_into_pieces
-from ._run import run, to_limits
+from ._run import run_options, to_limits
 from ._strings import bytes_per_object, mean_length, read_strings
-from ._types import VARIABLE, buffer_dtype
+from ._types import VARIABLE_LENGTH, buffer_dtype
 from .errors import Error, InvalidArgumentError, InvalidTypeError, ValueOverflowError
 
+# Values that need a cast are converted and written in pieces. One of this size keeps all threads
+# busy, and makes the overhead of a call negligible.
 _PREFERRED_PIECE_BYTES = 32 << 20
+# A piece may take this fraction of the memory limit, which leaves most of it for the write.
+_PIECE_MEMORY_DIVISOR = 4
+# A cast below this fraction of the limit is too small to be worth charging to it.
+_SMALL_CAST_DIVISOR = 64
 
 
 def assign_values(target: _native.Array, index: Index, given: Any) -> None:
@@ -27,23 +33,29 @@ def assign_values(target: _native.Array, index: Index, given: Any) -> None:
     if values.shape != index.shape:
         _check_broadcast(values.shape, index.shape)
     if values.dtype == dtype:
-        _write(target, index, values, run())
+        _write(target, index, values, run_options())
         return
 
     # A value that is repeated is cast only once.
     values = _without_repeats(values)
-    each = bytes_per_object(mean_length(values)) if target.code in VARIABLE else dtype.itemsize
-    if values.size <= 1 or values.size * each <= _native.default_memory() // 64:
-        _write(target, index, _cast(values, dtype), run())
+    value_bytes = (
+        bytes_per_object(mean_length(values)) if target.code in VARIABLE_LENGTH else dtype.itemsize
+    )
+    if (
+        values.size <= 1
+        or values.size * value_bytes <= _native.default_memory() // _SMALL_CAST_DIVISOR
+    ):
+        _write(target, index, _cast(values, dtype), run_options())
         return
-    for box, limits in _pieces(target, index, each):
+    for box, limits in _pieces(target, index, value_bytes):
         piece = values[_within(values.shape, box)]
-        _write(target, index.part(box), _cast(piece, dtype), run(limits))
+        _write(target, index.part(box), _cast(piece, dtype), run_options(limits))
 
 
 def assign_array(target: _native.Array, index: Index, source: _native.Array) -> None:
-    if index.plain and source.shape == index.shape and source.code == target.code:
-        target.write_array(index.picks(), source, run())
+    """The library copies it if it can. Casts and broadcasts go through NumPy, in pieces."""
+    if index.simple and source.shape == index.shape and source.code == target.code:
+        target.write_array(index.native_selection(), source, run_options())
         return
     _check_broadcast(source.shape, index.shape)
     if os.path.realpath(source.url) == os.path.realpath(target.url):
@@ -54,35 +66,38 @@ def assign_array(target: _native.Array, index: Index, source: _native.Array) -> 
     stored, dtype = buffer_dtype(source.code), buffer_dtype(target.code)
     for box, limits in _pieces(target, index, stored.itemsize + dtype.itemsize):
         wanted = parse_index(_within(source.shape, box), source.shape)
-        piece = np.empty(wanted.shape, dtype if source.code in VARIABLE else stored)
-        if source.code in VARIABLE:
+        piece = np.empty(wanted.shape, dtype if source.code in VARIABLE_LENGTH else stored)
+        if source.code in VARIABLE_LENGTH:
             with _conversion_errors(dtype):
                 read_strings(source, wanted, piece)
         else:
-            source.read(wanted.picks(), piece, source.code, run(limits))
-        _write(target, index.part(box), _cast(piece, dtype), run(limits))
-        del piece  # Before the next one is made.
+            source.read(wanted.native_selection(), piece, source.code, run_options(limits))
+        _write(target, index.part(box), _cast(piece, dtype), run_options(limits))
+        del piece  # Frees it before the next one is allocated.
 
 
 def broadcast_values(given: Any, dtype: np.dtype[Any], shape: tuple[int, ...]) -> NDArray[Any]:
     """What NumPy would assign to a selection of this shape. It is cast all at once."""
-    values = _to_ndarray(given, dtype, Index((), shape, scalar=False, plain=True))
+    values = _to_ndarray(given, dtype, Index((), shape, scalar=False, simple=True))
     _check_broadcast(values.shape, shape)
     return _broadcast(_cast(_without_repeats(values), dtype), shape)
 
 
-def _write(target: _native.Array, index: Index, values: NDArray[Any], how: _native.Run) -> None:
-    target.write(index.picks(), index.orient(_broadcast(values, index.shape)), target.code, how)
+def _write(target: _native.Array, index: Index, values: NDArray[Any], run: _native.Run) -> None:
+    target.write(
+        index.native_selection(), index.orient(_broadcast(values, index.shape)), target.code, run
+    )
 
 
 def _broadcast(values: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
     if values.shape == shape:
         return values
-    spare = max(values.ndim - len(shape), 0)
-    return np.broadcast_to(values.reshape(values.shape[spare:]), shape)
+    extra_axes = max(values.ndim - len(shape), 0)
+    return np.broadcast_to(values.reshape(values.shape[extra_axes:]), shape)
 
 
 def _without_repeats(values: NDArray[Any]) -> NDArray[Any]:
+    """Undoes broadcasting: each axis of stride zero shrinks to length one."""
     if 0 not in values.strides:
         return values
     return values[tuple(slice(None if step else 1) for step in values.strides)]
@@ -91,14 +106,14 @@ def _without_repeats(values: NDArray[Any]) -> NDArray[Any]:
 def _pieces(
     target: _native.Array, index: Index, bytes_per_value: int
 ) -> Iterator[tuple[Box, _native.Limits]]:
-    """Each piece of the result, with what the memory limit leaves beside it."""
+    """Yields each piece of the selection, with the memory limit less what the piece holds."""
     if 0 in index.shape:
         return
     memory = _native.default_memory()
-    most = max(memory // 4 // bytes_per_value, 1)
-    preferred = min(_PREFERRED_PIECE_BYTES // bytes_per_value, most)
+    max_values = max(memory // _PIECE_MEMORY_DIVISOR // bytes_per_value, 1)
+    preferred = min(_PREFERRED_PIECE_BYTES // bytes_per_value, max_values)
     grids = [grid for grid in (target.shards, target.chunks) if grid is not None]
-    for box in cut_into_pieces(index, grids, lambda: preferred, most):
+    for box in cut_into_pieces(index, grids, lambda: preferred, max_values):
         held = math.prod(cut.stop - cut.start for cut in box) * bytes_per_value
         yield box, to_limits(max(memory - held, 1))
 

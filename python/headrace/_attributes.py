@@ -1,4 +1,4 @@
-"""An array's attributes."""
+"""The attributes of an array or a group."""
 
 import copy
 import json
@@ -19,6 +19,7 @@ class Attributes(MutableMapping[str, Any]):
     def __init__(
         self, load: Callable[[], str], store: Callable[[str, Sequence[str]], None]
     ) -> None:
+        """`load` gives all of them as JSON. `store` takes JSON to set, and names to remove."""
         self._load = load
         self._store = store
         self._parse = lru_cache(maxsize=1)(json.loads)

@@ -13,14 +13,14 @@ import numpy as np
 from . import _native
 from ._array import Array
 from ._copy_job import Plan, Source, plan_copy, prepare_parts, run_copy
-from ._copy_options import CopyOptions, check_names
-from ._dask_copy import copy_lazy, is_lazy, stand_in
+from ._copy_options import CopyOptions, check_option_names
+from ._dask_copy import copy_lazy, is_lazy, plan_lazy
 from ._group import Group, open
 from ._location import PathOrUrl, to_path
-from ._progress import Progress, listening
+from ._progress import Progress, progress_listener
 from ._stats import Stats, sum_stats
-from ._timeline import Receipt, Timeline, with_receipt
-from ._workers import Gate, Pool, guarding
+from ._task_results import TaskResult, Timeline, run_task
+from ._workers import TrackingExecutor, WriteFence, fenced
 from .errors import InvalidArgumentError
 
 # The options that the calling process acts on, and does not pass to the parts.
@@ -30,8 +30,8 @@ _CALLER_OPTIONS = ("executor", "overwrite", "progress", "trace")
 def copy(src: Source, dst: PathOrUrl | Array, **options: Unpack[CopyOptions]) -> Stats:
     """Copies an array or a group within a hard memory limit, writing each destination object once.
 
-    What is new cannot be opened until it is whole. After any failure, the same call goes on where
-    it stopped; from a NumPy array, it starts again.
+    A new result cannot be opened until it is complete. After any failure, the same call resumes
+    where it stopped; from a NumPy array, it starts again.
 
     Args:
         src: A location, an opened array or group, a NumPy or Dask array, or an xarray object.
@@ -56,7 +56,7 @@ def copy(src: Source, dst: PathOrUrl | Array, **options: Unpack[CopyOptions]) ->
         trace: A file for a timeline, which Perfetto opens.
         src_options, dst_options: Storage options for a location.
     """
-    check_names(options)
+    check_option_names(options)
     if is_lazy(src):
         return copy_lazy(src, dst, options)
     if options.get("executor") is not None:
@@ -66,10 +66,9 @@ def copy(src: Source, dst: PathOrUrl | Array, **options: Unpack[CopyOptions]) ->
 
 def plan(src: Source, dst: PathOrUrl | Array, **options: Unpack[CopyOptions]) -> Plan:
     """Says what `copy` would do with the same arguments, or raises as it would. Writes nothing."""
-    check_names(options)
+    check_option_names(options)
     if is_lazy(src):
-        with stand_in(src, dst, options) as (_, node, plain):
-            return plan_copy(node, dst, plain)
+        return plan_lazy(src, dst, options)
     return plan_copy(src, dst, options)
 
 
@@ -79,21 +78,21 @@ def _copy_on_executor(src: Source, dst: PathOrUrl | Array, options: CopyOptions)
         raise InvalidArgumentError("an executor cannot copy from memory, which its workers lack")
     if options.get("part") is not None:
         raise InvalidArgumentError("an executor makes the parts itself, so leave part out")
-    pool = Pool(options["executor"])
+    pool = TrackingExecutor(options["executor"])
     shared: Any = {name: value for name, value in options.items() if name not in _CALLER_OPTIONS}
     with (
         closing(Timeline(options.get("trace"))) as timeline,
-        listening(options.get("progress")) as listener,
+        progress_listener(options.get("progress")) as listener,
     ):
         count, nbytes = prepare_parts(src, dst, shared | {"overwrite": options.get("overwrite")})
         target = _absolute(dst)
-        gate = Gate(target._handle.url if isinstance(target, Array) else target)
-        task = partial(_copy_part, gate, partial(copy, _absolute(src), target, **shared))
+        fence = WriteFence(target._handle.url if isinstance(target, Array) else target)
+        task = partial(_copy_part, fence, partial(copy, _absolute(src), target, **shared))
 
         started = time.monotonic()
         finished: list[Stats] = []
         skipped = 0  # Parts that an earlier run had finished.
-        with guarding(gate, pool):
+        with fenced(fence, pool):
             futures = {pool.submit(task, index, count): index for index in range(count)}
             for future in as_completed(futures):
                 result = future.result()
@@ -101,8 +100,8 @@ def _copy_on_executor(src: Source, dst: PathOrUrl | Array, options: CopyOptions)
                 finished.append(result.stats)
                 skipped += result.stats.objects_written == 0
                 if listener is not None:
-                    done, spared = nbytes * len(finished) // count, nbytes * skipped // count
-                    listener(Progress("copying", done, nbytes, spared, result.stats.peak_memory))
+                    done, resumed = nbytes * len(finished) // count, nbytes * skipped // count
+                    listener(Progress("copying", done, nbytes, resumed, result.stats.peak_memory))
         stats = dataclasses.replace(sum_stats(finished), seconds=time.monotonic() - started)
     if not isinstance(dst, Array):
         # Workers that do not share the destination's disk may each have written their own.
@@ -110,9 +109,9 @@ def _copy_on_executor(src: Source, dst: PathOrUrl | Array, options: CopyOptions)
     return stats
 
 
-def _copy_part(gate: Gate, copy: Callable[..., Stats], index: int, count: int) -> Receipt:
-    with gate.passed():
-        return with_receipt(lambda: copy(part=(index, count)))
+def _copy_part(fence: WriteFence, copy: Callable[..., Stats], index: int, count: int) -> TaskResult:
+    with fence.writing():
+        return run_task(lambda: copy(part=(index, count)))
 
 
 def _absolute(target: Any) -> Any:

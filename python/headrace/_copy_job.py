@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._array import Array
-from ._copy_options import CopyOptions, limits_of, native_options
+from ._copy_options import CopyOptions, copy_limits, native_options
 from ._group import Group, open_at
 from ._index import Selection, parse_index
 from ._location import Location, PathOrUrl
 from ._node import location_of, refuse_storage_options
-from ._progress import listening
-from ._run import run
+from ._progress import progress_listener
+from ._run import run_options
 from ._stats import Stats
-from ._types import to_dtype, to_source
+from ._types import to_dtype, to_native_values
 from .errors import InvalidArgumentError, UnsupportedError
 
 Source: TypeAlias = PathOrUrl | Array | Group | NDArray[Any]
@@ -33,7 +33,7 @@ class Plan:
     arrays: int
     side_files: int
     nbytes: int
-    """Of the values in all arrays."""
+    """The size of the values in all arrays."""
     shape: tuple[int, ...]
     """From here to `tile`, the fields are those of the largest array."""
     dtype: np.dtype[Any]
@@ -47,7 +47,7 @@ class Plan:
     """The box that is held in memory at a time; empty for "pass through"."""
     threads: int
     memory: int
-    """The most that the copy will hold."""
+    """The most memory that the copy will use."""
     minimum_memory: int
     """The smallest limit under which it can run."""
     memory_limit: int
@@ -56,7 +56,7 @@ class Plan:
     objects: int
     """Destination chunks or shards."""
     objects_done: int
-    """Of those, finished by an earlier run."""
+    """How many of those an earlier run has finished."""
     read_requests: int
     bytes_decoded: int
     _text: str
@@ -92,43 +92,43 @@ def _call_library(
         dst._writable_handle()
         if options.get("at") is None:
             options = {**options, "at": (0,) * dst.ndim}
-    limits = limits_of(options)
+    limits = copy_limits(options)
     select = options.get("select")
     select = ... if select is None else select
     # Wrong arguments are refused before anything is opened.
     native_options(options)
 
     source: _native.Array | _native.Group | tuple[NDArray[Any], str, bool]
-    picks: list[int | tuple[int, int, int]] = []
+    selection: list[int | tuple[int, int, int]] = []
     if isinstance(src, np.ndarray | np.generic | Array | Group):
         refuse_storage_options(options.get("src_options"), "src_options")
     else:
-        src = open_at(Location(src, options.get("src_options")), False, run(limits))
+        src = open_at(Location(src, options.get("src_options")), False, run_options(limits))
     if isinstance(src, Group):
         if select is not ...:
             raise InvalidArgumentError("select picks part of an array, and the source is a group")
         source = src._handle
     elif isinstance(src, Array):
         source = src._handle
-        picks = _stored_part(source, select)
+        selection = _native_selection(source, select)
     else:
-        source = to_source(_numpy_part(np.asarray(src), select))
+        source = to_native_values(_select_from_numpy(np.asarray(src), select))
 
-    with listening(options.get("progress")) as listener:
-        how = run(limits, listener, trace)
-        return job(source, destination.native, native_options(options, picks), how)
+    with progress_listener(options.get("progress")) as listener:
+        run = run_options(limits, listener, trace)
+        return job(source, destination.native, native_options(options, selection), run)
 
 
-def _stored_part(source: _native.Array, select: Selection) -> list[int | tuple[int, int, int]]:
+def _native_selection(source: _native.Array, select: Selection) -> list[int | tuple[int, int, int]]:
     if select is ...:
         return []
     index = parse_index(select, source.shape)
-    if not index.plain:
+    if not index.simple:
         raise UnsupportedError("select cannot step backwards through a stored array, or add axes")
-    return index.picks()
+    return index.native_selection()
 
 
-def _numpy_part(values: NDArray[Any], select: Any) -> NDArray[Any]:
+def _select_from_numpy(values: NDArray[Any], select: Any) -> NDArray[Any]:
     # Parsing refuses index arrays, with which NumPy would make a copy.
     scalar = parse_index(select, values.shape).scalar
     return np.asarray(values[select], values.dtype if scalar else None)

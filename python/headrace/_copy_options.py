@@ -10,7 +10,7 @@ from . import _native
 from ._arguments import Blocking, Codec, ShapeLike, Size, to_integer, to_layout, to_shape, to_text
 from ._index import Selection
 from ._location import PathOrUrl, StorageOptions
-from ._progress import Listener
+from ._progress import ProgressListener
 from ._run import to_limits
 from .errors import InvalidArgumentError, InvalidTypeError
 
@@ -38,29 +38,29 @@ class CopyOptions(TypedDict, total=False):
     threads: int | None
     scratch: PathOrUrl | None
     sync: bool | None
-    progress: bool | Listener | None
+    progress: bool | ProgressListener | None
     trace: PathOrUrl | None
     src_options: StorageOptions | None
     dst_options: StorageOptions | None
 
 
-def check_names(options: CopyOptions) -> None:
+def check_option_names(options: CopyOptions) -> None:
     if unknown := options.keys() - CopyOptions.__optional_keys__:
         near = difflib.get_close_matches(min(unknown), CopyOptions.__optional_keys__, n=1)
         hint = f". Did you mean {near[0]!r}?" if near else ""
         raise InvalidTypeError(f"unexpected keyword argument {min(unknown)!r}{hint}")
 
 
-def limits_of(options: CopyOptions) -> _native.Limits:
+def copy_limits(options: CopyOptions) -> _native.Limits:
     return to_limits(
         options.get("memory"), options.get("threads"), options.get("sync"), options.get("scratch")
     )
 
 
 def native_options(
-    options: CopyOptions, picks: Sequence[int | tuple[int, int, int]] = ()
+    options: CopyOptions, selection: Sequence[int | tuple[int, int, int]] = ()
 ) -> _native.CopyOptions:
-    """`picks` stands for `select`."""
+    """`selection` is the option `select`, resolved against the source's shape."""
     at = options.get("at")
     return _native.CopyOptions(
         to_layout(
@@ -70,7 +70,7 @@ def native_options(
             options.get("codec", "keep"),
             options.get("checksum", True),
         ),
-        list(picks),
+        list(selection),
         None if at is None else to_shape(at, "at"),
         bool(options.get("overwrite")),
         bool(options.get("verify")),
@@ -89,12 +89,12 @@ def to_pyramid(options: CopyOptions) -> _native.Pyramid | None:
     automatic = levels is True or levels == "auto"
     return _native.Pyramid(
         None if automatic else to_integer(levels, "pyramid, unless it is 'auto',", bits=32),
-        "" if size is None else _spell_voxel_size(size),
+        "" if size is None else _voxel_size_text(size),
         labels,
     )
 
 
-def _spell_voxel_size(size: VoxelSize) -> str:
+def _voxel_size_text(size: VoxelSize) -> str:
     if isinstance(size, Mapping):
         size = [f"{axis}={extent}" for axis, extent in size.items()]
     if isinstance(size, str | float | int | np.generic):

@@ -1,4 +1,13 @@
-"""`copy` from a Dask array or an xarray object. Neither package is imported until one is given."""
+"""`copy` from a Dask array or an xarray object. Neither package is imported until one is given.
+
+The source is first described by a `Schema`, which has no values. From that the library designs the
+destination, as for any stored source, and leaves it unfinished. Dask tasks write the values into
+its arrays, and the library then adds any pyramid levels and publishes the metadata.
+
+Nothing shows which stores a Dask graph reads, so it may read its own destination. Existing data is
+therefore never touched until all values are computed: they are staged in a new Zarr array first,
+and copied into place from there.
+"""
 
 import dataclasses
 import math
@@ -9,70 +18,81 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import _native
 from ._array import Array
-from ._copy_job import plan_copy, run_copy
-from ._copy_options import CopyOptions, limits_of, native_options
-from ._dask_model import Lazy, Model
-from ._dask_write import Sink, write_all
+from ._array_ref import ArrayRef
+from ._copy_job import Plan, plan_copy, run_copy
+from ._copy_options import CopyOptions, copy_limits, native_options
+from ._dask_write import WriteTarget, write_all
 from ._group import Group, open_at
 from ._index import parse_index
 from ._location import Location, PathOrUrl, StorageOptions, display_name, to_path
 from ._node import location_of
-from ._portable import Portable
-from ._progress import listening
-from ._run import run
+from ._progress import progress_listener
+from ._run import run_options
+from ._schema import ArraySchema, Schema
 from ._stats import Stats, sum_stats
-from ._timeline import Timeline
-from ._workers import Gate, Pool
+from ._task_results import Timeline
+from ._workers import TrackingExecutor, WriteFence
 from .errors import AlreadyExistsError, Error, InvalidArgumentError, UnfinishedError
 
-_XARRAY_KINDS = ("Dataset", "DataArray", "DataTree")
-_FOR_EACH_WRITE = ("memory", "threads", "scratch", "sync", "verify")
+_XARRAY_TYPES = ("Dataset", "DataArray", "DataTree")
+_OPTIONS_OF_EACH_WRITE = ("memory", "threads", "scratch", "sync", "verify")
+
+
+class _LazySource(NamedTuple):
+    schema: Schema
+    node: Array | Group
+    """The schema as an array or a group without values, which the library can take as a source."""
 
 
 def is_lazy(src: object) -> bool:
-    kinds = [getattr(sys.modules.get("dask.array"), "Array", None)]
-    kinds += [getattr(sys.modules.get("xarray"), name, None) for name in _XARRAY_KINDS]
-    return any(kind is not None and isinstance(src, kind) for kind in kinds)
+    types = [getattr(sys.modules.get("dask.array"), "Array", None)]
+    types += [getattr(sys.modules.get("xarray"), name, None) for name in _XARRAY_TYPES]
+    return any(each is not None and isinstance(src, each) for each in types)
 
 
-@contextmanager
-def stand_in(
-    src: Any, dst: PathOrUrl | Array, options: CopyOptions
-) -> Iterator[tuple[Model, Array | Group, CopyOptions]]:
-    """The source's model, the same stored without chunks, and the options for copying that."""
-    for name in ("part", "src_options"):
-        if options.get(name):
-            raise InvalidArgumentError(f"{name} does not go with a Dask array or an xarray object")
-    if options.get("executor") is not None:
-        Pool(options["executor"])
-    model = _model_of(src, dst, options)
-    plain: CopyOptions = {"select": ..., "verify": False, "executor": None, "trace": None}
-    with tempfile.TemporaryDirectory(prefix="headrace-") as folder:
-        model.build(Path(folder), options.get("checksum", True))
-        node = open_at(Location(folder), False, run())
-        try:
-            yield model, node, options | plain
-        except Error as error:
-            if folder not in str(error):
-                raise
-            raise type(error)(str(error).replace(folder, "the source")) from None
+def plan_lazy(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> Plan:
+    with _describe(src, dst, options) as source:
+        return plan_copy(source.node, dst, _library_options(options))
 
 
 def copy_lazy(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> Stats:
     started = time.monotonic()
     with (
-        stand_in(src, dst, options) as (model, node, plain),
+        _describe(src, dst, options) as source,
         closing(Timeline(options.get("trace"))) as timeline,
     ):
-        if isinstance(dst, Array) or _needs_staging(node, dst, plain):
-            stats = _copy_staged(model, node, dst, options, plain, timeline)
+        if isinstance(dst, Array) or _needs_staging(source, dst, options):
+            stats = _copy_staged(source, dst, options, timeline)
         else:
-            stats = _copy_to_new(model, node, dst, options, plain, timeline)
+            stats = _copy_to_new(source, dst, options, _library_options(options), timeline)
     return dataclasses.replace(stats, seconds=time.monotonic() - started)
+
+
+def _library_options(options: CopyOptions) -> CopyOptions:
+    """Without the options that this module acts on itself."""
+    return options | {"select": ..., "verify": False, "executor": None, "trace": None}
+
+
+@contextmanager
+def _describe(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> Iterator[_LazySource]:
+    for name in ("part", "src_options"):
+        if options.get(name):
+            raise InvalidArgumentError(f"{name} does not go with a Dask array or an xarray object")
+    if options.get("executor") is not None:
+        TrackingExecutor(options["executor"])  # Refuses a wrong one before anything is written.
+    schema = _schema_of(src, dst, options)
+    with tempfile.TemporaryDirectory(prefix="headrace-") as folder:
+        schema.build(Path(folder), options.get("checksum", True))
+        try:
+            yield _LazySource(schema, open_at(Location(folder), False, run_options()))
+        except Error as error:
+            if folder not in str(error):
+                raise
+            raise type(error)(str(error).replace(folder, "the source")) from None
 
 
 def _is_npy(dst: PathOrUrl, options: CopyOptions) -> bool:
@@ -81,142 +101,143 @@ def _is_npy(dst: PathOrUrl, options: CopyOptions) -> bool:
     )
 
 
-def _model_of(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> Model:
+def _schema_of(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> Schema:
     select = options.get("select")
-    wants_array = (
-        isinstance(dst, Array)
-        or _is_npy(dst, options)
-        or options.get("at") is not None
-        or bool(options.get("pyramid"))
-    )
     if select is not None and select is not ...:
         if not hasattr(src, "shape"):
             raise InvalidArgumentError("select picks part of an array. For a dataset, use isel.")
-        parse_index(select, src.shape)
+        parse_index(select, src.shape)  # Refuses what is not a basic index.
         src = src[select]
     if not hasattr(src, "dims"):
         if any(map(math.isnan, src.shape)):
             raise InvalidArgumentError(
                 "the Dask array's shape is not known. Call its compute_chunk_sizes() first."
             )
-        return Model({"": Lazy(src)})
-    from ._xarray_encode import model_of, values_of
+        return Schema({"": ArraySchema(src)})
 
-    if wants_array and hasattr(src, "variable"):
-        return Model({"": Lazy(values_of(src.variable), tuple(map(str, src.dims)))})
-    return model_of(src)
+    from ._xarray_encode import schema_of, values_of
+
+    # A DataArray becomes a group with its coordinates, unless the destination can only be an array.
+    needs_array = (
+        isinstance(dst, Array)
+        or options.get("at") is not None
+        or bool(options.get("pyramid"))
+        or _is_npy(dst, options)
+    )
+    if needs_array and hasattr(src, "variable"):
+        return Schema({"": ArraySchema(values_of(src.variable), tuple(map(str, src.dims)))})
+    return schema_of(src)
 
 
-def _needs_staging(node: Array | Group, dst: PathOrUrl, plain: CopyOptions) -> bool:
-    """Nothing shows what a graph reads, so what `dst` holds must stay until all is computed.
-
-    And a .npy file is written by one process, from values that it can read in any order.
-    """
-    if plain.get("at") is not None or _is_npy(dst, plain):
+def _needs_staging(source: _LazySource, dst: PathOrUrl, options: CopyOptions) -> bool:
+    """True if `dst` holds data, or is a .npy file, which only one process can write."""
+    if options.get("at") is not None or _is_npy(dst, options):
         return True
-    if plain.get("overwrite"):
+    if options.get("overwrite"):
         try:
-            plan_copy(node, dst, plain | {"overwrite": False})
+            plan_copy(source.node, dst, _library_options(options) | {"overwrite": False})
         except (AlreadyExistsError, UnfinishedError):
             return True
     return False
 
 
 def _copy_staged(
-    model: Model,
-    node: Array | Group,
-    dst: PathOrUrl | Array,
-    given: CopyOptions,
-    plain: CopyOptions,
-    timeline: Timeline,
+    source: _LazySource, dst: PathOrUrl | Array, options: CopyOptions, timeline: Timeline
 ) -> Stats:
-    """Stores the values as Zarr in a hidden place, and copies them from there."""
-    # That makes all the checks, such as of the type and the offset.
-    planned = plan_copy(node, dst, plain)
-    first: CopyOptions = {}
-    staging_options = given.copy()
-    where = location_of(dst, given.get("dst_options"), "dst_options")
-    if planned.format == "npy":
-        place = _native.url_below(_staging_folder(where.url, given.get("scratch")), _staging_name())
-        staged = Location(place)
+    """Stores the values as Zarr in a hidden folder, and copies them from there."""
+    # Planning checks the type, the offset and all else before anything is computed.
+    plan = plan_copy(source.node, dst, _library_options(options))
+    destination = location_of(dst, options.get("dst_options"), "dst_options")
+    staging_options = options.copy()
+    staging_layout: CopyOptions = {}
+    if plan.format == "npy":
+        staging = Location(_staging_url(_folder_for_npy(destination, options.get("scratch"))))
         # The .npy file is synced itself, and this array is gone by the end of the call.
         staging_options["sync"] = False
     else:
-        place = _native.url_below(where.url, _staging_name())
-        staged = Location(place, where.options)
-        if isinstance(node, Array) and not given.get("pyramid"):
-            # So that the second copy has little to do.
-            first = {"chunks": planned.chunks, "shards": planned.shards}
-    staging_options["dst_options"] = staged.options
-    how = run(limits_of(staging_options))
+        staging = Location(_staging_url(destination.url), destination.options)
+        if isinstance(source.node, Array) and not options.get("pyramid"):
+            # With the destination's own layout, the second copy has little to do.
+            staging_layout = {"chunks": plan.chunks, "shards": plan.shards}
+    staging_options["dst_options"] = staging.options
+    erase_options = run_options(copy_limits(staging_options))
+
     try:
-        stats = _copy_to_new(model, node, place, staging_options, first, timeline)
+        first = _copy_to_new(source, staging.url, staging_options, staging_layout, timeline)
     except BaseException:
         with suppress(Error):
-            _native.erase_staged(staged.native, how)
+            _native.erase_staged(staging.native, erase_options)
         raise
-    second: CopyOptions = {"verify": bool(given.get("verify")), "src_options": staged.options}
+    reading: CopyOptions = {"verify": bool(options.get("verify")), "src_options": staging.options}
     try:
-        last = run_copy(place, dst, plain | second)
+        second = run_copy(staging.url, dst, _library_options(options) | reading)
     except BaseException as error:
-        error.add_note(f"The computed values are kept in {display_name(place)}.")
+        # The data that they were computed from may be overwritten by now.
+        error.add_note(f"The computed values are kept in {display_name(staging.url)}.")
         raise
-    _native.erase_staged(staged.native, how)
+    _native.erase_staged(staging.native, erase_options)
+
     # What was staged counts as scratch, not as output.
     return dataclasses.replace(
-        stats + last,
-        bytes_spilled=stats.bytes_spilled + stats.bytes_written + last.bytes_spilled,
-        bytes_written=last.bytes_written,
-        objects_written=last.objects_written,
+        first + second,
+        bytes_spilled=first.bytes_spilled + first.bytes_written + second.bytes_spilled,
+        bytes_written=second.bytes_written,
+        objects_written=second.objects_written,
     )
 
 
-def _staging_name() -> bytes:
-    return f".headrace-staged-{os.urandom(8).hex()}".encode()
+def _staging_url(folder: bytes) -> bytes:
+    return _native.url_below(folder, _native.STAGED_PREFIX + os.urandom(8).hex().encode())
 
 
-def _staging_folder(file: bytes, scratch: PathOrUrl | None) -> bytes:
+def _folder_for_npy(file: Location, scratch: PathOrUrl | None) -> bytes:
     if scratch:
         return to_path(scratch, "scratch")
-    if _native.url_scheme(file):
+    if _native.url_scheme(file.url):
         return tempfile.gettempdirb()
-    return os.path.dirname(_native.absolute_url(file))
+    return os.path.dirname(_native.absolute_url(file.url))
 
 
 def _copy_to_new(
-    model: Model,
-    node: Array | Group,
+    source: _LazySource,
     dst: PathOrUrl,
-    given: CopyOptions,
-    plain: CopyOptions,
+    options: CopyOptions,
+    layout: CopyOptions,
     timeline: Timeline,
 ) -> Stats:
-    where, limits = Location(dst, given.get("dst_options")), limits_of(given)
-    copy = _native.Unfinished.begin(node._handle, where.native, native_options(plain), run(limits))
+    """`layout` says what the library is to make at `dst`, and `options` how to fill it."""
+    destination, limits = Location(dst, options.get("dst_options")), copy_limits(options)
+    unfinished = _native.Unfinished.begin(
+        source.node._handle, destination.native, native_options(layout), run_options(limits)
+    )
     try:
-        root = _native.absolute_url(where.url)
-        each: Any = {name: value for name, value in given.items() if name in _FOR_EACH_WRITE}
-        jobs = []
-        for model_url, url, description in copy.slots():
-            path = os.fsdecode(model_url.removeprefix(node._handle.url)).replace(os.sep, "/")
-            target = Portable(_open_slot, (url, where.options, description), None)
-            values = _in_order(model.arrays[path.strip("/")], target.get().dims)
-            jobs.append((values, Sink(target, each)))
-        with listening(given.get("progress")) as listener:
-            stats = write_all(jobs, Gate(root), given, listener, timeline)
-            return sum_stats([*stats, Stats(**copy.finish(run(limits, listener)))])
+        write_options: Any = {
+            name: value for name, value in options.items() if name in _OPTIONS_OF_EACH_WRITE
+        }
+        writes = []
+        for source_url, url, metadata in unfinished.slots():
+            path = os.fsdecode(source_url.removeprefix(source.node._handle.url))
+            path = path.replace(os.sep, "/").strip("/")
+            target = ArrayRef(_open_unfinished, (url, destination.options, metadata), None)
+            values = _transposed_to(target.get().dims, source.schema.arrays[path])
+            writes.append((values, WriteTarget(target, write_options)))
+        fence = WriteFence(_native.absolute_url(destination.url))
+        with progress_listener(options.get("progress")) as listener:
+            stats = write_all(writes, fence, options, listener, timeline)
+            return sum_stats([*stats, Stats(**unfinished.finish(run_options(limits, listener)))])
     finally:
-        # It keeps other copies out, and a traceback would keep it.
-        del copy
+        # It locks the destination, and a traceback would keep it alive.
+        del unfinished
 
 
-def _in_order(source: Lazy, dims: tuple[str | None, ...] | None) -> Any:
-    """An image's axes may have been put in another order."""
+def _transposed_to(dims: tuple[str | None, ...] | None, source: ArraySchema) -> Any:
+    """The values with their axes in the order of `dims`. OME-Zarr may have reordered them."""
     if not source.dims or not dims or dims == source.dims or {*dims} != {*source.dims}:
         return source.values
     return source.values.transpose([source.dims.index(str(name)) for name in dims])
 
 
-def _open_slot(url: bytes, options: StorageOptions, description: str) -> Array:
-    where = Location(url, options)
-    return Array(_native.open_slot(where.native, description), where)
+def _open_unfinished(url: bytes, options: StorageOptions, metadata: str) -> Array:
+    """Opens an array whose metadata is not stored yet."""
+    location = Location(url, options)
+    return Array(_native.open_slot(location.native, metadata), location)

@@ -14,176 +14,190 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arguments import to_integer, to_size
-from ._copy_options import CopyOptions, limits_of
-from ._dask import dask_array_module
-from ._portable import Portable
-from ._progress import Listener, Progress
-from ._run import run
+from ._array_ref import ArrayRef
+from ._copy_options import CopyOptions, copy_limits
+from ._progress import Progress, ProgressListener
+from ._run import run_options
 from ._stats import Stats
-from ._tasks import aligned_blocks
-from ._timeline import Receipt, Timeline, with_receipt
-from ._types import VARIABLE, buffer_dtype
-from ._workers import Gate, Pool, client_of, guarding
+from ._task_results import TaskResult, Timeline, run_task
+from ._task_shapes import aligned_blocks
+from ._to_dask import dask_array_module
+from ._types import VARIABLE_LENGTH, buffer_dtype
+from ._workers import TrackingExecutor, WriteFence, dask_client_of, fenced
 from .errors import DamagedError, InvalidArgumentError
 
-_LEAST_MEMORY_FOR_A_WRITE = 64 << 20
+# A call's memory limit is divided among Dask's threads. Below this share, there are fewer threads
+# instead, since a write may need room for the network library and several chunks.
+_MIN_MEMORY_PER_WRITE = 64 << 20
 
 
 @dataclass(frozen=True)
-class Written:
+class _BlockResult:
     nbytes: int
-    receipt: Receipt
+    task: TaskResult
 
 
 @dataclass(frozen=True)
-class Sink:
-    """Where values go. It is sent to the workers."""
+class WriteTarget:
+    """The stored array that blocks are written to. It is pickled with the tasks."""
 
-    target: Portable
+    array: ArrayRef
     options: CopyOptions
     """The limits of each write, and `verify`."""
 
-    def write(self, block: Any, corner: Sequence[int]) -> Written:
-        array = self.target.get()
+    def write(self, block: Any, corner: Sequence[int]) -> _BlockResult:
+        array = self.array.get()
         handle = array._writable_handle()
         values = np.asarray(block, buffer_dtype(handle.code))
         box = [(at, at + n, 1) for at, n in zip(corner, values.shape, strict=True)]
-        how = run(limits_of(self.options))
-        receipt = with_receipt(
-            lambda: Stats(**handle.write_counted([*box], values, handle.code, how))
-        )
+        run = run_options(copy_limits(self.options))
+        task = run_task(lambda: Stats(**handle.write_counted([*box], values, handle.code, run)))
         if self.options.get("verify"):
             found = array[(*itertools.starmap(slice, box), ...)]
-            plain: Any = np.ndarray.tolist if handle.code in VARIABLE else np.ndarray.tobytes
-            if plain(found) != plain(values):
+            contents: Any = (
+                np.ndarray.tolist if handle.code in VARIABLE_LENGTH else np.ndarray.tobytes
+            )
+            if contents(found) != contents(values):
                 raise DamagedError(f"{array._name()} does not read back as it was written")
-        return Written(values.nbytes, receipt)
+        return _BlockResult(values.nbytes, task)
 
 
 def write_all(
-    jobs: Sequence[tuple[Any, Sink]],
-    gate: Gate,
+    writes: Sequence[tuple[Any, WriteTarget]],
+    fence: WriteFence,
     options: CopyOptions,
-    listener: Listener | None,
+    listener: ProgressListener | None,
     timeline: Timeline,
 ) -> list[Stats]:
-    """Each job has a Dask array, or values that are at hand or can be loaded."""
-    total = sum(values.size * values.dtype.itemsize for values, _ in jobs)
+    """Writes each array to its target, and returns the stats of every block that was written.
+
+    Dask arrays are computed together, so that they share work. Anything else is written at once.
+    """
+    total = sum(values.size * values.dtype.itemsize for values, _ in writes)
     stats: list[Stats] = []
     done = 0
 
-    def note(written: Written) -> None:
+    def on_result(result: _BlockResult) -> None:
         nonlocal done
-        done += written.nbytes
-        stats.append(written.receipt.stats)
-        timeline.add("write", written.receipt)
+        done += result.nbytes
+        stats.append(result.task.stats)
+        timeline.add("write", result.task)
         if listener is not None:
             listener(Progress("copying", min(done, total), total, 0, stats[-1].peak_memory))
 
     lazy = []
-    for values, sink in jobs:
+    for values, target in writes:
         if values.size and values.ndim and hasattr(values, "dask"):
-            lazy.append((values, sink))
+            lazy.append((values, target))
         else:
-            note(sink.write(values, (0,) * values.ndim))
+            on_result(target.write(values, (0,) * values.ndim))
     if lazy:
-        _compute(lazy, gate, options, note)
+        _compute(lazy, fence, options, on_result)
     return stats
 
 
 def _compute(
-    jobs: Sequence[tuple[Any, Sink]],
-    gate: Gate,
+    writes: Sequence[tuple[Any, WriteTarget]],
+    fence: WriteFence,
     options: CopyOptions,
-    note: Callable[[Written], None],
+    on_result: Callable[[_BlockResult], None],
 ) -> None:
+    """Computes on the `executor` option, or else on Dask's current scheduler."""
     dask = importlib.import_module("dask")
     executor = options.get("executor")
     scheduler = dask.base.get_scheduler() if executor is None else None
-    client = client_of(getattr(scheduler, "__self__", executor))
+    client = dask_client_of(getattr(scheduler, "__self__", executor))
     in_threads = executor is None and scheduler in (None, dask.threaded.get, dask.local.get_sync)
-    pool = Pool(executor) if executor is not None and client is None else None
+    pool = TrackingExecutor(executor) if executor is not None and client is None else None
 
-    how: dict[str, Any] = {}
+    compute_options: dict[str, Any] = {}
     if isinstance(executor, ProcessPoolExecutor):
-        how = {"scheduler": "processes", "pool": pool}
+        compute_options = {"scheduler": "processes", "pool": pool}
     elif pool is not None:
-        how = {"scheduler": pool}
-    elif in_threads and (workers := _local_workers(options)) is not None:
-        how = {"num_workers": workers}
+        compute_options = {"scheduler": pool}
+    elif in_threads and (workers := _local_worker_count(options)) is not None:
+        compute_options = {"num_workers": workers}
         if (memory := options.get("memory")) is not None:
-            each: CopyOptions = {"memory": to_size(memory, "memory") // workers}
-            jobs = [(x, replace(sink, options=sink.options | each)) for x, sink in jobs]
-    writes = [_writes(*job, gate, number) for number, job in enumerate(jobs)]
-    with guarding(gate, pool, client):
+            share: CopyOptions = {"memory": to_size(memory, "memory") // workers}
+            writes = [(x, replace(target, options=target.options | share)) for x, target in writes]
+    graphs = [_write_graph(*write, fence, number) for number, write in enumerate(writes)]
+    with fenced(fence, pool, client):
         if client is not None:
-            _compute_on_cluster(writes, client, note)
+            _compute_on_cluster(graphs, client, on_result)
         else:
-            _compute_here(writes, how, note)
+            _compute_locally(graphs, compute_options, on_result)
 
 
-def _compute_on_cluster(writes: list[Any], client: Any, note: Callable[[Written], None]) -> None:
+def _compute_on_cluster(
+    graphs: list[Any], client: Any, on_result: Callable[[_BlockResult], None]
+) -> None:
     distributed = sys.modules["distributed"]
-    futures = distributed.futures_of(client.persist(writes))
+    futures = distributed.futures_of(client.persist(graphs))
     try:
         for future in distributed.as_completed(futures, loop=client.loop):
-            note(future.result().item()[1])
+            on_result(future.result().item()[1])
             # Or the block would be computed and written again if its worker were lost.
             future.release()
     except BaseException:
-        # What went wrong matters more than a cluster that is out of reach by now.
+        # An unreachable cluster must not mask the original error.
         with suppress(Exception):
             client.cancel(futures)
         raise
 
 
-def _compute_here(writes: list[Any], how: dict[str, Any], note: Callable[[Written], None]) -> None:
+def _compute_locally(
+    graphs: list[Any], compute_options: dict[str, Any], on_result: Callable[[_BlockResult], None]
+) -> None:
     seen = set()
 
     def after_task(key: object, result: Any, *_: object) -> None:
-        # Tasks that gather the results may pass one on.
+        # A task that gathers results may pass one on, so each block is counted only once.
         if isinstance(result, np.ndarray) and result.size == 1:
             match result.item():
-                case (block, Written() as written) if block not in seen:
+                case (block, _BlockResult() as block_result) if block not in seen:
                     seen.add(block)
-                    note(written)
+                    on_result(block_result)
 
     others = importlib.import_module("dask.callbacks").Callback.active
     callbacks = [*others, (None, None, None, after_task, None)]
-    importlib.import_module("dask").compute(writes, callbacks=callbacks, **how)
+    importlib.import_module("dask").compute(graphs, callbacks=callbacks, **compute_options)
 
 
-def _local_workers(options: CopyOptions) -> int | None:
-    """As many as the call's own limits allow, if it has any."""
+def _local_worker_count(options: CopyOptions) -> int | None:
+    """As many Dask threads as the call's own limits allow. None if it has no limits."""
     memory, threads = options.get("memory"), options.get("threads")
     workers = None if threads is None else to_integer(threads, "threads")
     if memory is None:
         return workers
-    fit = max(to_size(memory, "memory") // _LEAST_MEMORY_FOR_A_WRITE, 1)
+    fit = max(to_size(memory, "memory") // _MIN_MEMORY_PER_WRITE, 1)
     return min(fit, workers or os.cpu_count() or 1)
 
 
-def _writes(values: Any, sink: Sink, gate: Gate, number: int) -> Any:
-    """A Dask array that writes `values`, and has a name and what was written for each block."""
-    blocks = aligned_blocks(sink.target.get(), values.chunks)
+def _write_graph(values: Any, target: WriteTarget, fence: WriteFence, number: int) -> Any:
+    """A Dask array whose tasks write `values`. Each block holds a unique key and its result."""
+    blocks = aligned_blocks(target.array.get(), values.chunks)
     return dask_array_module().map_blocks(
         _BlockWriter(
-            sink, [[0, *itertools.accumulate(lengths)] for lengths in blocks], gate, number
+            target, [[0, *itertools.accumulate(lengths)] for lengths in blocks], fence, number
         ),
         values.rechunk(blocks),
         chunks=(1,) * values.ndim,
         meta=np.empty((0,) * values.ndim, object),
-        # Without a name of its own, a second copy would be taken for the first one's known result.
-        name=f"headrace-write-{gate.name}{number:x}",
+        # Without a unique name, Dask would answer a second copy with the first one's cached result.
+        name=f"headrace-write-{fence.id}{number:x}",
     )
 
 
 @dataclass(frozen=True)
 class _BlockWriter:
-    sink: Sink
+    """The task that writes one block."""
+
+    target: WriteTarget
     edges: list[list[int]]
-    gate: Gate
+    """For each axis, the offsets at which blocks start, and the length."""
+    fence: WriteFence
     number: int
+    """Tells the arrays of one copy apart."""
 
     def __call__(self, block: Any, block_id: tuple[int, ...] = ()) -> NDArray[Any]:
         bounds = [edges[at : at + 2] for edges, at in zip(self.edges, block_id, strict=True)]
@@ -193,8 +207,8 @@ class _BlockWriter:
                 f"a block of the Dask array has shape {np.shape(block)}, but its chunks say"
                 f" {shape}. A function that changes the shape needs map_blocks(chunks=...)."
             )
-        with self.gate.passed():
-            written = self.sink.write(block, [start for start, _ in bounds])
-        result = np.empty((1,) * len(shape), object)
-        result[(0,) * len(shape)] = (self.number, *block_id), written
-        return result
+        with self.fence.writing():
+            result = self.target.write(block, [start for start, _ in bounds])
+        boxed = np.empty((1,) * len(shape), object)
+        boxed[(0,) * len(shape)] = (self.number, *block_id), result
+        return boxed

@@ -1,4 +1,4 @@
-"""Storage options as fsspec, s3fs and gcsfs spell them, turned into our own."""
+"""Storage options as fsspec, s3fs and gcsfs spell them, translated into the library's."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping
@@ -9,7 +9,7 @@ from .errors import InvalidArgumentError, InvalidTypeError, UnsupportedError
 _Pairs: TypeAlias = Iterator[tuple[str, Any]]
 
 # They tune those packages' caches and connections, which do not exist here.
-_WITHOUT_EFFECT = frozenset(
+_IGNORED_OPTIONS = frozenset(
     {
         *("asynchronous", "auto_mkdir", "block_size", "cache_options", "cache_regions"),
         *("cache_timeout", "cache_type", "connect_timeout", "default_block_size"),
@@ -38,20 +38,20 @@ _GOOGLE_NAMES = {"endpoint_url": "endpoint", "requests_timeout": "timeout"}
 
 
 def translate_options(scheme: str, options: Mapping[str, Any]) -> dict[str, Any]:
-    """What is ours already stays. So does what is unknown, for the store to refuse."""
+    """The library's own names pass through. So do unknown ones, which the store then refuses."""
     translate = _TRANSLATORS.get(scheme, iter)
-    own: dict[str, Any] = {}
+    translated: dict[str, Any] = {}
     for key, value in translate(_flattened(options)):
-        if own.setdefault(key, value) != value:
+        if translated.setdefault(key, value) != value:
             raise InvalidArgumentError(
                 f"the storage option {key!r} is given twice, in different spellings. Keep one."
             )
-    return own
+    return translated
 
 
 def _flattened(options: Mapping[str, Any]) -> _Pairs:
     for key, value in options.items():
-        if value is None or key in _WITHOUT_EFFECT:
+        if value is None or key in _IGNORED_OPTIONS:
             continue
         if key not in _NESTED:
             yield key, value
@@ -73,7 +73,7 @@ def _for_s3(options: _Pairs) -> _Pairs:
             yield "anon", True
         elif key == "retries" and isinstance(value, Mapping):
             yield from [(key, value["max_attempts"])] if "max_attempts" in value else []
-        # The endpoint's URL says whether to use TLS, and the others name what we do anyway.
+        # The endpoint's URL says whether to use TLS, and the other three are our defaults.
         elif key != "use_ssl" and (key, value) not in (
             ("signature_version", "s3v4"),
             ("addressing_style", "auto"),

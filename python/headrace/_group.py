@@ -12,7 +12,7 @@ from ._attributes import Attributes, attributes_json
 from ._display import group_html
 from ._location import Location, PathOrUrl, StorageOptions
 from ._node import Node
-from ._run import run
+from ._run import run_options
 from .errors import (
     DamagedError,
     Error,
@@ -38,11 +38,11 @@ class Group(Node[_native.Group], Mapping[str, "Array | Group"]):
     ) -> None:
         super().__init__(handle, location)
         self._consolidated = False if consolidated is False else None
-        self._just_counted: int | None = None
+        self._length_hint: int | None = None
 
     @property
     def format(self) -> str:
-        """Such as "zarr3" or "netcdf"."""
+        """The storage format, such as "zarr3" or "netcdf"."""
         return self._handle.format
 
     @property
@@ -51,7 +51,7 @@ class Group(Node[_native.Group], Mapping[str, "Array | Group"]):
 
     def __getitem__(self, path: str) -> "Array | Group":
         try:
-            return self._wrap(self._handle.at(_encode(path), run()))
+            return self._wrap(self._handle.at(_encode(path), run_options()))
         except NotFoundError as error:
             raise MemberError(str(error)) from None
 
@@ -59,7 +59,7 @@ class Group(Node[_native.Group], Mapping[str, "Array | Group"]):
         if not isinstance(path, str):
             return False
         try:
-            self._handle.at(_encode(path), run())
+            self._handle.at(_encode(path), run_options())
         except NotFoundError:
             return False
         except (DamagedError, UnfinishedError, UnsupportedError):
@@ -67,19 +67,19 @@ class Group(Node[_native.Group], Mapping[str, "Array | Group"]):
         return True
 
     def __iter__(self) -> Iterator[str]:
-        names = self._handle.names(run())
+        names = self._handle.names(run_options())
 
         def each() -> Iterator[str]:
-            self._just_counted = None
+            self._length_hint = None
             yield from map(_decode, names)
 
-        # list() asks for the length before it takes the first name, which would search again.
-        self._just_counted = len(names)
+        # list() asks for the length before it takes the first name, which would list again.
+        self._length_hint = len(names)
         return each()
 
     def __len__(self) -> int:
-        count, self._just_counted = self._just_counted, None
-        return len(self._handle.names(run())) if count is None else count
+        count, self._length_hint = self._length_hint, None
+        return len(self._handle.names(run_options())) if count is None else count
 
     def __bool__(self) -> bool:
         return True
@@ -93,13 +93,13 @@ class Group(Node[_native.Group], Mapping[str, "Array | Group"]):
     def members(
         self, depth: int | None = None, *, on_error: Callable[[str, Error], object] | None = None
     ) -> "dict[str, Array | Group]":
-        """All that lies up to `depth` levels below, by path, opened side by side.
+        """The arrays and groups up to `depth` levels below, by path. They are opened in parallel.
 
         A member that cannot be opened raises its error. With `on_error`, that is called with the
         path and the error instead, and the member is left out.
         """
         levels = _ALL_LEVELS if depth is None else to_integer(depth, "depth", bits=32)
-        found, faults = self._handle.members(levels, run())
+        found, faults = self._handle.members(levels, run_options())
         for path, fault in faults:
             try:
                 fault.throw()
@@ -128,7 +128,7 @@ class Group(Node[_native.Group], Mapping[str, "Array | Group"]):
             storage_options=self._location.options,
         )
 
-    # A mapping would open and compare all the members.
+    # Mapping's own comparison would open and compare all the members.
     __eq__ = object.__eq__
     __hash__ = object.__hash__
 
@@ -170,21 +170,25 @@ def open(
         raise InvalidArgumentError(
             f"mode must be 'r' or 'r+', not {mode!r}. To make an array, use create()."
         )
-    group = open_at(Location(location, storage_options), mode == "r+", run())
+    group = open_at(Location(location, storage_options), mode == "r+", run_options())
     if isinstance(group, Array):
         return group
     handle = group._handle
     if consolidated is False:
         return Group(handle.without_consolidated(), group._location, consolidated)
-    if consolidated and group.format.startswith("zarr") and not handle.has_consolidated(run()):
+    if (
+        consolidated
+        and group.format.startswith("zarr")
+        and not handle.has_consolidated(run_options())
+    ):
         raise NotFoundError(
             f"{group._name()} has no consolidated metadata. Leave out consolidated."
         )
     return group
 
 
-def open_at(where: Location, writable: bool, how: _native.Run) -> Array | Group:
-    handle = _native.open_any(where.native, writable, how)
+def open_at(where: Location, writable: bool, run: _native.Run) -> Array | Group:
+    handle = _native.open_any(where.native, writable, run)
     return Array(handle, where) if isinstance(handle, _native.Array) else Group(handle, where)
 
 
@@ -207,7 +211,7 @@ def create_group(
         "" if format is None else to_text(format, "format"),
         attributes_json({} if attrs is None else attrs),
         bool(overwrite),
-        run(),
+        run_options(),
     )
     return Group(handle, where)
 

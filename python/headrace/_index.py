@@ -22,35 +22,35 @@ class Index(NamedTuple):
     items: tuple[int | range | None, ...]
     """An index or the indices for every axis of the array, and None for each new axis."""
     shape: tuple[int, ...]
-    """Of the result."""
+    """The shape of the result."""
     scalar: bool
     """Whether NumPy would give a scalar, not an array."""
-    plain: bool
+    simple: bool
     """Whether it has neither new axes nor backward steps."""
 
-    def picks(self) -> list[int | tuple[int, int, int]]:
-        """What the library is to select: the same values, in ascending order."""
-        picks: list[int | tuple[int, int, int]] = []
+    def native_selection(self) -> list[int | tuple[int, int, int]]:
+        """The same values in ascending order, as an index or (start, stop, step) for each axis."""
+        selection: list[int | tuple[int, int, int]] = []
         for item in self.items:
             if isinstance(item, range):
                 ascending = item if item.step > 0 else item[::-1]
-                picks.append(
+                selection.append(
                     (ascending[0], ascending[-1] + 1, abs(item.step)) if item else (0, 0, 1)
                 )
             elif item is not None:
-                picks.append(item)
-        return picks
+                selection.append(item)
+        return selection
 
     def orient(self, values: NDArray[Any]) -> NDArray[Any]:
-        """A view of `values`, which have the result's shape, that lines up with picks()."""
-        if self.plain:
+        """Views `values`, which have the result's shape, in the order of `native_selection`."""
+        if self.simple:
             return values
-        turns: list[int | slice] = [
+        view_index: list[int | slice] = [
             0 if item is None else _FORWARD if item.step > 0 else _BACKWARD
             for item in self.items
             if not isinstance(item, int)
         ]
-        return values[(*turns, ...)]
+        return values[(*view_index, ...)]
 
     def part(self, box: tuple[slice, ...]) -> "Index":
         """The index of `result[box]`."""
@@ -81,13 +81,13 @@ def parse_index(selection: Selection, shape: tuple[int, ...]) -> Index:
 
     items: list[int | range | None] = []
     result: list[int] = []
-    plain = True
+    simple = True
     axis = 0
     for item in given if ellipses else (*given, ...):
         if item is None:
             items.append(None)
             result.append(1)
-            plain = False
+            simple = False
         elif isinstance(item, EllipsisType):
             whole = shape[axis : axis + len(shape) - named]
             items.extend(map(range, whole))
@@ -97,12 +97,12 @@ def parse_index(selection: Selection, shape: tuple[int, ...]) -> Index:
             indices = _to_range(item, shape[axis])
             items.append(indices)
             result.append(len(indices))
-            plain = plain and indices.step > 0
+            simple = simple and indices.step > 0
             axis += 1
         else:
             items.append(_to_position(item, axis, shape[axis]))
             axis += 1
-    return Index(tuple(items), tuple(result), not result and not ellipses, plain)
+    return Index(tuple(items), tuple(result), not result and not ellipses, simple)
 
 
 def _to_range(item: slice, length: int) -> range:

@@ -13,10 +13,10 @@ from ._arguments import ShapeLike, Size, to_integer
 from ._loader_fields import Batch as Batch
 from ._loader_fields import Field as Field
 from ._loader_fields import Fields
-from ._loader_samples import Arrays, Samples, to_ordering
+from ._loader_samples import NumpyBatch, SampleSource, to_ordering
 from ._loader_stores import Stores
 from ._location import StorageOptions
-from ._progress import Listener
+from ._progress import ProgressListener
 from ._stats import Stats, counted
 from .errors import InvalidArgumentError, InvalidTypeError
 
@@ -32,7 +32,7 @@ class _Position:
 
 
 class BaseLoader(ABC, Generic[T]):
-    """All of a loader but the kind of array that its batches hold."""
+    """What the NumPy and PyTorch loaders share. `T` is the type of a batch's arrays."""
 
     def __init__(
         self,
@@ -66,43 +66,46 @@ class BaseLoader(ABC, Generic[T]):
             seed=seed,
             world_size=world_size,
         )
-        self._samples = Samples(stores, fields, ordering, rank, memory, threads, storage_options)
-        # Where the next loop will start, and where a state resumes: within a loop, that moves.
-        self._start = self._reached = _Position(0)
+        self._samples = SampleSource(
+            stores, fields, ordering, rank, memory, threads, storage_options
+        )
+        # `_next_start` is where the next loop will start. `_position` is what a state saves: it
+        # advances during a loop, and stays put if that loop is left early.
+        self._next_start = self._position = _Position(0)
 
     @abstractmethod
     def _batches(self, epoch: int, first: int) -> Generator[Batch[T], None, None]: ...
 
     @abstractmethod
-    def _present(self, batch: Arrays) -> Batch[T]: ...
+    def _convert_batch(self, batch: NumpyBatch) -> Batch[T]: ...
 
     def __len__(self) -> int:
-        """The batches in an epoch, which is the same for every rank."""
+        """The number of batches in an epoch, which is the same for every rank."""
         return self._samples.handle.batches
 
     def __iter__(self) -> Generator[Batch[T], None, None]:
         """Runs one epoch. The next loop runs the next one, unless `set_epoch` says otherwise."""
-        position = self._reached = self._start
-        self._start = _Position(position.epoch + 1)
-        return self._follow(position)
+        position = self._position = self._next_start
+        self._next_start = _Position(position.epoch + 1)
+        return self._iterate_from(position)
 
-    def _follow(self, position: _Position) -> Generator[Batch[T], None, None]:
+    def _iterate_from(self, position: _Position) -> Generator[Batch[T], None, None]:
         with closing(self._batches(position.epoch, position.batch)) as batches:
             for batch in batches:
                 position.batch += 1
                 yield batch
-                del batch
-        if self._reached is position:
-            self._reached = self._start
+                del batch  # Frees its memory for the next one.
+        if self._position is position:
+            self._position = self._next_start
 
     @property
     def num_samples(self) -> int:
-        """In all stores. With patches, each position counts."""
+        """The number of samples in all stores. With patches, each position counts."""
         return self._samples.handle.samples
 
     @property
     def stores(self) -> list[Any]:
-        """In the order in which their samples are numbered, with patterns expanded."""
+        """The stores in the order in which their samples are numbered, with patterns expanded."""
         return list(self._samples.stores)
 
     @property
@@ -112,8 +115,8 @@ class BaseLoader(ABC, Generic[T]):
 
     @property
     def epoch(self) -> int:
-        """The one that is under way or was left early, or else the next."""
-        return self._reached.epoch
+        """The epoch that is running or was left early, or else the next one."""
+        return self._position.epoch
 
     @property
     def stats(self) -> Stats | None:
@@ -121,23 +124,23 @@ class BaseLoader(ABC, Generic[T]):
         return self._samples.stats()
 
     def set_epoch(self, epoch: int) -> None:
-        """Chooses the epoch of the next loop. A state that was loaded for that epoch holds."""
-        if _to_count(epoch, "epoch") != self._start.epoch:
-            self._start = _Position(int(epoch))
-        self._reached = self._start
+        """Chooses the epoch of the next loop. A state loaded for that epoch still applies."""
+        if _to_count(epoch, "epoch") != self._next_start.epoch:
+            self._next_start = _Position(int(epoch))
+        self._position = self._next_start
 
     def state_dict(self) -> dict[str, Any]:
-        """The place after the last batch handed out, as JSON values. Any rank's will do."""
-        return {**asdict(self._reached), **self._identity()}
+        """The position after the last batch returned, as JSON values. It suits any rank."""
+        return {**asdict(self._position), **self._state_arguments()}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Makes the next loop go on from there. Refuses the state of other data or arguments."""
+        """Makes the next loop resume from there. Refuses the state of other data or arguments."""
         if not isinstance(state, Mapping):
             raise InvalidTypeError(f"a state is a dict, not {type(state).__name__}")
-        identity = self._identity()
-        if missing := [key for key in ("epoch", "batch", *identity) if key not in state]:
+        arguments = self._state_arguments()
+        if missing := [key for key in ("epoch", "batch", *arguments) if key not in state]:
             raise InvalidArgumentError(f"this is not a loader's state: it has no {missing[0]!r}")
-        for key, own in identity.items():
+        for key, own in arguments.items():
             if state[key] == own:
                 continue
             if key == "data":
@@ -152,9 +155,10 @@ class BaseLoader(ABC, Generic[T]):
         position = _Position(_to_count(state["epoch"], "epoch"), _to_count(state["batch"], "batch"))
         if position.batch > len(self):
             raise InvalidArgumentError(f"the state is at batch {position.batch} of {len(self)}")
-        self._start = self._reached = position
+        self._next_start = self._position = position
 
-    def _identity(self) -> dict[str, Any]:
+    def _state_arguments(self) -> dict[str, Any]:
+        """All that decides the order of samples, and so must match for a state to apply."""
         ordering = asdict(self._samples.ordering)
         if ordering["sample_ndim"] is None:
             ordering["sample_ndim"] = 0 if ordering["patch"] else 1
@@ -163,22 +167,22 @@ class BaseLoader(ABC, Generic[T]):
         data = {"data": self._samples.fingerprint, "window": self.window}
         return {"headrace_loader": _STATE_VERSION, **ordering, **data}
 
-    def load_all(self, progress: bool | Listener | None = None) -> Batch[T]:
+    def load_all(self, progress: bool | ProgressListener | None = None) -> Batch[T]:
         """All samples as one batch, in the order of their numbers, whatever the shuffle or rank.
 
         With `random_patches`, those that the current epoch draws.
         """
-        return self._present(self._samples.read_all(self.epoch, progress))
+        return self._convert_batch(self._samples.read_all(self.epoch, progress))
 
     def read(self, indices: Iterable[SupportsIndex]) -> Batch[T]:
         """The samples with these numbers as one batch."""
-        return self._present(self._samples.read(indices))
+        return self._convert_batch(self._samples.read(indices))
 
     def locate(self, indices: Iterable[SupportsIndex]) -> NDArray[np.int64]:
         """A row for each sample: its store's number, its leading indexes, and a patch's corner."""
         places = self._samples.handle.locate(self._samples.to_indices(indices))
-        identity = self._identity()
-        width = 1 + identity["sample_ndim"] + len(identity["patch"])
+        arguments = self._state_arguments()
+        width = 1 + arguments["sample_ndim"] + len(arguments["patch"])
         return np.array(places, np.int64).reshape(-1, width)
 
     def __repr__(self) -> str:
@@ -190,7 +194,7 @@ class BaseLoader(ABC, Generic[T]):
 
 
 class Loader(BaseLoader[NDArray[Any]]):
-    """Batches of samples from one array or thousands of stores, loaded ahead on other threads.
+    """Batches of samples from one array or thousands of stores, prefetched on other threads.
 
     `stores` is a location, a glob pattern, an opened array or group, a dict of arrays, or a list of
     those. `fields` maps the name of an array in each store to its `Field`; without it the stores
@@ -203,13 +207,13 @@ class Loader(BaseLoader[NDArray[Any]]):
     `window` samples. The order follows from the data's layout, these arguments and the epoch, and
     never from `memory` or `threads`.
 
-    A batch is the caller's: its memory is used again only once no view of it is left.
+    The caller owns each batch: its memory is reused only once no view of it is left.
     """
 
-    def _batches(self, epoch: int, first: int) -> Generator[Arrays, None, None]:
+    def _batches(self, epoch: int, first: int) -> Generator[NumpyBatch, None, None]:
         return self._samples.batches(epoch, first)
 
-    def _present(self, batch: Arrays) -> Arrays:
+    def _convert_batch(self, batch: NumpyBatch) -> NumpyBatch:
         return batch
 
 

@@ -1,4 +1,4 @@
-"""What a loader makes of each array, and the batches that come of it."""
+"""How a loader converts each array's samples, and the batches that it returns."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -31,9 +31,9 @@ class Field:
     mean: ArrayLike | None = None
     """One number, or one for each channel."""
     std: ArrayLike | None = None
-    """The same."""
+    """Like `mean`."""
     channel_axis: int | None = None
-    """Of a sample in its new order. By default, the one axis that has as many channels."""
+    """Counted after `axes`. By default, the one axis that is as long as `mean` or `std`."""
     patch_axes: Sequence[int] | None = None
     """The axes of a stored sample along which patches are cut. By default the last ones."""
     path: str | None = None
@@ -98,7 +98,7 @@ def to_fields(fields: Fields) -> dict[str, Field]:
     return named
 
 
-def path_of(name: str, field: Field) -> str:
+def field_path(name: str, field: Field) -> str:
     return to_text(name if field.path is None else field.path, "a field's path").strip("/")
 
 
@@ -133,11 +133,11 @@ def to_native(name: str, field: Field) -> _native.LoaderField:
     if isinstance(dtype, str) and dtype == "bfloat16":
         raise UnsupportedError(f"{name!r} cannot be bfloat16, which NumPy lacks. Use float32.")
     if field.scale is not None and scale.item() == 1 and dtype is None and mean.size == 0:
-        # This scale gives floats like any other.
+        # A scale of 1 must give floats as any other does, but the library takes it for no scale.
         mean = np.zeros(1)
     return _native.LoaderField(
         name,
-        os.fsencode(path_of(name, field)),
+        os.fsencode(field_path(name, field)),
         None if field.axes is None else to_shape(field.axes, "axes"),
         None if dtype is None else to_code(dtype),
         scale.item(),

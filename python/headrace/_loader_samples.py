@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 from . import _native
 from ._arguments import ShapeLike, Size, to_integer, to_shape
 from ._loader_fields import Batch, Column, Field, Fields, to_fields, to_native
-from ._loader_stores import Stores, list_stores, to_input
+from ._loader_stores import Stores, list_stores, to_native_input
 from ._location import Location, StorageOptions
-from ._progress import Listener, listening
-from ._run import run, to_limits
+from ._progress import ProgressListener, progress_listener
+from ._run import run_options, to_limits
 from ._stats import Stats
 from .errors import ChangedError, InvalidArgumentError, InvalidTypeError
 
-Arrays = Batch[NDArray[Any]]
+NumpyBatch = Batch[NDArray[Any]]
 
 _running: set[_native.Epoch] = set()
 _exiting = False
@@ -36,7 +36,7 @@ def _stop_epochs() -> None:
 
 @dataclass(frozen=True)
 class Ordering:
-    """The arguments that decide which samples each batch has, but for the rank."""
+    """The arguments that decide which samples each batch has, apart from the rank."""
 
     sample_ndim: int | None
     patch: list[int]
@@ -78,8 +78,8 @@ def to_ordering(
     )
 
 
-class Samples:
-    """It pickles as its arguments, with the patterns expanded, and opens the stores again."""
+class SampleSource:
+    """The opened stores. It pickles as its arguments, with patterns expanded, and reopens them."""
 
     def __init__(
         self,
@@ -109,8 +109,10 @@ class Samples:
             **{**vars(ordering), "shuffle": (False, True, "window").index(ordering.shuffle)},
             rank=to_integer(rank, "rank"),
         )
-        inputs = [to_input(one, list(fields), storage_options, self._locations) for one in stores]
-        self.handle = _native.Loader.open(inputs, options, run(self._limits))
+        inputs = [
+            to_native_input(one, list(fields), storage_options, self._locations) for one in stores
+        ]
+        self.handle = _native.Loader.open(inputs, options, run_options(self._limits))
         self.columns = [Column(*column) for column in self.handle.columns]
         self.fingerprint = f"{self.handle.fingerprint:016x}"
         self._latest: _native.Epoch | Stats | None = None
@@ -129,15 +131,18 @@ class Samples:
 
     def batches(
         self, epoch: int, first: int, as_stored: Sequence[bool] = ()
-    ) -> Generator[Arrays, None, None]:
+    ) -> Generator[NumpyBatch, None, None]:
         # An epoch ends early only in a forked child, which starts its own, and at exit.
         while first < self.handle.batches:
             if _exiting and threading.current_thread() is not threading.main_thread():
+                # A daemon thread must not start an epoch now, nor see its loop end too soon.
                 threading.Event().wait()
-            self._latest = running = self.handle.start(epoch, first, as_stored, run(self._limits))
+            self._latest = running = self.handle.start(
+                epoch, first, as_stored, run_options(self._limits)
+            )
             try:
                 _running.add(running)
-                while (found := running.next(run())) is not None:
+                while (found := running.next(run_options())) is not None:
                     first += 1
                     yield self._to_batch(found, as_stored)
                     del found
@@ -147,15 +152,15 @@ class Samples:
                 if self._latest is running:
                     self._latest = Stats(**running.stats())
 
-    def read(self, indices: Iterable[SupportsIndex]) -> Arrays:
-        return self._to_batch(self.handle.read(self.to_indices(indices), run(self._limits)))
+    def read(self, indices: Iterable[SupportsIndex]) -> NumpyBatch:
+        return self._to_batch(self.handle.read(self.to_indices(indices), run_options(self._limits)))
 
-    def read_all(self, epoch: int, progress: bool | Listener | None) -> Arrays:
-        with listening(progress) as listener:
-            return self._to_batch(self.handle.read_all(epoch, run(self._limits, listener)))
+    def read_all(self, epoch: int, progress: bool | ProgressListener | None) -> NumpyBatch:
+        with progress_listener(progress) as listener:
+            return self._to_batch(self.handle.read_all(epoch, run_options(self._limits, listener)))
 
     def to_indices(self, indices: Iterable[SupportsIndex]) -> list[int]:
-        """Negative ones count from the end."""
+        """Validates the numbers of samples. Negative ones count from the end."""
         if not np.iterable(indices):
             raise InvalidTypeError(f"indices must be a list of numbers, not {indices!r}")
         if hasattr(indices, "tolist"):
@@ -169,7 +174,7 @@ class Samples:
             numbers.append(number + size if -size <= number < 0 else number)
         return numbers
 
-    def _to_batch(self, found: Any, as_stored: Sequence[bool] = ()) -> Arrays:
+    def _to_batch(self, found: Any, as_stored: Sequence[bool] = ()) -> NumpyBatch:
         indices = np.frombuffer(found[0], np.int64).copy()
         stored = as_stored or [False] * len(self.columns)
         parts = zip(self.fields, self.columns, found[1], stored, strict=True)

@@ -8,7 +8,7 @@ from . import _native
 from ._array import Array
 from ._group import Group, open
 from ._location import Location, PathOrUrl, StorageOptions
-from ._run import run
+from ._run import run_options
 from .errors import InvalidArgumentError, InvalidTypeError
 
 Store: TypeAlias = PathOrUrl | Array | Group | Mapping[str, PathOrUrl | Array]
@@ -18,7 +18,7 @@ _LOCATIONS = (str, bytes, os.PathLike)
 
 
 def list_stores(stores: Stores, options: StorageOptions | None) -> list[Any]:
-    """Each is an absolute path or a URL, a Group, an Array, or a dict of those."""
+    """Expands patterns. Each result is an absolute path or URL, a node, or a dict of arrays."""
     if isinstance(stores, (*_LOCATIONS, Array, Mapping)):
         stores = [stores]
     if isinstance(stores, set | frozenset):
@@ -29,7 +29,7 @@ def list_stores(stores: Stores, options: StorageOptions | None) -> list[Any]:
     for store in stores:
         if isinstance(store, _LOCATIONS):
             pattern = Location(store, options)
-            listed += map(os.fsdecode, _native.Loader.glob(pattern.native, run()))
+            listed += map(os.fsdecode, _native.Loader.glob(pattern.native, run_options()))
         elif isinstance(store, Array | Group):
             listed.append(store)
         elif isinstance(store, Mapping):
@@ -39,10 +39,10 @@ def list_stores(stores: Stores, options: StorageOptions | None) -> list[Any]:
     return listed
 
 
-def to_input(
+def to_native_input(
     store: Any, names: list[str], options: StorageOptions | None, keep: list[Location]
 ) -> _native.Location | list[_native.Array]:
-    """`keep` gets what must outlive the result."""
+    """Appends to `keep` any Location that must stay alive while the result is in use."""
     if isinstance(store, str | Group):
         keep.append(
             Location(store, options) if isinstance(store, str) else store._current_location()

@@ -27,18 +27,18 @@ class Location:
             raise InvalidTypeError(f"storage options must be a dict, not {type(options).__name__}")
         self.options = dict(options or {})
         self.url = to_path(where, "a location")
-        plain = translate_options(_native.url_scheme(self.url), self.options)
-        credentials = plain.get("credentials")
-        ask = None
+        translated = translate_options(_native.url_scheme(self.url), self.options)
+        credentials = translated.get("credentials")
+        callback = None
         if callable(credentials):
-            del plain["credentials"]
+            del translated["credentials"]
             self._credentials = credentials
             # The collector cannot see into the extension. With a strong reference there, an object
             # that opens an array with one of its own methods would never be freed.
-            ask = partial(_ask_for_credentials, weakref.ref(self))
+            callback = partial(_fetch_credentials, weakref.ref(self))
         elif credentials is not None:
             raise InvalidTypeError("the storage option 'credentials' must be a callable")
-        self.native = _native.Location(self.url, _to_strings(plain), ask)
+        self.native = _native.Location(self.url, _to_strings(translated), callback)
 
 
 def to_path(value: PathOrUrl, name: str) -> bytes:
@@ -55,7 +55,7 @@ def display_name(url: bytes) -> str:
     return os.fsdecode(_native.redact_url(url))
 
 
-def _ask_for_credentials(reference: weakref.ref[Location]) -> dict[str, str]:
+def _fetch_credentials(reference: weakref.ref[Location]) -> dict[str, str]:
     location = reference()
     if location is None:
         raise ReferenceError

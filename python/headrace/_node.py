@@ -7,17 +7,19 @@ from typing import Any, Generic, TypeVar
 
 from . import _native
 from ._location import Location, PathOrUrl, StorageOptions, display_name
-from ._run import run
+from ._run import run_options
 from .errors import AccessError, InvalidArgumentError
 
 _Handle = TypeVar("_Handle", _native.Array, _native.Group)
 
 
 class Node(Generic[_Handle]):
+    """The base of Array and Group, which holds the extension's handle."""
+
     def __init__(self, handle: _Handle, location: Location) -> None:
         # A handle never changes: each call takes the current one, and _change() replaces it.
         self._handle: _Handle = handle
-        # A member has that of the group which was opened first, whose credentials it uses.
+        # A group's members share its Location, which keeps their credentials callable alive.
         self._location = location
         self._locks: dict[int, threading.RLock] = {}
 
@@ -25,7 +27,7 @@ class Node(Generic[_Handle]):
         return repr(display_name(self._handle.url))
 
     def _current_location(self) -> Location:
-        """With a path that holds even if the working folder has changed."""
+        """This node's own location, which is absolute and so survives a change of folder."""
         return Location(self._handle.url, self._location.options)
 
     def _writable_handle(self) -> _Handle:
@@ -35,7 +37,7 @@ class Node(Generic[_Handle]):
         return handle
 
     def _update_attributes(self, members: str, remove: Sequence[str]) -> None:
-        self._change(lambda handle: handle.with_attributes(members, remove, run()))
+        self._change(lambda handle: handle.with_attributes(members, remove, run_options()))
 
     def _change(self, change: Callable[[_Handle], _Handle]) -> None:
         # A lock for each process, because a forked child may inherit one that is held.

@@ -10,22 +10,23 @@ Box: TypeAlias = tuple[slice, ...]
 
 
 def cut_into_pieces(
-    index: Index, grids: Sequence[tuple[int, ...]], preferred: Callable[[], int], most: int
+    index: Index, grids: Sequence[tuple[int, ...]], preferred: Callable[[], int], max_values: int
 ) -> Iterator[Box]:
     """Yields boxes that tile the result of `index`.
 
     `grids` are the array's blocks, the unit of storage first. A piece has up to `preferred()`
-    values, or up to `most` if that saves cutting a stored object, which is then handled twice.
+    values, or up to `max_values` if that avoids cutting a stored object, since each piece that
+    touches an object reads or writes it again.
     """
     array_axes = [item for item in index.items if item is not None]
     kept = [axis for axis, item in enumerate(array_axes) if isinstance(item, range)]
     result_axes = [item for item in index.items if not isinstance(item, int)]
     ranges = [(place, item) for place, item in enumerate(result_axes) if item is not None]
 
-    def halves(box: Box, grid: tuple[int, ...]) -> tuple[Box, Box] | None:
+    def split(box: Box, grid: tuple[int, ...]) -> tuple[Box, Box] | None:
         for axis, (place, indices) in zip(kept, ranges, strict=True):
             cut = box[place]
-            if count := _before_middle_edge(indices[cut], grid[axis]):
+            if count := _count_before_middle_edge(indices[cut], grid[axis]):
                 before, after = box[:place], box[place + 1 :]
                 return (
                     (*before, slice(cut.start, cut.start + count), *after),
@@ -36,7 +37,7 @@ def cut_into_pieces(
     def pieces(box: Box) -> Iterator[Box]:
         size = math.prod(cut.stop - cut.start for cut in box)
         for level, grid in enumerate([*grids, (1,) * len(array_axes)]):
-            if size > (most if level else preferred()) and (both := halves(box, grid)):
+            if size > (max_values if level else preferred()) and (both := split(box, grid)):
                 for half in both:
                     yield from pieces(half)
                 return
@@ -45,7 +46,7 @@ def cut_into_pieces(
     return pieces(tuple(slice(0, length) for length in index.shape))
 
 
-def _before_middle_edge(indices: range, block: int) -> int:
+def _count_before_middle_edge(indices: range, block: int) -> int:
     """How many of `indices` come before the middle one of the block edges that they cross."""
     first, last = indices[0] // block, indices[-1] // block
     if first == last:

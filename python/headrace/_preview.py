@@ -9,8 +9,8 @@ from ._array import Array
 from ._group import Group, open
 from ._index import Selection, parse_index
 from ._location import PathOrUrl, StorageOptions, to_path
-from ._progress import Listener, listening
-from ._run import run, to_limits
+from ._progress import ProgressListener, progress_listener
+from ._run import run_options, to_limits
 from ._stats import Stats
 from .errors import InvalidArgumentError, UnsupportedError
 
@@ -45,7 +45,7 @@ def preview(
     labels: bool = False,
     memory: Size | None = None,
     threads: int | None = None,
-    progress: bool | Listener | None = False,
+    progress: bool | ProgressListener | None = False,
     trace: PathOrUrl | None = None,
     src_options: StorageOptions | None = None,
 ) -> Preview:
@@ -64,7 +64,7 @@ def preview(
         src = open(src, storage_options=src_options)
     elif src_options:
         raise InvalidArgumentError("src_options goes with a location, not with what is open")
-    with listening(progress) as listener:
+    with progress_listener(progress) as listener:
         png, width, height, description, stats = _native.preview(
             src._handle,
             None if out is None else to_path(out, "out"),
@@ -72,7 +72,7 @@ def preview(
             None if project is None else to_text(project, "project"),
             to_integer(size, "size", bits=32),
             bool(labels),
-            run(to_limits(memory, threads), listener, trace),
+            run_options(to_limits(memory, threads), listener, trace),
         )
     return Preview(png, width, height, description, Stats(**stats))
 

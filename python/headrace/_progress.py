@@ -16,7 +16,7 @@ _NOTEBOOK_COLUMNS = 100
 
 @dataclass(frozen=True)
 class Progress:
-    """What a `progress` callable is told, about ten times a second. Amounts are in bytes."""
+    """What a `progress` callable receives, about ten times a second. Amounts are in bytes."""
 
     activity: str
     done: int
@@ -26,12 +26,14 @@ class Progress:
     memory: int
 
 
-Listener: TypeAlias = Callable[[Progress], object]
+ProgressListener: TypeAlias = Callable[[Progress], object]
 
 
 @contextmanager
-def listening(progress: bool | Listener | None) -> Iterator[Listener | None]:
-    """The listener that a `progress` argument asks for."""
+def progress_listener(
+    progress: bool | ProgressListener | None,
+) -> Iterator[ProgressListener | None]:
+    """The callable for a `progress` argument: the user's own, a display, or None."""
     if callable(progress):
         yield progress
     elif progress not in (True, False, None):

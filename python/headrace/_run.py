@@ -1,4 +1,4 @@
-"""How calls run: their limits, their log, and Ctrl-C."""
+"""How calls run: their limits, their logging, and Ctrl-C."""
 
 import logging
 import os
@@ -10,9 +10,10 @@ from types import FrameType
 from . import _native
 from ._arguments import Size, to_integer, to_size
 from ._location import PathOrUrl, to_path
-from ._progress import Listener, Progress
+from ._progress import Progress, ProgressListener
 from .errors import HeadraceWarning
 
+# The values of LogLevel in headrace/run.h.
 _DEBUG, _INFO, _WARNING = range(3)
 _DEFAULTS = _native.Limits(None, None, None, None)
 _logger = logging.getLogger("headrace")
@@ -50,22 +51,22 @@ def to_limits(
     )
 
 
-def run(
+def run_options(
     limits: _native.Limits = _DEFAULTS,
-    listener: Listener | None = None,
+    listener: ProgressListener | None = None,
     trace: PathOrUrl | None = None,
 ) -> _native.Run:
-    """The options for one call on this thread."""
+    """The options for one call of the extension, which must be made on this thread."""
     _apply_worker_share()
     if not _logger.isEnabledFor(logging.INFO):
-        least_level = _WARNING
+        min_level = _WARNING
     else:
-        least_level = _DEBUG if _logger.isEnabledFor(logging.DEBUG) else _INFO
+        min_level = _DEBUG if _logger.isEnabledFor(logging.DEBUG) else _INFO
     return _native.Run(
         limits,
         None if listener is None else lambda *fields: listener(Progress(*fields)),
         _log,
-        least_level,
+        min_level,
         # Only the main thread handles signals, so the others need not take the GIL to look.
         threading.get_ident() == threading.main_thread().ident,
         None if trace is None else to_path(trace, "trace"),

@@ -17,9 +17,9 @@ from ._arguments import Blocking, Codec, ShapeLike, Size, to_dims, to_layout, to
 from ._attributes import attributes_json
 from ._copy_options import VoxelSize, to_pyramid
 from ._location import Location, PathOrUrl, StorageOptions
-from ._run import run, to_limits
+from ._run import run_options, to_limits
 from ._stats import Stats
-from ._types import to_code, to_dtype, to_source
+from ._types import to_code, to_dtype, to_native_values
 from .errors import Error, InvalidArgumentError, InvalidTypeError, StallError
 
 
@@ -29,14 +29,14 @@ class StreamStats(Stats):
 
     frames: int
     frames_per_second: float
-    """From the first append on."""
+    """Measured from the first append."""
     backlog: int
-    """Frames that are taken, and not yet encoded and written."""
+    """Frames that are accepted, and not yet encoded and written."""
     peak_backlog: int
     stall_seconds: float
     """How long appends have waited for memory."""
     longest_stall: float
-    """The most seconds that one append has."""
+    """The longest wait of a single append, in seconds."""
 
     def __str__(self) -> str:
         return (
@@ -60,8 +60,8 @@ class Stream:
         self._code = handle.code
         self._dtype = to_dtype(self._code)
         self._frame_shape = handle.frame_shape
-        # A stream that is forgotten, or still open at exit, keeps its frames too.
-        self._closer = weakref.finalize(self, _close_forgotten, handle, location, os.getpid())
+        # A stream that is garbage collected, or still open at exit, keeps its frames too.
+        self._closer = weakref.finalize(self, _finalize, handle, location, os.getpid())
         self._location = location
 
     @property
@@ -83,7 +83,7 @@ class Stream:
 
     @property
     def safe_frames(self) -> int:
-        """How many of them a kill would leave, or with `sync`, a power cut."""
+        """How many frames would survive a kill, or with `sync`, a power cut."""
         return self._handle.safe_frames
 
     @property
@@ -100,9 +100,9 @@ class Stream:
         It waits while memory is full. After `timeout` seconds of that (by default the stream's),
         it raises `StallError`, whose `taken` says how much of a stack was taken.
         """
-        values, _, swapped = to_source(self._as_stack(frames))
+        values, _, swapped = to_native_values(self._as_stack(frames))
         seconds = self._timeout if timeout is None else _to_seconds(timeout)
-        taken = self._handle.append(values, self._code, swapped, seconds, run())
+        taken = self._handle.append(values, self._code, swapped, seconds, run_options())
         if taken < len(values):
             error = StallError(
                 f"{self._name}: had no room after {seconds:g} s, and took {taken} of {len(values)}"
@@ -113,11 +113,11 @@ class Stream:
 
     def flush(self) -> None:
         """Makes all frames so far safe, and readable by any reader."""
-        self._handle.flush(run())
+        self._handle.flush(run_options())
 
     def close(self) -> StreamStats:
         """Flushes, and removes the stream's own files. Closing again does nothing."""
-        self._handle.close(run())
+        self._handle.close(run_options())
         self._closer.detach()
         return self.stats
 
@@ -192,7 +192,7 @@ def stream(
 
     Frames fill the axes of `inner_shape`, such as channel and z, in C order. `chunks` and `shards`
     have all of the array's axes. `pyramid` makes the location an OME-Zarr image, as in `copy`.
-    With `append`, it goes on after the last safe frame of what is there, in the layout that it has.
+    With `append`, it continues the existing array after its last safe frame, in the same layout.
     """
     where = Location(location, storage_options)
     seconds = math.inf if timeout is None else _to_seconds(timeout)
@@ -207,7 +207,7 @@ def stream(
         to_pyramid({"pyramid": pyramid, "voxel_size": voxel_size}),
         bool(append),
         bool(overwrite),
-        run(to_limits(memory, threads, sync, scratch), trace=trace),
+        run_options(to_limits(memory, threads, sync, scratch), trace=trace),
     )
     name = _native.printable(_native.redact_url(where.url))
     return Stream(handle, where, name, seconds)
@@ -221,7 +221,7 @@ def _to_seconds(timeout: object) -> float:
     return float(timeout)
 
 
-def _close_forgotten(handle: _native.Stream, location: Location, process: int) -> None:
+def _finalize(handle: _native.Stream, location: Location, process: int) -> None:
     """`location` is here so that its credentials outlive the stream."""
     if os.getpid() == process:
-        handle.close(run())
+        handle.close(run_options())

@@ -1,4 +1,4 @@
-"""Between NumPy's data types and the library's, which travel as codes such as "u2"."""
+"""Converts between NumPy's data types and the library's, which are passed as codes like "u2"."""
 
 import functools
 import json
@@ -11,7 +11,7 @@ from .errors import InvalidArgumentError, InvalidTypeError, UnsupportedError
 
 # Strings and bytes of any length. The extension takes both as arrays of objects.
 STRING, BYTES = "T", "O"
-VARIABLE = (STRING, BYTES)
+VARIABLE_LENGTH = (STRING, BYTES)
 
 _HAS_STRING_DTYPE = np.lib.NumpyVersion(np.__version__) >= "2.0.0"
 
@@ -28,14 +28,14 @@ def to_code(value: DTypeLike) -> str:
         raise InvalidTypeError(f"{value!r} is not a data type") from None
     if dtype.kind in "OT":
         return STRING
-    spelled = _spell(dtype)
-    return spelled if isinstance(spelled, str) else json.dumps(spelled)
+    json_type = _to_json_type(dtype)
+    return json_type if isinstance(json_type, str) else json.dumps(json_type)
 
 
-def _spell(dtype: np.dtype[Any]) -> str | list[Any]:
+def _to_json_type(dtype: np.dtype[Any]) -> str | list[Any]:
     if dtype.names is not None:
         fields = ((name, dtype[name]) for name in dtype.names)
-        return [[name, _spell(field.base), list(field.shape)] for name, field in fields]
+        return [[name, _to_json_type(field.base), list(field.shape)] for name, field in fields]
     if dtype.kind not in "biufcMmSUV" or dtype.shape or dtype.str[1:] in ("f16", "c32"):
         raise UnsupportedError(f"the data type {dtype} is not supported")
     if dtype.kind == "V" and dtype.type is not np.void:
@@ -45,29 +45,31 @@ def _spell(dtype: np.dtype[Any]) -> str | list[Any]:
 
 @functools.lru_cache(maxsize=256)
 def to_dtype(code: str) -> np.dtype[Any]:
-    """In the machine's byte order, and without padding."""
+    """The NumPy type for a code, in the machine's byte order and without padding."""
     if code == STRING and not _HAS_STRING_DTYPE:
         return np.dtype(object)
-    return _read(json.loads(code)) if code.startswith("[") else np.dtype(code)
+    return _from_json_type(json.loads(code)) if code.startswith("[") else np.dtype(code)
 
 
-def _read(spelled: str | list[Any]) -> np.dtype[Any]:
-    if isinstance(spelled, str):
-        return np.dtype(spelled)
-    return np.dtype([(name, _read(field), tuple(*shape)) for name, field, *shape in spelled])
+def _from_json_type(json_type: str | list[Any]) -> np.dtype[Any]:
+    if isinstance(json_type, str):
+        return np.dtype(json_type)
+    return np.dtype(
+        [(name, _from_json_type(field), tuple(*shape)) for name, field, *shape in json_type]
+    )
 
 
 def buffer_dtype(code: str) -> np.dtype[Any]:
     """The type in which the extension takes and gives such values."""
-    return np.dtype(object) if code in VARIABLE else to_dtype(code)
+    return np.dtype(object) if code in VARIABLE_LENGTH else to_dtype(code)
 
 
-def to_source(values: NDArray[Any]) -> tuple[NDArray[Any], str, bool]:
+def to_native_values(values: NDArray[Any]) -> tuple[NDArray[Any], str, bool]:
     """The values as the extension takes them, their code, and whether their bytes are swapped."""
     code = to_code(values.dtype)
     if values.dtype.kind == "O" and values.size and isinstance(values.flat[0], bytes):
         code = BYTES
-    if code in VARIABLE or values.dtype.names is not None:
+    if code in VARIABLE_LENGTH or values.dtype.names is not None:
         return values.astype(buffer_dtype(code), copy=False), code, False
     return values, code, not values.dtype.isnative
 
@@ -80,27 +82,27 @@ def to_fill_bytes(value: Any, code: str) -> bytes:
     dtype = to_dtype(code)
     if value is None or (type(value) is int and value == 0):
         return b""
-    refusal = InvalidArgumentError(f"the fill value {value!r} is not a value of {dtype}")
-    if code in VARIABLE or dtype.kind in "SU":
+    invalid = InvalidArgumentError(f"the fill value {value!r} is not a value of {dtype}")
+    if code in VARIABLE_LENGTH or dtype.kind in "SU":
         if not isinstance(value, str if code == STRING or dtype.kind == "U" else bytes):
-            raise refusal
+            raise invalid
     elif dtype.names is None and (
         np.ndim(value) != 0 or (np.iscomplexobj(value) and dtype.kind != "c")
     ):
-        raise refusal
+        raise invalid
     try:
-        if code in VARIABLE:
+        if code in VARIABLE_LENGTH:
             return value.encode() if isinstance(value, str) else bytes(value)
         with np.errstate(over="raise", invalid="raise"):
             fill = np.array(value, dtype)
     except (ArithmeticError, TypeError, ValueError):
-        raise refusal from None
+        raise invalid from None
     if fill.ndim != 0 or (dtype.kind in "biuSU" and fill.item() != value):
-        raise refusal
+        raise invalid
     return fill.tobytes()
 
 
 def from_fill_bytes(stored: bytes, code: str) -> Any:
-    if code in VARIABLE:
+    if code in VARIABLE_LENGTH:
         return stored.decode(errors="backslashreplace") if code == STRING else stored
     return np.frombuffer(stored, to_dtype(code))[0]

@@ -10,8 +10,8 @@ from ._array import Array
 from ._group import Group
 from ._location import PathOrUrl, StorageOptions
 from ._node import location_of
-from ._progress import Listener, listening
-from ._run import run, to_limits
+from ._progress import ProgressListener, progress_listener
+from ._run import run_options, to_limits
 from ._stats import Stats, counted
 
 # More would push everything else off the screen. All are in `Verdict.faults`.
@@ -59,7 +59,7 @@ def verify(
     memory: Size | None = None,
     threads: int | None = None,
     scratch: PathOrUrl | None = None,
-    progress: bool | Listener | None = False,
+    progress: bool | ProgressListener | None = False,
     src_options: StorageOptions | None = None,
     dst_options: StorageOptions | None = None,
 ) -> Verdict:
@@ -67,14 +67,14 @@ def verify(
 
     With `other`, it checks both, and that all values are equal: bit for bit, but any NaN equals
     any NaN. `src_options` are the storage options of `path`, and `dst_options` those of `other`.
-    For a group that goes for all its arrays; one that is unreadable or on one side only is a fault.
+    In a group it checks every array. One that is unreadable, or on one side only, is a fault.
     """
     first = location_of(path, src_options, "src_options")
     second = None if other is None else location_of(other, dst_options, "dst_options")
-    with listening(progress) as listener:
+    with progress_listener(progress) as listener:
         faults, stats = _native.verify(
             first.native,
             None if second is None else second.native,
-            run(to_limits(memory, threads, scratch=scratch), listener),
+            run_options(to_limits(memory, threads, scratch=scratch), listener),
         )
     return Verdict([Fault(os.fsdecode(name), cause) for name, cause in faults], Stats(**stats))

@@ -13,8 +13,8 @@ from ._array import Array
 from .errors import IndexingError
 
 
-class IndexLoader:
-    """xarray loads index coordinates one after another. With the first, this reads them all."""
+class IndexPrefetcher:
+    """xarray loads index coordinates one by one. At the first, this reads all in parallel."""
 
     def __init__(self) -> None:
         self._waiting: list[Array] = []
@@ -34,7 +34,9 @@ class IndexLoader:
 
 
 class LazyValues(BackendArray):
-    def __init__(self, array: Array, dtype: np.dtype[Any], indexes: IndexLoader | None) -> None:
+    """What xarray indexes. `indexes` is given for an index coordinate only."""
+
+    def __init__(self, array: Array, dtype: np.dtype[Any], indexes: IndexPrefetcher | None) -> None:
         self.shape = array.shape
         self.dtype = dtype
         self._array = array._reference()

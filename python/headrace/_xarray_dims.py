@@ -13,8 +13,10 @@ _Nodes: TypeAlias = Mapping[str, Array | Group]
 _Names: TypeAlias = dict[str, list[str | None]]
 
 
-def name_dimensions(nodes: _Nodes, root: Array | Group, below: str) -> dict[str, tuple[str, ...]]:
-    """For each array among `nodes`, whose paths start at the group `below` in `root`."""
+def name_dimensions(
+    nodes: _Nodes, root: Array | Group, group_path: str
+) -> dict[str, tuple[str, ...]]:
+    """The names for each array in `nodes`, whose paths start at `group_path` in `root`."""
     names = _stated_names(nodes)
     _name_image_levels(nodes, names)
     if any(None in each for each in names.values()):
@@ -23,7 +25,7 @@ def name_dimensions(nodes: _Nodes, root: Array | Group, below: str) -> dict[str,
             everything = root.members(on_error=lambda path, error: None)
             found = _stated_names(everything)
             _add_phony_names(everything, found)
-            names = {path: found[posixpath.join(below, path)] for path in names}
+            names = {path: found[posixpath.join(group_path, path)] for path in names}
         else:
             _add_phony_names(nodes, names)
     return {path: tuple(map(str, each)) for path, each in names.items()}
@@ -45,7 +47,7 @@ def _nczarr_names(array: Array) -> list[str] | None:
 
 
 def _name_image_levels(nodes: _Nodes, names: _Names) -> None:
-    """An OME image's levels share their axes' names but not their lengths, as xarray demands.
+    """An OME image's levels share axis names, but xarray demands one length for each name.
 
     So where a name already has another length, in the group or above it, it gets the level's path.
     """
@@ -70,7 +72,7 @@ def _name_image_levels(nodes: _Nodes, names: _Names) -> None:
 
 
 def _image_levels(group: Group) -> Iterator[tuple[str, list[str]]]:
-    """The path of each, and the names of the axes."""
+    """Yields the path and the axis names of each level of the group's OME images."""
     ome = group.attrs.get("ome")
     images: Any = (ome if isinstance(ome, dict) else group.attrs).get("multiscales")
     for image in images if isinstance(images, list) else ():

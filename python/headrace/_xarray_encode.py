@@ -1,4 +1,4 @@
-"""xarray's objects as `to_zarr` would store them."""
+"""The schema of an xarray object, CF-encoded as `to_zarr` would store it."""
 
 import importlib.util
 import json
@@ -11,18 +11,18 @@ from xarray.backends.zarr import encode_zarr_variable
 from xarray.conventions import encode_dataset_coordinates
 
 from . import _native
-from ._dask_model import Lazy, Model
-from ._tasks import TASK_BYTES
+from ._schema import ArraySchema, Schema
+from ._task_shapes import TASK_BYTES
 from ._types import to_code, to_fill_bytes
 from .errors import InvalidArgumentError, UnsupportedError
 
-# By these, `open_dataarray` knows an array that has no name of its own, or that of a coordinate.
+# xarray's markers for a DataArray that has no name, or the name of one of its coordinates.
 _UNNAMED = "__xarray_dataarray_variable__"
 _NAME_ATTRIBUTE = "__xarray_dataarray_name__"
 
 
-def model_of(source: Any) -> Model:
-    """Of a Dataset, a DataArray or a DataTree."""
+def schema_of(source: Any) -> Schema:
+    """`source` is a Dataset, a DataArray or a DataTree."""
     if isinstance(source, xr.DataArray):
         if source.name is not None and source.name not in (*source.coords, *source.dims):
             source = source.to_dataset()
@@ -38,22 +38,22 @@ def model_of(source: Any) -> Model:
             )
             for node in source.subtree
         }
-    model = Model({})
+    schema = Schema({})
     for path, dataset in datasets.items():
-        variables, model.groups[path] = encode_dataset_coordinates(dataset)
+        variables, schema.groups[path] = encode_dataset_coordinates(dataset)
         for name, variable in variables.items():
             if not isinstance(name, str) or not name or "/" in name:
                 raise InvalidArgumentError(f"a variable in Zarr cannot be named {name!r}")
-            model.arrays[posixpath.join(path, name)] = _encoded(name, variable)
-    return model
+            schema.arrays[posixpath.join(path, name)] = _encoded(name, variable)
+    return schema
 
 
 def values_of(variable: xr.Variable) -> Any:
-    """Those that are not yet loaded stay so, if there is Dask to load them piece by piece."""
-    return _in_pieces(variable).data
+    """Large values that are not yet loaded become a Dask array, if Dask is installed."""
+    return _chunked_if_large(variable).data
 
 
-def _in_pieces(variable: xr.Variable) -> xr.Variable:
+def _chunked_if_large(variable: xr.Variable) -> xr.Variable:
     large = not variable._in_memory and variable.chunks is None and variable.nbytes > TASK_BYTES
     if not large or importlib.util.find_spec("dask") is None:
         return variable
@@ -61,12 +61,12 @@ def _in_pieces(variable: xr.Variable) -> xr.Variable:
     return variable.chunk({dim: preferred.get(dim, "auto") for dim in variable.dims})
 
 
-def _encoded(name: str, variable: xr.Variable) -> Lazy:
-    source = _in_pieces(variable)
+def _encoded(name: str, variable: xr.Variable) -> ArraySchema:
+    source = _chunked_if_large(variable)
     # StringDType would otherwise go through objects of unknown type.
     stored = source if source.dtype.kind == "T" else encode_zarr_variable(source, name=name)
     attrs = dict(stored.attrs)
-    array = Lazy(stored.data, tuple(map(str, stored.dims)), attrs)
+    array = ArraySchema(stored.data, tuple(map(str, stored.dims)), attrs)
     if (missing := attrs.pop("_FillValue", None)) is not None:
         attrs["_FillValue"] = _encode_fill_attribute(name, missing, stored.dtype)
         array.fill_value = missing
@@ -85,7 +85,8 @@ def _encode_fill_attribute(name: str, value: Any, dtype: Any) -> Any:
     return json.loads(attribute)
 
 
-def _keep_layout(encoding: Mapping[str, Any], array: Lazy) -> None:
+def _keep_layout(encoding: Mapping[str, Any], array: ArraySchema) -> None:
+    """Takes the layout from the encoding of xarray's engines, or from that of our backend."""
     own = encoding.get("headrace", {})
     array.codec = own.get("codec", "keep")
     array.checksum = own.get("checksum", True)
@@ -94,17 +95,17 @@ def _keep_layout(encoding: Mapping[str, Any], array: Lazy) -> None:
     shape = array.values.shape
     if isinstance(chunks, int):
         chunks = (chunks,) * len(shape)
-    if not _suits(chunks, shape):
+    if not _is_valid_blocking(chunks, shape):
         return
     array.chunks = tuple(chunks)
-    if _suits(shards, shape) and not any(map(int.__mod__, shards, chunks)):
+    if _is_valid_blocking(shards, shape) and not any(map(int.__mod__, shards, chunks)):
         array.shards = tuple(shards)
     else:
         array.chunks = tuple(max(min(pair), 1) for pair in zip(chunks, shape, strict=True))
 
 
-def _suits(blocks: Any, shape: tuple[int, ...]) -> bool:
-    """An encoding outlives the selections that change a variable's axes."""
+def _is_valid_blocking(blocks: Any, shape: tuple[int, ...]) -> bool:
+    """A variable keeps its encoding when indexing changes its axes, so that may be stale."""
     if not isinstance(blocks, tuple | list) or not shape or len(blocks) != len(shape):
         return False
     return all(isinstance(extent, int) and extent > 0 for extent in blocks)

@@ -18,8 +18,8 @@ from . import _native
 from ._array import Array
 from ._group import Group, open
 from ._location import PathOrUrl, StorageOptions, display_name
-from ._tasks import LARGEST_UNIT_BYTES, task_shape, task_unit, value_bytes
-from ._xarray_array import IndexLoader
+from ._task_shapes import MAX_UNIT_BYTES, task_shape, task_unit, value_bytes
+from ._xarray_array import IndexPrefetcher
 from ._xarray_dims import name_dimensions
 from ._xarray_variable import TYPED_FORMATS, group_attributes, to_variable
 from .errors import Error, HeadraceWarning, UnsupportedError
@@ -36,20 +36,20 @@ def open_datasets(
     drop_variables: str | Iterable[str] | None = None,
     **decoders: Any,
 ) -> dict[str, xr.Dataset]:
-    """By their paths below `group`, whose own is empty. Only with `nested` are there others."""
+    """The dataset of `group` under the path "", and with `nested`, those of all its subgroups."""
     if isinstance(location, str | os.PathLike):
         location = os.path.expanduser(location)
     dropped = {drop_variables} if isinstance(drop_variables, str) else set(drop_variables or ())
     root = open(location, storage_options=storage_options, consolidated=consolidated)
-    below = (group or "").strip("/")
-    if below and isinstance(root, Array):
+    group_path = (group or "").strip("/")
+    if group_path and isinstance(root, Array):
         raise UnsupportedError(f"{root._name()} is an array, so it has no group {group!r}")
-    top = root[below] if below else root
+    top = root[group_path] if group_path else root
     if isinstance(top, Array):
         nodes: dict[str, Array | Group] = {_name_of(top): top}
     else:
         nodes = {"": top, **_members(top, None if nested else 1, dropped)}
-    dims = name_dimensions(nodes, root, below)
+    dims = name_dimensions(nodes, root, group_path)
 
     arrays: dict[str, dict[str, Array]] = {"": {}}
     for path, node in nodes.items():
@@ -58,7 +58,7 @@ def open_datasets(
             arrays.setdefault(path, {})
         elif isinstance(node, Array):
             arrays.setdefault(parent, {})[name] = node
-    indexes = IndexLoader()
+    indexes = IndexPrefetcher()
     variables: dict[str, dict[str, xr.Variable]] = {parent: {} for parent in arrays}
     for parent, members in arrays.items():
         for name, array in [*members.items()]:
@@ -66,12 +66,12 @@ def open_datasets(
             if name not in dropped:
                 variables[parent][name] = convert(use_zarr_fill_value_as_mask, indexes)
                 continue
-            # It still bears on how others are decoded, as a time does on its bounds.
+            # A dropped variable still affects how others are decoded, as a time does its bounds.
             del members[name]
             with suppress(Error):
                 variables[parent][name] = convert(use_zarr_fill_value_as_mask, None)
     if decoders.get("decode_times", True):
-        _fetch_ends_of_times(array for members in arrays.values() for array in members.values())
+        _prefetch_time_bounds(array for members in arrays.values() for array in members.values())
     decoders["drop_variables"] = dropped
     return {
         path: _decode(variables[path], group_attributes(nodes.get(path)), members, decoders)
@@ -102,8 +102,8 @@ def _members(group: Group, depth: int | None, dropped: set[str]) -> dict[str, Ar
     return group.members(depth, on_error=on_error)
 
 
-def _fetch_ends_of_times(arrays: Iterable[Array]) -> None:
-    """xarray tries the first and last value of each, one by one. Now they come from the cache."""
+def _prefetch_time_bounds(arrays: Iterable[Array]) -> None:
+    """xarray reads each time's first and last value in turn. This caches them in parallel."""
     reads = [
         array.read_async((end,) * array.ndim)
         for array in arrays
@@ -122,7 +122,9 @@ def _decode(
     decoders: Mapping[str, Any],
 ) -> xr.Dataset:
     variables, attrs, coordinates = decode_cf_variables(stored, dict(attributes), **decoders)
-    _choose_tasks({name: (arrays[name], stored[name].dims, variables[name]) for name in arrays})
+    _set_preferred_chunks(
+        {name: (arrays[name], stored[name].dims, variables[name]) for name in arrays}
+    )
     coords = {
         name: variable
         for name, variable in variables.items()
@@ -140,17 +142,19 @@ _XARRAY_MAKES_INDEXES = "create_default_indexes" in xr.open_dataset.__code__.co_
 class _TaskShape(dict[Any, int]):
     """The chunks for `chunks={}`, by dimension.
 
-    xarray takes them for the stored ones, and warns of any chunks that cut them. But no task size
-    is a mistake here, so it gets no answer when it asks without a default, which is for that check.
+    xarray takes them for the stored chunks, and warns if the user's chunks cut them. Here any task
+    size is fine, so `get` without a default, which only that check calls, finds nothing.
     """
 
     def get(self, dimension: Any, default: Any = None, /) -> Any:
         return None if default is None else super().get(dimension, default)
 
 
-def _choose_tasks(variables: Mapping[str, tuple[Array, tuple[Any, ...], xr.Variable]]) -> None:
+def _set_preferred_chunks(
+    variables: Mapping[str, tuple[Array, tuple[Any, ...], xr.Variable]],
+) -> None:
     """Variables that are stored alike along a dimension get the same tasks along it."""
-    settled: dict[tuple[Any, int], int] = {}
+    chosen: dict[tuple[Any, int], int] = {}
     widest_first = sorted(
         variables.values(), key=lambda each: -each[0].size * each[2].dtype.itemsize
     )
@@ -158,9 +162,9 @@ def _choose_tasks(variables: Mapping[str, tuple[Array, tuple[Any, ...], xr.Varia
         keys = list(zip(dims, task_unit(array), strict=True))
         size = max(variable.dtype.itemsize, value_bytes(array))
         shape = task_shape(
-            array, size, {axis: settled[key] for axis, key in enumerate(keys) if key in settled}
+            array, size, {axis: chosen[key] for axis, key in enumerate(keys) if key in chosen}
         )
-        if math.prod(shape) * size > LARGEST_UNIT_BYTES:
+        if math.prod(shape) * size > MAX_UNIT_BYTES:
             shape = task_shape(array, size)
-        settled = dict(zip(keys, shape, strict=True)) | settled
+        chosen = dict(zip(keys, shape, strict=True)) | chosen
         variable.encoding["preferred_chunks"] = _TaskShape(zip(dims, shape, strict=True))

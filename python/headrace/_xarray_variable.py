@@ -12,12 +12,12 @@ from xarray.core.indexing import LazilyIndexedArray
 from . import _native
 from ._array import Array
 from ._group import Group
-from ._tasks import task_unit
+from ._task_shapes import task_unit
 from ._types import from_fill_bytes
-from ._xarray_array import IndexLoader, LazyValues
+from ._xarray_array import IndexPrefetcher, LazyValues
 from .errors import DamagedError
 
-# Their attributes have types.
+# The formats whose attributes have data types, which JSON's have not.
 TYPED_FORMATS = ("hdf5", "netcdf")
 
 
@@ -32,12 +32,12 @@ def to_variable(
     name: str,
     array: Array,
     dims: tuple[str, ...],
-    fill_masks: bool | None,
-    indexes: IndexLoader | None,
+    fill_is_mask: bool | None,
+    indexes: IndexPrefetcher | None,
 ) -> xr.Variable:
-    """`fill_masks` says whether a Zarr array's fill value marks missing data."""
+    """`fill_is_mask` says whether a Zarr array's fill value marks missing data."""
     attributes = _attributes(array)
-    encoding = _layout(array)
+    encoding = _layout_encoding(array)
     dtype = array.dtype
     if array.format in TYPED_FORMATS:
         encoding |= {"dtype": dtype, "original_shape": array.shape}
@@ -55,7 +55,7 @@ def to_variable(
         attributes = _without_nczarr(attributes)
         attributes.pop("_ARRAY_DIMENSIONS", None)
     if array.format.startswith("zarr"):
-        _note_fill(array, fill_masks, attributes, encoding)
+        _apply_fill_value(array, fill_is_mask, attributes, encoding)
     values = LazyValues(array, dtype, indexes if dims == (name,) else None)
     return xr.Variable(dims, LazilyIndexedArray(values), attributes, encoding)
 
@@ -76,7 +76,7 @@ def _without_nczarr(attributes: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in attributes.items() if not name.lower().startswith("_nc")}
 
 
-def _layout(array: Array) -> dict[str, Any]:
+def _layout_encoding(array: Array) -> dict[str, Any]:
     """`to_zarr` keeps "chunks" and "shards", but refuses those that several tasks would share."""
     encoding: dict[str, Any] = {
         "headrace": {
@@ -94,10 +94,10 @@ def _layout(array: Array) -> dict[str, Any]:
     return encoding
 
 
-def _note_fill(
-    array: Array, fill_masks: bool | None, attributes: dict[str, Any], encoding: dict[str, Any]
+def _apply_fill_value(
+    array: Array, fill_is_mask: bool | None, attributes: dict[str, Any], encoding: dict[str, Any]
 ) -> None:
-    if array.format == "zarr2" if fill_masks is None else fill_masks:
+    if array.format == "zarr2" if fill_is_mask is None else fill_is_mask:
         if array.fill_value is not None:
             attributes["_FillValue"] = array.fill_value
         return

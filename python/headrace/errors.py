@@ -6,7 +6,7 @@ class Error(Exception):
 
 
 class InvalidArgumentError(Error, ValueError):
-    """The request makes no sense, whatever is stored."""
+    """The request is invalid, whatever is stored."""
 
 
 class InvalidTypeError(Error, TypeError):
@@ -38,11 +38,11 @@ class AccessError(Error, PermissionError):
 
 
 class DamagedError(Error, ValueError):
-    """Stored metadata or data breaks its format."""
+    """Stored metadata or data is not valid in its format."""
 
 
 class UnsupportedError(Error, ValueError, NotImplementedError):
-    """Valid, but beyond this version."""
+    """The request or the data is valid, but this version does not support it."""
 
 
 # In the other order, tblib cannot unpickle it, and Dask sends a worker's errors through that.
@@ -59,15 +59,15 @@ class ChangedError(Error, OSError):
 
 
 class UnfinishedError(Error, OSError):
-    """The location holds a copy that has not ended."""
+    """The location holds a copy that has not finished."""
 
 
 class StallError(Error, TimeoutError):
-    """A stream had no room for frames in the time allowed. It goes on, and has lost none."""
+    """A stream had no room for frames in the time allowed. It stays usable, and has lost none."""
 
     taken: int = 0
     """How many frames of the stack it did take."""
 
 
 class HeadraceWarning(UserWarning):
-    """The call goes on, but not quite as asked."""
+    """The call continues, but not quite as asked."""

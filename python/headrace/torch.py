@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ._arguments import ShapeLike, Size
 from ._loader import BaseLoader
 from ._loader_fields import Batch, Column, Field, Fields, to_numbers
-from ._loader_samples import Arrays, Samples, to_ordering
+from ._loader_samples import NumpyBatch, SampleSource, to_ordering
 from ._loader_stores import Stores
 from ._location import StorageOptions
 from ._types import to_dtype
@@ -19,7 +19,8 @@ from .errors import Error, InvalidArgumentError, UnsupportedError
 
 __all__ = ["Dataset", "Loader"]
 
-# PyTorch caches a device's memory by stream, so a new stream for each epoch would pile it up.
+# The CUDA stream for uploads, by device. PyTorch caches a device's memory by stream, so a new
+# stream for each epoch would make that cache grow.
 _side_streams: dict[torch.device, Any] = {}
 
 
@@ -54,13 +55,15 @@ class Loader(BaseLoader[Any]):
             )
         super().__init__(stores, fields, **options)
         casts = self.device.type != "cpu" if cast_on_device is None else bool(cast_on_device)
-        self._as_stored = [casts and _widens(column) for column in self._samples.columns]
+        self._as_stored = [
+            casts and _can_cast_on_device(column) for column in self._samples.columns
+        ]
 
     @property
     def _overlaps(self) -> bool:
         return self.device.type == "cuda"
 
-    def _present(self, batch: Arrays) -> Batch[Any]:
+    def _convert_batch(self, batch: NumpyBatch) -> Batch[Any]:
         tensors = {name: _to_tensor(values) for name, values in batch.items()}
         return Batch(tensors, torch.from_numpy(batch.indices))
 
@@ -80,8 +83,8 @@ class Loader(BaseLoader[Any]):
                 yield self._upload(batch, casts, pinned=False)
                 del batch
 
-    def _upload(self, batch: Arrays, casts: dict[str, "_Cast"], pinned: bool) -> Batch[Any]:
-        on_host = self._present(batch)
+    def _upload(self, batch: NumpyBatch, casts: dict[str, "_Cast"], pinned: bool) -> Batch[Any]:
+        on_host = self._convert_batch(batch)
         moved = dict(on_host)
         for name, values in on_host.items():
             if not isinstance(values, torch.Tensor):
@@ -94,7 +97,7 @@ class Loader(BaseLoader[Any]):
         return Batch(moved, on_host.indices)
 
     def _overlapped(
-        self, batches: Generator[Arrays, None, None], casts: dict[str, "_Cast"]
+        self, batches: Generator[NumpyBatch, None, None], casts: dict[str, "_Cast"]
     ) -> Generator[Batch[Any], None, None]:
         cuda: Any = torch.cuda
         # A bare "cuda" means the current device, which the loop may change.
@@ -113,11 +116,11 @@ class Loader(BaseLoader[Any]):
                 return self._upload(batch, casts, pinned=True), side.record_event()
 
         try:
-            coming = begin_upload()
-            while coming is not None:
-                (batch, uploaded), failure = coming, None
+            pending = begin_upload()
+            while pending is not None:
+                (batch, uploaded), failure = pending, None
                 try:
-                    coming = begin_upload()
+                    pending = begin_upload()
                 except Error as error:
                     failure = error
                 stream = cuda.current_stream(device)
@@ -152,7 +155,7 @@ class Dataset(torch.utils.data.Dataset[dict[str, Any]]):
         storage_options: StorageOptions | None = None,
     ) -> None:
         ordering = to_ordering(sample_ndim, patch, stride)
-        self._samples = Samples(stores, fields, ordering, 0, memory, threads, storage_options)
+        self._samples = SampleSource(stores, fields, ordering, 0, memory, threads, storage_options)
 
     def __len__(self) -> int:
         return self._samples.handle.samples
@@ -175,22 +178,24 @@ class _Cast:
     def __init__(self, field: Field, column: Column, device: torch.device) -> None:
         self._axes = (0, *(axis + 1 for axis in column.axes))
         self._dtype = _to_tensor(np.empty(0, column.code)).dtype
-        self._wide = torch.float64 if self._dtype == torch.float64 else torch.float32
-        behind = (1,) * (len(column.shape) - column.channel_axis - 1)
+        self._compute_dtype = torch.float64 if self._dtype == torch.float64 else torch.float32
+        trailing = (1,) * (len(column.shape) - column.channel_axis - 1)
 
         def constant(value: Any, name: str) -> torch.Tensor | None:
             if value is None:
                 return None
-            numbers = torch.from_numpy(to_numbers(value, name)).to(self._wide)
-            return numbers.reshape((-1, *behind) if numbers.numel() > 1 else ()).to(device)
+            numbers = torch.from_numpy(to_numbers(value, name)).to(self._compute_dtype)
+            return numbers.reshape((-1, *trailing) if numbers.numel() > 1 else ()).to(device)
 
         self._scale = constant(field.scale, "scale")
         self._mean = constant(field.mean, "mean")
         self._std = constant(field.std, "std")
 
     def __call__(self, stored: torch.Tensor) -> torch.Tensor:
-        turned = stored.permute(self._axes)
-        values = torch.empty(turned.shape, dtype=self._wide, device=stored.device).copy_(turned)
+        permuted = stored.permute(self._axes)
+        values = torch.empty(permuted.shape, dtype=self._compute_dtype, device=stored.device).copy_(
+            permuted
+        )
         if self._scale is not None:
             values.mul_(self._scale)
         if self._mean is not None:
@@ -200,7 +205,7 @@ class _Cast:
         return values.to(self._dtype)
 
 
-def _widens(column: Column) -> bool:
+def _can_cast_on_device(column: Column) -> bool:
     """Whether PyTorch can convert it, and the stored samples are no more to upload."""
     stored, wanted = to_dtype(column.stored_code), to_dtype(column.code)
     if wanted.kind != "f" or stored.itemsize > wanted.itemsize:

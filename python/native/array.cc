@@ -8,10 +8,10 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "call_scope.h"
 #include "convert.h"
 #include "headrace/detail/attribute_types.h"
 #include "headrace/detail/partial_reads.h"
-#include "session.h"
 
 namespace headrace::python {
 namespace {
@@ -62,52 +62,52 @@ nb::object fill_value(const Array& array) {
   return nb::bytes(bytes->data(), bytes->size());
 }
 
-void read(const Array& array, const nb::list& picks, nb::handle out, std::string_view code,
+void read(const Array& array, const nb::list& items, nb::handle out, std::string_view code,
           const Run& run) {
-  const Selection selection = to_selection(picks);
+  const Selection selection = to_selection(items);
   Buffer buffer(out, code, Buffer::Access::write);
   const MutableView view = buffer.mutable_view();
-  Session::run(run, [&](const RunOptions& options) { array.read(selection, view, options); });
+  CallScope::run(run, [&](const RunOptions& options) { array.read(selection, view, options); });
   buffer.finish();
 }
 
-Stats write_values(const Array& array, const nb::list& picks, nb::handle values,
+Stats write_values(const Array& array, const nb::list& items, nb::handle values,
                    std::string_view code, const Run& run) {
-  const Selection selection = to_selection(picks);
+  const Selection selection = to_selection(items);
   const Buffer buffer(values, code, Buffer::Access::read);
   const View view = buffer.view();
   return without_gil(
       run, [&](const RunOptions& options) { return array.write(selection, view, options); });
 }
 
-void write(const Array& array, const nb::list& picks, nb::handle values, std::string_view code,
+void write(const Array& array, const nb::list& items, nb::handle values, std::string_view code,
            const Run& run) {
-  write_values(array, picks, values, code, run);
+  write_values(array, items, values, code, run);
 }
 
-nb::dict write_counted(const Array& array, const nb::list& picks, nb::handle values,
+nb::dict write_counted(const Array& array, const nb::list& items, nb::handle values,
                        std::string_view code, const Run& run) {
-  return to_dict(write_values(array, picks, values, code, run));
+  return to_dict(write_values(array, items, values, code, run));
 }
 
-void write_array(const Array& array, const nb::list& picks, const Array& values, const Run& run) {
-  const Selection selection = to_selection(picks);
-  Session::run(run, [&](const RunOptions& options) { array.write(selection, values, options); });
+void write_array(const Array& array, const nb::list& items, const Array& values, const Run& run) {
+  const Selection selection = to_selection(items);
+  CallScope::run(run, [&](const RunOptions& options) { array.write(selection, values, options); });
 }
 
 // Other threads may be using a handle, so these two change a copy of it and return that.
 
 Array resized(const Array& array, const Shape& shape, const Run& run) {
   Array changed = array;
-  Session::run(run, [&](const RunOptions& options) { changed.resize(shape, options); });
+  CallScope::run(run, [&](const RunOptions& options) { changed.resize(shape, options); });
   return changed;
 }
 
 Array with_attributes(const Array& array, const std::string& set,
                       const std::vector<std::string>& remove, const Run& run) {
   Array changed = array;
-  Session::run(run,
-               [&](const RunOptions& options) { changed.update_attributes(set, remove, options); });
+  CallScope::run(
+      run, [&](const RunOptions& options) { changed.update_attributes(set, remove, options); });
   return changed;
 }
 

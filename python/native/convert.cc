@@ -29,19 +29,19 @@ nb::object to_tuple_or_none(const std::optional<Shape>& shape) {
   return to_tuple(*shape);
 }
 
-Selection to_selection(const nb::list& picks) {
+Selection to_selection(const nb::list& items) {
   const auto number = [](nb::handle value) { return nb::cast<std::int64_t>(value); };
   const auto bound = [&](nb::handle value) {
     return value.is_none() ? std::nullopt : std::optional(number(value));
   };
   Selection selection;
-  selection.reserve(picks.size());
-  for (const nb::handle pick : picks) {
-    if (nb::isinstance<nb::tuple>(pick)) {
-      const auto bounds = nb::borrow<nb::tuple>(pick);
+  selection.reserve(items.size());
+  for (const nb::handle item : items) {
+    if (nb::isinstance<nb::tuple>(item)) {
+      const auto bounds = nb::borrow<nb::tuple>(item);
       selection.emplace_back(Slice{bound(bounds[0]), bound(bounds[1]), number(bounds[2])});
     } else {
-      selection.emplace_back(number(pick));
+      selection.emplace_back(number(item));
     }
   }
   return selection;

@@ -1,4 +1,4 @@
-// Values on their way between Python and the library. All of this needs the GIL.
+// Converts values between Python and the library. All of this needs the GIL.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -31,7 +31,7 @@ nb::object to_tuple_or_none(const std::optional<Shape>& shape);
 nb::dict to_dict(const Stats& stats);
 
 // Takes an int or (start, stop, step) for each axis. A start or a stop may be None.
-Selection to_selection(const nb::list& picks);
+Selection to_selection(const nb::list& items);
 
 // Keeps the values of a NumPy array in place for its lifetime. For strings and bytes, that is an
 // array of objects.

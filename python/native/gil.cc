@@ -11,7 +11,7 @@ namespace {
 // `step` calls Python's C API, so nothing but the end of the thread can unwind out of it. Inlined
 // into a destructor, the guard could be skipped on the way to std::terminate.
 template <typename Step>
-[[gnu::noinline]] void sleep_if_ended(const Step& step) {
+[[gnu::noinline]] void sleep_if_thread_is_ended(const Step& step) {
   struct Guard {
     bool returned = false;
     ~Guard() {
@@ -25,22 +25,22 @@ template <typename Step>
 
 }  // namespace
 
-Unlocked::~Unlocked() {
-  sleep_if_ended([&] { PyEval_RestoreThread(thread_); });
+GilRelease::~GilRelease() {
+  sleep_if_thread_is_ended([&] { PyEval_RestoreThread(thread_); });
 }
 
-Relocked::Relocked(const Unlocked& unlocked) {
-  sleep_if_ended([&] { PyEval_RestoreThread(unlocked.thread_); });
+GilReacquire::GilReacquire(const GilRelease& released) {
+  sleep_if_thread_is_ended([&] { PyEval_RestoreThread(released.thread_); });
 }
 
-Locked::Locked() : state_(PyGILState_UNLOCKED) {
+GilAcquire::GilAcquire() : state_(PyGILState_UNLOCKED) {
   if (Py_IsInitialized() == 0) throw Error(ErrorKind::interrupted, "Python is exiting");
-  sleep_if_ended([&] { state_ = PyGILState_Ensure(); });
+  sleep_if_thread_is_ended([&] { state_ = PyGILState_Ensure(); });
 }
 
 nb::object call(nb::handle function, const nb::tuple& arguments) {
   PyObject* result = nullptr;
-  sleep_if_ended([&] { result = PyObject_CallObject(function.ptr(), arguments.ptr()); });
+  sleep_if_thread_is_ended([&] { result = PyObject_CallObject(function.ptr(), arguments.ptr()); });
   if (result == nullptr) throw nb::python_error();
   return nb::steal(result);
 }

@@ -1,8 +1,8 @@
 // Taking the GIL and calling Python from inside the library.
 //
 // While the interpreter exits, it ends any daemon thread that asks for the GIL by unwinding its
-// stack, which aborts the process on reaching a destructor. Through these, such a thread sleeps
-// until the process is gone instead.
+// stack, which aborts the process on reaching a destructor. With the classes and functions here,
+// such a thread sleeps until the process is gone instead.
 #pragma once
 
 #include <nanobind/nanobind.h>
@@ -12,34 +12,34 @@ namespace headrace::python {
 namespace nb = nanobind;
 
 // Gives up the GIL for its lifetime.
-class Unlocked {
+class GilRelease {
  public:
-  Unlocked() : thread_(PyEval_SaveThread()) {}
-  Unlocked(const Unlocked&) = delete;
-  Unlocked& operator=(const Unlocked&) = delete;
-  ~Unlocked();
+  GilRelease() : thread_(PyEval_SaveThread()) {}
+  GilRelease(const GilRelease&) = delete;
+  GilRelease& operator=(const GilRelease&) = delete;
+  ~GilRelease();
 
  private:
-  friend class Relocked;
+  friend class GilReacquire;
   PyThreadState* thread_;
 };
 
 // Takes the GIL back for its lifetime, on the thread that gave it up.
-class Relocked {
+class GilReacquire {
  public:
-  explicit Relocked(const Unlocked& unlocked);
-  Relocked(const Relocked&) = delete;
-  Relocked& operator=(const Relocked&) = delete;
-  ~Relocked() { PyEval_SaveThread(); }
+  explicit GilReacquire(const GilRelease& released);
+  GilReacquire(const GilReacquire&) = delete;
+  GilReacquire& operator=(const GilReacquire&) = delete;
+  ~GilReacquire() { PyEval_SaveThread(); }
 };
 
 // Holds the GIL for its lifetime, on any thread. Throws Error if the interpreter is exiting.
-class Locked {
+class GilAcquire {
  public:
-  Locked();
-  Locked(const Locked&) = delete;
-  Locked& operator=(const Locked&) = delete;
-  ~Locked() { PyGILState_Release(state_); }
+  GilAcquire();
+  GilAcquire(const GilAcquire&) = delete;
+  GilAcquire& operator=(const GilAcquire&) = delete;
+  ~GilAcquire() { PyGILState_Release(state_); }
 
  private:
   PyGILState_STATE state_;

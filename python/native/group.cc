@@ -5,8 +5,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "call_scope.h"
 #include "convert.h"
-#include "session.h"
 
 namespace headrace::python {
 namespace {
@@ -71,8 +71,8 @@ bool has_consolidated(const Group& group, const Run& run) {
 Group group_with_attributes(const Group& group, const std::string& set,
                             const std::vector<std::string>& remove, const Run& run) {
   Group changed = group;
-  Session::run(run,
-               [&](const RunOptions& options) { changed.update_attributes(set, remove, options); });
+  CallScope::run(
+      run, [&](const RunOptions& options) { changed.update_attributes(set, remove, options); });
   return changed;
 }
 

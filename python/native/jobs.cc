@@ -5,20 +5,20 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "call_scope.h"
 #include "convert.h"
 #include "headrace/copy.h"
 #include "headrace/detail/parts.h"
 #include "headrace/detail/unfinished.h"
 #include "headrace/verify.h"
-#include "session.h"
 
 namespace headrace::python {
 namespace {
 
-CopyOptions make_copy_options(const Layout& layout, const nb::list& picks, std::optional<Shape> at,
+CopyOptions make_copy_options(const Layout& layout, const nb::list& items, std::optional<Shape> at,
                               bool overwrite, bool verify, std::optional<Pyramid> pyramid,
                               std::optional<Part> part) {
-  return {layout, to_selection(picks), std::move(at), overwrite, verify, std::move(pyramid), part};
+  return {layout, to_selection(items), std::move(at), overwrite, verify, std::move(pyramid), part};
 }
 
 // Runs copy() or plan() on `source`, which is an Array, a Group or (NumPy array, type code,
@@ -27,8 +27,9 @@ template <typename Job>
 auto run_job(Job job, nb::handle source, const Location& destination, const CopyOptions& options,
              const Run& run) {
   const auto start = [&](const CopySource& from) {
-    return without_gil(run,
-                       [&](const RunOptions& how) { return job(from, destination, options, how); });
+    return without_gil(run, [&](const RunOptions& run_options) {
+      return job(from, destination, options, run_options);
+    });
   };
   if (nb::isinstance<Array>(source)) return start(nb::cast<const Array&>(source));
   if (nb::isinstance<Group>(source)) return start(nb::cast<const Group&>(source));
@@ -46,31 +47,31 @@ nb::dict run_copy(nb::handle source, const Location& destination, const CopyOpti
 
 nb::dict run_plan(nb::handle source, const Location& destination, const CopyOptions& options,
                   const Run& run) {
-  const Plan made = run_job(&plan, source, destination, options, run);
+  const Plan result = run_job(&plan, source, destination, options, run);
   nb::dict fields;
-  fields["source"] = to_text(made.source);
-  fields["destination"] = to_text(made.destination);
-  fields["arrays"] = made.arrays;
-  fields["side_files"] = made.side_files;
-  fields["nbytes"] = made.bytes;
-  fields["shape"] = to_tuple(made.shape);
-  fields["dtype"] = made.type.code();
-  fields["format"] = made.format;
-  fields["chunks"] = to_tuple(made.chunks);
-  fields["shards"] = to_tuple_or_none(made.shards);
-  fields["codec"] = made.codec;
-  fields["method"] = made.method;
-  fields["tile"] = to_tuple(made.tile);
-  fields["threads"] = made.threads;
-  fields["memory"] = made.memory;
-  fields["minimum_memory"] = made.minimum_memory;
-  fields["memory_limit"] = made.memory_limit;
-  fields["scratch"] = made.scratch;
-  fields["objects"] = made.objects;
-  fields["objects_done"] = made.objects_done;
-  fields["read_requests"] = made.read_requests;
-  fields["bytes_decoded"] = made.bytes_decoded;
-  fields["_text"] = to_text(headrace::to_string(made));
+  fields["source"] = to_text(result.source);
+  fields["destination"] = to_text(result.destination);
+  fields["arrays"] = result.arrays;
+  fields["side_files"] = result.side_files;
+  fields["nbytes"] = result.bytes;
+  fields["shape"] = to_tuple(result.shape);
+  fields["dtype"] = result.type.code();
+  fields["format"] = result.format;
+  fields["chunks"] = to_tuple(result.chunks);
+  fields["shards"] = to_tuple_or_none(result.shards);
+  fields["codec"] = result.codec;
+  fields["method"] = result.method;
+  fields["tile"] = to_tuple(result.tile);
+  fields["threads"] = result.threads;
+  fields["memory"] = result.memory;
+  fields["minimum_memory"] = result.minimum_memory;
+  fields["memory_limit"] = result.memory_limit;
+  fields["scratch"] = result.scratch;
+  fields["objects"] = result.objects;
+  fields["objects_done"] = result.objects_done;
+  fields["read_requests"] = result.read_requests;
+  fields["bytes_decoded"] = result.bytes_decoded;
+  fields["_text"] = to_text(headrace::to_string(result));
   return fields;
 }
 
@@ -85,8 +86,8 @@ std::unique_ptr<Unfinished> begin_unfinished(nb::handle model, const Location& d
   const ArrayOrGroup node = nb::isinstance<Array>(model)
                                 ? ArrayOrGroup(nb::cast<const Array&>(model))
                                 : nb::cast<const Group&>(model);
-  return without_gil(run, [&](const RunOptions& how) {
-    return std::make_unique<Unfinished>(node, destination, options, how);
+  return without_gil(run, [&](const RunOptions& run_options) {
+    return std::make_unique<Unfinished>(node, destination, options, run_options);
   });
 }
 
@@ -100,7 +101,8 @@ nb::list slots_of(const Unfinished& unfinished) {
 }
 
 nb::dict finish_unfinished(Unfinished& unfinished, const Run& run) {
-  return to_dict(without_gil(run, [&](const RunOptions& how) { return unfinished.finish(how); }));
+  return to_dict(without_gil(
+      run, [&](const RunOptions& run_options) { return unfinished.finish(run_options); }));
 }
 
 nb::tuple run_verify(const Location& location, const std::optional<Location>& other,
@@ -123,7 +125,7 @@ void bind_jobs(nb::module_& module) {
       .def(nb::init<std::int64_t, std::int64_t>())
       .def_static("parse", &parse_part);
   nb::class_<CopyOptions>(module, "CopyOptions")
-      .def(nb::new_(&make_copy_options), nb::arg("layout"), nb::arg("picks"), nb::arg("at").none(),
+      .def(nb::new_(&make_copy_options), nb::arg("layout"), nb::arg("items"), nb::arg("at").none(),
            nb::arg("overwrite"), nb::arg("verify"), nb::arg("pyramid").none(),
            nb::arg("part").none());
   nb::class_<Pyramid>(module, "Pyramid")
@@ -133,10 +135,11 @@ void bind_jobs(nb::module_& module) {
       .def_static("begin", &begin_unfinished)
       .def("slots", &slots_of)
       .def("finish", &finish_unfinished);
+  module.attr("STAGED_PREFIX") = to_bytes(kStagedPrefix);
   module.def("open_slot", &open_slot);
   module.def("erase_staged", [](const Location& location, const Run& run) {
-    without_gil(run, [&](const RunOptions& how) {
-      erase_staged(location, how);
+    without_gil(run, [&](const RunOptions& run_options) {
+      erase_staged(location, run_options);
       return true;
     });
   });

@@ -4,14 +4,14 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
+#include "call_scope.h"
 #include "convert.h"
 #include "headrace/loader.h"
-#include "session.h"
 
 namespace headrace::python {
 namespace {
 
-// With what it takes to hand a batch to Python.
+// An epoch, with the types and shapes that are needed to convert its batches.
 struct LoaderEpoch {
   Loader::Epoch epoch;
   std::vector<Loader::Column> columns;
@@ -54,8 +54,9 @@ LoaderOptions make_loader_options(std::vector<LoaderField> fields, std::optional
 
 nb::list glob_urls(const Location& pattern, const Run& run) {
   nb::list urls;
-  for (const Location& found :
-       without_gil(run, [&](const RunOptions& how) { return Loader::glob(pattern, how); })) {
+  for (const Location& found : without_gil(run, [&](const RunOptions& run_options) {
+         return Loader::glob(pattern, run_options);
+       })) {
     urls.append(to_bytes(found.url));
   }
   return urls;
@@ -70,8 +71,9 @@ Loader open_loader(const nb::list& stores, const LoaderOptions& options, const R
       inputs.emplace_back(nb::cast<std::vector<Array>>(store));
     }
   }
-  return without_gil(run,
-                     [&](const RunOptions& how) { return Loader::open(inputs, options, how); });
+  return without_gil(run, [&](const RunOptions& run_options) {
+    return Loader::open(inputs, options, run_options);
+  });
 }
 
 // A NumPy array of these bytes, which keeps them for as long as it or any view of it lives.
@@ -121,33 +123,36 @@ LoaderEpoch start_epoch(const Loader& loader, std::uint64_t number, std::int64_t
   for (std::size_t field = 0; field < std::min(as_stored.size(), columns.size()); ++field) {
     if (as_stored[field]) columns[field].type = columns[field].stored_type;
   }
-  const auto start = [&](const RunOptions& how) {
-    return loader.start(number, first_batch, how, as_stored);
+  const auto start = [&](const RunOptions& run_options) {
+    return loader.start(number, first_batch, run_options, as_stored);
   };
   return {without_gil(run, start), std::move(columns)};
 }
 
 nb::object next_batch(const LoaderEpoch& running, const Run& run) {
-  auto batch = without_gil(run, [&](const RunOptions& how) { return running.epoch.next(how); });
+  auto batch = without_gil(
+      run, [&](const RunOptions& run_options) { return running.epoch.next(run_options); });
   if (!batch) return nb::none();
   return to_python(std::move(*batch), running.columns);
 }
 
 void stop_epoch(const LoaderEpoch& running) {
   // A worker may be waiting for the GIL, to ask for credentials.
-  const Unlocked unlocked;
+  const GilRelease released;
   running.epoch.stop();
 }
 
 nb::tuple read_samples(const Loader& loader, const Shape& indices, const Run& run) {
   return to_python(
-      without_gil(run, [&](const RunOptions& how) { return loader.read(indices, how); }),
+      without_gil(run,
+                  [&](const RunOptions& run_options) { return loader.read(indices, run_options); }),
       loader.columns());
 }
 
 nb::tuple read_all_samples(const Loader& loader, std::uint64_t epoch, const Run& run) {
   return to_python(
-      without_gil(run, [&](const RunOptions& how) { return loader.read_all(epoch, how); }),
+      without_gil(
+          run, [&](const RunOptions& run_options) { return loader.read_all(epoch, run_options); }),
       loader.columns());
 }
 

@@ -6,21 +6,21 @@
 #include <memory>
 
 #include "bindings.h"
+#include "call_scope.h"
 #include "convert.h"
 #include "headrace/detail/url.h"
 #include "headrace/error.h"
-#include "session.h"
 
 namespace headrace::python {
 namespace {
 
-StorageOptions ask_for_credentials(nb::handle function) {
-  const Locked gil;
+StorageOptions fetch_credentials(nb::handle function) {
+  const GilAcquire gil;
   try {
     return nb::cast<StorageOptions>(call(function, nb::tuple()));
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_Exception)) {
-      Session::end_with_current_exception();
+      CallScope::end_with_current_exception();
       throw Error(ErrorKind::interrupted, "interrupted while asking for credentials");
     }
     // The exception's own text may quote a secret.
@@ -37,7 +37,7 @@ Location make_location(const nb::bytes& url, StorageOptions options, nb::object 
   if (!credentials.is_none()) {
     // The library copies and destroys the function on any thread, without the GIL.
     const std::shared_ptr<PyObject> function(credentials.release().ptr(), drop_reference);
-    location.credentials = [function] { return ask_for_credentials(function.get()); };
+    location.credentials = [function] { return fetch_credentials(function.get()); };
   }
   return location;
 }

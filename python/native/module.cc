@@ -3,12 +3,12 @@
 #include <nanobind/stl/string_view.h>
 
 #include "bindings.h"
+#include "call_scope.h"
 #include "convert.h"
 #include "headrace/detail/cache.h"
 #include "headrace/detail/progress_text.h"
 #include "headrace/detail/share.h"
 #include "headrace/text.h"
-#include "session.h"
 
 namespace headrace::python {
 namespace {
@@ -20,29 +20,30 @@ Limits make_limits(std::optional<std::uint64_t> memory, std::optional<int> threa
   return limits;
 }
 
-Run make_run(const Limits& limits, nb::object progress, nb::object log, int least_level,
+Run make_run(const Limits& limits, nb::object progress, nb::object log, int min_level,
              bool interruptible, const std::optional<nb::bytes>& trace) {
   return {limits,         std::move(progress),
-          std::move(log), static_cast<LogLevel>(least_level),
+          std::move(log), static_cast<LogLevel>(min_level),
           interruptible,  trace ? std::optional(to_string(*trace)) : std::nullopt};
 }
 
-void follow_share(int workers, std::optional<std::uint64_t> memory, std::optional<int> threads) {
+void apply_worker_share(int workers, std::optional<std::uint64_t> memory,
+                        std::optional<int> threads) {
   keep_to_share({workers, memory, threads});
 }
 
-void bind_running(nb::module_& module) {
+void bind_run_options(nb::module_& module) {
   nb::class_<Limits>(module, "Limits")
       .def(nb::new_(&make_limits), nb::arg("memory").none(), nb::arg("threads").none(),
            nb::arg("sync").none(), nb::arg("scratch").none());
   nb::class_<Run>(module, "Run")
       .def(nb::new_(&make_run), nb::arg("limits"), nb::arg("progress").none(), nb::arg("log"),
-           nb::arg("least_level"), nb::arg("interruptible"), nb::arg("trace").none() = nb::none());
+           nb::arg("min_level"), nb::arg("interruptible"), nb::arg("trace").none() = nb::none());
   module.def("configure", &configure);
   module.def("default_memory", [] { return defaults().memory; });
   module.def("note_changes", &note_changes);
   module.def("count_changes", &count_changes);
-  module.def("keep_to_share", &follow_share, nb::arg("workers"), nb::arg("memory").none(),
+  module.def("keep_to_share", &apply_worker_share, nb::arg("workers"), nb::arg("memory").none(),
              nb::arg("threads").none());
 }
 
@@ -72,7 +73,7 @@ NB_MODULE(_native, module) {
   // Daemon threads rightly hold objects when the interpreter exits.
   nanobind::set_leak_warnings(false);
   python::bind_errors();
-  python::bind_running(module);
+  python::bind_run_options(module);
   python::bind_text(module);
   python::bind_stats(module);
   python::bind_location(module);

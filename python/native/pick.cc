@@ -3,16 +3,16 @@
 #include <list>
 
 #include "bindings.h"
+#include "call_scope.h"
 #include "convert.h"
-#include "session.h"
 
 namespace headrace::python {
 namespace {
 
 // Picks, with the arrays of indices held in place.
-class HeldPicks {
+class PinnedPicks {
  public:
-  HeldPicks(const nb::list& axes, bool pointwise) {
+  PinnedPicks(const nb::list& axes, bool pointwise) {
     picks_.pairing = pointwise ? Picks::Pairing::pointwise : Picks::Pairing::outer;
     for (const nb::handle axis : axes) {
       if (nb::isinstance<nb::tuple>(axis)) {
@@ -35,21 +35,21 @@ class HeldPicks {
 
 void read_by_lists(const Array& array, const nb::list& axes, bool pointwise, nb::handle out,
                    const Run& run) {
-  const HeldPicks picks(axes, pointwise);
+  const PinnedPicks picks(axes, pointwise);
   Buffer buffer(out, array.type().code(), Buffer::Access::write);
   const MutableView view = buffer.mutable_view();
-  Session::run(run,
-               [&](const RunOptions& options) { read_picked(array, picks.get(), view, options); });
+  CallScope::run(
+      run, [&](const RunOptions& options) { read_picked(array, picks.get(), view, options); });
   buffer.finish();
 }
 
 void write_by_lists(const Array& array, const nb::list& axes, bool pointwise, nb::handle values,
                     const Run& run) {
-  const HeldPicks picks(axes, pointwise);
+  const PinnedPicks picks(axes, pointwise);
   const Buffer buffer(values, array.type().code(), Buffer::Access::read);
   const View view = buffer.view();
-  Session::run(run,
-               [&](const RunOptions& options) { write_picked(array, picks.get(), view, options); });
+  CallScope::run(
+      run, [&](const RunOptions& options) { write_picked(array, picks.get(), view, options); });
 }
 
 }  // namespace

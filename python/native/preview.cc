@@ -4,8 +4,8 @@
 #include <nanobind/stl/string.h>
 
 #include "bindings.h"
+#include "call_scope.h"
 #include "convert.h"
-#include "session.h"
 
 namespace headrace::python {
 namespace {
@@ -19,10 +19,10 @@ nb::tuple run_preview(nb::handle source, const std::optional<nb::bytes>& path,
   if (path) options.path = to_string(*path);
   const ArrayOrGroup node = nb::isinstance<Array>(source) ? ArrayOrGroup(nb::cast<Array>(source))
                                                           : nb::cast<Group>(source);
-  const Preview made =
-      without_gil(run, [&](const RunOptions& how) { return preview(node, options, how); });
-  return nb::make_tuple(to_bytes(made.png), made.width, made.height, to_message(made.description),
-                        to_dict(made.stats));
+  const Preview result = without_gil(
+      run, [&](const RunOptions& run_options) { return preview(node, options, run_options); });
+  return nb::make_tuple(to_bytes(result.png), result.width, result.height,
+                        to_message(result.description), to_dict(result.stats));
 }
 
 }  // namespace

@@ -8,30 +8,30 @@
 #include <memory>
 
 #include "bindings.h"
+#include "call_scope.h"
 #include "convert.h"
-#include "session.h"
 
 namespace headrace::python {
 namespace {
 
 // Destroying a stream waits for its tasks, which may need the GIL to ask for credentials.
-struct HeldStream {
-  explicit HeldStream(Stream opened) : stream(std::make_unique<Stream>(std::move(opened))) {}
-  HeldStream(HeldStream&&) = default;
-  ~HeldStream() {
+struct StreamHandle {
+  explicit StreamHandle(Stream opened) : stream(std::make_unique<Stream>(std::move(opened))) {}
+  StreamHandle(StreamHandle&&) = default;
+  ~StreamHandle() {
     if (!stream) return;
-    const Unlocked unlocked;
+    const GilRelease released;
     stream.reset();
   }
 
   std::unique_ptr<Stream> stream;
 };
 
-HeldStream open_stream(const Location& location, std::optional<Shape> frame_shape,
-                       const std::optional<std::string>& code, Shape inner_shape,
-                       const Layout& layout, DimensionNames dims, std::string attributes,
-                       std::optional<Pyramid> pyramid, bool append, bool overwrite,
-                       const Run& run) {
+StreamHandle open_stream(const Location& location, std::optional<Shape> frame_shape,
+                         const std::optional<std::string>& code, Shape inner_shape,
+                         const Layout& layout, DimensionNames dims, std::string attributes,
+                         std::optional<Pyramid> pyramid, bool append, bool overwrite,
+                         const Run& run) {
   const StreamSpec spec = {std::move(frame_shape),
                            code ? std::optional(DataType::parse(*code)) : std::nullopt,
                            std::move(inner_shape),
@@ -41,22 +41,22 @@ HeldStream open_stream(const Location& location, std::optional<Shape> frame_shap
                            std::move(pyramid),
                            append,
                            overwrite};
-  return HeldStream(
+  return StreamHandle(
       without_gil(run, [&](const RunOptions& options) { return Stream(location, spec, options); }));
 }
 
-std::int64_t append_frames(const HeldStream& held, nb::handle values, std::string_view code,
+std::int64_t append_frames(const StreamHandle& handle, nb::handle values, std::string_view code,
                            bool swapped, double timeout, const Run& run) {
   const Buffer buffer(values, code, Buffer::Access::read);
   View view = buffer.view();
   view.swapped = swapped;
   return without_gil(run, [&](const RunOptions& options) {
-    return held.stream->try_append(view, Stream::Seconds(timeout), options);
+    return handle.stream->try_append(view, Stream::Seconds(timeout), options);
   });
 }
 
-nb::dict stream_stats(const HeldStream& held) {
-  const StreamStats stats = held.stream->stats();
+nb::dict stream_stats(const StreamHandle& handle) {
+  const StreamStats stats = handle.stream->stats();
   nb::dict fields = to_dict(stats);
   fields["frames"] = stats.frames;
   fields["frames_per_second"] = stats.frames_per_second;
@@ -68,25 +68,27 @@ nb::dict stream_stats(const HeldStream& held) {
 }
 
 template <void (Stream::*kMethod)(const RunOptions&)>
-void call_stream(const HeldStream& held, const Run& run) {
-  Session::run(run, [&](const RunOptions& options) { (*held.stream.*kMethod)(options); });
+void call_stream(const StreamHandle& handle, const Run& run) {
+  CallScope::run(run, [&](const RunOptions& options) { (*handle.stream.*kMethod)(options); });
 }
 
 }  // namespace
 
 void bind_stream(nb::module_& module) {
-  using Held = const HeldStream&;
-  nb::class_<HeldStream>(module, "Stream")
+  using Handle = const StreamHandle&;
+  nb::class_<StreamHandle>(module, "Stream")
       .def_static("open", &open_stream, nb::arg("location"), nb::arg("frame_shape").none(),
                   nb::arg("code").none(), nb::arg("inner_shape"), nb::arg("layout"),
                   nb::arg("dims"), nb::arg("attributes"), nb::arg("pyramid").none(),
                   nb::arg("append"), nb::arg("overwrite"), nb::arg("run"))
-      .def_prop_ro("frame_shape", [](Held held) { return to_tuple(held.stream->frame_shape()); })
-      .def_prop_ro("inner_shape", [](Held held) { return to_tuple(held.stream->inner_shape()); })
-      .def_prop_ro("code", [](Held held) { return held.stream->type().code(); })
-      .def_prop_ro("frames", [](Held held) { return held.stream->frames(); })
-      .def_prop_ro("safe_frames", [](Held held) { return held.stream->safe_frames(); })
-      .def_prop_ro("closed", [](Held held) { return held.stream->closed(); })
+      .def_prop_ro("frame_shape",
+                   [](Handle handle) { return to_tuple(handle.stream->frame_shape()); })
+      .def_prop_ro("inner_shape",
+                   [](Handle handle) { return to_tuple(handle.stream->inner_shape()); })
+      .def_prop_ro("code", [](Handle handle) { return handle.stream->type().code(); })
+      .def_prop_ro("frames", [](Handle handle) { return handle.stream->frames(); })
+      .def_prop_ro("safe_frames", [](Handle handle) { return handle.stream->safe_frames(); })
+      .def_prop_ro("closed", [](Handle handle) { return handle.stream->closed(); })
       .def("stats", &stream_stats)
       .def("append", &append_frames)
       .def("flush", &call_stream<&Stream::flush>)

@@ -13,7 +13,7 @@ from .preview import *  # noqa: F403
 from .stream import *  # noqa: F403
 
 # For each axis, an index or (start, stop, step) with a positive step.
-_Picks: TypeAlias = list[int | tuple[int, int, int]]
+_Selection: TypeAlias = list[int | tuple[int, int, int]]
 # Values in memory come with their type's code, such as "u2", and whether their bytes are swapped.
 _Source: TypeAlias = Array | Group | tuple[NDArray[Any], str, bool]
 
@@ -34,7 +34,7 @@ class Run:
         limits: Limits,
         progress: Callable[[str, int, int, int, int], object] | None,
         log: Callable[[int, str], object],
-        least_level: int,
+        min_level: int,
         interruptible: bool,
         trace: bytes | None = None,
     ) -> None: ...
@@ -113,13 +113,15 @@ class Array:
     def attributes(self) -> str: ...
     @property
     def attribute_types(self) -> str: ...
-    def read(self, picks: _Picks, out: NDArray[Any], code: str, run: Run, /) -> None: ...
-    def write(self, picks: _Picks, values: NDArray[Any], code: str, run: Run, /) -> None: ...
+    def read(self, selection: _Selection, out: NDArray[Any], code: str, run: Run, /) -> None: ...
+    def write(
+        self, selection: _Selection, values: NDArray[Any], code: str, run: Run, /
+    ) -> None: ...
     # The same, and returns the stats.
     def write_counted(
-        self, picks: _Picks, values: NDArray[Any], code: str, run: Run, /
+        self, selection: _Selection, values: NDArray[Any], code: str, run: Run, /
     ) -> StatsFields: ...
-    def write_array(self, picks: _Picks, values: Array, run: Run, /) -> None: ...
+    def write_array(self, selection: _Selection, values: Array, run: Run, /) -> None: ...
     def resized(self, shape: Sequence[int], run: Run, /) -> Array: ...
     def with_attributes(self, set: str, remove: Sequence[str], run: Run, /) -> Array: ...
 
@@ -135,7 +137,7 @@ class CopyOptions:
     def __init__(
         self,
         layout: Layout,
-        picks: _Picks,
+        selection: _Selection,
         at: Sequence[int] | None,
         overwrite: bool,
         verify: bool,
@@ -151,6 +153,9 @@ class Unfinished:
     # For each array: the URL of its model, its own, and its description for open_slot().
     def slots(self) -> list[tuple[bytes, bytes, str]]: ...
     def finish(self, run: Run, /) -> StatsFields: ...
+
+# The name of a folder with staged values must start with this.
+STAGED_PREFIX: bytes
 
 def erase_staged(location: Location, run: Run, /) -> None: ...
 def open_slot(location: Location, description: str, /) -> Array: ...
@@ -176,7 +181,7 @@ def verify(
 # Takes the path, the shape (None for a group) and the axis names of each member, and returns the
 # names of each with the gaps filled.
 def name_phony_dimensions(
-    members: list[tuple[bytes, Sequence[int] | None, list[bytes | None]]], /
+    members: list[tuple[bytes, tuple[int, ...] | None, list[bytes | None]]], /
 ) -> list[list[bytes]]: ...
 
 # Between the bytes of a value and the JSON of xarray's _FillValue. None if that cannot be done.

@@ -1,4 +1,4 @@
-"""The trace of a copy that runs as tasks: a track for each worker, and a span for each task."""
+"""What the tasks of a copy send back, and the trace that the calling process makes of it."""
 
 import os
 import socket
@@ -14,34 +14,37 @@ from ._stats import Stats
 from .errors import HeadraceWarning
 
 
-class Receipt(NamedTuple):
-    """What a task sends back."""
-
+class TaskResult(NamedTuple):
     stats: Stats
     worker: str
+    """The machine, process and thread that ran the task."""
     started: float
-    """By the worker's own clock."""
+    """A `time.time()`, by the worker's own clock."""
 
 
-def this_process() -> str:
+def process_name() -> str:
+    """Tells this process from all others of a cluster."""
     return f"{socket.gethostname()}:{os.getpid()}"
 
 
-def with_receipt(work: Callable[[], Stats]) -> Receipt:
+def run_task(work: Callable[[], Stats]) -> TaskResult:
     started = time.time()
-    return Receipt(work(), f"{this_process()} thread {threading.get_native_id()}", started)
+    return TaskResult(work(), f"{process_name()} thread {threading.get_native_id()}", started)
 
 
 class Timeline:
-    """The file that a `trace` argument names. With None, it records nothing."""
+    """Writes a span for each task to the file `trace`, which is locked until `close`.
+
+    If `trace` is None, it records nothing.
+    """
 
     def __init__(self, trace: PathOrUrl | None) -> None:
         self._file = None if trace is None else _native.TaskTrace(to_path(trace, "trace"))
 
-    def add(self, name: str, receipt: Receipt) -> None:
+    def add(self, name: str, result: TaskResult) -> None:
         if self._file is None:
             return
-        failure = self._file.add(name, receipt.worker, receipt.started, vars(receipt.stats))
+        failure = self._file.add(name, result.worker, result.started, vars(result.stats))
         if failure is not None:
             self.close()
             warnings.warn(f"the trace ends early: {failure}", HeadraceWarning, stacklevel=2)

@@ -1,4 +1,4 @@
-"""An array for a task graph, which travels to other processes as its location."""
+"""A reference to a stored array, for task graphs that travel to other processes."""
 
 import threading
 from collections.abc import Callable
@@ -8,8 +8,12 @@ if TYPE_CHECKING:
     from ._array import Array
 
 
-class Portable:
-    """Unpickled, it is opened on first use, so a scheduler that only passes it on never does."""
+class ArrayRef:
+    """Pickles as the call that opens the array, `reopen(*arguments)`, and makes it on first use.
+
+    So a scheduler that only passes the reference on never touches the store. `array` is the open
+    array, if this process has it already.
+    """
 
     def __init__(
         self, reopen: Callable[..., "Array"], arguments: tuple[Any, ...], array: "Array | None"
@@ -17,7 +21,7 @@ class Portable:
         self._reopen = reopen
         self._arguments = arguments
         self._array = array
-        self._lock = threading.Lock()
+        self._lock = threading.Lock()  # Keeps threads from opening the array twice.
 
     def get(self) -> "Array":
         if self._array is None:
@@ -29,5 +33,6 @@ class Portable:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._reopen, self._arguments, None)
 
-    def __deepcopy__(self, memo: object) -> "Portable":
+    def __deepcopy__(self, memo: object) -> "ArrayRef":
+        # xarray deep-copies variables, and each copy would otherwise open the array again.
         return self

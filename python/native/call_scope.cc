@@ -1,4 +1,4 @@
-#include "session.h"
+#include "call_scope.h"
 
 #include <utility>
 
@@ -9,16 +9,16 @@
 namespace headrace::python {
 namespace {
 
-thread_local Session* current = nullptr;
+thread_local CallScope* current = nullptr;
 
 }  // namespace
 
-void Session::run(const Run& run, const std::function<void(const RunOptions&)>& work) {
-  Session session;
-  const RunOptions options = session.options(run);
+void CallScope::run(const Run& run, const std::function<void(const RunOptions&)>& work) {
+  CallScope scope;
+  const RunOptions options = scope.options(run);
   std::exception_ptr failure;
-  Session* const outer = std::exchange(current, &session);
-  session.unlocked_.emplace();
+  CallScope* const outer = std::exchange(current, &scope);
+  scope.released_.emplace();
   try {
     std::optional<Trace> timeline;
     if (run.trace) timeline.emplace(*run.trace);
@@ -26,21 +26,21 @@ void Session::run(const Run& run, const std::function<void(const RunOptions&)>& 
   } catch (...) {
     failure = std::current_exception();
   }
-  session.unlocked_.reset();
+  scope.released_.reset();
   current = outer;
-  if (session.raised_) std::rethrow_exception(session.raised_);
+  if (scope.raised_) std::rethrow_exception(scope.raised_);
   if (failure) std::rethrow_exception(failure);
 }
 
-void Session::end_with_current_exception() {
+void CallScope::end_with_current_exception() {
   if (current != nullptr && !current->raised_) current->raised_ = std::current_exception();
 }
 
-RunOptions Session::options(const Run& run) {
+RunOptions CallScope::options(const Run& run) {
   RunOptions options{run.limits};
   options.trace = run.trace;
   options.log = [this, &run](LogLevel level, const std::string& message) {
-    if (level < run.least_level) return;
+    if (level < run.min_level) return;
     notify([&] { call(run.log, nb::make_tuple(static_cast<int>(level), to_message(message))); });
   };
   if (!run.progress.is_none()) {
@@ -53,7 +53,7 @@ RunOptions Session::options(const Run& run) {
   }
   if (run.interruptible) {
     options.interrupted = [this] {
-      return !in_python([] {
+      return !run_with_gil([] {
         if (PyErr_CheckSignals() != 0) throw nb::python_error();
       });
     };
@@ -61,9 +61,9 @@ RunOptions Session::options(const Run& run) {
   return options;
 }
 
-bool Session::in_python(const std::function<void()>& step) {
-  if (raised_ || !unlocked_) return false;
-  const Relocked gil(*unlocked_);
+bool CallScope::run_with_gil(const std::function<void()>& step) {
+  if (raised_ || !released_) return false;
+  const GilReacquire gil(*released_);
   try {
     step();
   } catch (...) {
@@ -72,9 +72,9 @@ bool Session::in_python(const std::function<void()>& step) {
   return !raised_;
 }
 
-void Session::notify(const std::function<void()>& step) {
-  // Once is enough: the library may still log while it tidies up.
-  if (!raised_ && !in_python(step)) throw Error(ErrorKind::interrupted, "interrupted");
+void CallScope::notify(const std::function<void()>& step) {
+  // Throws only once, since the library may still log while it unwinds.
+  if (!raised_ && !run_with_gil(step)) throw Error(ErrorKind::interrupted, "interrupted");
 }
 
 }  // namespace headrace::python

@@ -10,28 +10,31 @@ from numpy.typing import NDArray
 from . import _native
 from ._assign import broadcast_values
 from ._index import parse_index
-from ._run import run
+from ._run import run_options
 from ._types import buffer_dtype
 from .errors import IndexingError
 
 if TYPE_CHECKING:
     from ._array import Array
 
-_List: TypeAlias = NDArray[np.int64]
+_IndexArray: TypeAlias = NDArray[np.int64]
 
 
-class _Picks(NamedTuple):
-    axes: list[tuple[int, int, int] | _List]
+class _AdvancedIndex(NamedTuple):
+    """A selection with index arrays, in the form that the library takes."""
+
+    axes: list[tuple[int, int, int] | _IndexArray]
+    """For each axis of the array, (start, stop, step) or the indices."""
     shape: tuple[int, ...]
-    """Of the result."""
-    flat: tuple[int, ...]
+    """The shape of the result."""
+    flat_shape: tuple[int, ...]
     """The same, with one axis for all points."""
-    turns: tuple[Any, ...]
+    view_index: tuple[Any, ...]
     """The basic index that makes values of that shape line up with `axes`."""
 
 
 class Indexer:
-    """What `Array.oindex` and `Array.vindex` are."""
+    """The object behind `Array.oindex`, or with `pointwise`, behind `Array.vindex`."""
 
     def __init__(self, array: "Array", pointwise: bool) -> None:
         self._array = array
@@ -39,35 +42,44 @@ class Indexer:
 
     def __getitem__(self, selection: Any) -> Any:
         handle = self._array._handle
-        picks = _parse(selection, handle.shape, self._pointwise)
-        if picks is None:
+        index = _parse(selection, handle.shape, self._pointwise)
+        if index is None:
             return self._array[selection]
-        values = np.empty(picks.flat, buffer_dtype(handle.code))
-        _native.read_picked(handle, picks.axes, self._pointwise, values[picks.turns], run())
-        return values.reshape(picks.shape).astype(self._array.dtype, copy=False)
+        values = np.empty(index.flat_shape, buffer_dtype(handle.code))
+        _native.read_picked(
+            handle, index.axes, self._pointwise, values[index.view_index], run_options()
+        )
+        return values.reshape(index.shape).astype(self._array.dtype, copy=False)
 
     def __setitem__(self, selection: Any, given: Any) -> None:
         handle = self._array._writable_handle()
-        picks = _parse(selection, handle.shape, self._pointwise)
-        if picks is None:
+        index = _parse(selection, handle.shape, self._pointwise)
+        if index is None:
             self._array[selection] = given
             return
-        values = broadcast_values(given, buffer_dtype(handle.code), picks.shape).reshape(picks.flat)
-        _native.write_picked(handle, picks.axes, self._pointwise, values[picks.turns], run())
+        values = broadcast_values(given, buffer_dtype(handle.code), index.shape).reshape(
+            index.flat_shape
+        )
+        _native.write_picked(
+            handle, index.axes, self._pointwise, values[index.view_index], run_options()
+        )
 
 
-def _parse(selection: Any, shape: tuple[int, ...], pointwise: bool) -> _Picks | None:
-    """None for a basic index."""
+def _parse(selection: Any, shape: tuple[int, ...], pointwise: bool) -> _AdvancedIndex | None:
+    """Returns None for a basic index, which has no index arrays."""
     given = selection if isinstance(selection, tuple) else (selection,)
     items = [_to_array(item) if _is_list(item) else item for item in given]
     if not any(map(_is_list, items)):
         return None
-    widths = [_axes_taken(item, pointwise) for item in items]
+
+    # With slices in place of the arrays, it is a basic index, which checks everything else.
+    widths = [_axes_consumed(item, pointwise) for item in items]
     basic: list[Any] = []
     for item, width in zip(items, widths, strict=True):
         basic += [slice(None)] * width if _is_list(item) else [item]
     index = parse_index(tuple(basic), shape)
 
+    # The index array of each axis that has one. A mask gives one for each of its own axes.
     lists: dict[int, NDArray[Any]] = {}
     axis = 0
     for item, width in zip(items, widths, strict=True):
@@ -76,14 +88,14 @@ def _parse(selection: Any, shape: tuple[int, ...], pointwise: bool) -> _Picks | 
         axis += len(shape) - sum(widths) if item is ... else width
     points = _common_shape(list(lists.values())) if pointwise else ()
 
-    axes: list[tuple[int, int, int] | _List] = []
+    axes: list[tuple[int, int, int] | _IndexArray] = []
     lengths: list[int] = []
-    turns: list[Any] = [slice(None)] if pointwise else []
-    bounds = iter(index.picks())
+    view_index: list[Any] = [slice(None)] if pointwise else []
+    bounds = iter(index.native_selection())
     for item in index.items:
         if item is None:
             lengths.append(1)
-            turns.append(0)
+            view_index.append(0)
             continue
         pick, listed = next(bounds), lists.get(len(axes))
         if listed is not None:
@@ -91,16 +103,16 @@ def _parse(selection: Any, shape: tuple[int, ...], pointwise: bool) -> _Picks | 
             axes.append(np.require(listed, np.int64, ["C", "A"]).reshape(-1))
             if not pointwise:
                 lengths.append(listed.size)
-                turns.append(slice(None))
+                view_index.append(slice(None))
         elif isinstance(pick, int):
             axes.append((pick, pick + 1, 1))
-            turns.append(None)
+            view_index.append(None)
         elif isinstance(item, range):
             axes.append(pick)
             lengths.append(len(item))
-            turns.append(slice(None, None, 1 if item.step > 0 else -1))
-    flat = (math.prod(points), *lengths) if pointwise else tuple(lengths)
-    return _Picks(axes, (*points, *lengths), flat, tuple(turns))
+            view_index.append(slice(None, None, 1 if item.step > 0 else -1))
+    flat_shape = (math.prod(points), *lengths) if pointwise else tuple(lengths)
+    return _AdvancedIndex(axes, (*points, *lengths), flat_shape, tuple(view_index))
 
 
 def _is_list(item: object) -> bool:
@@ -121,7 +133,7 @@ def _to_array(item: Any) -> NDArray[Any]:
     return array
 
 
-def _axes_taken(item: Any, pointwise: bool) -> int:
+def _axes_consumed(item: Any, pointwise: bool) -> int:
     if not _is_list(item):
         return int(item is not None and item is not ...)
     if item.ndim > 1 and not pointwise:
@@ -138,7 +150,7 @@ def _to_lists(item: NDArray[Any], axis: int, lengths: tuple[int, ...]) -> Sequen
                 f"the mask has shape {item.shape}, but the array has {lengths} from axis {axis} on"
             )
         return item.nonzero()
-    # The library checks all others, but these would reach it as negative numbers.
+    # The library checks the bounds, but a huge unsigned index would reach it as a negative one.
     if item.dtype.kind == "u" and item.size and (largest := int(item.max())) >= lengths[0]:
         raise IndexingError(
             f"index {largest} is out of bounds for axis {axis} with size {lengths[0]}"

@@ -1,4 +1,4 @@
-"""A lazy source as a copy sees it: arrays and groups without chunks, and the values that go in."""
+"""The description of a source that is not stored: its groups, its arrays and their layouts."""
 
 import json
 from collections.abc import Mapping
@@ -10,13 +10,15 @@ from . import _native
 from ._arguments import Blocking, to_layout
 from ._attributes import attributes_json
 from ._location import Location
-from ._run import run, to_limits
+from ._run import run_options, to_limits
 from ._types import BYTES, to_code, to_fill_bytes
 from .errors import Error, InvalidArgumentError
 
 
 @dataclass
-class Lazy:
+class ArraySchema:
+    """One array. Its layout is what a copy keeps, unless the copy's options say otherwise."""
+
     values: Any
     """A Dask array, or anything else that `np.asarray` takes."""
     dims: tuple[str, ...] = ()
@@ -29,10 +31,10 @@ class Lazy:
 
 
 @dataclass
-class Model:
-    """By path. An array by itself has the empty one."""
+class Schema:
+    """Arrays, and the attributes of groups, by path. The root's path is empty."""
 
-    arrays: dict[str, Lazy]
+    arrays: dict[str, ArraySchema]
     groups: dict[str, Mapping[str, Any]] = field(default_factory=dict)
 
     def build(self, folder: Path, checksum: bool) -> None:
@@ -48,7 +50,7 @@ class Model:
             _store(folder / path, {"zarr_format": 3, "node_type": "group"}, attrs)
 
 
-def _describe(folder: Path, array: Lazy, checksum: bool) -> None:
+def _describe(folder: Path, array: ArraySchema, checksum: bool) -> None:
     dtype = array.values.dtype
     code = BYTES if (dtype.metadata or {}).get("element_type") is bytes else to_code(dtype)
 
@@ -62,7 +64,7 @@ def _describe(folder: Path, array: Lazy, checksum: bool) -> None:
             array.dims,
             "{}",
             False,
-            run(to_limits(sync=False)),
+            run_options(to_limits(sync=False)),
         )
 
     try:

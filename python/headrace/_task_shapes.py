@@ -10,9 +10,11 @@ if TYPE_CHECKING:
 
 # Enough for many requests in flight, and little enough for a task on every core.
 TASK_BYTES = 64 << 20
-# A larger shard, or a chunk that can be read in part, is shared out among tasks.
-LARGEST_UNIT_BYTES = 256 << 20
-_MOST_CHUNKS = 4096
+# A larger shard, or a chunk that can be read in part, is divided among tasks.
+MAX_UNIT_BYTES = 256 << 20
+# With tiny chunks, a task's time goes by their number, not by their bytes.
+_MAX_CHUNKS_PER_TASK = 4096
+# A guess at a string of variable length, with its Python object.
 _STRING_BYTES = 128
 
 
@@ -24,7 +26,7 @@ def task_unit(array: "Array") -> tuple[int, ...]:
     """The box of which every task is a multiple: a shard if that is small enough, else a chunk."""
     size = value_bytes(array)
     for blocks in (array.shards, array.chunks):
-        if blocks is not None and _volume(blocks, array.shape) * size <= LARGEST_UNIT_BYTES:
+        if blocks is not None and _volume(blocks, array.shape) * size <= MAX_UNIT_BYTES:
             return blocks
     if not array._handle.supports_partial_chunk_reads:
         return array.chunks
@@ -37,20 +39,23 @@ def task_unit(array: "Array") -> tuple[int, ...]:
 
 
 def task_shape(
-    array: "Array", itemsize: int = 0, settled: Mapping[int, int] | None = None
+    array: "Array", itemsize: int = 0, fixed: Mapping[int, int] | None = None
 ) -> tuple[int, ...]:
-    """Grows from the last axis, for values of at least `itemsize`. `settled` fixes some extents."""
-    settled = settled or {}
+    """The default box of a task: `task_unit`, grown from the last axis on to near TASK_BYTES.
+
+    `itemsize` is that of the values after decoding, if larger. `fixed` gives some axes' extents.
+    """
+    fixed = fixed or {}
     shape = [max(length, 1) for length in array.shape]
-    most = min(
+    max_values = min(
         TASK_BYTES // max(value_bytes(array), itemsize),
-        _MOST_CHUNKS * _volume(array.chunks, shape),
+        _MAX_CHUNKS_PER_TASK * _volume(array.chunks, shape),
     )
-    task = [settled.get(axis, extent) for axis, extent in enumerate(task_unit(array))]
+    task = [fixed.get(axis, extent) for axis, extent in enumerate(task_unit(array))]
     for axis in reversed(range(array.ndim)):
-        if axis not in settled:
+        if axis not in fixed:
             units = math.ceil(shape[axis] / task[axis])
-            tasks = math.ceil(units / max(most // _volume(task, shape), 1))
+            tasks = math.ceil(units / max(max_values // _volume(task, shape), 1))
             task[axis] *= math.ceil(units / tasks)
     return tuple(map(min, task, shape))
 
@@ -63,8 +68,8 @@ def aligned_blocks(target: "Array", blocks: Sequence[Sequence[int]]) -> tuple[tu
     if all(edge % n == 0 for n, edges in zip(unit, inner_edges, strict=True) for edge in edges):
         return tuple(map(tuple, blocks))
     units = [max(round(max(lengths) / n), 1) for n, lengths in zip(unit, blocks, strict=True)]
-    most = TASK_BYTES // value_bytes(target)
-    while max(units) > 1 and _volume([*map(int.__mul__, units, unit)], shape) > most:
+    max_values = TASK_BYTES // value_bytes(target)
+    while max(units) > 1 and _volume([*map(int.__mul__, units, unit)], shape) > max_values:
         units[units.index(max(units))] //= 2
     cut = []
     for length, n, count in zip(shape, unit, units, strict=True):

@@ -8,7 +8,7 @@ import numpy as np
 
 from . import _native
 from ._index import Selection
-from ._tasks import task_shape, task_unit
+from ._task_shapes import task_shape, task_unit
 from .errors import InvalidArgumentError
 
 if TYPE_CHECKING:
@@ -24,29 +24,32 @@ def dask_array_module() -> Any:
 
 def to_dask(array: "Array", chunks: Any) -> Any:
     module = dask_array_module()
-    usual = task_shape(array)
+    default_shape = task_shape(array)
     if chunks is None:
-        chunks = usual
+        chunks = default_shape
     elif isinstance(chunks, dict):
         axes = {name: axis for axis, name in enumerate(array.dims or ())}
         given = {axes.get(key, key): extent for key, extent in chunks.items()}
         if unknown := [key for key in given if key not in range(-array.ndim, array.ndim)]:
             raise InvalidArgumentError(f"{array._name()} has no axis {unknown[0]!r}")
         chunks = tuple(
-            given.get(axis, given.get(axis - array.ndim, n)) for axis, n in enumerate(usual)
+            given.get(axis, given.get(axis - array.ndim, n)) for axis, n in enumerate(default_shape)
         )
     blocks = module.core.normalize_chunks(
         chunks, array.shape, dtype=array.dtype, previous_chunks=task_unit(array)
     )
-    # A cluster would answer a name that it knows with the values from before a write.
+    # A cluster caches results by name, so the name must change with every write. Those of other
+    # processes cannot be counted, so an array that they may write to gets a random name.
     version = os.urandom(16) if array._shared else _native.count_changes()
     token = importlib.import_module("dask.base").tokenize(array, blocks, version)
     meta = np.empty((0,) * array.ndim, array.dtype)
-    return module.from_array(_Blocks(array), blocks, f"headrace-{token}", fancy=False, meta=meta)
+    return module.from_array(
+        _BlockReader(array), blocks, f"headrace-{token}", fancy=False, meta=meta
+    )
 
 
-class _Blocks:
-    """What the tasks index."""
+class _BlockReader:
+    """The array-like object that Dask's tasks index."""
 
     def __init__(self, array: "Array") -> None:
         self.shape, self.dtype, self.ndim = array.shape, array.dtype, array.ndim

@@ -16,37 +16,38 @@ struct Run {
   Limits limits;
   nb::object progress;  // May be None.
   nb::object log;
-  LogLevel least_level;
+  LogLevel min_level;
   bool interruptible;
   std::optional<std::string> trace;
 };
 
-// One call of the library, made without the GIL. An exception from Python code that runs meanwhile
-// (a signal handler, a callback, a warning made an error) stops the call and comes out of it as it
-// is, without passing through the library.
-class Session {
+// One call of the library, made without the GIL. An exception from Python code that runs
+// meanwhile (a signal handler, a callback, a warning made an error) stops the call and comes out
+// of it as it is, without passing through the library.
+class CallScope {
  public:
   // Needs the GIL, and gives it up while `work` runs.
   static void run(const Run& run, const std::function<void(const RunOptions&)>& work);
 
-  // Makes the session on this thread, if there is one, end with the exception being handled.
+  // Makes the scope on this thread, if there is one, end with the exception being handled.
   static void end_with_current_exception();
 
  private:
   RunOptions options(const Run& run);
   // Runs `step` with the GIL. False if it, or an earlier step, raised.
-  bool in_python(const std::function<void()>& step);
+  bool run_with_gil(const std::function<void()>& step);
+  // The same for a callback: if `step` raises, it stops the library's call.
   void notify(const std::function<void()>& step);
 
-  std::optional<Unlocked> unlocked_;
+  std::optional<GilRelease> released_;
   std::exception_ptr raised_;
 };
 
-// Session::run() for work that has a result.
+// CallScope::run() for work that has a result.
 template <typename Work>
 auto without_gil(const Run& run, const Work& work) {
   std::optional<std::invoke_result_t<Work, const RunOptions&>> result;
-  Session::run(run, [&](const RunOptions& options) { result = work(options); });
+  CallScope::run(run, [&](const RunOptions& options) { result = work(options); });
   return std::move(result).value();
 }
 
