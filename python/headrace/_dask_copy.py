@@ -21,6 +21,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from . import _native
+from ._arguments import to_text
 from ._array import Array
 from ._array_ref import ArrayRef
 from ._copy_job import Plan, plan_copy, run_copy
@@ -96,9 +97,8 @@ def _describe(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> Iterato
 
 
 def _is_npy(dst: PathOrUrl, options: CopyOptions) -> bool:
-    return options.get("format") == "npy" or (
-        not options.get("format") and os.fsdecode(dst).lower().endswith(".npy")
-    )
+    format = to_text(options.get("format") or "", "format")
+    return _native.is_npy_destination(to_path(dst, "a location"), format)
 
 
 def _schema_of(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> Schema:

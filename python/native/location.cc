@@ -54,6 +54,9 @@ void bind_location(nb::module_& module) {
   module.def("url_below", [](const nb::bytes& url, const nb::bytes& path) {
     return to_bytes(url_below(to_string(url), to_string(path)));
   });
+  module.def("is_npy_destination", [](const nb::bytes& url, const std::string& format) {
+    return is_npy_destination(to_string(url), format);
+  });
   module.def("redact_url",
              [](const nb::bytes& url) { return to_bytes(redact_url(to_string(url))); });
 }

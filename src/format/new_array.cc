@@ -16,6 +16,7 @@
 #include "format/zarr2.h"
 #include "format/zarr3.h"
 #include "format/zarr_json.h"
+#include "headrace/detail/url.h"
 
 namespace headrace {
 namespace {
@@ -150,6 +151,10 @@ Format choose_format(std::string_view given, std::string_view location) {
   }
   if (is_under_n5_name(location) && !name.ends_with(".zarr")) return Format::n5;
   return Format::zarr3;
+}
+
+bool is_npy_destination(const std::string& url, const std::string& format) {
+  return choose_format(format, redact_url(url)) == Format::npy;
 }
 
 void check_fill_size(const ArraySpec& spec) {

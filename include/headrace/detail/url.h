@@ -15,6 +15,10 @@ std::string absolute_url(const std::string& url);
 // The absolute URL of what lies at a path such as "A/1" below it.
 std::string url_below(const std::string& url, const std::string& path);
 
+// Whether a copy to this place makes a .npy file, given Layout::format. Throws, as the copy would,
+// for a format that cannot be written.
+bool is_npy_destination(const std::string& url, const std::string& format);
+
 // As messages show it: a web address loses its user, password and query, which may be a signature.
 std::string redact_url(const std::string& url);
 
