@@ -284,8 +284,7 @@ def create(
     """
     where = Location(location, storage_options)
     code = to_code(dtype)
-    handle = _native.Array.create(
-        where.native,
+    spec = _native.ArraySpec(
         to_shape(shape, "shape"),
         code,
         to_layout(format, chunks, shards, codec, checksum),
@@ -293,6 +292,5 @@ def create(
         to_dims(dims),
         attributes_json({} if attrs is None else attrs),
         bool(overwrite),
-        run_options(),
     )
-    return Array(handle, where)
+    return Array(_native.Array.create(where.native, spec, run_options()), where)

@@ -15,9 +15,7 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from pathlib import Path
+from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
 from . import _native
@@ -27,7 +25,7 @@ from ._array_ref import ArrayRef
 from ._copy_job import Plan, plan_copy, run_copy
 from ._copy_options import CopyOptions, copy_limits, native_options
 from ._dask_write import WriteTarget, write_all
-from ._group import Group, open_at
+from ._group import Group
 from ._index import parse_index
 from ._location import Location, PathOrUrl, StorageOptions, display_name, to_path
 from ._node import location_of
@@ -56,16 +54,13 @@ def is_lazy(src: object) -> bool:
 
 
 def plan_lazy(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> Plan:
-    with _describe(src, dst, options) as source:
-        return plan_copy(source.node, dst, _library_options(options))
+    return plan_copy(_describe(src, dst, options).node, dst, _library_options(options))
 
 
 def copy_lazy(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> Stats:
     started = time.monotonic()
-    with (
-        _describe(src, dst, options) as source,
-        closing(Timeline(options.get("trace"))) as timeline,
-    ):
+    source = _describe(src, dst, options)
+    with closing(Timeline(options.get("trace"))) as timeline:
         if isinstance(dst, Array) or _needs_staging(source, dst, options):
             stats = _copy_staged(source, dst, options, timeline)
         else:
@@ -78,22 +73,14 @@ def _library_options(options: CopyOptions) -> CopyOptions:
     return options | {"select": ..., "verify": False, "executor": None, "trace": None}
 
 
-@contextmanager
-def _describe(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> Iterator[_LazySource]:
+def _describe(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> _LazySource:
     for name in ("part", "src_options"):
         if options.get(name):
             raise InvalidArgumentError(f"{name} does not go with a Dask array or an xarray object")
     if options.get("executor") is not None:
         TrackingExecutor(options["executor"])  # Refuses a wrong one before anything is written.
     schema = _schema_of(src, dst, options)
-    with tempfile.TemporaryDirectory(prefix="headrace-") as folder:
-        schema.build(Path(folder), options.get("checksum", True))
-        try:
-            yield _LazySource(schema, open_at(Location(folder), False, run_options()))
-        except Error as error:
-            if folder not in str(error):
-                raise
-            raise type(error)(str(error).replace(folder, "the source")) from None
+    return _LazySource(schema, schema.to_node(options.get("checksum", True)))
 
 
 def _is_npy(dst: PathOrUrl, options: CopyOptions) -> bool:
@@ -215,9 +202,7 @@ def _copy_to_new(
             name: value for name, value in options.items() if name in _OPTIONS_OF_EACH_WRITE
         }
         writes = []
-        for source_url, url, metadata in unfinished.slots():
-            path = os.fsdecode(source_url.removeprefix(source.node._handle.url))
-            path = path.replace(os.sep, "/").strip("/")
+        for path, url, metadata in unfinished.slots():
             target = ArrayRef(_open_unfinished, (url, destination.options, metadata), None)
             values = _transposed_to(target.get().dims, source.schema.arrays[path])
             writes.append((values, WriteTarget(target, write_options)))

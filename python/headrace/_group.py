@@ -188,7 +188,10 @@ def open(
 
 
 def open_at(where: Location, writable: bool, run: _native.Run) -> Array | Group:
-    handle = _native.open_any(where.native, writable, run)
+    return wrap_handle(_native.open_any(where.native, writable, run), where)
+
+
+def wrap_handle(handle: _native.Array | _native.Group, where: Location) -> Array | Group:
     return Array(handle, where) if isinstance(handle, _native.Array) else Group(handle, where)
 
 

@@ -1,18 +1,17 @@
 """The description of a source that is not stored: its groups, its arrays and their layouts."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from . import _native
-from ._arguments import Blocking, to_layout
+from ._arguments import Blocking, to_dims, to_layout, to_text
+from ._array import Array
 from ._attributes import attributes_json
+from ._group import Group, wrap_handle
 from ._location import Location
-from ._run import run_options, to_limits
+from ._run import run_options
 from ._types import BYTES, to_code, to_fill_bytes
-from .errors import Error, InvalidArgumentError
 
 
 @dataclass
@@ -37,45 +36,29 @@ class Schema:
     arrays: dict[str, ArraySchema]
     groups: dict[str, Mapping[str, Any]] = field(default_factory=dict)
 
-    def build(self, folder: Path, checksum: bool) -> None:
-        """Describes it as Zarr v3 in an empty folder."""
-        for path in self.arrays.keys() | self.groups.keys():
-            if path and any(name in ("", ".", "..", "zarr.json") for name in path.split("/")):
-                raise InvalidArgumentError(f"{path!r} cannot be a name in Zarr. Rename it.")
-        # Arrays first, so that making them has no groups above to keep up to date.
-        for path, array in self.arrays.items():
-            _describe(folder / path, array, checksum and array.checksum)
-        for path, attrs in self.groups.items():
-            (folder / path).mkdir(parents=True, exist_ok=True)
-            _store(folder / path, {"zarr_format": 3, "node_type": "group"}, attrs)
-
-
-def _describe(folder: Path, array: ArraySchema, checksum: bool) -> None:
-    dtype = array.values.dtype
-    code = BYTES if (dtype.metadata or {}).get("element_type") is bytes else to_code(dtype)
-
-    def create(codec: str) -> None:
-        _native.Array.create(
-            Location(folder).native,
-            array.values.shape,
-            code,
-            to_layout("zarr3", array.chunks, array.shards, codec, checksum),
-            to_fill_bytes(array.fill_value, code),
-            array.dims,
-            "{}",
-            False,
-            run_options(to_limits(sync=False)),
+    def to_node(self, checksum: bool) -> Array | Group:
+        """An array or a group without values, which the library takes as the source of a copy."""
+        handle = _native.describe_source(
+            {
+                to_text(path, "a name"): _to_spec(each, checksum)
+                for path, each in self.arrays.items()
+            },
+            {to_text(path, "a name"): attributes_json(each) for path, each in self.groups.items()},
+            run_options(),
         )
-
-    try:
-        create(array.codec)
-    except Error:
-        # Not every codec that we can read has a name to write it by.
-        create("keep")
-    _store(folder, json.loads((folder / "zarr.json").read_bytes()), array.attrs)
+        return wrap_handle(handle, Location(handle.url))
 
 
-def _store(folder: Path, document: dict[str, Any], attrs: Mapping[str, Any]) -> None:
-    """Not through the library, which would turn NaN into a string. xarray needs it bare."""
-    document["attributes"] = json.loads(attributes_json(attrs))
-    (folder / "zarr.json").write_text(json.dumps(document))
+def _to_spec(array: ArraySchema, checksum: bool) -> _native.ArraySpec:
+    dtype = array.values.dtype
+    # That is how xarray marks an array of objects as holding bytes.
+    code = BYTES if (dtype.metadata or {}).get("element_type") is bytes else to_code(dtype)
+    return _native.ArraySpec(
+        array.values.shape,
+        code,
+        to_layout(None, array.chunks, array.shards, array.codec, checksum and array.checksum),
+        to_fill_bytes(array.fill_value, code),
+        to_dims(array.dims),
+        attributes_json(array.attrs),
+        False,
+    )

@@ -41,17 +41,20 @@ Array open(const Location& location, bool writable, const Run& run) {
   });
 }
 
-Array create(const Location& location, Shape shape, std::string_view code, const Layout& layout,
-             const nb::bytes& fill_value, DimensionNames dims, std::string attributes,
-             bool overwrite, const Run& run) {
+ArraySpec make_array_spec(Shape shape, std::string_view code, const Layout& layout,
+                          const nb::bytes& fill_value, DimensionNames dims, std::string attributes,
+                          bool overwrite) {
   const auto* fill = static_cast<const std::byte*>(fill_value.data());
-  const ArraySpec spec = {.shape = std::move(shape),
-                          .type = DataType::parse(code),
-                          .layout = layout,
-                          .fill_value = {fill, fill + fill_value.size()},
-                          .dims = std::move(dims),
-                          .attributes = std::move(attributes),
-                          .overwrite = overwrite};
+  return {.shape = std::move(shape),
+          .type = DataType::parse(code),
+          .layout = layout,
+          .fill_value = {fill, fill + fill_value.size()},
+          .dims = std::move(dims),
+          .attributes = std::move(attributes),
+          .overwrite = overwrite};
+}
+
+Array create(const Location& location, const ArraySpec& spec, const Run& run) {
   return without_gil(
       run, [&](const RunOptions& options) { return Array::create(location, spec, options); });
 }
@@ -115,6 +118,7 @@ Array with_attributes(const Array& array, const std::string& set,
 
 void bind_array(nb::module_& module) {
   nb::class_<Layout>(module, "Layout").def(nb::new_(&make_layout));
+  nb::class_<ArraySpec>(module, "ArraySpec").def(nb::new_(&make_array_spec));
   nb::class_<Array>(module, "Array")
       .def_static("open", &open)
       .def_static("create", &create)

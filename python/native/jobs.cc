@@ -1,13 +1,16 @@
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/unique_ptr.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include "bindings.h"
 #include "call_scope.h"
 #include "convert.h"
 #include "headrace/copy.h"
+#include "headrace/detail/description.h"
 #include "headrace/detail/parts.h"
 #include "headrace/detail/unfinished.h"
 #include "headrace/verify.h"
@@ -81,6 +84,14 @@ nb::tuple run_prepare(nb::handle source, const Location& destination, const Copy
   return nb::make_tuple(parts.count, parts.bytes);
 }
 
+ArrayOrGroup run_describe_source(std::map<std::string, ArraySpec> arrays,
+                                 std::map<std::string, std::string> groups, const Run& run) {
+  const SourceDescription description = {std::move(arrays), std::move(groups)};
+  return without_gil(run, [&](const RunOptions& run_options) {
+    return describe_source(description, run_options);
+  });
+}
+
 std::unique_ptr<Unfinished> begin_unfinished(nb::handle model, const Location& destination,
                                              const CopyOptions& options, const Run& run) {
   const ArrayOrGroup node = nb::isinstance<Array>(model)
@@ -94,7 +105,7 @@ std::unique_ptr<Unfinished> begin_unfinished(nb::handle model, const Location& d
 nb::list slots_of(const Unfinished& unfinished) {
   nb::list slots;
   for (const Unfinished::Slot& slot : unfinished.slots()) {
-    slots.append(nb::make_tuple(to_bytes(slot.model.location().url), to_bytes(slot.location.url),
+    slots.append(nb::make_tuple(to_text(described_path(slot.model)), to_bytes(slot.location.url),
                                 to_text(slot.description)));
   }
   return slots;
@@ -136,6 +147,7 @@ void bind_jobs(nb::module_& module) {
       .def("slots", &slots_of)
       .def("finish", &finish_unfinished);
   module.attr("STAGED_PREFIX") = to_bytes(kStagedPrefix);
+  module.def("describe_source", &run_describe_source);
   module.def("open_slot", &open_slot);
   module.def("erase_staged", [](const Location& location, const Run& run) {
     without_gil(run, [&](const RunOptions& run_options) {

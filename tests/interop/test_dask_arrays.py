@@ -1,6 +1,7 @@
 """Dask arrays from stored ones, and copies from Dask arrays and xarray's objects."""
 
 import pickle
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -124,6 +125,7 @@ def test_bad_arguments_are_refused_before_anything_is_written(da, xr, path, tmp_
         (source, other, {}, "float32"),
         (xr.Dataset({"a/b": ("x", [1])}), path, {}, "a/b"),
         (xr.Dataset({"..": ("x", [1])}), path, {}, "Rename"),
+        (xr.Dataset({"zarr.json": ("x", [1])}), path, {}, "^the source/zarr.json: .*Rename"),
         (xr.Dataset({"a": ("x", [1])}), path, {"select": 0}, "isel"),
     ]:
         with pytest.raises(hr.InvalidArgumentError, match=words):
@@ -166,6 +168,30 @@ def test_a_dataset_that_we_opened_keeps_its_layout(da, xr, path, tmp_path):
     copied = hr.open(tmp_path / "b/v")
     assert {name: getattr(copied, name) for name in layout} == layout
     assert_everyone_reads(tmp_path / "b/v", VALUES)
+
+
+def test_describing_a_source_needs_no_disk(da, xr, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
+    data = xr.Dataset({"v": (("y", "x"), da.from_array(VALUES, 13))})
+    url = f"memory://{tmp_path.name}"
+    plan = hr.plan(data, url)
+    assert (plan.source, plan.arrays, plan.nbytes) == ("the source", 1, VALUES.nbytes)
+    hr.copy(data, url)
+    assert_same(hr.open(url)["v"][...], VALUES)
+
+
+def test_an_image_with_its_channels_last_is_put_in_order(da, xr, path):
+    values = ramp((20, 30, 3), "u2")
+    with pytest.warns(hr.HeadraceWarning, match="^the source: .* in that order"):
+        hr.copy(xr.DataArray(da.from_array(values, 7), dims=("y", "x", "c")), path, pyramid=2)
+    assert_same(read_zarr(path / "0"), values.transpose(2, 0, 1))
+
+
+def test_a_codec_that_cannot_be_written_gives_way_to_the_default(xr, path):
+    data = xr.Dataset({"v": (("y", "x"), VALUES)})
+    data["v"].encoding = {"headrace": {"codec": "ccitt-group4", "chunks": (8, 8)}}
+    hr.copy(data, path)
+    assert (hr.open(path / "v").codec, hr.open(path / "v").chunks) == ("blosc-zstd:1", (8, 8))
 
 
 def test_nothing_imports_dask_or_xarray_unasked(path):

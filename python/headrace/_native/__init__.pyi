@@ -68,13 +68,9 @@ class Layout:
         /,
     ) -> None: ...
 
-# Never changes, so threads can share it.
-class Array:
-    @staticmethod
-    def open(location: Location, writable: bool, run: Run, /) -> Array: ...
-    @staticmethod
-    def create(
-        location: Location,
+class ArraySpec:
+    def __init__(
+        self,
         shape: Sequence[int],
         code: str,
         layout: Layout,
@@ -82,9 +78,15 @@ class Array:
         dims: Sequence[str | None],
         attributes: str,
         overwrite: bool,
-        run: Run,
         /,
-    ) -> Array: ...
+    ) -> None: ...
+
+# Never changes, so threads can share it.
+class Array:
+    @staticmethod
+    def open(location: Location, writable: bool, run: Run, /) -> Array: ...
+    @staticmethod
+    def create(location: Location, spec: ArraySpec, run: Run, /) -> Array: ...
     @property
     def url(self) -> bytes: ...
     @property
@@ -145,13 +147,18 @@ class CopyOptions:
         part: Part | None,
     ) -> None: ...
 
+# A source without values, from its arrays and its groups' attributes, both by path.
+def describe_source(
+    arrays: dict[str, ArraySpec], groups: dict[str, str], run: Run, /
+) -> Array | Group: ...
+
 class Unfinished:
     @staticmethod
     def begin(
         model: Array | Group, destination: Location, options: CopyOptions, run: Run, /
     ) -> Unfinished: ...
-    # For each array: the URL of its model, its own, and its description for open_slot().
-    def slots(self) -> list[tuple[bytes, bytes, str]]: ...
+    # For each array: its path in the described source, its URL, and its metadata for open_slot().
+    def slots(self) -> list[tuple[str, bytes, str]]: ...
     def finish(self, run: Run, /) -> StatsFields: ...
 
 # The name of a folder with staged values must start with this.

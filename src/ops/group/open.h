@@ -16,6 +16,8 @@ struct Group::State {
   std::shared_ptr<Store> store;
   GroupMetadata metadata;
   bool uses_catalogue = true;
+  // For the root of a source that is not stored (detail/description.h): all that lies below it.
+  std::optional<std::vector<Member>> described_members = {};
 };
 
 ArrayOrGroup open_any(const Location& location, Array::Mode mode, Call& call);

@@ -6,6 +6,11 @@
 namespace headrace {
 
 Tree read_tree(const Group& group, Call& call) {
+  if (const auto& members = group.state().described_members) {
+    Tree tree = {.store = group.state().store, .nodes = {{"", group}}};
+    tree.nodes.insert(tree.nodes.end(), members->begin(), members->end());
+    return tree;
+  }
   Census census = take_full_census(group, {.thorough = true, .every_file = true}, call);
   Tree tree = {.store = group.state().store,
                .files = std::move(census.files),

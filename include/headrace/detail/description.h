@@ -1,0 +1,28 @@
+// Sources that are not stored anywhere, such as the result of a computation.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "headrace/group.h"
+
+namespace headrace {
+
+// The arrays and groups of a source, without their values. The keys are paths such as "a/b"; that
+// of the root is empty. Every group above a member must be there.
+struct SourceDescription {
+  // The layout is what a copy keeps by default. Its format is ignored, and a codec that cannot be
+  // written gives way to the default one. Attributes follow the conventions of Zarr v3, but may
+  // hold bare NaN and Infinity.
+  std::map<std::string, ArraySpec> arrays;
+  std::map<std::string, std::string> groups;  // The attributes of each, as a JSON object.
+};
+
+// The root, as a source for plan() or Unfinished, which treat it as they would a stored array or
+// group that holds only fill values. It is good for nothing else. Nothing is read or written.
+ArrayOrGroup describe_source(const SourceDescription& description, const RunOptions& run = {});
+
+// The key in SourceDescription::arrays of an array from such a source, as in Unfinished::Slot.
+std::string described_path(const Array& array);
+
+}  // namespace headrace
