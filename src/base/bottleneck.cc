@@ -10,7 +10,6 @@
 
 #include "base/bytes.h"
 #include "base/os.h"
-#include "base/strings.h"
 #include "headrace/text.h"
 
 namespace headrace {
@@ -18,22 +17,17 @@ namespace {
 
 // Below this, a job is too small to have kept several threads busy.
 constexpr std::uint64_t kWorthThreads = 16 * kMiB;
+// Below this size, the cost of each file or request outweighs that of its bytes.
 constexpr std::uint64_t kSmallTransfer = 64 * kKiB;
+// In nanoseconds for each byte. It lies above lz4 and the first level of zstd, even with a shuffle
+// and a checksum, and is what gzip and the second level of zstd start at.
+constexpr double kSlowEncodeCost = 3;
 
 int cores_at_hand() {
   // Finding out means reading files.
   static constinit std::atomic<int> known = 0;
   if (known == 0) known = os::usable_cores();
   return known;
-}
-
-// Whether a label such as "blosc-zstd:9" names a codec that has a much faster alternative.
-bool is_slow_codec(std::string_view label) {
-  const std::size_t colon = label.find(':');
-  const auto level = parse_integer(split(label.substr(colon + 1), '+').front());
-  if (label.find("lz4") != std::string_view::npos) return label.find("lz4hc") != label.npos;
-  if (label.find("zstd") != std::string_view::npos) return level.value_or(3) > 1;
-  return !label.empty() && !label.starts_with("none");
 }
 
 class Adviser {
@@ -98,7 +92,7 @@ class Adviser {
 
   std::string encoding() const {
     std::string threads = idle_cores();
-    if (is_slow_codec(evidence_.codec)) {
+    if (job_.encode_cost >= kSlowEncodeCost) {
       return fmt::format("{} is slow, so choose a faster codec or level, such as {}{}{}",
                          printable(evidence_.codec), option("codec", "blosc-lz4"),
                          threads.empty() ? "" : "; also, ", threads);

@@ -33,6 +33,7 @@ void note_job(const Job& job, const Schedule& schedule, Call& call) {
           schedule.staff.requests < std::min(schedule.read_requests / 4, kAmpleRequests),
       .remote_source = job.source.remote,
       .remote_target = job.goal == Job::Goal::write && job.target.remote,
+      .encode_cost = job.goal == Job::Goal::write ? job.target.codec.encode_cost : 0,
   });
 }
 

@@ -69,14 +69,13 @@ TEST_F(Bottleneck, BlamesTheLimitOnlyForWhatItCauses) {
 }
 
 TEST_F(Bottleneck, SuggestsAnotherCodecOnlyIfThereIsAFasterOne) {
-  for (const char* slow : {"gzip:1", "blosc-zstd:9", "zstd:19+crc32c", "blosc-lz4hc:5"}) {
-    evidence.codec = slow;
-    EXPECT_THAT(when_most_is(&Stats::encode_seconds), HasSubstr("--codec blosc-lz4")) << slow;
-  }
-  for (const char* fast : {"none", "blosc-lz4:5", "blosc-zstd:1"}) {
-    evidence.codec = fast;
-    EXPECT_THAT(when_most_is(&Stats::encode_seconds), HasSubstr("more cores")) << fast;
-  }
+  evidence.codec = "novel:7";
+  evidence.add(JobNote{.bytes = kGiB, .encode_cost = 1.5});
+  EXPECT_THAT(when_most_is(&Stats::encode_seconds), HasSubstr("more cores"));
+  evidence.add(JobNote{.bytes = kGiB, .encode_cost = 15});
+  evidence.add(JobNote{.bytes = kGiB});  // The verification that follows a copy.
+  EXPECT_THAT(when_most_is(&Stats::encode_seconds),
+              AllOf(HasSubstr("novel:7 is slow"), HasSubstr("--codec blosc-lz4")));
 }
 
 TEST_F(Bottleneck, TellsSyncFromSmallFilesAndUploads) {

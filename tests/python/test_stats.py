@@ -112,6 +112,18 @@ def test_the_advice_for_a_sum_comes_from_what_its_parts_measured(source):
         assert "time: gzip:9 is slow" in total.bottleneck
 
 
+@pytest.mark.parametrize(
+    ("codec", "slow"),
+    [
+        *((codec, True) for codec in ("gzip:1", "blosc-zstd:9", "zstd:19", "blosc-lz4hc:5")),
+        *((codec, False) for codec in ("none", "blosc-lz4:5", "blosc-zstd:1")),
+    ],
+)
+def test_another_codec_is_suggested_only_if_there_is_a_faster_one(codec, slow):
+    stats = replace(hr.copy(VALUES, "b.zarr", codec=codec), encode_seconds=1e6) + NOTHING
+    assert (f"{codec} is slow" in stats.bottleneck) == slow
+
+
 def test_a_sum_may_have_a_bottleneck_that_no_part_has():
     part = replace(NOTHING, seconds=5, write_seconds=2)
     total = replace(part, decode_seconds=3) + replace(part, encode_seconds=3)
