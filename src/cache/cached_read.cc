@@ -1,9 +1,11 @@
+#include "cache/cached_read.h"
+
 // A read that goes through the ChunkCache: it lists the chunks that it needs, claims and loads
 // those that are missing, validates the others, and only then delivers any value.
 #include <map>
 
 #include "cache/chunk_cache.h"
-#include "engine/recent_reads.h"
+#include "cache/shard_index_cache.h"
 #include "engine/survey.h"
 
 namespace headrace {
@@ -17,14 +19,14 @@ constexpr std::size_t kMaxChunksPerCachedRead = 512;
 // Of a larger chunk that can be decoded in part, only the part that was read is kept.
 constexpr std::size_t kMaxChunkCachedWhole = 1 * kMiB;
 
-bool is_cacheable(const Region& region, const Ration& ration) {
-  const RunOptions& options = ration.call().options();
+bool is_cacheable(const Region& region, const JobGroup& jobs) {
+  const RunOptions& options = jobs.call().options();
   const Metadata& metadata = *region.metadata;
   // The system caches a local file, and a .npy file is changed without a key.
   const bool decodes_or_waits = region.store->remote() || !metadata.codecs.codecs().empty();
   return !options.memory && !options.whole_process && !options.progress &&
-         ration.limit() >= kMinLimitForCaching && decodes_or_waits && !metadata.type.variable() &&
-         metadata.format != Format::npy;
+         jobs.limits().memory() >= kMinLimitForCaching && decodes_or_waits &&
+         !metadata.type.variable() && metadata.format != Format::npy;
 }
 
 // Takes the values of a region without steps into the entries, one for each of its chunks.
@@ -60,11 +62,11 @@ class EntryFiller final : public Receiver {
 
 class CachedRead {
  public:
-  CachedRead(const Region& region, const std::shared_ptr<Store>& store, Ration& ration)
+  CachedRead(const Region& region, const std::shared_ptr<Store>& store, JobGroup& jobs)
       : region_(region),
-        ration_(ration),
-        call_(ration.call()),
-        reader_{region, store, ration.limit()},
+        jobs_(jobs),
+        call_(jobs.call()),
+        reader_{region, store, jobs.limits().memory()},
         value_size_(region.metadata->type.size) {}
   CachedRead(const CachedRead&) = delete;
   CachedRead& operator=(const CachedRead&) = delete;
@@ -218,11 +220,11 @@ class CachedRead {
       };
     }
     EntryFiller filler(around, claimed_);
-    read_stored(around, reader_.store, filler, ration_, portion);
+    read_stored(around, reader_.store, filler, jobs_, portion);
   }
 
   const Region& region_;
-  Ration& ration_;
+  JobGroup& jobs_;
   Call& call_;
   ChunkCache& cache_ = ChunkCache::instance();
   const ChunkCache::Reader reader_;
@@ -233,12 +235,12 @@ class CachedRead {
       validators_;  // Of the objects that this read loads.
 };
 
-}  // namespace
-
+// Serves a small read from the ChunkCache, having put there what was missing. False if the read
+// must go to the store instead; the receiver has then got nothing.
 bool read_through_cache(const Region& region, const std::shared_ptr<Store>& store,
-                        Receiver& receiver, Ration& ration, const Portion& portion) {
-  if (!is_cacheable(region, ration)) return false;
-  CachedRead read(region, store, ration);
+                        Receiver& receiver, JobGroup& jobs, const Portion& portion) {
+  if (!is_cacheable(region, jobs)) return false;
+  CachedRead read(region, store, jobs);
   try {
     if (!read.list_chunks(portion) || !read.claim_missing() || !read.load(portion.held) ||
         !read.validate()) {
@@ -247,11 +249,26 @@ bool read_through_cache(const Region& region, const std::shared_ptr<Store>& stor
   } catch (const Error& error) {
     // Whole chunks may reach beyond an edge that has moved, where the read itself does not.
     if (error.kind() != ErrorKind::changed) throw;
-    ration.call().carry_on();
+    jobs.call().carry_on();
     return false;
   }
   read.deliver(receiver);
   return true;
+}
+
+}  // namespace
+
+void read_stored(const Region& region, const std::shared_ptr<Store>& store, Receiver& receiver,
+                 JobGroup& jobs, const Portion& portion) {
+  const auto recall = [&](ObjectCache& objects) { recall_shards(region, objects); };
+  const auto remember = [&](ObjectCache& objects) { remember_shards(region, store, objects); };
+  read_region(region, receiver, jobs, portion, {recall, remember});
+}
+
+void read_values(const Region& region, const std::shared_ptr<Store>& store, Receiver& receiver,
+                 JobGroup& jobs, const Portion& portion) {
+  if (region.all().empty() || read_through_cache(region, store, receiver, jobs, portion)) return;
+  read_stored(region, store, receiver, jobs, portion);
 }
 
 }  // namespace headrace

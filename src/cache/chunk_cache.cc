@@ -4,6 +4,7 @@
 #include "base/lodger.h"
 #include "base/per_process.h"
 #include "base/unmetered.h"
+#include "base/wait.h"
 
 namespace headrace {
 namespace {
@@ -128,14 +129,10 @@ void ChunkCache::finish_load(const Reader& reader, Entry& entry, bool succeeded)
 
 bool ChunkCache::use(const Reader& reader, Entry& entry, Call& call) {
   std::unique_lock lock(mutex_);
-  while (entry.state_ == Entry::State::loading) {
-    // A callback of the loading call is reading, and would wait for itself.
-    if (entry.loader_ == std::this_thread::get_id()) return false;
-    load_finished_.wait_for(lock, std::chrono::milliseconds(20));
-    lock.unlock();
-    call.check();
-    lock.lock();
-  }
+  const auto is_loaded = [&] { return entry.state_ != Entry::State::loading; };
+  // A callback of the loading call is reading, and would wait for itself.
+  if (!is_loaded() && entry.loader_ == std::this_thread::get_id()) return false;
+  wait_until(lock, load_finished_, is_loaded, call);
   if (entry.segment_ != nullptr) {
     std::int64_t& credit = entry.partition_->credit;
     credit = std::min(credit + credit_for_hit(reader.region, entry.position_->weight),

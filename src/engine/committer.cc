@@ -5,6 +5,7 @@
 #include "base/changes.h"
 #include "base/thread_pool.h"
 #include "base/timing.h"
+#include "base/wait.h"
 #include "engine/band_sink.h"
 
 namespace headrace {
@@ -103,7 +104,7 @@ void Committer::add(FinishedObject object) {
   }
   const Timed timed(call_, batches_ ? Work::sync : Work::write);
   std::unique_lock lock(mutex_);
-  wait_until(lock, [&] {
+  wait_or_rethrow(lock, [&] {
     if (batch_.size() + under_way_ < backlog_ && batch_size_ < kLargestBatch) return true;
     if (!batch_.empty()) start_flush();
     return false;
@@ -160,13 +161,8 @@ void Committer::in_background(Batch batch, bool flushes) {
   flushing_ |= flushes;
 }
 
-void Committer::wait_until(std::unique_lock<std::mutex>& lock, FunctionRef<bool()> condition) {
-  while (!error_ && !condition()) {
-    changed_.wait_for(lock, call_.poll_interval());
-    lock.unlock();
-    call_.check();
-    lock.lock();
-  }
+void Committer::wait_or_rethrow(std::unique_lock<std::mutex>& lock, FunctionRef<bool()> condition) {
+  wait_until(lock, changed_, [&] { return error_ || condition(); }, call_);
   if (error_) std::rethrow_exception(error_);
 }
 
@@ -180,7 +176,7 @@ void Committer::tick() {
 std::vector<std::int64_t> Committer::finish() {
   const Timed timed(call_, batches_ ? Work::sync : Work::write);
   std::unique_lock lock(mutex_);
-  wait_until(lock, [&] {
+  wait_or_rethrow(lock, [&] {
     if (under_way_ > 0 && !batches_ && journal_ != nullptr && journal_->due()) start_flush();
     return tasks_ == 0;
   });

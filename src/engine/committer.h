@@ -59,7 +59,7 @@ class Committer {
   // These need mutex_.
   void in_background(Batch batch, bool flushes);
   void start_flush();
-  void wait_until(std::unique_lock<std::mutex>& lock, FunctionRef<bool()> condition);
+  void wait_or_rethrow(std::unique_lock<std::mutex>& lock, FunctionRef<bool()> condition);
   bool batch_is_full() const;
 
   Store& store_;

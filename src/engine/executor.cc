@@ -96,25 +96,25 @@ class Executor::PassRun {
   WorkerGroup workers_;
 };
 
-Executor::Executor(const Job& job, const Schedule& schedule, Ration& ration,
+Executor::Executor(const Job& job, const Schedule& schedule, JobGroup& jobs,
                    std::string_view activity)
     : schedule_(schedule),
-      ration_(ration),
+      jobs_(jobs),
 
       value_size_(job.value_size),
       total_(job.count.product()),
-      allowance_(ration.budget(), ration.limit() - ration.baseline(),
-                 static_cast<std::uint64_t>(schedule.staff.memory), ration.call()),
-      own_meter_(ration.call(), activity, total_ * value_size_),
-      meter_(ration.meter() != nullptr ? *ration.meter() : own_meter_),
+      allowance_(jobs.call().budget(), jobs.memory_for_jobs(),
+                 static_cast<std::uint64_t>(schedule.staff.memory), jobs.call()),
+      own_meter_(jobs.call(), activity, total_ * value_size_),
+      meter_(jobs.monitor().progress() != nullptr ? *jobs.monitor().progress() : own_meter_),
       workspaces_(static_cast<std::size_t>(schedule.staff.workers)) {
   allowance_.charge(static_cast<std::uint64_t>(schedule.staff.overhead));
   note_job(job, schedule, call());
-  ration.note_start(static_cast<std::uint64_t>(schedule.staff.memory));
+  jobs.monitor().job_started(static_cast<std::uint64_t>(schedule.staff.memory));
 }
 
 Executor::~Executor() {
-  ration_.note_end(static_cast<std::uint64_t>(schedule_.staff.memory), allowance_.peak());
+  jobs_.monitor().job_ended(static_cast<std::uint64_t>(schedule_.staff.memory), allowance_.peak());
 }
 
 void Executor::run(const Pass& pass) { PassRun(*this, pass).run(); }
@@ -130,7 +130,8 @@ void Executor::count(std::int64_t volume, bool skipped) {
 }
 
 std::uint64_t Executor::held() {
-  return ration_.held(static_cast<std::uint64_t>(schedule_.staff.memory), allowance_.held());
+  return jobs_.monitor().held(static_cast<std::uint64_t>(schedule_.staff.memory),
+                              allowance_.held());
 }
 
 void Executor::tick() {

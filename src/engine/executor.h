@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/job_group.h"
 #include "engine/pass.h"
-#include "engine/ration.h"
 
 namespace headrace {
 
@@ -16,14 +16,14 @@ namespace headrace {
 class Executor {
  public:
   // Waits until the schedule's memory is free. `activity` is what progress reports call the job.
-  Executor(const Job& job, const Schedule& schedule, Ration& ration, std::string_view activity);
+  Executor(const Job& job, const Schedule& schedule, JobGroup& jobs, std::string_view activity);
   Executor(const Executor&) = delete;
   Executor& operator=(const Executor&) = delete;
   ~Executor();
 
   const Schedule& schedule() const { return schedule_; }
-  Ration& ration() const { return ration_; }
-  Call& call() const { return ration_.call(); }
+  JobGroup& jobs() const { return jobs_; }
+  Call& call() const { return jobs_.call(); }
   Allowance& allowance() { return allowance_; }
 
   // The first error stops the call, and is thrown once no thread works for the pass any more.
@@ -45,7 +45,7 @@ class Executor {
   std::uint64_t held();
 
   const Schedule& schedule_;
-  Ration& ration_;
+  JobGroup& jobs_;
 
   const std::uint64_t value_size_;
   const std::int64_t total_;

@@ -5,9 +5,7 @@
 #include <set>
 
 #include "base/background_task.h"
-#include "engine/recent_reads.h"
-#include "engine/recent_shards.h"
-#include "store/back_off.h"
+#include "store/retry_on_conflict.h"
 
 namespace headrace {
 namespace {
@@ -46,8 +44,14 @@ Job read_job(const Region& region) {
   return {.count = region.count, .value_size = region.metadata->type.size, .source = region.side()};
 }
 
-void read_region(const Region& region, const std::shared_ptr<Store>& store, Receiver& receiver,
-                 Executor& executor, const Portion& portion) {
+void read_region(const Region& region, Receiver& receiver, JobGroup& jobs, const Portion& portion,
+                 const OpenObjectHooks& hooks) {
+  Job job = read_job(region);
+  job.held = portion.held;
+  Schedule schedule = jobs.plan(job);
+  if (portion.boxes) staff_for_boxes(region, portion, schedule);
+  Executor executor(job, schedule, jobs, "reading");
+
   std::mutex mutex;  // Guards `replaced` while a pass runs.
   std::set<std::int64_t> replaced;
   const auto note_replaced = [&](std::int64_t object, const Error& error) {
@@ -58,7 +62,6 @@ void read_region(const Region& region, const std::shared_ptr<Store>& store, Rece
     replaced.insert(object);
     return true;
   };
-  const Schedule& schedule = executor.schedule();
   const Occupancy unknown;
   StoredSource source(region, unknown, schedule.source, schedule.staff.cached, executor.call(),
                       note_replaced);
@@ -82,15 +85,16 @@ void read_region(const Region& region, const std::shared_ptr<Store>& store, Rece
   const auto settle = [&] {
     for (const std::int64_t object : std::exchange(replaced, {})) {
       const std::string key = region.metadata->key(object);
-      for (BackOff back_off(*region.store, key);; back_off.wait_to_read(executor.call())) {
+      const auto attempt = [&] {
         read_again(region.in_object(object));
-        if (std::exchange(replaced, {}).empty()) break;
-      }
+        return std::exchange(replaced, {}).empty();
+      };
+      retry_on_conflict(*region.store, key, executor.call(), attempt, Contender::reader);
     }
     source.require_same_array();
   };
   source.observe(portion.observer);
-  recall_shards(region, source.cache());
+  hooks.before_read(source.cache());
   const std::uint64_t edition = region.edition();
   const MetadataWatch* const watch = region.metadata->watch.get();
   // Asking for the array's metadata while its chunks are fetched usually spares a round trip
@@ -111,24 +115,8 @@ void read_region(const Region& region, const std::shared_ptr<Store>& store, Rece
     read_again(region.all());
     settle();
   }
-  remember_shards(region, store, source.cache());
-}
-
-void read_stored(const Region& region, const std::shared_ptr<Store>& store, Receiver& receiver,
-                 Ration& ration, const Portion& portion) {
-  Job job = read_job(region);
-  job.held = portion.held;
-  Schedule schedule = ration.plan(job);
-  if (portion.boxes) staff_for_boxes(region, portion, schedule);
-  Executor executor(job, schedule, ration, "reading");
-  read_region(region, store, receiver, executor, portion);
+  hooks.after_read(source.cache());
   executor.report_end();
-}
-
-void read_values(const Region& region, const std::shared_ptr<Store>& store, Receiver& receiver,
-                 Ration& ration, const Portion& portion) {
-  if (region.all().empty() || read_through_cache(region, store, receiver, ration, portion)) return;
-  read_stored(region, store, receiver, ration, portion);
 }
 
 void decode_region(StoredSource& source, Executor& executor) {

@@ -24,17 +24,16 @@ struct Portion {
 // The job of reading all of a region.
 Job read_job(const Region& region);
 
-// Plans and runs a read. A remote object that is replaced meanwhile is read again from its start.
-// Throws ErrorKind::changed if the array has been. `store` is the region's.
-void read_stored(const Region& region, const std::shared_ptr<Store>& store, Receiver& receiver,
-                 Ration& ration, const Portion& portion = {});
-// The same, but a small read goes through the cache of recent chunks, and the region may be empty.
-void read_values(const Region& region, const std::shared_ptr<Store>& store, Receiver& receiver,
-                 Ration& ration, const Portion& portion = {});
+// Lets a cache lend a read the objects that earlier reads opened, and keep those that it opens.
+struct OpenObjectHooks {
+  FunctionRef<void(ObjectCache& objects)> before_read;
+  FunctionRef<void(ObjectCache& objects)> after_read;
+};
 
-// Runs the job of read_stored() on an executor of the caller's.
-void read_region(const Region& region, const std::shared_ptr<Store>& store, Receiver& receiver,
-                 Executor& executor, const Portion& portion = {});
+// Plans and runs a read. A remote object that is replaced meanwhile is read again from its start.
+// Throws ErrorKind::changed if the array has been.
+void read_region(const Region& region, Receiver& receiver, JobGroup& jobs, const Portion& portion,
+                 const OpenObjectHooks& hooks);
 
 // Runs that job for the stored chunks alone, and drops the values.
 void decode_region(StoredSource& source, Executor& executor);

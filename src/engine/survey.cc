@@ -4,6 +4,7 @@
 
 #include "base/at_once.h"
 #include "base/fingerprint.h"
+#include "base/memory_costs.h"
 #include "format/locator.h"
 
 namespace headrace {
@@ -141,7 +142,7 @@ void for_each_request(std::size_t count, const Store& store, Call& call,
                       FunctionRef<void(std::size_t)> task) {
   // Enough to hide the latency, and few enough that their threads and connections take little.
   constexpr std::size_t kWidth = 48;
-  const ExtraThreads threads(store.remote() ? std::min(count, kWidth) : 1, Store::kRequestMemory,
+  const ExtraThreads threads(store.remote() ? std::min(count, kWidth) : 1, kRequestMemory,
                              call.memory_limit(), call);
   for_each_at_once(count, threads.width(), call, task);
 }

@@ -71,7 +71,7 @@ void run_tiles(const Box& box, const Region& target, Source& source, const TileW
   }
 
   auto& stored = dynamic_cast<StoredSource&>(source);
-  Spill spill(stored, schedule.spilled, executor.ration().scratch());
+  Spill spill(stored, schedule.spilled, executor.jobs().limits().scratch());
   const Phase keep = {.steps = [&](const Box& slab) { return stored.stored_steps(slab); },
                       .run = [&](const Tile& /*slab*/, const Box& step, Fetched* fetched,
                                  Workspace& workspace) { spill.keep(step, fetched, workspace); },

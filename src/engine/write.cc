@@ -5,7 +5,7 @@
 #include "engine/halver.h"
 #include "engine/pass_through.h"
 #include "engine/tiles.h"
-#include "store/back_off.h"
+#include "store/retry_on_conflict.h"
 
 namespace headrace {
 namespace {
@@ -20,14 +20,15 @@ class RegionWriter {
         schedule_(executor.schedule()),
         committer_(target.committer != nullptr
                        ? *target.committer
-                       : own_committer_.emplace(*region_.store, executor.ration().sync(),
+                       : own_committer_.emplace(*region_.store, executor.jobs().limits().sync(),
                                                 schedule_.staff.backlog, target.journal,
                                                 executor.call(), target.sink)),
-        objects_(target, executor.ration().sync(), committer_, executor.call()),
+        objects_(target, executor.jobs().limits().sync(), committer_, executor.call()),
         chunks_(target, fill, objects_),
         canvases_(static_cast<std::size_t>(schedule_.staff.slots)) {
     if (target.coarser != nullptr) {
-      halver_.emplace(target, fill, chunks_, objects_, executor.ration().sync(), executor.call());
+      halver_.emplace(target, fill, chunks_, objects_, executor.jobs().limits().sync(),
+                      executor.call());
     }
     executor.on_tick([this] { committer_.tick(); });
     if (bridges()) {

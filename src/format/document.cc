@@ -4,9 +4,10 @@
 #include "base/fingerprint.h"
 #include "base/json.h"
 #include "base/limits.h"
+#include "base/memory_costs.h"
 #include "base/os.h"
 #include "headrace/text.h"
-#include "store/back_off.h"
+#include "store/retry_on_conflict.h"
 
 namespace headrace {
 namespace {
@@ -16,7 +17,7 @@ constexpr int kAttempts = 8;
 
 // What the process needs beside a document.
 std::uint64_t memory_in_use(const Call& call) {
-  return call.options().whole_process ? os::resident_memory() + kCodeToCome : 0;
+  return call.options().whole_process ? os::resident_memory() + kUntouchedCodeMemory : 0;
 }
 
 // What json_memory() would say of an object that is too large to hold.

@@ -11,9 +11,6 @@
 
 namespace headrace {
 
-// The program's own code and data that a command has yet to touch when it measures its size.
-inline constexpr std::uint64_t kCodeToCome = 4 * kMiB;
-
 // Memory that a document may take under any limit, so that the job itself says what it needs.
 inline constexpr std::uint64_t kAffordableDocument = 6 * kMiB;
 

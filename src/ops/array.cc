@@ -1,7 +1,7 @@
 #include "headrace/array.h"
 
 #include "base/strings.h"
-#include "engine/read.h"
+#include "cache/cached_read.h"
 #include "format/new_array.h"
 #include "format/node.h"
 #include "headrace/text.h"
@@ -38,12 +38,12 @@ void require_changeable(const Array::State& state, Call& call) {
 std::string folder_of(const Array::State& state) { return state.store->folder().value_or(""); }
 
 void write_values(const Array::State& state, const Origin& origin, const Region& target,
-                  Ration& ration) {
-  target.require_current(ration.call(), MetadataWatch::Use::write);
+                  JobGroup& jobs) {
+  target.require_current(jobs.call(), MetadataWatch::Use::write);
   const auto sink =
-      choose_sink(state.location, target, origin.fill(), Sink::Use::update, ration.call());
-  Transfer transfer(origin, sink->target(target), ration, sink->needs().memory);
-  sink->begin(ration.sync());
+      choose_sink(state.location, target, origin.fill(), Sink::Use::update, jobs.call());
+  Transfer transfer(origin, sink->target(target), jobs, sink->needs().memory);
+  sink->begin(jobs.limits().sync());
   transfer.run("writing");
   sink->complete({});
 }
@@ -62,7 +62,7 @@ void create_npy(const Location& location, Store& store, ArraySpec spec, Call& ca
   const Metadata metadata = new_metadata(spec, Format::npy, call);
   check_fill_size(spec);
   const Fill fill(spec.fill_value, spec.type);
-  Ration ration(call, "call");
+  JobGroup jobs(call, "call");
   const Selected target(Region(store, metadata), Selection());
   const Origin origin(repeated(fill.value().data(), target.region.count.rank()), target.region);
   const auto sink = choose_sink(location, target.region, origin.fill(), Sink::Use::create, call);
@@ -71,9 +71,9 @@ void create_npy(const Location& location, Store& store, ArraySpec spec, Call& ca
                  .overwrite = spec.overwrite});
   std::optional<Transfer> transfer;
   if (fill != metadata.fill && !target.region.all().empty()) {
-    transfer.emplace(origin, sink->target(target.region), ration);
+    transfer.emplace(origin, sink->target(target.region), jobs);
   }
-  sink->begin(ration.sync());
+  sink->begin(jobs.limits().sync());
   if (transfer) transfer->run("writing", sink->journal());
   sink->complete({});
 }
@@ -89,7 +89,7 @@ Array Array::open(const Location& location, Mode mode, const RunOptions& run) {
 
 Array Array::create(const Location& location, const ArraySpec& spec, const RunOptions& run) {
   Call call(run);
-  const bool sync = Ration(call, "call").sync();
+  const bool sync = CallLimits(call, "call").sync();
   refuse_inside_file(location, call);
   std::shared_ptr<Store> store = open_store(location);
   const Ancestry ancestry(location, call);
@@ -143,7 +143,7 @@ Shape Array::selected_shape(const Selection& selection) const {
 
 Stats Array::read(const Selection& selection, const MutableView& out, const RunOptions& run) const {
   Call call(run);
-  Ration ration(call, "read");
+  JobGroup jobs(call, "read");
   const Selected selected(state_->region(), selection);
   const Region& region = selected.region;
   const Metadata& metadata = state_->metadata;
@@ -157,24 +157,24 @@ Stats Array::read(const Selection& selection, const MutableView& out, const RunO
   }
   MemoryReceiver receiver(values_of(out, selected), Dims(region.count.rank(), 0), metadata.type,
                           metadata.fill.value(), characters ? &*characters : nullptr);
-  read_values(region, state_->store, receiver, ration);
-  return ration.stats();
+  read_values(region, state_->store, receiver, jobs);
+  return jobs.monitor().stats();
 }
 
 Stats Array::write(const Selection& selection, const View& values, const RunOptions& run) const {
   require_writable(*state_);
   Call call(run);
-  Ration ration(call, "write", folder_of(*state_));
+  JobGroup jobs(call, "write", folder_of(*state_));
   const Selected target(state_->region(), selection);
   const Origin origin(values_of(values, target), target.region);
-  if (!target.region.all().empty()) write_values(*state_, origin, target.region, ration);
-  return ration.stats();
+  if (!target.region.all().empty()) write_values(*state_, origin, target.region, jobs);
+  return jobs.monitor().stats();
 }
 
 Stats Array::write(const Selection& selection, const Array& values, const RunOptions& run) const {
   require_writable(*state_);
   Call call(run);
-  Ration ration(call, "write", folder_of(*state_));
+  JobGroup jobs(call, "write", folder_of(*state_));
   Selected target(state_->region(), selection);
   Selected source(values.state_->region(), Selection());
   require_apart(*values.state_->store, *state_->store);
@@ -184,29 +184,30 @@ Stats Array::write(const Selection& selection, const Array& values, const RunOpt
     const Region& from = source.region;
     const bool list = from.objects(from.all()).volume() >= kWorthListingASource;
     from.require_current(call);
-    const Origin origin(from, list ? survey(from, false, ration.limit(), call) : Survey(), call);
-    write_values(*state_, origin, target.region, ration);
+    const Origin origin(from, list ? survey(from, false, jobs.limits().memory(), call) : Survey(),
+                        call);
+    write_values(*state_, origin, target.region, jobs);
     from.require_current(call);
   }
-  return ration.stats();
+  return jobs.monitor().stats();
 }
 
 void Array::resize(const Shape& shape, const RunOptions& run) {
   require_writable(*state_);
   refuse_npy(*state_, "cannot be resized");
   Call call(run);
-  Ration ration(call, "resize", folder_of(*state_));
+  JobGroup jobs(call, "resize", folder_of(*state_));
   check_shape(shape, type().size);
   if (shape.size() != this->shape().size()) {
     fail(ErrorKind::invalid_argument, "{}: a resize cannot turn {} into {}", state_->store->name(),
          counted_axes(this->shape().size()), shape.size());
   }
   require_changeable(*state_, call);
-  resize_array(*state_->store, shape, ration, [&](const Metadata& metadata) {
+  resize_array(*state_->store, shape, jobs, [&](const Metadata& metadata) {
     state_ =
         std::make_shared<State>(State{state_->location, state_->mode, state_->store, metadata});
   });
-  refresh_consolidated(state_->location, state_->metadata.format, ration.sync(), call);
+  refresh_consolidated(state_->location, state_->metadata.format, jobs.limits().sync(), call);
 }
 
 void Array::update_attributes(const std::string& set, const std::vector<std::string>& remove,
@@ -215,7 +216,7 @@ void Array::update_attributes(const std::string& set, const std::vector<std::str
   refuse_npy(*state_, "has no attributes");
   Call call(run);
   State changed = *state_;
-  const bool sync = Ration(call, "call").sync();
+  const bool sync = CallLimits(call, "call").sync();
   require_changeable(changed, call);
   changed.metadata = store_attributes(*changed.store, changed.metadata, set, remove, sync, call);
   state_ = std::make_shared<State>(std::move(changed));

@@ -37,13 +37,14 @@ void FaultLog::deliver() {
   for (const Fault& fault : faults) on_fault_(fault);
 }
 
-Comparison::Comparison(const Origin& origin, const Selected& target, Ration& ration)
+Comparison::Comparison(const Origin& origin, const Selected& target, JobGroup& jobs)
     : origin_(origin),
       target_(target),
-      ration_(ration),
+      jobs_(jobs),
       job_(compare_job(origin.side(), target.region)) {
-  job_.held = origin.found().occupancy.memory() + survey_memory(target.region, ration.limit());
-  schedule_ = ration.plan(job_);
+  job_.held =
+      origin.found().occupancy.memory() + survey_memory(target.region, jobs.limits().memory());
+  schedule_ = jobs.plan(job_);
 }
 
 void Comparison::require_equal(Journal* journal) {
@@ -57,9 +58,9 @@ void Comparison::require_equal(Journal* journal) {
 
 void Comparison::run(FaultLog& faults) {
   const Region& region = target_.region;
-  Call& call = ration_.call();
-  const Occupancy occupancy = survey_to_verify(region, ration_.limit(), call).occupancy;
-  Executor executor(job_, schedule_, ration_, "verifying");
+  Call& call = jobs_.call();
+  const Occupancy occupancy = survey_to_verify(region, jobs_.limits().memory(), call).occupancy;
+  Executor executor(job_, schedule_, jobs_, "verifying");
   executor.on_tick([&] { faults.deliver(); });
 
   const Region* const stored = origin_.region();

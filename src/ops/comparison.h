@@ -39,7 +39,7 @@ class FaultLog {
 class Comparison {
  public:
   // Plans it, and reads nothing. It borrows its arguments.
-  Comparison(const Origin& origin, const Selected& target, Ration& ration);
+  Comparison(const Origin& origin, const Selected& target, JobGroup& jobs);
 
   const Schedule& schedule() const { return schedule_; }
   void run(FaultLog& faults);
@@ -50,7 +50,7 @@ class Comparison {
  private:
   const Origin& origin_;
   const Selected& target_;
-  Ration& ration_;
+  JobGroup& jobs_;
   Job job_;
   Schedule schedule_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/at_once.h"
+#include "base/memory_costs.h"
 #include "engine/survey.h"
 #include "format/member.h"
 #include "ops/group/census.h"
@@ -98,7 +99,7 @@ Info describe_group(const Group& group, Call& call) {
   for (SideFile& file : census.files) top.files.push_back({std::move(file.key), file.size});
 
   const bool listable = census.basis == Census::Basis::listing;
-  const ExtraThreads threads(census.width, Store::kRequestMemory, call.memory_limit(), call);
+  const ExtraThreads threads(census.width, kRequestMemory, call.memory_limit(), call);
   for_each_at_once(listable ? top.members.size() : 0, threads.width(), call,
                    [&](std::size_t index) {
                      Info& member = top.members[index];

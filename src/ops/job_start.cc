@@ -48,7 +48,7 @@ bool must_clear(Store& store, const Intent& intent, Call& call) {
     const bool array = kind == NodeKind::array;
     fail(ErrorKind::already_exists, "{}: {} already exists here. Use {} to replace it{}.",
          store.name(), array ? "an array" : "a group", overwrite_option(call),
-         array && call.options().whole_process ? ", or --at to write into it" : "");
+         array && call.options().command_line ? ", or --at to write into it" : "");
   }
   if (const auto entry = foreign_entry(store, call)) {
     fail(ErrorKind::already_exists,
@@ -141,7 +141,7 @@ void refuse_changed_source(const Store& store, const Intent& intent, const Call&
 }
 
 std::string_view overwrite_option(const Call& call) {
-  return call.options().whole_process ? "--overwrite" : "overwrite";
+  return call.options().command_line ? "--overwrite" : "overwrite";
 }
 
 }  // namespace headrace

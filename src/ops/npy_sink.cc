@@ -1,5 +1,6 @@
 #include "ops/npy_sink.h"
 
+#include "base/memory_costs.h"
 #include "engine/band_sink.h"
 #include "format/npy/header.h"
 #include "format/npy/in_place.h"
@@ -31,7 +32,7 @@ bool must_replace(const std::optional<Container>& found, bool overwrite, const C
   if (!found) return false;
   if (!as_text(found->start()).starts_with(kNpyMark)) refuse_other(found->name());
   if (overwrite) return true;
-  const bool command_line = call.options().whole_process;
+  const bool command_line = call.options().command_line;
   fail(ErrorKind::already_exists, "{}: an array already exists here. Use {} to replace it{}.",
        found->name(), overwrite_option(call),
        command_line && found->store()->folder() ? ", or --at to write into it" : "");
@@ -222,7 +223,7 @@ class NpyUpload final : public NewNpyFile {
 
   Needs needs() const override {
     if (!store_->remote()) return {};
-    return {.memory = Store::kTransportMemory, .scratch = size_};
+    return {.memory = kTransportMemory, .scratch = size_};
   }
 
   void prepare(Intent intent) override {

@@ -21,8 +21,8 @@ constexpr int kResizeVersion = 1;
 
 // The rewriting of one box, planned.
 struct Rewrite {
-  Rewrite(const Region& box, Origin::Blank blank, Ration& ration)
-      : region(box), origin(region, blank), transfer(origin, region, false, ration) {}
+  Rewrite(const Region& box, Origin::Blank blank, JobGroup& jobs)
+      : region(box), origin(region, blank), transfer(origin, region, false, jobs) {}
 
   Region region;
   Origin origin;
@@ -30,19 +30,19 @@ struct Rewrite {
 };
 
 // Erases what lies outside `shape`, one axis after another.
-void plan_erasing(Region rest, const Shape& shape, Ration& ration, std::list<Rewrite>& rewrites) {
+void plan_erasing(Region rest, const Shape& shape, JobGroup& jobs, std::list<Rewrite>& rewrites) {
   for (int axis = 0; axis < rest.grid.rank(); ++axis) {
     if (shape[axis] >= rest.count[axis]) continue;
     Region cut = rest;
     cut.window.start[axis] = shape[axis];
     cut.count[axis] -= shape[axis];
     rest.count[axis] = shape[axis];
-    if (!cut.all().empty()) rewrites.emplace_back(cut, Origin::Blank::fill, ration);
+    if (!cut.all().empty()) rewrites.emplace_back(cut, Origin::Blank::fill, jobs);
   }
 }
 
 // Not every reader goes by a block's header, so the blocks in which an edge moves are cut anew.
-void plan_recutting(const Region& resized, const Dims& old_shape, Ration& ration,
+void plan_recutting(const Region& resized, const Dims& old_shape, JobGroup& jobs,
                     std::list<Rewrite>& rewrites) {
   const Grid& grid = resized.grid;
   for (int axis = 0; axis < grid.rank(); ++axis) {
@@ -52,7 +52,7 @@ void plan_recutting(const Region& resized, const Dims& old_shape, Ration& ration
     edge.window.start[axis] = std::exchange(edge.count[axis], 1);
     if (old_shape[axis] != grid.shape[axis] && edge.window.start[axis] % grid.chunks[axis] != 0 &&
         !edge.all().empty()) {
-      rewrites.emplace_back(edge, Origin::Blank::unchanged, ration);
+      rewrites.emplace_back(edge, Origin::Blank::unchanged, jobs);
     }
   }
 }
@@ -65,12 +65,11 @@ Metadata with_shape(Metadata metadata, const Shape& shape) {
 // What a change of shape does to the chunks, planned.
 class Reshaping {
  public:
-  Reshaping(Store& store, Metadata old, const Shape& shape, Ration& ration)
+  Reshaping(Store& store, Metadata old, const Shape& shape, JobGroup& jobs)
       : old_(std::move(old)), resized_(with_shape(old_, shape)) {
-    plan_erasing({store, old_}, shape, ration, rewrites_);
+    plan_erasing({store, old_}, shape, jobs, rewrites_);
     erases_ = !rewrites_.empty();
-    if (header_size(old_) > 0)
-      plan_recutting({store, resized_}, old_.grid.shape, ration, rewrites_);
+    if (header_size(old_) > 0) plan_recutting({store, resized_}, old_.grid.shape, jobs, rewrites_);
   }
 
   bool erases() const { return erases_; }
@@ -119,15 +118,15 @@ class ResizeRecord {
   }
 
   // Erases what an earlier resize has left beyond the shape that is stored now.
-  void finish(const Metadata& stored, Ration& ration) {
+  void finish(const Metadata& stored, JobGroup& jobs) {
     const Document record = read_unless_removed(store_, kResizeKey, call_);
     if (!record) return;
     const Shape shape = stored.grid.shape.to_shape();
     // With sync off, a power cut can leave it empty.
     Shape earlier = record.text.empty() ? shape : parse(record.text, stored);
     std::ranges::transform(earlier, shape, earlier.begin(), std::ranges::max);
-    Reshaping(store_, with_shape(stored, earlier), shape, ration).run();
-    remove(ration.sync());
+    Reshaping(store_, with_shape(stored, earlier), shape, jobs).run();
+    remove(jobs.limits().sync());
   }
 
  private:
@@ -152,24 +151,24 @@ class ResizeRecord {
 
 }  // namespace
 
-void resize_array(Store& store, const Shape& shape, Ration& ration,
+void resize_array(Store& store, const Shape& shape, JobGroup& jobs,
                   FunctionRef<void(const Metadata&)> on_stored) {
-  ResizeRecord record(store, ration.call());
+  ResizeRecord record(store, jobs.call());
   // Another handle may have grown the array.
-  const Metadata old = require_array(store, ration.call());
-  record.finish(old, ration);
-  Reshaping reshaping(store, old, shape, ration);
-  if (reshaping.erases()) record.write(old.grid.shape, ration.sync());
+  const Metadata old = require_array(store, jobs.call());
+  record.finish(old, jobs);
+  Reshaping reshaping(store, old, shape, jobs);
+  if (reshaping.erases()) record.write(old.grid.shape, jobs.limits().sync());
   // The shape comes first, so that a crash in between leaves hidden values rather than holes.
-  on_stored(store_shape(store, old, shape, ration.sync(), ration.call()));
+  on_stored(store_shape(store, old, shape, jobs.limits().sync(), jobs.call()));
   reshaping.run();
-  if (reshaping.erases()) record.remove(ration.sync());
+  if (reshaping.erases()) record.remove(jobs.limits().sync());
 }
 
 void finish_resize(Store& store, const Metadata& metadata, Call& call) {
   if (!read_unless_removed(store, kResizeKey, call)) return;
-  Ration ration(call, "resize", store.folder().value_or(""));
-  ResizeRecord(store, call).finish(metadata, ration);
+  JobGroup jobs(call, "resize", store.folder().value_or(""));
+  ResizeRecord(store, call).finish(metadata, jobs);
 }
 
 }  // namespace headrace

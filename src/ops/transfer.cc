@@ -13,9 +13,9 @@ namespace {
 // For fewer objects, trying each is quicker than listing the array.
 constexpr std::int64_t kWorthListing = 64;
 
-Occupancy what_to_erase(const Origin& origin, const Region& target, bool fresh, Ration& ration) {
+Occupancy what_to_erase(const Origin& origin, const Region& target, bool fresh, JobGroup& jobs) {
   if (fresh || !origin.sparse() || target.objects(target.all()).volume() < kWorthListing) return {};
-  return survey(target, false, ration.limit(), ration.call()).occupancy;
+  return survey(target, false, jobs.limits().memory(), jobs.call()).occupancy;
 }
 
 }  // namespace
@@ -62,32 +62,32 @@ std::unique_ptr<Source> Origin::source(const Schedule& schedule, Call& call,
   return std::make_unique<EmptySource>();
 }
 
-Transfer::Transfer(const Origin& origin, const Region& target, bool fresh, Ration& ration,
+Transfer::Transfer(const Origin& origin, const Region& target, bool fresh, JobGroup& jobs,
                    std::uint64_t held)
-    : Transfer(origin, {.region = target, .fresh = fresh}, ration, held) {}
+    : Transfer(origin, {.region = target, .fresh = fresh}, jobs, held) {}
 
-Transfer::Transfer(const Origin& origin, Target target, Ration& ration, std::uint64_t held)
-    : origin_(origin), ration_(ration), target_(std::move(target)) {
+Transfer::Transfer(const Origin& origin, Target target, JobGroup& jobs, std::uint64_t held)
+    : origin_(origin), jobs_(jobs), target_(std::move(target)) {
   const Region& region = target_.region;
-  target_.occupancy = what_to_erase(origin, region, target_.fresh, ration);
+  target_.occupancy = what_to_erase(origin, region, target_.fresh, jobs);
   job_ = write_job(origin.side(), target_);
   job_.held += held + origin.found().occupancy.memory();
   if (target_.fresh) job_.metadata = json_memory(region.metadata->attributes);
   job_.passes_through = origin.region() != nullptr && target_.coarser == nullptr &&
                         can_pass_through(*origin.region(), region);
-  schedule_ = ration.plan(job_);
+  schedule_ = jobs.plan(job_);
 }
 
 void Transfer::run(std::string_view activity, Journal* journal) {
   if (!target_.fresh && target_.region.cuts_objects()) {
-    require_safe_merges(*target_.region.store, ration_.call());
+    require_safe_merges(*target_.region.store, jobs_.call());
   }
   target_.journal = journal;
-  ration_.call().timing().note_codec(target_.region.metadata->codecs.label_without_checksum());
-  Executor executor(job_, schedule_, ration_, activity);
+  jobs_.call().timing().note_codec(target_.region.metadata->codecs.label_without_checksum());
+  Executor executor(job_, schedule_, jobs_, activity);
   try {
     const auto write = [&] {
-      write_region(*origin_.source(schedule_, ration_.call(), {}, journal), origin_.fill(), target_,
+      write_region(*origin_.source(schedule_, jobs_.call(), {}, journal), origin_.fill(), target_,
                    executor);
     };
     origin_.region() != nullptr ? origin_.region()->blaming_replacement(write) : write();
@@ -102,7 +102,7 @@ void Transfer::run(std::string_view activity, Journal* journal) {
          "{}: its longest strings do not fit the memory limit of {}. Raise it{}, or use smaller "
          "chunks.",
          text.starts_with(name) ? text.substr(0, text.find(": ", name.size())) : name,
-         format_size(ration_.limit()),
+         format_size(jobs_.limits().memory()),
          helps ? fmt::format(" to {} MiB", schedule_.ample_limit / kMiB) : "");
   }
   if (job_.metadata > kAffordableDocument) Buffer::release_idle();

@@ -44,9 +44,9 @@ class Origin {
 class Transfer {
  public:
   // Plans it, and writes nothing. It borrows its arguments. The target's store takes `held` bytes.
-  Transfer(const Origin& origin, const Region& target, bool fresh, Ration& ration,
+  Transfer(const Origin& origin, const Region& target, bool fresh, JobGroup& jobs,
            std::uint64_t held = 0);
-  Transfer(const Origin& origin, Target target, Ration& ration, std::uint64_t held = 0);
+  Transfer(const Origin& origin, Target target, JobGroup& jobs, std::uint64_t held = 0);
 
   const Schedule& schedule() const { return schedule_; }
   // Throws ErrorKind::unsupported, before it writes, if the store could lose another writer's work.
@@ -54,7 +54,7 @@ class Transfer {
 
  private:
   const Origin& origin_;
-  Ration& ration_;
+  JobGroup& jobs_;
 
   Target target_;
   Job job_;

@@ -80,16 +80,16 @@ struct ArrayCheck {
   }
 
   // Plans it without a request, so that the call can reserve memory for its largest check.
-  void plan_roughly(Ration& ration) const {
+  void plan_roughly(JobGroup& jobs) const {
     const Region region =
         other ? Selected(array.state().region(), Selection()).region : whole_chunks(array);
     if (region.all().empty()) return;
     Job job =
         other ? compare_job(region.side(), Selected(other->state().region(), Selection()).region)
               : read_job(region);
-    job.held = 2 * survey_memory(region, ration.limit());
+    job.held = 2 * survey_memory(region, jobs.limits().memory());
     try {
-      ration.plan(job);
+      jobs.plan(job);
     } catch (const Error& error) {
       // run() comes to the same fault.
       if (error.kind() == ErrorKind::interrupted) throw;
@@ -97,26 +97,27 @@ struct ArrayCheck {
   }
 
   // Once it is planned, `go_ahead` says whether to run it.
-  void run(FaultLog& faults, Ration& ration, FunctionRef<bool()> go_ahead) const {
-    Call& call = ration.call();
+  void run(FaultLog& faults, JobGroup& jobs, FunctionRef<bool()> go_ahead) const {
+    Call& call = jobs.call();
     const Selected whole(array.state().region(), Selection());
     if (whole.region.all().empty()) return;
     if (other) {
       const Selected second(other->state().region(), Selection());
-      const Origin origin(whole.region, survey_to_verify(whole.region, ration.limit(), call), call);
-      Comparison comparison(origin, second, ration);
+      const Origin origin(whole.region,
+                          survey_to_verify(whole.region, jobs.limits().memory(), call), call);
+      Comparison comparison(origin, second, jobs);
       if (!go_ahead()) return;
       comparison.run(faults);
       whole.region.require_current(call);
       return second.region.require_current(call);
     }
     const Region region = whole_chunks(array);
-    const Occupancy occupancy = survey_to_verify(region, ration.limit(), call).occupancy;
+    const Occupancy occupancy = survey_to_verify(region, jobs.limits().memory(), call).occupancy;
     Job job = read_job(region);
     job.held = occupancy.memory();
-    const Schedule schedule = ration.plan(job);
+    const Schedule schedule = jobs.plan(job);
     if (!go_ahead()) return;
-    Executor executor(job, schedule, ration, "verifying");
+    Executor executor(job, schedule, jobs, "verifying");
     executor.on_tick([&] { faults.deliver(); });
     StoredSource source(region, occupancy, schedule.source, schedule.staff.cached, call,
                         faults.tolerate(region));
@@ -188,7 +189,7 @@ class CheckedGroup {
 };
 
 // After a refusal for lack of memory the rest are only planned, so that it names enough for all.
-void run_checks(const std::vector<ArrayCheck>& checks, FaultLog& faults, Ration& ration) {
+void run_checks(const std::vector<ArrayCheck>& checks, FaultLog& faults, JobGroup& jobs) {
   std::vector<std::uint64_t> sizes;
   std::uint64_t total = 0;
   for (const ArrayCheck& check : checks)
@@ -198,11 +199,11 @@ void run_checks(const std::vector<ArrayCheck>& checks, FaultLog& faults, Ration&
   const auto run_one = [&](std::size_t index) {
     FaultLog own([&](const Fault& fault) {
       faults.add(fault);
-      if (ration.call().on_calling_thread()) faults.deliver();
+      if (jobs.call().on_calling_thread()) faults.deliver();
     });
     bool started = false;
     try {
-      checks[index].run(own, ration, [&] {
+      checks[index].run(own, jobs, [&] {
         const std::scoped_lock lock(mutex);
         return started = !refusal;
       });
@@ -215,16 +216,16 @@ void run_checks(const std::vector<ArrayCheck>& checks, FaultLog& faults, Ration&
     }
     own.deliver();
   };
-  ration.begin("verifying", total);
-  ration.run_all(sizes, run_one, [&] { faults.deliver(); });
+  jobs.monitor().begin("verifying", total);
+  jobs.run_all(sizes, run_one, [&] { faults.deliver(); });
   if (refusal) throw Error(*refusal);
-  ration.end();
+  jobs.monitor().end();
 }
 
-void verify_groups(const Group& group, const Group* other, FaultLog& faults, Ration& ration) {
-  const CheckedGroup first(group, faults, ration.call());
+void verify_groups(const Group& group, const Group* other, FaultLog& faults, JobGroup& jobs) {
+  const CheckedGroup first(group, faults, jobs.call());
   std::optional<CheckedGroup> second;
-  if (other != nullptr) second.emplace(*other, faults, ration.call());
+  if (other != nullptr) second.emplace(*other, faults, jobs.call());
   std::vector<ArrayCheck> checks;
   for (const Counted& member : first.members()) {
     const ArrayOrGroup* twin = second ? second->match(member, faults) : nullptr;
@@ -236,38 +237,38 @@ void verify_groups(const Group& group, const Group* other, FaultLog& faults, Rat
   if (second) {
     for (const Counted& member : second->members()) first.match(member, faults);
   }
-  ration.share_among({.held = first.memory() + (second ? second->memory() : 0),
-                      .remote_source = first.remote() || (second && second->remote())});
-  if (ration.call().reservation() != nullptr) {
-    for (const ArrayCheck& check : checks) check.plan_roughly(ration);
+  jobs.share_among({.held = first.memory() + (second ? second->memory() : 0),
+                    .remote_source = first.remote() || (second && second->remote())});
+  if (jobs.call().reservation() != nullptr) {
+    for (const ArrayCheck& check : checks) check.plan_roughly(jobs);
   }
-  ration.admit();
+  jobs.admit();
   faults.deliver();
-  run_checks(checks, faults, ration);
+  run_checks(checks, faults, jobs);
 }
 
 // It may be run again, so it tells of no fault before the call is admitted.
 Verdict verify_once(const Location& location, const std::optional<Location>& other,
                     const std::function<void(const Fault&)>& on_fault, Call& call) {
-  Ration ration(call, "verification");
+  JobGroup jobs(call, "verification");
   FaultLog faults(on_fault);
   const auto first = open_checked(location, faults, call);
   const auto second = other ? open_checked(*other, faults, call) : std::nullopt;
   if (first && (!other || (second && comparable(*first, *second, faults)))) {
     if (const Group* group = std::get_if<Group>(&*first)) {
-      verify_groups(*group, second ? &std::get<Group>(*second) : nullptr, faults, ration);
+      verify_groups(*group, second ? &std::get<Group>(*second) : nullptr, faults, jobs);
     } else {
       const ArrayCheck check = {std::get<Array>(*first),
                                 second ? std::optional(std::get<Array>(*second)) : std::nullopt};
-      check.run(faults, ration, [&] {
-        ration.admit();
+      check.run(faults, jobs, [&] {
+        jobs.admit();
         faults.deliver();
         return true;
       });
     }
   }
   faults.deliver();
-  return {.faults = faults.count(), .stats = ration.stats()};
+  return {.faults = faults.count(), .stats = jobs.monitor().stats()};
 }
 
 }  // namespace

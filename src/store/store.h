@@ -144,13 +144,6 @@ struct WriteSafety {
 
 class Store {
  public:
-  // What the plan sets aside for each request to a remote store that may be in flight: its thread's
-  // stack, its connection and its transfer buffers.
-  static constexpr std::size_t kRequestMemory = 288 * kKiB;
-  // And once for any number of remote stores: the libraries' code, the certificates, a page of a
-  // listing, and the few requests that large uploads add.
-  static constexpr std::size_t kTransportMemory = 12 * kMiB;
-
   virtual ~Store() = default;
 
   // Whether requests are slow enough to need many in flight. A remote store spools drafts in the

@@ -87,7 +87,7 @@ TEST(WriteRegion, GivesTheModelsValuesAndWritesEachObjectOnceUnderAnySchedule) {
     RunOptions run;
     run.sync = dice.one_in(2);
     Call call(run);
-    Ration ration(call, "test");
+    JobGroup jobs(call, "test");
     const Region source_region = Selected(from.state().region(), taken).region;
     const Region region = Selected(to.state().region(), placed).region;
     const Occupancy stored =
@@ -95,7 +95,7 @@ TEST(WriteRegion, GivesTheModelsValuesAndWritesEachObjectOnceUnderAnySchedule) {
     const Occupancy old = dice.one_in(2) ? Occupancy() : survey(region, false, 0, call).occupancy;
     const Target target = {.region = region, .occupancy = old};
     const Schedule schedule = random_schedule(dice, source_region.grid, region.grid);
-    Executor executor(write_job(source_region.side(), target), schedule, ration, "test");
+    Executor executor(write_job(source_region.side(), target), schedule, jobs, "test");
     StoredSource source(source_region, stored, schedule.source, schedule.staff.cached, call);
     write_region(source, {from.state().metadata.fill}, target, executor);
 

@@ -105,7 +105,7 @@ const Origin& BoundTask::origin(const Survey& listing) {
   }
   Survey found = listing;
   // A look at a chunk would cost one of many small arrays more than a better plan could save.
-  if (context_.ration().is_small(bytes()) && !metadata_->type.variable()) {
+  if (context_.jobs().sharing().is_small(bytes()) && !metadata_->type.variable()) {
     found.listed = true;
     found.first_object.reset();
   }
@@ -122,20 +122,20 @@ Transfer& BoundTask::transfer(const Survey& listing, const CommitRoute& route) {
     return target;
   };
   Target target = routed(target_.region, route.first_ordinal);
-  target.runs_alone = !context_.ration().is_small(bytes());
+  target.runs_alone = !context_.jobs().sharing().is_small(bytes());
   target.written = task_.round > 0;
   if (next_) {
     target.coarser =
         &next_target_.emplace(routed(next_->region, route.first_ordinal + own_objects()));
     target.halving = halving_;
   }
-  return transfer_.emplace(origin(listing), std::move(target), context_.ration(),
+  return transfer_.emplace(origin(listing), std::move(target), context_.jobs(),
                            context_.sink().needs().memory);
 }
 
 Comparison& BoundTask::comparison(const Survey& listing) {
   if (comparison_) return *comparison_;
-  return comparison_.emplace(origin(listing), target_, context_.ration());
+  return comparison_.emplace(origin(listing), target_, context_.jobs());
 }
 
 void BoundTask::read_target_through(std::shared_ptr<const Locator> locator) {

@@ -38,7 +38,7 @@ Context::Context(const Blueprint& blueprint, const Location& destination,
       store_(std::move(store)),
       options_(options),
       is_one_task_(blueprint.is_single_array() && writers == Writers::one),
-      ration_(call, "copy", folder_for_scratch(blueprint, store_, options)) {
+      jobs_(call, "copy", folder_for_scratch(blueprint, store_, options)) {
   if (blueprint.source_store) require_apart(*blueprint.source_store, *store_, options.overwrite);
   if (const auto folder = store_->folder()) check_names_fit(blueprint, *folder);
   sink_ = make_sink();
@@ -61,18 +61,18 @@ void Context::reserve(const TaskList& list) {
   for (const std::size_t file : list.files) {
     buffer = std::max(buffer, side_file_buffer(blueprint_, blueprint_.files[file]));
   }
-  ration_.share_among(
+  jobs_.share_among(
       {.held = blueprint_.memory + list.tasks.size() * sizeof(Task),
        .to_come = buffer + Job::memory(list) + blueprint_.arrays.size() * for_each_array,
        .remote_source = blueprint_.source_store && blueprint_.source_store->remote(),
        .remote_target = store_->remote(),
-       .writes = shares_committer()});
+       .shares_committer = shares_committer()});
 }
 
 void Context::mark_n5_container() const {
   const std::vector<NewArray>& arrays = blueprint_.arrays;
   if (!options_.at && !arrays.empty() && arrays.front().metadata->format == Format::n5) {
-    mark_n5_root(location_, ration_.sync(), call());
+    mark_n5_root(location_, jobs_.limits().sync(), call());
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "engine/ration.h"
+#include "engine/job_group.h"
 #include "ops/dataset/tasks.h"
 #include "ops/sink.h"
 
@@ -24,8 +24,8 @@ class Context {
   const Blueprint& blueprint() const { return blueprint_; }
   const CopyOptions& options() const { return options_; }
   Store& store() const { return *store_; }
-  Call& call() const { return ration_.call(); }
-  Ration& ration() { return ration_; }
+  Call& call() const { return jobs_.call(); }
+  JobGroup& jobs() { return jobs_; }
   Sink& sink() { return *sink_; }
 
   // Whether the copy is one array, written by this call alone. It is then one task, which has the
@@ -48,7 +48,7 @@ class Context {
   const std::shared_ptr<Store> store_;
   const CopyOptions& options_;
   const bool is_one_task_;
-  Ration ration_;
+  JobGroup jobs_;
   std::unique_ptr<Sink> sink_;
 };
 

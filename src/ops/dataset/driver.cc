@@ -80,10 +80,10 @@ Stats run(const Blueprint& blueprint, const Location& destination, std::shared_p
   Job job(context, reserve_all_tasks(context));
   Sink& sink = context.sink();
   sink.prepare(job.intent());
-  context.ration().admit();
+  context.jobs().admit();
   job.require_safe_merges();
 
-  sink.begin(context.ration().sync());
+  sink.begin(context.jobs().limits().sync());
   context.mark_n5_container();
   if (call.options().log) call.log(LogLevel::debug, to_string(job.plan(sink.finished_earlier())));
   job.note_resuming(sink.finished_earlier());
@@ -95,7 +95,7 @@ Stats run(const Blueprint& blueprint, const Location& destination, std::shared_p
   }
   steps.publish = [&](Journal& journal) { publish(context, journal); };
   sink.complete(steps);
-  return context.ration().stats();
+  return context.jobs().monitor().stats();
 }
 
 Plan plan(const Blueprint& blueprint, const Location& destination, std::shared_ptr<Store> store,

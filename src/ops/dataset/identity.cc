@@ -129,7 +129,7 @@ std::uint64_t current_source_digest(Context& context) {
   Call& call = context.call();
   const std::vector<Task> tasks = source_tasks(context.blueprint(), Part(), std::nullopt).tasks;
   std::atomic<std::uint64_t> sum = 0;
-  for_each_at_once(tasks.size(), context.ration().width(), call, [&](std::size_t index) {
+  for_each_at_once(tasks.size(), context.jobs().sharing().width, call, [&](std::size_t index) {
     const BoundTask task(context, tasks[index]);
     const Region* const source = task.source();
     if (source == nullptr) return;

@@ -50,7 +50,7 @@ std::shared_ptr<BoundTask> Job::bind(std::size_t index) const {
 }
 
 void Job::for_each_task(FunctionRef<void(std::size_t)> step) const {
-  for_each_at_once(list_.tasks.size(), context_.ration().width(), context_.call(), step);
+  for_each_at_once(list_.tasks.size(), context_.jobs().sharing().width, context_.call(), step);
 }
 
 void Job::run_items(FunctionRef<bool(std::size_t)> is_wanted, FunctionRef<void(std::size_t)> step,
@@ -64,7 +64,7 @@ void Job::run_items(FunctionRef<bool(std::size_t)> is_wanted, FunctionRef<void(s
     // may save the journal.
     sizes.push_back(context_.shares_committer() ? items_[index].bytes : UINT64_MAX);
   }
-  context_.ration().run_all(sizes, [&](std::size_t at) { step(indexes[at]); }, tick);
+  context_.jobs().run_all(sizes, [&](std::size_t at) { step(indexes[at]); }, tick);
 }
 
 void Job::number_objects() {
@@ -85,11 +85,11 @@ void Job::number_objects() {
 }
 
 void Job::list_and_plan_tasks() {
-  Ration& ration = context_.ration();
+  JobGroup& jobs = context_.jobs();
   const auto tasks = std::span(items_).first(list_.tasks.size());
   const auto largest = std::ranges::max_element(tasks, {}, &Item::bytes) - tasks.begin();
   std::vector<std::uint64_t> fingerprints(items_.size());
-  std::atomic<bool> fits = ration.baseline() < ration.limit();
+  std::atomic<bool> fits = jobs.baseline() < jobs.limits().memory();
   for_each_task([&](std::size_t index) {
     try {
       const auto task = bind(index);
@@ -97,11 +97,12 @@ void Job::list_and_plan_tasks() {
       plan_task(index, *task, std::cmp_equal(index, largest));
     } catch (const Error& error) {
       // The others go on, so that the refusal names a limit that does for all.
-      if (error.kind() != ErrorKind::memory || ration.minimum() <= ration.limit()) throw;
+      if (error.kind() != ErrorKind::memory || jobs.limits().minimum() <= jobs.limits().memory())
+        throw;
       fits = false;
     }
   });
-  if (!fits) ration.refuse();
+  if (!fits) jobs.refuse();
   intent_.job.source_version = source_version(context_, list_, fingerprints);
   // A task that is kept has its own copy of this, the one large part of a listing.
   if (only_task_) items_.front().listing.occupancy = {};
@@ -118,7 +119,7 @@ std::uint64_t Job::list_source_of(std::size_t index, const BoundTask& task) {
   const Region* const source = task.source();
   if (source == nullptr) return 0;
   item.listing =
-      list_source(*source, context_.ration().limit() / list_.tasks.size(), context_.call());
+      list_source(*source, context_.jobs().limits().memory() / list_.tasks.size(), context_.call());
   item.listing.digest += layout_digest(*source);
   if (needs_source_log(*source, item.listing)) {
     // That is right for the first such task, and number_source_objects() moves the others up.
@@ -130,16 +131,17 @@ std::uint64_t Job::list_source_of(std::size_t index, const BoundTask& task) {
 
 void Job::plan_task(std::size_t index, BoundTask& task, bool is_largest) {
   const Item& item = items_[index];
-  const Ration& ration = context_.ration();
+  const JobGroup& jobs = context_.jobs();
   const Schedule& schedule = task.transfer(item.listing, {}).schedule();
   const bool verifies = context_.options().verify && round_of(index) == 0;
   const Schedule* const comparing = verifies ? &task.comparison(item.listing).schedule() : nullptr;
-  const std::size_t beside = std::min(ration.jobs_beside(item.bytes), list_.tasks.size() - 1);
+  const std::size_t beside =
+      std::min(jobs.sharing().jobs_beside(item.bytes), list_.tasks.size() - 1);
   const auto task_memory = static_cast<std::uint64_t>(schedule.staff.memory);
 
   const std::scoped_lock lock(mutex_);
-  add_costs(schedule, ration.baseline() + beside * task_memory, plan_);
-  if (comparing != nullptr) add_memory(*comparing, ration.baseline(), plan_);
+  add_costs(schedule, jobs.baseline() + beside * task_memory, plan_);
+  if (comparing != nullptr) add_memory(*comparing, jobs.baseline(), plan_);
   if (!is_largest) return;
   const NewArray& array = context_.blueprint().arrays[list_.tasks[index].array];
   show_layout(*array.metadata, copied_shape(array), plan_);
@@ -159,7 +161,7 @@ void Job::number_source_objects() {
 
 Plan Job::plan(std::int64_t finished_earlier) const {
   const Blueprint& blueprint = context_.blueprint();
-  const Ration& ration = context_.ration();
+  const JobGroup& jobs = context_.jobs();
   Plan plan = plan_;
   plan.source = blueprint.source;
   plan.destination = context_.store().name();
@@ -171,9 +173,9 @@ Plan Job::plan(std::int64_t finished_earlier) const {
   if (list_.tasks.empty() && !blueprint.arrays.empty()) {
     show_layout(*blueprint.arrays.front().metadata, copied_shape(blueprint.arrays.front()), plan);
   }
-  plan.memory = std::clamp(plan.memory, ration.baseline(), ration.limit());
-  plan.minimum_memory = ration.minimum();
-  plan.memory_limit = ration.limit();
+  plan.memory = std::clamp(plan.memory, jobs.baseline(), jobs.limits().memory());
+  plan.minimum_memory = jobs.limits().minimum();
+  plan.memory_limit = jobs.limits().memory();
   plan.scratch += context_.sink().needs().scratch;
   plan.objects = intent_.job.objects;
   plan.objects_done = finished_earlier;
@@ -213,7 +215,7 @@ std::optional<std::int64_t> Job::count_stored(const IdSet& done) const {
   Call& call = context_.call();
   std::atomic<std::int64_t> count = 0;
   std::atomic<bool> known = true;
-  for_each_at_once(items_.size(), context_.ration().width(), call, [&](std::size_t index) {
+  for_each_at_once(items_.size(), context_.jobs().sharing().width, call, [&](std::size_t index) {
     const Item& item = items_[index];
     if (!known || !meets(done, item.first_ordinal, item.first_ordinal + item.objects)) return;
     if (!is_task(index)) {
@@ -241,7 +243,7 @@ void Job::write(Journal* journal) {
 }
 
 void Job::write_items(Journal* journal) {
-  Ration& ration = context_.ration();
+  JobGroup& jobs = context_.jobs();
   std::uint64_t total = 0;
   int last_round = 0;
   for (std::size_t index = 0; index < items_.size(); ++index) {
@@ -253,7 +255,8 @@ void Job::write_items(Journal* journal) {
   if (context_.shares_committer()) {
     // It knows objects by their keys from the root, which no cache does, so all are invalidated.
     changing.emplace();
-    shared.emplace(context_.store(), ration.sync(), ration.backlog(), journal, context_.call());
+    shared.emplace(context_.store(), jobs.limits().sync(), jobs.sharing().backlog, journal,
+                   context_.call());
   }
   Committer* const committer = shared ? &*shared : nullptr;
   const auto write_one = [&](std::size_t index) { write_item(index, journal, committer); };
@@ -261,19 +264,19 @@ void Job::write_items(Journal* journal) {
     if (committer != nullptr) committer->tick();
   };
 
-  ration.begin("copying", total);
+  jobs.monitor().begin("copying", total);
   for (int round = 0; round <= last_round; ++round) {
     run_items([&](std::size_t index) { return round_of(index) == round; }, write_one, tick);
     if (committer != nullptr) committer->finish();
   }
-  ration.end();
+  jobs.monitor().end();
 }
 
 void Job::write_item(std::size_t index, Journal* journal, Committer* committer) {
   const Item& item = items_[index];
   if (journal != nullptr &&
       journal->earlier().covers(item.first_ordinal, item.first_ordinal + item.objects)) {
-    return context_.ration().meter()->skip(item.bytes);
+    return context_.jobs().monitor().progress()->skip(item.bytes);
   }
   const CommitRoute route = {journal, committer, item.first_ordinal};
   if (!is_task(index)) return copy_side_file(context_, file_at(index), route);
@@ -294,13 +297,13 @@ void Job::verify(Journal* journal, const std::shared_ptr<const Locator>& locator
     if (reads_source(index)) total += items_[index].bytes;
   }
   if (total == 0) return;
-  context_.ration().begin("verifying", total);
+  context_.jobs().monitor().begin("verifying", total);
   run_items(reads_source, [&](std::size_t index) {
     const auto task = bind(index);
     if (locator) task->read_target_through(locator);
     task->comparison(items_[index].listing).require_equal(journal);
   });
-  context_.ration().end();
+  context_.jobs().monitor().end();
 }
 
 std::uint64_t Job::source_digest(Journal& journal) const {

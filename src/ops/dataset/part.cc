@@ -9,7 +9,7 @@
 #include "ops/dataset/job.h"
 #include "ops/dataset/part_coordinator.h"
 #include "ops/dataset/publish.h"
-#include "store/back_off.h"
+#include "store/retry_on_conflict.h"
 
 namespace headrace::copying {
 namespace {
@@ -50,7 +50,7 @@ TaskList reserve_part_tasks(Context& context, Part part) {
 // How many objects the destination has of all that the parts write, if that can be told.
 std::optional<std::int64_t> stored_by_all_parts(Context& context) {
   const TaskList all = source_tasks(context.blueprint(), Part(), std::nullopt);
-  const std::size_t width = context.ration().width();
+  const std::size_t width = context.jobs().sharing().width;
   Call& call = context.call();
   IdSet any;
   any.append(0, INT64_MAX);
@@ -139,7 +139,7 @@ Plan PartRun::plan() const {
 }
 
 void PartRun::run() {
-  context_.ration().admit();
+  context_.jobs().admit();
   if (result_exists_) return confirm_result();
   own_.require_safe_merges();
   context_.mark_n5_container();
@@ -194,7 +194,9 @@ bool PartRun::has_ended() const {
 }
 
 void PartRun::write_own_tasks() {
-  const auto claim = [&] { return Destination(store_, intent_, context_.ration().sync(), call_); };
+  const auto claim = [&] {
+    return Destination(store_, intent_, context_.jobs().limits().sync(), call_);
+  };
   Destination destination = [&] {
     try {
       return claim();
@@ -256,7 +258,7 @@ void PartRun::write_last_tasks_and_publish() {
   Intent intent = last.intent();
   intent.part = PartCoordinator::last_journal();
   intent.creates = false;
-  Destination destination(store_, intent, context_.ration().sync(), call_);
+  Destination destination(store_, intent, context_.jobs().limits().sync(), call_);
   Journal& journal = destination.journal();
   // A part from which this one has taken over may not know yet, and replace what this one reads.
   const auto write_last_tasks = [&] {
@@ -297,7 +299,7 @@ void PartRun::wait_for_other_finisher() {
 
 Stats run_part(Context& context, Part part) {
   PartRun(context, part, reserve_part_tasks(context, part)).run();
-  return context.ration().stats();
+  return context.jobs().monitor().stats();
 }
 
 Plan plan_part(Context& context, Part part) {

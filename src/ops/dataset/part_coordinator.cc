@@ -7,7 +7,7 @@
 #include "base/strings.h"
 #include "format/document.h"
 #include "ops/dataset/identity.h"
-#include "store/back_off.h"
+#include "store/retry_on_conflict.h"
 
 namespace headrace::copying {
 namespace {
@@ -20,7 +20,7 @@ std::string mark_key(std::int64_t part) { return fmt::format("{}/{}", kMarksFold
 
 PartCoordinator::PartCoordinator(Context& context, std::int64_t parts)
     : store_(context.store()),
-      ration_(context.ration()),
+      jobs_(context.jobs()),
       call_(context.call()),
       parts_(parts),
       intent_(intent_of(context)) {
@@ -61,7 +61,7 @@ void PartCoordinator::join() const {
     if (is_running()) return true;
     require_may_join();
     return write_document(store_, name.key(), to_text(intent_.job), Expect::same_as(nullptr),
-                          {.staging = name.staging, .durable = ration_.sync()}, call_);
+                          {.staging = name.staging, .durable = jobs_.limits().sync()}, call_);
   });
 }
 
@@ -84,7 +84,7 @@ void PartCoordinator::write_mark(std::int64_t part, const JournalRecord& mark) c
   const std::string staging = journal_of({part, parts_}).staging;
   // If that fails, another run of this part is writing the same.
   static_cast<void>(write_document(store_, mark_key(part), to_text(mark), Expect::anything(),
-                                   {.staging = staging, .durable = ration_.sync()}, call_));
+                                   {.staging = staging, .durable = jobs_.limits().sync()}, call_));
 }
 
 bool PartCoordinator::all_ended() const {
@@ -111,14 +111,16 @@ bool PartCoordinator::all_ended() const {
 std::optional<JournalRecord> PartCoordinator::sum_of_marks() const {
   std::mutex mutex;  // Guards `sum`.
   std::optional<JournalRecord> sum = JournalRecord{.source_digest = 0};
-  for_each_at_once(static_cast<std::size_t>(parts_), ration_.width(), call_, [&](std::size_t part) {
-    const auto mark = read_mark(static_cast<std::int64_t>(part));
-    const std::scoped_lock lock(mutex);
-    if (!mark || !sum) return sum.reset();
-    sum->stored += mark->stored;
-    if (!mark->source_digest || !sum->source_digest) return sum->source_digest.reset();
-    *sum->source_digest += *mark->source_digest;
-  });
+  for_each_at_once(static_cast<std::size_t>(parts_), jobs_.sharing().width, call_,
+                   [&](std::size_t part) {
+                     const auto mark = read_mark(static_cast<std::int64_t>(part));
+                     const std::scoped_lock lock(mutex);
+                     if (!mark || !sum) return sum.reset();
+                     sum->stored += mark->stored;
+                     if (!mark->source_digest || !sum->source_digest)
+                       return sum->source_digest.reset();
+                     *sum->source_digest += *mark->source_digest;
+                   });
   return sum;
 }
 
@@ -129,7 +131,7 @@ void PartCoordinator::erase_marks() const {
       remove_document(store_, mark_key(part), call_);
   }
   const std::string key = kMarksFolder;
-  if (ration_.sync() && !store_.sync_all()) store_.sync_keys({&key, 1});
+  if (jobs_.limits().sync() && !store_.sync_all()) store_.sync_keys({&key, 1});
 }
 
 // A part that is killed just after its mark leaves its journal, and need never run again.
@@ -147,7 +149,7 @@ void PartCoordinator::erase_part_journals() const {
     }
   }
   const std::vector<std::string> names(found.begin(), found.end());
-  for_each_at_once(names.size(), ration_.width(), call_, [&](std::size_t index) {
+  for_each_at_once(names.size(), jobs_.sharing().width, call_, [&](std::size_t index) {
     const JournalName name = {names[index]};
     // A run that still holds it tidies up by itself.
     if (const auto claim = store_.claim(name.staging, call_)) {
@@ -161,7 +163,7 @@ void PartCoordinator::clean_up() const {
   const JournalName name = JournalName::for_new_array();
   const std::string key = name.key();
   if (is_running()) remove_document(store_, key, call_);
-  if (ration_.sync()) store_.sync_keys({&key, 1});
+  if (jobs_.limits().sync()) store_.sync_keys({&key, 1});
   // Another job has begun here, and the rest may be its own.
   if (read_journal(store_, name, call_)) return;
   store_.erase_folder(name.staging, [](std::string_view /*key*/) { return true; }, call_);

@@ -48,7 +48,7 @@ class PartCoordinator {
   void erase_part_journals() const;
 
   Store& store_;
-  const Ration& ration_;
+  const JobGroup& jobs_;
   Call& call_;
   const std::int64_t parts_;
   Intent intent_;

@@ -26,12 +26,13 @@ std::vector<NewDocument> amended_documents(const Blueprint& blueprint, const New
 
 void publish(Context& context, Journal& journal) {
   const Blueprint& blueprint = context.blueprint();
-  const Ration& ration = context.ration();
+  const JobGroup& jobs = context.jobs();
   Call& call = context.call();
   const DraftOptions options = {
-      .staging = journal.staging(), .durable = ration.sync(), .uncontended = true};
+      .staging = journal.staging(), .durable = jobs.limits().sync(), .uncontended = true};
   // A copy that is one task has set no backlog aside, and its documents come one at a time.
-  Committer committer(context.store(), ration.sync(), std::max(ration.backlog(), 1), nullptr, call);
+  Committer committer(context.store(), jobs.limits().sync(), std::max(jobs.sharing().backlog, 1),
+                      nullptr, call);
   const auto add = [&](const NewDocument& document) {
     std::unique_ptr<Draft> draft = context.store().draft(document.key, options, call);
     draft->write(0, as_bytes(document.text));
@@ -40,7 +41,7 @@ void publish(Context& context, Journal& journal) {
   };
   const auto stage = [&](std::size_t count, FunctionRef<void(std::size_t)> step) {
     if (count == 0) return;
-    for_each_at_once(count, ration.width(), call, step);
+    for_each_at_once(count, jobs.sharing().width, call, step);
     committer.finish();
   };
 

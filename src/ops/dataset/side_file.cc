@@ -18,11 +18,11 @@ std::size_t side_file_buffer(const Blueprint& blueprint, const SideFile& file) {
 }
 
 void copy_side_file(Context& context, const SideFile& file, const CommitRoute& route) {
-  Ration& ration = context.ration();
-  Call& call = ration.call();
+  JobGroup& jobs = context.jobs();
+  Call& call = jobs.call();
   Store& source = *context.blueprint().source_store;
   const std::size_t size = side_file_buffer(context.blueprint(), file);
-  Allowance allowance(ration.budget(), ration.limit() - ration.baseline(), size, call);
+  Allowance allowance(jobs.call().budget(), jobs.limits().memory() - jobs.baseline(), size, call);
   const Buffer buffer(size, allowance);
   const std::unique_ptr<Object> object = source.open(file.key, {.head = buffer.bytes()}, call);
   if (!object || object->size() != file.size) {
@@ -31,14 +31,14 @@ void copy_side_file(Context& context, const SideFile& file, const CommitRoute& r
          source.name(file.key));
   }
   const DraftOptions options = {
-      .staging = route.journal->staging(), .durable = ration.sync(), .uncontended = true};
+      .staging = route.journal->staging(), .durable = jobs.limits().sync(), .uncontended = true};
   std::unique_ptr<Draft> draft = context.store().draft(file.key, options, call);
   for (std::uint64_t done = 0; done < file.size; done += size) {
     const MutableBytes part = buffer.bytes().first(std::min<std::uint64_t>(size, file.size - done));
     if (done > 0) object->read(done, part, call);
     draft->write(done, part);
-    ration.meter()->advance(part.size());
-    ration.attend();
+    jobs.monitor().progress()->advance(part.size());
+    jobs.monitor().poll();
   }
   draft->seal();
   route.committer->add({.ordinal = route.first_ordinal,

@@ -98,7 +98,7 @@ Stats Unfinished::finish(const RunOptions& run) {
 Stats Unfinished::State::finish(Call& call) {
   copying::Context context = make_context(call);
   Store& store = context.store();
-  Ration& ration = context.ration();
+  JobGroup& jobs = context.jobs();
   const auto found = read_journal(store, JournalName::for_new_array(), call);
   if (!found || found->owner != owner) {
     fail(ErrorKind::changed, "{}: has been finished, removed or taken over meanwhile",
@@ -109,16 +109,17 @@ Stats Unfinished::State::finish(Call& call) {
                             copying::source_tasks(blueprint, Part(), std::nullopt).files};
   context.reserve(list);
   copying::Job rest(context, std::move(list));
-  ration.admit();
+  jobs.admit();
   Intent resumed = intent(context);
   resumed.resumable = true;
   claim.reset();
-  Destination taken(store, resumed, ration.sync(), call);
+  Destination taken(store, resumed, jobs.limits().sync(), call);
   if (rest.intent().job.objects > 0) rest.write(&taken.journal());
   copying::publish(context, taken.journal());
   taken.complete(nullptr);
-  Ancestry(destination, call).adopt(choose_format(options.layout.format, ""), ration.sync(), call);
-  return ration.stats();
+  Ancestry(destination, call)
+      .adopt(choose_format(options.layout.format, ""), jobs.limits().sync(), call);
+  return jobs.monitor().stats();
 }
 
 void erase_staged(const Location& location, const RunOptions& run) {

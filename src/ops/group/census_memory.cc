@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/memory_costs.h"
 #include "base/os.h"
 #include "base/reservation.h"
 #include "base/settings.h"
@@ -46,8 +47,7 @@ CensusMemory::CensusMemory(const Store& group, Call& call)
     : name_(group.name()),
       call_(call),
       free_(free_of_limit(call)),
-      threads_(useful_readers(group, call), Store::kRequestMemory + group.read_memory(), free_,
-               call) {}
+      threads_(useful_readers(group, call), kRequestMemory + group.read_memory(), free_, call) {}
 
 void CensusMemory::charge(const ArrayOrGroup& node) { charge(handle_memory(node)); }
 

@@ -1,6 +1,6 @@
 #include "headrace/group.h"
 
-#include "engine/ration.h"
+#include "base/call_limits.h"
 #include "format/catalogue.h"
 #include "format/open_file.h"
 #include "ops/destination.h"
@@ -37,7 +37,7 @@ Group Group::open(const Location& location, Mode mode, const RunOptions& run) {
 
 Group Group::create(const Location& location, const GroupSpec& spec, const RunOptions& run) {
   Call call(run);
-  const bool sync = Ration(call, "call").sync();
+  const bool sync = CallLimits(call, "call").sync();
   refuse_inside_file(location, call);
   const std::shared_ptr<Store> store = open_store(location);
   const Ancestry ancestry(location, call);
@@ -96,7 +96,7 @@ void Group::update_attributes(const std::string& set, const std::vector<std::str
          state_->store->name());
   }
   Call call(run);
-  const bool sync = Ration(call, "call").sync();
+  const bool sync = CallLimits(call, "call").sync();
   require_safe_merges(*state_->store, call);
   auto changed = std::make_shared<State>(*state_);
   GroupMetadata& metadata = changed->metadata;

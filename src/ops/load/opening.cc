@@ -1,6 +1,7 @@
 #include "ops/load/opening.h"
 
 #include "base/at_once.h"
+#include "base/memory_costs.h"
 #include "base/os.h"
 #include "ops/array_state.h"
 #include "ops/load/agreement.h"
@@ -79,8 +80,8 @@ std::vector<std::vector<FieldArray>> open_fields(const std::vector<Loader::Input
     std::string("{}").swap(array.metadata.attribute_types);
   };
   const std::size_t count = stores.size() * fields.size();
-  const ExtraThreads threads(std::min(count, openings_at_once(stores.front())),
-                             Store::kRequestMemory, call.memory_limit() / 2, call);
+  const ExtraThreads threads(std::min(count, openings_at_once(stores.front())), kRequestMemory,
+                             call.memory_limit() / 2, call);
   for_each_at_once(count, threads.width(), call, open);
   return opened;
 }

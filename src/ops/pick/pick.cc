@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "cache/cached_read.h"
 #include "headrace/text.h"
 #include "ops/array_state.h"
 #include "ops/pick/picked_writer.h"
@@ -57,13 +58,13 @@ void in_batches(const Picks& picks, const Shape& strides, std::size_t most, std:
 }
 
 // The longest list that can be sorted within the limit.
-std::size_t longest_list(const Picks& picks, const Ration& ration) {
+std::size_t longest_list(const Picks& picks, const JobGroup& jobs) {
   const auto lists = picks.pairing == Picks::Pairing::pointwise
                          ? 1
                          : std::ranges::count(picks.axes, true, [](const auto& pick) {
                              return std::holds_alternative<Indices>(pick);
                            });
-  return std::max<std::size_t>(ration.limit() / 4 / Picked::kMemoryForAPoint / lists, 1024);
+  return std::max<std::size_t>(jobs.limits().memory() / 4 / Picked::kMemoryForAPoint / lists, 1024);
 }
 
 class PickedReceiver final : public Receiver {
@@ -118,9 +119,9 @@ void write_each_point(const Array& array, const Picks& picks, const View& values
 Stats read_picked(const Array& array, const Picks& picks, const MutableView& out,
                   const RunOptions& run) {
   Call call(run);
-  Ration ration(call, "read");
+  JobGroup jobs(call, "read");
   const auto strides = checked_strides(array, picks, out);
-  if (!strides) return ration.stats();
+  if (!strides) return jobs.monitor().stats();
   std::optional<Characters> characters;
   if (out.type.variable()) {
     if (out.characters == nullptr) {
@@ -136,10 +137,10 @@ Stats read_picked(const Array& array, const Picks& picks, const MutableView& out
         picked,
         {.planes = {static_cast<std::byte*>(out.data)}, .swapped = out.swapped, .offset = offset},
         characters ? &*characters : nullptr);
-    read_values(picked.region(), state.store, receiver, ration, picked.portion());
+    read_values(picked.region(), state.store, receiver, jobs, picked.portion());
   };
-  in_batches(picks, *strides, longest_list(picks, ration), 0, read);
-  return ration.stats();
+  in_batches(picks, *strides, longest_list(picks, jobs), 0, read);
+  return jobs.monitor().stats();
 }
 
 Stats write_picked(const Array& array, const Picks& picks, const View& values,
@@ -147,23 +148,23 @@ Stats write_picked(const Array& array, const Picks& picks, const View& values,
   const Array::State& state = array.state();
   require_writable(state);
   Call call(run);
-  Ration ration(call, "write", state.store->folder().value_or(""));
+  JobGroup jobs(call, "write", state.store->folder().value_or(""));
   const auto strides = checked_strides(array, picks, values);
-  if (!strides) return ration.stats();
+  if (!strides) return jobs.monitor().stats();
   const auto write = [&](const Picks& batch, std::int64_t offset) {
     merge_picked(Picked(state.region(), batch, *strides, call),
                  {.planes = {static_cast<const std::byte*>(values.data)},
                   .swapped = values.swapped,
                   .offset = offset},
-                 ration);
+                 jobs);
   };
   // An array inside a file has no objects to merge the points into.
   if (state.metadata.locator) {
     write_each_point(array, picks, values, *strides, call);
   } else {
-    in_batches(picks, *strides, longest_list(picks, ration), 0, write);
+    in_batches(picks, *strides, longest_list(picks, jobs), 0, write);
   }
-  return ration.stats();
+  return jobs.monitor().stats();
 }
 
 }  // namespace headrace

@@ -17,9 +17,9 @@ class PickedWriter {
         region_(picked.region()),
         executor_(executor),
         call_(executor.call()),
-        committer_(*region_.store, executor.ration().sync(), executor.schedule().staff.backlog,
-                   nullptr, call_),
-        objects_(target, executor.ration().sync(), committer_, call_),
+        committer_(*region_.store, executor.jobs().limits().sync(),
+                   executor.schedule().staff.backlog, nullptr, call_),
+        objects_(target, executor.jobs().limits().sync(), committer_, call_),
         chunks_(target, {region_.metadata->fill}, objects_),
         encoded_(static_cast<std::size_t>(executor.schedule().staff.slots)) {
     executor.on_tick([this] { committer_.tick(); });
@@ -113,21 +113,21 @@ class PickedWriter {
 
 }  // namespace
 
-void merge_picked(const Picked& picked, const Values& given, Ration& ration) {
+void merge_picked(const Picked& picked, const Values& given, JobGroup& jobs) {
   const Region& region = picked.region();
-  region.require_current(ration.call(), MetadataWatch::Use::write);
-  require_safe_merges(*region.store, ration.call());
+  region.require_current(jobs.call(), MetadataWatch::Use::write);
+  require_safe_merges(*region.store, jobs.call());
   const Occupancy unknown;
   const Target target = {.region = region, .occupancy = unknown};
   Job job = write_job(MemorySource::side(region.count, region.metadata->type.size), target);
   job.merges = true;
   job.held += picked.memory();
-  Schedule schedule = ration.plan(job);
+  Schedule schedule = jobs.plan(job);
   // Each worker has a canvas for one chunk, in the memory that was planned for tiles.
   Staff& staff = schedule.staff;
   staff.workers =
       static_cast<int>(std::min<std::int64_t>(staff.workers, staff.slots * schedule.tile_chunks));
-  Executor executor(job, schedule, ration, "writing");
+  Executor executor(job, schedule, jobs, "writing");
   PickedWriter(picked, given, target, executor).run();
   executor.report_end();
 }

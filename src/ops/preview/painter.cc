@@ -115,17 +115,17 @@ std::uint64_t Painter::memory() const {
          std::max<std::uint64_t>(Contrast::kMemory, kPngWorkspace);
 }
 
-std::vector<double> Painter::read(const Layer& first, std::int64_t count, Ration& ration) const {
+std::vector<double> Painter::read(const Layer& first, std::int64_t count, JobGroup& jobs) const {
   Frame part = frame_;
   if (const int axis = frame_.roles.channels; axis >= 0) {
     part.region.window.start[axis] = frame_.region.window.position(axis, first.channel);
     part.region.count[axis] = count;
     if (count == 1) part.region.window.step[axis] = 1;
   }
-  return read_planes(part, reduction_, memory(), ration);
+  return read_planes(part, reduction_, memory(), jobs);
 }
 
-Picture Painter::paint(Ration& ration) const {
+Picture Painter::paint(JobGroup& jobs) const {
   Picture picture = {frame_.extent(frame_.roles.columns), frame_.extent(frame_.roles.rows),
                      components_};
   const auto pixels = static_cast<std::size_t>(frame_.pixels());
@@ -134,8 +134,7 @@ Picture Painter::paint(Ration& ration) const {
   const std::size_t together = true_colour_ ? 3 : 1;
   std::vector<std::string> ranges;
   for (std::size_t i = 0; i < layers_.size(); i += together) {
-    const std::vector<double> planes =
-        read(layers_[i], static_cast<std::int64_t>(together), ration);
+    const std::vector<double> planes = read(layers_[i], static_cast<std::int64_t>(together), jobs);
     picture.blank &= is_constant(planes);
     if (reduction_.labels) {
       for (std::size_t at = 0; at < pixels; ++at) {
@@ -146,7 +145,7 @@ Picture Painter::paint(Ration& ration) const {
     const Contrast contrast = as_stored ? Contrast{0, 255} : Contrast::of(planes);
     ranges.push_back(fmt::format("{:g} to {:g}", contrast.low, contrast.high));
     for (std::size_t k = 0; k < together; ++k) {
-      ration.call().check();
+      jobs.call().check();
       add_light(picture, std::span(planes).subspan(k * pixels, pixels), contrast,
                 layers_[i + k].colour);
     }

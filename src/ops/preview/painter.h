@@ -25,7 +25,7 @@ class Painter {
 
   // The most that paint() holds, or the picture and its PNG afterwards.
   std::uint64_t memory() const;
-  Picture paint(Ration& ration) const;
+  Picture paint(JobGroup& jobs) const;
 
  private:
   struct Layer {
@@ -34,7 +34,7 @@ class Painter {
   };
 
   void choose_layers(const Subject& subject);
-  std::vector<double> read(const Layer& first, std::int64_t count, Ration& ration) const;
+  std::vector<double> read(const Layer& first, std::int64_t count, JobGroup& jobs) const;
 
   const Frame& frame_;
   Reduction reduction_;

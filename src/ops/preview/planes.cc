@@ -6,10 +6,10 @@
 #include <mutex>
 #include <utility>
 
+#include "cache/cached_read.h"
 #include "codec/numbers.h"
-#include "engine/read.h"
 #include "ops/array_state.h"
-#include "store/back_off.h"
+#include "store/retry_on_conflict.h"
 
 namespace headrace::drawing {
 namespace {
@@ -142,19 +142,19 @@ class PlaneReceiver final : public Receiver {
 }  // namespace
 
 std::vector<double> read_planes(const Frame& frame, const Reduction& reduction, std::uint64_t held,
-                                Ration& ration) {
+                                JobGroup& jobs) {
   PlaneReceiver receiver(frame, reduction);
   const std::shared_ptr<Store>& store = frame.level.state().store;
   // The first attempt reads all, and each later one what a writer replaced during the one before.
   std::optional<Box> stale;
-  retry_on_conflict(*store, {}, ration.call(), [&] {
+  retry_on_conflict(*store, {}, jobs.call(), [&] {
     if (stale) {
       const auto only_stale = [&]() -> Portion::NextBox {
         return [walk = Walk::whole(*stale)](Box& box) mutable { return walk.next(box); };
       };
-      read_stored(frame.region, store, receiver, ration, {.boxes = only_stale, .held = held});
+      read_stored(frame.region, store, receiver, jobs, {.boxes = only_stale, .held = held});
     } else {
-      read_stored(frame.region, store, receiver, ration, {.held = held});
+      read_stored(frame.region, store, receiver, jobs, {.held = held});
     }
     stale = receiver.drop_stale();
     return !stale;

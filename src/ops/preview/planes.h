@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "engine/ration.h"
+#include "engine/job_group.h"
 #include "ops/preview/frame.h"
 
 namespace headrace::drawing {
@@ -22,6 +22,6 @@ struct Reduction {
 // A plane in C order for each of the frame's channels, with NaN where there is no value. `held` is
 // the memory of these and of whatever else the caller has.
 std::vector<double> read_planes(const Frame& frame, const Reduction& reduction, std::uint64_t held,
-                                Ration& ration);
+                                JobGroup& jobs);
 
 }  // namespace headrace::drawing

@@ -18,20 +18,20 @@ struct Drawn {
 
 // Halves the size until the picture fits in `room`, which is what the first frame's reading leaves.
 Drawn draw_within_limit(const drawing::Subject& subject, PreviewOptions options,
-                        const std::optional<Dims>& focus, std::uint64_t& room, Ration& ration) {
+                        const std::optional<Dims>& focus, std::uint64_t& room, JobGroup& jobs) {
   for (const int wanted = options.size;; options.size /= 2) {
-    const drawing::Frame frame = frame_of(subject, options, focus, ration.call());
+    const drawing::Frame frame = frame_of(subject, options, focus, jobs.call());
     const drawing::Painter painter(subject, frame, options.projection);
     if (room == 0) {
-      ration.plan(read_job(frame.region));
-      room = ration.limit() - std::min(ration.limit() - 1, ration.minimum());
+      jobs.plan(read_job(frame.region));
+      room = jobs.limits().memory() - std::min(jobs.limits().memory() - 1, jobs.limits().minimum());
     }
     if (options.size / 2 >= kSmallestShrunkPreview && painter.memory() > room) continue;
     if (options.size < wanted) {
-      ration.call().warn(
+      jobs.call().warn(
           fmt::format("the memory limit leaves room for a size of only {}", options.size));
     }
-    return {frame, painter.paint(ration)};
+    return {frame, painter.paint(jobs)};
   }
 }
 
@@ -49,7 +49,7 @@ Preview preview(const ArrayOrGroup& source, const PreviewOptions& options, const
          kLargestPreview);
   }
   Call call(run);
-  Ration ration(call, "preview");
+  JobGroup jobs(call, "preview");
   drawing::Subject subject = drawing::find_subject(source, call);
   if (options.path) drawing::check_png_path(*options.path, subject.array.location());
   subject.labels |= options.labels;
@@ -62,11 +62,11 @@ Preview preview(const ArrayOrGroup& source, const PreviewOptions& options, const
   }
 
   std::uint64_t room = 0;
-  std::optional<Drawn> drawn = draw_within_limit(subject, options, std::nullopt, room, ration);
+  std::optional<Drawn> drawn = draw_within_limit(subject, options, std::nullopt, room, jobs);
   if (drawn->picture.blank && drawn->frame.free) {
-    if (const auto place = stored_place(subject, options, ration.limit(), call)) {
+    if (const auto place = stored_place(subject, options, jobs.limits().memory(), call)) {
       drawn.reset();
-      drawn = draw_within_limit(subject, options, place, room, ration);
+      drawn = draw_within_limit(subject, options, place, room, jobs);
     }
   }
   const auto& [frame, picture] = *drawn;
@@ -84,8 +84,8 @@ Preview preview(const ArrayOrGroup& source, const PreviewOptions& options, const
   Preview result = {to_png(picture), picture.width, picture.height,
                     fmt::format("{}; {}", description, picture.legend)};
   call.check();
-  if (options.path) drawing::write_png(*options.path, result.png, ration.sync());
-  result.stats = ration.stats();
+  if (options.path) drawing::write_png(*options.path, result.png, jobs.limits().sync());
+  result.stats = jobs.monitor().stats();
   return result;
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/reservation.h"
-#include "engine/ration.h"
+#include "engine/job_group.h"
 #include "ops/dataset/driver.h"
 #include "ops/overlap.h"
 #include "ops/resave/conversion.h"
@@ -86,7 +86,7 @@ Stats write_resave_details(const Location& source, const Location& file,
   std::vector<NewArray>& arrays = conversion.blueprint.arrays;
   std::erase_if(arrays, [&](const auto& array) { return !conversion.levels.contains(array.path); });
   write_details(arrays, source, file, options.overwrite, call);
-  return Ration(call, "resave", "").stats();
+  return JobGroup(call, "resave", "").monitor().stats();
 }
 
 }  // namespace headrace

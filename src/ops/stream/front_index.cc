@@ -9,7 +9,6 @@
 #include "format/shard_index.h"
 #include "format/zarr3.h"
 #include "ops/stream/outlet.h"
-#include "store/back_off.h"
 
 namespace headrace {
 namespace {
@@ -81,8 +80,7 @@ bool has_front_indexes(Store& store, const Metadata& metadata, Call& call) {
 }
 
 void name_index(Store& store, bool in_front, bool sync, Call& call) {
-  for (BackOff back_off(store, kZarr3Node);; back_off.wait(call)) {
-    const Document old = read_document(store, kZarr3Node, call);
+  const auto rewrite = [&](const Document& old) {
     if (!old) fail(ErrorKind::not_found, "{}: the array has been removed", store.name());
     Json document = parse_json(old.text);
     static_cast<void>(parse_zarr3(document));
@@ -91,12 +89,9 @@ void name_index(Store& store, bool in_front, bool sync, Call& call) {
     sharding["index_codecs"] =
         parse_json(R"([{"name": "bytes", "configuration": {"endian": "little"}}])");
     if (!in_front) sharding["index_codecs"].push_back({{"name", "crc32c"}});
-    if (write_document(store, kZarr3Node, dump_json(document, 2, NonFinite::bare) + "\n",
-                       Expect::same_as(old.object.get()),
-                       {.staging = kStreamStaging, .durable = sync}, call)) {
-      return;
-    }
-  }
+    return document_text(document, NonFinite::bare);
+  };
+  update_document(store, kZarr3Node, rewrite, {.staging = kStreamStaging, .durable = sync}, call);
 }
 
 void seal_shard(const std::string& path, std::int64_t slots, Call& call) {

@@ -92,7 +92,7 @@ class BucketDraft final : public Draft {
 
  private:
   void join(const Object& old, std::uint64_t size, net::Spool& whole, Call& call) const {
-    // Each thread holds one piece, in the room that Store::kTransportMemory leaves.
+    // Each thread holds one piece, in the room that kTransportMemory leaves.
     constexpr std::uint64_t kPiece = 256 * kKiB;
     const std::uint64_t old_pieces = ceil_div(size, kPiece);
     const auto copy_piece = [&](std::size_t piece, Call& part) {

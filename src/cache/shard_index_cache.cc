@@ -1,4 +1,4 @@
-#include "engine/recent_shards.h"
+#include "cache/shard_index_cache.h"
 
 #include <mutex>
 

@@ -1,0 +1,18 @@
+// Reads for users, which keep what they can from call to call.
+#pragma once
+
+#include <memory>
+
+#include "engine/read.h"
+
+namespace headrace {
+
+// As read_region(), with the indexes of remote shards cached. `store` is the region's.
+void read_stored(const Region& region, const std::shared_ptr<Store>& store, Receiver& receiver,
+                 JobGroup& jobs, const Portion& portion = {});
+
+// The same, but a small read goes through the ChunkCache, and the region may be empty.
+void read_values(const Region& region, const std::shared_ptr<Store>& store, Receiver& receiver,
+                 JobGroup& jobs, const Portion& portion = {});
+
+}  // namespace headrace

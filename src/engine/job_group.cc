@@ -1,0 +1,217 @@
+#include "engine/job_group.h"
+
+#include <cmath>
+#include <utility>
+
+#include "base/at_once.h"
+#include "base/fail.h"
+#include "base/memory_costs.h"
+#include "base/os.h"
+#include "base/reservation.h"
+#include "base/thread_pool.h"
+#include "format/document.h"
+#include "plan/planner.h"
+
+namespace headrace {
+namespace {
+
+// JobSharing::extra_memory takes up to a quarter of any limit, so a job of a group needs a limit
+// that is this much larger than its own memory.
+constexpr double kSharingMargin = 4.0 / 3;
+// While other calls hold memory, a plan that is up to this much slower beats waiting for them.
+constexpr double kToleratedSlowdown = 2;
+
+std::int64_t usable_files() {
+  // No plan gains from more.
+  constexpr std::size_t kMost = 4096;
+  // The other half is for the program that we are part of.
+  return static_cast<std::int64_t>(std::min(os::open_file_limit() / 2, kMost));
+}
+
+// The least whole number of bytes with which the job has a schedule.
+std::uint64_t least_memory(const Planned& planned) {
+  return static_cast<std::uint64_t>(planned.minimum) + 1;
+}
+
+}  // namespace
+
+JobGroup::JobGroup(Call& call, std::string_view operation, std::string scratch_near)
+    : call_(call), limits_(call, operation, std::move(scratch_near)), monitor_(call) {}
+
+std::uint64_t JobGroup::memory_for_jobs() const {
+  const std::uint64_t limit = limits_.memory();
+  return limit - std::min(limit, baseline_);
+}
+
+// The part of that which a job can count on getting sooner or later.
+std::uint64_t JobGroup::obtainable_memory() {
+  const std::scoped_lock lock(mutex_);
+  const std::uint64_t all = memory_for_jobs();
+  return admitted_ ? std::min(largest_job_, all) : all - std::min(all, call_.budget().lasting());
+}
+
+void JobGroup::measure_process() {
+  if (call_.options().whole_process && baseline_ == 0) {
+    baseline_ = os::resident_memory() + kUntouchedCodeMemory;
+  }
+}
+
+std::string_view JobGroup::what_to_make_smaller() const {
+  if (limits_.operation() != "copy") return "";
+  return call_.options().command_line ? "--chunks" : "chunks";
+}
+
+void JobGroup::refuse() const { limits_.refuse(what_to_make_smaller()); }
+
+void JobGroup::require(double job_memory, bool fits) {
+  limits_.note_need(std::floor(job_memory) + static_cast<double>(baseline_) + 1);
+  if (!fits) limits_.grow_or_refuse(what_to_make_smaller(), call_, sharing_.extra_memory);
+}
+
+// By the rule that read_document() follows, so that the limit which it names is enough here too.
+void JobGroup::require_for_metadata(std::uint64_t memory, bool refuse_now) {
+  if (memory == 0) return;
+  const bool whole_process = call_.options().whole_process;
+  const std::uint64_t needed =
+      memory + (whole_process ? initial_resident_memory() + kUntouchedCodeMemory : 0);
+  require(static_cast<double>(needed) - static_cast<double>(baseline_),
+          !refuse_now || needed <= limits_.memory());
+}
+
+void JobGroup::share_among(const SharedNeeds& needs) {
+  shared_needs_ = needs;
+  measure_process();
+  // A process that measures itself has counted what is held already.
+  if (!call_.options().whole_process) baseline_ += needs.held;
+  baseline_ += least_shared_memory(needs);
+  require(0, true);
+
+  sharing_ = plan_sharing(needs, {obtainable_memory(), limits_.threads(), usable_files()});
+  baseline_ += sharing_.extra_memory;
+  monitor_.set_baseline(baseline_);
+  // Each small job asks for only one worker.
+  cpu_pool().grow_to(static_cast<std::size_t>(limits_.threads()));
+  if (Reservation* reservation = call_.reservation()) reservation->hold(baseline_);
+}
+
+void JobGroup::admit() {
+  Reservation* const reservation = call_.reservation();
+  if (reservation == nullptr) return;
+  const std::scoped_lock lock(mutex_);
+  reservation->admit(baseline_, largest_job_);
+  admitted_ = true;
+}
+
+void JobGroup::run_all(std::span<const std::uint64_t> sizes, FunctionRef<void(std::size_t)> task,
+                       const std::function<void()>& tick) {
+  const auto tick_and_poll = [&] {
+    if (tick) tick();
+    monitor_.poll();
+  };
+  for (const bool small : {false, true}) {
+    std::vector<std::size_t> picked;
+    for (std::size_t index = 0; index < sizes.size(); ++index) {
+      if (sharing_.is_small(sizes[index]) == small) picked.push_back(index);
+    }
+    const auto run_picked = [&](std::size_t at) { task(picked[at]); };
+    const std::size_t width = small ? sharing_.small_jobs : 1;
+    for_each_at_once(picked.size(), width, call_, run_picked, tick_and_poll);
+  }
+}
+
+Schedule JobGroup::plan(Job job) {
+  measure_process();
+  job.among_many = shared_needs_.has_value();
+  job.shares_committer = shared_needs_ && shared_needs_->shares_committer;
+  // Small metadata is written while the job's buffers are still in their pool.
+  if (job.metadata <= kAffordableDocument) job.held += std::exchange(job.metadata, 0);
+  // The need is noted first, so that a refusal of the schedule names a limit that does for both.
+  require_for_metadata(job.metadata, false);
+  Schedule schedule = choose_schedule(job);
+  require_for_metadata(job.metadata, true);
+
+  const std::scoped_lock lock(mutex_);
+  if (!admitted_) {
+    largest_job_ =
+        std::max({largest_job_, job.metadata, static_cast<std::uint64_t>(schedule.staff.memory)});
+  }
+  return schedule;
+}
+
+Planned JobGroup::plan_within(const Job& job, std::uint64_t memory, int threads) const {
+  const auto free_scratch = [&]() -> std::uint64_t {
+    try {
+      // The destination is often on the same disk.
+      return os::file_system(os::absolute(limits_.scratch())).free_bytes / 2;
+    } catch (const Error& error) {
+      call_.log(LogLevel::info, error.what());
+      return 0;
+    }
+  };
+  return plan_job(job, {memory, threads, usable_files()}, free_scratch);
+}
+
+Schedule JobGroup::choose_schedule(Job job) {
+  const bool small = sharing_.is_small(job.count.product() * job.value_size);
+  const int threads = small ? 1 : limits_.threads();
+  const std::optional<std::uint64_t> limit_for_strings = allow_for_longest_strings(job, threads);
+
+  Planned planned =
+      plan_within(job, memory_for_jobs() / (small ? sharing_.small_jobs : 1), threads);
+  if (small && !planned.schedule) planned = plan_within(job, memory_for_jobs(), threads);
+  // The baseline has the extra memory of this limit, and the need must hold under any.
+  const double need =
+      shared_needs_ ? planned.minimum * kSharingMargin - static_cast<double>(sharing_.extra_memory)
+                    : planned.minimum;
+  require(need, planned.schedule.has_value());
+  // If that did not throw, it has raised the limit.
+  if (!planned.schedule) planned = plan_within(job, memory_for_jobs(), threads);
+  HEADRACE_ASSERT(planned.schedule.has_value());
+  if (!limit_for_strings) return fit_beside_other_calls(job, std::move(planned), threads, small);
+
+  // The long strings may fit after all, if the job does one thing at a time and has all the rest.
+  Schedule schedule =
+      plan_within(job, least_memory(planned), 1).schedule.value_or(*planned.schedule);
+  schedule.staff.memory = std::max(schedule.staff.memory, static_cast<double>(obtainable_memory()));
+  schedule.ample_limit = *limit_for_strings;
+  return schedule;
+}
+
+// Makes the job count on the longest strings that are known, if the limit allows that. If not, it
+// returns a limit that would.
+std::optional<std::uint64_t> JobGroup::allow_for_longest_strings(Job& job, int threads) {
+  if (job.source.most_characters <= job.source.characters) return std::nullopt;
+  Job cautious = job;
+  cautious.source.characters = job.source.most_characters;
+  const Planned planned = plan_within(cautious, memory_for_jobs(), threads);
+  if (planned.schedule) {
+    job = cautious;
+    return std::nullopt;
+  }
+  const auto needed =
+      static_cast<std::uint64_t>(planned.minimum * (shared_needs_ ? kSharingMargin : 1));
+  return round_up(needed + baseline_ + kResidentSizeJitter, kMiB);
+}
+
+// `planned` has a schedule for all of memory_for_jobs(), some of which others may hold.
+Schedule JobGroup::fit_beside_other_calls(const Job& job, Planned planned, int threads,
+                                          bool small) {
+  const std::uint64_t obtainable = obtainable_memory();
+  if (planned.schedule->staff.memory > static_cast<double>(obtainable + 1)) {
+    // If even the smallest plan does not fit, it is the one to wait for.
+    Planned smaller = plan_within(job, std::max(obtainable, least_memory(planned)), threads);
+    if (smaller.schedule) planned = std::move(smaller);
+  }
+  if (small) return *planned.schedule;
+
+  const std::uint64_t free_now = call_.budget().available(memory_for_jobs());
+  if (planned.schedule->staff.memory > static_cast<double>(free_now)) {
+    const Planned smaller = plan_within(job, free_now, threads);
+    if (smaller.schedule && smaller.schedule->cost < kToleratedSlowdown * planned.schedule->cost) {
+      return *smaller.schedule;
+    }
+  }
+  return *planned.schedule;
+}
+
+}  // namespace headrace

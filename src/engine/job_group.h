@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "base/budget.h"
+#include "base/call_limits.h"
+#include "engine/job_monitor.h"
+#include "plan/job.h"
+#include "plan/job_sharing.h"
+
+namespace headrace {
+
+// The jobs of one call: it fits the schedule of each to the call's limits, and to what other calls
+// hold of a shared budget. Most calls have one job. One with many calls share_among() first, and
+// its threads may then plan and run jobs at once.
+//
+// The limit is split in two. The baseline is what the call holds beside its jobs, and with
+// RunOptions::whole_process all that the process held before. The rest is for jobs. No schedule
+// takes more than that rest, so each job can run at least alone, and none waits for ever.
+class JobGroup {
+ public:
+  // The arguments are those of CallLimits.
+  JobGroup(Call& call, std::string_view operation, std::string scratch_near = {});
+
+  Call& call() const { return call_; }
+  const CallLimits& limits() const { return limits_; }
+  JobMonitor& monitor() { return monitor_; }
+  std::uint64_t baseline() const { return baseline_; }
+  std::uint64_t memory_for_jobs() const;
+
+  // The job must not be empty. Throws ErrorKind::memory, naming the smallest limit that works.
+  Schedule plan(Job job);
+  // The same error, for all that has been planned.
+  [[noreturn]] void refuse() const;
+  // For a call under a Reservation, once it has planned all its jobs and before it changes
+  // anything. Jobs that are planned later keep to what the largest one so far takes, if they can.
+  void admit();
+
+  // Before any plan(): adds to the baseline once what each job would otherwise count.
+  void share_among(const SharedNeeds& needs);
+  const JobSharing& sharing() const { return sharing_; }
+  // Runs task(i), a job of sizes[i] bytes, for each i: the large ones in turn on this thread, and
+  // the small ones side by side on others. `tick` runs now and then on this thread.
+  void run_all(std::span<const std::uint64_t> sizes, FunctionRef<void(std::size_t)> task,
+               const std::function<void()>& tick = {});
+
+ private:
+  void measure_process();
+  std::string_view what_to_make_smaller() const;
+  void require(double job_memory, bool fits);
+  void require_for_metadata(std::uint64_t memory, bool refuse_now);
+  std::uint64_t obtainable_memory();
+
+  Planned plan_within(const Job& job, std::uint64_t memory, int threads) const;
+  Schedule choose_schedule(Job job);
+  std::optional<std::uint64_t> allow_for_longest_strings(Job& job, int threads);
+  Schedule fit_beside_other_calls(const Job& job, Planned planned, int threads, bool small);
+
+  Call& call_;
+  CallLimits limits_;
+  JobMonitor monitor_;
+  std::uint64_t baseline_ = 0;
+  std::optional<SharedNeeds> shared_needs_;  // Empty for a call of one job.
+  JobSharing sharing_;
+
+  std::mutex mutex_;               // Guards these two.
+  std::uint64_t largest_job_ = 0;  // The most memory of a job that was planned before admit().
+  bool admitted_ = false;
+};
+
+}  // namespace headrace

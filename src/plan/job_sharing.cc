@@ -1,0 +1,60 @@
+#include "plan/job_sharing.h"
+
+#include <algorithm>
+
+#include "base/buffer.h"
+#include "base/memory_costs.h"
+#include "plan/memory_allocator.h"
+
+namespace headrace {
+namespace {
+
+// A job below these sizes cannot keep a thread, or the network, busy for long by itself.
+constexpr std::uint64_t kSmallJobPerThread = 8 * kMiB;
+constexpr std::uint64_t kSmallRemoteJob = 64 * kMiB;
+// Each of these has requests of its own in flight, so more would add little.
+constexpr double kMaxRemoteJobs = 48;
+// Each upload holds a connection, while a local file that waits for its sync holds only a name.
+constexpr double kMaxSharedUploads = 64;
+constexpr double kMaxSharedBacklog = 4096;
+// A small job may need this many open files.
+constexpr double kFilesPerJob = 16;
+
+bool is_remote(const SharedNeeds& needs) { return needs.remote_source || needs.remote_target; }
+
+std::uint64_t job_thread_memory(const SharedNeeds& needs) {
+  return kThreadMemory + (is_remote(needs) ? kRequestMemory : 0);
+}
+
+}  // namespace
+
+std::uint64_t least_shared_memory(const SharedNeeds& needs) {
+  return needs.to_come + Buffer::kPoolSlack + (is_remote(needs) ? kTransportMemory : 0) +
+         job_thread_memory(needs) + commit_memory(needs.remote_target);
+}
+
+JobSharing plan_sharing(const SharedNeeds& needs, const Resources& resources) {
+  MemoryAllocator memory(static_cast<double>(resources.memory), {});
+  // The first of each is in the least memory. Most of the rest is left to the jobs.
+  const auto allocate = [&](double wanted, std::uint64_t each) {
+    return 1 + memory.allocate(wanted - 1, {.overhead = static_cast<double>(each)}, 1.0 / 8);
+  };
+  const double jobs_within_files = static_cast<double>(resources.open_files) / kFilesPerJob;
+  const auto threads = static_cast<std::size_t>(resources.threads);
+
+  JobSharing sharing;
+  const double useful_width = is_remote(needs) ? kMaxRemoteJobs : resources.threads;
+  sharing.width = static_cast<std::size_t>(
+      allocate(std::min(useful_width, jobs_within_files), job_thread_memory(needs)));
+  sharing.small_jobs = needs.remote_source ? sharing.width : std::min(sharing.width, threads);
+  sharing.small_size = needs.remote_source ? kSmallRemoteJob : kSmallJobPerThread * threads;
+
+  const double useful_backlog =
+      needs.remote_target ? std::min(4 * jobs_within_files, kMaxSharedUploads) : kMaxSharedBacklog;
+  sharing.backlog = static_cast<int>(
+      allocate(needs.shares_committer ? useful_backlog : 1, commit_memory(needs.remote_target)));
+  sharing.extra_memory = static_cast<std::uint64_t>(memory.allocated().total());
+  return sharing;
+}
+
+}  // namespace headrace
