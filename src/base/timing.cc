@@ -31,7 +31,7 @@ bool is_waiting(Work work) { return work != Work::decode && work != Work::encode
 Timing::Timing(const RunOptions& options)
     : trace_(options.trace ? TraceFile::at(*options.trace) : nullptr),
       process_(&per_process<ProcessSums>()) {
-  evidence_.command_line = options.whole_process;
+  evidence_.command_line = options.command_line;
 }
 
 void Timing::note(const JobNote& job) {

@@ -61,7 +61,7 @@ class ResolvedTarget {
     if (!ancestry_) return;
     // Only the last part publishes anything.
     if (options_.part && find_node(*node_.store, call_) == NodeKind::none) return;
-    ancestry_->adopt(choose_format(options_.layout.format, ""), JobGroup(call_, "copy").sync(),
+    ancestry_->adopt(choose_format(options_.layout.format, ""), CallLimits(call_, "copy").sync(),
                      call_);
   }
 

@@ -5,7 +5,6 @@
 #include <string>
 #include <string_view>
 
-#include "base/base64.h"
 #include "base/bytes.h"
 #include "base/function_ref.h"
 
@@ -23,6 +22,5 @@ std::string crc32c_big_endian(FunctionRef<Bytes()> next);
 std::optional<std::string> sign_rsa_sha256(std::string_view pem, std::string_view data);
 
 std::string hex(std::string_view data);
-inline std::string base64(std::string_view data) { return to_base64(data); }
 
 }  // namespace headrace::net
