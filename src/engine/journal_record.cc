@@ -74,6 +74,10 @@ JournalRecord record_from_json(const Json& json) {
 
 std::string identity_of(std::string_view text) { return fmt::format("{:016x}", fingerprint(text)); }
 
+std::string describe_progress(std::uint64_t finished, std::uint64_t objects) {
+  return objects == 0 ? "progress unknown" : fmt::format("{} of {} objects", finished, objects);
+}
+
 std::string to_text(const JournalRecord& record) {
   Json json = {{kVersionKey, record.version},
                {"source", record.source},

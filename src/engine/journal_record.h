@@ -54,6 +54,9 @@ struct JournalRecord {
 // A fingerprint of the text, as journals spell it.
 std::string identity_of(std::string_view text);
 
+// Such as "3 of 6 objects". The journal that the parts of a copy share counts no objects.
+std::string describe_progress(std::uint64_t finished, std::uint64_t objects);
+
 std::string to_text(const JournalRecord& record);
 // A journal that a crash left unreadable gives a record that matches no job. One from a later
 // version throws ErrorKind::unsupported.

@@ -44,8 +44,8 @@ void refuse_unfinished(const Store& store, const std::vector<FoundJournal>& jour
          store.name(), record.source);
   }
   fail(ErrorKind::unfinished,
-       "{}: is an unfinished copy from {} ({} of {} objects). Run that copy again to finish it.",
-       store.name(), record.source, record.finished, record.objects);
+       "{}: is an unfinished copy from {} ({}). Run that copy again to finish it.", store.name(),
+       record.source, describe_progress(record.finished, record.objects));
 }
 
 void refuse_unfinished(Store& store, Call& call) {

@@ -88,10 +88,10 @@ void unfinished_lines(const std::vector<UnfinishedCopy>& copies, InfoLine line) 
   const std::size_t shown = std::min(copies.size(), kMostCopiesShown);
   for (const UnfinishedCopy& copy : std::span(copies).first(shown)) {
     line("unfinished",
-         fmt::format("{}a copy from {}{}: {} of {} objects. Run it again to finish it.",
+         fmt::format("{}a copy from {}{}: {}. Run it again to finish it.",
                      copy.part.empty() ? "" : "part " + copy.part + " of ", copy.source,
-                     copy.at ? " to the offset " + format_shape(*copy.at) : "", copy.objects_done,
-                     copy.objects));
+                     copy.at ? " to the offset " + format_shape(*copy.at) : "",
+                     describe_progress(copy.objects_done, copy.objects)));
   }
   if (shown < copies.size()) line("unfinished", fmt::format("{} more", copies.size() - shown));
 }

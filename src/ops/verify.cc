@@ -21,11 +21,11 @@ void add_unfinished(const std::string& name, const std::vector<FoundJournal>& jo
                     FaultLog& faults) {
   for (const auto& [key, record] : journals) {
     faults.add(
-        {name, fmt::format(
-                   "a copy from {}{} is unfinished: {} of {} objects. Run it again to finish it{}.",
-                   record.source, record.at ? " to the offset " + format_shape(*record.at) : "",
-                   record.finished, record.objects,
-                   record.at ? ", or remove " + key + " to give it up" : "")});
+        {name,
+         fmt::format("a copy from {}{} is unfinished: {}. Run it again to finish it{}.",
+                     record.source, record.at ? " to the offset " + format_shape(*record.at) : "",
+                     describe_progress(record.finished, record.objects),
+                     record.at ? ", or remove " + key + " to give it up" : "")});
   }
 }
 

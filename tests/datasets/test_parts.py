@@ -107,6 +107,12 @@ def test_a_part_never_takes_another_array_for_its_result(values):
     assert "already exists" in refused("copy a.zarr b.zarr --part 1/2")
 
 
+def test_a_part_that_has_ended_is_not_reported_as_no_work(values):
+    run(f"{COPY} --part 0/2")
+    shown = run("info b.zarr").stdout
+    assert "in 2 parts: progress unknown" in shown and "0 of 0" not in shown
+
+
 def test_other_jobs_and_a_changed_source_are_refused(values):
     run(f"{COPY} --part 0/3")
     for command in (COPY, f"{COPY} --part 1/4", f"{COPY} --part 1/3 --codec gzip"):

@@ -7,6 +7,7 @@
 #include <map>
 #include <vector>
 
+#include "engine/journal_record.h"
 #include "headrace/text.h"
 #include "ops/array_state.h"
 
@@ -48,8 +49,8 @@ std::string remark_on(const Info& member) {
   }
   if (member.unfinished.empty()) return member.kind;
   const UnfinishedCopy& copy = member.unfinished.front();
-  return fmt::format("unfinished: a copy from {}, {} of {} objects", copy.source, copy.objects_done,
-                     copy.objects);
+  return fmt::format("unfinished: a copy from {}, {}", copy.source,
+                     describe_progress(copy.objects_done, copy.objects));
 }
 
 TreeRow row_for(const Info& member, const std::string& branch) {
