@@ -23,7 +23,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 # In order: a layer includes only from those before it.
-set(layers base kernel codec store format plan engine cache ops)
+set(layers base runtime kernel codec store format plan engine cache node meaning copy stream loader
+  tools)
 list(TRANSFORM layers REPLACE "(.+)" "src/\\1/*.cc" OUTPUT_VARIABLE patterns)
 file(GLOB_RECURSE sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS ${patterns})
 
@@ -43,27 +44,34 @@ target_include_directories(headrace_internal INTERFACE src cmake)
 target_link_libraries(headrace_internal INTERFACE headrace::libraries nlohmann_json::nlohmann_json)
 
 # Files that work with JSON are never hot, and its library's templates take long to optimise.
-# With CMAKE_UNITY_BUILD those make three translation units, and the others one for each folder, which
-# halves a clean build. Highway includes a kernel once for each instruction set, so it stays apart.
 set(cold_sources)
 foreach(source IN LISTS sources)
-  file(STRINGS ${source} uses_json REGEX "#include .(nlohmann/json.hpp|store/auth/issuer.h)")
-  cmake_path(GET source PARENT_PATH folder)
-  string(MAKE_C_IDENTIFIER ${folder} group)
+  file(STRINGS ${source} uses_json REGEX "#include .(nlohmann/json.hpp|store/auth/provider.h)")
   if(uses_json)
     list(APPEND cold_sources ${source})
-    set(group services)
-    if(folder MATCHES "^src/format")
-      set(group formats)
-    elseif(folder MATCHES "^src/ops")
-      set(group operations)
-    endif()
-  endif()
-  if(NOT folder STREQUAL src/kernel)
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endif()
 endforeach()
 list(REMOVE_ITEM sources ${cold_sources})
+
+# With CMAKE_UNITY_BUILD, the files of a folder are compiled in groups. That halves a clean build,
+# and a group is small enough that a change to one file still rebuilds in seconds.
+function(group_by_folder prefix)
+  set(group_size 10)
+  foreach(source IN LISTS ARGN)
+    cmake_path(GET source PARENT_PATH folder)
+    # Highway includes a kernel once for each instruction set, so those stay apart.
+    if(folder STREQUAL src/kernel)
+      continue()
+    endif()
+    string(MAKE_C_IDENTIFIER ${prefix}${folder} name)
+    list(LENGTH files_in_${name} position)
+    list(APPEND files_in_${name} ${source})
+    math(EXPR group "${position} / ${group_size}")
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${name}_${group})
+  endforeach()
+endfunction()
+group_by_folder("" ${sources})
+group_by_folder(cold_ ${cold_sources})
 
 add_library(headrace_cold OBJECT ${cold_sources})
 target_include_directories(headrace_cold PRIVATE include)

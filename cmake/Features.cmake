@@ -1,4 +1,4 @@
-# Which sources a build has. A feature that is turned off gives way to a file in src/left_out/,
+# Which sources a build has. A feature that is turned off gives way to a file in src/stubs/,
 # which says so to whoever asks for it.
 
 option(HEADRACE_HDF5 "Read HDF5 and NetCDF-4, which needs libhdf5" ON)
@@ -12,7 +12,7 @@ macro(feature name module its_sources)
     set(${name}_module ${module})
   else()
     list(FILTER sources EXCLUDE REGEX ${its_sources})
-    list(APPEND sources src/left_out/${name}.cc)
+    list(APPEND sources src/stubs/${name}.cc)
   endif()
 endmacro()
 
@@ -29,5 +29,5 @@ endif()
 if(WIN32)
   list(FILTER sources EXCLUDE REGEX "_posix\\.cc$")
 else()
-  list(FILTER sources EXCLUDE REGEX "^src/base/windows/")
+  list(FILTER sources EXCLUDE REGEX "^src/base/os/windows/")
 endif()

@@ -60,7 +60,7 @@ run_tests() {
   start_wine
   ctest --test-dir "$build" --output-on-failure --no-tests=error --timeout 900 --parallel "${JOBS:-2}"
   HEADRACE_WINDOWS_BUILD=$build python -m pytest tests/windows --basetemp "$build/pytest"
-  python scripts/lint.py --build "$build" --jobs "${JOBS:-2}" src/base/windows tests/windows
+  python scripts/lint.py --build "$build" --jobs "${JOBS:-2}" src/base/os/windows tests/windows
 }
 
 [[ ${1:-} == build || ${1:-} == test ]] || die "usage: windows.sh build|test [CMAKE_ARG...]"

@@ -21,7 +21,7 @@ foreach(layer IN LISTS folders)
   file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS ${layer}/*.cc)
   if(layer STREQUAL "store" AND NOT HEADRACE_NETWORK)
     list(FILTER test_sources EXCLUDE REGEX "/((bucket|location|signing|throttle|transport)_test|test_server)\\.cc$")
-    list(APPEND test_sources left_out/test_server.cc)
+    list(APPEND test_sources stubs/test_server.cc)
   endif()
   if(MINGW)
     # Its std::filesystem cannot make links.
@@ -37,24 +37,18 @@ foreach(layer IN LISTS folders)
     else()
       target_precompile_headers(${layer}_test REUSE_FROM base_test)
     endif()
-    if(NOT layer STREQUAL "ops")
-      add_test(NAME ${layer} COMMAND ${layer}_test --gtest_brief=1)
-    endif()
+    add_test(NAME ${layer} COMMAND ${layer}_test --gtest_brief=1)
   endif()
 endforeach()
 
-# These take longest, so they start first, and in halves.
-foreach(half 0 1)
-  add_test(NAME ops_${half} COMMAND ops_test --gtest_brief=1)
-  set_tests_properties(ops_${half} PROPERTIES COST 100
-    ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${half}")
-endforeach()
+# These take longest, so they start first.
+set_tests_properties(copy node PROPERTIES COST 100)
 
 # The store tests whose names start with "Remote" need servers, which a script provides.
 set_tests_properties(store PROPERTIES ENVIRONMENT "GTEST_FILTER=-Remote*")
 if(HEADRACE_NETWORK)
   find_program(PYTHON3 NAMES python3 python REQUIRED)
-  add_test(NAME store_remote COMMAND ${PYTHON3} ${CMAKE_CURRENT_SOURCE_DIR}/cloud/with_servers.py
+  add_test(NAME store_remote COMMAND ${PYTHON3} ${CMAKE_CURRENT_SOURCE_DIR}/store/with_servers.py
     $<TARGET_FILE:store_test> --gtest_brief=1 --gtest_filter=Remote*)
 endif()
 
@@ -71,6 +65,6 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT HEADRACE_SANITIZE)
 endif()
 
 # Only for the linter.
-file(GLOB left_out_sources CONFIGURE_DEPENDS left_out/*.cc ${PROJECT_SOURCE_DIR}/src/left_out/*.cc)
-add_library(left_out OBJECT EXCLUDE_FROM_ALL ${left_out_sources})
-target_link_libraries(left_out PRIVATE test_support)
+file(GLOB stubs_sources CONFIGURE_DEPENDS stubs/*.cc ${PROJECT_SOURCE_DIR}/src/stubs/*.cc)
+add_library(stubs OBJECT EXCLUDE_FROM_ALL ${stubs_sources})
+target_link_libraries(stubs PRIVATE test_support)

@@ -1,6 +1,7 @@
 """What every Python test shares."""
 
 import os
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from cli_disks import small_disk  # noqa: F401
-from cloud_fixtures import certificate, gcs, minio, no_proxy, serve, service, tls  # noqa: F401
+from cloud_fixtures import certificate, gcs, minio, no_proxy, serve, service, tls, web  # noqa: F401
 
 # Set on import, so that they also hold during collection and in every child process: no client
 # may find real credentials, or ask a cloud's metadata service for them.
@@ -60,3 +61,26 @@ def shared():
 @pytest.fixture
 def in_tmp_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def without_sync(known_defaults):
+    """For tests that do not check durability, and need not wait for the disk."""
+    import headrace as hr
+
+    hr.configure(sync=False)
+
+
+@pytest.fixture
+def path(tmp_path):
+    """Where nothing is yet."""
+    return tmp_path / "a.zarr"
+
+
+@pytest.fixture
+def simulating():
+    """The environment for a child process on a file system of tests/preload/file_system.cc."""
+    library = Path(shutil.which("headrace")).parent / "tests" / "libsimulated_file_system.so"
+    if not library.exists():
+        pytest.skip("this build has no simulated file system")
+    return lambda words: os.environ | {"LD_PRELOAD": str(library), "SIMULATED_FILE_SYSTEM": words}

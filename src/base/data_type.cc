@@ -6,8 +6,8 @@
 #include <set>
 
 #include "base/fail.h"
+#include "base/input_limits.h"
 #include "base/json.h"
-#include "base/limits.h"
 #include "base/strings.h"
 
 namespace headrace {

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <memory>
 
-#include "base/os.h"
+#include "base/os/os.h"
 
 namespace headrace {
 

@@ -5,9 +5,9 @@
 #include <array>
 #include <vector>
 
-#include "base/changes.h"
 #include "base/checksum.h"
 #include "base/fingerprint.h"
+#include "store/change_counter.h"
 
 namespace headrace {
 namespace {

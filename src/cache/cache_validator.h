@@ -14,7 +14,7 @@ namespace headrace {
 //
 // A read must see every write that ended before the read began. So values are valid for a call only
 // if the object was seen unchanged after that call's start, unless the store is immutable. Writes
-// by this process are also counted in base/changes.h, which reveals them without a request.
+// by this process are also counted in store/change_counter.h, which reveals them without a request.
 class CacheValidator {
  public:
   // Make it before reading the object with this number, and then record() what was opened.

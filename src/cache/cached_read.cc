@@ -6,7 +6,7 @@
 
 #include "cache/chunk_cache.h"
 #include "cache/shard_index_cache.h"
-#include "engine/survey.h"
+#include "engine/source/object_listing.h"
 
 namespace headrace {
 namespace {

@@ -1,10 +1,10 @@
 #include "cache/chunk_cache.h"
 
 #include "base/fingerprint.h"
-#include "base/lodger.h"
 #include "base/per_process.h"
-#include "base/unmetered.h"
-#include "base/wait.h"
+#include "runtime/memory_pressure.h"
+#include "runtime/unmetered.h"
+#include "runtime/wait.h"
 
 namespace headrace {
 namespace {

@@ -8,9 +8,9 @@
 #include <thread>
 #include <vector>
 
-#include "base/buffer.h"
 #include "base/lru_cache.h"
 #include "cache/cache_validator.h"
+#include "runtime/buffer.h"
 
 namespace headrace {
 

@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <ranges>
 
-#include "base/os.h"
+#include "base/os/os.h"
 #include "base/strings.h"
 #include "headrace/text.h"
 

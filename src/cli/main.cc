@@ -3,8 +3,8 @@
 #include <memory>
 #include <new>
 
-#include "base/os.h"
-#include "base/os_paths.h"
+#include "base/os/os.h"
+#include "base/os/paths.h"
 #include "cli/arguments.h"
 #include "cli/console.h"
 #include "headrace/error.h"

@@ -6,8 +6,8 @@
 #include <system_error>
 #include <utility>
 
-#include "base/os.h"
-#include "base/os_paths.h"
+#include "base/os/os.h"
+#include "base/os/paths.h"
 #include "headrace/error.h"
 
 namespace headrace::cli {

@@ -7,12 +7,12 @@
 #include <array>
 
 #include "base/bytes.h"
-#include "base/settings.h"
 #include "base/strings.h"
 #include "cli/command.h"
 #include "headrace/detail/url.h"
 #include "headrace/error.h"
 #include "headrace/text.h"
+#include "runtime/settings.h"
 
 namespace headrace::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "base/os.h"
+#include "base/os/os.h"
 #include "base/strings.h"
 #include "cli/command.h"
 #include "headrace/error.h"

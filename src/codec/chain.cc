@@ -4,8 +4,8 @@
 #include <functional>
 
 #include "base/fail.h"
+#include "base/input_limits.h"
 #include "base/lfs_pointer.h"
-#include "base/limits.h"
 #include "codec/buffered_codec.h"
 #include "codec/lenient.h"
 #include "codec/raw.h"

@@ -1,7 +1,7 @@
 #include "codec/codec.h"
 
 #include "base/fail.h"
-#include "base/limits.h"
+#include "base/input_limits.h"
 #include "base/strings.h"
 #include "codec/lenient.h"
 #include "headrace/text.h"

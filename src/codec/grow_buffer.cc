@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/limits.h"
+#include "base/input_limits.h"
 
 namespace headrace {
 namespace {

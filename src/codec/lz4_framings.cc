@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "base/limits.h"
+#include "base/input_limits.h"
 #include "base/strings.h"
 #include "codec/buffered_codec.h"
 #include "codec/lenient.h"

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "base/buffer.h"
-#include "base/call.h"
+#include "runtime/buffer.h"
+#include "runtime/call.h"
 
 namespace headrace {
 

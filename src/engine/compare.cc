@@ -1,7 +1,7 @@
 #include "engine/compare.h"
 
-#include "engine/canvas.h"
-#include "engine/tiles.h"
+#include "engine/run_tiles.h"
+#include "engine/target/tile_buffer.h"
 
 namespace headrace {
 namespace {

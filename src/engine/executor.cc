@@ -1,8 +1,8 @@
 #include "engine/executor.h"
 
-#include "base/worker_group.h"
 #include "engine/dispatcher.h"
 #include "engine/job_note.h"
+#include "runtime/worker_group.h"
 
 namespace headrace {
 

@@ -3,14 +3,14 @@
 #include <cmath>
 #include <utility>
 
-#include "base/at_once.h"
 #include "base/fail.h"
-#include "base/memory_costs.h"
-#include "base/os.h"
-#include "base/reservation.h"
-#include "base/thread_pool.h"
+#include "base/os/os.h"
 #include "format/document.h"
 #include "plan/planner.h"
+#include "runtime/call_reservation.h"
+#include "runtime/memory_costs.h"
+#include "runtime/parallel_for.h"
+#include "runtime/thread_pool.h"
 
 namespace headrace {
 namespace {

@@ -8,11 +8,11 @@
 #include <string>
 #include <string_view>
 
-#include "base/budget.h"
-#include "base/call_limits.h"
 #include "engine/job_monitor.h"
 #include "plan/job.h"
 #include "plan/job_sharing.h"
+#include "runtime/budget.h"
+#include "runtime/call_limits.h"
 
 namespace headrace {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/os.h"
+#include "base/os/os.h"
 
 namespace headrace {
 

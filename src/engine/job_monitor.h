@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-#include "engine/meter.h"
+#include "runtime/progress_meter.h"
 
 namespace headrace {
 

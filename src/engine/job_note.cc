@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/settings.h"
-#include "base/timing.h"
+#include "runtime/settings.h"
+#include "runtime/timing.h"
 
 namespace headrace {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/call.h"
 #include "plan/job.h"
+#include "runtime/call.h"
 
 namespace headrace {
 

@@ -4,9 +4,9 @@
 #include <functional>
 #include <vector>
 
-#include "base/timing.h"
 #include "base/walk.h"
-#include "engine/source.h"
+#include "engine/source/source.h"
+#include "runtime/timing.h"
 
 namespace headrace {
 

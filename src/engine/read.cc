@@ -4,7 +4,7 @@
 #include <optional>
 #include <set>
 
-#include "base/background_task.h"
+#include "runtime/background_task.h"
 #include "store/retry_on_conflict.h"
 
 namespace headrace {

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "engine/executor.h"
-#include "engine/stored_source.h"
+#include "engine/source/stored_source.h"
 
 namespace headrace {
 

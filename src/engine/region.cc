@@ -2,7 +2,7 @@
 
 #include "base/fail.h"
 #include "format/locator.h"
-#include "format/n5_block.h"
+#include "format/n5/block.h"
 #include "headrace/text.h"
 
 namespace headrace {

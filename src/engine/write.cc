@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "engine/halver.h"
-#include "engine/pass_through.h"
-#include "engine/tiles.h"
+#include "engine/run_tiles.h"
+#include "engine/target/downsampler.h"
+#include "engine/target/pass_through.h"
 #include "store/retry_on_conflict.h"
 
 namespace headrace {

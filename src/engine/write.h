@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/chunk_writer.h"
 #include "engine/executor.h"
+#include "engine/target/chunk_writer.h"
 
 namespace headrace {
 

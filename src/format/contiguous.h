@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/locator.h"
-#include "store/container.h"
+#include "store/pinned_file.h"
 
 namespace headrace {
 

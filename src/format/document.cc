@@ -2,11 +2,11 @@
 
 #include "base/fail.h"
 #include "base/fingerprint.h"
+#include "base/input_limits.h"
 #include "base/json.h"
-#include "base/limits.h"
-#include "base/memory_costs.h"
-#include "base/os.h"
+#include "base/os/os.h"
 #include "headrace/text.h"
+#include "runtime/memory_costs.h"
 #include "store/retry_on_conflict.h"
 
 namespace headrace {

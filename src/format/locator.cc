@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "format/n5_block.h"
+#include "format/n5/block.h"
 
 namespace headrace {
 namespace {

@@ -8,14 +8,14 @@
 
 #include "format/blocking.h"
 #include "format/fill_value.h"
-#include "format/n5.h"
+#include "format/n5/n5.h"
 #include "format/new_codecs.h"
 #include "format/node.h"
 #include "format/npy/npy.h"
 #include "format/open_node.h"
-#include "format/zarr2.h"
-#include "format/zarr3.h"
-#include "format/zarr_json.h"
+#include "format/zarr/zarr2.h"
+#include "format/zarr/zarr3.h"
+#include "format/zarr/zarr_json.h"
 #include "headrace/detail/url.h"
 
 namespace headrace {

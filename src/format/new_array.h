@@ -3,9 +3,9 @@
 #include <string_view>
 #include <vector>
 
-#include "base/call.h"
 #include "format/blocking.h"
 #include "format/metadata.h"
+#include "runtime/call.h"
 
 namespace headrace {
 

@@ -6,7 +6,7 @@
 #include "base/fail.h"
 #include "base/strings.h"
 #include "codec/registry.h"
-#include "format/n5.h"
+#include "format/n5/n5.h"
 
 namespace headrace {
 namespace {

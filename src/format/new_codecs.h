@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "base/call.h"
-#include "format/zarr3_codecs.h"
+#include "format/zarr/zarr3_codecs.h"
+#include "runtime/call.h"
 
 namespace headrace {
 

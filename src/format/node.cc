@@ -8,15 +8,15 @@
 
 #include "base/fail.h"
 #include "base/strings.h"
-#include "format/catalogue.h"
 #include "format/document.h"
 #include "format/metadata_watch.h"
-#include "format/n5.h"
-#include "format/separator.h"
-#include "format/zarr2.h"
-#include "format/zarr3.h"
-#include "format/zarr3_codecs.h"
-#include "format/zarr_json.h"
+#include "format/n5/n5.h"
+#include "format/zarr/consolidated_metadata.h"
+#include "format/zarr/separator.h"
+#include "format/zarr/zarr2.h"
+#include "format/zarr/zarr3.h"
+#include "format/zarr/zarr3_codecs.h"
+#include "format/zarr/zarr_json.h"
 
 namespace headrace {
 namespace {

@@ -4,11 +4,11 @@
 
 #include "base/fail.h"
 #include "format/metadata_watch.h"
-#include "format/n5.h"
+#include "format/n5/n5.h"
 #include "format/node.h"
-#include "format/zarr2.h"
-#include "format/zarr3.h"
-#include "format/zarr_json.h"
+#include "format/zarr/zarr2.h"
+#include "format/zarr/zarr3.h"
+#include "format/zarr/zarr_json.h"
 
 namespace headrace {
 namespace {

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/fail.h"
-#include "format/zarr_json.h"
+#include "format/zarr/zarr_json.h"
 
 namespace headrace {
 namespace {

@@ -11,9 +11,9 @@
 #include "format/node.h"
 #include "format/npy/npy.h"
 #include "format/tiff/tiff.h"
+#include "format/zip/zip_store.h"
 #include "store/open_store.h"
 #include "store/read_only_store.h"
-#include "store/zip/zip_store.h"
 
 namespace headrace {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "format/open_node.h"
-#include "store/container.h"
+#include "store/pinned_file.h"
 
 namespace headrace {
 

@@ -5,7 +5,7 @@
 #include <exception>
 
 #include "base/fail.h"
-#include "base/os.h"
+#include "base/os/os.h"
 #include "base/strings.h"
 #include "format/open_file.h"
 #include "store/open_store.h"

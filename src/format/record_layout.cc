@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "base/limits.h"
+#include "base/input_limits.h"
 
 namespace headrace {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/buffer.h"
-#include "base/memory_costs.h"
 #include "plan/memory_allocator.h"
+#include "runtime/buffer.h"
+#include "runtime/memory_costs.h"
 
 namespace headrace {
 namespace {

@@ -1,6 +1,6 @@
 #include "plan/planner.h"
 
-#include "plan/staffing.h"
+#include "plan/concurrency.h"
 #include "plan/steps.h"
 #include "plan/tiling.h"
 

@@ -5,7 +5,7 @@
 
 #include "codec/raw.h"
 #include "plan/axis.h"
-#include "plan/staffing.h"
+#include "plan/concurrency.h"
 #include "plan/steps.h"
 
 namespace headrace {

@@ -6,8 +6,8 @@
 #include <shared_mutex>
 #include <string>
 
-#include "base/file_lock.h"
-#include "base/os.h"
+#include "base/os/os.h"
+#include "runtime/file_lock.h"
 #include "store/store.h"
 
 namespace headrace {

@@ -8,8 +8,8 @@
 
 #include "base/fail.h"
 #include "base/fingerprint.h"
-#include "base/os.h"
-#include "base/os_paths.h"
+#include "base/os/os.h"
+#include "base/os/paths.h"
 #include "store/file_object.h"
 
 namespace headrace {

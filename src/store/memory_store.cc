@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/fail.h"
-#include "base/os.h"
+#include "base/os/os.h"
 
 namespace headrace {
 namespace {

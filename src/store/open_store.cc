@@ -1,8 +1,8 @@
 #include "store/open_store.h"
 
 #include "base/fail.h"
-#include "base/os.h"
-#include "base/os_paths.h"
+#include "base/os/os.h"
+#include "base/os/paths.h"
 #include "base/strings.h"
 #include "headrace/detail/url.h"
 #include "store/file_store.h"

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "headrace/location.h"
-#include "store/container.h"
+#include "store/pinned_file.h"
 #include "store/store.h"
 
 namespace headrace {

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "base/bytes.h"
-#include "base/call.h"
 #include "base/function_ref.h"
+#include "runtime/call.h"
 
 namespace headrace {
 

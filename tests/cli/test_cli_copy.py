@@ -137,7 +137,7 @@ def test_a_damaged_chunk_is_named_and_the_copy_does_not_open(values, flags):
 def test_verify_finds_damage_that_passing_through_cannot():
     write_v2("a.zarr", noise((4, 64, 64)), (1, 64, 64))
     chunk = bytearray(Path("a.zarr/2.0.0").read_bytes())
-    chunk[16:] = b"\xff" * (len(chunk) - 16)  # The frame's header stays sound.
+    chunk[16:] = b"\xff" * (len(chunk) - 16)  # The frame's header stays valid.
     Path("a.zarr/2.0.0").write_bytes(chunk)
     run("copy a.zarr b.zarr --verify", 1)
     assert not opens("b.zarr")

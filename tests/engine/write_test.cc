@@ -4,9 +4,9 @@
 #include <gmock/gmock.h>
 
 #include "engine/compare.h"
-#include "engine/survey.h"
-#include "ops/array_state.h"
-#include "ops/select.h"
+#include "engine/selected_region.h"
+#include "engine/source/object_listing.h"
+#include "node/array_state.h"
 #include "plan/steps.h"
 #include "support/arrays.h"
 

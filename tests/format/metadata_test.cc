@@ -4,7 +4,7 @@
 #include "format/fill_value.h"
 #include "format/new_array.h"
 #include "format/node.h"
-#include "format/zarr3.h"
+#include "format/zarr/zarr3.h"
 #include "support/simulated_store.h"
 #include "support/throws.h"
 
@@ -92,10 +92,10 @@ TEST(Blocks, AreChosenNearTheirSizesAndFitTogether) {
 
 TEST(Zarr3, RefusesWhatItWouldOtherwiseMisread) {
   const Call call;
-  const Json sound = zarr3_document(
+  const Json valid = zarr3_document(
       new_metadata({.shape = {8, 8}, .layout = {.shards = Shape{8, 8}}}, Format::zarr3, call));
   const auto with = [&](const char* pointer, const char* json) {
-    Json changed = sound;
+    Json changed = valid;
     changed[Json::json_pointer(pointer)] = parse_json(json);
     return [changed] { parse_zarr3(changed); };
   };

@@ -1,4 +1,4 @@
-"""Sound inputs for each fuzz target to start from, written by other libraries."""
+"""Valid inputs for each fuzz target to start from, written by other libraries."""
 
 import io
 import itertools

@@ -4,7 +4,7 @@
 #include "base/fail.h"
 #include "base/json.h"
 #include "base/strings.h"
-#include "engine/journal_record.h"
+#include "engine/journal/journal_record.h"
 #include "harness.h"
 #include "headrace/headrace.h"
 #include "store/http/redirects.h"

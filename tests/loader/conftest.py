@@ -1,12 +1,11 @@
 import pytest
 
-import headrace as hr
 from loader_data import Images
 
 
 @pytest.fixture(autouse=True)
-def without_sync(known_defaults):
-    hr.configure(sync=False)
+def always_without_sync(without_sync):
+    pass
 
 
 @pytest.fixture(scope="session")

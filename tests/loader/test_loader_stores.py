@@ -166,15 +166,15 @@ def test_a_store_that_vanishes_does_not_read_as_fill(tmp_path, format):
 @pytest.mark.parametrize("shuffle", [False, True, "window"])
 def test_a_damaged_chunk_is_named_and_the_epoch_can_go_on_once_it_is_mended(images, own, shuffle):
     chunk = own / "1.zarr/data/1.0.1.0.0"
-    sound = chunk.read_bytes()
-    chunk.write_bytes(sound[:40])
+    valid = chunk.read_bytes()
+    chunk.write_bytes(valid[:40])
     loader, batches = images.loader(own / "*.zarr", shuffle=shuffle), []
     with pytest.raises(hr.DamagedError, match=r"1\.zarr/data/1\.0\.1\.0\.0"):
         for batch in loader:
             batches.append(batch)
     with pytest.raises(hr.DamagedError, match=r"1\.zarr"):
         loader.load_all()
-    chunk.write_bytes(sound)
+    chunk.write_bytes(valid)
     loader.load_state_dict(loader.state_dict())
     assert sorted(images.check([*batches, *loader])) == list(range(75))
 

@@ -5,7 +5,7 @@
 #include <future>
 #include <thread>
 
-#include "base/os.h"
+#include "base/os/os.h"
 #include "headrace/headrace.h"
 #include "support/arrays.h"
 #include "support/temporary_folder.h"

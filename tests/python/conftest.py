@@ -1,8 +1,6 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-import headrace as hr
-
 settings.register_profile(
     "quick",
     derandomize=True,
@@ -19,11 +17,15 @@ settings.load_profile("quick")
 
 
 @pytest.fixture(autouse=True)
-def without_sync(known_defaults):
-    hr.configure(sync=False)
+def always_without_sync(without_sync):
+    pass
 
 
 @pytest.fixture
-def path(tmp_path):
-    """Where nothing is yet."""
-    return tmp_path / "a.zarr"
+def xr():
+    return pytest.importorskip("xarray", minversion="2024.10")
+
+
+@pytest.fixture
+def da():
+    return pytest.importorskip("dask.array")

@@ -18,9 +18,13 @@ LAYERS = re.findall(
 )
 STRANGERS = {"src/kernel", "src/codec"}
 # The fronts work through the public API. The command is also a process, with a terminal to drive.
-FRONTS = {"src/cli": {PUBLIC, "src/base"}, "python/native": {PUBLIC}, "examples": {PUBLIC}}
+FRONTS = {
+    "src/cli": {PUBLIC, "src/base", "src/runtime"},
+    "python/native": {PUBLIC},
+    "examples": {PUBLIC},
+}
 # Stands in for parts of other layers, where a build leaves those out.
-STAND_INS = "src/left_out"
+STAND_INS = "src/stubs"
 SYSTEM_HEADER = re.compile(r"(sys/\w+|unistd|fcntl|dirent|pthread|poll|spawn|windows|io)\.h")
 
 
@@ -75,7 +79,7 @@ def test_one_header_gives_the_whole_api_and_no_plumbing():
 def test_only_the_os_files_include_system_headers():
     found = [*includes("src"), *includes("python/native")]
     users = {file.as_posix() for file, header in found if SYSTEM_HEADER.fullmatch(header)}
-    assert users and [file for file in users if not re.match(r"src/base/(os|windows/)", file)] == []
+    assert users and [file for file in users if not re.match(r"src/base/os/", file)] == []
 
 
 def imported_names(node):

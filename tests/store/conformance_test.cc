@@ -3,8 +3,8 @@
 
 #include <map>
 
-#include "base/os.h"
-#include "base/os_paths.h"
+#include "base/os/os.h"
+#include "base/os/paths.h"
 #include "store/open_store.h"
 #include "store_access.h"
 #include "test_server.h"

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/json.h"
-#include "base/os.h"
+#include "base/os/os.h"
 #include "store/net/transport.h"
 #include "store/open_store.h"
 
@@ -31,7 +31,7 @@ void give_up(const std::string& reason) {
 
 std::unique_ptr<TestServer> TestServer::start(const std::string& kind, const std::string& quirk) {
   if (!os::environment("HEADRACE_TEST_SERVERS")) {
-    give_up("no servers: run this through ctest, or tests/cloud/with_servers.py");
+    give_up("no servers: run this through ctest, or tests/store/with_servers.py");
     return nullptr;
   }
   std::unique_ptr<TestServer> server(new TestServer);

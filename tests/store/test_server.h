@@ -1,4 +1,4 @@
-// Servers for tests, ordered from tests/cloud/with_servers.py.
+// Servers for tests, ordered from tests/store/with_servers.py.
 #pragma once
 
 #include <gtest/gtest.h>

@@ -5,10 +5,10 @@
 #include <cmath>
 #include <numeric>
 
+#include "copy/driver.h"
 #include "format/new_array.h"
 #include "format/node.h"
-#include "ops/array_state.h"
-#include "ops/dataset/driver.h"
+#include "node/array_state.h"
 
 namespace headrace {
 namespace {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "base/os.h"
+#include "base/os/os.h"
 
 namespace headrace {
 

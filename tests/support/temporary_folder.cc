@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "base/os.h"
+#include "base/os/os.h"
 
 namespace headrace {
 

@@ -4,9 +4,9 @@
 #include <atomic>
 #include <thread>
 
-#include "base/os.h"
-#include "base/windows/api.h"
-#include "base/windows/volume.h"
+#include "base/os/os.h"
+#include "base/os/windows/api.h"
+#include "base/os/windows/volume.h"
 #include "support/temporary_folder.h"
 #include "support/throws.h"
 

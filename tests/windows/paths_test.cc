@@ -1,8 +1,8 @@
 // Paths as people type them on Windows.
-#include "base/os.h"
-#include "base/os_paths.h"
-#include "base/windows/api.h"
-#include "base/windows/words.h"
+#include "base/os/paths.h"
+#include "base/os/os.h"
+#include "base/os/windows/api.h"
+#include "base/os/windows/words.h"
 #include "store/file_store.h"
 #include "store/open_store.h"
 #include "support/arrays.h"

@@ -4,8 +4,8 @@
 #include <cstring>
 #include <thread>
 
-#include "base/os.h"
-#include "base/windows/api.h"
+#include "base/os/os.h"
+#include "base/os/windows/api.h"
 #include "support/dice.h"
 #include "support/throws.h"
 

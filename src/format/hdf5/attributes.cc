@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/fail.h"
-#include "base/limits.h"
+#include "base/input_limits.h"
 #include "base/utf8.h"
 #include "format/hdf5/lengths.h"
 #include "format/hdf5/types.h"

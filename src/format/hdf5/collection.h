@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "store/container.h"
+#include "store/pinned_file.h"
 
 namespace headrace::hdf5 {
 

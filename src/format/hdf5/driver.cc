@@ -3,7 +3,7 @@
 #include <new>
 
 #include "base/fail.h"
-#include "base/limits.h"
+#include "base/input_limits.h"
 #include "format/hdf5/collection.h"
 #include "format/hdf5/lengths.h"
 

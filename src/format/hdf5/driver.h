@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "format/hdf5/library.h"
-#include "store/container.h"
+#include "store/pinned_file.h"
 
 namespace headrace::hdf5 {
 

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/fail.h"
-#include "base/limits.h"
+#include "base/input_limits.h"
 #include "codec/registry.h"
 #include "format/hdf5/filter_codecs.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "base/limits.h"
+#include "base/input_limits.h"
 #include "base/strings.h"
 #include "base/utf8.h"
 #include "format/hdf5/collection.h"

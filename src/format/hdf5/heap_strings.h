@@ -5,7 +5,7 @@
 
 #include "codec/codec.h"
 #include "format/hdf5/library.h"
-#include "store/container.h"
+#include "store/pinned_file.h"
 
 namespace headrace::hdf5 {
 

@@ -1,7 +1,7 @@
 #include "format/hdf5/lengths.h"
 
 #include "base/fail.h"
-#include "base/limits.h"
+#include "base/input_limits.h"
 
 namespace headrace::hdf5 {
 namespace {

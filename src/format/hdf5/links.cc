@@ -1,7 +1,7 @@
 #include "format/hdf5/links.h"
 
 #include "base/fail.h"
-#include "base/limits.h"
+#include "base/input_limits.h"
 #include "base/strings.h"
 
 namespace headrace::hdf5 {

@@ -4,10 +4,10 @@
 #include <array>
 #include <mutex>
 
-#include "base/background_task.h"
 #include "base/fail.h"
-#include "base/os.h"
-#include "base/timing.h"
+#include "base/os/os.h"
+#include "runtime/background_task.h"
+#include "runtime/timing.h"
 #include "store/net/fork_safety.h"
 
 namespace headrace::hdf5 {

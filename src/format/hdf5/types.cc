@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/dims.h"
-#include "base/limits.h"
+#include "base/input_limits.h"
 #include "base/utf8.h"
 
 namespace headrace::hdf5 {

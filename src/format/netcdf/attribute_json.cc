@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/fail.h"
-#include "base/limits.h"
+#include "base/input_limits.h"
 #include "base/utf8.h"
 
 namespace headrace {

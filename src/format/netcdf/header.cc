@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/fail.h"
-#include "base/limits.h"
+#include "base/input_limits.h"
 
 namespace headrace::netcdf {
 namespace {

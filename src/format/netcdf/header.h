@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "headrace/data_type.h"
-#include "store/container.h"
+#include "store/pinned_file.h"
 
 namespace headrace::netcdf {
 

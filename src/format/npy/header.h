@@ -5,7 +5,7 @@
 
 #include "format/numpy_type.h"
 #include "headrace/view.h"
-#include "store/container.h"
+#include "store/pinned_file.h"
 
 namespace headrace {
 

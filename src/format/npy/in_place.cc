@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "base/file_lock.h"
+#include "runtime/file_lock.h"
 
 namespace headrace {
 namespace {

@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 
-#include "base/os.h"
+#include "base/os/os.h"
 #include "format/metadata.h"
-#include "store/container.h"
+#include "store/pinned_file.h"
 
 namespace headrace {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/input_limits.h"
 #include "base/lfs_pointer.h"
-#include "base/limits.h"
 
 namespace headrace::tiff {
 namespace {

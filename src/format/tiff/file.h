@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "base/fail.h"
-#include "store/container.h"
+#include "store/pinned_file.h"
 
 namespace headrace::tiff {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "store/container.h"
+#include "store/pinned_file.h"
 
 namespace headrace::tiff {
 

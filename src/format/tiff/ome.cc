@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "base/limits.h"
+#include "base/input_limits.h"
 #include "base/strings.h"
 #include "format/tiff/descriptions.h"
 #include "format/tiff/file_set.h"

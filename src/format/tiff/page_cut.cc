@@ -6,7 +6,7 @@
 #include "base/strings.h"
 #include "format/tiff/compression.h"
 #include "format/tiff/samples.h"
-#include "store/container.h"
+#include "store/pinned_file.h"
 
 namespace headrace::tiff {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "format/metadata.h"
-#include "store/container.h"
+#include "store/pinned_file.h"
 
 namespace headrace {
 

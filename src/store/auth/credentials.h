@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "base/call.h"
 #include "headrace/location.h"
+#include "runtime/call.h"
 #include "store/net/fork_safety.h"
 #include "store/net/wall_time.h"
 

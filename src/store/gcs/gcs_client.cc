@@ -5,7 +5,7 @@
 
 #include "base/fail.h"
 #include "base/strings.h"
-#include "store/auth/issuer.h"
+#include "store/auth/provider.h"
 #include "store/gcs/gcs_upload.h"
 
 namespace headrace::gcs {

@@ -1,7 +1,7 @@
 #include "store/gcs/gcs_store.h"
 
 #include "base/fail.h"
-#include "base/os.h"
+#include "base/os/os.h"
 #include "store/gcs/gcs_client.h"
 #include "store/gcs/google_credentials.h"
 #include "store/remote/bucket_store.h"

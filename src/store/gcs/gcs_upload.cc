@@ -4,7 +4,7 @@
 
 #include "base/fail.h"
 #include "base/json.h"
-#include "base/os.h"
+#include "base/os/os.h"
 #include "base/strings.h"
 
 namespace headrace::gcs {

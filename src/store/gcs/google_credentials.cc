@@ -4,9 +4,9 @@
 
 #include "base/base64.h"
 #include "base/fail.h"
-#include "base/os.h"
+#include "base/os/os.h"
 #include "base/strings.h"
-#include "store/auth/issuer.h"
+#include "store/auth/provider.h"
 #include "store/net/crypto.h"
 
 namespace headrace::gcs {

@@ -9,7 +9,7 @@
 #include <mutex>
 
 #include "base/fail.h"
-#include "base/os.h"
+#include "base/os/os.h"
 #include "store/net/fork_safety.h"
 
 namespace headrace::net {

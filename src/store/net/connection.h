@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "base/call.h"
+#include "runtime/call.h"
 #include "store/net/message.h"
 
 namespace headrace::net {

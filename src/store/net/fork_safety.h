@@ -4,7 +4,7 @@
 #include <atomic>
 #include <mutex>
 
-#include "base/call.h"
+#include "runtime/call.h"
 
 namespace headrace::net {
 

@@ -4,7 +4,7 @@
 
 #include "base/base64.h"
 #include "base/fail.h"
-#include "base/scratch.h"
+#include "runtime/scratch.h"
 #include "store/net/crypto.h"
 
 namespace headrace::net {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/bytes.h"
-#include "base/call.h"
-#include "base/os.h"
+#include "base/os/os.h"
+#include "runtime/call.h"
 
 namespace headrace::net {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/wait.h"
+#include "runtime/wait.h"
 
 namespace headrace::net {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <mutex>
 
-#include "base/call.h"
+#include "runtime/call.h"
 
 namespace headrace::net {
 

@@ -6,7 +6,7 @@
 #include <system_error>
 
 #include "base/fail.h"
-#include "base/os.h"
+#include "base/os/os.h"
 #include "base/strings.h"
 #include "headrace/text.h"
 

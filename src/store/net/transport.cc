@@ -8,10 +8,10 @@
 #include <memory>
 #include <mutex>
 
-#include "base/os.h"
+#include "base/os/os.h"
 #include "base/per_process.h"
 #include "base/strings.h"
-#include "base/timing.h"
+#include "runtime/timing.h"
 #include "store/net/connection.h"
 #include "store/net/throttle.h"
 #include "store/net/wall_time.h"

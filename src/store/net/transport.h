@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "base/call.h"
 #include "base/function_ref.h"
+#include "runtime/call.h"
 #include "store/net/message.h"
 
 namespace headrace::net {

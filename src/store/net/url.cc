@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <algorithm>
 
-#include "base/os.h"
+#include "base/os/os.h"
 #include "base/strings.h"
 
 namespace headrace::net {

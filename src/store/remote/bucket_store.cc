@@ -4,9 +4,9 @@
 #include <set>
 
 #include "base/fail.h"
-#include "base/os.h"
+#include "base/os/os.h"
 #include "base/per_process.h"
-#include "base/wait.h"
+#include "runtime/wait.h"
 #include "store/remote/parallel.h"
 #include "store/remote/remote_object.h"
 

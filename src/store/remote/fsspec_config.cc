@@ -8,9 +8,9 @@
 #include <mutex>
 #include <set>
 
-#include "base/os.h"
+#include "base/os/os.h"
 #include "base/per_process.h"
-#include "store/auth/issuer.h"
+#include "store/auth/provider.h"
 #include "store/s3/aws_config.h"
 
 namespace headrace::remote {

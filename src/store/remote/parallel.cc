@@ -4,9 +4,9 @@
 #include <atomic>
 #include <utility>
 
-#include "base/at_once.h"
 #include "base/per_process.h"
-#include "base/timing.h"
+#include "runtime/parallel_for.h"
+#include "runtime/timing.h"
 
 namespace headrace::remote {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <cstddef>
 
-#include "base/call.h"
 #include "base/function_ref.h"
+#include "runtime/call.h"
 
 namespace headrace::remote {
 

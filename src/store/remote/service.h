@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/call.h"
+#include "runtime/call.h"
 #include "store/net/fork_safety.h"
 #include "store/net/message.h"
 #include "store/net/transport.h"

@@ -1,10 +1,10 @@
 #include "store/s3/aws_config.h"
 
 #include "base/fail.h"
-#include "base/os.h"
+#include "base/os/os.h"
 #include "base/strings.h"
 #include "headrace/text.h"
-#include "store/auth/issuer.h"
+#include "store/auth/provider.h"
 
 namespace headrace::s3 {
 namespace {

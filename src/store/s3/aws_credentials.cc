@@ -1,9 +1,9 @@
 #include "store/s3/aws_credentials.h"
 
 #include "base/fail.h"
-#include "base/os.h"
+#include "base/os/os.h"
 #include "store/net/crypto.h"
-#include "store/s3/aws_issuers.h"
+#include "store/s3/aws_providers.h"
 
 namespace headrace::s3 {
 namespace {

@@ -1,7 +1,7 @@
 #include "store/s3/s3_store.h"
 
 #include "base/fail.h"
-#include "base/os.h"
+#include "base/os/os.h"
 #include "store/remote/bucket_store.h"
 #include "store/remote/fsspec_config.h"
 #include "store/s3/aws_credentials.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "base/os.h"
+#include "base/os/os.h"
 #include "store/remote/parallel.h"
 #include "store/s3/xml.h"
 

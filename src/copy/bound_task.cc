@@ -1,0 +1,149 @@
+#include "copy/bound_task.h"
+
+#include "node/array_state.h"
+
+namespace headrace::copying {
+namespace {
+
+Shape corner_of(const Task& task, const std::optional<Shape>& at) {
+  Shape corner = task.box.lo.to_shape();
+  for (std::size_t axis = 0; at && axis < corner.size(); ++axis) corner[axis] += (*at)[axis];
+  return corner;
+}
+
+// `box` has the axes that the selection keeps.
+Selected narrowed(Selected whole, const Box& box) {
+  int box_axis = 0;
+  for (const int axis : whole.kept_axes()) {
+    whole.region.window.start[axis] = whole.region.window.position(axis, box.lo[box_axis]);
+    whole.region.count[axis] = box.extent(box_axis);
+    ++box_axis;
+  }
+  return whole;
+}
+
+View narrowed(const View& whole, const Box& box) {
+  Selection slices;
+  for (int axis = 0; axis < box.rank(); ++axis)
+    slices.emplace_back(Slice{box.lo[axis], box.hi[axis]});
+  return select(whole, slices);
+}
+
+std::int64_t objects_in(const Region& region) {
+  return region.window.count_cells(region.all(), region.grid.shards);
+}
+
+}  // namespace
+
+std::shared_ptr<const Metadata> rooted_metadata(const NewArray& array) {
+  if (array.path.empty()) return array.metadata;
+  auto metadata = std::make_shared<Metadata>(*array.metadata);
+  metadata->keys.folder = array.path + '/';
+  return metadata;
+}
+
+BoundTask::BoundTask(Context& context, const Task& task)
+    : context_(context),
+      task_(task),
+      metadata_(rooted_metadata(context.blueprint().arrays[task.array])),
+      target_(Region(context.store(), *metadata_), corner_of(task, context.options().at),
+              task.box.shape().to_shape()) {
+  const NewArray& array = context.blueprint().arrays[task.array];
+  if (task.round > 0) {
+    source_ = target_;
+  } else if (const auto* stored = std::get_if<Array>(&array.source)) {
+    source_ = narrowed(Selected(stored->state().region(), array.select), task.box);
+    align(*source_, target_);
+  }
+  if (const Halving* halving = next_halving(context.blueprint(), task.array)) {
+    add_next_level(*halving);
+  }
+}
+
+void BoundTask::add_next_level(const Halving& halving) {
+  next_metadata_ = rooted_metadata(context_.blueprint().arrays[task_.array + 1]);
+  Selected& next = next_.emplace(Region(context_.store(), *next_metadata_),
+                                 halving.halved(task_.box.lo).to_shape(),
+                                 halving.halved(task_.box.shape()).to_shape());
+  for (int axis = 0; axis < std::ssize(target_.dropped); ++axis) {
+    if (target_.dropped[axis]) next.region.insert_axis(axis);
+  }
+  halving_ = {target_.region.with_job_axes(halving.factors, 1), halving.rule};
+}
+
+SourceFill BoundTask::source_fill() const {
+  if (!source_) return {metadata_->fill};
+  const Metadata& stored = *source_->region.metadata;
+  return {stored.fill, stored.fill_stated};
+}
+
+std::int64_t BoundTask::own_objects() const {
+  return task_.round > 0 ? 0 : objects_in(engine_target().region);
+}
+
+std::int64_t BoundTask::objects() const {
+  return own_objects() + (next_ ? objects_in(next_->region) : 0);
+}
+
+std::optional<std::int64_t> BoundTask::count_stored(const IdSet& done,
+                                                    std::int64_t first_ordinal) const {
+  Call& call = context_.call();
+  const auto own =
+      task_.round > 0 ? 0 : headrace::count_stored(target_.region, done, first_ordinal, call);
+  if (!own || !next_) return own;
+  const auto next =
+      headrace::count_stored(next_->region, done, first_ordinal + own_objects(), call);
+  return next ? std::optional(*own + *next) : std::nullopt;
+}
+
+const Origin& BoundTask::origin(const Survey& listing) {
+  if (origin_) return *origin_;
+  if (!source_) {
+    const NewArray& array = context_.blueprint().arrays[task_.array];
+    const View view = narrowed(select(std::get<View>(array.source), array.select), task_.box);
+    return origin_.emplace(values_of(view, target_), target_.region);
+  }
+  Survey found = listing;
+  // A look at a chunk would cost one of many small arrays more than a better plan could save.
+  if (context_.jobs().sharing().is_small(bytes()) && !metadata_->type.variable()) {
+    found.listed = true;
+    found.first_object.reset();
+  }
+  return origin_.emplace(source_->region, std::move(found), context_.call());
+}
+
+Transfer& BoundTask::transfer(const Survey& listing, const CommitRoute& route) {
+  if (transfer_) return *transfer_;
+  const auto routed = [&](const Region& region, std::int64_t first_ordinal) {
+    Target target = context_.sink().target(region);
+    target.journal = route.journal;
+    target.committer = route.committer;
+    target.first_ordinal = first_ordinal;
+    return target;
+  };
+  Target target = routed(target_.region, route.first_ordinal);
+  target.runs_alone = !context_.jobs().sharing().is_small(bytes());
+  target.written = task_.round > 0;
+  if (next_) {
+    target.coarser =
+        &next_target_.emplace(routed(next_->region, route.first_ordinal + own_objects()));
+    target.halving = halving_;
+  }
+  return transfer_.emplace(origin(listing), std::move(target), context_.jobs(),
+                           context_.sink().needs().memory);
+}
+
+Comparison& BoundTask::comparison(const Survey& listing) {
+  if (comparison_) return *comparison_;
+  return comparison_.emplace(origin(listing), target_, context_.jobs());
+}
+
+void BoundTask::read_target_through(std::shared_ptr<const Locator> locator) {
+  // Such a file is the blueprint's one array, so the blueprint keeps the old metadata alive.
+  auto readable = std::make_shared<Metadata>(*metadata_);
+  readable->locator = std::move(locator);
+  metadata_ = std::move(readable);
+  target_.region.metadata = metadata_.get();
+}
+
+}  // namespace headrace::copying

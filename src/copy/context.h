@@ -1,0 +1,55 @@
+#pragma once
+
+#include <memory>
+
+#include "copy/tasks.h"
+#include "engine/job_group.h"
+#include "node/sink.h"
+
+namespace headrace::copying {
+
+// Whether this call writes the whole destination, or other calls and processes write some of it.
+enum class Writers { one, many };
+
+// What all steps of one copy share: what is to be made, where, and within which limits.
+class Context {
+ public:
+  // Chooses the sink, and refuses a destination that overlaps the source or cannot hold the names.
+  // It changes nothing, and borrows its arguments. `store` is that of `destination`.
+  Context(const Blueprint& blueprint, const Location& destination, std::shared_ptr<Store> store,
+          const CopyOptions& options, Writers writers, Call& call);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+
+  const Blueprint& blueprint() const { return blueprint_; }
+  const CopyOptions& options() const { return options_; }
+  Store& store() const { return *store_; }
+  Call& call() const { return jobs_.call(); }
+  JobGroup& jobs() { return jobs_; }
+  Sink& sink() { return *sink_; }
+
+  // Whether the copy is one array, written by this call alone. It is then one task, which has the
+  // whole budget, since nothing need be set aside for running tasks side by side.
+  bool is_one_task() const { return is_one_task_; }
+  // Whether the tasks hand their objects to one Committer, so that small ones share their syncs.
+  // Tasks that merge into an existing array cannot, since each must retry its own conflicts.
+  bool shares_committer() const { return !is_one_task_ && !options_.at; }
+
+  // Sets aside the memory that a Job of these tasks holds throughout. Call it once, before any Job.
+  void reserve(const TaskList& list);
+  // For a new N5 array: marks the folder above it that other readers open as the container.
+  void mark_n5_container() const;
+
+ private:
+  std::unique_ptr<Sink> make_sink();
+
+  const Blueprint& blueprint_;
+  const Location& location_;
+  const std::shared_ptr<Store> store_;
+  const CopyOptions& options_;
+  const bool is_one_task_;
+  JobGroup jobs_;
+  std::unique_ptr<Sink> sink_;
+};
+
+}  // namespace headrace::copying

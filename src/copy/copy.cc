@@ -1,0 +1,145 @@
+// The public calls that copy. They settle where the copy goes, and leave the rest to the driver.
+#include "headrace/copy.h"
+
+#include "copy/driver.h"
+#include "engine/journal/job_start.h"
+#include "format/new_array.h"
+#include "format/node.h"
+#include "headrace/detail/parts.h"
+#include "node/array_state.h"
+#include "node/overlap.h"
+#include "node/parent_group.h"
+#include "runtime/call_reservation.h"
+#include "store/open_store.h"
+
+namespace headrace {
+namespace {
+
+void refuse_layout(const Layout& layout) {
+  using Rule = Blocking::Rule;
+  if (layout.format.empty() && layout.chunks.rule == Rule::keep &&
+      layout.shards.rule == Rule::keep && layout.codec == "keep") {
+    return;
+  }
+  fail(ErrorKind::invalid_argument,
+       "a copy at an offset uses the destination's own format, chunks, shards and codec, so leave "
+       "them out");
+}
+
+// Where a copy goes, and its options with the format settled. Making one changes nothing. It
+// borrows the source, the location and the call.
+class ResolvedTarget {
+ public:
+  ResolvedTarget(const CopySource& source, const Location& location, CopyOptions options,
+                 Call& call)
+      : source_(source), location_(location), options_(std::move(options)), call_(call) {
+    if (options_.at) {
+      open_existing_array();
+      return;
+    }
+    refuse_inside_file(location, call);
+    node_.store = open_store(location);
+    options_.layout.format =
+        format_name(ancestry_.emplace(location, call).choose_format(options_.layout));
+  }
+
+  const std::shared_ptr<Store>& store() const { return node_.store; }
+  const CopyOptions& options() const { return options_; }
+  Blueprint describe() const { return copying::describe(source_, node_, options_, call_); }
+
+  // Keeps `overwrite` from destroying the source.
+  void protect_source() const {
+    if (!options_.overwrite || options_.at) return;
+    if (const auto* array = std::get_if<Array>(&source_))
+      require_no_alias(array->location(), location_, call_);
+    if (const auto* group = std::get_if<Group>(&source_))
+      require_no_alias(group->location(), location_, call_);
+  }
+
+  // Makes what is new a member of the group above it, if there is one.
+  void add_to_parent_group() const {
+    if (!ancestry_) return;
+    // Only the last part publishes anything.
+    if (options_.part && find_node(*node_.store, call_) == NodeKind::none) return;
+    ancestry_->adopt(choose_format(options_.layout.format, ""), CallLimits(call_, "copy").sync(),
+                     call_);
+  }
+
+ private:
+  void open_existing_array() {
+    if (std::holds_alternative<Group>(source_) || options_.pyramid) {
+      fail(ErrorKind::invalid_argument, "a copy at an offset writes one array, not {}",
+           options_.pyramid ? "a pyramid" : "a group");
+    }
+    refuse_layout(options_.layout);
+    node_ = require_array(location_, call_);
+    require_writable_format(*node_.store, *node_.metadata);
+  }
+
+  const CopySource& source_;
+  const Location& location_;
+  CopyOptions options_;
+  Call& call_;
+  Node node_;                         // It has metadata only for a copy at an offset.
+  std::optional<Ancestry> ancestry_;  // Only for a copy to something new.
+};
+
+// Whether the unfinished copy here was begun by a release that wrote no checksums.
+bool began_without_checksums(const Location& destination, Call& call) {
+  const auto journal = read_journal(*open_store(destination), JournalName::for_new_array(), call);
+  return journal && journal->version == 1;
+}
+
+// Runs `attempt` as one call, perhaps several times: until it has reserved its memory, and once
+// more if the copy that it must resume has another layout only because it is older.
+void with_target(const CopySource& source, const Location& destination, CopyOptions options,
+                 const RunOptions& run,
+                 FunctionRef<void(const ResolvedTarget& target, Call& call)> attempt) {
+  Call call(run);
+  const auto once = [&] { attempt(ResolvedTarget(source, destination, options, call), call); };
+  try {
+    Reservation::run(call, once);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::unfinished || options.at || !options.layout.checksum ||
+        !began_without_checksums(destination, call)) {
+      throw;
+    }
+    options.layout.checksum = false;
+    Reservation::run(call, once);
+  }
+}
+
+}  // namespace
+
+Stats copy(const CopySource& source, const Location& destination, const CopyOptions& options,
+           const RunOptions& run) {
+  Stats stats;
+  with_target(source, destination, options, run, [&](const ResolvedTarget& target, Call& call) {
+    target.protect_source();
+    stats = copying::run(target.describe(), destination, target.store(), target.options(), call);
+    target.add_to_parent_group();
+  });
+  return stats;
+}
+
+Plan plan(const CopySource& source, const Location& destination, const CopyOptions& options,
+          const RunOptions& run) {
+  Plan made;
+  with_target(source, destination, options, run, [&](const ResolvedTarget& target, Call& call) {
+    made = copying::plan(target.describe(), destination, target.store(), target.options(), call);
+  });
+  return made;
+}
+
+Parts prepare_parts(const CopySource& source, const Location& destination,
+                    const CopyOptions& options, const RunOptions& run) {
+  Parts parts;
+  with_target(source, destination, options, run, [&](const ResolvedTarget& target, Call& call) {
+    target.protect_source();
+    parts = copying::prepare_parts(target.describe(), destination, target.store(), target.options(),
+                                   call);
+  });
+  return parts;
+}
+
+}  // namespace headrace

@@ -1,0 +1,119 @@
+#include "copy/driver.h"
+
+#include "copy/job.h"
+#include "copy/part.h"
+#include "copy/part_coordinator.h"
+#include "copy/publish.h"
+#include "format/new_array.h"
+#include "meaning/lone_level.h"
+#include "node/array_state.h"
+
+namespace headrace::copying {
+namespace {
+
+Metadata single_array_metadata(const CopySource& source, const Node& destination,
+                               const CopyOptions& options, Call& call) {
+  if (destination.metadata) return *destination.metadata;
+  const Format format = choose_format(options.layout.format, destination.store->name());
+  if (const auto* array = std::get_if<Array>(&source)) {
+    const Selected selected(array->state().region(), options.select);
+    return copied_metadata(with_image_axes(*array, options.layout, call), selected.kept_axes(),
+                           selected.shape(), options.layout, format, call);
+  }
+  const View view = select(std::get<View>(source), options.select);
+  return new_metadata({.shape = view.shape, .type = view.type, .layout = options.layout}, format,
+                      call);
+}
+
+Blueprint describe_single_array(const CopySource& source, const Node& destination,
+                                const CopyOptions& options, Call& call) {
+  Blueprint blueprint = {.source = "an array in memory"};
+  NewArray array = {.source = View(),
+                    .select = options.select,
+                    .metadata = std::make_shared<Metadata>(
+                        single_array_metadata(source, destination, options, call))};
+  DataType type;
+  if (const auto* stored = std::get_if<Array>(&source)) {
+    array.source = *stored;
+    type = stored->type();
+    blueprint.source_store = stored->state().store;
+    blueprint.source = blueprint.source_store->name();
+  } else {
+    array.source = std::get<View>(source);
+    type = std::get<View>(source).type;
+  }
+  const Shape shape = copied_shape(array);
+  const Selected target(Region(*destination.store, *array.metadata),
+                        options.at.value_or(Shape(shape.size())), shape);
+  require_same_values(type, shape, target);
+  blueprint.arrays.push_back(std::move(array));
+  return blueprint;
+}
+
+Writers writers_of(const CopyOptions& options) {
+  return options.part ? Writers::many : Writers::one;
+}
+
+// All tasks of a copy that is not in parts, with the budget divided for them.
+TaskList reserve_all_tasks(Context& context) {
+  TaskList list = source_tasks(context.blueprint(), Part(), context.options().at);
+  std::ranges::move(pyramid_tasks(context.blueprint()), std::back_inserter(list.tasks));
+  context.reserve(list);
+  return list;
+}
+
+}  // namespace
+
+Blueprint describe(const CopySource& source, const Node& destination, const CopyOptions& options,
+                   Call& call) {
+  if (std::holds_alternative<Group>(source) || options.pyramid) {
+    return design_copy(source, destination.store->name(), options, call);
+  }
+  return describe_single_array(source, destination, options, call);
+}
+
+Stats run(const Blueprint& blueprint, const Location& destination, std::shared_ptr<Store> store,
+          const CopyOptions& options, Call& call) {
+  Context context(blueprint, destination, std::move(store), options, writers_of(options), call);
+  if (options.part) return run_part(context, *options.part);
+
+  Job job(context, reserve_all_tasks(context));
+  Sink& sink = context.sink();
+  sink.prepare(job.intent());
+  context.jobs().admit();
+  job.require_safe_merges();
+
+  sink.begin(context.jobs().limits().sync());
+  context.mark_n5_container();
+  if (call.options().log) call.log(LogLevel::debug, to_string(job.plan(sink.finished_earlier())));
+  job.note_resuming(sink.finished_earlier());
+  job.write(sink.journal());
+
+  Sink::LastSteps steps;
+  if (options.verify) {
+    steps.verify = [&](const auto& locator) { job.verify(sink.journal(), locator); };
+  }
+  steps.publish = [&](Journal& journal) { publish(context, journal); };
+  sink.complete(steps);
+  return context.jobs().monitor().stats();
+}
+
+Plan plan(const Blueprint& blueprint, const Location& destination, std::shared_ptr<Store> store,
+          const CopyOptions& options, Call& call) {
+  Context context(blueprint, destination, std::move(store), options, writers_of(options), call);
+  if (options.part) return plan_part(context, *options.part);
+
+  const Job job(context, reserve_all_tasks(context));
+  context.sink().prepare(job.intent());
+  return job.plan(context.sink().dry_run());
+}
+
+Parts prepare_parts(const Blueprint& blueprint, const Location& destination,
+                    std::shared_ptr<Store> store, const CopyOptions& options, Call& call) {
+  Context context(blueprint, destination, std::move(store), options, Writers::many, call);
+  const Parts parts = suitable_parts(blueprint, options.at);
+  if (!options.at) PartCoordinator(context, parts.count).prepare();
+  return parts;
+}
+
+}  // namespace headrace::copying

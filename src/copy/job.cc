@@ -1,0 +1,317 @@
+#include "copy/job.h"
+
+#include <atomic>
+
+#include "copy/job_identity.h"
+#include "copy/plan_report.h"
+#include "copy/side_file.h"
+#include "runtime/parallel_for.h"
+#include "store/change_counter.h"
+
+namespace headrace::copying {
+namespace {
+
+// What the listing of one sparse array keeps, unless that array is much of the job.
+constexpr std::uint64_t kUsualListingMemory = 512;
+// The indexes, sizes and fingerprints that are held for an item during one step or another.
+constexpr std::uint64_t kPassingItemMemory = 4 * sizeof(std::uint64_t);
+// A pyramid level is listed only when it is read back, long after its task was planned. A listing
+// that is made for this limit is small enough for the slack of any plan.
+constexpr std::uint64_t kLevelListingLimit = 8 * kMiB;
+
+// Whether any of [start, end) is in the set.
+bool meets(const IdSet& set, std::int64_t start, std::int64_t end) {
+  const auto next = set.runs().lower_bound(end);
+  return next != set.runs().begin() && std::prev(next)->second > start;
+}
+
+}  // namespace
+
+std::uint64_t Job::memory(const TaskList& list) {
+  return (list.tasks.size() + list.files.size()) * (sizeof(Item) + kPassingItemMemory) +
+         list.tasks.size() * kUsualListingMemory;
+}
+
+Job::Job(Context& context, TaskList list)
+    : context_(context), list_(std::move(list)), intent_(intent_of(context)) {
+  if (context.is_one_task() && !list_.tasks.empty()) only_task_ = bind(0);
+  number_objects();
+  list_and_plan_tasks();
+  number_source_objects();
+  intent_.count_stored = [this](const IdSet& done) { return count_stored(done); };
+}
+
+const SideFile& Job::file_at(std::size_t index) const {
+  return context_.blueprint().files[list_.files[index - list_.tasks.size()]];
+}
+
+std::shared_ptr<BoundTask> Job::bind(std::size_t index) const {
+  return only_task_ ? only_task_ : std::make_shared<BoundTask>(context_, list_.tasks[index]);
+}
+
+void Job::for_each_task(FunctionRef<void(std::size_t)> step) const {
+  for_each_at_once(list_.tasks.size(), context_.jobs().sharing().width, context_.call(), step);
+}
+
+void Job::run_items(FunctionRef<bool(std::size_t)> is_wanted, FunctionRef<void(std::size_t)> step,
+                    const std::function<void()>& tick) {
+  std::vector<std::size_t> indexes;
+  std::vector<std::uint64_t> sizes;
+  for (std::size_t index = 0; index < items_.size(); ++index) {
+    if (!is_wanted(index)) continue;
+    indexes.push_back(index);
+    // Tasks with committers of their own must take turns, as large ones do, since only one thread
+    // may save the journal.
+    sizes.push_back(context_.shares_committer() ? items_[index].bytes : UINT64_MAX);
+  }
+  context_.jobs().run_all(sizes, [&](std::size_t at) { step(indexes[at]); }, tick);
+}
+
+void Job::number_objects() {
+  items_.resize(list_.tasks.size() + list_.files.size());
+  for (std::size_t index = 0; index < items_.size(); ++index) {
+    Item& item = items_[index];
+    if (is_task(index)) {
+      const auto task = bind(index);
+      item.objects = task->objects();
+      item.bytes = task->bytes();
+    } else {
+      item.objects = 1;
+      item.bytes = file_at(index).size;
+    }
+    item.first_ordinal = intent_.job.objects;
+    intent_.job.objects += item.objects;
+  }
+}
+
+void Job::list_and_plan_tasks() {
+  JobGroup& jobs = context_.jobs();
+  const auto tasks = std::span(items_).first(list_.tasks.size());
+  const auto largest = std::ranges::max_element(tasks, {}, &Item::bytes) - tasks.begin();
+  std::vector<std::uint64_t> fingerprints(items_.size());
+  std::atomic<bool> fits = jobs.baseline() < jobs.limits().memory();
+  for_each_task([&](std::size_t index) {
+    try {
+      const auto task = bind(index);
+      fingerprints[index] = list_source_of(index, *task);
+      plan_task(index, *task, std::cmp_equal(index, largest));
+    } catch (const Error& error) {
+      // The others go on, so that the refusal names a limit that does for all.
+      if (error.kind() != ErrorKind::memory || jobs.limits().minimum() <= jobs.limits().memory())
+        throw;
+      fits = false;
+    }
+  });
+  if (!fits) jobs.refuse();
+  intent_.job.source_version = source_version(context_, list_, fingerprints);
+  // A task that is kept has its own copy of this, the one large part of a listing.
+  if (only_task_) items_.front().listing.occupancy = {};
+}
+
+// Returns source_fingerprint(), or zero if nothing of the copy's source is stored.
+std::uint64_t Job::list_source_of(std::size_t index, const BoundTask& task) {
+  Item& item = items_[index];
+  if (round_of(index) > 0) {
+    // A level that is read back is not there yet, so the planner must not look for a chunk.
+    item.listing.listed = true;
+    return 0;
+  }
+  const Region* const source = task.source();
+  if (source == nullptr) return 0;
+  item.listing =
+      list_source(*source, context_.jobs().limits().memory() / list_.tasks.size(), context_.call());
+  item.listing.digest += layout_digest(*source);
+  if (needs_source_log(*source, item.listing)) {
+    // That is right for the first such task, and number_source_objects() moves the others up.
+    item.listing.first_logged = 0;
+    item.source_objects = source->metadata->grid.objects_along.product();
+  }
+  return source_fingerprint(context_, *source, item.listing);
+}
+
+void Job::plan_task(std::size_t index, BoundTask& task, bool is_largest) {
+  const Item& item = items_[index];
+  const JobGroup& jobs = context_.jobs();
+  const Schedule& schedule = task.transfer(item.listing, {}).schedule();
+  const bool verifies = context_.options().verify && round_of(index) == 0;
+  const Schedule* const comparing = verifies ? &task.comparison(item.listing).schedule() : nullptr;
+  const std::size_t beside =
+      std::min(jobs.sharing().jobs_beside(item.bytes), list_.tasks.size() - 1);
+  const auto task_memory = static_cast<std::uint64_t>(schedule.staff.memory);
+
+  const std::scoped_lock lock(mutex_);
+  add_costs(schedule, jobs.baseline() + beside * task_memory, plan_);
+  if (comparing != nullptr) add_memory(*comparing, jobs.baseline(), plan_);
+  if (!is_largest) return;
+  const NewArray& array = context_.blueprint().arrays[list_.tasks[index].array];
+  show_layout(*array.metadata, copied_shape(array), plan_);
+  show_method(schedule, task.engine_target().region, task.target().kept_axes(), plan_);
+}
+
+// Gives each task whose source cannot be listed its own range of numbers in the SourceLog.
+void Job::number_source_objects() {
+  std::int64_t next = 0;
+  for (Item& item : items_) {
+    if (!item.listing.first_logged) continue;
+    item.listing.first_logged = next;
+    next += std::min(item.source_objects, INT64_MAX - next);
+    intent_.ask_source = [this](const IdSet& seen) { return ask_source(seen); };
+  }
+}
+
+Plan Job::plan(std::int64_t finished_earlier) const {
+  const Blueprint& blueprint = context_.blueprint();
+  const JobGroup& jobs = context_.jobs();
+  Plan plan = plan_;
+  plan.source = blueprint.source;
+  plan.destination = context_.store().name();
+  plan.arrays = blueprint.arrays.size();
+  plan.side_files = list_.files.size();
+  for (const NewArray& array : blueprint.arrays) {
+    plan.bytes += Dims(copied_shape(array)).product() * array.metadata->type.size;
+  }
+  if (list_.tasks.empty() && !blueprint.arrays.empty()) {
+    show_layout(*blueprint.arrays.front().metadata, copied_shape(blueprint.arrays.front()), plan);
+  }
+  plan.memory = std::clamp(plan.memory, jobs.baseline(), jobs.limits().memory());
+  plan.minimum_memory = jobs.limits().minimum();
+  plan.memory_limit = jobs.limits().memory();
+  plan.scratch += context_.sink().needs().scratch;
+  plan.objects = intent_.job.objects;
+  plan.objects_done = finished_earlier;
+  return plan;
+}
+
+void Job::require_safe_merges() const {
+  if (!context_.options().at) return;
+  for (std::size_t index = 0; index < list_.tasks.size(); ++index) {
+    const auto task = bind(index);
+    const Target target = task->engine_target();
+    if (!target.fresh && target.region.cuts_objects()) {
+      return headrace::require_safe_merges(context_.store(), context_.call());
+    }
+  }
+}
+
+void Job::note_resuming(std::int64_t finished_earlier) const {
+  if (finished_earlier == 0) return;
+  Call& call = context_.call();
+  call.counters().objects_skipped += static_cast<std::uint64_t>(finished_earlier);
+  call.log(LogLevel::info, fmt::format("resuming: {} of {} objects are finished", finished_earlier,
+                                       intent_.job.objects));
+}
+
+std::uint64_t Job::ask_source(const IdSet& seen) const {
+  std::atomic<std::uint64_t> sum = 0;
+  for_each_task([&](std::size_t index) {
+    if (const auto first = items_[index].listing.first_logged) {
+      sum += ask_for_digest(*bind(index)->source(), &seen, *first, context_.call());
+    }
+  });
+  return sum;
+}
+
+std::optional<std::int64_t> Job::count_stored(const IdSet& done) const {
+  Call& call = context_.call();
+  std::atomic<std::int64_t> count = 0;
+  std::atomic<bool> known = true;
+  for_each_at_once(items_.size(), context_.jobs().sharing().width, call, [&](std::size_t index) {
+    const Item& item = items_[index];
+    if (!known || !meets(done, item.first_ordinal, item.first_ordinal + item.objects)) return;
+    if (!is_task(index)) {
+      if (context_.store().open(file_at(index).key, {}, call)) ++count;
+    } else if (const auto found = bind(index)->count_stored(done, item.first_ordinal)) {
+      count += *found;
+    } else {
+      known = false;
+    }
+  });
+  return known ? std::optional(count.load()) : std::nullopt;
+}
+
+void Job::write(Journal* journal) {
+  write_items(journal);
+  // What follows may take long, and should not be able to cost the progress.
+  if (journal != nullptr && journal->due()) journal->save(context_.call());
+  for_each_task([&](std::size_t index) {
+    if (round_of(index) > 0) return;
+    const auto task = bind(index);
+    if (task->source() == nullptr) return;
+    require_unchanged(*task->source(), items_[index].listing, journal, context_.call());
+  });
+  require_unchanged(intent_, journal);
+}
+
+void Job::write_items(Journal* journal) {
+  JobGroup& jobs = context_.jobs();
+  std::uint64_t total = 0;
+  int last_round = 0;
+  for (std::size_t index = 0; index < items_.size(); ++index) {
+    total += items_[index].bytes;
+    last_round = std::max(last_round, round_of(index));
+  }
+  std::optional<Changing> changing;
+  std::optional<Committer> shared;
+  if (context_.shares_committer()) {
+    // It knows objects by their keys from the root, which no cache does, so all are invalidated.
+    changing.emplace();
+    shared.emplace(context_.store(), jobs.limits().sync(), jobs.sharing().backlog, journal,
+                   context_.call());
+  }
+  Committer* const committer = shared ? &*shared : nullptr;
+  const auto write_one = [&](std::size_t index) { write_item(index, journal, committer); };
+  const auto tick = [&] {
+    if (committer != nullptr) committer->tick();
+  };
+
+  jobs.monitor().begin("copying", total);
+  for (int round = 0; round <= last_round; ++round) {
+    run_items([&](std::size_t index) { return round_of(index) == round; }, write_one, tick);
+    if (committer != nullptr) committer->finish();
+  }
+  jobs.monitor().end();
+}
+
+void Job::write_item(std::size_t index, Journal* journal, Committer* committer) {
+  const Item& item = items_[index];
+  if (journal != nullptr &&
+      journal->earlier().covers(item.first_ordinal, item.first_ordinal + item.objects)) {
+    return context_.jobs().monitor().progress()->skip(item.bytes);
+  }
+  const CommitRoute route = {journal, committer, item.first_ordinal};
+  if (!is_task(index)) return copy_side_file(context_, file_at(index), route);
+
+  const auto task = bind(index);
+  std::optional<Survey> level;
+  if (round_of(index) > 0)
+    level = survey(*task->source(), false, kLevelListingLimit, context_.call());
+  task->transfer(level ? *level : item.listing, route).run("copying", journal);
+}
+
+void Job::verify(Journal* journal, const std::shared_ptr<const Locator>& locator) {
+  const auto reads_source = [&](std::size_t index) {
+    return is_task(index) && round_of(index) == 0;
+  };
+  std::uint64_t total = 0;
+  for (std::size_t index = 0; index < items_.size(); ++index) {
+    if (reads_source(index)) total += items_[index].bytes;
+  }
+  if (total == 0) return;
+  context_.jobs().monitor().begin("verifying", total);
+  run_items(reads_source, [&](std::size_t index) {
+    const auto task = bind(index);
+    if (locator) task->read_target_through(locator);
+    task->comparison(items_[index].listing).require_equal(journal);
+  });
+  context_.jobs().monitor().end();
+}
+
+std::uint64_t Job::source_digest(Journal& journal) const {
+  std::uint64_t sum = journal.source_log().digest;
+  for (std::size_t index = 0; index < items_.size(); ++index) {
+    sum += is_task(index) ? items_[index].listing.digest : file_digest(file_at(index));
+  }
+  return sum;
+}
+
+}  // namespace headrace::copying

@@ -1,0 +1,81 @@
+#include "copy/publish.h"
+
+#include "format/node.h"
+#include "runtime/parallel_for.h"
+
+namespace headrace::copying {
+namespace {
+
+// With keys that count from the destination's root.
+std::vector<NewDocument> documents_of(const NewArray& array, const Metadata& metadata) {
+  std::vector<NewDocument> documents = metadata_documents(metadata);
+  for (NewDocument& document : documents) {
+    if (!array.path.empty()) document.key = array.path + '/' + document.key;
+  }
+  return documents;
+}
+
+std::vector<NewDocument> amended_documents(const Blueprint& blueprint, const NewArray& array) {
+  if (!blueprint.amend) return documents_of(array, *array.metadata);
+  Metadata metadata = *array.metadata;
+  blueprint.amend(array, metadata);
+  return documents_of(array, metadata);
+}
+
+}  // namespace
+
+void publish(Context& context, Journal& journal) {
+  const Blueprint& blueprint = context.blueprint();
+  const JobGroup& jobs = context.jobs();
+  Call& call = context.call();
+  const DraftOptions options = {
+      .staging = journal.staging(), .durable = jobs.limits().sync(), .uncontended = true};
+  // A copy that is one task has set no backlog aside, and its documents come one at a time.
+  Committer committer(context.store(), jobs.limits().sync(), std::max(jobs.sharing().backlog, 1),
+                      nullptr, call);
+  const auto add = [&](const NewDocument& document) {
+    std::unique_ptr<Draft> draft = context.store().draft(document.key, options, call);
+    draft->write(0, as_bytes(document.text));
+    draft->seal();
+    committer.add({.key = document.key, .draft = std::move(draft), .counts = false});
+  };
+  const auto stage = [&](std::size_t count, FunctionRef<void(std::size_t)> step) {
+    if (count == 0) return;
+    for_each_at_once(count, jobs.sharing().width, call, step);
+    committer.finish();
+  };
+
+  journal.check_owner(call);
+  std::vector<std::optional<NewDocument>> deferred(blueprint.arrays.size());
+  stage(blueprint.arrays.size(), [&](std::size_t index) {
+    std::vector<NewDocument> documents = amended_documents(blueprint, blueprint.arrays[index]);
+    if (documents.size() > 1) {
+      deferred[index] = std::move(documents.back());
+      documents.pop_back();
+    }
+    std::ranges::for_each(documents, add);
+  });
+  std::erase(deferred, std::nullopt);
+  stage(deferred.size(), [&](std::size_t index) { add(deferred[index].value_or(NewDocument())); });
+  stage(blueprint.documents.size(), [&](std::size_t index) { add(blueprint.documents[index]); });
+  for (const NewDocument& document : blueprint.last_documents) {
+    stage(1, [&](std::size_t /*index*/) { add(document); });
+  }
+}
+
+bool is_published(const Context& context, const std::vector<Task>& tasks) {
+  const Blueprint& blueprint = context.blueprint();
+  const auto is_stored = [&](const NewDocument& document) {
+    return read_document(context.store(), document.key, context.call()).text == document.text;
+  };
+  const auto has_array = [&](std::size_t index) {
+    const NewArray& array = blueprint.arrays[index];
+    return std::ranges::all_of(documents_of(array, *array.metadata), is_stored);
+  };
+  // The first array counts too, since a part may have no task at all.
+  return std::ranges::all_of(blueprint.last_documents, is_stored) &&
+         (blueprint.arrays.empty() || has_array(0)) &&
+         std::ranges::all_of(tasks, has_array, &Task::array);
+}
+
+}  // namespace headrace::copying

@@ -1,0 +1,128 @@
+#include "copy/spec/array_metadata.h"
+
+#include <exception>
+
+#include "base/fingerprint.h"
+#include "copy/spec/layout_fitter.h"
+#include "format/new_array.h"
+#include "format/node.h"
+
+namespace headrace {
+namespace {
+
+// The source as the sketch has changed it.
+Metadata sketched_source(const SketchedArray& array) {
+  Metadata source = *array.stored();
+  const std::vector<int> kept = array.kept_axes();
+  source.dims.assign(array.dims.empty() ? 0 : source.grid.rank(), std::nullopt);
+  for (std::size_t at = 0; at < array.dims.size(); ++at) source.dims[kept[at]] = array.dims[at];
+  source.attributes = array.attributes;
+  if (array.fill) {
+    source.fill = *array.fill;
+    source.fill_stated = array.fill_stated;
+  }
+  return source;
+}
+
+class ArrayDesigner {
+ public:
+  ArrayDesigner(Sketch& sketch, const Layout& layout, const DesignHooks& hooks,
+                FunctionRef<void(std::uint64_t)> charge, Call& call)
+      : sketch_(sketch), fitter_(sketch, layout), hooks_(hooks), charge_(charge), call_(call) {}
+
+  std::vector<NewArray> run() && {
+    for (const auto& [path, array] : sketch_.arrays) {
+      call_.check();
+      Metadata metadata;
+      try {
+        metadata = design(path, array);
+      } catch (const Error& error) {
+        fail_about(sketch_.name(path), error);
+      }
+      std::visit([&, &at = path, &select = array.select](
+                     const auto& source) { add({at, source, select}, metadata); },
+                 array.source);
+      for (const SketchedArray::Level& level : array.levels) {
+        metadata = halved_metadata(metadata, level.halving);
+        add({level.path, level.halving}, metadata);
+      }
+    }
+    if (codec_fault_ && !codec_suits_) std::rethrow_exception(codec_fault_);
+    return std::move(arrays_);
+  }
+
+ private:
+  Metadata design(const std::string& path, const SketchedArray& array) {
+    Layout layout = fitter_.fit(path, array);
+    Metadata metadata;
+    if (array.stored() == nullptr) {
+      metadata = new_metadata(
+          {.shape = array.shape, .type = array.type(), .layout = layout, .dims = array.dims},
+          sketch_.format, call_);
+    } else {
+      Metadata source = sketched_source(array);
+      if (hooks_.layout) layout = hooks_.layout(path, source, layout);
+      const bool as_they_are = sketch_.keeps_non_finite();
+      if (as_they_are) source.attributes = "{}";
+      // Axes that were put in an image's order are also stored in it.
+      if (array.reordered) source.order = c_order(source.grid.rank());
+      metadata = copied(path, array, source, layout);
+      if (as_they_are) metadata.attributes = array.attributes;
+    }
+    const bool of_image =
+        array.role == SketchedArray::Role::image || array.role == SketchedArray::Role::level;
+    if (of_image) metadata.keys.separator = '/';
+    return metadata;
+  }
+
+  // A codec that suits other arrays, but not this one, must not end the copy of them all.
+  Metadata copied(const std::string& path, const SketchedArray& array, const Metadata& source,
+                  Layout layout) {
+    const auto make = [&] {
+      return copied_metadata(source, array.kept_axes(), array.shape, layout, sketch_.format, call_);
+    };
+    try {
+      Metadata metadata = make();
+      codec_suits_ = true;
+      return metadata;
+    } catch (const Error&) {
+      if (layout.codec == "keep") throw;
+      if (!codec_fault_) codec_fault_ = std::current_exception();
+    }
+    layout.codec = "keep";
+    Metadata metadata = make();
+    sketch_.remarks.add(path, "the codec that was asked for does not suit it, so it keeps its own");
+    return metadata;
+  }
+
+  void add(NewArray array, const Metadata& metadata) {
+    const std::string text = metadata_text(metadata);
+    std::shared_ptr<const Metadata>& shared = alike_[fingerprint(text + metadata.attributes)];
+    if (!shared || shared->attributes != metadata.attributes || metadata_text(*shared) != text) {
+      charge_(sizeof(Metadata) + 2 * text.size());
+      shared = std::make_shared<const Metadata>(metadata);
+    }
+    charge_(2 * sizeof(NewArray) + array.path.size());
+    array.metadata = shared;
+    arrays_.push_back(std::move(array));
+  }
+
+  Sketch& sketch_;
+  const LayoutFitter fitter_;
+  const DesignHooks& hooks_;
+  FunctionRef<void(std::uint64_t)> charge_;
+  Call& call_;
+  std::vector<NewArray> arrays_;
+  std::map<std::uint64_t, std::shared_ptr<const Metadata>> alike_;  // By their documents.
+  bool codec_suits_ = false;
+  std::exception_ptr codec_fault_;
+};
+
+}  // namespace
+
+std::vector<NewArray> design_arrays(Sketch& sketch, const Layout& layout, const DesignHooks& hooks,
+                                    FunctionRef<void(std::uint64_t)> charge, Call& call) {
+  return ArrayDesigner(sketch, layout, hooks, charge, call).run();
+}
+
+}  // namespace headrace

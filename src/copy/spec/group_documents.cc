@@ -1,0 +1,166 @@
+#include "copy/spec/group_documents.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "base/input_limits.h"
+#include "base/strings.h"
+#include "format/group_metadata.h"
+#include "format/n5/n5.h"
+#include "format/zarr/consolidated_metadata.h"
+#include "format/zarr/zarr2.h"
+#include "format/zarr/zarr3.h"
+
+namespace headrace {
+namespace {
+
+// The members of a JSON object, gathered as text, which takes a tenth of the memory.
+class Consolidation {
+ public:
+  void add(const std::string& key, const Json& document) {
+    if (too_large()) return;
+    std::string member =
+        fmt::format("\n{}: {}", dump_json(key), dump_json(document, -1, NonFinite::bare));
+    size_ += member.size() + 1;
+    members_.emplace(std::ranges::count(key, '/'), std::move(member));
+  }
+  // With the root's own attributes, it must stay a document that we would read.
+  bool too_large() const { return size_ > kLargestMetadata / 2; }
+  std::string text() const {
+    std::string text = "{";
+    for (const auto& [level, member] : members_) text.append(text.size() > 1 ? "," : "") += member;
+    return text + "\n}";
+  }
+
+ private:
+  // By level and then by key: zarr-python loses a group's members unless they are together.
+  std::set<std::pair<std::ptrdiff_t, std::string>> members_;
+  std::size_t size_ = 0;
+};
+
+void fit_n5_group(const std::string& path, Json& attributes, Sketch& sketch) {
+  if (sketch.source_format == Format::n5) attributes.erase("n5");
+  // With both of these, Java takes the group for an array.
+  const bool like_array = is_n5_array(attributes) ||
+                          (attributes.contains("dimensions") && attributes.contains("dataType"));
+  for (const std::string key : {"n5", "dimensions"}) {
+    if (!attributes.contains(key) || (key == "dimensions" && !like_array)) continue;
+    const std::string free = set_aside(attributes, key);
+    sketch.remarks.add(path, fmt::format("N5 gives the attribute '{}' a meaning of its own, so it "
+                                         "is written as '{}'",
+                                         key, free));
+  }
+  if (path.empty()) attributes["n5"] = kN5Version;
+}
+
+// By name, with the one that makes it a group last.
+std::vector<std::pair<const char*, Json>> group_documents(const std::string& path, Sketch& sketch) {
+  Json attributes = parse_json(sketch.groups.at(path).attributes);
+  std::vector<std::pair<const char*, Json>> documents;
+  if (sketch.format == Format::n5) {
+    fit_n5_group(path, attributes, sketch);
+    documents.emplace_back(kN5Attributes, std::move(attributes));
+  } else if (sketch.format == Format::zarr2) {
+    if (!attributes.empty()) documents.emplace_back(kZarr2Attributes, std::move(attributes));
+    documents.emplace_back(kZarr2Group, Json{{"zarr_format", 2}});
+  } else {
+    Json document = {{"zarr_format", 3}, {"node_type", "group"}};
+    document["attributes"] = std::move(attributes);
+    documents.emplace_back(kZarr3Node, std::move(document));
+  }
+  return documents;
+}
+
+void consolidate_array(const NewArray& array, Consolidation& all) {
+  const Metadata& metadata = *array.metadata;
+  if (metadata.format == Format::zarr3) return all.add(array.path, zarr3_document(metadata));
+  all.add(join_path(array.path, kZarr2Array), zarr2_document(metadata));
+  const Json attributes = zarr2_attributes(metadata);
+  if (!attributes.empty()) all.add(join_path(array.path, kZarr2Attributes), attributes);
+}
+
+// Whether a member or a file of this name would be taken for the format's metadata, or for ours.
+bool is_reserved_name(std::string_view name, Format format) {
+  if (name.empty() || name == "." || name == ".." || name.starts_with(".headrace-")) return true;
+  if (format == Format::n5) return name == kN5Attributes;
+  return name == kZarr3Node || name == kZarr2Array || name == kZarr2Group ||
+         (format == Format::zarr2 && (name == kZarr2Attributes || name == kZarr2Consolidated));
+}
+
+}  // namespace
+
+void add_documents(Sketch& sketch, Blueprint& blueprint, Call& call) {
+  const bool consolidated = sketch.consolidated && sketch.format != Format::n5;
+  const bool zarr2 = sketch.format == Format::zarr2;
+  Consolidation all;
+  for (const auto& [path, group] : sketch.groups) {
+    call.check();
+    for (const auto& [name, document] : group_documents(path, sketch)) {
+      const std::string key = join_path(path, name);
+      (path.empty() ? blueprint.last_documents : blueprint.documents)
+          .push_back({key, document_text(document, NonFinite::bare)});
+      if (consolidated && (zarr2 || !path.empty())) all.add(zarr2 ? key : path, document);
+    }
+  }
+  if (!consolidated) return;
+  for (const NewArray& array : blueprint.arrays) {
+    call.check();
+    consolidate_array(array, all);
+  }
+  if (all.too_large()) {
+    return sketch.remarks.add("", "has too much metadata for the copy to have it consolidated");
+  }
+  std::vector<NewDocument>& last = blueprint.last_documents;
+  if (zarr2) {
+    const std::string text =
+        fmt::format("{{\"zarr_consolidated_format\": 1, \"metadata\": {}}}\n", all.text());
+    last.insert(last.end() - 1, {kZarr2Consolidated, text});
+    return;
+  }
+  std::string& root = last.back().text;
+  root.insert(root.rfind("\n}"),
+              fmt::format(",\n  \"consolidated_metadata\": {{\"kind\": \"inline\", "
+                          "\"must_understand\": false, \"metadata\": {}}}",
+                          all.text()));
+}
+
+void check_keys(const Sketch& sketch, const Blueprint& blueprint) {
+  const auto refuse = [&](const std::string& key, std::string_view what) {
+    fail(ErrorKind::invalid_argument,
+         "{}: in {} this name is needed for {}. Rename it, or use another format.",
+         sketch.name(key), format_name(sketch.format), what);
+  };
+  const auto check_names = [&](const std::string& key) {
+    for (const std::string_view name : split(key, '/')) {
+      if (is_reserved_name(name, sketch.format)) refuse(key, "metadata");
+    }
+  };
+  std::map<std::string_view, const Metadata*> arrays;
+  for (const NewArray& array : blueprint.arrays) {
+    check_names(array.path);
+    arrays.emplace(array.path, array.metadata.get());
+  }
+  for (const auto& [path, group] : sketch.groups) {
+    if (!path.empty()) check_names(path);
+  }
+  for (const SideFile& file : blueprint.files) {
+    // Attributes mean nothing in a folder that is no array or group.
+    const std::string folder = parent_path(file.key);
+    const bool stray = last_name(file.key) == kZarr2Attributes && !arrays.contains(folder) &&
+                       !sketch.groups.contains(folder);
+    check_names(stray ? folder : file.key);
+    if (arrays.contains(file.key) || sketch.groups.contains(file.key)) refuse(file.key, "a folder");
+    for (std::string above = parent_path(file.key); !above.empty(); above = parent_path(above)) {
+      const auto array = arrays.find(above);
+      if (array == arrays.end()) continue;
+      const std::string_view first = split(file.key.c_str() + above.size() + 1, '/').front();
+      if (array->second->keys.leading_c ? first == "c"
+                                        : first.find_first_not_of("0123456789.") == first.npos) {
+        refuse(file.key, "chunks");
+      }
+    }
+  }
+}
+
+}  // namespace headrace

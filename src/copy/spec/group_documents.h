@@ -1,0 +1,15 @@
+// The metadata of a new dataset's groups, and the keys that everything in it takes.
+#pragma once
+
+#include "copy/spec/copy_spec.h"
+#include "meaning/dataset_model.h"
+
+namespace headrace {
+
+// Adds the groups' documents, with consolidated metadata of the blueprint's arrays if it is wanted.
+void add_documents(Sketch& sketch, Blueprint& blueprint, Call& call);
+
+// Refuses a node or a side file whose key the destination needs for something else.
+void check_keys(const Sketch& sketch, const Blueprint& blueprint);
+
+}  // namespace headrace

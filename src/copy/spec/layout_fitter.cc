@@ -1,0 +1,169 @@
+#include "copy/spec/layout_fitter.h"
+
+#include <algorithm>
+
+#include "base/bytes.h"
+#include "base/strings.h"
+#include "format/new_array.h"
+#include "headrace/text.h"
+
+namespace headrace {
+namespace {
+
+using ArrayRole = SketchedArray::Role;
+
+std::int64_t values_of_sketched(const SketchedArray& array) { return Dims(array.shape).product(); }
+
+bool is_of_image(const SketchedArray& array) {
+  return array.role == ArrayRole::image || array.role == ArrayRole::level;
+}
+
+// xarray loads it whole to open the dataset, so small chunks would only make that slow.
+bool is_index_coordinate(const std::string& path, const SketchedArray& array) {
+  return array.dims.size() == 1 && array.dims[0] == last_name(path);
+}
+
+void cut_down(Blocks& blocks, const Shape& shape) {
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] == 0) continue;
+    std::int64_t& chunk = blocks.chunks[axis];
+    chunk = std::min(chunk, shape[axis]);
+    if (!blocks.shards) continue;
+    std::int64_t& shard = (*blocks.shards)[axis];
+    shard = std::min(shard, round_up(shape[axis], chunk));
+  }
+}
+
+}  // namespace
+
+LayoutFitter::LayoutFitter(const Sketch& sketch, const Layout& layout)
+    : sketch_(sketch), layout_(layout) {
+  for (const auto& [path, array] : sketch.arrays) {
+    has_images_ |= array.role == ArrayRole::image;
+    most_values_ = std::max(most_values_, values_of_sketched(array));
+  }
+  if (sketch.arrays.empty()) return;
+  if (sketch.format != Format::zarr3 && layout.shards.rule != Blocking::Rule::keep &&
+      layout.shards.rule != Blocking::Rule::none) {
+    fail(ErrorKind::invalid_argument, "{} has no shards. Use Zarr v3, or leave them out.",
+         sketch.format == Format::n5 ? "N5" : "Zarr v2");
+  }
+  chunks_ = make_wish(layout.chunks, "chunks");
+  shards_ = make_wish(layout.shards, "shards");
+}
+
+LayoutFitter::Wish LayoutFitter::make_wish(const Blocking& blocking, std::string_view what) const {
+  if (blocking.rule != Blocking::Rule::given) return {blocking};
+  std::set<std::string> names;
+  const SketchedArray* largest = nullptr;
+  const SketchedArray* model = nullptr;
+  for (const auto& [path, array] : sketch_.arrays) {
+    for (const auto& name : array.dims) {
+      if (name) names.insert(*name);
+    }
+    if (has_images_ && array.role != ArrayRole::image) continue;
+    const auto beats = [&, values = values_of_sketched(array)](const SketchedArray* other) {
+      return other == nullptr || values > values_of_sketched(*other);
+    };
+    if (beats(largest)) largest = &array;
+    if (array.shape.size() == blocking.shape.size() && beats(model)) model = &array;
+  }
+  if (!blocking.axes.empty()) return {spelled_as(blocking, names)};
+  if (model == nullptr) {
+    fail(ErrorKind::invalid_argument,
+         "{}: the {} {} have {}, but its largest {} has the shape {}. Give an extent for each "
+         "axis, or name the axes as in y=64,x=64.",
+         sketch_.source, what, format_shape(blocking.shape), counted_axes(blocking.shape.size()),
+         has_images_ ? "image" : "array", format_shape(largest->shape));
+  }
+  if (std::ranges::any_of(blocking.shape, [](auto n) { return n < 1 || n > 1LL << 60; })) {
+    fail(ErrorKind::invalid_argument, "the {} {} must be between 1 and 2^60 on every axis", what,
+         format_shape(blocking.shape));
+  }
+  return {blocking, model};
+}
+
+SomeExtents LayoutFitter::extents_for(const Wish& wish, const SketchedArray& array) const {
+  const std::size_t rank = array.shape.size();
+  if (wish.model == nullptr) return named_extents(wish.blocking, array.dims, rank);
+  const Shape& given = wish.blocking.shape;
+  if (rank == given.size() && (array.role == ArrayRole::image || &array == wish.model)) {
+    return {given.begin(), given.end()};
+  }
+  SomeExtents extents(rank);
+  // Tables and the like have nothing in common with the image that they lie beside.
+  if (has_images_ && !is_of_image(array)) return extents;
+  const DimensionNames& named = wish.model->dims;
+  const auto place = [](const DimensionNames& among, const DimensionNames& dims, std::size_t axis) {
+    const auto found =
+        axis < dims.size() && dims[axis] ? std::ranges::find(among, dims[axis]) : among.end();
+    return found == among.end() ? std::nullopt : std::optional(found - among.begin());
+  };
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    const auto same = array.dims == named ? std::nullopt : place(named, array.dims, axis);
+    if (same) {
+      extents[axis] = given[*same];
+    } else if (rank == given.size() && (array.dims == named || !place(array.dims, named, axis))) {
+      extents[axis] = given[axis];
+    }
+  }
+  return extents;
+}
+
+bool LayoutFitter::is_main(const SketchedArray& array) const {
+  if (has_images_) return array.role == ArrayRole::image;
+  const auto as_large = [&](const SketchedArray* model) {
+    return model != nullptr && model->shape == array.shape;
+  };
+  return values_of_sketched(array) == most_values_ || as_large(chunks_.model) ||
+         as_large(shards_.model);
+}
+
+Layout LayoutFitter::fit(const std::string& path, const SketchedArray& array) const {
+  using Rule = Blocking::Rule;
+  Layout layout = layout_;
+  const bool main = is_main(array);
+  SomeExtents chunks = extents_for(chunks_, array);
+  SomeExtents shards = extents_for(shards_, array);
+  if (!main && is_index_coordinate(path, array)) chunks = shards = SomeExtents(1);
+  const auto withdraw = [](Blocking& blocking, const SomeExtents& extents) {
+    const bool asked = std::ranges::any_of(extents, [](auto extent) { return extent.has_value(); });
+    if (blocking.rule == Rule::given && !asked) blocking = Rule::keep;
+  };
+  withdraw(layout.chunks, chunks);
+  withdraw(layout.shards, shards);
+  if (layout.chunks.rule != Rule::given && layout.shards.rule != Rule::given) return layout;
+
+  const std::optional<Blocks> kept =
+      array.stored() != nullptr ? kept_blocks(*array.stored(), array.kept_axes()) : std::nullopt;
+  for (std::size_t axis = 0; axis < shards.size(); ++axis) {
+    if (chunks[axis] > 0 && shards[axis] > 0 && *shards[axis] % *chunks[axis] != 0) {
+      fail(ErrorKind::invalid_argument,
+           "the shards are not a multiple of the chunks: on axis {} they are {} and {}", axis,
+           *shards[axis], *chunks[axis]);
+    }
+    // The chunks need not divide a shard that will be cut down anyway.
+    if (!main && array.shape[axis] > 0 && shards[axis] >= array.shape[axis]) {
+      shards[axis] = kWholeAxis;
+    }
+  }
+  Blocks blocks = complete_blocks(array.shape, array.type().size, layout, chunks, shards, kept);
+  if (!main) cut_down(blocks, array.shape);
+  layout.chunks = blocks.chunks;
+  if (blocks.shards && sketch_.format == Format::zarr3) layout.shards = *blocks.shards;
+  return layout;
+}
+
+Metadata halved_metadata(const Metadata& finer, const Halving& halving) {
+  const Shape shape = halving.halved(finer.grid.shape).to_shape();
+  Blocks blocks = {finer.grid.chunks.to_shape(), finer.shards()};
+  cut_down(blocks, shape);
+  Metadata metadata = finer;
+  metadata.attributes = "{}";
+  metadata.grid = Grid(shape, blocks.chunks, blocks.shards.value_or(blocks.chunks), finer.order,
+                       c_order(finer.grid.rank()), finer.type.size);
+  metadata.codecs = Chain(finer.codecs.codecs(), metadata.grid.chunks.product() * finer.type.size);
+  return metadata;
+}
+
+}  // namespace headrace

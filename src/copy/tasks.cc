@@ -1,0 +1,167 @@
+#include "copy/tasks.h"
+
+#include "base/runs.h"
+#include "engine/selected_region.h"
+#include "engine/target/downsampler.h"
+
+namespace headrace::copying {
+namespace {
+
+// Shares are even in this unit, and any object weighs at least one.
+constexpr std::int64_t kWeightUnit = 64 * kKiB;
+
+// All units and files lie in a row, each as long as its weight, and the row is cut into equal
+// stretches, one for each part. This walks along it, and picks what starts in one part's stretch.
+class PartPicker {
+ public:
+  PartPicker(std::int64_t total, Part part)
+      : from_(boundary(total, part.index, part.count)),
+        to_(boundary(total, part.index + 1, part.count)) {}
+
+  // Passes the next `count` things of this weight, and returns the range [first, last) of those
+  // that are picked.
+  std::pair<std::int64_t, std::int64_t> take(std::int64_t count, std::int64_t weight) {
+    const auto first_from = [&](std::int64_t bound) {
+      return std::min(ceil_div(std::max<std::int64_t>(bound - passed_, 0), weight), count);
+    };
+    const std::pair picked(first_from(from_), first_from(to_));
+    passed_ += count * weight;
+    return picked;
+  }
+
+ private:
+  static std::int64_t boundary(std::int64_t total, std::int64_t index, std::int64_t count) {
+    return total / count * index + total % count * index / count;
+  }
+
+  const std::int64_t from_;
+  const std::int64_t to_;
+  std::int64_t passed_ = 0;
+};
+
+// The smallest boxes of an array that a part can write alone: whole objects, of the array and of
+// its next pyramid level.
+struct Units {
+  Units(const Blueprint& blueprint, std::size_t array, const std::optional<Shape>& at)
+      : all(Box::of(Dims(copied_shape(blueprint.arrays[array])))),
+        window(Window::at(at ? Dims(*at) : all.lo)) {
+    const Metadata& metadata = *blueprint.arrays[array].metadata;
+    const Halving* const halving = next_halving(blueprint, array);
+    size = halving == nullptr
+               ? metadata.grid.shards
+               : joint_grid(metadata.grid, blueprint.arrays[array + 1].metadata->grid, *halving)
+                     .shards;
+    count = window.count_cells(all, size);
+    if (count > 0) weight += all.volume() / count * std::int64_t(metadata.type.size) / kWeightUnit;
+  }
+
+  // Visits the few boxes that the units [first, last) make up, counted in C order.
+  void for_each_box(std::int64_t first, std::int64_t last,
+                    FunctionRef<void(const Box&)> visit) const {
+    if (first == last) return;
+    if (last - first == count) return visit(all);
+    const Box cells = window.cells(all, size);
+    const auto corner = [&](const Dims& cell) {
+      return each_axis(cell.rank(), [&](int a) {
+        return std::min(window.first_from(a, (cells.lo[a] + cell[a]) * size[a]), all.hi[a]);
+      });
+    };
+    DenseBlock(cells.shape(), c_strides(cells.shape()))
+        .for_each_box(first, last,
+                      [&](const Box& box) { visit({corner(box.lo), corner(box.hi)}); });
+  }
+
+  Box all;
+  Window window;
+  Dims size;
+  std::int64_t count = 0;
+  std::int64_t weight = 1;
+};
+
+// For the arrays that are read from the source.
+void for_each_copied(const Blueprint& blueprint, const std::optional<Shape>& at,
+                     FunctionRef<void(std::size_t, const Units&)> visit) {
+  for (std::size_t array = 0; array < blueprint.arrays.size(); ++array) {
+    if (std::holds_alternative<Halving>(blueprint.arrays[array].source)) continue;
+    visit(array, Units(blueprint, array, at));
+  }
+}
+
+std::int64_t weight_of(const SideFile& file) {
+  return 1 + static_cast<std::int64_t>(file.size / kWeightUnit);
+}
+
+}  // namespace
+
+const Halving* next_halving(const Blueprint& blueprint, std::size_t array) {
+  return array + 1 < blueprint.arrays.size()
+             ? std::get_if<Halving>(&blueprint.arrays[array + 1].source)
+             : nullptr;
+}
+
+Shape copied_shape(const NewArray& array) {
+  if (const auto* stored = std::get_if<Array>(&array.source)) {
+    return stored->selected_shape(array.select);
+  }
+  if (const auto* view = std::get_if<View>(&array.source)) return select(*view, array.select).shape;
+  return array.metadata->grid.shape.to_shape();
+}
+
+TaskList source_tasks(const Blueprint& blueprint, Part part, const std::optional<Shape>& at) {
+  std::int64_t total = 0;
+  for_each_copied(blueprint, at, [&](std::size_t /*array*/, const Units& units) {
+    if (units.count > (INT64_MAX / 2 - total) / units.weight) {
+      fail(ErrorKind::unsupported, "{}: has too many chunks for one job", blueprint.source);
+    }
+    total += units.count * units.weight;
+  });
+  for (const SideFile& file : blueprint.files) total += weight_of(file);
+
+  TaskList list;
+  PartPicker picker(total, part);
+  for_each_copied(blueprint, at, [&](std::size_t array, const Units& units) {
+    const auto [first, last] = picker.take(units.count, units.weight);
+    units.for_each_box(first, last, [&](const Box& box) { list.tasks.push_back({array, box}); });
+  });
+  for (std::size_t file = 0; file < blueprint.files.size(); ++file) {
+    const auto [first, last] = picker.take(1, weight_of(blueprint.files[file]));
+    if (first < last) list.files.push_back(file);
+  }
+  return list;
+}
+
+Parts suitable_parts(const Blueprint& blueprint, const std::optional<Shape>& at) {
+  // Seconds of work: long beside the cost of starting a part, and little to lose with a worker.
+  constexpr std::uint64_t kPartSize = 512 * kMiB;
+  // So that even a small copy uses several workers.
+  constexpr std::int64_t kFewest = 16;
+  // The last part reads the mark of every other.
+  constexpr std::int64_t kMost = 10'000;
+  std::int64_t units = 0;
+  std::uint64_t bytes = 0;
+  for_each_copied(blueprint, at, [&](std::size_t array, const Units& found) {
+    units += std::min(found.count, kMost);
+    bytes += found.all.volume() * blueprint.arrays[array].metadata->type.size;
+  });
+  const auto wanted = std::clamp(static_cast<std::int64_t>(bytes / kPartSize), kFewest, kMost);
+  return {std::clamp<std::int64_t>(units, 1, wanted), bytes};
+}
+
+std::vector<Task> pyramid_tasks(const Blueprint& blueprint, int first_level) {
+  std::vector<Task> tasks;
+  int level = 0;
+  for (std::size_t array = 0; array < blueprint.arrays.size(); ++array) {
+    level = std::holds_alternative<Halving>(blueprint.arrays[array].source) ? level + 1 : 0;
+    const Box all = Box::of(blueprint.arrays[array].metadata->grid.shape);
+    if (level >= first_level && next_halving(blueprint, array) != nullptr && !all.empty()) {
+      tasks.push_back({array, all, level + 1 - first_level});
+    }
+  }
+  return tasks;
+}
+
+Task whole_array_task(const Blueprint& blueprint, std::size_t array) {
+  return {array, Box::of(Dims(copied_shape(blueprint.arrays[array])))};
+}
+
+}  // namespace headrace::copying

@@ -1,0 +1,142 @@
+#include "headrace/detail/unfinished.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/json.h"
+#include "copy/driver.h"
+#include "copy/job.h"
+#include "copy/job_identity.h"
+#include "copy/publish.h"
+#include "format/n5/n5.h"
+#include "format/new_array.h"
+#include "format/node.h"
+#include "format/zarr/zarr2.h"
+#include "format/zarr/zarr3.h"
+#include "node/array_state.h"
+#include "node/parent_group.h"
+#include "runtime/call_reservation.h"
+#include "store/open_store.h"
+
+namespace headrace {
+
+struct Unfinished::State {
+  // The caller's processes write the values, as parts would.
+  copying::Context make_context(Call& call) const {
+    return {blueprint, destination, open_store(destination), options, copying::Writers::many, call};
+  }
+
+  // The same for any model with this layout, so that a failed attempt is simply replaced.
+  Intent intent(copying::Context& context) const {
+    Intent made = copying::intent_of(context);
+    made.job.job = identity_of("unfinished");
+    made.job.source = "values that a program computes";
+    made.job.objects = std::ssize(blueprint.files);
+    for (const NewArray& array : blueprint.arrays) {
+      made.job.objects += array.metadata->grid.objects_along.product();
+    }
+    made.resumable = false;
+    return made;
+  }
+
+  Stats finish(Call& call);
+
+  Location destination;
+  CopyOptions options;
+  Blueprint blueprint = {};
+  std::string owner = {};  // Of the journal that this left there.
+  std::unique_ptr<Claim> claim = {};
+};
+
+Unfinished::Unfinished(const ArrayOrGroup& model, const Location& destination,
+                       const CopyOptions& options, const RunOptions& run)
+    : state_(std::make_unique<State>(State{anchored(destination), options})) {
+  if (options.at || options.part || options.verify || !options.select.empty()) {
+    fail(ErrorKind::invalid_argument,
+         "an unfinished copy takes no offset, part, selection or verification");
+  }
+  Call call(run);
+  refuse_inside_file(destination, call);
+  state_->options.layout.format =
+      format_name(Ancestry(destination, call).choose_format(options.layout));
+  const auto source = std::visit([](const auto& node) { return CopySource(node); }, model);
+  state_->blueprint = copying::describe(source, {open_store(destination)}, state_->options, call);
+  copying::Context context = state_->make_context(call);
+  Store& store = context.store();
+  const JournalName name = JournalName::for_new_array();
+  const Intent intent = state_->intent(context);
+  require_may_start(store, intent, call);
+  context.mark_n5_container();
+  // Synced, so that finish() has no cause to distrust the journal and start again.
+  Destination(store, intent, true, call).journal().save(call);
+  state_->claim = store.claim(name.staging, call);
+  state_->owner = read_journal(store, name, call).value_or(JournalRecord()).owner;
+}
+
+Unfinished::Unfinished(Unfinished&& other) noexcept = default;
+Unfinished& Unfinished::operator=(Unfinished&& other) noexcept = default;
+Unfinished::~Unfinished() = default;
+
+std::vector<Unfinished::Slot> Unfinished::slots() const {
+  std::vector<Slot> slots;
+  for (const NewArray& array : state_->blueprint.arrays) {
+    const auto* model = std::get_if<Array>(&array.source);
+    if (model == nullptr) continue;
+    Location location = state_->destination;
+    if (!array.path.empty()) location.url += (location.url.ends_with('/') ? "" : "/") + array.path;
+    slots.push_back({*model, location, metadata_documents(*array.metadata).back().text});
+  }
+  return slots;
+}
+
+Stats Unfinished::finish(const RunOptions& run) {
+  Call call(run);
+  Stats stats;
+  Reservation::run(call, [&] { stats = state_->finish(call); });
+  return stats;
+}
+
+Stats Unfinished::State::finish(Call& call) {
+  copying::Context context = make_context(call);
+  Store& store = context.store();
+  JobGroup& jobs = context.jobs();
+  const auto found = read_journal(store, JournalName::for_new_array(), call);
+  if (!found || found->owner != owner) {
+    fail(ErrorKind::changed, "{}: has been finished, removed or taken over meanwhile",
+         store.name());
+  }
+  // The caller has written the first level of each pyramid, and none of the side files.
+  copying::TaskList list = {copying::pyramid_tasks(blueprint, 0),
+                            copying::source_tasks(blueprint, Part(), std::nullopt).files};
+  context.reserve(list);
+  copying::Job rest(context, std::move(list));
+  jobs.admit();
+  Intent resumed = intent(context);
+  resumed.resumable = true;
+  claim.reset();
+  Destination taken(store, resumed, jobs.limits().sync(), call);
+  if (rest.intent().job.objects > 0) rest.write(&taken.journal());
+  copying::publish(context, taken.journal());
+  taken.complete(nullptr);
+  Ancestry(destination, call)
+      .adopt(choose_format(options.layout.format, ""), jobs.limits().sync(), call);
+  return jobs.monitor().stats();
+}
+
+void erase_staged(const Location& location, const RunOptions& run) {
+  Call call(run);
+  const auto parent = parent_of(location);
+  HEADRACE_ASSERT(parent && parent->name.starts_with(kStagedPrefix));
+  open_store(parent->location)
+      ->erase_folder(parent->name, [](std::string_view /*key*/) { return true; }, call);
+}
+
+Array open_slot(const Location& location, const std::string& description) {
+  const Json document = parse_json(description);
+  const auto parse = is_n5_array(document)                  ? parse_n5
+                     : member(document, "zarr_format") == 2 ? parse_zarr2
+                                                            : parse_zarr3;
+  return Array(std::make_shared<Array::State>(Array::State{
+      anchored(location), Array::Mode::read_write, open_store(location), parse(document)}));
+}
+
+}  // namespace headrace

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+
+#include "engine/journal/job_start.h"
+#include "engine/journal/journal.h"
+#include "engine/region.h"
+
+namespace headrace {
+
+// A place that one run of a job has claimed, with that run's journal.
+//
+// The journal is stored before anything else is changed, and removed after all else is done. So
+// whenever the run is killed, the place is untouched, complete, or marked as this job's, and the
+// same job can be run again. The place is examined only once it is claimed. A bucket has no claims;
+// there the journal's conditional writes let the latest run take over, and stop the others.
+class Destination {
+ public:
+  // Throws as examine() does. Erases what is to be overwritten.
+  Destination(Store& store, const Intent& intent, bool sync, Call& call);
+  Destination(const Destination&) = delete;
+  Destination& operator=(const Destination&) = delete;
+  // Unless the job is complete, this tries briefly to save its progress. It never commits.
+  ~Destination();
+
+  Journal& journal() { return *journal_; }
+  // How many of the job's objects earlier runs finished.
+  std::int64_t finished_earlier() const { return finished_earlier_; }
+  // Publishes `metadata`, if given, and removes every trace of the job.
+  void complete(const Metadata* metadata);
+
+ private:
+  void start_journal(const Intent& intent);
+  void tidy_up() noexcept;
+
+  Store& store_;
+  const JournalName name_;
+  const bool sync_;
+  Call& call_;
+  std::unique_ptr<Claim> claim_;
+  std::unique_ptr<Journal> journal_;
+  std::int64_t finished_earlier_ = 0;
+  bool completing_ = false;
+};
+
+}  // namespace headrace

@@ -1,0 +1,96 @@
+#include "engine/run_tiles.h"
+
+#include <optional>
+
+#include "engine/source/spill.h"
+#include "plan/steps.h"
+
+namespace headrace {
+namespace {
+
+// Hands out tiles group by group, where a group is the smallest box of both whole tiles and whole
+// objects. Each lane works through a group of its own, because writes to one file take turns.
+class TileQueue {
+ public:
+  // `levels` lead down to the groups and, last, the tiles.
+  TileQueue(const Box& box, const Window& window, std::vector<Dims> levels, Walk::Wanted wanted,
+            const TileWork& work, Executor& executor)
+      : window_(window),
+        levels_(std::move(levels)),
+        groups_(box, window, {levels_.begin(), levels_.end() - 1}, std::move(wanted)),
+        lanes_(static_cast<std::size_t>(executor.schedule().staff.lanes)),
+        work_(work),
+        executor_(executor) {}
+
+  bool next(int slot, Box& tile) {
+    for (std::size_t turn = 0; turn < lanes_.size(); ++turn) {
+      std::optional<Walk>& lane = lanes_[(static_cast<std::size_t>(slot) + turn) % lanes_.size()];
+      while (next_in(lane, tile)) {
+        if (!work_.finished || !work_.finished(tile)) return true;
+        executor_.skip(tile.volume());
+      }
+    }
+    return false;
+  }
+
+ private:
+  bool next_in(std::optional<Walk>& lane, Box& tile) {
+    while (!lane || !lane->next(tile)) {
+      Box group;
+      const bool found = groups_.next(group);
+      executor_.skip(groups_.take_skipped());
+      if (!found) return false;
+      lane.emplace(group, window_, levels_);
+    }
+    return true;
+  }
+
+  const Window& window_;
+  const std::vector<Dims> levels_;
+  Walk groups_;
+  std::vector<std::optional<Walk>> lanes_;
+  const TileWork& work_;
+  Executor& executor_;
+};
+
+void run_queue(TileQueue& queue, Source& source, const TileWork& work, Executor& executor) {
+  executor.run({.next_tile = [&](int slot, Box& tile) { return queue.next(slot, tile); },
+                .begin = work.begin,
+                .phases = work.phases(source)});
+}
+
+}  // namespace
+
+void run_tiles(const Box& box, const Region& target, Source& source, const TileWork& work,
+               Executor& executor) {
+  const Schedule& schedule = executor.schedule();
+  const Dims group = covering(schedule.tile, target.grid.shards);
+  if (schedule.method != Schedule::Method::spill) {
+    TileQueue queue(box, target.window, {group, schedule.tile}, work.wanted, work, executor);
+    return run_queue(queue, source, work, executor);
+  }
+
+  auto& stored = dynamic_cast<StoredSource&>(source);
+  Spill spill(stored, schedule.spilled, executor.jobs().limits().scratch());
+  const Phase keep = {.steps = [&](const Box& slab) { return stored.stored_steps(slab); },
+                      .run = [&](const Tile& /*slab*/, const Box& step, Fetched* fetched,
+                                 Workspace& workspace) { spill.keep(step, fetched, workspace); },
+                      .source = &stored};
+  const Dims slab_group = covering(schedule.slab, target.grid.shards);
+  Walk slabs(box, target.window, {slab_group, schedule.slab}, work.wanted);
+  for (Box slab; slabs.next(slab);) {
+    executor.skip(slabs.take_skipped());
+    executor.tick();
+    if (work.finished && work.finished(slab)) {
+      executor.skip(slab.volume());
+      continue;
+    }
+    spill.begin(slab);
+    executor.run({.next_tile = one_tile(slab), .phases = {keep}, .advances = false});
+    TileQueue queue(slab, target.window, {slab_group, schedule.slab, group, schedule.tile}, {},
+                    work, executor);
+    run_queue(queue, spill, work, executor);
+  }
+}
+
+}  // namespace headrace

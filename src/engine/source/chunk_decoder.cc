@@ -1,0 +1,169 @@
+#include "engine/source/chunk_decoder.h"
+
+namespace headrace {
+
+ChunkDecoder::Packing::Packing(const Window& window, const Dims& extents, const Dims& strides)
+    : extents(extents),
+      strides(strides),
+      block(extents, strides),
+      steps(each_axis(extents.rank(), [&](int axis) {
+        // A longer step is never taken within a chunk, and could overflow.
+        return std::min(window.step[axis], extents[axis]) * strides[axis];
+      })) {}
+
+ChunkDecoder::ChunkDecoder(const Region& region, const Sieve* sieve)
+    : region_(region),
+      sieve_(sieve),
+      full_(region.window, region.grid.chunks, region.grid.strides) {}
+
+ChunkDecoder::Packing ChunkDecoder::packing_of(const Dims& extents) const {
+  return {region_.window, region_.with_job_axes(extents, 1),
+          region_.with_job_axes(dense_strides(extents, region_.metadata->order), 1)};
+}
+
+Box ChunkDecoder::held_part(Box part, const Dims& chunk, const Packing& packing,
+                            FunctionRef<void(const Box&)> missing) const {
+  for (int axis = 0; axis < part.rank() && !part.empty(); ++axis) {
+    const std::int64_t end = chunk[axis] * region_.grid.chunks[axis] + packing.extents[axis];
+    Box beyond = part;
+    beyond.lo[axis] = part.hi[axis] =
+        std::clamp(region_.window.first_from(axis, end), part.lo[axis], part.hi[axis]);
+    if (!beyond.empty()) missing(beyond);
+  }
+  return part;
+}
+
+void ChunkDecoder::with_wanted_ranges(const Box& part, const Dims& chunk, const ChunkForm& form,
+                                      FunctionRef<void(const WantedRanges&)> use) const {
+  if (form.extents == nullptr) return with_wanted_ranges(part, chunk, full_, false, use);
+  const Packing packing = packing_of(*form.extents);
+  const Box held = held_part(part, chunk, packing, [](const Box& /*missing*/) {});
+  if (!held.empty()) with_wanted_ranges(held, chunk, packing, false, use);
+}
+
+void ChunkDecoder::place(const Box& part, const Dims& chunk, const ChunkForm& form,
+                         const Input& input, Receiver& receiver, Workspace& workspace) const {
+  if (form.extents == nullptr)
+    return place(part, chunk, full_, form.codecs, input, receiver, workspace);
+  const Packing packing = packing_of(*form.extents);
+  const Box held = held_part(part, chunk, packing, [&](const Box& box) { receiver.absent(box); });
+  if (!held.empty()) place(held, chunk, packing, form.codecs, input, receiver, workspace);
+}
+
+ChunkDecoder::Stretch ChunkDecoder::stretch_of(const Box& part, const Dims& chunk,
+                                               const Packing& packing) const {
+  Stretch stretch = {0, 1};
+  for (int axis = 0; axis < part.rank(); ++axis) {
+    const auto offset = [&](std::int64_t j) {
+      return (region_.window.position(axis, j) - chunk[axis] * region_.grid.chunks[axis]) *
+             packing.strides[axis];
+    };
+    stretch.first += offset(part.lo[axis]);
+    stretch.end += offset(part.hi[axis] - 1);
+  }
+  return stretch;
+}
+
+std::vector<ChunkDecoder::Stretch> ChunkDecoder::sieved(const Box& part, const Dims& chunk,
+                                                        const Packing& packing) const {
+  std::vector<Stretch> stretches;
+  sieve_->for_each_in(
+      part, [&](const Box& box) { stretches.push_back(stretch_of(box, chunk, packing)); });
+  std::ranges::sort(stretches, {}, &Stretch::first);
+  std::size_t count = 0;
+  for (const Stretch& stretch : stretches) {
+    if (count > 0 && stretch.first <= stretches[count - 1].end) {
+      stretches[count - 1].end = std::max(stretches[count - 1].end, stretch.end);
+    } else {
+      stretches[count++] = stretch;
+    }
+  }
+  stretches.resize(count);
+  return stretches;
+}
+
+void ChunkDecoder::with_wanted_ranges(const Box& part, const Dims& chunk, const Packing& packing,
+                                      bool accepts_planes,
+                                      FunctionRef<void(const WantedRanges&)> use) const {
+  const Grid& grid = region_.grid;
+  const Window& window = region_.window;
+  const std::size_t size = region_.metadata->type.size;
+  Box inner = part;
+  std::int64_t last = 0;
+  for (int axis = 0; axis < grid.rank(); ++axis) {
+    const std::int64_t corner = chunk[axis] * grid.chunks[axis];
+    inner.lo[axis] = window.position(axis, part.lo[axis]) - corner;
+    inner.hi[axis] = window.position(axis, part.hi[axis] - 1) - corner + 1;
+    last += (inner.hi[axis] - 1) * packing.strides[axis];
+  }
+  std::vector<Stretch> stretches;
+  if (sieve_ != nullptr) {
+    stretches = sieved(part, chunk, packing);
+    if (stretches.empty()) return;
+    last = stretches.back().end - 1;
+  }
+  const auto next = [&](std::size_t offset) {
+    auto at = static_cast<std::int64_t>(ceil_div(offset, size));
+    for (;;) {
+      at = packing.block.next_within(inner, window.step, at);
+      const auto stretch = std::ranges::upper_bound(stretches, at, {}, &Stretch::end);
+      if (stretch == stretches.end() || stretch->first <= at) break;
+      at = stretch->first;
+    }
+    return static_cast<std::size_t>(at) * size;
+  };
+  use({.size = static_cast<std::size_t>(packing.extents.product()) * size,
+       .value_size = size,
+       .end = static_cast<std::size_t>(last + 1) * size,
+       .next = next,
+       .accepts_planes = accepts_planes});
+}
+
+void ChunkDecoder::place(const Box& part, const Dims& chunk, const Packing& packing,
+                         const Chain& codecs, const Input& input, Receiver& receiver,
+                         Workspace& workspace) const {
+  const Grid& grid = region_.grid;
+  const Window& window = region_.window;
+  const auto size = static_cast<std::int64_t>(region_.metadata->type.size);
+  const auto deliver = [&](const Piece& piece) {
+    if (!codecs.codecs().empty()) workspace.call().counters().bytes_decoded += piece.size;
+    const std::int64_t unit = piece.split ? 1 : size;
+    const std::int64_t first = static_cast<std::int64_t>(piece.offset) / size;
+    Values values = {
+        .planes = piece.planes,
+        .split = piece.split,
+        .swapped = region_.metadata->swapped,
+        .strides = each_axis(grid.rank(), [&](int axis) { return packing.steps[axis] * unit; })};
+    packing.block.for_each_box(
+        first, first + static_cast<std::int64_t>(piece.size) / size, [&](const Box& held) {
+          Box box = part;
+          std::int64_t offset = -first;
+          for (int axis = 0; axis < grid.rank(); ++axis) {
+            const std::int64_t corner = chunk[axis] * grid.chunks[axis];
+            box.lo[axis] = std::max(box.lo[axis], window.first_from(axis, corner + held.lo[axis]));
+            box.hi[axis] = std::min(box.hi[axis], window.first_from(axis, corner + held.hi[axis]));
+            if (box.lo[axis] >= box.hi[axis]) return;
+            offset += (window.position(axis, box.lo[axis]) - corner) * packing.strides[axis];
+          }
+          values.offset = offset * unit;
+          receiver.put(box, values);
+        });
+  };
+  with_wanted_ranges(part, chunk, packing, true, [&](const WantedRanges& wanted) {
+    codecs.scan(input, wanted, deliver, workspace);
+  });
+}
+
+void blaming(FunctionRef<std::string()> name, FunctionRef<void()> decode) {
+  try {
+    decode();
+  } catch (const Error& error) {
+    // The store's errors are of other kinds, and have the name already.
+    const ErrorKind kind = error.kind();
+    if (kind != ErrorKind::damaged && kind != ErrorKind::unsupported && kind != ErrorKind::memory)
+      throw;
+    fail_about(name(), error);
+  }
+}
+
+}  // namespace headrace

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <vector>
+
+#include "base/runs.h"
+#include "codec/chain.h"
+#include "engine/region.h"
+#include "engine/source/receiver.h"
+
+namespace headrace {
+
+// How one chunk is stored.
+struct ChunkForm {
+  const Chain& codecs;
+  // As StoredObject::extents. Null for a full chunk.
+  const Dims* extents = nullptr;
+};
+
+// Narrows a job to some boxes within it. Values between them may or may not be delivered.
+class Sieve {
+ public:
+  virtual ~Sieve() = default;
+  // Visits what each of the boxes has in `part`, if that is anything.
+  virtual void for_each_in(const Box& part, FunctionRef<void(const Box&)> visit) const = 0;
+};
+
+// Decodes no more of a chunk than it must for a part of it. `part` is always the job's box within
+// the chunk at grid position `chunk`.
+class ChunkDecoder {
+ public:
+  explicit ChunkDecoder(const Region& region, const Sieve* sieve = nullptr);
+
+  // Does nothing if the chunk holds none of `part`.
+  void with_wanted_ranges(const Box& part, const Dims& chunk, const ChunkForm& form,
+                          FunctionRef<void(const WantedRanges&)> use) const;
+  void place(const Box& part, const Dims& chunk, const ChunkForm& form, const Input& input,
+             Receiver& receiver, Workspace& workspace) const;
+
+ private:
+  // Where a chunk's values lie, once it is decoded.
+  struct Packing {
+    Packing(const Window& window, const Dims& extents, const Dims& strides);
+
+    Dims extents;
+    Dims strides;
+    DenseBlock block;
+    Dims steps;  // In values, for one step of the job along each axis.
+  };
+
+  // Positions in a decoded chunk, in values: [first, end).
+  struct Stretch {
+    std::int64_t first;
+    std::int64_t end;
+  };
+
+  Packing packing_of(const Dims& extents) const;
+  // What `packing` holds of `part`. The rest goes to `missing`.
+  Box held_part(Box part, const Dims& chunk, const Packing& packing,
+                FunctionRef<void(const Box&)> missing) const;
+  Stretch stretch_of(const Box& part, const Dims& chunk, const Packing& packing) const;
+  // Those of the sieve's boxes, in order and apart.
+  std::vector<Stretch> sieved(const Box& part, const Dims& chunk, const Packing& packing) const;
+  void with_wanted_ranges(const Box& part, const Dims& chunk, const Packing& packing,
+                          bool accepts_planes, FunctionRef<void(const WantedRanges&)> use) const;
+  void place(const Box& part, const Dims& chunk, const Packing& packing, const Chain& codecs,
+             const Input& input, Receiver& receiver, Workspace& workspace) const;
+
+  const Region& region_;
+  const Sieve* const sieve_;
+  const Packing full_;
+};
+
+// Runs `decode`, and puts name() in front of a fault that it finds in the bytes.
+void blaming(FunctionRef<std::string()> name, FunctionRef<void()> decode);
+
+}  // namespace headrace

@@ -1,0 +1,87 @@
+#include "engine/source/chunk_probe.h"
+
+#include "base/input_limits.h"
+#include "engine/source/prefetch_buffer.h"
+
+namespace headrace {
+namespace {
+
+// Knowing its blocks would not change the plan for a smaller chunk.
+constexpr std::size_t kWorthProbing = 128 * kKiB;
+
+double mean_length(const Chain& codecs, const Input& input, Workspace& workspace) {
+  constexpr std::size_t kSize = sizeof(std::string_view);
+  double mean = 0;
+  const auto measure = [&](const Piece& piece) {
+    const Dims count(1, static_cast<std::int64_t>(piece.size / kSize));
+    mean += mean_length({.planes = piece.planes, .strides = Dims(1, kSize)}, count) *
+            static_cast<double>(piece.size) / static_cast<double>(codecs.size());
+  };
+  const auto all = [](std::size_t offset) { return offset; };
+  codecs.scan(input,
+              {.size = codecs.size(), .value_size = kSize, .end = codecs.size(), .next = all},
+              measure, workspace);
+  return mean;
+}
+
+using ChunkProbe = FunctionRef<void(const Chain& codecs, const Input& input, Workspace& workspace)>;
+
+// Looks at the object's first chunk, or with `largest` at that one, within `memory`.
+void probe_chunk(const Region& region, std::int64_t number, bool largest, std::uint64_t memory,
+                 ChunkProbe probe, Call& call) {
+  try {
+    Budget budget;
+    Allowance allowance(budget, memory, 0, call);
+    Workspace workspace(allowance, call);
+    Fetched fetched;
+    fetched.object = open_object(*region.store, *region.metadata, number, {}, call);
+    std::optional<ByteRange> chosen;
+    for (std::int64_t slot = 0; slot < region.grid.slots() && (largest || !chosen); ++slot) {
+      const auto range = fetched.object->find(slot);
+      if (range && (!chosen || range->size > chosen->size)) chosen = range;
+    }
+    if (!chosen) return;
+    const ChunkInput input(fetched, *chosen);
+    probe(input.form(region.metadata->codecs).codecs, input, workspace);
+  } catch (const Error& error) {
+    // The job itself will come to the fault, and name it.
+    if (error.kind() == ErrorKind::interrupted) throw;
+  }
+}
+
+}  // namespace
+
+Side probed_side(const Region& region, const Survey& found, Call& call) {
+  Side side = region.side();
+  const Chain& codecs = region.metadata->codecs;
+  const bool has_blocks = !side.raw && side.codec.can_cut && codecs.size() >= kWorthProbing;
+  if (!(has_blocks || side.variable) || side.index_size > kMiB ||
+      (found.listed && !found.first_object)) {
+    return side;
+  }
+  const std::int64_t first = found.first_object.value_or(object_at(region, 0));
+  if (!side.variable) {
+    const auto measure = [&](const Chain& own, const Input& input, Workspace& workspace) {
+      if (&own == &codecs) side.codec.grain = codecs.grain(input, workspace);
+    };
+    probe_chunk(region, first, false, kMiB, measure, call);
+    return side;
+  }
+  const auto measure_into = [&](double& characters, std::int64_t object, bool largest) {
+    const auto measure = [&](const Chain& own, const Input& input, Workspace& workspace) {
+      // The other chunks may have longer strings.
+      characters = 1.5 * mean_length(own, input, workspace);
+    };
+    probe_chunk(region, object, largest, call.memory_limit() / 2, measure, call);
+  };
+  measure_into(side.characters, first, false);
+  if (found.largest_size > 0) {
+    // This stays if the chunk does not even fit here.
+    side.most_characters = static_cast<double>(kLargestStringChunk * sizeof(std::string_view)) /
+                           static_cast<double>(codecs.size());
+    measure_into(side.most_characters, found.largest_object, true);
+  }
+  return side;
+}
+
+}  // namespace headrace

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "engine/source/object_listing.h"
+
+namespace headrace {
+
+// The region as the planner should see it, with the grain that one of its chunks really has, or the
+// length of its strings.
+Side probed_side(const Region& region, const Survey& found, Call& call);
+
+}  // namespace headrace

@@ -1,0 +1,180 @@
+#include "engine/source/object_listing.h"
+
+#include <atomic>
+
+#include "base/fingerprint.h"
+#include "format/locator.h"
+#include "runtime/memory_costs.h"
+#include "runtime/parallel_for.h"
+
+namespace headrace {
+namespace {
+
+std::string common_prefix(const Region& region, const Box& objects) {
+  const Metadata& metadata = *region.metadata;
+  if (metadata.grid.rank() == 0) return metadata.key(0);
+  const Dims last = each_axis(objects.rank(), [&](int axis) { return objects.hi[axis] - 1; });
+  const Dims from = unravel(region.number(objects.lo), metadata.grid.objects_along);
+  const Dims to = unravel(region.number(last), metadata.grid.objects_along);
+  Dims leading;
+  for (int axis = 0; axis + 1 < from.rank() && from[axis] == to[axis]; ++axis)
+    leading.push_back(from[axis]);
+  return metadata.keys.prefix(leading);
+}
+
+// Whether a folder of chunks should be at this key.
+bool leads_to_chunks(const Metadata& metadata, std::string key) {
+  for (int depth = 0; depth < metadata.grid.rank(); ++depth) {
+    key += "/0";
+    if (metadata.keys.position(key, metadata.grid.objects_along)) return true;
+  }
+  return false;
+}
+
+// Visits the stored objects that the region touches. False if that is not the whole truth.
+bool list_objects(const Region& region, bool details,
+                  FunctionRef<void(const Dims& position, const Entry& entry)> visit, Call& call) {
+  const Metadata& metadata = *region.metadata;
+  const Box objects = region.objects(region.all());
+  const auto visit_within = [&](const Dims& own, const Entry& entry) {
+    const Dims position = region.with_job_axes(own, 0);
+    for (int axis = 0; axis < position.rank(); ++axis) {
+      if (position[axis] < objects.lo[axis] || position[axis] >= objects.hi[axis]) return;
+    }
+    visit(position, entry);
+  };
+  if (metadata.locator) {
+    const auto note = [&](std::int64_t number, std::uint64_t size) {
+      visit_within(unravel(number, metadata.grid.objects_along), {.size = size});
+    };
+    metadata.locator->list(note, call);
+    return true;
+  }
+  bool whole = true;
+  const auto note = [&](const Entry& entry) {
+    if (const auto own = metadata.keys.position(entry.key, metadata.grid.objects_along)) {
+      visit_within(*own, entry);
+    } else {
+      // It may be a link to a disk that is not there, which opening the chunks will show.
+      whole = !leads_to_chunks(metadata, std::string(entry.key));
+    }
+    return whole;
+  };
+  const std::string prefix = common_prefix(region, objects);
+  return !metadata.keys.separator_unknown &&
+         region.store->list({.prefix = prefix, .details = details}, note, call) && whole;
+}
+
+// Whether it is reasonable to ask for each of these objects, of which a listing shows `listed`:
+// that adds at most a minute or so, or ten requests for each object that is read anyway.
+bool are_countable(std::int64_t objects, std::uint64_t listed) {
+  return std::cmp_less_equal(objects, 100'000 + 11 * listed);
+}
+
+bool lists_all(const Region& region) {
+  return region.metadata->locator || region.store->traits().lists_consistently;
+}
+
+}  // namespace
+
+std::size_t survey_memory(const Region& region, std::uint64_t memory_limit) {
+  const auto objects = static_cast<std::uint64_t>(region.objects(region.all()).volume());
+  const std::uint64_t most = std::bit_floor(std::max<std::uint64_t>(memory_limit / 1024, 1024));
+  return std::bit_ceil(std::min(objects, most)) * sizeof(std::int64_t);
+}
+
+Survey survey(const Region& region, bool details, std::uint64_t memory_limit, Call& call) {
+  Survey found = {.listed = true};
+  if (region.all().empty()) return found;
+  found.occupancy = {region.grid.objects_along,
+                     survey_memory(region, memory_limit) / sizeof(std::int64_t)};
+  const auto note = [&](const Dims& position, const Entry& entry) {
+    found.occupancy.add(position);
+    ++found.objects;
+    found.bytes += entry.size;
+    // A sum, because listings come in any order.
+    found.version += fingerprint(entry.version, fingerprint(entry.key));
+    if (details) found.digest += digest_of(region, region.number(position), entry.version);
+    if (entry.size > found.largest_size) {
+      found.largest_size = entry.size;
+      found.largest_object = region.number(position);
+    }
+    found.first_object = std::min(found.first_object.value_or(INT64_MAX), region.number(position));
+  };
+  const std::uint64_t files_version =
+      region.metadata->locator ? fingerprint(region.metadata->locator->version(call)) : 0;
+  if (!list_objects(region, details, note, call)) return {};
+  found.version += files_version;
+  found.digest += files_version * static_cast<std::uint64_t>(region.all().volume());
+  found.occupancy.seal();
+  const std::int64_t objects = region.objects(region.all()).volume();
+  if (std::cmp_equal(found.objects, objects)) {
+    found.occupancy = Occupancy::full();
+  } else if (!lists_all(region)) {
+    if (are_countable(objects, found.objects)) {
+      found.occupancy.doubt_absence();
+    } else {
+      call.warn(fmt::format(
+          "{}: has too many absent chunks to ask for each, so the server's listing is trusted",
+          region.store->name()));
+    }
+  }
+  return found;
+}
+
+Survey survey_to_verify(const Region& region, std::uint64_t memory_limit, Call& call) {
+  Survey found = survey(region, false, memory_limit, call);
+  if (!region.metadata->locator && !region.all().empty() &&
+      are_countable(region.objects(region.all()).volume(), found.objects)) {
+    found.occupancy.doubt_absence();
+  }
+  return found;
+}
+
+std::uint64_t digest_of(const Region& region, std::int64_t object, std::string_view version) {
+  const std::uint64_t object_fingerprint =
+      fingerprint(version, fingerprint(std::to_string(object)));
+  const Box part = region.in_object(object);
+  return part.empty() ? 0 : object_fingerprint * static_cast<std::uint64_t>(part.volume());
+}
+
+void for_each_request(std::size_t count, const Store& store, Call& call,
+                      FunctionRef<void(std::size_t)> task) {
+  // Enough to hide the latency, and few enough that their threads and connections take little.
+  constexpr std::size_t kWidth = 48;
+  const ExtraThreads threads(store.remote() ? std::min(count, kWidth) : 1, kRequestMemory,
+                             call.memory_limit(), call);
+  for_each_at_once(count, threads.width(), call, task);
+}
+
+std::int64_t object_at(const Region& region, std::int64_t ordinal) {
+  const Box objects = region.objects(region.all());
+  return region.number(objects.lo) + region.number(unravel(ordinal, objects.shape()));
+}
+
+std::optional<std::int64_t> count_stored(const Region& region, const IdSet& ordinals,
+                                         std::int64_t first_ordinal, Call& call) {
+  const Box objects = region.objects(region.all());
+  const Dims strides = c_strides(objects.shape());
+  std::atomic<std::int64_t> count = 0;
+  IdSet listed;
+  const auto note = [&](const Dims& position, const Entry& /*entry*/) {
+    const std::int64_t ordinal = dot(position, strides) - dot(objects.lo, strides);
+    if (!ordinals.contains(first_ordinal + ordinal)) return;
+    ++count;
+    if (!lists_all(region)) listed.insert(ordinal);
+  };
+  if (!list_objects(region, false, note, call)) return std::nullopt;
+  if (lists_all(region) || count == objects.volume()) return count.load();
+  if (!are_countable(objects.volume(), count)) return std::nullopt;
+  for_each_request(objects.volume(), *region.store, call, [&](std::size_t index) {
+    const auto ordinal = static_cast<std::int64_t>(index);
+    if (ordinals.contains(first_ordinal + ordinal) && !listed.contains(ordinal) &&
+        region.store->open(region.metadata->key(object_at(region, ordinal)), {}, call)) {
+      ++count;
+    }
+  });
+  return count.load();
+}
+
+}  // namespace headrace

@@ -1,0 +1,82 @@
+#include "engine/source/prefetch_buffer.h"
+
+#include <algorithm>
+#include "runtime/timing.h"
+
+namespace headrace {
+namespace {
+
+// A smaller gap is fetched sooner than another request would be answered.
+constexpr std::uint64_t kLargestGap = 256 * kKiB;
+
+}  // namespace
+
+void Fetched::note(ByteRange range) {
+  if (range.size == 0) return;
+  extents_.push_back({range.offset, unused().first(range.size)});
+  used_ += range.size;
+}
+
+void Fetched::load(ByteRange range, Call& call) {
+  if (find(range)) return;
+  range.size = std::min<std::uint64_t>(range.size, unused().size());
+  if (range.size == 0) return;
+  const Timed timed(call, Work::storage);
+  object->object->read(range.offset, unused().first(range.size), call);
+  note(range);
+}
+
+void Fetched::load(std::vector<ByteRange> ranges, Call& call) {
+  std::erase_if(ranges, [&](ByteRange range) { return find(range).has_value(); });
+  std::ranges::sort(ranges, {}, &ByteRange::offset);
+  std::uint64_t spare = unused().size();
+  for (const ByteRange& range : ranges) spare -= std::min(spare, range.size);
+  for (auto next = ranges.begin(); next != ranges.end();) {
+    ByteRange run = *next;
+    for (++next; next != ranges.end(); ++next) {
+      const std::uint64_t gap = next->offset - std::min(next->offset, run.end());
+      if (gap > std::min(kLargestGap, spare)) break;
+      spare -= gap;
+      run.size = std::max(run.end(), next->end()) - run.offset;
+    }
+    load(run, call);
+  }
+}
+
+std::optional<Bytes> Fetched::find(ByteRange range) const {
+  for (const Extent& extent : extents_) {
+    if (range.offset >= extent.offset && range.end() <= extent.offset + extent.bytes.size()) {
+      return extent.bytes.subspan(range.offset - extent.offset, range.size);
+    }
+  }
+  return std::nullopt;
+}
+
+void Fetched::forget() {
+  extents_.clear();
+  used_ = 0;
+}
+
+Bytes Fetched::view(ByteRange range, std::uint64_t limit, Workspace& workspace) {
+  if (range.size == 0) return {};
+  if (read_ahead && range.size <= room_.size() && !find(range)) {
+    forget();
+    load({range.offset, limit - range.offset}, workspace.call());
+  }
+  if (const auto found = find(range)) return *found;
+  const MutableBytes out = workspace.buffer(Workspace::Use::input, range.size);
+  const Timed timed(workspace.call(), Work::storage);
+  object->object->read(range.offset, out, workspace.call());
+  return out;
+}
+
+void ChunkInput::read(MutableBytes out, Call& call) const {
+  if (const auto found = fetched_.find(range_)) {
+    std::ranges::copy(*found, out.begin());
+  } else if (!out.empty()) {
+    const Timed timed(call, Work::storage);
+    fetched_.object->object->read(range_.offset, out, call);
+  }
+}
+
+}  // namespace headrace

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "base/box.h"
+#include "engine/source/string_arena.h"
+#include "kernel/values.h"
+
+namespace headrace {
+
+// Takes a source's values. Threads may deliver different boxes at once.
+class Receiver {
+ public:
+  virtual ~Receiver() = default;
+
+  // `values` starts at box.lo.
+  virtual void put(const Box& box, const Values& values) = 0;
+  // Nothing is stored here, so it is all the source's fill value.
+  virtual void absent(const Box& box) = 0;
+  // What is stored here is bad, and that has been reported.
+  virtual void unreadable(const Box& /*box*/) {}
+  // This object was replaced, so its values come once more. Nothing else is delivered meanwhile.
+  virtual void again(const Box& /*box*/) {}
+};
+
+// Puts values into one strided block of memory.
+class MemoryReceiver final : public Receiver {
+ public:
+  // `memory` starts at `corner`. It borrows the rest; `characters` is null unless these are
+  // strings.
+  MemoryReceiver(const MutableValues& memory, const Dims& corner, const DataType& type, Bytes fill,
+                 Characters* characters)
+      : memory_(memory), type_(type), fill_(fill), characters_(characters) {
+    memory_.offset -= dot(corner, memory.strides);
+  }
+
+  void put(const Box& box, const Values& values) override {
+    MutableValues target = memory_;
+    target.offset += dot(box.lo, target.strides);
+    copy_values(target, values, box.shape(), type_);
+    if (characters_ != nullptr) characters_->keep(target, box.shape());
+  }
+  void absent(const Box& box) override { put(box, repeated(fill_.data(), box.rank())); }
+
+ private:
+  MutableValues memory_;
+  const DataType& type_;
+  Bytes fill_;
+  Characters* characters_;
+};
+
+}  // namespace headrace

@@ -1,0 +1,29 @@
+#include "engine/source/source.h"
+
+namespace headrace {
+
+Side MemorySource::side(const Dims& count, std::size_t value_size) {
+  const int rank = count.rank();
+  Grid grid;
+  grid.shape = grid.chunks = grid.shards = count;
+  grid.strides = c_strides(count);
+  grid.slots_along = grid.slot_strides = grid.objects_along = grid.object_strides = Dims(rank, 1);
+  // Short rows waste most of what the processor fetches ahead.
+  const std::size_t grain = std::min<std::size_t>(count.product() * value_size, kKiB);
+  return {.grid = grid,
+          .window = Window::at(Dims(rank, 0)),
+          .codec = {.can_cut = true, .grain = grain, .decode_cost = 0.05}};
+}
+
+Walk MemorySource::steps(const Box& tile) const {
+  return {tile, Window::at(Dims(tile.rank(), 0)), reading_.steps};
+}
+
+void MemorySource::read(const Box& step, Fetched* /*fetched*/, Receiver& receiver,
+                        Workspace& /*workspace*/) {
+  Values values = values_;
+  values.offset += dot(step.lo, values.strides);
+  receiver.put(step, values);
+}
+
+}  // namespace headrace

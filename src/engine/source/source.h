@@ -1,0 +1,66 @@
+#pragma once
+
+#include <vector>
+
+#include "base/walk.h"
+#include "engine/source/prefetch_buffer.h"
+#include "engine/source/receiver.h"
+#include "plan/job.h"
+
+namespace headrace {
+
+// Where a job's values come from. Thread-safe.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  // Whether anything may be stored in `box`.
+  virtual bool may_hold(const Box& /*box*/) const { return true; }
+  // Cuts a tile into the boxes for read().
+  virtual Walk steps(const Box& tile) const = 0;
+
+  // Whether fetch() should run ahead of read(), on a thread that may wait.
+  virtual bool fetches() const { return false; }
+  virtual void fetch(const Box& /*step*/, Fetched& /*fetched*/, Allowance& /*allowance*/) {}
+  // Delivers each value of `step` once. `fetched` is null unless fetches().
+  virtual void read(const Box& step, Fetched* fetched, Receiver& receiver,
+                    Workspace& workspace) = 0;
+};
+
+// Values in the caller's memory.
+class MemorySource final : public Source {
+ public:
+  // How the planner should see values of this shape.
+  static Side side(const Dims& count, std::size_t value_size);
+
+  MemorySource(const Values& values, const Reading& reading) : values_(values), reading_(reading) {}
+
+  Walk steps(const Box& tile) const override;
+  void read(const Box& step, Fetched* fetched, Receiver& receiver, Workspace& workspace) override;
+
+ private:
+  Values values_;
+  const Reading& reading_;
+};
+
+// Nothing but fill, which erases what it is written over.
+class EmptySource final : public Source {
+ public:
+  bool may_hold(const Box& /*box*/) const override { return false; }
+  Walk steps(const Box& tile) const override { return Walk::whole(tile); }
+  void read(const Box& step, Fetched* /*fetched*/, Receiver& receiver,
+            Workspace& /*workspace*/) override {
+    receiver.absent(step);
+  }
+};
+
+// Delivers no values, so that a merge keeps the target's own. It must cover no chunk whole.
+class SilentSource final : public Source {
+ public:
+  bool may_hold(const Box& /*box*/) const override { return false; }
+  Walk steps(const Box& tile) const override { return Walk::whole(tile); }
+  void read(const Box& /*step*/, Fetched* /*fetched*/, Receiver& /*receiver*/,
+            Workspace& /*workspace*/) override {}
+};
+
+}  // namespace headrace

@@ -1,0 +1,105 @@
+#include "engine/source/spill.h"
+
+namespace headrace {
+namespace {
+
+class ScratchInput final : public Input {
+ public:
+  ScratchInput(const os::File& file, ByteRange range) : file_(file), range_(range) {}
+
+  std::uint64_t size() const override { return range_.size; }
+  Bytes view(ByteRange range, Workspace& workspace) const override {
+    const MutableBytes out = workspace.buffer(Workspace::Use::input, range.size);
+    if (file_.read(range_.offset + range.offset, out) != out.size()) {
+      fail(ErrorKind::io, "{}: ends early", file_.path());
+    }
+    return out;
+  }
+
+ private:
+  const os::File& file_;
+  ByteRange range_;
+};
+
+}  // namespace
+
+Spill::Spill(StoredSource& source, const Reading& reading, const std::string& folder)
+    : source_(source),
+      region_(source.region()),
+      reading_(reading),
+      raw_({}, region_.metadata->codecs.size()),
+      folder_(folder),
+      file_(os::File::temporary(folder)) {}
+
+void Spill::begin(const Box& slab) {
+  // Dropping the last slab's file frees its space and spares the disk what has not reached it yet.
+  // Emptying the file would not do: ext4 writes such a file out in full when it is closed.
+  if (!states_.empty()) file_ = os::File::temporary(folder_);
+  const Box chunks = region_.window.cells(slab, region_.grid.chunks);
+  strides_ = c_strides(chunks.shape());
+  first_place_ = dot(chunks.lo, strides_);
+  states_ = std::vector<std::atomic<State>>(static_cast<std::size_t>(chunks.volume()));
+  cut_.clear();
+  file_.resize(states_.size() * raw_.size());
+}
+
+void Spill::mark(const Dims& chunk, State state) {
+  // Steps that share a chunk may disagree, and then it is unreadable.
+  State expected = State::absent;
+  std::atomic<State>& noted = states_[place_of(chunk)];
+  if (!noted.compare_exchange_strong(expected, state) && expected != state)
+    noted = State::unreadable;
+}
+
+void Spill::keep(const Box& step, Fetched* fetched, Workspace& workspace) {
+  Counters& counters = workspace.call().counters();
+  const auto stored = [&](const Box& part, const Dims& chunk, const ChunkInput& input) {
+    const std::uint64_t start = place_of(chunk) * raw_.size();
+    const ChunkForm form = input.form(region_.metadata->codecs);
+    const Chain& codecs = form.codecs;
+    if (form.extents != nullptr) {
+      const std::scoped_lock lock(mutex_);
+      cut_[place_of(chunk)] = *form.extents;
+    }
+    source_.decoder().with_wanted_ranges(part, chunk, form, [&](const WantedRanges& wanted) {
+      const auto write = [&](const Piece& piece) {
+        if (!codecs.codecs().empty()) counters.bytes_decoded += piece.size;
+        const std::size_t from = wanted.next(piece.offset);
+        const std::size_t to = std::min(wanted.end, piece.offset + piece.size);
+        if (from >= to) return;
+        file_.write(start + from, {piece.planes[0] + (from - piece.offset), to - from});
+        counters.bytes_spilled += to - from;
+      };
+      source_.decoding(chunk, [&] { codecs.scan(input, wanted, write, workspace); });
+    });
+    mark(chunk, State::kept);
+  };
+  const auto absent = [](const Box& /*box*/) {};
+  const auto unreadable = [&](const Box& box) {
+    region_.window.for_each_cell(
+        box, region_.grid.chunks,
+        [&](const Box& /*part*/, const Dims& chunk) { mark(chunk, State::unreadable); });
+  };
+  source_.for_each_chunk(step, fetched, {stored, absent, unreadable}, workspace);
+}
+
+Walk Spill::steps(const Box& tile) const {
+  return may_hold(tile) ? Walk(tile, region_.window, reading_.steps) : Walk::whole(tile);
+}
+
+void Spill::read(const Box& step, Fetched* /*fetched*/, Receiver& receiver, Workspace& workspace) {
+  if (!may_hold(step)) return receiver.absent(step);
+  region_.window.for_each_cell(step, region_.grid.chunks, [&](const Box& part, const Dims& chunk) {
+    const State state = states_[place_of(chunk)];
+    if (state == State::absent) return receiver.absent(part);
+    if (state == State::unreadable) return receiver.unreadable(part);
+    const auto cut = cut_.find(place_of(chunk));
+    const Dims* const extents = cut == cut_.end() ? nullptr : &cut->second;
+    const std::size_t size =
+        extents == nullptr ? raw_.size() : extents->product() * region_.metadata->type.size;
+    const ScratchInput input(file_, {place_of(chunk) * raw_.size(), size});
+    source_.decoder().place(part, chunk, {raw_, extents}, input, receiver, workspace);
+  });
+}
+
+}  // namespace headrace

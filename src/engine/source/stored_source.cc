@@ -1,0 +1,198 @@
+#include "engine/source/stored_source.h"
+
+#include "format/n5/block.h"
+#include "runtime/timing.h"
+
+namespace headrace {
+namespace {
+
+// A smaller remote chunk costs less whole than in the two requests that a part takes.
+constexpr std::size_t kSmallRemoteChunk = 1 * kMiB;
+
+}  // namespace
+
+StoredSource::StoredSource(const Region& region, const Occupancy& occupancy, const Reading& reading,
+                           std::size_t cached, Call& call, Tolerate tolerate)
+    : region_(region),
+      codecs_(region.metadata->codecs),
+      head_(codecs_.traits().head + header_size(*region.metadata)),
+      occupancy_(occupancy),
+      reading_(reading),
+      call_(call),
+      tolerate_(std::move(tolerate)),
+      decoder_(region),
+      own_cache_(reading.shares_objects ? cached : 0) {}
+
+StoredSource::StoredSource(const Region& region, const Occupancy& occupancy, const Reading& reading,
+                           ObjectCache& cache, std::int64_t first_object, const Sieve* sieve,
+                           Call& call)
+    : region_(region),
+      codecs_(region.metadata->codecs),
+      head_(codecs_.traits().head + header_size(*region.metadata)),
+      occupancy_(occupancy),
+      reading_(reading),
+      call_(call),
+      decoder_(region, sieve),
+      own_cache_(0),
+      cache_(reading.shares_objects ? cache : own_cache_),
+      first_object_(first_object) {}
+
+bool StoredSource::may_hold(const Box& box) const {
+  return !occupancy_.known() || occupancy_.any(region_.objects(box));
+}
+
+Walk StoredSource::steps(const Box& tile) const {
+  return may_hold(tile) ? Walk(tile, region_.window, reading_.steps) : Walk::whole(tile);
+}
+
+Walk StoredSource::stored_steps(const Box& tile) const {
+  return {tile, region_.window, reading_.steps, [this](const Box& box) { return may_hold(box); }};
+}
+
+void StoredSource::decoding(const Dims& chunk, FunctionRef<void()> decode) const {
+  blaming([&] { return region_.object_name(region_.grid.object_of(chunk)); }, decode);
+}
+
+void StoredSource::place(const Box& part, const Dims& chunk, const ChunkInput& input,
+                         Receiver& receiver, Workspace& workspace) const {
+  decoding(chunk,
+           [&] { decoder_.place(part, chunk, input.form(codecs_), input, receiver, workspace); });
+}
+
+void StoredSource::read(const Box& step, Fetched* fetched, Receiver& receiver,
+                        Workspace& workspace) {
+  const auto stored = [&](const Box& part, const Dims& chunk, const ChunkInput& input) {
+    place(part, chunk, input, receiver, workspace);
+  };
+  const auto absent = [&](const Box& box) { receiver.absent(box); };
+  const auto unreadable = [&](const Box& box) { receiver.unreadable(box); };
+  for_each_chunk(step, fetched, {stored, absent, unreadable}, workspace);
+}
+
+void StoredSource::for_each_chunk(const Box& step, Fetched* fetched, const ChunkVisitor& visitor,
+                                  Workspace& workspace) {
+  if (!may_hold(step)) return visitor.absent(step);
+  region_.window.for_each_cell(step, region_.grid.shards, [&](const Box& box, const Dims& object) {
+    try {
+      if (fetched != nullptr) {
+        if (fetched->error) std::rethrow_exception(fetched->error);
+        return visit_object(box, *fetched, visitor);
+      }
+      if (!may_hold(box)) return visitor.absent(box);
+      Fetched local;
+      local.use(workspace.buffer(Workspace::Use::head, visitor.takes_whole ? 0 : head_));
+      open(region_.number(object), local.unused().size(), local);
+      visit_object(box, local, visitor);
+    } catch (const Error& error) {
+      if (!tolerate_ || error.kind() == ErrorKind::interrupted ||
+          !tolerate_(region_.number(object), error)) {
+        throw;
+      }
+      visitor.unreadable(box);
+    }
+  });
+}
+
+void StoredSource::open(std::int64_t number, std::size_t head, Fetched& fetched) {
+  const Timed timed(call_, Work::storage);
+  fetched.object = cache_.get(first_object_ + number, [&] {
+    ObjectPointer opened = open_object(*region_.store, *region_.metadata, number,
+                                       {.head = fetched.unused().first(head)}, call_);
+    note_opened(number, *opened);
+    if (opened->object && !opened->index) {
+      fetched.note({0, std::min<std::uint64_t>(head, opened->object->size())});
+    }
+    return opened;
+  });
+  if (observer_) observer_(number, *fetched.object);
+}
+
+void StoredSource::note_opened(std::int64_t number, const StoredObject& stored) {
+  const auto dates = stored.object ? stored.object->dates() : std::nullopt;
+  const std::int64_t date = dates ? dates->modified : INT64_MAX;
+  for (std::int64_t known = newest_; known < date && !newest_.compare_exchange_weak(known, date);) {
+  }
+  // Other sources will take it from a shared cache, and ask no more.
+  if (&cache_ != &own_cache_) require_same_array();
+  if (stored.object) return;
+  met_absence_ = true;
+  // A locator may list more than there is.
+  if (region_.metadata->locator) return;
+  const Dims own = unravel(number, region_.metadata->grid.objects_along);
+  if (occupancy_.has(region_.with_job_axes(own, 0))) {
+    fail(ErrorKind::changed,
+         "{}: was listed, but is missing. If something has just changed the array, try again.",
+         region_.object_name(number));
+  }
+}
+
+void StoredSource::require_same_array() {
+  const std::int64_t newest = newest_.exchange(INT64_MIN);
+  const MetadataWatch* const watch = region_.metadata->watch.get();
+  if (watch != nullptr && newest != INT64_MIN && !watch->vouches_for(newest, *region_.store, call_))
+    region_.require_current(call_);
+}
+
+void StoredSource::visit_object(const Box& box, Fetched& fetched, const ChunkVisitor& visitor) {
+  if (!fetched.object->object) return visitor.absent(box);
+  region_.window.for_each_cell(box, region_.grid.chunks, [&](const Box& part, const Dims& chunk) {
+    const auto range = fetched.object->find(region_.grid.slot_of(chunk));
+    if (!range) return visitor.absent(part);
+    if (!fetched.read_ahead && (fetched.object->index || !fetched.find({0, 1}))) {
+      fetched.forget();
+      fetched.load({range->offset, std::min<std::uint64_t>(range->size, fetched.unused().size())},
+                   call_);
+    }
+    visitor.stored(part, chunk, ChunkInput(fetched, *range));
+  });
+}
+
+void StoredSource::fetch(const Box& step, Fetched& fetched, Allowance& allowance) {
+  if (!may_hold(step)) return;
+  try {
+    fetched.use(Buffer(reading_.fetch_size, allowance));
+    fetch_chunks(step, fetched, allowance);
+    fetched.read_ahead = true;
+  } catch (const Error&) {
+    fetched.error = std::current_exception();
+  }
+}
+
+bool StoredSource::wants_whole(const Box& part, const Dims& chunk) const {
+  if (reading_.whole_chunks || codecs_.size() <= kSmallRemoteChunk) return true;
+  std::size_t stretch = 0;
+  decoder_.with_wanted_ranges(part, chunk, {codecs_}, [&](const WantedRanges& wanted) {
+    stretch = wanted.end - wanted.next(0);
+  });
+  return 4 * stretch > 3 * codecs_.size();
+}
+
+void StoredSource::fetch_chunks(const Box& step, Fetched& fetched, Allowance& allowance) {
+  const Grid& grid = region_.grid;
+  const std::size_t head = codecs_.traits().head;
+  // A remote step lies within one object.
+  const Dims first = region_.window.cells(step, grid.chunks).lo;
+  const bool at_once = !region_.metadata->sharding && wants_whole(step, first);
+  open(grid.object_of(first),
+       at_once ? fetched.unused().size() : std::min(head_, fetched.unused().size()), fetched);
+
+  Workspace workspace(allowance, call_);
+  std::vector<ByteRange> ranges;
+  region_.window.for_each_cell(step, grid.chunks, [&](const Box& part, const Dims& chunk) {
+    const auto range = fetched.object->find(grid.slot_of(chunk));
+    if (!range) return;
+    if (wants_whole(part, chunk)) return ranges.push_back(*range);
+    fetched.load({range->offset, std::min<std::uint64_t>(range->size, head)}, call_);
+    const auto want = [&](ByteRange inner) {
+      ranges.push_back({range->offset + inner.offset, inner.size});
+    };
+    const ChunkInput input(fetched, *range);
+    const ChunkForm form = input.form(codecs_);
+    decoder_.with_wanted_ranges(part, chunk, form, [&](const WantedRanges& wanted) {
+      decoding(chunk, [&] { form.codecs.ranges(input, wanted, want, workspace); });
+    });
+  });
+  fetched.load(std::move(ranges), call_);
+}
+
+}  // namespace headrace

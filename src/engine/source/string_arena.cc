@@ -1,0 +1,66 @@
+#include "engine/source/string_arena.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace headrace {
+namespace {
+
+constexpr std::size_t kSmallestBuffer = 64 * kKiB;
+
+// Neighbours that are one and the same view, as in a run of fill, share their copy.
+bool same_view(std::string_view a, std::string_view b) {
+  return a.data() == b.data() && a.size() == b.size();
+}
+
+}  // namespace
+
+void Characters::keep(const MutableValues& views, const Dims& shape) {
+  std::size_t total = 0;
+  std::string_view last;
+  for_each_value(views, shape, [&](std::byte* value) {
+    const auto view = load<std::string_view>(value);
+    if (!same_view(view, last)) total += view.size();
+    last = view;
+  });
+  std::byte* next = take(total);
+  std::string_view copy = last = {};
+  for_each_value(views, shape, [&](std::byte* value) {
+    if (const auto view = load<std::string_view>(value); !same_view(view, last)) {
+      copy = as_text({next, view.size()});
+      next = std::ranges::copy(as_bytes(view), next).out;
+      last = view;
+    }
+    store(value, copy);
+  });
+}
+
+std::byte* Characters::take(std::size_t size) {
+  if (size == 0) return nullptr;
+  const std::scoped_lock lock(mutex_);
+  if (memory_ != nullptr) return static_cast<std::byte*>(memory_->allocate(size, 1));
+  // A large run gets a buffer of its own, so that at most a quarter of any other goes unused.
+  if (size > kSmallestBuffer / 4) return buffers_.emplace_back(size, *allowance_).data();
+  if (size > unused_.size()) unused_ = buffers_.emplace_back(kSmallestBuffer, *allowance_).bytes();
+  return std::exchange(unused_, unused_.subspan(size)).data();
+}
+
+void Characters::clear() {
+  const std::scoped_lock lock(mutex_);
+  buffers_.clear();
+  unused_ = {};
+}
+
+double mean_length(const Values& views, const Dims& shape) {
+  if (shape.product() == 0) return 0;
+  double total = 0;
+  for_each_value({.planes = {const_cast<std::byte*>(views.planes[0])},
+                  .offset = views.offset,
+                  .strides = views.strides},
+                 shape, [&](const std::byte* value) {
+                   total += static_cast<double>(load<std::string_view>(value).size());
+                 });
+  return total / static_cast<double>(shape.product());
+}
+
+}  // namespace headrace

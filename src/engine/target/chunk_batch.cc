@@ -1,0 +1,60 @@
+#include "engine/target/chunk_batch.h"
+
+#include <utility>
+
+#include "format/n5/block.h"
+#include "plan/job.h"
+#include "runtime/timing.h"
+
+namespace headrace {
+
+void ChunkBatch::encode(MutableBytes values, bool split, const Dims* within) {
+  if (within != nullptr &&
+      cut_block(values, split ? metadata_.type.size : 1, metadata_.grid.chunks, *within)) {
+    cut_to(*within);
+  }
+  const Chain& codecs = metadata_.codecs;
+  if (codecs.codecs().empty() && values.size() >= kWriteBatch) return add(values);
+  add(codecs.encode(values, split, room(codecs.room_for(values)), workspace_));
+}
+
+MutableBytes ChunkBatch::room(std::size_t size) {
+  if (used_ > kWriteBatch || used_ + size > buffer_.size()) write_gathered();
+  if (size > buffer_.size()) {
+    const std::size_t usual = metadata_.codecs.max_encoded();
+    // A lone chunk then lies in memory as it will in its file, which a direct write needs.
+    buffer_ = workspace_.buffer(Workspace::Use::encoded, std::max(size, usual) + kWriteBatch)
+                  .subspan(header_size(metadata_));
+  }
+  return buffer_.subspan(used_, size);
+}
+
+void ChunkBatch::add(std::size_t size) {
+  chunks_.push_back({slot_, size});
+  used_ += size;
+  ++added_;
+  // Absent chunks take no room, but their notes do.
+  if (chunks_.size() >= 4096) write_gathered();
+}
+
+void ChunkBatch::add(Bytes encoded) {
+  const Timed timed(workspace_.call(), Work::write);
+  const ChunkSink::Chunk chunk = {slot_, encoded.size()};
+  sink_->add({&chunk, 1}, encoded);
+  ++added_;
+}
+
+void ChunkBatch::write_gathered() {
+  if (chunks_.empty()) return;
+  const Timed timed(workspace_.call(), Work::write);
+  sink_->add(chunks_, buffer_.first(used_));
+  chunks_.clear();
+  used_ = 0;
+}
+
+std::int64_t ChunkBatch::write() {
+  write_gathered();
+  return std::exchange(added_, 0);
+}
+
+}  // namespace headrace

@@ -1,0 +1,93 @@
+#include "engine/target/chunk_writer.h"
+
+#include "engine/source/prefetch_buffer.h"
+#include "format/n5/block.h"
+#include "runtime/timing.h"
+
+namespace headrace {
+namespace {
+
+Region with_own_coordinates(Region region) {
+  region.window = Window::at(Dims(region.grid.rank(), 0));
+  region.count = region.grid.shape;
+  return region;
+}
+
+}  // namespace
+
+bool absence_carries_over(SourceFill fill, const Metadata& target) {
+  return fill.fill == target.fill && (target.fill_stated || !fill.stated);
+}
+
+ChunkWriter::ChunkWriter(const Target& target, SourceFill fill, OpenObjects& objects)
+    : target_(target),
+      metadata_(*target.region.metadata),
+      fill_(fill),
+      objects_(objects),
+      split_(metadata_.codecs.takes_planes(metadata_.type.size)),
+      absence_carries_over_(headrace::absence_carries_over(fill, metadata_)),
+      whole_(with_own_coordinates(target.region)),
+      decoder_(whole_) {}
+
+Canvas::Style ChunkWriter::style() const {
+  return {.split = split_, .swapped = metadata_.swapped, .source_fill = fill_.fill.value()};
+}
+
+bool ChunkWriter::needs_old_values(const Box& part) const {
+  return !target_.fresh && part.shape() != target_.region.grid.chunks;
+}
+
+bool ChunkWriter::may_omit(const Dims& chunk) const {
+  return target_.fresh || metadata_.sharding || !objects_.must_store(objects_.open(chunk));
+}
+
+bool ChunkWriter::cuts(const Dims& chunk) const {
+  return header_size(metadata_) > 0 &&
+         metadata_.grid.extents_within(whole_.grid.object_of(chunk)) != metadata_.grid.chunks;
+}
+
+void ChunkWriter::load(const Box& part, const Dims& chunk, OpenObjects::Open& object,
+                       Canvas& canvas, Workspace& workspace) const {
+  const Dims& extents = whole_.grid.chunks;
+  const Box all = {each_axis(chunk.rank(), [&](int a) { return chunk[a] * extents[a]; }),
+                   each_axis(chunk.rank(), [&](int a) { return (chunk[a] + 1) * extents[a]; })};
+  MemoryReceiver receiver = canvas.load(chunk);
+  OpenObjects::unless_lost(object, [&] {
+    Fetched old;
+    old.object = objects_.old(object);
+    const auto range = old.object->find(whole_.grid.slot_of(chunk));
+    if (!range) return receiver.absent(all);
+    if (whole_.store->remote()) {
+      old.use(workspace.buffer(Workspace::Use::merge, merge_buffer_size(whole_.side())));
+      old.read_ahead = true;
+    }
+    const ChunkInput input(old, *range);
+    try {
+      blaming([&] { return whole_.object_name(object.number); },
+              [&] {
+                decoder_.place(all, chunk, input.form(metadata_.codecs), input, receiver,
+                               workspace);
+              });
+    } catch (const Error& error) {
+      // Writing all of a damaged chunk mends it.
+      if (error.kind() != ErrorKind::damaged || !target_.region.covers(part, chunk, extents)) throw;
+      receiver.absent(all);
+    }
+  });
+}
+
+void ChunkWriter::encode(const Box& part, const Dims& chunk, Canvas& canvas, Appender& appender,
+                         Workspace& workspace) const {
+  const Timed timed(workspace.call(), Work::encode);
+  if (absence_carries_over_ && canvas.state(chunk) == Canvas::State::blank && may_omit(chunk))
+    return appender.add_absent();
+  const MutableBytes values = canvas.finish(part, chunk);
+  if (metadata_.fill_stated && canvas.is_fill(values) && may_omit(chunk))
+    return appender.add_absent();
+  std::optional<Dims> within;
+  if (cuts(chunk)) within = metadata_.grid.extents_within(whole_.grid.object_of(chunk));
+  blaming([&] { return whole_.object_name(whole_.grid.object_of(chunk)); },
+          [&] { appender.encode(values, split_, within ? &*within : nullptr); });
+}
+
+}  // namespace headrace

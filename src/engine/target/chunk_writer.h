@@ -1,0 +1,50 @@
+#pragma once
+
+#include "engine/source/chunk_decoder.h"
+#include "engine/target/chunk_appender.h"
+#include "engine/target/tile_buffer.h"
+
+namespace headrace {
+
+// A source's fill value, as far as writing cares.
+struct SourceFill {
+  const Fill& fill;
+  bool stated = true;
+};
+
+// Takes the target's chunks into a canvas and out of it again. `part` is always the job's box
+// within the chunk at grid position `chunk`. Thread-safe.
+class ChunkWriter {
+ public:
+  ChunkWriter(const Target& target, SourceFill fill, OpenObjects& objects);
+
+  Canvas::Style style() const;
+  // Whether what the source does not store need not be stored in the target either.
+  bool absence_carries_over() const { return absence_carries_over_; }
+  bool needs_old_values(const Box& part) const;
+  // Whether this chunk, which the appender has entered, need not be stored if it is all fill.
+  bool may_omit(const Dims& chunk) const;
+  // Whether the format leaves out what this chunk has beyond the array's edge.
+  bool cuts(const Dims& chunk) const;
+
+  void load(const Box& part, const Dims& chunk, OpenObjects::Open& object, Canvas& canvas,
+            Workspace& workspace) const;
+  // The appender must have entered the chunk.
+  void encode(const Box& part, const Dims& chunk, Canvas& canvas, Appender& appender,
+              Workspace& workspace) const;
+
+ private:
+  const Target& target_;
+  const Metadata& metadata_;
+  const SourceFill fill_;
+  OpenObjects& objects_;
+  const bool split_;
+  const bool absence_carries_over_;
+  const Region whole_;  // The array with its own coordinates, for reading old chunks.
+  const ChunkDecoder decoder_;
+};
+
+// Whether what a source with this fill does not store need not be stored in `target` either.
+bool absence_carries_over(SourceFill fill, const Metadata& target);
+
+}  // namespace headrace

@@ -1,0 +1,191 @@
+#include "engine/target/committer.h"
+
+#include <utility>
+
+#include "engine/target/band_sink.h"
+#include "runtime/thread_pool.h"
+#include "runtime/timing.h"
+#include "runtime/wait.h"
+#include "store/change_counter.h"
+
+namespace headrace {
+namespace {
+
+constexpr auto kBatchInterval = std::chrono::milliseconds(200);
+// Bounds the dirty pages, and so how long a sync can hold up Ctrl-C.
+constexpr std::uint64_t kLargestBatch = 128 * kMiB;
+
+}  // namespace
+
+Committer::Committer(Store& store, bool sync, int backlog, Journal* journal, Call& call,
+                     BandSink* sink)
+    : store_(store),
+      sink_(sink),
+      uploads_(sink == nullptr && store.remote()),
+      batches_(sync && !uploads_),
+      backlog_(static_cast<std::size_t>(backlog)),
+      journal_(journal),
+      call_(call) {}
+
+Committer::~Committer() {
+  std::unique_lock lock(mutex_);
+  if (tasks_ > 0) call_.stop();
+  changed_.wait(lock, [&] { return tasks_ == 0; });
+}
+
+bool Committer::erase(const std::string& key, const Expect& expect) {
+  try {
+    return store_.erase(key, expect, call_);
+  } catch (const Error& error) {
+    // The store knows better now, so the next attempt stores the fill.
+    if (error.kind() == ErrorKind::permission && !store_.write_safety("", call_).erasures)
+      return false;
+    throw;
+  }
+}
+
+bool Committer::apply(FinishedObject& object) {
+  call_.check();
+  if (sink_ != nullptr) {
+    call_.counters().bytes_written += object.size;
+    return true;
+  }
+  const Expect expect =
+      object.merged_with ? Expect::same_as(object.merged_with->object.get()) : Expect::anything();
+  const Changing changing(object.key);
+  const bool done = object.draft ? object.draft->commit(expect, call_)
+                                 : !object.erase || erase(object.key, expect);
+  if (done && object.draft && object.counts) {
+    call_.counters().objects_written += 1;
+    call_.counters().bytes_written += object.size;
+  }
+  // Now, so that the old object's lock is not held through a sync.
+  object.merged_with.reset();
+  object.draft.reset();
+  if (!done) add_conflict(object.number);
+  return done;
+}
+
+void Committer::sync_data(const Batch& batch) {
+  if (sink_ != nullptr) {
+    if (!batch.empty()) sink_->sync();
+    return;
+  }
+  std::vector<Draft*> drafts;
+  for (const FinishedObject& object : batch) {
+    if (object.draft) drafts.push_back(object.draft.get());
+  }
+  store_.sync_drafts(drafts);
+}
+
+void Committer::commit(Batch& batch) {
+  if (batches_) sync_data(batch);
+  std::vector<std::string> keys;
+  std::vector<const FinishedObject*> applied;
+  for (FinishedObject& object : batch) {
+    const bool changes = object.draft || object.erase;
+    if (!apply(object)) continue;
+    if (changes) keys.push_back(std::move(object.key));
+    applied.push_back(&object);
+  }
+  if (batches_ && sink_ == nullptr) store_.sync_keys(keys);
+  if (journal_ == nullptr) return;
+  for (const FinishedObject* object : applied) journal_->record(object->ordinal, object->size > 0);
+}
+
+void Committer::add(FinishedObject object) {
+  const bool changes_nothing = !object.draft && !object.erase && object.size == 0;
+  const bool at_once = (!batches_ && !uploads_) || changes_nothing;
+  Batch one;
+  one.push_back(std::move(object));
+  if (at_once) {
+    if (apply(one[0]) && journal_ != nullptr) journal_->record(one[0].ordinal, one[0].size > 0);
+    return;
+  }
+  const Timed timed(call_, batches_ ? Work::sync : Work::write);
+  std::unique_lock lock(mutex_);
+  wait_or_rethrow(lock, [&] {
+    if (batch_.size() + under_way_ < backlog_ && batch_size_ < kLargestBatch) return true;
+    if (!batch_.empty()) start_flush();
+    return false;
+  });
+  if (batches_) {
+    batch_size_ += one[0].size;
+    batch_.push_back(std::move(one[0]));
+    if (batch_is_full()) start_flush();
+  } else {
+    in_background(std::move(one), false);
+  }
+}
+
+void Committer::add_conflict(std::int64_t number) {
+  const std::scoped_lock lock(mutex_);
+  conflicts_.push_back(number);
+}
+
+bool Committer::batch_is_full() const {
+  // The other half of the backlog fills while this one is synced.
+  return batch_.size() >= std::max<std::size_t>(backlog_ / 2, 64) || batch_size_ >= kLargestBatch;
+}
+
+void Committer::start_flush() {
+  if (flushing_) return;
+  batch_size_ = 0;
+  in_background(std::exchange(batch_, {}), true);
+}
+
+void Committer::in_background(Batch batch, bool flushes) {
+  const std::size_t objects = batch.size();
+  io_pool().submit([this, held = std::make_shared<Batch>(std::move(batch)), objects, flushes] {
+    std::exception_ptr error;
+    try {
+      commit(*held);
+      if (flushes && journal_ != nullptr && journal_->due()) journal_->save(call_);
+    } catch (...) {
+      error = std::current_exception();
+    }
+    // The task outlives the job, and its drafts must not.
+    held->clear();
+    const std::scoped_lock lock(mutex_);
+    if (!error_) std::swap(error_, error);
+    under_way_ -= objects;
+    --tasks_;
+    if (flushes) {
+      flushing_ = false;
+      last_flush_ = Clock::now();
+    }
+    changed_.notify_all();
+  });
+  under_way_ += objects;
+  ++tasks_;
+  flushing_ |= flushes;
+}
+
+void Committer::wait_or_rethrow(std::unique_lock<std::mutex>& lock, FunctionRef<bool()> condition) {
+  wait_until(lock, changed_, [&] { return error_ || condition(); }, call_);
+  if (error_) std::rethrow_exception(error_);
+}
+
+void Committer::tick() {
+  const std::scoped_lock lock(mutex_);
+  if (error_) std::rethrow_exception(error_);
+  const bool batch_due = !batch_.empty() && Clock::now() - last_flush_ >= kBatchInterval;
+  if (batch_due || (batch_.empty() && journal_ != nullptr && journal_->due())) start_flush();
+}
+
+std::vector<std::int64_t> Committer::finish() {
+  const Timed timed(call_, batches_ ? Work::sync : Work::write);
+  std::unique_lock lock(mutex_);
+  wait_or_rethrow(lock, [&] {
+    if (under_way_ > 0 && !batches_ && journal_ != nullptr && journal_->due()) start_flush();
+    return tasks_ == 0;
+  });
+  Batch rest = std::exchange(batch_, {});
+  batch_size_ = 0;
+  lock.unlock();
+  commit(rest);
+  lock.lock();
+  return std::exchange(conflicts_, {});
+}
+
+}  // namespace headrace

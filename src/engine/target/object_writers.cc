@@ -1,0 +1,132 @@
+#include "engine/target/object_writers.h"
+
+#include "runtime/timing.h"
+
+namespace headrace {
+
+OpenObjects::Open::Open(const Target& target, const Dims& position, const DraftOptions& options,
+                        Call& call)
+    : position(position),
+      number(target.region.number(position)),
+      writer(*target.region.store, *target.region.metadata, target.region.metadata->key(number),
+             options, call) {
+  if (target.sink != nullptr) band_.emplace(*target.sink, number, call);
+  const Region& region = target.region;
+  const Box part = region.window.in_cell(region.all(), position, region.grid.shards);
+  merges = !target.fresh && part.shape() != region.grid.shards;
+  covered_ = region.covers(part, position, region.grid.shards);
+  chunks_left_ = region.window.count_cells(part, region.grid.chunks);
+}
+
+OpenObjects::OpenObjects(const Target& target, bool sync, Committer& committer, Call& call)
+    : target_(target),
+      options_{
+          .staging = target.journal != nullptr ? std::string_view(target.journal->staging()) : "",
+          .durable = sync,
+          .uncontended = target.fresh},
+      committer_(committer),
+      call_(call) {
+  const Box objects = target.region.objects(target.region.all());
+  strides_ = c_strides(objects.shape());
+  first_ = dot(objects.lo, strides_) - target.first_ordinal;
+}
+
+bool OpenObjects::finished(const Dims& position) const {
+  return target_.written ||
+         (target_.journal != nullptr && target_.journal->earlier().contains(ordinal(position)));
+}
+
+bool OpenObjects::finished(const Box& box) const {
+  bool all = true;
+  target_.region.window.for_each_cell(
+      box, target_.region.grid.shards,
+      [&](const Box& /*part*/, const Dims& object) { all = all && finished(object); });
+  return all;
+}
+
+OpenObjects::Open& OpenObjects::open(const Dims& position) {
+  const std::scoped_lock lock(mutex_);
+  std::unique_ptr<Open>& object = open_[target_.region.number(position)];
+  if (!object) object = std::make_unique<Open>(target_, position, options_, call_);
+  return *object;
+}
+
+ObjectPointer OpenObjects::old(Open& object) {
+  const std::scoped_lock lock(object.mutex_);
+  if (object.old_) return object.old_;
+  Store& store = *target_.region.store;
+  try {
+    object.old_ = open_object(store, *target_.region.metadata, object.number, {}, call_);
+  } catch (const Error& error) {
+    // Writing all of a damaged shard mends it.
+    if (error.kind() != ErrorKind::damaged || !object.covered_) throw;
+    object.old_ = std::make_shared<StoredObject>();
+    object.replaces_damaged_ = true;
+  }
+  return object.old_;
+}
+
+bool OpenObjects::must_store(Open& object) {
+  Store& store = *target_.region.store;
+  return object.merges && store.remote() && old(object)->object &&
+         !store.write_safety("", call_).erasures;
+}
+
+void OpenObjects::merge_with(const Dims& position, ObjectPointer held) {
+  Open& object = open(position);
+  object.merges = true;
+  object.old_ = std::move(held);
+}
+
+void OpenObjects::unless_lost(Open& object, FunctionRef<void()> read) {
+  try {
+    if (!object.lost) read();
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::changed) throw;
+    object.lost = true;
+  }
+}
+
+void OpenObjects::settle(Open& object, std::int64_t chunks, Workspace& workspace) {
+  if (object.chunks_left_.fetch_sub(chunks) > chunks) return;
+  std::unique_lock lock(mutex_);
+  const auto node = open_.extract(object.number);
+  lock.unlock();
+  finish(object, workspace);
+}
+
+void OpenObjects::finish(Open& object, Workspace& workspace) {
+  const Timed timed(call_, Work::write);
+  FinishedObject finished = {
+      .number = object.number, .ordinal = ordinal(object.position), .key = object.writer.key()};
+  if (object.band_) {
+    finished.size = object.band_->size();
+    return committer_.add(std::move(finished));
+  }
+  if (object.merges) {
+    unless_lost(object, [&] {
+      finished.merged_with = old(object);
+      const std::size_t size = merge_buffer_size(target_.region.side());
+      object.writer.keep_rest_of(*finished.merged_with,
+                                 workspace.buffer(Workspace::Use::merge, size));
+    });
+    if (object.lost) return committer_.add_conflict(object.number);
+    finished.erase = finished.merged_with->object != nullptr;
+    if (target_.region.metadata->sharding && object.writer.empty() && must_store(object))
+      object.writer.keep_even_if_empty();
+    object.old_.reset();
+    if (object.replaces_damaged_) {
+      finished.merged_with.reset();
+      finished.erase = true;
+    }
+  } else if (!target_.fresh) {
+    const Dims& at = object.position;
+    finished.erase =
+        target_.occupancy.any({at, each_axis(at.rank(), [&](int a) { return at[a] + 1; })});
+  }
+  finished.draft = object.writer.finish();
+  finished.size = finished.draft ? object.writer.size() : 0;
+  committer_.add(std::move(finished));
+}
+
+}  // namespace headrace

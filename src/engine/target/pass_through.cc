@@ -1,0 +1,111 @@
+#include "engine/target/pass_through.h"
+
+#include <optional>
+
+namespace headrace {
+namespace {
+
+// One worker's step.
+class Passer {
+ public:
+  Passer(StoredSource& source, const Region& target, const ChunkWriter& writer,
+         OpenObjects& objects, Workspace& workspace)
+      : source_(source),
+        target_(target),
+        writer_(writer),
+        workspace_(workspace),
+        appender_(objects, target, workspace) {}
+
+  void run(const Box& step, Fetched* fetched) {
+    const auto stored = [&](const Box& part, const Dims& from, const ChunkInput& input) {
+      const Dims chunk = target_.window.cells(part, target_.grid.chunks).lo;
+      OpenObjects::Open* const object = appender_.enter(chunk);
+      if (object == nullptr || pass(part, from, chunk, input)) return;
+      repaint(part, chunk, *object,
+              [&](Receiver& canvas) { source_.place(part, from, input, canvas, workspace_); });
+    };
+    const auto absent = [&](const Box& box) {
+      target_.window.for_each_cell(
+          box, target_.grid.chunks, [&](const Box& part, const Dims& chunk) {
+            OpenObjects::Open* const object = appender_.enter(chunk);
+            if (object == nullptr) return;
+            if (!writer_.needs_old_values(part) && writer_.may_omit(chunk))
+              return appender_.add_absent();
+            repaint(part, chunk, *object, [&](Receiver& canvas) { canvas.absent(part); });
+          });
+    };
+    source_.for_each_chunk(step, fetched, {stored, absent, absent, true}, workspace_);
+    appender_.settle();
+  }
+
+ private:
+  bool pass(const Box& part, const Dims& from, const Dims& chunk, const ChunkInput& input) {
+    // Otherwise values that were not selected would come along, hidden beyond the array's edge.
+    if (!source_.region().covers(part, from, target_.grid.chunks) ||
+        !target_.covers(part, chunk, target_.grid.chunks) || writer_.needs_old_values(part)) {
+      return false;
+    }
+    const Metadata& metadata = *source_.region().metadata;
+    if (&input.form(metadata.codecs).codecs != &metadata.codecs || writer_.cuts(chunk) ||
+        (input.size() > metadata.codecs.max_encoded() && !metadata.type.variable())) {
+      return false;
+    }
+    const MutableBytes encoded = appender_.room(input.size());
+    input.read(encoded, workspace_.call());
+    bool strict = false;
+    source_.decoding(from, [&] { strict = metadata.codecs.check(encoded, workspace_); });
+    if (!strict) return false;
+    appender_.add(encoded.size());
+    workspace_.call().counters().chunks_passed_through += 1;
+    return true;
+  }
+
+  void repaint(const Box& part, const Dims& chunk, OpenObjects::Open& object,
+               FunctionRef<void(Receiver&)> paint) {
+    if (!canvas_) canvas_.emplace(target_, writer_.style(), 1, workspace_.allowance());
+    canvas_->begin(part);
+    if (writer_.needs_old_values(part)) writer_.load(part, chunk, object, *canvas_, workspace_);
+    paint(*canvas_);
+    writer_.encode(part, chunk, *canvas_, appender_, workspace_);
+  }
+
+  StoredSource& source_;
+  const Region& target_;
+  const ChunkWriter& writer_;
+  Workspace& workspace_;
+  Appender appender_;
+  std::optional<Canvas> canvas_;
+};
+
+}  // namespace
+
+bool can_pass_through(const Region& source, const Region& target) {
+  const Metadata& from = *source.metadata;
+  const Metadata& to = *target.metadata;
+  const Dims& chunks = source.grid.chunks;
+  if (chunks != target.grid.chunks || from.swapped != to.swapped ||
+      !from.codecs.same_as(to.codecs) || !absence_carries_over({from.fill, from.fill_stated}, to)) {
+    return false;
+  }
+  for (int axis = 0; axis < chunks.rank(); ++axis) {
+    if (chunks[axis] == 1) continue;
+    if (source.grid.strides[axis] != target.grid.strides[axis] || source.window.step[axis] != 1 ||
+        target.window.step[axis] != 1 ||
+        source.window.start[axis] % chunks[axis] != target.window.start[axis] % chunks[axis]) {
+      return false;
+    }
+  }
+  return true;
+}
+
+Phase pass_through(StoredSource& source, const Region& target, const ChunkWriter& writer,
+                   OpenObjects& objects) {
+  return {.steps = [&](const Box& tile) { return source.steps(tile); },
+          .run =
+              [&](const Tile& /*tile*/, const Box& step, Fetched* fetched, Workspace& workspace) {
+                Passer(source, target, writer, objects, workspace).run(step, fetched);
+              },
+          .source = &source};
+}
+
+}  // namespace headrace

@@ -1,0 +1,150 @@
+#include "engine/target/tile_buffer.h"
+
+#include "base/os/os.h"
+#include "kernel/past_cache.h"
+
+namespace headrace {
+
+Canvas::Canvas(const Region& target, const Style& style, std::int64_t capacity,
+               Allowance& allowance)
+    : target_(target),
+      style_(style),
+      type_(target.metadata->type),
+      chunk_size_(target.metadata->codecs.size()),
+      chunk_stride_(chunk_stride(chunk_size_, style)),
+      stored_fill_(type_.size),
+      buffer_(capacity * chunk_stride_, allowance),
+      characters_(type_.variable() ? std::make_unique<Characters>(allowance) : nullptr),
+      states_(static_cast<std::size_t>(capacity)) {
+  copy_values({.planes = {stored_fill_.data()}, .swapped = style.swapped, .strides = Dims(1, 0)},
+              repeated(target.metadata->fill.value().data(), 1), Dims(1, 1), type_);
+  const std::size_t planes = style.split ? type_.size : 1;
+  first_chunk_ = {.planes = {},
+                  .split = style.split,
+                  .swapped = style.swapped,
+                  .strides = each_axis(target.grid.rank(), [&](int axis) {
+                    return target.grid.strides[axis] *
+                           static_cast<std::int64_t>(type_.size / planes);
+                  })};
+  std::byte* const first = buffer_.data() + style.page_offset.value_or(0);
+  for (std::size_t k = 0; k < planes; ++k)
+    first_chunk_.planes[k] = first + k * (chunk_size_ / planes);
+}
+
+std::size_t Canvas::chunk_stride(std::size_t chunk_size, const Style& style) {
+  return style.page_offset ? round_up(*style.page_offset + chunk_size, os::kDirectUnit)
+                           : chunk_size;
+}
+
+void Canvas::touch() {
+  for (std::size_t at = 0; at < buffer_.size(); at += 4 * kKiB) buffer_.data()[at] = {};
+}
+
+void Canvas::begin(const Box& tile) {
+  const Box chunks = target_.window.cells(tile, target_.grid.chunks);
+  HEADRACE_ASSERT(chunks.volume() <= std::ssize(states_));
+  tile_ = tile;
+  if (characters_) characters_->clear();
+  index_strides_ = c_strides(chunks.shape());
+  first_index_ = dot(chunks.lo, index_strides_);
+  for (auto& state : std::span(states_).first(chunks.volume())) {
+    state.store(State::painted, std::memory_order_relaxed);
+  }
+}
+
+MutableValues Canvas::values_of(const Dims& chunk) const {
+  MutableValues values = first_chunk_;
+  values.offset = static_cast<std::int64_t>(index_of(chunk) * chunk_stride_);
+  return values;
+}
+
+MemoryReceiver Canvas::load(const Dims& chunk) {
+  states_[index_of(chunk)] = State::loaded;
+  const Dims corner =
+      each_axis(chunk.rank(), [&](int a) { return chunk[a] * target_.grid.chunks[a]; });
+  return {values_of(chunk), corner, type_, target_.metadata->fill.value(), characters_.get()};
+}
+
+MutableValues Canvas::place_of(const Box& part, const Dims& chunk) const {
+  const Window& window = target_.window;
+  const Dims& extents = target_.grid.chunks;
+  MutableValues to = values_of(chunk);
+  for (int axis = 0; axis < part.rank(); ++axis) {
+    to.offset +=
+        (window.position(axis, part.lo[axis]) - chunk[axis] * extents[axis]) * to.strides[axis];
+    to.strides[axis] *= std::min(window.step[axis], extents[axis]);
+  }
+  return to;
+}
+
+void Canvas::paint(const Box& part, const Dims& chunk, const Values& values) const {
+  const MutableValues to = place_of(part, chunk);
+  (style_.past_cache ? copy_past_cache : copy_values)(to, values, part.shape(), type_);
+  if (characters_) characters_->keep(to, part.shape());
+}
+
+void Canvas::put(const Box& box, const Values& values) {
+  const std::int64_t origin = values.offset - dot(box.lo, values.strides);
+  Values from = values;
+  target_.window.for_each_cell(box, target_.grid.chunks, [&](const Box& part, const Dims& chunk) {
+    from.offset = origin + dot(part.lo, from.strides);
+    paint(part, chunk, from);
+  });
+  if (style_.past_cache) end_copies_past_cache();
+}
+
+void Canvas::absent(const Box& box) {
+  const Dims& extents = target_.grid.chunks;
+  target_.window.for_each_cell(box, extents, [&](const Box& part, const Dims& chunk) {
+    if (state(chunk) == State::painted && part == target_.window.in_cell(tile_, chunk, extents)) {
+      states_[index_of(chunk)] = State::blank;
+    } else {
+      paint(part, chunk, repeated(style_.source_fill.data(), part.rank()));
+    }
+  });
+}
+
+void Canvas::unreadable(const Box& box) {
+  target_.window.for_each_cell(box, target_.grid.chunks,
+                               [&](const Box& /*part*/, const Dims& chunk) {
+                                 states_[index_of(chunk)] = State::unreadable;
+                               });
+}
+
+MutableBytes Canvas::finish(const Box& part, const Dims& chunk) {
+  const int rank = part.rank();
+  if (state(chunk) == State::blank) paint(part, chunk, repeated(style_.source_fill.data(), rank));
+  if (state(chunk) != State::loaded && part.shape() != target_.grid.chunks) {
+    // Peel off what lies before and after the part, one axis after another.
+    MemoryReceiver around(values_of(chunk), Dims(rank, 0), type_, target_.metadata->fill.value(),
+                          nullptr);
+    Box rest = Box::of(target_.grid.chunks);
+    for (int axis = 0; axis < rank; ++axis) {
+      Box before = rest;
+      Box after = rest;
+      rest.lo[axis] = target_.window.position(axis, part.lo[axis]) % target_.grid.chunks[axis];
+      rest.hi[axis] = rest.lo[axis] + part.extent(axis);
+      before.hi[axis] = rest.lo[axis];
+      after.lo[axis] = rest.hi[axis];
+      if (!before.empty()) around.absent(before);
+      if (!after.empty()) around.absent(after);
+    }
+  }
+  return {first_chunk_.planes[0] + index_of(chunk) * chunk_stride_, chunk_size_};
+}
+
+bool Canvas::is_fill(Bytes chunk) const {
+  if (type_.variable()) {
+    const std::size_t rest = chunk.size() - type_.size;
+    return first_difference(chunk.first(type_.size), stored_fill_, type_) == 1 &&
+           first_difference(chunk.first(rest), chunk.last(rest), type_) == rest / type_.size;
+  }
+  if (!style_.split) return repeats(chunk, stored_fill_);
+  const std::size_t length = chunk.size() / type_.size;
+  for (std::size_t k = 0; k < type_.size; ++k) {
+    if (!repeats(chunk.subspan(k * length, length), {&stored_fill_[k], 1})) return false;
+  }
+  return true;
+}
+
+}  // namespace headrace

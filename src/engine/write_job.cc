@@ -1,0 +1,112 @@
+#include "engine/write_job.h"
+
+#include "base/json.h"
+#include "base/os/os.h"
+#include "engine/source/chunk_probe.h"
+#include "engine/target/pass_through.h"
+#include "format/document.h"
+#include "headrace/text.h"
+
+namespace headrace {
+namespace {
+
+// For fewer objects, trying each is quicker than listing the array.
+constexpr std::int64_t kWorthListing = 64;
+
+Occupancy what_to_erase(const Origin& origin, const Region& target, bool fresh, JobGroup& jobs) {
+  if (fresh || !origin.sparse() || target.objects(target.all()).volume() < kWorthListing) return {};
+  return survey(target, false, jobs.limits().memory(), jobs.call()).occupancy;
+}
+
+}  // namespace
+
+Origin::Origin(const Region& target, Blank blank)
+    : values_(blank),
+      side_(MemorySource::side(target.count, target.metadata->type.size)),
+      fill_{target.metadata->fill, false} {}
+
+Origin::Origin(const Values& values, const Region& target)
+    : values_(values),
+      side_(MemorySource::side(target.count, target.metadata->type.size)),
+      fill_{target.metadata->fill} {
+  if (target.metadata->type.variable()) side_.characters = 1.5 * mean_length(values, target.count);
+}
+
+Origin::Origin(const Region& region, Survey found, Call& call)
+    : values_(region),
+      found_(std::move(found)),
+      side_(region.all().empty() ? region.side() : probed_side(region, found_, call)),
+      fill_{region.metadata->fill, region.metadata->fill_stated} {}
+
+bool Origin::sparse() const {
+  return std::holds_alternative<Blank>(values_) || found_.occupancy.known();
+}
+
+std::unique_ptr<Source> Origin::source(const Schedule& schedule, Call& call,
+                                       StoredSource::Tolerate tolerate, Journal* journal) const {
+  if (const Region* stored = region()) {
+    auto source = std::make_unique<StoredSource>(*stored, found_.occupancy, schedule.source,
+                                                 schedule.staff.cached, call, std::move(tolerate));
+    if (const auto first = found_.first_logged; first && journal != nullptr) {
+      source->observe([=](std::int64_t number, const StoredObject& used) {
+        const Object* const object = used.object.get();
+        journal->note_source(*first + number, object, digest_of(*stored, number, object));
+      });
+    }
+    return source;
+  }
+  if (const auto* values = std::get_if<Values>(&values_)) {
+    return std::make_unique<MemorySource>(*values, schedule.source);
+  }
+  if (std::get<Blank>(values_) == Blank::unchanged) return std::make_unique<SilentSource>();
+  return std::make_unique<EmptySource>();
+}
+
+Transfer::Transfer(const Origin& origin, const Region& target, bool fresh, JobGroup& jobs,
+                   std::uint64_t held)
+    : Transfer(origin, {.region = target, .fresh = fresh}, jobs, held) {}
+
+Transfer::Transfer(const Origin& origin, Target target, JobGroup& jobs, std::uint64_t held)
+    : origin_(origin), jobs_(jobs), target_(std::move(target)) {
+  const Region& region = target_.region;
+  target_.occupancy = what_to_erase(origin, region, target_.fresh, jobs);
+  job_ = write_job(origin.side(), target_);
+  job_.held += held + origin.found().occupancy.memory();
+  if (target_.fresh) job_.metadata = json_memory(region.metadata->attributes);
+  job_.passes_through = origin.region() != nullptr && target_.coarser == nullptr &&
+                        can_pass_through(*origin.region(), region);
+  schedule_ = jobs.plan(job_);
+}
+
+void Transfer::run(std::string_view activity, Journal* journal) {
+  if (!target_.fresh && target_.region.cuts_objects()) {
+    require_safe_merges(*target_.region.store, jobs_.call());
+  }
+  target_.journal = journal;
+  jobs_.call().timing().note_codec(target_.region.metadata->codecs.label_without_checksum());
+  Executor executor(job_, schedule_, jobs_, activity);
+  try {
+    const auto write = [&] {
+      write_region(*origin_.source(schedule_, jobs_.call(), {}, journal), origin_.fill(), target_,
+                   executor);
+    };
+    origin_.region() != nullptr ? origin_.region()->blaming_replacement(write) : write();
+  } catch (const Error& error) {
+    const Region* const source = origin_.region();
+    if (error.kind() != ErrorKind::memory || source == nullptr || !job_.source.variable) throw;
+    // It names the chunk, if one was being decoded.
+    const std::string_view text = error.what();
+    const std::string name = source->store->name();
+    const bool helps = schedule_.ample_limit > 0 && schedule_.ample_limit <= os::usable_memory();
+    fail(ErrorKind::memory,
+         "{}: its longest strings do not fit the memory limit of {}. Raise it{}, or use smaller "
+         "chunks.",
+         text.starts_with(name) ? text.substr(0, text.find(": ", name.size())) : name,
+         format_size(jobs_.limits().memory()),
+         helps ? fmt::format(" to {} MiB", schedule_.ample_limit / kMiB) : "");
+  }
+  if (job_.metadata > kAffordableDocument) Buffer::release_idle();
+  executor.report_end();
+}
+
+}  // namespace headrace

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "format/zip/records.h"
+
+namespace headrace::zip {
+
+// The files in one version of an archive, sorted by key, in 42 bytes and the key for each. Of those
+// with one key the last counts. Folders, litter and names with ".." are left out. Thread-safe.
+class Directory {
+ public:
+  struct File {
+    EntryInfo info;
+    std::uint32_t key_start = 0;
+    std::uint16_t key_size = 0;
+    bool is_link : 1 = false;
+    bool encrypted : 1 = false;
+    bool absolute : 1 = false;
+    bool header_size_certain : 1 = false;
+  };
+
+  // All who have the same archive open share one.
+  static std::shared_ptr<const Directory> read(const Container& archive, Call& call);
+
+  std::string_view key(const File& file) const {
+    return std::string_view(keys_).substr(file.key_start, file.key_size);
+  }
+  // Null if there is none.
+  const File* find(std::string_view key) const;
+  std::span<const File> starting_with(std::string_view prefix) const;
+  // The link that `key` goes on from as if that were a folder, or null.
+  const File* link_above(std::string_view key) const;
+  // The folders that all files lie in, such as "home/scan.zarr/". Empty if there are none.
+  const std::string& top() const { return top_; }
+
+  // The size of the file's header once that is known, and zero until then.
+  std::atomic<std::uint16_t>& header_size(const File& file) const {
+    return header_sizes_[static_cast<std::size_t>(&file - files_.data())];
+  }
+
+ private:
+  void collect(const Container& archive, Bytes tail, Call& call);
+  void sort();
+  void find_top();
+
+  std::vector<File> files_;
+  std::string keys_;
+  std::string top_;
+  bool has_links_ = false;
+  mutable std::vector<std::atomic<std::uint16_t>> header_sizes_;
+};
+
+}  // namespace headrace::zip

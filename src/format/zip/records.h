@@ -1,0 +1,39 @@
+// The records of an archive's central directory, one for each entry.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "format/zip/end_record.h"
+
+namespace headrace::zip {
+
+// An entry starts with a header of this size, its name, and extra fields of any size.
+inline constexpr std::size_t kLocalHeaderSize = 30;
+
+// What it takes to read one entry.
+struct EntryInfo {
+  std::uint64_t offset = 0;  // Of its header. The stored bytes lie within the file.
+  std::uint64_t stored_size = 0;
+  std::uint64_t size = 0;
+  std::uint32_t crc = 0;
+  std::uint16_t method = 0;
+  // Only the header itself says how long it is, but the next entry's offset suggests it. Zero if
+  // it does not.
+  std::uint16_t likely_header_size = 0;
+};
+
+struct Record {
+  EntryInfo info;
+  std::string name;  // In UTF-8.
+  bool is_folder = false;
+  bool is_link = false;
+  bool encrypted = false;
+  bool header_size_certain = false;
+};
+
+// Visits the records in the order in which they were written. `tail` is as for find_end_record().
+void for_each_record(const Container& file, const EndRecord& end, Bytes tail,
+                     FunctionRef<void(const Record&)> visit, Call& call);
+
+}  // namespace headrace::zip

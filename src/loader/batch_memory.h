@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <memory_resource>
+#include <optional>
+#include <vector>
+
+#include "engine/source/string_arena.h"
+
+namespace headrace::loading {
+
+// One field's values in one batch. Unlike a Buffer it may outlive the job that filled it.
+class BatchMemory {
+ public:
+  BatchMemory(std::size_t size, bool strings);
+  BatchMemory(const BatchMemory&) = delete;
+  BatchMemory& operator=(const BatchMemory&) = delete;
+  ~BatchMemory();
+
+  std::byte* data() const { return data_; }
+  std::size_t size() const { return size_; }
+  // Null unless it holds strings.
+  Characters* characters() { return characters_ ? &*characters_ : nullptr; }
+  void forget_strings() { strings_.release(); }
+
+ private:
+  const std::size_t size_;
+  std::byte* const data_;
+  std::pmr::monotonic_buffer_resource strings_;
+  std::optional<Characters> characters_;
+};
+
+// The memory of one field's batches. What the caller gives back is used again, since fresh pages
+// cost as much as filling them.
+class BatchShelf {
+ public:
+  using Pointer = std::unique_ptr<BatchMemory>;
+
+  BatchShelf(std::size_t size, bool strings) : size_(size), strings_(strings) {}
+
+  // A loop holds on to its last batch until it has the next. False while that is about to come
+  // back.
+  bool can_take() const;
+  Pointer take();
+  std::size_t idle() const { return idle_.size(); }
+
+  // The caller asks for a batch, and so keeps those that it has.
+  void note_asking() { kept_ = std::max<std::size_t>(lent_, 1); }
+  void note_lent() { ++lent_; }
+  void note_returned() { --lent_; }
+  void put_back(Pointer memory);
+
+ private:
+  std::size_t size_;
+  bool strings_;
+  std::vector<Pointer> idle_;
+  std::size_t lent_ = 0;
+  std::size_t kept_ = 1;
+};
+
+}  // namespace headrace::loading

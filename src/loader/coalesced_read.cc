@@ -1,0 +1,113 @@
+#include "loader/coalesced_read.h"
+
+namespace headrace::loading {
+
+Load::Load(const Numbering& samples, const Catalog::Field& field, std::vector<Seat> seats,
+           const LanePlan& plan, Stage& stage, ObjectCache& objects, Call& call)
+    : column_(field.column),
+      stage_(stage),
+      seats_(std::move(seats)),
+      store_(samples.store_of(seats_.front().sample)),
+      region_(column_.arrays()[store_].region()),
+      bounds_(place_seats(samples)),
+      slot_strides_(
+          c_strides(column_.extents(), static_cast<std::int64_t>(column_.stored_type().size))),
+      reading_(reading_of(region_, bounds_.shape())),
+      source_(region_, unknown_, reading_, objects, field.appetite.first_objects[store_],
+              seats_.size() > 1 ? static_cast<const Sieve*>(this) : nullptr, call),
+      steps_(source_.steps(bounds_)) {
+  // Buffers of one size come back from the pool.
+  reading_.fetch_size = plan.fetch_size;
+  find_step();
+}
+
+Box Load::place_seats(const Numbering& samples) {
+  std::ranges::sort(seats_, {}, &Seat::sample);
+  const Dims& extents = column_.extents();
+  Box bounds = {region_.count, Dims(extents.rank(), 0)};
+  corners_.reserve(seats_.size() * extents.rank());
+  for (const Seat& seat : seats_) {
+    const Dims corner = column_.corner(samples.position(store_, seat.sample));
+    corners_.insert(corners_.end(), corner.begin(), corner.end());
+    for (int axis = 0; axis < corner.rank(); ++axis) {
+      bounds.lo[axis] = std::min(bounds.lo[axis], corner[axis]);
+      bounds.hi[axis] = std::max(bounds.hi[axis], corner[axis] + extents[axis]);
+    }
+  }
+  return bounds;
+}
+
+template <typename Visit>
+void Load::for_each_part(const Box& box, const Visit& visit) const {
+  const Dims& extents = column_.extents();
+  const int rank = extents.rank();
+  // The corners ascend along the first axis of the samples' grid, and are all zero on other axes.
+  const auto sorted = static_cast<int>(
+      column_.axes().rank() > 0 ? std::max<std::int64_t>(column_.axes()[0], 0) : 0);
+  std::size_t index = 0;
+  for (std::size_t end = seats_.size(); index < end;) {
+    const std::size_t middle = (index + end) / 2;
+    if (corners_[middle * rank + sorted] + extents[sorted] <= box.lo[sorted]) {
+      index = middle + 1;
+    } else {
+      end = middle;
+    }
+  }
+  for (Box part = box; index < seats_.size(); ++index) {
+    const std::int64_t* const corner = &corners_[index * rank];
+    if (corner[sorted] >= box.hi[sorted]) return;
+    for (int axis = 0; axis < rank; ++axis) {
+      part.lo[axis] = std::max(box.lo[axis], corner[axis]);
+      part.hi[axis] = std::min(box.hi[axis], corner[axis] + extents[axis]);
+    }
+    if (!part.empty() && !visit(part, corner, seats_[index].slot)) return;
+  }
+}
+
+void Load::find_step() {
+  has_step_ = false;
+  while (!has_step_ && steps_.next(step_)) {
+    for_each_part(step_, [&](const Box& /*part*/, const std::int64_t* /*corner*/, std::byte*) {
+      has_step_ = true;
+      return false;
+    });
+  }
+}
+
+Box Load::take_step() {
+  const Box step = step_;
+  ++running_;
+  find_step();
+  return step;
+}
+
+void Load::for_each_in(const Box& part, FunctionRef<void(const Box&)> visit) const {
+  for_each_part(part, [&](const Box& box, const std::int64_t* /*corner*/, std::byte* /*slot*/) {
+    visit(box);
+    return true;
+  });
+}
+
+void Load::put(const Box& box, const Values& values) {
+  const DataType& type = column_.stored_type();
+  Values source = values;
+  MutableValues target = {.planes = {}, .strides = slot_strides_};
+  for_each_part(box, [&](const Box& part, const std::int64_t* corner, std::byte* slot) {
+    source.offset = values.offset;
+    target.planes[0] = slot;
+    target.offset = 0;
+    for (int axis = 0; axis < box.rank(); ++axis) {
+      source.offset += (part.lo[axis] - box.lo[axis]) * values.strides[axis];
+      target.offset += (part.lo[axis] - corner[axis]) * slot_strides_[axis];
+    }
+    copy_values(target, source, part.shape(), type);
+    if (type.variable()) stage_.keep_strings(target, part.shape());
+    return true;
+  });
+}
+
+void Load::absent(const Box& box) {
+  put(box, repeated(region_.metadata->fill.value().data(), box.rank()));
+}
+
+}  // namespace headrace::loading

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "engine/source/stored_source.h"
+#include "loader/slot_pool.h"
+
+namespace headrace::loading {
+
+// The reading of some samples of one array into their slots. It visits each chunk once, and decodes
+// only the parts of it that they lie in.
+class Load final : private Sieve, private Receiver {
+ public:
+  // It borrows all but the seats.
+  Load(const Numbering& samples, const Catalog::Field& field, std::vector<Seat> seats,
+       const LanePlan& plan, Stage& stage, ObjectCache& objects, Call& call);
+
+  std::span<const Seat> seats() const { return seats_; }
+
+  // For one thread at a time. There is at least one step.
+  bool has_step() const { return has_step_; }
+  Box take_step();
+  // True for the last of all steps.
+  bool end_step() { return --running_ == 0 && !has_step_; }
+
+  // As in Source. Steps may run at once.
+  bool fetches() const { return source_.fetches(); }
+  void fetch(const Box& step, Fetched& fetched, Allowance& allowance) {
+    source_.fetch(step, fetched, allowance);
+    source_.require_same_array();
+  }
+  void read(const Box& step, Fetched* fetched, Workspace& workspace) {
+    region_.blaming_replacement([&] { source_.read(step, fetched, *this, workspace); });
+    source_.require_same_array();
+  }
+
+ private:
+  Box place_seats(const Numbering& samples);
+  void find_step();
+  // Calls visit(part, corner, slot) for each sample that has a part in `box`, until that is false.
+  template <typename Visit>
+  void for_each_part(const Box& box, const Visit& visit) const;
+
+  void for_each_in(const Box& part, FunctionRef<void(const Box&)> visit) const override;
+  void put(const Box& box, const Values& values) override;
+  void absent(const Box& box) override;
+
+  const Column& column_;
+  Stage& stage_;
+  std::vector<Seat> seats_;            // In the order of their samples.
+  std::vector<std::int64_t> corners_;  // Of their boxes, one after the other.
+  const std::size_t store_;
+  const Region region_;
+  const Box bounds_;
+  const Dims slot_strides_;
+  const Occupancy unknown_ = {};
+  Reading reading_;
+  StoredSource source_;
+  Walk steps_;
+  Box step_;
+  bool has_step_ = false;
+  int running_ = 0;
+};
+
+}  // namespace headrace::loading

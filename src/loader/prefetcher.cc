@@ -1,0 +1,216 @@
+#include "loader/prefetcher.h"
+
+#include "base/per_process.h"
+#include "runtime/timing.h"
+
+namespace headrace::loading {
+namespace {
+
+struct ThisProcess {};
+
+// Who is waiting in Feed::next() on this thread.
+thread_local const Call* listener = nullptr;
+
+// The caller's callbacks last only for its call, and the workers outlive that.
+RunOptions lasting_options(const RunOptions& given) {
+  RunOptions options = {static_cast<const Limits&>(given)};
+  options.log = [](LogLevel level, const std::string& message) {
+    if (listener != nullptr) listener->log(level, message);
+  };
+  return options;
+}
+
+void pass_on_messages(Call& from, const Call& to) {
+  struct Listening {
+    const Call* outer;
+    ~Listening() { listener = outer; }
+  } const listening = {std::exchange(listener, &to)};
+  try {
+    from.check();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): whoever stopped it says why.
+  }
+}
+
+}  // namespace
+
+Feed::Feed(Errand errand, Call& caller)
+    : process_(&per_process<ThisProcess>()),
+      errand_(std::move(errand)),
+      call_(lasting_options(caller.options())),
+      limits_(call_, "loader"),
+      plan_(plan_feed(*errand_.catalog, errand_.order,
+                      errand_.whole.empty() ? errand_.sizes() : std::vector<std::size_t>(), limits_,
+                      caller)),
+      workspaces_(static_cast<std::size_t>(plan_.workers)),
+      workers_({.pool = cpu_pool(), .max_workers = plan_.workers}, call_,
+               [this](Lock& lock, int worker) { return run_step(lock, worker); }) {
+  allowance_.emplace(call_.budget(), limits_.memory(), plan_.memory, caller);
+  if (errand_.whole.empty()) allowance_->make_lasting();
+  allowance_->charge(plan_.overhead);
+  conveyor_.emplace(errand_, plan_, *allowance_, call_, caller);
+  call_.timing().note(JobNote{.workers = plan_.workers,
+                              .threads = limits_.threads(),
+                              .few_requests = plan_.few_requests,
+                              .remote_source = plan_.requests > 0});
+  const Lock lock = workers_.lock();
+  workers_.wake_worker();
+}
+
+bool Feed::inherited() const { return process_ != &per_process<ThisProcess>(); }
+
+std::optional<Loader::Batch> Feed::next(Call& caller, FunctionRef<void()> tick) {
+  pass_on_messages(call_, caller);
+  Lock lock = workers_.lock();
+  const auto has_news = [&] {
+    return workers_.halted() || conveyor_->has_batch() || conveyor_->ended();
+  };
+  const auto ask_for_batch = [&] {
+    if (has_news()) return;
+    conveyor_->ask();
+    workers_.wake_worker();
+  };
+  const auto poll = [&] {
+    pass_on_messages(call_, caller);
+    caller.check();
+    tick();
+    // Another thread may have taken the batch that this one asked for.
+    const Lock again = workers_.lock();
+    ask_for_batch();
+  };
+  ask_for_batch();
+  wait_until(lock, workers_.changed(), has_news, {.poll = poll});
+
+  // Batches that were full before a failure are still good.
+  const bool stopped = workers_.halted() && !workers_.error();
+  if (stopped || !conveyor_ || !conveyor_->has_batch()) {
+    end(lock);
+    if (const std::exception_ptr error = workers_.take_error()) std::rethrow_exception(error);
+    return std::nullopt;
+  }
+  conveyor_->ask();
+  Conveyor::Filled filled = conveyor_->take_batch();
+  if (conveyor_->ended()) end(lock);
+  workers_.wake_worker();
+  lock.unlock();
+  Loader::Batch batch = {std::move(filled.indices)};
+  for (auto& memory : filled.values) {
+    batch.values.push_back(lend(batch.values.size(), std::move(memory)));
+  }
+  return batch;
+}
+
+std::shared_ptr<void> Feed::lend(std::size_t field, BatchShelf::Pointer memory) {
+  const auto give_back = [feed = weak_from_this(), field](BatchMemory* lent) {
+    BatchShelf::Pointer returned(lent);
+    const std::shared_ptr<Feed> owner = feed.lock();
+    if (owner && !owner->inherited()) owner->take_back(field, std::move(returned));
+  };
+  const std::shared_ptr<BatchMemory> lent(memory.release(), give_back);
+  return {lent, lent->data()};
+}
+
+void Feed::take_back(std::size_t field, BatchShelf::Pointer memory) {
+  const Lock lock = workers_.lock();
+  if (workers_.halted()) return;
+  try {
+    memory = conveyor_->take_back(field, std::move(memory));
+    workers_.wake_worker();
+  } catch (...) {
+    workers_.fail();
+  }
+}
+
+void Feed::stop() {
+  Lock lock = workers_.lock();
+  end(lock);
+  workers_.take_error();
+}
+
+void Feed::end(Lock& lock) {
+  call_.stop();
+  workers_.halt_and_wait(lock);
+  if (!allowance_) return;
+  stats_ = call_.stats();
+  stats_.peak_memory = allowance_->peak();
+  fetched_.clear();
+  workspaces_.clear();
+  conveyor_.reset();
+  allowance_.reset();
+}
+
+Stats Feed::stats() {
+  const Lock lock = workers_.lock();
+  if (!allowance_) return stats_;
+  Stats stats = call_.stats();
+  stats.peak_memory = allowance_->peak();
+  return stats;
+}
+
+std::uint64_t Feed::held() {
+  const Lock lock = workers_.lock();
+  return allowance_ ? allowance_->held() : 0;
+}
+
+bool Feed::run_step(Lock& lock, int worker) {
+  start_prefetches();
+  // Deliveries come first: they free slots, and find what was just decoded in the CPU's cache.
+  return deliver(lock) || read(lock, worker);
+}
+
+void Feed::start_prefetches() {
+  while (requests_ < plan_.requests) {
+    auto next = conveyor_->next_step();
+    if (!next) return;
+    ++requests_;
+    if (!next->load->fetches()) {
+      fetched_.push_back(std::move(*next));
+      continue;
+    }
+    next->fetched = std::make_unique<Fetched>();
+    workers_.start_prefetch([this, step = std::make_shared<Conveyor::Step>(std::move(*next))] {
+      call_.check();
+      step->load->fetch(step->box, *step->fetched, *allowance_);
+      const Lock lock = workers_.lock();
+      fetched_.push_back(std::move(*step));
+      workers_.wake_worker();
+    });
+  }
+}
+
+bool Feed::deliver(Lock& lock) {
+  const auto delivery = conveyor_->next_delivery();
+  if (!delivery) return false;
+  workers_.wake_worker();
+  {
+    const ScopedUnlock unlocked(lock);
+    const Timed timed(call_, Work::decode);
+    delivery->run();
+  }
+  if (conveyor_->finished(*delivery)) workers_.changed().notify_all();
+  return true;
+}
+
+bool Feed::read(Lock& lock, int worker) {
+  std::optional<Conveyor::Step> step;
+  if (plan_.requests == 0) {
+    step = conveyor_->next_step();
+  } else if (!fetched_.empty()) {
+    step = std::move(fetched_.front());
+    fetched_.pop_front();
+  }
+  if (!step) return false;
+  workers_.wake_worker();
+  std::unique_ptr<Workspace>& workspace = workspaces_[worker];
+  if (!workspace) workspace = std::make_unique<Workspace>(*allowance_, call_);
+  {
+    const ScopedUnlock unlocked(lock);
+    const Timed timed(call_, Work::decode);
+    step->load->read(step->box, step->fetched.get(), *workspace);
+    step->fetched.reset();
+  }
+  conveyor_->finished(*step);
+  if (plan_.requests > 0) --requests_;
+  return true;
+}
+
+}  // namespace headrace::loading

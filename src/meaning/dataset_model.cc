@@ -1,0 +1,114 @@
+#include "meaning/dataset_model.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/strings.h"
+#include "engine/selected_region.h"
+#include "node/array_state.h"
+
+namespace headrace {
+
+SketchedArray::SketchedArray(const Array& array, Selection selection)
+    : source(array),
+      select(std::move(selection)),
+      shape(array.selected_shape(select)),
+      attributes(stored()->attributes) {
+  if (stored()->dims.empty()) return;
+  for (const int axis : kept_axes()) dims.push_back(stored()->dims[axis]);
+}
+
+SketchedArray::SketchedArray(const View& view, Selection selection)
+    : source(view), select(std::move(selection)), shape(headrace::select(view, select).shape) {}
+
+const Metadata* SketchedArray::stored() const {
+  const auto* array = std::get_if<Array>(&source);
+  return array != nullptr ? &array->state().metadata : nullptr;
+}
+
+const DataType& SketchedArray::type() const {
+  const Metadata* const metadata = stored();
+  return metadata != nullptr ? metadata->type : std::get<View>(source).type;
+}
+
+std::vector<int> SketchedArray::kept_axes() const {
+  std::vector<int> axes;
+  for (std::size_t axis = 0; axes.size() < shape.size(); ++axis) {
+    if (axis >= select.size() || std::holds_alternative<Slice>(select[axis])) {
+      axes.push_back(static_cast<int>(axis));
+    }
+  }
+  return axes;
+}
+
+void Remarks::add(const std::string& path, const std::string& text) {
+  const auto [where, fresh] = by_text_.try_emplace(text, Where{path});
+  if (!fresh && where->second.first != path) ++where->second.others;
+}
+
+void Remarks::tell(const std::string& dataset, const Call& call) const {
+  for (const auto& [text, where] : by_text_) {
+    call.warn(fmt::format("{}{}{:.200}{}: {}", dataset, where.first.empty() ? "" : "/", where.first,
+                          where.others > 0 ? fmt::format(" (and {} more)", where.others) : "",
+                          text));
+  }
+}
+
+std::string Sketch::name(const std::string& path) const {
+  return path.empty() || source_is_array ? source : source + '/' + path;
+}
+
+Sketch sketch_of(const Tree& tree, Format format) {
+  Sketch sketch = {
+      .source = tree.store->name(), .format = format, .consolidated = tree.consolidated};
+  const std::string root_format = std::get<Group>(tree.nodes.front().node).format();
+  for (const Format known : {Format::zarr2, Format::n5, Format::hdf5, Format::netcdf}) {
+    if (format_name(known) == root_format) sketch.source_format = known;
+  }
+  for (const auto& [path, node] : tree.nodes) {
+    if (sketch.groups.contains(path) || sketch.arrays.contains(path)) {
+      fail(ErrorKind::damaged, "{}: two members have this name", sketch.name(path));
+    }
+    if (const auto* group = std::get_if<Group>(&node)) {
+      sketch.groups[path].attributes = group->attributes();
+    } else {
+      sketch.arrays.try_emplace(path, std::get<Array>(node), Selection());
+    }
+  }
+  return sketch;
+}
+
+std::string member_path(std::string_view group, std::string_view relative) {
+  std::string path(group);
+  for (const std::string_view part : split(relative, '/')) {
+    if (part.empty() || part == ".") continue;
+    if (part == ".." && !path.empty() && last_name(path) != "..") {
+      path = parent_path(path);
+    } else {
+      path.append(path.empty() ? "" : "/").append(part);
+    }
+  }
+  return path;
+}
+
+std::string parent_path(std::string_view path) {
+  const std::size_t slash = path.rfind('/');
+  return std::string(path.substr(0, slash == std::string_view::npos ? 0 : slash));
+}
+
+std::string_view last_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+const Json* list_member(const Json& object, std::string_view key) {
+  const Json* const list = find_member(object, key);
+  return list != nullptr && list->is_array() ? list : nullptr;
+}
+
+std::string set_aside(Json& object, const std::string& key) {
+  std::string free = "original_" + key;
+  while (object.contains(free)) free.insert(0, "original_");
+  Json value = std::move(object[key]);
+  object.erase(key);
+  object[free] = std::move(value);
+  return free;
+}
+
+}  // namespace headrace

@@ -1,0 +1,132 @@
+#include "meaning/missing_value.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/base64.h"
+#include "format/fill_number.h"
+#include "format/fill_value.h"
+#include "headrace/detail/xarray_conventions.h"
+
+namespace headrace {
+namespace {
+
+constexpr const char* kMissingValue = "_FillValue";
+
+// Empty if the type cannot hold it.
+std::optional<Fill> try_fill(const Json& value, const DataType& type) {
+  try {
+    return parse_fill(value, type);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+// A float, or a pair of them, from the base64 of a double each.
+Json from_packed_reals(Json value) {
+  if (value.is_array() && value.size() == 2) {
+    return Json::array({from_packed_reals(value[0]), from_packed_reals(value[1])});
+  }
+  if (!value.is_string()) return value;
+  const auto bytes = from_base64(value.get_ref<const std::string&>());
+  // "Infinity" is valid base64 too, but of six bytes.
+  if (!bytes || bytes->size() != sizeof(double)) return value;
+  return real_to_json(as_bytes(*bytes), Format::zarr2);
+}
+
+Json to_packed_real(Bytes value) {
+  const std::uint64_t bits =
+      parse_real(real_to_json(value, Format::zarr2), sizeof(double)).value_or(0);
+  return to_base64(as_text(std::as_bytes(std::span(&bits, 1))));
+}
+
+std::optional<Fill> from_attribute(const Json& value, const DataType& type, Format format) {
+  using enum DataType::Kind;
+  if (type.kind == fixed_bytes && value.is_string()) {
+    std::string text = value.get<std::string>();
+    // xarray reads it as plain text, but writes it in base64, which is longer than the value.
+    if (text.size() > type.size) return try_fill(value, type);
+    text.resize(type.size);
+    return Fill(as_bytes(text), type);
+  }
+  const bool packed = format == Format::zarr3 && (type.kind == floating || type.kind == complex);
+  return try_fill(packed ? from_packed_reals(value) : value, type);
+}
+
+// Null if xarray would refuse the variable for having one.
+Json to_zarr3_attribute(const Fill& fill, const DataType& type) {
+  using enum DataType::Kind;
+  switch (type.kind) {
+    case floating:
+      return to_packed_real(fill.value());
+    case complex:
+      return Json::array({to_packed_real(fill.value().first(type.size / 2)),
+                          to_packed_real(fill.value().last(type.size / 2))});
+    case fixed_bytes: {
+      const std::string_view text = as_text(fill.value());
+      const bool ascii = std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; });
+      return ascii ? Json(text.substr(0, text.find_last_not_of('\0') + 1)) : Json();
+    }
+    case boolean:
+    case signed_integer:
+    case unsigned_integer:
+    case fixed_text:
+    case string:
+      return fill_to_json(fill, type, Format::zarr3);
+    default:
+      return {};
+  }
+}
+
+}  // namespace
+
+std::optional<std::string> encode_fill_attribute(Bytes value, const DataType& type) {
+  const Json attribute = to_zarr3_attribute(Fill(value, type), type);
+  return attribute.is_null() ? std::nullopt : std::optional(dump_json(attribute));
+}
+
+std::optional<std::vector<std::byte>> decode_fill_attribute(std::string_view attribute,
+                                                            const DataType& type) {
+  const auto fill = from_attribute(parse_json(attribute), type, Format::zarr3);
+  if (!fill) return std::nullopt;
+  return std::vector(fill->stated().begin(), fill->stated().end());
+}
+
+void convert_missing_value(const std::string& path, SketchedArray& array, Json& attributes,
+                           Sketch& sketch) {
+  const Metadata& source = *array.stored();
+  const Json* const stated = find_member(attributes, kMissingValue);
+  std::optional<Fill> missing;
+  if (source.format == Format::zarr2 && source.fill_stated) {
+    missing = source.fill;
+  } else if (stated != nullptr) {
+    missing = from_attribute(*stated, source.type, source.format);
+  }
+
+  if (sketch.format == Format::zarr2) {
+    array.fill = missing.value_or(Fill({}, source.type));
+    array.fill_stated = missing.has_value();
+    if (missing) attributes.erase(kMissingValue);
+    if (source.format == Format::zarr3 && source.fill != array.fill &&
+        source.fill != Fill({}, source.type)) {
+      sketch.remarks.add(path,
+                         "in Zarr v2 xarray would take its fill value for missing data, so that is "
+                         "written out wherever it stands");
+    }
+    return;
+  }
+
+  const Json converted = missing ? to_zarr3_attribute(*missing, source.type) : Json();
+  if (!converted.is_null()) {
+    attributes[kMissingValue] = converted;
+  } else if (stated != nullptr && (missing || !stated->is_number())) {
+    Json value = *stated;
+    attributes.erase(kMissingValue);
+    attributes["original_FillValue"] = std::move(value);
+    sketch.remarks.add(path,
+                       "xarray could not read its _FillValue in Zarr v3, so that is written as "
+                       "original_FillValue");
+  }
+}
+
+}  // namespace headrace

@@ -1,0 +1,178 @@
+#include "meaning/multiscale.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <numbers>
+
+#include "base/fail.h"
+#include "base/strings.h"
+#include "format/grid.h"
+#include "headrace/text.h"
+#include "meaning/voxel_size.h"
+
+namespace headrace {
+namespace {
+
+constexpr int kMostLevels = 64;
+// Unasked, levels are added until no axis of space is longer.
+constexpr std::int64_t kSmallLevel = 128;
+
+// Of three axes of space, the one across the planes.
+std::optional<int> depth_axis(const ImageAxes& axes) {
+  if (std::ranges::count_if(axes, &ImageAxis::spatial) < 3) return std::nullopt;
+  auto found = std::ranges::find_if(
+      axes, [](const ImageAxis& axis) { return axis.spatial() && lowercase(axis.name) == "z"; });
+  if (found == axes.end()) found = std::ranges::find_if(axes, &ImageAxis::spatial);
+  return static_cast<int>(found - axes.begin());
+}
+
+Dims next_factors(const ImageAxes& axes, const Dims& shape) {
+  Dims factors = each_axis(
+      shape.rank(), [&](int axis) { return axes[axis].spatial() && shape[axis] != 1 ? 2 : 1; });
+  const std::optional<int> depth = depth_axis(axes);
+  if (!depth) return factors;
+  bool has_planes = false;
+  bool too_deep = true;
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (axis == *depth || factors[axis] == 1) continue;
+    has_planes = true;
+    // Beyond this ratio, the voxel comes nearer to a cube if its depth stays as it is.
+    too_deep = too_deep && size_ratio(axes[*depth], axes[axis]) > std::numbers::sqrt2;
+  }
+  if (has_planes && too_deep) factors[*depth] = 1;
+  return factors;
+}
+
+bool is_small_level(const ImageAxes& axes, const Dims& shape) {
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (axes[axis].spatial() && shape[axis] > kSmallLevel) return false;
+  }
+  return true;
+}
+
+Json image_axes_to_json(const ImageAxes& axes) {
+  Json list = Json::array();
+  for (const ImageAxis& axis : axes) {
+    list.push_back({{"name", axis.name}, {"type", axis.type}});
+    if (!axis.unit.empty()) list.back()["unit"] = axis.unit;
+  }
+  return list;
+}
+
+}  // namespace
+
+void check_pyramid(const Pyramid& pyramid, const DataType& type, Format format) {
+  if (format != Format::zarr3 && format != Format::zarr2) {
+    fail(ErrorKind::invalid_argument,
+         "a pyramid is an OME-Zarr image, which {} cannot hold. Use zarr3 or zarr2.",
+         format_name(format));
+  }
+  if (const int levels = pyramid.levels.value_or(1); levels < 1 || levels > kMostLevels) {
+    fail(ErrorKind::invalid_argument,
+         "a pyramid has 1 to {} levels, counting the full resolution, not {}", kMostLevels, levels);
+  }
+  if (!can_halve(type)) {
+    fail(ErrorKind::invalid_argument,
+         "a pyramid needs booleans, integers or floats, not {}. Leave it out.", type.name());
+  }
+}
+
+std::vector<Halving> choose_halvings(ImageAxes axes, const Shape& shape, std::optional<int> levels,
+                                     Halving::Rule rule, const Call& call) {
+  std::vector<Halving> halvings;
+  Dims extents(shape);
+  while (std::ssize(halvings) + 1 < levels.value_or(kMostLevels)) {
+    if (!levels && is_small_level(axes, extents)) break;
+    const Halving halving = {next_factors(axes, extents), rule};
+    if (halving.factors.product() == 1) {
+      call.warn(fmt::format("an image of {} is down to one voxel at level {}, so it gets no more",
+                            format_shape(shape), halvings.size()));
+      break;
+    }
+    extents = halving.halved(extents);
+    for (int axis = 0; axis < extents.rank(); ++axis) {
+      std::optional<double>& size = axes[axis].size;
+      if (size) *size *= static_cast<double>(halving.factors[axis]);
+    }
+    halvings.push_back(halving);
+  }
+  return halvings;
+}
+
+Json placement_to_json(const Placement& placement) {
+  Json list = Json::array();
+  list.push_back({{"type", "scale"}, {"scale", placement.scale}});
+  if (std::ranges::any_of(placement.translation, [](double shift) { return shift != 0; })) {
+    list.push_back({{"type", "translation"}, {"translation", placement.translation}});
+  }
+  return list;
+}
+
+void describe_levels(Json& multiscale, Placement finer, const std::vector<std::string>& paths,
+                     const std::vector<Halving>& halvings, Halving::Rule rule) {
+  for (std::size_t level = 0; level < halvings.size(); ++level) {
+    for (int axis = 0; axis < halvings[level].factors.rank(); ++axis) {
+      if (halvings[level].factors[axis] == 1) continue;
+      // The new centre lies between those of the first two voxels.
+      finer.translation[axis] += finer.scale[axis] / 2;
+      finer.scale[axis] *= 2;
+    }
+    multiscale["datasets"].push_back(
+        {{"path", paths[level]}, {"coordinateTransformations", placement_to_json(finer)}});
+  }
+  const char* const method = rule == Halving::Rule::mean ? "mean" : "mode";
+  multiscale["type"] = method;
+  Json& metadata = multiscale["metadata"];
+  if (!metadata.is_object()) metadata = Json::object();
+  for (const char* stale : {"args", "kwargs"}) metadata.erase(stale);
+  metadata["description"] = fmt::format("Each level is the {} of the level before it.", method);
+  metadata["method"] = "headrace";
+  metadata["version"] = std::string(version());
+}
+
+Multiscale design_multiscale(const DimensionNames& dims, const Shape& shape, const DataType& type,
+                             const Pyramid& pyramid, Format format, const Call& call) {
+  return design_multiscale(image_axes(dims, shape.size()), shape, type, pyramid, format, call);
+}
+
+Multiscale design_multiscale(ImageAxes axes, const Shape& shape, const DataType& type,
+                             const Pyramid& pyramid, Format format, const Call& call) {
+  check_pyramid(pyramid, type, format);
+  check_shape(shape, type.size);
+  if (!are_image_axes(axes)) {
+    fail(ErrorKind::invalid_argument,
+         "OME-Zarr needs the axes in the order time, channel, space, and these are ({})",
+         format_axes(axes));
+  }
+  const ImageAxes stated = axes;
+  apply_voxel_size(pyramid.voxel_size, axes);
+  const auto rule = pyramid.labels ? Halving::Rule::mode : Halving::Rule::mean;
+  Multiscale made = {.dims = names_of_image_axes(axes),
+                     .halvings = choose_halvings(axes, shape, pyramid.levels, rule, call)};
+  Placement full;
+  for (std::size_t at = 0; at < axes.size(); ++at) {
+    full.scale.push_back(axes[at].size.value_or(1));
+    full.translation.push_back(axes[at].origin * (full.scale[at] / stated[at].size.value_or(1)));
+  }
+  std::vector<std::string> paths;
+  while (paths.size() < made.halvings.size()) paths.push_back(std::to_string(paths.size() + 1));
+
+  const bool nested = format == Format::zarr3;
+  // Zarr v2 has the version in each part, and Zarr v3 once above them.
+  const Json part = nested ? Json::object() : Json{{"version", "0.4"}};
+  Json multiscale = part;
+  multiscale["name"] = pyramid.labels ? "labels" : "image";
+  multiscale["axes"] = image_axes_to_json(axes);
+  multiscale["datasets"].push_back(
+      {{"path", "0"}, {"coordinateTransformations", placement_to_json(full)}});
+  describe_levels(multiscale, full, paths, made.halvings, rule);
+  Json ome = nested ? Json{{"version", "0.5"}} : Json::object();
+  ome["multiscales"].push_back(std::move(multiscale));
+  const bool whole =
+      type.kind == DataType::Kind::signed_integer || type.kind == DataType::Kind::unsigned_integer;
+  if (pyramid.labels && whole) ome["image-label"] = part;
+  made.attributes = dump_json(nested ? Json{{"ome", ome}} : ome);
+  return made;
+}
+
+}  // namespace headrace

@@ -1,0 +1,255 @@
+#include "meaning/ome.h"
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "base/function_ref.h"
+#include "format/zarr/zarr_json.h"
+#include "meaning/ome_collection.h"
+#include "meaning/ome_image.h"
+
+namespace headrace {
+namespace {
+
+// Up to 0.4, each of these states the version.
+constexpr auto kVersionedParts = std::to_array({"multiscales", "image-label", "plate", "well"});
+
+bool holds_list(const Json& object, std::string_view key) {
+  return list_member(object, key) != nullptr;
+}
+
+// One group's attributes, as OME-Zarr's own and the rest.
+class OmeGroup {
+ public:
+  OmeGroup(const std::string& path, SketchedGroup& group, Sketch& sketch)
+      : path_(path), group_(group), sketch_(sketch), rest_(parse_json(group.attributes)) {}
+
+  void convert() {
+    separate();
+    if (ome_.empty() && !nested_) return;
+    if (const std::string why = obstacle(); !why.empty()) return remark(why);
+    complete_collection(ome_, path_, sketch_);
+    if (const Json* list = find_member(ome_, "multiscales")) {
+      are_multiscales(*list) ? complete_image() : remark("has multiscales that name no arrays");
+    }
+    // N5 has no version of its own.
+    if (sketch_.format == Format::n5) return;
+    sketch_.format == Format::zarr3 ? nest() : flatten();
+    group_.attributes = sketched_text(rest_);
+  }
+
+ private:
+  void remark(const std::string& text) { sketch_.remarks.add(path_, text); }
+
+  // Others use the word too, for levels that are groups.
+  bool are_multiscales(const Json& list) const {
+    const auto is_group = [&](const std::string& path) { return sketch_.groups.contains(path); };
+    return list.is_array() && !list.empty() && std::ranges::all_of(list, [&](const Json& entry) {
+             return holds_list(entry, "datasets") &&
+                    std::ranges::none_of(level_paths(entry, path_), is_group);
+           });
+  }
+
+  // Outside "ome", such common words count only with the form and the place that OME-Zarr gives
+  // them.
+  bool is_ome_member(const std::string& key, const Json& value) const {
+    const bool names = value.is_array() && std::ranges::all_of(value, &Json::is_string);
+    if (key == "multiscales") return are_multiscales(value);
+    if (key == "omero") return holds_list(value, "channels") || rest_.contains("multiscales");
+    if (key == "image-label") return value.is_object();
+    if (key == "plate") return holds_list(value, "wells");
+    if (key == "well") return holds_list(value, "images");
+    if (key == "series") return names && last_name(path_) == "OME";
+    if (key != "labels" || !names) return key == "bioformats2raw.layout";
+    const auto parent = sketch_.groups.find(parent_path(path_));
+    if (last_name(path_) == "labels" && parent != sketch_.groups.end() &&
+        parent->second.role != SketchedGroup::Role::other) {
+      return true;
+    }
+    return std::ranges::any_of(value, [&](const Json& name) {
+      const auto label = sketch_.groups.find(member_path(path_, name.get<std::string>()));
+      return label != sketch_.groups.end() &&
+             label->second.attributes.find("\"multiscales\"") != std::string::npos;
+    });
+  }
+
+  void separate() {
+    std::vector<std::string> taken;
+    if (const Json* ome = find_member(rest_, "ome"); ome != nullptr && ome->is_object()) {
+      nested_ =
+          ome->contains("version") ||
+          std::ranges::any_of(kVersionedParts, [&](auto key) { return ome->contains(key); }) ||
+          holds_list(*ome, "labels");
+      if (nested_) ome_ = *ome;
+      if (nested_) taken.emplace_back("ome");
+    }
+    for (const auto& [key, value] : rest_.items()) {
+      if (!is_ome_member(key, value) || ome_.contains(key)) continue;
+      ome_[key] = value;
+      taken.push_back(key);
+    }
+    change_members(rest_, Json::object(), taken);
+    const auto note_version = [&](const Json& part) {
+      const Json* const version = find_member(part, "version");
+      if (version == nullptr || !version_.empty()) return;
+      version_ = version->is_string() ? version->get<std::string>() : dump_json(*version);
+    };
+    note_version(ome_);
+    for_each_part(note_version);
+  }
+
+  void for_each_part(FunctionRef<void(Json&)> visit) {
+    for (const char* key : kVersionedParts) {
+      if (!ome_.contains(key)) continue;
+      Json& part = ome_[key];
+      if (part.is_object()) visit(part);
+      for (std::size_t at = 0; part.is_array() && at < part.size(); ++at) {
+        if (part[at].is_object()) visit(part[at]);
+      }
+    }
+  }
+
+  // Also true of a dialect, such as "0.4-dev".
+  bool is_version(const std::string& number) const {
+    return version_ == number || version_.starts_with(number + '-') ||
+           version_.starts_with(number + '.');
+  }
+
+  // Why the attributes must stay as they are, if they must.
+  std::string obstacle() const {
+    const auto known = std::to_array({"0.1", "0.2", "0.3", "0.4", "0.5"});
+    if (!version_.empty() && std::ranges::none_of(known, [&](auto v) { return is_version(v); })) {
+      return fmt::format("OME-Zarr {:.40} is not known, so its attributes stay as they are",
+                         version_);
+    }
+    if (sketch_.source_format == Format::n5 && holds_list(ome_, "multiscales")) {
+      for (const Json& entry : ome_["multiscales"]) {
+        const ImageAxes axes = stated_axes(entry);
+        if (axes.empty() || axes.front().name != "x") continue;
+        return "lists its axes in N5's order, the reverse of Zarr's. Its attributes stay as they "
+               "are.";
+      }
+    }
+    return {};
+  }
+
+  void complete_image() {
+    const auto image = image_of_label(sketch_, path_);
+    const bool label = image || ome_.contains("image-label") ||
+                       (!path_.empty() && last_name(parent_path(path_)) == "labels");
+    group_.role = label ? SketchedGroup::Role::label : SketchedGroup::Role::image;
+    for (Json& entry : ome_["multiscales"]) {
+      complete_multiscale(entry, path_, sketch_);
+      bool full = !image;
+      for (const std::string& path : level_paths(entry, path_)) {
+        const auto level = sketch_.arrays.find(path);
+        if (level == sketch_.arrays.end()) continue;
+        SketchedArray::Role& role = level->second.role;
+        if (role == SketchedArray::Role::other) {
+          role = full ? SketchedArray::Role::image : SketchedArray::Role::level;
+        }
+        full = false;
+      }
+    }
+    const Json* const omero = find_member(ome_, "omero");
+    const auto is_whole = [](const Json& channel) {
+      return find_member(channel, "color") != nullptr && find_member(channel, "window") != nullptr;
+    };
+    if (omero != nullptr &&
+        !(holds_list(*omero, "channels") && std::ranges::all_of((*omero)["channels"], is_whole))) {
+      remark("its \"omero\" lacks the color or the window of a channel, which some readers need");
+    }
+  }
+
+  // The version to state. A dialect of it stays one, since its readers go by that.
+  std::string version_for(const std::string& number) {
+    if (is_version(number)) return version_;
+    if (version_.size() > number.size()) {
+      remark(fmt::format("is in the dialect {:.40}, and becomes plain {}", version_, number));
+    }
+    if (const Json* omero = find_member(ome_, "omero");
+        omero != nullptr && find_member(*omero, "version") != nullptr) {
+      ome_["omero"]["version"] = number;
+    }
+    return number;
+  }
+
+  void nest() {
+    Json ome = {{"version", version_for("0.5")}};
+    if (!is_version("0.5")) for_each_part([](Json& part) { part.erase("version"); });
+    change_members(ome_, Json::object(), {"version"});
+    change_members(ome, ome_, {});
+    if (rest_.contains("ome")) {
+      remark("has an attribute 'ome' of its own, which becomes 'original_ome'");
+      set_aside(rest_, "ome");
+    }
+    Json attributes = {{"ome", std::move(ome)}};
+    change_members(attributes, rest_, {});
+    rest_ = std::move(attributes);
+  }
+
+  void flatten() {
+    const std::string version = version_for("0.4");
+    for_each_part([&](Json& part) { part["version"] = version; });
+    ome_.erase("version");
+    for (const auto& [key, value] : ome_.items()) {
+      const Json* const other = find_member(rest_, key);
+      if (other == nullptr || *other == value) continue;
+      remark(
+          fmt::format("has '{0:.80}' in \"ome\" and beside it. The second becomes "
+                      "'original_{0:.80}'.",
+                      key));
+      set_aside(rest_, key);
+    }
+    change_members(ome_, rest_, {});
+    rest_ = std::move(ome_);
+  }
+
+  const std::string& path_;
+  SketchedGroup& group_;
+  Sketch& sketch_;
+  Json rest_;
+  Json ome_ = Json::object();
+  bool nested_ = false;  // Whether the source has "ome".
+  std::string version_;  // The source's. Empty if it states none.
+};
+
+}  // namespace
+
+void convert_ome(Sketch& sketch, Call& call) {
+  for (auto& [path, group] : sketch.groups) {
+    call.check();
+    OmeGroup(path, group, sketch).convert();
+  }
+}
+
+void remark_on_label_levels(Sketch& sketch) {
+  if (sketch.format != Format::zarr3) return;
+  const auto levels = [&](const std::string& path) {
+    const Json attributes = parse_json(sketch.groups.at(path).attributes);
+    return attributes["ome"]["multiscales"][0]["datasets"].size();
+  };
+  for (const auto& [path, group] : sketch.groups) {
+    const auto image = image_of_label(sketch, path);
+    if (group.role != SketchedGroup::Role::label || !image || levels(path) == levels(*image))
+      continue;
+    sketch.remarks.add(
+        path,
+        "has another number of levels than its image, which OME-Zarr does not allow. "
+        "A copy with a pyramid mends that.");
+  }
+}
+
+std::optional<std::string> image_of_label(const Sketch& sketch, const std::string& label) {
+  for (std::string above = parent_path(label); !above.empty(); above = parent_path(above)) {
+    if (last_name(above) != "labels") continue;
+    const auto image = sketch.groups.find(parent_path(above));
+    if (image != sketch.groups.end() && image->second.role == SketchedGroup::Role::image) {
+      return image->first;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace headrace

@@ -1,0 +1,209 @@
+#include "meaning/ome_image.h"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "base/bytes.h"
+#include "base/strings.h"
+#include "base/utf8.h"
+
+namespace headrace {
+namespace {
+
+constexpr const char* kTransformations = "coordinateTransformations";
+
+std::string text_member(const Json& object, std::string_view key) {
+  const Json* const value = find_member(object, key);
+  return value != nullptr && value->is_string() ? value->get<std::string>() : "";
+}
+
+// Before 0.4, only the shapes tell. Writers round either way, and nearly always halve.
+double shrinkage(std::int64_t finer, std::int64_t coarser) {
+  if (finer == coarser || finer == 0 || coarser == 0) return 1;
+  const double ratio = static_cast<double>(finer) / static_cast<double>(coarser);
+  const auto nearest = std::max<std::int64_t>(std::llround(ratio), 1);
+  for (const std::int64_t factor : {std::int64_t{2}, nearest}) {
+    if (finer / factor == coarser || ceil_div(finer, factor) == coarser) {
+      return static_cast<double>(factor);
+    }
+  }
+  return ratio;
+}
+
+class MultiscaleCompleter {
+ public:
+  MultiscaleCompleter(Json& multiscale, const std::string& image, Sketch& sketch)
+      : multiscale_(multiscale), image_(image), sketch_(sketch) {
+    const std::string version = text_member(multiscale, "version");
+    old_ = version == "0.1" || version == "0.2" || version == "0.3";
+  }
+
+  void run() {
+    for (Json& dataset : multiscale_["datasets"]) levels_.push_back(find_level(dataset));
+    const auto first = std::ranges::find_if(levels_, [](auto* level) { return level != nullptr; });
+    if (first != levels_.end()) supply_axes((*first)->shape.size());
+    complete_axes();
+    const ImageAxes axes = stated_axes(multiscale_);
+    if (!are_image_axes(axes)) {
+      remark(fmt::format("its axes ({}) are not as OME-Zarr allows them, and stay so",
+                         format_axes(axes)));
+    }
+    if (axes.empty()) return;
+    name_dimensions(axes);
+    supply_scales(axes.size());
+    if (find_member(multiscale_, kTransformations) != nullptr)
+      check_scale(multiscale_, axes.size());
+  }
+
+ private:
+  void remark(const std::string& text) { sketch_.remarks.add(image_, text); }
+
+  SketchedArray* find_level(Json& dataset) {
+    const Json* const stated = find_member(dataset, "path");
+    if (stated != nullptr && stated->is_number_integer()) dataset["path"] = stated->dump();
+    const std::string path = member_path(image_, text_member(dataset, "path"));
+    const auto found = sketch_.arrays.find(path);
+    if (found != sketch_.arrays.end()) return &found->second;
+    sketch_.remarks.add(path, "is listed as a level of an image, but there is no such array");
+    return nullptr;
+  }
+
+  void supply_axes(std::size_t rank) {
+    if (find_member(multiscale_, "axes") != nullptr || rank < 2 || rank > 5) return;
+    // The first versions have five.
+    const std::string_view letters = std::string_view("tczyx").substr(5 - rank);
+    for (const char letter : letters) multiscale_["axes"].push_back(std::string(1, letter));
+    if (!old_ || rank != 5) remark(fmt::format("states no axes, so they are taken as {}", letters));
+  }
+
+  void complete_axes() {
+    const Json* const stated = find_member(multiscale_, "axes");
+    if (stated == nullptr || !stated->is_array()) return;
+    for (Json& axis : multiscale_["axes"]) {
+      // 0.3 has only names.
+      if (axis.is_string()) axis = Json{{"name", axis}};
+    }
+    if (are_image_axes(stated_axes(multiscale_))) return;
+    for (Json& axis : multiscale_["axes"]) {
+      const std::string type = axis_type_of(text_member(axis, "name"));
+      if (type.empty() || find_member(axis, "type") != nullptr) continue;
+      axis["type"] = type;
+      if (!old_) remark("has axes without a type, so that is taken from their names");
+    }
+  }
+
+  void name_dimensions(const ImageAxes& axes) {
+    const DimensionNames names = names_of_image_axes(axes);
+    for (SketchedArray* level : levels_) {
+      if (level == nullptr) continue;
+      if (level->shape.size() != axes.size()) {
+        remark(fmt::format("has {}, but a level with {}", counted_axes(axes.size()),
+                           level->shape.size()));
+        continue;
+      }
+      if (!level->dims.empty() && level->dims != names) {
+        remark("has a level whose dimension names are not its axes, so they are replaced");
+      }
+      level->dims = names;
+    }
+  }
+
+  void supply_scales(std::size_t rank) {
+    Placement placement = {std::vector<double>(rank, 1), std::vector<double>(rank)};
+    const SketchedArray* finer = nullptr;
+    for (std::size_t at = 0; at < levels_.size(); ++at) {
+      Json& dataset = multiscale_["datasets"][at];
+      if (!dataset.is_object()) continue;
+      if (const SketchedArray* level = levels_[at];
+          level != nullptr && level->shape.size() == rank) {
+        for (std::size_t axis = 0; finer != nullptr && axis < rank; ++axis) {
+          placement.scale[axis] *= shrinkage(finer->shape[axis], level->shape[axis]);
+        }
+        finer = level;
+      }
+      if (const Json* stated = find_member(dataset, kTransformations);
+          stated != nullptr && !stated->empty()) {
+        check_scale(dataset, rank);
+        placement = stated_placement(dataset, rank).value_or(placement);
+        continue;
+      }
+      dataset[kTransformations] = placement_to_json(placement);
+      if (!old_) remark("has levels without a scale, so that is taken from their shapes");
+    }
+  }
+
+  void check_scale(const Json& holder, std::size_t rank) {
+    const Json& list = holder[kTransformations];
+    const auto is = [&](std::size_t at, const char* type) {
+      return text_member(list[at], "type") == type;
+    };
+    if (stated_placement(holder, rank) && !list.empty() && is(0, "scale") &&
+        (list.size() == 1 || (list.size() == 2 && is(1, "translation")))) {
+      return;
+    }
+    remark("has transformations other than a scale and then a translation of all axes, which stay");
+  }
+
+  Json& multiscale_;
+  const std::string& image_;
+  Sketch& sketch_;
+  bool old_ = false;
+  std::vector<SketchedArray*> levels_;  // One for each dataset; null if it is absent.
+};
+
+}  // namespace
+
+void complete_multiscale(Json& multiscale, const std::string& image, Sketch& sketch) {
+  MultiscaleCompleter(multiscale, image, sketch).run();
+}
+
+std::vector<std::string> level_paths(const Json& multiscale, const std::string& image) {
+  std::vector<std::string> paths;
+  for (const Json& dataset : member(multiscale, "datasets")) {
+    const std::string path = text_member(dataset, "path");
+    if (!path.empty()) paths.push_back(member_path(image, path));
+  }
+  return paths;
+}
+
+ImageAxes stated_axes(const Json& multiscale) {
+  const Json* const list = find_member(multiscale, "axes");
+  if (list == nullptr || !list->is_array() || list->size() > kMaxRank) return {};
+  ImageAxes axes;
+  for (const Json& axis : *list) {
+    const std::string name = axis.is_string() ? axis.get<std::string>() : text_member(axis, "name");
+    if (name.empty() || find_surrogate(name) != std::string::npos) return {};
+    axes.push_back(
+        {.name = name, .type = text_member(axis, "type"), .unit = text_member(axis, "unit")});
+  }
+  return axes;
+}
+
+std::optional<Placement> stated_placement(const Json& holder, std::size_t rank) {
+  Placement placement = {std::vector<double>(rank, 1), std::vector<double>(rank)};
+  const Json* const list = find_member(holder, kTransformations);
+  if (list == nullptr) return placement;
+  if (!list->is_array()) return std::nullopt;
+  for (const Json& step : *list) {
+    const std::string type = text_member(step, "type");
+    if (type == "identity") continue;
+    const Json* const numbers = find_member(step, type);
+    if ((type != "scale" && type != "translation") || numbers == nullptr || !numbers->is_array() ||
+        numbers->size() != rank || !std::ranges::all_of(*numbers, &Json::is_number)) {
+      return std::nullopt;
+    }
+    for (std::size_t axis = 0; axis < rank; ++axis) {
+      const auto number = (*numbers)[axis].get<double>();
+      if (type == "translation") {
+        placement.translation[axis] += number;
+      } else {
+        placement.scale[axis] *= number;
+        placement.translation[axis] *= number;
+      }
+    }
+  }
+  return placement;
+}
+
+}  // namespace headrace

@@ -1,0 +1,98 @@
+#include "meaning/phony_dimensions.h"
+
+#include <algorithm>
+#include <set>
+
+#include "headrace/detail/xarray_conventions.h"
+
+namespace headrace {
+namespace {
+
+class PhonyNamer {
+ public:
+  explicit PhonyNamer(std::vector<DimensionedMember>& members) {
+    for (DimensionedMember& member : members) {
+      Contents& parent = groups_[parent_path(member.path)];
+      if (!member.shape) {
+        if (!member.path.empty()) parent.groups.push_back(member.path);
+        continue;
+      }
+      const Shape& shape = *member.shape;
+      member.dims.resize(shape.size());
+      parent.arrays.push_back({shape, member.dims});
+      for (const auto& name : member.dims) {
+        if (name) stated_.insert(*name);
+      }
+      // A coordinate variable defines a real dimension, and those take the first numbers.
+      if (shape.size() == 1 && member.dims[0] == last_name(member.path)) {
+        parent.dimensions.emplace(shape[0], last_name(member.path));
+        ++next_number_;
+      }
+    }
+  }
+
+  // The NetCDF library numbers the dimensions of the whole file, and comes to subgroups first.
+  void name_group(const std::string& path) {
+    Contents& group = groups_[path];
+    for (const std::string& subgroup : group.groups) name_group(subgroup);
+    for (const Axes& array : group.arrays) {
+      for (std::size_t axis = 0; axis < array.shape.size(); ++axis) {
+        if (!array.dims[axis]) array.dims[axis] = name_for(array, axis, group);
+      }
+    }
+  }
+
+ private:
+  struct Axes {
+    const Shape& shape;
+    DimensionNames& dims;
+  };
+  struct Contents {
+    std::vector<std::string> groups;
+    std::vector<Axes> arrays;
+    std::multimap<std::int64_t, std::string> dimensions;  // By length.
+  };
+
+  // The group's first dimension of that length which the array does not have yet, or a new one.
+  std::string name_for(const Axes& array, std::size_t axis, Contents& group) {
+    const auto [first, last] = group.dimensions.equal_range(array.shape[axis]);
+    for (auto dimension = first; dimension != last; ++dimension) {
+      if (std::ranges::count(array.dims, dimension->second) == 0) return dimension->second;
+    }
+    std::string name;
+    while (name.empty() || stated_.contains(name)) {
+      name = fmt::format("phony_dim_{}", next_number_++);
+    }
+    group.dimensions.emplace(array.shape[axis], name);
+    return name;
+  }
+
+  std::map<std::string, Contents> groups_;  // By path.
+  std::set<std::string> stated_;            // The names that the dataset has already.
+  std::size_t next_number_ = 0;
+};
+
+}  // namespace
+
+void name_phony_dimensions(std::vector<DimensionedMember>& members) {
+  PhonyNamer(members).name_group("");
+}
+
+void name_phony_dimensions(const Tree& tree, Sketch& sketch) {
+  std::vector<DimensionedMember> members;
+  members.reserve(tree.nodes.size());
+  for (const Group::Member& node : tree.nodes) {
+    const auto array = sketch.arrays.find(node.path);
+    if (array == sketch.arrays.end()) {
+      members.push_back({.path = node.path});
+    } else {
+      members.push_back({node.path, array->second.shape, std::move(array->second.dims)});
+    }
+  }
+  name_phony_dimensions(members);
+  for (DimensionedMember& member : members) {
+    if (member.shape) sketch.arrays.at(member.path).dims = std::move(member.dims);
+  }
+}
+
+}  // namespace headrace

@@ -1,0 +1,226 @@
+#include "headrace/array.h"
+
+#include "base/strings.h"
+#include "cache/cached_read.h"
+#include "engine/selected_region.h"
+#include "engine/write_job.h"
+#include "format/new_array.h"
+#include "format/node.h"
+#include "headrace/text.h"
+#include "node/array_state.h"
+#include "node/consolidation.h"
+#include "node/open.h"
+#include "node/overlap.h"
+#include "node/parent_group.h"
+#include "node/resize.h"
+#include "node/sink.h"
+#include "store/open_store.h"
+
+namespace headrace {
+namespace {
+
+// For fewer objects, opening each is quicker than listing the array.
+constexpr std::int64_t kWorthListingASource = 256;
+
+void refuse_npy(const Array::State& state, std::string_view what) {
+  if (state.metadata.format != Format::npy) return;
+  fail(ErrorKind::unsupported, "{}: a .npy file {}. Copy it to Zarr for that.", state.store->name(),
+       what);
+}
+
+// Before a change to its metadata.
+void require_changeable(const Array::State& state, Call& call) {
+  if (const auto& watch = state.metadata.watch)
+    watch->check(*state.store, state.metadata, MetadataWatch::Use::write, call);
+  require_safe_merges(*state.store, call);
+}
+
+std::string folder_of(const Array::State& state) { return state.store->folder().value_or(""); }
+
+void write_values(const Array::State& state, const Origin& origin, const Region& target,
+                  JobGroup& jobs) {
+  target.require_current(jobs.call(), MetadataWatch::Use::write);
+  const auto sink =
+      choose_sink(state.location, target, origin.fill(), Sink::Use::update, jobs.call());
+  Transfer transfer(origin, sink->target(target), jobs, sink->needs().memory);
+  sink->begin(jobs.limits().sync());
+  transfer.run("writing");
+  sink->complete({});
+}
+
+// The file has no fill value, so any other than zero is written out.
+void create_npy(const Location& location, Store& store, ArraySpec spec, Call& call) {
+  if (!store.folder()) {
+    fail(ErrorKind::unsupported,
+         "{}: a .npy file can be written in parts only on a local disk. Copy an array to it "
+         "instead.",
+         store.name());
+  }
+  // What a new array gets by default was not asked for.
+  if (spec.layout.chunks.rule == Blocking::Rule::automatic) spec.layout.chunks = {};
+  if (spec.layout.codec == "blosc-zstd:1") spec.layout.codec = "keep";
+  const Metadata metadata = new_metadata(spec, Format::npy, call);
+  check_fill_size(spec);
+  const Fill fill(spec.fill_value, spec.type);
+  JobGroup jobs(call, "call");
+  const Selected target(Region(store, metadata), Selection());
+  const Origin origin(repeated(fill.value().data(), target.region.count.rank()), target.region);
+  const auto sink = choose_sink(location, target.region, origin.fill(), Sink::Use::create, call);
+  sink->prepare({.job = {.job = identity_of("create"), .source = "nothing"},
+                 .resumable = false,
+                 .overwrite = spec.overwrite});
+  std::optional<Transfer> transfer;
+  if (fill != metadata.fill && !target.region.all().empty()) {
+    transfer.emplace(origin, sink->target(target.region), jobs);
+  }
+  sink->begin(jobs.limits().sync());
+  if (transfer) transfer->run("writing", sink->journal());
+  sink->complete({});
+}
+
+}  // namespace
+
+Array::Array(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+Array Array::open(const Location& location, Mode mode, const RunOptions& run) {
+  Call call(run);
+  return open_array(location, call, mode);
+}
+
+Array Array::create(const Location& location, const ArraySpec& spec, const RunOptions& run) {
+  Call call(run);
+  const bool sync = CallLimits(call, "call").sync();
+  refuse_inside_file(location, call);
+  std::shared_ptr<Store> store = open_store(location);
+  const Ancestry ancestry(location, call);
+  const Format format = ancestry.choose_format(spec.layout);
+  if (format == Format::npy) {
+    create_npy(location, *store, spec, call);
+    return open(location, Mode::read_write, run);
+  }
+  Metadata metadata = new_metadata(spec, format, call);
+  const Intent intent = {.job = {.job = identity_of("create"),
+                                 .target_version = identity_of(metadata_text(metadata)),
+                                 .source = "nothing"},
+                         .resumable = false,
+                         .overwrite = spec.overwrite,
+                         .each_array = [&](auto visit) { visit(metadata); }};
+  const bool has_two_documents =
+      metadata.format == Format::zarr2 && (!metadata.dims.empty() || metadata.attributes != "{}");
+  if (examine(*store, intent, call).record.clearing || has_two_documents) {
+    Destination(*store, intent, sync, call).complete(&metadata);
+  } else if (!write_metadata(*store, metadata, true, {.durable = sync}, call)) {
+    fail(ErrorKind::already_exists, "{}: someone else has just created an array here",
+         store->name());
+  }
+  ancestry.adopt(format, sync, call);
+  metadata.watch = std::make_shared<MetadataWatch>();
+  return Array(std::make_shared<State>(
+      State{anchored(location), Mode::read_write, store, std::move(metadata)}));
+}
+
+const Location& Array::location() const { return state_->location; }
+Array::Mode Array::mode() const { return state_->mode; }
+std::string Array::format() const { return format_name(state_->metadata.format); }
+Shape Array::shape() const { return state_->metadata.grid.shape.to_shape(); }
+DataType Array::type() const { return state_->metadata.type; }
+Shape Array::chunks() const { return state_->metadata.grid.chunks.to_shape(); }
+std::optional<Shape> Array::shards() const { return state_->metadata.shards(); }
+std::string Array::codec() const { return state_->metadata.codecs.label_without_checksum(); }
+bool Array::checksum() const { return state_->metadata.codecs.has_checksum(); }
+DimensionNames Array::dims() const { return state_->metadata.dims; }
+std::string Array::attributes() const { return state_->metadata.attributes; }
+
+std::optional<std::vector<std::byte>> Array::fill_value() const {
+  if (!state_->metadata.fill_stated) return std::nullopt;
+  const Bytes stated = state_->metadata.fill.stated();
+  return std::vector(stated.begin(), stated.end());
+}
+
+Shape Array::selected_shape(const Selection& selection) const {
+  return Selected(state_->region(), selection).shape();
+}
+
+Stats Array::read(const Selection& selection, const MutableView& out, const RunOptions& run) const {
+  Call call(run);
+  JobGroup jobs(call, "read");
+  const Selected selected(state_->region(), selection);
+  const Region& region = selected.region;
+  const Metadata& metadata = state_->metadata;
+  std::optional<Characters> characters;
+  if (metadata.type.variable()) {
+    if (out.characters == nullptr) {
+      fail(ErrorKind::invalid_argument,
+           "reading strings needs memory for them in the view's `characters`");
+    }
+    characters.emplace(*out.characters);
+  }
+  MemoryReceiver receiver(values_of(out, selected), Dims(region.count.rank(), 0), metadata.type,
+                          metadata.fill.value(), characters ? &*characters : nullptr);
+  read_values(region, state_->store, receiver, jobs);
+  return jobs.monitor().stats();
+}
+
+Stats Array::write(const Selection& selection, const View& values, const RunOptions& run) const {
+  require_writable(*state_);
+  Call call(run);
+  JobGroup jobs(call, "write", folder_of(*state_));
+  const Selected target(state_->region(), selection);
+  const Origin origin(values_of(values, target), target.region);
+  if (!target.region.all().empty()) write_values(*state_, origin, target.region, jobs);
+  return jobs.monitor().stats();
+}
+
+Stats Array::write(const Selection& selection, const Array& values, const RunOptions& run) const {
+  require_writable(*state_);
+  Call call(run);
+  JobGroup jobs(call, "write", folder_of(*state_));
+  Selected target(state_->region(), selection);
+  Selected source(values.state_->region(), Selection());
+  require_apart(*values.state_->store, *state_->store);
+  require_same_values(values.type(), source.shape(), target);
+  if (!target.region.all().empty()) {
+    align(source, target);
+    const Region& from = source.region;
+    const bool list = from.objects(from.all()).volume() >= kWorthListingASource;
+    from.require_current(call);
+    const Origin origin(from, list ? survey(from, false, jobs.limits().memory(), call) : Survey(),
+                        call);
+    write_values(*state_, origin, target.region, jobs);
+    from.require_current(call);
+  }
+  return jobs.monitor().stats();
+}
+
+void Array::resize(const Shape& shape, const RunOptions& run) {
+  require_writable(*state_);
+  refuse_npy(*state_, "cannot be resized");
+  Call call(run);
+  JobGroup jobs(call, "resize", folder_of(*state_));
+  check_shape(shape, type().size);
+  if (shape.size() != this->shape().size()) {
+    fail(ErrorKind::invalid_argument, "{}: a resize cannot turn {} into {}", state_->store->name(),
+         counted_axes(this->shape().size()), shape.size());
+  }
+  require_changeable(*state_, call);
+  resize_array(*state_->store, shape, jobs, [&](const Metadata& metadata) {
+    state_ =
+        std::make_shared<State>(State{state_->location, state_->mode, state_->store, metadata});
+  });
+  refresh_consolidated(state_->location, state_->metadata.format, jobs.limits().sync(), call);
+}
+
+void Array::update_attributes(const std::string& set, const std::vector<std::string>& remove,
+                              const RunOptions& run) {
+  require_writable(*state_);
+  refuse_npy(*state_, "has no attributes");
+  Call call(run);
+  State changed = *state_;
+  const bool sync = CallLimits(call, "call").sync();
+  require_changeable(changed, call);
+  changed.metadata = store_attributes(*changed.store, changed.metadata, set, remove, sync, call);
+  state_ = std::make_shared<State>(std::move(changed));
+  refresh_consolidated(state_->location, state_->metadata.format, sync, call);
+}
+
+}  // namespace headrace

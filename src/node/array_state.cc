@@ -1,0 +1,115 @@
+#include "node/array_state.h"
+
+#include <algorithm>
+
+#include "base/os/os.h"
+#include "format/node.h"
+#include "format/npy/npy.h"
+#include "format/open_file.h"
+#include "node/npy_sink.h"
+
+namespace headrace {
+namespace {
+
+// The path of the .npy file that is, or that may come to be, the node.
+std::optional<std::string> npy_path(const Node& node) {
+  if (node.metadata) return local_npy_path(*node.metadata);
+  const auto path = node.store->folder();
+  return path && !os::status(*path) ? path : std::nullopt;
+}
+
+bool is_absent_path(const Store& store) {
+  const auto path = store.folder();
+  return path && !os::status(*path);
+}
+
+[[noreturn]] void fail_no_array(Store& store, Call& call) {
+  refuse_unfinished(store, call);
+  fail_absent(store, "array");
+}
+
+}  // namespace
+
+bool creates(const FoundJournal& journal) {
+  return journal.key.starts_with(JournalName::for_new_array().staging);
+}
+
+void refuse_unfinished(const Store& store, const std::vector<FoundJournal>& journals) {
+  const auto first = std::ranges::find_if(journals, creates);
+  if (first == journals.end()) return;
+  const JournalRecord& record = first->record;
+  if (first->key != JournalName::for_new_array().key() || record.source.ends_with(" parts")) {
+    fail(ErrorKind::unfinished,
+         "{}: is an unfinished copy from {}. Run the parts that have not ended to finish it.",
+         store.name(), record.source);
+  }
+  fail(ErrorKind::unfinished,
+       "{}: is an unfinished copy from {} ({}). Run that copy again to finish it.", store.name(),
+       record.source, describe_progress(record.finished, record.objects));
+}
+
+void refuse_unfinished(Store& store, Call& call) {
+  const auto path = store.folder();
+  const auto staging = path && is_absent_path(store) ? npy_staging(*path) : nullptr;
+  refuse_unfinished(store, find_journals(staging ? *staging : store, call));
+}
+
+void fail_absent(const Store& store, std::string_view wanted) {
+  if (is_absent_path(store) || (!store.folder() && has_file_ending(store.name()))) {
+    fail(ErrorKind::not_found, "{}: does not exist", store.name());
+  }
+  fail(ErrorKind::not_found,
+       "{}: no {} was found here (no zarr.json, .zarray, attributes.json or TIFF file)",
+       store.name(), wanted);
+}
+
+Metadata require_array(Store& store, Call& call) {
+  if (auto metadata = read_metadata(store, call)) return std::move(*metadata);
+  fail_no_array(store, call);
+}
+
+Node require_array(const Location& location, Call& call) {
+  Node node = open_node(location, call);
+  if (node.group) refuse_group(node, call);
+  if (!node.metadata) fail_no_array(*node.store, call);
+  return node;
+}
+
+void require_writable(const Array::State& state) {
+  if (state.mode == Array::Mode::read_write) return;
+  fail(ErrorKind::permission, "{}: was opened read-only. Open it with mode \"r+\" to change it.",
+       state.store->name());
+}
+
+void require_writable_format(const Store& store, const Metadata& metadata) {
+  if (!metadata.locator && !store.read_only()) return;
+  if (!local_npy_path(metadata)) {
+    fail(ErrorKind::permission, "{}: can only be read. Copy it to Zarr to change it.",
+         store.name());
+  }
+  if (!metadata.codecs.codecs().empty()) {
+    fail(ErrorKind::unsupported,
+         "{}: has records with padding or big-endian fields, which can only be read. A copy of it "
+         "can be changed.",
+         store.name());
+  }
+}
+
+std::string folder_near(const Node& node) {
+  const auto file = node.metadata ? local_npy_path(*node.metadata) : std::nullopt;
+  const std::string path = file.value_or(node.store->folder().value_or(""));
+  const auto found = path.empty() ? std::nullopt : os::status(path);
+  return found && found->type != os::FileType::folder ? os::parent(path) : path;
+}
+
+std::vector<FoundJournal> unfinished_copies(const Node& node, Call& call) {
+  const auto path = npy_path(node);
+  const std::shared_ptr<Store> store = path ? npy_staging(*path) : node.store;
+  std::vector<FoundJournal> found = find_journals(*store, call);
+  for (FoundJournal& journal : found) {
+    if (path) journal.key = store->name(journal.key);
+  }
+  return found;
+}
+
+}  // namespace headrace

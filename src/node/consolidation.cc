@@ -1,0 +1,158 @@
+#include "node/consolidation.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <tuple>
+
+#include "format/document.h"
+#include "format/zarr/consolidated_metadata.h"
+#include "format/zarr/zarr2.h"
+#include "format/zarr/zarr3.h"
+#include "format/zarr/zarr_json.h"
+#include "node/listing/tree_listing.h"
+#include "node/open.h"
+#include "node/parent_group.h"
+#include "store/open_store.h"
+
+namespace headrace {
+namespace {
+
+// Empty if it is absent, or may be.
+std::optional<Json> stored_json(Store& store, const std::string& key, Call& call) {
+  try {
+    if (const Document document = read_document(store, key, call)) return parse_json(document.text);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::interrupted || error.kind() == ErrorKind::io) throw;
+    if (error.kind() == ErrorKind::memory || error.kind() == ErrorKind::unsupported)
+      call.warn(fmt::format("consolidated metadata may now be stale: {}", error.what()));
+  }
+  return std::nullopt;
+}
+
+bool is_zarr3_group(const Json& document) {
+  const Json* type = find_member(document, "node_type");
+  return type != nullptr && *type == "group";
+}
+
+// Appends the entries for the node at `path` in the store.
+void add_entries(Store& store, const std::string& path, Format format, Json::object_t& entries,
+                 Call& call) {
+  if (format == Format::zarr2) {
+    for (const char* name : {kZarr2Group, kZarr2Array, kZarr2Attributes}) {
+      const std::string key = join_path(path, name);
+      if (auto document = stored_json(store, key, call))
+        entries.emplace_back(key, std::move(*document));
+    }
+    return;
+  }
+  auto document = stored_json(store, join_path(path, kZarr3Node), call);
+  if (!document) return;
+  if (is_zarr3_group(*document)) {
+    (*document)[kZarr3Consolidated] = {
+        {"kind", "inline"}, {"must_understand", false}, {"metadata", Json::object()}};
+  }
+  entries.emplace_back(path, std::move(*document));
+}
+
+// zarr-python needs the members of a group to be next to each other.
+void sort_by_level(Json& entries) {
+  auto& members = entries.get_ref<Json::object_t&>();
+  std::vector<std::tuple<std::ptrdiff_t, std::string, Json*>> order;
+  for (auto& [key, value] : members) order.emplace_back(std::ranges::count(key, '/'), key, &value);
+  std::ranges::sort(order);
+  Json::object_t sorted;
+  sorted.reserve(order.size());
+  for (auto& [level, key, value] : order) sorted.emplace_back(std::move(key), std::move(*value));
+  members = std::move(sorted);
+}
+
+// `paths` lead from the group to the nodes to enter; all else below `replaced` goes.
+void rewrite_entries(Store& group, Format format, const std::vector<std::string>& paths,
+                     const std::optional<std::string>& replaced, bool sync, Call& call) {
+  const bool zarr2 = format == Format::zarr2;
+  // The documents are read in here, so that the last of several writers enters the latest.
+  const auto change = [&](Json& document) {
+    if (!zarr2 && find_member(document, kZarr3Consolidated) == nullptr) return;
+    Json& holder = zarr2 ? document : document[kZarr3Consolidated];
+    const Json* old = find_member(holder, "metadata");
+    if (old == nullptr || !old->is_object()) return;
+    Json::object_t fresh;
+    for (const std::string& path : paths) add_entries(group, path, format, fresh, call);
+    std::vector<std::string> gone;
+    for (const auto& [key, value] : old->items()) {
+      if (replaced && key.starts_with(*replaced + '/')) gone.push_back(key);
+    }
+    change_members(holder["metadata"], Json(std::move(fresh)), gone);
+    if (!zarr2) sort_by_level(holder["metadata"]);
+  };
+  const char* const key = zarr2 ? kZarr2Consolidated : kZarr3Node;
+  try {
+    change_document(group, key, change, sync, call, NonFinite::bare);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::interrupted) throw;
+    call.warn(
+        fmt::format("{}: its consolidated metadata is now stale: {}", group.name(), error.what()));
+  }
+}
+
+enum class Holds { no_group, group, consolidated };
+
+Holds holds_consolidated(Store& store, Format format, Call& call) {
+  if (format == Format::zarr2) {
+    if (!stored_json(store, kZarr2Group, call)) return Holds::no_group;
+    return stored_json(store, kZarr2Consolidated, call) ? Holds::consolidated : Holds::group;
+  }
+  const auto document = stored_json(store, kZarr3Node, call);
+  if (!document || !is_zarr3_group(*document)) return Holds::no_group;
+  return find_member(*document, kZarr3Consolidated) != nullptr ? Holds::consolidated : Holds::group;
+}
+
+// Nothing while the node is unfinished.
+std::optional<std::vector<std::string>> paths_below(const Location& location, Call& call) {
+  std::vector<std::string> paths;
+  try {
+    const ArrayOrGroup node = open_any(location, Array::Mode::read_write, call);
+    const Group* group = std::get_if<Group>(&node);
+    if (group == nullptr) return paths;
+    for (Counted& member : take_census(*group, {}, call).nodes) {
+      if (!member.path.empty()) paths.push_back(std::move(member.path));
+    }
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::unfinished) throw;
+    return std::nullopt;
+  }
+  return paths;
+}
+
+}  // namespace
+
+void refresh_consolidated(const Location& location, Format format, bool sync, Call& call,
+                          Refresh refresh) {
+  if (format != Format::zarr2 && format != Format::zarr3) return;
+  const bool deep = refresh == Refresh::with_members;
+  if (refresh == Refresh::group && format == Format::zarr2) {
+    const std::shared_ptr<Store> own = open_store(location);
+    if (holds_consolidated(*own, format, call) == Holds::consolidated)
+      rewrite_entries(*own, format, {""}, std::nullopt, sync, call);
+  }
+  std::optional<std::vector<std::string>> below;
+  for (const auto& [store, path] : ancestors_of(location)) {
+    const Holds holds = holds_consolidated(*store, format, call);
+    if (holds == Holds::no_group) return;
+    if (holds == Holds::group) continue;
+    std::vector<std::string> paths = {path};
+    if (deep) {
+      // The groups on the way may be new too.
+      for (std::size_t end = path.find('/'); end != std::string::npos;
+           end = path.find('/', end + 1)) {
+        paths.push_back(path.substr(0, end));
+      }
+      if (!below) below = paths_below(location, call);
+      if (!below) return;
+      for (const std::string& member : *below) paths.push_back(join_path(path, member));
+    }
+    rewrite_entries(*store, format, paths, deep ? std::optional(path) : std::nullopt, sync, call);
+  }
+}
+
+}  // namespace headrace

@@ -1,0 +1,148 @@
+#include "headrace/detail/description.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/fail.h"
+#include "base/json.h"
+#include "format/new_array.h"
+#include "format/zarr/zarr_json.h"
+#include "node/array_state.h"
+#include "node/open.h"
+
+namespace headrace {
+namespace {
+
+// A handle needs a location, which a copy compares with its destination. Nothing is stored there.
+constexpr std::string_view kDescribedRoot = "memory://.headrace-described/";
+
+// Holds no objects, and gives a described array or group its name in messages.
+class DescribedStore final : public Store {
+ public:
+  explicit DescribedStore(std::string path) : path_(std::move(path)) {}
+
+  std::string name(std::string_view key) const override {
+    return join_path(join_path("the source", path_), key);
+  }
+  std::string identity() const override { return join_path("described:", path_); }
+  bool read_only() const override { return true; }
+
+  std::unique_ptr<Object> open(std::string_view /*key*/, const OpenOptions& /*options*/,
+                               Call& /*call*/) override {
+    return nullptr;
+  }
+  bool list(const ListOptions& /*options*/, FunctionRef<bool(const Entry&)> /*visit*/,
+            Call& /*call*/) override {
+    return true;
+  }
+
+  std::unique_ptr<Draft> draft(std::string_view /*key*/, const DraftOptions& /*options*/,
+                               Call& /*call*/) override {
+    refuse_change();
+  }
+  bool erase(std::string_view /*key*/, const Expect& /*expect*/, Call& /*call*/) override {
+    refuse_change();
+  }
+  void erase_folder(std::string_view /*folder*/, FunctionRef<bool(std::string_view)> /*doomed*/,
+                    Call& /*call*/) override {
+    refuse_change();
+  }
+
+ private:
+  [[noreturn]] void refuse_change() const {
+    fail(ErrorKind::permission, "{}: is not stored, so it cannot be changed", name(""));
+  }
+
+  std::string path_;
+};
+
+void check_described_path(const SourceDescription& description, const std::string& path) {
+  if (description.arrays.contains(path) && description.groups.contains(path)) {
+    fail(ErrorKind::invalid_argument, "'{:.200}' is both an array and a group. Rename one.", path);
+  }
+  if (path.empty()) return;
+  if (!is_member_path(path)) {
+    fail(ErrorKind::invalid_argument, "'{:.200}' cannot be a name in Zarr. Rename it.", path);
+  }
+  if (!description.groups.contains(std::string(path_above(path)))) {
+    fail(ErrorKind::invalid_argument, "'{:.200}' lies in no group of the source", path);
+  }
+}
+
+// As Metadata holds them. Unlike those of a new array, they keep NaN, which xarray needs bare.
+std::string described_attributes(const std::string& text) {
+  const Json attributes = parse_json(text);
+  return attributes_text(&attributes);
+}
+
+Metadata described_metadata(ArraySpec spec, const Call& call) {
+  const std::string attributes = std::exchange(spec.attributes, "{}");
+  Metadata metadata;
+  try {
+    metadata = new_metadata(spec, Format::zarr3, call);
+  } catch (const Error&) {
+    // The codec may be that of the array which the values came from, and which we can only read.
+    spec.layout.codec = "keep";
+    metadata = new_metadata(spec, Format::zarr3, call);
+  }
+  metadata.attributes = described_attributes(attributes);
+  return metadata;
+}
+
+Location described_location(const std::string& path) { return std::string(kDescribedRoot) + path; }
+
+Array described_array(const std::string& path, const ArraySpec& spec, const Call& call) {
+  const auto store = std::make_shared<DescribedStore>(path);
+  try {
+    return Array(std::make_shared<Array::State>(Array::State{
+        described_location(path), Array::Mode::read, store, described_metadata(spec, call)}));
+  } catch (const Error& error) {
+    fail_about(store->name(""), error);
+  }
+}
+
+std::shared_ptr<Group::State> described_group(const std::string& path,
+                                              const std::string& attributes) {
+  return std::make_shared<Group::State>(
+      Group::State{.location = described_location(path),
+                   .mode = Group::Mode::read,
+                   .store = std::make_shared<DescribedStore>(path),
+                   .metadata = {.attributes = described_attributes(attributes)}});
+}
+
+}  // namespace
+
+ArrayOrGroup describe_source(const SourceDescription& description, const RunOptions& run) {
+  const Call call(run);
+  // In the order of their paths, each group comes before its members, as a Tree needs.
+  std::map<std::string, ArrayOrGroup> members;
+  for (const auto& [path, spec] : description.arrays) {
+    check_described_path(description, path);
+    members.emplace(path, described_array(path, spec, call));
+  }
+  std::shared_ptr<Group::State> root;
+  for (const auto& [path, attributes] : description.groups) {
+    check_described_path(description, path);
+    auto group = described_group(path, attributes);
+    if (path.empty()) {
+      root = std::move(group);
+    } else {
+      members.emplace(path, Group(std::move(group)));
+    }
+  }
+  if (!root) {
+    // Every member lies in a group, so without a root group there is at most the root array.
+    if (members.empty()) fail(ErrorKind::invalid_argument, "the source has no array or group");
+    return members.begin()->second;
+  }
+  auto& list = root->described_members.emplace();
+  for (auto& [path, node] : members) list.push_back({path, std::move(node)});
+  return Group(std::move(root));
+}
+
+std::string described_path(const Array& array) {
+  const std::string& url = array.location().url;
+  HEADRACE_ASSERT(url.starts_with(kDescribedRoot));
+  return url.substr(kDescribedRoot.size());
+}
+
+}  // namespace headrace

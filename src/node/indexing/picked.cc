@@ -1,0 +1,121 @@
+#include "node/indexing/picked.h"
+
+#include "base/strings.h"
+#include "engine/selected_region.h"
+
+namespace headrace {
+namespace {
+
+// The picks' slices, with all of each axis that has a list.
+Selected slices_of(const Region& array, const Picks& picks) {
+  Selection selection;
+  for (const auto& pick : picks.axes) {
+    const auto* slice = std::get_if<Slice>(&pick);
+    selection.emplace_back(slice != nullptr ? *slice : Slice());
+  }
+  return {array, selection};
+}
+
+}  // namespace
+
+Shape Picked::checked_shape(const Region& array, const Picks& picks) {
+  const std::string name = array.store->name();
+  if (std::ssize(picks.axes) != array.grid.rank()) {
+    fail(ErrorKind::out_of_range, "{}: has {}, but there are picks for {}", name,
+         counted_axes(array.grid.rank()), picks.axes.size());
+  }
+  const Dims count = slices_of(array, picks).region.count;
+  const bool pointwise = picks.pairing == Picks::Pairing::pointwise;
+  Shape shape;
+  bool listed = false;
+  for (int axis = 0; axis < array.grid.rank(); ++axis) {
+    const auto* indices = std::get_if<Indices>(&picks.axes[axis]);
+    if (indices == nullptr) {
+      shape.push_back(count[axis]);
+      continue;
+    }
+    for (const std::int64_t index : *indices) {
+      if (index >= -count[axis] && index < count[axis]) continue;
+      fail(ErrorKind::out_of_range, "{}: index {} is out of bounds for axis {} with size {}", name,
+           index, axis, count[axis]);
+    }
+    if (!pointwise || !listed) {
+      shape.insert(pointwise ? shape.begin() : shape.end(), std::ssize(*indices));
+    } else if (shape[0] != std::ssize(*indices)) {
+      fail(ErrorKind::invalid_argument, "{}: lists of {} and of {} indices cannot be paired", name,
+           shape[0], indices->size());
+    }
+    listed = true;
+  }
+  if (!listed) fail(ErrorKind::invalid_argument, "{}: the picks have no list of indices", name);
+  return shape;
+}
+
+Picked::Picked(const Region& array, const Picks& picks, const Shape& strides, Call& call)
+    : region_(slices_of(array, picks).region) {
+  const bool pointwise = picks.pairing == Picks::Pairing::pointwise;
+  std::vector<Points::List> lists;
+  for (int axis = 0; axis < array.grid.rank(); ++axis) {
+    const auto* indices = std::get_if<Indices>(&picks.axes[axis]);
+    if (indices == nullptr) continue;
+    std::int64_t first = INT64_MAX;
+    std::int64_t last = 0;
+    for (const std::int64_t index : *indices) {
+      const std::int64_t position = index < 0 ? index + array.grid.shape[axis] : index;
+      first = std::min(first, position);
+      last = std::max(last, position);
+    }
+    region_.window.start[axis] = first;
+    region_.count[axis] = last - first + 1;
+    lists.push_back({axis, *indices});
+  }
+  points_.reserve(lists.size());
+  const auto add_points = [&](std::vector<Points::List> paired) {
+    levels_.push_back({.points = &points_.emplace_back(region_, std::move(paired), call),
+                       .stride = strides[levels_.size()]});
+  };
+  if (pointwise) add_points(lists);
+  for (int axis = 0; axis < array.grid.rank(); ++axis) {
+    if (std::holds_alternative<Slice>(picks.axes[axis])) {
+      levels_.push_back({.axis = axis, .stride = strides[levels_.size()]});
+    } else if (!pointwise) {
+      add_points({lists[points_.size()]});
+    }
+  }
+}
+
+std::uint64_t Picked::memory() const {
+  std::uint64_t size = 0;
+  for (const Points& points : points_) size += points.all().size_bytes();
+  return size;
+}
+
+Portion Picked::portion() const {
+  const auto boxes = [this] {
+    // An odometer, with a wheel for the runs of each set of points.
+    std::vector<Points::Range> rest;
+    return [this, rest, box = region_.all()](Box& next) mutable {
+      std::size_t wheel = rest.size();
+      while (wheel > 0 && rest[wheel - 1].empty()) --wheel;
+      if (wheel == 0 && !rest.empty()) return false;
+      rest.resize(points_.size());
+      if (wheel > 0) points_[wheel - 1].take_run(rest[wheel - 1], box);
+      for (; wheel < points_.size(); ++wheel) {
+        rest[wheel] = points_[wheel].all();
+        points_[wheel].take_run(rest[wheel], box);
+      }
+      next = box;
+      return true;
+    };
+  };
+  return {.boxes = boxes, .held = memory()};
+}
+
+bool Picked::touches(const Box& box) const {
+  return !box.empty() && std::ranges::all_of(points_, [&](const Points& points) {
+    return std::ranges::any_of(
+        points.near(box), [&](const Points::Point& point) { return points.lies_in(point, box); });
+  });
+}
+
+}  // namespace headrace

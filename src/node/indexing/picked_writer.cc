@@ -1,0 +1,135 @@
+#include "node/indexing/picked_writer.h"
+
+#include <atomic>
+#include <mutex>
+
+#include "engine/write.h"
+
+namespace headrace {
+namespace {
+
+// A tile is one object, and a step one of its chunks. Every chunk starts from its old values.
+class PickedWriter {
+ public:
+  PickedWriter(const Picked& picked, const Values& given, const Target& target, Executor& executor)
+      : picked_(picked),
+        given_(given),
+        region_(picked.region()),
+        executor_(executor),
+        call_(executor.call()),
+        committer_(*region_.store, executor.jobs().limits().sync(),
+                   executor.schedule().staff.backlog, nullptr, call_),
+        objects_(target, executor.jobs().limits().sync(), committer_, call_),
+        chunks_(target, {region_.metadata->fill}, objects_),
+        encoded_(static_cast<std::size_t>(executor.schedule().staff.slots)) {
+    executor.on_tick([this] { committer_.tick(); });
+  }
+  PickedWriter(const PickedWriter&) = delete;
+  PickedWriter& operator=(const PickedWriter&) = delete;
+  ~PickedWriter() { executor_.on_tick({}); }
+
+  void run() {
+    merge(region_.all(), nullptr);
+    const auto merge_again = [this](std::int64_t number, ObjectPointer old) {
+      merge(region_.in_object(number), std::move(old));
+    };
+    finish_merges(region_, committer_, merge_again, call_);
+  }
+
+ private:
+  // Not through OpenObjects, which would take the region to cover a damaged shard, and replace it.
+  ObjectPointer open_old(std::int64_t number) const {
+    return open_object(*region_.store, *region_.metadata, number, {}, call_);
+  }
+
+  Walk touched_cells(const Box& box, const Dims& size) const {
+    return {box, region_.window, {size}, [this](const Box& cell) { return picked_.touches(cell); }};
+  }
+
+  // `held` is the old object, if `box` lies in one that is open already.
+  void merge(const Box& box, ObjectPointer held) {
+    const auto open = [&](const Tile& tile, const Box&, Fetched*, Workspace&) {
+      const Dims position = region_.objects(tile.box).lo;
+      encoded_[tile.slot] = 0;
+      objects_.merge_with(position, held ? std::move(held) : open_old(region_.number(position)));
+    };
+    const auto rewrite = [&](const Tile& tile, const Box& part, Fetched*, Workspace& workspace) {
+      if (rewrite_chunk(part, workspace)) ++encoded_[tile.slot];
+    };
+    const auto keep_rest = [&](const Tile& tile, const Box&, Fetched*, Workspace& workspace) {
+      const std::int64_t rest =
+          region_.window.count_cells(tile.box, region_.grid.chunks) - encoded_[tile.slot];
+      if (rest > 0) objects_.settle(objects_.open(region_.objects(tile.box).lo), rest, workspace);
+    };
+    const auto chunks = [&](const Box& tile) { return touched_cells(tile, region_.grid.chunks); };
+    Walk tiles = touched_cells(box, region_.grid.shards);
+    executor_.run({.next_tile = [&](int /*slot*/, Box& tile) { return tiles.next(tile); },
+                   .phases = {{&Walk::whole, open}, {chunks, rewrite}, {&Walk::whole, keep_rest}}});
+  }
+
+  // False if the object has been lost to another writer.
+  bool rewrite_chunk(const Box& part, Workspace& workspace) {
+    const Dims chunk = region_.window.cells(part, region_.grid.chunks).lo;
+    OpenObjects::Open& object = objects_.open(region_.objects(part).lo);
+    std::unique_ptr<Canvas> canvas = take_canvas();
+    canvas->begin(part);
+    // An empty part, since the picks need not cover the chunk even where `part` does.
+    chunks_.load({part.lo, part.lo}, chunk, object, *canvas, workspace);
+    const bool loaded = !object.lost;
+    if (loaded) {
+      picked_.put_into(part, canvas->place_of(part, chunk), given_);
+      Appender appender(objects_, region_, workspace);
+      appender.enter(chunk);
+      chunks_.encode(part, chunk, *canvas, appender, workspace);
+      appender.settle();
+    }
+    const std::scoped_lock lock(mutex_);
+    canvases_.push_back(std::move(canvas));
+    return loaded;
+  }
+
+  std::unique_ptr<Canvas> take_canvas() {
+    const std::scoped_lock lock(mutex_);
+    if (canvases_.empty())
+      return std::make_unique<Canvas>(region_, chunks_.style(), 1, executor_.allowance());
+    std::unique_ptr<Canvas> canvas = std::move(canvases_.back());
+    canvases_.pop_back();
+    return canvas;
+  }
+
+  const Picked& picked_;
+  const Values& given_;
+  const Region& region_;
+  Executor& executor_;
+  Call& call_;
+  Committer committer_;
+  OpenObjects objects_;
+  const ChunkWriter chunks_;
+  std::vector<std::atomic<std::int64_t>> encoded_;  // Chunks of the object in each slot.
+
+  std::mutex mutex_;                               // Guards canvases_.
+  std::vector<std::unique_ptr<Canvas>> canvases_;  // Those that no worker has.
+};
+
+}  // namespace
+
+void merge_picked(const Picked& picked, const Values& given, JobGroup& jobs) {
+  const Region& region = picked.region();
+  region.require_current(jobs.call(), MetadataWatch::Use::write);
+  require_safe_merges(*region.store, jobs.call());
+  const Occupancy unknown;
+  const Target target = {.region = region, .occupancy = unknown};
+  Job job = write_job(MemorySource::side(region.count, region.metadata->type.size), target);
+  job.merges = true;
+  job.held += picked.memory();
+  Schedule schedule = jobs.plan(job);
+  // Each worker has a canvas for one chunk, in the memory that was planned for tiles.
+  Staff& staff = schedule.staff;
+  staff.workers =
+      static_cast<int>(std::min<std::int64_t>(staff.workers, staff.slots * schedule.tile_chunks));
+  Executor executor(job, schedule, jobs, "writing");
+  PickedWriter(picked, given, target, executor).run();
+  executor.report_end();
+}
+
+}  // namespace headrace

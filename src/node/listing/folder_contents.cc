@@ -1,0 +1,189 @@
+#include "node/listing/folder_contents.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "format/open_file.h"
+#include "format/zarr/consolidated_metadata.h"
+#include "format/zarr/zarr2.h"
+
+namespace headrace {
+namespace {
+
+// One page of a bucket's listing, and what takes a local disk as long.
+constexpr std::int64_t kCheapRemoteListing = 1000;
+constexpr std::int64_t kCheapLocalListing = 1 << 16;
+constexpr std::string_view kOwnPrefix = ".headrace-";
+
+// What desktops, archivers and killed writers leave behind.
+bool is_litter(std::string_view name, bool is_folder) {
+  if (is_folder) return name == "__MACOSX";
+  return name == ".DS_Store" || name == "Thumbs.db" || name == "desktop.ini" ||
+         name.starts_with("._") || (name.starts_with('.') && name.ends_with(".partial"));
+}
+
+bool is_own_document(std::string_view name, Format format) {
+  if (name == "attributes.json") return format == Format::n5;
+  return is_node_key(name) || name == kZarr2Attributes;
+}
+
+bool is_chunk_name(std::string_view name) {
+  if (name == "c") return true;
+  if (name.starts_with("c.")) name.remove_prefix(2);
+  return name.find_first_not_of("0123456789.") == std::string_view::npos;
+}
+
+// Numbers come first, by their value.
+bool shown_before(const Lead& first, const Lead& second) {
+  const auto rank = [](const std::string& name) {
+    const bool number = name.find_first_not_of("0123456789") == std::string::npos;
+    return std::tuple(number ? name.size() : SIZE_MAX, std::string_view(name));
+  };
+  return rank(first.name) < rank(second.name);
+}
+
+// True if there is nothing more to do with it.
+bool note_if_no_content(const Entry& entry, Contents& contents) {
+  if (!entry.key.starts_with(kOwnPrefix)) return is_litter(entry.key, entry.is_folder);
+  contents.has_journal |= !entry.is_folder;
+  return true;
+}
+
+void add_side_file(const Entry& entry, Contents& contents, CensusMemory& memory) {
+  memory.charge(2 * sizeof(SideFile) + entry.key.size() + entry.version.size());
+  contents.files.push_back({std::string(entry.key), entry.size, std::string(entry.version)});
+}
+
+std::int64_t entries_at_top(const Metadata& metadata) {
+  const Dims& along = metadata.grid.objects_along;
+  if (metadata.keys.separator != '/' || along.rank() == 0) return along.product();
+  if (metadata.keys.leading_c) return 1;
+  return along[metadata.keys.reversed ? along.rank() - 1 : 0];
+}
+
+std::optional<SideFile> probe_side_file(Store& store, const std::string& key, Call& call) {
+  try {
+    if (const auto object = store.open(key, {}, call))
+      return SideFile{key, object->size(), object->tag()};
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::permission) throw;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Contents> list_group(const Group::State& group, bool with_files, CensusMemory& memory,
+                                   Call& call) {
+  const GroupMetadata& metadata = group.metadata;
+  Contents contents;
+  const auto add_lead = [&](std::string name) {
+    memory.charge(2 * sizeof(Lead) + name.size());
+    contents.leads.push_back({std::move(name)});
+  };
+  if (metadata.in_file) {
+    std::ranges::for_each(metadata.in_file->members, add_lead);
+    const auto keep = [&](std::size_t index, Node node) {
+      Lead& lead = contents.leads[index];
+      lead.opened = member_handle(group, lead.name, std::move(node));
+      memory.charge(*lead.opened);
+    };
+    open_all_in_file(*metadata.in_file, keep, call);
+    return contents;
+  }
+  const auto note = [&](const Entry& entry) {
+    if (note_if_no_content(entry, contents)) return true;
+    if (entry.is_folder) {
+      add_lead(std::string(entry.key));
+    } else if (entry.key == kZarr2Consolidated) {
+      contents.has_zmetadata = true;
+    } else if (auto name = metadata.archives > 0 ? archived_member_name(entry.key) : std::nullopt) {
+      add_lead(std::move(*name));
+    } else if (with_files && !(metadata.stated && is_own_document(entry.key, metadata.format))) {
+      add_side_file(entry, contents, memory);
+    }
+    contents.has_zattrs |= entry.key == kZarr2Attributes;
+    return true;
+  };
+  if (!group.store->list({.recursive = false, .details = with_files}, note, call))
+    return std::nullopt;
+  std::ranges::sort(contents.leads, shown_before);
+  const auto twin = std::ranges::adjacent_find(contents.leads, {}, &Lead::name);
+  if (twin != contents.leads.end() && metadata.archives > 0) {
+    fail(ErrorKind::damaged, "{}: has both a folder and a .npy file named '{:.200}'",
+         group.store->name(), twin->name);
+  }
+  // A listing may name a folder on two of its pages.
+  const auto repeated = std::ranges::unique(contents.leads, {}, &Lead::name);
+  contents.leads.erase(repeated.begin(), repeated.end());
+  return contents;
+}
+
+Contents infer_group(const Group::State& group, const std::vector<Clue>& clues, bool with_files,
+                     Call& call) {
+  Contents contents;
+  std::map<std::string, Lead> leads;
+  if (const auto& catalogue = group.metadata.catalogue) {
+    for (const std::string& name : catalogue->names_in(group.metadata.place)) leads[name] = {name};
+  }
+  for (const auto& [path, kind] : clues) {
+    if (kind == Clue::Kind::file) {
+      if (!with_files || std::ranges::count(contents.files, path, &SideFile::key) > 0) continue;
+      if (auto file = probe_side_file(*group.store, path, call))
+        contents.files.push_back(std::move(*file));
+      continue;
+    }
+    const std::size_t slash = path.find('/');
+    Lead& lead = leads[path.substr(0, slash)];
+    lead.name = path.substr(0, slash);
+    if (slash != std::string::npos) lead.further.push_back({path.substr(slash + 1), kind});
+    lead.declared |= slash == std::string::npos && kind == Clue::Kind::declared;
+  }
+  for (auto& [name, lead] : leads) contents.leads.push_back(std::move(lead));
+  std::ranges::sort(contents.leads, shown_before);
+  return contents;
+}
+
+void add_unlisted_members(const Group::State& group, Contents& contents, Call& call) {
+  std::set<std::string> listed;
+  for (const Lead& lead : contents.leads) listed.insert(lead.name);
+  for (Lead& lead : infer_group(group, clues_of(group, call), false, call).leads) {
+    if (!listed.contains(lead.name)) contents.leads.push_back(std::move(lead));
+  }
+  std::ranges::sort(contents.leads, shown_before);
+}
+
+Contents list_array(const Array::State& array, bool every_file, CensusMemory& memory, Call& call) {
+  Contents contents;
+  Store& store = *array.store;
+  if (array.metadata.locator) return contents;
+  const bool all = every_file || entries_at_top(array.metadata) <=
+                                     (store.remote() ? kCheapRemoteListing : kCheapLocalListing);
+  std::vector<std::string> others;
+  const auto note = [&](const Entry& entry) {
+    if (!note_if_no_content(entry, contents) && !is_chunk_name(entry.key) &&
+        !is_own_document(entry.key, array.metadata.format)) {
+      memory.charge(2 * sizeof(std::string) + entry.key.size());
+      others.emplace_back(entry.key);
+    }
+    return true;
+  };
+  // Without details at first, since on a disk those cost a call for each chunk.
+  if (!store.list({.prefix = all ? "" : kOwnPrefix, .recursive = false}, note, call))
+    return contents;
+  for (const std::string& name : others) {
+    const auto add = [&](const Entry& entry) {
+      const std::string_view key = entry.key;
+      const bool within = key.size() == name.size() || key[name.size()] == '/';
+      if (within && !is_litter(key.substr(key.rfind('/') + 1), false))
+        add_side_file(entry, contents, memory);
+      return true;
+    };
+    static_cast<void>(store.list({.prefix = name, .details = true}, add, call));
+  }
+  return contents;
+}
+
+}  // namespace headrace

@@ -1,0 +1,68 @@
+#include "node/listing/listing_memory.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "base/os/os.h"
+#include "headrace/text.h"
+#include "node/open.h"
+#include "runtime/call_reservation.h"
+#include "runtime/memory_costs.h"
+#include "runtime/settings.h"
+
+namespace headrace {
+namespace {
+
+std::uint64_t handle_memory(const ArrayOrGroup& node) {
+  // For the store, the codecs and the allocator.
+  constexpr std::uint64_t kOverhead = 768;
+  const Location& location =
+      std::visit([](const auto& own) -> const Location& { return own.location(); }, node);
+  std::uint64_t size = kOverhead + 3 * location.url.size();
+  for (const auto& [key, value] : location.options) size += 128 + key.size() + value.size();
+  if (const Group* group = std::get_if<Group>(&node))
+    return size + sizeof(Group::State) + 2 * group->state().metadata.attributes.size();
+  const Metadata& metadata = std::get<Array>(node).state().metadata;
+  // A locator has a grid and a chain of its own.
+  return size + sizeof(Array::State) * (metadata.locator ? 2 : 1) + 2 * metadata.attributes.size() +
+         2 * metadata.fill.stated().size();
+}
+
+std::uint64_t free_of_limit(const Call& call) {
+  const std::uint64_t taken = call.options().whole_process ? os::resident_memory() : 0;
+  return call.memory_limit() - std::min(call.memory_limit(), taken);
+}
+
+std::size_t useful_readers(const Store& group, const Call& call) {
+  constexpr std::size_t kMostRequests = 128;
+  constexpr int kMostLocalReaders = 8;
+  const auto folder = group.folder();
+  if (group.remote() || (folder && os::file_system(*folder).networked)) return kMostRequests;
+  return std::min(call.options().threads.value_or(settings().threads), kMostLocalReaders);
+}
+
+}  // namespace
+
+CensusMemory::CensusMemory(const Store& group, Call& call)
+    : name_(group.name()),
+      call_(call),
+      free_(free_of_limit(call)),
+      threads_(useful_readers(group, call), kRequestMemory + group.read_memory(), free_, call) {}
+
+void CensusMemory::charge(const ArrayOrGroup& node) { charge(handle_memory(node)); }
+
+void CensusMemory::charge(std::uint64_t size) {
+  // A small group is always let through, so that the job itself says what it needs.
+  constexpr std::uint64_t kAlwaysRoom = 2 * kMiB;
+  const std::uint64_t held = held_ += size;
+  if (held <= std::max(free_ - threads_.memory(), kAlwaysRoom)) {
+    if (Reservation* reservation = call_.reservation()) reservation->hold_more(size);
+    return;
+  }
+  fail(ErrorKind::memory,
+       "{}: has more arrays, groups and files than can be kept track of within {}. Raise the "
+       "memory limit, or name a part of it.",
+       name_, format_size(call_.memory_limit()));
+}
+
+}  // namespace headrace

@@ -1,0 +1,139 @@
+#include "node/listing/member_hints.h"
+
+#include <nlohmann/json.hpp>
+
+#include "store/prefix_store.h"
+
+namespace headrace {
+namespace {
+
+constexpr std::int64_t kMostSeries = 1 << 20;
+
+class ClueReader {
+ public:
+  ClueReader(const Group::State& group, Call& call) : group_(group), call_(call) {}
+
+  std::vector<Clue> read() {
+    const Json attributes = parse_json(group_.metadata.attributes);
+    read_ome(attributes);
+    if (const Json* ome = find_member(attributes, "ome")) read_ome(*ome);
+    read_table(attributes);
+    return std::move(clues_);
+  }
+
+ private:
+  using Kind = Clue::Kind;
+
+  // Empty unless that member is a list.
+  static std::span<const Json> list_in(const Json& object, std::string_view key) {
+    const Json* list = find_member(object, key);
+    if (list == nullptr || !list->is_array()) return {};
+    return list->get_ref<const Json::array_t&>();
+  }
+
+  void guess(std::initializer_list<const char*> paths, Kind kind = Kind::guessed) {
+    for (const char* path : paths) clues_.push_back({path, kind});
+  }
+
+  // From a path, or from an object that has one under `key`.
+  void add(const Json& item, std::string_view key = "path", Kind kind = Kind::declared) {
+    const Json* value = item.is_object() ? find_member(item, key) : &item;
+    if (value == nullptr || !(value->is_string() || value->is_number_integer())) return;
+    const std::string given = value->is_string() ? value->get<std::string>() : value->dump();
+    std::string_view path = given;
+    while (path.starts_with("./")) path.remove_prefix(2);
+    while (path.ends_with('/')) path.remove_suffix(1);
+    if (is_member_path(path)) return clues_.push_back({std::string(path), kind});
+    call_.warn(fmt::format("{}: its attributes name '{:.200}', which is no path inside it",
+                           group_.store->name(), given));
+  }
+
+  void read_ome(const Json& ome) {
+    for (const Json& multiscale : list_in(ome, "multiscales")) {
+      for (const Json& dataset : list_in(multiscale, "datasets")) add(dataset);
+      guess({"labels", "tables"});
+    }
+    for (const Json& label : list_in(ome, "labels")) add(label);
+    for (const Json& table : list_in(ome, "tables")) add(table);
+    if (const Json* well = find_member(ome, "well")) {
+      for (const Json& image : list_in(*well, "images")) add(image);
+      guess({"tables"});
+    }
+    const Json* plate = find_member(ome, "plate");
+    if (plate != nullptr) {
+      for (const Json& well : list_in(*plate, "wells")) add(well);
+      for (const Json& row : list_in(*plate, "rows")) add(row, "name", Kind::guessed);
+      guess({"labels", "tables"});
+    }
+    const bool fileset = find_member(ome, "bioformats2raw.layout") != nullptr;
+    if (fileset || plate != nullptr) {
+      guess({"OME"});
+      guess({"OME/METADATA.ome.xml", "METADATA.ome.xml"}, Kind::file);
+    }
+    if (fileset && plate == nullptr) read_series();
+  }
+
+  // Nothing where it is forbidden, as absent keys may be.
+  std::optional<GroupMetadata> group_at(const std::string& name) const {
+    try {
+      return read_node(store_below(group_.store, name), group_.metadata.format, call_).group;
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::permission) throw;
+      return std::nullopt;
+    }
+  }
+
+  void read_series() {
+    if (const auto described = group_at("OME")) {
+      const Json attributes = parse_json(described->attributes);
+      const Json* ome = find_member(attributes, "ome");
+      for (const Json& series : list_in(ome != nullptr ? *ome : attributes, "series")) add(series);
+    }
+    // They are numbered from zero, without a gap.
+    const auto exists = [&](std::int64_t count) {
+      return group_at(std::to_string(count - 1)).has_value();
+    };
+    std::int64_t enough = 0;
+    std::int64_t too_many = 1;
+    for (; exists(too_many); too_many *= 2) {
+      enough = too_many;
+      if (enough < kMostSeries) continue;
+      fail(ErrorKind::damaged, "{}: the server claims to have a series of every number",
+           group_.store->name());
+    }
+    while (too_many - enough > 1) {
+      const std::int64_t middle = (enough + too_many) / 2;
+      (exists(middle) ? enough : too_many) = middle;
+    }
+    for (std::int64_t series = 0; series < enough; ++series)
+      clues_.push_back({std::to_string(series), Kind::declared});
+  }
+
+  void read_table(const Json& attributes) {
+    if (find_member(attributes, "backend") != nullptr)
+      guess({"table.parquet", "table.csv"}, Kind::file);
+    const Json* type = find_member(attributes, "encoding-type");
+    if (type == nullptr || !type->is_string()) return;
+    const auto& encoding = type->get_ref<const std::string&>();
+    if (encoding == "anndata")
+      guess({"X", "obs", "var", "layers", "obsm", "obsp", "varm", "varp", "uns", "raw"});
+    if (encoding == "categorical") guess({"codes", "categories"});
+    if (encoding.starts_with("nullable-")) guess({"values", "mask"});
+    if (encoding.ends_with("_matrix")) guess({"data", "indices", "indptr"});
+    if (encoding != "dataframe") return;
+    add(attributes, "_index");
+    for (const Json& column : list_in(attributes, "column-order")) add(column);
+  }
+
+  const Group::State& group_;
+  Call& call_;
+  std::vector<Clue> clues_;
+};
+
+}  // namespace
+
+std::vector<Clue> clues_of(const Group::State& group, Call& call) {
+  return ClueReader(group, call).read();
+}
+
+}  // namespace headrace

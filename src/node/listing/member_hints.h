@@ -1,0 +1,25 @@
+// What a group's attributes tell of its contents, for a store that cannot be listed.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "node/open.h"
+
+namespace headrace {
+
+struct Clue {
+  enum class Kind {
+    guessed,   // A convention puts an array or a group here, if there is one.
+    declared,  // The attributes say that there is one.
+    file       // A side file may be here.
+  };
+  std::string path;  // Below the group.
+  Kind kind = Kind::guessed;
+};
+
+// From OME-Zarr of any version, and from the AnnData tables that go with it. Empty if the
+// attributes are of neither. Paths that leave the group are dropped with a warning.
+std::vector<Clue> clues_of(const Group::State& group, Call& call);
+
+}  // namespace headrace

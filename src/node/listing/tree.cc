@@ -1,0 +1,39 @@
+#include "node/listing/tree.h"
+
+#include "node/listing/tree_listing.h"
+#include "node/open.h"
+
+namespace headrace {
+
+Tree read_tree(const Group& group, Call& call) {
+  if (const auto& members = group.state().described_members) {
+    Tree tree = {.store = group.state().store, .nodes = {{"", group}}};
+    tree.nodes.insert(tree.nodes.end(), members->begin(), members->end());
+    return tree;
+  }
+  Census census = take_full_census(group, {.thorough = true, .every_file = true}, call);
+  Tree tree = {.store = group.state().store,
+               .files = std::move(census.files),
+               .consolidated = census.consolidated,
+               .memory = census.memory};
+  tree.nodes.reserve(census.nodes.size());
+  for (Counted& member : census.nodes) {
+    if (member.fault) throw Error(*member.fault);
+    const Store& store = std::visit([](const auto& node) -> Store& { return *node.state().store; },
+                                    member.node.value());
+    refuse_unfinished(store, member.journals);
+    for (const FoundJournal& journal : member.journals) {
+      call.warn(fmt::format("{}: a copy into it from {} is unfinished", store.name(),
+                            journal.record.source));
+    }
+    tree.nodes.push_back({std::move(member.path), std::move(member.node.value())});
+  }
+  for (const SideFile& file : tree.files) {
+    if (is_member_path(file.key)) continue;
+    fail(ErrorKind::unsupported, "{}: has a file named '{:.200}', which is no path inside it",
+         tree.store->name(), file.key);
+  }
+  return tree;
+}
+
+}  // namespace headrace

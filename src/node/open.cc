@@ -1,0 +1,191 @@
+#include "node/open.h"
+
+#include <algorithm>
+
+#include "base/os/os.h"
+#include "base/strings.h"
+#include "format/open_file.h"
+#include "format/tiff/tiff.h"
+#include "format/zarr/consolidated_metadata.h"
+#include "node/listing/tree_listing.h"
+#include "node/parent_group.h"
+#include "store/open_store.h"
+#include "store/prefix_store.h"
+
+namespace headrace {
+namespace {
+
+// Any folder may be named by mistake, so one that nothing marks as a group is searched no further.
+constexpr std::size_t kMostFoldersToSearch = 256;
+
+ArrayOrGroup handle_of(Location location, Array::Mode mode, Node node, bool uses_catalogue) {
+  if (node.metadata) {
+    if (mode == Array::Mode::read_write) require_writable_format(*node.store, *node.metadata);
+    return Array(std::make_shared<Array::State>(
+        Array::State{std::move(location), mode, std::move(node.store), std::move(*node.metadata)}));
+  }
+  if (mode == Array::Mode::read_write && node.store->read_only()) {
+    fail(ErrorKind::permission, "{}: can only be read. Copy it to Zarr to change it.",
+         node.store->name());
+  }
+  GroupMetadata& group = node.group.value();
+  if (!uses_catalogue) group.catalogue = nullptr;
+  return Group(std::make_shared<Group::State>(Group::State{
+      std::move(location), mode, std::move(node.store), std::move(group), uses_catalogue}));
+}
+
+// Whether the store's root is known to be a folder.
+bool is_a_folder(Store& store, Call& call) {
+  if (const auto path = store.folder()) {
+    const auto found = os::status(*path);
+    return found && found->type == os::FileType::folder;
+  }
+  bool any = false;
+  const auto note = [&](const Entry& /*entry*/) { return !(any = true); };
+  return store.list({.recursive = false}, note, call) && any;
+}
+
+Census search_below(const Location& location, const Node& folder, std::size_t most, Call& call) {
+  const auto group = std::get<Group>(handle_of(location, Array::Mode::read, folder, true));
+  return take_census(group, {.depth = 1, .most_folders = most}, call);
+}
+
+// What a folder without metadata is as a group, if it is one. `node` may be that of an archive's.
+std::optional<GroupMetadata> unstated_group(const Location& location, Node node, Call& call) {
+  const bool archived = node.group.has_value();
+  if (!archived && !is_a_folder(*node.store, call)) return std::nullopt;
+  const std::string name = node.store->name();
+  std::optional<Format> above;
+  if (!archived) {
+    const Ancestry ancestry(location, call);
+    ancestry.refuse_unfinished(call);
+    if (ancestry.within_array()) return std::nullopt;
+    above = ancestry.group_format();
+    if (!above && is_under_n5_name(name)) above = Format::n5;
+    node.group = {.format = above.value_or(Format::zarr3), .stated = false};
+    if (above == Format::n5) return node.group;
+  }
+  const bool marked =
+      archived || above || (lowercase(name) + '/').find(".zarr/") != std::string::npos;
+  const Census census =
+      search_below(location, node, marked ? SIZE_MAX : kMostFoldersToSearch, call);
+  if (census.nodes.size() == 1) {
+    return archived && !is_a_folder(*node.store, call) ? node.group : std::nullopt;
+  }
+  if (!marked && census.format != Format::n5) return std::nullopt;
+  GroupMetadata group = std::get<Group>(census.nodes.front().node.value()).state().metadata;
+  const bool by_members = census.format == Format::zarr2 || census.format == Format::zarr3 ||
+                          census.format == Format::n5;
+  if (!above && by_members && group.attributes == "{}") group.format = *census.format;
+  if (group.format == Format::n5) group.archives = 0;
+  return group;
+}
+
+[[noreturn]] void fail_no_member(const Group::State& group, const std::string& path) {
+  fail(ErrorKind::not_found, "{}: has no array or group '{:.200}'", group.store->name(), path);
+}
+
+// Level by level, since a folder of chunks must not be taken for a group.
+ArrayOrGroup descend_to_member(const Group& top, const std::string& path, Call& call) {
+  ArrayOrGroup at = top;
+  for (const std::string_view part : split(path, '/')) {
+    if (!std::holds_alternative<Group>(at)) fail_no_member(top.state(), path);
+    const Group::State& group = std::get<Group>(at).state();
+    const std::string name(part);
+    Node node = read_member(group, name, trusts_catalogue(group), call);
+    if (node.group && !node.group->stated) refuse_unfinished(*node.store, call);
+    at = member_handle(group, name, std::move(node));
+  }
+  const Group* const folder = std::get_if<Group>(&at);
+  if (folder == nullptr || folder->state().metadata.stated) return at;
+  if (folder->state().metadata.format == Format::n5 && is_a_folder(*folder->state().store, call))
+    return at;
+  const Census census = take_census(*folder, {.depth = 1}, call);
+  if (census.nodes.size() == 1) fail_no_member(top.state(), path);
+  return census.nodes.front().node.value();
+}
+
+}  // namespace
+
+ArrayOrGroup open_any(const Location& location, Array::Mode mode, Call& call) {
+  Node node = open_node(location, call);
+  if (!node.metadata && !(node.group && node.group->stated)) {
+    refuse_unfinished(*node.store, call);
+    auto group = unstated_group(anchored(location), node, call);
+    if (!group && node.group) {
+      fail(ErrorKind::not_found, "{}: holds no array or group", node.store->name());
+    }
+    if (!group) fail_absent(*node.store, "array or group");
+    node.group = std::move(group);
+  } else if (node.group && node.group->format == Format::zarr2 && node.store->remote()) {
+    node.group->catalogue = Catalogue::read_zarr2(*node.store, call);
+  }
+  return handle_of(anchored(location), mode, std::move(node), true);
+}
+
+Array open_array(const Location& location, Call& call, Array::Mode mode) {
+  return std::get<Array>(handle_of(anchored(location), mode, require_array(location, call), true));
+}
+
+ArrayOrGroup open_member(const Group& group, const std::string& given, Call& call) {
+  const Group::State& state = group.state();
+  const auto tidy = tidy_member_path(given);
+  if (!tidy) fail_no_member(state, given);
+  const std::string& path = *tidy;
+  if (path.empty()) return group;
+  if (state.metadata.archives == 0) {
+    Node node = read_member(state, path, trusts_catalogue(state), call);
+    if (node.metadata || node.group.value().stated)
+      return member_handle(state, path, std::move(node));
+  }
+  return descend_to_member(group, path, call);
+}
+
+bool trusts_catalogue(const Group::State& group) {
+  return group.metadata.catalogue && group.mode == Array::Mode::read;
+}
+
+Node read_member(const Group::State& group, const std::string& path, bool from_catalogue,
+                 Call& call) {
+  const GroupMetadata& above = group.metadata;
+  if (const FileGroup* within = above.in_file.get())
+    return open_in_file(within->file, within->kind, join_path(within->path, path), call);
+  const std::shared_ptr<Store> store = store_below(group.store, path);
+  const std::string place = join_path(above.place, path);
+  Node node;
+  if (from_catalogue && above.catalogue)
+    node = catalogued_node(store, *above.catalogue, place, call);
+  if (!node.exists() && above.archives > 0)
+    node = open_archived_file(group.store, above, path, call);
+  if (!node.exists()) node = read_node(store, above.format, call);
+  if (!node.exists() && above.archives > 0) node.metadata = read_tiff_folder(store, call);
+  if (!node.exists()) return unstated_member(group, path);
+  if (node.group && above.catalogue) {
+    node.group->catalogue = above.catalogue;
+    node.group->place = place;
+  }
+  return node;
+}
+
+Node unstated_member(const Group::State& group, const std::string& path) {
+  const GroupMetadata& above = group.metadata;
+  return {.store = store_below(group.store, path),
+          .group = GroupMetadata{.format = above.format,
+                                 .stated = false,
+                                 .catalogue = above.catalogue,
+                                 .place = above.catalogue ? join_path(above.place, path) : "",
+                                 .archives = above.archives}};
+}
+
+ArrayOrGroup member_handle(const Group::State& group, const std::string& path, Node node) {
+  return handle_of(location_below(group.location, path), group.mode, std::move(node),
+                   group.uses_catalogue);
+}
+
+bool leads_to_nodes(const Location& location, Call& call) {
+  const Node folder = {.store = open_store(location), .group = GroupMetadata{.stated = false}};
+  return is_a_folder(*folder.store, call) &&
+         search_below(anchored(location), folder, kMostFoldersToSearch, call).format.has_value();
+}
+
+}  // namespace headrace

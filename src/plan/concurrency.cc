@@ -1,0 +1,155 @@
+#include "plan/concurrency.h"
+
+#include <cmath>
+
+#include "runtime/buffer.h"
+
+namespace headrace {
+namespace {
+
+// Less work than this is not worth waking a thread for.
+constexpr double kWorkPerWorker = 256 * kKiB;
+constexpr double kMostRequests = 256;
+constexpr double kMostUploads = 64;
+constexpr double kMostBacklog = 4096;
+constexpr double kMostCached = 64;
+constexpr double kMostLanes = 8;
+
+double footprint(std::size_t size) { return static_cast<double>(Buffer::footprint(size)); }
+
+double cells(const Side& side, const Dims& count, const Dims& size) {
+  return static_cast<double>(side.window.count_cells(Box::of(count), size));
+}
+
+double touched_bytes(const Side& side, const Job& job) {
+  return side.stored
+             ? cells(side, job.count, side.grid.chunks) * static_cast<double>(side.codec.grain)
+             : 0;
+}
+
+double characters_in_chunk(const Side& side, const Job& job) {
+  return static_cast<double>(side.grid.chunks.product()) * job.source.characters;
+}
+
+}  // namespace
+
+MemoryCost Demand::minimum() const {
+  MemoryCost sum = {.overhead = fixed};
+  for (const Kind* kind : {&worker, &slot, &lane, &request, &commit, &cached}) {
+    if (kind->useful > 0) sum += kind->each;
+  }
+  return sum;
+}
+
+double open_object_size(const Job& job) {
+  // A merge also holds the old index, and a list of the chunks to keep.
+  return static_cast<double>(job.target.index_size) * (job.merges ? 2.6 : 1.1) + 1 * kKiB;
+}
+
+Demand basic_demand(const Job& job, const Resources& resources) {
+  const Side& target = job.target;
+  Demand demand;
+  demand.fixed = static_cast<double>(job.held + job.source.locator_memory +
+                                     job.target.locator_memory + kJobBookkeepingMemory);
+  if (!job.among_many) {
+    demand.fixed += Buffer::kPoolSlack;
+    if (job.source.remote || target.remote) demand.fixed += kTransportMemory;
+  }
+
+  const double work = std::max({static_cast<double>(job.count.product() * job.value_size),
+                                touched_bytes(job.source, job), touched_bytes(target, job)});
+  const double threads =
+      std::min<double>(resources.threads, static_cast<double>(resources.open_files) / 4);
+  demand.worker = {
+      .each = {.overhead = kThreadMemory},
+      .useful = std::clamp(std::floor(work / kWorkPerWorker), 1.0, std::max(threads, 1.0))};
+  demand.slot.useful = demand.worker.useful;
+  demand.lane.useful = 1;
+  if (job.goal != Job::Goal::write) return demand;
+
+  const double objects = cells(target, job.count, target.grid.shards);
+  // Strings are held once serialised and once compressed; in a merge, the old ones too.
+  demand.worker.each.buffers += static_cast<double>(target.codec.encode_memory) +
+                                (job.merges ? 4 : 2) * characters_in_chunk(target, job);
+  const bool written_in_place =
+      target.raw && !job.passes_through && target.max_encoded >= kWriteBatch;
+  if (!written_in_place) demand.worker.each.buffers += footprint(target.max_encoded + kWriteBatch);
+  if (job.merges) {
+    demand.worker.each.buffers +=
+        static_cast<double>(target.codec.scan_memory) + footprint(merge_buffer_size(target));
+  }
+  demand.lane.useful =
+      job.source.remote ? 1 : std::min({demand.worker.useful, objects, kMostLanes});
+
+  const double files = std::max(static_cast<double>(resources.open_files) / 4, 1.0);
+  const double old_index = job.merges ? static_cast<double>(target.index_size) : 0;
+  const double backlog = target.remote ? std::min(kMostUploads, files)
+                         : job.merges  ? files
+                                       : kMostBacklog;
+  demand.commit = {
+      .each = {.overhead = static_cast<double>(commit_memory(target.remote)) + old_index},
+      .useful = job.shares_committer ? 0 : std::min(objects, backlog)};
+  return demand;
+}
+
+void add_reading(const Job& job, const Side& side, const Reading& reading, double steps,
+                 Demand& demand) {
+  if (!side.stored) return;
+  const auto each_object = static_cast<double>(side.index_size + side.read_memory);
+  demand.worker.each.buffers +=
+      static_cast<double>(side.codec.scan_memory) + 3 * characters_in_chunk(side, job);
+  demand.worker.each.overhead += each_object;
+  if (reading.shares_objects) {
+    demand.cached.each.overhead += each_object + 1 * kKiB;
+    const double wanted =
+        side.remote ? kMostRequests : std::max(kMostCached, 2 * demand.worker.useful);
+    demand.cached.useful =
+        std::max(demand.cached.useful, std::min(cells(side, job.count, side.grid.shards), wanted));
+  }
+  if (side.remote) {
+    // A fetch may read a blosc table through a workspace of its own.
+    const double table = side.codec.can_cut ? 3 * footprint(side.codec.head) : 0;
+    MemoryCost& request = demand.request.each;
+    request.buffers = std::max(request.buffers, static_cast<double>(reading.fetch_size) + table);
+    request.overhead = std::max(request.overhead, kRequestMemory + each_object);
+    demand.request.useful = std::clamp(demand.request.useful + steps, 1.0, kMostRequests);
+  }
+}
+
+Staff allot(const Demand& demand, const Resources& resources) {
+  MemoryAllocator memory(static_cast<double>(resources.memory), demand.minimum());
+  const double files = static_cast<double>(resources.open_files) / 4;
+  // Half of the files are for the objects that are being written.
+  double spare_files = 2 * files - demand.slot_files - demand.lane_files;
+  // The smallest tile always gets its chance, and the system says if there are too few for that.
+  constexpr double kFewestFiles = 4;
+  if (memory.spare() < 0 ||
+      (spare_files < 0 && demand.slot_files + demand.lane_files > kFewestFiles))
+    return {};
+
+  Staff staff;
+  // Raises `count` towards `most`. The first of a kind is part of the minimum.
+  const auto allocate = [&](const Demand::Kind& kind, int& count, double most, double share) {
+    if (kind.useful <= 0) return;
+    count = std::max(count, 1);
+    count +=
+        static_cast<int>(memory.allocate(std::min(most, kind.useful) - count, kind.each, share));
+  };
+  const auto within_files = [&](double each, int most) {
+    return each > 0 ? std::min<double>(most, 1 + std::max(spare_files, 0.0) / each) : most;
+  };
+  // Waiting for the network costs most, then idle cores, then sharing tiles and files.
+  allocate(demand.request, staff.requests, 2 * files, 0.5);
+  allocate(demand.commit, staff.backlog, kMostBacklog, 0.1);
+  allocate(demand.cached, staff.cached, files, 0.1);
+  allocate(demand.worker, staff.workers, demand.worker.useful, 1);
+  allocate(demand.slot, staff.slots, within_files(demand.slot_files, staff.workers), 1);
+  spare_files -= (staff.slots - 1) * demand.slot_files;
+  allocate(demand.lane, staff.lanes, within_files(demand.lane_files, staff.slots), 1);
+  allocate(demand.request, staff.requests, 2 * files, 1);
+  staff.memory = memory.allocated().total();
+  staff.overhead = memory.allocated().overhead;
+  return staff;
+}
+
+}  // namespace headrace

@@ -1,0 +1,114 @@
+#include "runtime/call_reservation.h"
+
+#include <algorithm>
+#include <exception>
+
+#include "base/bytes.h"
+#include "runtime/memory_pressure.h"
+
+namespace headrace {
+namespace {
+
+// For a thread, a connection and the usual metadata.
+constexpr std::uint64_t kFirstReservation = 2 * kMiB;
+
+// No Error, so that nothing takes it for the fault of an object.
+struct StartAgain : std::exception {
+  explicit StartAgain(std::uint64_t with) : size(with) {}
+  std::uint64_t size;
+};
+
+}  // namespace
+
+void Reservation::run(Call& call, FunctionRef<void()> attempt) {
+  if (!call.shares_limit()) return attempt();
+  for (std::uint64_t size = kFirstReservation;; call.carry_on()) {
+    try {
+      const Reservation reservation(size, call);
+      return attempt();
+    } catch (const StartAgain& again) {
+      size = again.size;
+    }
+  }
+}
+
+Reservation::Reservation(std::uint64_t size, Call& call)
+    : call_(call), limit_(call.memory_limit()), share_(std::min(size, limit_)), floor_(share_) {
+  shared_budget().take(share_, limit_, call);
+  evict_lodger(shared_budget(), limit_);
+  call.reservation_ = this;
+}
+
+Reservation::~Reservation() {
+  call_.reservation_ = nullptr;
+  shared_budget().give_back(share_);
+}
+
+bool Reservation::try_grow(std::uint64_t size) {
+  // A call that needs more than the limit is refused by its plan, or else runs alone.
+  size = std::min(size, limit_);
+  if (size <= share_) return true;
+  if (!shared_budget().try_take(size - share_, limit_)) return false;
+  share_ = size;
+  evict_lodger(shared_budget(), limit_);
+  return true;
+}
+
+void Reservation::require(std::uint64_t size) {
+  if (!try_grow(size) && !admitted_) {
+    // Asking for half as much again bounds how often a call that is still counting starts over.
+    const std::uint64_t reachable = limit_ - std::min(limit_, shared_budget().lasting());
+    throw StartAgain(std::max(size, std::min(size + size / 2, reachable)));
+  }
+  floor_ = std::max(floor_, std::min(size, share_));
+  try_grow(held_ + in_jobs_);
+}
+
+void Reservation::trim() {
+  const std::uint64_t needed = std::max(floor_, held_ + in_jobs_);
+  if (needed >= share_) return;
+  shared_budget().give_back(share_ - needed);
+  share_ = needed;
+}
+
+void Reservation::hold_more(std::uint64_t size) {
+  const std::scoped_lock lock(mutex_);
+  held_ += size;
+  require(held_);
+}
+
+void Reservation::hold(std::uint64_t size) {
+  const std::scoped_lock lock(mutex_);
+  held_ = size;
+  require(held_);
+}
+
+void Reservation::admit(std::uint64_t held, std::uint64_t for_jobs) {
+  const std::scoped_lock lock(mutex_);
+  held_ = held;
+  require(held + for_jobs);
+  admitted_ = true;
+  floor_ = held + for_jobs;
+  trim();
+}
+
+std::uint64_t Reservation::available() {
+  const std::scoped_lock lock(mutex_);
+  const std::uint64_t within_reach = share_ + shared_budget().available(limit_);
+  return within_reach - std::min(within_reach, held_ + in_jobs_);
+}
+
+bool Reservation::try_cover(std::uint64_t in_jobs) {
+  const std::scoped_lock lock(mutex_);
+  if (!try_grow(held_ + in_jobs)) return false;
+  in_jobs_ = in_jobs;
+  return true;
+}
+
+void Reservation::release_beyond(std::uint64_t in_jobs) {
+  const std::scoped_lock lock(mutex_);
+  in_jobs_ = in_jobs;
+  trim();
+}
+
+}  // namespace headrace

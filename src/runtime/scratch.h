@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "runtime/call.h"
+
+namespace headrace {
+
+// The folder for the call's temporary files: the one that the user named, or else the first that is
+// writable and on a disk among `preferred`, $TMPDIR, /var/tmp, /tmp and the working folder.
+std::string scratch_folder(const Call& call, const std::string& preferred = {});
+
+}  // namespace headrace

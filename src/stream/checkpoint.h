@@ -1,0 +1,57 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "stream/frame_layout.h"
+
+namespace headrace {
+
+inline constexpr const char* kStreamRecordKey = ".headrace-stream/record.json";
+
+// What a stream keeps in its array until it is closed. docs/streaming.md has the format.
+struct StreamRecord {
+  std::string owner = {};
+  int frame_axes = 0;
+  std::int64_t frames = 0;   // Counts only while it agrees with the shape.
+  bool moved_index = false;  // The metadata is to name the usual index again at the end.
+};
+
+std::optional<StreamRecord> read_stream_record(Store& store, Call& call);
+
+// Says in the store how many frames are safe. For one thread at a time.
+class Ledger {
+ public:
+  // Stores the record under a new owner, which stops any stream that had the array.
+  Ledger(const Course& course, StreamRecord record, bool sync, Call& call);
+
+  const StreamRecord& record() const { return record_; }
+  // Throws ErrorKind::changed if another stream has taken over, or the array has been replaced.
+  void check_owner(Call& call) const;
+  // The same, unless that was found out a moment ago and not doubted since. It comes before all
+  // writes, which would replace the other stream's frames. These two are for any thread.
+  void confirm_owner(Call& call) const;
+  void doubt_owner() { trusted_until_ = Clock::time_point(); }
+  // The shape gets the whole steps among these frames, or with `to_the_last` all that are begun.
+  void claim_frames(std::int64_t frames, bool to_the_last, Call& call);
+  // Removes the record and all drafts.
+  void remove(Call& call);
+
+ private:
+  std::unique_ptr<Object> open_own(Call& call) const;
+  void save(const Expect& expect, Call& call);
+  [[noreturn]] void fail_taken() const;
+
+  const Course& course_;
+  const bool sync_;
+  StreamRecord record_;
+  std::optional<std::int64_t> steps_;  // As last stored.
+  mutable std::atomic<Clock::time_point> trusted_until_ = Clock::time_point();
+  mutable std::mutex confirming_;  // Lets one thread ask the store for all.
+};
+
+}  // namespace headrace

@@ -1,0 +1,28 @@
+#include "stream/frame_reader.h"
+
+namespace headrace {
+
+void StoredFrames::read(const Box& box, std::byte* out) {
+  const Region& region = course_.region;
+  const Metadata& metadata = course_.metadata;
+  Call& call = workspace_.call();
+  MemoryReceiver receiver(packed_at(out, box.shape(), metadata.type), box.lo, metadata.type,
+                          metadata.fill.value(), nullptr);
+  region.window.for_each_cell(box, region.grid.chunks, [&](const Box& part, const Dims& chunk) {
+    call.check();
+    const std::int64_t number = region.grid.object_of(chunk);
+    if (std::exchange(opened_, number) != number) {
+      fetched_.object.reset();
+      fetched_.object = open_object(*region.store, metadata, number, {}, call);
+    }
+    const auto range = fetched_.object->find(region.grid.slot_of(chunk));
+    if (!range) return receiver.absent(part);
+    const ChunkInput input(fetched_, *range);
+    blaming([&] { return region.object_name(number); },
+            [&] {
+              decoder_.place(part, chunk, input.form(metadata.codecs), input, receiver, workspace_);
+            });
+  });
+}
+
+}  // namespace headrace

@@ -1,0 +1,43 @@
+// How a stream spends its memory.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/call_limits.h"
+#include "stream/frame_layout.h"
+
+namespace headrace {
+
+// For one array.
+struct Provisions {
+  // A layer is in flight from its first frame until it is published. Its sheet is free again once
+  // it is encoded, so more layers than sheets can be in flight.
+  static constexpr int kLayersInFlightPerSheet = 2;
+  static constexpr int kExtraLayersInFlight = 2;
+
+  int layers_under_way() const { return kLayersInFlightPerSheet * sheets + kExtraLayersInFlight; }
+
+  int sheets = 1;
+  int workers = 1;
+  int backlog = 1;  // As in OutletOptions.
+  bool direct = false;
+  std::optional<std::string> scratch = {};  // Where the sheets are, if they do not fit in memory.
+};
+
+struct StreamPlan {
+  std::vector<Provisions> arrays;
+  std::uint64_t limit = 0;     // Of the budget.
+  std::uint64_t memory = 0;    // The most that the stream will hold.
+  std::uint64_t overhead = 0;  // The part of that which no buffer is charged for.
+};
+
+// For the levels of an image, the finest first, or for one array. With `reads`, frames are to be
+// read back. Throws ErrorKind::memory, naming the smallest limit that works.
+StreamPlan plan_stream(std::span<const Course* const> courses, bool reads, CallLimits& limits,
+                       const Call& opening);
+
+}  // namespace headrace

@@ -1,0 +1,263 @@
+#include "stream/stream_target.h"
+
+#include <bit>
+#include <nlohmann/json.hpp>
+
+#include "copy/spec/layout_fitter.h"
+#include "format/new_array.h"
+#include "format/node.h"
+#include "headrace/text.h"
+#include "meaning/multiscale.h"
+#include "node/array_state.h"
+#include "node/open.h"
+#include "node/parent_group.h"
+#include "node/resize.h"
+#include "store/open_store.h"
+
+namespace headrace {
+namespace {
+
+constexpr std::uint64_t kLargestAutomaticLayer = 64 * kMiB;
+
+void require_streamable(const Store& store, const DataType& type, Format format) {
+  if (type.variable()) {
+    fail(ErrorKind::invalid_argument, "{}: frames must have values of a fixed size, not {}",
+         store.name(), type.name());
+  }
+  if (format != Format::zarr3 && format != Format::zarr2 && format != Format::n5) {
+    fail(ErrorKind::invalid_argument, "{}: a stream cannot write {}. Use zarr3, zarr2 or n5.",
+         store.name(), format_name(format));
+  }
+}
+
+void require_framewise_halving(const Venue& venue) {
+  const Course& course = *venue.starts.front().course;
+  for (const Halving& halving : venue.halvings) {
+    const auto* const first = halving.factors.begin();
+    if (std::all_of(first, first + course.leading - 1, [](auto factor) { return factor == 1; }))
+      continue;
+    fail(ErrorKind::invalid_argument,
+         "{}: a live pyramid needs frames that have all axes of space but one",
+         course.store->name());
+  }
+}
+
+// A new array's usual chunks would be so deep that a layer of them fills the memory.
+Shape shallow_chunks(ArraySpec spec, std::size_t leading, Format format, std::uint64_t memory) {
+  std::uint64_t frame_size = spec.type.size;
+  for (std::size_t axis = leading; axis < spec.shape.size(); ++axis) frame_size *= spec.shape[axis];
+  const std::uint64_t layer = std::min(kLargestAutomaticLayer, memory / 8);
+  const auto depth =
+      static_cast<std::int64_t>(std::bit_floor(std::max<std::uint64_t>(layer / frame_size, 1)));
+  const std::int64_t last = spec.shape[leading - 1];
+  std::fill_n(spec.shape.begin(), leading, 1);
+  spec.shape[leading - 1] = leading == 1 ? depth : std::min(last, depth);
+  return new_metadata(spec, format, Call()).grid.chunks.to_shape();
+}
+
+ArraySpec empty_array(const Store& store, const StreamSpec& spec) {
+  if (!spec.frame_shape || !spec.type) {
+    if (spec.append) fail(ErrorKind::not_found, "{}: there is no array to append to", store.name());
+    fail(ErrorKind::invalid_argument, "a new stream needs the shape and the type of its frames");
+  }
+  Shape shape = {1};
+  shape.insert(shape.end(), spec.inner_shape.begin(), spec.inner_shape.end());
+  shape.insert(shape.end(), spec.frame_shape->begin(), spec.frame_shape->end());
+  if (std::ranges::any_of(shape, [](std::int64_t extent) { return extent < 1; })) {
+    fail(ErrorKind::invalid_argument,
+         "frames and inner axes must have extents of at least 1, not {}",
+         format_shape(Shape(shape.begin() + 1, shape.end())));
+  }
+  check_shape(shape, spec.type->size);
+  shape[0] = 0;
+  return {.shape = shape,
+          .type = *spec.type,
+          .layout = spec.layout,
+          .dims = spec.dims,
+          .attributes = spec.attributes};
+}
+
+// The user's attributes, and beside them the image's own.
+std::string joined_attributes(const std::string& given, const std::string& image) {
+  Json attributes = parse_json(given);
+  attributes.merge_patch(parse_json(image));
+  return dump_json(attributes);
+}
+
+struct StoredLevels {
+  std::vector<std::string> paths;
+  std::vector<Halving> halvings;
+};
+
+StoredLevels stored_levels(const Group& group) {
+  const Json attributes = parse_json(group.attributes());
+  const Json* const ome = find_member(attributes, "ome");
+  StoredLevels levels;
+  try {
+    const Json& multiscale = (ome != nullptr ? *ome : attributes).at("multiscales").at(0);
+    const auto rule =
+        multiscale.value("type", "") == "mode" ? Halving::Rule::mode : Halving::Rule::mean;
+    std::vector<double> finer;
+    for (const Json& dataset : multiscale.at("datasets")) {
+      const auto scale =
+          dataset.at("coordinateTransformations").at(0).at("scale").get<std::vector<double>>();
+      if (scale.size() > kMaxRank) return {};
+      if (!levels.paths.empty()) {
+        const auto factor = [&](int axis) { return scale[axis] > 1.5 * finer.at(axis) ? 2 : 1; };
+        levels.halvings.push_back({each_axis(static_cast<int>(scale.size()), factor), rule});
+      }
+      levels.paths.push_back(dataset.at("path").get<std::string>());
+      finer = scale;
+    }
+  } catch (const std::exception&) {
+    return {};
+  }
+  return levels;
+}
+
+bool is_halved(const Metadata& finer, const Halving& halving, const Metadata& coarser) {
+  const int rank = finer.grid.rank();
+  if (halving.factors.rank() != rank || coarser.grid.rank() != rank || coarser.type != finer.type ||
+      !can_halve(finer.type) || halving.factors.product() > 8) {
+    return false;
+  }
+  const Dims halved = halving.halved(finer.grid.shape);
+  return std::equal(halved.begin() + 1, halved.end(), coarser.grid.shape.begin() + 1);
+}
+
+void require_same_frames(const Course& course, const StreamSpec& spec) {
+  const Shape frame = course.frame_shape();
+  const Shape inner(course.grid().shape.begin() + 1, course.grid().shape.begin() + course.leading);
+  const DataType& type = course.metadata.type;
+  if (spec.frame_shape.value_or(frame) != frame || spec.type.value_or(type) != type) {
+    fail(ErrorKind::invalid_argument, "{}: has frames of {} {}, not of {} {}", course.store->name(),
+         format_shape(frame), type.name(), format_shape(spec.frame_shape.value_or(frame)),
+         spec.type.value_or(type).name());
+  }
+  if (!spec.inner_shape.empty() && spec.inner_shape != inner) {
+    fail(ErrorKind::invalid_argument, "{}: has the inner axes {}, not {}", course.store->name(),
+         format_shape(inner), format_shape(spec.inner_shape));
+  }
+}
+
+// The same for all streams, since one that did not get to its first frame has nothing to lose.
+Intent starting_intent(bool overwrite) {
+  return {.job = {.job = identity_of("stream"), .source = "a stream that was starting"},
+          .resumable = false,
+          .overwrite = overwrite};
+}
+
+}  // namespace
+
+std::optional<Venue> find_venue(const Location& location, const StreamSpec& spec, Call& call) {
+  const std::shared_ptr<Store> root = open_store(location);
+  if (find_node(*root, call) == NodeKind::none) return std::nullopt;
+  const auto journal = read_journal(*root, JournalName::for_new_array(), call);
+  if (journal && journal->job == starting_intent(false).job.job) {
+    if (journal->clearing) return std::nullopt;
+    Intent leftover = starting_intent(false);
+    leftover.creates = false;
+    leftover.part = JournalName::for_new_array();
+    Destination(*root, leftover, true, call).complete(nullptr);
+  }
+  const ArrayOrGroup found = open_any(location, Array::Mode::read_write, call);
+  Venue venue;
+  std::optional<int> frame_axes;
+  if (spec.frame_shape) frame_axes = static_cast<int>(spec.frame_shape->size());
+  const auto add = [&](const Array::State& array) {
+    require_streamable(*array.store, array.metadata.type, array.metadata.format);
+    finish_resize(*array.store, array.metadata, call);
+    venue.starts.push_back(TrackStart::after(array.store, array.metadata, frame_axes, call));
+    frame_axes = static_cast<int>(venue.starts.front().course->frame_shape().size());
+  };
+  if (const auto* const array = std::get_if<Array>(&found)) {
+    if (spec.pyramid) {
+      fail(ErrorKind::invalid_argument, "{}: is an array, so it has no pyramid to go on with",
+           root->name());
+    }
+    add(array->state());
+  } else {
+    StoredLevels levels = stored_levels(std::get<Group>(found));
+    if (levels.paths.empty()) {
+      fail(ErrorKind::invalid_argument,
+           "{}: is a group, but no OME-Zarr image. Name one of the arrays in it.", root->name());
+    }
+    for (std::size_t level = 0; level < levels.paths.size(); ++level) {
+      const ArrayOrGroup member = open_member(std::get<Group>(found), levels.paths[level], call);
+      const auto* const stored = std::get_if<Array>(&member);
+      if (stored == nullptr ||
+          (level > 0 && !is_halved(venue.starts.back().course->metadata, levels.halvings[level - 1],
+                                   stored->state().metadata))) {
+        fail(ErrorKind::unsupported, "{}: is not the level before it halved, so it cannot grow",
+             root->name(levels.paths[level]));
+      }
+      add(stored->state());
+    }
+    venue.halvings = std::move(levels.halvings);
+  }
+  require_same_frames(*venue.starts.front().course, spec);
+  require_framewise_halving(venue);
+  return venue;
+}
+
+Venue design_venue(const Location& location, const StreamSpec& spec, std::uint64_t memory,
+                   Call& call) {
+  const std::shared_ptr<Store> root = open_store(location);
+  ArraySpec array = empty_array(*root, spec);
+  const Format format = Ancestry(location, call).choose_format(spec.layout.format);
+  require_streamable(*root, array.type, format);
+  array.layout.format = format_name(format);
+  std::optional<Multiscale> image;
+  if (spec.pyramid) {
+    image = design_multiscale(spec.dims, array.shape, array.type, *spec.pyramid, format, call);
+    array.dims = image->dims;
+  }
+  const std::size_t leading = 1 + spec.inner_shape.size();
+  if (const auto rule = spec.layout.chunks.rule;
+      rule == Blocking::Rule::keep || rule == Blocking::Rule::automatic) {
+    array.layout.chunks = shallow_chunks(array, leading, format, memory);
+  }
+  Metadata metadata = new_metadata(array, format, call);
+  const int frame_axes = static_cast<int>(array.shape.size() - leading);
+  Venue venue;
+  if (!image) {
+    venue.levels.push_back(metadata);
+    venue.starts.push_back(TrackStart::anew(root, std::move(metadata), frame_axes));
+    return venue;
+  }
+  venue.group_attributes = new_group_attributes(
+      joined_attributes(std::exchange(metadata.attributes, "{}"), image->attributes), format, call);
+  venue.halvings = image->halvings;
+  metadata.keys.separator = '/';
+  for (std::size_t level = 0; level <= venue.halvings.size(); ++level) {
+    if (level > 0) metadata = halved_metadata(metadata, venue.halvings[level - 1]);
+    venue.levels.push_back(metadata);
+    const auto store = open_store(location_below(location, std::to_string(level)));
+    venue.starts.push_back(TrackStart::anew(store, metadata, frame_axes));
+  }
+  require_framewise_halving(venue);
+  return venue;
+}
+
+std::unique_ptr<Destination> make_venue(const Location& location, Store& root, const Venue& venue,
+                                        bool overwrite, bool sync, Call& call) {
+  const Format format = venue.levels.front().format;
+  const Ancestry ancestry(location, call);
+  auto destination = std::make_unique<Destination>(root, starting_intent(overwrite), sync, call);
+  if (destination->journal().has_news()) destination->journal().save(call);
+  const DraftOptions options = {.durable = sync};
+  bool made = true;
+  for (std::size_t level = 0; level < venue.levels.size(); ++level) {
+    Store& store = *venue.starts[level].course->store;
+    made = made && write_metadata(store, venue.levels[level], true, options, call);
+  }
+  // The image names its levels only once they are there.
+  if (!made || (venue.group_attributes &&
+                !write_group(root, format, *venue.group_attributes, true, options, call))) {
+    fail(ErrorKind::already_exists, "{}: someone else has just created an array here", root.name());
+  }
+  ancestry.adopt(format, sync, call);
+  return destination;
+}
+
+}  // namespace headrace

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+
+#include "runtime/wait.h"
+
+namespace headrace {
+
+// How one call of a stream waits, and for how long it has.
+struct Vigil {
+  // Waits with `lock` until `done`. False if the deadline comes first.
+  bool wait(Lock& lock, std::condition_variable& changed, FunctionRef<bool()> done) {
+    if (done()) return true;
+    if (deadline && Clock::now() >= *deadline) return false;
+    const struct Stopwatch {
+      Clock::duration& total;
+      Clock::time_point start = Clock::now();
+      ~Stopwatch() { total += Clock::now() - start; }
+    } stopwatch = {waited};
+    return wait_until(lock, changed, done, {.poll = poll, .deadline = deadline});
+  }
+
+  FunctionRef<void()> poll;  // Throws to end the call.
+  std::optional<Clock::time_point> deadline = {};
+  Clock::duration waited = {};
+};
+
+}  // namespace headrace

@@ -1,0 +1,148 @@
+#include "headrace/info.h"
+
+#include <algorithm>
+
+#include "engine/selected_region.h"
+#include "engine/source/object_listing.h"
+#include "format/member.h"
+#include "meaning/convention.h"
+#include "node/listing/tree_listing.h"
+#include "node/open.h"
+#include "runtime/memory_costs.h"
+#include "runtime/parallel_for.h"
+#include "store/open_store.h"
+
+namespace headrace {
+namespace {
+
+// From a key such as ".headrace-create-3-of-16.json".
+std::string part_in(std::string_view key) {
+  const std::string start = fmt::format("{}-", JournalName::for_new_array().staging);
+  const std::size_t middle = key.find("-of-");
+  if (!key.starts_with(start) || middle == std::string_view::npos) return {};
+  const std::string_view count = key.substr(middle + 4);
+  return fmt::format("{}/{}", key.substr(start.size(), middle - start.size()),
+                     count.substr(0, count.find('.')));
+}
+
+void note_unfinished(const std::vector<FoundJournal>& journals, Info& info) {
+  for (const auto& [key, record] : journals) {
+    info.unfinished.push_back({record.source, record.at,
+                               static_cast<std::uint64_t>(record.finished),
+                               static_cast<std::uint64_t>(record.objects), part_in(key)});
+  }
+  std::ranges::stable_sort(info.unfinished, {}, [](const UnfinishedCopy& copy) {
+    return std::pair(copy.part.size(), copy.part);
+  });
+}
+
+void measure_array(const Array& array, Info& info, Call& call) {
+  const Survey found = survey(Selected(array.state().region(), Selection()).region, true, 0, call);
+  if (!found.listed) return;
+  info.stored_objects = found.objects;
+  info.stored_bytes = found.bytes;
+}
+
+Info describe_member(const Store& top, Counted member) {
+  Info info;
+  info.location = top.name();
+  if (!member.path.empty()) info.location += '/' + member.path;
+  info.path = std::move(member.path);
+  note_unfinished(member.journals, info);
+  if (member.fault && info.unfinished.empty()) info.fault = member.fault->what();
+  if (!member.node) return info;
+  if (Array* array = std::get_if<Array>(&*member.node)) {
+    info.array = std::move(*array);
+    return info;
+  }
+  info.group = std::get<Group>(std::move(*member.node));
+  info.kind = convention_of(info.group->state().metadata);
+  info.stored_objects = info.stored_bytes = 0;
+  return info;
+}
+
+// Each group gets the sums of its members, which follow it.
+void add_up(Info& top) {
+  std::vector<Info*> open = {&top};
+  for (Info& member : top.members) {
+    while (open.size() > 1 && !member.path.starts_with(open.back()->path + '/')) open.pop_back();
+    if (member.group) open.push_back(&member);
+    if (!member.array) continue;
+    for (Info* group : open) {
+      const auto add = [](auto& sum, const auto& part) {
+        sum = sum && part ? std::optional(*sum + *part) : std::nullopt;
+      };
+      add(group->stored_objects, member.stored_objects);
+      add(group->stored_bytes, member.stored_bytes);
+    }
+  }
+}
+
+bool names_all_axes(const std::vector<Info>& members) {
+  bool any = false;
+  for (const Info& member : members) {
+    if (!member.array || member.array->shape().empty()) continue;
+    const DimensionNames dims = member.array->dims();
+    if (dims.empty() || std::ranges::count(dims, std::optional<std::string>()) > 0) return false;
+    any = true;
+  }
+  return any;
+}
+
+Info describe_group(const Group& group, Call& call) {
+  Census census = take_full_census(group, {.thorough = true}, call);
+  const Store& store = *group.state().store;
+  Info top = describe_member(store, std::move(census.nodes.front()));
+  top.members.reserve(census.nodes.size() - 1);
+  for (Counted& member : std::span(census.nodes).subspan(1))
+    top.members.push_back(describe_member(store, std::move(member)));
+  for (SideFile& file : census.files) top.files.push_back({std::move(file.key), file.size});
+
+  const bool listable = census.basis == Census::Basis::listing;
+  const ExtraThreads threads(census.width, kRequestMemory, call.memory_limit(), call);
+  for_each_at_once(listable ? top.members.size() : 0, threads.width(), call,
+                   [&](std::size_t index) {
+                     Info& member = top.members[index];
+                     try {
+                       if (member.array) measure_array(*member.array, member, call);
+                     } catch (const Error& error) {
+                       if (!blames_member(error)) throw;
+                       member.fault = error.what();
+                     }
+                   });
+  add_up(top);
+  const Format format = group.state().metadata.format;
+  if (top.kind.empty() && (format == Format::zarr2 || format == Format::zarr3) &&
+      names_all_axes(top.members)) {
+    top.kind = "xarray dataset";
+  }
+  return top;
+}
+
+}  // namespace
+
+Info info(const Location& location, const RunOptions& run) {
+  Call call(run);
+  Info result;
+  std::optional<ArrayOrGroup> found;
+  try {
+    found = open_any(location, Array::Mode::read, call);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::unfinished) throw;
+    const Node place = {open_store(location)};
+    result.location = place.store->name();
+    note_unfinished(unfinished_copies(place, call), result);
+    // The copy may be one to a place further up.
+    if (result.unfinished.empty()) throw;
+    return result;
+  }
+  if (const Group* group = std::get_if<Group>(&*found)) return describe_group(*group, call);
+  const Array& array = std::get<Array>(*found);
+  result.array = array;
+  result.location = array.state().store->name();
+  note_unfinished(unfinished_copies({array.state().store, array.state().metadata}, call), result);
+  measure_array(array, result, call);
+  return result;
+}
+
+}  // namespace headrace

@@ -1,0 +1,186 @@
+#include "tools/preview/subject.h"
+
+#include <charconv>
+#include <nlohmann/json.hpp>
+
+#include "base/json.h"
+#include "base/strings.h"
+#include "format/group_metadata.h"
+#include "kernel/halve.h"
+#include "node/open.h"
+
+namespace headrace::drawing {
+namespace {
+
+// Bounds the search of a wide hierarchy, or of one whose metadata leads in a circle.
+constexpr int kMostGroupsSearched = 32;
+
+// Metadata is often imperfect, so whatever is absent or of another type counts as null.
+const Json& field(const Json& object, std::string_view key) {
+  static const Json null;
+  const Json* found = find_member(object, key);
+  return found != nullptr ? *found : null;
+}
+
+const Json& list_field(const Json& object, std::string_view key) {
+  const Json& found = field(object, key);
+  return found.is_array() ? found : field(Json(), key);
+}
+
+// The string itself, or the object's member.
+std::string text_of(const Json& value, std::string_view key) {
+  const Json& text = value.is_object() ? field(value, key) : value;
+  return text.is_string() ? text.get<std::string>() : "";
+}
+
+std::optional<Colour> parse_colour(std::string_view text) {
+  if (text.starts_with('#')) text.remove_prefix(1);
+  std::uint32_t bits = 0;
+  if (text.size() < 6 ||
+      std::from_chars(text.data(), text.data() + 6, bits, 16).ptr != text.data() + 6 || bits == 0) {
+    return std::nullopt;
+  }
+  return Colour{static_cast<std::uint8_t>(bits >> 16), static_cast<std::uint8_t>(bits >> 8),
+                static_cast<std::uint8_t>(bits)};
+}
+
+bool is_drawable(const Array& array) { return can_halve(array.type()); }
+
+Subject plain_subject(const Array& array, const std::string& path) {
+  Subject subject = {array, path, ImageAxes(array.shape().size())};
+  const DimensionNames dims = array.dims();
+  for (std::size_t axis = 0; axis < dims.size(); ++axis) {
+    subject.axes[axis].name = lowercase(dims[axis].value_or(""));
+    subject.axes[axis].type = axis_type_of(subject.axes[axis].name);
+  }
+  const Json attributes = parse_json(array.attributes());
+  for (const char* key : {"missing_value", "_FillValue"}) {
+    if (const Json& value = field(attributes, key); value.is_number()) {
+      subject.missing = value.get<double>();
+    }
+  }
+  // A level of a label image that is opened by itself: labels/NAME/LEVEL.
+  const auto names = split(array.location().url, '/');
+  subject.labels = names.size() >= 3 && names[names.size() - 3] == "labels" &&
+                   parse_integer(names.back()).has_value();
+  return subject;
+}
+
+class Search {
+ public:
+  explicit Search(Call& call) : call_(call) {}
+
+  std::optional<Subject> in(const ArrayOrGroup& node, const std::string& path) {
+    if (const auto* array = std::get_if<Array>(&node)) return plain_subject(*array, path);
+    if (++searched_ > kMostGroupsSearched) return std::nullopt;
+    const auto& group = std::get<Group>(node);
+    const Json attributes = parse_json(group.attributes());
+    const Json& ome = field(attributes, "ome").is_object() ? field(attributes, "ome") : attributes;
+    if (auto image = in_image(group, ome, path)) return image;
+
+    std::vector<std::string> named;
+    for (const Json* list :
+         {&list_field(field(ome, "plate"), "wells"), &list_field(field(ome, "well"), "images"),
+          &list_field(ome, "labels")}) {
+      for (const Json& entry : *list) named.push_back(text_of(entry, "path"));
+    }
+    if (!field(ome, "bioformats2raw.layout").is_null()) named.emplace_back("0");
+    if (named.size() > kMostGroupsSearched) named.resize(kMostGroupsSearched);
+    for (const std::string& name : named) {
+      const auto member = find(group, name);
+      if (auto found = member ? in(*member, join_path(path, name)) : std::nullopt) return found;
+    }
+    return in_members(group, path);
+  }
+
+ private:
+  std::optional<ArrayOrGroup> find(const Group& group, const std::string& path) {
+    try {
+      if (!path.empty()) return open_member(group, path, call_);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::not_found && error.kind() != ErrorKind::invalid_argument)
+        throw;
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Subject> in_image(const Group& group, const Json& ome, const std::string& path) {
+    const Json& multiscales = list_field(ome, "multiscales");
+    if (multiscales.empty()) return std::nullopt;
+    std::vector<std::string> levels;
+    for (const Json& level : list_field(multiscales[0], "datasets")) {
+      levels.push_back(text_of(level, "path"));
+    }
+    const auto full = levels.empty() ? std::nullopt : find(group, levels[0]);
+    if (!full || !std::holds_alternative<Array>(*full)) return std::nullopt;
+
+    Subject subject = plain_subject(std::get<Array>(*full), join_path(path, levels[0]));
+    subject.image = group;
+    subject.image_path = path;
+    subject.coarser.assign(levels.begin() + 1, levels.end());
+    subject.labels |= !field(ome, "image-label").is_null();
+    Json axes = list_field(multiscales[0], "axes");
+    if (axes.empty()) axes = Json::array({"t", "c", "z", "y", "x"});  // Before version 0.3.
+    for (std::size_t i = 0; axes.size() == subject.axes.size() && i < axes.size(); ++i) {
+      ImageAxis& axis = subject.axes[i];
+      axis.name = lowercase(text_of(axes[i], "name"));
+      axis.type = text_of(field(axes[i], "type"), "");
+      if (axis.type.empty()) axis.type = axis_type_of(axis.name);
+    }
+    for (const Json& channel : list_field(field(ome, "omero"), "channels")) {
+      subject.channels.push_back(
+          {parse_colour(text_of(channel, "color")), field(channel, "active") != false});
+    }
+    return subject;
+  }
+
+  // The largest array that makes a picture, else what a subgroup has, else the longest line.
+  std::optional<Subject> in_members(const Group& group, const std::string& path) {
+    RunOptions run = call_.options();
+    run.trace.reset();
+    const auto members = group.members(1, run, [&](const std::string& name, const Error& error) {
+      call_.log(LogLevel::info, fmt::format("{} is passed over: {}", name, error.what()));
+    });
+    const Group::Member* best = nullptr;
+    std::pair<bool, std::int64_t> best_score = {false, 0};
+    for (const Group::Member& member : members) {
+      const auto* array = std::get_if<Array>(&member.node);
+      if (array == nullptr || !is_drawable(*array)) continue;
+      const Dims shape(array->shape());
+      const auto long_axes = std::ranges::count_if(shape, [](auto extent) { return extent > 1; });
+      const std::pair score = {long_axes >= 2, shape.product()};
+      if (score.second > 0 && score > best_score) {
+        best = &member;
+        best_score = score;
+      }
+    }
+    for (const Group::Member& member : members) {
+      if (best_score.first || !std::holds_alternative<Group>(member.node)) continue;
+      if (auto found = in(member.node, join_path(path, member.path))) return found;
+    }
+    return best != nullptr ? in(best->node, join_path(path, best->path)) : std::nullopt;
+  }
+
+  Call& call_;
+  int searched_ = 0;
+};
+
+}  // namespace
+
+Subject find_subject(const ArrayOrGroup& source, Call& call) {
+  auto subject = Search(call).in(source, "");
+  if (!subject) {
+    fail(ErrorKind::unsupported,
+         "{}: no image or array of numbers was found in this group. Name one within it.",
+         std::get<Group>(source).state().store->name());
+  }
+  if (!is_drawable(subject->array)) {
+    fail(ErrorKind::unsupported,
+         "{}: holds {} values, and only booleans, integers and floats can be drawn",
+         subject->array.state().store->name(), subject->array.type().name());
+  }
+  subject->labels &= subject->array.type().kind != DataType::Kind::floating;
+  return std::move(*subject);
+}
+
+}  // namespace headrace::drawing

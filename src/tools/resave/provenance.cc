@@ -1,0 +1,79 @@
+#include "tools/resave/provenance.h"
+
+#include <chrono>
+#include <nlohmann/json.hpp>
+#include <thread>
+
+#include "base/os/os.h"
+#include "base/strings.h"
+#include "headrace/text.h"
+#include "meaning/dataset_model.h"
+#include "node/array_state.h"
+#include "runtime/settings.h"
+#include "store/open_store.h"
+
+namespace headrace {
+namespace {
+
+double seconds_since_1970() {
+  return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+// Empty outside S3. The record is published, so it holds no password and no query.
+std::string recorded_endpoint(const Location& location) {
+  if (!lowercase(location.url).starts_with("s3://")) return {};
+  const auto given = location.options.find("endpoint");
+  if (given == location.options.end() || given->second.empty()) return "default";
+  std::string url = given->second;
+  const std::size_t scheme = url.find("://");
+  const std::size_t host = scheme == std::string::npos ? 0 : scheme + 3;
+  if (const std::size_t at = url.rfind('@'); at != std::string::npos && at >= host) {
+    url.erase(host, at + 1 - host);
+  }
+  return url.substr(0, url.find('?'));
+}
+
+// Of the chunks or shards below `prefix`. Null if the store cannot be listed.
+Json listed_bytes(Store& store, const std::string& prefix, Call& call) {
+  std::uint64_t bytes = 0;
+  const auto add = [&](const Entry& entry) {
+    const std::string_view name = last_name(entry.key);
+    if (!name.starts_with('.') && !name.ends_with(".json")) bytes += entry.size;
+    return true;
+  };
+  return store.list({.prefix = prefix, .details = true}, add, call) ? Json(bytes) : Json();
+}
+
+}  // namespace
+
+Json creator_record(const std::optional<std::string>& notes) {
+  return Json::object(
+      {{"name", "headrace"}, {"version", version()}, {"notes", notes ? Json(*notes) : Json()}});
+}
+
+RunRecord::RunRecord(const Location& source, const Location& destination, Call& call)
+    : input_(recorded_endpoint(source)),
+      output_(recorded_endpoint(destination)),
+      destination_(open_store(destination)),
+      start_(seconds_since_1970()),
+      threads_(call.options().threads.value_or(settings().threads)),
+      call_(call) {}
+
+void RunRecord::add_to(const NewArray& array, Metadata& metadata) const {
+  const double stop = seconds_since_1970();
+  Json attributes = parse_json(metadata.attributes);
+  attributes["_ome2024_ngff_challenge_stats"] =
+      Json::object({{"input", input_},
+                    {"output", output_},
+                    {"start", start_},
+                    {"stop", stop},
+                    {"read", listed_bytes(*std::get<Array>(array.source).state().store, "", call_)},
+                    {"written", listed_bytes(*destination_, array.path + '/', call_)},
+                    {"elapsed", stop - start_},
+                    {"threads", threads_},
+                    {"cpu_count", std::thread::hardware_concurrency()},
+                    {"sched_affinity", os::usable_cores()}});
+  metadata.attributes = dump_json(attributes, -1, NonFinite::bare);
+}
+
+}  // namespace headrace

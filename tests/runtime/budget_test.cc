@@ -1,0 +1,56 @@
+#include "runtime/budget.h"
+
+#include <atomic>
+#include <thread>
+
+#include "runtime/buffer.h"
+#include "support/throws.h"
+
+namespace headrace {
+namespace {
+
+TEST(Allowance, GrowsIntoWhatTheBudgetHasLeftAndNoFurther) {
+  Budget budget;
+  Call call;
+  {
+    Allowance allowance(budget, 3 * kMiB, kMiB, call);
+    const Buffer first(2 * kMiB, allowance);
+    EXPECT_EQ(budget.available(3 * kMiB), kMiB);
+    EXPECT_THAT([&] { Buffer(2 * kMiB, allowance); }, FailsWith(ErrorKind::memory, "2 MiB more"));
+    EXPECT_EQ(allowance.held(), 2 * kMiB);
+  }
+  EXPECT_EQ(budget.available(3 * kMiB), 3 * kMiB);
+}
+
+TEST(Budget, NeverLetsJobsHoldMoreThanTheLimitBetweenThem) {
+  Budget budget;
+  std::atomic<int> held = 0;
+  std::atomic<int> overdrawn = 0;
+  std::vector<std::jthread> threads;
+  for (int size = 1; size <= 6; ++size) {
+    threads.emplace_back([&, size] {
+      for (int i = 0; i < 200; ++i) {
+        Call call;
+        const Allowance allowance(budget, 7, size, call);
+        if (held.fetch_add(size) + size > 7) ++overdrawn;
+        std::this_thread::yield();
+        held -= size;
+      }
+    });
+  }
+  threads.clear();
+  EXPECT_EQ(overdrawn, 0);
+  EXPECT_EQ(budget.available(7), 7U);
+}
+
+TEST(Budget, LetsAWaitingCallBeInterrupted) {
+  Budget budget;
+  Call holder;
+  const Allowance all(budget, 10, 9, holder);
+  Call waiter(RunOptions{.interrupted = [] { return true; }});
+  EXPECT_THAT([&] { budget.take(5, 10, waiter); }, FailsWith(ErrorKind::interrupted, ""));
+  EXPECT_EQ(budget.available(10), 1U);
+}
+
+}  // namespace
+}  // namespace headrace

@@ -1,0 +1,128 @@
+#include "runtime/worker_group.h"
+
+#include <atomic>
+#include <latch>
+#include <set>
+
+#include "base/fail.h"
+#include "runtime/background_task.h"
+#include "support/throws.h"
+
+namespace headrace {
+namespace {
+
+const auto kNoPoll = [] {};
+
+TEST(WaitUntil, HoldsTheLockWhenAnInterruptEndsIt) {
+  RunOptions run;
+  run.interrupted = [] { return true; };
+  Call call(run);
+  std::mutex mutex;
+  std::condition_variable changed;
+  Lock lock(mutex);
+  EXPECT_THAT([&] { wait_until(lock, changed, [] { return false; }, call); },
+              FailsWith(ErrorKind::interrupted, ""));
+  EXPECT_TRUE(lock.owns_lock());
+}
+
+TEST(WaitUntil, PollsWithoutTheLockAndGivesUpAtTheDeadline) {
+  std::mutex mutex;
+  std::condition_variable changed;
+  Lock lock(mutex);
+  int polls = 0;
+  const auto poll = [&] {
+    EXPECT_FALSE(lock.owns_lock());
+    ++polls;
+  };
+  const auto interval = std::chrono::microseconds(1);
+  EXPECT_TRUE(wait_until(lock, changed, [&] { return polls == 3; }, {poll, interval}));
+  EXPECT_FALSE(wait_until(lock, changed, [] { return false; }, {poll, interval, Clock::now()}));
+  EXPECT_EQ(polls, 3);
+}
+
+TEST(WorkerGroup, BringsUpAllItsWorkersWithDifferentNumbersAndNoMore) {
+  constexpr int kWorkers = 5;
+  Call call;
+  std::latch all_running(kWorkers);
+  int started = 0;
+  std::set<int> busy;
+  std::set<int> ever;
+  WorkerGroup group({.pool = job_pool(), .max_workers = kWorkers}, call,
+                    [&](Lock& lock, int worker) {
+                      if (started == 200) return false;
+                      const bool among_first = started++ < kWorkers;
+                      EXPECT_TRUE(busy.insert(worker).second);
+                      ever.insert(worker);
+                      group.wake_worker();
+                      {
+                        const ScopedUnlock unlocked(lock);
+                        if (among_first) all_running.arrive_and_wait();
+                      }
+                      busy.erase(worker);
+                      return true;
+                    });
+  Lock lock = group.lock();
+  group.wake_worker();
+  group.join(lock, kNoPoll);
+  EXPECT_EQ(started, 200);
+  EXPECT_THAT(ever, testing::ElementsAre(0, 1, 2, 3, 4));
+}
+
+TEST(WorkerGroup, LetsAnotherGroupHaveItsTurnOnAFullPool) {
+  // Its thread outlives the test, as those of the process's pools do.
+  static ThreadPool& pool = *new ThreadPool(1);
+  Call call;
+  std::atomic<bool> other_ran = false;
+  WorkerGroup endless({.pool = pool}, call, [&](Lock& lock, int /*worker*/) {
+    const ScopedUnlock unlocked(lock);
+    return !other_ran;
+  });
+  WorkerGroup other({.pool = pool}, call,
+                    [&](Lock& /*lock*/, int /*worker*/) { return !other_ran.exchange(true); });
+  for (WorkerGroup* group : {&endless, &other}) {
+    const Lock lock = group->lock();
+    group->wake_worker();
+  }
+  Lock lock = endless.lock();
+  endless.join(lock, kNoPoll);
+  EXPECT_TRUE(other_ran);
+}
+
+TEST(WorkerGroup, ThrowsTheCauseOfAStopAndNotTheInterruptThatCameFirst) {
+  Call call;
+  WorkerGroup group({.pool = job_pool(), .max_workers = 0}, call, nullptr);
+  Lock lock = group.lock();
+  group.start_task(job_pool(), [&] {
+    Lock own = group.lock();
+    group.changed().wait(own, [&] { return group.halted(); });
+    fail(ErrorKind::io, "the disk is full");
+  });
+  group.start_task(job_pool(), [] { fail(ErrorKind::interrupted, "interrupted"); });
+  EXPECT_THAT([&] { group.join(lock, kNoPoll); }, FailsWith(ErrorKind::io, "the disk is full"));
+  EXPECT_TRUE(call.stopped());
+}
+
+TEST(WorkerGroup, DestroysWhatATaskCapturedBeforeItIsIdle) {
+  Call call;
+  const auto buffer = std::make_shared<int>();
+  for (int round = 0; round < 200; ++round) {
+    WorkerGroup group({.pool = job_pool(), .max_workers = 0}, call, nullptr);
+    Lock lock = group.lock();
+    group.start_prefetch([held = buffer] {});
+    group.join(lock, kNoPoll);
+    ASSERT_EQ(buffer.use_count(), 1);
+  }
+}
+
+TEST(BackgroundTask, IsStoppedOnlyIfItIsAbandoned) {
+  Call call;
+  EXPECT_TRUE(BackgroundTask(job_pool(), call, [] { fail(ErrorKind::io, "lost"); }).wait(call));
+  EXPECT_FALSE(call.stopped());
+  {
+    const BackgroundTask endless(job_pool(), call, [&] { call.sleep(std::chrono::hours(1)); });
+  }
+  EXPECT_TRUE(call.stopped());
+}
+
+}  // namespace
+}  // namespace headrace

@@ -1,0 +1,132 @@
+#include "headrace/stream.h"
+
+#include <thread>
+
+#include "format/node.h"
+#include "stream/level_writer.h"
+#include "support/arrays.h"
+#include "support/temporary_folder.h"
+#include "support/throws.h"
+
+namespace headrace {
+namespace {
+
+const Shape kFrameShape = {6, 10};
+const Layout kDeepShards = {
+    .chunks = Shape{2, 4, 4}, .shards = Shape{6, 8, 8}, .codec = "blosc-lz4:5"};
+
+View frames_of(const Dense& all, std::int64_t first, std::int64_t count) {
+  View view = all.view();
+  view.data = static_cast<const std::byte*>(view.data) + first * 6 * 10 * 2;
+  view.shape[0] = count;
+  return view;
+}
+
+void expect_first_frames(const Array& array, const Dense& all) {
+  const Dense found = read_all(array);
+  ASSERT_LE(found.bytes.size(), all.bytes.size());
+  EXPECT_TRUE(std::equal(found.bytes.begin(), found.bytes.end(), all.bytes.begin()));
+}
+
+// Streams the rest of `all` into a store of any kind, with a flush after every five frames.
+void record_into(const std::shared_ptr<Store>& store, const Dense& all, FrameTally& tally) {
+  Call call;
+  Budget budget;
+  Allowance allowance(budget, kGiB, kGiB, call);
+  Track track(TrackStart::after(store, read_metadata(*store, call).value(), 2, call),
+              {.sheets = 3, .workers = 2, .backlog = 2}, true, tally, allowance, call, call);
+  const auto poll = [] {};
+  Vigil vigil = {poll};
+  Conveyor& conveyor = track.conveyor();
+  while (track.frames() < all.shape[0]) {
+    ASSERT_GT(conveyor.room(vigil), 0);
+    const View frame = frames_of(all, track.frames(), 1);
+    conveyor.put(packed_at(static_cast<const std::byte*>(frame.data), Dims(frame.shape), kUint16),
+                 1);
+    if (track.frames() % 5 != 0) continue;
+    conveyor.start_flush(Stage::Kind::flush, false, vigil);
+    conveyor.await(vigil);
+    EXPECT_EQ(tally.safe, track.frames());
+  }
+  track.end(vigil);
+  conveyor.await(vigil);
+  track.leave();
+}
+
+TEST(Stream, LosesNoSafeFrameWhicheverOperationFails) {
+  const Dense all = noise({13, 6, 10});
+  Dice dice(7);
+  for (const bool remote : {false, true}) {
+    for (const Layout& layout : {kDeepShards, Layout{.format = "n5", .chunks = Shape{3, 6, 6}}}) {
+      for (std::int64_t operation = 0;; operation += dice.between(1, 5)) {
+        SCOPED_TRACE(testing::Message() << remote << layout.format << " at " << operation);
+        const auto faults = std::make_shared<Faults>();
+        const auto store = std::make_shared<SimulatedStore>(remote, faults);
+        create_in(store, {.shape = {0, 6, 10}, .type = kUint16, .layout = layout});
+        store->sync_all();
+        faults->strike(operation, dice.pick({Faults::Kind::error, Faults::Kind::crash}));
+        FrameTally tally;
+        try {
+          record_into(store, all, tally);
+        } catch (const Error&) {
+          EXPECT_TRUE(faults->struck());
+        }
+        if (!faults->struck()) break;
+        faults->heal();
+        store->lose_power(dice);
+        EXPECT_GE(open_in(store).shape()[0], tally.safe);
+        expect_first_frames(open_in(store), all);
+
+        record_into(store, all, tally);
+        EXPECT_EQ(read_all(open_in(store)).bytes, all.bytes);
+        EXPECT_THAT(store->keys(), testing::Each(testing::Not(testing::StartsWith("."))));
+      }
+    }
+  }
+}
+
+TEST(Stream, TakesAppendsFlushesAndQuestionsFromDifferentThreads) {
+  const TemporaryFolder folder;
+  const Dense all = noise({200, 6, 10});
+  RunOptions run;
+  run.threads = 3;
+  run.sync = false;
+  Stream stream(folder / "cam",
+                {.frame_shape = kFrameShape,
+                 .type = kUint16,
+                 .layout = kDeepShards,
+                 .pyramid = Pyramid{.levels = 2}},
+                run);
+  std::thread flusher([&] {
+    for (int round = 0; round < 20; ++round) {
+      const std::int64_t taken = stream.frames();
+      stream.flush();
+      EXPECT_GE(stream.safe_frames(), taken);
+      EXPECT_GE(stream.stats().backlog, 0);
+    }
+  });
+  for (std::int64_t first = 0; first < 200; first += 5) stream.append(frames_of(all, first, 5));
+  flusher.join();
+  stream.close();
+  EXPECT_EQ(read_all(Array::open(folder / "cam/0")).bytes, all.bytes);
+  EXPECT_EQ(Array::open(folder / "cam/1").shape(), (Shape{100, 3, 5}));
+}
+
+TEST(Stream, RefusesAWrongFrameAndKeepsTheOthersWhenItIsDestroyed) {
+  const TemporaryFolder folder;
+  const Dense all = noise({5, 6, 10});
+  for (const std::int64_t first : {0, 3}) {
+    Stream stream(
+        folder / "cam",
+        {.frame_shape = kFrameShape, .type = kUint16, .layout = kDeepShards, .append = true});
+    EXPECT_EQ(stream.frames(), first);
+    EXPECT_THAT([&] { stream.append(noise({10, 6}).view()); },
+                FailsWith(ErrorKind::invalid_argument, "takes frames of (6, 10) uint16"));
+    const std::int64_t count = first == 0 ? 3 : 2;
+    EXPECT_EQ(stream.try_append(frames_of(all, first, count), std::chrono::hours(1)), count);
+  }
+  EXPECT_EQ(read_all(Array::open(folder / "cam")).bytes, all.bytes);
+}
+
+}  // namespace
+}  // namespace headrace
