@@ -76,15 +76,15 @@ class CachedRead {
 
   // The steps, in order. Each returns false if the read must bypass the cache.
 
-  bool list_chunks(const Portion& portion) {
+  bool list_chunks(const ReadRequest& request) {
     const Grid& grid = region_.grid;
     const Chain& codecs = region_.metadata->codecs;
     const bool whole = codecs.size() <= kMaxChunkCachedWhole || !codecs.traits().can_cut;
     // Which blocks such a read needs does not follow from a box.
-    if (!whole && (portion.boxes || region_.window.step != Dims(grid.rank(), 1))) return false;
+    if (!whole && (request.boxes || region_.window.step != Dims(grid.rank(), 1))) return false;
     std::uint64_t delivered = 0;
     std::uint64_t kept = 0;
-    const Portion::NextBox next = portion.walk(region_);
+    const ReadRequest::NextBox next = request.walk(region_);
     for (Box box; next(box);) {
       const auto chunks = static_cast<std::size_t>(region_.window.count_cells(box, grid.chunks));
       delivered += box.volume() * value_size_;
@@ -188,8 +188,8 @@ class CachedRead {
   void load_claimed(std::uint64_t held) {
     Box bounds = claimed_[0]->key.box;
     std::int64_t volume = 0;
-    Portion portion = {.held = held};
-    portion.observer = [this](std::int64_t object, const StoredObject& stored) {
+    ReadRequest request = {.held = held};
+    request.observer = [this](std::int64_t object, const StoredObject& stored) {
       if (const auto validator = validators_.find(object); validator != validators_.end())
         validator->second->record(stored, *region_.store);
     };
@@ -200,14 +200,14 @@ class CachedRead {
         bounds.hi[axis] = std::max(bounds.hi[axis], box.hi[axis]);
       }
       volume += box.volume();
-      portion.held += Buffer::footprint(entry->values.size());
+      request.held += Buffer::footprint(entry->values.size());
     }
     Region around = region_;
     around.window = Window::at(bounds.lo);
     around.count = bounds.shape();
     // As one box, neighbours in a shard share a request.
     if (volume != bounds.volume()) {
-      portion.boxes = [&] {
+      request.boxes = [&] {
         return [&, next = claimed_.begin()](Box& box) mutable {
           if (next == claimed_.end()) return false;
           box = (*next++)->key.box;
@@ -220,7 +220,7 @@ class CachedRead {
       };
     }
     EntryFiller filler(around, claimed_);
-    read_stored(around, reader_.store, filler, jobs_, portion);
+    read_stored(around, reader_.store, filler, jobs_, request);
   }
 
   const Region& region_;
@@ -238,11 +238,11 @@ class CachedRead {
 // Serves a small read from the ChunkCache, having put there what was missing. False if the read
 // must go to the store instead; the receiver has then got nothing.
 bool read_through_cache(const Region& region, const std::shared_ptr<Store>& store,
-                        Receiver& receiver, JobGroup& jobs, const Portion& portion) {
+                        Receiver& receiver, JobGroup& jobs, const ReadRequest& request) {
   if (!is_cacheable(region, jobs)) return false;
   CachedRead read(region, store, jobs);
   try {
-    if (!read.list_chunks(portion) || !read.claim_missing() || !read.load(portion.held) ||
+    if (!read.list_chunks(request) || !read.claim_missing() || !read.load(request.held) ||
         !read.validate()) {
       return false;
     }
@@ -259,16 +259,16 @@ bool read_through_cache(const Region& region, const std::shared_ptr<Store>& stor
 }  // namespace
 
 void read_stored(const Region& region, const std::shared_ptr<Store>& store, Receiver& receiver,
-                 JobGroup& jobs, const Portion& portion) {
+                 JobGroup& jobs, const ReadRequest& request) {
   const auto recall = [&](ObjectCache& objects) { recall_shards(region, objects); };
   const auto remember = [&](ObjectCache& objects) { remember_shards(region, store, objects); };
-  read_region(region, receiver, jobs, portion, {recall, remember});
+  read_region(region, receiver, jobs, request, {recall, remember});
 }
 
 void read_values(const Region& region, const std::shared_ptr<Store>& store, Receiver& receiver,
-                 JobGroup& jobs, const Portion& portion) {
-  if (region.all().empty() || read_through_cache(region, store, receiver, jobs, portion)) return;
-  read_stored(region, store, receiver, jobs, portion);
+                 JobGroup& jobs, const ReadRequest& request) {
+  if (region.all().empty() || read_through_cache(region, store, receiver, jobs, request)) return;
+  read_stored(region, store, receiver, jobs, request);
 }
 
 }  // namespace headrace

@@ -55,7 +55,7 @@ bool is_same_owner(const std::weak_ptr<T>& a, const std::shared_ptr<T>& b) {
 }  // namespace
 
 ChunkCache::ChunkCache() {
-  set_lodger([](std::uint64_t limit) {
+  set_memory_pressure_hook([](std::uint64_t limit) {
     ChunkCache& cache = instance();
     const std::scoped_lock lock(cache.mutex_);
     cache.shrink(limit);
@@ -106,7 +106,7 @@ std::pair<ChunkCache::EntryPointer, bool> ChunkCache::claim(
   entry->key = key;
   entry->validator = std::move(validator);
   // It is shrink() that keeps the cache within the shared budget.
-  entry->values = Buffer(key.box.volume() * partition.type.size, unmetered_allowance());
+  entry->values = Buffer(key.box.volume() * partition.type.size, unmetered_reservation());
   entry->partition_ = &partition;
   const std::pair chunk(key.object, key.slot);
   if (partition.entries.count(chunk) == kMaxPartsPerChunk) {

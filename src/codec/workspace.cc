@@ -3,27 +3,27 @@
 namespace headrace {
 
 Workspace::~Workspace() {
-  for (const std::size_t size : reserved_) allowance_.refund(size);
+  for (const std::size_t size : reserved_) reservation_.refund(size);
 }
 
 MutableBytes Workspace::buffer(Use use, std::size_t size) {
   Buffer& held = buffers_[static_cast<std::size_t>(use)];
   if (held.size() < size) {
     held = Buffer();
-    held = Buffer(Buffer::footprint(size), allowance_);
+    held = Buffer(Buffer::footprint(size), reservation_);
   }
   return held.bytes().first(size);
 }
 
 Workspace& Workspace::inner() {
-  if (!inner_) inner_ = std::make_unique<Workspace>(allowance_, call_);
+  if (!inner_) inner_ = std::make_unique<Workspace>(reservation_, call_);
   return *inner_;
 }
 
 void Workspace::reserve(Use use, std::size_t size) {
   std::size_t& reserved = reserved_[static_cast<std::size_t>(use)];
   if (size <= reserved) return;
-  allowance_.charge(size - reserved);
+  reservation_.charge(size - reserved);
   reserved = size;
 }
 

@@ -12,7 +12,7 @@
 namespace headrace {
 
 // One thread's buffers and library contexts, kept from chunk to chunk. Each is made on first use
-// and charged to the job's allowance.
+// and charged to the job's reservation.
 class Workspace {
  public:
   enum class Use {
@@ -30,12 +30,12 @@ class Workspace {
     count
   };
 
-  Workspace(Allowance& allowance, Call& call) : allowance_(allowance), call_(call) {}
+  Workspace(MemoryReservation& reservation, Call& call) : reservation_(reservation), call_(call) {}
   Workspace(const Workspace&) = delete;
   Workspace& operator=(const Workspace&) = delete;
   ~Workspace();
 
-  Allowance& allowance() const { return allowance_; }
+  MemoryReservation& reservation() const { return reservation_; }
   Call& call() const { return call_; }
 
   // Asking for more than last time loses the contents.
@@ -59,7 +59,7 @@ class Workspace {
  private:
   static constexpr auto kUses = static_cast<std::size_t>(Use::count);
 
-  Allowance& allowance_;
+  MemoryReservation& reservation_;
   Call& call_;
   std::array<Buffer, kUses> buffers_;
   std::array<std::size_t, kUses> reserved_{};

@@ -12,7 +12,7 @@ Shape corner_of(const Task& task, const std::optional<Shape>& at) {
 }
 
 // `box` has the axes that the selection keeps.
-Selected narrowed(Selected whole, const Box& box) {
+SelectedRegion narrowed(SelectedRegion whole, const Box& box) {
   int box_axis = 0;
   for (const int axis : whole.kept_axes()) {
     whole.region.window.start[axis] = whole.region.window.position(axis, box.lo[box_axis]);
@@ -45,26 +45,26 @@ std::shared_ptr<const Metadata> rooted_metadata(const NewArray& array) {
 BoundTask::BoundTask(Context& context, const Task& task)
     : context_(context),
       task_(task),
-      metadata_(rooted_metadata(context.blueprint().arrays[task.array])),
+      metadata_(rooted_metadata(context.spec().arrays[task.array])),
       target_(Region(context.store(), *metadata_), corner_of(task, context.options().at),
               task.box.shape().to_shape()) {
-  const NewArray& array = context.blueprint().arrays[task.array];
+  const NewArray& array = context.spec().arrays[task.array];
   if (task.round > 0) {
     source_ = target_;
   } else if (const auto* stored = std::get_if<Array>(&array.source)) {
-    source_ = narrowed(Selected(stored->state().region(), array.select), task.box);
+    source_ = narrowed(SelectedRegion(stored->state().region(), array.select), task.box);
     align(*source_, target_);
   }
-  if (const Halving* halving = next_halving(context.blueprint(), task.array)) {
+  if (const Halving* halving = next_halving(context.spec(), task.array)) {
     add_next_level(*halving);
   }
 }
 
 void BoundTask::add_next_level(const Halving& halving) {
-  next_metadata_ = rooted_metadata(context_.blueprint().arrays[task_.array + 1]);
-  Selected& next = next_.emplace(Region(context_.store(), *next_metadata_),
-                                 halving.halved(task_.box.lo).to_shape(),
-                                 halving.halved(task_.box.shape()).to_shape());
+  next_metadata_ = rooted_metadata(context_.spec().arrays[task_.array + 1]);
+  SelectedRegion& next = next_.emplace(Region(context_.store(), *next_metadata_),
+                                       halving.halved(task_.box.lo).to_shape(),
+                                       halving.halved(task_.box.shape()).to_shape());
   for (int axis = 0; axis < std::ssize(target_.dropped); ++axis) {
     if (target_.dropped[axis]) next.region.insert_axis(axis);
   }
@@ -96,14 +96,14 @@ std::optional<std::int64_t> BoundTask::count_stored(const IdSet& done,
   return next ? std::optional(*own + *next) : std::nullopt;
 }
 
-const Origin& BoundTask::origin(const Survey& listing) {
+const SourceValues& BoundTask::origin(const ObjectListing& listing) {
   if (origin_) return *origin_;
   if (!source_) {
-    const NewArray& array = context_.blueprint().arrays[task_.array];
+    const NewArray& array = context_.spec().arrays[task_.array];
     const View view = narrowed(select(std::get<View>(array.source), array.select), task_.box);
     return origin_.emplace(values_of(view, target_), target_.region);
   }
-  Survey found = listing;
+  ObjectListing found = listing;
   // A look at a chunk would cost one of many small arrays more than a better plan could save.
   if (context_.jobs().sharing().is_small(bytes()) && !metadata_->type.variable()) {
     found.listed = true;
@@ -112,16 +112,16 @@ const Origin& BoundTask::origin(const Survey& listing) {
   return origin_.emplace(source_->region, std::move(found), context_.call());
 }
 
-Transfer& BoundTask::transfer(const Survey& listing, const CommitRoute& route) {
+WriteJob& BoundTask::transfer(const ObjectListing& listing, const CommitRoute& route) {
   if (transfer_) return *transfer_;
   const auto routed = [&](const Region& region, std::int64_t first_ordinal) {
-    Target target = context_.sink().target(region);
+    WriteTarget target = context_.sink().target(region);
     target.journal = route.journal;
     target.committer = route.committer;
     target.first_ordinal = first_ordinal;
     return target;
   };
-  Target target = routed(target_.region, route.first_ordinal);
+  WriteTarget target = routed(target_.region, route.first_ordinal);
   target.runs_alone = !context_.jobs().sharing().is_small(bytes());
   target.written = task_.round > 0;
   if (next_) {
@@ -133,13 +133,13 @@ Transfer& BoundTask::transfer(const Survey& listing, const CommitRoute& route) {
                            context_.sink().needs().memory);
 }
 
-Comparison& BoundTask::comparison(const Survey& listing) {
+CompareJob& BoundTask::comparison(const ObjectListing& listing) {
   if (comparison_) return *comparison_;
   return comparison_.emplace(origin(listing), target_, context_.jobs());
 }
 
 void BoundTask::read_target_through(std::shared_ptr<const Locator> locator) {
-  // Such a file is the blueprint's one array, so the blueprint keeps the old metadata alive.
+  // Such a file is the spec's one array, so the spec keeps the old metadata alive.
   auto readable = std::make_shared<Metadata>(*metadata_);
   readable->locator = std::move(locator);
   metadata_ = std::move(readable);

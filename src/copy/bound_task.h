@@ -21,8 +21,8 @@ struct CommitRoute {
 };
 
 // A task bound to its source and its target, as the engine takes it. This is where each kind of
-// NewArray::source becomes an Origin. It is large, so a job makes one when it needs it; that takes
-// no I/O.
+// NewArray::source becomes an SourceValues. It is large, so a job makes one when it needs it; that
+// takes no I/O.
 class BoundTask {
  public:
   // It borrows the context.
@@ -34,9 +34,9 @@ class BoundTask {
   const Region* source() const { return source_ ? &source_->region : nullptr; }
   SourceFill source_fill() const;
   // The task's part of its array.
-  const Selected& target() const { return target_; }
+  const SelectedRegion& target() const { return target_; }
   // The same as the sink has the engine write it.
-  Target engine_target() const { return context_.sink().target(target_.region); }
+  WriteTarget engine_target() const { return context_.sink().target(target_.region); }
 
   std::uint64_t bytes() const { return target_.region.all().volume() * metadata_->type.size; }
   // How many objects it writes: those of its own array, and then those of the next level.
@@ -46,32 +46,32 @@ class BoundTask {
 
   // The first call of each plans, and may read the start of a source chunk. Later ones return the
   // same, whatever their arguments. `listing` is that of the source.
-  Transfer& transfer(const Survey& listing, const CommitRoute& route);
-  Comparison& comparison(const Survey& listing);
+  WriteJob& transfer(const ObjectListing& listing, const CommitRoute& route);
+  CompareJob& comparison(const ObjectListing& listing);
   // Makes the comparison read the target through `locator`, as a new file needs.
   void read_target_through(std::shared_ptr<const Locator> locator);
 
  private:
   void add_next_level(const Halving& halving);
-  const Origin& origin(const Survey& listing);
+  const SourceValues& origin(const ObjectListing& listing);
   std::int64_t own_objects() const;
 
   Context& context_;
   const Task task_;
   std::shared_ptr<const Metadata> metadata_;
-  Selected target_;
-  std::optional<Selected> source_;
+  SelectedRegion target_;
+  std::optional<SelectedRegion> source_;
 
   // For the next level of a pyramid.
   std::shared_ptr<const Metadata> next_metadata_;
-  std::optional<Selected> next_;
-  std::optional<Target> next_target_;
+  std::optional<SelectedRegion> next_;
+  std::optional<WriteTarget> next_target_;
   Halving halving_;
 
   // These refer to the above.
-  std::optional<Origin> origin_;
-  std::optional<Transfer> transfer_;
-  std::optional<Comparison> comparison_;
+  std::optional<SourceValues> origin_;
+  std::optional<WriteJob> transfer_;
+  std::optional<CompareJob> comparison_;
 };
 
 }  // namespace headrace::copying

@@ -37,17 +37,17 @@ void FaultLog::deliver() {
   for (const Fault& fault : faults) on_fault_(fault);
 }
 
-Comparison::Comparison(const Origin& origin, const Selected& target, JobGroup& jobs)
+CompareJob::CompareJob(const SourceValues& origin, const SelectedRegion& target, JobGroup& jobs)
     : origin_(origin),
       target_(target),
       jobs_(jobs),
-      job_(compare_job(origin.side(), target.region)) {
+      job_(compare_job(origin.desc(), target.region)) {
   job_.held =
-      origin.found().occupancy.memory() + survey_memory(target.region, jobs.limits().memory());
+      origin.found().occupancy.memory() + listing_memory(target.region, jobs.limits().memory());
   schedule_ = jobs.plan(job_);
 }
 
-void Comparison::require_equal(Journal* journal) {
+void CompareJob::require_equal(Journal* journal) {
   FaultLog faults([&](const Fault& fault) {
     if (journal != nullptr) journal->forget_progress();
     fail(ErrorKind::damaged, "{}: {}. The copy failed its verification; run it again.",
@@ -56,17 +56,18 @@ void Comparison::require_equal(Journal* journal) {
   run(faults);
 }
 
-void Comparison::run(FaultLog& faults) {
+void CompareJob::run(FaultLog& faults) {
   const Region& region = target_.region;
   Call& call = jobs_.call();
-  const Occupancy occupancy = survey_to_verify(region, jobs_.limits().memory(), call).occupancy;
+  const Occupancy occupancy =
+      list_objects_to_verify(region, jobs_.limits().memory(), call).occupancy;
   Executor executor(job_, schedule_, jobs_, "verifying");
   executor.on_tick([&] { faults.deliver(); });
 
   const Region* const stored = origin_.region();
   const auto source =
       origin_.source(schedule_, call, stored != nullptr ? faults.tolerate(*stored) : nullptr);
-  StoredSource target(region, occupancy, schedule_.target, schedule_.staff.cached, call,
+  StoredSource target(region, occupancy, schedule_.target, schedule_.concurrency.cached, call,
                       faults.tolerate(region));
   const auto differs = [&](std::int64_t object, const Dims& where) {
     Shape index;

@@ -36,10 +36,10 @@ class FaultLog {
 };
 
 // Compares an origin with a selection that has the same axes and is not empty.
-class Comparison {
+class CompareJob {
  public:
   // Plans it, and reads nothing. It borrows its arguments.
-  Comparison(const Origin& origin, const Selected& target, JobGroup& jobs);
+  CompareJob(const SourceValues& origin, const SelectedRegion& target, JobGroup& jobs);
 
   const Schedule& schedule() const { return schedule_; }
   void run(FaultLog& faults);
@@ -48,8 +48,8 @@ class Comparison {
   void require_equal(Journal* journal);
 
  private:
-  const Origin& origin_;
-  const Selected& target_;
+  const SourceValues& origin_;
+  const SelectedRegion& target_;
   JobGroup& jobs_;
   Job job_;
   Schedule schedule_;

@@ -13,42 +13,41 @@ namespace {
 // An array's last document, which publish() holds until all others are stored.
 constexpr std::uint64_t kDeferredDocumentMemory = kKiB;
 
-std::string folder_for_scratch(const Blueprint& blueprint, const std::shared_ptr<Store>& store,
+std::string folder_for_scratch(const CopySpec& spec, const std::shared_ptr<Store>& store,
                                const CopyOptions& options) {
   if (!options.at) return folder_near({store});
-  return folder_near({store, *blueprint.arrays.front().metadata});
+  return folder_near({store, *spec.arrays.front().metadata});
 }
 
-void check_names_fit(const Blueprint& blueprint, const std::string& folder) {
+void check_names_fit(const CopySpec& spec, const std::string& folder) {
   std::vector<std::string_view> keys;
-  keys.reserve(blueprint.arrays.size() + blueprint.files.size() + blueprint.documents.size());
-  for (const NewArray& array : blueprint.arrays) keys.emplace_back(array.path);
-  for (const SideFile& file : blueprint.files) keys.emplace_back(file.key);
-  for (const NewDocument& document : blueprint.documents) keys.emplace_back(document.key);
+  keys.reserve(spec.arrays.size() + spec.files.size() + spec.documents.size());
+  for (const NewArray& array : spec.arrays) keys.emplace_back(array.path);
+  for (const SideFile& file : spec.files) keys.emplace_back(file.key);
+  for (const NewDocument& document : spec.documents) keys.emplace_back(document.key);
   check_file_keys(folder, keys);
 }
 
 }  // namespace
 
-Context::Context(const Blueprint& blueprint, const Location& destination,
-                 std::shared_ptr<Store> store, const CopyOptions& options, Writers writers,
-                 Call& call)
-    : blueprint_(blueprint),
+Context::Context(const CopySpec& spec, const Location& destination, std::shared_ptr<Store> store,
+                 const CopyOptions& options, Writers writers, Call& call)
+    : spec_(spec),
       location_(destination),
       store_(std::move(store)),
       options_(options),
-      is_one_task_(blueprint.is_single_array() && writers == Writers::one),
-      jobs_(call, "copy", folder_for_scratch(blueprint, store_, options)) {
-  if (blueprint.source_store) require_apart(*blueprint.source_store, *store_, options.overwrite);
-  if (const auto folder = store_->folder()) check_names_fit(blueprint, *folder);
+      is_one_task_(spec.is_single_array() && writers == Writers::one),
+      jobs_(call, "copy", folder_for_scratch(spec, store_, options)) {
+  if (spec.source_store) require_apart(*spec.source_store, *store_, options.overwrite);
+  if (const auto folder = store_->folder()) check_names_fit(spec, *folder);
   sink_ = make_sink();
   if (writers == Writers::many) sink_->require_parts_allowed();
 }
 
 std::unique_ptr<Sink> Context::make_sink() {
   const Sink::Use use = options_.at ? Sink::Use::update : Sink::Use::create;
-  if (!blueprint_.is_single_array()) return chunked_sink(*store_, use, call());
-  const BoundTask whole(*this, whole_array_task(blueprint_, 0));
+  if (!spec_.is_single_array()) return chunked_sink(*store_, use, call());
+  const BoundTask whole(*this, whole_array_task(spec_, 0));
   return choose_sink(location_, whole.target().region, whole.source_fill(), use, call());
 }
 
@@ -59,18 +58,17 @@ void Context::reserve(const TaskList& list) {
       kDeferredDocumentMemory + (options_.part ? 2 * sizeof(Task) : 0);
   std::size_t buffer = 0;
   for (const std::size_t file : list.files) {
-    buffer = std::max(buffer, side_file_buffer(blueprint_, blueprint_.files[file]));
+    buffer = std::max(buffer, side_file_buffer(spec_, spec_.files[file]));
   }
-  jobs_.share_among(
-      {.held = blueprint_.memory + list.tasks.size() * sizeof(Task),
-       .to_come = buffer + Job::memory(list) + blueprint_.arrays.size() * for_each_array,
-       .remote_source = blueprint_.source_store && blueprint_.source_store->remote(),
-       .remote_target = store_->remote(),
-       .shares_committer = shares_committer()});
+  jobs_.share_among({.held = spec_.memory + list.tasks.size() * sizeof(Task),
+                     .to_come = buffer + Job::memory(list) + spec_.arrays.size() * for_each_array,
+                     .remote_source = spec_.source_store && spec_.source_store->remote(),
+                     .remote_target = store_->remote(),
+                     .shares_committer = shares_committer()});
 }
 
 void Context::mark_n5_container() const {
-  const std::vector<NewArray>& arrays = blueprint_.arrays;
+  const std::vector<NewArray>& arrays = spec_.arrays;
   if (!options_.at && !arrays.empty() && arrays.front().metadata->format == Format::n5) {
     mark_n5_root(location_, jobs_.limits().sync(), call());
   }

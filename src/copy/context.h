@@ -16,12 +16,12 @@ class Context {
  public:
   // Chooses the sink, and refuses a destination that overlaps the source or cannot hold the names.
   // It changes nothing, and borrows its arguments. `store` is that of `destination`.
-  Context(const Blueprint& blueprint, const Location& destination, std::shared_ptr<Store> store,
+  Context(const CopySpec& spec, const Location& destination, std::shared_ptr<Store> store,
           const CopyOptions& options, Writers writers, Call& call);
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 
-  const Blueprint& blueprint() const { return blueprint_; }
+  const CopySpec& spec() const { return spec_; }
   const CopyOptions& options() const { return options_; }
   Store& store() const { return *store_; }
   Call& call() const { return jobs_.call(); }
@@ -43,7 +43,7 @@ class Context {
  private:
   std::unique_ptr<Sink> make_sink();
 
-  const Blueprint& blueprint_;
+  const CopySpec& spec_;
   const Location& location_;
   const std::shared_ptr<Store> store_;
   const CopyOptions& options_;

@@ -40,12 +40,12 @@ class ResolvedTarget {
     refuse_inside_file(location, call);
     node_.store = open_store(location);
     options_.layout.format =
-        format_name(ancestry_.emplace(location, call).choose_format(options_.layout));
+        format_name(parent_group_.emplace(location, call).choose_format(options_.layout));
   }
 
   const std::shared_ptr<Store>& store() const { return node_.store; }
   const CopyOptions& options() const { return options_; }
-  Blueprint describe() const { return copying::describe(source_, node_, options_, call_); }
+  CopySpec describe() const { return copying::describe(source_, node_, options_, call_); }
 
   // Keeps `overwrite` from destroying the source.
   void protect_source() const {
@@ -58,11 +58,11 @@ class ResolvedTarget {
 
   // Makes what is new a member of the group above it, if there is one.
   void add_to_parent_group() const {
-    if (!ancestry_) return;
+    if (!parent_group_) return;
     // Only the last part publishes anything.
     if (options_.part && find_node(*node_.store, call_) == NodeKind::none) return;
-    ancestry_->adopt(choose_format(options_.layout.format, ""), CallLimits(call_, "copy").sync(),
-                     call_);
+    parent_group_->adopt(choose_format(options_.layout.format, ""),
+                         CallLimits(call_, "copy").sync(), call_);
   }
 
  private:
@@ -80,8 +80,8 @@ class ResolvedTarget {
   const Location& location_;
   CopyOptions options_;
   Call& call_;
-  Node node_;                         // It has metadata only for a copy at an offset.
-  std::optional<Ancestry> ancestry_;  // Only for a copy to something new.
+  Node node_;                                // It has metadata only for a copy at an offset.
+  std::optional<ParentGroup> parent_group_;  // Only for a copy to something new.
 };
 
 // Whether the unfinished copy here was begun by a release that wrote no checksums.
@@ -98,14 +98,14 @@ void with_target(const CopySource& source, const Location& destination, CopyOpti
   Call call(run);
   const auto once = [&] { attempt(ResolvedTarget(source, destination, options, call), call); };
   try {
-    Reservation::run(call, once);
+    CallReservation::run(call, once);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::unfinished || options.at || !options.layout.checksum ||
         !began_without_checksums(destination, call)) {
       throw;
     }
     options.layout.checksum = false;
-    Reservation::run(call, once);
+    CallReservation::run(call, once);
   }
 }
 

@@ -16,7 +16,7 @@ Metadata single_array_metadata(const CopySource& source, const Node& destination
   if (destination.metadata) return *destination.metadata;
   const Format format = choose_format(options.layout.format, destination.store->name());
   if (const auto* array = std::get_if<Array>(&source)) {
-    const Selected selected(array->state().region(), options.select);
+    const SelectedRegion selected(array->state().region(), options.select);
     return copied_metadata(with_image_axes(*array, options.layout, call), selected.kept_axes(),
                            selected.shape(), options.layout, format, call);
   }
@@ -25,9 +25,9 @@ Metadata single_array_metadata(const CopySource& source, const Node& destination
                       call);
 }
 
-Blueprint describe_single_array(const CopySource& source, const Node& destination,
-                                const CopyOptions& options, Call& call) {
-  Blueprint blueprint = {.source = "an array in memory"};
+CopySpec describe_single_array(const CopySource& source, const Node& destination,
+                               const CopyOptions& options, Call& call) {
+  CopySpec spec = {.source = "an array in memory"};
   NewArray array = {.source = View(),
                     .select = options.select,
                     .metadata = std::make_shared<Metadata>(
@@ -36,18 +36,18 @@ Blueprint describe_single_array(const CopySource& source, const Node& destinatio
   if (const auto* stored = std::get_if<Array>(&source)) {
     array.source = *stored;
     type = stored->type();
-    blueprint.source_store = stored->state().store;
-    blueprint.source = blueprint.source_store->name();
+    spec.source_store = stored->state().store;
+    spec.source = spec.source_store->name();
   } else {
     array.source = std::get<View>(source);
     type = std::get<View>(source).type;
   }
   const Shape shape = copied_shape(array);
-  const Selected target(Region(*destination.store, *array.metadata),
-                        options.at.value_or(Shape(shape.size())), shape);
+  const SelectedRegion target(Region(*destination.store, *array.metadata),
+                              options.at.value_or(Shape(shape.size())), shape);
   require_same_values(type, shape, target);
-  blueprint.arrays.push_back(std::move(array));
-  return blueprint;
+  spec.arrays.push_back(std::move(array));
+  return spec;
 }
 
 Writers writers_of(const CopyOptions& options) {
@@ -56,25 +56,25 @@ Writers writers_of(const CopyOptions& options) {
 
 // All tasks of a copy that is not in parts, with the budget divided for them.
 TaskList reserve_all_tasks(Context& context) {
-  TaskList list = source_tasks(context.blueprint(), Part(), context.options().at);
-  std::ranges::move(pyramid_tasks(context.blueprint()), std::back_inserter(list.tasks));
+  TaskList list = source_tasks(context.spec(), Part(), context.options().at);
+  std::ranges::move(pyramid_tasks(context.spec()), std::back_inserter(list.tasks));
   context.reserve(list);
   return list;
 }
 
 }  // namespace
 
-Blueprint describe(const CopySource& source, const Node& destination, const CopyOptions& options,
-                   Call& call) {
+CopySpec describe(const CopySource& source, const Node& destination, const CopyOptions& options,
+                  Call& call) {
   if (std::holds_alternative<Group>(source) || options.pyramid) {
     return design_copy(source, destination.store->name(), options, call);
   }
   return describe_single_array(source, destination, options, call);
 }
 
-Stats run(const Blueprint& blueprint, const Location& destination, std::shared_ptr<Store> store,
+Stats run(const CopySpec& spec, const Location& destination, std::shared_ptr<Store> store,
           const CopyOptions& options, Call& call) {
-  Context context(blueprint, destination, std::move(store), options, writers_of(options), call);
+  Context context(spec, destination, std::move(store), options, writers_of(options), call);
   if (options.part) return run_part(context, *options.part);
 
   Job job(context, reserve_all_tasks(context));
@@ -98,9 +98,9 @@ Stats run(const Blueprint& blueprint, const Location& destination, std::shared_p
   return context.jobs().monitor().stats();
 }
 
-Plan plan(const Blueprint& blueprint, const Location& destination, std::shared_ptr<Store> store,
+Plan plan(const CopySpec& spec, const Location& destination, std::shared_ptr<Store> store,
           const CopyOptions& options, Call& call) {
-  Context context(blueprint, destination, std::move(store), options, writers_of(options), call);
+  Context context(spec, destination, std::move(store), options, writers_of(options), call);
   if (options.part) return plan_part(context, *options.part);
 
   const Job job(context, reserve_all_tasks(context));
@@ -108,10 +108,10 @@ Plan plan(const Blueprint& blueprint, const Location& destination, std::shared_p
   return job.plan(context.sink().dry_run());
 }
 
-Parts prepare_parts(const Blueprint& blueprint, const Location& destination,
-                    std::shared_ptr<Store> store, const CopyOptions& options, Call& call) {
-  Context context(blueprint, destination, std::move(store), options, Writers::many, call);
-  const Parts parts = suitable_parts(blueprint, options.at);
+Parts prepare_parts(const CopySpec& spec, const Location& destination, std::shared_ptr<Store> store,
+                    const CopyOptions& options, Call& call) {
+  Context context(spec, destination, std::move(store), options, Writers::many, call);
+  const Parts parts = suitable_parts(spec, options.at);
   if (!options.at) PartCoordinator(context, parts.count).prepare();
   return parts;
 }

@@ -42,7 +42,7 @@ Job::Job(Context& context, TaskList list)
 }
 
 const SideFile& Job::file_at(std::size_t index) const {
-  return context_.blueprint().files[list_.files[index - list_.tasks.size()]];
+  return context_.spec().files[list_.files[index - list_.tasks.size()]];
 }
 
 std::shared_ptr<BoundTask> Job::bind(std::size_t index) const {
@@ -50,7 +50,7 @@ std::shared_ptr<BoundTask> Job::bind(std::size_t index) const {
 }
 
 void Job::for_each_task(FunctionRef<void(std::size_t)> step) const {
-  for_each_at_once(list_.tasks.size(), context_.jobs().sharing().width, context_.call(), step);
+  parallel_for(list_.tasks.size(), context_.jobs().sharing().width, context_.call(), step);
 }
 
 void Job::run_items(FunctionRef<bool(std::size_t)> is_wanted, FunctionRef<void(std::size_t)> step,
@@ -137,13 +137,13 @@ void Job::plan_task(std::size_t index, BoundTask& task, bool is_largest) {
   const Schedule* const comparing = verifies ? &task.comparison(item.listing).schedule() : nullptr;
   const std::size_t beside =
       std::min(jobs.sharing().jobs_beside(item.bytes), list_.tasks.size() - 1);
-  const auto task_memory = static_cast<std::uint64_t>(schedule.staff.memory);
+  const auto task_memory = static_cast<std::uint64_t>(schedule.concurrency.memory);
 
   const std::scoped_lock lock(mutex_);
   add_costs(schedule, jobs.baseline() + beside * task_memory, plan_);
   if (comparing != nullptr) add_memory(*comparing, jobs.baseline(), plan_);
   if (!is_largest) return;
-  const NewArray& array = context_.blueprint().arrays[list_.tasks[index].array];
+  const NewArray& array = context_.spec().arrays[list_.tasks[index].array];
   show_layout(*array.metadata, copied_shape(array), plan_);
   show_method(schedule, task.engine_target().region, task.target().kept_axes(), plan_);
 }
@@ -160,18 +160,18 @@ void Job::number_source_objects() {
 }
 
 Plan Job::plan(std::int64_t finished_earlier) const {
-  const Blueprint& blueprint = context_.blueprint();
+  const CopySpec& spec = context_.spec();
   const JobGroup& jobs = context_.jobs();
   Plan plan = plan_;
-  plan.source = blueprint.source;
+  plan.source = spec.source;
   plan.destination = context_.store().name();
-  plan.arrays = blueprint.arrays.size();
+  plan.arrays = spec.arrays.size();
   plan.side_files = list_.files.size();
-  for (const NewArray& array : blueprint.arrays) {
+  for (const NewArray& array : spec.arrays) {
     plan.bytes += Dims(copied_shape(array)).product() * array.metadata->type.size;
   }
-  if (list_.tasks.empty() && !blueprint.arrays.empty()) {
-    show_layout(*blueprint.arrays.front().metadata, copied_shape(blueprint.arrays.front()), plan);
+  if (list_.tasks.empty() && !spec.arrays.empty()) {
+    show_layout(*spec.arrays.front().metadata, copied_shape(spec.arrays.front()), plan);
   }
   plan.memory = std::clamp(plan.memory, jobs.baseline(), jobs.limits().memory());
   plan.minimum_memory = jobs.limits().minimum();
@@ -186,7 +186,7 @@ void Job::require_safe_merges() const {
   if (!context_.options().at) return;
   for (std::size_t index = 0; index < list_.tasks.size(); ++index) {
     const auto task = bind(index);
-    const Target target = task->engine_target();
+    const WriteTarget target = task->engine_target();
     if (!target.fresh && target.region.cuts_objects()) {
       return headrace::require_safe_merges(context_.store(), context_.call());
     }
@@ -215,7 +215,7 @@ std::optional<std::int64_t> Job::count_stored(const IdSet& done) const {
   Call& call = context_.call();
   std::atomic<std::int64_t> count = 0;
   std::atomic<bool> known = true;
-  for_each_at_once(items_.size(), context_.jobs().sharing().width, call, [&](std::size_t index) {
+  parallel_for(items_.size(), context_.jobs().sharing().width, call, [&](std::size_t index) {
     const Item& item = items_[index];
     if (!known || !meets(done, item.first_ordinal, item.first_ordinal + item.objects)) return;
     if (!is_task(index)) {
@@ -250,7 +250,7 @@ void Job::write_items(Journal* journal) {
     total += items_[index].bytes;
     last_round = std::max(last_round, round_of(index));
   }
-  std::optional<Changing> changing;
+  std::optional<ScopedChange> changing;
   std::optional<Committer> shared;
   if (context_.shares_committer()) {
     // It knows objects by their keys from the root, which no cache does, so all are invalidated.
@@ -282,9 +282,9 @@ void Job::write_item(std::size_t index, Journal* journal, Committer* committer) 
   if (!is_task(index)) return copy_side_file(context_, file_at(index), route);
 
   const auto task = bind(index);
-  std::optional<Survey> level;
+  std::optional<ObjectListing> level;
   if (round_of(index) > 0)
-    level = survey(*task->source(), false, kLevelListingLimit, context_.call());
+    level = list_objects(*task->source(), false, kLevelListingLimit, context_.call());
   task->transfer(level ? *level : item.listing, route).run("copying", journal);
 }
 

@@ -11,7 +11,7 @@ namespace headrace::copying {
 // The tasks and side files that one journal is about: a whole copy, or one part of it.
 //
 // The journal numbers their objects in the order of the list, tasks first and then one for each
-// file. That order depends only on the blueprint and the part, never on the limits, so a run with
+// file. That order depends only on the spec and the part, never on the limits, so a run with
 // other memory or threads can resume the job.
 class Job {
  public:
@@ -25,7 +25,7 @@ class Job {
   static std::uint64_t memory(const TaskList& list);
 
   // Its callbacks refer to the job.
-  const Intent& intent() const { return intent_; }
+  const WriteIntent& intent() const { return intent_; }
   Plan plan(std::int64_t finished_earlier) const;
   // Throws if the store could lose another writer's work to this job.
   void require_safe_merges() const;
@@ -35,7 +35,7 @@ class Job {
   // Writes what the journal, if there is one, does not list as done. On return every object is
   // committed, and the source is known not to have changed meanwhile.
   void write(Journal* journal);
-  // Compares what is read from the source with the destination, as Comparison::require_equal().
+  // Compares what is read from the source with the destination, as CompareJob::require_equal().
   // `locator` is as for Sink::LastSteps::verify.
   void verify(Journal* journal, const std::shared_ptr<const Locator>& locator = {});
 
@@ -48,7 +48,7 @@ class Job {
     std::int64_t first_ordinal = 0;
     std::int64_t objects = 0;
     std::uint64_t bytes = 0;
-    Survey listing = {};              // Of its source.
+    ObjectListing listing = {};       // Of its source.
     std::int64_t source_objects = 0;  // In all of the source array, if that needs a SourceLog.
   };
 
@@ -68,7 +68,7 @@ class Job {
   void plan_task(std::size_t index, BoundTask& task, bool is_largest);
   void number_source_objects();
 
-  // For Intent.
+  // For WriteIntent.
   std::uint64_t ask_source(const IdSet& seen) const;
   std::optional<std::int64_t> count_stored(const IdSet& done) const;
 
@@ -81,7 +81,7 @@ class Job {
   // runs, since the plans of thousands would take much memory.
   std::shared_ptr<BoundTask> only_task_;
   std::vector<Item> items_;
-  Intent intent_;
+  WriteIntent intent_;
   std::mutex mutex_;  // Guards plan_ while the tasks are planned.
   Plan plan_;
 };

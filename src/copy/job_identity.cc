@@ -19,7 +19,7 @@ std::string region_text(const Region& region) {
 }
 
 void identify_one_task(Context& context, JournalRecord& record) {
-  const BoundTask whole(context, whole_array_task(context.blueprint(), 0));
+  const BoundTask whole(context, whole_array_task(context.spec(), 0));
   const Region* const source = whole.source();
   const Region& target = whole.target().region;
   const std::string from =
@@ -29,13 +29,13 @@ void identify_one_task(Context& context, JournalRecord& record) {
 }
 
 void identify_dataset(const Context& context, JournalRecord& record) {
-  const Blueprint& blueprint = context.blueprint();
-  std::uint64_t job = fingerprint(blueprint.source_store ? blueprint.source_store->identity() : "");
+  const CopySpec& spec = context.spec();
+  std::uint64_t job = fingerprint(spec.source_store ? spec.source_store->identity() : "");
   std::uint64_t layout = 0;
-  for (const NewArray& array : blueprint.arrays) {
+  for (const NewArray& array : spec.arrays) {
     std::string text = array.path + format_shape(copied_shape(array));
     if (const auto* stored = std::get_if<Array>(&array.source)) {
-      text += region_text(Selected(stored->state().region(), array.select).region);
+      text += region_text(SelectedRegion(stored->state().region(), array.select).region);
     } else if (const auto* halving = std::get_if<Halving>(&array.source)) {
       text += format_shape(halving->factors.to_shape()) +
               std::to_string(static_cast<int>(halving->rule));
@@ -43,7 +43,7 @@ void identify_dataset(const Context& context, JournalRecord& record) {
     job = fingerprint(text, job);
     layout = fingerprint(layout_text(*array.metadata), layout);
   }
-  for (const SideFile& file : blueprint.files) job = fingerprint(file.key, job);
+  for (const SideFile& file : spec.files) job = fingerprint(file.key, job);
   record.job =
       identity_of(std::to_string(job) + format_shape(context.options().at.value_or(Shape())));
   record.target_version = identity_of(std::to_string(layout));
@@ -57,21 +57,20 @@ void identify_dataset(const Context& context, JournalRecord& record) {
 
 }  // namespace
 
-Intent intent_of(Context& context) {
-  const Blueprint& blueprint = context.blueprint();
+WriteIntent intent_of(Context& context) {
+  const CopySpec& spec = context.spec();
   const CopyOptions& options = context.options();
   // Nothing shows whether values in memory are those of the last run.
   const auto in_memory = [](const NewArray& array) {
     return std::holds_alternative<View>(array.source);
   };
-  Intent intent = {.job = {.source = blueprint.source, .at = options.at},
-                   .creates = !options.at,
-                   .resumable = std::ranges::none_of(blueprint.arrays, in_memory),
-                   .overwrite = options.overwrite};
-  if (blueprint.source_store)
-    intent.spared = spared_folder(*blueprint.source_store, context.store());
-  intent.each_array = [&blueprint](FunctionRef<void(const Metadata&)> visit) {
-    for (const NewArray& array : blueprint.arrays) visit(*rooted_metadata(array));
+  WriteIntent intent = {.job = {.source = spec.source, .at = options.at},
+                        .creates = !options.at,
+                        .resumable = std::ranges::none_of(spec.arrays, in_memory),
+                        .overwrite = options.overwrite};
+  if (spec.source_store) intent.spared = spared_folder(*spec.source_store, context.store());
+  intent.each_array = [&spec](FunctionRef<void(const Metadata&)> visit) {
+    for (const NewArray& array : spec.arrays) visit(*rooted_metadata(array));
   };
   if (context.is_one_task()) {
     identify_one_task(context, intent.job);
@@ -81,20 +80,20 @@ Intent intent_of(Context& context) {
   return intent;
 }
 
-Survey list_source(const Region& source, std::uint64_t memory_limit, Call& call) {
+ObjectListing list_source(const Region& source, std::uint64_t memory_limit, Call& call) {
   const MetadataWatch* const watch = source.metadata->watch.get();
   if (watch != nullptr && !watch->checked_during(call)) source.require_current(call);
-  Survey listing = survey(source, true, memory_limit, call);
-  listing.metadata_version = source.edition();
+  ObjectListing listing = list_objects(source, true, memory_limit, call);
+  listing.metadata_version = source.metadata_version();
   return listing;
 }
 
-bool needs_source_log(const Region& source, const Survey& listing) {
+bool needs_source_log(const Region& source, const ObjectListing& listing) {
   return !listing.listed && !source.store->traits().immutable;
 }
 
 std::uint64_t source_fingerprint(const Context& context, const Region& source,
-                                 const Survey& listing) {
+                                 const ObjectListing& listing) {
   const std::string layout = layout_text(*source.metadata);
   return context.is_one_task() ? fingerprint(layout + std::to_string(listing.version))
                                : fingerprint(layout, listing.version);
@@ -103,14 +102,14 @@ std::uint64_t source_fingerprint(const Context& context, const Region& source,
 std::string source_version(const Context& context, const TaskList& list,
                            std::span<const std::uint64_t> fingerprints) {
   if (context.is_one_task()) {
-    const bool reads_store = !fingerprints.empty() && context.blueprint().source_store;
+    const bool reads_store = !fingerprints.empty() && context.spec().source_store;
     return reads_store ? fmt::format("{:016x}", fingerprints.front()) : "";
   }
   std::uint64_t version = 0;
   for (const std::uint64_t each : fingerprints)
     version = fingerprint(std::to_string(each), version);
   for (const std::size_t index : list.files) {
-    const SideFile& file = context.blueprint().files[index];
+    const SideFile& file = context.spec().files[index];
     version = fingerprint(fmt::format("{} {}", file.size, file.version), version);
   }
   return identity_of(std::to_string(version));
@@ -127,36 +126,38 @@ std::uint64_t file_digest(const SideFile& file) {
 
 std::uint64_t current_source_digest(Context& context) {
   Call& call = context.call();
-  const std::vector<Task> tasks = source_tasks(context.blueprint(), Part(), std::nullopt).tasks;
+  const std::vector<Task> tasks = source_tasks(context.spec(), Part(), std::nullopt).tasks;
   std::atomic<std::uint64_t> sum = 0;
-  for_each_at_once(tasks.size(), context.jobs().sharing().width, call, [&](std::size_t index) {
+  parallel_for(tasks.size(), context.jobs().sharing().width, call, [&](std::size_t index) {
     const BoundTask task(context, tasks[index]);
     const Region* const source = task.source();
     if (source == nullptr) return;
-    const Survey listing = survey(*source, true, 0, call);
+    const ObjectListing listing = list_objects(*source, true, 0, call);
     sum += layout_digest(*source);
     sum += needs_source_log(*source, listing) ? ask_for_digest(*source, nullptr, 0, call)
                                               : listing.digest;
   });
-  for (const SideFile& file : context.blueprint().files) sum += file_digest(file);
+  for (const SideFile& file : context.spec().files) sum += file_digest(file);
   return sum;
 }
 
-void require_unchanged(const Region& source, const Survey& listing, Journal* journal, Call& call) {
+void require_unchanged(const Region& source, const ObjectListing& listing, Journal* journal,
+                       Call& call) {
   try {
     source.require_current(call);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::changed && journal != nullptr) journal->forget_progress();
     throw;
   }
-  if (listing.listed && survey(source, true, 0, call).version != listing.version) {
+  if (listing.listed && list_objects(source, true, 0, call).version != listing.version) {
     fail_source_changed(source.store->name(), journal);
   }
   // Metadata that was stored anew suggests that the chunks were too, whatever their dates say.
-  if (journal != nullptr && source.edition() != listing.metadata_version) journal->doubt_source();
+  if (journal != nullptr && source.metadata_version() != listing.metadata_version)
+    journal->doubt_source();
 }
 
-void require_unchanged(const Intent& intent, Journal* journal) {
+void require_unchanged(const WriteIntent& intent, Journal* journal) {
   if (!intent.ask_source || journal == nullptr || !journal->doubts_source()) return;
   const SourceLog log = journal->source_log();
   if (intent.ask_source(log.seen) != log.digest) fail_source_changed(intent.job.source, journal);

@@ -16,16 +16,16 @@ namespace headrace::copying {
 
 // The copy's intent, with the fingerprints of what was asked for and of the target's layout. Those
 // are the same for all parts. Job adds what it learns from the source.
-Intent intent_of(Context& context);
+WriteIntent intent_of(Context& context);
 
 // Lists a task's source, having made sure that it is still the array that was opened.
-Survey list_source(const Region& source, std::uint64_t memory_limit, Call& call);
+ObjectListing list_source(const Region& source, std::uint64_t memory_limit, Call& call);
 // Whether only a SourceLog can show that it has changed.
-bool needs_source_log(const Region& source, const Survey& listing);
+bool needs_source_log(const Region& source, const ObjectListing& listing);
 
 // Of a task's source as it was listed.
 std::uint64_t source_fingerprint(const Context& context, const Region& source,
-                                 const Survey& listing);
+                                 const ObjectListing& listing);
 // JournalRecord::source_version. `fingerprints` has one for each task and then for each file of the
 // list, which is zero where nothing stored is read.
 std::string source_version(const Context& context, const TaskList& list,
@@ -41,7 +41,8 @@ std::uint64_t current_source_digest(Context& context);
 // A source that was moved or rewritten during a copy has been read as fill, or as a mixture. Then
 // these make the journal, if there is one, forget its progress, and throw ErrorKind::changed.
 // The first is for each task, and the second comes after those, for the whole job.
-void require_unchanged(const Region& source, const Survey& listing, Journal* journal, Call& call);
-void require_unchanged(const Intent& intent, Journal* journal);
+void require_unchanged(const Region& source, const ObjectListing& listing, Journal* journal,
+                       Call& call);
+void require_unchanged(const WriteIntent& intent, Journal* journal);
 
 }  // namespace headrace::copying

@@ -42,34 +42,34 @@ void check_part(Part part, const Context& context) {
 // The part's tasks, with the budget divided for them.
 TaskList reserve_part_tasks(Context& context, Part part) {
   check_part(part, context);
-  TaskList list = source_tasks(context.blueprint(), part, context.options().at);
+  TaskList list = source_tasks(context.spec(), part, context.options().at);
   context.reserve(list);
   return list;
 }
 
 // How many objects the destination has of all that the parts write, if that can be told.
 std::optional<std::int64_t> stored_by_all_parts(Context& context) {
-  const TaskList all = source_tasks(context.blueprint(), Part(), std::nullopt);
+  const TaskList all = source_tasks(context.spec(), Part(), std::nullopt);
   const std::size_t width = context.jobs().sharing().width;
   Call& call = context.call();
   IdSet any;
   any.append(0, INT64_MAX);
   std::atomic<std::int64_t> count = 0;
   std::atomic<bool> known = true;
-  for_each_at_once(all.tasks.size(), width, call, [&](std::size_t index) {
+  parallel_for(all.tasks.size(), width, call, [&](std::size_t index) {
     const auto found = BoundTask(context, all.tasks[index]).count_stored(any, 0);
     count += found.value_or(0);
     if (!found) known = false;
   });
-  for_each_at_once(all.files.size(), width, call, [&](std::size_t index) {
-    if (context.store().open(context.blueprint().files[all.files[index]].key, {}, call)) ++count;
+  parallel_for(all.files.size(), width, call, [&](std::size_t index) {
+    if (context.store().open(context.spec().files[all.files[index]].key, {}, call)) ++count;
   });
   return known ? std::optional(count.load()) : std::nullopt;
 }
 
 // For a source that cannot be listed: parts can compare what they read only by its versions.
-void require_versions(const Blueprint& blueprint, Call& call) {
-  const auto* const array = std::get_if<Array>(&blueprint.arrays.front().source);
+void require_versions(const CopySpec& spec, Call& call) {
+  const auto* const array = std::get_if<Array>(&spec.arrays.front().source);
   if (array == nullptr || !array->state().store->remote()) return;
   Store& store = *array->state().store;
   const auto document = store.open(array_key(array->state().metadata.format), {}, call);
@@ -77,7 +77,7 @@ void require_versions(const Blueprint& blueprint, Call& call) {
   fail(ErrorKind::unsupported,
        "{}: the server gives neither ETag nor Last-Modified, so parts could copy different "
        "versions unnoticed. If it does not change, set the storage option immutable=true.",
-       blueprint.source);
+       spec.source);
 }
 
 // One run of one part. Making it checks and plans everything, and writes nothing.
@@ -104,7 +104,7 @@ class PartRun {
   const Part part_;
   const std::vector<Task> tasks_;
   Job own_;
-  Intent intent_;  // That of own_, under the part's own names.
+  WriteIntent intent_;  // That of own_, under the part's own names.
   // Parts of a copy into an existing array need neither of these.
   std::optional<PartCoordinator> coordinator_;
   std::optional<Job> last_;  // What is left when all parts have ended.
@@ -128,8 +128,8 @@ PartRun::PartRun(Context& context, Part part, TaskList list)
   }
   intent_.part = PartCoordinator::journal_of(part);
   const PartCoordinator& coordinator = coordinator_.emplace(context, part.count);
-  if (intent_.ask_source && part.count > 1) require_versions(context.blueprint(), call_);
-  last_.emplace(context, TaskList{pyramid_tasks(context.blueprint())});
+  if (intent_.ask_source && part.count > 1) require_versions(context.spec(), call_);
+  last_.emplace(context, TaskList{pyramid_tasks(context.spec())});
   finds_result([&] { coordinator.require_may_join(); });
 }
 
@@ -255,7 +255,7 @@ void PartRun::finish_copy() {
 void PartRun::write_last_tasks_and_publish() {
   HEADRACE_ASSERT(coordinator_ && last_);
   Job& last = *last_;
-  Intent intent = last.intent();
+  WriteIntent intent = last.intent();
   intent.part = PartCoordinator::last_journal();
   intent.creates = false;
   Destination destination(store_, intent, context_.jobs().limits().sync(), call_);

@@ -111,16 +111,15 @@ bool PartCoordinator::all_ended() const {
 std::optional<JournalRecord> PartCoordinator::sum_of_marks() const {
   std::mutex mutex;  // Guards `sum`.
   std::optional<JournalRecord> sum = JournalRecord{.source_digest = 0};
-  for_each_at_once(static_cast<std::size_t>(parts_), jobs_.sharing().width, call_,
-                   [&](std::size_t part) {
-                     const auto mark = read_mark(static_cast<std::int64_t>(part));
-                     const std::scoped_lock lock(mutex);
-                     if (!mark || !sum) return sum.reset();
-                     sum->stored += mark->stored;
-                     if (!mark->source_digest || !sum->source_digest)
-                       return sum->source_digest.reset();
-                     *sum->source_digest += *mark->source_digest;
-                   });
+  parallel_for(static_cast<std::size_t>(parts_), jobs_.sharing().width, call_,
+               [&](std::size_t part) {
+                 const auto mark = read_mark(static_cast<std::int64_t>(part));
+                 const std::scoped_lock lock(mutex);
+                 if (!mark || !sum) return sum.reset();
+                 sum->stored += mark->stored;
+                 if (!mark->source_digest || !sum->source_digest) return sum->source_digest.reset();
+                 *sum->source_digest += *mark->source_digest;
+               });
   return sum;
 }
 
@@ -149,7 +148,7 @@ void PartCoordinator::erase_part_journals() const {
     }
   }
   const std::vector<std::string> names(found.begin(), found.end());
-  for_each_at_once(names.size(), jobs_.sharing().width, call_, [&](std::size_t index) {
+  parallel_for(names.size(), jobs_.sharing().width, call_, [&](std::size_t index) {
     const JournalName name = {names[index]};
     // A run that still holds it tidies up by itself.
     if (const auto claim = store_.claim(name.staging, call_)) {

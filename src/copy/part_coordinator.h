@@ -51,7 +51,7 @@ class PartCoordinator {
   const JobGroup& jobs_;
   Call& call_;
   const std::int64_t parts_;
-  Intent intent_;
+  WriteIntent intent_;
 };
 
 }  // namespace headrace::copying

@@ -38,14 +38,14 @@ void show_method(const Schedule& schedule, const Region& written, const std::vec
 
 void add_costs(const Schedule& schedule, std::uint64_t baseline, Plan& plan) {
   add_memory(schedule, baseline, plan);
-  plan.threads = std::max(plan.threads, schedule.staff.workers);
+  plan.threads = std::max(plan.threads, schedule.concurrency.workers);
   plan.scratch = std::max(plan.scratch, schedule.scratch);
   plan.read_requests += nearest_count(schedule.read_requests);
   plan.bytes_decoded += nearest_count(schedule.bytes_decoded);
 }
 
 void add_memory(const Schedule& schedule, std::uint64_t baseline, Plan& plan) {
-  plan.memory = std::max(plan.memory, baseline + nearest_count(schedule.staff.memory));
+  plan.memory = std::max(plan.memory, baseline + nearest_count(schedule.concurrency.memory));
 }
 
 std::string to_string(const Plan& plan) {

@@ -15,17 +15,17 @@ std::vector<NewDocument> documents_of(const NewArray& array, const Metadata& met
   return documents;
 }
 
-std::vector<NewDocument> amended_documents(const Blueprint& blueprint, const NewArray& array) {
-  if (!blueprint.amend) return documents_of(array, *array.metadata);
+std::vector<NewDocument> amended_documents(const CopySpec& spec, const NewArray& array) {
+  if (!spec.amend) return documents_of(array, *array.metadata);
   Metadata metadata = *array.metadata;
-  blueprint.amend(array, metadata);
+  spec.amend(array, metadata);
   return documents_of(array, metadata);
 }
 
 }  // namespace
 
 void publish(Context& context, Journal& journal) {
-  const Blueprint& blueprint = context.blueprint();
+  const CopySpec& spec = context.spec();
   const JobGroup& jobs = context.jobs();
   Call& call = context.call();
   const DraftOptions options = {
@@ -41,14 +41,14 @@ void publish(Context& context, Journal& journal) {
   };
   const auto stage = [&](std::size_t count, FunctionRef<void(std::size_t)> step) {
     if (count == 0) return;
-    for_each_at_once(count, jobs.sharing().width, call, step);
+    parallel_for(count, jobs.sharing().width, call, step);
     committer.finish();
   };
 
   journal.check_owner(call);
-  std::vector<std::optional<NewDocument>> deferred(blueprint.arrays.size());
-  stage(blueprint.arrays.size(), [&](std::size_t index) {
-    std::vector<NewDocument> documents = amended_documents(blueprint, blueprint.arrays[index]);
+  std::vector<std::optional<NewDocument>> deferred(spec.arrays.size());
+  stage(spec.arrays.size(), [&](std::size_t index) {
+    std::vector<NewDocument> documents = amended_documents(spec, spec.arrays[index]);
     if (documents.size() > 1) {
       deferred[index] = std::move(documents.back());
       documents.pop_back();
@@ -57,24 +57,24 @@ void publish(Context& context, Journal& journal) {
   });
   std::erase(deferred, std::nullopt);
   stage(deferred.size(), [&](std::size_t index) { add(deferred[index].value_or(NewDocument())); });
-  stage(blueprint.documents.size(), [&](std::size_t index) { add(blueprint.documents[index]); });
-  for (const NewDocument& document : blueprint.last_documents) {
+  stage(spec.documents.size(), [&](std::size_t index) { add(spec.documents[index]); });
+  for (const NewDocument& document : spec.last_documents) {
     stage(1, [&](std::size_t /*index*/) { add(document); });
   }
 }
 
 bool is_published(const Context& context, const std::vector<Task>& tasks) {
-  const Blueprint& blueprint = context.blueprint();
+  const CopySpec& spec = context.spec();
   const auto is_stored = [&](const NewDocument& document) {
     return read_document(context.store(), document.key, context.call()).text == document.text;
   };
   const auto has_array = [&](std::size_t index) {
-    const NewArray& array = blueprint.arrays[index];
+    const NewArray& array = spec.arrays[index];
     return std::ranges::all_of(documents_of(array, *array.metadata), is_stored);
   };
   // The first array counts too, since a part may have no task at all.
-  return std::ranges::all_of(blueprint.last_documents, is_stored) &&
-         (blueprint.arrays.empty() || has_array(0)) &&
+  return std::ranges::all_of(spec.last_documents, is_stored) &&
+         (spec.arrays.empty() || has_array(0)) &&
          std::ranges::all_of(tasks, has_array, &Task::array);
 }
 

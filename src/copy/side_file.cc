@@ -11,19 +11,20 @@ constexpr std::size_t kLocalSideFileBuffer = 256 * kKiB;
 
 }  // namespace
 
-std::size_t side_file_buffer(const Blueprint& blueprint, const SideFile& file) {
+std::size_t side_file_buffer(const CopySpec& spec, const SideFile& file) {
   const std::size_t most =
-      blueprint.source_store->remote() ? kRemoteSideFileBuffer : kLocalSideFileBuffer;
+      spec.source_store->remote() ? kRemoteSideFileBuffer : kLocalSideFileBuffer;
   return Buffer::footprint(std::clamp<std::uint64_t>(file.size, 1, most));
 }
 
 void copy_side_file(Context& context, const SideFile& file, const CommitRoute& route) {
   JobGroup& jobs = context.jobs();
   Call& call = jobs.call();
-  Store& source = *context.blueprint().source_store;
-  const std::size_t size = side_file_buffer(context.blueprint(), file);
-  Allowance allowance(jobs.call().budget(), jobs.limits().memory() - jobs.baseline(), size, call);
-  const Buffer buffer(size, allowance);
+  Store& source = *context.spec().source_store;
+  const std::size_t size = side_file_buffer(context.spec(), file);
+  MemoryReservation reservation(jobs.call().budget(), jobs.limits().memory() - jobs.baseline(),
+                                size, call);
+  const Buffer buffer(size, reservation);
   const std::unique_ptr<Object> object = source.open(file.key, {.head = buffer.bytes()}, call);
   if (!object || object->size() != file.size) {
     fail(ErrorKind::changed,

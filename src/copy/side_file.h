@@ -6,7 +6,7 @@
 namespace headrace::copying {
 
 // The size of the buffer through which it is copied.
-std::size_t side_file_buffer(const Blueprint& blueprint, const SideFile& file);
+std::size_t side_file_buffer(const CopySpec& spec, const SideFile& file);
 
 // The route must have a journal and a committer.
 void copy_side_file(Context& context, const SideFile& file, const CommitRoute& route);

@@ -42,15 +42,14 @@ class PartPicker {
 // The smallest boxes of an array that a part can write alone: whole objects, of the array and of
 // its next pyramid level.
 struct Units {
-  Units(const Blueprint& blueprint, std::size_t array, const std::optional<Shape>& at)
-      : all(Box::of(Dims(copied_shape(blueprint.arrays[array])))),
+  Units(const CopySpec& spec, std::size_t array, const std::optional<Shape>& at)
+      : all(Box::of(Dims(copied_shape(spec.arrays[array])))),
         window(Window::at(at ? Dims(*at) : all.lo)) {
-    const Metadata& metadata = *blueprint.arrays[array].metadata;
-    const Halving* const halving = next_halving(blueprint, array);
+    const Metadata& metadata = *spec.arrays[array].metadata;
+    const Halving* const halving = next_halving(spec, array);
     size = halving == nullptr
                ? metadata.grid.shards
-               : joint_grid(metadata.grid, blueprint.arrays[array + 1].metadata->grid, *halving)
-                     .shards;
+               : joint_grid(metadata.grid, spec.arrays[array + 1].metadata->grid, *halving).shards;
     count = window.count_cells(all, size);
     if (count > 0) weight += all.volume() / count * std::int64_t(metadata.type.size) / kWeightUnit;
   }
@@ -79,11 +78,11 @@ struct Units {
 };
 
 // For the arrays that are read from the source.
-void for_each_copied(const Blueprint& blueprint, const std::optional<Shape>& at,
+void for_each_copied(const CopySpec& spec, const std::optional<Shape>& at,
                      FunctionRef<void(std::size_t, const Units&)> visit) {
-  for (std::size_t array = 0; array < blueprint.arrays.size(); ++array) {
-    if (std::holds_alternative<Halving>(blueprint.arrays[array].source)) continue;
-    visit(array, Units(blueprint, array, at));
+  for (std::size_t array = 0; array < spec.arrays.size(); ++array) {
+    if (std::holds_alternative<Halving>(spec.arrays[array].source)) continue;
+    visit(array, Units(spec, array, at));
   }
 }
 
@@ -93,10 +92,9 @@ std::int64_t weight_of(const SideFile& file) {
 
 }  // namespace
 
-const Halving* next_halving(const Blueprint& blueprint, std::size_t array) {
-  return array + 1 < blueprint.arrays.size()
-             ? std::get_if<Halving>(&blueprint.arrays[array + 1].source)
-             : nullptr;
+const Halving* next_halving(const CopySpec& spec, std::size_t array) {
+  return array + 1 < spec.arrays.size() ? std::get_if<Halving>(&spec.arrays[array + 1].source)
+                                        : nullptr;
 }
 
 Shape copied_shape(const NewArray& array) {
@@ -107,30 +105,30 @@ Shape copied_shape(const NewArray& array) {
   return array.metadata->grid.shape.to_shape();
 }
 
-TaskList source_tasks(const Blueprint& blueprint, Part part, const std::optional<Shape>& at) {
+TaskList source_tasks(const CopySpec& spec, Part part, const std::optional<Shape>& at) {
   std::int64_t total = 0;
-  for_each_copied(blueprint, at, [&](std::size_t /*array*/, const Units& units) {
+  for_each_copied(spec, at, [&](std::size_t /*array*/, const Units& units) {
     if (units.count > (INT64_MAX / 2 - total) / units.weight) {
-      fail(ErrorKind::unsupported, "{}: has too many chunks for one job", blueprint.source);
+      fail(ErrorKind::unsupported, "{}: has too many chunks for one job", spec.source);
     }
     total += units.count * units.weight;
   });
-  for (const SideFile& file : blueprint.files) total += weight_of(file);
+  for (const SideFile& file : spec.files) total += weight_of(file);
 
   TaskList list;
   PartPicker picker(total, part);
-  for_each_copied(blueprint, at, [&](std::size_t array, const Units& units) {
+  for_each_copied(spec, at, [&](std::size_t array, const Units& units) {
     const auto [first, last] = picker.take(units.count, units.weight);
     units.for_each_box(first, last, [&](const Box& box) { list.tasks.push_back({array, box}); });
   });
-  for (std::size_t file = 0; file < blueprint.files.size(); ++file) {
-    const auto [first, last] = picker.take(1, weight_of(blueprint.files[file]));
+  for (std::size_t file = 0; file < spec.files.size(); ++file) {
+    const auto [first, last] = picker.take(1, weight_of(spec.files[file]));
     if (first < last) list.files.push_back(file);
   }
   return list;
 }
 
-Parts suitable_parts(const Blueprint& blueprint, const std::optional<Shape>& at) {
+Parts suitable_parts(const CopySpec& spec, const std::optional<Shape>& at) {
   // Seconds of work: long beside the cost of starting a part, and little to lose with a worker.
   constexpr std::uint64_t kPartSize = 512 * kMiB;
   // So that even a small copy uses several workers.
@@ -139,29 +137,29 @@ Parts suitable_parts(const Blueprint& blueprint, const std::optional<Shape>& at)
   constexpr std::int64_t kMost = 10'000;
   std::int64_t units = 0;
   std::uint64_t bytes = 0;
-  for_each_copied(blueprint, at, [&](std::size_t array, const Units& found) {
+  for_each_copied(spec, at, [&](std::size_t array, const Units& found) {
     units += std::min(found.count, kMost);
-    bytes += found.all.volume() * blueprint.arrays[array].metadata->type.size;
+    bytes += found.all.volume() * spec.arrays[array].metadata->type.size;
   });
   const auto wanted = std::clamp(static_cast<std::int64_t>(bytes / kPartSize), kFewest, kMost);
   return {std::clamp<std::int64_t>(units, 1, wanted), bytes};
 }
 
-std::vector<Task> pyramid_tasks(const Blueprint& blueprint, int first_level) {
+std::vector<Task> pyramid_tasks(const CopySpec& spec, int first_level) {
   std::vector<Task> tasks;
   int level = 0;
-  for (std::size_t array = 0; array < blueprint.arrays.size(); ++array) {
-    level = std::holds_alternative<Halving>(blueprint.arrays[array].source) ? level + 1 : 0;
-    const Box all = Box::of(blueprint.arrays[array].metadata->grid.shape);
-    if (level >= first_level && next_halving(blueprint, array) != nullptr && !all.empty()) {
+  for (std::size_t array = 0; array < spec.arrays.size(); ++array) {
+    level = std::holds_alternative<Halving>(spec.arrays[array].source) ? level + 1 : 0;
+    const Box all = Box::of(spec.arrays[array].metadata->grid.shape);
+    if (level >= first_level && next_halving(spec, array) != nullptr && !all.empty()) {
       tasks.push_back({array, all, level + 1 - first_level});
     }
   }
   return tasks;
 }
 
-Task whole_array_task(const Blueprint& blueprint, std::size_t array) {
-  return {array, Box::of(Dims(copied_shape(blueprint.arrays[array])))};
+Task whole_array_task(const CopySpec& spec, std::size_t array) {
+  return {array, Box::of(Dims(copied_shape(spec.arrays[array])))};
 }
 
 }  // namespace headrace::copying

@@ -22,16 +22,16 @@ namespace headrace {
 struct Unfinished::State {
   // The caller's processes write the values, as parts would.
   copying::Context make_context(Call& call) const {
-    return {blueprint, destination, open_store(destination), options, copying::Writers::many, call};
+    return {spec, destination, open_store(destination), options, copying::Writers::many, call};
   }
 
   // The same for any model with this layout, so that a failed attempt is simply replaced.
-  Intent intent(copying::Context& context) const {
-    Intent made = copying::intent_of(context);
+  WriteIntent intent(copying::Context& context) const {
+    WriteIntent made = copying::intent_of(context);
     made.job.job = identity_of("unfinished");
     made.job.source = "values that a program computes";
-    made.job.objects = std::ssize(blueprint.files);
-    for (const NewArray& array : blueprint.arrays) {
+    made.job.objects = std::ssize(spec.files);
+    for (const NewArray& array : spec.arrays) {
       made.job.objects += array.metadata->grid.objects_along.product();
     }
     made.resumable = false;
@@ -42,7 +42,7 @@ struct Unfinished::State {
 
   Location destination;
   CopyOptions options;
-  Blueprint blueprint = {};
+  CopySpec spec = {};
   std::string owner = {};  // Of the journal that this left there.
   std::unique_ptr<Claim> claim = {};
 };
@@ -57,13 +57,13 @@ Unfinished::Unfinished(const ArrayOrGroup& model, const Location& destination,
   Call call(run);
   refuse_inside_file(destination, call);
   state_->options.layout.format =
-      format_name(Ancestry(destination, call).choose_format(options.layout));
+      format_name(ParentGroup(destination, call).choose_format(options.layout));
   const auto source = std::visit([](const auto& node) { return CopySource(node); }, model);
-  state_->blueprint = copying::describe(source, {open_store(destination)}, state_->options, call);
+  state_->spec = copying::describe(source, {open_store(destination)}, state_->options, call);
   copying::Context context = state_->make_context(call);
   Store& store = context.store();
   const JournalName name = JournalName::for_new_array();
-  const Intent intent = state_->intent(context);
+  const WriteIntent intent = state_->intent(context);
   require_may_start(store, intent, call);
   context.mark_n5_container();
   // Synced, so that finish() has no cause to distrust the journal and start again.
@@ -78,7 +78,7 @@ Unfinished::~Unfinished() = default;
 
 std::vector<Unfinished::Slot> Unfinished::slots() const {
   std::vector<Slot> slots;
-  for (const NewArray& array : state_->blueprint.arrays) {
+  for (const NewArray& array : state_->spec.arrays) {
     const auto* model = std::get_if<Array>(&array.source);
     if (model == nullptr) continue;
     Location location = state_->destination;
@@ -91,7 +91,7 @@ std::vector<Unfinished::Slot> Unfinished::slots() const {
 Stats Unfinished::finish(const RunOptions& run) {
   Call call(run);
   Stats stats;
-  Reservation::run(call, [&] { stats = state_->finish(call); });
+  CallReservation::run(call, [&] { stats = state_->finish(call); });
   return stats;
 }
 
@@ -105,19 +105,19 @@ Stats Unfinished::State::finish(Call& call) {
          store.name());
   }
   // The caller has written the first level of each pyramid, and none of the side files.
-  copying::TaskList list = {copying::pyramid_tasks(blueprint, 0),
-                            copying::source_tasks(blueprint, Part(), std::nullopt).files};
+  copying::TaskList list = {copying::pyramid_tasks(spec, 0),
+                            copying::source_tasks(spec, Part(), std::nullopt).files};
   context.reserve(list);
   copying::Job rest(context, std::move(list));
   jobs.admit();
-  Intent resumed = intent(context);
+  WriteIntent resumed = intent(context);
   resumed.resumable = true;
   claim.reset();
   Destination taken(store, resumed, jobs.limits().sync(), call);
   if (rest.intent().job.objects > 0) rest.write(&taken.journal());
   copying::publish(context, taken.journal());
   taken.complete(nullptr);
-  Ancestry(destination, call)
+  ParentGroup(destination, call)
       .adopt(choose_format(options.layout.format, ""), jobs.limits().sync(), call);
   return jobs.monitor().stats();
 }

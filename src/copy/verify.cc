@@ -62,7 +62,7 @@ const Store& store_of(const ArrayOrGroup& node) {
 
 // Other readers decode what lies beyond the array's edge too.
 Region whole_chunks(const Array& array) {
-  Region region = Selected(array.state().region(), Selection()).region;
+  Region region = SelectedRegion(array.state().region(), Selection()).region;
   for (int axis = 0; axis < region.count.rank(); ++axis) {
     region.count[axis] = round_up(region.count[axis], region.grid.chunks[axis]);
   }
@@ -82,12 +82,12 @@ struct ArrayCheck {
   // Plans it without a request, so that the call can reserve memory for its largest check.
   void plan_roughly(JobGroup& jobs) const {
     const Region region =
-        other ? Selected(array.state().region(), Selection()).region : whole_chunks(array);
+        other ? SelectedRegion(array.state().region(), Selection()).region : whole_chunks(array);
     if (region.all().empty()) return;
-    Job job =
-        other ? compare_job(region.side(), Selected(other->state().region(), Selection()).region)
-              : read_job(region);
-    job.held = 2 * survey_memory(region, jobs.limits().memory());
+    Job job = other ? compare_job(region.desc(),
+                                  SelectedRegion(other->state().region(), Selection()).region)
+                    : read_job(region);
+    job.held = 2 * listing_memory(region, jobs.limits().memory());
     try {
       jobs.plan(job);
     } catch (const Error& error) {
@@ -99,27 +99,28 @@ struct ArrayCheck {
   // Once it is planned, `go_ahead` says whether to run it.
   void run(FaultLog& faults, JobGroup& jobs, FunctionRef<bool()> go_ahead) const {
     Call& call = jobs.call();
-    const Selected whole(array.state().region(), Selection());
+    const SelectedRegion whole(array.state().region(), Selection());
     if (whole.region.all().empty()) return;
     if (other) {
-      const Selected second(other->state().region(), Selection());
-      const Origin origin(whole.region,
-                          survey_to_verify(whole.region, jobs.limits().memory(), call), call);
-      Comparison comparison(origin, second, jobs);
+      const SelectedRegion second(other->state().region(), Selection());
+      const SourceValues origin(
+          whole.region, list_objects_to_verify(whole.region, jobs.limits().memory(), call), call);
+      CompareJob comparison(origin, second, jobs);
       if (!go_ahead()) return;
       comparison.run(faults);
       whole.region.require_current(call);
       return second.region.require_current(call);
     }
     const Region region = whole_chunks(array);
-    const Occupancy occupancy = survey_to_verify(region, jobs.limits().memory(), call).occupancy;
+    const Occupancy occupancy =
+        list_objects_to_verify(region, jobs.limits().memory(), call).occupancy;
     Job job = read_job(region);
     job.held = occupancy.memory();
     const Schedule schedule = jobs.plan(job);
     if (!go_ahead()) return;
     Executor executor(job, schedule, jobs, "verifying");
     executor.on_tick([&] { faults.deliver(); });
-    StoredSource source(region, occupancy, schedule.source, schedule.staff.cached, call,
+    StoredSource source(region, occupancy, schedule.source, schedule.concurrency.cached, call,
                         faults.tolerate(region));
     decode_region(source, executor);
     region.require_current(call);
@@ -152,8 +153,8 @@ bool comparable(const ArrayOrGroup& first, const ArrayOrGroup& second, FaultLog&
 class CheckedGroup {
  public:
   CheckedGroup(const Group& group, FaultLog& faults, Call& call)
-      : store_(group.state().store), census_(take_full_census(group, {.thorough = true}, call)) {
-    for (const Counted& member : census_.nodes) {
+      : store_(group.state().store), listing_(list_whole_tree(group, {.thorough = true}, call)) {
+    for (const ListedMember& member : listing_.nodes) {
       by_path_[member.path] = &member;
       add_unfinished(name_of(member.path), member.journals, faults);
       if (member.fault && member.journals.empty())
@@ -163,13 +164,13 @@ class CheckedGroup {
   CheckedGroup(const CheckedGroup&) = delete;
   CheckedGroup& operator=(const CheckedGroup&) = delete;
 
-  const std::vector<Counted>& members() const { return census_.nodes; }
-  std::uint64_t memory() const { return census_.memory; }
+  const std::vector<ListedMember>& members() const { return listing_.nodes; }
+  std::uint64_t memory() const { return listing_.memory; }
   bool remote() const { return store_->remote(); }
 
   // What it has at the path of another's member. An array that it lacks is a fault, unless
   // something above that place is one already.
-  const ArrayOrGroup* match(const Counted& wanted, FaultLog& faults) const {
+  const ArrayOrGroup* match(const ListedMember& wanted, FaultLog& faults) const {
     std::string_view path = wanted.path;
     while (!by_path_.contains(path)) path = path_above(path);
     const std::optional<ArrayOrGroup>& node = by_path_.at(path)->node;
@@ -184,8 +185,8 @@ class CheckedGroup {
   std::string name_of(const std::string& path) const { return join_path(store_->name(), path); }
 
   std::shared_ptr<Store> store_;
-  Census census_;
-  std::map<std::string_view, const Counted*> by_path_;
+  TreeListing listing_;
+  std::map<std::string_view, const ListedMember*> by_path_;
 };
 
 // After a refusal for lack of memory the rest are only planned, so that it names enough for all.
@@ -227,7 +228,7 @@ void verify_groups(const Group& group, const Group* other, FaultLog& faults, Job
   std::optional<CheckedGroup> second;
   if (other != nullptr) second.emplace(*other, faults, jobs.call());
   std::vector<ArrayCheck> checks;
-  for (const Counted& member : first.members()) {
+  for (const ListedMember& member : first.members()) {
     const ArrayOrGroup* twin = second ? second->match(member, faults) : nullptr;
     if (!member.node || (second && !(twin != nullptr && comparable(*member.node, *twin, faults))))
       continue;
@@ -235,11 +236,11 @@ void verify_groups(const Group& group, const Group* other, FaultLog& faults, Job
       checks.push_back({*array, second ? std::optional(std::get<Array>(*twin)) : std::nullopt});
   }
   if (second) {
-    for (const Counted& member : second->members()) first.match(member, faults);
+    for (const ListedMember& member : second->members()) first.match(member, faults);
   }
   jobs.share_among({.held = first.memory() + (second ? second->memory() : 0),
                     .remote_source = first.remote() || (second && second->remote())});
-  if (jobs.call().reservation() != nullptr) {
+  if (jobs.call().call_reservation() != nullptr) {
     for (const ArrayCheck& check : checks) check.plan_roughly(jobs);
   }
   jobs.admit();
@@ -277,7 +278,7 @@ Verdict verify(const Location& location, const std::optional<Location>& other,
                const std::function<void(const Fault&)>& on_fault, const RunOptions& run) {
   Call call(run);
   Verdict verdict;
-  Reservation::run(call, [&] { verdict = verify_once(location, other, on_fault, call); });
+  CallReservation::run(call, [&] { verdict = verify_once(location, other, on_fault, call); });
   return verdict;
 }
 

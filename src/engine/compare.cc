@@ -6,36 +6,38 @@
 namespace headrace {
 namespace {
 
-struct CanvasPair {
-  CanvasPair(const Region& region, Bytes source_fill, std::int64_t capacity, Allowance& allowance)
-      : source(region, {.source_fill = source_fill}, capacity, allowance),
-        target(region, {.source_fill = region.metadata->fill.value()}, capacity, allowance) {}
+struct TileBufferPair {
+  TileBufferPair(const Region& region, Bytes source_fill, std::int64_t capacity,
+                 MemoryReservation& reservation)
+      : source(region, {.source_fill = source_fill}, capacity, reservation),
+        target(region, {.source_fill = region.metadata->fill.value()}, capacity, reservation) {}
 
-  Canvas source;
-  Canvas target;
+  TileBuffer source;
+  TileBuffer target;
 };
 
 }  // namespace
 
-Job compare_job(const Side& source, const Region& target) {
+Job compare_job(const ArrayDesc& source, const Region& target) {
   return {.goal = Job::Goal::compare,
           .count = target.count,
           .value_size = target.metadata->type.size,
           .source = source,
-          .target = target.side()};
+          .target = target.desc()};
 }
 
 void compare_region(Source& source, Bytes source_fill, StoredSource& target,
                     const DifferenceVisitor& on_difference, Executor& executor) {
-  using State = Canvas::State;
+  using State = TileBuffer::State;
   const Region& region = target.region();
   const Grid& grid = region.grid;
   const DataType& type = region.metadata->type;
   const Schedule& schedule = executor.schedule();
   const bool same_fill = first_difference(source_fill, region.metadata->fill.value(), type) == 1;
-  std::vector<std::unique_ptr<CanvasPair>> pairs(static_cast<std::size_t>(schedule.staff.slots));
+  std::vector<std::unique_ptr<TileBufferPair>> pairs(
+      static_cast<std::size_t>(schedule.concurrency.slots));
 
-  const auto compare = [&](CanvasPair& pair, const Box& part, const Dims& chunk) {
+  const auto compare = [&](TileBufferPair& pair, const Box& part, const Dims& chunk) {
     const State first = pair.source.state(chunk);
     const State second = pair.target.state(chunk);
     if (first == State::unreadable || second == State::unreadable) return;
@@ -51,7 +53,8 @@ void compare_region(Source& source, Bytes source_fill, StoredSource& target,
   const Phase comparison = {
       .steps = [&](const Box& tile) { return Walk(tile, region.window, schedule.chunk_steps); },
       .run =
-          [&](const Tile& tile, const Box& step, Fetched* /*fetched*/, Workspace& /*workspace*/) {
+          [&](const Tile& tile, const Box& step, PrefetchBuffer* /*fetched*/,
+              Workspace& /*workspace*/) {
             region.window.for_each_cell(step, grid.chunks, [&](const Box& part, const Dims& chunk) {
               compare(*pairs[tile.slot], part, chunk);
             });
@@ -63,10 +66,10 @@ void compare_region(Source& source, Bytes source_fill, StoredSource& target,
           },
       .begin =
           [&](const Tile& tile) {
-            std::unique_ptr<CanvasPair>& pair = pairs[tile.slot];
+            std::unique_ptr<TileBufferPair>& pair = pairs[tile.slot];
             if (!pair)
-              pair = std::make_unique<CanvasPair>(region, source_fill, schedule.tile_chunks,
-                                                  executor.allowance());
+              pair = std::make_unique<TileBufferPair>(region, source_fill, schedule.tile_chunks,
+                                                      executor.reservation());
             pair->source.begin(tile.box);
             pair->target.begin(tile.box);
           },

@@ -8,7 +8,7 @@
 namespace headrace {
 
 // The job of comparing `source` with all of a region.
-Job compare_job(const Side& source, const Region& target);
+Job compare_job(const ArrayDesc& source, const Region& target);
 
 // Hears, on any thread, of the first difference in a chunk: the number of the target's object, and
 // the job's coordinates.

@@ -8,11 +8,11 @@ constexpr int kSmallestWindow = 32;
 
 }  // namespace
 
-Dispatcher::Dispatcher(const Pass& pass, const Staff& staff)
+Dispatcher::Dispatcher(const Pass& pass, const Concurrency& concurrency)
     : pass_(pass),
-      staff_(staff),
-      slots_(static_cast<std::size_t>(staff.slots)),
-      window_(std::min(staff.requests, kFirstWindow)) {
+      concurrency_(concurrency),
+      slots_(static_cast<std::size_t>(concurrency.slots)),
+      window_(std::min(concurrency.requests, kFirstWindow)) {
   for (std::size_t phase = 0; phase < pass.phases.size(); ++phase) fetches_ |= fetches(phase);
 }
 
@@ -45,7 +45,7 @@ std::optional<Dispatcher::Step> Dispatcher::walk_on(Live& live, std::size_t phas
 
 bool Dispatcher::can_fetch() const {
   return fetches_ && requests_ < window_ &&
-         (newest_ != nullptr || (!ended_ && std::ssize(waiting_) < staff_.requests));
+         (newest_ != nullptr || (!ended_ && std::ssize(waiting_) < concurrency_.requests));
 }
 
 std::optional<Dispatcher::Step> Dispatcher::next_fetch() {
@@ -59,7 +59,7 @@ std::optional<Dispatcher::Step> Dispatcher::next_fetch() {
       if (auto step = walk_on(*newest_, phase)) {
         ++newest_->phases[phase].fetching;
         ++requests_;
-        step->fetched = std::make_unique<Fetched>();
+        step->fetched = std::make_unique<PrefetchBuffer>();
         return step;
       }
     }
@@ -73,8 +73,9 @@ void Dispatcher::fetched(Step step) {
   --progress.fetching;
   progress.ready.push_back(std::move(step));
   // More requests while the workers go hungry, and fewer while fetched bytes only grow cold.
-  if (++ready_ <= staff_.workers) window_ = std::min(window_ + 1, staff_.requests);
-  if (ready_ > std::max(window_ / 2, 2 * staff_.workers) && window_ > kSmallestWindow) --window_;
+  if (++ready_ <= concurrency_.workers) window_ = std::min(window_ + 1, concurrency_.requests);
+  if (ready_ > std::max(window_ / 2, 2 * concurrency_.workers) && window_ > kSmallestWindow)
+    --window_;
 }
 
 std::optional<Dispatcher::Step> Dispatcher::step_of(Live& live) {
@@ -112,7 +113,7 @@ std::optional<Dispatcher::Step> Dispatcher::next_step(int& own) {
     if (auto step = step_in(own)) return step;
   }
   for (const bool free : {true, false}) {
-    for (int slot = 0; slot < staff_.slots; ++slot) {
+    for (int slot = 0; slot < concurrency_.slots; ++slot) {
       if (slots_[slot].empty() != free) continue;
       if (auto step = step_in(slot)) {
         if (free) own = slot;

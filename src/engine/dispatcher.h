@@ -24,10 +24,10 @@ class Dispatcher {
     const Tile* tile = nullptr;
     const Phase* phase = nullptr;
     Box box;
-    std::unique_ptr<Fetched> fetched;
+    std::unique_ptr<PrefetchBuffer> fetched;
   };
 
-  Dispatcher(const Pass& pass, const Staff& staff);
+  Dispatcher(const Pass& pass, const Concurrency& concurrency);
   ~Dispatcher();
 
   bool fetches() const { return fetches_; }
@@ -66,7 +66,7 @@ class Dispatcher {
   std::optional<Step> step_in(int slot);
 
   const Pass& pass_;
-  const Staff staff_;
+  const Concurrency concurrency_;
   bool fetches_ = false;
   bool ended_ = false;
   Tiles waiting_;             // For a slot.

@@ -12,11 +12,11 @@ class Executor::PassRun {
   PassRun(Executor& executor, const Pass& pass)
       : executor_(executor),
         pass_(pass),
-        dispatcher_(pass, executor.schedule_.staff),
+        dispatcher_(pass, executor.schedule_.concurrency),
         // Waking another thread would cost a small read more than the read itself.
         on_calling_thread_(executor.workspaces_.size() == 1 && !dispatcher_.fetches()),
         own_slots_(executor.workspaces_.size(), Dispatcher::kNoSlot),
-        workers_({.pool = cpu_pool(), .max_workers = executor.schedule_.staff.workers},
+        workers_({.pool = cpu_pool(), .max_workers = executor.schedule_.concurrency.workers},
                  executor.call(),
                  [this](Lock& lock, int worker) { return run_step(lock, worker); }) {}
 
@@ -65,7 +65,7 @@ class Executor::PassRun {
       call.check();
     }
     std::unique_ptr<Workspace>& workspace = executor_.workspaces_[worker];
-    if (!workspace) workspace = std::make_unique<Workspace>(executor_.allowance_, call);
+    if (!workspace) workspace = std::make_unique<Workspace>(executor_.reservation_, call);
     {
       const Timed timed(call, step.phase->work);
       step.phase->run(*step.tile, step.box, step.fetched.get(), *workspace);
@@ -80,7 +80,7 @@ class Executor::PassRun {
     while (auto next = dispatcher_.next_fetch()) {
       workers_.start_prefetch([this, step = std::make_shared<Dispatcher::Step>(std::move(*next))] {
         executor_.call().check();
-        step->phase->source->fetch(step->box, *step->fetched, executor_.allowance_);
+        step->phase->source->fetch(step->box, *step->fetched, executor_.reservation_);
         const Lock lock = workers_.lock();
         dispatcher_.fetched(std::move(*step));
         workers_.wake_worker();
@@ -103,18 +103,19 @@ Executor::Executor(const Job& job, const Schedule& schedule, JobGroup& jobs,
 
       value_size_(job.value_size),
       total_(job.count.product()),
-      allowance_(jobs.call().budget(), jobs.memory_for_jobs(),
-                 static_cast<std::uint64_t>(schedule.staff.memory), jobs.call()),
+      reservation_(jobs.call().budget(), jobs.memory_for_jobs(),
+                   static_cast<std::uint64_t>(schedule.concurrency.memory), jobs.call()),
       own_meter_(jobs.call(), activity, total_ * value_size_),
       meter_(jobs.monitor().progress() != nullptr ? *jobs.monitor().progress() : own_meter_),
-      workspaces_(static_cast<std::size_t>(schedule.staff.workers)) {
-  allowance_.charge(static_cast<std::uint64_t>(schedule.staff.overhead));
+      workspaces_(static_cast<std::size_t>(schedule.concurrency.workers)) {
+  reservation_.charge(static_cast<std::uint64_t>(schedule.concurrency.overhead));
   note_job(job, schedule, call());
-  jobs.monitor().job_started(static_cast<std::uint64_t>(schedule.staff.memory));
+  jobs.monitor().job_started(static_cast<std::uint64_t>(schedule.concurrency.memory));
 }
 
 Executor::~Executor() {
-  jobs_.monitor().job_ended(static_cast<std::uint64_t>(schedule_.staff.memory), allowance_.peak());
+  jobs_.monitor().job_ended(static_cast<std::uint64_t>(schedule_.concurrency.memory),
+                            reservation_.peak());
 }
 
 void Executor::run(const Pass& pass) { PassRun(*this, pass).run(); }
@@ -130,8 +131,8 @@ void Executor::count(std::int64_t volume, bool skipped) {
 }
 
 std::uint64_t Executor::held() {
-  return jobs_.monitor().held(static_cast<std::uint64_t>(schedule_.staff.memory),
-                              allowance_.held());
+  return jobs_.monitor().held(static_cast<std::uint64_t>(schedule_.concurrency.memory),
+                              reservation_.held());
 }
 
 void Executor::tick() {

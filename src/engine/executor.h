@@ -24,7 +24,7 @@ class Executor {
   const Schedule& schedule() const { return schedule_; }
   JobGroup& jobs() const { return jobs_; }
   Call& call() const { return jobs_.call(); }
-  Allowance& allowance() { return allowance_; }
+  MemoryReservation& reservation() { return reservation_; }
 
   // The first error stops the call, and is thrown once no thread works for the pass any more.
   void run(const Pass& pass);
@@ -49,11 +49,11 @@ class Executor {
 
   const std::uint64_t value_size_;
   const std::int64_t total_;
-  Allowance allowance_;
+  MemoryReservation reservation_;
   const Call::Holding holding_;
   std::function<void()> tick_;
-  Meter own_meter_;
-  Meter& meter_;  // That, or the one that the call's jobs share.
+  ProgressMeter own_meter_;
+  ProgressMeter& meter_;  // That, or the one that the call's jobs share.
   std::atomic<std::int64_t> done_ = 0;
   // One for each worker, made on first use and kept from pass to pass.
   std::vector<std::unique_ptr<Workspace>> workspaces_;

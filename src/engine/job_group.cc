@@ -29,7 +29,7 @@ std::int64_t usable_files() {
 }
 
 // The least whole number of bytes with which the job has a schedule.
-std::uint64_t least_memory(const Planned& planned) {
+std::uint64_t least_memory(const PlanResult& planned) {
   return static_cast<std::uint64_t>(planned.minimum) + 1;
 }
 
@@ -47,7 +47,7 @@ std::uint64_t JobGroup::memory_for_jobs() const {
 std::uint64_t JobGroup::obtainable_memory() {
   const std::scoped_lock lock(mutex_);
   const std::uint64_t all = memory_for_jobs();
-  return admitted_ ? std::min(largest_job_, all) : all - std::min(all, call_.budget().lasting());
+  return admitted_ ? std::min(largest_job_, all) : all - std::min(all, call_.budget().pinned());
 }
 
 void JobGroup::measure_process() {
@@ -91,14 +91,15 @@ void JobGroup::share_among(const SharedNeeds& needs) {
   monitor_.set_baseline(baseline_);
   // Each small job asks for only one worker.
   cpu_pool().grow_to(static_cast<std::size_t>(limits_.threads()));
-  if (Reservation* reservation = call_.reservation()) reservation->hold(baseline_);
+  if (CallReservation* call_reservation = call_.call_reservation())
+    call_reservation->hold(baseline_);
 }
 
 void JobGroup::admit() {
-  Reservation* const reservation = call_.reservation();
-  if (reservation == nullptr) return;
+  CallReservation* const call_reservation = call_.call_reservation();
+  if (call_reservation == nullptr) return;
   const std::scoped_lock lock(mutex_);
-  reservation->admit(baseline_, largest_job_);
+  call_reservation->admit(baseline_, largest_job_);
   admitted_ = true;
 }
 
@@ -115,7 +116,7 @@ void JobGroup::run_all(std::span<const std::uint64_t> sizes, FunctionRef<void(st
     }
     const auto run_picked = [&](std::size_t at) { task(picked[at]); };
     const std::size_t width = small ? sharing_.small_jobs : 1;
-    for_each_at_once(picked.size(), width, call_, run_picked, tick_and_poll);
+    parallel_for(picked.size(), width, call_, run_picked, tick_and_poll);
   }
 }
 
@@ -132,13 +133,13 @@ Schedule JobGroup::plan(Job job) {
 
   const std::scoped_lock lock(mutex_);
   if (!admitted_) {
-    largest_job_ =
-        std::max({largest_job_, job.metadata, static_cast<std::uint64_t>(schedule.staff.memory)});
+    largest_job_ = std::max(
+        {largest_job_, job.metadata, static_cast<std::uint64_t>(schedule.concurrency.memory)});
   }
   return schedule;
 }
 
-Planned JobGroup::plan_within(const Job& job, std::uint64_t memory, int threads) const {
+PlanResult JobGroup::plan_within(const Job& job, std::uint64_t memory, int threads) const {
   const auto free_scratch = [&]() -> std::uint64_t {
     try {
       // The destination is often on the same disk.
@@ -156,7 +157,7 @@ Schedule JobGroup::choose_schedule(Job job) {
   const int threads = small ? 1 : limits_.threads();
   const std::optional<std::uint64_t> limit_for_strings = allow_for_longest_strings(job, threads);
 
-  Planned planned =
+  PlanResult planned =
       plan_within(job, memory_for_jobs() / (small ? sharing_.small_jobs : 1), threads);
   if (small && !planned.schedule) planned = plan_within(job, memory_for_jobs(), threads);
   // The baseline has the extra memory of this limit, and the need must hold under any.
@@ -172,7 +173,8 @@ Schedule JobGroup::choose_schedule(Job job) {
   // The long strings may fit after all, if the job does one thing at a time and has all the rest.
   Schedule schedule =
       plan_within(job, least_memory(planned), 1).schedule.value_or(*planned.schedule);
-  schedule.staff.memory = std::max(schedule.staff.memory, static_cast<double>(obtainable_memory()));
+  schedule.concurrency.memory =
+      std::max(schedule.concurrency.memory, static_cast<double>(obtainable_memory()));
   schedule.ample_limit = *limit_for_strings;
   return schedule;
 }
@@ -183,7 +185,7 @@ std::optional<std::uint64_t> JobGroup::allow_for_longest_strings(Job& job, int t
   if (job.source.most_characters <= job.source.characters) return std::nullopt;
   Job cautious = job;
   cautious.source.characters = job.source.most_characters;
-  const Planned planned = plan_within(cautious, memory_for_jobs(), threads);
+  const PlanResult planned = plan_within(cautious, memory_for_jobs(), threads);
   if (planned.schedule) {
     job = cautious;
     return std::nullopt;
@@ -194,19 +196,19 @@ std::optional<std::uint64_t> JobGroup::allow_for_longest_strings(Job& job, int t
 }
 
 // `planned` has a schedule for all of memory_for_jobs(), some of which others may hold.
-Schedule JobGroup::fit_beside_other_calls(const Job& job, Planned planned, int threads,
+Schedule JobGroup::fit_beside_other_calls(const Job& job, PlanResult planned, int threads,
                                           bool small) {
   const std::uint64_t obtainable = obtainable_memory();
-  if (planned.schedule->staff.memory > static_cast<double>(obtainable + 1)) {
+  if (planned.schedule->concurrency.memory > static_cast<double>(obtainable + 1)) {
     // If even the smallest plan does not fit, it is the one to wait for.
-    Planned smaller = plan_within(job, std::max(obtainable, least_memory(planned)), threads);
+    PlanResult smaller = plan_within(job, std::max(obtainable, least_memory(planned)), threads);
     if (smaller.schedule) planned = std::move(smaller);
   }
   if (small) return *planned.schedule;
 
   const std::uint64_t free_now = call_.budget().available(memory_for_jobs());
-  if (planned.schedule->staff.memory > static_cast<double>(free_now)) {
-    const Planned smaller = plan_within(job, free_now, threads);
+  if (planned.schedule->concurrency.memory > static_cast<double>(free_now)) {
+    const PlanResult smaller = plan_within(job, free_now, threads);
     if (smaller.schedule && smaller.schedule->cost < kToleratedSlowdown * planned.schedule->cost) {
       return *smaller.schedule;
     }

@@ -38,7 +38,7 @@ class JobGroup {
   Schedule plan(Job job);
   // The same error, for all that has been planned.
   [[noreturn]] void refuse() const;
-  // For a call under a Reservation, once it has planned all its jobs and before it changes
+  // For a call under a CallReservation, once it has planned all its jobs and before it changes
   // anything. Jobs that are planned later keep to what the largest one so far takes, if they can.
   void admit();
 
@@ -57,10 +57,10 @@ class JobGroup {
   void require_for_metadata(std::uint64_t memory, bool refuse_now);
   std::uint64_t obtainable_memory();
 
-  Planned plan_within(const Job& job, std::uint64_t memory, int threads) const;
+  PlanResult plan_within(const Job& job, std::uint64_t memory, int threads) const;
   Schedule choose_schedule(Job job);
   std::optional<std::uint64_t> allow_for_longest_strings(Job& job, int threads);
-  Schedule fit_beside_other_calls(const Job& job, Planned planned, int threads, bool small);
+  Schedule fit_beside_other_calls(const Job& job, PlanResult planned, int threads, bool small);
 
   Call& call_;
   CallLimits limits_;

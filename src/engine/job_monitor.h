@@ -19,7 +19,7 @@ class JobMonitor {
   void begin(std::string_view activity, std::uint64_t total);
   void end();
   // Null outside those.
-  Meter* progress() { return progress_ ? &*progress_ : nullptr; }
+  ProgressMeter* progress() { return progress_ ? &*progress_ : nullptr; }
   // Checks for a stop, and reports progress if it is time.
   void poll();
 
@@ -36,7 +36,7 @@ class JobMonitor {
 
  private:
   Call& call_;
-  std::optional<Meter> progress_;
+  std::optional<ProgressMeter> progress_;
 
   std::mutex mutex_;  // Guards all below.
   std::uint64_t baseline_ = 0;

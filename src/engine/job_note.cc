@@ -11,10 +11,10 @@ namespace {
 // With fewer requests in flight, latency shows.
 constexpr double kAmpleRequests = 64;
 
-double touched_chunk_bytes(const Side& side, const Job& job) {
-  if (!side.stored) return 0;
-  return static_cast<double>(side.window.count_cells(Box::of(job.count), side.grid.chunks)) *
-         static_cast<double>(side.grid.chunks.product()) * static_cast<double>(job.value_size);
+double touched_chunk_bytes(const ArrayDesc& desc, const Job& job) {
+  if (!desc.stored) return 0;
+  return static_cast<double>(desc.window.count_cells(Box::of(job.count), desc.grid.chunks)) *
+         static_cast<double>(desc.grid.chunks.product()) * static_cast<double>(job.value_size);
 }
 
 }  // namespace
@@ -27,10 +27,10 @@ void note_job(const Job& job, const Schedule& schedule, Call& call) {
   call.timing().note(JobNote{
       .bytes = static_cast<std::uint64_t>(job.count.product()) * job.value_size,
       .chunk_bytes = static_cast<std::uint64_t>(std::min(chunk_bytes, 0x1p60)),
-      .workers = schedule.staff.workers,
+      .workers = schedule.concurrency.workers,
       .threads = threads ? *threads : settings().threads,
       .few_requests =
-          schedule.staff.requests < std::min(schedule.read_requests / 4, kAmpleRequests),
+          schedule.concurrency.requests < std::min(schedule.read_requests / 4, kAmpleRequests),
       .remote_source = job.source.remote,
       .remote_target = job.goal == Job::Goal::write && job.target.remote,
       .encode_cost = job.goal == Job::Goal::write ? job.target.codec.encode_cost : 0,

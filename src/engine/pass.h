@@ -18,7 +18,8 @@ struct Tile {
 // The steps of a phase run in any order and at once, and all end before the tile's next phase.
 struct Phase {
   std::function<Walk(const Box& tile)> steps;
-  std::function<void(const Tile& tile, const Box& step, Fetched* fetched, Workspace& workspace)>
+  std::function<void(const Tile& tile, const Box& step, PrefetchBuffer* fetched,
+                     Workspace& workspace)>
       run;
   // Set if the steps read from it.
   Source* source = nullptr;
@@ -41,13 +42,14 @@ inline std::function<bool(int, Box&)> one_tile(const Box& box) {
 
 // Reads `source` into the receiver that `receiver_for` gives for the tile's slot.
 inline Phase gather(Source& source, std::function<Receiver&(int slot)> receiver_for) {
-  return {.steps = [&source](const Box& tile) { return source.steps(tile); },
-          .run =
-              [&source, receiver_for = std::move(receiver_for)](
-                  const Tile& tile, const Box& step, Fetched* fetched, Workspace& workspace) {
-                source.read(step, fetched, receiver_for(tile.slot), workspace);
-              },
-          .source = &source};
+  return {
+      .steps = [&source](const Box& tile) { return source.steps(tile); },
+      .run =
+          [&source, receiver_for = std::move(receiver_for)](
+              const Tile& tile, const Box& step, PrefetchBuffer* fetched, Workspace& workspace) {
+            source.read(step, fetched, receiver_for(tile.slot), workspace);
+          },
+      .source = &source};
 }
 
 }  // namespace headrace

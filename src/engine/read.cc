@@ -17,39 +17,39 @@ class Discard final : public Receiver {
 };
 
 // The plan is for all of the region. Its boxes may be few, or have only one step each.
-void staff_for_boxes(const Region& region, const Portion& portion, Schedule& schedule) {
-  Staff& staff = schedule.staff;
-  const int most = std::max(staff.workers, staff.requests);
+void concurrency_for_boxes(const Region& region, const ReadRequest& request, Schedule& schedule) {
+  Concurrency& concurrency = schedule.concurrency;
+  const int most = std::max(concurrency.workers, concurrency.requests);
   int steps = 0;
-  const Portion::NextBox next = portion.walk(region);
+  const ReadRequest::NextBox next = request.walk(region);
   for (Box box, step; steps < most && next(box);) {
     Walk walk(box, region.window, schedule.source.steps);
     while (steps < most && walk.next(step)) ++steps;
   }
-  const int spare = std::max(staff.requests - steps, 0);
-  staff.requests -= spare;
-  staff.memory -= spare * static_cast<double>(schedule.source.fetch_size);
-  staff.workers = std::min(staff.workers, steps);
-  staff.slots = std::max(staff.workers, staff.requests);
+  const int spare = std::max(concurrency.requests - steps, 0);
+  concurrency.requests -= spare;
+  concurrency.memory -= spare * static_cast<double>(schedule.source.fetch_size);
+  concurrency.workers = std::min(concurrency.workers, steps);
+  concurrency.slots = std::max(concurrency.workers, concurrency.requests);
 }
 
 }  // namespace
 
-Portion::NextBox Portion::walk(const Region& region) const {
+ReadRequest::NextBox ReadRequest::walk(const Region& region) const {
   if (boxes) return boxes();
   return [all = Walk::whole(region.all())](Box& box) mutable { return all.next(box); };
 }
 
 Job read_job(const Region& region) {
-  return {.count = region.count, .value_size = region.metadata->type.size, .source = region.side()};
+  return {.count = region.count, .value_size = region.metadata->type.size, .source = region.desc()};
 }
 
-void read_region(const Region& region, Receiver& receiver, JobGroup& jobs, const Portion& portion,
-                 const OpenObjectHooks& hooks) {
+void read_region(const Region& region, Receiver& receiver, JobGroup& jobs,
+                 const ReadRequest& request, const OpenObjectHooks& hooks) {
   Job job = read_job(region);
-  job.held = portion.held;
+  job.held = request.held;
   Schedule schedule = jobs.plan(job);
-  if (portion.boxes) staff_for_boxes(region, portion, schedule);
+  if (request.boxes) concurrency_for_boxes(region, request, schedule);
   Executor executor(job, schedule, jobs, "reading");
 
   std::mutex mutex;  // Guards `replaced` while a pass runs.
@@ -63,10 +63,10 @@ void read_region(const Region& region, Receiver& receiver, JobGroup& jobs, const
     return true;
   };
   const Occupancy unknown;
-  StoredSource source(region, unknown, schedule.source, schedule.staff.cached, executor.call(),
-                      note_replaced);
+  StoredSource source(region, unknown, schedule.source, schedule.concurrency.cached,
+                      executor.call(), note_replaced);
   const auto read = [&](const Box& within) {
-    const auto next_tile = [&, next = portion.walk(region)](int /*slot*/, Box& tile) {
+    const auto next_tile = [&, next = request.walk(region)](int /*slot*/, Box& tile) {
       while (next(tile)) {
         tile.clip(within);
         if (!tile.empty()) return true;
@@ -93,9 +93,9 @@ void read_region(const Region& region, Receiver& receiver, JobGroup& jobs, const
     }
     source.require_same_array();
   };
-  source.observe(portion.observer);
+  source.observe(request.observer);
   hooks.before_read(source.cache());
-  const std::uint64_t edition = region.edition();
+  const std::uint64_t metadata_version = region.metadata_version();
   const MetadataWatch* const watch = region.metadata->watch.get();
   // Asking for the array's metadata while its chunks are fetched usually spares a round trip
   // afterwards. An error of this check is ignored, since settle() finds it again.
@@ -111,7 +111,8 @@ void read_region(const Region& region, Receiver& receiver, JobGroup& jobs, const
   if (check) check->wait(executor.call());
   settle();
   // It may have been overwritten by its like, and have lacked its chunks for a while.
-  if (source.met_absence() && edition != 0 && region.edition() != edition) {
+  if (source.met_absence() && metadata_version != 0 &&
+      region.metadata_version() != metadata_version) {
     read_again(region.all());
     settle();
   }

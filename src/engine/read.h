@@ -8,7 +8,7 @@
 namespace headrace {
 
 // The values of a region that a read wants.
-struct Portion {
+struct ReadRequest {
   // False at the end.
   using NextBox = std::function<bool(Box& box)>;
 
@@ -32,8 +32,8 @@ struct OpenObjectHooks {
 
 // Plans and runs a read. A remote object that is replaced meanwhile is read again from its start.
 // Throws ErrorKind::changed if the array has been.
-void read_region(const Region& region, Receiver& receiver, JobGroup& jobs, const Portion& portion,
-                 const OpenObjectHooks& hooks);
+void read_region(const Region& region, Receiver& receiver, JobGroup& jobs,
+                 const ReadRequest& request, const OpenObjectHooks& hooks);
 
 // Runs that job for the stored chunks alone, and drops the values.
 void decode_region(StoredSource& source, Executor& executor);

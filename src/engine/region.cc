@@ -105,7 +105,7 @@ void Region::blaming_replacement(FunctionRef<void()> read) const {
   }
 }
 
-Side Region::side() const {
+ArrayDesc Region::desc() const {
   CodecTraits codec = metadata->codecs.traits();
   if ((metadata->locator || header_size(*metadata) > 0) && !codec.can_cut) {
     // A large chunk is decoded in slices, but one that is cut short may be small enough not to be.

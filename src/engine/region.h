@@ -39,10 +39,12 @@ struct Region {
   void require_current(Call& call, MetadataWatch::Use use = MetadataWatch::Use::read) const;
   // Runs `read`. If that meets damage, a replaced array is the better explanation.
   void blaming_replacement(FunctionRef<void()> read) const;
-  // As MetadataWatch::edition().
-  std::uint64_t edition() const { return metadata->watch ? metadata->watch->edition() : 0; }
+  // As MetadataWatch::metadata_version().
+  std::uint64_t metadata_version() const {
+    return metadata->watch ? metadata->watch->metadata_version() : 0;
+  }
 
-  Side side() const;
+  ArrayDesc desc() const;
 
   Store* store;
   const Metadata* metadata;

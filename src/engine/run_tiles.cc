@@ -18,7 +18,7 @@ class TileQueue {
       : window_(window),
         levels_(std::move(levels)),
         groups_(box, window, {levels_.begin(), levels_.end() - 1}, std::move(wanted)),
-        lanes_(static_cast<std::size_t>(executor.schedule().staff.lanes)),
+        lanes_(static_cast<std::size_t>(executor.schedule().concurrency.lanes)),
         work_(work),
         executor_(executor) {}
 
@@ -73,7 +73,7 @@ void run_tiles(const Box& box, const Region& target, Source& source, const TileW
   auto& stored = dynamic_cast<StoredSource&>(source);
   Spill spill(stored, schedule.spilled, executor.jobs().limits().scratch());
   const Phase keep = {.steps = [&](const Box& slab) { return stored.stored_steps(slab); },
-                      .run = [&](const Tile& /*slab*/, const Box& step, Fetched* fetched,
+                      .run = [&](const Tile& /*slab*/, const Box& step, PrefetchBuffer* fetched,
                                  Workspace& workspace) { spill.keep(step, fetched, workspace); },
                       .source = &stored};
   const Dims slab_group = covering(schedule.slab, target.grid.shards);

@@ -52,7 +52,7 @@ std::vector<Range> resolve(const Selection& selection, const Shape& shape) {
   return ranges;
 }
 
-void add_axis(Selected& selected, std::size_t axis) {
+void add_axis(SelectedRegion& selected, std::size_t axis) {
   if (selected.dropped.size() == kMaxRank) {
     fail(ErrorKind::unsupported, "the two selections have more than {} axes between them",
          kMaxRank);
@@ -62,7 +62,7 @@ void add_axis(Selected& selected, std::size_t axis) {
 }
 
 template <typename Byte, typename Void>
-Strided<Byte> to_values(const BasicView<Void>& view, const Selected& selected) {
+Strided<Byte> to_values(const BasicView<Void>& view, const SelectedRegion& selected) {
   require_same_values(view.type, view.shape, selected);
   Strided<Byte> values = {.planes = {static_cast<Byte*>(view.data)},
                           .swapped = view.swapped,
@@ -99,7 +99,7 @@ Selection parse_selection(std::string_view text) {
   return selection;
 }
 
-Selected::Selected(const Region& array, const Selection& selection) : region(array) {
+SelectedRegion::SelectedRegion(const Region& array, const Selection& selection) : region(array) {
   int axis = 0;
   for (const Range& range : resolve(selection, array.grid.shape.to_shape())) {
     region.window.start[axis] = range.start;
@@ -110,8 +110,8 @@ Selected::Selected(const Region& array, const Selection& selection) : region(arr
   if (dropped.empty()) add_axis(*this, 0);
 }
 
-Selected::Selected(const Region& array, const Shape& offset, const Shape& shape)
-    : Selected(array, Selection()) {
+SelectedRegion::SelectedRegion(const Region& array, const Shape& offset, const Shape& shape)
+    : SelectedRegion(array, Selection()) {
   const Shape whole = this->shape();
   if (offset.size() != whole.size() || shape.size() != whole.size()) {
     fail(ErrorKind::invalid_argument,
@@ -128,7 +128,7 @@ Selected::Selected(const Region& array, const Shape& offset, const Shape& shape)
   }
 }
 
-std::vector<int> Selected::kept_axes() const {
+std::vector<int> SelectedRegion::kept_axes() const {
   std::vector<int> axes;
   for (int axis = 0; axis < region.count.rank(); ++axis) {
     if (!dropped[axis]) axes.push_back(axis);
@@ -136,13 +136,13 @@ std::vector<int> Selected::kept_axes() const {
   return axes;
 }
 
-Shape Selected::shape() const {
+Shape SelectedRegion::shape() const {
   Shape result;
   for (const int axis : kept_axes()) result.push_back(region.count[axis]);
   return result;
 }
 
-void align(Selected& a, Selected& b) {
+void align(SelectedRegion& a, SelectedRegion& b) {
   for (std::size_t axis = 0; axis < std::max(a.dropped.size(), b.dropped.size()); ++axis) {
     const bool in_a = axis < a.dropped.size() && a.dropped[axis];
     const bool in_b = axis < b.dropped.size() && b.dropped[axis];
@@ -150,7 +150,7 @@ void align(Selected& a, Selected& b) {
   }
 }
 
-void require_same_values(const DataType& type, const Shape& shape, const Selected& selected) {
+void require_same_values(const DataType& type, const Shape& shape, const SelectedRegion& selected) {
   const DataType wanted = selected.region.metadata->type;
   if (type != wanted) {
     fail(ErrorKind::invalid_argument, "{}: has the data type {}, but the values are {}",
@@ -178,11 +178,11 @@ Dims strides_of(const BasicView<Void>& view) {
 template Dims strides_of(const View& view);
 template Dims strides_of(const MutableView& view);
 
-Values values_of(const View& view, const Selected& selected) {
+Values values_of(const View& view, const SelectedRegion& selected) {
   return to_values<const std::byte>(view, selected);
 }
 
-MutableValues values_of(const MutableView& view, const Selected& selected) {
+MutableValues values_of(const MutableView& view, const SelectedRegion& selected) {
   return to_values<std::byte>(view, selected);
 }
 

@@ -10,11 +10,11 @@
 
 namespace headrace {
 
-struct Selected {
+struct SelectedRegion {
   // Throws ErrorKind::out_of_range for an index outside the array.
-  Selected(const Region& array, const Selection& selection);
+  SelectedRegion(const Region& array, const Selection& selection);
   // The box of this shape at this offset, which must lie within the array.
-  Selected(const Region& array, const Shape& offset, const Shape& shape);
+  SelectedRegion(const Region& array, const Shape& offset, const Shape& shape);
 
   // Without the axes that single indexes drop.
   Shape shape() const;
@@ -25,18 +25,18 @@ struct Selected {
 };
 
 // Gives two selections of the same shape the same axes.
-void align(Selected& a, Selected& b);
+void align(SelectedRegion& a, SelectedRegion& b);
 
 // Throws ErrorKind::invalid_argument unless the selection has this type and shape.
-void require_same_values(const DataType& type, const Shape& shape, const Selected& selected);
+void require_same_values(const DataType& type, const Shape& shape, const SelectedRegion& selected);
 
 // The view's own strides, or those of C order. Throws if they or its shape are not valid.
 template <typename Void>
 Dims strides_of(const BasicView<Void>& view);
 
 // A view with the selection's shape, with strides for each axis of its region.
-Values values_of(const View& view, const Selected& selected);
-MutableValues values_of(const MutableView& view, const Selected& selected);
+Values values_of(const View& view, const SelectedRegion& selected);
+MutableValues values_of(const MutableView& view, const SelectedRegion& selected);
 
 // The part of `view` that `selection` picks.
 View select(const View& view, const Selection& selection);

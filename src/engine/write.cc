@@ -12,7 +12,7 @@ namespace {
 
 class RegionWriter {
  public:
-  RegionWriter(Source& source, SourceFill fill, const Target& target, Executor& executor)
+  RegionWriter(Source& source, SourceFill fill, const WriteTarget& target, Executor& executor)
       : source_(source),
         target_(target),
         region_(target.region),
@@ -21,19 +21,20 @@ class RegionWriter {
         committer_(target.committer != nullptr
                        ? *target.committer
                        : own_committer_.emplace(*region_.store, executor.jobs().limits().sync(),
-                                                schedule_.staff.backlog, target.journal,
+                                                schedule_.concurrency.backlog, target.journal,
                                                 executor.call(), target.sink)),
         objects_(target, executor.jobs().limits().sync(), committer_, executor.call()),
         chunks_(target, fill, objects_),
-        canvases_(static_cast<std::size_t>(schedule_.staff.slots)) {
+        tile_buffers_(static_cast<std::size_t>(schedule_.concurrency.slots)) {
     if (target.coarser != nullptr) {
-      halver_.emplace(target, fill, chunks_, objects_, executor.jobs().limits().sync(),
-                      executor.call());
+      downsampler_.emplace(target, fill, chunks_, objects_, executor.jobs().limits().sync(),
+                           executor.call());
     }
     executor.on_tick([this] { committer_.tick(); });
     if (bridges()) {
       target.journal->bridge_with([this](std::int64_t start, std::int64_t end) {
-        return vacant(target_, start, end) || (halver_ && vacant(*target_.coarser, start, end));
+        return vacant(target_, start, end) ||
+               (downsampler_ && vacant(*target_.coarser, start, end));
       });
     }
   }
@@ -49,10 +50,11 @@ class RegionWriter {
     work.wanted = [this](const Box& box) { return wanted(box); };
     if (target_.journal != nullptr && target_.journal->earlier().size() > 0) {
       work.finished = [this](const Box& box) {
-        return objects_.finished(box) && (!halver_ || halver_->finished(box));
+        return objects_.finished(box) && (!downsampler_ || downsampler_->finished(box));
       };
     }
-    run_tiles(region_.all(), halver_ ? halver_->joint() : region_, source_, work, executor_);
+    run_tiles(region_.all(), downsampler_ ? downsampler_->joint() : region_, source_, work,
+              executor_);
     if (!own_committer_) return;
     const auto merge_again = [this](std::int64_t number, ObjectPointer old) {
       objects_.merge_with(unravel(number, region_.grid.objects_along), std::move(old));
@@ -70,7 +72,7 @@ class RegionWriter {
   }
 
   // `level` is the target or its coarser level, and the numbers are the journal's.
-  bool vacant(const Target& level, std::int64_t start, std::int64_t end) const {
+  bool vacant(const WriteTarget& level, std::int64_t start, std::int64_t end) const {
     const Region& region = level.region;
     const Box all = region.objects(region.all());
     start -= level.first_ordinal;
@@ -100,93 +102,95 @@ class RegionWriter {
       }};
     }
     const auto begin = [this](const Tile& tile) {
-      std::optional<Canvas>& canvas = canvases_[tile.slot];
-      if (!canvas) canvas.emplace(region_, chunks_.style(), tile_chunks(), executor_.allowance());
-      canvas->begin(tile.box);
+      std::optional<TileBuffer>& tile_buffer = tile_buffers_[tile.slot];
+      if (!tile_buffer)
+        tile_buffer.emplace(region_, chunks_.style(), tile_chunks(), executor_.reservation());
+      tile_buffer->begin(tile.box);
     };
-    return {
-        .begin = begin, .phases = [this](Source& source) {
-          std::vector<Phase> phases;
-          if (!target_.fresh && !region_.fills_all(region_.grid.chunks)) {
-            phases.push_back(over_chunks(&RegionWriter::load));
-          }
-          phases.push_back(gather(source, [this](int slot) -> Receiver& { return canvas(slot); }));
-          phases.push_back(over_chunks(&RegionWriter::encode));
-          phases.back().work = Work::encode;
-          if (halver_) {
-            phases.back().run = [this](const Tile& tile, const Box& step, Fetched* /*fetched*/,
-                                       Workspace& workspace) {
-              halver_->encode(step, canvas(tile.slot), workspace);
-            };
-          }
-          return phases;
-        }};
+    return {.begin = begin, .phases = [this](Source& source) {
+              std::vector<Phase> phases;
+              if (!target_.fresh && !region_.fills_all(region_.grid.chunks)) {
+                phases.push_back(over_chunks(&RegionWriter::load));
+              }
+              phases.push_back(
+                  gather(source, [this](int slot) -> Receiver& { return tile_buffer(slot); }));
+              phases.push_back(over_chunks(&RegionWriter::encode));
+              phases.back().work = Work::encode;
+              if (downsampler_) {
+                phases.back().run = [this](const Tile& tile, const Box& step,
+                                           PrefetchBuffer* /*fetched*/, Workspace& workspace) {
+                  downsampler_->encode(step, tile_buffer(tile.slot), workspace);
+                };
+              }
+              return phases;
+            }};
   }
 
   std::int64_t tile_chunks() const {
-    const Dims& planned = (halver_ ? halver_->joint() : region_).grid.chunks;
+    const Dims& planned = (downsampler_ ? downsampler_->joint() : region_).grid.chunks;
     return schedule_.tile_chunks * (planned.product() / region_.grid.chunks.product());
   }
 
-  Canvas& canvas(int slot) {
-    std::optional<Canvas>& held = canvases_[slot];
+  TileBuffer& tile_buffer(int slot) {
+    std::optional<TileBuffer>& held = tile_buffers_[slot];
     HEADRACE_ASSERT(held.has_value());
     return *held;
   }
 
-  Phase over_chunks(void (RegionWriter::*run)(const Box&, Canvas&, Workspace&)) {
+  Phase over_chunks(void (RegionWriter::*run)(const Box&, TileBuffer&, Workspace&)) {
     return {
         .steps =
             [this](const Box& tile) { return Walk(tile, region_.window, schedule_.chunk_steps); },
         .run =
-            [this, run](const Tile& tile, const Box& step, Fetched* /*fetched*/,
+            [this, run](const Tile& tile, const Box& step, PrefetchBuffer* /*fetched*/,
                         Workspace& workspace) {
               const auto each = [&](const Box& box, const Dims& object) {
-                if (!objects_.finished(object)) (this->*run)(box, canvas(tile.slot), workspace);
+                if (!objects_.finished(object))
+                  (this->*run)(box, tile_buffer(tile.slot), workspace);
               };
               region_.window.for_each_cell(step, region_.grid.shards, each);
             }};
   }
 
   // For these two, `box` lies within one object.
-  void load(const Box& box, Canvas& canvas, Workspace& workspace) {
+  void load(const Box& box, TileBuffer& tile_buffer, Workspace& workspace) {
     region_.window.for_each_cell(box, region_.grid.chunks, [&](const Box& part, const Dims& chunk) {
       if (!chunks_.needs_old_values(part)) return;
-      chunks_.load(part, chunk, objects_.open(region_.objects(part).lo), canvas, workspace);
+      chunks_.load(part, chunk, objects_.open(region_.objects(part).lo), tile_buffer, workspace);
     });
   }
 
-  void encode(const Box& box, Canvas& canvas, Workspace& workspace) {
-    Appender appender(objects_, region_, workspace);
+  void encode(const Box& box, TileBuffer& tile_buffer, Workspace& workspace) {
+    ChunkAppender appender(objects_, region_, workspace);
     region_.window.for_each_cell(box, region_.grid.chunks, [&](const Box& part, const Dims& chunk) {
       appender.enter(chunk);
-      chunks_.encode(part, chunk, canvas, appender, workspace);
+      chunks_.encode(part, chunk, tile_buffer, appender, workspace);
     });
     appender.settle();
   }
 
   Source& source_;
-  const Target& target_;
+  const WriteTarget& target_;
   const Region& region_;
   Executor& executor_;
   const Schedule& schedule_;
   std::optional<Committer> own_committer_;
   Committer& committer_;
-  OpenObjects objects_;
+  ObjectWriters objects_;
   const ChunkWriter chunks_;
-  std::optional<Halver> halver_;
-  std::vector<std::optional<Canvas>> canvases_;
+  std::optional<Downsampler> downsampler_;
+  std::vector<std::optional<TileBuffer>> tile_buffers_;
 };
 
 }  // namespace
 
-Job write_job(const Side& source, const Target& target) {
+Job write_job(const ArrayDesc& source, const WriteTarget& target) {
   const Region& region = target.region;
   Job job = {.goal = Job::Goal::write,
              .count = region.count,
              .value_size = region.metadata->type.size,
              .source = source,
-             .target = region.side(),
+             .target = region.desc(),
              .merges = !target.fresh && !region.fills_all(region.grid.shards),
              .held = target.occupancy.memory()};
   // A sink takes each band at once, so no uploads are in flight, wherever its file will end up.
@@ -195,7 +199,7 @@ Job write_job(const Side& source, const Target& target) {
   return job;
 }
 
-void write_region(Source& source, SourceFill fill, const Target& target, Executor& executor) {
+void write_region(Source& source, SourceFill fill, const WriteTarget& target, Executor& executor) {
   RegionWriter(source, fill, target, executor).run();
 }
 

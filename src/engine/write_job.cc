@@ -13,40 +13,43 @@ namespace {
 // For fewer objects, trying each is quicker than listing the array.
 constexpr std::int64_t kWorthListing = 64;
 
-Occupancy what_to_erase(const Origin& origin, const Region& target, bool fresh, JobGroup& jobs) {
+Occupancy what_to_erase(const SourceValues& origin, const Region& target, bool fresh,
+                        JobGroup& jobs) {
   if (fresh || !origin.sparse() || target.objects(target.all()).volume() < kWorthListing) return {};
-  return survey(target, false, jobs.limits().memory(), jobs.call()).occupancy;
+  return list_objects(target, false, jobs.limits().memory(), jobs.call()).occupancy;
 }
 
 }  // namespace
 
-Origin::Origin(const Region& target, Blank blank)
+SourceValues::SourceValues(const Region& target, Blank blank)
     : values_(blank),
-      side_(MemorySource::side(target.count, target.metadata->type.size)),
+      desc_(MemorySource::desc(target.count, target.metadata->type.size)),
       fill_{target.metadata->fill, false} {}
 
-Origin::Origin(const Values& values, const Region& target)
+SourceValues::SourceValues(const Values& values, const Region& target)
     : values_(values),
-      side_(MemorySource::side(target.count, target.metadata->type.size)),
+      desc_(MemorySource::desc(target.count, target.metadata->type.size)),
       fill_{target.metadata->fill} {
-  if (target.metadata->type.variable()) side_.characters = 1.5 * mean_length(values, target.count);
+  if (target.metadata->type.variable()) desc_.characters = 1.5 * mean_length(values, target.count);
 }
 
-Origin::Origin(const Region& region, Survey found, Call& call)
+SourceValues::SourceValues(const Region& region, ObjectListing found, Call& call)
     : values_(region),
       found_(std::move(found)),
-      side_(region.all().empty() ? region.side() : probed_side(region, found_, call)),
+      desc_(region.all().empty() ? region.desc() : probed_desc(region, found_, call)),
       fill_{region.metadata->fill, region.metadata->fill_stated} {}
 
-bool Origin::sparse() const {
+bool SourceValues::sparse() const {
   return std::holds_alternative<Blank>(values_) || found_.occupancy.known();
 }
 
-std::unique_ptr<Source> Origin::source(const Schedule& schedule, Call& call,
-                                       StoredSource::Tolerate tolerate, Journal* journal) const {
+std::unique_ptr<Source> SourceValues::source(const Schedule& schedule, Call& call,
+                                             StoredSource::Tolerate tolerate,
+                                             Journal* journal) const {
   if (const Region* stored = region()) {
-    auto source = std::make_unique<StoredSource>(*stored, found_.occupancy, schedule.source,
-                                                 schedule.staff.cached, call, std::move(tolerate));
+    auto source =
+        std::make_unique<StoredSource>(*stored, found_.occupancy, schedule.source,
+                                       schedule.concurrency.cached, call, std::move(tolerate));
     if (const auto first = found_.first_logged; first && journal != nullptr) {
       source->observe([=](std::int64_t number, const StoredObject& used) {
         const Object* const object = used.object.get();
@@ -58,19 +61,20 @@ std::unique_ptr<Source> Origin::source(const Schedule& schedule, Call& call,
   if (const auto* values = std::get_if<Values>(&values_)) {
     return std::make_unique<MemorySource>(*values, schedule.source);
   }
-  if (std::get<Blank>(values_) == Blank::unchanged) return std::make_unique<SilentSource>();
-  return std::make_unique<EmptySource>();
+  if (std::get<Blank>(values_) == Blank::unchanged) return std::make_unique<NoValuesSource>();
+  return std::make_unique<FillSource>();
 }
 
-Transfer::Transfer(const Origin& origin, const Region& target, bool fresh, JobGroup& jobs,
+WriteJob::WriteJob(const SourceValues& origin, const Region& target, bool fresh, JobGroup& jobs,
                    std::uint64_t held)
-    : Transfer(origin, {.region = target, .fresh = fresh}, jobs, held) {}
+    : WriteJob(origin, {.region = target, .fresh = fresh}, jobs, held) {}
 
-Transfer::Transfer(const Origin& origin, Target target, JobGroup& jobs, std::uint64_t held)
+WriteJob::WriteJob(const SourceValues& origin, WriteTarget target, JobGroup& jobs,
+                   std::uint64_t held)
     : origin_(origin), jobs_(jobs), target_(std::move(target)) {
   const Region& region = target_.region;
   target_.occupancy = what_to_erase(origin, region, target_.fresh, jobs);
-  job_ = write_job(origin.side(), target_);
+  job_ = write_job(origin.desc(), target_);
   job_.held += held + origin.found().occupancy.memory();
   if (target_.fresh) job_.metadata = json_memory(region.metadata->attributes);
   job_.passes_through = origin.region() != nullptr && target_.coarser == nullptr &&
@@ -78,7 +82,7 @@ Transfer::Transfer(const Origin& origin, Target target, JobGroup& jobs, std::uin
   schedule_ = jobs.plan(job_);
 }
 
-void Transfer::run(std::string_view activity, Journal* journal) {
+void WriteJob::run(std::string_view activity, Journal* journal) {
   if (!target_.fresh && target_.region.cuts_objects()) {
     require_safe_merges(*target_.region.store, jobs_.call());
   }

@@ -7,7 +7,7 @@ constexpr std::size_t kBandSize = 4 * kMiB;
 
 class ContiguousLocator final : public Locator {
  public:
-  ContiguousLocator(Container file, Contiguous where, Metadata metadata)
+  ContiguousLocator(PinnedFile file, Contiguous where, Metadata metadata)
       : file_(std::move(file)), where_(std::move(where)), metadata_(std::move(metadata)) {}
 
   StoredObject open(std::int64_t number, const OpenOptions& options, Call& call) const override {
@@ -45,7 +45,7 @@ class ContiguousLocator final : public Locator {
   std::string version(Call& call) const override { return file_.checked_version(call); }
 
  private:
-  Container file_;
+  PinnedFile file_;
   Contiguous where_;
   Metadata metadata_;
 };
@@ -76,7 +76,7 @@ ByteRange band_range(const Metadata& metadata, std::int64_t number) {
           grid.extents_within(number).product() * size};
 }
 
-void lay_out_contiguous(const Container& file, const Shape& shape, const Contiguous& where,
+void lay_out_contiguous(const PinnedFile& file, const Shape& shape, const Contiguous& where,
                         Metadata& metadata) {
   const std::size_t size = metadata.type.size;
   check_shape(shape, size);

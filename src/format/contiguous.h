@@ -23,7 +23,7 @@ struct Contiguous {
 
 // Sets `grid`, `codecs`, `locator` and `real_chunks`, given `type` and `order`. Bytes that are
 // missing from the file are an error only when they are read.
-void lay_out_contiguous(const Container& file, const Shape& shape, const Contiguous& where,
+void lay_out_contiguous(const PinnedFile& file, const Shape& shape, const Contiguous& where,
                         Metadata& metadata);
 
 }  // namespace headrace

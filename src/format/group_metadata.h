@@ -9,7 +9,7 @@
 
 namespace headrace {
 
-class Catalogue;
+class ConsolidatedMetadata;
 struct FileGroup;
 
 // A group, whatever its format.
@@ -22,7 +22,7 @@ struct GroupMetadata {
   // Whether its zarr.json holds consolidated metadata.
   bool consolidated = false;
   // For a remote group, the consolidated metadata that covers it, and its path in that.
-  std::shared_ptr<const Catalogue> catalogue = {};
+  std::shared_ptr<const ConsolidatedMetadata> consolidated_metadata = {};
   std::string place = {};
   // Set inside HDF5 and NetCDF files, where the store knows nothing of the members.
   std::shared_ptr<const FileGroup> in_file = {};

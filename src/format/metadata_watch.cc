@@ -39,7 +39,7 @@ std::string layout_text(const Metadata& metadata) {
 }
 
 MetadataWatch::MetadataWatch(const Document& document, const Call& call)
-    : edition_(fingerprint(document.object->tag(), fingerprint(document.text))) {
+    : metadata_version_(fingerprint(document.object->tag(), fingerprint(document.text))) {
   note(document);
   note_time(*document.object, call.start());
 }
@@ -65,7 +65,7 @@ bool MetadataWatch::vouches_for(std::int64_t modified, const Store& store, const
 bool MetadataWatch::gains_by_check(const Store& store, const Call& call) const {
   if (!store.remote() || store.traits().immutable) return false;
   // The server gives no dates, or has not been asked.
-  if (server_time_ == INT64_MIN) return edition_ == 0;
+  if (server_time_ == INT64_MIN) return metadata_version_ == 0;
   return !store.traits().modified_is_upload_time && !checked_during(call);
 }
 
@@ -74,7 +74,8 @@ std::optional<Dims> MetadataWatch::check(Store& store, const Metadata& metadata,
   const auto asked = Clock::now();
   const char* const key = array_key(metadata.format);
   // Some web servers publish only the consolidated metadata.
-  const bool may_lack = from_catalogue_ && edition_ == 0 && !store.traits().modified_is_upload_time;
+  const bool may_lack = from_consolidated_metadata_ && metadata_version_ == 0 &&
+                        !store.traits().modified_is_upload_time;
   if (const std::uint64_t known = version_; known != 0) {
     const auto object = store.open(key, {}, call);
     if (object && version_print(*object) == known) {
@@ -86,18 +87,21 @@ std::optional<Dims> MetadataWatch::check(Store& store, const Metadata& metadata,
   try {
     document = read_document(store, key, call);
   } catch (const Error& error) {
-    if (error.kind() != ErrorKind::permission || !from_catalogue_ || edition_ != 0) throw;
+    if (error.kind() != ErrorKind::permission || !from_consolidated_metadata_ ||
+        metadata_version_ != 0)
+      throw;
     return std::nullopt;
   }
   if (!document && may_lack) return std::nullopt;
   const auto refuse = [&](std::string_view what) {
     fail(ErrorKind::changed, "{}: has been {} since {}", store.name(), what,
-         from_catalogue_ ? "its group's metadata was consolidated. Consolidate that again."
-                         : "it was opened. Open it again.");
+         from_consolidated_metadata_
+             ? "its group's metadata was consolidated. Consolidate that again."
+             : "it was opened. Open it again.");
   };
   if (!document) refuse("moved, removed or replaced");
   const std::uint64_t text = fingerprint(document.text);
-  edition_ = fingerprint(document.object->tag(), text);
+  metadata_version_ = fingerprint(document.object->tag(), text);
   if (text != text_) {
     std::optional<Metadata> stored = parse_array_document(store, metadata.format, document.text);
     if (!stored) refuse("replaced");

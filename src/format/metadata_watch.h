@@ -22,7 +22,8 @@ class MetadataWatch {
   enum class Use { read, write };
 
   // For metadata that was not read from the array's own document.
-  explicit MetadataWatch(bool from_catalogue = false) : from_catalogue_(from_catalogue) {}
+  explicit MetadataWatch(bool from_consolidated_metadata = false)
+      : from_consolidated_metadata_(from_consolidated_metadata) {}
   // For metadata that was read from `document` in this call.
   MetadataWatch(const Document& document, const Call& call);
 
@@ -37,14 +38,14 @@ class MetadataWatch {
   // Whether a check now could let it vouch for objects for which it cannot yet.
   bool gains_by_check(const Store& store, const Call& call) const;
   // Changes when a check finds that the document has been stored anew.
-  std::uint64_t edition() const { return edition_; }
+  std::uint64_t metadata_version() const { return metadata_version_; }
 
  private:
   void note(const Document& document);
   void note_time(const Object& document, Clock::time_point asked);
 
-  const bool from_catalogue_ = false;
-  std::atomic<std::uint64_t> edition_ = 0;
+  const bool from_consolidated_metadata_ = false;
+  std::atomic<std::uint64_t> metadata_version_ = 0;
   // The rest are about documents that agreed in full. These two are fingerprints, or zero.
   std::atomic<std::uint64_t> version_ = 0;
   std::atomic<std::uint64_t> text_ = 0;

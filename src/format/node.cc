@@ -147,7 +147,8 @@ GroupMetadata parse_group(const Store& store, const Found& found,
     check_zarr3_group(document);
     return {.attributes = attributes_text(find_member(document, "attributes")),
             .consolidated = find_member(document, kZarr3Consolidated) != nullptr,
-            .catalogue = store.remote() ? Catalogue::from_zarr3(document, store, call) : nullptr};
+            .consolidated_metadata =
+                store.remote() ? ConsolidatedMetadata::from_zarr3(document, store, call) : nullptr};
   });
 }
 
@@ -183,10 +184,11 @@ Node read_node(std::shared_ptr<Store> store, std::optional<Format> above, Call& 
   return node;
 }
 
-Node catalogued_node(std::shared_ptr<Store> store, const Catalogue& catalogue,
-                     const std::string& path, const Call& call) {
+Node catalogued_node(std::shared_ptr<Store> store,
+                     const ConsolidatedMetadata& consolidated_metadata, const std::string& path,
+                     const Call& call) {
   Node node = {std::move(store)};
-  const Catalogue::Documents* documents = catalogue.find(path);
+  const ConsolidatedMetadata::Documents* documents = consolidated_metadata.find(path);
   if (documents == nullptr) return node;
   Found found = parse_zarr_node(*node.store, documents->key, documents->node);
   if (!node.store->read_only()) found.watch = std::make_shared<MetadataWatch>(true);

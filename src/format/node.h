@@ -41,9 +41,10 @@ bool is_node_key(std::string_view key);
 
 // The Zarr or N5 node at the store's root. The format of the group above is tried first.
 Node read_node(std::shared_ptr<Store> store, std::optional<Format> above, Call& call);
-// The same from what a catalogue has at `path`, without a request.
-Node catalogued_node(std::shared_ptr<Store> store, const Catalogue& catalogue,
-                     const std::string& path, const Call& call);
+// The same from what a consolidated metadata has at `path`, without a request.
+Node catalogued_node(std::shared_ptr<Store> store,
+                     const ConsolidatedMetadata& consolidated_metadata, const std::string& path,
+                     const Call& call);
 // Empty if there is no node. A group is an error.
 std::optional<Metadata> read_metadata(Store& store, Call& call);
 // The key of an array's own document, and what that says without any other. Empty for a group's.

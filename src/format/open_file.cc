@@ -29,7 +29,7 @@ const ChunkKeys kKeysInFile = {.leading_c = false, .separator = '.'};
 // Names an array inside a file.
 class MemberStore final : public ReadOnlyStore {
  public:
-  MemberStore(Container file, std::string_view path)
+  MemberStore(PinnedFile file, std::string_view path)
       : file_(std::move(file)), path_(path.empty() ? "" : "/" + std::string(path)) {}
 
   bool remote() const override { return file_.remote(); }
@@ -48,12 +48,12 @@ class MemberStore final : public ReadOnlyStore {
   }
 
  private:
-  Container file_;
+  PinnedFile file_;
   std::string path_;
 };
 
 // Without empty parts, "." and "..".
-std::string plain_path(const Container& file, std::string_view path) {
+std::string plain_path(const PinnedFile& file, std::string_view path) {
   std::vector<std::string_view> parts;
   for (const std::string_view part : split(path, '/')) {
     if (part == ".." && parts.empty()) {
@@ -67,7 +67,7 @@ std::string plain_path(const Container& file, std::string_view path) {
 }
 
 // An archive may start with anything, such as a program that extracts it.
-void refuse_unless_zip(const Container& file) {
+void refuse_unless_zip(const PinnedFile& file) {
   const std::string_view start = as_text(file.start());
   if (start.empty()) fail(ErrorKind::damaged, "{}: is empty (interrupted write?)", file.name());
   if (starts_lfs_pointer(start)) fail(ErrorKind::damaged, "{}: {}", file.name(), kLfsPointerCause);
@@ -94,7 +94,7 @@ std::string some_of(std::vector<std::string> names) {
   return fmt::to_string(fmt::join(names, ", "));
 }
 
-[[noreturn]] void refuse_missing(const Container& file, std::string_view path,
+[[noreturn]] void refuse_missing(const PinnedFile& file, std::string_view path,
                                  const std::vector<std::string>& members) {
   fail(ErrorKind::not_found, "{}: has no array '{}'{}{}", file.name(), path,
        members.empty() ? "" : ". It holds: ", some_of(members));
@@ -112,7 +112,7 @@ std::vector<std::string> members_of(Store& folder, Call& call) {
   return names;
 }
 
-Node node_in_file(const Container& file, FileKind kind, std::string_view path, Member member) {
+Node node_in_file(const PinnedFile& file, FileKind kind, std::string_view path, Member member) {
   Node node = {std::make_shared<MemberStore>(file, path), std::move(member.array)};
   if (node.metadata) {
     node.metadata->keys = kKeysInFile;
@@ -126,10 +126,10 @@ Node node_in_file(const Container& file, FileKind kind, std::string_view path, M
   return node;
 }
 
-Node open_within(const Container& file, FileKind kind, std::string_view path, int depth,
+Node open_within(const PinnedFile& file, FileKind kind, std::string_view path, int depth,
                  Call& call);
 
-Node open_in_archive(const Container& file, std::string_view path, int depth, Call& call) {
+Node open_in_archive(const PinnedFile& file, std::string_view path, int depth, Call& call) {
   if (depth > kMostArchivesWithinArchives) {
     fail(ErrorKind::unsupported, "{}: lies within too many other archives", file.name());
   }
@@ -146,7 +146,7 @@ Node open_in_archive(const Container& file, std::string_view path, int depth, Ca
       if (!key) continue;
       const std::size_t name = key->rfind('/') + 1;
       const auto folder = archive.folder(key->substr(0, name - (name > 0 ? 1 : 0)));
-      if (const auto inner = Container::open(folder, key->substr(name), call)) {
+      if (const auto inner = PinnedFile::open(folder, key->substr(name), call)) {
         return open_within(*inner, kind_of(*inner, call), rest, depth + 1, call);
       }
     }
@@ -158,7 +158,7 @@ Node open_in_archive(const Container& file, std::string_view path, int depth, Ca
   refuse_missing(file, path, members_of(*archive.folder(archive.find("").value_or("")), call));
 }
 
-Node open_within(const Container& file, FileKind kind, std::string_view path, int depth,
+Node open_within(const PinnedFile& file, FileKind kind, std::string_view path, int depth,
                  Call& call) {
   if (kind == FileKind::unknown) refuse_unless_zip(file);
   if (kind == FileKind::unknown || kind == FileKind::zip) {
@@ -180,7 +180,7 @@ Node open_within(const Container& file, FileKind kind, std::string_view path, in
 
 }  // namespace
 
-FileKind kind_of(const Container& file, Call& call) {
+FileKind kind_of(const PinnedFile& file, Call& call) {
   const std::string_view start = as_text(file.start());
   const auto starts = [&](auto... magic) { return (start.starts_with(magic) || ...); };
   if (starts("PK\3\4"sv, "PK\5\6"sv, "PK\7\10"sv, "PK00PK"sv)) return FileKind::zip;
@@ -190,7 +190,7 @@ FileKind kind_of(const Container& file, Call& call) {
   return is_hdf5(file, call) ? FileKind::hdf5 : FileKind::unknown;
 }
 
-Node open_in_file(const Container& file, FileKind kind, std::string_view path, Call& call) {
+Node open_in_file(const PinnedFile& file, FileKind kind, std::string_view path, Call& call) {
   return open_within(file, kind, plain_path(file, path), 0, call);
 }
 
@@ -210,7 +210,7 @@ Node open_archived_file(const std::shared_ptr<Store>& folder, const GroupMetadat
                         const std::string& name, Call& call) {
   for (const std::string& key : {name, name + std::string(kNpyEnding)}) {
     if (!has_file_ending(key)) continue;
-    if (const auto file = Container::open(folder, key, call))
+    if (const auto file = PinnedFile::open(folder, key, call))
       return open_within(*file, kind_of(*file, call), "", group.archives, call);
   }
   return {};

@@ -10,11 +10,11 @@ namespace headrace {
 
 enum class FileKind { unknown, zip, npy, tiff, netcdf, hdf5 };
 
-FileKind kind_of(const Container& file, Call& call);
+FileKind kind_of(const PinnedFile& file, Call& call);
 
 // A group inside an HDF5 or NetCDF file.
 struct FileGroup {
-  Container file;
+  PinnedFile file;
   FileKind kind;
   std::string path;
   std::vector<std::string> members;
@@ -22,7 +22,7 @@ struct FileGroup {
 
 // The array or group at `path` in the file. Throws if there is none, and says what there is
 // instead. Any folder of an archive comes out as a group.
-Node open_in_file(const Container& file, FileKind kind, std::string_view path, Call& call);
+Node open_in_file(const PinnedFile& file, FileKind kind, std::string_view path, Call& call);
 
 // The group's members, each with its index, for much less than it takes to open them one by one. It
 // passes over those that cannot be opened.

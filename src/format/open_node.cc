@@ -39,12 +39,12 @@ std::vector<Place> places_of(Location location) {
   return places;
 }
 
-std::optional<Container> file_at(const Place& place, Call& call) {
+std::optional<PinnedFile> file_at(const Place& place, Call& call) {
   // A URL may spell a slash as %2F, which a key cannot.
   if (place.parent.name.find('/') != std::string::npos) {
-    return Container::open(open_store(place.location), "", call);
+    return PinnedFile::open(open_store(place.location), "", call);
   }
-  return Container::open(open_store(place.parent.location), place.parent.name, call);
+  return PinnedFile::open(open_store(place.parent.location), place.parent.name, call);
 }
 
 // The nearest place that exists, unless that is a folder.
@@ -86,7 +86,7 @@ class Search {
 
  private:
   std::optional<Node> try_file(const Place& place, bool suggested) {
-    std::optional<Container> file;
+    std::optional<PinnedFile> file;
     try {
       file = file_at(place, call_);
     } catch (const Error& error) {
@@ -111,7 +111,7 @@ class Search {
   const std::vector<Place> places_;
   Call& call_;
   std::exception_ptr denial_;
-  std::optional<Container> odd_file_;
+  std::optional<PinnedFile> odd_file_;
   std::string odd_path_;
 };
 
@@ -147,7 +147,7 @@ void refuse_inside_file(const Location& location, Call& call) {
   }
   for (const Place& place : places_of(location)) {
     if (place.path.empty() || !has_file_ending(place.parent.name)) continue;
-    std::optional<Container> file;
+    std::optional<PinnedFile> file;
     try {
       file = file_at(place, call);
     } catch (const Error& error) {

@@ -18,11 +18,11 @@ class KeptCharacters {
  public:
   static constexpr std::size_t kBlock = 64 * kKiB;
 
-  void keep(std::byte* view, Allowance& allowance) {
+  void keep(std::byte* view, MemoryReservation& reservation) {
     const Bytes text = as_bytes(load<std::string_view>(view));
     if (text.size() > unused_.size()) {
-      unused_ =
-          blocks_.emplace_back(Buffer::footprint(std::max(text.size(), kBlock)), allowance).bytes();
+      unused_ = blocks_.emplace_back(Buffer::footprint(std::max(text.size(), kBlock)), reservation)
+                    .bytes();
     }
     std::ranges::copy(text, unused_.begin());
     store(view, as_text(unused_.first(text.size())));
@@ -217,7 +217,7 @@ class ShardCodec final : public Codec {
         if (!shard_.type.variable()) return;
         auto& kept = workspace.context<KeptCharacters>();
         for_each_value(to, box.shape(),
-                       [&](std::byte* view) { kept.keep(view, workspace.allowance()); });
+                       [&](std::byte* view) { kept.keep(view, workspace.reservation()); });
       });
     };
     const auto all = [](std::size_t offset) { return offset; };

@@ -9,10 +9,10 @@ namespace headrace {
 namespace {
 
 // Cuts a box into sheets. An odd edge makes sheets of its own, with fewer taps.
-class Halver {
+class Downsampler {
  public:
-  Halver(const MutableValues& to, const Values& from, const Dims& shape, const Halving& halving,
-         const DataType& type)
+  Downsampler(const MutableValues& to, const Values& from, const Dims& shape,
+              const Halving& halving, const DataType& type)
       : to_(to),
         from_(from),
         shape_(shape),
@@ -146,7 +146,8 @@ void halve(const MutableValues& to, const Values& from, const Dims& shape, const
   HEADRACE_ASSERT(halved_axes + std::ranges::count(halving.factors, 1) == shape.rank());
   if (shape.product() == 0) return;
   if (halved_axes == 0) return copy_values(to, from, shape, type);
-  Halver(to, from, shape, halving, type).walk(0, to.offset, from.offset, {.rows = {1, 0, 0, 0}});
+  Downsampler(to, from, shape, halving, type)
+      .walk(0, to.offset, from.offset, {.rows = {1, 0, 0, 0}});
 }
 
 }  // namespace headrace

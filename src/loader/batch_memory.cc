@@ -29,18 +29,18 @@ BatchMemory::~BatchMemory() {
   }
 }
 
-bool BatchShelf::can_take() const {
+bool BatchPool::can_take() const {
   return !idle_.empty() || lent_ <= kept_ || size_ < kSmallestMapped;
 }
 
-BatchShelf::Pointer BatchShelf::take() {
+BatchPool::Pointer BatchPool::take() {
   if (idle_.empty()) return std::make_unique<BatchMemory>(size_, strings_);
   Pointer memory = std::move(idle_.back());
   idle_.pop_back();
   return memory;
 }
 
-void BatchShelf::put_back(Pointer memory) {
+void BatchPool::put_back(Pointer memory) {
   memory->forget_strings();
   idle_.push_back(std::move(memory));
 }

@@ -21,23 +21,23 @@ class BatchMemory {
   std::byte* data() const { return data_; }
   std::size_t size() const { return size_; }
   // Null unless it holds strings.
-  Characters* characters() { return characters_ ? &*characters_ : nullptr; }
+  StringArena* characters() { return characters_ ? &*characters_ : nullptr; }
   void forget_strings() { strings_.release(); }
 
  private:
   const std::size_t size_;
   std::byte* const data_;
   std::pmr::monotonic_buffer_resource strings_;
-  std::optional<Characters> characters_;
+  std::optional<StringArena> characters_;
 };
 
 // The memory of one field's batches. What the caller gives back is used again, since fresh pages
 // cost as much as filling them.
-class BatchShelf {
+class BatchPool {
  public:
   using Pointer = std::unique_ptr<BatchMemory>;
 
-  BatchShelf(std::size_t size, bool strings) : size_(size), strings_(strings) {}
+  BatchPool(std::size_t size, bool strings) : size_(size), strings_(strings) {}
 
   // A loop holds on to its last batch until it has the next. False while that is about to come
   // back.

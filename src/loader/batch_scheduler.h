@@ -12,12 +12,12 @@
 namespace headrace::loading {
 
 // What is to be loaded.
-struct Errand {
+struct EpochSpec {
   // The bytes of a sample of each field, as it is delivered.
   std::vector<std::size_t> sizes() const;
 
-  std::shared_ptr<const Catalog> catalog;
-  Order order;
+  std::shared_ptr<const StoreCatalog> catalog;
+  SampleOrder order;
   std::int64_t first_batch = 0;
   std::vector<bool> as_stored = {};  // For each field, or empty.
   // For each field, or empty: the batches are consecutive parts of this.
@@ -26,13 +26,13 @@ struct Errand {
 
 // Decides what is read and converted next, and holds the batches that are being filled. Like a
 // Dispatcher, it runs nothing and locks nothing.
-class Conveyor {
+class BatchScheduler {
  public:
   struct Step {
     std::size_t field = 0;
-    std::shared_ptr<Load> load;
+    std::shared_ptr<CoalescedRead> load;
     Box box;
-    std::unique_ptr<Fetched> fetched;
+    std::unique_ptr<PrefetchBuffer> fetched;
   };
 
   // Samples on their way from their slots to their batches.
@@ -45,20 +45,20 @@ class Conveyor {
     void run() const;
 
     std::size_t field;
-    const Column* column;
+    const FieldLayout* column;
     bool as_stored;
-    std::vector<Seat> seats;
+    std::vector<SlotRef> slot_refs;
     std::vector<Place> places;
   };
 
   struct Filled {
     std::vector<std::int64_t> indices;
-    std::vector<BatchShelf::Pointer> values;  // Empty for a part of Errand::whole.
+    std::vector<BatchPool::Pointer> values;  // Empty for a part of EpochSpec::whole.
   };
 
   // It borrows its arguments, and `caller` only meanwhile.
-  Conveyor(const Errand& errand, const FeedPlan& plan, Allowance& allowance, Call& call,
-           Call& caller);
+  BatchScheduler(const EpochSpec& epoch_spec, const PrefetchPlan& plan,
+                 MemoryReservation& reservation, Call& call, Call& caller);
 
   std::optional<Step> next_step();
   void finished(const Step& step);
@@ -69,10 +69,10 @@ class Conveyor {
   // The caller wants the next batch.
   void ask();
   bool has_batch() const { return !open_.empty() && open_.front().missing == 0; }
-  bool ended() const { return open_.empty() && next_batch_ == errand_.order.share().batches; }
+  bool ended() const { return open_.empty() && next_batch_ == epoch_spec_.order.share().batches; }
   Filled take_batch();
   // Returns it if it is not needed.
-  BatchShelf::Pointer take_back(std::size_t field, BatchShelf::Pointer memory);
+  BatchPool::Pointer take_back(std::size_t field, BatchPool::Pointer memory);
 
  private:
   struct Open {
@@ -86,16 +86,16 @@ class Conveyor {
   Open& batch_of(std::int64_t position);
   bool start_load();
 
-  const Errand& errand_;
-  const FeedPlan& plan_;
+  const EpochSpec& epoch_spec_;
+  const PrefetchPlan& plan_;
   Call& call_;
   const std::vector<std::size_t> sizes_;
   std::deque<ObjectCache> objects_;
-  std::deque<Lane> lanes_;
-  std::vector<BatchShelf> shelves_;
+  std::deque<FieldQueue> queues_;
+  std::vector<BatchPool> pools_;
   std::deque<Open> open_;
   std::int64_t next_batch_;
-  std::shared_ptr<Load> load_;  // While it has steps left.
+  std::shared_ptr<CoalescedRead> load_;  // While it has steps left.
   std::size_t load_field_ = 0;
 };
 

@@ -2,32 +2,33 @@
 
 namespace headrace::loading {
 
-Load::Load(const Numbering& samples, const Catalog::Field& field, std::vector<Seat> seats,
-           const LanePlan& plan, Stage& stage, ObjectCache& objects, Call& call)
+CoalescedRead::CoalescedRead(const SampleIndex& samples, const StoreCatalog::Field& field,
+                             std::vector<SlotRef> slot_refs, const FieldPlan& plan,
+                             SlotPool& slot_pool, ObjectCache& objects, Call& call)
     : column_(field.column),
-      stage_(stage),
-      seats_(std::move(seats)),
-      store_(samples.store_of(seats_.front().sample)),
+      slot_pool_(slot_pool),
+      slot_refs_(std::move(slot_refs)),
+      store_(samples.store_of(slot_refs_.front().sample)),
       region_(column_.arrays()[store_].region()),
-      bounds_(place_seats(samples)),
+      bounds_(place_slot_refs(samples)),
       slot_strides_(
           c_strides(column_.extents(), static_cast<std::int64_t>(column_.stored_type().size))),
-      reading_(reading_of(region_, bounds_.shape())),
-      source_(region_, unknown_, reading_, objects, field.appetite.first_objects[store_],
-              seats_.size() > 1 ? static_cast<const Sieve*>(this) : nullptr, call),
+      read_plan_(read_plan_of(region_, bounds_.shape())),
+      source_(region_, unknown_, read_plan_, objects, field.read_costs.first_objects[store_],
+              slot_refs_.size() > 1 ? static_cast<const BoxFilter*>(this) : nullptr, call),
       steps_(source_.steps(bounds_)) {
   // Buffers of one size come back from the pool.
-  reading_.fetch_size = plan.fetch_size;
+  read_plan_.fetch_size = plan.fetch_size;
   find_step();
 }
 
-Box Load::place_seats(const Numbering& samples) {
-  std::ranges::sort(seats_, {}, &Seat::sample);
+Box CoalescedRead::place_slot_refs(const SampleIndex& samples) {
+  std::ranges::sort(slot_refs_, {}, &SlotRef::sample);
   const Dims& extents = column_.extents();
   Box bounds = {region_.count, Dims(extents.rank(), 0)};
-  corners_.reserve(seats_.size() * extents.rank());
-  for (const Seat& seat : seats_) {
-    const Dims corner = column_.corner(samples.position(store_, seat.sample));
+  corners_.reserve(slot_refs_.size() * extents.rank());
+  for (const SlotRef& slot_ref : slot_refs_) {
+    const Dims corner = column_.corner(samples.position(store_, slot_ref.sample));
     corners_.insert(corners_.end(), corner.begin(), corner.end());
     for (int axis = 0; axis < corner.rank(); ++axis) {
       bounds.lo[axis] = std::min(bounds.lo[axis], corner[axis]);
@@ -38,14 +39,14 @@ Box Load::place_seats(const Numbering& samples) {
 }
 
 template <typename Visit>
-void Load::for_each_part(const Box& box, const Visit& visit) const {
+void CoalescedRead::for_each_part(const Box& box, const Visit& visit) const {
   const Dims& extents = column_.extents();
   const int rank = extents.rank();
   // The corners ascend along the first axis of the samples' grid, and are all zero on other axes.
   const auto sorted = static_cast<int>(
       column_.axes().rank() > 0 ? std::max<std::int64_t>(column_.axes()[0], 0) : 0);
   std::size_t index = 0;
-  for (std::size_t end = seats_.size(); index < end;) {
+  for (std::size_t end = slot_refs_.size(); index < end;) {
     const std::size_t middle = (index + end) / 2;
     if (corners_[middle * rank + sorted] + extents[sorted] <= box.lo[sorted]) {
       index = middle + 1;
@@ -53,18 +54,18 @@ void Load::for_each_part(const Box& box, const Visit& visit) const {
       end = middle;
     }
   }
-  for (Box part = box; index < seats_.size(); ++index) {
+  for (Box part = box; index < slot_refs_.size(); ++index) {
     const std::int64_t* const corner = &corners_[index * rank];
     if (corner[sorted] >= box.hi[sorted]) return;
     for (int axis = 0; axis < rank; ++axis) {
       part.lo[axis] = std::max(box.lo[axis], corner[axis]);
       part.hi[axis] = std::min(box.hi[axis], corner[axis] + extents[axis]);
     }
-    if (!part.empty() && !visit(part, corner, seats_[index].slot)) return;
+    if (!part.empty() && !visit(part, corner, slot_refs_[index].slot)) return;
   }
 }
 
-void Load::find_step() {
+void CoalescedRead::find_step() {
   has_step_ = false;
   while (!has_step_ && steps_.next(step_)) {
     for_each_part(step_, [&](const Box& /*part*/, const std::int64_t* /*corner*/, std::byte*) {
@@ -74,21 +75,21 @@ void Load::find_step() {
   }
 }
 
-Box Load::take_step() {
+Box CoalescedRead::take_step() {
   const Box step = step_;
   ++running_;
   find_step();
   return step;
 }
 
-void Load::for_each_in(const Box& part, FunctionRef<void(const Box&)> visit) const {
+void CoalescedRead::for_each_in(const Box& part, FunctionRef<void(const Box&)> visit) const {
   for_each_part(part, [&](const Box& box, const std::int64_t* /*corner*/, std::byte* /*slot*/) {
     visit(box);
     return true;
   });
 }
 
-void Load::put(const Box& box, const Values& values) {
+void CoalescedRead::put(const Box& box, const Values& values) {
   const DataType& type = column_.stored_type();
   Values source = values;
   MutableValues target = {.planes = {}, .strides = slot_strides_};
@@ -101,12 +102,12 @@ void Load::put(const Box& box, const Values& values) {
       target.offset += (part.lo[axis] - corner[axis]) * slot_strides_[axis];
     }
     copy_values(target, source, part.shape(), type);
-    if (type.variable()) stage_.keep_strings(target, part.shape());
+    if (type.variable()) slot_pool_.keep_strings(target, part.shape());
     return true;
   });
 }
 
-void Load::absent(const Box& box) {
+void CoalescedRead::absent(const Box& box) {
   put(box, repeated(region_.metadata->fill.value().data(), box.rank()));
 }
 

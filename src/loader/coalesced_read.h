@@ -11,13 +11,14 @@ namespace headrace::loading {
 
 // The reading of some samples of one array into their slots. It visits each chunk once, and decodes
 // only the parts of it that they lie in.
-class Load final : private Sieve, private Receiver {
+class CoalescedRead final : private BoxFilter, private Receiver {
  public:
-  // It borrows all but the seats.
-  Load(const Numbering& samples, const Catalog::Field& field, std::vector<Seat> seats,
-       const LanePlan& plan, Stage& stage, ObjectCache& objects, Call& call);
+  // It borrows all but the slots.
+  CoalescedRead(const SampleIndex& samples, const StoreCatalog::Field& field,
+                std::vector<SlotRef> slot_refs, const FieldPlan& plan, SlotPool& slot_pool,
+                ObjectCache& objects, Call& call);
 
-  std::span<const Seat> seats() const { return seats_; }
+  std::span<const SlotRef> slot_refs() const { return slot_refs_; }
 
   // For one thread at a time. There is at least one step.
   bool has_step() const { return has_step_; }
@@ -27,17 +28,17 @@ class Load final : private Sieve, private Receiver {
 
   // As in Source. Steps may run at once.
   bool fetches() const { return source_.fetches(); }
-  void fetch(const Box& step, Fetched& fetched, Allowance& allowance) {
-    source_.fetch(step, fetched, allowance);
+  void fetch(const Box& step, PrefetchBuffer& fetched, MemoryReservation& reservation) {
+    source_.fetch(step, fetched, reservation);
     source_.require_same_array();
   }
-  void read(const Box& step, Fetched* fetched, Workspace& workspace) {
+  void read(const Box& step, PrefetchBuffer* fetched, Workspace& workspace) {
     region_.blaming_replacement([&] { source_.read(step, fetched, *this, workspace); });
     source_.require_same_array();
   }
 
  private:
-  Box place_seats(const Numbering& samples);
+  Box place_slot_refs(const SampleIndex& samples);
   void find_step();
   // Calls visit(part, corner, slot) for each sample that has a part in `box`, until that is false.
   template <typename Visit>
@@ -47,16 +48,16 @@ class Load final : private Sieve, private Receiver {
   void put(const Box& box, const Values& values) override;
   void absent(const Box& box) override;
 
-  const Column& column_;
-  Stage& stage_;
-  std::vector<Seat> seats_;            // In the order of their samples.
+  const FieldLayout& column_;
+  SlotPool& slot_pool_;
+  std::vector<SlotRef> slot_refs_;     // In the order of their samples.
   std::vector<std::int64_t> corners_;  // Of their boxes, one after the other.
   const std::size_t store_;
   const Region region_;
   const Box bounds_;
   const Dims slot_strides_;
   const Occupancy unknown_ = {};
-  Reading reading_;
+  ReadPlan read_plan_;
   StoredSource source_;
   Walk steps_;
   Box step_;

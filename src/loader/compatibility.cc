@@ -52,7 +52,7 @@ std::string encoding_of(const std::string& attributes) {
   return dump_json(kept);
 }
 
-void require_same_axes(const std::vector<Column>& columns) {
+void require_same_axes(const std::vector<FieldLayout>& columns) {
   for (auto column = columns.begin(); column != columns.end(); ++column) {
     const FieldArray* named = nullptr;
     for (std::size_t store = 0; store < column->arrays().size(); ++store) {
@@ -72,7 +72,7 @@ void require_same_axes(const std::vector<Column>& columns) {
   }
 }
 
-void warn_of_encodings(const Column& column, const Call& call) {
+void warn_of_encodings(const FieldLayout& column, const Call& call) {
   const FieldArray& first = column.arrays().front();
   const Json usual = parse_json(first.metadata.attributes);
   for (const FieldArray& array : column.arrays()) {

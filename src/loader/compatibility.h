@@ -13,9 +13,9 @@ std::string encoding_of(const std::string& attributes);
 
 // Throws if dimension names show that some array's axes are in another order than those of the
 // first store, or than those of another field.
-void require_same_axes(const std::vector<Column>& columns);
+void require_same_axes(const std::vector<FieldLayout>& columns);
 
 // Warns, once at most, if a number stands for different values in different stores.
-void warn_of_encodings(const Column& column, const Call& call);
+void warn_of_encodings(const FieldLayout& column, const Call& call);
 
 }  // namespace headrace::loading

@@ -85,8 +85,8 @@ Region FieldArray::region() const {
   return region;
 }
 
-Column::Column(const LoaderField& field, const LoaderOptions& options,
-               std::vector<FieldArray> arrays)
+FieldLayout::FieldLayout(const LoaderField& field, const LoaderOptions& options,
+                         std::vector<FieldArray> arrays)
     : arrays_(std::move(arrays)),
       sample_rank_(*options.sample_ndim),
       axes_(c_order(sample_rank_)),
@@ -113,7 +113,7 @@ Column::Column(const LoaderField& field, const LoaderOptions& options,
   describe(field);
 }
 
-void Column::place_patches(const LoaderField& field, const LoaderOptions& options) {
+void FieldLayout::place_patches(const LoaderField& field, const LoaderOptions& options) {
   const std::int64_t rank = std::ssize(options.patch);
   const std::int64_t others = extents_.rank() - sample_rank_;
   Shape last_axes;
@@ -135,7 +135,7 @@ void Column::place_patches(const LoaderField& field, const LoaderOptions& option
   }
 }
 
-void Column::describe(const LoaderField& field) {
+void FieldLayout::describe(const LoaderField& field) {
   const Dims stored(description_.stored_shape);
   const auto axes =
       distinct_axes(field.axes.value_or(c_order(stored.rank()).to_shape()), stored.rank());
@@ -154,7 +154,7 @@ void Column::describe(const LoaderField& field) {
                                       description_.channel_axis});
 }
 
-Dims Column::check(std::size_t store) const {
+Dims FieldLayout::check(std::size_t store) const {
   const Store* const where = arrays_[store].store.get();
   const Metadata& metadata = arrays_[store].metadata;
   const FieldArray& first = arrays_.front();
@@ -185,7 +185,7 @@ Dims Column::check(std::size_t store) const {
                    [&](int i) { return axes_[i] < 0 ? -1 : shape[static_cast<int>(axes_[i])]; });
 }
 
-Dims Column::corner(const Dims& position) const {
+Dims FieldLayout::corner(const Dims& position) const {
   Dims corner(extents_.rank(), 0);
   for (int i = 0; i < axes_.rank(); ++i) {
     if (axes_[i] >= 0) corner[static_cast<int>(axes_[i])] = position[i] * steps_[i];
@@ -193,7 +193,7 @@ Dims Column::corner(const Dims& position) const {
   return corner;
 }
 
-Dims Column::samples_in_chunk(std::size_t store) const {
+Dims FieldLayout::samples_in_chunk(std::size_t store) const {
   const Metadata& metadata = arrays_[store].metadata;
   Dims chunks = metadata.grid.chunks;
   if (!metadata.real_chunks && metadata.codecs.codecs().empty()) {

@@ -22,10 +22,11 @@ struct FieldArray {
 };
 
 // One field of all stores: where its samples lie, and what becomes of them.
-class Column {
+class FieldLayout {
  public:
   // The first array sets the type and the shape of a sample. `options` are settled.
-  Column(const LoaderField& field, const LoaderOptions& options, std::vector<FieldArray> arrays);
+  FieldLayout(const LoaderField& field, const LoaderOptions& options,
+              std::vector<FieldArray> arrays);
 
   const std::vector<FieldArray>& arrays() const { return arrays_; }
   const Loader::Column& description() const { return description_; }

@@ -10,31 +10,31 @@
 namespace headrace::loading {
 
 // Takes one field's samples through their slots, in the order of their positions. A sample whose
-// turn it is brings along the later ones of its cell, as far as the plan looks ahead, since their
-// chunks are then at hand. It reads nothing and locks nothing: see Feed.
+// turn it is brings along the later ones of its chunk group, as far as the plan looks ahead, since
+// their chunks are then at hand. It reads nothing and locks nothing: see Prefetcher.
 //
 // Some slots are never given to early samples, so the oldest position always finds one.
-class Lane {
+class FieldQueue {
  public:
   // For the positions from `first`, where the cursor is, up to `end`.
-  Lane(const Catalog::Field& field, const LanePlan& plan, Order::Cursor cursor, std::int64_t first,
-       std::int64_t end, Allowance& allowance);
+  FieldQueue(const StoreCatalog::Field& field, const FieldPlan& plan, SampleOrder::Cursor cursor,
+             std::int64_t first, std::int64_t end, MemoryReservation& reservation);
 
-  Stage& stage() { return stage_; }
+  SlotPool& slot_pool() { return slot_pool_; }
   // The first position that has no slot yet.
   std::int64_t turn() const { return turn_; }
   // It must not lie in an open batch yet.
   std::int64_t sample_at(std::int64_t position);
 
-  // Samples of one cell to read. None if they must wait for slots. Hand them to loaded().
-  std::vector<Seat> next_load();
-  void loaded(std::span<const Seat> seats);
+  // Samples of one chunk group to read. None if they must wait for slots. Hand them to loaded().
+  std::vector<SlotRef> next_load();
+  void loaded(std::span<const SlotRef> slot_refs);
 
   // The positions before `end` have a batch to go to.
   void open_until(std::int64_t end);
   // Samples that can go to their batch, the latest to be read first. Hand them to delivered().
-  std::vector<Seat> next_delivery(std::size_t most);
-  void delivered(std::span<const Seat> seats);
+  std::vector<SlotRef> next_delivery(std::size_t most);
+  void delivered(std::span<const SlotRef> slot_refs);
 
  private:
   struct Entry {
@@ -42,7 +42,7 @@ class Lane {
 
     std::int64_t sample;
     std::byte* slot = nullptr;
-    std::uint32_t gap = 0;  // To the next position that is known to be of the same cell.
+    std::uint32_t gap = 0;  // To the next position that is known to be of the same chunk group.
     State state = State::waiting;
     bool early = false;
   };
@@ -52,19 +52,19 @@ class Lane {
   }
   void look_until(std::int64_t end);
   std::int64_t count_followers();
-  Seat seat(std::int64_t position, bool early);
+  SlotRef slot_ref(std::int64_t position, bool early);
 
-  const Cells& cells_;
-  const LanePlan plan_;
+  const ChunkGroups& chunk_groups_;
+  const FieldPlan plan_;
   const std::int64_t end_;
-  Order::Cursor cursor_;
-  Stage stage_;
+  SampleOrder::Cursor cursor_;
+  SlotPool slot_pool_;
   std::deque<Entry> entries_;
   std::int64_t oldest_;  // The position of the first entry.
   std::int64_t turn_;
   std::int64_t open_;
-  // For each cell with a waiting sample, by its leader: the last position of it.
-  std::unordered_map<std::int64_t, std::int64_t> last_of_cell_;
+  // For each chunk group with a waiting sample, by its leader: the last position of it.
+  std::unordered_map<std::int64_t, std::int64_t> last_of_chunk_group_;
   std::int64_t followers_ = -1;  // Of the sample whose turn it is, once they are counted.
   std::int64_t early_ = 0;       // Slots that hold early samples.
   std::int64_t moving_ = 0;      // Samples that are being read, or are on their way to a batch.

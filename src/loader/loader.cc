@@ -10,34 +10,34 @@ namespace headrace {
 struct Loader::State {
   State(const std::vector<Input>& stores, const LoaderOptions& options, Call& call)
       : catalog(stores, options, call),
-        share(loading::Share::of_rank(catalog.drawn(), catalog.options())) {}
+        share(loading::EpochShare::of_rank(catalog.drawn(), catalog.options())) {}
 
-  loading::Catalog catalog;
-  loading::Share share;
+  loading::StoreCatalog catalog;
+  loading::EpochShare share;
 };
 
 struct Loader::Epoch::State {
-  State(loading::Errand errand, Call& call)
-      : feed(std::make_shared<loading::Feed>(std::move(errand), call)) {}
+  State(loading::EpochSpec epoch_spec, Call& call)
+      : prefetcher(std::make_shared<loading::Prefetcher>(std::move(epoch_spec), call)) {}
   State(const State&) = delete;
   State& operator=(const State&) = delete;
   ~State() {
-    if (feed->inherited()) {
+    if (prefetcher->inherited()) {
       // Never destroyed, since that would wait for threads which are not in this process.
-      static_cast<void>(new (std::nothrow) std::shared_ptr(std::move(feed)));
+      static_cast<void>(new (std::nothrow) std::shared_ptr(std::move(prefetcher)));
     } else {
-      feed->stop();
+      prefetcher->stop();
     }
   }
 
-  std::shared_ptr<loading::Feed> feed;
+  std::shared_ptr<loading::Prefetcher> prefetcher;
 };
 
 namespace {
 
-using loading::Catalog;
-using loading::Errand;
-using loading::Order;
+using loading::EpochSpec;
+using loading::SampleOrder;
+using loading::StoreCatalog;
 
 void require_samples(const std::vector<std::int64_t>& indices, std::int64_t size) {
   for (const std::int64_t index : indices) {
@@ -46,21 +46,21 @@ void require_samples(const std::vector<std::int64_t>& indices, std::int64_t size
   }
 }
 
-double sample_bytes(const Catalog& catalog) {
+double sample_bytes(const StoreCatalog& catalog) {
   double bytes = 0;
-  for (const Catalog::Field& field : catalog.fields()) bytes += field.column.size();
+  for (const StoreCatalog::Field& field : catalog.fields()) bytes += field.column.size();
   return bytes;
 }
 
 // How many samples are filled in at a time, where all go into one batch.
-std::int64_t slice_size(const Catalog& catalog) {
+std::int64_t slice_size(const StoreCatalog& catalog) {
   return static_cast<std::int64_t>(std::clamp(4 * kMiB / sample_bytes(catalog), 1.0, 4096.0));
 }
 
-Loader::Batch read_whole(Errand errand, const RunOptions& run) {
+Loader::Batch read_whole(EpochSpec epoch_spec, const RunOptions& run) {
   Call call(run);
-  const std::int64_t count = errand.order.share().used;
-  const double each = sample_bytes(*errand.catalog);
+  const std::int64_t count = epoch_spec.order.share().used;
+  const double each = sample_bytes(*epoch_spec.catalog);
   if ((each + 8) * static_cast<double>(count) > static_cast<double>(os::usable_memory())) {
     fail(ErrorKind::memory,
          "{} samples of {} do not fit in this machine's {}. Load them in batches.", count,
@@ -68,29 +68,29 @@ Loader::Batch read_whole(Errand errand, const RunOptions& run) {
   }
   Loader::Batch whole;
   whole.indices.reserve(static_cast<std::size_t>(count));
-  for (const Catalog::Field& field : errand.catalog->fields()) {
-    const auto& memory = errand.whole.emplace_back(std::make_shared<loading::BatchMemory>(
+  for (const StoreCatalog::Field& field : epoch_spec.catalog->fields()) {
+    const auto& memory = epoch_spec.whole.emplace_back(std::make_shared<loading::BatchMemory>(
         field.column.size() * count, field.column.stored_type().variable()));
     whole.values.emplace_back(memory, memory->data());
   }
   const struct Running {
-    std::shared_ptr<loading::Feed> feed;
-    ~Running() { feed->stop(); }
-  } running = {std::make_shared<loading::Feed>(std::move(errand), call)};
+    std::shared_ptr<loading::Prefetcher> prefetcher;
+    ~Running() { prefetcher->stop(); }
+  } running = {std::make_shared<loading::Prefetcher>(std::move(epoch_spec), call)};
   const Call::Holding holding;
 
   const auto size = static_cast<std::uint64_t>(each);
-  Meter progress(call, "loading", count * size);
+  ProgressMeter progress(call, "loading", count * size);
   const auto tick = [&] {
     call.check();
-    progress.report_if_due([&] { return running.feed->held(); });
+    progress.report_if_due([&] { return running.prefetcher->held(); });
   };
-  while (const auto slice = running.feed->next(call, tick)) {
+  while (const auto slice = running.prefetcher->next(call, tick)) {
     whole.indices.insert(whole.indices.end(), slice->indices.begin(), slice->indices.end());
     progress.advance(slice->indices.size() * size);
     tick();
   }
-  progress.report_end(running.feed->held());
+  progress.report_end(running.prefetcher->held());
   return whole;
 }
 
@@ -103,11 +103,12 @@ Loader Loader::open(const std::vector<Input>& stores, const LoaderOptions& optio
   Call call(run);
   CallLimits limits(call, "loader");
   const auto state = std::make_shared<const State>(stores, options, call);
-  const Errand errand = {{state, &state->catalog},
-                         Order(state->catalog, state->catalog.options().shuffle, 0, state->share)};
+  const EpochSpec epoch_spec = {
+      {state, &state->catalog},
+      SampleOrder(state->catalog, state->catalog.options().shuffle, 0, state->share)};
   // Each epoch gives its own warnings.
   const Call silent(RunOptions{static_cast<const Limits&>(run)});
-  plan_feed(state->catalog, errand.order, errand.sizes(), limits, silent);
+  plan_prefetch(state->catalog, epoch_spec.order, epoch_spec.sizes(), limits, silent);
   return Loader(state);
 }
 
@@ -124,12 +125,12 @@ std::uint64_t Loader::fingerprint() const { return state_->catalog.fingerprint()
 
 std::vector<Shape> Loader::locate(const std::vector<std::int64_t>& indices) const {
   require_samples(indices, samples());
-  const loading::Numbering& numbering = state_->catalog.samples();
+  const loading::SampleIndex& sample_index = state_->catalog.samples();
   const LoaderOptions& options = state_->catalog.options();
   std::vector<Shape> places;
   for (const std::int64_t index : indices) {
-    const std::size_t store = numbering.store_of(index);
-    Shape& place = places.emplace_back(numbering.position(store, index).to_shape());
+    const std::size_t store = sample_index.store_of(index);
+    Shape& place = places.emplace_back(sample_index.position(store, index).to_shape());
     for (std::size_t i = 0; i < options.stride.size(); ++i) {
       place[*options.sample_ndim + i] *= options.stride[i];
     }
@@ -140,7 +141,7 @@ std::vector<Shape> Loader::locate(const std::vector<std::int64_t>& indices) cons
 
 Loader::Epoch Loader::start(std::uint64_t epoch, std::int64_t first_batch, const RunOptions& run,
                             const std::vector<bool>& as_stored) const {
-  const Catalog& catalog = state_->catalog;
+  const StoreCatalog& catalog = state_->catalog;
   if (first_batch < 0 || first_batch > batches()) {
     fail(ErrorKind::out_of_range, "an epoch has {} batches, so it cannot start at batch {}",
          batches(), first_batch);
@@ -150,41 +151,41 @@ Loader::Epoch Loader::start(std::uint64_t epoch, std::int64_t first_batch, const
   }
   Call call(run);
   return Epoch(std::make_shared<Epoch::State>(
-      Errand{{state_, &catalog},
-             Order(catalog, catalog.options().shuffle, epoch, state_->share),
-             first_batch,
-             as_stored},
+      EpochSpec{{state_, &catalog},
+                SampleOrder(catalog, catalog.options().shuffle, epoch, state_->share),
+                first_batch,
+                as_stored},
       call));
 }
 
 Loader::Batch Loader::read(std::vector<std::int64_t> indices, const RunOptions& run) const {
   require_samples(indices, samples());
-  const Catalog& catalog = state_->catalog;
-  return read_whole({{state_, &catalog}, Order(catalog, std::move(indices), slice_size(catalog))},
-                    run);
+  const StoreCatalog& catalog = state_->catalog;
+  return read_whole(
+      {{state_, &catalog}, SampleOrder(catalog, std::move(indices), slice_size(catalog))}, run);
 }
 
 Loader::Batch Loader::read_all(std::uint64_t epoch, const RunOptions& run) const {
-  const Catalog& catalog = state_->catalog;
+  const StoreCatalog& catalog = state_->catalog;
   const Shuffle shuffle = catalog.options().random_patches ? Shuffle::exact : Shuffle::none;
-  const auto share = loading::Share::whole(catalog.drawn(), slice_size(catalog));
-  return read_whole({{state_, &catalog}, Order(catalog, shuffle, epoch, share)}, run);
+  const auto share = loading::EpochShare::whole(catalog.drawn(), slice_size(catalog));
+  return read_whole({{state_, &catalog}, SampleOrder(catalog, shuffle, epoch, share)}, run);
 }
 
 Loader::Epoch::Epoch(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
 std::optional<Loader::Batch> Loader::Epoch::next(const RunOptions& run) const {
-  if (state_->feed->inherited()) return std::nullopt;
+  if (state_->prefetcher->inherited()) return std::nullopt;
   Call call(run);
-  return state_->feed->next(call, [] {});
+  return state_->prefetcher->next(call, [] {});
 }
 
 void Loader::Epoch::stop() const {
-  if (!state_->feed->inherited()) state_->feed->stop();
+  if (!state_->prefetcher->inherited()) state_->prefetcher->stop();
 }
 
 Stats Loader::Epoch::stats() const {
-  return state_->feed->inherited() ? Stats() : state_->feed->stats();
+  return state_->prefetcher->inherited() ? Stats() : state_->prefetcher->stats();
 }
 
 }  // namespace headrace

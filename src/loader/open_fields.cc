@@ -82,7 +82,7 @@ std::vector<std::vector<FieldArray>> open_fields(const std::vector<Loader::Input
   const std::size_t count = stores.size() * fields.size();
   const ExtraThreads threads(std::min(count, openings_at_once(stores.front())), kRequestMemory,
                              call.memory_limit() / 2, call);
-  for_each_at_once(count, threads.width(), call, open);
+  parallel_for(count, threads.width(), call, open);
   return opened;
 }
 

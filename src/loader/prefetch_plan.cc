@@ -12,9 +12,9 @@
 namespace headrace::loading {
 namespace {
 
-// What a Lane keeps for each position that it knows of, and a Load for each sample.
+// What a FieldQueue keeps for each position that it knows of, and a CoalescedRead for each sample.
 constexpr double kPositionMemory = 80;
-constexpr double kSeatMemory = 96;
+constexpr double kSlotRefMemory = 96;
 constexpr double kMostSampleRequests = 256;
 constexpr double kMostFilesKept = 32;
 constexpr double kMostIndexesKept = 1 << 14;
@@ -24,30 +24,31 @@ constexpr double kLargestUsualCache = 512 * kMiB;
 // If fewer of the samples would come early, looking for them is not worth it.
 constexpr double kFewestEarly = 0.03;
 
-class LanePlanner {
+class FieldPlanner {
  public:
-  LanePlanner(const Catalog& catalog, const Catalog::Field& field, const Order& order)
+  FieldPlanner(const StoreCatalog& catalog, const StoreCatalog::Field& field,
+               const SampleOrder& order)
       : field_(field),
         size_(static_cast<double>(order.share().used)),
-        cell_(static_cast<double>(field.cells.largest())) {
+        chunk_group_(static_cast<double>(field.chunk_groups.largest())) {
     const std::size_t stored = field.column.stored_size();
     plan.slot_size = stored > 1024 ? round_up<std::size_t>(stored, 64) : stored;
     slot_ = {.buffers = static_cast<double>(plan.slot_size),
-             .overhead = kPositionMemory + kSeatMemory + 8.0 * field.column.extents().rank() +
+             .overhead = kPositionMemory + kSlotRefMemory + 8.0 * field.column.extents().rank() +
                          characters()};
     const auto window = static_cast<double>(order.window());
-    if (cell_ == 1) return;
-    if (order.kind() == Order::Kind::windowed && field.heavy) {
-      held_ = window + static_cast<double>(catalog.cells().largest());
+    if (chunk_group_ == 1) return;
+    if (order.kind() == SampleOrder::Kind::windowed && field.heavy) {
+      held_ = window + static_cast<double>(catalog.chunk_groups().largest());
       reach_ = held_ + window;
-    } else if (order.kind() == Order::Kind::ascending) {
-      held_ = reach_ = static_cast<double>(field.cells.reach());
-    } else if (order.kind() == Order::Kind::listed) {
-      held_ = reach_ = field.appetite.decodes ? size_ : 0;
-    } else if (field.appetite.decodes && size_ > 0) {
-      // The chance that a given later position holds another sample of a cell, which a windowed
-      // order only raises.
-      chance_ = 1 / static_cast<double>(field.cells.count()) -
+    } else if (order.kind() == SampleOrder::Kind::ascending) {
+      held_ = reach_ = static_cast<double>(field.chunk_groups.reach());
+    } else if (order.kind() == SampleOrder::Kind::listed) {
+      held_ = reach_ = field.read_costs.decodes ? size_ : 0;
+    } else if (field.read_costs.decodes && size_ > 0) {
+      // The chance that a given later position holds another sample of a chunk group, which a
+      // windowed order only raises.
+      chance_ = 1 / static_cast<double>(field.chunk_groups.count()) -
                 1 / static_cast<double>(catalog.samples().size());
     }
     held_ = std::min(held_, size_);
@@ -56,22 +57,22 @@ class LanePlanner {
 
   const MemoryCost& slot() const { return slot_; }
   double characters() const {
-    const double each = field_.appetite.characters;
+    const double each = field_.read_costs.characters;
     return each > 0 ? static_cast<double>(field_.column.values()) * (each + 48) : 0;
   }
   // What it takes to decode each chunk once, where the order allows that.
-  MemoryCost whole_cells() const { return lookahead_cost(reach_, held_); }
+  MemoryCost whole_chunk_groups() const { return lookahead_cost(reach_, held_); }
   bool falls_short() const { return held_ > 0 && !plan.patient; }
   bool shares_chunks() const { return held_ > 0 || chance_ * size_ > 10 * kFewestEarly; }
 
-  void allocate_whole_cells(MemoryAllocator& memory) {
-    plan.patient = held_ > 0 && memory.allocate(1, whole_cells(), 0.9) == 1;
+  void allocate_whole_chunk_groups(MemoryAllocator& memory) {
+    plan.patient = held_ > 0 && memory.allocate(1, whole_chunk_groups(), 0.9) == 1;
     if (plan.patient) look_ahead(reach_, held_);
   }
 
   // For `loads` that are under way at once.
   void allocate_lead(MemoryAllocator& memory, double loads) {
-    const double count = std::min(loads * (plan.patient ? cell_ : 1), size_ - plan.slots);
+    const double count = std::min(loads * (plan.patient ? chunk_group_ : 1), size_ - plan.slots);
     const double more = memory.allocate(count, slot_, 0.5);
     plan.slots += static_cast<std::int64_t>(more);
     if (plan.patient) plan.early = plan.slots - 1;
@@ -85,14 +86,14 @@ class LanePlanner {
       if (held_ > 0 || horizon == size_) return horizon * (held_ > 0 ? 1 : std::min(early, 1.0));
       return std::ceil(1.1 * early / (1 + early) * horizon / 2) + 1;
     };
-    const auto price = [&](double horizon) { return lookahead_cost(horizon, slots_for(horizon)); };
+    const auto cost = [&](double horizon) { return lookahead_cost(horizon, slots_for(horizon)); };
     double horizon = std::min(held_ > 0 ? reach_ : size_, kLongestHorizon);
-    while (horizon > 0 && price(horizon).total() > amount) horizon = std::floor(horizon * 0.97);
+    while (horizon > 0 && cost(horizon).total() > amount) horizon = std::floor(horizon * 0.97);
     if (held_ == 0 && chance_ * horizon < kFewestEarly) return;
-    if (memory.allocate(1, price(horizon), 1) == 1) look_ahead(horizon, slots_for(horizon));
+    if (memory.allocate(1, cost(horizon), 1) == 1) look_ahead(horizon, slots_for(horizon));
   }
 
-  LanePlan plan;
+  FieldPlan plan;
 
  private:
   MemoryCost lookahead_cost(double horizon, double slots) const {
@@ -105,122 +106,127 @@ class LanePlanner {
     plan.slots += plan.early;
   }
 
-  const Catalog::Field& field_;
+  const StoreCatalog::Field& field_;
   const double size_;
-  const double cell_;
+  const double chunk_group_;
   MemoryCost slot_;
-  // Where a cell's samples come close together: how many are held at most, and how far apart.
+  // Where a chunk group's samples come close together: how many are held at most, and how far
+  // apart.
   double held_ = 0;
   double reach_ = 0;
   double chance_ = 0;
 };
 
 // What one of each thing takes.
-struct Prices {
+struct UnitCosts {
   MemoryCost fixed = {.overhead = Buffer::kPoolSlack + kJobBookkeepingMemory};
   MemoryCost worker = {.overhead = kThreadMemory};
   MemoryCost request;
   MemoryCost batch;  // Not a Buffer, since it may outlive the epoch.
 };
 
-Prices prices_of(const Catalog& catalog, const Order& order, const std::vector<std::size_t>& sizes,
-                 std::vector<LanePlanner>& lanes) {
-  Prices prices;
-  const Share& share = order.share();
-  prices.fixed.overhead += static_cast<double>(catalog.memory() + 8 * Permutation::kLongestKept);
+UnitCosts costs_of(const StoreCatalog& catalog, const SampleOrder& order,
+                   const std::vector<std::size_t>& sizes, std::vector<FieldPlanner>& queues) {
+  UnitCosts costs;
+  const EpochShare& share = order.share();
+  costs.fixed.overhead += static_cast<double>(catalog.memory() + 8 * Permutation::kLongestKept);
   double sample = 8;
-  for (std::size_t i = 0; i < lanes.size(); ++i) {
-    const Appetite& appetite = catalog.fields()[i].appetite;
-    LanePlanner& lane = lanes[i];
-    lane.plan.fetch_size = lane.shares_chunks() ? appetite.fetch_cell : appetite.fetch_alone;
-    prices.fixed += lane.slot();
-    prices.fixed.buffers += Buffer::footprint(1);
-    prices.fixed.overhead +=
-        appetite.fixed + appetite.object + 8 * static_cast<double>(order.window());
+  for (std::size_t i = 0; i < queues.size(); ++i) {
+    const ReadCosts& read_costs = catalog.fields()[i].read_costs;
+    FieldPlanner& queue = queues[i];
+    queue.plan.fetch_size =
+        queue.shares_chunks() ? read_costs.fetch_chunk_group : read_costs.fetch_alone;
+    costs.fixed += queue.slot();
+    costs.fixed.buffers += Buffer::footprint(1);
+    costs.fixed.overhead +=
+        read_costs.fixed + read_costs.object + 8 * static_cast<double>(order.window());
     // One workspace serves all fields, which may each use other buffers of it.
-    prices.worker += appetite.worker;
-    prices.request.buffers =
-        std::max(prices.request.buffers,
-                 appetite.request.buffers + static_cast<double>(lane.plan.fetch_size));
-    prices.request.overhead = std::max(prices.request.overhead, appetite.request.overhead);
+    costs.worker += read_costs.worker;
+    costs.request.buffers =
+        std::max(costs.request.buffers,
+                 read_costs.request.buffers + static_cast<double>(queue.plan.fetch_size));
+    costs.request.overhead = std::max(costs.request.overhead, read_costs.request.overhead);
     sample +=
-        kPositionMemory + (sizes.empty() ? 0 : static_cast<double>(sizes[i]) + lane.characters());
+        kPositionMemory + (sizes.empty() ? 0 : static_cast<double>(sizes[i]) + queue.characters());
   }
-  if (prices.request.total() > 0) prices.fixed.overhead += kTransportMemory;
-  prices.batch.overhead = sample * static_cast<double>(std::min(share.batch_size, share.used));
-  return prices;
+  if (costs.request.total() > 0) costs.fixed.overhead += kTransportMemory;
+  costs.batch.overhead = sample * static_cast<double>(std::min(share.batch_size, share.used));
+  return costs;
 }
 
 }  // namespace
 
-FeedPlan plan_feed(const Catalog& catalog, const Order& order,
-                   const std::vector<std::size_t>& sizes, CallLimits& limits, const Call& caller) {
+PrefetchPlan plan_prefetch(const StoreCatalog& catalog, const SampleOrder& order,
+                           const std::vector<std::size_t>& sizes, CallLimits& limits,
+                           const Call& caller) {
   const auto& fields = catalog.fields();
-  std::vector<LanePlanner> lanes;
-  lanes.reserve(fields.size());
-  for (const Catalog::Field& field : fields) lanes.emplace_back(catalog, field, order);
-  const Prices prices = prices_of(catalog, order, sizes, lanes);
-  const MemoryCost minimum = prices.fixed + prices.worker + prices.request + prices.batch;
+  std::vector<FieldPlanner> queues;
+  queues.reserve(fields.size());
+  for (const StoreCatalog::Field& field : fields) queues.emplace_back(catalog, field, order);
+  const UnitCosts costs = costs_of(catalog, order, sizes, queues);
+  const MemoryCost minimum = costs.fixed + costs.worker + costs.request + costs.batch;
   limits.note_need(minimum.total());
   if (minimum.total() > static_cast<double>(limits.memory())) {
-    limits.grow_or_refuse(prices.batch.total() > minimum.total() / 4 ? "batches" : "", caller);
+    limits.grow_or_refuse(costs.batch.total() > minimum.total() / 4 ? "batches" : "", caller);
   }
 
   // Of a budget that others share, a quarter is left to them.
   const bool own_limit = caller.options().memory.has_value();
   const auto limit = static_cast<double>(limits.memory());
-  const double unpinned = limit - static_cast<double>(limits.call().budget().lasting());
+  const double unpinned = limit - static_cast<double>(limits.call().budget().pinned());
   MemoryAllocator memory(std::max(minimum.total(), own_limit ? limit : 0.75 * unpinned), minimum);
-  FeedPlan plan;
+  PrefetchPlan plan;
   const double files = static_cast<double>(os::open_file_limit()) / 8;
   const double threads = std::min<double>(limits.threads(), files);
 
-  double workers = 1 + memory.allocate(threads - 1, prices.worker, 0.25);
-  for (LanePlanner& lane : lanes) lane.allocate_whole_cells(memory);
+  double workers = 1 + memory.allocate(threads - 1, costs.worker, 0.25);
+  for (FieldPlanner& queue : queues) queue.allocate_whole_chunk_groups(memory);
   // The batch that the caller holds need not count, but the process stays smaller if it does.
   const double lent =
-      sizes.empty() ? 0 : memory.allocate(1, prices.batch, 0.8) * prices.batch.total();
-  workers += memory.allocate(threads - workers, prices.worker, 0.5);
+      sizes.empty() ? 0 : memory.allocate(1, costs.batch, 0.8) * costs.batch.total();
+  workers += memory.allocate(threads - workers, costs.worker, 0.5);
   double requests = 0;
-  if (prices.request.total() > 0) {
+  if (costs.request.total() > 0) {
     requests =
-        1 + memory.allocate(std::min(kMostSampleRequests, 2 * files) - 1, prices.request, 0.6);
+        1 + memory.allocate(std::min(kMostSampleRequests, 2 * files) - 1, costs.request, 0.6);
   }
 
   double caches = 0;
-  for (std::size_t i = 0; i < lanes.size(); ++i) {
-    const Appetite& appetite = fields[i].appetite;
-    lanes[i].allocate_lead(memory,
-                           2 * workers + std::ceil(requests / appetite.requests_per_sample));
-    const double kept = appetite.opens_files ? std::min(kMostFilesKept, files / std::ssize(lanes))
-                                             : kMostIndexesKept;
-    lanes[i].plan.objects += static_cast<std::size_t>(
-        memory.allocate(std::min(kept, static_cast<double>(appetite.objects)) - 1,
-                        {.overhead = appetite.object}, 0.2));
-    caches += fields[i].heavy && !lanes[i].plan.patient ? 1 : 0;
+  for (std::size_t i = 0; i < queues.size(); ++i) {
+    const ReadCosts& read_costs = fields[i].read_costs;
+    queues[i].allocate_lead(memory,
+                            2 * workers + std::ceil(requests / read_costs.requests_per_sample));
+    const double kept = read_costs.opens_files
+                            ? std::min(kMostFilesKept, files / std::ssize(queues))
+                            : kMostIndexesKept;
+    queues[i].plan.objects += static_cast<std::size_t>(
+        memory.allocate(std::min(kept, static_cast<double>(read_costs.objects)) - 1,
+                        {.overhead = read_costs.object}, 0.2));
+    caches += fields[i].heavy && !queues[i].plan.patient ? 1 : 0;
   }
   const double ahead =
-      std::clamp(std::ceil(4 * kMiB / prices.batch.total()), 3.0, std::max(16.0, 2 * workers));
+      std::clamp(std::ceil(4 * kMiB / costs.batch.total()), 3.0, std::max(16.0, 2 * workers));
   plan.ahead += static_cast<int>(memory.allocate(
-      std::min(ahead, static_cast<double>(order.share().batches)) - 1, prices.batch, 0.25));
+      std::min(ahead, static_cast<double>(order.share().batches)) - 1, costs.batch, 0.25));
 
   for (const bool heavy : {false, true}) {
     const double amount = own_limit ? memory.spare() : std::min(memory.spare(), kLargestUsualCache);
-    for (std::size_t i = 0; i < lanes.size(); ++i) {
+    for (std::size_t i = 0; i < queues.size(); ++i) {
       if (fields[i].heavy != heavy) continue;
-      lanes[i].allocate_cache(
-          memory, heavy ? amount / std::max(caches, 1.0) : amount / 8 / std::ssize(lanes));
+      queues[i].allocate_cache(
+          memory, heavy ? amount / std::max(caches, 1.0) : amount / 8 / std::ssize(queues));
     }
   }
 
-  for (std::size_t i = 0; i < lanes.size(); ++i) {
-    plan.lanes.push_back(lanes[i].plan);
-    if (order.kind() == Order::Kind::windowed && lanes[i].falls_short()) {
+  for (std::size_t i = 0; i < queues.size(); ++i) {
+    plan.queues.push_back(queues[i].plan);
+    if (order.kind() == SampleOrder::Kind::windowed && queues[i].falls_short()) {
       caller.warn(fmt::format(
           "a window of {} samples of '{}' takes {}, for which the memory limit of {} leaves no "
           "room, so chunks are decoded more than once. Raise it, or use a smaller window.",
           order.window(), catalog.options().fields[i].name,
-          format_size(static_cast<std::uint64_t>(std::min(lanes[i].whole_cells().total(), 0x1p63))),
+          format_size(
+              static_cast<std::uint64_t>(std::min(queues[i].whole_chunk_groups().total(), 0x1p63))),
           format_size(limits.memory())));
     }
   }

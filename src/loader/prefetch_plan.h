@@ -10,33 +10,34 @@
 namespace headrace::loading {
 
 // For one field.
-struct LanePlan {
+struct FieldPlan {
   // A slot holds one sample as it is stored, from its decoding until its batch takes it.
   std::int64_t slots = 1;
   std::size_t slot_size = 0;
   // Of the slots, those that may hold samples which were read before their turn.
   std::int64_t early = 0;
-  // How far ahead the order is searched for samples of the same cell.
+  // How far ahead the order is searched for samples of the same chunk group.
   std::int64_t horizon = 0;
-  // Whether there is room for all of those, so that a cell should wait for it.
+  // Whether there is room for all of those, so that a chunk group should wait for it.
   bool patient = false;
   std::size_t objects = 1;  // Kept open.
   std::size_t fetch_size = 0;
 };
 
-struct FeedPlan {
+struct PrefetchPlan {
   int workers = 1;
   int requests = 0;
   bool few_requests = false;  // For want of memory.
   int ahead = 1;              // Batches that are being filled, are waiting, or lie idle.
-  std::vector<LanePlan> lanes;
+  std::vector<FieldPlan> queues;
   std::uint64_t memory = 0;
   std::uint64_t overhead = 0;  // The part of `memory` that is not in Buffers or codec contexts.
 };
 
 // `sizes` are the bytes of a sample of each field in a batch, or empty if batches take no memory.
 // Throws ErrorKind::memory, naming the smallest limit that works. Warnings go to `caller`.
-FeedPlan plan_feed(const Catalog& catalog, const Order& order,
-                   const std::vector<std::size_t>& sizes, CallLimits& limits, const Call& caller);
+PrefetchPlan plan_prefetch(const StoreCatalog& catalog, const SampleOrder& order,
+                           const std::vector<std::size_t>& sizes, CallLimits& limits,
+                           const Call& caller);
 
 }  // namespace headrace::loading

@@ -8,11 +8,11 @@ namespace {
 
 struct ThisProcess {};
 
-// Who is waiting in Feed::next() on this thread.
+// Who is waiting in Prefetcher::next() on this thread.
 thread_local const Call* listener = nullptr;
 
 // The caller's callbacks last only for its call, and the workers outlive that.
-RunOptions lasting_options(const RunOptions& given) {
+RunOptions background_options(const RunOptions& given) {
   RunOptions options = {static_cast<const Limits&>(given)};
   options.log = [](LogLevel level, const std::string& message) {
     if (listener != nullptr) listener->log(level, message);
@@ -33,21 +33,22 @@ void pass_on_messages(Call& from, const Call& to) {
 
 }  // namespace
 
-Feed::Feed(Errand errand, Call& caller)
+Prefetcher::Prefetcher(EpochSpec epoch_spec, Call& caller)
     : process_(&per_process<ThisProcess>()),
-      errand_(std::move(errand)),
-      call_(lasting_options(caller.options())),
+      epoch_spec_(std::move(epoch_spec)),
+      call_(background_options(caller.options())),
       limits_(call_, "loader"),
-      plan_(plan_feed(*errand_.catalog, errand_.order,
-                      errand_.whole.empty() ? errand_.sizes() : std::vector<std::size_t>(), limits_,
-                      caller)),
+      plan_(plan_prefetch(
+          *epoch_spec_.catalog, epoch_spec_.order,
+          epoch_spec_.whole.empty() ? epoch_spec_.sizes() : std::vector<std::size_t>(), limits_,
+          caller)),
       workspaces_(static_cast<std::size_t>(plan_.workers)),
       workers_({.pool = cpu_pool(), .max_workers = plan_.workers}, call_,
                [this](Lock& lock, int worker) { return run_step(lock, worker); }) {
-  allowance_.emplace(call_.budget(), limits_.memory(), plan_.memory, caller);
-  if (errand_.whole.empty()) allowance_->make_lasting();
-  allowance_->charge(plan_.overhead);
-  conveyor_.emplace(errand_, plan_, *allowance_, call_, caller);
+  reservation_.emplace(call_.budget(), limits_.memory(), plan_.memory, caller);
+  if (epoch_spec_.whole.empty()) reservation_->make_pinned();
+  reservation_->charge(plan_.overhead);
+  scheduler_.emplace(epoch_spec_, plan_, *reservation_, call_, caller);
   call_.timing().note(JobNote{.workers = plan_.workers,
                               .threads = limits_.threads(),
                               .few_requests = plan_.few_requests,
@@ -56,17 +57,17 @@ Feed::Feed(Errand errand, Call& caller)
   workers_.wake_worker();
 }
 
-bool Feed::inherited() const { return process_ != &per_process<ThisProcess>(); }
+bool Prefetcher::inherited() const { return process_ != &per_process<ThisProcess>(); }
 
-std::optional<Loader::Batch> Feed::next(Call& caller, FunctionRef<void()> tick) {
+std::optional<Loader::Batch> Prefetcher::next(Call& caller, FunctionRef<void()> tick) {
   pass_on_messages(call_, caller);
   Lock lock = workers_.lock();
   const auto has_news = [&] {
-    return workers_.halted() || conveyor_->has_batch() || conveyor_->ended();
+    return workers_.halted() || scheduler_->has_batch() || scheduler_->ended();
   };
   const auto ask_for_batch = [&] {
     if (has_news()) return;
-    conveyor_->ask();
+    scheduler_->ask();
     workers_.wake_worker();
   };
   const auto poll = [&] {
@@ -82,14 +83,14 @@ std::optional<Loader::Batch> Feed::next(Call& caller, FunctionRef<void()> tick) 
 
   // Batches that were full before a failure are still good.
   const bool stopped = workers_.halted() && !workers_.error();
-  if (stopped || !conveyor_ || !conveyor_->has_batch()) {
+  if (stopped || !scheduler_ || !scheduler_->has_batch()) {
     end(lock);
     if (const std::exception_ptr error = workers_.take_error()) std::rethrow_exception(error);
     return std::nullopt;
   }
-  conveyor_->ask();
-  Conveyor::Filled filled = conveyor_->take_batch();
-  if (conveyor_->ended()) end(lock);
+  scheduler_->ask();
+  BatchScheduler::Filled filled = scheduler_->take_batch();
+  if (scheduler_->ended()) end(lock);
   workers_.wake_worker();
   lock.unlock();
   Loader::Batch batch = {std::move(filled.indices)};
@@ -99,86 +100,87 @@ std::optional<Loader::Batch> Feed::next(Call& caller, FunctionRef<void()> tick) 
   return batch;
 }
 
-std::shared_ptr<void> Feed::lend(std::size_t field, BatchShelf::Pointer memory) {
-  const auto give_back = [feed = weak_from_this(), field](BatchMemory* lent) {
-    BatchShelf::Pointer returned(lent);
-    const std::shared_ptr<Feed> owner = feed.lock();
+std::shared_ptr<void> Prefetcher::lend(std::size_t field, BatchPool::Pointer memory) {
+  const auto give_back = [prefetcher = weak_from_this(), field](BatchMemory* lent) {
+    BatchPool::Pointer returned(lent);
+    const std::shared_ptr<Prefetcher> owner = prefetcher.lock();
     if (owner && !owner->inherited()) owner->take_back(field, std::move(returned));
   };
   const std::shared_ptr<BatchMemory> lent(memory.release(), give_back);
   return {lent, lent->data()};
 }
 
-void Feed::take_back(std::size_t field, BatchShelf::Pointer memory) {
+void Prefetcher::take_back(std::size_t field, BatchPool::Pointer memory) {
   const Lock lock = workers_.lock();
   if (workers_.halted()) return;
   try {
-    memory = conveyor_->take_back(field, std::move(memory));
+    memory = scheduler_->take_back(field, std::move(memory));
     workers_.wake_worker();
   } catch (...) {
     workers_.fail();
   }
 }
 
-void Feed::stop() {
+void Prefetcher::stop() {
   Lock lock = workers_.lock();
   end(lock);
   workers_.take_error();
 }
 
-void Feed::end(Lock& lock) {
+void Prefetcher::end(Lock& lock) {
   call_.stop();
   workers_.halt_and_wait(lock);
-  if (!allowance_) return;
+  if (!reservation_) return;
   stats_ = call_.stats();
-  stats_.peak_memory = allowance_->peak();
+  stats_.peak_memory = reservation_->peak();
   fetched_.clear();
   workspaces_.clear();
-  conveyor_.reset();
-  allowance_.reset();
+  scheduler_.reset();
+  reservation_.reset();
 }
 
-Stats Feed::stats() {
+Stats Prefetcher::stats() {
   const Lock lock = workers_.lock();
-  if (!allowance_) return stats_;
+  if (!reservation_) return stats_;
   Stats stats = call_.stats();
-  stats.peak_memory = allowance_->peak();
+  stats.peak_memory = reservation_->peak();
   return stats;
 }
 
-std::uint64_t Feed::held() {
+std::uint64_t Prefetcher::held() {
   const Lock lock = workers_.lock();
-  return allowance_ ? allowance_->held() : 0;
+  return reservation_ ? reservation_->held() : 0;
 }
 
-bool Feed::run_step(Lock& lock, int worker) {
+bool Prefetcher::run_step(Lock& lock, int worker) {
   start_prefetches();
   // Deliveries come first: they free slots, and find what was just decoded in the CPU's cache.
   return deliver(lock) || read(lock, worker);
 }
 
-void Feed::start_prefetches() {
+void Prefetcher::start_prefetches() {
   while (requests_ < plan_.requests) {
-    auto next = conveyor_->next_step();
+    auto next = scheduler_->next_step();
     if (!next) return;
     ++requests_;
     if (!next->load->fetches()) {
       fetched_.push_back(std::move(*next));
       continue;
     }
-    next->fetched = std::make_unique<Fetched>();
-    workers_.start_prefetch([this, step = std::make_shared<Conveyor::Step>(std::move(*next))] {
-      call_.check();
-      step->load->fetch(step->box, *step->fetched, *allowance_);
-      const Lock lock = workers_.lock();
-      fetched_.push_back(std::move(*step));
-      workers_.wake_worker();
-    });
+    next->fetched = std::make_unique<PrefetchBuffer>();
+    workers_.start_prefetch(
+        [this, step = std::make_shared<BatchScheduler::Step>(std::move(*next))] {
+          call_.check();
+          step->load->fetch(step->box, *step->fetched, *reservation_);
+          const Lock lock = workers_.lock();
+          fetched_.push_back(std::move(*step));
+          workers_.wake_worker();
+        });
   }
 }
 
-bool Feed::deliver(Lock& lock) {
-  const auto delivery = conveyor_->next_delivery();
+bool Prefetcher::deliver(Lock& lock) {
+  const auto delivery = scheduler_->next_delivery();
   if (!delivery) return false;
   workers_.wake_worker();
   {
@@ -186,14 +188,14 @@ bool Feed::deliver(Lock& lock) {
     const Timed timed(call_, Work::decode);
     delivery->run();
   }
-  if (conveyor_->finished(*delivery)) workers_.changed().notify_all();
+  if (scheduler_->finished(*delivery)) workers_.changed().notify_all();
   return true;
 }
 
-bool Feed::read(Lock& lock, int worker) {
-  std::optional<Conveyor::Step> step;
+bool Prefetcher::read(Lock& lock, int worker) {
+  std::optional<BatchScheduler::Step> step;
   if (plan_.requests == 0) {
-    step = conveyor_->next_step();
+    step = scheduler_->next_step();
   } else if (!fetched_.empty()) {
     step = std::move(fetched_.front());
     fetched_.pop_front();
@@ -201,14 +203,14 @@ bool Feed::read(Lock& lock, int worker) {
   if (!step) return false;
   workers_.wake_worker();
   std::unique_ptr<Workspace>& workspace = workspaces_[worker];
-  if (!workspace) workspace = std::make_unique<Workspace>(*allowance_, call_);
+  if (!workspace) workspace = std::make_unique<Workspace>(*reservation_, call_);
   {
     const ScopedUnlock unlocked(lock);
     const Timed timed(call_, Work::decode);
     step->load->read(step->box, step->fetched.get(), *workspace);
     step->fetched.reset();
   }
-  conveyor_->finished(*step);
+  scheduler_->finished(*step);
   if (plan_.requests > 0) --requests_;
   return true;
 }

@@ -9,15 +9,15 @@
 
 namespace headrace::loading {
 
-// Runs an errand on the shared pools, ahead of its caller and between its calls. As under an
+// Runs an epoch on the shared pools, ahead of its caller and between its calls. As under an
 // Executor, a worker that finds nothing to do returns to its pool, so a caller that pauses holds no
 // thread. Thread-safe; it must be held by a shared_ptr, and stopped before the last one goes.
-class Feed : public std::enable_shared_from_this<Feed> {
+class Prefetcher : public std::enable_shared_from_this<Prefetcher> {
  public:
   // Plans within the limits of `caller`, waits until that memory is free, and starts.
-  Feed(Errand errand, Call& caller);
-  Feed(const Feed&) = delete;
-  Feed& operator=(const Feed&) = delete;
+  Prefetcher(EpochSpec epoch_spec, Call& caller);
+  Prefetcher(const Prefetcher&) = delete;
+  Prefetcher& operator=(const Prefetcher&) = delete;
 
   // As in Loader::Epoch. `tick` runs now and then while it waits.
   std::optional<Loader::Batch> next(Call& caller, FunctionRef<void()> tick);
@@ -29,8 +29,8 @@ class Feed : public std::enable_shared_from_this<Feed> {
   bool inherited() const;
 
  private:
-  std::shared_ptr<void> lend(std::size_t field, BatchShelf::Pointer memory);
-  void take_back(std::size_t field, BatchShelf::Pointer memory);
+  std::shared_ptr<void> lend(std::size_t field, BatchPool::Pointer memory);
+  void take_back(std::size_t field, BatchPool::Pointer memory);
   // These need the lock of workers_.
   bool run_step(Lock& lock, int worker);
   bool deliver(Lock& lock);
@@ -39,16 +39,16 @@ class Feed : public std::enable_shared_from_this<Feed> {
   void end(Lock& lock);
 
   const void* const process_;
-  const Errand errand_;
+  const EpochSpec epoch_spec_;
   Call call_;  // The workers'.
   CallLimits limits_;
-  const FeedPlan plan_;
+  const PrefetchPlan plan_;
 
   // The lock of workers_ guards all below.
-  std::optional<Allowance> allowance_;  // This and the next are empty once it has ended.
-  std::optional<Conveyor> conveyor_;
+  std::optional<MemoryReservation> reservation_;  // This and the next are empty once it has ended.
+  std::optional<BatchScheduler> scheduler_;
   std::vector<std::unique_ptr<Workspace>> workspaces_;  // One for each worker.
-  std::deque<Conveyor::Step> fetched_;
+  std::deque<BatchScheduler::Step> fetched_;
   int requests_ = 0;  // From the start of a fetch until its bytes are decoded.
   Stats stats_;       // Once it has ended.
   WorkerGroup workers_;

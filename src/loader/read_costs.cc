@@ -24,65 +24,66 @@ void raise_to(Number& most, Number value) {
 
 }  // namespace
 
-Reading reading_of(const Region& region, const Dims& span) {
-  Side side = region.side();
-  side.largest_fetch = kLargestSampleFetch;
-  if (side.remote && region.metadata->codecs.size() <= kFetchedWhole) side.codec.can_cut = false;
-  Reading reading = plan_reading(side, span, region.metadata->type.size);
+ReadPlan read_plan_of(const Region& region, const Dims& span) {
+  ArrayDesc desc = region.desc();
+  desc.largest_fetch = kLargestSampleFetch;
+  if (desc.remote && region.metadata->codecs.size() <= kFetchedWhole) desc.codec.can_cut = false;
+  ReadPlan read_plan = plan_reading(desc, span, region.metadata->type.size);
   // Finding a chunk in a remote file takes requests of its own.
-  reading.shares_objects |= side.remote && region.metadata->locator != nullptr;
-  return reading;
+  read_plan.shares_objects |= desc.remote && region.metadata->locator != nullptr;
+  return read_plan;
 }
 
-Appetite appetite_of(const Column& column, const Cells& cells, Call& call) {
-  Appetite appetite;
+ReadCosts read_costs_of(const FieldLayout& column, const ChunkGroups& chunk_groups, Call& call) {
+  ReadCosts read_costs;
   const std::vector<FieldArray>& arrays = column.arrays();
   std::int64_t objects = 0;
   bool keeps_objects = false;
   for (std::size_t store = 0; store < arrays.size(); ++store) {
     call.check();
     const Region region = arrays[store].region();
-    appetite.first_objects.push_back(objects);
+    read_costs.first_objects.push_back(objects);
     if (region.all().empty()) continue;
     if (region.grid.objects_along.product() > INT64_MAX - objects) {
       fail(ErrorKind::invalid_argument, "these stores hold too many chunks to number");
     }
     objects += region.grid.objects_along.product();
-    if (column.stored_type().variable() && appetite.characters == 0) {
-      appetite.characters = std::max(probed_side(region, {}, call).characters, 1.0);
+    if (column.stored_type().variable() && read_costs.characters == 0) {
+      read_costs.characters = std::max(probed_desc(region, {}, call).characters, 1.0);
     }
-    Job job = {.count = region.count, .source = region.side()};
-    const Side& side = job.source;
-    job.source.characters = appetite.characters;
+    Job job = {.count = region.count, .source = region.desc()};
+    const ArrayDesc& desc = job.source;
+    job.source.characters = read_costs.characters;
 
-    const Dims cell = cells.extents(store);
-    const Dims last = column.corner(each_axis(cell.rank(), [&](int a) { return cell[a] - 1; }));
-    Reading reading = reading_of(
+    const Dims chunk_group = chunk_groups.extents(store);
+    const Dims last =
+        column.corner(each_axis(chunk_group.rank(), [&](int a) { return chunk_group[a] - 1; }));
+    ReadPlan read_plan = read_plan_of(
         region, each_axis(last.rank(), [&](int a) { return last[a] + column.extents()[a]; }));
-    raise_to(appetite.fetch_cell, std::exchange(reading.fetch_size, 0));
-    keeps_objects |= reading.shares_objects;
+    raise_to(read_costs.fetch_chunk_group, std::exchange(read_plan.fetch_size, 0));
+    keeps_objects |= read_plan.shares_objects;
     Demand demand;
-    add_reading(job, side, reading, 1, demand);
-    raise_to(appetite.fixed,
-             static_cast<double>(side.locator_memory * std::min(arrays.size(), kFilesIndexed)));
-    raise_to(appetite.worker.buffers, demand.worker.each.buffers);
-    raise_to(appetite.worker.overhead, demand.worker.each.overhead);
-    raise_to(appetite.request.buffers, demand.request.each.buffers);
-    raise_to(appetite.request.overhead, demand.request.each.overhead);
-    raise_to(appetite.object, demand.cached.each.overhead);
-    appetite.decodes |= !side.raw || side.remote || column.stored_size() < kSmallestRead;
-    (side.remote ? appetite.remote : appetite.opens_files) = true;
-    if (!side.remote) continue;
+    add_reading(job, desc, read_plan, 1, demand);
+    raise_to(read_costs.fixed,
+             static_cast<double>(desc.locator_memory * std::min(arrays.size(), kFilesIndexed)));
+    raise_to(read_costs.worker.buffers, demand.worker.each.buffers);
+    raise_to(read_costs.worker.overhead, demand.worker.each.overhead);
+    raise_to(read_costs.request.buffers, demand.request.each.buffers);
+    raise_to(read_costs.request.overhead, demand.request.each.overhead);
+    raise_to(read_costs.object, demand.cached.each.overhead);
+    read_costs.decodes |= !desc.raw || desc.remote || column.stored_size() < kSmallestRead;
+    (desc.remote ? read_costs.remote : read_costs.opens_files) = true;
+    if (!desc.remote) continue;
 
-    const Reading alone = reading_of(region, column.extents());
-    raise_to(appetite.fetch_alone, alone.fetch_size);
+    const ReadPlan alone = read_plan_of(region, column.extents());
+    raise_to(read_costs.fetch_alone, alone.fetch_size);
     const auto requests = static_cast<double>(
         region.window.count_cells(Box::of(column.extents()), alone.steps.back()));
-    appetite.requests_per_sample =
-        store == 0 ? requests : std::min(appetite.requests_per_sample, requests);
+    read_costs.requests_per_sample =
+        store == 0 ? requests : std::min(read_costs.requests_per_sample, requests);
   }
-  if (keeps_objects) appetite.objects = objects;
-  return appetite;
+  if (keeps_objects) read_costs.objects = objects;
+  return read_costs;
 }
 
 }  // namespace headrace::loading

@@ -9,12 +9,12 @@
 namespace headrace::loading {
 
 // What reading one field takes, in bytes: of each thing, the most for any of its arrays.
-struct Appetite {
+struct ReadCosts {
   double fixed = 0;
   MemoryCost worker;
-  MemoryCost request;           // Without the buffer that is fetched into,
-  std::size_t fetch_alone = 0;  // which has this size for one sample,
-  std::size_t fetch_cell = 0;   // and this for a cell.
+  MemoryCost request;                 // Without the buffer that is fetched into,
+  std::size_t fetch_alone = 0;        // which has this size for one sample,
+  std::size_t fetch_chunk_group = 0;  // and this for a chunk group.
   double requests_per_sample = 1;
   double characters = 0;  // For each string.
 
@@ -27,9 +27,9 @@ struct Appetite {
   bool decodes = false;      // Reading a sample alone may cost more than its own bytes.
 };
 
-Appetite appetite_of(const Column& column, const Cells& cells, Call& call);
+ReadCosts read_costs_of(const FieldLayout& column, const ChunkGroups& chunk_groups, Call& call);
 
 // How a box of this shape is read.
-Reading reading_of(const Region& region, const Dims& span);
+ReadPlan read_plan_of(const Region& region, const Dims& span);
 
 }  // namespace headrace::loading

@@ -10,9 +10,9 @@
 namespace headrace::loading {
 
 // Numbers the samples store by store, and then in C order.
-class Numbering {
+class SampleIndex {
  public:
-  explicit Numbering(int rank) : rank_(rank) {}
+  explicit SampleIndex(int rank) : rank_(rank) {}
 
   // The next store, with this many samples along each axis of its grid.
   void add(const Dims& counts);
@@ -33,11 +33,11 @@ class Numbering {
   std::vector<std::int64_t> counts_;  // `rank_` for each store.
 };
 
-// A cell is a box of samples that start in the same chunks, and are therefore read together. Cells
-// are numbered as samples are.
-class Cells {
+// A chunk group is a box of samples that start in the same chunks, and are therefore read together.
+// Chunk groups are numbered as samples are.
+class ChunkGroups {
  public:
-  struct Cell {
+  struct ChunkGroup {
     std::int64_t size() const { return extents.product(); }
     std::int64_t sample(std::int64_t ordinal) const {
       return first + dot(unravel(ordinal, extents), strides);
@@ -48,23 +48,23 @@ class Cells {
     Dims strides;
   };
 
-  // `extents` gives those of a store's cells. It borrows `samples`.
-  Cells(const Numbering& samples, FunctionRef<Dims(std::size_t store)> extents);
+  // `extents` gives those of a store's chunk groups. It borrows `samples`.
+  ChunkGroups(const SampleIndex& samples, FunctionRef<Dims(std::size_t store)> extents);
 
-  std::int64_t count() const { return cells_.size(); }
-  Cell at(std::int64_t number) const;
-  // The first sample of this one's cell.
+  std::int64_t count() const { return chunk_groups_.size(); }
+  ChunkGroup at(std::int64_t number) const;
+  // The first sample of this one's chunk group.
   std::int64_t leader_of(std::int64_t sample) const;
   Dims extents(std::size_t store) const { return extents_.counts(store); }
 
-  // The most samples in a cell, and the most from its first to its last.
+  // The most samples in a chunk group, and the most from its first to its last.
   std::int64_t largest() const { return largest_; }
   std::int64_t reach() const { return reach_; }
 
  private:
-  const Numbering& samples_;
-  Numbering cells_;
-  Numbering extents_;
+  const SampleIndex& samples_;
+  SampleIndex chunk_groups_;
+  SampleIndex extents_;
   std::int64_t largest_ = 1;
   std::int64_t reach_ = 1;
 };

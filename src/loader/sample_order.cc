@@ -2,12 +2,12 @@
 
 namespace headrace::loading {
 
-Share Share::of_rank(std::int64_t drawn, const LoaderOptions& options) {
+EpochShare EpochShare::of_rank(std::int64_t drawn, const LoaderOptions& options) {
   const std::int64_t least = drawn / options.world_size;
   const std::int64_t extra = drawn % options.world_size;
-  Share share = {.first = options.rank * least + std::min(options.rank, extra),
-                 .size = least + (options.rank < extra ? 1 : 0),
-                 .batch_size = options.batch_size};
+  EpochShare share = {.first = options.rank * least + std::min(options.rank, extra),
+                      .size = least + (options.rank < extra ? 1 : 0),
+                      .batch_size = options.batch_size};
   if (options.drop_last) {
     share.batches = least / options.batch_size;
     share.used = share.batches * options.batch_size;
@@ -19,15 +19,16 @@ Share Share::of_rank(std::int64_t drawn, const LoaderOptions& options) {
   return share;
 }
 
-Share Share::whole(std::int64_t size, std::int64_t batch_size) {
+EpochShare EpochShare::whole(std::int64_t size, std::int64_t batch_size) {
   return {0, size, size, batch_size, ceil_div(size, batch_size)};
 }
 
-std::int64_t Share::start_of(std::int64_t batch) const {
+std::int64_t EpochShare::start_of(std::int64_t batch) const {
   return batch == batches ? used : std::min(batch * batch_size, used - (batches - batch));
 }
 
-Order::Order(const Catalog& catalog, Shuffle shuffle, std::uint64_t epoch, const Share& share)
+SampleOrder::SampleOrder(const StoreCatalog& catalog, Shuffle shuffle, std::uint64_t epoch,
+                         const EpochShare& share)
     : catalog_(&catalog),
       kind_(Kind::ascending),
       share_(share),
@@ -37,62 +38,64 @@ Order::Order(const Catalog& catalog, Shuffle shuffle, std::uint64_t epoch, const
     permutation_.emplace(catalog.samples().size(), key_);
   } else if (shuffle == Shuffle::window) {
     kind_ = Kind::windowed;
-    permutation_.emplace(catalog.cells().count(), key_);
+    permutation_.emplace(catalog.chunk_groups().count(), key_);
     windows_ = ceil_div(share.size, catalog.window());
   }
 }
 
-Order::Order(const Catalog& catalog, std::vector<std::int64_t> samples, std::int64_t batch_size)
+SampleOrder::SampleOrder(const StoreCatalog& catalog, std::vector<std::int64_t> samples,
+                         std::int64_t batch_size)
     : catalog_(&catalog),
       kind_(Kind::listed),
-      share_(Share::whole(std::ssize(samples), batch_size)),
+      share_(EpochShare::whole(std::ssize(samples), batch_size)),
       listed_(std::move(samples)) {}
 
-std::int64_t Order::window_start(std::int64_t window) const {
+std::int64_t SampleOrder::window_start(std::int64_t window) const {
   return window * (share_.size / windows_) + std::min(window, share_.size % windows_);
 }
 
-Order::Cursor::Cursor(const Order& order, std::int64_t position, Call& call)
+SampleOrder::Cursor::Cursor(const SampleOrder& order, std::int64_t position, Call& call)
     : order_(&order), position_(position) {
   if (order.kind_ != Kind::windowed || position == order.share_.used) return;
   next_window_ = position / order.window();
   while (order.window_start(next_window_ + 1) <= position) ++next_window_;
   window_start_ = order.window_start(next_window_);
-  seek_cell((order.share_.first + window_start_) % order.catalog_->drawn(), call);
+  seek_chunk_group((order.share_.first + window_start_) % order.catalog_->drawn(), call);
 }
 
-void Order::Cursor::seek_cell(std::int64_t skipped, Call& call) {
-  const Cells& cells = order_->catalog_->cells();
+void SampleOrder::Cursor::seek_chunk_group(std::int64_t skipped, Call& call) {
+  const ChunkGroups& chunk_groups = order_->catalog_->chunk_groups();
   const std::int64_t samples = order_->catalog_->samples().size();
-  if (samples % cells.largest() == 0 && samples / cells.largest() == cells.count()) {
-    cell_position_ = skipped / cells.largest();
-    skipped %= cells.largest();
+  if (samples % chunk_groups.largest() == 0 &&
+      samples / chunk_groups.largest() == chunk_groups.count()) {
+    chunk_group_position_ = skipped / chunk_groups.largest();
+    skipped %= chunk_groups.largest();
   }
-  for (;; ++cell_position_) {
-    if (cell_position_ % 4096 == 0) call.check();
-    cell_ = cells.at((*order_->permutation_)[cell_position_]);
-    if (skipped < cell_.size()) break;
-    skipped -= cell_.size();
+  for (;; ++chunk_group_position_) {
+    if (chunk_group_position_ % 4096 == 0) call.check();
+    chunk_group_ = chunk_groups.at((*order_->permutation_)[chunk_group_position_]);
+    if (skipped < chunk_group_.size()) break;
+    skipped -= chunk_group_.size();
   }
   taken_ = skipped;
 }
 
-void Order::Cursor::fill_window() {
-  const Cells& cells = order_->catalog_->cells();
+void SampleOrder::Cursor::fill_window() {
+  const ChunkGroups& chunk_groups = order_->catalog_->chunk_groups();
   window_start_ = order_->window_start(next_window_++);
   window_.resize(static_cast<std::size_t>(order_->window_start(next_window_) - window_start_));
   for (std::int64_t& sample : window_) {
-    if (taken_ == cell_.size()) {
-      cell_position_ = (cell_position_ + 1) % cells.count();
-      cell_ = cells.at((*order_->permutation_)[cell_position_]);
+    if (taken_ == chunk_group_.size()) {
+      chunk_group_position_ = (chunk_group_position_ + 1) % chunk_groups.count();
+      chunk_group_ = chunk_groups.at((*order_->permutation_)[chunk_group_position_]);
       taken_ = 0;
     }
-    sample = cell_.sample(taken_++);
+    sample = chunk_group_.sample(taken_++);
   }
   shuffle_numbers(window_, derive_key(order_->key_, order_->share_.first + window_start_));
 }
 
-std::int64_t Order::Cursor::next() {
+std::int64_t SampleOrder::Cursor::next() {
   const std::int64_t position = position_++;
   if (order_->kind_ == Kind::listed) return order_->listed_[position];
   if (order_->kind_ == Kind::windowed) {

@@ -10,10 +10,10 @@
 namespace headrace::loading {
 
 // A stretch of an epoch's sequence, cut into batches. A *position* counts from its start.
-struct Share {
+struct EpochShare {
   // The part of `drawn` samples that the options' rank gets.
-  static Share of_rank(std::int64_t drawn, const LoaderOptions& options);
-  static Share whole(std::int64_t size, std::int64_t batch_size);
+  static EpochShare of_rank(std::int64_t drawn, const LoaderOptions& options);
+  static EpochShare whole(std::int64_t size, std::int64_t batch_size);
 
   // The position at which a batch starts, or `used` after the last.
   std::int64_t start_of(std::int64_t batch) const;
@@ -26,36 +26,38 @@ struct Share {
 };
 
 // Which sample comes at each position. It borrows the catalog.
-class Order {
+class SampleOrder {
  public:
   enum class Kind { ascending, scattered, windowed, listed };
 
   // Yields the samples from some position on. It borrows the order.
   class Cursor {
    public:
-    Cursor(const Order& order, std::int64_t position, Call& call);
+    Cursor(const SampleOrder& order, std::int64_t position, Call& call);
     std::int64_t next();
 
    private:
-    void seek_cell(std::int64_t skipped, Call& call);
+    void seek_chunk_group(std::int64_t skipped, Call& call);
     void fill_window();
 
-    const Order* order_;
+    const SampleOrder* order_;
     std::int64_t position_;
     // The rest is for a windowed order.
     std::int64_t next_window_ = 0;
     std::int64_t window_start_ = 0;
     std::vector<std::int64_t> window_;
-    std::int64_t cell_position_ = 0;
-    Cells::Cell cell_;
-    std::int64_t taken_ = 0;  // Of that cell.
+    std::int64_t chunk_group_position_ = 0;
+    ChunkGroups::ChunkGroup chunk_group_;
+    std::int64_t taken_ = 0;  // Of that chunk group.
   };
 
-  Order(const Catalog& catalog, Shuffle shuffle, std::uint64_t epoch, const Share& share);
-  Order(const Catalog& catalog, std::vector<std::int64_t> samples, std::int64_t batch_size);
+  SampleOrder(const StoreCatalog& catalog, Shuffle shuffle, std::uint64_t epoch,
+              const EpochShare& share);
+  SampleOrder(const StoreCatalog& catalog, std::vector<std::int64_t> samples,
+              std::int64_t batch_size);
 
   Kind kind() const { return kind_; }
-  const Share& share() const { return share_; }
+  const EpochShare& share() const { return share_; }
   // The most samples in a window.
   std::int64_t window() const { return windows_ > 0 ? window_start(1) : 0; }
 
@@ -63,11 +65,11 @@ class Order {
   // Windows are equally long, as far as can be, so that the last mixes as well as the others.
   std::int64_t window_start(std::int64_t window) const;
 
-  const Catalog* catalog_;
+  const StoreCatalog* catalog_;
   Kind kind_;
-  Share share_;
+  EpochShare share_;
   std::uint64_t key_ = 0;
-  std::optional<Permutation> permutation_;  // Of samples, or of cells.
+  std::optional<Permutation> permutation_;  // Of samples, or of chunk groups.
   std::int64_t windows_ = 0;
   std::vector<std::int64_t> listed_;
 };

@@ -2,13 +2,13 @@
 
 namespace headrace::loading {
 
-Stage::Stage(const LanePlan& plan, bool strings, Allowance& allowance)
+SlotPool::SlotPool(const FieldPlan& plan, bool strings, MemoryReservation& reservation)
     : slots_(plan.slots),
       slot_size_(plan.slot_size),
-      buffer_(plan.slots * plan.slot_size, allowance),
+      buffer_(plan.slots * plan.slot_size, reservation),
       strings_(strings ? buffer_.size() / sizeof(std::string_view) : 0) {}
 
-std::byte* Stage::take() {
+std::byte* SlotPool::take() {
   HEADRACE_ASSERT(free() > 0);
   if (returned_.empty()) return buffer_.data() + fresh_++ * slot_size_;
   std::byte* const slot = returned_.back();
@@ -16,7 +16,7 @@ std::byte* Stage::take() {
   return slot;
 }
 
-void Stage::keep_strings(const MutableValues& views, const Dims& shape) {
+void SlotPool::keep_strings(const MutableValues& views, const Dims& shape) {
   for_each_value(views, shape, [&](std::byte* view) {
     std::string& copy = strings_[(view - buffer_.data()) / sizeof(std::string_view)];
     copy = std::string(load<std::string_view>(view));

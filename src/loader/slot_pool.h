@@ -10,16 +10,16 @@
 namespace headrace::loading {
 
 // A sample with the slot that it has been given.
-struct Seat {
+struct SlotRef {
   std::int64_t sample;
   std::int64_t position;
   std::byte* slot;
 };
 
 // The slots of one field.
-class Stage {
+class SlotPool {
  public:
-  Stage(const LanePlan& plan, bool strings, Allowance& allowance);
+  SlotPool(const FieldPlan& plan, bool strings, MemoryReservation& reservation);
 
   std::int64_t free() const { return slots_ - fresh_ + std::ssize(returned_); }
   // The one that was used last, so that no more pages are touched than must be.

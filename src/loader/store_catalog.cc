@@ -14,10 +14,10 @@ namespace {
 constexpr std::size_t kLightestShare = 8;
 constexpr std::size_t kUsualWindowBytes = 64 * kMiB;
 constexpr std::size_t kLongestUsualWindow = 1 << 16;
-constexpr std::int64_t kFewestCellsInWindow = 2;
+constexpr std::int64_t kFewestChunkGroupsInWindow = 2;
 
 // Without the folder that all lie in, so that the stores may move together.
-std::vector<std::string> own_names(const Column& column, const std::string& path) {
+std::vector<std::string> own_names(const FieldLayout& column, const std::string& path) {
   std::vector<std::string> names;
   std::size_t shared = SIZE_MAX;
   for (const FieldArray& array : column.arrays()) {
@@ -41,11 +41,12 @@ std::vector<std::string> own_names(const Column& column, const std::string& path
 
 }  // namespace
 
-Catalog::Catalog(const std::vector<Loader::Input>& stores, const LoaderOptions& options, Call& call)
+StoreCatalog::StoreCatalog(const std::vector<Loader::Input>& stores, const LoaderOptions& options,
+                           Call& call)
     : options_(settled(options)),
       samples_(*options_.sample_ndim + static_cast<int>(options_.patch.size())) {
   auto opened = open_fields(stores, options_.fields, call);
-  std::vector<Column> columns;
+  std::vector<FieldLayout> columns;
   std::size_t heaviest = 0;
   for (std::size_t field = 0; field < opened.size(); ++field) {
     memory_ += memory_of(opened[field]);
@@ -54,12 +55,13 @@ Catalog::Catalog(const std::vector<Loader::Input>& stores, const LoaderOptions& 
   }
   require_same_axes(columns);
   number_samples(columns);
-  for (Column& column : columns) {
+  for (FieldLayout& column : columns) {
     warn_of_encodings(column, call);
-    Cells cells(samples_, [&](std::size_t store) { return column.samples_in_chunk(store); });
-    Appetite appetite = appetite_of(column, cells, call);
+    ChunkGroups chunk_groups(samples_,
+                             [&](std::size_t store) { return column.samples_in_chunk(store); });
+    ReadCosts read_costs = read_costs_of(column, chunk_groups, call);
     const bool heavy = column.stored_size() > heaviest / kLightestShare;
-    fields_.push_back({std::move(column), std::move(cells), std::move(appetite), heavy});
+    fields_.push_back({std::move(column), std::move(chunk_groups), std::move(read_costs), heavy});
   }
   if (options_.shuffle == Shuffle::window) prepare_window();
   if (drawn() > samples_.size()) {
@@ -68,12 +70,12 @@ Catalog::Catalog(const std::vector<Loader::Input>& stores, const LoaderOptions& 
   }
 }
 
-void Catalog::number_samples(const std::vector<Column>& columns) {
+void StoreCatalog::number_samples(const std::vector<FieldLayout>& columns) {
   const int leading = *options_.sample_ndim;
   for (std::size_t store = 0; store < columns.front().arrays().size(); ++store) {
     Dims extents(samples_.rank(), -1);
     std::array<const FieldArray*, kMaxRank> witnesses = {};
-    for (const Column& column : columns) {
+    for (const FieldLayout& column : columns) {
       const Dims own = column.check(store);
       const FieldArray& array = column.arrays()[store];
       for (int axis = 0; axis < own.rank(); ++axis) {
@@ -99,11 +101,11 @@ void Catalog::number_samples(const std::vector<Column>& columns) {
   }
 }
 
-void Catalog::prepare_window() {
-  cells_.emplace(samples_, [&](std::size_t store) {
+void StoreCatalog::prepare_window() {
+  chunk_groups_.emplace(samples_, [&](std::size_t store) {
     Dims extents(samples_.rank(), 1);
     for (const Field& field : fields_) {
-      const Dims own = field.cells.extents(store);
+      const Dims own = field.chunk_groups.extents(store);
       for (int axis = 0; field.heavy && axis < own.rank(); ++axis) {
         if (field.column.axes()[axis] >= 0) extents[axis] = std::max(extents[axis], own[axis]);
       }
@@ -114,11 +116,12 @@ void Catalog::prepare_window() {
   for (const Field& field : fields_) sample_size += field.column.stored_size();
   const auto usual =
       static_cast<std::int64_t>(std::min(kUsualWindowBytes / sample_size, kLongestUsualWindow));
-  const std::int64_t least = kFewestCellsInWindow * std::min(cells_->largest(), INT64_MAX / 4);
+  const std::int64_t least =
+      kFewestChunkGroupsInWindow * std::min(chunk_groups_->largest(), INT64_MAX / 4);
   window_ = options_.window.value_or(std::max(usual, least));
 }
 
-std::uint64_t Catalog::fingerprint() const {
+std::uint64_t StoreCatalog::fingerprint() const {
   std::uint64_t sum = 0;
   const auto add = [&](std::string_view text) { sum = headrace::fingerprint(text, sum); };
   for (const std::string& name : own_names(fields_.front().column, options_.fields.front().path)) {
@@ -132,7 +135,7 @@ std::uint64_t Catalog::fingerprint() const {
   }
   for (std::size_t store = 0; store < samples_.stores(); ++store) {
     add(format_shape(samples_.counts(store).to_shape()));
-    if (cells_) add(format_shape(cells_->extents(store).to_shape()));
+    if (chunk_groups_) add(format_shape(chunk_groups_->extents(store).to_shape()));
   }
   return sum;
 }

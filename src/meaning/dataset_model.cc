@@ -8,7 +8,7 @@
 
 namespace headrace {
 
-SketchedArray::SketchedArray(const Array& array, Selection selection)
+ArrayModel::ArrayModel(const Array& array, Selection selection)
     : source(array),
       select(std::move(selection)),
       shape(array.selected_shape(select)),
@@ -17,20 +17,20 @@ SketchedArray::SketchedArray(const Array& array, Selection selection)
   for (const int axis : kept_axes()) dims.push_back(stored()->dims[axis]);
 }
 
-SketchedArray::SketchedArray(const View& view, Selection selection)
+ArrayModel::ArrayModel(const View& view, Selection selection)
     : source(view), select(std::move(selection)), shape(headrace::select(view, select).shape) {}
 
-const Metadata* SketchedArray::stored() const {
+const Metadata* ArrayModel::stored() const {
   const auto* array = std::get_if<Array>(&source);
   return array != nullptr ? &array->state().metadata : nullptr;
 }
 
-const DataType& SketchedArray::type() const {
+const DataType& ArrayModel::type() const {
   const Metadata* const metadata = stored();
   return metadata != nullptr ? metadata->type : std::get<View>(source).type;
 }
 
-std::vector<int> SketchedArray::kept_axes() const {
+std::vector<int> ArrayModel::kept_axes() const {
   std::vector<int> axes;
   for (std::size_t axis = 0; axes.size() < shape.size(); ++axis) {
     if (axis >= select.size() || std::holds_alternative<Slice>(select[axis])) {
@@ -40,12 +40,12 @@ std::vector<int> SketchedArray::kept_axes() const {
   return axes;
 }
 
-void Remarks::add(const std::string& path, const std::string& text) {
+void WarningSet::add(const std::string& path, const std::string& text) {
   const auto [where, fresh] = by_text_.try_emplace(text, Where{path});
   if (!fresh && where->second.first != path) ++where->second.others;
 }
 
-void Remarks::tell(const std::string& dataset, const Call& call) const {
+void WarningSet::tell(const std::string& dataset, const Call& call) const {
   for (const auto& [text, where] : by_text_) {
     call.warn(fmt::format("{}{}{:.200}{}: {}", dataset, where.first.empty() ? "" : "/", where.first,
                           where.others > 0 ? fmt::format(" (and {} more)", where.others) : "",
@@ -53,28 +53,28 @@ void Remarks::tell(const std::string& dataset, const Call& call) const {
   }
 }
 
-std::string Sketch::name(const std::string& path) const {
+std::string DatasetModel::name(const std::string& path) const {
   return path.empty() || source_is_array ? source : source + '/' + path;
 }
 
-Sketch sketch_of(const Tree& tree, Format format) {
-  Sketch sketch = {
+DatasetModel model_dataset(const Tree& tree, Format format) {
+  DatasetModel dataset = {
       .source = tree.store->name(), .format = format, .consolidated = tree.consolidated};
   const std::string root_format = std::get<Group>(tree.nodes.front().node).format();
   for (const Format known : {Format::zarr2, Format::n5, Format::hdf5, Format::netcdf}) {
-    if (format_name(known) == root_format) sketch.source_format = known;
+    if (format_name(known) == root_format) dataset.source_format = known;
   }
   for (const auto& [path, node] : tree.nodes) {
-    if (sketch.groups.contains(path) || sketch.arrays.contains(path)) {
-      fail(ErrorKind::damaged, "{}: two members have this name", sketch.name(path));
+    if (dataset.groups.contains(path) || dataset.arrays.contains(path)) {
+      fail(ErrorKind::damaged, "{}: two members have this name", dataset.name(path));
     }
     if (const auto* group = std::get_if<Group>(&node)) {
-      sketch.groups[path].attributes = group->attributes();
+      dataset.groups[path].attributes = group->attributes();
     } else {
-      sketch.arrays.try_emplace(path, std::get<Array>(node), Selection());
+      dataset.arrays.try_emplace(path, std::get<Array>(node), Selection());
     }
   }
-  return sketch;
+  return dataset;
 }
 
 std::string member_path(std::string_view group, std::string_view relative) {

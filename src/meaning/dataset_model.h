@@ -16,14 +16,14 @@
 
 namespace headrace {
 
-struct SketchedGroup {
+struct GroupModel {
   enum class Role { other, image, label };
 
   std::string attributes = "{}";  // As in Metadata.
   Role role = Role::other;
 };
 
-struct SketchedArray {
+struct ArrayModel {
   enum class Role {
     other,
     variable,  // Of a dataset as xarray reads it.
@@ -35,8 +35,8 @@ struct SketchedArray {
     Halving halving;
   };
 
-  SketchedArray(const Array& array, Selection selection);
-  SketchedArray(const View& view, Selection selection);
+  ArrayModel(const Array& array, Selection selection);
+  ArrayModel(const View& view, Selection selection);
 
   // Null for values in memory.
   const Metadata* stored() const;
@@ -59,7 +59,7 @@ struct SketchedArray {
 };
 
 // Gathers warnings, so that a fault which all wells of a plate share is told once.
-class Remarks {
+class WarningSet {
  public:
   void add(const std::string& path, const std::string& text);
   void tell(const std::string& dataset, const Call& call) const;
@@ -72,7 +72,7 @@ class Remarks {
   std::map<std::string, Where> by_text_;
 };
 
-struct Sketch {
+struct DatasetModel {
   std::string name(const std::string& path) const;
   // Whether its readers take NaN in attributes, which JSON does not have.
   bool keeps_non_finite() const { return for_xarray && format != Format::n5; }
@@ -82,14 +82,14 @@ struct Sketch {
   Format source_format = Format::zarr3;
   Format format = Format::zarr3;
   // By path, so that each group comes before its members.
-  std::map<std::string, SketchedGroup> groups;
-  std::map<std::string, SketchedArray> arrays;
+  std::map<std::string, GroupModel> groups;
+  std::map<std::string, ArrayModel> arrays;
   bool for_xarray = false;
   bool consolidated = false;
-  Remarks remarks;
+  WarningSet warnings;
 };
 
-Sketch sketch_of(const Tree& tree, Format format);
+DatasetModel model_dataset(const Tree& tree, Format format);
 
 // The path of `relative` in this group, without empty parts, "." and "..".
 std::string member_path(std::string_view group, std::string_view relative);
@@ -102,8 +102,8 @@ const Json* list_member(const Json& object, std::string_view key);
 // Moves the member at `key`, which must be there, to a name that is free. Returns that name.
 std::string set_aside(Json& object, const std::string& key);
 
-// As SketchedGroup::attributes and SketchedArray::attributes hold them.
-inline std::string sketched_text(const Json& attributes) {
+// As GroupModel::attributes and ArrayModel::attributes hold them.
+inline std::string attributes_text(const Json& attributes) {
   return dump_json(attributes, -1, NonFinite::bare);
 }
 

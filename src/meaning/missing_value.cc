@@ -92,8 +92,8 @@ std::optional<std::vector<std::byte>> decode_fill_attribute(std::string_view att
   return std::vector(fill->stated().begin(), fill->stated().end());
 }
 
-void convert_missing_value(const std::string& path, SketchedArray& array, Json& attributes,
-                           Sketch& sketch) {
+void convert_missing_value(const std::string& path, ArrayModel& array, Json& attributes,
+                           DatasetModel& dataset) {
   const Metadata& source = *array.stored();
   const Json* const stated = find_member(attributes, kMissingValue);
   std::optional<Fill> missing;
@@ -103,15 +103,16 @@ void convert_missing_value(const std::string& path, SketchedArray& array, Json& 
     missing = from_attribute(*stated, source.type, source.format);
   }
 
-  if (sketch.format == Format::zarr2) {
+  if (dataset.format == Format::zarr2) {
     array.fill = missing.value_or(Fill({}, source.type));
     array.fill_stated = missing.has_value();
     if (missing) attributes.erase(kMissingValue);
     if (source.format == Format::zarr3 && source.fill != array.fill &&
         source.fill != Fill({}, source.type)) {
-      sketch.remarks.add(path,
-                         "in Zarr v2 xarray would take its fill value for missing data, so that is "
-                         "written out wherever it stands");
+      dataset.warnings.add(
+          path,
+          "in Zarr v2 xarray would take its fill value for missing data, so that is "
+          "written out wherever it stands");
     }
     return;
   }
@@ -123,9 +124,9 @@ void convert_missing_value(const std::string& path, SketchedArray& array, Json& 
     Json value = *stated;
     attributes.erase(kMissingValue);
     attributes["original_FillValue"] = std::move(value);
-    sketch.remarks.add(path,
-                       "xarray could not read its _FillValue in Zarr v3, so that is written as "
-                       "original_FillValue");
+    dataset.warnings.add(path,
+                         "xarray could not read its _FillValue in Zarr v3, so that is written as "
+                         "original_FillValue");
   }
 }
 

@@ -10,7 +10,7 @@
 namespace headrace {
 
 // Moves it to where the destination has it: into `attributes`, or the array's fill value.
-void convert_missing_value(const std::string& path, SketchedArray& array, Json& attributes,
-                           Sketch& sketch);
+void convert_missing_value(const std::string& path, ArrayModel& array, Json& attributes,
+                           DatasetModel& dataset);
 
 }  // namespace headrace

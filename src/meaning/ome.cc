@@ -22,29 +22,29 @@ bool holds_list(const Json& object, std::string_view key) {
 // One group's attributes, as OME-Zarr's own and the rest.
 class OmeGroup {
  public:
-  OmeGroup(const std::string& path, SketchedGroup& group, Sketch& sketch)
-      : path_(path), group_(group), sketch_(sketch), rest_(parse_json(group.attributes)) {}
+  OmeGroup(const std::string& path, GroupModel& group, DatasetModel& dataset)
+      : path_(path), group_(group), dataset_(dataset), rest_(parse_json(group.attributes)) {}
 
   void convert() {
     separate();
     if (ome_.empty() && !nested_) return;
-    if (const std::string why = obstacle(); !why.empty()) return remark(why);
-    complete_collection(ome_, path_, sketch_);
+    if (const std::string why = obstacle(); !why.empty()) return warn(why);
+    complete_collection(ome_, path_, dataset_);
     if (const Json* list = find_member(ome_, "multiscales")) {
-      are_multiscales(*list) ? complete_image() : remark("has multiscales that name no arrays");
+      are_multiscales(*list) ? complete_image() : warn("has multiscales that name no arrays");
     }
     // N5 has no version of its own.
-    if (sketch_.format == Format::n5) return;
-    sketch_.format == Format::zarr3 ? nest() : flatten();
-    group_.attributes = sketched_text(rest_);
+    if (dataset_.format == Format::n5) return;
+    dataset_.format == Format::zarr3 ? nest() : flatten();
+    group_.attributes = attributes_text(rest_);
   }
 
  private:
-  void remark(const std::string& text) { sketch_.remarks.add(path_, text); }
+  void warn(const std::string& text) { dataset_.warnings.add(path_, text); }
 
   // Others use the word too, for levels that are groups.
   bool are_multiscales(const Json& list) const {
-    const auto is_group = [&](const std::string& path) { return sketch_.groups.contains(path); };
+    const auto is_group = [&](const std::string& path) { return dataset_.groups.contains(path); };
     return list.is_array() && !list.empty() && std::ranges::all_of(list, [&](const Json& entry) {
              return holds_list(entry, "datasets") &&
                     std::ranges::none_of(level_paths(entry, path_), is_group);
@@ -62,14 +62,14 @@ class OmeGroup {
     if (key == "well") return holds_list(value, "images");
     if (key == "series") return names && last_name(path_) == "OME";
     if (key != "labels" || !names) return key == "bioformats2raw.layout";
-    const auto parent = sketch_.groups.find(parent_path(path_));
-    if (last_name(path_) == "labels" && parent != sketch_.groups.end() &&
-        parent->second.role != SketchedGroup::Role::other) {
+    const auto parent = dataset_.groups.find(parent_path(path_));
+    if (last_name(path_) == "labels" && parent != dataset_.groups.end() &&
+        parent->second.role != GroupModel::Role::other) {
       return true;
     }
     return std::ranges::any_of(value, [&](const Json& name) {
-      const auto label = sketch_.groups.find(member_path(path_, name.get<std::string>()));
-      return label != sketch_.groups.end() &&
+      const auto label = dataset_.groups.find(member_path(path_, name.get<std::string>()));
+      return label != dataset_.groups.end() &&
              label->second.attributes.find("\"multiscales\"") != std::string::npos;
     });
   }
@@ -123,7 +123,7 @@ class OmeGroup {
       return fmt::format("OME-Zarr {:.40} is not known, so its attributes stay as they are",
                          version_);
     }
-    if (sketch_.source_format == Format::n5 && holds_list(ome_, "multiscales")) {
+    if (dataset_.source_format == Format::n5 && holds_list(ome_, "multiscales")) {
       for (const Json& entry : ome_["multiscales"]) {
         const ImageAxes axes = stated_axes(entry);
         if (axes.empty() || axes.front().name != "x") continue;
@@ -135,19 +135,19 @@ class OmeGroup {
   }
 
   void complete_image() {
-    const auto image = image_of_label(sketch_, path_);
+    const auto image = image_of_label(dataset_, path_);
     const bool label = image || ome_.contains("image-label") ||
                        (!path_.empty() && last_name(parent_path(path_)) == "labels");
-    group_.role = label ? SketchedGroup::Role::label : SketchedGroup::Role::image;
+    group_.role = label ? GroupModel::Role::label : GroupModel::Role::image;
     for (Json& entry : ome_["multiscales"]) {
-      complete_multiscale(entry, path_, sketch_);
+      complete_multiscale(entry, path_, dataset_);
       bool full = !image;
       for (const std::string& path : level_paths(entry, path_)) {
-        const auto level = sketch_.arrays.find(path);
-        if (level == sketch_.arrays.end()) continue;
-        SketchedArray::Role& role = level->second.role;
-        if (role == SketchedArray::Role::other) {
-          role = full ? SketchedArray::Role::image : SketchedArray::Role::level;
+        const auto level = dataset_.arrays.find(path);
+        if (level == dataset_.arrays.end()) continue;
+        ArrayModel::Role& role = level->second.role;
+        if (role == ArrayModel::Role::other) {
+          role = full ? ArrayModel::Role::image : ArrayModel::Role::level;
         }
         full = false;
       }
@@ -158,7 +158,7 @@ class OmeGroup {
     };
     if (omero != nullptr &&
         !(holds_list(*omero, "channels") && std::ranges::all_of((*omero)["channels"], is_whole))) {
-      remark("its \"omero\" lacks the color or the window of a channel, which some readers need");
+      warn("its \"omero\" lacks the color or the window of a channel, which some readers need");
     }
   }
 
@@ -166,7 +166,7 @@ class OmeGroup {
   std::string version_for(const std::string& number) {
     if (is_version(number)) return version_;
     if (version_.size() > number.size()) {
-      remark(fmt::format("is in the dialect {:.40}, and becomes plain {}", version_, number));
+      warn(fmt::format("is in the dialect {:.40}, and becomes plain {}", version_, number));
     }
     if (const Json* omero = find_member(ome_, "omero");
         omero != nullptr && find_member(*omero, "version") != nullptr) {
@@ -181,7 +181,7 @@ class OmeGroup {
     change_members(ome_, Json::object(), {"version"});
     change_members(ome, ome_, {});
     if (rest_.contains("ome")) {
-      remark("has an attribute 'ome' of its own, which becomes 'original_ome'");
+      warn("has an attribute 'ome' of its own, which becomes 'original_ome'");
       set_aside(rest_, "ome");
     }
     Json attributes = {{"ome", std::move(ome)}};
@@ -196,7 +196,7 @@ class OmeGroup {
     for (const auto& [key, value] : ome_.items()) {
       const Json* const other = find_member(rest_, key);
       if (other == nullptr || *other == value) continue;
-      remark(
+      warn(
           fmt::format("has '{0:.80}' in \"ome\" and beside it. The second becomes "
                       "'original_{0:.80}'.",
                       key));
@@ -207,8 +207,8 @@ class OmeGroup {
   }
 
   const std::string& path_;
-  SketchedGroup& group_;
-  Sketch& sketch_;
+  GroupModel& group_;
+  DatasetModel& dataset_;
   Json rest_;
   Json ome_ = Json::object();
   bool nested_ = false;  // Whether the source has "ome".
@@ -217,35 +217,34 @@ class OmeGroup {
 
 }  // namespace
 
-void convert_ome(Sketch& sketch, Call& call) {
-  for (auto& [path, group] : sketch.groups) {
+void convert_ome(DatasetModel& dataset, Call& call) {
+  for (auto& [path, group] : dataset.groups) {
     call.check();
-    OmeGroup(path, group, sketch).convert();
+    OmeGroup(path, group, dataset).convert();
   }
 }
 
-void remark_on_label_levels(Sketch& sketch) {
-  if (sketch.format != Format::zarr3) return;
+void warn_on_label_levels(DatasetModel& dataset) {
+  if (dataset.format != Format::zarr3) return;
   const auto levels = [&](const std::string& path) {
-    const Json attributes = parse_json(sketch.groups.at(path).attributes);
+    const Json attributes = parse_json(dataset.groups.at(path).attributes);
     return attributes["ome"]["multiscales"][0]["datasets"].size();
   };
-  for (const auto& [path, group] : sketch.groups) {
-    const auto image = image_of_label(sketch, path);
-    if (group.role != SketchedGroup::Role::label || !image || levels(path) == levels(*image))
-      continue;
-    sketch.remarks.add(
+  for (const auto& [path, group] : dataset.groups) {
+    const auto image = image_of_label(dataset, path);
+    if (group.role != GroupModel::Role::label || !image || levels(path) == levels(*image)) continue;
+    dataset.warnings.add(
         path,
         "has another number of levels than its image, which OME-Zarr does not allow. "
         "A copy with a pyramid mends that.");
   }
 }
 
-std::optional<std::string> image_of_label(const Sketch& sketch, const std::string& label) {
+std::optional<std::string> image_of_label(const DatasetModel& dataset, const std::string& label) {
   for (std::string above = parent_path(label); !above.empty(); above = parent_path(above)) {
     if (last_name(above) != "labels") continue;
-    const auto image = sketch.groups.find(parent_path(above));
-    if (image != sketch.groups.end() && image->second.role == SketchedGroup::Role::image) {
+    const auto image = dataset.groups.find(parent_path(above));
+    if (image != dataset.groups.end() && image->second.role == GroupModel::Role::image) {
       return image->first;
     }
   }

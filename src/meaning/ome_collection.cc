@@ -9,23 +9,23 @@ namespace headrace {
 namespace {
 
 // The entries are paths, or objects that have one.
-void remark_on_absent(const Json* list, const std::string& group, std::string_view what,
-                      Sketch& sketch) {
+void warn_on_absent(const Json* list, const std::string& group, std::string_view what,
+                    DatasetModel& dataset) {
   if (list == nullptr) return;
   for (const Json& entry : *list) {
     const Json* const name = entry.is_string() ? &entry : find_member(entry, "path");
     if (name == nullptr || !name->is_string()) {
-      sketch.remarks.add(group, fmt::format("lists {} without a path", what));
+      dataset.warnings.add(group, fmt::format("lists {} without a path", what));
       continue;
     }
     const std::string path = member_path(group, name->get_ref<const std::string&>());
-    if (sketch.groups.contains(path)) continue;
-    sketch.remarks.add(path, fmt::format("is listed as {}, but there is no such group", what));
+    if (dataset.groups.contains(path)) continue;
+    dataset.warnings.add(path, fmt::format("is listed as {}, but there is no such group", what));
   }
 }
 
 // Before 0.4, a well had only its path.
-void supply_well_indexes(Json& plate, const std::string& path, Sketch& sketch) {
+void supply_well_indexes(Json& plate, const std::string& path, DatasetModel& dataset) {
   const auto supply = [&](const char* lines, const char* key, std::size_t part) {
     std::map<std::string, std::size_t, std::less<>> places;
     const Json* const listed = list_member(plate, lines);
@@ -41,7 +41,7 @@ void supply_well_indexes(Json& plate, const std::string& path, Sketch& sketch) {
       if (place != places.end()) {
         well[key] = place->second;
       } else {
-        sketch.remarks.add(path, "has a well that lies in none of its rows and columns");
+        dataset.warnings.add(path, "has a well that lies in none of its rows and columns");
       }
     }
   };
@@ -51,26 +51,26 @@ void supply_well_indexes(Json& plate, const std::string& path, Sketch& sketch) {
 
 }  // namespace
 
-void complete_collection(Json& ome, const std::string& path, Sketch& sketch) {
+void complete_collection(Json& ome, const std::string& path, DatasetModel& dataset) {
   if (const Json* plate = find_member(ome, "plate")) {
     const Json* const wells = list_member(*plate, "wells");
-    remark_on_absent(wells, path, "a well", sketch);
-    if (wells != nullptr) supply_well_indexes(ome["plate"], path, sketch);
+    warn_on_absent(wells, path, "a well", dataset);
+    if (wells != nullptr) supply_well_indexes(ome["plate"], path, dataset);
   }
   if (const Json* well = find_member(ome, "well")) {
-    remark_on_absent(list_member(*well, "images"), path, "an image", sketch);
+    warn_on_absent(list_member(*well, "images"), path, "an image", dataset);
   }
-  remark_on_absent(list_member(ome, "labels"), path, "a label image", sketch);
+  warn_on_absent(list_member(ome, "labels"), path, "a label image", dataset);
   if (!path.empty()) {
-    remark_on_absent(list_member(ome, "series"), parent_path(path), "an image", sketch);
+    warn_on_absent(list_member(ome, "series"), parent_path(path), "an image", dataset);
   }
   constexpr const char* kLayout = "bioformats2raw.layout";
   if (const Json* layout = find_member(ome, kLayout);
       layout != nullptr && (*layout == 1 || *layout == 2)) {
     ome[kLayout] = 3;
-    sketch.remarks.add(path,
-                       "has an early layout of bioformats2raw, which becomes layout 3. If a "
-                       "METADATA.ome.xml lies beside it, put that into the copy's folder OME.");
+    dataset.warnings.add(path,
+                         "has an early layout of bioformats2raw, which becomes layout 3. If a "
+                         "METADATA.ome.xml lies beside it, put that into the copy's folder OME.");
   }
 }
 

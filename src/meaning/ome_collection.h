@@ -9,6 +9,6 @@ namespace headrace {
 
 // Supplies what older versions left out, and remarks on members that are listed but absent.
 // `ome` has the keys of OME-Zarr that the group at `path` has.
-void complete_collection(Json& ome, const std::string& path, Sketch& sketch);
+void complete_collection(Json& ome, const std::string& path, DatasetModel& dataset);
 
 }  // namespace headrace

@@ -33,8 +33,8 @@ double shrinkage(std::int64_t finer, std::int64_t coarser) {
 
 class MultiscaleCompleter {
  public:
-  MultiscaleCompleter(Json& multiscale, const std::string& image, Sketch& sketch)
-      : multiscale_(multiscale), image_(image), sketch_(sketch) {
+  MultiscaleCompleter(Json& multiscale, const std::string& image, DatasetModel& dataset)
+      : multiscale_(multiscale), image_(image), dataset_(dataset) {
     const std::string version = text_member(multiscale, "version");
     old_ = version == "0.1" || version == "0.2" || version == "0.3";
   }
@@ -46,8 +46,8 @@ class MultiscaleCompleter {
     complete_axes();
     const ImageAxes axes = stated_axes(multiscale_);
     if (!are_image_axes(axes)) {
-      remark(fmt::format("its axes ({}) are not as OME-Zarr allows them, and stay so",
-                         format_axes(axes)));
+      warn(fmt::format("its axes ({}) are not as OME-Zarr allows them, and stay so",
+                       format_axes(axes)));
     }
     if (axes.empty()) return;
     name_dimensions(axes);
@@ -57,15 +57,15 @@ class MultiscaleCompleter {
   }
 
  private:
-  void remark(const std::string& text) { sketch_.remarks.add(image_, text); }
+  void warn(const std::string& text) { dataset_.warnings.add(image_, text); }
 
-  SketchedArray* find_level(Json& dataset) {
+  ArrayModel* find_level(Json& dataset) {
     const Json* const stated = find_member(dataset, "path");
     if (stated != nullptr && stated->is_number_integer()) dataset["path"] = stated->dump();
     const std::string path = member_path(image_, text_member(dataset, "path"));
-    const auto found = sketch_.arrays.find(path);
-    if (found != sketch_.arrays.end()) return &found->second;
-    sketch_.remarks.add(path, "is listed as a level of an image, but there is no such array");
+    const auto found = dataset_.arrays.find(path);
+    if (found != dataset_.arrays.end()) return &found->second;
+    dataset_.warnings.add(path, "is listed as a level of an image, but there is no such array");
     return nullptr;
   }
 
@@ -74,7 +74,7 @@ class MultiscaleCompleter {
     // The first versions have five.
     const std::string_view letters = std::string_view("tczyx").substr(5 - rank);
     for (const char letter : letters) multiscale_["axes"].push_back(std::string(1, letter));
-    if (!old_ || rank != 5) remark(fmt::format("states no axes, so they are taken as {}", letters));
+    if (!old_ || rank != 5) warn(fmt::format("states no axes, so they are taken as {}", letters));
   }
 
   void complete_axes() {
@@ -89,21 +89,21 @@ class MultiscaleCompleter {
       const std::string type = axis_type_of(text_member(axis, "name"));
       if (type.empty() || find_member(axis, "type") != nullptr) continue;
       axis["type"] = type;
-      if (!old_) remark("has axes without a type, so that is taken from their names");
+      if (!old_) warn("has axes without a type, so that is taken from their names");
     }
   }
 
   void name_dimensions(const ImageAxes& axes) {
     const DimensionNames names = names_of_image_axes(axes);
-    for (SketchedArray* level : levels_) {
+    for (ArrayModel* level : levels_) {
       if (level == nullptr) continue;
       if (level->shape.size() != axes.size()) {
-        remark(fmt::format("has {}, but a level with {}", counted_axes(axes.size()),
-                           level->shape.size()));
+        warn(fmt::format("has {}, but a level with {}", counted_axes(axes.size()),
+                         level->shape.size()));
         continue;
       }
       if (!level->dims.empty() && level->dims != names) {
-        remark("has a level whose dimension names are not its axes, so they are replaced");
+        warn("has a level whose dimension names are not its axes, so they are replaced");
       }
       level->dims = names;
     }
@@ -111,12 +111,11 @@ class MultiscaleCompleter {
 
   void supply_scales(std::size_t rank) {
     Placement placement = {std::vector<double>(rank, 1), std::vector<double>(rank)};
-    const SketchedArray* finer = nullptr;
+    const ArrayModel* finer = nullptr;
     for (std::size_t at = 0; at < levels_.size(); ++at) {
       Json& dataset = multiscale_["datasets"][at];
       if (!dataset.is_object()) continue;
-      if (const SketchedArray* level = levels_[at];
-          level != nullptr && level->shape.size() == rank) {
+      if (const ArrayModel* level = levels_[at]; level != nullptr && level->shape.size() == rank) {
         for (std::size_t axis = 0; finer != nullptr && axis < rank; ++axis) {
           placement.scale[axis] *= shrinkage(finer->shape[axis], level->shape[axis]);
         }
@@ -129,7 +128,7 @@ class MultiscaleCompleter {
         continue;
       }
       dataset[kTransformations] = placement_to_json(placement);
-      if (!old_) remark("has levels without a scale, so that is taken from their shapes");
+      if (!old_) warn("has levels without a scale, so that is taken from their shapes");
     }
   }
 
@@ -142,20 +141,20 @@ class MultiscaleCompleter {
         (list.size() == 1 || (list.size() == 2 && is(1, "translation")))) {
       return;
     }
-    remark("has transformations other than a scale and then a translation of all axes, which stay");
+    warn("has transformations other than a scale and then a translation of all axes, which stay");
   }
 
   Json& multiscale_;
   const std::string& image_;
-  Sketch& sketch_;
+  DatasetModel& dataset_;
   bool old_ = false;
-  std::vector<SketchedArray*> levels_;  // One for each dataset; null if it is absent.
+  std::vector<ArrayModel*> levels_;  // One for each dataset; null if it is absent.
 };
 
 }  // namespace
 
-void complete_multiscale(Json& multiscale, const std::string& image, Sketch& sketch) {
-  MultiscaleCompleter(multiscale, image, sketch).run();
+void complete_multiscale(Json& multiscale, const std::string& image, DatasetModel& dataset) {
+  MultiscaleCompleter(multiscale, image, dataset).run();
 }
 
 std::vector<std::string> level_paths(const Json& multiscale, const std::string& image) {

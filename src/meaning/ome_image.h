@@ -12,7 +12,7 @@
 namespace headrace {
 
 // Supplies the axes and transformations that the entry lacks, and names its arrays' dimensions.
-void complete_multiscale(Json& multiscale, const std::string& image, Sketch& sketch);
+void complete_multiscale(Json& multiscale, const std::string& image, DatasetModel& dataset);
 
 // The full path of each level that has one.
 std::vector<std::string> level_paths(const Json& multiscale, const std::string& image);

@@ -59,13 +59,13 @@ std::string numbered_like(std::string full, std::size_t level) {
 
 class PyramidRebuilder {
  public:
-  PyramidRebuilder(const Pyramid& pyramid, Sketch& sketch, Call& call)
-      : pyramid_(pyramid), sketch_(sketch), call_(call) {}
+  PyramidRebuilder(const Pyramid& pyramid, DatasetModel& dataset, Call& call)
+      : pyramid_(pyramid), dataset_(dataset), call_(call) {}
 
   void rebuild_image(const std::string& image) {
-    Json attributes = parse_json(sketch_.groups.at(image).attributes);
+    Json attributes = parse_json(dataset_.groups.at(image).attributes);
     Json& entries =
-        (sketch_.format == Format::zarr3 ? attributes["ome"] : attributes)["multiscales"];
+        (dataset_.format == Format::zarr3 ? attributes["ome"] : attributes)["multiscales"];
     // An entry that starts from an earlier one's array offers other levels of it, which stay.
     std::set<std::string> seen;
     std::set<std::string> staying;
@@ -83,28 +83,28 @@ class PyramidRebuilder {
       if (own && !staying.contains(path)) remove_level(path, image);
     }
     for (Json* entry : rebuilt) rebuild_entry(*entry, image);
-    sketch_.groups.at(image).attributes = sketched_text(attributes);
+    dataset_.groups.at(image).attributes = attributes_text(attributes);
   }
 
  private:
   void remove_level(const std::string& path, const std::string& image) {
-    if (sketch_.arrays.erase(path) == 0) return;
+    if (dataset_.arrays.erase(path) == 0) return;
     const std::string folder = parent_path(path);
     const auto has_member = [&](const auto& nodes) {
       const auto next = nodes.lower_bound(folder + '/');
       return next != nodes.end() && next->first.starts_with(folder + '/');
     };
-    const auto group = sketch_.groups.find(folder);
-    if (folder != image && group != sketch_.groups.end() && group->second.attributes == "{}" &&
-        !has_member(sketch_.arrays) && !has_member(sketch_.groups)) {
-      sketch_.groups.erase(group);
+    const auto group = dataset_.groups.find(folder);
+    if (folder != image && group != dataset_.groups.end() && group->second.attributes == "{}" &&
+        !has_member(dataset_.arrays) && !has_member(dataset_.groups)) {
+      dataset_.groups.erase(group);
     }
   }
 
   // Returns the path within the image that a new level gets.
   std::string claim_path(const std::string& image, const std::string& full, std::size_t level) {
     const auto is_array = [&](const std::string& path) {
-      return sketch_.arrays.contains(path) || new_levels_.contains(path);
+      return dataset_.arrays.contains(path) || new_levels_.contains(path);
     };
     std::string name = numbered_like(member_path("", full), level);
     for (std::string above = parent_path(name); !above.empty(); above = parent_path(above)) {
@@ -113,11 +113,11 @@ class PyramidRebuilder {
       break;
     }
     while (is_array(member_path(image, name)) ||
-           sketch_.groups.contains(member_path(image, name))) {
+           dataset_.groups.contains(member_path(image, name))) {
       name += '_';
     }
     for (std::string above = parent_path(name); !above.empty(); above = parent_path(above)) {
-      sketch_.groups.try_emplace(member_path(image, above));
+      dataset_.groups.try_emplace(member_path(image, above));
     }
     new_levels_.insert(member_path(image, name));
     return name;
@@ -142,13 +142,13 @@ class PyramidRebuilder {
   }
 
   void rebuild_entry(Json& entry, const std::string& image) {
-    const auto found = sketch_.arrays.find(level_paths(entry, image).front());
+    const auto found = dataset_.arrays.find(level_paths(entry, image).front());
     Json first = entry["datasets"][0];
-    if (found == sketch_.arrays.end() || find_member(first, "path") == nullptr) {
+    if (found == dataset_.arrays.end() || find_member(first, "path") == nullptr) {
       fail(ErrorKind::not_found, "its full resolution is absent, so no pyramid can be made of it");
     }
-    SketchedArray& full = found->second;
-    check_pyramid(pyramid_, full.type(), sketch_.format);
+    ArrayModel& full = found->second;
+    check_pyramid(pyramid_, full.type(), dataset_.format);
     ImageAxes axes = stated_axes(entry);
     const std::size_t rank = full.shape.size();
     const std::ptrdiff_t spatial = std::ranges::count_if(axes, &ImageAxis::spatial);
@@ -157,19 +157,19 @@ class PyramidRebuilder {
       fail(ErrorKind::damaged,
            "its axes and scales do not describe its full resolution. Make the pyramid of the array "
            "{:.200} alone.",
-           sketch_.name(found->first));
+           dataset_.name(found->first));
     }
     const std::optional<Placement> common = stated_placement(entry, rank);
     for (std::size_t at = 0; at < rank; ++at) {
       axes[at].size = placement->scale[at] * (common ? common->scale[at] : 1);
     }
 
-    const bool label = sketch_.groups.at(image).role == SketchedGroup::Role::label;
+    const bool label = dataset_.groups.at(image).role == GroupModel::Role::label;
     const auto rule = label || pyramid_.labels ? Halving::Rule::mode : Halving::Rule::mean;
-    const auto parent = image_of_label(sketch_, image);
+    const auto parent = image_of_label(dataset_, image);
     const ImageSteps steps = parent ? steps_of_label(axes, full.shape, images_.at(*parent))
                                     : steps_of_image(axes, full.shape, rule);
-    if (sketch_.groups.contains(member_path(image, "labels"))) images_.try_emplace(image, steps);
+    if (dataset_.groups.contains(member_path(image, "labels"))) images_.try_emplace(image, steps);
 
     bool stretched = false;
     for (std::size_t at = 0; at < rank; ++at) {
@@ -195,7 +195,7 @@ class PyramidRebuilder {
   }
 
   const Pyramid& pyramid_;
-  Sketch& sketch_;
+  DatasetModel& dataset_;
   Call& call_;
   std::map<std::string, ImageSteps> images_;  // Those that have labels.
   std::set<std::string> new_levels_;
@@ -203,24 +203,24 @@ class PyramidRebuilder {
 
 }  // namespace
 
-void rebuild_pyramids(const Pyramid& pyramid, Sketch& sketch, Call& call) {
-  check_pyramid(pyramid, DataType(), sketch.format);
+void rebuild_pyramids(const Pyramid& pyramid, DatasetModel& dataset, Call& call) {
+  check_pyramid(pyramid, DataType(), dataset.format);
   std::vector<std::string> images;
-  for (const auto& [path, group] : sketch.groups) {
-    if (group.role != SketchedGroup::Role::other) images.push_back(path);
+  for (const auto& [path, group] : dataset.groups) {
+    if (group.role != GroupModel::Role::other) images.push_back(path);
   }
   if (images.empty()) {
     fail(ErrorKind::invalid_argument,
          "{}: is a group without an OME-Zarr image. For a pyramid, name one of its arrays.",
-         sketch.source);
+         dataset.source);
   }
-  PyramidRebuilder rebuilder(pyramid, sketch, call);
+  PyramidRebuilder rebuilder(pyramid, dataset, call);
   for (const std::string& image : images) {
     call.check();
     try {
       rebuilder.rebuild_image(image);
     } catch (const Error& error) {
-      fail_about(sketch.name(image), error);
+      fail_about(dataset.name(image), error);
     }
   }
 }

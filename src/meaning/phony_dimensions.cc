@@ -78,12 +78,12 @@ void name_phony_dimensions(std::vector<DimensionedMember>& members) {
   PhonyNamer(members).name_group("");
 }
 
-void name_phony_dimensions(const Tree& tree, Sketch& sketch) {
+void name_phony_dimensions(const Tree& tree, DatasetModel& dataset) {
   std::vector<DimensionedMember> members;
   members.reserve(tree.nodes.size());
   for (const Group::Member& node : tree.nodes) {
-    const auto array = sketch.arrays.find(node.path);
-    if (array == sketch.arrays.end()) {
+    const auto array = dataset.arrays.find(node.path);
+    if (array == dataset.arrays.end()) {
       members.push_back({.path = node.path});
     } else {
       members.push_back({node.path, array->second.shape, std::move(array->second.dims)});
@@ -91,7 +91,7 @@ void name_phony_dimensions(const Tree& tree, Sketch& sketch) {
   }
   name_phony_dimensions(members);
   for (DimensionedMember& member : members) {
-    if (member.shape) sketch.arrays.at(member.path).dims = std::move(member.dims);
+    if (member.shape) dataset.arrays.at(member.path).dims = std::move(member.dims);
   }
 }
 

@@ -19,7 +19,7 @@ bool is_unexplained_tiff_axis(const std::string& name) {
   return name.find_first_of("ifq") == 0 && name.find_first_not_of("0123456789", 1) == name.npos;
 }
 
-ImageAxes axes_by_own_names(const SketchedArray& array) {
+ImageAxes axes_by_own_names(const ArrayModel& array) {
   const Metadata* const stored = array.stored();
   DimensionNames dims = array.dims;
   if (stored != nullptr && stored->format == Format::tiff) {
@@ -35,8 +35,8 @@ ImageAxes axes_by_own_names(const SketchedArray& array) {
 }
 
 // A part of an image keeps its place in it.
-ImageAxes selected_axes(const SketchedArray& array, const ImageAxes& stated) {
-  const Selected selected(std::get<Array>(array.source).state().region(), array.select);
+ImageAxes selected_axes(const ArrayModel& array, const ImageAxes& stated) {
+  const SelectedRegion selected(std::get<Array>(array.source).state().region(), array.select);
   ImageAxes axes;
   for (const int own : array.kept_axes()) {
     ImageAxis& axis = axes.emplace_back(stated[own]);
@@ -47,7 +47,7 @@ ImageAxes selected_axes(const SketchedArray& array, const ImageAxes& stated) {
 }
 
 // `stated` are those of the image that the array is a level of, if it is.
-ImageAxes axes_of_plain(const SketchedArray& array, const ImageAxes& stated) {
+ImageAxes axes_of_plain(const ArrayModel& array, const ImageAxes& stated) {
   const std::vector<int> kept = array.kept_axes();
   ImageAxes axes = stated.empty() ? ImageAxes() : selected_axes(array, stated);
   if (!make_an_image(axes)) axes = axes_by_own_names(array);
@@ -58,7 +58,7 @@ ImageAxes axes_of_plain(const SketchedArray& array, const ImageAxes& stated) {
   return axes;
 }
 
-bool marks_missing_data(const SketchedArray& array) {
+bool marks_missing_data(const ArrayModel& array) {
   const Json attributes = parse_json(array.attributes);
   return std::ranges::any_of(std::array{"_FillValue", "missing_value"}, [&](const char* key) {
     const Json* const value = find_member(attributes, key);
@@ -67,7 +67,7 @@ bool marks_missing_data(const SketchedArray& array) {
 }
 
 // The same values, with the selected axis `order[i]` as axis i.
-SketchedArray reordered(const SketchedArray& array, const std::vector<int>& order) {
+ArrayModel reordered(const ArrayModel& array, const std::vector<int>& order) {
   const auto rank = static_cast<std::size_t>(array.stored()->grid.rank());
   const std::vector<int> kept = array.kept_axes();
   std::vector<int> all(rank);
@@ -82,7 +82,7 @@ SketchedArray reordered(const SketchedArray& array, const std::vector<int>& orde
 
 }  // namespace
 
-void add_plain_pyramid(SketchedArray array, Pyramid pyramid, Sketch& sketch, Call& call) {
+void add_plain_pyramid(ArrayModel array, Pyramid pyramid, DatasetModel& dataset, Call& call) {
   Multiscale made;
   try {
     const auto* const stored = std::get_if<Array>(&array.source);
@@ -95,33 +95,34 @@ void add_plain_pyramid(SketchedArray array, Pyramid pyramid, Sketch& sketch, Cal
     if (!std::ranges::is_sorted(order)) {
       array = reordered(array, order);
       array.reordered = true;
-      sketch.remarks.add("", fmt::format("OME-Zarr does not allow the axes ({}) in that order, so "
-                                         "the image has them as ({})",
-                                         format_axes(own), format_axes(axes)));
+      dataset.warnings.add("",
+                           fmt::format("OME-Zarr does not allow the axes ({}) in that order, so "
+                                       "the image has them as ({})",
+                                       format_axes(own), format_axes(axes)));
     }
     const std::int64_t last = array.shape.back();
     if (array.dims.empty() && axes.size() > 2 && (last == 3 || last == 4) &&
         array.shape[axes.size() - 3] > last) {
-      sketch.remarks.add("", fmt::format("has no dimension names, so its axes are taken as ({}). "
-                                         "If the last has colours, name it c.",
-                                         format_axes(axes)));
+      dataset.warnings.add("", fmt::format("has no dimension names, so its axes are taken as ({}). "
+                                           "If the last has colours, name it c.",
+                                           format_axes(axes)));
     }
-    made = design_multiscale(axes, array.shape, array.type(), pyramid, sketch.format, call);
+    made = design_multiscale(axes, array.shape, array.type(), pyramid, dataset.format, call);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::interrupted) throw;
-    fail_about(sketch.source, error);
+    fail_about(dataset.source, error);
   }
   if (!pyramid.labels && !made.halvings.empty() && marks_missing_data(array)) {
-    sketch.remarks.add(
+    dataset.warnings.add(
         "", "marks missing data with a number, which the coarser levels average like any other");
   }
   array.dims = made.dims;
-  array.role = SketchedArray::Role::image;
+  array.role = ArrayModel::Role::image;
   for (const Halving& halving : made.halvings) {
     array.levels.push_back({std::to_string(array.levels.size() + 1), halving});
   }
-  sketch.arrays.emplace("0", std::move(array));
-  sketch.groups[""] = {made.attributes, SketchedGroup::Role::image};
+  dataset.arrays.emplace("0", std::move(array));
+  dataset.groups[""] = {made.attributes, GroupModel::Role::image};
 }
 
 }  // namespace headrace

@@ -7,6 +7,6 @@ namespace headrace {
 
 // After convert_ome(): marks the arrays that xarray takes for variables, and changes their
 // dimension names, fill values and attributes so that it sees in the copy what it saw before.
-void convert_variables(const Tree& tree, Sketch& sketch, Call& call);
+void convert_variables(const Tree& tree, DatasetModel& dataset, Call& call);
 
 }  // namespace headrace

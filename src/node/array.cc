@@ -37,12 +37,12 @@ void require_changeable(const Array::State& state, Call& call) {
 
 std::string folder_of(const Array::State& state) { return state.store->folder().value_or(""); }
 
-void write_values(const Array::State& state, const Origin& origin, const Region& target,
+void write_values(const Array::State& state, const SourceValues& origin, const Region& target,
                   JobGroup& jobs) {
   target.require_current(jobs.call(), MetadataWatch::Use::write);
   const auto sink =
       choose_sink(state.location, target, origin.fill(), Sink::Use::update, jobs.call());
-  Transfer transfer(origin, sink->target(target), jobs, sink->needs().memory);
+  WriteJob transfer(origin, sink->target(target), jobs, sink->needs().memory);
   sink->begin(jobs.limits().sync());
   transfer.run("writing");
   sink->complete({});
@@ -63,13 +63,14 @@ void create_npy(const Location& location, Store& store, ArraySpec spec, Call& ca
   check_fill_size(spec);
   const Fill fill(spec.fill_value, spec.type);
   JobGroup jobs(call, "call");
-  const Selected target(Region(store, metadata), Selection());
-  const Origin origin(repeated(fill.value().data(), target.region.count.rank()), target.region);
+  const SelectedRegion target(Region(store, metadata), Selection());
+  const SourceValues origin(repeated(fill.value().data(), target.region.count.rank()),
+                            target.region);
   const auto sink = choose_sink(location, target.region, origin.fill(), Sink::Use::create, call);
   sink->prepare({.job = {.job = identity_of("create"), .source = "nothing"},
                  .resumable = false,
                  .overwrite = spec.overwrite});
-  std::optional<Transfer> transfer;
+  std::optional<WriteJob> transfer;
   if (fill != metadata.fill && !target.region.all().empty()) {
     transfer.emplace(origin, sink->target(target.region), jobs);
   }
@@ -92,19 +93,19 @@ Array Array::create(const Location& location, const ArraySpec& spec, const RunOp
   const bool sync = CallLimits(call, "call").sync();
   refuse_inside_file(location, call);
   std::shared_ptr<Store> store = open_store(location);
-  const Ancestry ancestry(location, call);
-  const Format format = ancestry.choose_format(spec.layout);
+  const ParentGroup parent_group(location, call);
+  const Format format = parent_group.choose_format(spec.layout);
   if (format == Format::npy) {
     create_npy(location, *store, spec, call);
     return open(location, Mode::read_write, run);
   }
   Metadata metadata = new_metadata(spec, format, call);
-  const Intent intent = {.job = {.job = identity_of("create"),
-                                 .target_version = identity_of(metadata_text(metadata)),
-                                 .source = "nothing"},
-                         .resumable = false,
-                         .overwrite = spec.overwrite,
-                         .each_array = [&](auto visit) { visit(metadata); }};
+  const WriteIntent intent = {.job = {.job = identity_of("create"),
+                                      .target_version = identity_of(metadata_text(metadata)),
+                                      .source = "nothing"},
+                              .resumable = false,
+                              .overwrite = spec.overwrite,
+                              .each_array = [&](auto visit) { visit(metadata); }};
   const bool has_two_documents =
       metadata.format == Format::zarr2 && (!metadata.dims.empty() || metadata.attributes != "{}");
   if (examine(*store, intent, call).record.clearing || has_two_documents) {
@@ -113,7 +114,7 @@ Array Array::create(const Location& location, const ArraySpec& spec, const RunOp
     fail(ErrorKind::already_exists, "{}: someone else has just created an array here",
          store->name());
   }
-  ancestry.adopt(format, sync, call);
+  parent_group.adopt(format, sync, call);
   metadata.watch = std::make_shared<MetadataWatch>();
   return Array(std::make_shared<State>(
       State{anchored(location), Mode::read_write, store, std::move(metadata)}));
@@ -138,16 +139,16 @@ std::optional<std::vector<std::byte>> Array::fill_value() const {
 }
 
 Shape Array::selected_shape(const Selection& selection) const {
-  return Selected(state_->region(), selection).shape();
+  return SelectedRegion(state_->region(), selection).shape();
 }
 
 Stats Array::read(const Selection& selection, const MutableView& out, const RunOptions& run) const {
   Call call(run);
   JobGroup jobs(call, "read");
-  const Selected selected(state_->region(), selection);
+  const SelectedRegion selected(state_->region(), selection);
   const Region& region = selected.region;
   const Metadata& metadata = state_->metadata;
-  std::optional<Characters> characters;
+  std::optional<StringArena> characters;
   if (metadata.type.variable()) {
     if (out.characters == nullptr) {
       fail(ErrorKind::invalid_argument,
@@ -165,8 +166,8 @@ Stats Array::write(const Selection& selection, const View& values, const RunOpti
   require_writable(*state_);
   Call call(run);
   JobGroup jobs(call, "write", folder_of(*state_));
-  const Selected target(state_->region(), selection);
-  const Origin origin(values_of(values, target), target.region);
+  const SelectedRegion target(state_->region(), selection);
+  const SourceValues origin(values_of(values, target), target.region);
   if (!target.region.all().empty()) write_values(*state_, origin, target.region, jobs);
   return jobs.monitor().stats();
 }
@@ -175,8 +176,8 @@ Stats Array::write(const Selection& selection, const Array& values, const RunOpt
   require_writable(*state_);
   Call call(run);
   JobGroup jobs(call, "write", folder_of(*state_));
-  Selected target(state_->region(), selection);
-  Selected source(values.state_->region(), Selection());
+  SelectedRegion target(state_->region(), selection);
+  SelectedRegion source(values.state_->region(), Selection());
   require_apart(*values.state_->store, *state_->store);
   require_same_values(values.type(), source.shape(), target);
   if (!target.region.all().empty()) {
@@ -184,8 +185,9 @@ Stats Array::write(const Selection& selection, const Array& values, const RunOpt
     const Region& from = source.region;
     const bool list = from.objects(from.all()).volume() >= kWorthListingASource;
     from.require_current(call);
-    const Origin origin(from, list ? survey(from, false, jobs.limits().memory(), call) : Survey(),
-                        call);
+    const SourceValues origin(
+        from, list ? list_objects(from, false, jobs.limits().memory(), call) : ObjectListing(),
+        call);
     write_values(*state_, origin, target.region, jobs);
     from.require_current(call);
   }

@@ -114,7 +114,7 @@ std::optional<std::vector<std::string>> paths_below(const Location& location, Ca
     const ArrayOrGroup node = open_any(location, Array::Mode::read_write, call);
     const Group* group = std::get_if<Group>(&node);
     if (group == nullptr) return paths;
-    for (Counted& member : take_census(*group, {}, call).nodes) {
+    for (ListedMember& member : list_tree(*group, {}, call).nodes) {
       if (!member.path.empty()) paths.push_back(std::move(member.path));
     }
   } catch (const Error& error) {

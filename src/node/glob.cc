@@ -116,7 +116,7 @@ class Globber {
   std::vector<std::string> children(const std::vector<std::string>& folders,
                                     std::string_view pattern, Kinds kinds) {
     std::vector<std::vector<std::string>> found(folders.size());
-    for_each_at_once(folders.size(), kListingsAtOnce, call_, [&](std::size_t i) {
+    parallel_for(folders.size(), kListingsAtOnce, call_, [&](std::size_t i) {
       const std::string folder = folders[i].empty() ? "" : folders[i] + "/";
       const std::string prefix =
           fmt::format("{}{}", folder, pattern.substr(0, pattern.find_first_of(kWildcards)));

@@ -40,18 +40,19 @@ Group Group::create(const Location& location, const GroupSpec& spec, const RunOp
   const bool sync = CallLimits(call, "call").sync();
   refuse_inside_file(location, call);
   const std::shared_ptr<Store> store = open_store(location);
-  const Ancestry ancestry(location, call);
-  const Format format = ancestry.choose_format(spec.format);
+  const ParentGroup parent_group(location, call);
+  const Format format = parent_group.choose_format(spec.format);
   if (format == Format::npy) {
     fail(ErrorKind::invalid_argument, "{}: a .npy file cannot be a group. Use zarr3, zarr2 or n5.",
          store->name());
   }
   const std::string attributes = new_group_attributes(spec.attributes, format, call);
-  const Intent intent = {.job = {.job = identity_of("create"),
-                                 .target_version = identity_of(format_name(format) + attributes),
-                                 .source = "nothing"},
-                         .resumable = false,
-                         .overwrite = spec.overwrite};
+  const WriteIntent intent = {
+      .job = {.job = identity_of("create"),
+              .target_version = identity_of(format_name(format) + attributes),
+              .source = "nothing"},
+      .resumable = false,
+      .overwrite = spec.overwrite};
   const bool has_two_documents = format == Format::zarr2 && attributes != "{}";
   bool needs_journal = false;
   try {
@@ -69,7 +70,7 @@ Group Group::create(const Location& location, const GroupSpec& spec, const RunOp
          store->name());
   }
   if (destination) destination->complete(nullptr);
-  ancestry.adopt(format, sync, call);
+  parent_group.adopt(format, sync, call);
   return Group(std::make_shared<State>(
       State{anchored(location), Mode::read_write, store, {format, attributes}}));
 }
@@ -115,7 +116,7 @@ std::vector<std::string> Group::names(const RunOptions& run) const {
   if (state_->metadata.in_file) return state_->metadata.in_file->members;
   Call call(run);
   std::vector<std::string> names;
-  for (Counted& member : take_full_census(*this, {.depth = 1}, call).nodes) {
+  for (ListedMember& member : list_whole_tree(*this, {.depth = 1}, call).nodes) {
     if (!member.path.empty()) names.push_back(std::move(member.path));
   }
   return names;
@@ -126,7 +127,7 @@ std::vector<Group::Member> Group::members(int depth, const RunOptions& run,
   if (depth < 0) fail(ErrorKind::invalid_argument, "the depth cannot be negative");
   Call call(run);
   std::vector<Member> members;
-  for (Counted& member : take_full_census(*this, {.depth = depth}, call).nodes) {
+  for (ListedMember& member : list_whole_tree(*this, {.depth = depth}, call).nodes) {
     if (member.fault && !on_fault) throw Error(*member.fault);
     if (member.fault) on_fault(member.path, *member.fault);
     if (member.node && !member.path.empty())
@@ -137,16 +138,17 @@ std::vector<Group::Member> Group::members(int depth, const RunOptions& run,
 
 Group Group::without_consolidated() const {
   auto changed = std::make_shared<State>(*state_);
-  changed->uses_catalogue = false;
-  changed->metadata.catalogue = nullptr;
+  changed->uses_consolidated_metadata = false;
+  changed->metadata.consolidated_metadata = nullptr;
   return Group(std::move(changed));
 }
 
 bool Group::has_consolidated(const RunOptions& run) const {
   const GroupMetadata& metadata = state_->metadata;
-  if (metadata.consolidated || metadata.catalogue) return true;
+  if (metadata.consolidated || metadata.consolidated_metadata) return true;
   Call call(run);
-  return metadata.format == Format::zarr2 && Catalogue::read_zarr2(*state_->store, call) != nullptr;
+  return metadata.format == Format::zarr2 &&
+         ConsolidatedMetadata::read_zarr2(*state_->store, call) != nullptr;
 }
 
 }  // namespace headrace

@@ -28,7 +28,7 @@ constexpr std::size_t kLongestStagedName = 200;
 }
 
 // Whether a file is there, which must be one that may be replaced.
-bool must_replace(const std::optional<Container>& found, bool overwrite, const Call& call) {
+bool must_replace(const std::optional<PinnedFile>& found, bool overwrite, const Call& call) {
   if (!found) return false;
   if (!as_text(found->start()).starts_with(kNpyMark)) refuse_other(found->name());
   if (overwrite) return true;
@@ -50,7 +50,7 @@ class NpySink : public Sink, protected BandSink {
     }
   }
 
-  Target target(const Region& /*region*/) final {
+  WriteTarget target(const Region& /*region*/) final {
     return {.region = region(), .fresh = true, .sink = this};
   }
 
@@ -81,7 +81,7 @@ class NpySink : public Sink, protected BandSink {
     return staging_;
   }
 
-  void keep_journal_beside_file(Intent intent) {
+  void keep_journal_beside_file(WriteIntent intent) {
     // Nothing in that folder is worth keeping from a job that does not resume it.
     intent.overwrite = true;
     intent.owns_folder = true;
@@ -114,7 +114,7 @@ class NewNpyFile : public NpySink {
   // Verifies the file at `key`, if the steps ask for that.
   void verify(const LastSteps& steps, const std::shared_ptr<Store>& store, const std::string& key) {
     if (!steps.verify) return;
-    const auto file = Container::open(store, key, call_);
+    const auto file = PinnedFile::open(store, key, call_);
     if (!file) {
       fail(ErrorKind::changed, "{}: was removed while it was being written", store->name(key));
     }
@@ -139,7 +139,7 @@ class LocalNpyFile final : public NewNpyFile {
         path_(target.store->identity()),
         staged_(staging()->name(kValuesKey)) {}
 
-  void prepare(Intent intent) override {
+  void prepare(WriteIntent intent) override {
     job_ = intent.job.job;
     overwrite_ = intent.overwrite || os::status(mark_of(path_)).has_value();
     replaces();
@@ -196,7 +196,7 @@ class LocalNpyFile final : public NewNpyFile {
   bool replaces() const {
     const auto found = os::status(path_);
     if (found && found->type != os::FileType::regular) refuse_other(path_);
-    return must_replace(Container::open(open_file_store(path_), "", call_), overwrite_, call_);
+    return must_replace(PinnedFile::open(open_file_store(path_), "", call_), overwrite_, call_);
   }
 
   os::File& file() {
@@ -226,11 +226,11 @@ class NpyUpload final : public NewNpyFile {
     return {.memory = kTransportMemory, .scratch = size_};
   }
 
-  void prepare(Intent intent) override {
+  void prepare(WriteIntent intent) override {
     const auto refuse = [&](const Entry& /*entry*/) -> bool { refuse_other(store_->name(key_)); };
     static_cast<void>(region().store->list({.recursive = false}, refuse, call_));
     try {
-      replaces_ = must_replace(Container::open(store_, key_, call_), intent.overwrite, call_);
+      replaces_ = must_replace(PinnedFile::open(store_, key_, call_), intent.overwrite, call_);
     } catch (const Error& error) {
       // A bucket may deny what it does not have. The commit will then replace nothing.
       if (error.kind() != ErrorKind::permission) throw;
@@ -283,7 +283,7 @@ class NpyUpdate final : public NpySink {
 
   Needs needs() const override { return {.memory = InPlaceWriter::kMemory}; }
 
-  void prepare(Intent intent) override {
+  void prepare(WriteIntent intent) override {
     // The journal only tells that it is unfinished: nothing would show if the file was saved anew.
     intent.resumable = false;
     keep_journal_beside_file(std::move(intent));

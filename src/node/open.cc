@@ -18,7 +18,8 @@ namespace {
 // Any folder may be named by mistake, so one that nothing marks as a group is searched no further.
 constexpr std::size_t kMostFoldersToSearch = 256;
 
-ArrayOrGroup handle_of(Location location, Array::Mode mode, Node node, bool uses_catalogue) {
+ArrayOrGroup handle_of(Location location, Array::Mode mode, Node node,
+                       bool uses_consolidated_metadata) {
   if (node.metadata) {
     if (mode == Array::Mode::read_write) require_writable_format(*node.store, *node.metadata);
     return Array(std::make_shared<Array::State>(
@@ -29,9 +30,10 @@ ArrayOrGroup handle_of(Location location, Array::Mode mode, Node node, bool uses
          node.store->name());
   }
   GroupMetadata& group = node.group.value();
-  if (!uses_catalogue) group.catalogue = nullptr;
-  return Group(std::make_shared<Group::State>(Group::State{
-      std::move(location), mode, std::move(node.store), std::move(group), uses_catalogue}));
+  if (!uses_consolidated_metadata) group.consolidated_metadata = nullptr;
+  return Group(
+      std::make_shared<Group::State>(Group::State{std::move(location), mode, std::move(node.store),
+                                                  std::move(group), uses_consolidated_metadata}));
 }
 
 // Whether the store's root is known to be a folder.
@@ -45,9 +47,10 @@ bool is_a_folder(Store& store, Call& call) {
   return store.list({.recursive = false}, note, call) && any;
 }
 
-Census search_below(const Location& location, const Node& folder, std::size_t most, Call& call) {
+TreeListing search_below(const Location& location, const Node& folder, std::size_t most,
+                         Call& call) {
   const auto group = std::get<Group>(handle_of(location, Array::Mode::read, folder, true));
-  return take_census(group, {.depth = 1, .most_folders = most}, call);
+  return list_tree(group, {.depth = 1, .most_folders = most}, call);
 }
 
 // What a folder without metadata is as a group, if it is one. `node` may be that of an archive's.
@@ -57,26 +60,26 @@ std::optional<GroupMetadata> unstated_group(const Location& location, Node node,
   const std::string name = node.store->name();
   std::optional<Format> above;
   if (!archived) {
-    const Ancestry ancestry(location, call);
-    ancestry.refuse_unfinished(call);
-    if (ancestry.within_array()) return std::nullopt;
-    above = ancestry.group_format();
+    const ParentGroup parent_group(location, call);
+    parent_group.refuse_unfinished(call);
+    if (parent_group.within_array()) return std::nullopt;
+    above = parent_group.group_format();
     if (!above && is_under_n5_name(name)) above = Format::n5;
     node.group = {.format = above.value_or(Format::zarr3), .stated = false};
     if (above == Format::n5) return node.group;
   }
   const bool marked =
       archived || above || (lowercase(name) + '/').find(".zarr/") != std::string::npos;
-  const Census census =
+  const TreeListing listing =
       search_below(location, node, marked ? SIZE_MAX : kMostFoldersToSearch, call);
-  if (census.nodes.size() == 1) {
+  if (listing.nodes.size() == 1) {
     return archived && !is_a_folder(*node.store, call) ? node.group : std::nullopt;
   }
-  if (!marked && census.format != Format::n5) return std::nullopt;
-  GroupMetadata group = std::get<Group>(census.nodes.front().node.value()).state().metadata;
-  const bool by_members = census.format == Format::zarr2 || census.format == Format::zarr3 ||
-                          census.format == Format::n5;
-  if (!above && by_members && group.attributes == "{}") group.format = *census.format;
+  if (!marked && listing.format != Format::n5) return std::nullopt;
+  GroupMetadata group = std::get<Group>(listing.nodes.front().node.value()).state().metadata;
+  const bool by_members = listing.format == Format::zarr2 || listing.format == Format::zarr3 ||
+                          listing.format == Format::n5;
+  if (!above && by_members && group.attributes == "{}") group.format = *listing.format;
   if (group.format == Format::n5) group.archives = 0;
   return group;
 }
@@ -92,7 +95,7 @@ ArrayOrGroup descend_to_member(const Group& top, const std::string& path, Call& 
     if (!std::holds_alternative<Group>(at)) fail_no_member(top.state(), path);
     const Group::State& group = std::get<Group>(at).state();
     const std::string name(part);
-    Node node = read_member(group, name, trusts_catalogue(group), call);
+    Node node = read_member(group, name, trusts_consolidated_metadata(group), call);
     if (node.group && !node.group->stated) refuse_unfinished(*node.store, call);
     at = member_handle(group, name, std::move(node));
   }
@@ -100,9 +103,9 @@ ArrayOrGroup descend_to_member(const Group& top, const std::string& path, Call& 
   if (folder == nullptr || folder->state().metadata.stated) return at;
   if (folder->state().metadata.format == Format::n5 && is_a_folder(*folder->state().store, call))
     return at;
-  const Census census = take_census(*folder, {.depth = 1}, call);
-  if (census.nodes.size() == 1) fail_no_member(top.state(), path);
-  return census.nodes.front().node.value();
+  const TreeListing listing = list_tree(*folder, {.depth = 1}, call);
+  if (listing.nodes.size() == 1) fail_no_member(top.state(), path);
+  return listing.nodes.front().node.value();
 }
 
 }  // namespace
@@ -118,7 +121,7 @@ ArrayOrGroup open_any(const Location& location, Array::Mode mode, Call& call) {
     if (!group) fail_absent(*node.store, "array or group");
     node.group = std::move(group);
   } else if (node.group && node.group->format == Format::zarr2 && node.store->remote()) {
-    node.group->catalogue = Catalogue::read_zarr2(*node.store, call);
+    node.group->consolidated_metadata = ConsolidatedMetadata::read_zarr2(*node.store, call);
   }
   return handle_of(anchored(location), mode, std::move(node), true);
 }
@@ -134,34 +137,34 @@ ArrayOrGroup open_member(const Group& group, const std::string& given, Call& cal
   const std::string& path = *tidy;
   if (path.empty()) return group;
   if (state.metadata.archives == 0) {
-    Node node = read_member(state, path, trusts_catalogue(state), call);
+    Node node = read_member(state, path, trusts_consolidated_metadata(state), call);
     if (node.metadata || node.group.value().stated)
       return member_handle(state, path, std::move(node));
   }
   return descend_to_member(group, path, call);
 }
 
-bool trusts_catalogue(const Group::State& group) {
-  return group.metadata.catalogue && group.mode == Array::Mode::read;
+bool trusts_consolidated_metadata(const Group::State& group) {
+  return group.metadata.consolidated_metadata && group.mode == Array::Mode::read;
 }
 
-Node read_member(const Group::State& group, const std::string& path, bool from_catalogue,
-                 Call& call) {
+Node read_member(const Group::State& group, const std::string& path,
+                 bool from_consolidated_metadata, Call& call) {
   const GroupMetadata& above = group.metadata;
   if (const FileGroup* within = above.in_file.get())
     return open_in_file(within->file, within->kind, join_path(within->path, path), call);
   const std::shared_ptr<Store> store = store_below(group.store, path);
   const std::string place = join_path(above.place, path);
   Node node;
-  if (from_catalogue && above.catalogue)
-    node = catalogued_node(store, *above.catalogue, place, call);
+  if (from_consolidated_metadata && above.consolidated_metadata)
+    node = catalogued_node(store, *above.consolidated_metadata, place, call);
   if (!node.exists() && above.archives > 0)
     node = open_archived_file(group.store, above, path, call);
   if (!node.exists()) node = read_node(store, above.format, call);
   if (!node.exists() && above.archives > 0) node.metadata = read_tiff_folder(store, call);
   if (!node.exists()) return unstated_member(group, path);
-  if (node.group && above.catalogue) {
-    node.group->catalogue = above.catalogue;
+  if (node.group && above.consolidated_metadata) {
+    node.group->consolidated_metadata = above.consolidated_metadata;
     node.group->place = place;
   }
   return node;
@@ -170,16 +173,17 @@ Node read_member(const Group::State& group, const std::string& path, bool from_c
 Node unstated_member(const Group::State& group, const std::string& path) {
   const GroupMetadata& above = group.metadata;
   return {.store = store_below(group.store, path),
-          .group = GroupMetadata{.format = above.format,
-                                 .stated = false,
-                                 .catalogue = above.catalogue,
-                                 .place = above.catalogue ? join_path(above.place, path) : "",
-                                 .archives = above.archives}};
+          .group = GroupMetadata{
+              .format = above.format,
+              .stated = false,
+              .consolidated_metadata = above.consolidated_metadata,
+              .place = above.consolidated_metadata ? join_path(above.place, path) : "",
+              .archives = above.archives}};
 }
 
 ArrayOrGroup member_handle(const Group::State& group, const std::string& path, Node node) {
   return handle_of(location_below(group.location, path), group.mode, std::move(node),
-                   group.uses_catalogue);
+                   group.uses_consolidated_metadata);
 }
 
 bool leads_to_nodes(const Location& location, Call& call) {

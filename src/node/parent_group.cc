@@ -72,7 +72,7 @@ void mark_n5_root(const Location& array, bool sync, Call& call) {
   }
 }
 
-Ancestry::Ancestry(const Location& location, Call& call) : location_(location) {
+ParentGroup::ParentGroup(const Location& location, Call& call) : location_(location) {
   const std::vector<Ancestor> ancestors = ancestors_of(location);
   const auto found = probe_ancestors(ancestors, call);
   for (std::size_t level = 0; level < ancestors.size(); ++level) {
@@ -89,25 +89,25 @@ Ancestry::Ancestry(const Location& location, Call& call) : location_(location) {
   }
 }
 
-void Ancestry::refuse_unfinished(Call& call) const {
+void ParentGroup::refuse_unfinished(Call& call) const {
   for (const Ancestor& ancestor : between_) headrace::refuse_unfinished(*ancestor.store, call);
 }
 
-Format Ancestry::choose_format(std::string_view given) const {
+Format ParentGroup::choose_format(std::string_view given) const {
   const std::string name = open_store(location_)->name();
   const Format own = headrace::choose_format(given, name);
   if (!given.empty() || own != Format::zarr3 || !format_) return own;
   return format_ == Format::n5 && lowercase(name).ends_with(".zarr") ? own : *format_;
 }
 
-Format Ancestry::choose_format(const Layout& layout) const {
+Format ParentGroup::choose_format(const Layout& layout) const {
   const Blocking::Rule shards = layout.shards.rule;
   return shards == Blocking::Rule::keep || shards == Blocking::Rule::none
              ? choose_format(layout.format)
              : headrace::choose_format(layout.format, open_store(location_)->name());
 }
 
-void Ancestry::adopt(Format format, bool sync, Call& call) const {
+void ParentGroup::adopt(Format format, bool sync, Call& call) const {
   if (format == Format::n5) return mark_n5_root(location_, sync, call);
   if (format == Format::npy || !format_ || format_ == Format::n5) return;
   if (format != format_) {

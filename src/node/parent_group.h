@@ -27,10 +27,10 @@ void mark_n5_root(const Location& array, bool sync, Call& call);
 
 // The nearest array or group above a location. Whoever creates something there makes one of these
 // first, asks it for the format, and calls adopt() once the new metadata is written.
-class Ancestry {
+class ParentGroup {
  public:
   // Changes nothing. A remote store is asked about all levels at once.
-  Ancestry(const Location& location, Call& call);
+  ParentGroup(const Location& location, Call& call);
 
   // Empty unless it is a group.
   std::optional<Format> group_format() const { return format_; }

@@ -21,12 +21,12 @@ constexpr int kResizeVersion = 1;
 
 // The rewriting of one box, planned.
 struct Rewrite {
-  Rewrite(const Region& box, Origin::Blank blank, JobGroup& jobs)
+  Rewrite(const Region& box, SourceValues::Blank blank, JobGroup& jobs)
       : region(box), origin(region, blank), transfer(origin, region, false, jobs) {}
 
   Region region;
-  Origin origin;
-  Transfer transfer;
+  SourceValues origin;
+  WriteJob transfer;
 };
 
 // Erases what lies outside `shape`, one axis after another.
@@ -37,7 +37,7 @@ void plan_erasing(Region rest, const Shape& shape, JobGroup& jobs, std::list<Rew
     cut.window.start[axis] = shape[axis];
     cut.count[axis] -= shape[axis];
     rest.count[axis] = shape[axis];
-    if (!cut.all().empty()) rewrites.emplace_back(cut, Origin::Blank::fill, jobs);
+    if (!cut.all().empty()) rewrites.emplace_back(cut, SourceValues::Blank::fill, jobs);
   }
 }
 
@@ -52,7 +52,7 @@ void plan_recutting(const Region& resized, const Dims& old_shape, JobGroup& jobs
     edge.window.start[axis] = std::exchange(edge.count[axis], 1);
     if (old_shape[axis] != grid.shape[axis] && edge.window.start[axis] % grid.chunks[axis] != 0 &&
         !edge.all().empty()) {
-      rewrites.emplace_back(edge, Origin::Blank::unchanged, jobs);
+      rewrites.emplace_back(edge, SourceValues::Blank::unchanged, jobs);
     }
   }
 }
@@ -85,7 +85,7 @@ class Reshaping {
 };
 
 // From before a smaller shape is stored until all beyond it is erased, a record has the old shape.
-// docs/reliability.md has its format.
+// docs/internals.md has its format.
 class ResizeRecord {
  public:
   // Waits for any other resize.

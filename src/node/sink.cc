@@ -11,9 +11,11 @@ class ChunkedSink final : public Sink {
   ChunkedSink(Store& store, Use use, Call& call)
       : Sink(call), store_(store), creates_(use == Use::create) {}
 
-  Target target(const Region& region) override { return {.region = region, .fresh = creates_}; }
+  WriteTarget target(const Region& region) override {
+    return {.region = region, .fresh = creates_};
+  }
 
-  void prepare(Intent intent) override { keep_journal_in(store_, std::move(intent)); }
+  void prepare(WriteIntent intent) override { keep_journal_in(store_, std::move(intent)); }
 
   void complete(const LastSteps& steps) override {
     if (steps.verify) steps.verify(nullptr);
@@ -28,7 +30,7 @@ class ChunkedSink final : public Sink {
 
 }  // namespace
 
-void Sink::keep_journal_in(Store& store, Intent intent) {
+void Sink::keep_journal_in(Store& store, WriteIntent intent) {
   journal_store_ = &store;
   intent_ = std::move(intent);
 }

@@ -38,13 +38,13 @@ class Sink {
   virtual ~Sink() = default;
 
   // What the engine is to write for this region of the destination. It borrows the region.
-  virtual Target target(const Region& region) = 0;
+  virtual WriteTarget target(const Region& region) = 0;
   virtual Needs needs() const { return {}; }
   // Throws ErrorKind::unsupported unless several processes can each write a share.
   virtual void require_parts_allowed() const {}
 
   // Names the job, and may refuse it. A plain write, which keeps no journal, leaves this step out.
-  virtual void prepare(Intent intent) = 0;
+  virtual void prepare(WriteIntent intent) = 0;
   // In place of begin(): makes the same checks, and returns what finished_earlier() would.
   std::int64_t dry_run() const;
   // Claims the destination, and erases what is to be overwritten.
@@ -59,7 +59,7 @@ class Sink {
  protected:
   explicit Sink(Call& call) : call_(call) {}
   // For prepare(): the job's journal is to be in `store`, which it borrows.
-  void keep_journal_in(Store& store, Intent intent);
+  void keep_journal_in(Store& store, WriteIntent intent);
   void remove_journal();
 
   Call& call_;
@@ -67,7 +67,7 @@ class Sink {
 
  private:
   Store* journal_store_ = nullptr;
-  Intent intent_;
+  WriteIntent intent_;
 };
 
 // For any number of arrays whose chunks have keys in `store`, which it borrows.

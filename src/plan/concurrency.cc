@@ -17,18 +17,18 @@ constexpr double kMostLanes = 8;
 
 double footprint(std::size_t size) { return static_cast<double>(Buffer::footprint(size)); }
 
-double cells(const Side& side, const Dims& count, const Dims& size) {
-  return static_cast<double>(side.window.count_cells(Box::of(count), size));
+double cells(const ArrayDesc& desc, const Dims& count, const Dims& size) {
+  return static_cast<double>(desc.window.count_cells(Box::of(count), size));
 }
 
-double touched_bytes(const Side& side, const Job& job) {
-  return side.stored
-             ? cells(side, job.count, side.grid.chunks) * static_cast<double>(side.codec.grain)
+double touched_bytes(const ArrayDesc& desc, const Job& job) {
+  return desc.stored
+             ? cells(desc, job.count, desc.grid.chunks) * static_cast<double>(desc.codec.grain)
              : 0;
 }
 
-double characters_in_chunk(const Side& side, const Job& job) {
-  return static_cast<double>(side.grid.chunks.product()) * job.source.characters;
+double characters_in_chunk(const ArrayDesc& desc, const Job& job) {
+  return static_cast<double>(desc.grid.chunks.product()) * job.source.characters;
 }
 
 }  // namespace
@@ -47,7 +47,7 @@ double open_object_size(const Job& job) {
 }
 
 Demand basic_demand(const Job& job, const Resources& resources) {
-  const Side& target = job.target;
+  const ArrayDesc& target = job.target;
   Demand demand;
   demand.fixed = static_cast<double>(job.held + job.source.locator_memory +
                                      job.target.locator_memory + kJobBookkeepingMemory);
@@ -92,31 +92,31 @@ Demand basic_demand(const Job& job, const Resources& resources) {
   return demand;
 }
 
-void add_reading(const Job& job, const Side& side, const Reading& reading, double steps,
+void add_reading(const Job& job, const ArrayDesc& desc, const ReadPlan& read_plan, double steps,
                  Demand& demand) {
-  if (!side.stored) return;
-  const auto each_object = static_cast<double>(side.index_size + side.read_memory);
+  if (!desc.stored) return;
+  const auto each_object = static_cast<double>(desc.index_size + desc.read_memory);
   demand.worker.each.buffers +=
-      static_cast<double>(side.codec.scan_memory) + 3 * characters_in_chunk(side, job);
+      static_cast<double>(desc.codec.scan_memory) + 3 * characters_in_chunk(desc, job);
   demand.worker.each.overhead += each_object;
-  if (reading.shares_objects) {
+  if (read_plan.shares_objects) {
     demand.cached.each.overhead += each_object + 1 * kKiB;
     const double wanted =
-        side.remote ? kMostRequests : std::max(kMostCached, 2 * demand.worker.useful);
+        desc.remote ? kMostRequests : std::max(kMostCached, 2 * demand.worker.useful);
     demand.cached.useful =
-        std::max(demand.cached.useful, std::min(cells(side, job.count, side.grid.shards), wanted));
+        std::max(demand.cached.useful, std::min(cells(desc, job.count, desc.grid.shards), wanted));
   }
-  if (side.remote) {
+  if (desc.remote) {
     // A fetch may read a blosc table through a workspace of its own.
-    const double table = side.codec.can_cut ? 3 * footprint(side.codec.head) : 0;
+    const double table = desc.codec.can_cut ? 3 * footprint(desc.codec.head) : 0;
     MemoryCost& request = demand.request.each;
-    request.buffers = std::max(request.buffers, static_cast<double>(reading.fetch_size) + table);
+    request.buffers = std::max(request.buffers, static_cast<double>(read_plan.fetch_size) + table);
     request.overhead = std::max(request.overhead, kRequestMemory + each_object);
     demand.request.useful = std::clamp(demand.request.useful + steps, 1.0, kMostRequests);
   }
 }
 
-Staff allot(const Demand& demand, const Resources& resources) {
+Concurrency allocate_concurrency(const Demand& demand, const Resources& resources) {
   MemoryAllocator memory(static_cast<double>(resources.memory), demand.minimum());
   const double files = static_cast<double>(resources.open_files) / 4;
   // Half of the files are for the objects that are being written.
@@ -127,7 +127,7 @@ Staff allot(const Demand& demand, const Resources& resources) {
       (spare_files < 0 && demand.slot_files + demand.lane_files > kFewestFiles))
     return {};
 
-  Staff staff;
+  Concurrency concurrency;
   // Raises `count` towards `most`. The first of a kind is part of the minimum.
   const auto allocate = [&](const Demand::Kind& kind, int& count, double most, double share) {
     if (kind.useful <= 0) return;
@@ -139,17 +139,17 @@ Staff allot(const Demand& demand, const Resources& resources) {
     return each > 0 ? std::min<double>(most, 1 + std::max(spare_files, 0.0) / each) : most;
   };
   // Waiting for the network costs most, then idle cores, then sharing tiles and files.
-  allocate(demand.request, staff.requests, 2 * files, 0.5);
-  allocate(demand.commit, staff.backlog, kMostBacklog, 0.1);
-  allocate(demand.cached, staff.cached, files, 0.1);
-  allocate(demand.worker, staff.workers, demand.worker.useful, 1);
-  allocate(demand.slot, staff.slots, within_files(demand.slot_files, staff.workers), 1);
-  spare_files -= (staff.slots - 1) * demand.slot_files;
-  allocate(demand.lane, staff.lanes, within_files(demand.lane_files, staff.slots), 1);
-  allocate(demand.request, staff.requests, 2 * files, 1);
-  staff.memory = memory.allocated().total();
-  staff.overhead = memory.allocated().overhead;
-  return staff;
+  allocate(demand.request, concurrency.requests, 2 * files, 0.5);
+  allocate(demand.commit, concurrency.backlog, kMostBacklog, 0.1);
+  allocate(demand.cached, concurrency.cached, files, 0.1);
+  allocate(demand.worker, concurrency.workers, demand.worker.useful, 1);
+  allocate(demand.slot, concurrency.slots, within_files(demand.slot_files, concurrency.workers), 1);
+  spare_files -= (concurrency.slots - 1) * demand.slot_files;
+  allocate(demand.lane, concurrency.lanes, within_files(demand.lane_files, concurrency.slots), 1);
+  allocate(demand.request, concurrency.requests, 2 * files, 1);
+  concurrency.memory = memory.allocated().total();
+  concurrency.overhead = memory.allocated().overhead;
+  return concurrency;
 }
 
 }  // namespace headrace

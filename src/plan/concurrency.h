@@ -33,13 +33,13 @@ struct Demand {
 
 // The part of the demand that is the same for every tile shape.
 Demand basic_demand(const Job& job, const Resources& resources);
-// Adds what reading `side` in this way takes, in `steps` steps.
-void add_reading(const Job& job, const Side& side, const Reading& reading, double steps,
+// Adds what reading `desc` in this way takes, in `steps` steps.
+void add_reading(const Job& job, const ArrayDesc& desc, const ReadPlan& read_plan, double steps,
                  Demand& demand);
 // What one target object holds while it is being written.
 double open_object_size(const Job& job);
 
 // No workers if even the minimum does not fit.
-Staff allot(const Demand& demand, const Resources& resources);
+Concurrency allocate_concurrency(const Demand& demand, const Resources& resources);
 
 }  // namespace headrace

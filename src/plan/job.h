@@ -12,7 +12,7 @@
 namespace headrace {
 
 // One of a job's two arrays. Memory counts as one large raw chunk.
-struct Side {
+struct ArrayDesc {
   Grid grid;
   Window window;
   CodecTraits codec;
@@ -39,8 +39,8 @@ struct Job {
   Goal goal = Goal::read;
   Dims count;  // The values moved along each axis.
   std::size_t value_size = 1;
-  Side source;
-  Side target;
+  ArrayDesc source;
+  ArrayDesc target;
   bool merges = false;          // Some target objects are only partly covered.
   bool passes_through = false;  // Whole chunks need no decoding.
   std::uint64_t held = 0;       // Memory that the job holds anyway, such as listings.
@@ -59,7 +59,7 @@ struct Resources {
 };
 
 // How one array is read.
-struct Reading {
+struct ReadPlan {
   std::vector<Dims> steps;      // The levels of a Walk over its own grid.
   bool whole_chunks = false;    // No chunk is read in part.
   bool shares_objects = false;  // Several steps read one object, so it is kept open.
@@ -67,7 +67,7 @@ struct Reading {
 };
 
 // How many of each thing a job may have at once, and the memory that comes to.
-struct Staff {
+struct Concurrency {
   int workers = 0;
   int slots = 0;     // Tiles.
   int lanes = 0;     // Groups of objects that are being written.
@@ -89,11 +89,11 @@ struct Schedule {
   std::int64_t tile_chunks = 0;   // The most that a tile holds.
   std::vector<Dims> chunk_steps;  // The levels of a Walk over the target's chunks.
 
-  Reading source;
-  Reading spilled;  // The source, when read back from scratch.
-  Reading target;   // When comparing.
+  ReadPlan source;
+  ReadPlan spilled;  // The source, when read back from scratch.
+  ReadPlan target;   // When comparing.
 
-  Staff staff;
+  Concurrency concurrency;
   std::uint64_t scratch = 0;
   double bytes_decoded = 0;
   double read_requests = 0;
@@ -102,7 +102,7 @@ struct Schedule {
   double cost = 0;  // A guess at the nanoseconds that it takes.
 };
 
-struct Planned {
+struct PlanResult {
   std::optional<Schedule> schedule;  // Empty if nothing fits.
   double minimum = 0;                // The least memory with which something does.
 };
@@ -111,7 +111,7 @@ struct Planned {
 inline constexpr std::size_t kWriteBatch = 256 * kKiB;
 
 // The buffer through which a merge reads the old object.
-inline std::size_t merge_buffer_size(const Side& target) {
+inline std::size_t merge_buffer_size(const ArrayDesc& target) {
   if (target.index_size == 0) return target.remote ? std::min(target.max_encoded, 4 * kMiB) : 0;
   return target.remote ? 4 * kMiB : 256 * kKiB;
 }

@@ -12,8 +12,8 @@ constexpr double kPassThroughTile = 16 * kMiB;
 constexpr std::size_t kSmallestFetch = 1 * kMiB;
 
 // For the methods that hold no tile: one visit to each source chunk.
-Planned without_tiles(const Job& job, const Resources& resources, Schedule schedule,
-                      Demand demand) {
+PlanResult without_tiles(const Job& job, const Resources& resources, Schedule schedule,
+                         Demand demand) {
   const Box all = Box::of(job.count);
   const Window& window = job.source.window;
   const auto chunks = static_cast<double>(window.count_cells(all, job.source.grid.chunks));
@@ -22,23 +22,23 @@ Planned without_tiles(const Job& job, const Resources& resources, Schedule sched
                static_cast<double>(window.count_cells(all, job.source.grid.shards)));
   demand.worker.useful = std::min(demand.worker.useful, steps);
   add_reading(job, job.source, schedule.source, steps, demand);
-  schedule.staff = allot(demand, resources);
-  if (schedule.staff.workers == 0) return {.minimum = demand.minimum().total()};
+  schedule.concurrency = allocate_concurrency(demand, resources);
+  if (schedule.concurrency.workers == 0) return {.minimum = demand.minimum().total()};
   schedule.read_requests = job.source.remote ? steps : chunks;
-  const double busy = std::max(schedule.staff.workers, schedule.staff.requests);
+  const double busy = std::max(schedule.concurrency.workers, schedule.concurrency.requests);
   schedule.cost = static_cast<double>(all.volume()) / busy;
   return {std::move(schedule), demand.minimum().total()};
 }
 
-Planned plan_read(const Job& job, const Resources& resources) {
+PlanResult plan_read(const Job& job, const Resources& resources) {
   const Schedule schedule = {.source = plan_reading(job.source, job.count, job.value_size)};
   Demand demand = basic_demand(job, resources);
   demand.slot.useful = 1;
   return without_tiles(job, resources, schedule, demand);
 }
 
-Planned plan_pass_through(const Job& job, const Resources& resources) {
-  const Side& target = job.target;
+PlanResult plan_pass_through(const Job& job, const Resources& resources) {
+  const ArrayDesc& target = job.target;
   Schedule schedule = {.method = Schedule::Method::pass_through};
   // A tile is one shard, or a few objects; no memory goes with it.
   schedule.tile = target.index_size > 0
@@ -46,7 +46,7 @@ Planned plan_pass_through(const Job& job, const Resources& resources) {
                       : grown_from_chunk(target, job.count, job.value_size, kPassThroughTile, true);
   const Dims span = each_axis(
       job.count.rank(), [&](int axis) { return std::min(schedule.tile[axis], job.count[axis]); });
-  Side whole_chunks = job.source;
+  ArrayDesc whole_chunks = job.source;
   whole_chunks.codec.can_cut = false;
   schedule.source = plan_reading(whole_chunks, span, job.value_size);
 
@@ -59,10 +59,11 @@ Planned plan_pass_through(const Job& job, const Resources& resources) {
   return without_tiles(job, resources, schedule, demand);
 }
 
-Planned plan_as_given(const Job& job, Resources resources, FunctionRef<std::uint64_t()> scratch) {
+PlanResult plan_as_given(const Job& job, Resources resources,
+                         FunctionRef<std::uint64_t()> scratch) {
   if (job.goal == Job::Goal::read) return plan_read(job, resources);
   if (job.passes_through) return plan_pass_through(job, resources);
-  Planned direct = plan_tiles(job, resources);
+  PlanResult direct = plan_tiles(job, resources);
   // Strings have no fixed place in a scratch file.
   if (!direct.schedule || !job.source.stored || job.source.variable) return direct;
 
@@ -74,7 +75,7 @@ Planned plan_as_given(const Job& job, Resources resources, FunctionRef<std::uint
   if (direct.schedule->bytes_decoded < 1.5 * needed || (job.source.raw && !job.source.remote))
     return direct;
   resources.scratch = scratch();
-  Planned spill = plan_spill(job, resources);
+  PlanResult spill = plan_spill(job, resources);
   if (spill.schedule && spill.schedule->cost < direct.schedule->cost)
     direct.schedule = std::move(spill.schedule);
   return direct;
@@ -82,15 +83,15 @@ Planned plan_as_given(const Job& job, Resources resources, FunctionRef<std::uint
 
 }  // namespace
 
-Planned plan_job(const Job& job, Resources resources, FunctionRef<std::uint64_t()> scratch) {
+PlanResult plan_job(const Job& job, Resources resources, FunctionRef<std::uint64_t()> scratch) {
   Job tried = job;
   const std::size_t share = std::max<std::size_t>(resources.memory / 8, kSmallestFetch);
-  for (Side* side : {&tried.source, &tried.target}) side->largest_fetch = share;
-  Planned planned = plan_as_given(tried, resources, scratch);
+  for (ArrayDesc* desc : {&tried.source, &tried.target}) desc->largest_fetch = share;
+  PlanResult planned = plan_as_given(tried, resources, scratch);
   if (!job.source.remote && !job.target.remote) return planned;
 
   // The minimum must not depend on the limit that it is measured under.
-  for (Side* side : {&tried.source, &tried.target}) side->largest_fetch = kSmallestFetch;
+  for (ArrayDesc* desc : {&tried.source, &tried.target}) desc->largest_fetch = kSmallestFetch;
   if (!planned.schedule) return plan_as_given(tried, resources, scratch);
   resources.memory = 0;
   planned.minimum = plan_as_given(tried, resources, scratch).minimum;

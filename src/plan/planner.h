@@ -7,6 +7,6 @@ namespace headrace {
 
 // Pure arithmetic: the same job and resources always give the same schedule. The job must not be
 // empty. `scratch` gives the free scratch space, and is asked only when a spill might pay.
-Planned plan_job(const Job& job, Resources resources, FunctionRef<std::uint64_t()> scratch);
+PlanResult plan_job(const Job& job, Resources resources, FunctionRef<std::uint64_t()> scratch);
 
 }  // namespace headrace

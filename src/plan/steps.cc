@@ -14,9 +14,9 @@ constexpr double kSmallestChunk = 4 * kKiB;
 constexpr std::size_t kLargestFetch = 64 * kMiB;
 
 // The extent in the array of `span` job values.
-Dims reach(const Side& side, const Dims& span) {
+Dims reach(const ArrayDesc& desc, const Dims& span) {
   return each_axis(span.rank(),
-                   [&](int axis) { return (span[axis] - 1) * side.window.step[axis] + 1; });
+                   [&](int axis) { return (span[axis] - 1) * desc.window.step[axis] + 1; });
 }
 
 double bytes_within(const Dims& cell, const Dims& bounds, std::size_t value_size) {
@@ -33,12 +33,12 @@ Dims covering(const Dims& cell, const Dims& unit) {
   return each_axis(cell.rank(), [&](int axis) { return std::max(cell[axis], unit[axis]); });
 }
 
-Dims grown_from_chunk(const Side& side, const Dims& span, std::size_t value_size, double size,
+Dims grown_from_chunk(const ArrayDesc& desc, const Dims& span, std::size_t value_size, double size,
                       bool beyond_shards) {
-  const Grid& grid = side.grid;
-  const Dims bounds = reach(side, span);
+  const Grid& grid = desc.grid;
+  const Dims bounds = reach(desc, span);
   // Any part of a chunk costs at least its grain.
-  const auto grain = static_cast<double>(side.codec.grain);
+  const auto grain = static_cast<double>(desc.codec.grain);
   double bytes = std::max({bytes_within(grid.chunks, bounds, value_size), grain, kSmallestChunk});
   Dims cell = grid.chunks;
   const auto grow = [&](int axis, std::int64_t most) {
@@ -57,14 +57,14 @@ Dims grown_from_chunk(const Side& side, const Dims& span, std::size_t value_size
   return cell;
 }
 
-Reading plan_reading(const Side& side, const Dims& span, std::size_t value_size) {
-  const Grid& grid = side.grid;
-  const Dims bounds = reach(side, span);
-  Dims step = grown_from_chunk(side, span, value_size, side.remote ? kRemoteStep : kLocalStep,
-                               !side.remote);
+ReadPlan plan_reading(const ArrayDesc& desc, const Dims& span, std::size_t value_size) {
+  const Grid& grid = desc.grid;
+  const Dims bounds = reach(desc, span);
+  Dims step = grown_from_chunk(desc, span, value_size, desc.remote ? kRemoteStep : kLocalStep,
+                               !desc.remote);
   bool cut = false;
-  const double largest = side.stored ? kLargestPart : kLocalStep;
-  if (side.codec.can_cut && bytes_within(grid.chunks, bounds, value_size) > largest) {
+  const double largest = desc.stored ? kLargestPart : kLocalStep;
+  if (desc.codec.can_cut && bytes_within(grid.chunks, bounds, value_size) > largest) {
     cut = true;
     for (const std::int64_t index : slowest_first(grid.strides)) {
       const auto axis = static_cast<int>(index);
@@ -75,14 +75,14 @@ Reading plan_reading(const Side& side, const Dims& span, std::size_t value_size)
           std::bit_floor(static_cast<std::uint64_t>(std::max(extent, 1.0))));
     }
   }
-  Reading reading = {.steps = {covering(step, grid.shards), covering(step, grid.chunks), step},
-                     .whole_chunks = !side.codec.can_cut,
-                     .shares_objects = side.stored && (side.index_size > 0 || cut)};
-  if (!side.remote) return reading;
+  ReadPlan read_plan = {.steps = {covering(step, grid.shards), covering(step, grid.chunks), step},
+                        .whole_chunks = !desc.codec.can_cut,
+                        .shares_objects = desc.stored && (desc.index_size > 0 || cut)};
+  if (!desc.remote) return read_plan;
 
   // From the first to the last byte that a step wants of one chunk, and the grains at both ends.
   double chunks = 1;
-  auto stretch = static_cast<double>(value_size + 2 * side.codec.grain + side.codec.head + kKiB);
+  auto stretch = static_cast<double>(value_size + 2 * desc.codec.grain + desc.codec.head + kKiB);
   for (int axis = 0; axis < grid.rank(); ++axis) {
     const std::int64_t extent = std::min(step[axis], bounds[axis]);
     chunks *= static_cast<double>(std::min(ceil_div(step[axis], grid.chunks[axis]),
@@ -90,12 +90,12 @@ Reading plan_reading(const Side& side, const Dims& span, std::size_t value_size)
     stretch += static_cast<double>((std::min(extent, grid.chunks[axis]) - 1) * grid.strides[axis] *
                                    value_size);
   }
-  const auto whole = static_cast<double>(side.max_encoded);
-  const double each = side.codec.can_cut && 4 * stretch < 3 * whole ? stretch : whole;
-  const double most = std::min(side.codec.can_cut ? 2 * kLargestPart : kLargestFetch,
-                               static_cast<double>(side.largest_fetch));
-  reading.fetch_size = Buffer::footprint(static_cast<std::size_t>(std::min(chunks * each, most)));
-  return reading;
+  const auto whole = static_cast<double>(desc.max_encoded);
+  const double each = desc.codec.can_cut && 4 * stretch < 3 * whole ? stretch : whole;
+  const double most = std::min(desc.codec.can_cut ? 2 * kLargestPart : kLargestFetch,
+                               static_cast<double>(desc.largest_fetch));
+  read_plan.fetch_size = Buffer::footprint(static_cast<std::size_t>(std::min(chunks * each, most)));
+  return read_plan;
 }
 
 }  // namespace headrace

@@ -27,7 +27,7 @@ constexpr double kNever = std::numeric_limits<double>::infinity();
 using Choices = std::vector<std::vector<AxisChoice>>;
 
 std::size_t source_grain(const Job& job) {
-  const Side& source = job.source;
+  const ArrayDesc& source = job.source;
   const auto chunk = static_cast<std::size_t>(source.grid.chunks.product()) * job.value_size;
   return std::min(chunk,
                   source.remote ? std::max(source.codec.grain, kRemoteGrain) : source.codec.grain);
@@ -94,8 +94,9 @@ Dims descend(const Choices& choices, FunctionRef<double(const Dims&)> cost) {
   }
 }
 
-double fetch_time(const Side& side, double requests, double bytes, const Staff& staff) {
-  return side.remote ? requests * kRoundTrip / staff.requests + bytes * kNetworkByteCost : 0;
+double fetch_time(const ArrayDesc& desc, double requests, double bytes,
+                  const Concurrency& concurrency) {
+  return desc.remote ? requests * kRoundTrip / concurrency.requests + bytes * kNetworkByteCost : 0;
 }
 
 // A part of a chunk takes a request for the table and one for the blocks.
@@ -106,9 +107,9 @@ double count_requests(const Job& job, const Shaped& shape) {
 }
 
 // `demand` and `slab` are those of a spill, if the tiles are read from one.
-Planned evaluate(const Job& job, const Resources& resources, Demand demand, const Shaped& tile,
-                 const Shaped* slab) {
-  const Side& target = job.target;
+PlanResult evaluate(const Job& job, const Resources& resources, Demand demand, const Shaped& tile,
+                    const Shaped* slab) {
+  const ArrayDesc& target = job.target;
   const bool compares = job.goal == Job::Goal::compare;
   const double chunk = static_cast<double>(target.grid.chunks.product()) *
                        (static_cast<double>(job.value_size) + job.source.characters);
@@ -123,10 +124,10 @@ Planned evaluate(const Job& job, const Resources& resources, Demand demand, cons
     schedule.target = plan_reading(target, tile.span, job.value_size);
     add_reading(job, target, schedule.target, tile.tiles * tile.chunks, demand);
   }
-  const double canvases = compares ? 2 : 1;
+  const double tile_buffers = compares ? 2 : 1;
   demand.slot.each.buffers =
-      canvases * static_cast<double>(Buffer::footprint(static_cast<std::size_t>(tile_size)));
-  demand.slot.each.overhead = canvases * tile.chunks + 16 * kKiB;
+      tile_buffers * static_cast<double>(Buffer::footprint(static_cast<std::size_t>(tile_size)));
+  demand.slot.each.overhead = tile_buffers * tile.chunks + 16 * kKiB;
   demand.slot.useful = std::min(demand.slot.useful, std::ceil(tile.tiles));
   if (!compares) {
     // An object is open from its first chunk to its last, and in a merge from the tile's start.
@@ -141,12 +142,12 @@ Planned evaluate(const Job& job, const Resources& resources, Demand demand, cons
     demand.worker.each.overhead += open_object_size(job);
   }
 
-  const Staff staff = allot(demand, resources);
-  if (staff.workers == 0) return {.minimum = demand.minimum().total()};
+  const Concurrency concurrency = allocate_concurrency(demand, resources);
+  if (concurrency.workers == 0) return {.minimum = demand.minimum().total()};
 
   const double bytes = tile.tiles * tile_size;
   // Once the tiles leave a cache, every byte is written out and read back.
-  const double held = canvases * tile_size;
+  const double held = tile_buffers * tile_size;
   const double cache_cost = 0.02 * std::max(std::log2(held / kMiB), 0.0);
   const double work = tile.decoded * job.source.codec.decode_cost +
                       (target.variable ? 0 : tile.tiles * kTileCost) +
@@ -156,24 +157,26 @@ Planned evaluate(const Job& job, const Resources& resources, Demand demand, cons
                            (compares ? target.codec.decode_cost : target.codec.encode_cost));
   // Workers that share a tile wait for one another at the end of each of its phases.
   const double steps = std::max(std::min(tile.chunks, tile_size / kChunkStep), 1.0);
-  const double sharing = std::min(static_cast<double>(staff.workers) / staff.slots, steps);
-  const double parallel = staff.slots * sharing / (1 + (sharing - 1) * (0.1 / sharing + 1 / steps));
+  const double sharing =
+      std::min(static_cast<double>(concurrency.workers) / concurrency.slots, steps);
+  const double parallel =
+      concurrency.slots * sharing / (1 + (sharing - 1) * (0.1 / sharing + 1 / steps));
   // How long strings are is only a guess, so their tiles grow only where that saves much.
   const double caution = target.variable ? std::sqrt(tile.chunks) : 1;
   schedule.read_requests = count_requests(job, tile);
   schedule.bytes_decoded = job.source.stored ? tile.decoded : 0;
   schedule.cost = caution * work / parallel +
-                  fetch_time(job.source, schedule.read_requests, tile.decoded, staff) +
-                  (compares ? fetch_time(target, tile.tiles * tile.chunks, bytes, staff) : 0);
+                  fetch_time(job.source, schedule.read_requests, tile.decoded, concurrency) +
+                  (compares ? fetch_time(target, tile.tiles * tile.chunks, bytes, concurrency) : 0);
   if (slab != nullptr && demand.request.useful > 0)
-    schedule.cost += slab->visits * kRoundTrip / staff.requests;
+    schedule.cost += slab->visits * kRoundTrip / concurrency.requests;
   schedule.tile_chunks = static_cast<std::int64_t>(tile.chunks);
-  schedule.staff = staff;
+  schedule.concurrency = concurrency;
   return {std::move(schedule), demand.minimum().total()};
 }
 
-Planned search(const Job& job, const Resources& resources, const Demand& demand,
-               const Shaped* slab) {
+PlanResult search(const Job& job, const Resources& resources, const Demand& demand,
+                  const Shaped* slab) {
   const int rank = job.count.rank();
   Choices choices;
   for (int axis = 0; axis < rank; ++axis) {
@@ -184,7 +187,7 @@ Planned search(const Job& job, const Resources& resources, const Demand& demand,
     return evaluate(job, resources, demand, combine(job, choices, picks), slab);
   };
   // The minimum is the smallest tile's, so that it is the same under every limit.
-  Planned planned = evaluated(Dims(rank, 0));
+  PlanResult planned = evaluated(Dims(rank, 0));
   if (!planned.schedule) return planned;
   const Dims picks = descend(choices, [&](const Dims& tried) {
     const auto schedule = evaluated(tried).schedule;
@@ -216,11 +219,11 @@ double slab_chunks(const Job& job, const Shaped& slab) {
 
 }  // namespace
 
-Planned plan_tiles(const Job& job, const Resources& resources) {
+PlanResult plan_tiles(const Job& job, const Resources& resources) {
   return search(job, resources, basic_demand(job, resources), nullptr);
 }
 
-Planned plan_spill(const Job& job, const Resources& resources) {
+PlanResult plan_spill(const Job& job, const Resources& resources) {
   Choices choices;
   for (int axis = 0; axis < job.count.rank(); ++axis) {
     choices.push_back(axis_choices(job, axis, source_grain(job), INT64_MAX));
@@ -248,7 +251,7 @@ Planned plan_spill(const Job& job, const Resources& resources) {
               }));
   if (slab_size(job, slab) > static_cast<double>(resources.scratch)) return {.minimum = kNever};
 
-  const Reading filling = plan_reading(job.source, slab.span, job.value_size);
+  const ReadPlan filling = plan_reading(job.source, slab.span, job.value_size);
   Demand demand = basic_demand(job, resources);
   add_reading(job, job.source, filling, slab.visits, demand);
   demand.fixed += slab_chunks(job, slab);
@@ -263,7 +266,7 @@ Planned plan_spill(const Job& job, const Resources& resources) {
       std::min(second.source.codec.scan_memory, job.source.codec.scan_memory);
   second.source.grid.shards = second.source.grid.chunks;
   second.source.grid.slots_along = Dims(job.count.rank(), 1);
-  Planned planned = search(second, resources, demand, &slab);
+  PlanResult planned = search(second, resources, demand, &slab);
   if (!planned.schedule) return planned;
 
   Schedule& schedule = *planned.schedule;
@@ -274,7 +277,7 @@ Planned plan_spill(const Job& job, const Resources& resources) {
   schedule.scratch = static_cast<std::uint64_t>(slab_size(job, slab));
   schedule.bytes_decoded = slab.decoded;
   schedule.read_requests = count_requests(job, slab);
-  schedule.cost += decode_cost(slab) / schedule.staff.workers;
+  schedule.cost += decode_cost(slab) / schedule.concurrency.workers;
   return planned;
 }
 

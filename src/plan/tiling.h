@@ -6,9 +6,9 @@
 namespace headrace {
 
 // Tiles read straight from the source.
-Planned plan_tiles(const Job& job, const Resources& resources);
+PlanResult plan_tiles(const Job& job, const Resources& resources);
 
 // Tiles read from scratch, to which one slab of the source is decoded at a time.
-Planned plan_spill(const Job& job, const Resources& resources);
+PlanResult plan_spill(const Job& job, const Resources& resources);
 
 }  // namespace headrace

@@ -18,8 +18,8 @@ namespace headrace {
 namespace {
 
 // The thread that could close a stream may itself be waiting for the call that needs its memory.
-constexpr auto kLongestWaitForLasting = std::chrono::seconds(10);
-// A budget inside a Reservation is not notified when the shared one gains room, so it looks.
+constexpr auto kLongestWaitForPinned = std::chrono::seconds(10);
+// A budget inside a CallReservation is not notified when the shared one gains room, so it looks.
 constexpr auto kBudgetPollInterval = std::chrono::milliseconds(50);
 
 }  // namespace
@@ -31,20 +31,20 @@ std::uint64_t Budget::available(std::uint64_t limit) {
   return backing_ != nullptr ? std::min(free, backing_->available()) : free;
 }
 
-bool Budget::lasting_is_in_the_way(const Request& request) const {
-  return request.hard && lasting_ > 0 && lasting_ + request.size > request.limit;
+bool Budget::pinned_is_in_the_way(const Request& request) const {
+  return request.hard && pinned_ > 0 && pinned_ + request.size > request.limit;
 }
 
 const Budget::Request* Budget::first_in_line() const {
   for (const Request& request : waiting_) {
-    if (!lasting_is_in_the_way(request)) return &request;
+    if (!pinned_is_in_the_way(request)) return &request;
   }
   return nullptr;
 }
 
 bool Budget::grant(const Request& request) {
   if (first_in_line() != &request) return false;
-  const bool alone = taken_ <= lasting_;
+  const bool alone = taken_ <= pinned_;
   bool fits = taken_ + request.size <= request.limit;
   if (backing_ != nullptr && (alone || fits)) {
     fits = (alone || request.size <= backing_->available()) &&
@@ -65,10 +65,10 @@ void Budget::take(std::uint64_t size, std::uint64_t limit, Call& call) {
     changed_.notify_all();
   };
   const auto is_hopeless = [&] {
-    if (!lasting_is_in_the_way(*request)) return false;
-    const auto own = lasting_by_owner_.find(std::this_thread::get_id());
-    return (own != lasting_by_owner_.end() && own->second + size > limit) ||
-           Clock::now() - std::max(start, lasting_returned_) > kLongestWaitForLasting;
+    if (!pinned_is_in_the_way(*request)) return false;
+    const auto own = pinned_by_owner_.find(std::this_thread::get_id());
+    return (own != pinned_by_owner_.end() && own->second + size > limit) ||
+           Clock::now() - std::max(start, pinned_returned_) > kLongestWaitForPinned;
   };
   const auto granted = [&] {
     if (grant(*request)) return true;
@@ -76,8 +76,8 @@ void Budget::take(std::uint64_t size, std::uint64_t limit, Call& call) {
     fail(ErrorKind::memory,
          "open streams and loaders hold {} of the memory limit of {}, and this call needs {}. "
          "Close one, give it a limit of its own, or raise the limit to at least {} MiB.",
-         format_size(lasting_), format_size(limit), format_size(size),
-         ceil_div<std::uint64_t>(lasting_ + size, kMiB));
+         format_size(pinned_), format_size(limit), format_size(size),
+         ceil_div<std::uint64_t>(pinned_ + size, kMiB));
   };
   try {
     wait_until(lock, changed_, granted,
@@ -89,19 +89,19 @@ void Budget::take(std::uint64_t size, std::uint64_t limit, Call& call) {
   leave_queue();
 }
 
-std::uint64_t Budget::lasting() {
-  if (backing_ != nullptr) return shared_budget().lasting();
+std::uint64_t Budget::pinned() {
+  if (backing_ != nullptr) return shared_budget().pinned();
   const std::scoped_lock lock(mutex_);
-  return lasting_;
+  return pinned_;
 }
 
-void Budget::note_lasting(std::int64_t change, std::thread::id owner) {
+void Budget::note_pinned(std::int64_t change, std::thread::id owner) {
   const std::scoped_lock lock(mutex_);
-  lasting_ += static_cast<std::uint64_t>(change);
-  std::uint64_t& own = lasting_by_owner_[owner];
+  pinned_ += static_cast<std::uint64_t>(change);
+  std::uint64_t& own = pinned_by_owner_[owner];
   own += static_cast<std::uint64_t>(change);
-  if (own == 0) lasting_by_owner_.erase(owner);
-  if (change < 0) lasting_returned_ = Clock::now();
+  if (own == 0) pinned_by_owner_.erase(owner);
+  if (change < 0) pinned_returned_ = Clock::now();
   changed_.notify_all();
 }
 
@@ -122,28 +122,29 @@ void Budget::give_back(std::uint64_t size) {
 
 Budget& shared_budget() { return per_process<Budget>(); }
 
-Allowance::Allowance(Budget& budget, std::uint64_t limit, std::uint64_t size, Call& call)
+MemoryReservation::MemoryReservation(Budget& budget, std::uint64_t limit, std::uint64_t size,
+                                     Call& call)
     : budget_(budget), limit_(limit), share_(size) {
   budget.take(size, limit, call);
-  evict_lodger(budget, limit);
+  signal_memory_pressure(budget, limit);
 }
 
-Allowance::~Allowance() {
-  if (lasting_ > 0) budget_.note_lasting(-static_cast<std::int64_t>(lasting_), owner_);
+MemoryReservation::~MemoryReservation() {
+  if (pinned_ > 0) budget_.note_pinned(-static_cast<std::int64_t>(pinned_), owner_);
   budget_.give_back(share_);
 }
 
-void Allowance::make_lasting() {
+void MemoryReservation::make_pinned() {
   const std::scoped_lock lock(mutex_);
-  make_share_lasting();
+  make_share_pinned();
 }
 
-void Allowance::make_share_lasting() {
-  budget_.note_lasting(static_cast<std::int64_t>(share_ - lasting_), owner_);
-  lasting_ = share_;
+void MemoryReservation::make_share_pinned() {
+  budget_.note_pinned(static_cast<std::int64_t>(share_ - pinned_), owner_);
+  pinned_ = share_;
 }
 
-void Allowance::charge(std::uint64_t size) {
+void MemoryReservation::charge(std::uint64_t size) {
   const std::scoped_lock lock(mutex_);
   if (held_ + size > share_) {
     if (!budget_.try_take(held_ + size - share_, limit_)) {
@@ -152,24 +153,24 @@ void Allowance::charge(std::uint64_t size) {
            format_size(held_ + size - share_));
     }
     share_ = held_ + size;
-    if (lasting_ > 0) make_share_lasting();
-    evict_lodger(budget_, limit_);
+    if (pinned_ > 0) make_share_pinned();
+    signal_memory_pressure(budget_, limit_);
   }
   held_ += size;
   peak_ = std::max(peak_, held_);
 }
 
-void Allowance::refund(std::uint64_t size) {
+void MemoryReservation::refund(std::uint64_t size) {
   const std::scoped_lock lock(mutex_);
   held_ -= size;
 }
 
-std::uint64_t Allowance::held() {
+std::uint64_t MemoryReservation::held() {
   const std::scoped_lock lock(mutex_);
   return held_;
 }
 
-std::uint64_t Allowance::peak() {
+std::uint64_t MemoryReservation::peak() {
   const std::scoped_lock lock(mutex_);
   return peak_;
 }

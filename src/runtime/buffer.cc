@@ -68,13 +68,14 @@ class PagePool {
 
 void Buffer::release_idle() { per_process<PagePool>().release_idle(); }
 
-Buffer::Buffer(std::size_t size, Allowance& allowance) : size_(size), allowance_(&allowance) {
+Buffer::Buffer(std::size_t size, MemoryReservation& reservation)
+    : size_(size), reservation_(&reservation) {
   if (size == 0) return;
-  allowance.charge(footprint(size));
+  reservation.charge(footprint(size));
   try {
     data_ = kPooled ? per_process<PagePool>().take(footprint(size)) : new std::byte[size];
   } catch (...) {
-    allowance.refund(footprint(size));
+    reservation.refund(footprint(size));
     throw;
   }
 }
@@ -85,7 +86,7 @@ Buffer& Buffer::operator=(Buffer&& other) noexcept {
   release();
   data_ = std::exchange(other.data_, nullptr);
   size_ = std::exchange(other.size_, 0);
-  allowance_ = other.allowance_;
+  reservation_ = other.reservation_;
   return *this;
 }
 
@@ -99,7 +100,7 @@ void Buffer::release() {
     delete[] data_;
   }
   data_ = nullptr;
-  allowance_->refund(footprint(size_));
+  reservation_->refund(footprint(size_));
 }
 
 }  // namespace headrace

@@ -7,7 +7,7 @@
 
 namespace headrace {
 
-// Memory that is charged to an allowance. It comes from a pool of mapped pages, because malloc
+// Memory that is charged to an reservation. It comes from a pool of mapped pages, because malloc
 // keeps what is freed and fresh pages are slow. Its contents start out undefined.
 class Buffer {
  public:
@@ -20,7 +20,7 @@ class Buffer {
   static void release_idle();
 
   Buffer() = default;
-  Buffer(std::size_t size, Allowance& allowance);
+  Buffer(std::size_t size, MemoryReservation& reservation);
   Buffer(Buffer&& other) noexcept;
   Buffer& operator=(Buffer&& other) noexcept;
   ~Buffer();
@@ -34,7 +34,7 @@ class Buffer {
 
   std::byte* data_ = nullptr;
   std::size_t size_ = 0;
-  Allowance* allowance_ = nullptr;
+  MemoryReservation* reservation_ = nullptr;
 };
 
 }  // namespace headrace

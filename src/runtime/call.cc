@@ -51,7 +51,7 @@ std::uint64_t Call::memory_limit() const {
 
 Budget& Call::budget() const {
   if (own_budget_) return *own_budget_;
-  return reservation_ != nullptr ? reservation_->budget() : shared_budget();
+  return call_reservation_ != nullptr ? call_reservation_->budget() : shared_budget();
 }
 
 Stats Call::stats() const {

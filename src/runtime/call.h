@@ -21,7 +21,7 @@ namespace headrace {
 using Clock = std::chrono::steady_clock;
 
 class Budget;
-class Reservation;
+class CallReservation;
 class Timing;
 
 class Counter {
@@ -70,8 +70,8 @@ class Call {
   bool shares_limit() const { return !own_budget_; }
   // What its jobs take their memory from.
   Budget& budget() const;
-  // Null unless it runs under Reservation::run().
-  Reservation* reservation() const { return reservation_; }
+  // Null unless it runs under CallReservation::run().
+  CallReservation* call_reservation() const { return call_reservation_; }
   Clock::time_point start() const { return start_; }
   // Everything but peak_memory.
   Stats stats() const;
@@ -113,13 +113,13 @@ class Call {
   };
 
  private:
-  friend class Reservation;
+  friend class CallReservation;
 
   void deliver_messages() const;
 
   const RunOptions options_;
   const std::unique_ptr<Budget> own_budget_;
-  Reservation* reservation_ = nullptr;
+  CallReservation* call_reservation_ = nullptr;
   const std::thread::id caller_ = std::this_thread::get_id();
   const Clock::time_point start_ = Clock::now();
   const std::optional<Clock::time_point> deadline_;

@@ -20,11 +20,11 @@ struct StartAgain : std::exception {
 
 }  // namespace
 
-void Reservation::run(Call& call, FunctionRef<void()> attempt) {
+void CallReservation::run(Call& call, FunctionRef<void()> attempt) {
   if (!call.shares_limit()) return attempt();
   for (std::uint64_t size = kFirstReservation;; call.carry_on()) {
     try {
-      const Reservation reservation(size, call);
+      const CallReservation call_reservation(size, call);
       return attempt();
     } catch (const StartAgain& again) {
       size = again.size;
@@ -32,58 +32,58 @@ void Reservation::run(Call& call, FunctionRef<void()> attempt) {
   }
 }
 
-Reservation::Reservation(std::uint64_t size, Call& call)
+CallReservation::CallReservation(std::uint64_t size, Call& call)
     : call_(call), limit_(call.memory_limit()), share_(std::min(size, limit_)), floor_(share_) {
   shared_budget().take(share_, limit_, call);
-  evict_lodger(shared_budget(), limit_);
-  call.reservation_ = this;
+  signal_memory_pressure(shared_budget(), limit_);
+  call.call_reservation_ = this;
 }
 
-Reservation::~Reservation() {
-  call_.reservation_ = nullptr;
+CallReservation::~CallReservation() {
+  call_.call_reservation_ = nullptr;
   shared_budget().give_back(share_);
 }
 
-bool Reservation::try_grow(std::uint64_t size) {
+bool CallReservation::try_grow(std::uint64_t size) {
   // A call that needs more than the limit is refused by its plan, or else runs alone.
   size = std::min(size, limit_);
   if (size <= share_) return true;
   if (!shared_budget().try_take(size - share_, limit_)) return false;
   share_ = size;
-  evict_lodger(shared_budget(), limit_);
+  signal_memory_pressure(shared_budget(), limit_);
   return true;
 }
 
-void Reservation::require(std::uint64_t size) {
+void CallReservation::require(std::uint64_t size) {
   if (!try_grow(size) && !admitted_) {
     // Asking for half as much again bounds how often a call that is still counting starts over.
-    const std::uint64_t reachable = limit_ - std::min(limit_, shared_budget().lasting());
+    const std::uint64_t reachable = limit_ - std::min(limit_, shared_budget().pinned());
     throw StartAgain(std::max(size, std::min(size + size / 2, reachable)));
   }
   floor_ = std::max(floor_, std::min(size, share_));
   try_grow(held_ + in_jobs_);
 }
 
-void Reservation::trim() {
+void CallReservation::trim() {
   const std::uint64_t needed = std::max(floor_, held_ + in_jobs_);
   if (needed >= share_) return;
   shared_budget().give_back(share_ - needed);
   share_ = needed;
 }
 
-void Reservation::hold_more(std::uint64_t size) {
+void CallReservation::hold_more(std::uint64_t size) {
   const std::scoped_lock lock(mutex_);
   held_ += size;
   require(held_);
 }
 
-void Reservation::hold(std::uint64_t size) {
+void CallReservation::hold(std::uint64_t size) {
   const std::scoped_lock lock(mutex_);
   held_ = size;
   require(held_);
 }
 
-void Reservation::admit(std::uint64_t held, std::uint64_t for_jobs) {
+void CallReservation::admit(std::uint64_t held, std::uint64_t for_jobs) {
   const std::scoped_lock lock(mutex_);
   held_ = held;
   require(held + for_jobs);
@@ -92,20 +92,20 @@ void Reservation::admit(std::uint64_t held, std::uint64_t for_jobs) {
   trim();
 }
 
-std::uint64_t Reservation::available() {
+std::uint64_t CallReservation::available() {
   const std::scoped_lock lock(mutex_);
   const std::uint64_t within_reach = share_ + shared_budget().available(limit_);
   return within_reach - std::min(within_reach, held_ + in_jobs_);
 }
 
-bool Reservation::try_cover(std::uint64_t in_jobs) {
+bool CallReservation::try_cover(std::uint64_t in_jobs) {
   const std::scoped_lock lock(mutex_);
   if (!try_grow(held_ + in_jobs)) return false;
   in_jobs_ = in_jobs;
   return true;
 }
 
-void Reservation::release_beyond(std::uint64_t in_jobs) {
+void CallReservation::release_beyond(std::uint64_t in_jobs) {
   const std::scoped_lock lock(mutex_);
   in_jobs_ = in_jobs;
   trim();

@@ -16,15 +16,15 @@ namespace headrace {
 // that it has, waits for the larger amount, and starts again. That can happen only before admit(),
 // so a call must change nothing until then. Afterwards its largest job is sure to fit, and others
 // run beside that one as memory is free.
-class Reservation {
+class CallReservation {
  public:
-  // Runs `attempt`, perhaps several times. Meanwhile Call::reservation() is set, unless the call
-  // has a budget of its own.
+  // Runs `attempt`, perhaps several times. Meanwhile Call::call_reservation() is set, unless the
+  // call has a budget of its own.
   static void run(Call& call, FunctionRef<void()> attempt);
 
-  Reservation(const Reservation&) = delete;
-  Reservation& operator=(const Reservation&) = delete;
-  ~Reservation();
+  CallReservation(const CallReservation&) = delete;
+  CallReservation& operator=(const CallReservation&) = delete;
+  ~CallReservation();
 
   // For the call's jobs.
   Budget& budget() { return jobs_; }
@@ -38,7 +38,7 @@ class Reservation {
  private:
   friend class Budget;
 
-  Reservation(std::uint64_t size, Call& call);
+  CallReservation(std::uint64_t size, Call& call);
 
   // For budget(), which gives what its jobs hold together.
   std::uint64_t available();

@@ -16,7 +16,7 @@ namespace headrace {
 // whereas the system's own locks may fail (Lustre, NFS without lockd) or, worse, hold on one
 // machine only. Those only help to tell whether a holder has died, as do its process ID and, where
 // neither can tell, a lease that the holder renews. An abandoned lock file is removed under a lock
-// of its own, so that no one removes its successor by mistake. docs/reliability.md has the format.
+// of its own, so that no one removes its successor by mistake. docs/internals.md has the format.
 class FileLock {
  public:
   // Empty if someone else has it. It makes the path's folder if need be. `networked` is as in

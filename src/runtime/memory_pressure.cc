@@ -5,14 +5,14 @@
 namespace headrace {
 namespace {
 
-constinit std::atomic<void (*)(std::uint64_t)> current_lodger = nullptr;
+constinit std::atomic<void (*)(std::uint64_t)> memory_pressure_hook = nullptr;
 
 }  // namespace
 
-void set_lodger(void (*leave)(std::uint64_t limit)) { current_lodger = leave; }
+void set_memory_pressure_hook(void (*leave)(std::uint64_t limit)) { memory_pressure_hook = leave; }
 
-void evict_lodger(const Budget& budget, std::uint64_t limit) {
-  const auto leave = current_lodger.load();
+void signal_memory_pressure(const Budget& budget, std::uint64_t limit) {
+  const auto leave = memory_pressure_hook.load();
   if (leave != nullptr && &budget == &shared_budget()) leave(limit);
 }
 

@@ -9,9 +9,9 @@ namespace headrace {
 
 // From now on, `leave` is called whenever a job has taken more of the shared budget. It must shrink
 // the cache to what is available within `limit`.
-void set_lodger(void (*leave)(std::uint64_t limit));
+void set_memory_pressure_hook(void (*leave)(std::uint64_t limit));
 
 // Call it after taking from `budget`, without that budget's lock.
-void evict_lodger(const Budget& budget, std::uint64_t limit);
+void signal_memory_pressure(const Budget& budget, std::uint64_t limit);
 
 }  // namespace headrace

@@ -7,8 +7,8 @@
 
 namespace headrace {
 
-void for_each_at_once(std::size_t count, std::size_t width, Call& call,
-                      FunctionRef<void(std::size_t)> task, const std::function<void()>& tick) {
+void parallel_for(std::size_t count, std::size_t width, Call& call,
+                  FunctionRef<void(std::size_t)> task, const std::function<void()>& tick) {
   const auto poll = [&] {
     call.check();
     if (tick) tick();

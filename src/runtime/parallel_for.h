@@ -12,8 +12,8 @@ namespace headrace {
 // the job pool. Meanwhile this thread checks the call, and runs `tick` now and then. The first
 // failure stops the call, and is thrown once all tasks have ended. With a width of one, or one
 // task, they run on this thread.
-void for_each_at_once(std::size_t count, std::size_t width, Call& call,
-                      FunctionRef<void(std::size_t)> task, const std::function<void()>& tick = {});
+void parallel_for(std::size_t count, std::size_t width, Call& call,
+                  FunctionRef<void(std::size_t)> task, const std::function<void()>& tick = {});
 
 // The memory for threads that no plan counts, such as those that open many arrays side by side.
 // It takes only what the call's budget has free, and at most a quarter of `limit`, so it never
@@ -26,7 +26,7 @@ class ExtraThreads {
   ExtraThreads& operator=(const ExtraThreads&) = delete;
   ~ExtraThreads();
 
-  // For for_each_at_once().
+  // For parallel_for().
   std::size_t width() const { return count_ + 1; }
   std::uint64_t memory() const { return count_ * each_; }
 

@@ -11,14 +11,14 @@ constexpr auto kReportInterval = std::chrono::milliseconds(100);
 
 }  // namespace
 
-void Meter::report_if_due(FunctionRef<std::uint64_t()> held) {
+void ProgressMeter::report_if_due(FunctionRef<std::uint64_t()> held) {
   if (call_.options().progress && call_.on_calling_thread() &&
       Clock::now() - last_report_ >= kReportInterval) {
     report(std::min<std::uint64_t>(done_, total_), held());
   }
 }
 
-void Meter::report(std::uint64_t done, std::uint64_t held) {
+void ProgressMeter::report(std::uint64_t done, std::uint64_t held) {
   const RunOptions& options = call_.options();
   if (!options.progress) return;
   options.progress({.activity = activity_,

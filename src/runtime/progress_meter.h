@@ -11,9 +11,9 @@ namespace headrace {
 
 // How far one activity has come, in bytes of values. Any thread may add to it, but only the calling
 // one reports.
-class Meter {
+class ProgressMeter {
  public:
-  Meter(Call& call, std::string_view activity, std::uint64_t total)
+  ProgressMeter(Call& call, std::string_view activity, std::uint64_t total)
       : call_(call), activity_(activity), total_(total) {}
 
   void advance(std::uint64_t bytes) { done_ += bytes; }

@@ -7,15 +7,15 @@
 
 namespace headrace {
 
-// An allowance that no limit applies to. It is for code that needs a Buffer or a Workspace, and
+// An reservation that no limit applies to. It is for code that needs a Buffer or a Workspace, and
 // whose memory is accounted for in another way.
-inline Allowance& unmetered_allowance() {
+inline MemoryReservation& unmetered_reservation() {
   struct Unmetered {
     Call call;
     Budget budget;
-    Allowance allowance{budget, INT64_MAX, 0, call};
+    MemoryReservation reservation{budget, INT64_MAX, 0, call};
   };
-  return per_process<Unmetered>().allowance;
+  return per_process<Unmetered>().reservation;
 }
 
 }  // namespace headrace

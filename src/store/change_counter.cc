@@ -18,9 +18,9 @@ std::size_t change_counter_for(std::string_view key) {
 
 }  // namespace
 
-Changing::Changing(std::string_view key) : counter_(change_counter_for(key)) {}
+ScopedChange::ScopedChange(std::string_view key) : counter_(change_counter_for(key)) {}
 
-Changing::~Changing() { ++change_counters[counter_]; }
+ScopedChange::~ScopedChange() { ++change_counters[counter_]; }
 
 std::uint64_t changes_at(std::string_view key) {
   return change_counters[0] + change_counters[change_counter_for(key)];

@@ -9,15 +9,15 @@
 namespace headrace {
 
 // Spans a change, which counts once it is over, whether or not it succeeded.
-class Changing {
+class ScopedChange {
  public:
   // Of any number of objects.
-  Changing() = default;
+  ScopedChange() = default;
   // Of the chunk or shard with this key below its array.
-  explicit Changing(std::string_view key);
-  Changing(const Changing&) = delete;
-  Changing& operator=(const Changing&) = delete;
-  ~Changing();
+  explicit ScopedChange(std::string_view key);
+  ScopedChange(const ScopedChange&) = delete;
+  ScopedChange& operator=(const ScopedChange&) = delete;
+  ~ScopedChange();
 
  private:
   std::size_t counter_ = 0;

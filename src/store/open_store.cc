@@ -159,7 +159,7 @@ Location location_below(const Location& location, std::string_view path) {
   return below;
 }
 
-std::string identity_of(const Container& file) {
+std::string identity_of(const PinnedFile& file) {
   if (file.store()->folder()) return os::canonical(file.name());
   std::string above = file.store()->identity();
   if (file.key().empty()) return above;

@@ -27,7 +27,7 @@ std::optional<Parent> parent_of(const Location& location);
 Location location_below(const Location& location, std::string_view path);
 
 // As Store::identity(), for a file.
-std::string identity_of(const Container& file);
+std::string identity_of(const PinnedFile& file);
 
 // Whether one store lies within the other.
 bool overlap(const Store& a, const Store& b);

@@ -13,7 +13,7 @@ constexpr std::size_t kLocalPage = 4 * kKiB;
 constexpr std::size_t kRemotePage = 128 * kKiB;
 constexpr std::size_t kMostPages = 16;
 
-void require_within(const Container& file, ByteRange range) {
+void require_within(const PinnedFile& file, ByteRange range) {
   if (range.offset <= file.size() && range.size <= file.size() - range.offset) return;
   fail(ErrorKind::damaged, "{}: has {}, but {} more are expected at byte {} (truncated upload?)",
        file.name(), counted(file.size(), "byte"), range.size, range.offset);
@@ -39,13 +39,13 @@ class Slice final : public Object {
 
 }  // namespace
 
-std::optional<Container> Container::open(std::shared_ptr<Store> store, std::string key,
-                                         Call& call) {
+std::optional<PinnedFile> PinnedFile::open(std::shared_ptr<Store> store, std::string key,
+                                           Call& call) {
   std::vector<std::byte> start(kStartSize);
   std::unique_ptr<Object> object = store->open(key, {.head = start}, call);
   if (!object) return std::nullopt;
   start.resize(std::min<std::uint64_t>(start.size(), object->size()));
-  Container file;
+  PinnedFile file;
   file.store_ = std::move(store);
   file.key_ = std::move(key);
   file.size_ = object->size();
@@ -55,14 +55,14 @@ std::optional<Container> Container::open(std::shared_ptr<Store> store, std::stri
   return file;
 }
 
-std::string Container::version() const { return fmt::format("{} {}", size_, tag_); }
+std::string PinnedFile::version() const { return fmt::format("{} {}", size_, tag_); }
 
-std::string Container::checked_version(Call& call) const {
+std::string PinnedFile::checked_version(Call& call) const {
   reopen(call);
   return version();
 }
 
-std::unique_ptr<Object> Container::reopen(Call& call) const {
+std::unique_ptr<Object> PinnedFile::reopen(Call& call) const {
   std::unique_ptr<Object> object = store_->open(key_, {}, call);
   if (!object || object->size() != size_ || object->tag() != tag_) {
     fail(ErrorKind::changed, "{}: has changed since it was opened. Open it again.", name());
@@ -70,12 +70,12 @@ std::unique_ptr<Object> Container::reopen(Call& call) const {
   return object;
 }
 
-std::shared_ptr<const Object> Container::object(Call& call) const {
+std::shared_ptr<const Object> PinnedFile::object(Call& call) const {
   return held_ ? held_ : reopen(call);
 }
 
-std::unique_ptr<Object> Container::slice(ByteRange range, const OpenOptions& options,
-                                         Call& call) const {
+std::unique_ptr<Object> PinnedFile::slice(ByteRange range, const OpenOptions& options,
+                                          Call& call) const {
   require_within(*this, range);
   auto part = std::make_unique<Slice>(store_, object(call), range);
   const std::size_t size = std::min<std::uint64_t>(options.head.size(), range.size);
@@ -84,7 +84,7 @@ std::unique_ptr<Object> Container::slice(ByteRange range, const OpenOptions& opt
   return part;
 }
 
-PagedReader::PagedReader(const Container& file, Call& call, std::size_t page_size)
+PagedReader::PagedReader(const PinnedFile& file, Call& call, std::size_t page_size)
     : file_(file),
       object_(file.object(call)),
       page_size_(page_size > 0   ? page_size

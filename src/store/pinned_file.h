@@ -12,10 +12,10 @@ namespace headrace {
 // One version of a file that has chunks or other files inside it, such as HDF5, TIFF or zip.
 // It keeps no local file open, so there may be thousands. Cheap to copy, thread-safe, and usable
 // in a forked child. Once the file has changed, whatever reads it throws ErrorKind::changed.
-class Container {
+class PinnedFile {
  public:
   // Empty if there is no such object.
-  static std::optional<Container> open(std::shared_ptr<Store> store, std::string key, Call& call);
+  static std::optional<PinnedFile> open(std::shared_ptr<Store> store, std::string key, Call& call);
 
   const std::shared_ptr<Store>& store() const { return store_; }
   const std::string& key() const { return key_; }
@@ -36,7 +36,7 @@ class Container {
   std::unique_ptr<Object> slice(ByteRange range, const OpenOptions& options, Call& call) const;
 
  private:
-  Container() = default;
+  PinnedFile() = default;
   std::unique_ptr<Object> reopen(Call& call) const;
 
   std::shared_ptr<Store> store_;
@@ -52,9 +52,9 @@ class Container {
 class PagedReader {
  public:
   // A `page_size` of zero suits the store.
-  PagedReader(const Container& file, Call& call, std::size_t page_size = 0);
+  PagedReader(const PinnedFile& file, Call& call, std::size_t page_size = 0);
 
-  // Throws as Container::slice() does.
+  // Throws as PinnedFile::slice() does.
   void read(std::uint64_t offset, MutableBytes out, Call& call);
 
  private:
@@ -63,7 +63,7 @@ class PagedReader {
   // Valid until the next call.
   const Page& page_at(std::uint64_t offset, Call& call);
 
-  Container file_;
+  PinnedFile file_;
   std::shared_ptr<const Object> object_;
   std::size_t page_size_;
   LruCache<std::uint64_t, Page> pages_;  // By offset.

@@ -7,7 +7,7 @@
 #include "format/node.h"
 #include "stream/object_sink.h"
 
-namespace headrace {
+namespace headrace::streaming {
 namespace {
 
 constexpr int kStreamRecordVersion = 1;
@@ -39,64 +39,65 @@ std::optional<StreamRecord> read_stream_record(Store& store, Call& call) {
   return parse_stream_record(store, document.text);
 }
 
-Ledger::Ledger(const Course& course, StreamRecord record, bool sync, Call& call)
-    : course_(course), sync_(sync), record_(std::move(record)) {
+Checkpoint::Checkpoint(const FrameLayout& frame_layout, StreamRecord record, bool sync, Call& call)
+    : frame_layout_(frame_layout), sync_(sync), record_(std::move(record)) {
   record_.owner = fmt::format("{:016x}", os::random_number());
   save(Expect::anything(), call);
 }
 
-void Ledger::fail_taken() const {
+void Checkpoint::fail_taken() const {
   fail(ErrorKind::changed, "{}: another stream has taken the array over, or it has been removed",
-       course_.store->name());
+       frame_layout_.store->name());
 }
 
-void Ledger::save(const Expect& expect, Call& call) {
+void Checkpoint::save(const Expect& expect, Call& call) {
   const Json json = {{"headrace_stream", kStreamRecordVersion},
                      {"owner", record_.owner},
                      {"frame_axes", record_.frame_axes},
                      {"frames", record_.frames},
                      {"moved_index", record_.moved_index}};
-  if (!write_document(*course_.store, kStreamRecordKey, dump_json(json) + "\n", expect,
+  if (!write_document(*frame_layout_.store, kStreamRecordKey, dump_json(json) + "\n", expect,
                       {.durable = sync_}, call)) {
     fail_taken();
   }
 }
 
-std::unique_ptr<Object> Ledger::open_own(Call& call) const {
-  Document stored = read_document(*course_.store, kStreamRecordKey, call);
-  if (!stored || parse_stream_record(*course_.store, stored.text).owner != record_.owner)
+std::unique_ptr<Object> Checkpoint::open_own(Call& call) const {
+  Document stored = read_document(*frame_layout_.store, kStreamRecordKey, call);
+  if (!stored || parse_stream_record(*frame_layout_.store, stored.text).owner != record_.owner)
     fail_taken();
   trusted_until_ = Clock::now() + kOwnerTrust;
   return std::move(stored.object);
 }
 
-void Ledger::check_owner(Call& call) const { static_cast<void>(open_own(call)); }
+void Checkpoint::check_owner(Call& call) const { static_cast<void>(open_own(call)); }
 
-void Ledger::confirm_owner(Call& call) const {
+void Checkpoint::confirm_owner(Call& call) const {
   const auto trusted = [&] { return Clock::now() < trusted_until_.load(); };
   if (trusted()) return;
   const std::scoped_lock lock(confirming_);
   if (!trusted()) check_owner(call);
 }
 
-void Ledger::claim_frames(std::int64_t frames, bool to_the_last, Call& call) {
-  const std::int64_t in_step = course_.step_frames;
+void Checkpoint::claim_frames(std::int64_t frames, bool to_the_last, Call& call) {
+  const std::int64_t in_step = frame_layout_.step_frames;
   const std::int64_t steps = to_the_last ? ceil_div(frames, in_step) : frames / in_step;
   if (steps == steps_ && frames == record_.frames) return;
   const std::unique_ptr<Object> own = open_own(call);
   if (steps != steps_) {
-    Shape shape = course_.grid().shape.to_shape();
+    Shape shape = frame_layout_.grid().shape.to_shape();
     shape[0] = steps;
-    store_shape(*course_.store, course_.metadata, shape, sync_, call);
+    store_shape(*frame_layout_.store, frame_layout_.metadata, shape, sync_, call);
     steps_ = steps;
   }
   const std::int64_t before = std::exchange(record_.frames, frames);
   if (frames % in_step != 0 || before % in_step != 0) save(Expect::same_as(own.get()), call);
 }
 
-void Ledger::remove(Call& call) {
-  remove_document(*course_.store, kStreamRecordKey, call);
-  course_.store->erase_folder(kStreamStaging, [](std::string_view /*key*/) { return true; }, call);
+void Checkpoint::remove(Call& call) {
+  remove_document(*frame_layout_.store, kStreamRecordKey, call);
+  frame_layout_.store->erase_folder(
+      kStreamStaging, [](std::string_view /*key*/) { return true; }, call);
 }
 
-}  // namespace headrace
+}  // namespace headrace::streaming

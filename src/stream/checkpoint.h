@@ -9,11 +9,11 @@
 
 #include "stream/frame_layout.h"
 
-namespace headrace {
+namespace headrace::streaming {
 
 inline constexpr const char* kStreamRecordKey = ".headrace-stream/record.json";
 
-// What a stream keeps in its array until it is closed. docs/streaming.md has the format.
+// What a stream keeps in its array until it is closed. docs/internals.md has the format.
 struct StreamRecord {
   std::string owner = {};
   int frame_axes = 0;
@@ -24,10 +24,10 @@ struct StreamRecord {
 std::optional<StreamRecord> read_stream_record(Store& store, Call& call);
 
 // Says in the store how many frames are safe. For one thread at a time.
-class Ledger {
+class Checkpoint {
  public:
   // Stores the record under a new owner, which stops any stream that had the array.
-  Ledger(const Course& course, StreamRecord record, bool sync, Call& call);
+  Checkpoint(const FrameLayout& frame_layout, StreamRecord record, bool sync, Call& call);
 
   const StreamRecord& record() const { return record_; }
   // Throws ErrorKind::changed if another stream has taken over, or the array has been replaced.
@@ -46,7 +46,7 @@ class Ledger {
   void save(const Expect& expect, Call& call);
   [[noreturn]] void fail_taken() const;
 
-  const Course& course_;
+  const FrameLayout& frame_layout_;
   const bool sync_;
   StreamRecord record_;
   std::optional<std::int64_t> steps_;  // As last stored.
@@ -54,4 +54,4 @@ class Ledger {
   mutable std::mutex confirming_;  // Lets one thread ask the store for all.
 };
 
-}  // namespace headrace
+}  // namespace headrace::streaming

@@ -1,6 +1,6 @@
 #include "stream/frame_layout.h"
 
-namespace headrace {
+namespace headrace::streaming {
 namespace {
 
 Metadata without_end(Metadata metadata) {
@@ -23,7 +23,7 @@ Dims leading_strides(const Dims& shape, int leading) {
 
 }  // namespace
 
-Slabs::Slabs(const Dims& shape, int leading, const Dims& block) : shape_(shape) {
+FramePartition::FramePartition(const Dims& shape, int leading, const Dims& block) : shape_(shape) {
   while (axis_ < leading - 1 && std::min(block[axis_], shape[axis_]) == 1) ++axis_;
   depth_ = std::min(block[axis_], shape[axis_]);
   along_ = ceil_div(shape[axis_], depth_);
@@ -33,16 +33,16 @@ Slabs::Slabs(const Dims& shape, int leading, const Dims& block) : shape_(shape) 
   }
 }
 
-std::int64_t Slabs::holding(std::int64_t frame) const {
+std::int64_t FramePartition::holding(std::int64_t frame) const {
   const std::int64_t position = frame / frames_within_;
   return position / shape_[axis_] * along_ + position % shape_[axis_] / depth_;
 }
 
-std::int64_t Slabs::first_frame(std::int64_t slab) const {
+std::int64_t FramePartition::first_frame(std::int64_t slab) const {
   return (slab / along_ * shape_[axis_] + slab % along_ * depth_) * frames_within_;
 }
 
-Box Slabs::box(std::int64_t slab) const {
+Box FramePartition::box(std::int64_t slab) const {
   Box box = Box::of(shape_);
   box.lo[axis_] = slab % along_ * depth_;
   box.hi[axis_] = std::min(box.lo[axis_] + depth_, shape_[axis_]);
@@ -55,7 +55,7 @@ Box Slabs::box(std::int64_t slab) const {
   return box;
 }
 
-Course::Course(std::shared_ptr<Store> array_store, Metadata stored, int frame_axes)
+FrameLayout::FrameLayout(std::shared_ptr<Store> array_store, Metadata stored, int frame_axes)
     : store(std::move(array_store)),
       metadata(without_end(std::move(stored))),
       region(*store, metadata),
@@ -66,8 +66,8 @@ Course::Course(std::shared_ptr<Store> array_store, Metadata stored, int frame_ax
       layers(grid().shape, leading, grid().chunks),
       rows(grid().shape, leading, grid().shards) {}
 
-void Course::for_each_box(std::int64_t first, std::int64_t last,
-                          FunctionRef<void(const Box&)> visit) const {
+void FrameLayout::for_each_box(std::int64_t first, std::int64_t last,
+                               FunctionRef<void(const Box&)> visit) const {
   if (first >= last) return;
   const Dims extents = leading_extents(grid().shape, leading);
   DenseBlock(extents, c_strides(extents)).for_each_box(first, last, [&](Box box) {
@@ -76,16 +76,16 @@ void Course::for_each_box(std::int64_t first, std::int64_t last,
   });
 }
 
-Box Course::cell(const Dims& position, const Dims& size) const {
+Box FrameLayout::cell(const Dims& position, const Dims& size) const {
   return region.window.in_cell(region.all(), position, size);
 }
 
-void Course::for_each_slot(const Dims& object,
-                           FunctionRef<void(std::int64_t, std::int64_t)> visit) const {
+void FrameLayout::for_each_slot(const Dims& object,
+                                FunctionRef<void(std::int64_t, std::int64_t)> visit) const {
   region.window.for_each_cell(cell(object, grid().shards), grid().chunks,
                               [&](const Box& part, const Dims& chunk) {
                                 visit(grid().slot_of(chunk), layers.holding(frame_at(part.lo)));
                               });
 }
 
-}  // namespace headrace
+}  // namespace headrace::streaming

@@ -9,7 +9,7 @@
 #include "engine/region.h"
 #include "kernel/values.h"
 
-namespace headrace {
+namespace headrace::streaming {
 
 // A box of this shape in C order.
 template <typename Byte>
@@ -18,9 +18,9 @@ Strided<Byte> packed_at(Byte* data, const Dims& shape, const DataType& type) {
 }
 
 // Cuts the frames into the shortest runs that are boxes of whole blocks.
-class Slabs {
+class FramePartition {
  public:
-  Slabs(const Dims& shape, int leading, const Dims& block);
+  FramePartition(const Dims& shape, int leading, const Dims& block);
 
   std::int64_t holding(std::int64_t frame) const;
   std::int64_t first_frame(std::int64_t slab) const;
@@ -41,10 +41,10 @@ class Slabs {
 };
 
 // An array that is being streamed to, as if its first axis had no end.
-struct Course {
-  Course(std::shared_ptr<Store> array_store, Metadata stored, int frame_axes);
-  Course(const Course&) = delete;
-  Course& operator=(const Course&) = delete;
+struct FrameLayout {
+  FrameLayout(std::shared_ptr<Store> array_store, Metadata stored, int frame_axes);
+  FrameLayout(const FrameLayout&) = delete;
+  FrameLayout& operator=(const FrameLayout&) = delete;
 
   const Grid& grid() const { return metadata.grid; }
   std::int64_t most_frames() const { return grid().shape[0] * step_frames; }
@@ -70,8 +70,8 @@ struct Course {
   const Dims frame_strides;  // Zero on a frame's own axes.
   const std::int64_t step_frames;
   const std::size_t frame_size;
-  const Slabs layers;  // Of chunks.
-  const Slabs rows;    // Of objects.
+  const FramePartition layers;  // Of chunks.
+  const FramePartition rows;    // Of objects.
 };
 
-}  // namespace headrace
+}  // namespace headrace::streaming

@@ -1,10 +1,10 @@
 #include "stream/frame_reader.h"
 
-namespace headrace {
+namespace headrace::streaming {
 
-void StoredFrames::read(const Box& box, std::byte* out) {
-  const Region& region = course_.region;
-  const Metadata& metadata = course_.metadata;
+void FrameReader::read(const Box& box, std::byte* out) {
+  const Region& region = frame_layout_.region;
+  const Metadata& metadata = frame_layout_.metadata;
   Call& call = workspace_.call();
   MemoryReceiver receiver(packed_at(out, box.shape(), metadata.type), box.lo, metadata.type,
                           metadata.fill.value(), nullptr);
@@ -25,4 +25,4 @@ void StoredFrames::read(const Box& box, std::byte* out) {
   });
 }
 
-}  // namespace headrace
+}  // namespace headrace::streaming

@@ -3,23 +3,23 @@
 #include "engine/source/prefetch_buffer.h"
 #include "stream/frame_layout.h"
 
-namespace headrace {
+namespace headrace::streaming {
 
 // Reads back what an earlier stream stored, also beyond the shape, within the stream's own memory.
-class StoredFrames {
+class FrameReader {
  public:
-  StoredFrames(const Course& course, Workspace& workspace)
-      : course_(course), workspace_(workspace), decoder_(course.region) {}
+  FrameReader(const FrameLayout& frame_layout, Workspace& workspace)
+      : frame_layout_(frame_layout), workspace_(workspace), decoder_(frame_layout.region) {}
 
   // `out` gets the box in C order.
   void read(const Box& box, std::byte* out);
 
  private:
-  const Course& course_;
+  const FrameLayout& frame_layout_;
   Workspace& workspace_;
   const ChunkDecoder decoder_;
-  Fetched fetched_;
+  PrefetchBuffer fetched_;
   std::int64_t opened_ = -1;
 };
 
-}  // namespace headrace
+}  // namespace headrace::streaming

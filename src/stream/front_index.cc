@@ -10,7 +10,7 @@
 #include "format/zarr/zarr3.h"
 #include "stream/object_sink.h"
 
-namespace headrace {
+namespace headrace::streaming {
 namespace {
 
 // From this many files on, one sync of the file system is cheaper than a sync of each.
@@ -127,4 +127,4 @@ void sync_shards(Store& store, std::span<const std::string> paths) {
   }
 }
 
-}  // namespace headrace
+}  // namespace headrace::streaming

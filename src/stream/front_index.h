@@ -10,7 +10,7 @@
 #include "format/metadata.h"
 #include "store/store.h"
 
-namespace headrace {
+namespace headrace::streaming {
 
 inline constexpr ShardFormat kFrontIndex = {.index_at_start = true, .index_checksum = false};
 
@@ -29,4 +29,4 @@ void seal_shard(const std::string& path, std::int64_t slots, Call& call);
 void seal_shards(Store& store, const Metadata& metadata, bool sync, Call& call);
 void sync_shards(Store& store, std::span<const std::string> paths);
 
-}  // namespace headrace
+}  // namespace headrace::streaming

@@ -9,38 +9,38 @@
 #include "engine/target/tile_buffer.h"
 #include "stream/frame_layout.h"
 
-namespace headrace {
+namespace headrace::streaming {
 
 // What one worker keeps from chunk to chunk.
-struct Desk {
-  Desk(Allowance& allowance, Call& call) : workspace(allowance, call) {}
+struct WorkerState {
+  WorkerState(MemoryReservation& reservation, Call& call) : workspace(reservation, call) {}
 
   Workspace workspace;
-  std::optional<Canvas> canvas;  // For a chunk that comes back from scratch.
+  std::optional<TileBuffer> tile_buffer;  // For a chunk that comes back from scratch.
 };
 
-// Holds one layer's frames until its chunks are encoded: on a canvas, or else in a scratch file,
-// where each frame's share of each chunk (a tile) lies in one piece.
-class Sheet {
+// Holds one layer's frames until its chunks are encoded: on a tile buffer, or else in a scratch
+// file, where each frame's share of each chunk (a tile) lies in one piece.
+class LayerBuffer {
  public:
   // With `direct`, chunks lie as a direct write of them needs.
-  static Canvas::Style style(const Course& course, bool direct);
-  static std::size_t tile_size(const Course& course);
+  static TileBuffer::Style style(const FrameLayout& frame_layout, bool direct);
+  static std::size_t tile_size(const FrameLayout& frame_layout);
 
   // It spills if it is given a folder.
-  Sheet(const Course& course, bool direct, const std::optional<std::string>& scratch,
-        Allowance& allowance);
+  LayerBuffer(const FrameLayout& frame_layout, bool direct,
+              const std::optional<std::string>& scratch, MemoryReservation& reservation);
 
-  // As Canvas::touch().
+  // As TileBuffer::touch().
   void touch();
   void begin(std::int64_t layer);
   // The box is made of whole tiles.
   void put(const Box& box, const Values& values);
   // Takes the frames before `end` from the store.
   void load(std::int64_t end, Workspace& workspace);
-  // A canvas on which the chunk `part` has the frames before `end`, and fill in place of the rest.
-  // Threads may ask for different chunks at once.
-  Canvas& gather(const Box& part, std::int64_t end, Desk& desk);
+  // A tile buffer on which the chunk `part` has the frames before `end`, and fill in place of the
+  // rest. Threads may ask for different chunks at once.
+  TileBuffer& gather(const Box& part, std::int64_t end, WorkerState& worker_state);
 
  private:
   // Visits the frames [first, last) within `part`.
@@ -48,13 +48,13 @@ class Sheet {
                       FunctionRef<void(const Box&)> visit) const;
   std::uint64_t place_of(const Box& tile) const;
 
-  const Course& course_;
-  const Canvas::Style style_;
+  const FrameLayout& frame_layout_;
+  const TileBuffer::Style style_;
   const Dims tile_;
   std::int64_t layer_ = 0;
-  std::optional<Canvas> canvas_;
+  std::optional<TileBuffer> tile_buffer_;
   std::optional<os::File> file_;
   Buffer outgoing_;  // One tile.
 };
 
-}  // namespace headrace
+}  // namespace headrace::streaming

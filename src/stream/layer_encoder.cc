@@ -7,40 +7,44 @@
 #include "format/n5/block.h"
 #include "runtime/timing.h"
 
-namespace headrace {
+namespace headrace::streaming {
 namespace {
 
-void encode_from_sheet(const Course& course, const Stage& stage, const Dims& chunk, Sheet& sheet,
-                       ChunkBatch& batch, Desk& desk) {
-  const Metadata& metadata = course.metadata;
-  const Box part = course.cell(chunk, course.grid().chunks);
-  if (course.frame_at(part.lo) >= stage.end && metadata.fill_stated) return batch.add_absent();
-  Canvas& canvas = sheet.gather(part, stage.end, desk);
-  const MutableBytes values = canvas.finish(part, chunk);
-  if (metadata.fill_stated && canvas.is_fill(values)) return batch.add_absent();
+void encode_from_layer_buffer(const FrameLayout& frame_layout, const LayerWrite& layer_write,
+                              const Dims& chunk, LayerBuffer& layer_buffer, ChunkBatch& batch,
+                              WorkerState& worker_state) {
+  const Metadata& metadata = frame_layout.metadata;
+  const Box part = frame_layout.cell(chunk, frame_layout.grid().chunks);
+  if (frame_layout.frame_at(part.lo) >= layer_write.end && metadata.fill_stated)
+    return batch.add_absent();
+  TileBuffer& tile_buffer = layer_buffer.gather(part, layer_write.end, worker_state);
+  const MutableBytes values = tile_buffer.finish(part, chunk);
+  if (metadata.fill_stated && tile_buffer.is_fill(values)) return batch.add_absent();
 
   Dims within = part.shape();
-  within[0] = std::min(within[0], ceil_div(stage.end, course.step_frames) - part.lo[0]);
+  within[0] = std::min(within[0], ceil_div(layer_write.end, frame_layout.step_frames) - part.lo[0]);
   // z5py takes an N5 block for a whole one unless it is cut just as the shape that it holds says.
-  const bool cuts =
-      header_size(metadata) > 0 && within != course.grid().chunks && !stage.has_other_shapes;
+  const bool cuts = header_size(metadata) > 0 && within != frame_layout.grid().chunks &&
+                    !layer_write.has_other_shapes;
   batch.encode(values, metadata.codecs.takes_planes(metadata.type.size), cuts ? &within : nullptr);
 }
 
 }  // namespace
 
-void encode_chunks(const Course& course, const Stage& stage, std::int64_t first, std::int64_t last,
-                   Sheet& sheet, Outlet& outlet, Desk& desk) {
-  Call& call = desk.workspace.call();
+void encode_chunks(const FrameLayout& frame_layout, const LayerWrite& layer_write,
+                   std::int64_t first, std::int64_t last, LayerBuffer& layer_buffer,
+                   ObjectSink& sink, WorkerState& worker_state) {
+  Call& call = worker_state.workspace.call();
   const Timed timed(call, Work::encode);
-  const Grid& grid = course.grid();
-  const Box chunks = course.region.window.cells(course.layers.box(stage.layer), grid.chunks);
-  ChunkBatch batch(course.metadata, desk.workspace);
+  const Grid& grid = frame_layout.grid();
+  const Box chunks =
+      frame_layout.region.window.cells(frame_layout.layers.box(layer_write.layer), grid.chunks);
+  ChunkBatch batch(frame_layout.metadata, worker_state.workspace);
   Dims object;
-  ChunkSink* sink = nullptr;
+  ChunkSink* chunk_sink = nullptr;
   const auto settle = [&] {
     const Timed writing(call, Work::write);
-    if (sink != nullptr) outlet.settle(object, batch.write());
+    if (chunk_sink != nullptr) sink.settle(object, batch.write());
   };
   for (std::int64_t number = first; number < last; ++number) {
     call.check();
@@ -51,12 +55,12 @@ void encode_chunks(const Course& course, const Stage& stage, std::int64_t first,
     if (position != object) {
       settle();
       object = position;
-      sink = &outlet.enter(object, stage, desk.workspace);
+      chunk_sink = &sink.enter(object, layer_write, worker_state.workspace);
     }
-    batch.aim(sink, grid.slot_of(chunk));
-    encode_from_sheet(course, stage, chunk, sheet, batch, desk);
+    batch.aim(chunk_sink, grid.slot_of(chunk));
+    encode_from_layer_buffer(frame_layout, layer_write, chunk, layer_buffer, batch, worker_state);
   }
   settle();
 }
 
-}  // namespace headrace
+}  // namespace headrace::streaming

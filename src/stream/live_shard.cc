@@ -6,7 +6,7 @@
 #include "store/change_counter.h"
 #include "stream/object_sink.h"
 
-namespace headrace {
+namespace headrace::streaming {
 namespace {
 
 // Finished chunks take longer than the grace to cross a hole of this size. If they do not, they
@@ -16,20 +16,20 @@ constexpr std::size_t kLiveEntrySize = 2 * sizeof(std::uint64_t);
 
 }  // namespace
 
-LiveShard::LiveShard(const Course& course, const Dims& position, std::int64_t frames, bool sync,
-                     Call& call)
-    : course_(course),
+LiveShard::LiveShard(const FrameLayout& frame_layout, const Dims& position, std::int64_t frames,
+                     bool sync, Call& call)
+    : frame_layout_(frame_layout),
       position_(position),
-      key_(course.metadata.keys.key(position)),
-      raw_(course.metadata.codecs.codecs().empty()),
+      key_(frame_layout.metadata.keys.key(position)),
+      raw_(frame_layout.metadata.codecs.codecs().empty()),
       sync_(sync),
       call_(call),
-      index_(course.metadata.sharding.value(), course.grid().slots()),
+      index_(frame_layout.metadata.sharding.value(), frame_layout.grid().slots()),
       end_(index_.bytes().size()) {
-  if (course.first_frame_of(position) < frames) {
+  if (frame_layout.first_frame_of(position) < frames) {
     load(frames);
   } else {
-    os::remove_file(course.store->name(key_));
+    os::remove_file(frame_layout.store->name(key_));
   }
 }
 
@@ -41,10 +41,10 @@ LiveShard::~LiveShard() {
 }
 
 std::int64_t LiveShard::first_slot(std::int64_t layer) const {
-  const Grid& grid = course_.grid();
-  const Dims corner = course_.layers.box(layer).lo;
+  const Grid& grid = frame_layout_.grid();
+  const Dims corner = frame_layout_.layers.box(layer).lo;
   std::int64_t slot = 0;
-  for (int axis = 0; axis <= course_.layers.axis(); ++axis) {
+  for (int axis = 0; axis <= frame_layout_.layers.axis(); ++axis) {
     const std::int64_t along = grid.slots_along[axis];
     const std::int64_t at = corner[axis] / grid.chunks[axis] - position_[axis] * along;
     slot += std::clamp<std::int64_t>(at, 0, along) * grid.slot_strides[axis];
@@ -54,13 +54,13 @@ std::int64_t LiveShard::first_slot(std::int64_t layer) const {
 }
 
 void LiveShard::load(std::int64_t frames) {
-  const ObjectPointer old =
-      open_object(*course_.store, course_.metadata, course_.region.number(position_), {}, call_);
+  const ObjectPointer old = open_object(*frame_layout_.store, frame_layout_.metadata,
+                                        frame_layout_.region.number(position_), {}, call_);
   if (!old->object) return;
-  path_ = course_.store->name(key_);
+  path_ = frame_layout_.store->name(key_);
   visible_ = true;
-  const std::int64_t finished = first_slot(course_.layers.holding(frames));
-  const std::int64_t begun = first_slot(course_.layers.holding(frames - 1) + 1);
+  const std::int64_t finished = first_slot(frame_layout_.layers.holding(frames));
+  const std::int64_t begun = first_slot(frame_layout_.layers.holding(frames - 1) + 1);
   std::optional<ByteRange> unfinished;
   for (std::int64_t slot = 0; slot < begun; ++slot) {
     const auto range = old->find(slot);
@@ -76,7 +76,7 @@ void LiveShard::load(std::int64_t frames) {
   if (unfinished) reserved_.push_back({.range = *unfinished, .grace = {}});
   // A stream that was killed may have shown more than the shape came to claim.
   os::File file = open();
-  write_entries(file, begun, course_.grid().slots());
+  write_entries(file, begun, frame_layout_.grid().slots());
   if (sync_) file.sync();
   file.close();
 }
@@ -85,13 +85,14 @@ void LiveShard::load(std::int64_t frames) {
 os::File LiveShard::open() {
   const bool is_new = path_.empty();
   if (is_new) {
-    path_ = course_.store->name(
+    path_ = frame_layout_.store->name(
         fmt::format("{}/.{:016x}.partial", kStreamStaging, os::random_number()));
   }
   auto file = is_new ? os::File::create(path_) : os::File::open(path_, os::File::Use::update);
   if (!file)
-    fail(ErrorKind::changed, "{}: was removed while the stream ran", course_.store->name(key_));
-  if (is_new) write_entries(*file, 0, course_.grid().slots());
+    fail(ErrorKind::changed, "{}: was removed while the stream ran",
+         frame_layout_.store->name(key_));
+  if (is_new) write_entries(*file, 0, frame_layout_.grid().slots());
   return std::move(*file);
 }
 
@@ -115,9 +116,9 @@ std::uint64_t LiveShard::first_free(std::uint64_t from, std::uint64_t size) {
 void LiveShard::set_aside() {
   const std::scoped_lock lock(mutex_);
   if (raw_ || aside_) return;
-  const Grid& grid = course_.grid();
-  const std::uint64_t chunk = course_.metadata.codecs.max_encoded();
-  const std::uint64_t layer = chunk * grid.slot_strides[course_.layers.axis()];
+  const Grid& grid = frame_layout_.grid();
+  const std::uint64_t chunk = frame_layout_.metadata.codecs.max_encoded();
+  const std::uint64_t layer = chunk * grid.slot_strides[frame_layout_.layers.axis()];
   const std::uint64_t shard = index_.bytes().size() + chunk * grid.slots();
   const std::uint64_t limit = os::file_size_limit();
   const std::uint64_t hole =
@@ -174,12 +175,12 @@ std::string LiveShard::path() {
 bool LiveShard::show(std::int64_t first, std::int64_t last) {
   const std::scoped_lock lock(mutex_);
   if (path_.empty()) return false;
-  const Changing changing(key_);
+  const ScopedChange changing(key_);
   os::File file = open();
   write_entries(file, first_slot(first), first_slot(last + 1));
   file.close();
   if (visible_) return false;
-  const std::string target = course_.store->name(key_);
+  const std::string target = frame_layout_.store->name(key_);
   os::make_folders(os::parent(target));
   if (os::rename(path_, target, true) != os::Renamed::done)
     fail(ErrorKind::io, "{}: its folder is gone", target);
@@ -205,4 +206,4 @@ Clock::time_point LiveShard::retire() {
   return last;
 }
 
-}  // namespace headrace
+}  // namespace headrace::streaming

@@ -10,7 +10,7 @@
 #include "format/shard_index.h"
 #include "stream/frame_layout.h"
 
-namespace headrace {
+namespace headrace::streaming {
 
 // A local shard that grows while others read it. Its index is in front and has no checksum, so each
 // entry can change by itself. Bytes that an entry points to never change, unless they are raw and
@@ -24,7 +24,8 @@ class LiveShard final : public ChunkSink {
   static constexpr std::chrono::milliseconds kGrace{1000};
 
   // It keeps what the shard has of the first `frames`.
-  LiveShard(const Course& course, const Dims& position, std::int64_t frames, bool sync, Call& call);
+  LiveShard(const FrameLayout& frame_layout, const Dims& position, std::int64_t frames, bool sync,
+            Call& call);
   LiveShard(const LiveShard&) = delete;
   LiveShard& operator=(const LiveShard&) = delete;
   ~LiveShard() override;
@@ -59,7 +60,7 @@ class LiveShard final : public ChunkSink {
   // The first slot of this layer or of any later one.
   std::int64_t first_slot(std::int64_t layer) const;
 
-  const Course& course_;
+  const FrameLayout& frame_layout_;
   const Dims position_;
   const std::string key_;
   const bool raw_;
@@ -75,4 +76,4 @@ class LiveShard final : public ChunkSink {
   std::vector<Reserved> reserved_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::streaming

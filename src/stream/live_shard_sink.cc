@@ -5,38 +5,39 @@
 #include "stream/live_shard.h"
 #include "stream/object_sink.h"
 
-namespace headrace {
+namespace headrace::streaming {
 namespace {
 
 // The part of the grace that close() does not wait for.
 constexpr auto kGraceCutAtClose = LiveShard::kGrace * 3 / 4;
 
-class LiveShards final : public Outlet {
+class LiveShardSink final : public ObjectSink {
  public:
-  LiveShards(const Course& course, const OutletOptions& options, Call& call)
-      : course_(course),
+  LiveShardSink(const FrameLayout& frame_layout, const ObjectSinkOptions& options, Call& call)
+      : frame_layout_(frame_layout),
         options_(options),
         call_(call),
-        next_layer_(course.layers.holding(options.frames)) {}
+        next_layer_(frame_layout.layers.holding(options.frames)) {}
 
-  bool sets_aside() const override { return !course_.metadata.codecs.codecs().empty(); }
+  bool sets_aside() const override { return !frame_layout_.metadata.codecs.codecs().empty(); }
 
-  ChunkSink& enter(const Dims& position, const Stage& stage, Workspace& /*workspace*/) override {
+  ChunkSink& enter(const Dims& position, const LayerWrite& layer_write,
+                   Workspace& /*workspace*/) override {
     LiveShard& shard = at(position);
-    if (stage.kind == Stage::Kind::flush) shard.set_aside();
+    if (layer_write.kind == LayerWrite::Kind::flush) shard.set_aside();
     return shard;
   }
 
-  std::int64_t publish(const Stage& stage) override {
-    const std::int64_t last = stage.has_chunks ? stage.layer : stage.layer - 1;
-    const bool full = stage.kind == Stage::Kind::full;
+  std::int64_t publish(const LayerWrite& layer_write) override {
+    const std::int64_t last = layer_write.has_chunks ? layer_write.layer : layer_write.layer - 1;
+    const bool full = layer_write.kind == LayerWrite::Kind::full;
     std::map<std::int64_t, LiveShard*> touched;
     for (std::int64_t layer = next_layer_; layer <= last; ++layer) {
-      course_.region.window.for_each_cell(course_.layers.box(layer), course_.grid().shards,
-                                          [&](const Box& /*part*/, const Dims& position) {
-                                            touched[course_.region.number(position)] =
-                                                &at(position);
-                                          });
+      frame_layout_.region.window.for_each_cell(
+          frame_layout_.layers.box(layer), frame_layout_.grid().shards,
+          [&](const Box& /*part*/, const Dims& position) {
+            touched[frame_layout_.region.number(position)] = &at(position);
+          });
     }
     // The chunks are durable before their entries, and those before the shape.
     sync(touched);
@@ -45,13 +46,13 @@ class LiveShards final : public Outlet {
       if (shard->show(next_layer_, last)) appeared.push_back(shard->key());
     }
     sync(touched);
-    if (options_.sync) course_.store->sync_keys(appeared);
-    next_layer_ = full ? stage.layer + 1 : stage.layer;
+    if (options_.sync) frame_layout_.store->sync_keys(appeared);
+    next_layer_ = full ? layer_write.layer + 1 : layer_write.layer;
     for (const auto& [number, shard] : touched) retire(number, *shard);
     seal_finished();
-    if (stage.kind == Stage::Kind::last)
+    if (layer_write.kind == LayerWrite::Kind::last)
       call_.sleep(unwanted_from_ - kGraceCutAtClose - Clock::now());
-    return stage.end;
+    return layer_write.end;
   }
 
  private:
@@ -62,9 +63,9 @@ class LiveShards final : public Outlet {
 
   LiveShard& at(const Dims& position) {
     const std::scoped_lock lock(mutex_);
-    const std::int64_t number = course_.region.number(position);
+    const std::int64_t number = frame_layout_.region.number(position);
     if (const auto found = open_.find(number); found != open_.end()) return found->second;
-    return open_.try_emplace(number, course_, position, options_.frames, options_.sync, call_)
+    return open_.try_emplace(number, frame_layout_, position, options_.frames, options_.sync, call_)
         .first->second;
   }
 
@@ -74,16 +75,16 @@ class LiveShards final : public Outlet {
     for (const auto& [number, shard] : shards) {
       if (std::string path = shard->path(); !path.empty()) paths.push_back(std::move(path));
     }
-    sync_shards(*course_.store, paths);
+    sync_shards(*frame_layout_.store, paths);
   }
 
   void retire(std::int64_t number, LiveShard& shard) {
     const Clock::time_point unwanted = shard.retire();
     unwanted_from_ = std::max(unwanted_from_, unwanted);
-    const Grid& grid = course_.grid();
-    const Box box = course_.cell(unravel(number, grid.objects_along), grid.shards);
+    const Grid& grid = frame_layout_.grid();
+    const Box box = frame_layout_.cell(unravel(number, grid.objects_along), grid.shards);
     const Dims corner = each_axis(grid.rank(), [&](int axis) { return box.hi[axis] - 1; });
-    if (course_.layers.holding(course_.frame_at(corner)) >= next_layer_) return;
+    if (frame_layout_.layers.holding(frame_layout_.frame_at(corner)) >= next_layer_) return;
     if (std::string path = shard.path(); !path.empty()) unsealed_.push_back({path, unwanted});
     const std::scoped_lock lock(mutex_);
     open_.erase(number);
@@ -93,13 +94,13 @@ class LiveShards final : public Outlet {
     const auto now = Clock::now();
     const auto due = [&](const Unsealed& shard) { return shard.from <= now; };
     for (const Unsealed& shard : unsealed_) {
-      if (due(shard)) seal_shard(shard.path, course_.grid().slots(), call_);
+      if (due(shard)) seal_shard(shard.path, frame_layout_.grid().slots(), call_);
     }
     std::erase_if(unsealed_, due);
   }
 
-  const Course& course_;
-  const OutletOptions options_;
+  const FrameLayout& frame_layout_;
+  const ObjectSinkOptions options_;
   Call& call_;
   // These three are used by the thread that publishes.
   std::int64_t next_layer_;
@@ -112,9 +113,9 @@ class LiveShards final : public Outlet {
 
 }  // namespace
 
-std::unique_ptr<Outlet> live_shards(const Course& course, const OutletOptions& options,
-                                    Call& call) {
-  return std::make_unique<LiveShards>(course, options, call);
+std::unique_ptr<ObjectSink> live_shard_sink(const FrameLayout& frame_layout,
+                                            const ObjectSinkOptions& options, Call& call) {
+  return std::make_unique<LiveShardSink>(frame_layout, options, call);
 }
 
-}  // namespace headrace
+}  // namespace headrace::streaming

@@ -8,10 +8,10 @@
 #include "format/chunk_sink.h"
 #include "stream/frame_layout.h"
 
-namespace headrace {
+namespace headrace::streaming {
 
 // One layer on its way to the store.
-struct Stage {
+struct LayerWrite {
   enum class Kind {
     full,
     flush,  // All frames so far are to be stored, and the layer will come again.
@@ -26,25 +26,26 @@ struct Stage {
   bool has_other_shapes = false;
 };
 
-// The chunks of any number of full stages may come at once. Those of another kind come alone, once
-// all earlier stages are published.
-class Outlet {
+// The chunks of any number of full layer writes may come at once. Those of another kind come alone,
+// once all earlier layer writes are published.
+class ObjectSink {
  public:
-  virtual ~Outlet() = default;
+  virtual ~ObjectSink() = default;
 
   // For workers: where the chunks of the object at this position go,
-  virtual ChunkSink& enter(const Dims& object, const Stage& stage, Workspace& workspace) = 0;
+  virtual ChunkSink& enter(const Dims& object, const LayerWrite& layer_write,
+                           Workspace& workspace) = 0;
   // and that so many have gone there.
   virtual void settle(const Dims& /*object*/, std::int64_t /*chunks*/) {}
 
-  // For one thread at a time, once this stage and all before it are encoded. Returns how many
+  // For one thread at a time, once this layer write and all before it are encoded. Returns how many
   // frames can now be read, whatever befalls the process.
-  virtual std::int64_t publish(const Stage& stage) = 0;
+  virtual std::int64_t publish(const LayerWrite& layer_write) = 0;
   // Whether a flush stores its chunks apart from where they belong in the end.
   virtual bool sets_aside() const { return false; }
 };
 
-struct OutletOptions {
+struct ObjectSinkOptions {
   std::int64_t frames = 0;  // That the array has at the start.
   bool fresh = false;       // It has no objects.
   bool sync = true;
@@ -53,14 +54,15 @@ struct OutletOptions {
 };
 
 // For any store: an object appears whole, and a flush in the middle of it replaces it.
-std::unique_ptr<Outlet> whole_objects(const Course& course, const OutletOptions& options,
-                                      Call& call);
+std::unique_ptr<ObjectSink> whole_object_sink(const FrameLayout& frame_layout,
+                                              const ObjectSinkOptions& options, Call& call);
 // For local shards with their index in front, which grow where they lie.
-std::unique_ptr<Outlet> live_shards(const Course& course, const OutletOptions& options, Call& call);
+std::unique_ptr<ObjectSink> live_shard_sink(const FrameLayout& frame_layout,
+                                            const ObjectSinkOptions& options, Call& call);
 
 // The folder in the array for a stream's drafts and its record.
 inline constexpr const char* kStreamStaging = ".headrace-stream";
 // The buffer through which a shard is copied where the store cannot do that itself.
 inline constexpr std::size_t kStreamCopyBuffer = 4 * kMiB;
 
-}  // namespace headrace
+}  // namespace headrace::streaming

@@ -6,7 +6,7 @@
 #include "store/open_store.h"
 #include "stream/stream_target.h"
 
-namespace headrace {
+namespace headrace::streaming {
 namespace {
 
 // The callbacks belong to the call that opens the stream, and the trace to all of its life.
@@ -24,8 +24,8 @@ RunOptions for_opening(RunOptions run) {
 
 }  // namespace
 
-Acquisition::Acquisition(const Location& location, const StreamSpec& spec, const RunOptions& run,
-                         FrameTally& tally)
+OpenStream::OpenStream(const Location& location, const StreamSpec& spec, const RunOptions& run,
+                       FrameCounters& counters)
     : location_(anchored(location)),
       call_(for_background(run)),
       limits_(call_, "stream", open_store(location)->folder().value_or("")) {
@@ -37,58 +37,60 @@ Acquisition::Acquisition(const Location& location, const StreamSpec& spec, const
   const auto found = root->folder() ? os::status(*root->folder()) : std::nullopt;
   // What is there holds still only once it is ours, and what is refused leaves no folder behind.
   if (!root->folder() || (found && found->type == os::FileType::folder))
-    tenancies_.emplace_back(*root, opening);
+    writer_locks_.emplace_back(*root, opening);
 
-  std::optional<Venue> venue = spec.append ? find_venue(location, spec, opening) : std::nullopt;
-  const bool resumes = venue.has_value();
-  if (!resumes) venue = design_venue(location, spec, limits_.memory(), opening);
-  Cascade::align(venue->starts, venue->halvings);
-  std::vector<const Course*> courses;
-  for (const TrackStart& start : venue->starts) courses.push_back(start.course.get());
-  course_ = courses.front();
-  const StreamPlan plan = plan_stream(courses, resumes, limits_, opening);
-  allowance_.emplace(call_.budget(), plan.limit, plan.memory, opening);
-  allowance_->make_lasting();
-  allowance_->charge(plan.overhead);
+  std::optional<StreamTarget> target =
+      spec.append ? find_target(location, spec, opening) : std::nullopt;
+  const bool resumes = target.has_value();
+  if (!resumes) target = design_target(location, spec, limits_.memory(), opening);
+  PyramidWriter::align(target->starts, target->halvings);
+  std::vector<const FrameLayout*> frame_layouts;
+  for (const LevelStart& start : target->starts) frame_layouts.push_back(start.frame_layout.get());
+  frame_layout_ = frame_layouts.front();
+  const StreamPlan plan = plan_stream(frame_layouts, resumes, limits_, opening);
+  reservation_.emplace(call_.budget(), plan.limit, plan.memory, opening);
+  reservation_->make_pinned();
+  reservation_->charge(plan.overhead);
 
   const std::unique_ptr<Destination> starting =
       resumes ? nullptr
-              : make_venue(location, *root, *venue, spec.overwrite, limits_.sync(), opening);
-  if (tenancies_.empty()) tenancies_.emplace_back(*root, opening);
-  for (const Course* course : courses) {
-    if (course->store->identity() != root->identity())
-      tenancies_.emplace_back(*course->store, opening);
+              : make_target(location, *root, *target, spec.overwrite, limits_.sync(), opening);
+  if (writer_locks_.empty()) writer_locks_.emplace_back(*root, opening);
+  for (const FrameLayout* frame_layout : frame_layouts) {
+    if (frame_layout->store->identity() != root->identity())
+      writer_locks_.emplace_back(*frame_layout->store, opening);
   }
-  std::vector<std::unique_ptr<Track>> tracks;
-  for (std::size_t level = 0; level < courses.size(); ++level) {
-    FrameTally& own = level == 0 ? tally : coarser_tallies_.emplace_back();
-    tracks.push_back(std::make_unique<Track>(std::move(venue->starts[level]), plan.arrays[level],
-                                             limits_.sync(), own, *allowance_, call_, opening));
+  std::vector<std::unique_ptr<LevelWriter>> level_writers;
+  for (std::size_t level = 0; level < frame_layouts.size(); ++level) {
+    FrameCounters& own = level == 0 ? counters : coarser_counters_.emplace_back();
+    level_writers.push_back(std::make_unique<LevelWriter>(std::move(target->starts[level]),
+                                                          plan.arrays[level], limits_.sync(), own,
+                                                          *reservation_, call_, opening));
   }
-  cascade_ = std::make_unique<Cascade>(std::move(tracks), std::move(venue->halvings), *allowance_,
-                                       opening);
+  pyramid_writer_ = std::make_unique<PyramidWriter>(
+      std::move(level_writers), std::move(target->halvings), *reservation_, opening);
   resumes ? tell_groups_above(opening) : starting->complete(nullptr);
 }
 
-void Acquisition::close(Vigil& vigil) {
-  cascade_->close(vigil);
+void OpenStream::close(Waiter& waiter) {
+  pyramid_writer_->close(waiter);
   tell_groups_above(call_);
 }
 
-void Acquisition::tell_groups_above(Call& call) const {
-  refresh_consolidated(location_, course_->metadata.format, limits_.sync(), call,
-                       coarser_tallies_.empty() ? Refresh::array : Refresh::with_members);
+void OpenStream::tell_groups_above(Call& call) const {
+  refresh_consolidated(location_, frame_layout_->metadata.format, limits_.sync(), call,
+                       coarser_counters_.empty() ? Refresh::array : Refresh::with_members);
 }
 
-Stats Acquisition::stats() {
+Stats OpenStream::stats() {
   Stats stats = call_.stats();
   stats.peak_memory =
-      call_.options().whole_process ? os::peak_resident_memory() : allowance_.value().peak();
+      call_.options().whole_process ? os::peak_resident_memory() : reservation_.value().peak();
   return stats;
 }
 
-std::uint64_t Acquisition::memory() {
-  return call_.options().whole_process ? os::resident_memory() : allowance_.value().held();
+std::uint64_t OpenStream::memory() {
+  return call_.options().whole_process ? os::resident_memory() : reservation_.value().held();
 }
 
-}  // namespace headrace
+}  // namespace headrace::streaming

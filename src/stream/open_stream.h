@@ -8,19 +8,19 @@
 #include "stream/pyramid_writer.h"
 #include "stream/writer_lock.h"
 
-namespace headrace {
+namespace headrace::streaming {
 
 // All that a stream holds while it is open.
-class Acquisition {
+class OpenStream {
  public:
-  // `tally` is for the finest array. It makes every check before it changes anything.
-  Acquisition(const Location& location, const StreamSpec& spec, const RunOptions& run,
-              FrameTally& tally);
+  // `counters` is for the finest array. It makes every check before it changes anything.
+  OpenStream(const Location& location, const StreamSpec& spec, const RunOptions& run,
+             FrameCounters& counters);
 
-  const Course& course() const { return *course_; }
-  Cascade& cascade() { return *cascade_; }
+  const FrameLayout& frame_layout() const { return *frame_layout_; }
+  PyramidWriter& pyramid_writer() { return *pyramid_writer_; }
   Call& call() { return call_; }
-  void close(Vigil& vigil);
+  void close(Waiter& waiter);
   // These two are thread-safe.
   Stats stats();
   std::uint64_t memory();
@@ -31,11 +31,11 @@ class Acquisition {
   const Location location_;
   Call call_;
   CallLimits limits_;
-  std::list<Tenancy> tenancies_;
-  std::optional<Allowance> allowance_;
-  std::list<FrameTally> coarser_tallies_;
-  const Course* course_ = nullptr;
-  std::unique_ptr<Cascade> cascade_;
+  std::list<WriterLock> writer_locks_;
+  std::optional<MemoryReservation> reservation_;
+  std::list<FrameCounters> coarser_counters_;
+  const FrameLayout* frame_layout_ = nullptr;
+  std::unique_ptr<PyramidWriter> pyramid_writer_;
 };
 
-}  // namespace headrace
+}  // namespace headrace::streaming

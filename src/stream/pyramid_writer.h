@@ -6,30 +6,30 @@
 #include "kernel/halve.h"
 #include "stream/level_writer.h"
 
-namespace headrace {
+namespace headrace::streaming {
 
 // A stream's arrays: one, or the levels of an image, each of which is fed from the one before. Of
 // the leading axes only the last may be halved, so a coarser frame comes from one or two finer
 // ones. For one thread at a time.
-class Cascade {
+class PyramidWriter {
  public:
   // Makes each level start where the one before can go on feeding it.
-  static void align(std::vector<TrackStart>& starts, const std::vector<Halving>& halvings);
+  static void align(std::vector<LevelStart>& starts, const std::vector<Halving>& halvings);
 
   // Brings the coarser levels up to date.
-  Cascade(std::vector<std::unique_ptr<Track>> tracks, std::vector<Halving> halvings,
-          Allowance& allowance, Call& opening);
+  PyramidWriter(std::vector<std::unique_ptr<LevelWriter>> level_writers,
+                std::vector<Halving> halvings, MemoryReservation& reservation, Call& opening);
 
   // Takes as many of these frames as there is room for, after waiting for some. Zero if the time
   // is up. The values' first axis is that of the frames.
-  std::int64_t take(const Values& frames, std::int64_t count, Vigil& vigil);
-  void flush(Vigil& vigil);
-  void close(Vigil& vigil);
+  std::int64_t take(const Values& frames, std::int64_t count, Waiter& waiter);
+  void flush(Waiter& waiter);
+  void close(Waiter& waiter);
   // After a failure, stores what still can be of the finest array.
-  void salvage(Vigil& vigil);
+  void salvage(Waiter& waiter);
 
  private:
-  bool await_room(Vigil& vigil);
+  bool await_room(Waiter& waiter);
   // Where this frame of a level waits to be halved.
   std::byte* place_of(std::size_t level, std::int64_t frame) const;
   // That frame is in its place.
@@ -37,12 +37,12 @@ class Cascade {
   // Makes the next frame of the next level from this many that are waiting.
   void halve_waiting(std::size_t level, std::int64_t count);
   void catch_up(std::size_t level, std::int64_t end, Workspace& workspace);
-  void end_pairs(Vigil& vigil);
+  void end_pairs(Waiter& waiter);
 
-  const std::vector<std::unique_ptr<Track>> tracks_;
+  const std::vector<std::unique_ptr<LevelWriter>> level_writers_;
   const std::vector<Halving> halvings_;
   std::vector<Buffer> waiting_;  // Two frames for each level of an image.
   std::size_t levels_ended_ = 0;
 };
 
-}  // namespace headrace
+}  // namespace headrace::streaming

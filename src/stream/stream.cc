@@ -10,6 +10,12 @@
 namespace headrace {
 namespace {
 
+using streaming::FrameCounters;
+using streaming::FrameLayout;
+using streaming::OpenStream;
+using streaming::this_process;
+using streaming::Waiter;
+
 constexpr std::chrono::milliseconds kStreamReportInterval(100);
 // Between two looks for an interrupt, a stack is copied this far.
 constexpr std::size_t kLongestStreamCopy = 32 * kMiB;
@@ -21,15 +27,15 @@ double in_seconds(Clock::duration time) { return Stream::Seconds(time).count(); 
 class Stream::State {
  public:
   State(const Location& location, const StreamSpec& spec, const RunOptions& run)
-      : open_(std::make_unique<Acquisition>(location, spec, run, tally)),
-        name_(open_->course().store->name()),
-        frame_size_(open_->course().frame_size),
-        frames_at_start_(tally.taken) {
-    const Course& course = open_->course();
-    frame_shape = course.frame_shape();
-    inner_shape.assign(course.grid().shape.begin() + 1,
-                       course.grid().shape.begin() + course.leading);
-    type = course.metadata.type;
+      : open_(std::make_unique<OpenStream>(location, spec, run, counters)),
+        name_(open_->frame_layout().store->name()),
+        frame_size_(open_->frame_layout().frame_size),
+        frames_at_start_(counters.taken) {
+    const FrameLayout& frame_layout = open_->frame_layout();
+    frame_shape = frame_layout.frame_shape();
+    inner_shape.assign(frame_layout.grid().shape.begin() + 1,
+                       frame_layout.grid().shape.begin() + frame_layout.leading);
+    type = frame_layout.metadata.type;
   }
 
   bool is_inherited() const { return process_ != this_process(); }
@@ -39,21 +45,22 @@ class Stream::State {
     Values values = as_stack(frames);
     const std::int64_t count = frames.shape.size() > frame_shape.size() ? frames.shape[0] : 1;
     Caller caller = {*this, run};
-    Vigil& vigil = caller.vigil;
+    Waiter& waiter = caller.waiter;
     // Longer waits than this would overflow the clock.
     if (patience && *patience < std::chrono::years(100))
-      vigil.deadline = Clock::now() + std::chrono::ceil<Clock::duration>(*patience);
+      waiter.deadline = Clock::now() + std::chrono::ceil<Clock::duration>(*patience);
     std::int64_t taken = 0;
-    in_turn(vigil, [&] {
+    in_turn(waiter, [&] {
       require_open();
-      if (count > open_->course().most_frames() - tally.taken)
+      if (count > open_->frame_layout().most_frames() - counters.taken)
         fail(ErrorKind::invalid_argument, "{}: cannot hold {} more frames", name_, count);
       const auto most = static_cast<std::int64_t>(ceil_div(kLongestStreamCopy, frame_size_));
-      const Stall stall = {*this, vigil};
+      const Stall stall = {*this, waiter};
       guarded(caller, [&] {
         while (taken < count) {
           if (taken > 0) caller();
-          const auto more = open_->cascade().take(values, std::min(count - taken, most), vigil);
+          const auto more =
+              open_->pyramid_writer().take(values, std::min(count - taken, most), waiter);
           if (more == 0) break;
           taken += more;
           values.offset += more * values.strides[0];
@@ -66,30 +73,30 @@ class Stream::State {
 
   void flush(const RunOptions& run) {
     Caller caller = {*this, run};
-    Vigil& vigil = caller.vigil;
-    in_turn(vigil, [&] {
+    Waiter& waiter = caller.waiter;
+    in_turn(waiter, [&] {
       require_open();
-      guarded(caller, [&] { open_->cascade().flush(vigil); });
+      guarded(caller, [&] { open_->pyramid_writer().flush(waiter); });
     });
   }
 
   void close(const RunOptions& run) {
     Caller caller = {*this, run};
-    Vigil& vigil = caller.vigil;
-    in_turn(vigil, [&] {
+    Waiter& waiter = caller.waiter;
+    in_turn(waiter, [&] {
       if (!open_) return;
       closing_ = true;
-      const std::int64_t step = open_->course().step_frames;
+      const std::int64_t step = open_->frame_layout().step_frames;
       try {
         if (failure_) throw Error(*failure_);
-        guarded(caller, [&] { open_->close(vigil); });
+        guarded(caller, [&] { open_->close(waiter); });
         report(run, true);
       } catch (...) {
         if (failure_) let_go();
         throw;
       }
       let_go();
-      if (const std::int64_t begun = tally.taken % step; begun != 0 && run.log) {
+      if (const std::int64_t begun = counters.taken % step; begun != 0 && run.log) {
         run.log(LogLevel::warning,
                 fmt::format("{}: the last step has only {} of its {} frames, and fill for the rest",
                             name_, begun, step));
@@ -109,7 +116,7 @@ class Stream::State {
     return open_ ? measure() : stats_;
   }
 
-  FrameTally tally;
+  FrameCounters counters;
   Shape frame_shape;
   Shape inner_shape;
   DataType type;
@@ -128,7 +135,7 @@ class Stream::State {
 
     State& state;
     const RunOptions& run;
-    Vigil vigil = {*this};
+    Waiter waiter = {*this};
     mutable Clock::time_point last_poll = Clock::now();
     mutable bool has_thrown = false;
   };
@@ -136,18 +143,19 @@ class Stream::State {
   // Counts an append, however it ends.
   struct Stall {
     State& state;
-    const Vigil& vigil;
+    const Waiter& waiter;
     const Clock::time_point start = Clock::now();
 
     ~Stall() {
-      if (vigil.waited > Clock::duration())
-        state.open_->call().timing().add(Work::memory, vigil.waited);
+      if (waiter.waited > Clock::duration())
+        state.open_->call().timing().add(Work::memory, waiter.waited);
       const std::scoped_lock lock(state.mutex_);
       if (!state.first_append_) state.first_append_ = start;
       StreamStats& stats = state.stats_;
-      stats.stall_seconds += in_seconds(vigil.waited);
-      stats.longest_stall = std::max(stats.longest_stall, in_seconds(vigil.waited));
-      stats.peak_backlog = std::max(stats.peak_backlog, state.tally.taken - state.tally.written);
+      stats.stall_seconds += in_seconds(waiter.waited);
+      stats.longest_stall = std::max(stats.longest_stall, in_seconds(waiter.waited));
+      stats.peak_backlog =
+          std::max(stats.peak_backlog, state.counters.taken - state.counters.written);
     }
   };
 
@@ -178,14 +186,14 @@ class Stream::State {
   }
 
   // Runs `work` once no other call is under way, unless the time is up first.
-  void in_turn(Vigil& vigil, FunctionRef<void()> work) {
+  void in_turn(Waiter& waiter, FunctionRef<void()> work) {
     require_own();
     std::unique_lock lock(mutex_);
     if (user_ == std::this_thread::get_id()) {
       fail(ErrorKind::invalid_argument,
            "{}: a signal handler or callback cannot use the stream that it interrupts", name_);
     }
-    if (!vigil.wait(lock, turn_ended_, [&] { return user_ == std::thread::id(); })) return;
+    if (!waiter.wait(lock, turn_ended_, [&] { return user_ == std::thread::id(); })) return;
     user_ = std::this_thread::get_id();
     lock.unlock();
     std::exception_ptr error;
@@ -212,12 +220,12 @@ class Stream::State {
         if (text.ends_with('.')) text.remove_suffix(1);
         failure_.emplace(cause.kind(),
                          fmt::format("{}. {} frames are safe, of {} taken.", text,
-                                     tally.safe.load(), tally.taken.load()),
+                                     counters.safe.load(), counters.taken.load()),
                          cause.system_code());
       };
       note();
-      caller.vigil.deadline.reset();
-      open_->cascade().salvage(caller.vigil);
+      caller.waiter.deadline.reset();
+      open_->pyramid_writer().salvage(caller.waiter);
       note();
     }
     require_open();
@@ -240,7 +248,7 @@ class Stream::State {
     if (!open_ || (!last && now - last_report_ < kStreamReportInterval)) return;
     last_report_ = now;
     const Progress progress = {.activity = "streaming",
-                               .done = (tally.taken - frames_at_start_) * frame_size_,
+                               .done = (counters.taken - frames_at_start_) * frame_size_,
                                .memory = open_->memory()};
     lock.unlock();
     run.progress(progress);
@@ -250,9 +258,9 @@ class Stream::State {
   StreamStats measure() const {
     StreamStats stats = stats_;
     static_cast<Stats&>(stats) = open_->stats();
-    const std::int64_t written = tally.written;
-    stats.backlog = tally.taken - written;
-    stats.frames = tally.taken - frames_at_start_;
+    const std::int64_t written = counters.written;
+    stats.backlog = counters.taken - written;
+    stats.frames = counters.taken - frames_at_start_;
     if (first_append_) {
       stats.frames_per_second =
           static_cast<double>(stats.frames) / in_seconds(Clock::now() - *first_append_);
@@ -263,12 +271,12 @@ class Stream::State {
   void let_go() {
     std::unique_lock lock(mutex_);
     stats_ = measure();
-    const std::unique_ptr<Acquisition> ended = std::move(open_);
+    const std::unique_ptr<OpenStream> ended = std::move(open_);
     lock.unlock();
   }
 
   std::mutex mutex_;  // Guards changes to open_, and all from user_ on.
-  std::unique_ptr<Acquisition> open_;
+  std::unique_ptr<OpenStream> open_;
   const std::string name_;
   const std::size_t frame_size_;
   const std::int64_t frames_at_start_;
@@ -323,8 +331,8 @@ void Stream::close(const RunOptions& run) { state_->close(run); }
 const Shape& Stream::frame_shape() const { return state_->frame_shape; }
 const Shape& Stream::inner_shape() const { return state_->inner_shape; }
 const DataType& Stream::type() const { return state_->type; }
-std::int64_t Stream::frames() const { return state_->tally.taken; }
-std::int64_t Stream::safe_frames() const { return state_->tally.safe; }
+std::int64_t Stream::frames() const { return state_->counters.taken; }
+std::int64_t Stream::safe_frames() const { return state_->counters.safe; }
 bool Stream::closed() const { return state_->closed(); }
 StreamStats Stream::stats() const { return state_->stats(); }
 

@@ -10,26 +10,29 @@
 #include "runtime/call_limits.h"
 #include "stream/frame_layout.h"
 
-namespace headrace {
+namespace headrace::streaming {
 
 // For one array.
-struct Provisions {
-  // A layer is in flight from its first frame until it is published. Its sheet is free again once
-  // it is encoded, so more layers than sheets can be in flight.
-  static constexpr int kLayersInFlightPerSheet = 2;
+struct LevelPlan {
+  // A layer is in flight from its first frame until it is published. Its layer buffer is free again
+  // once it is encoded, so more layers than layer buffers can be in flight.
+  static constexpr int kLayersInFlightPerLayerBuffer = 2;
   static constexpr int kExtraLayersInFlight = 2;
 
-  int layers_under_way() const { return kLayersInFlightPerSheet * sheets + kExtraLayersInFlight; }
+  int layers_under_way() const {
+    return kLayersInFlightPerLayerBuffer * layer_buffers + kExtraLayersInFlight;
+  }
 
-  int sheets = 1;
+  int layer_buffers = 1;
   int workers = 1;
-  int backlog = 1;  // As in OutletOptions.
+  int backlog = 1;  // As in ObjectSinkOptions.
   bool direct = false;
-  std::optional<std::string> scratch = {};  // Where the sheets are, if they do not fit in memory.
+  std::optional<std::string> scratch =
+      {};  // Where the layer buffers are, if they do not fit in memory.
 };
 
 struct StreamPlan {
-  std::vector<Provisions> arrays;
+  std::vector<LevelPlan> arrays;
   std::uint64_t limit = 0;     // Of the budget.
   std::uint64_t memory = 0;    // The most that the stream will hold.
   std::uint64_t overhead = 0;  // The part of that which no buffer is charged for.
@@ -37,7 +40,7 @@ struct StreamPlan {
 
 // For the levels of an image, the finest first, or for one array. With `reads`, frames are to be
 // read back. Throws ErrorKind::memory, naming the smallest limit that works.
-StreamPlan plan_stream(std::span<const Course* const> courses, bool reads, CallLimits& limits,
-                       const Call& opening);
+StreamPlan plan_stream(std::span<const FrameLayout* const> frame_layouts, bool reads,
+                       CallLimits& limits, const Call& opening);
 
-}  // namespace headrace
+}  // namespace headrace::streaming

@@ -14,7 +14,7 @@
 #include "node/resize.h"
 #include "store/open_store.h"
 
-namespace headrace {
+namespace headrace::streaming {
 namespace {
 
 constexpr std::uint64_t kLargestAutomaticLayer = 64 * kMiB;
@@ -30,15 +30,16 @@ void require_streamable(const Store& store, const DataType& type, Format format)
   }
 }
 
-void require_framewise_halving(const Venue& venue) {
-  const Course& course = *venue.starts.front().course;
-  for (const Halving& halving : venue.halvings) {
+void require_framewise_halving(const StreamTarget& target) {
+  const FrameLayout& frame_layout = *target.starts.front().frame_layout;
+  for (const Halving& halving : target.halvings) {
     const auto* const first = halving.factors.begin();
-    if (std::all_of(first, first + course.leading - 1, [](auto factor) { return factor == 1; }))
+    if (std::all_of(first, first + frame_layout.leading - 1,
+                    [](auto factor) { return factor == 1; }))
       continue;
     fail(ErrorKind::invalid_argument,
          "{}: a live pyramid needs frames that have all axes of space but one",
-         course.store->name());
+         frame_layout.store->name());
   }
 }
 
@@ -125,23 +126,24 @@ bool is_halved(const Metadata& finer, const Halving& halving, const Metadata& co
   return std::equal(halved.begin() + 1, halved.end(), coarser.grid.shape.begin() + 1);
 }
 
-void require_same_frames(const Course& course, const StreamSpec& spec) {
-  const Shape frame = course.frame_shape();
-  const Shape inner(course.grid().shape.begin() + 1, course.grid().shape.begin() + course.leading);
-  const DataType& type = course.metadata.type;
+void require_same_frames(const FrameLayout& frame_layout, const StreamSpec& spec) {
+  const Shape frame = frame_layout.frame_shape();
+  const Shape inner(frame_layout.grid().shape.begin() + 1,
+                    frame_layout.grid().shape.begin() + frame_layout.leading);
+  const DataType& type = frame_layout.metadata.type;
   if (spec.frame_shape.value_or(frame) != frame || spec.type.value_or(type) != type) {
-    fail(ErrorKind::invalid_argument, "{}: has frames of {} {}, not of {} {}", course.store->name(),
-         format_shape(frame), type.name(), format_shape(spec.frame_shape.value_or(frame)),
-         spec.type.value_or(type).name());
+    fail(ErrorKind::invalid_argument, "{}: has frames of {} {}, not of {} {}",
+         frame_layout.store->name(), format_shape(frame), type.name(),
+         format_shape(spec.frame_shape.value_or(frame)), spec.type.value_or(type).name());
   }
   if (!spec.inner_shape.empty() && spec.inner_shape != inner) {
-    fail(ErrorKind::invalid_argument, "{}: has the inner axes {}, not {}", course.store->name(),
-         format_shape(inner), format_shape(spec.inner_shape));
+    fail(ErrorKind::invalid_argument, "{}: has the inner axes {}, not {}",
+         frame_layout.store->name(), format_shape(inner), format_shape(spec.inner_shape));
   }
 }
 
 // The same for all streams, since one that did not get to its first frame has nothing to lose.
-Intent starting_intent(bool overwrite) {
+WriteIntent starting_intent(bool overwrite) {
   return {.job = {.job = identity_of("stream"), .source = "a stream that was starting"},
           .resumable = false,
           .overwrite = overwrite};
@@ -149,26 +151,27 @@ Intent starting_intent(bool overwrite) {
 
 }  // namespace
 
-std::optional<Venue> find_venue(const Location& location, const StreamSpec& spec, Call& call) {
+std::optional<StreamTarget> find_target(const Location& location, const StreamSpec& spec,
+                                        Call& call) {
   const std::shared_ptr<Store> root = open_store(location);
   if (find_node(*root, call) == NodeKind::none) return std::nullopt;
   const auto journal = read_journal(*root, JournalName::for_new_array(), call);
   if (journal && journal->job == starting_intent(false).job.job) {
     if (journal->clearing) return std::nullopt;
-    Intent leftover = starting_intent(false);
+    WriteIntent leftover = starting_intent(false);
     leftover.creates = false;
     leftover.part = JournalName::for_new_array();
     Destination(*root, leftover, true, call).complete(nullptr);
   }
   const ArrayOrGroup found = open_any(location, Array::Mode::read_write, call);
-  Venue venue;
+  StreamTarget target;
   std::optional<int> frame_axes;
   if (spec.frame_shape) frame_axes = static_cast<int>(spec.frame_shape->size());
   const auto add = [&](const Array::State& array) {
     require_streamable(*array.store, array.metadata.type, array.metadata.format);
     finish_resize(*array.store, array.metadata, call);
-    venue.starts.push_back(TrackStart::after(array.store, array.metadata, frame_axes, call));
-    frame_axes = static_cast<int>(venue.starts.front().course->frame_shape().size());
+    target.starts.push_back(LevelStart::after(array.store, array.metadata, frame_axes, call));
+    frame_axes = static_cast<int>(target.starts.front().frame_layout->frame_shape().size());
   };
   if (const auto* const array = std::get_if<Array>(&found)) {
     if (spec.pyramid) {
@@ -186,25 +189,25 @@ std::optional<Venue> find_venue(const Location& location, const StreamSpec& spec
       const ArrayOrGroup member = open_member(std::get<Group>(found), levels.paths[level], call);
       const auto* const stored = std::get_if<Array>(&member);
       if (stored == nullptr ||
-          (level > 0 && !is_halved(venue.starts.back().course->metadata, levels.halvings[level - 1],
-                                   stored->state().metadata))) {
+          (level > 0 && !is_halved(target.starts.back().frame_layout->metadata,
+                                   levels.halvings[level - 1], stored->state().metadata))) {
         fail(ErrorKind::unsupported, "{}: is not the level before it halved, so it cannot grow",
              root->name(levels.paths[level]));
       }
       add(stored->state());
     }
-    venue.halvings = std::move(levels.halvings);
+    target.halvings = std::move(levels.halvings);
   }
-  require_same_frames(*venue.starts.front().course, spec);
-  require_framewise_halving(venue);
-  return venue;
+  require_same_frames(*target.starts.front().frame_layout, spec);
+  require_framewise_halving(target);
+  return target;
 }
 
-Venue design_venue(const Location& location, const StreamSpec& spec, std::uint64_t memory,
-                   Call& call) {
+StreamTarget design_target(const Location& location, const StreamSpec& spec, std::uint64_t memory,
+                           Call& call) {
   const std::shared_ptr<Store> root = open_store(location);
   ArraySpec array = empty_array(*root, spec);
-  const Format format = Ancestry(location, call).choose_format(spec.layout.format);
+  const Format format = ParentGroup(location, call).choose_format(spec.layout.format);
   require_streamable(*root, array.type, format);
   array.layout.format = format_name(format);
   std::optional<Multiscale> image;
@@ -219,45 +222,46 @@ Venue design_venue(const Location& location, const StreamSpec& spec, std::uint64
   }
   Metadata metadata = new_metadata(array, format, call);
   const int frame_axes = static_cast<int>(array.shape.size() - leading);
-  Venue venue;
+  StreamTarget target;
   if (!image) {
-    venue.levels.push_back(metadata);
-    venue.starts.push_back(TrackStart::anew(root, std::move(metadata), frame_axes));
-    return venue;
+    target.levels.push_back(metadata);
+    target.starts.push_back(LevelStart::anew(root, std::move(metadata), frame_axes));
+    return target;
   }
-  venue.group_attributes = new_group_attributes(
+  target.group_attributes = new_group_attributes(
       joined_attributes(std::exchange(metadata.attributes, "{}"), image->attributes), format, call);
-  venue.halvings = image->halvings;
+  target.halvings = image->halvings;
   metadata.keys.separator = '/';
-  for (std::size_t level = 0; level <= venue.halvings.size(); ++level) {
-    if (level > 0) metadata = halved_metadata(metadata, venue.halvings[level - 1]);
-    venue.levels.push_back(metadata);
+  for (std::size_t level = 0; level <= target.halvings.size(); ++level) {
+    if (level > 0) metadata = halved_metadata(metadata, target.halvings[level - 1]);
+    target.levels.push_back(metadata);
     const auto store = open_store(location_below(location, std::to_string(level)));
-    venue.starts.push_back(TrackStart::anew(store, metadata, frame_axes));
+    target.starts.push_back(LevelStart::anew(store, metadata, frame_axes));
   }
-  require_framewise_halving(venue);
-  return venue;
+  require_framewise_halving(target);
+  return target;
 }
 
-std::unique_ptr<Destination> make_venue(const Location& location, Store& root, const Venue& venue,
-                                        bool overwrite, bool sync, Call& call) {
-  const Format format = venue.levels.front().format;
-  const Ancestry ancestry(location, call);
+std::unique_ptr<Destination> make_target(const Location& location, Store& root,
+                                         const StreamTarget& target, bool overwrite, bool sync,
+                                         Call& call) {
+  const Format format = target.levels.front().format;
+  const ParentGroup parent_group(location, call);
   auto destination = std::make_unique<Destination>(root, starting_intent(overwrite), sync, call);
   if (destination->journal().has_news()) destination->journal().save(call);
   const DraftOptions options = {.durable = sync};
   bool made = true;
-  for (std::size_t level = 0; level < venue.levels.size(); ++level) {
-    Store& store = *venue.starts[level].course->store;
-    made = made && write_metadata(store, venue.levels[level], true, options, call);
+  for (std::size_t level = 0; level < target.levels.size(); ++level) {
+    Store& store = *target.starts[level].frame_layout->store;
+    made = made && write_metadata(store, target.levels[level], true, options, call);
   }
   // The image names its levels only once they are there.
-  if (!made || (venue.group_attributes &&
-                !write_group(root, format, *venue.group_attributes, true, options, call))) {
+  if (!made || (target.group_attributes &&
+                !write_group(root, format, *target.group_attributes, true, options, call))) {
     fail(ErrorKind::already_exists, "{}: someone else has just created an array here", root.name());
   }
-  ancestry.adopt(format, sync, call);
+  parent_group.adopt(format, sync, call);
   return destination;
 }
 
-}  // namespace headrace
+}  // namespace headrace::streaming

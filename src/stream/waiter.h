@@ -4,10 +4,10 @@
 
 #include "runtime/wait.h"
 
-namespace headrace {
+namespace headrace::streaming {
 
 // How one call of a stream waits, and for how long it has.
-struct Vigil {
+struct Waiter {
   // Waits with `lock` until `done`. False if the deadline comes first.
   bool wait(Lock& lock, std::condition_variable& changed, FunctionRef<bool()> done) {
     if (done()) return true;
@@ -25,4 +25,4 @@ struct Vigil {
   Clock::duration waited = {};
 };
 
-}  // namespace headrace
+}  // namespace headrace::streaming

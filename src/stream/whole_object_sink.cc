@@ -6,21 +6,22 @@
 #include "engine/target/shard_writer.h"
 #include "stream/object_sink.h"
 
-namespace headrace {
+namespace headrace::streaming {
 namespace {
 
-class WholeObjects final : public Outlet {
+class WholeObjectSink final : public ObjectSink {
  public:
-  WholeObjects(const Course& course, const OutletOptions& options, Call& call)
-      : course_(course),
+  WholeObjectSink(const FrameLayout& frame_layout, const ObjectSinkOptions& options, Call& call)
+      : frame_layout_(frame_layout),
         options_(options),
         call_(call),
         stored_(options.frames),
         flushed_(options.frames),
         round_(new_round()) {}
 
-  ChunkSink& enter(const Dims& position, const Stage& /*stage*/, Workspace& workspace) override {
-    const std::int64_t number = course_.region.number(position);
+  ChunkSink& enter(const Dims& position, const LayerWrite& /*layer_write*/,
+                   Workspace& workspace) override {
+    const std::int64_t number = frame_layout_.region.number(position);
     std::unique_lock lock(mutex_);
     std::unique_ptr<Growing>& held = open_[number];
     if (!held) held = std::make_unique<Growing>(*this, position);
@@ -31,7 +32,8 @@ class WholeObjects final : public Outlet {
     if (object.failure) std::rethrow_exception(object.failure);
     if (object.kept.empty()) return object.writer;
     try {
-      const ObjectPointer old = open_object(*course_.store, course_.metadata, number, {}, call_);
+      const ObjectPointer old =
+          open_object(*frame_layout_.store, frame_layout_.metadata, number, {}, call_);
       object.writer.go_on_from(*old, std::exchange(object.kept, {}),
                                workspace.buffer(Workspace::Use::merge, kStreamCopyBuffer));
     } catch (...) {
@@ -43,7 +45,7 @@ class WholeObjects final : public Outlet {
 
   void settle(const Dims& position, std::int64_t chunks) override {
     std::unique_lock lock(mutex_);
-    const auto found = open_.find(course_.region.number(position));
+    const auto found = open_.find(frame_layout_.region.number(position));
     found->second->chunks_left -= chunks;
     if (found->second->chunks_left > 0) return;
     const auto node = open_.extract(found);
@@ -51,12 +53,12 @@ class WholeObjects final : public Outlet {
     hand_over(*node.mapped());
   }
 
-  std::int64_t publish(const Stage& stage) override {
-    const bool flushes = stage.kind != Stage::Kind::full;
+  std::int64_t publish(const LayerWrite& layer_write) override {
+    const bool flushes = layer_write.kind != LayerWrite::Kind::full;
     std::unique_lock lock(mutex_);
     if (flushes) {
       const auto unfinished = std::exchange(open_, {});
-      flushed_ = stage.end;
+      flushed_ = layer_write.end;
       lock.unlock();
       for (const auto& [number, object] : unfinished) hand_over(*object);
       lock.lock();
@@ -67,26 +69,27 @@ class WholeObjects final : public Outlet {
     // Another writer can get in the way only of erasing.
     if (!round->committer.finish().empty()) {
       fail(ErrorKind::changed, "{}: someone else is writing where the stream is",
-           course_.store->name());
+           frame_layout_.store->name());
     }
-    const Slabs& rows = course_.rows;
-    stored_ = std::max(stored_, flushes ? stage.end : rows.first_frame(rows.holding(stage.end)));
+    const FramePartition& rows = frame_layout_.rows;
+    stored_ = std::max(stored_,
+                       flushes ? layer_write.end : rows.first_frame(rows.holding(layer_write.end)));
     return stored_;
   }
 
  private:
   struct Growing {
-    // Needs the outlet's mutex.
-    Growing(const WholeObjects& outlet, const Dims& position)
-        : writer(*outlet.course_.store, outlet.course_.metadata,
-                 outlet.course_.metadata.keys.key(position),
+    // Needs the sink's mutex.
+    Growing(const WholeObjectSink& sink, const Dims& position)
+        : writer(*sink.frame_layout_.store, sink.frame_layout_.metadata,
+                 sink.frame_layout_.metadata.keys.key(position),
                  {.staging = kStreamStaging,
-                  .durable = outlet.options_.sync,
+                  .durable = sink.options_.sync,
                   .uncontended = true,
-                  .direct = outlet.options_.direct},
-                 outlet.call_) {
-      const std::int64_t open_layer = outlet.course_.layers.holding(outlet.flushed_);
-      outlet.course_.for_each_slot(position, [&](std::int64_t slot, std::int64_t layer) {
+                  .direct = sink.options_.direct},
+                 sink.call_) {
+      const std::int64_t open_layer = sink.frame_layout_.layers.holding(sink.flushed_);
+      sink.frame_layout_.for_each_slot(position, [&](std::int64_t slot, std::int64_t layer) {
         if (layer < open_layer) {
           kept.push_back(slot);
         } else {
@@ -96,7 +99,7 @@ class WholeObjects final : public Outlet {
     }
 
     ShardWriter writer;
-    std::int64_t chunks_left = 0;    // Guarded by the outlet's mutex.
+    std::int64_t chunks_left = 0;    // Guarded by the sink's mutex.
     std::mutex mutex;                // Guards these two.
     std::vector<std::int64_t> kept;  // Slots that a flush has stored for good.
     std::exception_ptr failure;
@@ -104,15 +107,15 @@ class WholeObjects final : public Outlet {
 
   // The commits that one publish() waits for, while later ones go to the next round.
   struct Round {
-    Round(Store& store, const OutletOptions& options, Call& call)
+    Round(Store& store, const ObjectSinkOptions& options, Call& call)
         : committer(store, options.sync, options.backlog, nullptr, call) {}
 
     Committer committer;
-    int users = 0;  // Guarded by the outlet's mutex.
+    int users = 0;  // Guarded by the sink's mutex.
   };
 
   std::shared_ptr<Round> new_round() const {
-    return std::make_shared<Round>(*course_.store, options_, call_);
+    return std::make_shared<Round>(*frame_layout_.store, options_, call_);
   }
 
   void hand_over(Growing& object) {
@@ -135,8 +138,8 @@ class WholeObjects final : public Outlet {
     if (failure) std::rethrow_exception(failure);
   }
 
-  const Course& course_;
-  const OutletOptions options_;
+  const FrameLayout& frame_layout_;
+  const ObjectSinkOptions options_;
   Call& call_;
   std::int64_t stored_;  // Used by the thread that publishes.
 
@@ -149,9 +152,9 @@ class WholeObjects final : public Outlet {
 
 }  // namespace
 
-std::unique_ptr<Outlet> whole_objects(const Course& course, const OutletOptions& options,
-                                      Call& call) {
-  return std::make_unique<WholeObjects>(course, options, call);
+std::unique_ptr<ObjectSink> whole_object_sink(const FrameLayout& frame_layout,
+                                              const ObjectSinkOptions& options, Call& call) {
+  return std::make_unique<WholeObjectSink>(frame_layout, options, call);
 }
 
-}  // namespace headrace
+}  // namespace headrace::streaming

@@ -6,20 +6,20 @@
 #include "base/fail.h"
 #include "base/per_process.h"
 
-namespace headrace {
+namespace headrace::streaming {
 namespace {
 
-struct Tenancies {
+struct WriterLocks {
   std::mutex mutex;  // Guards identities.
   std::set<std::string> identities;
 };
 
 }  // namespace
 
-Tenancy::Tenancy(Store& store, Call& call)
+WriterLock::WriterLock(Store& store, Call& call)
     : identity_(store.identity()),
       claim_(store.folder() ? store.claim("", call) : std::make_unique<Claim>()) {
-  auto& all = per_process<Tenancies>();
+  auto& all = per_process<WriterLocks>();
   const std::scoped_lock lock(all.mutex);
   if (!claim_ || !all.identities.insert(identity_).second) {
     fail(ErrorKind::already_exists, "{}: another stream is writing here. Close that one first.",
@@ -27,12 +27,12 @@ Tenancy::Tenancy(Store& store, Call& call)
   }
 }
 
-Tenancy::~Tenancy() {
-  auto& all = per_process<Tenancies>();
+WriterLock::~WriterLock() {
+  auto& all = per_process<WriterLocks>();
   const std::scoped_lock lock(all.mutex);
   all.identities.erase(identity_);
 }
 
-const void* this_process() { return &per_process<Tenancies>(); }
+const void* this_process() { return &per_process<WriterLocks>(); }
 
-}  // namespace headrace
+}  // namespace headrace::streaming

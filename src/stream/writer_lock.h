@@ -5,16 +5,16 @@
 
 #include "store/store.h"
 
-namespace headrace {
+namespace headrace::streaming {
 
 // Keeps other streams away from a location: those of this process, and on a disk all others too.
-class Tenancy {
+class WriterLock {
  public:
   // Makes the folder if need be.
-  Tenancy(Store& store, Call& call);
-  Tenancy(const Tenancy&) = delete;
-  Tenancy& operator=(const Tenancy&) = delete;
-  ~Tenancy();
+  WriterLock(Store& store, Call& call);
+  WriterLock(const WriterLock&) = delete;
+  WriterLock& operator=(const WriterLock&) = delete;
+  ~WriterLock();
 
  private:
   const std::string identity_;
@@ -24,4 +24,4 @@ class Tenancy {
 // Differs in a forked child.
 const void* this_process();
 
-}  // namespace headrace
+}  // namespace headrace::streaming

@@ -9,7 +9,7 @@
 namespace headrace {
 namespace {
 
-[[noreturn]] void refuse_hdf5(const Container& file) {
+[[noreturn]] void refuse_hdf5(const PinnedFile& file) {
   fail(ErrorKind::unsupported,
        "{}: is HDF5 or NetCDF-4, which was left out of this build of headrace. Convert it with a "
        "build that has HEADRACE_HDF5, such as the one for Linux.",
@@ -18,7 +18,7 @@ namespace {
 
 }  // namespace
 
-bool is_hdf5(const Container& file, Call& call) {
+bool is_hdf5(const PinnedFile& file, Call& call) {
   constexpr std::string_view kSignature = "\x89HDF\r\n\x1a\n";
   std::array<std::byte, kSignature.size()> found = {};
   for (std::uint64_t at = 0; at + found.size() <= file.size() && at <= kGiB;
@@ -29,11 +29,11 @@ bool is_hdf5(const Container& file, Call& call) {
   return false;
 }
 
-std::optional<Member> read_hdf5(const Container& file, std::string_view /*path*/, Call& /*call*/) {
+std::optional<Member> read_hdf5(const PinnedFile& file, std::string_view /*path*/, Call& /*call*/) {
   refuse_hdf5(file);
 }
 
-void read_hdf5_members(const Container& file, std::span<const std::string> /*paths*/,
+void read_hdf5_members(const PinnedFile& file, std::span<const std::string> /*paths*/,
                        MemberVisitor /*visit*/, Call& /*call*/) {
   refuse_hdf5(file);
 }

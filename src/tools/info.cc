@@ -37,13 +37,14 @@ void note_unfinished(const std::vector<FoundJournal>& journals, Info& info) {
 }
 
 void measure_array(const Array& array, Info& info, Call& call) {
-  const Survey found = survey(Selected(array.state().region(), Selection()).region, true, 0, call);
+  const ObjectListing found =
+      list_objects(SelectedRegion(array.state().region(), Selection()).region, true, 0, call);
   if (!found.listed) return;
   info.stored_objects = found.objects;
   info.stored_bytes = found.bytes;
 }
 
-Info describe_member(const Store& top, Counted member) {
+Info describe_member(const Store& top, ListedMember member) {
   Info info;
   info.location = top.name();
   if (!member.path.empty()) info.location += '/' + member.path;
@@ -90,26 +91,25 @@ bool names_all_axes(const std::vector<Info>& members) {
 }
 
 Info describe_group(const Group& group, Call& call) {
-  Census census = take_full_census(group, {.thorough = true}, call);
+  TreeListing listing = list_whole_tree(group, {.thorough = true}, call);
   const Store& store = *group.state().store;
-  Info top = describe_member(store, std::move(census.nodes.front()));
-  top.members.reserve(census.nodes.size() - 1);
-  for (Counted& member : std::span(census.nodes).subspan(1))
+  Info top = describe_member(store, std::move(listing.nodes.front()));
+  top.members.reserve(listing.nodes.size() - 1);
+  for (ListedMember& member : std::span(listing.nodes).subspan(1))
     top.members.push_back(describe_member(store, std::move(member)));
-  for (SideFile& file : census.files) top.files.push_back({std::move(file.key), file.size});
+  for (SideFile& file : listing.files) top.files.push_back({std::move(file.key), file.size});
 
-  const bool listable = census.basis == Census::Basis::listing;
-  const ExtraThreads threads(census.width, kRequestMemory, call.memory_limit(), call);
-  for_each_at_once(listable ? top.members.size() : 0, threads.width(), call,
-                   [&](std::size_t index) {
-                     Info& member = top.members[index];
-                     try {
-                       if (member.array) measure_array(*member.array, member, call);
-                     } catch (const Error& error) {
-                       if (!blames_member(error)) throw;
-                       member.fault = error.what();
-                     }
-                   });
+  const bool listable = listing.basis == TreeListing::Basis::listing;
+  const ExtraThreads threads(listing.width, kRequestMemory, call.memory_limit(), call);
+  parallel_for(listable ? top.members.size() : 0, threads.width(), call, [&](std::size_t index) {
+    Info& member = top.members[index];
+    try {
+      if (member.array) measure_array(*member.array, member, call);
+    } catch (const Error& error) {
+      if (!blames_member(error)) throw;
+      member.fault = error.what();
+    }
+  });
   add_up(top);
   const Format format = group.state().metadata.format;
   if (top.kind.empty() && (format == Format::zarr2 || format == Format::zarr3) &&

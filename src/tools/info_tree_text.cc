@@ -23,7 +23,7 @@ constexpr std::size_t kMostFilesShown = 20;
 // A row with a remark has that in place of all cells but the first.
 struct TreeRow {
   std::array<std::string, kTreeColumns> cells = {};
-  std::string remark = {};
+  std::string warn = {};
 };
 
 std::size_t shown_width(std::string_view text) {
@@ -40,7 +40,7 @@ std::string shape_with_names(const Array& array) {
   return fmt::format("({})", fmt::join(axes, ", "));
 }
 
-std::string remark_on(const Info& member) {
+std::string warn_on(const Info& member) {
   if (!member.fault.empty()) {
     std::string_view cause = member.fault;
     if (cause.starts_with(member.location + ": ")) cause.remove_prefix(member.location.size() + 2);
@@ -55,7 +55,7 @@ std::string remark_on(const Info& member) {
 
 TreeRow row_for(const Info& member, const std::string& branch) {
   const std::string name = printable(member.path.substr(member.path.rfind('/') + 1));
-  TreeRow row = {{branch + name + (member.group ? "/" : "")}, printable(remark_on(member))};
+  TreeRow row = {{branch + name + (member.group ? "/" : "")}, printable(warn_on(member))};
   if (!member.array) return row;
   const Array& array = *member.array;
   const auto shards = array.shards();
@@ -126,7 +126,7 @@ std::string tree_text(const Info& group) {
       const std::string gap(widths[column] - std::min(widths[column], shown_width(cell)), ' ');
       text += "  " + (column < kFirstNumberColumn ? cell + gap : gap + cell);
     }
-    text += "  " + row.remark;
+    text += "  " + row.warn;
     text.erase(text.find_last_not_of(' ') + 1);
   };
   if (widths[1] > 0) write(heading);

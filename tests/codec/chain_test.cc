@@ -80,8 +80,8 @@ class ChainTest : public testing::Test {
 
   Budget budget_;
   Call call_;
-  Allowance allowance_{budget_, 256 * kMiB, 0, call_};
-  Workspace workspace_{allowance_, call_};
+  MemoryReservation reservation_{budget_, 256 * kMiB, 0, call_};
+  Workspace workspace_{reservation_, call_};
 };
 
 TEST_F(ChainTest, BloscFramesGoBothWaysBetweenUsAndTheLibrary) {
@@ -167,7 +167,7 @@ TEST_F(ChainTest, DecodesALargeStreamInSlicesAndNoticesWhenItIsCutOrTooLong) {
     const Chain chain = chain_of({label}, values.size());
     Data encoded = encode(chain, values);
     EXPECT_TRUE(decode(chain, MemoryInput(encoded)) == values);
-    EXPECT_LT(allowance_.peak(), values.size());
+    EXPECT_LT(reservation_.peak(), values.size());
     EXPECT_THAT([&] { decode(chain_of({label}, values.size() - 2), MemoryInput(encoded)); },
                 FailsWith(ErrorKind::damaged, "more than"));
     EXPECT_THAT([&] { decode(chain_of({label}, values.size() + 2), MemoryInput(encoded)); },

@@ -100,8 +100,8 @@ class EveryCodecTest : public testing::Test {
 
   Budget budget_;
   Call call_;
-  Allowance allowance_{budget_, 64 * kMiB, 0, call_};
-  Workspace workspace_{allowance_, call_};
+  MemoryReservation reservation_{budget_, 64 * kMiB, 0, call_};
+  Workspace workspace_{reservation_, call_};
 };
 
 TEST_F(EveryCodecTest, GivesBackWholeChunksPartsOfThemAndOnesCutShort) {
@@ -137,12 +137,12 @@ TEST_F(EveryCodecTest, HoldsNoMoreThanItsTraitsSay) {
     const Chain chain = chain_of(text, "u2", size);
     const Data values(size, std::byte{7});
     Data encoded(chain.max_encoded());
-    Allowance encoding(budget_, 64 * kMiB, 0, call_);
+    MemoryReservation encoding(budget_, 64 * kMiB, 0, call_);
     Workspace encoder(encoding, call_);
     encoded.resize(chain.encode(values, false, encoded, encoder));
     EXPECT_LE(encoding.peak(), chain.traits().encode_memory);
 
-    Allowance decoding(budget_, 64 * kMiB, 0, call_);
+    MemoryReservation decoding(budget_, 64 * kMiB, 0, call_);
     Workspace decoder(decoding, call_);
     const auto all = [](std::size_t offset) { return offset; };
     chain.scan(BufferedInput(encoded), {size, 2, size, all}, [](const Piece&) {}, decoder);

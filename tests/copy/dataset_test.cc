@@ -27,7 +27,7 @@ Dense halved_whole(const Dense& fine, const Halving& halving) {
   return coarse;
 }
 
-// A blueprint, and what each of its arrays must come to hold.
+// A spec, and what each of its arrays must come to hold.
 struct Wanted {
   void add(const std::string& path, std::variant<Array, View, Halving> source, Dense values,
            const Layout& layout) {
@@ -36,7 +36,7 @@ struct Wanted {
     const Metadata metadata = new_metadata(
         {.shape = values.shape, .type = values.type, .layout = layout, .attributes = R"({"a": 1})"},
         format, call);
-    blueprint.arrays.push_back({path, std::move(source), {}, std::make_shared<Metadata>(metadata)});
+    spec.arrays.push_back({path, std::move(source), {}, std::make_shared<Metadata>(metadata)});
     arrays.push_back(std::move(values));
   }
 
@@ -47,7 +47,7 @@ struct Wanted {
   Stats copy(const std::shared_ptr<Store>& store, const CopyOptions& options,
              const RunOptions& run) const {
     Call call(run);
-    const Stats stats = copying::run(blueprint, "memory://unused", store, options, call);
+    const Stats stats = copying::run(spec, "memory://unused", store, options, call);
     EXPECT_FALSE(call.stopped()) << "its caller has more to do";
     return stats;
   }
@@ -56,16 +56,16 @@ struct Wanted {
   std::size_t count_whole(const std::shared_ptr<Store>& store) const {
     std::size_t whole = 0;
     for (std::size_t index = 0; index < arrays.size(); ++index) {
-      const std::shared_ptr<Store> below = store_below(store, blueprint.arrays[index].path);
+      const std::shared_ptr<Store> below = store_below(store, spec.arrays[index].path);
       Call call;
       if (find_node(*below, call) == NodeKind::none) continue;
-      EXPECT_TRUE(read_all(open_in(below)) == arrays[index]) << blueprint.arrays[index].path;
+      EXPECT_TRUE(read_all(open_in(below)) == arrays[index]) << spec.arrays[index].path;
       ++whole;
     }
     return whole;
   }
 
-  Blueprint blueprint = {.source = "a model", .last_documents = {{"root", "last"}}};
+  CopySpec spec = {.source = "a model", .last_documents = {{"root", "last"}}};
   std::vector<Dense> arrays;
 };
 
@@ -123,8 +123,8 @@ struct FailingDataset {
 
     const auto files = std::make_shared<SimulatedStore>(remote, faults);
     files->put("notes.txt", image.bytes);
-    wanted.blueprint.source_store = files;
-    wanted.blueprint.files = {{"notes.txt", image.bytes.size()}};
+    wanted.spec.source_store = files;
+    wanted.spec.files = {{"notes.txt", image.bytes.size()}};
   }
 
   void copy(std::int64_t parts, int threads) const {
@@ -301,11 +301,11 @@ TEST(Dataset, SharesCoverEveryValueOnceAndAreEven) {
   const Array source =
       create_in(std::make_shared<SimulatedStore>(),
                 {.shape = shape, .type = kUint16, .layout = {.chunks = Shape{10, 7, 9}}});
-  wanted.blueprint.arrays = {{"", source, {}, std::make_shared<Metadata>(source.state().metadata)}};
+  wanted.spec.arrays = {{"", source, {}, std::make_shared<Metadata>(source.state().metadata)}};
   std::vector<std::int64_t> chunks;
   for (std::int64_t index = 0; index < 97; ++index) {
     std::int64_t volume = 0;
-    for (const copying::Task& task : copying::source_tasks(wanted.blueprint, {index, 97}, {}).tasks)
+    for (const copying::Task& task : copying::source_tasks(wanted.spec, {index, 97}, {}).tasks)
       volume += task.box.volume();
     chunks.push_back(volume / 630);
   }

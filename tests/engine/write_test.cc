@@ -23,7 +23,7 @@ Dims random_cell(Dice& dice, const Grid& grid, const Dims* most) {
   });
 }
 
-Reading random_reading(Dice& dice, const Grid& grid) {
+ReadPlan random_reading(Dice& dice, const Grid& grid) {
   const Dims step = each_axis(grid.rank(), [&](int axis) {
     return dice.one_in(4) ? grid.chunks[axis] / 2 + 1
                           : grid.chunks[axis] * dice.between(1, grid.slots_along[axis]);
@@ -45,12 +45,12 @@ Schedule random_schedule(Dice& dice, const Grid& source, const Grid& target) {
   schedule.spilled = random_reading(dice, source);
   schedule.target = random_reading(dice, target);
   const auto few = [&] { return static_cast<int>(dice.between(1, 4)); };
-  schedule.staff = {.workers = few(),
-                    .slots = few(),
-                    .lanes = few(),
-                    .requests = few(),
-                    .backlog = few(),
-                    .cached = few()};
+  schedule.concurrency = {.workers = few(),
+                          .slots = few(),
+                          .lanes = few(),
+                          .requests = few(),
+                          .backlog = few(),
+                          .cached = few()};
   return schedule;
 }
 
@@ -88,15 +88,16 @@ TEST(WriteRegion, GivesTheModelsValuesAndWritesEachObjectOnceUnderAnySchedule) {
     run.sync = dice.one_in(2);
     Call call(run);
     JobGroup jobs(call, "test");
-    const Region source_region = Selected(from.state().region(), taken).region;
-    const Region region = Selected(to.state().region(), placed).region;
+    const Region source_region = SelectedRegion(from.state().region(), taken).region;
+    const Region region = SelectedRegion(to.state().region(), placed).region;
     const Occupancy stored =
-        dice.one_in(4) ? Occupancy() : survey(source_region, false, 0, call).occupancy;
-    const Occupancy old = dice.one_in(2) ? Occupancy() : survey(region, false, 0, call).occupancy;
-    const Target target = {.region = region, .occupancy = old};
+        dice.one_in(4) ? Occupancy() : list_objects(source_region, false, 0, call).occupancy;
+    const Occupancy old =
+        dice.one_in(2) ? Occupancy() : list_objects(region, false, 0, call).occupancy;
+    const WriteTarget target = {.region = region, .occupancy = old};
     const Schedule schedule = random_schedule(dice, source_region.grid, region.grid);
-    Executor executor(write_job(source_region.side(), target), schedule, jobs, "test");
-    StoredSource source(source_region, stored, schedule.source, schedule.staff.cached, call);
+    Executor executor(write_job(source_region.desc(), target), schedule, jobs, "test");
+    StoredSource source(source_region, stored, schedule.source, schedule.concurrency.cached, call);
     write_region(source, {from.state().metadata.fill}, target, executor);
 
     ASSERT_TRUE(read_all(to) == model);
@@ -107,7 +108,7 @@ TEST(WriteRegion, GivesTheModelsValuesAndWritesEachObjectOnceUnderAnySchedule) {
     std::vector<Shape> differences;
     const auto compare = [&] {
       const Occupancy unknown;
-      StoredSource written(region, unknown, schedule.target, schedule.staff.cached, call);
+      StoredSource written(region, unknown, schedule.target, schedule.concurrency.cached, call);
       compare_region(
           source, from.state().metadata.fill.value(), written,
           [&](std::int64_t /*object*/, const Dims& where) {

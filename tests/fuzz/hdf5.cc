@@ -20,8 +20,8 @@ void headrace::fuzz::run(std::string_view input) {
 
   Call call;
   Budget budget;
-  Allowance allowance(budget, 16 * kMiB, 0, call);
-  Workspace workspace(allowance, call);
+  MemoryReservation reservation(budget, 16 * kMiB, 0, call);
+  Workspace workspace(reservation, call);
   attempt([&] {
     if (choice < filters.size()) {
       Chain({filters[choice]}, 480).check(as_bytes(input), workspace);
@@ -29,7 +29,7 @@ void headrace::fuzz::run(std::string_view input) {
     }
     put("a.h5", input);
     const CodecPointer strings = hdf5::heap_strings_codec(
-        Container::open(open_store(kRoot), "a.h5", call).value(),
+        PinnedFile::open(open_store(kRoot), "a.h5", call).value(),
         {.base = 0, .address_size = 8, .length_size = 8}, DataType::parse("string"));
     Chain({strings}, 2 * sizeof(std::string_view)).check(as_bytes(input.substr(0, 32)), workspace);
   });

@@ -95,7 +95,7 @@ TEST(Loader, LosesNothingToAnInterrupt) {
 }
 
 // Whatever the plan, and in whatever order the work ends.
-TEST(Lane, NeverStallsOrGivesOutASlotTwice) {
+TEST(FieldQueue, NeverStallsOrGivesOutASlotTwice) {
   using namespace loading;
   const Array array =
       Array::create("memory://lane",
@@ -105,35 +105,37 @@ TEST(Lane, NeverStallsOrGivesOutASlotTwice) {
     Call call;
     LoaderOptions options = {.sample_ndim = 2, .shuffle = static_cast<Shuffle>(seed % 3)};
     if (options.shuffle == Shuffle::window) options.window = dice.between(1, 40);
-    const Catalog catalog({std::vector{array}}, options, call);
-    const Order order(catalog, options.shuffle, seed, loading::Share::whole(63, 1));
-    LanePlan plan = {.slots = dice.between(1, 30), .slot_size = 8, .horizon = dice.between(0, 70)};
+    const StoreCatalog catalog({std::vector{array}}, options, call);
+    const SampleOrder order(catalog, options.shuffle, seed, loading::EpochShare::whole(63, 1));
+    FieldPlan plan = {.slots = dice.between(1, 30), .slot_size = 8, .horizon = dice.between(0, 70)};
     plan.patient = dice.one_in(2);
     plan.early = dice.between(0, plan.slots - 1);
     Budget budget;
-    Allowance allowance(budget, kMiB, kMiB, call);
-    Order::Cursor cursor(order, 0, call);
-    Lane lane(catalog.fields()[0], plan, cursor, 0, 63, allowance);
+    MemoryReservation reservation(budget, kMiB, kMiB, call);
+    SampleOrder::Cursor cursor(order, 0, call);
+    FieldQueue queue(catalog.fields()[0], plan, cursor, 0, 63, reservation);
     Shape expected(63);
     for (std::int64_t& sample : expected) sample = cursor.next();
 
     Shape found(63, -1);
-    std::vector<std::vector<Seat>> loads;
+    std::vector<std::vector<SlotRef>> loads;
     for (std::int64_t open = 0, done = 0, turns = 0; done < 63; ++turns) {
       ASSERT_LT(turns, 10'000) << "seed " << seed;
       if (done == open)
-        lane.open_until(open = std::min<std::int64_t>(open + dice.between(1, 9), 63));
-      if (auto seats = dice.one_in(2) ? lane.next_load() : std::vector<Seat>(); !seats.empty()) {
-        for (const Seat& seat : seats) store(seat.slot, seat.sample);
-        loads.insert(loads.begin() + dice.between(0, std::ssize(loads)), std::move(seats));
+        queue.open_until(open = std::min<std::int64_t>(open + dice.between(1, 9), 63));
+      if (auto slot_refs = dice.one_in(2) ? queue.next_load() : std::vector<SlotRef>();
+          !slot_refs.empty()) {
+        for (const SlotRef& slot_ref : slot_refs) store(slot_ref.slot, slot_ref.sample);
+        loads.insert(loads.begin() + dice.between(0, std::ssize(loads)), std::move(slot_refs));
       } else if (!loads.empty() && dice.one_in(2)) {
-        lane.loaded(loads.back());
+        queue.loaded(loads.back());
         loads.pop_back();
       } else {
-        seats = lane.next_delivery(dice.between(1, 4));
-        for (const Seat& seat : seats) found[seat.position] = load<std::int64_t>(seat.slot);
-        lane.delivered(seats);
-        done += std::ssize(seats);
+        slot_refs = queue.next_delivery(dice.between(1, 4));
+        for (const SlotRef& slot_ref : slot_refs)
+          found[slot_ref.position] = load<std::int64_t>(slot_ref.slot);
+        queue.delivered(slot_refs);
+        done += std::ssize(slot_refs);
       }
     }
     ASSERT_EQ(found, expected) << "seed " << seed;

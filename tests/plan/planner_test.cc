@@ -17,17 +17,17 @@ class PlannerTest : public testing::Test {
   Job job(const Shape& shape, const Layout& from, const Layout& to, std::size_t grain = 0) {
     const Metadata source = new_metadata({shape, kUint16, from}, Format::zarr3, call_);
     const Metadata target = new_metadata({shape, kUint16, to}, Format::zarr3, call_);
-    Side side = Region(store_, source).side();
-    if (grain > 0) side.codec.grain = grain;
-    return write_job(side, {Region(store_, target), true, Occupancy()});
+    ArrayDesc desc = Region(store_, source).desc();
+    if (grain > 0) desc.codec.grain = grain;
+    return write_job(desc, {Region(store_, target), true, Occupancy()});
   }
 
   static Schedule plan(const Job& job, std::uint64_t memory, int threads = 2,
                        std::uint64_t scratch = 1000 * kGiB) {
-    const Planned planned = plan_job(job, {memory, threads, 512}, [&] { return scratch; });
+    const PlanResult planned = plan_job(job, {memory, threads, 512}, [&] { return scratch; });
     EXPECT_TRUE(planned.schedule);
     const Schedule schedule = planned.schedule.value_or(Schedule());
-    EXPECT_LE(schedule.staff.memory, memory);
+    EXPECT_LE(schedule.concurrency.memory, memory);
     return schedule;
   }
 
@@ -50,7 +50,7 @@ TEST_F(PlannerTest, CutsBloscPlanesIntoBandsOfWholeBlocks) {
   EXPECT_EQ(schedule.method, Method::tiles);
   EXPECT_EQ(schedule.tile.to_shape(), (Shape{64, 128, 1024}));
   EXPECT_EQ(rereading(planes, schedule), 1);
-  EXPECT_EQ(schedule.staff.slots, 2);
+  EXPECT_EQ(schedule.concurrency.slots, 2);
 }
 
 TEST_F(PlannerTest, SpillsOneSlabOfPlanesThatCannotBeCut) {
@@ -71,9 +71,10 @@ TEST_F(PlannerTest, DecodesAgainRatherThanOverfillTheScratchDisk) {
 TEST_F(PlannerTest, TakesNoMoreForAnArrayAThousandTimesLarger) {
   const Layout planes = {.chunks = Shape{1, 1024, 1024}, .codec = "blosc-lz4:5"};
   const double small =
-      plan(job({8192, 8192, 8192}, planes, cubes_, 256 * kKiB), 4 * kGiB).staff.memory;
-  EXPECT_EQ(plan(job({81920, 81920, 81920}, planes, cubes_, 256 * kKiB), 4 * kGiB).staff.memory,
-            small);
+      plan(job({8192, 8192, 8192}, planes, cubes_, 256 * kKiB), 4 * kGiB).concurrency.memory;
+  EXPECT_EQ(
+      plan(job({81920, 81920, 81920}, planes, cubes_, 256 * kKiB), 4 * kGiB).concurrency.memory,
+      small);
   EXPECT_LT(small, 100 * kMiB);
 }
 

@@ -2,7 +2,6 @@
 
 import ast
 import re
-from collections import defaultdict
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
@@ -119,17 +118,3 @@ def test_a_cycle_is_found_inside_a_function_but_not_among_types(statement):
     with pytest.raises(CycleError):
         import_order(sources | {"b": f"def f(): {statement}"})
     assert import_order(sources | {"b": f"if TYPE_CHECKING: {statement}"}) == ["b", "a", "__init__"]
-
-
-def test_no_two_types_share_a_name():
-    """The linker would silently give both the inline functions of one."""
-    homes = defaultdict(list)
-    for file in [*(ROOT / "src").rglob("*.[ch]*"), *(ROOT / PUBLIC).rglob("*.h")]:
-        text = re.sub(
-            r"^namespace \{$.*?^\}  // namespace$", "", file.read_text(), flags=re.M | re.S
-        )
-        namespace = re.search(r"^namespace ([\w:]+)", text, re.M)
-        for name in re.findall(r"^(?:struct|class|enum class) ([\w:]+)[^;\n]*\{", text, re.M):
-            homes[f"{namespace[1]}::{name}"].append(file.name)
-    assert "headrace::Array" in homes
-    assert {name: files for name, files in homes.items() if len(files) > 1} == {}

@@ -9,15 +9,15 @@
 namespace headrace {
 namespace {
 
-TEST(Allowance, GrowsIntoWhatTheBudgetHasLeftAndNoFurther) {
+TEST(MemoryReservation, GrowsIntoWhatTheBudgetHasLeftAndNoFurther) {
   Budget budget;
   Call call;
   {
-    Allowance allowance(budget, 3 * kMiB, kMiB, call);
-    const Buffer first(2 * kMiB, allowance);
+    MemoryReservation reservation(budget, 3 * kMiB, kMiB, call);
+    const Buffer first(2 * kMiB, reservation);
     EXPECT_EQ(budget.available(3 * kMiB), kMiB);
-    EXPECT_THAT([&] { Buffer(2 * kMiB, allowance); }, FailsWith(ErrorKind::memory, "2 MiB more"));
-    EXPECT_EQ(allowance.held(), 2 * kMiB);
+    EXPECT_THAT([&] { Buffer(2 * kMiB, reservation); }, FailsWith(ErrorKind::memory, "2 MiB more"));
+    EXPECT_EQ(reservation.held(), 2 * kMiB);
   }
   EXPECT_EQ(budget.available(3 * kMiB), 3 * kMiB);
 }
@@ -31,7 +31,7 @@ TEST(Budget, NeverLetsJobsHoldMoreThanTheLimitBetweenThem) {
     threads.emplace_back([&, size] {
       for (int i = 0; i < 200; ++i) {
         Call call;
-        const Allowance allowance(budget, 7, size, call);
+        const MemoryReservation reservation(budget, 7, size, call);
         if (held.fetch_add(size) + size > 7) ++overdrawn;
         std::this_thread::yield();
         held -= size;
@@ -46,7 +46,7 @@ TEST(Budget, NeverLetsJobsHoldMoreThanTheLimitBetweenThem) {
 TEST(Budget, LetsAWaitingCallBeInterrupted) {
   Budget budget;
   Call holder;
-  const Allowance all(budget, 10, 9, holder);
+  const MemoryReservation all(budget, 10, 9, holder);
   Call waiter(RunOptions{.interrupted = [] { return true; }});
   EXPECT_THAT([&] { budget.take(5, 10, waiter); }, FailsWith(ErrorKind::interrupted, ""));
   EXPECT_EQ(budget.available(10), 1U);

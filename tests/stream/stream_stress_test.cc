@@ -8,7 +8,7 @@
 #include "support/temporary_folder.h"
 #include "support/threads.h"
 
-namespace headrace {
+namespace headrace::streaming {
 namespace {
 
 constexpr std::int64_t kStressFrames = 120;
@@ -92,4 +92,4 @@ TEST(StreamStress, OneStreamServesAnAppenderFlushersAndObserversAtOnce) {
 }
 
 }  // namespace
-}  // namespace headrace
+}  // namespace headrace::streaming

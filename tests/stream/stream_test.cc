@@ -8,7 +8,7 @@
 #include "support/temporary_folder.h"
 #include "support/throws.h"
 
-namespace headrace {
+namespace headrace::streaming {
 namespace {
 
 const Shape kFrameShape = {6, 10};
@@ -29,28 +29,29 @@ void expect_first_frames(const Array& array, const Dense& all) {
 }
 
 // Streams the rest of `all` into a store of any kind, with a flush after every five frames.
-void record_into(const std::shared_ptr<Store>& store, const Dense& all, FrameTally& tally) {
+void record_into(const std::shared_ptr<Store>& store, const Dense& all, FrameCounters& counters) {
   Call call;
   Budget budget;
-  Allowance allowance(budget, kGiB, kGiB, call);
-  Track track(TrackStart::after(store, read_metadata(*store, call).value(), 2, call),
-              {.sheets = 3, .workers = 2, .backlog = 2}, true, tally, allowance, call, call);
+  MemoryReservation reservation(budget, kGiB, kGiB, call);
+  LevelWriter level_writer(LevelStart::after(store, read_metadata(*store, call).value(), 2, call),
+                           {.layer_buffers = 3, .workers = 2, .backlog = 2}, true, counters,
+                           reservation, call, call);
   const auto poll = [] {};
-  Vigil vigil = {poll};
-  Conveyor& conveyor = track.conveyor();
-  while (track.frames() < all.shape[0]) {
-    ASSERT_GT(conveyor.room(vigil), 0);
-    const View frame = frames_of(all, track.frames(), 1);
-    conveyor.put(packed_at(static_cast<const std::byte*>(frame.data), Dims(frame.shape), kUint16),
+  Waiter waiter = {poll};
+  EncodePipeline& pipeline = level_writer.pipeline();
+  while (level_writer.frames() < all.shape[0]) {
+    ASSERT_GT(pipeline.room(waiter), 0);
+    const View frame = frames_of(all, level_writer.frames(), 1);
+    pipeline.put(packed_at(static_cast<const std::byte*>(frame.data), Dims(frame.shape), kUint16),
                  1);
-    if (track.frames() % 5 != 0) continue;
-    conveyor.start_flush(Stage::Kind::flush, false, vigil);
-    conveyor.await(vigil);
-    EXPECT_EQ(tally.safe, track.frames());
+    if (level_writer.frames() % 5 != 0) continue;
+    pipeline.start_flush(LayerWrite::Kind::flush, false, waiter);
+    pipeline.await(waiter);
+    EXPECT_EQ(counters.safe, level_writer.frames());
   }
-  track.end(vigil);
-  conveyor.await(vigil);
-  track.leave();
+  level_writer.end(waiter);
+  pipeline.await(waiter);
+  level_writer.leave();
 }
 
 TEST(Stream, LosesNoSafeFrameWhicheverOperationFails) {
@@ -65,19 +66,19 @@ TEST(Stream, LosesNoSafeFrameWhicheverOperationFails) {
         create_in(store, {.shape = {0, 6, 10}, .type = kUint16, .layout = layout});
         store->sync_all();
         faults->strike(operation, dice.pick({Faults::Kind::error, Faults::Kind::crash}));
-        FrameTally tally;
+        FrameCounters counters;
         try {
-          record_into(store, all, tally);
+          record_into(store, all, counters);
         } catch (const Error&) {
           EXPECT_TRUE(faults->struck());
         }
         if (!faults->struck()) break;
         faults->heal();
         store->lose_power(dice);
-        EXPECT_GE(open_in(store).shape()[0], tally.safe);
+        EXPECT_GE(open_in(store).shape()[0], counters.safe);
         expect_first_frames(open_in(store), all);
 
-        record_into(store, all, tally);
+        record_into(store, all, counters);
         EXPECT_EQ(read_all(open_in(store)).bytes, all.bytes);
         EXPECT_THAT(store->keys(), testing::Each(testing::Not(testing::StartsWith("."))));
       }
@@ -129,4 +130,4 @@ TEST(Stream, RefusesAWrongFrameAndKeepsTheOthersWhenItIsDestroyed) {
 }
 
 }  // namespace
-}  // namespace headrace
+}  // namespace headrace::streaming

@@ -114,11 +114,11 @@ DataType random_type(Dice& dice) {
 }
 
 Shape random_shape(Dice& dice, int rank, std::int64_t values) {
-  const auto side =
+  const auto desc =
       static_cast<std::int64_t>(std::pow(static_cast<double>(values), 1.0 / std::max(rank, 1)));
   Shape shape(static_cast<std::size_t>(rank));
   for (std::int64_t& extent : shape)
-    extent = dice.one_in(8) ? 1 : dice.between(side / 2 + 1, side * 3 / 2 + 1);
+    extent = dice.one_in(8) ? 1 : dice.between(desc / 2 + 1, desc * 3 / 2 + 1);
   return shape;
 }
 

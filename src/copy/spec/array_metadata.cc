@@ -10,8 +10,8 @@
 namespace headrace {
 namespace {
 
-// The source as the sketch has changed it.
-Metadata sketched_source(const SketchedArray& array) {
+// The source as the dataset model has changed it.
+Metadata modelled_source(const ArrayModel& array) {
   Metadata source = *array.stored();
   const std::vector<int> kept = array.kept_axes();
   source.dims.assign(array.dims.empty() ? 0 : source.grid.rank(), std::nullopt);
@@ -26,23 +26,23 @@ Metadata sketched_source(const SketchedArray& array) {
 
 class ArrayDesigner {
  public:
-  ArrayDesigner(Sketch& sketch, const Layout& layout, const DesignHooks& hooks,
+  ArrayDesigner(DatasetModel& dataset, const Layout& layout, const DesignHooks& hooks,
                 FunctionRef<void(std::uint64_t)> charge, Call& call)
-      : sketch_(sketch), fitter_(sketch, layout), hooks_(hooks), charge_(charge), call_(call) {}
+      : dataset_(dataset), fitter_(dataset, layout), hooks_(hooks), charge_(charge), call_(call) {}
 
   std::vector<NewArray> run() && {
-    for (const auto& [path, array] : sketch_.arrays) {
+    for (const auto& [path, array] : dataset_.arrays) {
       call_.check();
       Metadata metadata;
       try {
         metadata = design(path, array);
       } catch (const Error& error) {
-        fail_about(sketch_.name(path), error);
+        fail_about(dataset_.name(path), error);
       }
       std::visit([&, &at = path, &select = array.select](
                      const auto& source) { add({at, source, select}, metadata); },
                  array.source);
-      for (const SketchedArray::Level& level : array.levels) {
+      for (const ArrayModel::Level& level : array.levels) {
         metadata = halved_metadata(metadata, level.halving);
         add({level.path, level.halving}, metadata);
       }
@@ -52,17 +52,17 @@ class ArrayDesigner {
   }
 
  private:
-  Metadata design(const std::string& path, const SketchedArray& array) {
+  Metadata design(const std::string& path, const ArrayModel& array) {
     Layout layout = fitter_.fit(path, array);
     Metadata metadata;
     if (array.stored() == nullptr) {
       metadata = new_metadata(
           {.shape = array.shape, .type = array.type(), .layout = layout, .dims = array.dims},
-          sketch_.format, call_);
+          dataset_.format, call_);
     } else {
-      Metadata source = sketched_source(array);
+      Metadata source = modelled_source(array);
       if (hooks_.layout) layout = hooks_.layout(path, source, layout);
-      const bool as_they_are = sketch_.keeps_non_finite();
+      const bool as_they_are = dataset_.keeps_non_finite();
       if (as_they_are) source.attributes = "{}";
       // Axes that were put in an image's order are also stored in it.
       if (array.reordered) source.order = c_order(source.grid.rank());
@@ -70,16 +70,17 @@ class ArrayDesigner {
       if (as_they_are) metadata.attributes = array.attributes;
     }
     const bool of_image =
-        array.role == SketchedArray::Role::image || array.role == SketchedArray::Role::level;
+        array.role == ArrayModel::Role::image || array.role == ArrayModel::Role::level;
     if (of_image) metadata.keys.separator = '/';
     return metadata;
   }
 
   // A codec that suits other arrays, but not this one, must not end the copy of them all.
-  Metadata copied(const std::string& path, const SketchedArray& array, const Metadata& source,
+  Metadata copied(const std::string& path, const ArrayModel& array, const Metadata& source,
                   Layout layout) {
     const auto make = [&] {
-      return copied_metadata(source, array.kept_axes(), array.shape, layout, sketch_.format, call_);
+      return copied_metadata(source, array.kept_axes(), array.shape, layout, dataset_.format,
+                             call_);
     };
     try {
       Metadata metadata = make();
@@ -91,7 +92,8 @@ class ArrayDesigner {
     }
     layout.codec = "keep";
     Metadata metadata = make();
-    sketch_.remarks.add(path, "the codec that was asked for does not suit it, so it keeps its own");
+    dataset_.warnings.add(path,
+                          "the codec that was asked for does not suit it, so it keeps its own");
     return metadata;
   }
 
@@ -107,7 +109,7 @@ class ArrayDesigner {
     arrays_.push_back(std::move(array));
   }
 
-  Sketch& sketch_;
+  DatasetModel& dataset_;
   const LayoutFitter fitter_;
   const DesignHooks& hooks_;
   FunctionRef<void(std::uint64_t)> charge_;
@@ -120,9 +122,10 @@ class ArrayDesigner {
 
 }  // namespace
 
-std::vector<NewArray> design_arrays(Sketch& sketch, const Layout& layout, const DesignHooks& hooks,
+std::vector<NewArray> design_arrays(DatasetModel& dataset, const Layout& layout,
+                                    const DesignHooks& hooks,
                                     FunctionRef<void(std::uint64_t)> charge, Call& call) {
-  return ArrayDesigner(sketch, layout, hooks, charge, call).run();
+  return ArrayDesigner(dataset, layout, hooks, charge, call).run();
 }
 
 }  // namespace headrace

@@ -38,100 +38,103 @@ Format dataset_format(const std::string& source, const std::string& destination,
   return format;
 }
 
-void settle_attributes(Sketch& sketch, const DesignHooks& hooks, Call& call) {
+void settle_attributes(DatasetModel& dataset, const DesignHooks& hooks, Call& call) {
   const auto settle = [&](const std::string& path, std::string& text, const auto& hook) {
     call.check();
     Json attributes = parse_json(text);
     if (hook) hook(path, attributes);
-    if (!sketch.keeps_non_finite()) {
+    if (!dataset.keeps_non_finite()) {
       warn_of_non_finite(attributes, call);
     } else if (holds_non_finite(attributes)) {
-      sketch.remarks.add(path,
-                         "has NaN or Infinity in its attributes. They are written as xarray reads "
-                         "them, which strict readers of JSON refuse.");
+      dataset.warnings.add(
+          path,
+          "has NaN or Infinity in its attributes. They are written as xarray reads "
+          "them, which strict readers of JSON refuse.");
     }
     text =
-        dump_json(attributes, -1, sketch.keeps_non_finite() ? NonFinite::bare : NonFinite::quoted);
+        dump_json(attributes, -1, dataset.keeps_non_finite() ? NonFinite::bare : NonFinite::quoted);
   };
-  for (auto& [path, group] : sketch.groups) settle(path, group.attributes, hooks.group_attributes);
-  for (auto& [path, array] : sketch.arrays) settle(path, array.attributes, hooks.array_attributes);
+  for (auto& [path, group] : dataset.groups) settle(path, group.attributes, hooks.group_attributes);
+  for (auto& [path, array] : dataset.arrays) settle(path, array.attributes, hooks.array_attributes);
 }
 
-void complete_blueprint(Blueprint& blueprint, Sketch& sketch, const Layout& layout,
-                        const DesignHooks& hooks, Call& call) {
+void complete_spec(CopySpec& spec, DatasetModel& dataset, const Layout& layout,
+                   const DesignHooks& hooks, Call& call) {
   const Settings defaults = settings();
   // A limit that nobody set grows with the job.
   const std::uint64_t limit =
       call.options().memory.value_or(defaults.memory_was_set ? defaults.memory : UINT64_MAX);
   const auto charge = [&](std::uint64_t bytes) {
-    blueprint.memory += bytes;
+    spec.memory += bytes;
     // A limit that is too small for any job is refused later, with the one that would do.
-    if (blueprint.memory <= std::max<std::uint64_t>(limit, 4 * kMiB)) return;
+    if (spec.memory <= std::max<std::uint64_t>(limit, 4 * kMiB)) return;
     fail(ErrorKind::memory,
          "{}: the metadata of its {} arrays does not fit the memory limit. Raise it, or copy the "
          "groups in it one by one.",
-         sketch.source, sketch.arrays.size());
+         dataset.source, dataset.arrays.size());
   };
-  // The sketch ends with this call, but the process seldom gets its memory back.
-  for (const auto& [path, array] : sketch.arrays) {
-    charge(2 * sizeof(SketchedArray) + path.size() + array.attributes.size());
+  // The dataset model ends with this call, but the process seldom gets its memory back.
+  for (const auto& [path, array] : dataset.arrays) {
+    charge(2 * sizeof(ArrayModel) + path.size() + array.attributes.size());
   }
-  for (const SideFile& file : blueprint.files) {
+  for (const SideFile& file : spec.files) {
     charge(sizeof(SideFile) + file.key.size() + file.version.size());
   }
-  settle_attributes(sketch, hooks, call);
-  blueprint.source = sketch.source;
-  blueprint.arrays = design_arrays(sketch, layout, hooks, charge, call);
-  check_keys(sketch, blueprint);
-  add_documents(sketch, blueprint, call);
-  for (const auto* documents : {&blueprint.documents, &blueprint.last_documents}) {
+  settle_attributes(dataset, hooks, call);
+  spec.source = dataset.source;
+  spec.arrays = design_arrays(dataset, layout, hooks, charge, call);
+  check_keys(dataset, spec);
+  add_documents(dataset, spec, call);
+  for (const auto* documents : {&spec.documents, &spec.last_documents}) {
     for (const NewDocument& document : *documents) {
       charge(4 * sizeof(NewDocument) + 2 * (document.key.size() + document.text.size()));
     }
   }
-  sketch.remarks.tell(sketch.source, call);
+  dataset.warnings.tell(dataset.source, call);
 }
 
 }  // namespace
 
-Blueprint design_copy(const Tree& tree, const std::string& destination, const CopyOptions& options,
-                      const DesignHooks& hooks, Call& call) {
-  Sketch sketch = sketch_of(tree, dataset_format(tree.store->name(), destination, options, true));
-  convert_ome(sketch, call);
-  convert_variables(tree, sketch, call);
+CopySpec design_copy(const Tree& tree, const std::string& destination, const CopyOptions& options,
+                     const DesignHooks& hooks, Call& call) {
+  DatasetModel dataset =
+      model_dataset(tree, dataset_format(tree.store->name(), destination, options, true));
+  convert_ome(dataset, call);
+  convert_variables(tree, dataset, call);
   if (options.pyramid) {
-    SketchedGroup::Role& role = sketch.groups.at("").role;
-    if (role == SketchedGroup::Role::image &&
+    GroupModel::Role& role = dataset.groups.at("").role;
+    if (role == GroupModel::Role::image &&
         is_listed_as_labels(std::get<Group>(tree.nodes.front().node).location(), *tree.store,
                             call)) {
-      role = SketchedGroup::Role::label;
+      role = GroupModel::Role::label;
     }
-    rebuild_pyramids(*options.pyramid, sketch, call);
+    rebuild_pyramids(*options.pyramid, dataset, call);
   } else {
-    remark_on_label_levels(sketch);
+    warn_on_label_levels(dataset);
   }
-  Blueprint blueprint = {.source_store = tree.store, .files = tree.files, .memory = tree.memory};
-  complete_blueprint(blueprint, sketch, options.layout, hooks, call);
-  return blueprint;
+  CopySpec spec = {.source_store = tree.store, .files = tree.files, .memory = tree.memory};
+  complete_spec(spec, dataset, options.layout, hooks, call);
+  return spec;
 }
 
-Blueprint design_copy(const CopySource& source, const std::string& destination,
-                      const CopyOptions& options, Call& call) {
+CopySpec design_copy(const CopySource& source, const std::string& destination,
+                     const CopyOptions& options, Call& call) {
   if (const auto* group = std::get_if<Group>(&source)) {
     // What cannot work is refused before the whole tree is read.
     dataset_format(group->state().store->name(), destination, options, true);
     return design_copy(read_tree(*group, call), destination, options, {}, call);
   }
   const auto* const array = std::get_if<Array>(&source);
-  Blueprint blueprint = {.source_store = array != nullptr ? array->state().store : nullptr};
-  Sketch sketch = {.source = array != nullptr ? array->state().store->name() : "an array in memory",
-                   .source_is_array = true};
-  sketch.format = dataset_format(sketch.source, destination, options, false);
-  add_plain_pyramid(array != nullptr ? SketchedArray(*array, options.select)
-                                     : SketchedArray(std::get<View>(source), options.select),
-                    options.pyramid.value_or(Pyramid()), sketch, call);
-  complete_blueprint(blueprint, sketch, options.layout, {}, call);
-  return blueprint;
+  CopySpec spec = {.source_store = array != nullptr ? array->state().store : nullptr};
+  DatasetModel dataset = {
+      .source = array != nullptr ? array->state().store->name() : "an array in memory",
+      .source_is_array = true};
+  dataset.format = dataset_format(dataset.source, destination, options, false);
+  add_plain_pyramid(array != nullptr ? ArrayModel(*array, options.select)
+                                     : ArrayModel(std::get<View>(source), options.select),
+                    options.pyramid.value_or(Pyramid()), dataset, call);
+  complete_spec(spec, dataset, options.layout, {}, call);
+  return spec;
 }
 
 }  // namespace headrace

@@ -28,7 +28,7 @@ struct NewArray {
   std::shared_ptr<const Metadata> metadata;
 };
 
-struct Blueprint {
+struct CopySpec {
   // Whether the destination is itself the one array, and not a group.
   bool is_single_array() const { return arrays.size() == 1 && arrays.front().path.empty(); }
 
@@ -49,8 +49,8 @@ struct Blueprint {
 
 // For a group, or for any source with CopyOptions::pyramid. The same source and options always give
 // the same arrays and files, in the same order. `destination` is its store's name.
-Blueprint design_copy(const CopySource& source, const std::string& destination,
-                      const CopyOptions& options, Call& call);
+CopySpec design_copy(const CopySource& source, const std::string& destination,
+                     const CopyOptions& options, Call& call);
 
 // The last word on what becomes of each node of a tree. Any may be left empty.
 struct DesignHooks {
@@ -63,7 +63,7 @@ struct DesignHooks {
   std::function<void(const std::string& path, Json& attributes)> array_attributes = {};
 };
 
-Blueprint design_copy(const Tree& tree, const std::string& destination, const CopyOptions& options,
-                      const DesignHooks& hooks, Call& call);
+CopySpec design_copy(const Tree& tree, const std::string& destination, const CopyOptions& options,
+                     const DesignHooks& hooks, Call& call);
 
 }  // namespace headrace

@@ -39,29 +39,31 @@ class Consolidation {
   std::size_t size_ = 0;
 };
 
-void fit_n5_group(const std::string& path, Json& attributes, Sketch& sketch) {
-  if (sketch.source_format == Format::n5) attributes.erase("n5");
+void fit_n5_group(const std::string& path, Json& attributes, DatasetModel& dataset) {
+  if (dataset.source_format == Format::n5) attributes.erase("n5");
   // With both of these, Java takes the group for an array.
   const bool like_array = is_n5_array(attributes) ||
                           (attributes.contains("dimensions") && attributes.contains("dataType"));
   for (const std::string key : {"n5", "dimensions"}) {
     if (!attributes.contains(key) || (key == "dimensions" && !like_array)) continue;
     const std::string free = set_aside(attributes, key);
-    sketch.remarks.add(path, fmt::format("N5 gives the attribute '{}' a meaning of its own, so it "
-                                         "is written as '{}'",
-                                         key, free));
+    dataset.warnings.add(path,
+                         fmt::format("N5 gives the attribute '{}' a meaning of its own, so it "
+                                     "is written as '{}'",
+                                     key, free));
   }
   if (path.empty()) attributes["n5"] = kN5Version;
 }
 
 // By name, with the one that makes it a group last.
-std::vector<std::pair<const char*, Json>> group_documents(const std::string& path, Sketch& sketch) {
-  Json attributes = parse_json(sketch.groups.at(path).attributes);
+std::vector<std::pair<const char*, Json>> group_documents(const std::string& path,
+                                                          DatasetModel& dataset) {
+  Json attributes = parse_json(dataset.groups.at(path).attributes);
   std::vector<std::pair<const char*, Json>> documents;
-  if (sketch.format == Format::n5) {
-    fit_n5_group(path, attributes, sketch);
+  if (dataset.format == Format::n5) {
+    fit_n5_group(path, attributes, dataset);
     documents.emplace_back(kN5Attributes, std::move(attributes));
-  } else if (sketch.format == Format::zarr2) {
+  } else if (dataset.format == Format::zarr2) {
     if (!attributes.empty()) documents.emplace_back(kZarr2Attributes, std::move(attributes));
     documents.emplace_back(kZarr2Group, Json{{"zarr_format", 2}});
   } else {
@@ -90,28 +92,28 @@ bool is_reserved_name(std::string_view name, Format format) {
 
 }  // namespace
 
-void add_documents(Sketch& sketch, Blueprint& blueprint, Call& call) {
-  const bool consolidated = sketch.consolidated && sketch.format != Format::n5;
-  const bool zarr2 = sketch.format == Format::zarr2;
+void add_documents(DatasetModel& dataset, CopySpec& spec, Call& call) {
+  const bool consolidated = dataset.consolidated && dataset.format != Format::n5;
+  const bool zarr2 = dataset.format == Format::zarr2;
   Consolidation all;
-  for (const auto& [path, group] : sketch.groups) {
+  for (const auto& [path, group] : dataset.groups) {
     call.check();
-    for (const auto& [name, document] : group_documents(path, sketch)) {
+    for (const auto& [name, document] : group_documents(path, dataset)) {
       const std::string key = join_path(path, name);
-      (path.empty() ? blueprint.last_documents : blueprint.documents)
+      (path.empty() ? spec.last_documents : spec.documents)
           .push_back({key, document_text(document, NonFinite::bare)});
       if (consolidated && (zarr2 || !path.empty())) all.add(zarr2 ? key : path, document);
     }
   }
   if (!consolidated) return;
-  for (const NewArray& array : blueprint.arrays) {
+  for (const NewArray& array : spec.arrays) {
     call.check();
     consolidate_array(array, all);
   }
   if (all.too_large()) {
-    return sketch.remarks.add("", "has too much metadata for the copy to have it consolidated");
+    return dataset.warnings.add("", "has too much metadata for the copy to have it consolidated");
   }
-  std::vector<NewDocument>& last = blueprint.last_documents;
+  std::vector<NewDocument>& last = spec.last_documents;
   if (zarr2) {
     const std::string text =
         fmt::format("{{\"zarr_consolidated_format\": 1, \"metadata\": {}}}\n", all.text());
@@ -125,32 +127,33 @@ void add_documents(Sketch& sketch, Blueprint& blueprint, Call& call) {
                           all.text()));
 }
 
-void check_keys(const Sketch& sketch, const Blueprint& blueprint) {
+void check_keys(const DatasetModel& dataset, const CopySpec& spec) {
   const auto refuse = [&](const std::string& key, std::string_view what) {
     fail(ErrorKind::invalid_argument,
          "{}: in {} this name is needed for {}. Rename it, or use another format.",
-         sketch.name(key), format_name(sketch.format), what);
+         dataset.name(key), format_name(dataset.format), what);
   };
   const auto check_names = [&](const std::string& key) {
     for (const std::string_view name : split(key, '/')) {
-      if (is_reserved_name(name, sketch.format)) refuse(key, "metadata");
+      if (is_reserved_name(name, dataset.format)) refuse(key, "metadata");
     }
   };
   std::map<std::string_view, const Metadata*> arrays;
-  for (const NewArray& array : blueprint.arrays) {
+  for (const NewArray& array : spec.arrays) {
     check_names(array.path);
     arrays.emplace(array.path, array.metadata.get());
   }
-  for (const auto& [path, group] : sketch.groups) {
+  for (const auto& [path, group] : dataset.groups) {
     if (!path.empty()) check_names(path);
   }
-  for (const SideFile& file : blueprint.files) {
+  for (const SideFile& file : spec.files) {
     // Attributes mean nothing in a folder that is no array or group.
     const std::string folder = parent_path(file.key);
     const bool stray = last_name(file.key) == kZarr2Attributes && !arrays.contains(folder) &&
-                       !sketch.groups.contains(folder);
+                       !dataset.groups.contains(folder);
     check_names(stray ? folder : file.key);
-    if (arrays.contains(file.key) || sketch.groups.contains(file.key)) refuse(file.key, "a folder");
+    if (arrays.contains(file.key) || dataset.groups.contains(file.key))
+      refuse(file.key, "a folder");
     for (std::string above = parent_path(file.key); !above.empty(); above = parent_path(above)) {
       const auto array = arrays.find(above);
       if (array == arrays.end()) continue;

@@ -6,10 +6,10 @@
 
 namespace headrace {
 
-// Adds the groups' documents, with consolidated metadata of the blueprint's arrays if it is wanted.
-void add_documents(Sketch& sketch, Blueprint& blueprint, Call& call);
+// Adds the groups' documents, with consolidated metadata of the spec's arrays if it is wanted.
+void add_documents(DatasetModel& dataset, CopySpec& spec, Call& call);
 
 // Refuses a node or a side file whose key the destination needs for something else.
-void check_keys(const Sketch& sketch, const Blueprint& blueprint);
+void check_keys(const DatasetModel& dataset, const CopySpec& spec);
 
 }  // namespace headrace

@@ -10,16 +10,16 @@
 namespace headrace {
 namespace {
 
-using ArrayRole = SketchedArray::Role;
+using ArrayRole = ArrayModel::Role;
 
-std::int64_t values_of_sketched(const SketchedArray& array) { return Dims(array.shape).product(); }
+std::int64_t values_of_modelled(const ArrayModel& array) { return Dims(array.shape).product(); }
 
-bool is_of_image(const SketchedArray& array) {
+bool is_of_image(const ArrayModel& array) {
   return array.role == ArrayRole::image || array.role == ArrayRole::level;
 }
 
 // xarray loads it whole to open the dataset, so small chunks would only make that slow.
-bool is_index_coordinate(const std::string& path, const SketchedArray& array) {
+bool is_index_coordinate(const std::string& path, const ArrayModel& array) {
   return array.dims.size() == 1 && array.dims[0] == last_name(path);
 }
 
@@ -36,17 +36,17 @@ void cut_down(Blocks& blocks, const Shape& shape) {
 
 }  // namespace
 
-LayoutFitter::LayoutFitter(const Sketch& sketch, const Layout& layout)
-    : sketch_(sketch), layout_(layout) {
-  for (const auto& [path, array] : sketch.arrays) {
+LayoutFitter::LayoutFitter(const DatasetModel& dataset, const Layout& layout)
+    : dataset_(dataset), layout_(layout) {
+  for (const auto& [path, array] : dataset.arrays) {
     has_images_ |= array.role == ArrayRole::image;
-    most_values_ = std::max(most_values_, values_of_sketched(array));
+    most_values_ = std::max(most_values_, values_of_modelled(array));
   }
-  if (sketch.arrays.empty()) return;
-  if (sketch.format != Format::zarr3 && layout.shards.rule != Blocking::Rule::keep &&
+  if (dataset.arrays.empty()) return;
+  if (dataset.format != Format::zarr3 && layout.shards.rule != Blocking::Rule::keep &&
       layout.shards.rule != Blocking::Rule::none) {
     fail(ErrorKind::invalid_argument, "{} has no shards. Use Zarr v3, or leave them out.",
-         sketch.format == Format::n5 ? "N5" : "Zarr v2");
+         dataset.format == Format::n5 ? "N5" : "Zarr v2");
   }
   chunks_ = make_wish(layout.chunks, "chunks");
   shards_ = make_wish(layout.shards, "shards");
@@ -55,15 +55,15 @@ LayoutFitter::LayoutFitter(const Sketch& sketch, const Layout& layout)
 LayoutFitter::Wish LayoutFitter::make_wish(const Blocking& blocking, std::string_view what) const {
   if (blocking.rule != Blocking::Rule::given) return {blocking};
   std::set<std::string> names;
-  const SketchedArray* largest = nullptr;
-  const SketchedArray* model = nullptr;
-  for (const auto& [path, array] : sketch_.arrays) {
+  const ArrayModel* largest = nullptr;
+  const ArrayModel* model = nullptr;
+  for (const auto& [path, array] : dataset_.arrays) {
     for (const auto& name : array.dims) {
       if (name) names.insert(*name);
     }
     if (has_images_ && array.role != ArrayRole::image) continue;
-    const auto beats = [&, values = values_of_sketched(array)](const SketchedArray* other) {
-      return other == nullptr || values > values_of_sketched(*other);
+    const auto beats = [&, values = values_of_modelled(array)](const ArrayModel* other) {
+      return other == nullptr || values > values_of_modelled(*other);
     };
     if (beats(largest)) largest = &array;
     if (array.shape.size() == blocking.shape.size() && beats(model)) model = &array;
@@ -73,7 +73,7 @@ LayoutFitter::Wish LayoutFitter::make_wish(const Blocking& blocking, std::string
     fail(ErrorKind::invalid_argument,
          "{}: the {} {} have {}, but its largest {} has the shape {}. Give an extent for each "
          "axis, or name the axes as in y=64,x=64.",
-         sketch_.source, what, format_shape(blocking.shape), counted_axes(blocking.shape.size()),
+         dataset_.source, what, format_shape(blocking.shape), counted_axes(blocking.shape.size()),
          has_images_ ? "image" : "array", format_shape(largest->shape));
   }
   if (std::ranges::any_of(blocking.shape, [](auto n) { return n < 1 || n > 1LL << 60; })) {
@@ -83,7 +83,7 @@ LayoutFitter::Wish LayoutFitter::make_wish(const Blocking& blocking, std::string
   return {blocking, model};
 }
 
-SomeExtents LayoutFitter::extents_for(const Wish& wish, const SketchedArray& array) const {
+SomeExtents LayoutFitter::extents_for(const Wish& wish, const ArrayModel& array) const {
   const std::size_t rank = array.shape.size();
   if (wish.model == nullptr) return named_extents(wish.blocking, array.dims, rank);
   const Shape& given = wish.blocking.shape;
@@ -110,16 +110,16 @@ SomeExtents LayoutFitter::extents_for(const Wish& wish, const SketchedArray& arr
   return extents;
 }
 
-bool LayoutFitter::is_main(const SketchedArray& array) const {
+bool LayoutFitter::is_main(const ArrayModel& array) const {
   if (has_images_) return array.role == ArrayRole::image;
-  const auto as_large = [&](const SketchedArray* model) {
+  const auto as_large = [&](const ArrayModel* model) {
     return model != nullptr && model->shape == array.shape;
   };
-  return values_of_sketched(array) == most_values_ || as_large(chunks_.model) ||
+  return values_of_modelled(array) == most_values_ || as_large(chunks_.model) ||
          as_large(shards_.model);
 }
 
-Layout LayoutFitter::fit(const std::string& path, const SketchedArray& array) const {
+Layout LayoutFitter::fit(const std::string& path, const ArrayModel& array) const {
   using Rule = Blocking::Rule;
   Layout layout = layout_;
   const bool main = is_main(array);
@@ -150,7 +150,7 @@ Layout LayoutFitter::fit(const std::string& path, const SketchedArray& array) co
   Blocks blocks = complete_blocks(array.shape, array.type().size, layout, chunks, shards, kept);
   if (!main) cut_down(blocks, array.shape);
   layout.chunks = blocks.chunks;
-  if (blocks.shards && sketch_.format == Format::zarr3) layout.shards = *blocks.shards;
+  if (blocks.shards && dataset_.format == Format::zarr3) layout.shards = *blocks.shards;
   return layout;
 }
 

@@ -12,23 +12,23 @@ namespace headrace {
 // images the largest arrays. The others follow them axis by axis, cut down to their own size.
 class LayoutFitter {
  public:
-  // Refuses chunks and shards that suit no array. It borrows the sketch.
-  LayoutFitter(const Sketch& sketch, const Layout& layout);
+  // Refuses chunks and shards that suit no array. It borrows the dataset model.
+  LayoutFitter(const DatasetModel& dataset, const Layout& layout);
 
-  Layout fit(const std::string& path, const SketchedArray& array) const;
+  Layout fit(const std::string& path, const ArrayModel& array) const;
 
  private:
   struct Wish {
     Blocking blocking;
     // For extents without names, the main array that they were meant for.
-    const SketchedArray* model = nullptr;
+    const ArrayModel* model = nullptr;
   };
 
   Wish make_wish(const Blocking& blocking, std::string_view what) const;
-  SomeExtents extents_for(const Wish& wish, const SketchedArray& array) const;
-  bool is_main(const SketchedArray& array) const;
+  SomeExtents extents_for(const Wish& wish, const ArrayModel& array) const;
+  bool is_main(const ArrayModel& array) const;
 
-  const Sketch& sketch_;
+  const DatasetModel& dataset_;
   Layout layout_;
   bool has_images_ = false;
   std::int64_t most_values_ = 0;

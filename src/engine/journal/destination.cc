@@ -14,7 +14,7 @@ constexpr auto kClaimInterval = std::chrono::milliseconds(200);
 
 }  // namespace
 
-Destination::Destination(Store& store, const Intent& intent, bool sync, Call& call)
+Destination::Destination(Store& store, const WriteIntent& intent, bool sync, Call& call)
     : store_(store),
       name_(intent.journal_name()),
       sync_(sync),
@@ -40,8 +40,8 @@ Destination::~Destination() {
   if (!completing_) tidy_up();
 }
 
-void Destination::start_journal(const Intent& intent) {
-  Start start = examine(store_, intent, call_);
+void Destination::start_journal(const WriteIntent& intent) {
+  JobStart start = examine(store_, intent, call_);
   // Progress that was not synced counts for a run with sync only if it can be made durable now.
   if (start.record.unsynced_boot && sync_ && !store_.sync_all()) {
     start.record = intent.job;

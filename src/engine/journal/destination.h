@@ -17,7 +17,7 @@ namespace headrace {
 class Destination {
  public:
   // Throws as examine() does. Erases what is to be overwritten.
-  Destination(Store& store, const Intent& intent, bool sync, Call& call);
+  Destination(Store& store, const WriteIntent& intent, bool sync, Call& call);
   Destination(const Destination&) = delete;
   Destination& operator=(const Destination&) = delete;
   // Unless the job is complete, this tries briefly to save its progress. It never commits.
@@ -30,7 +30,7 @@ class Destination {
   void complete(const Metadata* metadata);
 
  private:
-  void start_journal(const Intent& intent);
+  void start_journal(const WriteIntent& intent);
   void tidy_up() noexcept;
 
   Store& store_;

@@ -34,7 +34,7 @@ void refuse_file(const Store& store) {
 }
 
 // For a new array where no job has begun: whether something must be removed first.
-bool must_clear(Store& store, const Intent& intent, Call& call) {
+bool must_clear(Store& store, const WriteIntent& intent, Call& call) {
   if (intent.owns_folder) return true;
   NodeKind kind = NodeKind::none;
   try {
@@ -62,7 +62,7 @@ bool must_clear(Store& store, const Intent& intent, Call& call) {
 // What has become of the progress in a journal of the same job.
 enum class ProgressState { valid, lost, source_changed };
 
-ProgressState check_progress(const JournalRecord& record, const Intent& intent) {
+ProgressState check_progress(const JournalRecord& record, const WriteIntent& intent) {
   // A reboot may have lost objects that were not synced.
   if (record.unsynced_boot &&
       (record.unsynced_boot->empty() || record.unsynced_boot != os::boot_id())) {
@@ -81,10 +81,10 @@ ProgressState check_progress(const JournalRecord& record, const Intent& intent) 
 }
 
 // Without `checks_progress`, a journal of the same job and source version is taken at its word.
-Start decide_start(Store& store, const Intent& intent, bool checks_progress, Call& call) {
+JobStart decide_start(Store& store, const WriteIntent& intent, bool checks_progress, Call& call) {
   refuse_file(store);
   const auto found = read_journal(store, intent.journal_name(), call);
-  Start start = {.record = intent.job};
+  JobStart start = {.record = intent.job};
   if (!found) {
     start.record.clearing = intent.creates && must_clear(store, intent, call);
     return start;
@@ -120,20 +120,20 @@ Start decide_start(Store& store, const Intent& intent, bool checks_progress, Cal
 
 }  // namespace
 
-JournalName Intent::journal_name() const {
+JournalName WriteIntent::journal_name() const {
   if (part) return *part;
   return creates ? JournalName::for_new_array() : JournalName::for_job(job.job);
 }
 
-Start examine(Store& store, const Intent& intent, Call& call) {
+JobStart examine(Store& store, const WriteIntent& intent, Call& call) {
   return decide_start(store, intent, true, call);
 }
 
-void require_may_start(Store& store, const Intent& intent, Call& call) {
+void require_may_start(Store& store, const WriteIntent& intent, Call& call) {
   decide_start(store, intent, false, call);
 }
 
-void refuse_changed_source(const Store& store, const Intent& intent, const Call& call) {
+void refuse_changed_source(const Store& store, const WriteIntent& intent, const Call& call) {
   fail(ErrorKind::changed, "{}: the source has changed since the unfinished copy to {} began. {}",
        intent.job.source, store.name(),
        intent.part ? "Remove that, and run all parts again."

@@ -12,7 +12,7 @@
 namespace headrace {
 
 // What a job wants of the place that it writes to.
-struct Intent {
+struct WriteIntent {
   JournalRecord job;      // Its identity and size, with no progress.
   bool creates = true;    // It makes the array or group; otherwise it writes into one.
   bool resumable = true;  // If not, as for values in memory, it starts again.
@@ -31,7 +31,7 @@ struct Intent {
   JournalName journal_name() const;
 };
 
-struct Start {
+struct JobStart {
   // What the journal says as the job starts: the progress that counts, and whether to erase first.
   JournalRecord record;
   // The owner of the journal that is there now, if there is one.
@@ -41,11 +41,12 @@ struct Start {
 // Throws, with the way out, unless the job may go ahead. Before it trusts an earlier run's progress
 // it lists the destination, and may ask the source for every object that was read, so a job should
 // call it only once.
-Start examine(Store& store, const Intent& intent, Call& call);
+JobStart examine(Store& store, const WriteIntent& intent, Call& call);
 // The refusals of examine() that do not need those requests.
-void require_may_start(Store& store, const Intent& intent, Call& call);
+void require_may_start(Store& store, const WriteIntent& intent, Call& call);
 
-[[noreturn]] void refuse_changed_source(const Store& store, const Intent& intent, const Call& call);
+[[noreturn]] void refuse_changed_source(const Store& store, const WriteIntent& intent,
+                                        const Call& call);
 
 // The word for the overwrite option, as this caller spells it.
 std::string_view overwrite_option(const Call& call);

@@ -1,4 +1,4 @@
-// What a copy keeps in its destination until it ends. docs/reliability.md describes the format.
+// What a copy keeps in its destination until it ends. docs/internals.md describes the format.
 #pragma once
 
 #include <cstdint>

@@ -20,7 +20,7 @@ constexpr std::int64_t kMostBlindErasures = 10'000'000;
 
 // For a store whose listing may leave objects out. An old chunk that stayed would show through
 // wherever the new array has only fill, so each key that the new arrays can have is erased.
-void erase_unlisted(Store& store, const Intent& intent, Call& call) {
+void erase_unlisted(Store& store, const WriteIntent& intent, Call& call) {
   std::vector<std::string> keys;
   const auto add = [&](std::string key) {
     keys.push_back(std::move(key));
@@ -47,9 +47,9 @@ void erase_unlisted(Store& store, const Intent& intent, Call& call) {
 
 }  // namespace
 
-void erase_old_contents(Store& store, const Intent& intent, Journal& journal, bool sync,
+void erase_old_contents(Store& store, const WriteIntent& intent, Journal& journal, bool sync,
                         Call& call) {
-  const Changing changing;
+  const ScopedChange changing;
   const JournalName name = intent.journal_name();
   const std::string journal_key = name.key();
   auto last_check = Clock::now();

@@ -11,9 +11,9 @@ ChunkDecoder::Packing::Packing(const Window& window, const Dims& extents, const 
         return std::min(window.step[axis], extents[axis]) * strides[axis];
       })) {}
 
-ChunkDecoder::ChunkDecoder(const Region& region, const Sieve* sieve)
+ChunkDecoder::ChunkDecoder(const Region& region, const BoxFilter* box_filter)
     : region_(region),
-      sieve_(sieve),
+      box_filter_(box_filter),
       full_(region.window, region.grid.chunks, region.grid.strides) {}
 
 ChunkDecoder::Packing ChunkDecoder::packing_of(const Dims& extents) const {
@@ -64,10 +64,10 @@ ChunkDecoder::Stretch ChunkDecoder::stretch_of(const Box& part, const Dims& chun
   return stretch;
 }
 
-std::vector<ChunkDecoder::Stretch> ChunkDecoder::sieved(const Box& part, const Dims& chunk,
-                                                        const Packing& packing) const {
+std::vector<ChunkDecoder::Stretch> ChunkDecoder::filtered_ranges(const Box& part, const Dims& chunk,
+                                                                 const Packing& packing) const {
   std::vector<Stretch> stretches;
-  sieve_->for_each_in(
+  box_filter_->for_each_in(
       part, [&](const Box& box) { stretches.push_back(stretch_of(box, chunk, packing)); });
   std::ranges::sort(stretches, {}, &Stretch::first);
   std::size_t count = 0;
@@ -97,8 +97,8 @@ void ChunkDecoder::with_wanted_ranges(const Box& part, const Dims& chunk, const 
     last += (inner.hi[axis] - 1) * packing.strides[axis];
   }
   std::vector<Stretch> stretches;
-  if (sieve_ != nullptr) {
-    stretches = sieved(part, chunk, packing);
+  if (box_filter_ != nullptr) {
+    stretches = filtered_ranges(part, chunk, packing);
     if (stretches.empty()) return;
     last = stretches.back().end - 1;
   }

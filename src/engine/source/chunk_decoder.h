@@ -17,9 +17,9 @@ struct ChunkForm {
 };
 
 // Narrows a job to some boxes within it. Values between them may or may not be delivered.
-class Sieve {
+class BoxFilter {
  public:
-  virtual ~Sieve() = default;
+  virtual ~BoxFilter() = default;
   // Visits what each of the boxes has in `part`, if that is anything.
   virtual void for_each_in(const Box& part, FunctionRef<void(const Box&)> visit) const = 0;
 };
@@ -28,7 +28,7 @@ class Sieve {
 // the chunk at grid position `chunk`.
 class ChunkDecoder {
  public:
-  explicit ChunkDecoder(const Region& region, const Sieve* sieve = nullptr);
+  explicit ChunkDecoder(const Region& region, const BoxFilter* box_filter = nullptr);
 
   // Does nothing if the chunk holds none of `part`.
   void with_wanted_ranges(const Box& part, const Dims& chunk, const ChunkForm& form,
@@ -58,15 +58,16 @@ class ChunkDecoder {
   Box held_part(Box part, const Dims& chunk, const Packing& packing,
                 FunctionRef<void(const Box&)> missing) const;
   Stretch stretch_of(const Box& part, const Dims& chunk, const Packing& packing) const;
-  // Those of the sieve's boxes, in order and apart.
-  std::vector<Stretch> sieved(const Box& part, const Dims& chunk, const Packing& packing) const;
+  // Those of the box filter's boxes, in order and apart.
+  std::vector<Stretch> filtered_ranges(const Box& part, const Dims& chunk,
+                                       const Packing& packing) const;
   void with_wanted_ranges(const Box& part, const Dims& chunk, const Packing& packing,
                           bool accepts_planes, FunctionRef<void(const WantedRanges&)> use) const;
   void place(const Box& part, const Dims& chunk, const Packing& packing, const Chain& codecs,
              const Input& input, Receiver& receiver, Workspace& workspace) const;
 
   const Region& region_;
-  const Sieve* const sieve_;
+  const BoxFilter* const box_filter_;
   const Packing full_;
 };
 

@@ -31,9 +31,9 @@ void probe_chunk(const Region& region, std::int64_t number, bool largest, std::u
                  ChunkProbe probe, Call& call) {
   try {
     Budget budget;
-    Allowance allowance(budget, memory, 0, call);
-    Workspace workspace(allowance, call);
-    Fetched fetched;
+    MemoryReservation reservation(budget, memory, 0, call);
+    Workspace workspace(reservation, call);
+    PrefetchBuffer fetched;
     fetched.object = open_object(*region.store, *region.metadata, number, {}, call);
     std::optional<ByteRange> chosen;
     for (std::int64_t slot = 0; slot < region.grid.slots() && (largest || !chosen); ++slot) {
@@ -51,21 +51,21 @@ void probe_chunk(const Region& region, std::int64_t number, bool largest, std::u
 
 }  // namespace
 
-Side probed_side(const Region& region, const Survey& found, Call& call) {
-  Side side = region.side();
+ArrayDesc probed_desc(const Region& region, const ObjectListing& found, Call& call) {
+  ArrayDesc desc = region.desc();
   const Chain& codecs = region.metadata->codecs;
-  const bool has_blocks = !side.raw && side.codec.can_cut && codecs.size() >= kWorthProbing;
-  if (!(has_blocks || side.variable) || side.index_size > kMiB ||
+  const bool has_blocks = !desc.raw && desc.codec.can_cut && codecs.size() >= kWorthProbing;
+  if (!(has_blocks || desc.variable) || desc.index_size > kMiB ||
       (found.listed && !found.first_object)) {
-    return side;
+    return desc;
   }
   const std::int64_t first = found.first_object.value_or(object_at(region, 0));
-  if (!side.variable) {
+  if (!desc.variable) {
     const auto measure = [&](const Chain& own, const Input& input, Workspace& workspace) {
-      if (&own == &codecs) side.codec.grain = codecs.grain(input, workspace);
+      if (&own == &codecs) desc.codec.grain = codecs.grain(input, workspace);
     };
     probe_chunk(region, first, false, kMiB, measure, call);
-    return side;
+    return desc;
   }
   const auto measure_into = [&](double& characters, std::int64_t object, bool largest) {
     const auto measure = [&](const Chain& own, const Input& input, Workspace& workspace) {
@@ -74,14 +74,14 @@ Side probed_side(const Region& region, const Survey& found, Call& call) {
     };
     probe_chunk(region, object, largest, call.memory_limit() / 2, measure, call);
   };
-  measure_into(side.characters, first, false);
+  measure_into(desc.characters, first, false);
   if (found.largest_size > 0) {
     // This stays if the chunk does not even fit here.
-    side.most_characters = static_cast<double>(kLargestStringChunk * sizeof(std::string_view)) /
+    desc.most_characters = static_cast<double>(kLargestStringChunk * sizeof(std::string_view)) /
                            static_cast<double>(codecs.size());
-    measure_into(side.most_characters, found.largest_object, true);
+    measure_into(desc.most_characters, found.largest_object, true);
   }
-  return side;
+  return desc;
 }
 
 }  // namespace headrace

@@ -6,6 +6,6 @@ namespace headrace {
 
 // The region as the planner should see it, with the grain that one of its chunks really has, or the
 // length of its strings.
-Side probed_side(const Region& region, const Survey& found, Call& call);
+ArrayDesc probed_desc(const Region& region, const ObjectListing& found, Call& call);
 
 }  // namespace headrace

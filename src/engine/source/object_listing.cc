@@ -77,17 +77,18 @@ bool lists_all(const Region& region) {
 
 }  // namespace
 
-std::size_t survey_memory(const Region& region, std::uint64_t memory_limit) {
+std::size_t listing_memory(const Region& region, std::uint64_t memory_limit) {
   const auto objects = static_cast<std::uint64_t>(region.objects(region.all()).volume());
   const std::uint64_t most = std::bit_floor(std::max<std::uint64_t>(memory_limit / 1024, 1024));
   return std::bit_ceil(std::min(objects, most)) * sizeof(std::int64_t);
 }
 
-Survey survey(const Region& region, bool details, std::uint64_t memory_limit, Call& call) {
-  Survey found = {.listed = true};
+ObjectListing list_objects(const Region& region, bool details, std::uint64_t memory_limit,
+                           Call& call) {
+  ObjectListing found = {.listed = true};
   if (region.all().empty()) return found;
   found.occupancy = {region.grid.objects_along,
-                     survey_memory(region, memory_limit) / sizeof(std::int64_t)};
+                     listing_memory(region, memory_limit) / sizeof(std::int64_t)};
   const auto note = [&](const Dims& position, const Entry& entry) {
     found.occupancy.add(position);
     ++found.objects;
@@ -122,8 +123,8 @@ Survey survey(const Region& region, bool details, std::uint64_t memory_limit, Ca
   return found;
 }
 
-Survey survey_to_verify(const Region& region, std::uint64_t memory_limit, Call& call) {
-  Survey found = survey(region, false, memory_limit, call);
+ObjectListing list_objects_to_verify(const Region& region, std::uint64_t memory_limit, Call& call) {
+  ObjectListing found = list_objects(region, false, memory_limit, call);
   if (!region.metadata->locator && !region.all().empty() &&
       are_countable(region.objects(region.all()).volume(), found.objects)) {
     found.occupancy.doubt_absence();
@@ -144,7 +145,7 @@ void for_each_request(std::size_t count, const Store& store, Call& call,
   constexpr std::size_t kWidth = 48;
   const ExtraThreads threads(store.remote() ? std::min(count, kWidth) : 1, kRequestMemory,
                              call.memory_limit(), call);
-  for_each_at_once(count, threads.width(), call, task);
+  parallel_for(count, threads.width(), call, task);
 }
 
 std::int64_t object_at(const Region& region, std::int64_t ordinal) {

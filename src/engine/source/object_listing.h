@@ -10,7 +10,7 @@
 namespace headrace {
 
 // What a listing tells about the objects that a region touches.
-struct Survey {
+struct ObjectListing {
   bool listed = false;  // If not, nothing is known.
   Occupancy occupancy;
   std::uint64_t objects = 0;
@@ -22,18 +22,19 @@ struct Survey {
   std::uint64_t version = 0;  // Changes when any of the objects does.
   std::uint64_t digest = 0;   // Likewise. It is the sum of their digest_of().
 
-  // For a copy's source: its Region::edition() at the start, and if it has a SourceLog, where the
-  // array's numbers start in that.
+  // For a copy's source: its Region::metadata_version() at the start, and if it has a SourceLog,
+  // where the array's numbers start in that.
   std::uint64_t metadata_version = 0;
   std::optional<std::int64_t> first_logged;
 };
 
 // Where a store is not known to list consistently, what it leaves out is looked for all the same.
-Survey survey(const Region& region, bool details, std::uint64_t memory_limit, Call& call);
+ObjectListing list_objects(const Region& region, bool details, std::uint64_t memory_limit,
+                           Call& call);
 // The same for a verification, which trusts no listing.
-Survey survey_to_verify(const Region& region, std::uint64_t memory_limit, Call& call);
+ObjectListing list_objects_to_verify(const Region& region, std::uint64_t memory_limit, Call& call);
 // The most that it holds: a small part of the limit.
-std::size_t survey_memory(const Region& region, std::uint64_t memory_limit);
+std::size_t listing_memory(const Region& region, std::uint64_t memory_limit);
 
 // A fingerprint of one version of an object, times the number of the region's values in it. So the
 // sums for regions that make up a larger one add up to that one's, however they cut the objects.

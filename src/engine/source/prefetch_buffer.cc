@@ -11,13 +11,13 @@ constexpr std::uint64_t kLargestGap = 256 * kKiB;
 
 }  // namespace
 
-void Fetched::note(ByteRange range) {
+void PrefetchBuffer::note(ByteRange range) {
   if (range.size == 0) return;
   extents_.push_back({range.offset, unused().first(range.size)});
   used_ += range.size;
 }
 
-void Fetched::load(ByteRange range, Call& call) {
+void PrefetchBuffer::load(ByteRange range, Call& call) {
   if (find(range)) return;
   range.size = std::min<std::uint64_t>(range.size, unused().size());
   if (range.size == 0) return;
@@ -26,7 +26,7 @@ void Fetched::load(ByteRange range, Call& call) {
   note(range);
 }
 
-void Fetched::load(std::vector<ByteRange> ranges, Call& call) {
+void PrefetchBuffer::load(std::vector<ByteRange> ranges, Call& call) {
   std::erase_if(ranges, [&](ByteRange range) { return find(range).has_value(); });
   std::ranges::sort(ranges, {}, &ByteRange::offset);
   std::uint64_t spare = unused().size();
@@ -43,7 +43,7 @@ void Fetched::load(std::vector<ByteRange> ranges, Call& call) {
   }
 }
 
-std::optional<Bytes> Fetched::find(ByteRange range) const {
+std::optional<Bytes> PrefetchBuffer::find(ByteRange range) const {
   for (const Extent& extent : extents_) {
     if (range.offset >= extent.offset && range.end() <= extent.offset + extent.bytes.size()) {
       return extent.bytes.subspan(range.offset - extent.offset, range.size);
@@ -52,12 +52,12 @@ std::optional<Bytes> Fetched::find(ByteRange range) const {
   return std::nullopt;
 }
 
-void Fetched::forget() {
+void PrefetchBuffer::forget() {
   extents_.clear();
   used_ = 0;
 }
 
-Bytes Fetched::view(ByteRange range, std::uint64_t limit, Workspace& workspace) {
+Bytes PrefetchBuffer::view(ByteRange range, std::uint64_t limit, Workspace& workspace) {
   if (range.size == 0) return {};
   if (read_ahead && range.size <= room_.size() && !find(range)) {
     forget();

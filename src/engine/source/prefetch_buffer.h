@@ -12,7 +12,7 @@ namespace headrace {
 
 // One object, and those of its bytes that are already at hand. What is not is read when it is
 // needed, so fetching ahead never has to be complete.
-class Fetched {
+class PrefetchBuffer {
  public:
   // Where the bytes are to be kept.
   void use(MutableBytes room) { room_ = room; }
@@ -54,7 +54,7 @@ class Fetched {
 // The chunk that lies in a range of a fetched object.
 class ChunkInput final : public Input {
  public:
-  ChunkInput(Fetched& fetched, ByteRange range) : fetched_(fetched), range_(range) {}
+  ChunkInput(PrefetchBuffer& fetched, ByteRange range) : fetched_(fetched), range_(range) {}
 
   std::uint64_t size() const override { return range_.size; }
   Bytes view(ByteRange range, Workspace& workspace) const override {
@@ -69,7 +69,7 @@ class ChunkInput final : public Input {
   void read(MutableBytes out, Call& call) const;
 
  private:
-  Fetched& fetched_;
+  PrefetchBuffer& fetched_;
   ByteRange range_;
 };
 

@@ -27,7 +27,7 @@ class MemoryReceiver final : public Receiver {
   // `memory` starts at `corner`. It borrows the rest; `characters` is null unless these are
   // strings.
   MemoryReceiver(const MutableValues& memory, const Dims& corner, const DataType& type, Bytes fill,
-                 Characters* characters)
+                 StringArena* characters)
       : memory_(memory), type_(type), fill_(fill), characters_(characters) {
     memory_.offset -= dot(corner, memory.strides);
   }
@@ -44,7 +44,7 @@ class MemoryReceiver final : public Receiver {
   MutableValues memory_;
   const DataType& type_;
   Bytes fill_;
-  Characters* characters_;
+  StringArena* characters_;
 };
 
 }  // namespace headrace

@@ -2,7 +2,7 @@
 
 namespace headrace {
 
-Side MemorySource::side(const Dims& count, std::size_t value_size) {
+ArrayDesc MemorySource::desc(const Dims& count, std::size_t value_size) {
   const int rank = count.rank();
   Grid grid;
   grid.shape = grid.chunks = grid.shards = count;
@@ -16,10 +16,10 @@ Side MemorySource::side(const Dims& count, std::size_t value_size) {
 }
 
 Walk MemorySource::steps(const Box& tile) const {
-  return {tile, Window::at(Dims(tile.rank(), 0)), reading_.steps};
+  return {tile, Window::at(Dims(tile.rank(), 0)), read_plan_.steps};
 }
 
-void MemorySource::read(const Box& step, Fetched* /*fetched*/, Receiver& receiver,
+void MemorySource::read(const Box& step, PrefetchBuffer* /*fetched*/, Receiver& receiver,
                         Workspace& /*workspace*/) {
   Values values = values_;
   values.offset += dot(step.lo, values.strides);

@@ -21,9 +21,10 @@ class Source {
 
   // Whether fetch() should run ahead of read(), on a thread that may wait.
   virtual bool fetches() const { return false; }
-  virtual void fetch(const Box& /*step*/, Fetched& /*fetched*/, Allowance& /*allowance*/) {}
+  virtual void fetch(const Box& /*step*/, PrefetchBuffer& /*fetched*/,
+                     MemoryReservation& /*reservation*/) {}
   // Delivers each value of `step` once. `fetched` is null unless fetches().
-  virtual void read(const Box& step, Fetched* fetched, Receiver& receiver,
+  virtual void read(const Box& step, PrefetchBuffer* fetched, Receiver& receiver,
                     Workspace& workspace) = 0;
 };
 
@@ -31,35 +32,37 @@ class Source {
 class MemorySource final : public Source {
  public:
   // How the planner should see values of this shape.
-  static Side side(const Dims& count, std::size_t value_size);
+  static ArrayDesc desc(const Dims& count, std::size_t value_size);
 
-  MemorySource(const Values& values, const Reading& reading) : values_(values), reading_(reading) {}
+  MemorySource(const Values& values, const ReadPlan& read_plan)
+      : values_(values), read_plan_(read_plan) {}
 
   Walk steps(const Box& tile) const override;
-  void read(const Box& step, Fetched* fetched, Receiver& receiver, Workspace& workspace) override;
+  void read(const Box& step, PrefetchBuffer* fetched, Receiver& receiver,
+            Workspace& workspace) override;
 
  private:
   Values values_;
-  const Reading& reading_;
+  const ReadPlan& read_plan_;
 };
 
 // Nothing but fill, which erases what it is written over.
-class EmptySource final : public Source {
+class FillSource final : public Source {
  public:
   bool may_hold(const Box& /*box*/) const override { return false; }
   Walk steps(const Box& tile) const override { return Walk::whole(tile); }
-  void read(const Box& step, Fetched* /*fetched*/, Receiver& receiver,
+  void read(const Box& step, PrefetchBuffer* /*fetched*/, Receiver& receiver,
             Workspace& /*workspace*/) override {
     receiver.absent(step);
   }
 };
 
 // Delivers no values, so that a merge keeps the target's own. It must cover no chunk whole.
-class SilentSource final : public Source {
+class NoValuesSource final : public Source {
  public:
   bool may_hold(const Box& /*box*/) const override { return false; }
   Walk steps(const Box& tile) const override { return Walk::whole(tile); }
-  void read(const Box& /*step*/, Fetched* /*fetched*/, Receiver& /*receiver*/,
+  void read(const Box& /*step*/, PrefetchBuffer* /*fetched*/, Receiver& /*receiver*/,
             Workspace& /*workspace*/) override {}
 };
 

@@ -23,10 +23,10 @@ class ScratchInput final : public Input {
 
 }  // namespace
 
-Spill::Spill(StoredSource& source, const Reading& reading, const std::string& folder)
+Spill::Spill(StoredSource& source, const ReadPlan& read_plan, const std::string& folder)
     : source_(source),
       region_(source.region()),
-      reading_(reading),
+      read_plan_(read_plan),
       raw_({}, region_.metadata->codecs.size()),
       folder_(folder),
       file_(os::File::temporary(folder)) {}
@@ -51,7 +51,7 @@ void Spill::mark(const Dims& chunk, State state) {
     noted = State::unreadable;
 }
 
-void Spill::keep(const Box& step, Fetched* fetched, Workspace& workspace) {
+void Spill::keep(const Box& step, PrefetchBuffer* fetched, Workspace& workspace) {
   Counters& counters = workspace.call().counters();
   const auto stored = [&](const Box& part, const Dims& chunk, const ChunkInput& input) {
     const std::uint64_t start = place_of(chunk) * raw_.size();
@@ -84,10 +84,11 @@ void Spill::keep(const Box& step, Fetched* fetched, Workspace& workspace) {
 }
 
 Walk Spill::steps(const Box& tile) const {
-  return may_hold(tile) ? Walk(tile, region_.window, reading_.steps) : Walk::whole(tile);
+  return may_hold(tile) ? Walk(tile, region_.window, read_plan_.steps) : Walk::whole(tile);
 }
 
-void Spill::read(const Box& step, Fetched* /*fetched*/, Receiver& receiver, Workspace& workspace) {
+void Spill::read(const Box& step, PrefetchBuffer* /*fetched*/, Receiver& receiver,
+                 Workspace& workspace) {
   if (!may_hold(step)) return receiver.absent(step);
   region_.window.for_each_cell(step, region_.grid.chunks, [&](const Box& part, const Dims& chunk) {
     const State state = states_[place_of(chunk)];

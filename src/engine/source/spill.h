@@ -14,15 +14,16 @@ namespace headrace {
 // chunk has a place there, but only what the slab needs of it is written.
 class Spill final : public Source {
  public:
-  Spill(StoredSource& source, const Reading& reading, const std::string& folder);
+  Spill(StoredSource& source, const ReadPlan& read_plan, const std::string& folder);
 
   // Drops the last slab. Then keep() must be called for each of the source's stored_steps().
   void begin(const Box& slab);
-  void keep(const Box& step, Fetched* fetched, Workspace& workspace);
+  void keep(const Box& step, PrefetchBuffer* fetched, Workspace& workspace);
 
   bool may_hold(const Box& box) const override { return source_.may_hold(box); }
   Walk steps(const Box& tile) const override;
-  void read(const Box& step, Fetched* fetched, Receiver& receiver, Workspace& workspace) override;
+  void read(const Box& step, PrefetchBuffer* fetched, Receiver& receiver,
+            Workspace& workspace) override;
 
  private:
   enum class State : std::uint8_t { absent, kept, unreadable };
@@ -32,7 +33,7 @@ class Spill final : public Source {
 
   StoredSource& source_;
   const Region& region_;
-  const Reading& reading_;
+  const ReadPlan& read_plan_;
   const Chain raw_;
   const std::string folder_;
   os::File file_;

@@ -11,30 +11,31 @@ constexpr std::size_t kSmallRemoteChunk = 1 * kMiB;
 
 }  // namespace
 
-StoredSource::StoredSource(const Region& region, const Occupancy& occupancy, const Reading& reading,
-                           std::size_t cached, Call& call, Tolerate tolerate)
+StoredSource::StoredSource(const Region& region, const Occupancy& occupancy,
+                           const ReadPlan& read_plan, std::size_t cached, Call& call,
+                           Tolerate tolerate)
     : region_(region),
       codecs_(region.metadata->codecs),
       head_(codecs_.traits().head + header_size(*region.metadata)),
       occupancy_(occupancy),
-      reading_(reading),
+      read_plan_(read_plan),
       call_(call),
       tolerate_(std::move(tolerate)),
       decoder_(region),
-      own_cache_(reading.shares_objects ? cached : 0) {}
+      own_cache_(read_plan.shares_objects ? cached : 0) {}
 
-StoredSource::StoredSource(const Region& region, const Occupancy& occupancy, const Reading& reading,
-                           ObjectCache& cache, std::int64_t first_object, const Sieve* sieve,
-                           Call& call)
+StoredSource::StoredSource(const Region& region, const Occupancy& occupancy,
+                           const ReadPlan& read_plan, ObjectCache& cache, std::int64_t first_object,
+                           const BoxFilter* box_filter, Call& call)
     : region_(region),
       codecs_(region.metadata->codecs),
       head_(codecs_.traits().head + header_size(*region.metadata)),
       occupancy_(occupancy),
-      reading_(reading),
+      read_plan_(read_plan),
       call_(call),
-      decoder_(region, sieve),
+      decoder_(region, box_filter),
       own_cache_(0),
-      cache_(reading.shares_objects ? cache : own_cache_),
+      cache_(read_plan.shares_objects ? cache : own_cache_),
       first_object_(first_object) {}
 
 bool StoredSource::may_hold(const Box& box) const {
@@ -42,11 +43,11 @@ bool StoredSource::may_hold(const Box& box) const {
 }
 
 Walk StoredSource::steps(const Box& tile) const {
-  return may_hold(tile) ? Walk(tile, region_.window, reading_.steps) : Walk::whole(tile);
+  return may_hold(tile) ? Walk(tile, region_.window, read_plan_.steps) : Walk::whole(tile);
 }
 
 Walk StoredSource::stored_steps(const Box& tile) const {
-  return {tile, region_.window, reading_.steps, [this](const Box& box) { return may_hold(box); }};
+  return {tile, region_.window, read_plan_.steps, [this](const Box& box) { return may_hold(box); }};
 }
 
 void StoredSource::decoding(const Dims& chunk, FunctionRef<void()> decode) const {
@@ -59,7 +60,7 @@ void StoredSource::place(const Box& part, const Dims& chunk, const ChunkInput& i
            [&] { decoder_.place(part, chunk, input.form(codecs_), input, receiver, workspace); });
 }
 
-void StoredSource::read(const Box& step, Fetched* fetched, Receiver& receiver,
+void StoredSource::read(const Box& step, PrefetchBuffer* fetched, Receiver& receiver,
                         Workspace& workspace) {
   const auto stored = [&](const Box& part, const Dims& chunk, const ChunkInput& input) {
     place(part, chunk, input, receiver, workspace);
@@ -69,8 +70,8 @@ void StoredSource::read(const Box& step, Fetched* fetched, Receiver& receiver,
   for_each_chunk(step, fetched, {stored, absent, unreadable}, workspace);
 }
 
-void StoredSource::for_each_chunk(const Box& step, Fetched* fetched, const ChunkVisitor& visitor,
-                                  Workspace& workspace) {
+void StoredSource::for_each_chunk(const Box& step, PrefetchBuffer* fetched,
+                                  const ChunkVisitor& visitor, Workspace& workspace) {
   if (!may_hold(step)) return visitor.absent(step);
   region_.window.for_each_cell(step, region_.grid.shards, [&](const Box& box, const Dims& object) {
     try {
@@ -79,7 +80,7 @@ void StoredSource::for_each_chunk(const Box& step, Fetched* fetched, const Chunk
         return visit_object(box, *fetched, visitor);
       }
       if (!may_hold(box)) return visitor.absent(box);
-      Fetched local;
+      PrefetchBuffer local;
       local.use(workspace.buffer(Workspace::Use::head, visitor.takes_whole ? 0 : head_));
       open(region_.number(object), local.unused().size(), local);
       visit_object(box, local, visitor);
@@ -93,7 +94,7 @@ void StoredSource::for_each_chunk(const Box& step, Fetched* fetched, const Chunk
   });
 }
 
-void StoredSource::open(std::int64_t number, std::size_t head, Fetched& fetched) {
+void StoredSource::open(std::int64_t number, std::size_t head, PrefetchBuffer& fetched) {
   const Timed timed(call_, Work::storage);
   fetched.object = cache_.get(first_object_ + number, [&] {
     ObjectPointer opened = open_object(*region_.store, *region_.metadata, number,
@@ -133,7 +134,8 @@ void StoredSource::require_same_array() {
     region_.require_current(call_);
 }
 
-void StoredSource::visit_object(const Box& box, Fetched& fetched, const ChunkVisitor& visitor) {
+void StoredSource::visit_object(const Box& box, PrefetchBuffer& fetched,
+                                const ChunkVisitor& visitor) {
   if (!fetched.object->object) return visitor.absent(box);
   region_.window.for_each_cell(box, region_.grid.chunks, [&](const Box& part, const Dims& chunk) {
     const auto range = fetched.object->find(region_.grid.slot_of(chunk));
@@ -147,11 +149,11 @@ void StoredSource::visit_object(const Box& box, Fetched& fetched, const ChunkVis
   });
 }
 
-void StoredSource::fetch(const Box& step, Fetched& fetched, Allowance& allowance) {
+void StoredSource::fetch(const Box& step, PrefetchBuffer& fetched, MemoryReservation& reservation) {
   if (!may_hold(step)) return;
   try {
-    fetched.use(Buffer(reading_.fetch_size, allowance));
-    fetch_chunks(step, fetched, allowance);
+    fetched.use(Buffer(read_plan_.fetch_size, reservation));
+    fetch_chunks(step, fetched, reservation);
     fetched.read_ahead = true;
   } catch (const Error&) {
     fetched.error = std::current_exception();
@@ -159,7 +161,7 @@ void StoredSource::fetch(const Box& step, Fetched& fetched, Allowance& allowance
 }
 
 bool StoredSource::wants_whole(const Box& part, const Dims& chunk) const {
-  if (reading_.whole_chunks || codecs_.size() <= kSmallRemoteChunk) return true;
+  if (read_plan_.whole_chunks || codecs_.size() <= kSmallRemoteChunk) return true;
   std::size_t stretch = 0;
   decoder_.with_wanted_ranges(part, chunk, {codecs_}, [&](const WantedRanges& wanted) {
     stretch = wanted.end - wanted.next(0);
@@ -167,7 +169,8 @@ bool StoredSource::wants_whole(const Box& part, const Dims& chunk) const {
   return 4 * stretch > 3 * codecs_.size();
 }
 
-void StoredSource::fetch_chunks(const Box& step, Fetched& fetched, Allowance& allowance) {
+void StoredSource::fetch_chunks(const Box& step, PrefetchBuffer& fetched,
+                                MemoryReservation& reservation) {
   const Grid& grid = region_.grid;
   const std::size_t head = codecs_.traits().head;
   // A remote step lies within one object.
@@ -176,7 +179,7 @@ void StoredSource::fetch_chunks(const Box& step, Fetched& fetched, Allowance& al
   open(grid.object_of(first),
        at_once ? fetched.unused().size() : std::min(head_, fetched.unused().size()), fetched);
 
-  Workspace workspace(allowance, call_);
+  Workspace workspace(reservation, call_);
   std::vector<ByteRange> ranges;
   region_.window.for_each_cell(step, grid.chunks, [&](const Box& part, const Dims& chunk) {
     const auto range = fetched.object->find(grid.slot_of(chunk));

@@ -26,12 +26,14 @@ class StoredSource final : public Source {
   };
 
   // It borrows the first three.
-  StoredSource(const Region& region, const Occupancy& occupancy, const Reading& reading,
+  StoredSource(const Region& region, const Occupancy& occupancy, const ReadPlan& read_plan,
                std::size_t cached, Call& call, Tolerate tolerate = {});
   // For one of many short reads, of any number of arrays, that keep their objects in `cache`. The
-  // numbers of this array's start at `first_object` there. It borrows all; `sieve` may be null.
-  StoredSource(const Region& region, const Occupancy& occupancy, const Reading& reading,
-               ObjectCache& cache, std::int64_t first_object, const Sieve* sieve, Call& call);
+  // numbers of this array's start at `first_object` there. It borrows all; `box_filter` may be
+  // null.
+  StoredSource(const Region& region, const Occupancy& occupancy, const ReadPlan& read_plan,
+               ObjectCache& cache, std::int64_t first_object, const BoxFilter* box_filter,
+               Call& call);
 
   const Region& region() const { return region_; }
   const ChunkDecoder& decoder() const { return decoder_; }
@@ -48,9 +50,10 @@ class StoredSource final : public Source {
   Walk stored_steps(const Box& tile) const;
 
   bool fetches() const override { return region_.store->remote(); }
-  void fetch(const Box& step, Fetched& fetched, Allowance& allowance) override;
-  void read(const Box& step, Fetched* fetched, Receiver& receiver, Workspace& workspace) override;
-  void for_each_chunk(const Box& step, Fetched* fetched, const ChunkVisitor& visitor,
+  void fetch(const Box& step, PrefetchBuffer& fetched, MemoryReservation& reservation) override;
+  void read(const Box& step, PrefetchBuffer* fetched, Receiver& receiver,
+            Workspace& workspace) override;
+  void for_each_chunk(const Box& step, PrefetchBuffer* fetched, const ChunkVisitor& visitor,
                       Workspace& workspace);
 
   void place(const Box& part, const Dims& chunk, const ChunkInput& input, Receiver& receiver,
@@ -60,17 +63,17 @@ class StoredSource final : public Source {
   ObjectCache& cache() { return cache_; }
 
  private:
-  void open(std::int64_t number, std::size_t head, Fetched& fetched);
+  void open(std::int64_t number, std::size_t head, PrefetchBuffer& fetched);
   void note_opened(std::int64_t number, const StoredObject& stored);
-  void visit_object(const Box& box, Fetched& fetched, const ChunkVisitor& visitor);
-  void fetch_chunks(const Box& step, Fetched& fetched, Allowance& allowance);
+  void visit_object(const Box& box, PrefetchBuffer& fetched, const ChunkVisitor& visitor);
+  void fetch_chunks(const Box& step, PrefetchBuffer& fetched, MemoryReservation& reservation);
   bool wants_whole(const Box& part, const Dims& chunk) const;
 
   const Region& region_;
   const Chain& codecs_;
   const std::size_t head_;  // What is read of an object as it is opened.
   const Occupancy& occupancy_;
-  const Reading& reading_;
+  const ReadPlan& read_plan_;
   Call& call_;
   const Tolerate tolerate_;
   const ChunkDecoder decoder_;

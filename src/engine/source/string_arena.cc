@@ -15,7 +15,7 @@ bool same_view(std::string_view a, std::string_view b) {
 
 }  // namespace
 
-void Characters::keep(const MutableValues& views, const Dims& shape) {
+void StringArena::keep(const MutableValues& views, const Dims& shape) {
   std::size_t total = 0;
   std::string_view last;
   for_each_value(views, shape, [&](std::byte* value) {
@@ -35,17 +35,18 @@ void Characters::keep(const MutableValues& views, const Dims& shape) {
   });
 }
 
-std::byte* Characters::take(std::size_t size) {
+std::byte* StringArena::take(std::size_t size) {
   if (size == 0) return nullptr;
   const std::scoped_lock lock(mutex_);
   if (memory_ != nullptr) return static_cast<std::byte*>(memory_->allocate(size, 1));
   // A large run gets a buffer of its own, so that at most a quarter of any other goes unused.
-  if (size > kSmallestBuffer / 4) return buffers_.emplace_back(size, *allowance_).data();
-  if (size > unused_.size()) unused_ = buffers_.emplace_back(kSmallestBuffer, *allowance_).bytes();
+  if (size > kSmallestBuffer / 4) return buffers_.emplace_back(size, *reservation_).data();
+  if (size > unused_.size())
+    unused_ = buffers_.emplace_back(kSmallestBuffer, *reservation_).bytes();
   return std::exchange(unused_, unused_.subspan(size)).data();
 }
 
-void Characters::clear() {
+void StringArena::clear() {
   const std::scoped_lock lock(mutex_);
   buffers_.clear();
   unused_ = {};

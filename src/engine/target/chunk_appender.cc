@@ -2,7 +2,7 @@
 
 namespace headrace {
 
-OpenObjects::Open* Appender::enter(const Dims& chunk) {
+ObjectWriters::Open* ChunkAppender::enter(const Dims& chunk) {
   const Grid& grid = target_.grid;
   if (const std::int64_t number = grid.object_of(chunk); number != number_) {
     settle();
@@ -15,7 +15,7 @@ OpenObjects::Open* Appender::enter(const Dims& chunk) {
   return object_;
 }
 
-void Appender::settle() {
+void ChunkAppender::settle() {
   if (const std::int64_t chunks = write(); chunks > 0)
     objects_.settle(*object_, chunks, workspace_);
   number_ = -1;

@@ -6,25 +6,25 @@
 namespace headrace {
 
 // A batch that goes into a job's open objects. Call settle() at the end.
-class Appender : public ChunkBatch {
+class ChunkAppender : public ChunkBatch {
  public:
-  Appender(OpenObjects& objects, const Region& target, Workspace& workspace)
+  ChunkAppender(ObjectWriters& objects, const Region& target, Workspace& workspace)
       : ChunkBatch(*target.metadata, workspace),
         objects_(objects),
         target_(target),
         workspace_(workspace) {}
 
   // Makes `chunk` the next one. Null if its object is finished already.
-  OpenObjects::Open* enter(const Dims& chunk);
+  ObjectWriters::Open* enter(const Dims& chunk);
   void settle();
 
  private:
-  OpenObjects& objects_;
+  ObjectWriters& objects_;
   const Region& target_;
   Workspace& workspace_;
 
   std::int64_t number_ = -1;
-  OpenObjects::Open* object_ = nullptr;
+  ObjectWriters::Open* object_ = nullptr;
 };
 
 }  // namespace headrace

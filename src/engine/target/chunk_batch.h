@@ -20,7 +20,7 @@ class ChunkBatch {
     slot_ = slot;
   }
 
-  // Encodes a whole chunk as a canvas holds it. With `within`, the format leaves out what lies
+  // Encodes a whole chunk as a tile buffer holds it. With `within`, the format leaves out what lies
   // beyond that corner, and the values are packed where they are.
   void encode(MutableBytes values, bool split, const Dims* within);
   // Room for the encoded chunk, and then how much of that was used.

@@ -19,7 +19,7 @@ bool absence_carries_over(SourceFill fill, const Metadata& target) {
   return fill.fill == target.fill && (target.fill_stated || !fill.stated);
 }
 
-ChunkWriter::ChunkWriter(const Target& target, SourceFill fill, OpenObjects& objects)
+ChunkWriter::ChunkWriter(const WriteTarget& target, SourceFill fill, ObjectWriters& objects)
     : target_(target),
       metadata_(*target.region.metadata),
       fill_(fill),
@@ -29,7 +29,7 @@ ChunkWriter::ChunkWriter(const Target& target, SourceFill fill, OpenObjects& obj
       whole_(with_own_coordinates(target.region)),
       decoder_(whole_) {}
 
-Canvas::Style ChunkWriter::style() const {
+TileBuffer::Style ChunkWriter::style() const {
   return {.split = split_, .swapped = metadata_.swapped, .source_fill = fill_.fill.value()};
 }
 
@@ -46,19 +46,19 @@ bool ChunkWriter::cuts(const Dims& chunk) const {
          metadata_.grid.extents_within(whole_.grid.object_of(chunk)) != metadata_.grid.chunks;
 }
 
-void ChunkWriter::load(const Box& part, const Dims& chunk, OpenObjects::Open& object,
-                       Canvas& canvas, Workspace& workspace) const {
+void ChunkWriter::load(const Box& part, const Dims& chunk, ObjectWriters::Open& object,
+                       TileBuffer& tile_buffer, Workspace& workspace) const {
   const Dims& extents = whole_.grid.chunks;
   const Box all = {each_axis(chunk.rank(), [&](int a) { return chunk[a] * extents[a]; }),
                    each_axis(chunk.rank(), [&](int a) { return (chunk[a] + 1) * extents[a]; })};
-  MemoryReceiver receiver = canvas.load(chunk);
-  OpenObjects::unless_lost(object, [&] {
-    Fetched old;
+  MemoryReceiver receiver = tile_buffer.load(chunk);
+  ObjectWriters::unless_lost(object, [&] {
+    PrefetchBuffer old;
     old.object = objects_.old(object);
     const auto range = old.object->find(whole_.grid.slot_of(chunk));
     if (!range) return receiver.absent(all);
     if (whole_.store->remote()) {
-      old.use(workspace.buffer(Workspace::Use::merge, merge_buffer_size(whole_.side())));
+      old.use(workspace.buffer(Workspace::Use::merge, merge_buffer_size(whole_.desc())));
       old.read_ahead = true;
     }
     const ChunkInput input(old, *range);
@@ -76,13 +76,14 @@ void ChunkWriter::load(const Box& part, const Dims& chunk, OpenObjects::Open& ob
   });
 }
 
-void ChunkWriter::encode(const Box& part, const Dims& chunk, Canvas& canvas, Appender& appender,
-                         Workspace& workspace) const {
+void ChunkWriter::encode(const Box& part, const Dims& chunk, TileBuffer& tile_buffer,
+                         ChunkAppender& appender, Workspace& workspace) const {
   const Timed timed(workspace.call(), Work::encode);
-  if (absence_carries_over_ && canvas.state(chunk) == Canvas::State::blank && may_omit(chunk))
+  if (absence_carries_over_ && tile_buffer.state(chunk) == TileBuffer::State::blank &&
+      may_omit(chunk))
     return appender.add_absent();
-  const MutableBytes values = canvas.finish(part, chunk);
-  if (metadata_.fill_stated && canvas.is_fill(values) && may_omit(chunk))
+  const MutableBytes values = tile_buffer.finish(part, chunk);
+  if (metadata_.fill_stated && tile_buffer.is_fill(values) && may_omit(chunk))
     return appender.add_absent();
   std::optional<Dims> within;
   if (cuts(chunk)) within = metadata_.grid.extents_within(whole_.grid.object_of(chunk));

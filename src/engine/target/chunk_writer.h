@@ -12,13 +12,13 @@ struct SourceFill {
   bool stated = true;
 };
 
-// Takes the target's chunks into a canvas and out of it again. `part` is always the job's box
+// Takes the target's chunks into a tile buffer and out of it again. `part` is always the job's box
 // within the chunk at grid position `chunk`. Thread-safe.
 class ChunkWriter {
  public:
-  ChunkWriter(const Target& target, SourceFill fill, OpenObjects& objects);
+  ChunkWriter(const WriteTarget& target, SourceFill fill, ObjectWriters& objects);
 
-  Canvas::Style style() const;
+  TileBuffer::Style style() const;
   // Whether what the source does not store need not be stored in the target either.
   bool absence_carries_over() const { return absence_carries_over_; }
   bool needs_old_values(const Box& part) const;
@@ -27,17 +27,17 @@ class ChunkWriter {
   // Whether the format leaves out what this chunk has beyond the array's edge.
   bool cuts(const Dims& chunk) const;
 
-  void load(const Box& part, const Dims& chunk, OpenObjects::Open& object, Canvas& canvas,
-            Workspace& workspace) const;
+  void load(const Box& part, const Dims& chunk, ObjectWriters::Open& object,
+            TileBuffer& tile_buffer, Workspace& workspace) const;
   // The appender must have entered the chunk.
-  void encode(const Box& part, const Dims& chunk, Canvas& canvas, Appender& appender,
+  void encode(const Box& part, const Dims& chunk, TileBuffer& tile_buffer, ChunkAppender& appender,
               Workspace& workspace) const;
 
  private:
-  const Target& target_;
+  const WriteTarget& target_;
   const Metadata& metadata_;
   const SourceFill fill_;
-  OpenObjects& objects_;
+  ObjectWriters& objects_;
   const bool split_;
   const bool absence_carries_over_;
   const Region whole_;  // The array with its own coordinates, for reading old chunks.

@@ -52,7 +52,7 @@ bool Committer::apply(FinishedObject& object) {
   }
   const Expect expect =
       object.merged_with ? Expect::same_as(object.merged_with->object.get()) : Expect::anything();
-  const Changing changing(object.key);
+  const ScopedChange changing(object.key);
   const bool done = object.draft ? object.draft->commit(expect, call_)
                                  : !object.erase || erase(object.key, expect);
   if (done && object.draft && object.counts) {

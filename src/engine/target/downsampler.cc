@@ -65,17 +65,17 @@ Grid joint_grid(const Grid& fine, const Grid& coarse, const Halving& halving) {
   return grid;
 }
 
-void add_halving(const Target& fine, Job& job) {
+void add_halving(const WriteTarget& fine, Job& job) {
   const Grid& grid = fine.region.grid;
   const Region& coarse = fine.coarser->region;
-  const Side coarse_side = coarse.side();
-  Side& side = job.target;
-  side.grid = joint_grid(grid, coarse.grid, fine.halving);
-  side.raw = side.raw && coarse_side.raw && side.max_encoded == coarse_side.max_encoded;
-  side.max_encoded = std::max(side.max_encoded, coarse_side.max_encoded);
-  side.index_size = std::max(side.index_size, coarse_side.index_size);
-  if (side.index_size > 0 && side.grid.slots() > 1) {
-    const std::int64_t objects = cells_within(side.grid.shards, grid.shape, grid.shards).product();
+  const ArrayDesc coarse_side = coarse.desc();
+  ArrayDesc& desc = job.target;
+  desc.grid = joint_grid(grid, coarse.grid, fine.halving);
+  desc.raw = desc.raw && coarse_side.raw && desc.max_encoded == coarse_side.max_encoded;
+  desc.max_encoded = std::max(desc.max_encoded, coarse_side.max_encoded);
+  desc.index_size = std::max(desc.index_size, coarse_side.index_size);
+  if (desc.index_size > 0 && desc.grid.slots() > 1) {
+    const std::int64_t objects = cells_within(desc.grid.shards, grid.shape, grid.shards).product();
     job.bundle = static_cast<int>(std::min<std::int64_t>(objects, 1 << 20)) + 1;
   }
 
@@ -83,21 +83,21 @@ void add_halving(const Target& fine, Job& job) {
   const auto bytes = [&](const Dims& shape, std::int64_t count = 1) {
     return Buffer::footprint(count * shape.product() * job.value_size);
   };
-  side.codec.encode_memory =
-      std::max(side.codec.encode_memory, coarse_side.codec.encode_memory) +
-      bytes(coarse.grid.chunks, coarse_chunks_within(side.grid, coarse.grid, fine.halving)) +
+  desc.codec.encode_memory =
+      std::max(desc.codec.encode_memory, coarse_side.codec.encode_memory) +
+      bytes(coarse.grid.chunks, coarse_chunks_within(desc.grid, coarse.grid, fine.halving)) +
       bytes(fine.halving.halved(cell)) + (must_gather(fine.region, cell) ? bytes(cell) : 0);
 }
 
 // One worker's buffers.
-struct Halver::Easel {
-  Canvas coarse;
+struct Downsampler::DownsampleScratch {
+  TileBuffer coarse;
   Buffer gathered;
   Buffer reduced;
 };
 
-Halver::Halver(const Target& fine, SourceFill fill, const ChunkWriter& writer, OpenObjects& objects,
-               bool sync, Call& call)
+Downsampler::Downsampler(const WriteTarget& fine, SourceFill fill, const ChunkWriter& writer,
+                         ObjectWriters& objects, bool sync, Call& call)
     : fine_(fine.region),
       coarse_(fine.coarser->region),
       halving_(fine.halving),
@@ -111,47 +111,48 @@ Halver::Halver(const Target& fine, SourceFill fill, const ChunkWriter& writer, O
   joint_.grid = joint_grid(fine_.grid, coarse_.grid, halving_);
 }
 
-Box Halver::halved(const Box& box) const {
+Box Downsampler::halved(const Box& box) const {
   return {halving_.halved(box.lo), halving_.halved(box.hi)};
 }
 
-void Halver::encode(const Box& box, Canvas& canvas, Workspace& workspace) {
+void Downsampler::encode(const Box& box, TileBuffer& tile_buffer, Workspace& workspace) {
   const std::size_t size = fine_.metadata->type.size;
-  Allowance& allowance = workspace.allowance();
-  Easel easel = {.coarse = {coarse_, coarse_writer_.style(),
-                            coarse_chunks_within(joint_.grid, coarse_.grid, halving_), allowance},
-                 .gathered = {gathers_ ? cell_.product() * size : 0, allowance},
-                 .reduced = {halving_.halved(cell_).product() * size, allowance}};
+  MemoryReservation& reservation = workspace.reservation();
+  DownsampleScratch scratch = {
+      .coarse = {coarse_, coarse_writer_.style(),
+                 coarse_chunks_within(joint_.grid, coarse_.grid, halving_), reservation},
+      .gathered = {gathers_ ? cell_.product() * size : 0, reservation},
+      .reduced = {halving_.halved(cell_).product() * size, reservation}};
   fine_.window.for_each_cell(box, joint_.grid.chunks, [&](const Box& part, const Dims& /*cell*/) {
-    encode_joint_chunk(part, canvas, easel, workspace);
+    encode_joint_chunk(part, tile_buffer, scratch, workspace);
   });
 }
 
-void Halver::encode_joint_chunk(const Box& box, Canvas& canvas, Easel& easel,
-                                Workspace& workspace) {
+void Downsampler::encode_joint_chunk(const Box& box, TileBuffer& tile_buffer,
+                                     DownsampleScratch& scratch, Workspace& workspace) {
   const auto append = [&](const Box& all, const Region& region, const ChunkWriter& writer,
-                          Canvas& from, Appender& appender) {
+                          TileBuffer& from, ChunkAppender& appender) {
     region.window.for_each_cell(all, region.grid.chunks, [&](const Box& part, const Dims& chunk) {
       if (appender.enter(chunk) != nullptr) writer.encode(part, chunk, from, appender, workspace);
     });
   };
   const bool reduces = !finished(box);
-  easel.coarse.begin(halved(box));
-  Appender appender(objects_, fine_, workspace);
+  scratch.coarse.begin(halved(box));
+  ChunkAppender appender(objects_, fine_, workspace);
   // Each cell is encoded while it is still in the cache.
   fine_.window.for_each_cell(box, cell_, [&](const Box& cell, const Dims& /*position*/) {
-    if (reduces) reduce(cell, canvas, easel);
-    append(cell, fine_, writer_, canvas, appender);
+    if (reduces) reduce(cell, tile_buffer, scratch);
+    append(cell, fine_, writer_, tile_buffer, appender);
   });
   appender.settle();
-  Appender coarse_appender(coarse_objects_, coarse_, workspace);
-  append(halved(box), coarse_, coarse_writer_, easel.coarse, coarse_appender);
+  ChunkAppender coarse_appender(coarse_objects_, coarse_, workspace);
+  append(halved(box), coarse_, coarse_writer_, scratch.coarse, coarse_appender);
   coarse_appender.settle();
 }
 
-Values Halver::values_in(const Box& part, const Dims& chunk, Canvas& canvas) const {
-  const Bytes bytes = canvas.finish(part, chunk);
-  const Canvas::Style style = writer_.style();
+Values Downsampler::values_in(const Box& part, const Dims& chunk, TileBuffer& tile_buffer) const {
+  const Bytes bytes = tile_buffer.finish(part, chunk);
+  const TileBuffer::Style style = writer_.style();
   const std::size_t planes = style.split ? fine_.metadata->type.size : 1;
   const auto unit = static_cast<std::int64_t>(fine_.metadata->type.size / planes);
   Values values = {
@@ -163,29 +164,30 @@ Values Halver::values_in(const Box& part, const Dims& chunk, Canvas& canvas) con
   return values;
 }
 
-void Halver::reduce(const Box& cell, Canvas& canvas, Easel& easel) const {
+void Downsampler::reduce(const Box& cell, TileBuffer& tile_buffer,
+                         DownsampleScratch& scratch) const {
   const DataType& type = fine_.metadata->type;
   const Dims& chunks = fine_.grid.chunks;
   bool blank = true;
   fine_.window.for_each_cell(cell, chunks, [&](const Box& /*part*/, const Dims& chunk) {
-    blank = blank && canvas.state(chunk) == Canvas::State::blank;
+    blank = blank && tile_buffer.state(chunk) == TileBuffer::State::blank;
   });
-  if (blank) return easel.coarse.absent(halved(cell));
+  if (blank) return scratch.coarse.absent(halved(cell));
 
   const Dims shape = cell.shape();
   Values from;
   fine_.window.for_each_cell(cell, chunks, [&](const Box& part, const Dims& chunk) {
-    from = values_in(part, chunk, canvas);
+    from = values_in(part, chunk, tile_buffer);
     if (!gathers_) return;
-    MutableValues to = dense_values(easel.gathered, shape, type.size, from.split);
+    MutableValues to = dense_values(scratch.gathered, shape, type.size, from.split);
     to.offset = dot(part.lo, to.strides) - dot(cell.lo, to.strides);
     copy_values(to, from, part.shape(), type);
     from = read_only(to);
   });
-  const MutableValues to =
-      dense_values(easel.reduced, halving_.halved(shape), type.size, coarse_writer_.style().split);
+  const MutableValues to = dense_values(scratch.reduced, halving_.halved(shape), type.size,
+                                        coarse_writer_.style().split);
   halve(to, from, shape, halving_, type);
-  easel.coarse.put(halved(cell), read_only(to));
+  scratch.coarse.put(halved(cell), read_only(to));
 }
 
 }  // namespace headrace

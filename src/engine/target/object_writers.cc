@@ -4,8 +4,8 @@
 
 namespace headrace {
 
-OpenObjects::Open::Open(const Target& target, const Dims& position, const DraftOptions& options,
-                        Call& call)
+ObjectWriters::Open::Open(const WriteTarget& target, const Dims& position,
+                          const DraftOptions& options, Call& call)
     : position(position),
       number(target.region.number(position)),
       writer(*target.region.store, *target.region.metadata, target.region.metadata->key(number),
@@ -18,7 +18,7 @@ OpenObjects::Open::Open(const Target& target, const Dims& position, const DraftO
   chunks_left_ = region.window.count_cells(part, region.grid.chunks);
 }
 
-OpenObjects::OpenObjects(const Target& target, bool sync, Committer& committer, Call& call)
+ObjectWriters::ObjectWriters(const WriteTarget& target, bool sync, Committer& committer, Call& call)
     : target_(target),
       options_{
           .staging = target.journal != nullptr ? std::string_view(target.journal->staging()) : "",
@@ -31,12 +31,12 @@ OpenObjects::OpenObjects(const Target& target, bool sync, Committer& committer, 
   first_ = dot(objects.lo, strides_) - target.first_ordinal;
 }
 
-bool OpenObjects::finished(const Dims& position) const {
+bool ObjectWriters::finished(const Dims& position) const {
   return target_.written ||
          (target_.journal != nullptr && target_.journal->earlier().contains(ordinal(position)));
 }
 
-bool OpenObjects::finished(const Box& box) const {
+bool ObjectWriters::finished(const Box& box) const {
   bool all = true;
   target_.region.window.for_each_cell(
       box, target_.region.grid.shards,
@@ -44,14 +44,14 @@ bool OpenObjects::finished(const Box& box) const {
   return all;
 }
 
-OpenObjects::Open& OpenObjects::open(const Dims& position) {
+ObjectWriters::Open& ObjectWriters::open(const Dims& position) {
   const std::scoped_lock lock(mutex_);
   std::unique_ptr<Open>& object = open_[target_.region.number(position)];
   if (!object) object = std::make_unique<Open>(target_, position, options_, call_);
   return *object;
 }
 
-ObjectPointer OpenObjects::old(Open& object) {
+ObjectPointer ObjectWriters::old(Open& object) {
   const std::scoped_lock lock(object.mutex_);
   if (object.old_) return object.old_;
   Store& store = *target_.region.store;
@@ -66,19 +66,19 @@ ObjectPointer OpenObjects::old(Open& object) {
   return object.old_;
 }
 
-bool OpenObjects::must_store(Open& object) {
+bool ObjectWriters::must_store(Open& object) {
   Store& store = *target_.region.store;
   return object.merges && store.remote() && old(object)->object &&
          !store.write_safety("", call_).erasures;
 }
 
-void OpenObjects::merge_with(const Dims& position, ObjectPointer held) {
+void ObjectWriters::merge_with(const Dims& position, ObjectPointer held) {
   Open& object = open(position);
   object.merges = true;
   object.old_ = std::move(held);
 }
 
-void OpenObjects::unless_lost(Open& object, FunctionRef<void()> read) {
+void ObjectWriters::unless_lost(Open& object, FunctionRef<void()> read) {
   try {
     if (!object.lost) read();
   } catch (const Error& error) {
@@ -87,7 +87,7 @@ void OpenObjects::unless_lost(Open& object, FunctionRef<void()> read) {
   }
 }
 
-void OpenObjects::settle(Open& object, std::int64_t chunks, Workspace& workspace) {
+void ObjectWriters::settle(Open& object, std::int64_t chunks, Workspace& workspace) {
   if (object.chunks_left_.fetch_sub(chunks) > chunks) return;
   std::unique_lock lock(mutex_);
   const auto node = open_.extract(object.number);
@@ -95,7 +95,7 @@ void OpenObjects::settle(Open& object, std::int64_t chunks, Workspace& workspace
   finish(object, workspace);
 }
 
-void OpenObjects::finish(Open& object, Workspace& workspace) {
+void ObjectWriters::finish(Open& object, Workspace& workspace) {
   const Timed timed(call_, Work::write);
   FinishedObject finished = {
       .number = object.number, .ordinal = ordinal(object.position), .key = object.writer.key()};
@@ -106,7 +106,7 @@ void OpenObjects::finish(Open& object, Workspace& workspace) {
   if (object.merges) {
     unless_lost(object, [&] {
       finished.merged_with = old(object);
-      const std::size_t size = merge_buffer_size(target_.region.side());
+      const std::size_t size = merge_buffer_size(target_.region.desc());
       object.writer.keep_rest_of(*finished.merged_with,
                                  workspace.buffer(Workspace::Use::merge, size));
     });

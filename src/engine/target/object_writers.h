@@ -16,7 +16,7 @@
 namespace headrace {
 
 // Where a job writes.
-struct Target {
+struct WriteTarget {
   const Region& region;
   // A new array: nothing is in it, and no one else writes there.
   bool fresh = false;
@@ -32,18 +32,18 @@ struct Target {
   bool runs_alone = true;
 
   // The next level of a pyramid, which is made from the same tiles. It has the job's axes.
-  const Target* coarser = nullptr;
+  const WriteTarget* coarser = nullptr;
   Halving halving = {};
   bool written = false;  // This one is whole already, and is the source too.
 };
 
 // The target's objects that have some of their chunks. Each goes to the committer with its last
 // one, so it is written once however the tiles cut it. Thread-safe.
-class OpenObjects {
+class ObjectWriters {
  public:
   class Open {
    public:
-    Open(const Target& target, const Dims& position, const DraftOptions& options, Call& call);
+    Open(const WriteTarget& target, const Dims& position, const DraftOptions& options, Call& call);
 
     // Where its encoded chunks go.
     ChunkSink& chunks() { return band_ ? static_cast<ChunkSink&>(*band_) : writer; }
@@ -55,7 +55,7 @@ class OpenObjects {
     std::atomic<bool> lost = false;  // Another writer replaced the old object while it was read.
 
    private:
-    friend class OpenObjects;
+    friend class ObjectWriters;
     std::optional<BandWriter> band_;  // Stands in for `writer`, if the target has a sink.
     std::atomic<std::int64_t> chunks_left_;
     bool covered_ = false;  // Up to the edge of the array.
@@ -64,7 +64,7 @@ class OpenObjects {
     bool replaces_damaged_ = false;
   };
 
-  OpenObjects(const Target& target, bool sync, Committer& committer, Call& call);
+  ObjectWriters(const WriteTarget& target, bool sync, Committer& committer, Call& call);
 
   // The place of the object at this grid position in the journal.
   std::int64_t ordinal(const Dims& position) const { return dot(position, strides_) - first_; }
@@ -89,7 +89,7 @@ class OpenObjects {
  private:
   void finish(Open& object, Workspace& workspace);
 
-  const Target& target_;
+  const WriteTarget& target_;
   const DraftOptions options_;
   Committer& committer_;
   Call& call_;

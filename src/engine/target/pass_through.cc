@@ -9,29 +9,30 @@ namespace {
 class Passer {
  public:
   Passer(StoredSource& source, const Region& target, const ChunkWriter& writer,
-         OpenObjects& objects, Workspace& workspace)
+         ObjectWriters& objects, Workspace& workspace)
       : source_(source),
         target_(target),
         writer_(writer),
         workspace_(workspace),
         appender_(objects, target, workspace) {}
 
-  void run(const Box& step, Fetched* fetched) {
+  void run(const Box& step, PrefetchBuffer* fetched) {
     const auto stored = [&](const Box& part, const Dims& from, const ChunkInput& input) {
       const Dims chunk = target_.window.cells(part, target_.grid.chunks).lo;
-      OpenObjects::Open* const object = appender_.enter(chunk);
+      ObjectWriters::Open* const object = appender_.enter(chunk);
       if (object == nullptr || pass(part, from, chunk, input)) return;
-      repaint(part, chunk, *object,
-              [&](Receiver& canvas) { source_.place(part, from, input, canvas, workspace_); });
+      repaint(part, chunk, *object, [&](Receiver& tile_buffer) {
+        source_.place(part, from, input, tile_buffer, workspace_);
+      });
     };
     const auto absent = [&](const Box& box) {
       target_.window.for_each_cell(
           box, target_.grid.chunks, [&](const Box& part, const Dims& chunk) {
-            OpenObjects::Open* const object = appender_.enter(chunk);
+            ObjectWriters::Open* const object = appender_.enter(chunk);
             if (object == nullptr) return;
             if (!writer_.needs_old_values(part) && writer_.may_omit(chunk))
               return appender_.add_absent();
-            repaint(part, chunk, *object, [&](Receiver& canvas) { canvas.absent(part); });
+            repaint(part, chunk, *object, [&](Receiver& tile_buffer) { tile_buffer.absent(part); });
           });
     };
     source_.for_each_chunk(step, fetched, {stored, absent, absent, true}, workspace_);
@@ -60,21 +61,22 @@ class Passer {
     return true;
   }
 
-  void repaint(const Box& part, const Dims& chunk, OpenObjects::Open& object,
+  void repaint(const Box& part, const Dims& chunk, ObjectWriters::Open& object,
                FunctionRef<void(Receiver&)> paint) {
-    if (!canvas_) canvas_.emplace(target_, writer_.style(), 1, workspace_.allowance());
-    canvas_->begin(part);
-    if (writer_.needs_old_values(part)) writer_.load(part, chunk, object, *canvas_, workspace_);
-    paint(*canvas_);
-    writer_.encode(part, chunk, *canvas_, appender_, workspace_);
+    if (!tile_buffer_) tile_buffer_.emplace(target_, writer_.style(), 1, workspace_.reservation());
+    tile_buffer_->begin(part);
+    if (writer_.needs_old_values(part))
+      writer_.load(part, chunk, object, *tile_buffer_, workspace_);
+    paint(*tile_buffer_);
+    writer_.encode(part, chunk, *tile_buffer_, appender_, workspace_);
   }
 
   StoredSource& source_;
   const Region& target_;
   const ChunkWriter& writer_;
   Workspace& workspace_;
-  Appender appender_;
-  std::optional<Canvas> canvas_;
+  ChunkAppender appender_;
+  std::optional<TileBuffer> tile_buffer_;
 };
 
 }  // namespace
@@ -99,10 +101,11 @@ bool can_pass_through(const Region& source, const Region& target) {
 }
 
 Phase pass_through(StoredSource& source, const Region& target, const ChunkWriter& writer,
-                   OpenObjects& objects) {
+                   ObjectWriters& objects) {
   return {.steps = [&](const Box& tile) { return source.steps(tile); },
           .run =
-              [&](const Tile& /*tile*/, const Box& step, Fetched* fetched, Workspace& workspace) {
+              [&](const Tile& /*tile*/, const Box& step, PrefetchBuffer* fetched,
+                  Workspace& workspace) {
                 Passer(source, target, writer, objects, workspace).run(step, fetched);
               },
           .source = &source};

@@ -12,6 +12,6 @@ bool can_pass_through(const Region& source, const Region& target);
 
 // A chunk that the job cuts, or that other readers would refuse, is decoded and encoded after all.
 Phase pass_through(StoredSource& source, const Region& target, const ChunkWriter& writer,
-                   OpenObjects& objects);
+                   ObjectWriters& objects);
 
 }  // namespace headrace

@@ -5,16 +5,16 @@
 
 namespace headrace {
 
-Canvas::Canvas(const Region& target, const Style& style, std::int64_t capacity,
-               Allowance& allowance)
+TileBuffer::TileBuffer(const Region& target, const Style& style, std::int64_t capacity,
+                       MemoryReservation& reservation)
     : target_(target),
       style_(style),
       type_(target.metadata->type),
       chunk_size_(target.metadata->codecs.size()),
       chunk_stride_(chunk_stride(chunk_size_, style)),
       stored_fill_(type_.size),
-      buffer_(capacity * chunk_stride_, allowance),
-      characters_(type_.variable() ? std::make_unique<Characters>(allowance) : nullptr),
+      buffer_(capacity * chunk_stride_, reservation),
+      characters_(type_.variable() ? std::make_unique<StringArena>(reservation) : nullptr),
       states_(static_cast<std::size_t>(capacity)) {
   copy_values({.planes = {stored_fill_.data()}, .swapped = style.swapped, .strides = Dims(1, 0)},
               repeated(target.metadata->fill.value().data(), 1), Dims(1, 1), type_);
@@ -31,16 +31,16 @@ Canvas::Canvas(const Region& target, const Style& style, std::int64_t capacity,
     first_chunk_.planes[k] = first + k * (chunk_size_ / planes);
 }
 
-std::size_t Canvas::chunk_stride(std::size_t chunk_size, const Style& style) {
+std::size_t TileBuffer::chunk_stride(std::size_t chunk_size, const Style& style) {
   return style.page_offset ? round_up(*style.page_offset + chunk_size, os::kDirectUnit)
                            : chunk_size;
 }
 
-void Canvas::touch() {
+void TileBuffer::touch() {
   for (std::size_t at = 0; at < buffer_.size(); at += 4 * kKiB) buffer_.data()[at] = {};
 }
 
-void Canvas::begin(const Box& tile) {
+void TileBuffer::begin(const Box& tile) {
   const Box chunks = target_.window.cells(tile, target_.grid.chunks);
   HEADRACE_ASSERT(chunks.volume() <= std::ssize(states_));
   tile_ = tile;
@@ -52,20 +52,20 @@ void Canvas::begin(const Box& tile) {
   }
 }
 
-MutableValues Canvas::values_of(const Dims& chunk) const {
+MutableValues TileBuffer::values_of(const Dims& chunk) const {
   MutableValues values = first_chunk_;
   values.offset = static_cast<std::int64_t>(index_of(chunk) * chunk_stride_);
   return values;
 }
 
-MemoryReceiver Canvas::load(const Dims& chunk) {
+MemoryReceiver TileBuffer::load(const Dims& chunk) {
   states_[index_of(chunk)] = State::loaded;
   const Dims corner =
       each_axis(chunk.rank(), [&](int a) { return chunk[a] * target_.grid.chunks[a]; });
   return {values_of(chunk), corner, type_, target_.metadata->fill.value(), characters_.get()};
 }
 
-MutableValues Canvas::place_of(const Box& part, const Dims& chunk) const {
+MutableValues TileBuffer::place_of(const Box& part, const Dims& chunk) const {
   const Window& window = target_.window;
   const Dims& extents = target_.grid.chunks;
   MutableValues to = values_of(chunk);
@@ -77,13 +77,13 @@ MutableValues Canvas::place_of(const Box& part, const Dims& chunk) const {
   return to;
 }
 
-void Canvas::paint(const Box& part, const Dims& chunk, const Values& values) const {
+void TileBuffer::paint(const Box& part, const Dims& chunk, const Values& values) const {
   const MutableValues to = place_of(part, chunk);
   (style_.past_cache ? copy_past_cache : copy_values)(to, values, part.shape(), type_);
   if (characters_) characters_->keep(to, part.shape());
 }
 
-void Canvas::put(const Box& box, const Values& values) {
+void TileBuffer::put(const Box& box, const Values& values) {
   const std::int64_t origin = values.offset - dot(box.lo, values.strides);
   Values from = values;
   target_.window.for_each_cell(box, target_.grid.chunks, [&](const Box& part, const Dims& chunk) {
@@ -93,7 +93,7 @@ void Canvas::put(const Box& box, const Values& values) {
   if (style_.past_cache) end_copies_past_cache();
 }
 
-void Canvas::absent(const Box& box) {
+void TileBuffer::absent(const Box& box) {
   const Dims& extents = target_.grid.chunks;
   target_.window.for_each_cell(box, extents, [&](const Box& part, const Dims& chunk) {
     if (state(chunk) == State::painted && part == target_.window.in_cell(tile_, chunk, extents)) {
@@ -104,14 +104,14 @@ void Canvas::absent(const Box& box) {
   });
 }
 
-void Canvas::unreadable(const Box& box) {
+void TileBuffer::unreadable(const Box& box) {
   target_.window.for_each_cell(box, target_.grid.chunks,
                                [&](const Box& /*part*/, const Dims& chunk) {
                                  states_[index_of(chunk)] = State::unreadable;
                                });
 }
 
-MutableBytes Canvas::finish(const Box& part, const Dims& chunk) {
+MutableBytes TileBuffer::finish(const Box& part, const Dims& chunk) {
   const int rank = part.rank();
   if (state(chunk) == State::blank) paint(part, chunk, repeated(style_.source_fill.data(), rank));
   if (state(chunk) != State::loaded && part.shape() != target_.grid.chunks) {
@@ -133,7 +133,7 @@ MutableBytes Canvas::finish(const Box& part, const Dims& chunk) {
   return {first_chunk_.planes[0] + index_of(chunk) * chunk_stride_, chunk_size_};
 }
 
-bool Canvas::is_fill(Bytes chunk) const {
+bool TileBuffer::is_fill(Bytes chunk) const {
   if (type_.variable()) {
     const std::size_t rest = chunk.size() - type_.size;
     return first_difference(chunk.first(type_.size), stored_fill_, type_) == 1 &&

@@ -14,7 +14,7 @@ namespace headrace {
 
 // A tile in memory, as one buffer for each of the target's chunks, laid out as its codec wants
 // them.
-class Canvas final : public Receiver {
+class TileBuffer final : public Receiver {
  public:
   struct Style {
     bool split = false;
@@ -32,7 +32,8 @@ class Canvas final : public Receiver {
     unreadable,
   };
 
-  Canvas(const Region& target, const Style& style, std::int64_t capacity, Allowance& allowance);
+  TileBuffer(const Region& target, const Style& style, std::int64_t capacity,
+             MemoryReservation& reservation);
 
   // What each chunk takes of the buffer.
   static std::size_t chunk_stride(std::size_t chunk_size, const Style& style);
@@ -70,10 +71,10 @@ class Canvas final : public Receiver {
   const DataType& type_;
   const std::size_t chunk_size_;
   const std::size_t chunk_stride_;
-  std::vector<std::byte> stored_fill_;  // The target's, in the canvas's byte order.
+  std::vector<std::byte> stored_fill_;  // The target's, in the tile buffer's byte order.
   MutableValues first_chunk_;
   Buffer buffer_;
-  std::unique_ptr<Characters> characters_;  // Null unless these are strings.
+  std::unique_ptr<StringArena> characters_;  // Null unless these are strings.
   std::vector<std::atomic<State>> states_;
 
   Box tile_;

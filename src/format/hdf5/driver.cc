@@ -90,7 +90,7 @@ struct Driver {
   }
 };
 
-Access::Access(const Container& file, Call& call) : file_(file), call_(call) { current = this; }
+Access::Access(const PinnedFile& file, Call& call) : file_(file), call_(call) { current = this; }
 
 Access::~Access() { current = nullptr; }
 

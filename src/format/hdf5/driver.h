@@ -1,4 +1,4 @@
-// The virtual file driver through which libhdf5 reads a Container.
+// The virtual file driver through which libhdf5 reads a PinnedFile.
 #pragma once
 
 #include <optional>
@@ -12,7 +12,7 @@ namespace headrace::hdf5 {
 // nothing themselves, so they can stay open between calls and across a fork. One at a time.
 class Access {
  public:
-  Access(const Container& file, Call& call);
+  Access(const PinnedFile& file, Call& call);
   Access(const Access&) = delete;
   Access& operator=(const Access&) = delete;
   ~Access();
@@ -37,7 +37,7 @@ class Access {
   void read(H5FD_mem_t type, ByteRange range, std::size_t length_size, void* to);
   void check_collection(std::uint64_t start, std::size_t length_size);
 
-  const Container& file_;
+  const PinnedFile& file_;
   Call& call_;
   std::optional<PagedReader> reader_;
   Callback reads_;

@@ -19,7 +19,7 @@ constexpr std::string_view kSignature = "\x89HDF\r\n\x1a\n";
 constexpr std::uint64_t kLargestRemoteUserBlock = 1 * kMiB;
 
 // The oldest NetCDF-4 files may have no mark but their name.
-bool is_marked_netcdf(const Container& file, hid_t root) {
+bool is_marked_netcdf(const PinnedFile& file, hid_t root) {
   const std::string name = lowercase(file.key());
   return name.ends_with(".nc") || name.ends_with(".nc4") || has_attribute(root, "_NCProperties") ||
          has_attribute(root, "_nc3_strict");
@@ -93,7 +93,7 @@ std::optional<Member> read_member(const Source& source, hid_t file, std::string_
 }  // namespace
 }  // namespace hdf5
 
-bool is_hdf5(const Container& file, Call& call) {
+bool is_hdf5(const PinnedFile& file, Call& call) {
   constexpr std::size_t kSize = hdf5::kSignature.size();
   const std::uint64_t last = file.remote() ? hdf5::kLargestRemoteUserBlock : INT64_MAX;
   for (std::uint64_t at = 0; at <= last && at + kSize <= file.size();
@@ -109,7 +109,7 @@ bool is_hdf5(const Container& file, Call& call) {
   return false;
 }
 
-std::optional<Member> read_hdf5(const Container& file, std::string_view path, Call& call) {
+std::optional<Member> read_hdf5(const PinnedFile& file, std::string_view path, Call& call) {
   const hdf5::Source source(file,
                             path.empty() ? file.name() : fmt::format("{}/{}", file.name(), path));
   std::optional<Member> member;
@@ -121,7 +121,7 @@ std::optional<Member> read_hdf5(const Container& file, std::string_view path, Ca
   return member;
 }
 
-void read_hdf5_members(const Container& file, std::span<const std::string> paths,
+void read_hdf5_members(const PinnedFile& file, std::span<const std::string> paths,
                        MemberVisitor visit, Call& call) {
   const hdf5::Source whole(file, file.name());
   std::vector<std::string> messages;

@@ -25,7 +25,7 @@ struct Place {
 
 class HeapStrings final : public Decoder {
  public:
-  HeapStrings(Container file, const Addressing& addressing, DataType type)
+  HeapStrings(PinnedFile file, const Addressing& addressing, DataType type)
       : Decoder("heap_strings"),
         file_(std::move(file)),
         addressing_(addressing),
@@ -99,14 +99,14 @@ class HeapStrings final : public Decoder {
     return {first, last};
   }
 
-  Container file_;
+  PinnedFile file_;
   Addressing addressing_;
   DataType type_;
 };
 
 }  // namespace
 
-CodecPointer heap_strings_codec(Container file, const Addressing& addressing, DataType type) {
+CodecPointer heap_strings_codec(PinnedFile file, const Addressing& addressing, DataType type) {
   return std::make_shared<HeapStrings>(std::move(file), addressing, std::move(type));
 }
 

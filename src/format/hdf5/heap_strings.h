@@ -10,7 +10,7 @@
 namespace headrace::hdf5 {
 
 // From places to values of `type`, which is strings or bytes.
-CodecPointer heap_strings_codec(Container file, const Addressing& addressing, DataType type);
+CodecPointer heap_strings_codec(PinnedFile file, const Addressing& addressing, DataType type);
 
 // Throws ErrorKind::damaged if `type` is strings and this is not UTF-8.
 void check_string(std::string_view value, const DataType& type);

@@ -26,7 +26,7 @@ class DatasetLocator : public Locator {
   std::size_t memory() const override { return memory_; }
 
  protected:
-  const Container& file() const { return storage_->source.file(); }
+  const PinnedFile& file() const { return storage_->source.file(); }
   Box whole_chunk() const { return Box::of(storage_->grid.chunks); }
   // For the values in `box`, which are `codecs` and then Storage::values away from being ours.
   Chain chain(const Box& box, std::vector<CodecPointer> codecs) const {

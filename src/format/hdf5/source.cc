@@ -58,7 +58,7 @@ Opened& open_recent(std::uint64_t serial, Access& access) {
 
 }  // namespace
 
-Source::Source(Container file, std::string name)
+Source::Source(PinnedFile file, std::string name)
     : file_(std::move(file)), name_(std::move(name)), serial_(++last_serial) {
   make_forks_wait();
 }

@@ -20,10 +20,10 @@ class Source {
     decoding  // The same, but errors are left for the engine to name.
   };
 
-  Source(Container file, std::string name);
+  Source(PinnedFile file, std::string name);
   Source with_dataset(haddr_t address) const;
 
-  const Container& file() const { return file_; }
+  const PinnedFile& file() const { return file_; }
   const std::string& name() const { return name_; }
   // Runs `work` under the process's one lock, perhaps on another thread.
   void use(Task task, Call& call, Work work) const;
@@ -31,7 +31,7 @@ class Source {
  private:
   void run(Task task, Call& call, Work work) const;
 
-  Container file_;
+  PinnedFile file_;
   std::string name_;
   std::uint64_t serial_;
   haddr_t dataset_ = HADDR_UNDEF;

@@ -68,7 +68,7 @@ std::string read_attributes(HeaderReader& header, std::uint64_t list, Metadata* 
   return json.finish();
 }
 
-Metadata read_variable(const Container& file, HeaderReader& header, const Variable& variable,
+Metadata read_variable(const PinnedFile& file, HeaderReader& header, const Variable& variable,
                        const Records& records, Call& call) {
   const std::string name = file.name() + "/" + variable.name;
   Metadata metadata = {.format = Format::netcdf,
@@ -105,7 +105,7 @@ Metadata read_variable(const Container& file, HeaderReader& header, const Variab
 // The variables, of which only those that are asked for are kept.
 class Variables {
  public:
-  Variables(const Container& file, std::span<const std::string> wanted, Call& call)
+  Variables(const PinnedFile& file, std::span<const std::string> wanted, Call& call)
       : file_(file), header_(file, call), call_(call) {
     for (const std::string& name : wanted) found_[name];
     end_ = header_.visit_variables([&](const Variable& variable) {
@@ -127,7 +127,7 @@ class Variables {
   }
 
  private:
-  const Container& file_;
+  const PinnedFile& file_;
   HeaderReader header_;
   Call& call_;
   std::map<std::string, std::optional<Variable>> found_;
@@ -137,7 +137,7 @@ class Variables {
 
 }  // namespace
 
-std::optional<Member> read_classic_netcdf(const Container& file, std::string_view path,
+std::optional<Member> read_classic_netcdf(const PinnedFile& file, std::string_view path,
                                           Call& call) {
   if (!path.empty()) {
     const std::string name(path);
@@ -152,7 +152,7 @@ std::optional<Member> read_classic_netcdf(const Container& file, std::string_vie
   return member;
 }
 
-void read_classic_members(const Container& file, std::span<const std::string> paths,
+void read_classic_members(const PinnedFile& file, std::span<const std::string> paths,
                           MemberVisitor visit, Call& call) {
   Variables variables(file, paths, call);
   for (std::size_t index = 0; index < paths.size(); ++index) {

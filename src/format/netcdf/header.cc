@@ -22,7 +22,7 @@ constexpr std::array kTypes = {"i1", "S1", "i2", "i4", "f4", "f8", "u1", "u2", "
 
 }  // namespace
 
-HeaderReader::HeaderReader(const Container& file, Call& call)
+HeaderReader::HeaderReader(const PinnedFile& file, Call& call)
     : file_(file), call_(call), reader_(file, call) {
   const std::uint64_t magic = number(4);
   const std::uint64_t version = magic & 0xFF;

@@ -31,7 +31,7 @@ class HeaderReader {
   };
 
   // Reads as far as the variables.
-  HeaderReader(const Container& file, Call& call);
+  HeaderReader(const PinnedFile& file, Call& call);
 
   // Empty if the writer streamed the file, and so could not say.
   std::optional<std::uint64_t> records() const { return records_; }
@@ -54,7 +54,7 @@ class HeaderReader {
   DataType type();
   std::uint64_t skip_attributes();
 
-  const Container& file_;
+  const PinnedFile& file_;
   Call& call_;
   PagedReader reader_;
   std::uint64_t at_ = 0;

@@ -36,7 +36,7 @@ class Parts final : public Decoder {
 
 class RunLocator final : public Locator {
  public:
-  RunLocator(Container file, std::uint64_t offset, std::uint64_t record_size, Metadata metadata)
+  RunLocator(PinnedFile file, std::uint64_t offset, std::uint64_t record_size, Metadata metadata)
       : file_(std::move(file)),
         offset_(offset),
         record_size_(record_size),
@@ -60,7 +60,7 @@ class RunLocator final : public Locator {
   std::string version(Call& call) const override { return file_.checked_version(call); }
 
  private:
-  Container file_;
+  PinnedFile file_;
   std::uint64_t offset_;
   std::uint64_t record_size_;
   Metadata metadata_;
@@ -68,7 +68,7 @@ class RunLocator final : public Locator {
 
 }  // namespace
 
-void lay_out_records(const Container& file, const Shape& shape, std::uint64_t offset,
+void lay_out_records(const PinnedFile& file, const Shape& shape, std::uint64_t offset,
                      std::uint64_t record_size, Metadata& metadata) {
   const std::size_t value_size = metadata.type.size;
   check_shape(shape, value_size);

@@ -60,7 +60,7 @@ std::string spell(const Json& description) {
 
 }  // namespace
 
-NpyHeader read_npy_header(const Container& file, Call& call) {
+NpyHeader read_npy_header(const PinnedFile& file, Call& call) {
   const Bytes start = file.start();
   if (start.size() < preamble_size(2) || !as_text(start).starts_with(kNpyMark)) {
     fail(ErrorKind::damaged, "{}: has no whole .npy header (truncated upload?)", file.name());

@@ -18,7 +18,7 @@ struct NpyHeader {
   bool fortran_order = false;
 };
 
-NpyHeader read_npy_header(const Container& file, Call& call);
+NpyHeader read_npy_header(const PinnedFile& file, Call& call);
 
 // For values in C order and the machine's byte order, in the oldest version that can hold it.
 std::string npy_header_bytes(const DataType& type, const Shape& shape);

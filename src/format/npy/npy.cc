@@ -13,15 +13,15 @@ constexpr std::size_t kReadBandSize = 4 * kMiB;
 
 class NpyLocator final : public Locator {
  public:
-  NpyLocator(Container file, NpyHeader header, const Dims& order)
+  NpyLocator(PinnedFile file, NpyHeader header, const Dims& order)
       : file_(std::move(file)), header_(std::move(header)), order_(order) {}
 
-  const Container& file() const { return file_; }
+  const PinnedFile& file() const { return file_; }
   bool local() const { return file_.store()->folder().has_value(); }
   std::uint64_t offset() const { return header_.bytes.size(); }
 
   // The values as they are stored, with a record's padding.
-  Metadata lay_out(const Container& file) const {
+  Metadata lay_out(const PinnedFile& file) const {
     Metadata stored = {.type = {DataType::Kind::opaque, header_.stored.size}, .order = order_};
     lay_out_contiguous(file, header_.shape, {.offset = offset()}, stored);
     return stored;
@@ -42,29 +42,29 @@ class NpyLocator final : public Locator {
   void list(Visitor visit, Call& call) const override { lay_out(file_).locator->list(visit, call); }
   std::string version(Call& call) const override { return current(call).checked_version(call); }
 
-  Container current(Call& call) const {
+  PinnedFile current(Call& call) const {
     if (!local()) return file_;
-    auto now = Container::open(file_.store(), file_.key(), call);
+    auto now = PinnedFile::open(file_.store(), file_.key(), call);
     if (now && now->size() == file_.size() && has_same_header(*now, call)) return std::move(*now);
     fail(ErrorKind::changed, "{}: has changed since it was opened. Open it again.", file_.name());
   }
 
  private:
-  bool has_same_header(const Container& file, Call& call) const {
+  bool has_same_header(const PinnedFile& file, Call& call) const {
     if (offset() <= file.start().size()) return as_text(file.start()).starts_with(header_.bytes);
     std::vector<std::byte> bytes(offset());
     file.slice({0, offset()}, {.head = bytes}, call);
     return as_text(bytes) == header_.bytes;
   }
 
-  const Container file_;
+  const PinnedFile file_;
   const NpyHeader header_;
   const Dims order_;
 };
 
 }  // namespace
 
-Metadata read_npy(const Container& file, Call& call) {
+Metadata read_npy(const PinnedFile& file, Call& call) {
   const NpyHeader header = read_npy_header(file, call);
   const std::uint64_t size =
       header.bytes.size() + Dims(header.shape).product() * header.stored.size;

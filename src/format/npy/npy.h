@@ -11,7 +11,7 @@ namespace headrace {
 
 // A .npy file as an array. One on a local disk may be written to in place, so its array follows
 // the file for as long as its header stays the same.
-Metadata read_npy(const Container& file, Call& call);
+Metadata read_npy(const PinnedFile& file, Call& call);
 
 // What read_npy() will give for a new file, but for the locator.
 Metadata new_npy_metadata(const DataType& type, const Shape& shape);

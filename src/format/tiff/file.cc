@@ -33,7 +33,7 @@ const Field* Directory::find(Tag tag) const {
   return found == fields.end() || found->count == 0 ? nullptr : &*found;
 }
 
-File::File(Container container, Role role, Call& call)
+File::File(PinnedFile container, Role role, Call& call)
     : container_(std::move(container)), role_(role), call_(call) {
   const std::string_view start = as_text(container_.start());
   if (start.empty()) refuse(ErrorKind::damaged, "is empty (interrupted write?)");

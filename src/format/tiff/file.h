@@ -78,9 +78,9 @@ class File {
   // Many further files may be read at once, so they buffer little and do not warn.
   enum class Role { first, further };
 
-  File(Container container, Role role, Call& call);
+  File(PinnedFile container, Role role, Call& call);
 
-  const Container& container() const { return container_; }
+  const PinnedFile& container() const { return container_; }
   Call& call() const { return call_; }
   bool big_endian() const { return big_endian_; }
   // Whether it has outgrown its 32-bit offsets.
@@ -119,7 +119,7 @@ class File {
   std::size_t entry_size() const { return 4 + 2 * offset_size_; }
   std::uint64_t count_entries(std::uint64_t directory);
 
-  Container container_;
+  PinnedFile container_;
   Role role_;
   Call& call_;
   std::optional<PagedReader> reader_;

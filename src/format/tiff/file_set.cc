@@ -23,8 +23,8 @@ FileSet::FileSet(std::shared_ptr<Store> store, std::vector<std::string> keys)
   std::ranges::sort(by_key_, {}, [&](std::uint32_t file) { return std::string_view(keys_[file]); });
 }
 
-Container FileSet::open(std::int64_t file, Call& call) const {
-  Container opened = open_required(store_, keys_[file], call);
+PinnedFile FileSet::open(std::int64_t file, Call& call) const {
+  PinnedFile opened = open_required(store_, keys_[file], call);
   const std::uint64_t version = fingerprint(opened.version()) | 1;
   if (std::uint64_t first = 0;
       !versions_[file].compare_exchange_strong(first, version) && first != version) {
@@ -33,7 +33,7 @@ Container FileSet::open(std::int64_t file, Call& call) const {
   return opened;
 }
 
-void FileSet::survey(Visitor visit, Call& call) const {
+void FileSet::list_objects(Visitor visit, Call& call) const {
   std::vector<bool> seen(keys_.size());
   const auto key_of = [&](std::uint32_t file) { return std::string_view(keys_[file]); };
   const auto note = [&](const Entry& entry) {
@@ -56,8 +56,8 @@ void FileSet::survey(Visitor visit, Call& call) const {
   }
 }
 
-Container open_required(const std::shared_ptr<Store>& store, const std::string& key, Call& call) {
-  std::optional<Container> file = Container::open(store, key, call);
+PinnedFile open_required(const std::shared_ptr<Store>& store, const std::string& key, Call& call) {
+  std::optional<PinnedFile> file = PinnedFile::open(store, key, call);
   if (!file) {
     fail(ErrorKind::damaged, "{}: is missing, and is part of a series of TIFF files",
          store->name(key));
@@ -65,7 +65,7 @@ Container open_required(const std::shared_ptr<Store>& store, const std::string& 
   return std::move(*file);
 }
 
-void refuse_missing_page(const Container& file, std::int64_t pages, std::int64_t wanted) {
+void refuse_missing_page(const PinnedFile& file, std::int64_t pages, std::int64_t wanted) {
   fail(ErrorKind::damaged, "{}: has {} pages, but the OME-XML needs {} (interrupted write?)",
        file.name(), pages, wanted + 1);
 }

@@ -19,9 +19,9 @@ class FileSet {
   std::int64_t size() const { return std::ssize(keys_); }
   std::string name(std::int64_t file) const { return store_->name(keys_[file]); }
   // Throws ErrorKind::changed unless it is the version that was opened first.
-  Container open(std::int64_t file, Call& call) const;
+  PinnedFile open(std::int64_t file, Call& call) const;
   // Visits those that exist now, from one listing where that can be had.
-  void survey(Visitor visit, Call& call) const;
+  void list_objects(Visitor visit, Call& call) const;
 
  private:
   std::shared_ptr<Store> store_;
@@ -31,8 +31,8 @@ class FileSet {
 };
 
 // A file that the array cannot do without.
-Container open_required(const std::shared_ptr<Store>& store, const std::string& key, Call& call);
-[[noreturn]] void refuse_missing_page(const Container& file, std::int64_t pages,
+PinnedFile open_required(const std::shared_ptr<Store>& store, const std::string& key, Call& call);
+[[noreturn]] void refuse_missing_page(const PinnedFile& file, std::int64_t pages,
                                       std::int64_t wanted);
 
 }  // namespace headrace::tiff

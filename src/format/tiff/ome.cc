@@ -32,7 +32,7 @@ std::string sibling_key(const File& file, std::string_view name) {
 // From a companion file, or from the dataset's first TIFF file.
 std::string fetch_xml(const File& file, std::string_view name) {
   Call& call = file.call();
-  const Container other = open_required(file.container().store(), sibling_key(file, name), call);
+  const PinnedFile other = open_required(file.container().store(), sibling_key(file, name), call);
   if (as_text(other.start()).starts_with("II") || as_text(other.start()).starts_with("MM")) {
     File master(other, File::Role::further, call);
     std::vector<std::string> texts = master.descriptions(master.directory(master.pages(1).front()));

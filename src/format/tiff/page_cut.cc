@@ -21,8 +21,8 @@ class RangeCoalescer {
   // Returns where the range lies in the object.
   ByteRange add(ByteRange range);
   bool empty() const { return runs_.empty(); }
-  // As Container::slice().
-  std::unique_ptr<Object> open(const Container& file, const OpenOptions& options, Call& call) &&;
+  // As PinnedFile::slice().
+  std::unique_ptr<Object> open(const PinnedFile& file, const OpenOptions& options, Call& call) &&;
 
   struct Run {
     std::uint64_t start;  // In the object.
@@ -69,7 +69,7 @@ ByteRange RangeCoalescer::add(ByteRange range) {
   return {runs_.back().start + range.offset - runs_.back().range.offset, range.size};
 }
 
-std::unique_ptr<Object> RangeCoalescer::open(const Container& file, const OpenOptions& options,
+std::unique_ptr<Object> RangeCoalescer::open(const PinnedFile& file, const OpenOptions& options,
                                              Call& call) && {
   if (runs_.size() == 1) return file.slice(runs_.front().range, options, call);
   auto object =

@@ -7,7 +7,7 @@ namespace headrace::tiff {
 
 // A page that is ready to be read.
 struct OpenPage {
-  Container file;
+  PinnedFile file;
   Page page;
   CodecPointer codec;
 };

@@ -10,7 +10,7 @@ namespace headrace::tiff {
 struct Pages {
   std::int64_t count() const { return stride > 0 ? repeats : std::ssize(directories); }
 
-  Container file;
+  PinnedFile file;
   std::vector<std::uint64_t> directories = {};  // Zero for a plane that was never stored.
   // If not zero, the first directory stands for `repeats` images that lie this far apart.
   std::uint64_t stride = 0;

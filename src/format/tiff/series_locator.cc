@@ -78,7 +78,7 @@ std::shared_ptr<const void> ParsedCache::find(Key key, FunctionRef<Value()> pars
 }
 
 constexpr std::int64_t kSheetSize = 1024;
-// The strings and first bytes of a Container, a Page and a codec.
+// The strings and first bytes of a PinnedFile, a Page and a codec.
 constexpr std::size_t kParsedOverhead = 2560;
 // A remote file with more sheets is not read through just to be listed.
 constexpr std::int64_t kMostRemoteSheets = 8;
@@ -142,7 +142,7 @@ class SeriesLocator final : public Locator {
     const auto add = [&](std::int64_t file, std::uint64_t size, std::string_view version) {
       sum += fingerprint(fmt::format("{} {} {}", others_.name(file), size, version));
     };
-    others_.survey(add, call);
+    others_.list_objects(add, call);
     return fmt::format("{} {}", own_->file.checked_version(call), sum);
   }
 
@@ -258,7 +258,7 @@ class SeriesLocator final : public Locator {
   void list_unread(Visitor visit, Call& call) const {
     std::vector<std::uint64_t> sizes(1 + others_.size());
     sizes.front() = own_->file.size();
-    others_.survey(
+    others_.list_objects(
         [&](std::int64_t file, std::uint64_t size, std::string_view) { sizes[1 + file] = size; },
         call);
     for (const Run& run : runs_) {

@@ -83,7 +83,7 @@ void warn_of_others(const File& file, const Found& found) {
 }  // namespace
 }  // namespace tiff
 
-std::optional<Metadata> read_tiff(const Container& container, std::string_view path, Call& call) {
+std::optional<Metadata> read_tiff(const PinnedFile& container, std::string_view path, Call& call) {
   using namespace tiff;
   const std::int64_t index = path.empty() ? 0 : parse_integer(path).value_or(-1);
   if (index < 0) return std::nullopt;

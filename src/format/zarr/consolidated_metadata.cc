@@ -30,7 +30,8 @@ const Json* catalogued_members(const Json* consolidated) {
 
 }  // namespace
 
-std::shared_ptr<const Catalogue> Catalogue::read_zarr2(Store& group, Call& call) {
+std::shared_ptr<const ConsolidatedMetadata> ConsolidatedMetadata::read_zarr2(Store& group,
+                                                                             Call& call) {
   Json document;
   try {
     const Document stored = read_document(group, kZarr2Consolidated, call);
@@ -44,13 +45,13 @@ std::shared_ptr<const Catalogue> Catalogue::read_zarr2(Store& group, Call& call)
   }
   const Json* members = catalogued_members(&document);
   if (members == nullptr) return nullptr;
-  auto catalogue = std::make_shared<Catalogue>();
+  auto consolidated_metadata = std::make_shared<ConsolidatedMetadata>();
   for (const auto& [key, value] : members->items()) {
     const std::size_t slash = key.rfind('/');
     if (slash == std::string::npos || !stays_inside(key, group, call)) continue;
     const std::string_view name = std::string_view(key).substr(slash + 1);
     if (name != kZarr2Array && name != kZarr2Group && name != kZarr2Attributes) continue;
-    Documents& documents = catalogue->nodes_[key.substr(0, slash)];
+    Documents& documents = consolidated_metadata->nodes_[key.substr(0, slash)];
     if (name == kZarr2Attributes) {
       documents.attributes = catalogued_text(value);
     } else if (name == kZarr2Array || documents.key == nullptr) {
@@ -58,19 +59,20 @@ std::shared_ptr<const Catalogue> Catalogue::read_zarr2(Store& group, Call& call)
       documents.node = catalogued_text(value);
     }
   }
-  return catalogue;
+  return consolidated_metadata;
 }
 
-std::shared_ptr<const Catalogue> Catalogue::from_zarr3(const Json& document, const Store& group,
-                                                       const Call& call) {
-  auto catalogue = std::make_shared<Catalogue>();
-  catalogue->add_zarr3(document, "", group, call);
+std::shared_ptr<const ConsolidatedMetadata> ConsolidatedMetadata::from_zarr3(const Json& document,
+                                                                             const Store& group,
+                                                                             const Call& call) {
+  auto consolidated_metadata = std::make_shared<ConsolidatedMetadata>();
+  consolidated_metadata->add_zarr3(document, "", group, call);
   // zarr-python gives an empty one to the groups below the one that it consolidates.
-  return catalogue->nodes_.empty() ? nullptr : catalogue;
+  return consolidated_metadata->nodes_.empty() ? nullptr : consolidated_metadata;
 }
 
-void Catalogue::add_zarr3(const Json& group, const std::string& place, const Store& store,
-                          const Call& call) {
+void ConsolidatedMetadata::add_zarr3(const Json& group, const std::string& place,
+                                     const Store& store, const Call& call) {
   const Json* members = catalogued_members(find_member(group, kZarr3Consolidated));
   if (members == nullptr) return;
   for (const auto& [key, value] : members->items()) {
@@ -83,12 +85,12 @@ void Catalogue::add_zarr3(const Json& group, const std::string& place, const Sto
   }
 }
 
-const Catalogue::Documents* Catalogue::find(const std::string& path) const {
+const ConsolidatedMetadata::Documents* ConsolidatedMetadata::find(const std::string& path) const {
   const auto found = nodes_.find(path);
   return found == nodes_.end() || found->second.key == nullptr ? nullptr : &found->second;
 }
 
-std::vector<std::string> Catalogue::names_in(const std::string& path) const {
+std::vector<std::string> ConsolidatedMetadata::names_in(const std::string& path) const {
   const std::string prefix = path.empty() ? path : path + '/';
   std::set<std::string_view> names;
   for (auto node = nodes_.lower_bound(prefix);

@@ -16,7 +16,7 @@ inline constexpr const char* kZarr2Consolidated = ".zmetadata";
 inline constexpr const char* kZarr3Consolidated = "consolidated_metadata";
 
 // Consolidated metadata: copies of the documents of all that is below a group. They may be stale.
-class Catalogue {
+class ConsolidatedMetadata {
  public:
   struct Documents {
     const char* key = nullptr;  // Of `node` in its folder. Null if there are only attributes.
@@ -25,9 +25,10 @@ class Catalogue {
   };
 
   // These give null where there is none, or none that can be used.
-  static std::shared_ptr<const Catalogue> read_zarr2(Store& group, Call& call);
-  static std::shared_ptr<const Catalogue> from_zarr3(const Json& document, const Store& group,
-                                                     const Call& call);
+  static std::shared_ptr<const ConsolidatedMetadata> read_zarr2(Store& group, Call& call);
+  static std::shared_ptr<const ConsolidatedMetadata> from_zarr3(const Json& document,
+                                                                const Store& group,
+                                                                const Call& call);
 
   // Null if it has no array or group at the path.
   const Documents* find(const std::string& path) const;

@@ -78,7 +78,7 @@ std::size_t EntryDecoder::memory(const EntryInfo& info) {
 EntryDecoder::EntryDecoder(const EntryInfo& info, Call& call)
     : info_(info),
       decompressor_(decompressor_for(info.method)),
-      workspace_(unmetered_allowance(), call),
+      workspace_(unmetered_reservation(), call),
       decoder_(*decompressor_, {.size = info.size, .window = kLargestWindow}, workspace_) {}
 
 bool EntryDecoder::step(Bytes& in, MutableBytes& out) {

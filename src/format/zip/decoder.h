@@ -18,7 +18,7 @@ void require_method(const EntryInfo& info);
 // Decodes one compressed entry from its start, with the decompressor of its method.
 class EntryDecoder {
  public:
-  // The most memory that a decoder for this entry takes. It is charged to no allowance, so the
+  // The most memory that a decoder for this entry takes. It is charged to no reservation, so the
   // store must report it in Store::read_memory().
   static std::size_t memory(const EntryInfo& info);
 

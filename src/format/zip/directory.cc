@@ -27,7 +27,7 @@ struct OpenDirectories {
 };
 
 // A record takes more than what we keep of it, but for a name that grows on becoming UTF-8.
-void require_room(const Container& archive, const EndRecord& end, const Call& call) {
+void require_room(const PinnedFile& archive, const EndRecord& end, const Call& call) {
   const std::uint64_t size = end.directory.size;
   if (size > kLargestDirectory) {
     fail(ErrorKind::unsupported, "{}: has a zip directory of over 2 GiB, which is not supported",
@@ -45,7 +45,7 @@ void require_room(const Container& archive, const EndRecord& end, const Call& ca
 
 }  // namespace
 
-std::shared_ptr<const Directory> Directory::read(const Container& archive, Call& call) {
+std::shared_ptr<const Directory> Directory::read(const PinnedFile& archive, Call& call) {
   std::vector<std::byte> tail(std::min<std::uint64_t>(archive.size(), kTailSize));
   archive.object(call)->read(archive.size() - tail.size(), tail, call);
   const std::string version =
@@ -65,7 +65,7 @@ std::shared_ptr<const Directory> Directory::read(const Container& archive, Call&
   return directory;
 }
 
-void Directory::collect(const Container& archive, Bytes tail, Call& call) {
+void Directory::collect(const PinnedFile& archive, Bytes tail, Call& call) {
   const EndRecord end = find_end_record(archive, tail, call);
   require_room(archive, end, call);
   // Growing would hold two copies for a moment, while pages that stay unused cost nothing.

@@ -26,7 +26,7 @@ class Directory {
   };
 
   // All who have the same archive open share one.
-  static std::shared_ptr<const Directory> read(const Container& archive, Call& call);
+  static std::shared_ptr<const Directory> read(const PinnedFile& archive, Call& call);
 
   std::string_view key(const File& file) const {
     return std::string_view(keys_).substr(file.key_start, file.key_size);
@@ -45,7 +45,7 @@ class Directory {
   }
 
  private:
-  void collect(const Container& archive, Bytes tail, Call& call);
+  void collect(const PinnedFile& archive, Bytes tail, Call& call);
   void sort();
   void find_top();
 

@@ -39,7 +39,7 @@ Candidate read_zip64(const std::byte* at, std::uint64_t offset) {
 }
 
 // The end record at `at` in the tail, or the Zip64 record that goes with it.
-Candidate read_candidate(const Container& file, Bytes tail, std::size_t at, Call& call) {
+Candidate read_candidate(const PinnedFile& file, Bytes tail, std::size_t at, Call& call) {
   const std::uint64_t start = file.size() - tail.size();
   const auto marked = [&](std::size_t before, std::string_view mark) {
     return at >= before && as_text(tail).substr(at - before).starts_with(mark);
@@ -62,7 +62,7 @@ Candidate read_candidate(const Container& file, Bytes tail, std::size_t at, Call
 
 }  // namespace
 
-EndRecord find_end_record(const Container& file, Bytes tail, Call& call) {
+EndRecord find_end_record(const PinnedFile& file, Bytes tail, Call& call) {
   // Without this, an archive that was cut short could pass for one that is stored in it.
   const bool may_shift = !as_text(file.start()).starts_with("PK\3\4");
   bool split = false;

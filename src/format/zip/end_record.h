@@ -19,6 +19,6 @@ struct EndRecord {
 inline constexpr std::size_t kTailSize = 65 * kKiB;
 
 // `tail` has the file's last bytes: kTailSize, or all.
-EndRecord find_end_record(const Container& file, Bytes tail, Call& call);
+EndRecord find_end_record(const PinnedFile& file, Bytes tail, Call& call);
 
 }  // namespace headrace::zip

@@ -4,7 +4,7 @@
 
 namespace headrace::zip {
 
-Archive::Archive(Container container, Call& call)
+Archive::Archive(PinnedFile container, Call& call)
     : file(std::move(container)), directory(Directory::read(file, call)) {}
 
 Archive::~Archive() { forget_entry_states(this); }

@@ -10,12 +10,12 @@ namespace headrace::zip {
 
 // An archive that is open.
 struct Archive {
-  Archive(Container container, Call& call);
+  Archive(PinnedFile container, Call& call);
   Archive(const Archive&) = delete;
   Archive& operator=(const Archive&) = delete;
   ~Archive();
 
-  const Container file;
+  const PinnedFile file;
   const std::shared_ptr<const Directory> directory;
 };
 

@@ -23,14 +23,14 @@ constexpr std::uint16_t kMarkedUtf8 = 1 << 11;
 constexpr std::uint16_t kZip64Field = 0x0001;
 constexpr std::uint16_t kUnicodePathField = 0x7075;
 
-[[noreturn]] void fail_directory(const Container& file, std::string_view cause) {
+[[noreturn]] void fail_directory(const PinnedFile& file, std::string_view cause) {
   fail(ErrorKind::damaged, "{}: the zip directory is damaged: {}", file.name(), cause);
 }
 
 // Goes through the directory with few requests.
 class Cursor {
  public:
-  Cursor(const Container& file, ByteRange range, Bytes tail, Call& call)
+  Cursor(const PinnedFile& file, ByteRange range, Bytes tail, Call& call)
       : file_(file), rest_(range), call_(call) {
     const std::uint64_t tail_start = file.size() - tail.size();
     if (range.offset < tail_start) return;
@@ -61,7 +61,7 @@ class Cursor {
     at_hand_ = window_;
   }
 
-  const Container& file_;
+  const PinnedFile& file_;
   ByteRange rest_;
   Call& call_;
   std::vector<std::byte> window_;
@@ -94,7 +94,7 @@ struct Parsed {
   std::size_t descriptor_size = 0;  // The likely one.
 };
 
-Parsed parse_record(Cursor& cursor, const Container& file, const EndRecord& end) {
+Parsed parse_record(Cursor& cursor, const PinnedFile& file, const EndRecord& end) {
   Bytes bytes = cursor.peek(kRecordSize);
   if (!as_text(bytes).starts_with(kRecordMark)) fail_directory(file, "a record lacks its mark");
   const auto u16 = [&](std::size_t at) { return load<std::uint16_t>(&bytes[at]); };
@@ -148,7 +148,7 @@ void guess_header_size(Parsed& parsed, std::uint64_t next_offset) {
 
 }  // namespace
 
-void for_each_record(const Container& file, const EndRecord& end, Bytes tail,
+void for_each_record(const PinnedFile& file, const EndRecord& end, Bytes tail,
                      FunctionRef<void(const Record&)> visit, Call& call) {
   std::optional<Parsed> last;
   const auto finish_last = [&](std::uint64_t next_offset) {

@@ -33,7 +33,7 @@ struct Record {
 };
 
 // Visits the records in the order in which they were written. `tail` is as for find_end_record().
-void for_each_record(const Container& file, const EndRecord& end, Bytes tail,
+void for_each_record(const PinnedFile& file, const EndRecord& end, Bytes tail,
                      FunctionRef<void(const Record&)> visit, Call& call);
 
 }  // namespace headrace::zip

@@ -122,7 +122,7 @@ class ZipStore final : public ReadOnlyStore {
 
 }  // namespace
 
-ZipArchive::ZipArchive(const Container& file, Call& call)
+ZipArchive::ZipArchive(const PinnedFile& file, Call& call)
     : archive_(std::make_shared<zip::Archive>(file, call)) {}
 
 std::optional<std::string> ZipArchive::find(std::string_view path) const {

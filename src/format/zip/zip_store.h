@@ -16,7 +16,7 @@ struct Archive;
 // copy, thread-safe, and usable in a forked child.
 class ZipArchive {
  public:
-  ZipArchive(const Container& file, Call& call);
+  ZipArchive(const PinnedFile& file, Call& call);
 
   // Where `path` is in the archive, which differs if it leaves out folders that hold everything.
   // Empty if there is no such file or folder. No part of `path` is empty, "." or "..".

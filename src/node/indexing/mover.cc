@@ -14,17 +14,17 @@ constexpr std::int64_t kSmallestMovedBlock = 32;
 // Loops over the picked values in one box, a level at a time, with their offsets on both sides.
 class Picked::Mover {
  public:
-  // `to` or `from` is the array's side, as `reading` says, and the other is the caller's.
-  Mover(const Picked& picked, const Box& box, bool reading, const MutableValues& to,
-        const Values& from, Characters* characters)
+  // `to` or `from` is the array's side, as `read_plan` says, and the other is the caller's.
+  Mover(const Picked& picked, const Box& box, bool read_plan, const MutableValues& to,
+        const Values& from, StringArena* characters)
       : levels_(picked.levels_),
         type_(picked.region_.metadata->type),
         box_(box),
-        reading_(reading),
+        read_plan_(read_plan),
         characters_(characters),
         to_(to),
         from_(from),
-        stored_strides_(reading ? from.strides : to.strides),
+        stored_strides_(read_plan ? from.strides : to.strides),
         swap_mask_(to.swapped != from.swapped ? type_.swap_size() - 1 : 0),
         plain_(!to.split && !from.split && swap_mask_ == 0) {
     for (std::size_t depth = 0; depth < levels_.size(); ++depth) {
@@ -45,13 +45,13 @@ class Picked::Mover {
       block_ = stored = own = Dims(1, 1);
       block_start_ = 0;
     }
-    to_.strides = reading ? own : stored;
-    from_.strides = reading ? stored : own;
+    to_.strides = read_plan ? own : stored;
+    from_.strides = read_plan ? stored : own;
   }
 
   void run() {
-    const std::int64_t own = reading_ ? to_.offset : from_.offset;
-    move(0, reading_ ? from_.offset : to_.offset, own + block_start_);
+    const std::int64_t own = read_plan_ ? to_.offset : from_.offset;
+    move(0, read_plan_ ? from_.offset : to_.offset, own + block_start_);
   }
 
  private:
@@ -78,8 +78,8 @@ class Picked::Mover {
 
   void descend(std::size_t depth, std::int64_t stored, std::int64_t own) {
     if (depth < block_depth_) return move(depth, stored, own);
-    to_.offset = reading_ ? own : stored;
-    from_.offset = reading_ ? stored : own;
+    to_.offset = read_plan_ ? own : stored;
+    from_.offset = read_plan_ ? stored : own;
     depth == levels_.size() ? move_value() : copy_values(to_, from_, block_, type_);
     if (characters_ != nullptr) characters_->keep(to_, block_);
   }
@@ -117,8 +117,8 @@ class Picked::Mover {
   const std::vector<Level>& levels_;
   const DataType& type_;
   const Box& box_;
-  const bool reading_;
-  Characters* const characters_;
+  const bool read_plan_;
+  StringArena* const characters_;
   MutableValues to_;  // These two have the strides of `block_`.
   Values from_;
   const Dims stored_strides_;
@@ -131,7 +131,7 @@ class Picked::Mover {
 };
 
 void Picked::take_from(const Box& box, const Values& stored, const MutableValues& result,
-                       Characters* characters) const {
+                       StringArena* characters) const {
   Mover(*this, box, true, result, stored, characters).run();
 }
 

@@ -69,7 +69,7 @@ std::size_t longest_list(const Picks& picks, const JobGroup& jobs) {
 
 class PickedReceiver final : public Receiver {
  public:
-  PickedReceiver(const Picked& picked, const MutableValues& result, Characters* characters)
+  PickedReceiver(const Picked& picked, const MutableValues& result, StringArena* characters)
       : picked_(picked), result_(result), characters_(characters) {}
 
   void put(const Box& box, const Values& values) override {
@@ -82,7 +82,7 @@ class PickedReceiver final : public Receiver {
  private:
   const Picked& picked_;
   const MutableValues result_;
-  Characters* const characters_;
+  StringArena* const characters_;
 };
 
 // A .npy file is changed in place, so each point is a write of its own. The last one syncs them.
@@ -122,7 +122,7 @@ Stats read_picked(const Array& array, const Picks& picks, const MutableView& out
   JobGroup jobs(call, "read");
   const auto strides = checked_strides(array, picks, out);
   if (!strides) return jobs.monitor().stats();
-  std::optional<Characters> characters;
+  std::optional<StringArena> characters;
   if (out.type.variable()) {
     if (out.characters == nullptr) {
       fail(ErrorKind::invalid_argument,
@@ -137,7 +137,7 @@ Stats read_picked(const Array& array, const Picks& picks, const MutableView& out
         picked,
         {.planes = {static_cast<std::byte*>(out.data)}, .swapped = out.swapped, .offset = offset},
         characters ? &*characters : nullptr);
-    read_values(picked.region(), state.store, receiver, jobs, picked.portion());
+    read_values(picked.region(), state.store, receiver, jobs, picked.request());
   };
   in_batches(picks, *strides, longest_list(picks, jobs), 0, read);
   return jobs.monitor().stats();

@@ -7,7 +7,7 @@ namespace headrace {
 namespace {
 
 // The picks' slices, with all of each axis that has a list.
-Selected slices_of(const Region& array, const Picks& picks) {
+SelectedRegion slices_of(const Region& array, const Picks& picks) {
   Selection selection;
   for (const auto& pick : picks.axes) {
     const auto* slice = std::get_if<Slice>(&pick);
@@ -90,7 +90,7 @@ std::uint64_t Picked::memory() const {
   return size;
 }
 
-Portion Picked::portion() const {
+ReadRequest Picked::request() const {
   const auto boxes = [this] {
     // An odometer, with a wheel for the runs of each set of points.
     std::vector<Points::Range> rest;

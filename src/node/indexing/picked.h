@@ -22,14 +22,14 @@ class Picked {
   const Region& region() const { return region_; }
   std::uint64_t memory() const;
   // Boxes that hold all picked values, and touch no chunk without one.
-  Portion portion() const;
+  ReadRequest request() const;
   // Whether any picked value lies in `box`.
   bool touches(const Box& box) const;
 
   // These copy the picked values in `box` between the caller's, from their start, and the array's,
   // from the corner of the box. `characters` keeps those of strings, and is null otherwise.
   void take_from(const Box& box, const Values& stored, const MutableValues& result,
-                 Characters* characters) const;
+                 StringArena* characters) const;
   void put_into(const Box& box, const MutableValues& stored, const Values& given) const;
 
  private:

@@ -11,17 +11,18 @@ namespace {
 // A tile is one object, and a step one of its chunks. Every chunk starts from its old values.
 class PickedWriter {
  public:
-  PickedWriter(const Picked& picked, const Values& given, const Target& target, Executor& executor)
+  PickedWriter(const Picked& picked, const Values& given, const WriteTarget& target,
+               Executor& executor)
       : picked_(picked),
         given_(given),
         region_(picked.region()),
         executor_(executor),
         call_(executor.call()),
         committer_(*region_.store, executor.jobs().limits().sync(),
-                   executor.schedule().staff.backlog, nullptr, call_),
+                   executor.schedule().concurrency.backlog, nullptr, call_),
         objects_(target, executor.jobs().limits().sync(), committer_, call_),
         chunks_(target, {region_.metadata->fill}, objects_),
-        encoded_(static_cast<std::size_t>(executor.schedule().staff.slots)) {
+        encoded_(static_cast<std::size_t>(executor.schedule().concurrency.slots)) {
     executor.on_tick([this] { committer_.tick(); });
   }
   PickedWriter(const PickedWriter&) = delete;
@@ -37,7 +38,8 @@ class PickedWriter {
   }
 
  private:
-  // Not through OpenObjects, which would take the region to cover a damaged shard, and replace it.
+  // Not through ObjectWriters, which would take the region to cover a damaged shard, and replace
+  // it.
   ObjectPointer open_old(std::int64_t number) const {
     return open_object(*region_.store, *region_.metadata, number, {}, call_);
   }
@@ -48,15 +50,17 @@ class PickedWriter {
 
   // `held` is the old object, if `box` lies in one that is open already.
   void merge(const Box& box, ObjectPointer held) {
-    const auto open = [&](const Tile& tile, const Box&, Fetched*, Workspace&) {
+    const auto open = [&](const Tile& tile, const Box&, PrefetchBuffer*, Workspace&) {
       const Dims position = region_.objects(tile.box).lo;
       encoded_[tile.slot] = 0;
       objects_.merge_with(position, held ? std::move(held) : open_old(region_.number(position)));
     };
-    const auto rewrite = [&](const Tile& tile, const Box& part, Fetched*, Workspace& workspace) {
+    const auto rewrite = [&](const Tile& tile, const Box& part, PrefetchBuffer*,
+                             Workspace& workspace) {
       if (rewrite_chunk(part, workspace)) ++encoded_[tile.slot];
     };
-    const auto keep_rest = [&](const Tile& tile, const Box&, Fetched*, Workspace& workspace) {
+    const auto keep_rest = [&](const Tile& tile, const Box&, PrefetchBuffer*,
+                               Workspace& workspace) {
       const std::int64_t rest =
           region_.window.count_cells(tile.box, region_.grid.chunks) - encoded_[tile.slot];
       if (rest > 0) objects_.settle(objects_.open(region_.objects(tile.box).lo), rest, workspace);
@@ -70,31 +74,31 @@ class PickedWriter {
   // False if the object has been lost to another writer.
   bool rewrite_chunk(const Box& part, Workspace& workspace) {
     const Dims chunk = region_.window.cells(part, region_.grid.chunks).lo;
-    OpenObjects::Open& object = objects_.open(region_.objects(part).lo);
-    std::unique_ptr<Canvas> canvas = take_canvas();
-    canvas->begin(part);
+    ObjectWriters::Open& object = objects_.open(region_.objects(part).lo);
+    std::unique_ptr<TileBuffer> tile_buffer = take_tile_buffer();
+    tile_buffer->begin(part);
     // An empty part, since the picks need not cover the chunk even where `part` does.
-    chunks_.load({part.lo, part.lo}, chunk, object, *canvas, workspace);
+    chunks_.load({part.lo, part.lo}, chunk, object, *tile_buffer, workspace);
     const bool loaded = !object.lost;
     if (loaded) {
-      picked_.put_into(part, canvas->place_of(part, chunk), given_);
-      Appender appender(objects_, region_, workspace);
+      picked_.put_into(part, tile_buffer->place_of(part, chunk), given_);
+      ChunkAppender appender(objects_, region_, workspace);
       appender.enter(chunk);
-      chunks_.encode(part, chunk, *canvas, appender, workspace);
+      chunks_.encode(part, chunk, *tile_buffer, appender, workspace);
       appender.settle();
     }
     const std::scoped_lock lock(mutex_);
-    canvases_.push_back(std::move(canvas));
+    tile_buffers_.push_back(std::move(tile_buffer));
     return loaded;
   }
 
-  std::unique_ptr<Canvas> take_canvas() {
+  std::unique_ptr<TileBuffer> take_tile_buffer() {
     const std::scoped_lock lock(mutex_);
-    if (canvases_.empty())
-      return std::make_unique<Canvas>(region_, chunks_.style(), 1, executor_.allowance());
-    std::unique_ptr<Canvas> canvas = std::move(canvases_.back());
-    canvases_.pop_back();
-    return canvas;
+    if (tile_buffers_.empty())
+      return std::make_unique<TileBuffer>(region_, chunks_.style(), 1, executor_.reservation());
+    std::unique_ptr<TileBuffer> tile_buffer = std::move(tile_buffers_.back());
+    tile_buffers_.pop_back();
+    return tile_buffer;
   }
 
   const Picked& picked_;
@@ -103,12 +107,12 @@ class PickedWriter {
   Executor& executor_;
   Call& call_;
   Committer committer_;
-  OpenObjects objects_;
+  ObjectWriters objects_;
   const ChunkWriter chunks_;
   std::vector<std::atomic<std::int64_t>> encoded_;  // Chunks of the object in each slot.
 
-  std::mutex mutex_;                               // Guards canvases_.
-  std::vector<std::unique_ptr<Canvas>> canvases_;  // Those that no worker has.
+  std::mutex mutex_;                                       // Guards tile_buffers_.
+  std::vector<std::unique_ptr<TileBuffer>> tile_buffers_;  // Those that no worker has.
 };
 
 }  // namespace
@@ -118,15 +122,15 @@ void merge_picked(const Picked& picked, const Values& given, JobGroup& jobs) {
   region.require_current(jobs.call(), MetadataWatch::Use::write);
   require_safe_merges(*region.store, jobs.call());
   const Occupancy unknown;
-  const Target target = {.region = region, .occupancy = unknown};
-  Job job = write_job(MemorySource::side(region.count, region.metadata->type.size), target);
+  const WriteTarget target = {.region = region, .occupancy = unknown};
+  Job job = write_job(MemorySource::desc(region.count, region.metadata->type.size), target);
   job.merges = true;
   job.held += picked.memory();
   Schedule schedule = jobs.plan(job);
-  // Each worker has a canvas for one chunk, in the memory that was planned for tiles.
-  Staff& staff = schedule.staff;
-  staff.workers =
-      static_cast<int>(std::min<std::int64_t>(staff.workers, staff.slots * schedule.tile_chunks));
+  // Each worker has a tile buffer for one chunk, in the memory that was planned for tiles.
+  Concurrency& concurrency = schedule.concurrency;
+  concurrency.workers = static_cast<int>(
+      std::min<std::int64_t>(concurrency.workers, concurrency.slots * schedule.tile_chunks));
   Executor executor(job, schedule, jobs, "writing");
   PickedWriter(picked, given, target, executor).run();
   executor.report_end();

@@ -36,7 +36,7 @@ bool is_chunk_name(std::string_view name) {
 }
 
 // Numbers come first, by their value.
-bool shown_before(const Lead& first, const Lead& second) {
+bool shown_before(const Candidate& first, const Candidate& second) {
   const auto rank = [](const std::string& name) {
     const bool number = name.find_first_not_of("0123456789") == std::string::npos;
     return std::tuple(number ? name.size() : SIZE_MAX, std::string_view(name));
@@ -45,13 +45,13 @@ bool shown_before(const Lead& first, const Lead& second) {
 }
 
 // True if there is nothing more to do with it.
-bool note_if_no_content(const Entry& entry, Contents& contents) {
+bool note_if_no_content(const Entry& entry, FolderContents& contents) {
   if (!entry.key.starts_with(kOwnPrefix)) return is_litter(entry.key, entry.is_folder);
   contents.has_journal |= !entry.is_folder;
   return true;
 }
 
-void add_side_file(const Entry& entry, Contents& contents, CensusMemory& memory) {
+void add_side_file(const Entry& entry, FolderContents& contents, ListingMemory& memory) {
   memory.charge(2 * sizeof(SideFile) + entry.key.size() + entry.version.size());
   contents.files.push_back({std::string(entry.key), entry.size, std::string(entry.version)});
 }
@@ -75,20 +75,20 @@ std::optional<SideFile> probe_side_file(Store& store, const std::string& key, Ca
 
 }  // namespace
 
-std::optional<Contents> list_group(const Group::State& group, bool with_files, CensusMemory& memory,
-                                   Call& call) {
+std::optional<FolderContents> list_group(const Group::State& group, bool with_files,
+                                         ListingMemory& memory, Call& call) {
   const GroupMetadata& metadata = group.metadata;
-  Contents contents;
-  const auto add_lead = [&](std::string name) {
-    memory.charge(2 * sizeof(Lead) + name.size());
-    contents.leads.push_back({std::move(name)});
+  FolderContents contents;
+  const auto add_candidate = [&](std::string name) {
+    memory.charge(2 * sizeof(Candidate) + name.size());
+    contents.candidates.push_back({std::move(name)});
   };
   if (metadata.in_file) {
-    std::ranges::for_each(metadata.in_file->members, add_lead);
+    std::ranges::for_each(metadata.in_file->members, add_candidate);
     const auto keep = [&](std::size_t index, Node node) {
-      Lead& lead = contents.leads[index];
-      lead.opened = member_handle(group, lead.name, std::move(node));
-      memory.charge(*lead.opened);
+      Candidate& candidate = contents.candidates[index];
+      candidate.opened = member_handle(group, candidate.name, std::move(node));
+      memory.charge(*candidate.opened);
     };
     open_all_in_file(*metadata.in_file, keep, call);
     return contents;
@@ -96,11 +96,11 @@ std::optional<Contents> list_group(const Group::State& group, bool with_files, C
   const auto note = [&](const Entry& entry) {
     if (note_if_no_content(entry, contents)) return true;
     if (entry.is_folder) {
-      add_lead(std::string(entry.key));
+      add_candidate(std::string(entry.key));
     } else if (entry.key == kZarr2Consolidated) {
       contents.has_zmetadata = true;
     } else if (auto name = metadata.archives > 0 ? archived_member_name(entry.key) : std::nullopt) {
-      add_lead(std::move(*name));
+      add_candidate(std::move(*name));
     } else if (with_files && !(metadata.stated && is_own_document(entry.key, metadata.format))) {
       add_side_file(entry, contents, memory);
     }
@@ -109,54 +109,56 @@ std::optional<Contents> list_group(const Group::State& group, bool with_files, C
   };
   if (!group.store->list({.recursive = false, .details = with_files}, note, call))
     return std::nullopt;
-  std::ranges::sort(contents.leads, shown_before);
-  const auto twin = std::ranges::adjacent_find(contents.leads, {}, &Lead::name);
-  if (twin != contents.leads.end() && metadata.archives > 0) {
+  std::ranges::sort(contents.candidates, shown_before);
+  const auto twin = std::ranges::adjacent_find(contents.candidates, {}, &Candidate::name);
+  if (twin != contents.candidates.end() && metadata.archives > 0) {
     fail(ErrorKind::damaged, "{}: has both a folder and a .npy file named '{:.200}'",
          group.store->name(), twin->name);
   }
   // A listing may name a folder on two of its pages.
-  const auto repeated = std::ranges::unique(contents.leads, {}, &Lead::name);
-  contents.leads.erase(repeated.begin(), repeated.end());
+  const auto repeated = std::ranges::unique(contents.candidates, {}, &Candidate::name);
+  contents.candidates.erase(repeated.begin(), repeated.end());
   return contents;
 }
 
-Contents infer_group(const Group::State& group, const std::vector<Clue>& clues, bool with_files,
-                     Call& call) {
-  Contents contents;
-  std::map<std::string, Lead> leads;
-  if (const auto& catalogue = group.metadata.catalogue) {
-    for (const std::string& name : catalogue->names_in(group.metadata.place)) leads[name] = {name};
+FolderContents infer_group(const Group::State& group, const std::vector<MemberHint>& hints,
+                           bool with_files, Call& call) {
+  FolderContents contents;
+  std::map<std::string, Candidate> candidates;
+  if (const auto& consolidated_metadata = group.metadata.consolidated_metadata) {
+    for (const std::string& name : consolidated_metadata->names_in(group.metadata.place))
+      candidates[name] = {name};
   }
-  for (const auto& [path, kind] : clues) {
-    if (kind == Clue::Kind::file) {
+  for (const auto& [path, kind] : hints) {
+    if (kind == MemberHint::Kind::file) {
       if (!with_files || std::ranges::count(contents.files, path, &SideFile::key) > 0) continue;
       if (auto file = probe_side_file(*group.store, path, call))
         contents.files.push_back(std::move(*file));
       continue;
     }
     const std::size_t slash = path.find('/');
-    Lead& lead = leads[path.substr(0, slash)];
-    lead.name = path.substr(0, slash);
-    if (slash != std::string::npos) lead.further.push_back({path.substr(slash + 1), kind});
-    lead.declared |= slash == std::string::npos && kind == Clue::Kind::declared;
+    Candidate& candidate = candidates[path.substr(0, slash)];
+    candidate.name = path.substr(0, slash);
+    if (slash != std::string::npos) candidate.further.push_back({path.substr(slash + 1), kind});
+    candidate.declared |= slash == std::string::npos && kind == MemberHint::Kind::declared;
   }
-  for (auto& [name, lead] : leads) contents.leads.push_back(std::move(lead));
-  std::ranges::sort(contents.leads, shown_before);
+  for (auto& [name, candidate] : candidates) contents.candidates.push_back(std::move(candidate));
+  std::ranges::sort(contents.candidates, shown_before);
   return contents;
 }
 
-void add_unlisted_members(const Group::State& group, Contents& contents, Call& call) {
+void add_unlisted_members(const Group::State& group, FolderContents& contents, Call& call) {
   std::set<std::string> listed;
-  for (const Lead& lead : contents.leads) listed.insert(lead.name);
-  for (Lead& lead : infer_group(group, clues_of(group, call), false, call).leads) {
-    if (!listed.contains(lead.name)) contents.leads.push_back(std::move(lead));
+  for (const Candidate& candidate : contents.candidates) listed.insert(candidate.name);
+  for (Candidate& candidate : infer_group(group, hints_of(group, call), false, call).candidates) {
+    if (!listed.contains(candidate.name)) contents.candidates.push_back(std::move(candidate));
   }
-  std::ranges::sort(contents.leads, shown_before);
+  std::ranges::sort(contents.candidates, shown_before);
 }
 
-Contents list_array(const Array::State& array, bool every_file, CensusMemory& memory, Call& call) {
-  Contents contents;
+FolderContents list_array(const Array::State& array, bool every_file, ListingMemory& memory,
+                          Call& call) {
+  FolderContents contents;
   Store& store = *array.store;
   if (array.metadata.locator) return contents;
   const bool all = every_file || entries_at_top(array.metadata) <=

@@ -12,15 +12,15 @@
 namespace headrace {
 
 // A name under which a member may be.
-struct Lead {
+struct Candidate {
   std::string name;
   bool declared = false;
-  std::vector<Clue> further = {};           // What was said of the paths below it.
+  std::vector<MemberHint> further = {};     // What was said of the paths below it.
   std::optional<ArrayOrGroup> opened = {};  // Already charged.
 };
 
-struct Contents {
-  std::vector<Lead> leads;  // In the order to be shown.
+struct FolderContents {
+  std::vector<Candidate> candidates;  // In the order to be shown.
   std::vector<SideFile> files;
   bool has_journal = false;
   bool has_zattrs = false;
@@ -28,14 +28,15 @@ struct Contents {
 };
 
 // Empty if the store cannot list. Side files come only `with_files`.
-std::optional<Contents> list_group(const Group::State& group, bool with_files, CensusMemory& memory,
-                                   Call& call);
-// What the group's catalogue names, and what the clues do.
-Contents infer_group(const Group::State& group, const std::vector<Clue>& clues, bool with_files,
-                     Call& call);
+std::optional<FolderContents> list_group(const Group::State& group, bool with_files,
+                                         ListingMemory& memory, Call& call);
+// What the group's consolidated metadata names, and what the hints do.
+FolderContents infer_group(const Group::State& group, const std::vector<MemberHint>& hints,
+                           bool with_files, Call& call);
 // Adds those to what a listing has shown, which may lag behind.
-void add_unlisted_members(const Group::State& group, Contents& contents, Call& call);
+void add_unlisted_members(const Group::State& group, FolderContents& contents, Call& call);
 // An array's journals and side files. Without `every_file`, those among many chunks are missed.
-Contents list_array(const Array::State& array, bool every_file, CensusMemory& memory, Call& call);
+FolderContents list_array(const Array::State& array, bool every_file, ListingMemory& memory,
+                          Call& call);
 
 }  // namespace headrace

@@ -43,20 +43,21 @@ std::size_t useful_readers(const Store& group, const Call& call) {
 
 }  // namespace
 
-CensusMemory::CensusMemory(const Store& group, Call& call)
+ListingMemory::ListingMemory(const Store& group, Call& call)
     : name_(group.name()),
       call_(call),
       free_(free_of_limit(call)),
       threads_(useful_readers(group, call), kRequestMemory + group.read_memory(), free_, call) {}
 
-void CensusMemory::charge(const ArrayOrGroup& node) { charge(handle_memory(node)); }
+void ListingMemory::charge(const ArrayOrGroup& node) { charge(handle_memory(node)); }
 
-void CensusMemory::charge(std::uint64_t size) {
+void ListingMemory::charge(std::uint64_t size) {
   // A small group is always let through, so that the job itself says what it needs.
   constexpr std::uint64_t kAlwaysRoom = 2 * kMiB;
   const std::uint64_t held = held_ += size;
   if (held <= std::max(free_ - threads_.memory(), kAlwaysRoom)) {
-    if (Reservation* reservation = call_.reservation()) reservation->hold_more(size);
+    if (CallReservation* call_reservation = call_.call_reservation())
+      call_reservation->hold_more(size);
     return;
   }
   fail(ErrorKind::memory,

@@ -11,9 +11,9 @@
 namespace headrace {
 
 // Keeps what is learnt about a group within the call's memory limit. Thread-safe.
-class CensusMemory {
+class ListingMemory {
  public:
-  CensusMemory(const Store& group, Call& call);
+  ListingMemory(const Store& group, Call& call);
 
   // How many folders to look at side by side.
   std::size_t width() const { return threads_.width(); }

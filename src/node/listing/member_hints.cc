@@ -9,20 +9,20 @@ namespace {
 
 constexpr std::int64_t kMostSeries = 1 << 20;
 
-class ClueReader {
+class HintReader {
  public:
-  ClueReader(const Group::State& group, Call& call) : group_(group), call_(call) {}
+  HintReader(const Group::State& group, Call& call) : group_(group), call_(call) {}
 
-  std::vector<Clue> read() {
+  std::vector<MemberHint> read() {
     const Json attributes = parse_json(group_.metadata.attributes);
     read_ome(attributes);
     if (const Json* ome = find_member(attributes, "ome")) read_ome(*ome);
     read_table(attributes);
-    return std::move(clues_);
+    return std::move(hints_);
   }
 
  private:
-  using Kind = Clue::Kind;
+  using Kind = MemberHint::Kind;
 
   // Empty unless that member is a list.
   static std::span<const Json> list_in(const Json& object, std::string_view key) {
@@ -32,7 +32,7 @@ class ClueReader {
   }
 
   void guess(std::initializer_list<const char*> paths, Kind kind = Kind::guessed) {
-    for (const char* path : paths) clues_.push_back({path, kind});
+    for (const char* path : paths) hints_.push_back({path, kind});
   }
 
   // From a path, or from an object that has one under `key`.
@@ -43,7 +43,7 @@ class ClueReader {
     std::string_view path = given;
     while (path.starts_with("./")) path.remove_prefix(2);
     while (path.ends_with('/')) path.remove_suffix(1);
-    if (is_member_path(path)) return clues_.push_back({std::string(path), kind});
+    if (is_member_path(path)) return hints_.push_back({std::string(path), kind});
     call_.warn(fmt::format("{}: its attributes name '{:.200}', which is no path inside it",
                            group_.store->name(), given));
   }
@@ -106,7 +106,7 @@ class ClueReader {
       (exists(middle) ? enough : too_many) = middle;
     }
     for (std::int64_t series = 0; series < enough; ++series)
-      clues_.push_back({std::to_string(series), Kind::declared});
+      hints_.push_back({std::to_string(series), Kind::declared});
   }
 
   void read_table(const Json& attributes) {
@@ -127,13 +127,13 @@ class ClueReader {
 
   const Group::State& group_;
   Call& call_;
-  std::vector<Clue> clues_;
+  std::vector<MemberHint> hints_;
 };
 
 }  // namespace
 
-std::vector<Clue> clues_of(const Group::State& group, Call& call) {
-  return ClueReader(group, call).read();
+std::vector<MemberHint> hints_of(const Group::State& group, Call& call) {
+  return HintReader(group, call).read();
 }
 
 }  // namespace headrace

@@ -8,7 +8,7 @@
 
 namespace headrace {
 
-struct Clue {
+struct MemberHint {
   enum class Kind {
     guessed,   // A convention puts an array or a group here, if there is one.
     declared,  // The attributes say that there is one.
@@ -20,6 +20,6 @@ struct Clue {
 
 // From OME-Zarr of any version, and from the AnnData tables that go with it. Empty if the
 // attributes are of neither. Paths that leave the group are dropped with a warning.
-std::vector<Clue> clues_of(const Group::State& group, Call& call);
+std::vector<MemberHint> hints_of(const Group::State& group, Call& call);
 
 }  // namespace headrace

@@ -11,13 +11,13 @@ Tree read_tree(const Group& group, Call& call) {
     tree.nodes.insert(tree.nodes.end(), members->begin(), members->end());
     return tree;
   }
-  Census census = take_full_census(group, {.thorough = true, .every_file = true}, call);
+  TreeListing listing = list_whole_tree(group, {.thorough = true, .every_file = true}, call);
   Tree tree = {.store = group.state().store,
-               .files = std::move(census.files),
-               .consolidated = census.consolidated,
-               .memory = census.memory};
-  tree.nodes.reserve(census.nodes.size());
-  for (Counted& member : census.nodes) {
+               .files = std::move(listing.files),
+               .consolidated = listing.consolidated,
+               .memory = listing.memory};
+  tree.nodes.reserve(listing.nodes.size());
+  for (ListedMember& member : listing.nodes) {
     if (member.fault) throw Error(*member.fault);
     const Store& store = std::visit([](const auto& node) -> Store& { return *node.state().store; },
                                     member.node.value());

@@ -20,15 +20,15 @@ constexpr std::size_t kNoSpot = SIZE_MAX;
 
 // A place that is being looked at. One without metadata is a group that is not `wanted` yet.
 struct Spot {
-  Counted counted;
-  Lead lead;
+  ListedMember counted;
+  Candidate candidate;
   std::size_t parent = kNoSpot;
   int depth = 0;
   bool wanted = false;
   bool listed = true;    // Whether a listing showed its contents, or is expected to.
   std::string identity;  // For a local folder.
   std::optional<Error> denial;
-  Contents contents;
+  FolderContents contents;
   std::size_t first_child = 0;
   std::size_t children = 0;
 
@@ -41,36 +41,36 @@ Group changed_group(const Group& group, FunctionRef<void(GroupMetadata&)> change
   return Group(std::move(state));
 }
 
-class CensusTaker {
+class ListingTaker {
  public:
-  CensusTaker(const Group& group, const CensusOptions& options, Call& call)
+  ListingTaker(const Group& group, const TreeListingOptions& options, Call& call)
       : options_(options), call_(call), memory_(*group.state().store, call) {
     spots_.push_back({.counted = {.path = "", .node = group}, .wanted = true});
   }
 
-  Census run() {
+  TreeListing run() {
     look_into_root();
     for (std::size_t start = 0; start < spots_.size();) {
       const std::size_t end = spots_.size();
       for (std::size_t index = start; index < end; ++index) settle(index);
-      for (std::size_t index = start; index < end; ++index) follow_leads(index);
-      for_each_at_once(spots_.size() - end, memory_.width(), call_,
-                       [&](std::size_t number) { visit(spots_[end + number]); });
+      for (std::size_t index = start; index < end; ++index) follow_candidates(index);
+      parallel_for(spots_.size() - end, memory_.width(), call_,
+                   [&](std::size_t number) { visit(spots_[end + number]); });
       start = end;
     }
     for (std::size_t index = 0; index < spots_.size(); ++index) note_if_missing(index);
     collect(spots_.front(), true);
-    std::ranges::sort(census_.files, {}, &SideFile::key);
-    const auto repeated = std::ranges::unique(census_.files, {}, &SideFile::key);
-    census_.files.erase(repeated.begin(), repeated.end());
-    census_.memory = memory_.held();
-    census_.width = memory_.width();
-    return std::move(census_);
+    std::ranges::sort(listing_.files, {}, &SideFile::key);
+    const auto repeated = std::ranges::unique(listing_.files, {}, &SideFile::key);
+    listing_.files.erase(repeated.begin(), repeated.end());
+    listing_.memory = memory_.held();
+    listing_.width = memory_.width();
+    return std::move(listing_);
   }
 
  private:
   bool trusts(const Group::State& group) const {
-    return !options_.thorough && trusts_catalogue(group);
+    return !options_.thorough && trusts_consolidated_metadata(group);
   }
 
   void look_into_root() {
@@ -78,27 +78,28 @@ class CensusTaker {
     const Group group = *root.group();
     const Group::State& state = group.state();
     if (state.store->folder()) root.identity = state.store->identity();
-    census_.consolidated =
-        state.metadata.consolidated || (state.metadata.catalogue && state.metadata.place.empty());
+    listing_.consolidated = state.metadata.consolidated ||
+                            (state.metadata.consolidated_metadata && state.metadata.place.empty());
     if (!trusts(state) && list(root)) {
-      census_.consolidated |= root.contents.has_zmetadata;
+      listing_.consolidated |= root.contents.has_zmetadata;
       return;
     }
     root.listed = false;
-    std::vector<Clue> clues = trusts(state) ? std::vector<Clue>() : clues_of(state, call_);
-    if (!state.metadata.catalogue && clues.empty()) clues = look_up(root);
+    std::vector<MemberHint> hints =
+        trusts(state) ? std::vector<MemberHint>() : hints_of(state, call_);
+    if (!state.metadata.consolidated_metadata && hints.empty()) hints = look_up(root);
     const Group::State& known = root.group()->state();
-    census_.basis = known.metadata.catalogue ? Census::Basis::consolidated
-                    : clues.empty()          ? Census::Basis::nothing
-                                             : Census::Basis::attributes;
-    if (census_.basis == Census::Basis::nothing) return;
-    clues.push_back({"ro-crate-metadata.json", Clue::Kind::file});
-    root.contents = infer_group(known, clues, options_.thorough, call_);
+    listing_.basis = known.metadata.consolidated_metadata ? TreeListing::Basis::consolidated
+                     : hints.empty()                      ? TreeListing::Basis::nothing
+                                                          : TreeListing::Basis::attributes;
+    if (listing_.basis == TreeListing::Basis::nothing) return;
+    hints.push_back({"ro-crate-metadata.json", MemberHint::Kind::file});
+    root.contents = infer_group(known, hints, options_.thorough, call_);
     if (options_.thorough) root.counted.journals = find_journals(*state.store, call_);
   }
 
-  // What the groups above say of this one. It gets their catalogue, if they have one.
-  std::vector<Clue> look_up(Spot& root) {
+  // What the groups above say of this one. It gets their consolidated metadata, if they have one.
+  std::vector<MemberHint> look_up(Spot& root) {
     const Group::State own = root.group()->state();
     std::vector<Ancestor> ancestors = ancestors_of(own.location);
     ancestors.resize(std::min(ancestors.size(), kLevelsToLookUp));
@@ -110,24 +111,26 @@ class CensusTaker {
         if (error.kind() == ErrorKind::interrupted) throw;
       }
       if (!node.group) continue;
-      auto catalogue = node.group->format == Format::zarr2 && own.uses_catalogue
-                           ? Catalogue::read_zarr2(*node.store, call_)
-                           : node.group->catalogue;
-      if (own.uses_catalogue && catalogue &&
-          (catalogue->find(ancestor.path) != nullptr ||
-           !catalogue->names_in(ancestor.path).empty())) {
+      auto consolidated_metadata =
+          node.group->format == Format::zarr2 && own.uses_consolidated_metadata
+              ? ConsolidatedMetadata::read_zarr2(*node.store, call_)
+              : node.group->consolidated_metadata;
+      if (own.uses_consolidated_metadata && consolidated_metadata &&
+          (consolidated_metadata->find(ancestor.path) != nullptr ||
+           !consolidated_metadata->names_in(ancestor.path).empty())) {
         root.counted.node = changed_group(*root.group(), [&](GroupMetadata& metadata) {
-          metadata.catalogue = catalogue;
+          metadata.consolidated_metadata = consolidated_metadata;
           metadata.place = ancestor.path;
         });
         return {};
       }
-      std::vector<Clue> clues;
-      for (const Clue& clue : clues_of({own.location, own.mode, node.store, *node.group}, call_)) {
-        if (clue.path.starts_with(ancestor.path + '/'))
-          clues.push_back({clue.path.substr(ancestor.path.size() + 1), clue.kind});
+      std::vector<MemberHint> hints;
+      for (const MemberHint& hint :
+           hints_of({own.location, own.mode, node.store, *node.group}, call_)) {
+        if (hint.path.starts_with(ancestor.path + '/'))
+          hints.push_back({hint.path.substr(ancestor.path.size() + 1), hint.kind});
       }
-      if (!clues.empty()) return clues;
+      if (!hints.empty()) return hints;
     }
     return {};
   }
@@ -150,7 +153,7 @@ class CensusTaker {
         metadata.attributes = read_zarr2_group_attributes(*state.store, call_);
       });
       // It lists a fileset's series, and has no members to show that it is a group.
-      spot.wanted |= spot.lead.name == "OME";
+      spot.wanted |= spot.candidate.name == "OME";
     }
     return true;
   }
@@ -177,7 +180,7 @@ class CensusTaker {
 
   void open(Spot& spot) {
     const Group::State& above = spots_[spot.parent].group()->state();
-    const std::string& name = spot.lead.name;
+    const std::string& name = spot.candidate.name;
     if (!is_member_name(name)) {
       fail(ErrorKind::unsupported,
            "{}: has a member named '{:.200}', which cannot be part of a path", above.store->name(),
@@ -187,13 +190,13 @@ class CensusTaker {
       fail(ErrorKind::unsupported, "{}: lies more than {} levels deep", above.store->name(name),
            kDeepestGroup);
     }
-    if (spot.lead.opened) {
-      spot.counted.node = std::exchange(spot.lead.opened, std::nullopt);
+    if (spot.candidate.opened) {
+      spot.counted.node = std::exchange(spot.candidate.opened, std::nullopt);
       spot.wanted = true;
       return;
     }
     Node node = spot.listed ? read_member(above, name, false, call_) : read_unlisted(above, spot);
-    if (node.group && node.store->folder() && leads_back(spot, *node.store)) return;
+    if (node.group && node.store->folder() && candidates_back(spot, *node.store)) return;
     // In N5, every folder is a group.
     spot.wanted = node.metadata || node.group.value().stated ||
                   (spot.listed && node.group.value().format == Format::n5);
@@ -202,7 +205,7 @@ class CensusTaker {
   }
 
   Node read_unlisted(const Group::State& above, Spot& spot) {
-    const std::string& name = spot.lead.name;
+    const std::string& name = spot.candidate.name;
     const GroupMetadata& metadata = above.metadata;
     const std::string place = join_path(metadata.place, name);
     Node node;
@@ -215,12 +218,13 @@ class CensusTaker {
       spot.denial = error;
       node = unstated_member(above, name);
     }
-    if (!metadata.catalogue || metadata.catalogue->find(place) == nullptr) return node;
+    if (!metadata.consolidated_metadata || metadata.consolidated_metadata->find(place) == nullptr)
+      return node;
     call_.warn(node.store->name() + ": is known only from consolidated metadata");
     return read_member(above, name, true, call_);
   }
 
-  bool leads_back(Spot& spot, const Store& store) const {
+  bool candidates_back(Spot& spot, const Store& store) const {
     spot.identity = store.identity();
     const std::string within = spot.identity.ends_with('/') ? spot.identity : spot.identity + '/';
     for (std::size_t above = spot.parent; above != kNoSpot; above = spots_[above].parent) {
@@ -236,50 +240,51 @@ class CensusTaker {
     if (spot.depth >= options_.depth && spot.wanted) return;
     if (spot.listed && list(spot)) return;
     const Group::State& state = spot.group()->state();
-    std::vector<Clue> clues = trusts(state) ? std::vector<Clue>() : clues_of(state, call_);
-    if (spot.listed && clues.empty()) {
+    std::vector<MemberHint> hints =
+        trusts(state) ? std::vector<MemberHint>() : hints_of(state, call_);
+    if (spot.listed && hints.empty()) {
       fail(ErrorKind::permission, "{}: may not be listed, so its contents are unknown",
            state.store->name());
     }
     if (spot.listed)
       call_.warn(state.store->name() + ": may not be listed, so things may be missed");
     spot.listed = false;
-    clues.insert(clues.end(), spot.lead.further.begin(), spot.lead.further.end());
-    spot.contents = infer_group(state, clues, options_.thorough, call_);
+    hints.insert(hints.end(), spot.candidate.further.begin(), spot.candidate.further.end());
+    spot.contents = infer_group(state, hints, options_.thorough, call_);
   }
 
   // The folders on the way to a member are groups.
   void settle(std::size_t index) {
     const Spot& spot = spots_[index];
     if (!spot.wanted) return;
-    if (index > 0 && !census_.format && spot.counted.node) {
+    if (index > 0 && !listing_.format && spot.counted.node) {
       const Group* group = spot.group();
       if (group == nullptr) {
-        census_.format = std::get<Array>(*spot.counted.node).state().metadata.format;
+        listing_.format = std::get<Array>(*spot.counted.node).state().metadata.format;
       } else if (group->state().metadata.stated) {
-        census_.format = group->state().metadata.format;
+        listing_.format = group->state().metadata.format;
       }
     }
     for (std::size_t above = spot.parent; above != kNoSpot; above = spots_[above].parent)
       spots_[above].wanted = true;
   }
 
-  void follow_leads(std::size_t index) {
+  void follow_candidates(std::size_t index) {
     Spot& spot = spots_[index];
-    std::vector<Lead> leads = std::exchange(spot.contents.leads, {});
+    std::vector<Candidate> candidates = std::exchange(spot.contents.candidates, {});
     if (spot.depth >= options_.depth) {
       const Spot* last = &spot;
       while (last->depth > options_.depth) last = &spots_[last->parent];
       if (last->wanted) return;
     }
     spot.first_child = spots_.size();
-    for (Lead& lead : leads) {
+    for (Candidate& candidate : candidates) {
       if (spots_.size() > options_.most_folders) return;
-      std::string path = join_path(spot.counted.path, lead.name);
-      memory_.charge(sizeof(Spot) + 2 * sizeof(Counted) + 3 * path.size() +
-                     lead.further.size() * 2 * sizeof(Clue));
+      std::string path = join_path(spot.counted.path, candidate.name);
+      memory_.charge(sizeof(Spot) + 2 * sizeof(ListedMember) + 3 * path.size() +
+                     candidate.further.size() * 2 * sizeof(MemberHint));
       spots_.push_back({.counted = {std::move(path)},
-                        .lead = std::move(lead),
+                        .candidate = std::move(candidate),
                         .parent = index,
                         .depth = spot.depth + 1,
                         .listed = spot.listed});
@@ -289,7 +294,7 @@ class CensusTaker {
 
   void note_if_missing(std::size_t index) {
     Spot& spot = spots_[index];
-    if (spot.wanted || !spot.lead.declared || spot.group() == nullptr) return;
+    if (spot.wanted || !spot.candidate.declared || spot.group() == nullptr) return;
     const std::shared_ptr<Store> store = spot.group()->state().store;
     spot.counted.journals = find_journals(*store, call_);
     try {
@@ -312,43 +317,43 @@ class CensusTaker {
       if (attributes_taken && file.key == kZarr2Attributes) continue;
       memory_.charge(path.size());
       file.key = join_path(path, file.key);
-      census_.files.push_back(std::move(file));
+      listing_.files.push_back(std::move(file));
     }
     if (is_root || (spot.wanted && spot.depth <= options_.depth))
-      census_.nodes.push_back(std::move(spot.counted));
+      listing_.nodes.push_back(std::move(spot.counted));
     for (std::size_t child = 0; child < spot.children; ++child)
       collect(spots_[spot.first_child + child]);
   }
 
-  const CensusOptions options_;
+  const TreeListingOptions options_;
   Call& call_;
-  CensusMemory memory_;
+  ListingMemory memory_;
   std::deque<Spot> spots_;  // Level by level, so that the members of a group are together.
-  Census census_;
+  TreeListing listing_;
 };
 
 }  // namespace
 
-Census take_census(const Group& group, const CensusOptions& options, Call& call) {
-  return CensusTaker(group, options, call).run();
+TreeListing list_tree(const Group& group, const TreeListingOptions& options, Call& call) {
+  return ListingTaker(group, options, call).run();
 }
 
-Census take_full_census(const Group& group, const CensusOptions& options, Call& call) {
-  Census census = take_census(group, options, call);
+TreeListing list_whole_tree(const Group& group, const TreeListingOptions& options, Call& call) {
+  TreeListing listing = list_tree(group, options, call);
   const std::string name = group.state().store->name();
-  if (census.basis == Census::Basis::nothing) {
+  if (listing.basis == TreeListing::Basis::nothing) {
     fail(
         ErrorKind::unsupported,
         "{}: cannot be listed, and has neither consolidated nor OME metadata to say what it holds. "
         "Name one of its arrays, or reach it in a way that can list, such as s3://.",
         name);
   }
-  const bool by_attributes = census.basis == Census::Basis::attributes;
-  if (by_attributes || (census.basis == Census::Basis::consolidated && options.thorough)) {
+  const bool by_attributes = listing.basis == TreeListing::Basis::attributes;
+  if (by_attributes || (listing.basis == TreeListing::Basis::consolidated && options.thorough)) {
     call.warn(fmt::format("{}: cannot be listed, so what its {} metadata does not name is missed",
                           name, by_attributes ? "OME" : "consolidated"));
   }
-  return census;
+  return listing;
 }
 
 }  // namespace headrace

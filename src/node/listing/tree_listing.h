@@ -13,7 +13,7 @@
 
 namespace headrace {
 
-struct CensusOptions {
+struct TreeListingOptions {
   int depth = INT_MAX;
   // Takes nothing from consolidated metadata that the store itself can tell, and also finds side
   // files and the journals in arrays.
@@ -25,14 +25,14 @@ struct CensusOptions {
 };
 
 // A member, which has either a node or a fault.
-struct Counted {
+struct ListedMember {
   std::string path;
   std::optional<ArrayOrGroup> node = {};
   std::optional<Error> fault = {};
   std::vector<FoundJournal> journals = {};
 };
 
-struct Census {
+struct TreeListing {
   enum class Basis {
     listing,
     consolidated,  // From here on, something may have been missed.
@@ -41,7 +41,7 @@ struct Census {
   };
 
   // These four are as in Tree.
-  std::vector<Counted> nodes;
+  std::vector<ListedMember> nodes;
   std::vector<SideFile> files;
   bool consolidated = false;
   std::uint64_t memory = 0;
@@ -55,8 +55,8 @@ struct Census {
 
 // What is wrong with a member is its fault; all else is thrown. Where the group's contents cannot
 // be learnt at all, it is the only node.
-Census take_census(const Group& group, const CensusOptions& options, Call& call);
+TreeListing list_tree(const Group& group, const TreeListingOptions& options, Call& call);
 // The same, but that is an error, and contents that may be incomplete give a warning.
-Census take_full_census(const Group& group, const CensusOptions& options, Call& call);
+TreeListing list_whole_tree(const Group& group, const TreeListingOptions& options, Call& call);
 
 }  // namespace headrace

@@ -45,7 +45,7 @@ void run_with_permits(std::size_t count, Call& call, FunctionRef<void(std::size_
     const std::size_t width = permits.count() + 1;
     // With too few permits, run one task on each thread and then ask again.
     const std::size_t tasks = permits.count() == wanted ? count - first : width;
-    for_each_at_once(tasks, width, call, [&](std::size_t index) { task(first + index, call); });
+    parallel_for(tasks, width, call, [&](std::size_t index) { task(first + index, call); });
     first += tasks;
   }
 }

@@ -7,7 +7,7 @@
 
 #include "base/bytes.h"
 
-namespace headrace::drawing {
+namespace headrace::previewing {
 namespace {
 
 // The share of values that is clipped at each end.
@@ -64,4 +64,4 @@ double Contrast::brightness(double value) const {
   return (value - low) / (high - low);
 }
 
-}  // namespace headrace::drawing
+}  // namespace headrace::previewing

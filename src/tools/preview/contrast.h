@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <span>
 
-namespace headrace::drawing {
+namespace headrace::previewing {
 
 // The values that are drawn black and at full brightness.
 struct Contrast {
@@ -20,4 +20,4 @@ struct Contrast {
   double high = 0;
 };
 
-}  // namespace headrace::drawing
+}  // namespace headrace::previewing

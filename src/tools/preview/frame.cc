@@ -12,7 +12,7 @@
 #include "node/open.h"
 #include "tools/preview/roles.h"
 
-namespace headrace::drawing {
+namespace headrace::previewing {
 namespace {
 
 // What one plane may cost in bytes decoded, and what any chunk counts for.
@@ -153,7 +153,7 @@ std::string Frame::describe() const {
 
 Frame frame_of(const Subject& subject, const PreviewOptions& options,
                const std::optional<Dims>& focus, Call& call) {
-  const Selected selected(subject.array.state().region(), options.select);
+  const SelectedRegion selected(subject.array.state().region(), options.select);
   const Region& all = selected.region;
   if (all.all().empty()) {
     fail(ErrorKind::invalid_argument, "{}: there is nothing to draw in the shape {}",
@@ -197,8 +197,8 @@ Frame frame_of(const Subject& subject, const PreviewOptions& options,
 
 std::optional<Dims> stored_place(const Subject& subject, const PreviewOptions& options,
                                  std::uint64_t memory_limit, Call& call) {
-  const Region region = Selected(subject.array.state().region(), options.select).region;
-  const Survey found = survey(region, false, memory_limit, call);
+  const Region region = SelectedRegion(subject.array.state().region(), options.select).region;
+  const ObjectListing found = list_objects(region, false, memory_limit, call);
   // Where nearly all is stored, the first object is no likelier to show anything.
   const auto all = static_cast<std::uint64_t>(region.objects(region.all()).volume());
   if (!found.first_object || found.objects == all) return std::nullopt;
@@ -209,4 +209,4 @@ std::optional<Dims> stored_place(const Subject& subject, const PreviewOptions& o
   });
 }
 
-}  // namespace headrace::drawing
+}  // namespace headrace::previewing

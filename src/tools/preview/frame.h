@@ -8,7 +8,7 @@
 #include "headrace/preview.h"
 #include "tools/preview/subject.h"
 
-namespace headrace::drawing {
+namespace headrace::previewing {
 
 // The axis that has each part to play, or -1.
 struct Roles {
@@ -40,4 +40,4 @@ Frame frame_of(const Subject& subject, const PreviewOptions& options,
 std::optional<Dims> stored_place(const Subject& subject, const PreviewOptions& options,
                                  std::uint64_t memory_limit, Call& call);
 
-}  // namespace headrace::drawing
+}  // namespace headrace::previewing

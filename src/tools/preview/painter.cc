@@ -8,7 +8,7 @@
 
 #include "codec/numbers.h"
 
-namespace headrace::drawing {
+namespace headrace::previewing {
 namespace {
 
 constexpr Colour kWhite = {255, 255, 255};
@@ -162,4 +162,4 @@ Picture Painter::paint(JobGroup& jobs) const {
   return picture;
 }
 
-}  // namespace headrace::drawing
+}  // namespace headrace::previewing

@@ -7,7 +7,7 @@
 #include "tools/preview/contrast.h"
 #include "tools/preview/planes.h"
 
-namespace headrace::drawing {
+namespace headrace::previewing {
 
 struct Picture {
   std::int64_t width = 0;
@@ -43,4 +43,4 @@ class Painter {
   int components_ = 3;
 };
 
-}  // namespace headrace::drawing
+}  // namespace headrace::previewing

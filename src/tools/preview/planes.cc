@@ -11,7 +11,7 @@
 #include "node/array_state.h"
 #include "store/retry_on_conflict.h"
 
-namespace headrace::drawing {
+namespace headrace::previewing {
 namespace {
 
 constexpr double kNoValue = std::numeric_limits<double>::quiet_NaN();
@@ -149,7 +149,7 @@ std::vector<double> read_planes(const Frame& frame, const Reduction& reduction, 
   std::optional<Box> stale;
   retry_on_conflict(*store, {}, jobs.call(), [&] {
     if (stale) {
-      const auto only_stale = [&]() -> Portion::NextBox {
+      const auto only_stale = [&]() -> ReadRequest::NextBox {
         return [walk = Walk::whole(*stale)](Box& box) mutable { return walk.next(box); };
       };
       read_stored(frame.region, store, receiver, jobs, {.boxes = only_stale, .held = held});
@@ -162,4 +162,4 @@ std::vector<double> read_planes(const Frame& frame, const Reduction& reduction, 
   return std::move(receiver).finish();
 }
 
-}  // namespace headrace::drawing
+}  // namespace headrace::previewing

@@ -8,7 +8,7 @@
 #include "engine/job_group.h"
 #include "tools/preview/frame.h"
 
-namespace headrace::drawing {
+namespace headrace::previewing {
 
 struct Reduction {
   // While a plane is read.
@@ -24,4 +24,4 @@ struct Reduction {
 std::vector<double> read_planes(const Frame& frame, const Reduction& reduction, std::uint64_t held,
                                 JobGroup& jobs);
 
-}  // namespace headrace::drawing
+}  // namespace headrace::previewing

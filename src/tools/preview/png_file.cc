@@ -5,7 +5,7 @@
 #include "base/os/os.h"
 #include "base/strings.h"
 
-namespace headrace::drawing {
+namespace headrace::previewing {
 
 std::string to_png(const Picture& picture) {
   png_image image = {};
@@ -66,4 +66,4 @@ void write_png(const std::string& path, const std::string& png, bool sync) {
   }
 }
 
-}  // namespace headrace::drawing
+}  // namespace headrace::previewing

@@ -4,7 +4,7 @@
 
 #include "tools/preview/painter.h"
 
-namespace headrace::drawing {
+namespace headrace::previewing {
 
 std::string to_png(const Picture& picture);
 
@@ -13,4 +13,4 @@ void check_png_path(const std::string& path, const Location& source);
 // Readers see the old file or the new one.
 void write_png(const std::string& path, const std::string& png, bool sync);
 
-}  // namespace headrace::drawing
+}  // namespace headrace::previewing

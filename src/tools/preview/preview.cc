@@ -12,16 +12,16 @@ constexpr int kLargestPreview = 16384;
 constexpr int kSmallestShrunkPreview = 64;
 
 struct Drawn {
-  drawing::Frame frame;
-  drawing::Picture picture;
+  previewing::Frame frame;
+  previewing::Picture picture;
 };
 
 // Halves the size until the picture fits in `room`, which is what the first frame's reading leaves.
-Drawn draw_within_limit(const drawing::Subject& subject, PreviewOptions options,
+Drawn draw_within_limit(const previewing::Subject& subject, PreviewOptions options,
                         const std::optional<Dims>& focus, std::uint64_t& room, JobGroup& jobs) {
   for (const int wanted = options.size;; options.size /= 2) {
-    const drawing::Frame frame = frame_of(subject, options, focus, jobs.call());
-    const drawing::Painter painter(subject, frame, options.projection);
+    const previewing::Frame frame = frame_of(subject, options, focus, jobs.call());
+    const previewing::Painter painter(subject, frame, options.projection);
     if (room == 0) {
       jobs.plan(read_job(frame.region));
       room = jobs.limits().memory() - std::min(jobs.limits().memory() - 1, jobs.limits().minimum());
@@ -50,8 +50,8 @@ Preview preview(const ArrayOrGroup& source, const PreviewOptions& options, const
   }
   Call call(run);
   JobGroup jobs(call, "preview");
-  drawing::Subject subject = drawing::find_subject(source, call);
-  if (options.path) drawing::check_png_path(*options.path, subject.array.location());
+  previewing::Subject subject = previewing::find_subject(source, call);
+  if (options.path) previewing::check_png_path(*options.path, subject.array.location());
   subject.labels |= options.labels;
   if (subject.labels && subject.array.type().kind == DataType::Kind::floating) {
     fail(ErrorKind::invalid_argument, "{}: holds {} values, and labels are whole numbers",
@@ -84,7 +84,7 @@ Preview preview(const ArrayOrGroup& source, const PreviewOptions& options, const
   Preview result = {to_png(picture), picture.width, picture.height,
                     fmt::format("{}; {}", description, picture.legend)};
   call.check();
-  if (options.path) drawing::write_png(*options.path, result.png, jobs.limits().sync());
+  if (options.path) previewing::write_png(*options.path, result.png, jobs.limits().sync());
   result.stats = jobs.monitor().stats();
   return result;
 }

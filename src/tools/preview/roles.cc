@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-namespace headrace::drawing {
+namespace headrace::previewing {
 namespace {
 
 // An axis up to this long is more likely to be components than a side of the picture.
@@ -67,4 +67,4 @@ Roles assign_roles(const Subject& subject, const Dims& count, Projection project
   return roles;
 }
 
-}  // namespace headrace::drawing
+}  // namespace headrace::previewing

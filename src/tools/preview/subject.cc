@@ -9,7 +9,7 @@
 #include "kernel/halve.h"
 #include "node/open.h"
 
-namespace headrace::drawing {
+namespace headrace::previewing {
 namespace {
 
 // Bounds the search of a wide hierarchy, or of one whose metadata leads in a circle.
@@ -183,4 +183,4 @@ Subject find_subject(const ArrayOrGroup& source, Call& call) {
   return std::move(*subject);
 }
 
-}  // namespace headrace::drawing
+}  // namespace headrace::previewing

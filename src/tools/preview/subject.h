@@ -11,7 +11,7 @@
 #include "meaning/image_axes.h"
 #include "runtime/call.h"
 
-namespace headrace::drawing {
+namespace headrace::previewing {
 
 using Colour = std::array<std::uint8_t, 3>;
 
@@ -37,4 +37,4 @@ struct Subject {
 // Throws if there is nothing that can be drawn.
 Subject find_subject(const ArrayOrGroup& source, Call& call);
 
-}  // namespace headrace::drawing
+}  // namespace headrace::previewing

@@ -96,7 +96,7 @@ Conversion design_conversion(const Location& source, const std::string& destinat
     return layout;
   };
   const Layout layout = {.format = "zarr3", .chunks = options.chunks, .shards = options.shards};
-  conversion.blueprint = design_copy(tree, destination, {.layout = layout}, hooks, call);
+  conversion.spec = design_copy(tree, destination, {.layout = layout}, hooks, call);
   if (!has_level) {
     fail(ErrorKind::not_found,
          "{}: holds no image that can be converted. 'headrace info' shows what it holds.",

@@ -10,7 +10,7 @@ namespace headrace {
 
 // What resave is to make of a dataset, but for the RO-Crate and scripts.
 struct Conversion {
-  Blueprint blueprint;
+  CopySpec spec;
   std::set<std::string> levels;  // The paths of the arrays that belong to images and label images.
 };
 
