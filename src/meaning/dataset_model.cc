@@ -41,15 +41,16 @@ std::vector<int> ArrayModel::kept_axes() const {
 }
 
 void WarningSet::add(const std::string& path, const std::string& text) {
-  const auto [where, fresh] = by_text_.try_emplace(text, Where{path});
-  if (!fresh && where->second.first != path) ++where->second.others;
+  const auto [where, inserted] = by_text_.try_emplace(text, Where{path});
+  if (!inserted && where->second.first_path != path) ++where->second.other_count;
 }
 
 void WarningSet::tell(const std::string& dataset, const Call& call) const {
   for (const auto& [text, where] : by_text_) {
-    call.warn(fmt::format("{}{}{:.200}{}: {}", dataset, where.first.empty() ? "" : "/", where.first,
-                          where.others > 0 ? fmt::format(" (and {} more)", where.others) : "",
-                          text));
+    const char* const separator = where.first_path.empty() ? "" : "/";
+    const std::string others =
+        where.other_count > 0 ? fmt::format(" (and {} more)", where.other_count) : "";
+    call.warn(fmt::format("{}{}{:.200}{}: {}", dataset, separator, where.first_path, others, text));
   }
 }
 
@@ -103,12 +104,12 @@ const Json* list_member(const Json& object, std::string_view key) {
 }
 
 std::string set_aside(Json& object, const std::string& key) {
-  std::string free = "original_" + key;
-  while (object.contains(free)) free.insert(0, "original_");
+  std::string new_key = "original_" + key;
+  while (object.contains(new_key)) new_key.insert(0, "original_");
   Json value = std::move(object[key]);
   object.erase(key);
-  object[free] = std::move(value);
-  return free;
+  object[new_key] = std::move(value);
+  return new_key;
 }
 
 }  // namespace headrace

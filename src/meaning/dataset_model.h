@@ -1,4 +1,8 @@
-// A dataset as it is to be, while its conventions and its layout are still being worked out.
+// An in-memory description of the dataset that a copy is going to write.
+//
+// The model starts as a mirror of the source. Each convention then edits it in turn: OME-Zarr
+// (ome_*), xarray and CF (xarray_*), and new pyramids (pyramid_*). Finally copy/spec chooses the
+// layouts and turns it into a CopySpec. Nothing in this folder writes to a store.
 #pragma once
 
 #include <map>
@@ -16,20 +20,24 @@
 
 namespace headrace {
 
+// One group of the destination.
 struct GroupModel {
+  // Whether the group is an OME-Zarr image, a label image, or neither.
   enum class Role { other, image, label };
 
-  std::string attributes = "{}";  // As in Metadata.
+  std::string attributes = "{}";  // JSON text, as in Metadata.
   Role role = Role::other;
 };
 
+// One array of the destination, and where its values come from.
 struct ArrayModel {
   enum class Role {
     other,
-    variable,  // Of a dataset as xarray reads it.
+    variable,  // A variable of an xarray dataset.
     image,     // The full resolution of an image.
     level,     // A coarser level, or a level of a label image.
   };
+  // A pyramid level that the copy computes.
   struct Level {
     std::string path;
     Halving halving;
@@ -38,10 +46,10 @@ struct ArrayModel {
   ArrayModel(const Array& array, Selection selection);
   ArrayModel(const View& view, Selection selection);
 
-  // Null for values in memory.
+  // The metadata of the source array, or null if the source is in memory.
   const Metadata* stored() const;
   const DataType& type() const;
-  // The source's axes that the selection leaves.
+  // The axes of the source that remain after the selection. An integer index drops an axis.
   std::vector<int> kept_axes() const;
 
   std::variant<Array, View> source;
@@ -51,58 +59,66 @@ struct ArrayModel {
   std::string attributes = "{}";
   Role role = Role::other;
   bool reordered = false;  // Whether `source` has its axes in another order than the stored array.
-  // In place of the source's, as in Metadata.
+  // If set, `fill` and `fill_stated` replace the source's fields of the same names in Metadata.
   std::optional<Fill> fill;
   bool fill_stated = true;
-  // To be made from it, each from the one before.
+  // The coarser levels to compute from this array. Each is downsampled from the one before it.
   std::vector<Level> levels;
 };
 
-// Gathers warnings, so that a fault which all wells of a plate share is told once.
+// Collects warnings and merges those with the same text, so that a problem which all wells of a
+// plate share is reported once.
 class WarningSet {
  public:
   void add(const std::string& path, const std::string& text);
+  // Logs each text once, with the first path that it applies to. `dataset` is the source's name.
   void tell(const std::string& dataset, const Call& call) const;
 
  private:
   struct Where {
-    std::string first;
-    std::size_t others = 0;
+    std::string first_path;
+    std::size_t other_count = 0;
   };
   std::map<std::string, Where> by_text_;
 };
 
+// All groups and arrays of the destination. Paths are relative to its root, whose path is empty.
 struct DatasetModel {
+  // The name of a member of the source, for messages.
   std::string name(const std::string& path) const;
-  // Whether its readers take NaN in attributes, which JSON does not have.
+  // Whether attributes may hold NaN and infinities. JSON forbids them, but xarray reads them.
   bool keeps_non_finite() const { return for_xarray && format != Format::n5; }
 
-  std::string source;  // For people.
+  std::string source;  // The name of the source, for messages.
   bool source_is_array = false;
   Format source_format = Format::zarr3;
-  Format format = Format::zarr3;
-  // By path, so that each group comes before its members.
+  Format format = Format::zarr3;  // The format of the destination.
+  // Both maps are sorted by path, so each group comes before its members.
   std::map<std::string, GroupModel> groups;
   std::map<std::string, ArrayModel> arrays;
-  bool for_xarray = false;
-  bool consolidated = false;
+  bool for_xarray = false;    // Whether xarray is expected to open the destination.
+  bool consolidated = false;  // Whether to write consolidated metadata.
   WarningSet warnings;
 };
 
+// Returns a model that mirrors `tree`, for a destination in `format`.
 DatasetModel model_dataset(const Tree& tree, Format format);
 
-// The path of `relative` in this group, without empty parts, "." and "..".
+// Joins `relative` to the path of a group. Drops empty parts and ".", and resolves ".." unless it
+// leads out of the root.
 std::string member_path(std::string_view group, std::string_view relative);
-// These two give the parts before and after the last '/'.
+// The part before the last '/', which is empty for a member of the root.
 std::string parent_path(std::string_view path);
+// The part after the last '/'.
 std::string_view last_name(std::string_view path);
 
-// Null unless the object has a list at `key`.
+// Returns the member at `key` if it is a list, and null otherwise.
 const Json* list_member(const Json& object, std::string_view key);
-// Moves the member at `key`, which must be there, to a name that is free. Returns that name.
+// Renames the member `key`, which must exist, by prefixing "original_" until the name is unused.
+// Returns the new name.
 std::string set_aside(Json& object, const std::string& key);
 
-// As GroupModel::attributes and ArrayModel::attributes hold them.
+// Serialises attributes for GroupModel::attributes and ArrayModel::attributes.
 inline std::string attributes_text(const Json& attributes) {
   return dump_json(attributes, -1, NonFinite::bare);
 }

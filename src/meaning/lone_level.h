@@ -1,24 +1,28 @@
-// A level or a label image that is copied without the OME-Zarr image of which it is a part.
+// Looks up the OME-Zarr metadata above the source of a copy. When one level or one label image is
+// copied by itself, its axes and its role are stated only in the groups above it.
 #pragma once
 
 #include "format/metadata.h"
-#include "meaning/image_axes.h"
+#include "meaning/ome_axes.h"
 #include "runtime/call.h"
 #include "store/store.h"
 
 namespace headrace {
 
-// What the groups above an array say of it.
-struct LoneLevel {
-  ImageAxes axes;  // With its own voxel size and origin. Empty if it is no level of an image.
-  bool labels = false;
+// What the enclosing OME-Zarr image says about an array that is one of its levels.
+struct ParentImage {
+  // The axes, with the voxel size and origin of this level. Empty if the array is not a level.
+  ImageAxes axes;
+  bool labels = false;  // Whether the image is a label image.
 };
-LoneLevel lone_level(const Array& array, Call& call);
+ParentImage find_parent_image(const Array& array, Call& call);
 
-// Whether the group "labels" just above the location lists it. `store` is its own, or lies below.
+// Whether the parent of `location` is a group named "labels" that lists it. `store` is the store of
+// the location, or of something below it.
 bool is_listed_as_labels(const Location& location, const Store& store, Call& call);
 
-// The array's metadata. If `layout` names axes and the array does not, it has the image's names.
+// Returns the array's metadata. If `layout` refers to axes by name and the array has no dimension
+// names, it gets those of the enclosing image.
 Metadata with_image_axes(const Array& array, const Layout& layout, Call& call);
 
 }  // namespace headrace

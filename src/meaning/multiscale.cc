@@ -13,11 +13,13 @@
 namespace headrace {
 namespace {
 
-constexpr int kMostLevels = 64;
-// Unasked, levels are added until no axis of space is longer.
-constexpr std::int64_t kSmallLevel = 128;
+// 63 halvings reduce any 64-bit extent to one.
+constexpr int kMaxLevels = 64;
+// By default, levels are added until no spatial axis is longer than this. A lower value gives a
+// viewer a cheaper overview, at the price of more tiny arrays.
+constexpr std::int64_t kSmallLevelExtent = 128;
 
-// Of three axes of space, the one across the planes.
+// If there are three spatial axes, returns the one named z, or else the first.
 std::optional<int> depth_axis(const ImageAxes& axes) {
   if (std::ranges::count_if(axes, &ImageAxis::spatial) < 3) return std::nullopt;
   auto found = std::ranges::find_if(
@@ -26,11 +28,14 @@ std::optional<int> depth_axis(const ImageAxes& axes) {
   return static_cast<int>(found - axes.begin());
 }
 
+// Returns the downsampling factor, 1 or 2, of each axis for the next level. The depth axis is not
+// halved while voxels are much deeper than they are wide, so that they tend to become isotropic.
 Dims next_factors(const ImageAxes& axes, const Dims& shape) {
   Dims factors = each_axis(
       shape.rank(), [&](int axis) { return axes[axis].spatial() && shape[axis] != 1 ? 2 : 1; });
   const std::optional<int> depth = depth_axis(axes);
   if (!depth) return factors;
+  // Whether any other axis is halved, and whether a voxel is too deep compared with all of those.
   bool has_planes = false;
   bool too_deep = true;
   for (int axis = 0; axis < shape.rank(); ++axis) {
@@ -45,7 +50,7 @@ Dims next_factors(const ImageAxes& axes, const Dims& shape) {
 
 bool is_small_level(const ImageAxes& axes, const Dims& shape) {
   for (int axis = 0; axis < shape.rank(); ++axis) {
-    if (axes[axis].spatial() && shape[axis] > kSmallLevel) return false;
+    if (axes[axis].spatial() && shape[axis] > kSmallLevelExtent) return false;
   }
   return true;
 }
@@ -67,9 +72,9 @@ void check_pyramid(const Pyramid& pyramid, const DataType& type, Format format) 
          "a pyramid is an OME-Zarr image, which {} cannot hold. Use zarr3 or zarr2.",
          format_name(format));
   }
-  if (const int levels = pyramid.levels.value_or(1); levels < 1 || levels > kMostLevels) {
+  if (const int levels = pyramid.levels.value_or(1); levels < 1 || levels > kMaxLevels) {
     fail(ErrorKind::invalid_argument,
-         "a pyramid has 1 to {} levels, counting the full resolution, not {}", kMostLevels, levels);
+         "a pyramid has 1 to {} levels, counting the full resolution, not {}", kMaxLevels, levels);
   }
   if (!can_halve(type)) {
     fail(ErrorKind::invalid_argument,
@@ -81,7 +86,7 @@ std::vector<Halving> choose_halvings(ImageAxes axes, const Shape& shape, std::op
                                      Halving::Rule rule, const Call& call) {
   std::vector<Halving> halvings;
   Dims extents(shape);
-  while (std::ssize(halvings) + 1 < levels.value_or(kMostLevels)) {
+  while (std::ssize(halvings) + 1 < levels.value_or(kMaxLevels)) {
     if (!levels && is_small_level(axes, extents)) break;
     const Halving halving = {next_factors(axes, extents), rule};
     if (halving.factors.product() == 1) {
@@ -99,17 +104,17 @@ std::vector<Halving> choose_halvings(ImageAxes axes, const Shape& shape, std::op
   return halvings;
 }
 
-Json placement_to_json(const Placement& placement) {
+Json transform_to_json(const LevelTransform& transform) {
   Json list = Json::array();
-  list.push_back({{"type", "scale"}, {"scale", placement.scale}});
-  if (std::ranges::any_of(placement.translation, [](double shift) { return shift != 0; })) {
-    list.push_back({{"type", "translation"}, {"translation", placement.translation}});
+  list.push_back({{"type", "scale"}, {"scale", transform.scale}});
+  if (std::ranges::any_of(transform.translation, [](double shift) { return shift != 0; })) {
+    list.push_back({{"type", "translation"}, {"translation", transform.translation}});
   }
   return list;
 }
 
-void describe_levels(Json& multiscale, Placement finer, const std::vector<std::string>& paths,
-                     const std::vector<Halving>& halvings, Halving::Rule rule) {
+void append_levels(Json& multiscale, LevelTransform finer, const std::vector<std::string>& paths,
+                   const std::vector<Halving>& halvings, Halving::Rule rule) {
   for (std::size_t level = 0; level < halvings.size(); ++level) {
     for (int axis = 0; axis < halvings[level].factors.rank(); ++axis) {
       if (halvings[level].factors[axis] == 1) continue;
@@ -118,7 +123,7 @@ void describe_levels(Json& multiscale, Placement finer, const std::vector<std::s
       finer.scale[axis] *= 2;
     }
     multiscale["datasets"].push_back(
-        {{"path", paths[level]}, {"coordinateTransformations", placement_to_json(finer)}});
+        {{"path", paths[level]}, {"coordinateTransformations", transform_to_json(finer)}});
   }
   const char* const method = rule == Halving::Rule::mean ? "mean" : "mode";
   multiscale["type"] = method;
@@ -132,7 +137,8 @@ void describe_levels(Json& multiscale, Placement finer, const std::vector<std::s
 
 Multiscale design_multiscale(const DimensionNames& dims, const Shape& shape, const DataType& type,
                              const Pyramid& pyramid, Format format, const Call& call) {
-  return design_multiscale(image_axes(dims, shape.size()), shape, type, pyramid, format, call);
+  return design_multiscale(infer_image_axes(dims, shape.size()), shape, type, pyramid, format,
+                           call);
 }
 
 Multiscale design_multiscale(ImageAxes axes, const Shape& shape, const DataType& type,
@@ -147,32 +153,32 @@ Multiscale design_multiscale(ImageAxes axes, const Shape& shape, const DataType&
   const ImageAxes stated = axes;
   apply_voxel_size(pyramid.voxel_size, axes);
   const auto rule = pyramid.labels ? Halving::Rule::mode : Halving::Rule::mean;
-  Multiscale made = {.dims = names_of_image_axes(axes),
-                     .halvings = choose_halvings(axes, shape, pyramid.levels, rule, call)};
-  Placement full;
+  Multiscale result = {.dims = names_of_image_axes(axes),
+                       .halvings = choose_halvings(axes, shape, pyramid.levels, rule, call)};
+  LevelTransform full;
   for (std::size_t at = 0; at < axes.size(); ++at) {
     full.scale.push_back(axes[at].size.value_or(1));
     full.translation.push_back(axes[at].origin * (full.scale[at] / stated[at].size.value_or(1)));
   }
   std::vector<std::string> paths;
-  while (paths.size() < made.halvings.size()) paths.push_back(std::to_string(paths.size() + 1));
+  while (paths.size() < result.halvings.size()) paths.push_back(std::to_string(paths.size() + 1));
 
   const bool nested = format == Format::zarr3;
-  // Zarr v2 has the version in each part, and Zarr v3 once above them.
+  // OME-Zarr 0.4 states its version in each part, and 0.5 states it once, in "ome".
   const Json part = nested ? Json::object() : Json{{"version", "0.4"}};
   Json multiscale = part;
   multiscale["name"] = pyramid.labels ? "labels" : "image";
   multiscale["axes"] = image_axes_to_json(axes);
   multiscale["datasets"].push_back(
-      {{"path", "0"}, {"coordinateTransformations", placement_to_json(full)}});
-  describe_levels(multiscale, full, paths, made.halvings, rule);
+      {{"path", "0"}, {"coordinateTransformations", transform_to_json(full)}});
+  append_levels(multiscale, full, paths, result.halvings, rule);
   Json ome = nested ? Json{{"version", "0.5"}} : Json::object();
   ome["multiscales"].push_back(std::move(multiscale));
-  const bool whole =
+  const bool is_integer =
       type.kind == DataType::Kind::signed_integer || type.kind == DataType::Kind::unsigned_integer;
-  if (pyramid.labels && whole) ome["image-label"] = part;
-  made.attributes = dump_json(nested ? Json{{"ome", ome}} : ome);
-  return made;
+  if (pyramid.labels && is_integer) ome["image-label"] = part;
+  result.attributes = dump_json(nested ? Json{{"ome", ome}} : ome);
+  return result;
 }
 
 }  // namespace headrace

@@ -1,4 +1,4 @@
-// The levels of a pyramid, and how OME-Zarr describes them.
+// Chooses the levels of a new pyramid, and describes them in OME-Zarr's "multiscales".
 #pragma once
 
 #include <optional>
@@ -9,43 +9,48 @@
 #include "format/metadata.h"
 #include "headrace/copy.h"
 #include "kernel/halve.h"
-#include "meaning/image_axes.h"
+#include "meaning/ome_axes.h"
 #include "runtime/call.h"
 
 namespace headrace {
 
-// An image whose levels are the arrays "0", "1" and so on. In Zarr v2, their keys must have '/'.
+// The metadata of a new image whose levels are the arrays "0", "1" and so on. In Zarr v2, the
+// levels must use '/' as their dimension separator.
 struct Multiscale {
-  DimensionNames dims;            // Of every level.
+  DimensionNames dims;            // The same for every level.
   std::vector<Halving> halvings;  // One for each level but the first.
-  std::string attributes;         // Of the group: OME-Zarr 0.5 in Zarr v3, and 0.4 in Zarr v2.
+  std::string attributes;         // For the group: OME-Zarr 0.5 in Zarr v3, 0.4 in Zarr v2.
 };
 
-// `dims` may be empty. An axis of extent zero is one that will grow: it is halved like any other,
-// but has no say in the number of levels. Throws ErrorKind::invalid_argument for what cannot be
-// such an image.
+// Lays out an image for an array with these dimension names, which may be empty. An axis of extent
+// zero is one that will grow: it is halved like any other, but does not affect the number of
+// levels. Throws ErrorKind::invalid_argument if the array cannot be an OME-Zarr image.
 Multiscale design_multiscale(const DimensionNames& dims, const Shape& shape, const DataType& type,
                              const Pyramid& pyramid, Format format, const Call& call);
-// The same for axes that are known, with the sizes that the source has.
+// As above, for axes whose types are known and that carry the source's voxel sizes.
 Multiscale design_multiscale(ImageAxes axes, const Shape& shape, const DataType& type,
                              const Pyramid& pyramid, Format format, const Call& call);
 
-// The parts of that, for an image that exists.
+// The steps of make_multiscale() follow. They also serve to rebuild an existing image's pyramid.
 
-// Refuses a format, a type or a number of levels that no pyramid can have.
+// Throws ErrorKind::invalid_argument if no pyramid can have this format, type or number of levels.
 void check_pyramid(const Pyramid& pyramid, const DataType& type, Format format);
+// Returns how to compute each coarser level from the one before it. `levels` includes the full
+// resolution. If it is not given, levels are added until one is small.
 std::vector<Halving> choose_halvings(ImageAxes axes, const Shape& shape, std::optional<int> levels,
                                      Halving::Rule rule, const Call& call);
 
-// Where the centres of a level's voxels lie.
-struct Placement {
+// Maps a level's indexes to the physical positions of its voxels' centres, for each axis: position
+// = index * scale + translation.
+struct LevelTransform {
   std::vector<double> scale;
   std::vector<double> translation;
 };
-// The "coordinateTransformations" that say so.
-Json placement_to_json(const Placement& placement);
-// Adds to an entry of "multiscales" the levels at `paths`, which follow one that lies at `finer`.
-void describe_levels(Json& multiscale, Placement finer, const std::vector<std::string>& paths,
-                     const std::vector<Halving>& halvings, Halving::Rule rule);
+// Returns the transform as a "coordinateTransformations" list.
+Json transform_to_json(const LevelTransform& transform);
+// Appends the levels at `paths` to an entry of "multiscales", and records the downsampling method.
+// `finer` is the transform of the level that precedes them.
+void append_levels(Json& multiscale, LevelTransform finer, const std::vector<std::string>& paths,
+                   const std::vector<Halving>& halvings, Halving::Rule rule);
 
 }  // namespace headrace

@@ -1,4 +1,5 @@
-// OME-Zarr's metadata, from any version to the one that the destination's format calls for.
+// Converts OME-Zarr metadata of versions 0.1 to 0.5 to the version that suits the destination's
+// format.
 #pragma once
 
 #include <optional>
@@ -11,10 +12,11 @@ namespace headrace {
 // Rewrites the attributes of all OME-Zarr groups as 0.5 for Zarr v3 and as 0.4 for Zarr v2. Marks
 // the images and their levels, and names the levels' dimensions after the axes.
 void convert_ome(DatasetModel& dataset, Call& call);
-// After that: in 0.5, a label image must have as many levels as its image.
+// Warns of each label image whose number of levels differs from its image's, which OME-Zarr 0.5
+// forbids. Call it after convert_ome().
 void warn_on_label_levels(DatasetModel& dataset);
 
-// The image that has this group among its labels.
+// Returns the path of the image that has the group `label` below its "labels" group, if any.
 std::optional<std::string> image_of_label(const DatasetModel& dataset, const std::string& label);
 
 }  // namespace headrace

@@ -1,14 +1,16 @@
+// Adds pyramids to a DatasetModel: for a single array, or for the images of an OME-Zarr dataset.
 #pragma once
 
 #include "meaning/dataset_model.h"
 
 namespace headrace {
 
-// Makes the dataset model an image whose full resolution is this array, with its axes in an image's
-// order.
+// Makes the empty `dataset` an OME-Zarr image whose full resolution is `array`. The axes are
+// reordered if OME-Zarr requires it.
 void add_plain_pyramid(ArrayModel array, Pyramid pyramid, DatasetModel& dataset, Call& call);
 
-// After convert_ome(): replaces the coarser levels of each image and label image with new ones.
+// Replaces the coarser levels of each image and label image with new ones. Call it after
+// convert_ome().
 void rebuild_pyramids(const Pyramid& pyramid, DatasetModel& dataset, Call& call);
 
 }  // namespace headrace

@@ -14,8 +14,8 @@ namespace headrace {
 namespace {
 
 struct VoxelUnit {
-  std::string_view spellings;  // OME-Zarr's comes first.
-  double metres = 0;           // Zero for a time.
+  std::string_view spellings;  // Separated by spaces. The first is OME-Zarr's name.
+  double metres = 0;           // Zero for a unit of time.
 
   std::string name() const { return std::string(spellings.substr(0, spellings.find(' '))); }
 };
@@ -40,7 +40,7 @@ constexpr auto kVoxelUnits = std::to_array<VoxelUnit>({
 });
 
 const VoxelUnit* find_voxel_unit(std::string_view text) {
-  // Only whole words have a plural.
+  // Strips a plural, but not from an abbreviation such as "ms".
   if (text.size() > 3 && text.ends_with('s')) text.remove_suffix(1);
   for (const VoxelUnit& unit : kVoxelUnits) {
     if (std::ranges::count(split(unit.spellings, ' '), text) > 0) return &unit;
@@ -48,37 +48,40 @@ const VoxelUnit* find_voxel_unit(std::string_view text) {
   return nullptr;
 }
 
-// Far enough inside the range of a double for every level's scale to be one.
+// The bounds are so far inside the range of a double that no level's scale can overflow.
 bool is_voxel_size(double size) { return size > 1e-100 && size < 1e100; }
 
-// Returns whether the text has a unit.
-bool set_size(std::string_view text, ImageAxis& axis) {
+// Parses a size such as "500nm" into `axis`. Returns whether the text has a unit.
+bool parse_axis_size(std::string_view text, ImageAxis& axis) {
   double size = 0;
   const char* const end = std::from_chars(text.data(), text.data() + text.size(), size).ptr;
   if (!is_voxel_size(size)) {
     fail(ErrorKind::invalid_argument, "'{:.40}' is not a positive number", text);
   }
-  const std::string_view spelled = trim(text.substr(static_cast<std::size_t>(end - text.data())));
-  const VoxelUnit* const unit = find_voxel_unit(spelled);
-  const bool timed = axis.type == "time";
-  if (!spelled.empty() && (unit == nullptr || (unit->metres > 0 ? !axis.spatial() : !timed))) {
-    fail(ErrorKind::invalid_argument, "'{:.40}' is no unit for the axis {:.40}", spelled,
+  const std::string_view unit_text = trim(text.substr(static_cast<std::size_t>(end - text.data())));
+  const VoxelUnit* const unit = find_voxel_unit(unit_text);
+  const bool is_time = axis.type == "time";
+  if (!unit_text.empty() && (unit == nullptr || (unit->metres > 0 ? !axis.spatial() : !is_time))) {
+    fail(ErrorKind::invalid_argument, "'{:.40}' is no unit for the axis {:.40}", unit_text,
          axis.name);
   }
-  // Most likely it was meant for z, and the axis is not what the user takes it for.
+  // The size was most likely meant for z, and the user has mistaken the axis.
   if (axis.type == "channel" && size != 1) {
     fail(ErrorKind::invalid_argument, "the axis {:.40} holds channels, which have no size",
          axis.name);
   }
   axis.size = size;
-  axis.unit = unit != nullptr  ? unit->name()
-              : axis.spatial() ? "micrometer"
-              : timed          ? "second"
-                               : "";
+  if (unit != nullptr) {
+    axis.unit = unit->name();
+  } else if (axis.spatial()) {
+    axis.unit = "micrometer";
+  } else {
+    axis.unit = is_time ? "second" : "";
+  }
   return unit != nullptr;
 }
 
-std::size_t find_sized_axis(const ImageAxes& axes, std::string_view name) {
+std::size_t find_axis_by_name(const ImageAxes& axes, std::string_view name) {
   auto found = std::ranges::find(axes, name, &ImageAxis::name);
   if (found == axes.end()) {
     found = std::ranges::find(axes, lowercase(name),
@@ -88,7 +91,8 @@ std::size_t find_sized_axis(const ImageAxes& axes, std::string_view name) {
   return static_cast<std::size_t>(found - axes.begin());
 }
 
-// Each axis that the text is about, with its part of the text.
+// Splits the text into pairs of an axis and its size. The text either names its axes, or lists one
+// size for all spatial axes, one for each of them, or one for every axis.
 std::vector<std::pair<std::size_t, std::string_view>> sizes_by_axis(std::string_view text,
                                                                     const ImageAxes& axes) {
   std::vector<std::pair<std::size_t, std::string_view>> sizes;
@@ -98,7 +102,7 @@ std::vector<std::pair<std::size_t, std::string_view>> sizes_by_axis(std::string_
       const std::vector<std::string_view> sides = split(part, '=');
       if (sides.size() != 2)
         fail(ErrorKind::invalid_argument, "each size needs the name of its axis");
-      const std::size_t at = find_sized_axis(axes, trim(sides[0]));
+      const std::size_t at = find_axis_by_name(axes, trim(sides[0]));
       if (std::ranges::any_of(sizes, [&](const auto& size) { return size.first == at; })) {
         fail(ErrorKind::invalid_argument, "the axis {:.40} is given twice", axes[at].name);
       }
@@ -118,14 +122,19 @@ std::vector<std::pair<std::size_t, std::string_view>> sizes_by_axis(std::string_
   return sizes;
 }
 
-void take_size(const Json* size, const Json* unit, ImageAxis& axis) {
+// Sets the axis's size and unit from two attributes. Ignores those that are absent or invalid.
+void set_size_from_attributes(const Json* size, const Json* unit, ImageAxis& axis) {
   if (size == nullptr || !size->is_number() || !is_voxel_size(size->get<double>())) return;
   if (!axis.spatial() && axis.type != "time") return;
   axis.size = size->get<double>();
   if (unit == nullptr || !unit->is_string()) return;
-  const auto& spelled = unit->get_ref<const std::string&>();
-  const VoxelUnit* const known = find_voxel_unit(spelled);
-  axis.unit = known != nullptr ? known->name() : spelled.starts_with("pixel") ? "" : spelled;
+  const auto& unit_text = unit->get_ref<const std::string&>();
+  const VoxelUnit* const known = find_voxel_unit(unit_text);
+  if (known != nullptr) {
+    axis.unit = known->name();
+  } else {
+    axis.unit = unit_text.starts_with("pixel") ? "" : unit_text;
+  }
 }
 
 }  // namespace
@@ -135,9 +144,9 @@ void apply_voxel_size(std::string_view text, ImageAxes& axes) {
   try {
     std::optional<bool> with_units;
     for (const auto& [at, size] : sizes_by_axis(text, axes)) {
-      const bool with_unit = set_size(size, axes[at]);
+      const bool with_unit = parse_axis_size(size, axes[at]);
       if (!axes[at].spatial()) continue;
-      // In "40,4,4nm" the unit may be meant for all.
+      // "40,4,4nm" is ambiguous, because the unit may be meant for all three.
       if (with_units == !with_unit) {
         fail(ErrorKind::invalid_argument, "only some of the lengths have a unit");
       }
@@ -153,31 +162,33 @@ void apply_voxel_size(std::string_view text, ImageAxes& axes) {
 
 void read_voxel_size(const Metadata& array, const std::vector<int>& kept_axes, ImageAxes& axes) {
   const Json attributes = parse_json(array.attributes);
-  const auto in = [](const Json* object, std::string_view key) {
+  const auto get = [](const Json* object, std::string_view key) {
     return object != nullptr ? find_member(*object, key) : nullptr;
   };
   const auto rank = static_cast<std::size_t>(array.grid.rank());
   for (std::size_t at = 0; at < axes.size(); ++at) {
-    const auto own = static_cast<std::size_t>(kept_axes[at]);
+    const auto source_axis = static_cast<std::size_t>(kept_axes[at]);
     const auto item = [&](const Json* list, std::size_t index) {
       return list != nullptr && list->is_array() && list->size() == rank ? &(*list)[index]
                                                                          : nullptr;
     };
     if (array.format == Format::n5) {
       // Both of N5's conventions list the axes backwards.
-      const Json* const viewer = in(&attributes, "pixelResolution");
-      take_size(item(in(viewer, "dimensions"), rank - 1 - own), in(viewer, "unit"), axes[at]);
-      take_size(item(in(&attributes, "resolution"), rank - 1 - own),
-                item(in(&attributes, "units"), rank - 1 - own), axes[at]);
+      const Json* const viewer = get(&attributes, "pixelResolution");
+      set_size_from_attributes(item(get(viewer, "dimensions"), rank - 1 - source_axis),
+                               get(viewer, "unit"), axes[at]);
+      set_size_from_attributes(item(get(&attributes, "resolution"), rank - 1 - source_axis),
+                               item(get(&attributes, "units"), rank - 1 - source_axis), axes[at]);
     }
-    // As Fiji and ilastik write it in HDF5.
+    // Fiji and ilastik write this attribute in HDF5.
     const Json micrometer = "micrometer";
     if (axes[at].spatial()) {
-      take_size(item(in(&attributes, "element_size_um"), own), &micrometer, axes[at]);
+      set_size_from_attributes(item(get(&attributes, "element_size_um"), source_axis), &micrometer,
+                               axes[at]);
     }
-    // As we read it from a TIFF file.
-    const Json* const stated = in(in(&attributes, "voxel_size"), axes[at].name);
-    take_size(in(stated, "size"), in(stated, "unit"), axes[at]);
+    // The TIFF reader produces this attribute.
+    const Json* const stated = get(get(&attributes, "voxel_size"), axes[at].name);
+    set_size_from_attributes(get(stated, "size"), get(stated, "unit"), axes[at]);
   }
 }
 

@@ -1,21 +1,24 @@
-// The size of a voxel, as users and files state it.
+// Parses the physical size of a voxel, from the user's option or from an array's attributes.
 #pragma once
 
 #include <optional>
 #include <string_view>
 
 #include "format/metadata.h"
-#include "meaning/image_axes.h"
+#include "meaning/ome_axes.h"
 
 namespace headrace {
 
-// Sets the sizes and units that Pyramid::voxel_size gives. Throws ErrorKind::invalid_argument.
+// Sets the sizes and units of `axes` from the text of Pyramid::voxel_size. Throws
+// ErrorKind::invalid_argument if the text does not fit the axes.
 void apply_voxel_size(std::string_view text, ImageAxes& axes);
 
-// Sets those that the array's attributes state. `axes` are its axes `kept_axes`.
+// Sets the sizes and units that the array's attributes state. `axes[i]` describes the array's axis
+// `kept_axes[i]`.
 void read_voxel_size(const Metadata& array, const std::vector<int>& kept_axes, ImageAxes& axes);
 
-// How many times as long a voxel is along `a` as along `b`, if that is known.
+// Returns the voxel size along `a` divided by that along `b`. Returns nothing if a size is unknown
+// or the units cannot be compared.
 std::optional<double> size_ratio(const ImageAxis& a, const ImageAxis& b);
 
 }  // namespace headrace

@@ -1,3 +1,4 @@
+// Gathers the Info of an array or a group. info_text.cc formats it.
 #include "headrace/info.h"
 
 #include <algorithm>
@@ -5,7 +6,7 @@
 #include "engine/selected_region.h"
 #include "engine/source/object_listing.h"
 #include "format/member.h"
-#include "meaning/convention.h"
+#include "meaning/detect_convention.h"
 #include "node/listing/tree_listing.h"
 #include "node/open.h"
 #include "runtime/memory_costs.h"
@@ -15,8 +16,9 @@
 namespace headrace {
 namespace {
 
-// From a key such as ".headrace-create-3-of-16.json".
-std::string part_in(std::string_view key) {
+// Returns "3/16" for a journal key such as ".headrace-create-3-of-16.json", or an empty string if
+// the copy is not in parts.
+std::string part_from_journal_key(std::string_view key) {
   const std::string start = fmt::format("{}-", JournalName::for_new_array().staging);
   const std::size_t middle = key.find("-of-");
   if (!key.starts_with(start) || middle == std::string_view::npos) return {};
@@ -25,17 +27,19 @@ std::string part_in(std::string_view key) {
                      count.substr(0, count.find('.')));
 }
 
-void note_unfinished(const std::vector<FoundJournal>& journals, Info& info) {
+void add_unfinished_copies(const std::vector<FoundJournal>& journals, Info& info) {
   for (const auto& [key, record] : journals) {
-    info.unfinished.push_back({record.source, record.at,
-                               static_cast<std::uint64_t>(record.finished),
-                               static_cast<std::uint64_t>(record.objects), part_in(key)});
+    info.unfinished.push_back(
+        {record.source, record.at, static_cast<std::uint64_t>(record.finished),
+         static_cast<std::uint64_t>(record.objects), part_from_journal_key(key)});
   }
+  // Sorting by length first puts part "2/16" before "10/16".
   std::ranges::stable_sort(info.unfinished, {}, [](const UnfinishedCopy& copy) {
     return std::pair(copy.part.size(), copy.part);
   });
 }
 
+// Sets the stored size and the number of objects, if the store can be listed.
 void measure_array(const Array& array, Info& info, Call& call) {
   const ObjectListing found =
       list_objects(SelectedRegion(array.state().region(), Selection()).region, true, 0, call);
@@ -49,7 +53,7 @@ Info describe_member(const Store& top, ListedMember member) {
   info.location = top.name();
   if (!member.path.empty()) info.location += '/' + member.path;
   info.path = std::move(member.path);
-  note_unfinished(member.journals, info);
+  add_unfinished_copies(member.journals, info);
   if (member.fault && info.unfinished.empty()) info.fault = member.fault->what();
   if (!member.node) return info;
   if (Array* array = std::get_if<Array>(&*member.node)) {
@@ -57,19 +61,21 @@ Info describe_member(const Store& top, ListedMember member) {
     return info;
   }
   info.group = std::get<Group>(std::move(*member.node));
-  info.kind = convention_of(info.group->state().metadata);
+  info.kind = detect_convention(info.group->state().metadata);
   info.stored_objects = info.stored_bytes = 0;
   return info;
 }
 
-// Each group gets the sums of its members, which follow it.
-void add_up(Info& top) {
-  std::vector<Info*> open = {&top};
+// Adds each array's stored size to all groups above it. The members are in depth-first order. A sum
+// is unknown if any of its terms is.
+void sum_stored_sizes(Info& top) {
+  std::vector<Info*> ancestors = {&top};
   for (Info& member : top.members) {
-    while (open.size() > 1 && !member.path.starts_with(open.back()->path + '/')) open.pop_back();
-    if (member.group) open.push_back(&member);
+    while (ancestors.size() > 1 && !member.path.starts_with(ancestors.back()->path + '/'))
+      ancestors.pop_back();
+    if (member.group) ancestors.push_back(&member);
     if (!member.array) continue;
-    for (Info* group : open) {
+    for (Info* group : ancestors) {
       const auto add = [](auto& sum, const auto& part) {
         sum = sum && part ? std::optional(*sum + *part) : std::nullopt;
       };
@@ -79,6 +85,7 @@ void add_up(Info& top) {
   }
 }
 
+// Whether there are arrays other than scalars, and every axis of those has a name.
 bool names_all_axes(const std::vector<Info>& members) {
   bool any = false;
   for (const Info& member : members) {
@@ -110,7 +117,7 @@ Info describe_group(const Group& group, Call& call) {
       member.fault = error.what();
     }
   });
-  add_up(top);
+  sum_stored_sizes(top);
   const Format format = group.state().metadata.format;
   if (top.kind.empty() && (format == Format::zarr2 || format == Format::zarr3) &&
       names_all_axes(top.members)) {
@@ -129,10 +136,10 @@ Info info(const Location& location, const RunOptions& run) {
     found = open_any(location, Array::Mode::read, call);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::unfinished) throw;
-    const Node place = {open_store(location)};
-    result.location = place.store->name();
-    note_unfinished(unfinished_copies(place, call), result);
-    // The copy may be one to a place further up.
+    const Node node = {open_store(location)};
+    result.location = node.store->name();
+    add_unfinished_copies(unfinished_copies(node, call), result);
+    // The unfinished copy may have a group further up as its destination.
     if (result.unfinished.empty()) throw;
     return result;
   }
@@ -140,7 +147,8 @@ Info info(const Location& location, const RunOptions& run) {
   const Array& array = std::get<Array>(*found);
   result.array = array;
   result.location = array.state().store->name();
-  note_unfinished(unfinished_copies({array.state().store, array.state().metadata}, call), result);
+  add_unfinished_copies(unfinished_copies({array.state().store, array.state().metadata}, call),
+                        result);
   measure_array(array, result, call);
   return result;
 }

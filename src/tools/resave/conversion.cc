@@ -4,9 +4,9 @@
 
 #include "base/fail.h"
 #include "format/zarr/zarr_json.h"
-#include "meaning/ome_image.h"
+#include "meaning/ome_multiscales.h"
 #include "node/open.h"
-#include "tools/resave/details.h"
+#include "tools/resave/details_file.h"
 #include "tools/resave/level_layout.h"
 #include "tools/resave/provenance.h"
 
@@ -38,8 +38,9 @@ Group open_fileset(const Location& source, Call& call) {
   return *group;
 }
 
-// The tool puts all of a group's attributes under "ome", so that is where its users look for them.
-void gather_under_ome(Json& attributes) {
+// Moves the other attributes under "ome", except those whose key is taken there. The challenge tool
+// puts all of a group's attributes under "ome", so that is where its users look for them.
+void move_under_ome(Json& attributes) {
   Json ome = attributes["ome"];
   std::vector<std::string> staying = {"ome"};
   std::vector<std::string> moving;
@@ -54,13 +55,13 @@ void gather_under_ome(Json& attributes) {
 
 }  // namespace
 
-Conversion design_conversion(const Location& source, const std::string& destination,
-                             const ResaveOptions& options, Call& call) {
-  std::optional<Details> details;
+Conversion describe_conversion(const Location& source, const std::string& destination,
+                               const ResaveOptions& options, Call& call) {
+  std::optional<DetailsFile> details;
   if (options.details) details.emplace(*options.details, source, call);
   const Group root = open_fileset(source, call);
   Tree tree = read_tree(root, call);
-  // It would lack the attribute that each level gains at the end.
+  // Consolidated metadata would lack the statistics that each level gains at the end of the run.
   tree.consolidated = false;
 
   Conversion conversion;
@@ -69,7 +70,7 @@ Conversion design_conversion(const Location& source, const std::string& destinat
   hooks.group_attributes = [&](const std::string& path, Json& attributes) {
     const Json* const found = find_member(attributes, "ome");
     if (found == nullptr || find_member(*found, "version") == nullptr) return;
-    if (root.format() != "zarr3") gather_under_ome(attributes);
+    if (root.format() != "zarr3") move_under_ome(attributes);
     Json& ome = attributes["ome"];
     if (ome.contains("omero") && ome["omero"].is_object()) ome["omero"].erase("version");
     if (is_fileset(ome)) ome["_creator"] = creator_record(options.notes);
@@ -87,11 +88,11 @@ Conversion design_conversion(const Location& source, const std::string& destinat
     if (conversion.levels.contains(path)) {
       has_level = true;
       const Blocks* const listed = details ? details->find(path) : nullptr;
-      layout =
-          listed != nullptr ? listed_layout(array, *listed) : level_layout(array, options, fitted);
+      layout = listed != nullptr ? layout_from_details(array, *listed)
+                                 : level_layout(array, options, fitted);
     }
     if (!options.codec.empty()) layout.codec = options.codec;
-    // The challenge's tool has a checksum only in the shards' indexes.
+    // The challenge tool has a checksum only in the shards' indexes.
     layout.checksum = false;
     return layout;
   };

@@ -1,3 +1,4 @@
+// Turns the options of resave into the spec of a copy.
 #pragma once
 
 #include <set>
@@ -8,14 +9,15 @@
 
 namespace headrace {
 
-// What resave is to make of a dataset, but for the RO-Crate and scripts.
+// Everything that resave writes, except for the RO-Crate and the scripts.
 struct Conversion {
   CopySpec spec;
   std::set<std::string> levels;  // The paths of the arrays that belong to images and label images.
 };
 
-// Writes nothing. Refuses a source that is not OME-Zarr. `destination` is its store's name.
-Conversion design_conversion(const Location& source, const std::string& destination,
-                             const ResaveOptions& options, Call& call);
+// Reads the source's metadata and writes nothing. Throws if the source is not OME-Zarr.
+// `destination` is the name of the destination's store.
+Conversion describe_conversion(const Location& source, const std::string& destination,
+                               const ResaveOptions& options, Call& call);
 
 }  // namespace headrace

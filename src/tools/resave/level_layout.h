@@ -1,4 +1,4 @@
-// How resave stores one level of an image.
+// Chooses the chunks, shards and codec of each level that resave writes.
 #pragma once
 
 #include "format/blocking.h"
@@ -7,11 +7,11 @@
 
 namespace headrace {
 
-// What the tool would choose, where that can be written. Elsewhere it follows `fitted`, which is
-// what a copy makes of the same options.
+// Returns the layout that the challenge tool would choose, if that is valid. Otherwise it follows
+// `fitted`, the layout that an ordinary copy derives from the same options.
 Layout level_layout(const Metadata& source, const ResaveOptions& options, const Layout& fitted);
 
-// The same for an entry of a details file.
-Layout listed_layout(const Metadata& source, Blocks listed);
+// Returns the layout that an entry of a details file asks for.
+Layout layout_from_details(const Metadata& source, Blocks listed);
 
 }  // namespace headrace

@@ -19,7 +19,8 @@ double seconds_since_1970() {
   return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
-// Empty outside S3. The record is published, so it holds no password and no query.
+// Returns the S3 endpoint, or an empty string for other stores. The attribute is published, so the
+// password and the query are removed.
 std::string recorded_endpoint(const Location& location) {
   if (!lowercase(location.url).starts_with("s3://")) return {};
   const auto given = location.options.find("endpoint");
@@ -33,7 +34,8 @@ std::string recorded_endpoint(const Location& location) {
   return url.substr(0, url.find('?'));
 }
 
-// Of the chunks or shards below `prefix`. Null if the store cannot be listed.
+// Returns the total size of the chunks or shards below `prefix`, or null if the store cannot be
+// listed.
 Json listed_bytes(Store& store, const std::string& prefix, Call& call) {
   std::uint64_t bytes = 0;
   const auto add = [&](const Entry& entry) {
@@ -51,7 +53,7 @@ Json creator_record(const std::optional<std::string>& notes) {
       {{"name", "headrace"}, {"version", version()}, {"notes", notes ? Json(*notes) : Json()}});
 }
 
-RunRecord::RunRecord(const Location& source, const Location& destination, Call& call)
+ChallengeStats::ChallengeStats(const Location& source, const Location& destination, Call& call)
     : input_(recorded_endpoint(source)),
       output_(recorded_endpoint(destination)),
       destination_(open_store(destination)),
@@ -59,7 +61,7 @@ RunRecord::RunRecord(const Location& source, const Location& destination, Call& 
       threads_(call.options().threads.value_or(settings().threads)),
       call_(call) {}
 
-void RunRecord::add_to(const NewArray& array, Metadata& metadata) const {
+void ChallengeStats::add_to(const NewArray& array, Metadata& metadata) const {
   const double stop = seconds_since_1970();
   Json attributes = parse_json(metadata.attributes);
   attributes["_ome2024_ngff_challenge_stats"] =

@@ -1,4 +1,4 @@
-// What a resaved dataset says of how it was made.
+// The attributes in which a resaved dataset records how it was made.
 #pragma once
 
 #include <memory>
@@ -12,15 +12,16 @@
 
 namespace headrace {
 
-// The value of "_creator".
+// Returns the value of the attribute "_creator".
 Json creator_record(const std::optional<std::string>& notes);
 
-// Gives arrays the attribute "_ome2024_ngff_challenge_stats". Make it as the run starts.
-class RunRecord {
+// Gives arrays the attribute "_ome2024_ngff_challenge_stats". Construct it when the run starts,
+// since it takes the start time.
+class ChallengeStats {
  public:
-  RunRecord(const Location& source, const Location& destination, Call& call);
+  ChallengeStats(const Location& source, const Location& destination, Call& call);
 
-  // Once the array's values are in place. Thread-safe.
+  // Adds the attribute to `metadata`. Call it once the array's values are written. Thread-safe.
   void add_to(const NewArray& array, Metadata& metadata) const;
 
  private:

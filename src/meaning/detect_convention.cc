@@ -1,4 +1,4 @@
-#include "meaning/convention.h"
+#include "meaning/detect_convention.h"
 
 #include <array>
 #include <nlohmann/json.hpp>
@@ -10,8 +10,8 @@
 namespace headrace {
 namespace {
 
-// With a space before it, or empty.
-std::string stated_version(const Json& holder, std::string_view key = "version") {
+// Returns the version that `holder` or its first element states, after a space, or an empty string.
+std::string version_suffix(const Json& holder, std::string_view key = "version") {
   const Json* version = find_member(holder.is_array() && !holder.empty() ? holder[0] : holder, key);
   if (version == nullptr || !version->is_string()) return {};
   return fmt::format(" {:.40}", version->get<std::string>());
@@ -19,7 +19,7 @@ std::string stated_version(const Json& holder, std::string_view key = "version")
 
 }  // namespace
 
-std::string convention_of(const GroupMetadata& group) {
+std::string detect_convention(const GroupMetadata& group) {
   if (group.attributes == "{}") return {};
   // A group may have several of the keys, and the first decides.
   constexpr std::array<std::pair<const char*, const char*>, 6> kOmeKeys = {
@@ -35,15 +35,16 @@ std::string convention_of(const GroupMetadata& group) {
   for (const auto& [key, name] : kOmeKeys) {
     const Json* value = find_member(ome, key);
     if (value == nullptr || group.in_file) continue;
-    const bool in_shape = value->is_structured() || std::string_view(key).ends_with("layout");
-    if (!in_shape) continue;
-    std::string version = stated_version(nested != nullptr ? ome : *value);
+    const bool has_expected_type =
+        value->is_structured() || std::string_view(key).ends_with("layout");
+    if (!has_expected_type) continue;
+    std::string version = version_suffix(nested != nullptr ? ome : *value);
     if (const Json* levels = find_member(ome, "multiscales"); levels != nullptr && version.empty())
-      version = stated_version(*levels);
+      version = version_suffix(*levels);
     return fmt::format("{}{} {}", group.format == Format::n5 ? "OME" : "OME-Zarr", version, name);
   }
   if (find_member(attributes, "vcf_zarr_version") != nullptr)
-    return "VCF Zarr" + stated_version(attributes, "vcf_zarr_version");
+    return "VCF Zarr" + version_suffix(attributes, "vcf_zarr_version");
   const Json* encoding = find_member(attributes, "encoding-type");
   return encoding != nullptr && *encoding == "anndata" ? "AnnData" : "";
 }

@@ -1,24 +1,27 @@
+// Rebuilds the pyramids of a dataset that is OME-Zarr already.
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <set>
 
 #include "meaning/ome.h"
-#include "meaning/ome_image.h"
+#include "meaning/ome_multiscales.h"
 #include "meaning/pyramids.h"
 #include "meaning/voxel_size.h"
 
 namespace headrace {
 namespace {
 
-// What an image's labels take over from it.
-struct ImageSteps {
+// How an image is downsampled and rescaled. Its label images follow it, so that they stay aligned.
+struct Downsampling {
   ImageAxes axes;
-  // By how much a voxel size that was given changes each axis; empty where none was.
-  std::vector<std::optional<double>> stretch;
+  // For each axis, the voxel size that the user gave divided by the stored one. Empty if the user
+  // gave none.
+  std::vector<std::optional<double>> rescale;
   std::vector<Halving> halvings;
 };
 
-// The axis of the image with the same name, or else the same place among those of space.
+// Returns the image's axis that matches an axis of its label image: the one with the same name, or
+// else the one at the same position from the end, if both are spatial.
 std::optional<int> image_axis_for(const ImageAxes& label, int axis, const ImageAxes& image) {
   const auto named = std::ranges::find(image, label[axis].name, &ImageAxis::name);
   if (named != image.end()) return static_cast<int>(named - image.begin());
@@ -27,29 +30,30 @@ std::optional<int> image_axis_for(const ImageAxes& label, int axis, const ImageA
   return place;
 }
 
-ImageSteps steps_of_label(ImageAxes axes, const Shape& shape, const ImageSteps& image) {
+Downsampling label_downsampling(ImageAxes axes, const Shape& shape, const Downsampling& image) {
   const auto rank = static_cast<int>(axes.size());
-  ImageSteps steps = {.axes = std::move(axes)};
-  steps.stretch.resize(rank);
-  steps.halvings.resize(image.halvings.size(), {Dims(rank, 1), Halving::Rule::mode});
+  Downsampling downsampling = {.axes = std::move(axes)};
+  downsampling.rescale.resize(rank);
+  downsampling.halvings.resize(image.halvings.size(), {Dims(rank, 1), Halving::Rule::mode});
   for (int axis = 0; axis < rank; ++axis) {
-    const std::optional<int> same = image_axis_for(steps.axes, axis, image.axes);
-    if (!same) continue;
-    steps.stretch[axis] = image.stretch[*same];
-    if (image.stretch[*same]) steps.axes[axis].unit = image.axes[*same].unit;
+    const std::optional<int> image_axis = image_axis_for(downsampling.axes, axis, image.axes);
+    if (!image_axis) continue;
+    downsampling.rescale[axis] = image.rescale[*image_axis];
+    if (image.rescale[*image_axis]) downsampling.axes[axis].unit = image.axes[*image_axis].unit;
     std::int64_t extent = shape[axis];
     for (std::size_t level = 0; level < image.halvings.size(); ++level) {
-      if (extent == 1 || !steps.axes[axis].spatial()) break;
-      const std::int64_t factor = image.halvings[level].factors[*same];
-      steps.halvings[level].factors[axis] = factor;
+      if (extent == 1 || !downsampling.axes[axis].spatial()) break;
+      const std::int64_t factor = image.halvings[level].factors[*image_axis];
+      downsampling.halvings[level].factors[axis] = factor;
       extent = (extent + factor - 1) / factor;
     }
   }
-  return steps;
+  return downsampling;
 }
 
-// After "s0" come "s1" and so on, and after "scale0/image" comes "scale1/image".
-std::string numbered_like(std::string full, std::size_t level) {
+// Names a level after the full resolution: "s0" gives "s1", and "scale0/image" gives
+// "scale1/image". If the last number in the name is not 0, the result is just the level's number.
+std::string level_name(std::string full, std::size_t level) {
   constexpr std::string_view kDigits = "0123456789";
   const std::size_t last = full.find_last_of(kDigits);
   const bool zero = last != std::string::npos && full[last] == '0' &&
@@ -57,6 +61,8 @@ std::string numbered_like(std::string full, std::size_t level) {
   return zero ? full.replace(last, 1, std::to_string(level)) : std::to_string(level);
 }
 
+// Replaces the coarser levels of images in the model. An image must be rebuilt before its label
+// images, which reuse its downsampling. The order of paths ensures that.
 class PyramidRebuilder {
  public:
   PyramidRebuilder(const Pyramid& pyramid, DatasetModel& dataset, Call& call)
@@ -66,27 +72,29 @@ class PyramidRebuilder {
     Json attributes = parse_json(dataset_.groups.at(image).attributes);
     Json& entries =
         (dataset_.format == Format::zarr3 ? attributes["ome"] : attributes)["multiscales"];
-    // An entry that starts from an earlier one's array offers other levels of it, which stay.
+    // An entry whose first array belongs to an earlier entry is an alternative set of levels, and
+    // is kept as it is. Every other entry keeps only its full resolution.
     std::set<std::string> seen;
-    std::set<std::string> staying;
+    std::set<std::string> kept;
     std::vector<Json*> rebuilt;
     for (Json& entry : entries) {
       const std::vector<std::string> paths = level_paths(entry, image);
       if (paths.empty()) fail(ErrorKind::damaged, "its multiscales name no arrays");
-      const bool stays = seen.contains(paths.front());
-      if (!stays) rebuilt.push_back(&entry);
-      staying.insert(paths.begin(), stays ? paths.end() : paths.begin() + 1);
+      const bool is_kept = seen.contains(paths.front());
+      if (!is_kept) rebuilt.push_back(&entry);
+      kept.insert(paths.begin(), is_kept ? paths.end() : paths.begin() + 1);
       seen.insert(paths.begin(), paths.end());
     }
     for (const std::string& path : seen) {
-      const bool own = image.empty() || path.starts_with(image + '/');
-      if (own && !staying.contains(path)) remove_level(path, image);
+      const bool inside_image = image.empty() || path.starts_with(image + '/');
+      if (inside_image && !kept.contains(path)) remove_level(path, image);
     }
     for (Json* entry : rebuilt) rebuild_entry(*entry, image);
     dataset_.groups.at(image).attributes = attributes_text(attributes);
   }
 
  private:
+  // Removes the array, and also its group if that has no other members and no attributes.
   void remove_level(const std::string& path, const std::string& image) {
     if (dataset_.arrays.erase(path) == 0) return;
     const std::string folder = parent_path(path);
@@ -101,12 +109,14 @@ class PyramidRebuilder {
     }
   }
 
-  // Returns the path within the image that a new level gets.
-  std::string claim_path(const std::string& image, const std::string& full, std::size_t level) {
+  // Reserves an unused path for a new level, and adds the groups above it. Returns the path
+  // relative to the image.
+  std::string reserve_level_path(const std::string& image, const std::string& full,
+                                 std::size_t level) {
     const auto is_array = [&](const std::string& path) {
       return dataset_.arrays.contains(path) || new_levels_.contains(path);
     };
-    std::string name = numbered_like(member_path("", full), level);
+    std::string name = level_name(member_path("", full), level);
     for (std::string above = parent_path(name); !above.empty(); above = parent_path(above)) {
       if (last_name(above) != ".." && !is_array(member_path(image, above))) continue;
       name = std::to_string(level);
@@ -123,22 +133,22 @@ class PyramidRebuilder {
     return name;
   }
 
-  ImageSteps steps_of_image(ImageAxes axes, const Shape& shape, Halving::Rule rule) const {
+  Downsampling image_downsampling(ImageAxes axes, const Shape& shape, Halving::Rule rule) const {
     ImageAxes given = axes;
     for (ImageAxis& axis : given) axis.size.reset();
     apply_voxel_size(pyramid_.voxel_size, given);
-    ImageSteps steps;
+    Downsampling downsampling;
     for (std::size_t at = 0; at < axes.size(); ++at) {
-      steps.stretch.emplace_back();
+      downsampling.rescale.emplace_back();
       if (!given[at].size) continue;
       if (axes[at].size == 0.0)
         fail(ErrorKind::damaged, "its scale is zero along {}", axes[at].name);
-      steps.stretch.back() = given[at].size.value_or(1) / axes[at].size.value_or(1);
+      downsampling.rescale.back() = given[at].size.value_or(1) / axes[at].size.value_or(1);
       axes[at] = given[at];
     }
-    steps.halvings = choose_halvings(axes, shape, pyramid_.levels, rule, call_);
-    steps.axes = std::move(axes);
-    return steps;
+    downsampling.halvings = choose_halvings(axes, shape, pyramid_.levels, rule, call_);
+    downsampling.axes = std::move(axes);
+    return downsampling;
   }
 
   void rebuild_entry(Json& entry, const std::string& image) {
@@ -149,55 +159,62 @@ class PyramidRebuilder {
     }
     ArrayModel& full = found->second;
     check_pyramid(pyramid_, full.type(), dataset_.format);
-    ImageAxes axes = stated_axes(entry);
+    ImageAxes axes = parse_multiscale_axes(entry);
     const std::size_t rank = full.shape.size();
     const std::ptrdiff_t spatial = std::ranges::count_if(axes, &ImageAxis::spatial);
-    std::optional<Placement> placement = stated_placement(first, rank);
-    if (axes.size() != rank || spatial < 2 || spatial > 3 || !placement || !full.levels.empty()) {
+    std::optional<LevelTransform> transform = parse_level_transform(first, rank);
+    if (axes.size() != rank || spatial < 2 || spatial > 3 || !transform || !full.levels.empty()) {
       fail(ErrorKind::damaged,
            "its axes and scales do not describe its full resolution. Make the pyramid of the array "
            "{:.200} alone.",
            dataset_.name(found->first));
     }
-    const std::optional<Placement> common = stated_placement(entry, rank);
+    const std::optional<LevelTransform> common = parse_level_transform(entry, rank);
     for (std::size_t at = 0; at < rank; ++at) {
-      axes[at].size = placement->scale[at] * (common ? common->scale[at] : 1);
+      axes[at].size = transform->scale[at] * (common ? common->scale[at] : 1);
     }
 
     const bool label = dataset_.groups.at(image).role == GroupModel::Role::label;
     const auto rule = label || pyramid_.labels ? Halving::Rule::mode : Halving::Rule::mean;
     const auto parent = image_of_label(dataset_, image);
-    const ImageSteps steps = parent ? steps_of_label(axes, full.shape, images_.at(*parent))
-                                    : steps_of_image(axes, full.shape, rule);
-    if (dataset_.groups.contains(member_path(image, "labels"))) images_.try_emplace(image, steps);
+    const Downsampling downsampling =
+        parent ? label_downsampling(axes, full.shape, images_.at(*parent))
+               : image_downsampling(axes, full.shape, rule);
+    if (dataset_.groups.contains(member_path(image, "labels")))
+      images_.try_emplace(image, downsampling);
 
-    bool stretched = false;
+    bool rescaled = false;
     for (std::size_t at = 0; at < rank; ++at) {
-      const std::optional<double>& stretch = steps.stretch[at];
-      if (!stretch) continue;
-      stretched = true;
-      // A size that was given is written as it is, without the errors of rounding.
-      placement->scale[at] =
-          parent ? placement->scale[at] * *stretch
-                 : steps.axes[at].size.value_or(1) / (common ? common->scale[at] : 1);
-      placement->translation[at] *= *stretch;
-      if (!steps.axes[at].unit.empty()) entry["axes"][at]["unit"] = steps.axes[at].unit;
+      const std::optional<double>& rescale = downsampling.rescale[at];
+      if (!rescale) continue;
+      rescaled = true;
+      if (parent) {
+        transform->scale[at] = transform->scale[at] * *rescale;
+      } else {
+        // Uses the given size directly, because multiplying by the ratio would add rounding errors.
+        transform->scale[at] =
+            downsampling.axes[at].size.value_or(1) / (common ? common->scale[at] : 1);
+      }
+      transform->translation[at] *= *rescale;
+      if (!downsampling.axes[at].unit.empty())
+        entry["axes"][at]["unit"] = downsampling.axes[at].unit;
     }
-    if (stretched) first["coordinateTransformations"] = placement_to_json(*placement);
+    if (rescaled) first["coordinateTransformations"] = transform_to_json(*transform);
 
     std::vector<std::string> names;
-    for (const Halving& halving : steps.halvings) {
-      names.push_back(claim_path(image, as_string(first["path"], "path"), names.size() + 1));
+    for (const Halving& halving : downsampling.halvings) {
+      names.push_back(
+          reserve_level_path(image, as_string(first["path"], "path"), names.size() + 1));
       full.levels.push_back({member_path(image, names.back()), halving});
     }
     entry["datasets"] = Json::array({first});
-    describe_levels(entry, *placement, names, steps.halvings, rule);
+    append_levels(entry, *transform, names, downsampling.halvings, rule);
   }
 
   const Pyramid& pyramid_;
   DatasetModel& dataset_;
   Call& call_;
-  std::map<std::string, ImageSteps> images_;  // Those that have labels.
+  std::map<std::string, Downsampling> images_;  // The images that have labels, by path.
   std::set<std::string> new_levels_;
 };
 

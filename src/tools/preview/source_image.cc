@@ -1,4 +1,4 @@
-#include "tools/preview/subject.h"
+#include "tools/preview/source_image.h"
 
 #include <charconv>
 #include <nlohmann/json.hpp>
@@ -13,7 +13,7 @@ namespace headrace::previewing {
 namespace {
 
 // Bounds the search of a wide hierarchy, or of one whose metadata leads in a circle.
-constexpr int kMostGroupsSearched = 32;
+constexpr int kMaxGroupsSearched = 32;
 
 // Metadata is often imperfect, so whatever is absent or of another type counts as null.
 const Json& field(const Json& object, std::string_view key) {
@@ -27,12 +27,13 @@ const Json& list_field(const Json& object, std::string_view key) {
   return found.is_array() ? found : field(Json(), key);
 }
 
-// The string itself, or the object's member.
+// Returns `value` if it is a string, or its string member `key` if it is an object, or else "".
 std::string text_of(const Json& value, std::string_view key) {
   const Json& text = value.is_object() ? field(value, key) : value;
   return text.is_string() ? text.get<std::string>() : "";
 }
 
+// Parses "RRGGBB" or "#RRGGBB". Black counts as no colour, since it would hide the channel.
 std::optional<Colour> parse_colour(std::string_view text) {
   if (text.starts_with('#')) text.remove_prefix(1);
   std::uint32_t bits = 0;
@@ -46,55 +47,57 @@ std::optional<Colour> parse_colour(std::string_view text) {
 
 bool is_drawable(const Array& array) { return can_halve(array.type()); }
 
-Subject plain_subject(const Array& array, const std::string& path) {
-  Subject subject = {array, path, ImageAxes(array.shape().size())};
+SourceImage image_from_array(const Array& array, const std::string& path) {
+  SourceImage image = {array, path, ImageAxes(array.shape().size())};
   const DimensionNames dims = array.dims();
   for (std::size_t axis = 0; axis < dims.size(); ++axis) {
-    subject.axes[axis].name = lowercase(dims[axis].value_or(""));
-    subject.axes[axis].type = axis_type_of(subject.axes[axis].name);
+    image.axes[axis].name = lowercase(dims[axis].value_or(""));
+    image.axes[axis].type = axis_type_of(image.axes[axis].name);
   }
   const Json attributes = parse_json(array.attributes());
   for (const char* key : {"missing_value", "_FillValue"}) {
     if (const Json& value = field(attributes, key); value.is_number()) {
-      subject.missing = value.get<double>();
+      image.missing = value.get<double>();
     }
   }
-  // A level of a label image that is opened by itself: labels/NAME/LEVEL.
+  // Recognises a level of a label image that is opened by itself, by its path labels/NAME/LEVEL.
   const auto names = split(array.location().url, '/');
-  subject.labels = names.size() >= 3 && names[names.size() - 3] == "labels" &&
-                   parse_integer(names.back()).has_value();
-  return subject;
+  image.labels = names.size() >= 3 && names[names.size() - 3] == "labels" &&
+                 parse_integer(names.back()).has_value();
+  return image;
 }
 
-class Search {
+// Searches a hierarchy depth first. In each group it tries the group's own OME-Zarr image, then the
+// members that its OME-Zarr metadata lists, and then all members.
+class ImageSearch {
  public:
-  explicit Search(Call& call) : call_(call) {}
+  explicit ImageSearch(Call& call) : call_(call) {}
 
-  std::optional<Subject> in(const ArrayOrGroup& node, const std::string& path) {
-    if (const auto* array = std::get_if<Array>(&node)) return plain_subject(*array, path);
-    if (++searched_ > kMostGroupsSearched) return std::nullopt;
+  std::optional<SourceImage> search(const ArrayOrGroup& node, const std::string& path) {
+    if (const auto* array = std::get_if<Array>(&node)) return image_from_array(*array, path);
+    if (++searched_ > kMaxGroupsSearched) return std::nullopt;
     const auto& group = std::get<Group>(node);
     const Json attributes = parse_json(group.attributes());
     const Json& ome = field(attributes, "ome").is_object() ? field(attributes, "ome") : attributes;
-    if (auto image = in_image(group, ome, path)) return image;
+    if (auto image = from_multiscales(group, ome, path)) return image;
 
-    std::vector<std::string> named;
+    std::vector<std::string> listed;
     for (const Json* list :
          {&list_field(field(ome, "plate"), "wells"), &list_field(field(ome, "well"), "images"),
           &list_field(ome, "labels")}) {
-      for (const Json& entry : *list) named.push_back(text_of(entry, "path"));
+      for (const Json& entry : *list) listed.push_back(text_of(entry, "path"));
     }
-    if (!field(ome, "bioformats2raw.layout").is_null()) named.emplace_back("0");
-    if (named.size() > kMostGroupsSearched) named.resize(kMostGroupsSearched);
-    for (const std::string& name : named) {
-      const auto member = find(group, name);
-      if (auto found = member ? in(*member, join_path(path, name)) : std::nullopt) return found;
+    if (!field(ome, "bioformats2raw.layout").is_null()) listed.emplace_back("0");
+    if (listed.size() > kMaxGroupsSearched) listed.resize(kMaxGroupsSearched);
+    for (const std::string& name : listed) {
+      const auto member = try_open(group, name);
+      if (auto found = member ? search(*member, join_path(path, name)) : std::nullopt) return found;
     }
-    return in_members(group, path);
+    return search_members(group, path);
   }
 
  private:
-  std::optional<ArrayOrGroup> find(const Group& group, const std::string& path) {
+  std::optional<ArrayOrGroup> try_open(const Group& group, const std::string& path) {
     try {
       if (!path.empty()) return open_member(group, path, call_);
     } catch (const Error& error) {
@@ -104,42 +107,44 @@ class Search {
     return std::nullopt;
   }
 
-  std::optional<Subject> in_image(const Group& group, const Json& ome, const std::string& path) {
+  std::optional<SourceImage> from_multiscales(const Group& group, const Json& ome,
+                                              const std::string& path) {
     const Json& multiscales = list_field(ome, "multiscales");
     if (multiscales.empty()) return std::nullopt;
     std::vector<std::string> levels;
     for (const Json& level : list_field(multiscales[0], "datasets")) {
       levels.push_back(text_of(level, "path"));
     }
-    const auto full = levels.empty() ? std::nullopt : find(group, levels[0]);
+    const auto full = levels.empty() ? std::nullopt : try_open(group, levels[0]);
     if (!full || !std::holds_alternative<Array>(*full)) return std::nullopt;
 
-    Subject subject = plain_subject(std::get<Array>(*full), join_path(path, levels[0]));
-    subject.image = group;
-    subject.image_path = path;
-    subject.coarser.assign(levels.begin() + 1, levels.end());
-    subject.labels |= !field(ome, "image-label").is_null();
+    SourceImage image = image_from_array(std::get<Array>(*full), join_path(path, levels[0]));
+    image.group = group;
+    image.group_path = path;
+    image.coarser_levels.assign(levels.begin() + 1, levels.end());
+    image.labels |= !field(ome, "image-label").is_null();
     Json axes = list_field(multiscales[0], "axes");
     if (axes.empty()) axes = Json::array({"t", "c", "z", "y", "x"});  // Before version 0.3.
-    for (std::size_t i = 0; axes.size() == subject.axes.size() && i < axes.size(); ++i) {
-      ImageAxis& axis = subject.axes[i];
+    for (std::size_t i = 0; axes.size() == image.axes.size() && i < axes.size(); ++i) {
+      ImageAxis& axis = image.axes[i];
       axis.name = lowercase(text_of(axes[i], "name"));
       axis.type = text_of(field(axes[i], "type"), "");
       if (axis.type.empty()) axis.type = axis_type_of(axis.name);
     }
     for (const Json& channel : list_field(field(ome, "omero"), "channels")) {
-      subject.channels.push_back(
+      image.channels.push_back(
           {parse_colour(text_of(channel, "color")), field(channel, "active") != false});
     }
-    return subject;
+    return image;
   }
 
-  // The largest array that makes a picture, else what a subgroup has, else the longest line.
-  std::optional<Subject> in_members(const Group& group, const std::string& path) {
+  // Prefers the largest array with two or more axes longer than one, then an image in a subgroup,
+  // and then the longest one-dimensional array.
+  std::optional<SourceImage> search_members(const Group& group, const std::string& path) {
     RunOptions run = call_.options();
     run.trace.reset();
     const auto members = group.members(1, run, [&](const std::string& name, const Error& error) {
-      call_.log(LogLevel::info, fmt::format("{} is passed over: {}", name, error.what()));
+      call_.log(LogLevel::info, fmt::format("{} is skipped: {}", name, error.what()));
     });
     const Group::Member* best = nullptr;
     std::pair<bool, std::int64_t> best_score = {false, 0};
@@ -156,9 +161,9 @@ class Search {
     }
     for (const Group::Member& member : members) {
       if (best_score.first || !std::holds_alternative<Group>(member.node)) continue;
-      if (auto found = in(member.node, join_path(path, member.path))) return found;
+      if (auto found = search(member.node, join_path(path, member.path))) return found;
     }
-    return best != nullptr ? in(best->node, join_path(path, best->path)) : std::nullopt;
+    return best != nullptr ? search(best->node, join_path(path, best->path)) : std::nullopt;
   }
 
   Call& call_;
@@ -167,20 +172,20 @@ class Search {
 
 }  // namespace
 
-Subject find_subject(const ArrayOrGroup& source, Call& call) {
-  auto subject = Search(call).in(source, "");
-  if (!subject) {
+SourceImage find_source_image(const ArrayOrGroup& source, Call& call) {
+  auto image = ImageSearch(call).search(source, "");
+  if (!image) {
     fail(ErrorKind::unsupported,
          "{}: no image or array of numbers was found in this group. Name one within it.",
          std::get<Group>(source).state().store->name());
   }
-  if (!is_drawable(subject->array)) {
+  if (!is_drawable(image->array)) {
     fail(ErrorKind::unsupported,
          "{}: holds {} values, and only booleans, integers and floats can be drawn",
-         subject->array.state().store->name(), subject->array.type().name());
+         image->array.state().store->name(), image->array.type().name());
   }
-  subject->labels &= subject->array.type().kind != DataType::Kind::floating;
-  return std::move(*subject);
+  image->labels &= image->array.type().kind != DataType::Kind::floating;
+  return std::move(*image);
 }
 
 }  // namespace headrace::previewing

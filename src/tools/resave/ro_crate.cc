@@ -1,4 +1,4 @@
-#include "tools/resave/crate.h"
+#include "tools/resave/ro_crate.h"
 
 #include <fmt/format.h>
 
@@ -10,8 +10,8 @@
 namespace headrace {
 namespace {
 
-// Readers of the challenge's crates go by these terms, so "acquisiton" keeps its spelling.
-constexpr std::string_view kCrateContext = R"([
+// Readers of the challenge's crates depend on these terms, so "acquisiton" keeps its spelling.
+constexpr std::string_view kRoCrateContext = R"([
   "https://w3id.org/ro/crate/1.1/context",
   {
     "organism_classification": "https://schema.org/taxonomicRange",
@@ -27,7 +27,7 @@ constexpr std::string_view kCrateContext = R"([
   }
 ])";
 
-// A fragment that is a version 4 UUID.
+// Returns "#" followed by a version 4 UUID.
 std::string random_entity_id() {
   const std::uint64_t high = os::random_number();
   const std::uint64_t low = os::random_number();
@@ -43,12 +43,12 @@ Json crate_entity(std::string_view id, std::string_view type) {
 
 }  // namespace
 
-std::string crate_text(const RoCrate& crate) {
+std::string ro_crate_json(const RoCrate& crate) {
   Json dataset = crate_entity("./", "Dataset");
   if (!crate.name.empty()) dataset["name"] = crate.name;
   if (!crate.description.empty()) dataset["description"] = crate.description;
   if (!crate.license.empty()) dataset["license"] = crate.license;
-  Json descriptor = crate_entity(kCrateKey, "CreativeWork");
+  Json descriptor = crate_entity(kRoCrateKey, "CreativeWork");
   descriptor["conformsTo"] = crate_link("https://w3id.org/ro/crate/1.1");
   descriptor["about"] = crate_link("./");
   Json graph = Json::array({dataset, descriptor});
@@ -68,7 +68,7 @@ std::string crate_text(const RoCrate& crate) {
     graph.back()["fbbi_id"] = crate_link(crate.modality);
     if (!crate.organism.empty()) graph.back()["specimen"] = crate_link(specimen);
   }
-  return dump_json(Json::object({{"@context", parse_json(kCrateContext)}, {"@graph", graph}}), 2);
+  return dump_json(Json::object({{"@context", parse_json(kRoCrateContext)}, {"@graph", graph}}), 2);
 }
 
 }  // namespace headrace

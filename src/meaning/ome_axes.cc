@@ -1,4 +1,4 @@
-#include "meaning/image_axes.h"
+#include "meaning/ome_axes.h"
 
 #include <algorithm>
 #include <array>
@@ -11,7 +11,7 @@
 namespace headrace {
 namespace {
 
-// Each type, and the names that stand for it.
+// The first word of each entry is an axis type. The others are the names that imply it.
 constexpr auto kAxisNames = std::to_array<std::string_view>({
     "time t time times timepoint timepoints frame frames",
     "channel c ch channel channels s sample samples rgb rgba band bands color colour",
@@ -19,18 +19,23 @@ constexpr auto kAxisNames = std::to_array<std::string_view>({
     "latitude lon longitude",
 });
 
-int place_of_type(const ImageAxis& axis) {
-  if (axis.type == "time") return 0;
-  return axis.spatial() ? 2 : 1;
+// The kinds of axis, in the order that OME-Zarr requires.
+enum class AxisKind { time, channel_or_other, space };
+
+AxisKind axis_kind(const ImageAxis& axis) {
+  if (axis.type == "time") return AxisKind::time;
+  return axis.spatial() ? AxisKind::space : AxisKind::channel_or_other;
 }
 
-std::ptrdiff_t count_in_place(const ImageAxes& axes, int place) {
-  return std::ranges::count(axes, place, place_of_type);
+std::ptrdiff_t count_axes(const ImageAxes& axes, AxisKind kind) {
+  return std::ranges::count(axes, kind, axis_kind);
 }
 
-// From the last axis on, those that have no meaning yet get the ones that are still free. A name
-// that we do not know is no reason to average along a third axis, unless we know none at all.
-void type_the_rest(ImageAxes& axes) {
+// Gives the untyped axes the types that are still free, from the last axis to the first: space,
+// then channel, then time. An axis with an unrecognised name becomes "other" once there are two
+// spatial axes, because a pyramid would average along a third. If no name at all is recognised,
+// position alone decides.
+void infer_missing_types(ImageAxes& axes) {
   const auto count = [&](std::string_view type) {
     return std::ranges::count(axes, type, &ImageAxis::type);
   };
@@ -49,7 +54,9 @@ void type_the_rest(ImageAxes& axes) {
   }
 }
 
-void name_the_rest(ImageAxes& axes) {
+// Names the unnamed axes: x, y and z from the last spatial axis backwards, and the others by the
+// first letter of their type.
+void infer_missing_names(ImageAxes& axes) {
   for (std::size_t at = axes.size(); at-- > 0;) {
     ImageAxis& axis = axes[at];
     const std::string letters = axis.spatial() ? "xyz" : axis.type.substr(0, 1);
@@ -71,7 +78,7 @@ std::string axis_type_of(std::string_view name) {
   return {};
 }
 
-ImageAxes image_axes(const DimensionNames& dims, std::size_t rank) {
+ImageAxes infer_image_axes(const DimensionNames& dims, std::size_t rank) {
   if (rank < 2 || rank > 5) {
     fail(ErrorKind::invalid_argument, "an OME-Zarr image has 2 to 5 axes, and this has {}. {}",
          rank, rank > 5 ? "Select one index on the others." : "Leave out the pyramid.");
@@ -81,9 +88,9 @@ ImageAxes image_axes(const DimensionNames& dims, std::size_t rank) {
     axes[at].name = dims[at].value_or("");
     axes[at].type = axis_type_of(axes[at].name);
   }
-  type_the_rest(axes);
-  name_the_rest(axes);
-  if (!make_an_image(axes)) {
+  infer_missing_types(axes);
+  infer_missing_names(axes);
+  if (!can_be_image_axes(axes)) {
     fail(ErrorKind::invalid_argument,
          "the axes ({}) make no OME-Zarr image, which has two or three of space, at most one of "
          "time and one other, each with its own name. Select one index on an axis, or rename them.",
@@ -95,20 +102,20 @@ ImageAxes image_axes(const DimensionNames& dims, std::size_t rank) {
 std::vector<int> image_order(const ImageAxes& axes) {
   std::vector<int> order(axes.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](int at) { return std::pair(place_of_type(axes[at]), at); });
+  std::ranges::sort(order, {}, [&](int at) { return std::pair(axis_kind(axes[at]), at); });
   return order;
 }
 
-bool make_an_image(const ImageAxes& axes) {
+bool can_be_image_axes(const ImageAxes& axes) {
   std::set<std::string_view> names;
   for (const ImageAxis& axis : axes) names.insert(axis.name);
-  const std::ptrdiff_t spatial = count_in_place(axes, 2);
-  return names.size() == axes.size() && count_in_place(axes, 0) <= 1 &&
-         count_in_place(axes, 1) <= 1 && spatial >= 2 && spatial <= 3;
+  const std::ptrdiff_t spatial = count_axes(axes, AxisKind::space);
+  return names.size() == axes.size() && count_axes(axes, AxisKind::time) <= 1 &&
+         count_axes(axes, AxisKind::channel_or_other) <= 1 && spatial >= 2 && spatial <= 3;
 }
 
 bool are_image_axes(const ImageAxes& axes) {
-  return make_an_image(axes) && std::ranges::is_sorted(axes, {}, place_of_type);
+  return can_be_image_axes(axes) && std::ranges::is_sorted(axes, {}, axis_kind);
 }
 
 DimensionNames names_of_image_axes(const ImageAxes& axes) {

@@ -1,3 +1,4 @@
+// Makes a new OME-Zarr image, with a pyramid, from a single array.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -14,43 +15,48 @@
 namespace headrace {
 namespace {
 
-// The letters that a TIFF file gets for its pages, its files and what it does not explain.
-bool is_unexplained_tiff_axis(const std::string& name) {
+// Whether this is a name that the TIFF reader generates for an axis of pages (i), of files (f) or
+// of unknown meaning (q). Such a name says nothing about the axis's type.
+bool is_generic_tiff_axis(const std::string& name) {
   return name.find_first_of("ifq") == 0 && name.find_first_not_of("0123456789", 1) == name.npos;
 }
 
-ImageAxes axes_by_own_names(const ArrayModel& array) {
+// Infers the axes from the array's own dimension names and attributes.
+ImageAxes axes_from_array(const ArrayModel& array) {
   const Metadata* const stored = array.stored();
   DimensionNames dims = array.dims;
   if (stored != nullptr && stored->format == Format::tiff) {
     const bool has_channels = std::ranges::count(dims, "c") > 0;
     for (auto& name : dims) {
       if (name == "s" && !has_channels) name = "c";
-      if (name && is_unexplained_tiff_axis(*name)) name.reset();
+      if (name && is_generic_tiff_axis(*name)) name.reset();
     }
   }
-  ImageAxes axes = image_axes(dims, array.shape.size());
+  ImageAxes axes = infer_image_axes(dims, array.shape.size());
   if (stored != nullptr) read_voxel_size(*stored, array.kept_axes(), axes);
   return axes;
 }
 
-// A part of an image keeps its place in it.
+// Returns the axes that the selection keeps. Their origins move to the start of the selection, so
+// that a crop keeps its physical position.
 ImageAxes selected_axes(const ArrayModel& array, const ImageAxes& stated) {
   const SelectedRegion selected(std::get<Array>(array.source).state().region(), array.select);
   ImageAxes axes;
-  for (const int own : array.kept_axes()) {
-    ImageAxis& axis = axes.emplace_back(stated[own]);
+  for (const int source_axis : array.kept_axes()) {
+    ImageAxis& axis = axes.emplace_back(stated[source_axis]);
     if (axis.type == "channel") continue;
-    axis.origin += static_cast<double>(selected.region.window.start[own]) * axis.size.value_or(1);
+    axis.origin +=
+        static_cast<double>(selected.region.window.start[source_axis]) * axis.size.value_or(1);
   }
   return axes;
 }
 
-// `stated` are those of the image that the array is a level of, if it is.
-ImageAxes axes_of_plain(const ArrayModel& array, const ImageAxes& stated) {
+// Returns the axes of the selected array. `stated` holds the axes of the enclosing image, if the
+// array is one of its levels. A step in the selection multiplies the voxel size.
+ImageAxes choose_image_axes(const ArrayModel& array, const ImageAxes& stated) {
   const std::vector<int> kept = array.kept_axes();
   ImageAxes axes = stated.empty() ? ImageAxes() : selected_axes(array, stated);
-  if (!make_an_image(axes)) axes = axes_by_own_names(array);
+  if (!can_be_image_axes(axes)) axes = axes_from_array(array);
   for (std::size_t at = 0; at < axes.size() && kept[at] < std::ssize(array.select); ++at) {
     const auto step = static_cast<double>(std::get<Slice>(array.select[kept[at]]).step);
     if (std::optional<double>& size = axes[at].size) *size *= step;
@@ -58,6 +64,7 @@ ImageAxes axes_of_plain(const ArrayModel& array, const ImageAxes& stated) {
   return axes;
 }
 
+// Whether an attribute declares a number other than NaN as the missing value.
 bool marks_missing_data(const ArrayModel& array) {
   const Json attributes = parse_json(array.attributes);
   return std::ranges::any_of(std::array{"_FillValue", "missing_value"}, [&](const char* key) {
@@ -66,7 +73,7 @@ bool marks_missing_data(const ArrayModel& array) {
   });
 }
 
-// The same values, with the selected axis `order[i]` as axis i.
+// Returns the array transposed, so that its selected axis `order[i]` becomes axis i.
 ArrayModel reordered(const ArrayModel& array, const std::vector<int>& order) {
   const auto rank = static_cast<std::size_t>(array.stored()->grid.rank());
   const std::vector<int> kept = array.kept_axes();
@@ -83,23 +90,24 @@ ArrayModel reordered(const ArrayModel& array, const std::vector<int>& order) {
 }  // namespace
 
 void add_plain_pyramid(ArrayModel array, Pyramid pyramid, DatasetModel& dataset, Call& call) {
-  Multiscale made;
+  Multiscale multiscale;
   try {
     const auto* const stored = std::get_if<Array>(&array.source);
-    const LoneLevel level = stored != nullptr ? lone_level(*stored, call) : LoneLevel();
+    const ParentImage level = stored != nullptr ? find_parent_image(*stored, call) : ParentImage();
     pyramid.labels |= level.labels;
-    const ImageAxes own = axes_of_plain(array, level.axes);
-    const std::vector<int> order = image_order(own);
+    const ImageAxes source_axes = choose_image_axes(array, level.axes);
+    const std::vector<int> order = image_order(source_axes);
     ImageAxes axes;
-    for (const int axis : order) axes.push_back(own[axis]);
+    for (const int axis : order) axes.push_back(source_axes[axis]);
     if (!std::ranges::is_sorted(order)) {
       array = reordered(array, order);
       array.reordered = true;
       dataset.warnings.add("",
                            fmt::format("OME-Zarr does not allow the axes ({}) in that order, so "
                                        "the image has them as ({})",
-                                       format_axes(own), format_axes(axes)));
+                                       format_axes(source_axes), format_axes(axes)));
     }
+    // A last axis of 3 or 4 values may be RGB or RGBA, but without names it is treated as spatial.
     const std::int64_t last = array.shape.back();
     if (array.dims.empty() && axes.size() > 2 && (last == 3 || last == 4) &&
         array.shape[axes.size() - 3] > last) {
@@ -107,22 +115,22 @@ void add_plain_pyramid(ArrayModel array, Pyramid pyramid, DatasetModel& dataset,
                                            "If the last has colours, name it c.",
                                            format_axes(axes)));
     }
-    made = design_multiscale(axes, array.shape, array.type(), pyramid, dataset.format, call);
+    multiscale = design_multiscale(axes, array.shape, array.type(), pyramid, dataset.format, call);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::interrupted) throw;
     fail_about(dataset.source, error);
   }
-  if (!pyramid.labels && !made.halvings.empty() && marks_missing_data(array)) {
+  if (!pyramid.labels && !multiscale.halvings.empty() && marks_missing_data(array)) {
     dataset.warnings.add(
         "", "marks missing data with a number, which the coarser levels average like any other");
   }
-  array.dims = made.dims;
+  array.dims = multiscale.dims;
   array.role = ArrayModel::Role::image;
-  for (const Halving& halving : made.halvings) {
+  for (const Halving& halving : multiscale.halvings) {
     array.levels.push_back({std::to_string(array.levels.size() + 1), halving});
   }
   dataset.arrays.emplace("0", std::move(array));
-  dataset.groups[""] = {made.attributes, GroupModel::Role::image};
+  dataset.groups[""] = {multiscale.attributes, GroupModel::Role::image};
 }
 
 }  // namespace headrace

@@ -1,13 +1,15 @@
-#include "meaning/phony_dimensions.h"
+// Names for the unnamed axes of an HDF5 file, generated as the NetCDF library generates them.
 
 #include <algorithm>
 #include <set>
 
 #include "headrace/detail/xarray_conventions.h"
+#include "meaning/variables.h"
 
 namespace headrace {
 namespace {
 
+// Fills in the missing dimension names of `members`, which must outlive it.
 class PhonyNamer {
  public:
   explicit PhonyNamer(std::vector<DimensionedMember>& members) {
@@ -21,7 +23,7 @@ class PhonyNamer {
       member.dims.resize(shape.size());
       parent.arrays.push_back({shape, member.dims});
       for (const auto& name : member.dims) {
-        if (name) stated_.insert(*name);
+        if (name) existing_names_.insert(*name);
       }
       // A coordinate variable defines a real dimension, and those take the first numbers.
       if (shape.size() == 1 && member.dims[0] == last_name(member.path)) {
@@ -31,7 +33,7 @@ class PhonyNamer {
     }
   }
 
-  // The NetCDF library numbers the dimensions of the whole file, and comes to subgroups first.
+  // The NetCDF library numbers dimensions across the whole file, and visits subgroups first.
   void name_group(const std::string& path) {
     Contents& group = groups_[path];
     for (const std::string& subgroup : group.groups) name_group(subgroup);
@@ -53,14 +55,15 @@ class PhonyNamer {
     std::multimap<std::int64_t, std::string> dimensions;  // By length.
   };
 
-  // The group's first dimension of that length which the array does not have yet, or a new one.
+  // Returns the group's first dimension of this axis's length that the array does not use yet.
+  // Creates a dimension if there is none.
   std::string name_for(const Axes& array, std::size_t axis, Contents& group) {
     const auto [first, last] = group.dimensions.equal_range(array.shape[axis]);
     for (auto dimension = first; dimension != last; ++dimension) {
       if (std::ranges::count(array.dims, dimension->second) == 0) return dimension->second;
     }
     std::string name;
-    while (name.empty() || stated_.contains(name)) {
+    while (name.empty() || existing_names_.contains(name)) {
       name = fmt::format("phony_dim_{}", next_number_++);
     }
     group.dimensions.emplace(array.shape[axis], name);
@@ -68,7 +71,7 @@ class PhonyNamer {
   }
 
   std::map<std::string, Contents> groups_;  // By path.
-  std::set<std::string> stated_;            // The names that the dataset has already.
+  std::set<std::string> existing_names_;    // The names that the dataset has already.
   std::size_t next_number_ = 0;
 };
 

@@ -1,4 +1,4 @@
-#include "meaning/ome_image.h"
+#include "meaning/ome_multiscales.h"
 
 #include <algorithm>
 #include <cmath>
@@ -18,8 +18,9 @@ std::string text_member(const Json& object, std::string_view key) {
   return value != nullptr && value->is_string() ? value->get<std::string>() : "";
 }
 
-// Before 0.4, only the shapes tell. Writers round either way, and nearly always halve.
-double shrinkage(std::int64_t finer, std::int64_t coarser) {
+// Infers the downsampling factor from the extents of two levels, since versions before 0.4 state no
+// scales. Writers round either up or down, and nearly always halve.
+double infer_downsampling_factor(std::int64_t finer, std::int64_t coarser) {
   if (finer == coarser || finer == 0 || coarser == 0) return 1;
   const double ratio = static_cast<double>(finer) / static_cast<double>(coarser);
   const auto nearest = std::max<std::int64_t>(std::llround(ratio), 1);
@@ -31,27 +32,29 @@ double shrinkage(std::int64_t finer, std::int64_t coarser) {
   return ratio;
 }
 
+// Implements complete_multiscale(). What versions before 0.4 did not require is added silently, and
+// other repairs get a warning.
 class MultiscaleCompleter {
  public:
   MultiscaleCompleter(Json& multiscale, const std::string& image, DatasetModel& dataset)
       : multiscale_(multiscale), image_(image), dataset_(dataset) {
     const std::string version = text_member(multiscale, "version");
-    old_ = version == "0.1" || version == "0.2" || version == "0.3";
+    before_0_4_ = version == "0.1" || version == "0.2" || version == "0.3";
   }
 
   void run() {
     for (Json& dataset : multiscale_["datasets"]) levels_.push_back(find_level(dataset));
     const auto first = std::ranges::find_if(levels_, [](auto* level) { return level != nullptr; });
-    if (first != levels_.end()) supply_axes((*first)->shape.size());
+    if (first != levels_.end()) add_missing_axes((*first)->shape.size());
     complete_axes();
-    const ImageAxes axes = stated_axes(multiscale_);
+    const ImageAxes axes = parse_multiscale_axes(multiscale_);
     if (!are_image_axes(axes)) {
-      warn(fmt::format("its axes ({}) are not as OME-Zarr allows them, and stay so",
+      warn(fmt::format("its axes ({}) are not as OME-Zarr allows them, and are left unchanged",
                        format_axes(axes)));
     }
     if (axes.empty()) return;
     name_dimensions(axes);
-    supply_scales(axes.size());
+    add_missing_scales(axes.size());
     if (find_member(multiscale_, kTransformations) != nullptr)
       check_scale(multiscale_, axes.size());
   }
@@ -69,27 +72,28 @@ class MultiscaleCompleter {
     return nullptr;
   }
 
-  void supply_axes(std::size_t rank) {
+  void add_missing_axes(std::size_t rank) {
     if (find_member(multiscale_, "axes") != nullptr || rank < 2 || rank > 5) return;
-    // The first versions have five.
+    // Versions before 0.3 always have these five axes.
     const std::string_view letters = std::string_view("tczyx").substr(5 - rank);
     for (const char letter : letters) multiscale_["axes"].push_back(std::string(1, letter));
-    if (!old_ || rank != 5) warn(fmt::format("states no axes, so they are taken as {}", letters));
+    if (!before_0_4_ || rank != 5)
+      warn(fmt::format("states no axes, so they are taken as {}", letters));
   }
 
   void complete_axes() {
     const Json* const stated = find_member(multiscale_, "axes");
     if (stated == nullptr || !stated->is_array()) return;
     for (Json& axis : multiscale_["axes"]) {
-      // 0.3 has only names.
+      // In 0.3, an axis is only a name.
       if (axis.is_string()) axis = Json{{"name", axis}};
     }
-    if (are_image_axes(stated_axes(multiscale_))) return;
+    if (are_image_axes(parse_multiscale_axes(multiscale_))) return;
     for (Json& axis : multiscale_["axes"]) {
       const std::string type = axis_type_of(text_member(axis, "name"));
       if (type.empty() || find_member(axis, "type") != nullptr) continue;
       axis["type"] = type;
-      if (!old_) warn("has axes without a type, so that is taken from their names");
+      if (!before_0_4_) warn("has axes without a type, so that is taken from their names");
     }
   }
 
@@ -109,36 +113,40 @@ class MultiscaleCompleter {
     }
   }
 
-  void supply_scales(std::size_t rank) {
-    Placement placement = {std::vector<double>(rank, 1), std::vector<double>(rank)};
+  // Gives each level without transformations a scale, derived from its shape and the level before
+  // it.
+  void add_missing_scales(std::size_t rank) {
+    LevelTransform transform = {std::vector<double>(rank, 1), std::vector<double>(rank)};
     const ArrayModel* finer = nullptr;
     for (std::size_t at = 0; at < levels_.size(); ++at) {
       Json& dataset = multiscale_["datasets"][at];
       if (!dataset.is_object()) continue;
       if (const ArrayModel* level = levels_[at]; level != nullptr && level->shape.size() == rank) {
         for (std::size_t axis = 0; finer != nullptr && axis < rank; ++axis) {
-          placement.scale[axis] *= shrinkage(finer->shape[axis], level->shape[axis]);
+          transform.scale[axis] *=
+              infer_downsampling_factor(finer->shape[axis], level->shape[axis]);
         }
         finer = level;
       }
       if (const Json* stated = find_member(dataset, kTransformations);
           stated != nullptr && !stated->empty()) {
         check_scale(dataset, rank);
-        placement = stated_placement(dataset, rank).value_or(placement);
+        transform = parse_level_transform(dataset, rank).value_or(transform);
         continue;
       }
-      dataset[kTransformations] = placement_to_json(placement);
-      if (!old_) warn("has levels without a scale, so that is taken from their shapes");
+      dataset[kTransformations] = transform_to_json(transform);
+      if (!before_0_4_) warn("has levels without a scale, so that is taken from their shapes");
     }
   }
 
+  // Warns unless the transformations are one scale, optionally followed by one translation.
   void check_scale(const Json& holder, std::size_t rank) {
     const Json& list = holder[kTransformations];
-    const auto is = [&](std::size_t at, const char* type) {
+    const auto has_type = [&](std::size_t at, const char* type) {
       return text_member(list[at], "type") == type;
     };
-    if (stated_placement(holder, rank) && !list.empty() && is(0, "scale") &&
-        (list.size() == 1 || (list.size() == 2 && is(1, "translation")))) {
+    if (parse_level_transform(holder, rank) && !list.empty() && has_type(0, "scale") &&
+        (list.size() == 1 || (list.size() == 2 && has_type(1, "translation")))) {
       return;
     }
     warn("has transformations other than a scale and then a translation of all axes, which stay");
@@ -147,8 +155,8 @@ class MultiscaleCompleter {
   Json& multiscale_;
   const std::string& image_;
   DatasetModel& dataset_;
-  bool old_ = false;
-  std::vector<ArrayModel*> levels_;  // One for each dataset; null if it is absent.
+  bool before_0_4_ = false;
+  std::vector<ArrayModel*> levels_;  // One for each of "datasets", or null if it is absent.
 };
 
 }  // namespace
@@ -166,7 +174,7 @@ std::vector<std::string> level_paths(const Json& multiscale, const std::string& 
   return paths;
 }
 
-ImageAxes stated_axes(const Json& multiscale) {
+ImageAxes parse_multiscale_axes(const Json& multiscale) {
   const Json* const list = find_member(multiscale, "axes");
   if (list == nullptr || !list->is_array() || list->size() > kMaxRank) return {};
   ImageAxes axes;
@@ -179,10 +187,10 @@ ImageAxes stated_axes(const Json& multiscale) {
   return axes;
 }
 
-std::optional<Placement> stated_placement(const Json& holder, std::size_t rank) {
-  Placement placement = {std::vector<double>(rank, 1), std::vector<double>(rank)};
+std::optional<LevelTransform> parse_level_transform(const Json& holder, std::size_t rank) {
+  LevelTransform transform = {std::vector<double>(rank, 1), std::vector<double>(rank)};
   const Json* const list = find_member(holder, kTransformations);
-  if (list == nullptr) return placement;
+  if (list == nullptr) return transform;
   if (!list->is_array()) return std::nullopt;
   for (const Json& step : *list) {
     const std::string type = text_member(step, "type");
@@ -195,14 +203,14 @@ std::optional<Placement> stated_placement(const Json& holder, std::size_t rank) 
     for (std::size_t axis = 0; axis < rank; ++axis) {
       const auto number = (*numbers)[axis].get<double>();
       if (type == "translation") {
-        placement.translation[axis] += number;
+        transform.translation[axis] += number;
       } else {
-        placement.scale[axis] *= number;
-        placement.translation[axis] *= number;
+        transform.scale[axis] *= number;
+        transform.translation[axis] *= number;
       }
     }
   }
-  return placement;
+  return transform;
 }
 
 }  // namespace headrace

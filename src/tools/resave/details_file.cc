@@ -1,4 +1,4 @@
-#include "tools/resave/details.h"
+#include "tools/resave/details_file.h"
 
 #include <fmt/ranges.h>
 
@@ -7,22 +7,44 @@
 #include "base/fail.h"
 #include "base/json.h"
 #include "base/os/os.h"
+#include "base/os/paths.h"
+#include "base/strings.h"
 #include "engine/journal/job_start.h"
 #include "format/document.h"
 #include "runtime/settings.h"
 #include "store/open_store.h"
-#include "tools/resave/spelling.h"
 
 namespace headrace {
 namespace {
 
-struct DetailsFile {
+// Normalises a path as Python's pathlib does: without "." parts, and without repeated or final
+// slashes.
+std::string normalise_path(std::string_view path) {
+  const std::string slashed = os::with_slashes(path);
+  std::string normalised = slashed.substr(0, os::root_size(slashed));
+  for (const std::string_view part :
+       split(std::string_view(slashed).substr(normalised.size()), '/')) {
+    if (part.empty() || part == ".") continue;
+    if (!normalised.empty() && !normalised.ends_with('/')) normalised += '/';
+    normalised += part;
+  }
+  return normalised;
+}
+
+// Returns an array's key in a details file. That is its location, but in S3 only the object key.
+std::string details_key(const Location& root, const std::string& path) {
+  constexpr std::string_view kScheme = "s3://";
+  const std::string name = member_location(root, path);
+  return name.starts_with(kScheme) ? name.substr(name.find('/', kScheme.size()) + 1) : name;
+}
+
+struct DetailsLocation {
   std::shared_ptr<Store> store;
   std::string key;
   std::string name;
 };
 
-DetailsFile locate_details(const Location& file) {
+DetailsLocation locate_details(const Location& file) {
   const auto parent = parent_of(file);
   if (!parent) fail(ErrorKind::invalid_argument, "{}: is not a file", open_store(file)->name());
   std::shared_ptr<Store> store = open_store(parent->location);
@@ -50,7 +72,7 @@ Blocks listed_blocks(const Json& entry) {
   return blocks;
 }
 
-// Such as "'a' and 2 more".
+// Summarises keys for a message, such as "'a' and 2 more".
 std::string first_and_more(const std::vector<std::string>& keys) {
   return fmt::format("'{}'{}", keys.front(),
                      keys.size() > 1 ? fmt::format(" and {} more", keys.size() - 1) : "");
@@ -58,27 +80,33 @@ std::string first_and_more(const std::vector<std::string>& keys) {
 
 }  // namespace
 
-Details::Details(const Location& file, Location source, Call& call) : source_(std::move(source)) {
-  const DetailsFile found = locate_details(file);
+std::string member_location(const Location& root, const std::string& path) {
+  if (root.url.find("://") != std::string::npos) return open_store(root)->name(path);
+  return normalise_path(root.url + '/' + path);
+}
+
+DetailsFile::DetailsFile(const Location& file, Location source, Call& call)
+    : source_(std::move(source)) {
+  const DetailsLocation found = locate_details(file);
   name_ = found.name;
   const Document document = read_document(*found.store, found.key, call);
   if (!document) fail(ErrorKind::not_found, "{}: there is no such details file", name_);
-  std::string place = name_;
+  std::string context = name_;
   try {
     const Json all = parse_json(document.text);
     if (!all.is_object()) fail(ErrorKind::damaged, "must hold a JSON object");
     for (const auto& [key, entry] : all.items()) {
-      place = fmt::format("{}: '{}'", name_, key);
-      entries_[tidy_path(key)] = {key, listed_blocks(entry)};
+      context = fmt::format("{}: '{}'", name_, key);
+      entries_[normalise_path(key)] = {key, listed_blocks(entry)};
     }
   } catch (const Error& error) {
-    fail_about(place, error);
+    fail_about(context, error);
   }
 }
 
-const Blocks* Details::find(const std::string& path) {
+const Blocks* DetailsFile::find(const std::string& path) {
   std::string key = details_key(source_, path);
-  const auto found = entries_.find(tidy_path(key));
+  const auto found = entries_.find(normalise_path(key));
   if (found == entries_.end()) {
     missing_.push_back(std::move(key));
     return nullptr;
@@ -87,9 +115,9 @@ const Blocks* Details::find(const std::string& path) {
   return &found->second.blocks;
 }
 
-void Details::check_use(const Call& call) const {
+void DetailsFile::check_use(const Call& call) const {
   std::vector<std::string> unused;
-  for (const auto& [tidy, entry] : entries_) {
+  for (const auto& [normalised, entry] : entries_) {
     if (!entry.used) unused.push_back(entry.key);
   }
   if (!missing_.empty() && unused.size() == entries_.size()) {
@@ -108,12 +136,12 @@ void Details::check_use(const Call& call) const {
 
 void write_details(const std::vector<NewArray>& arrays, const Location& source,
                    const Location& file, bool overwrite, Call& call) {
-  const DetailsFile target = locate_details(file);
+  const DetailsLocation target = locate_details(file);
   if (overlap(*open_store(source), *open_store(file))) {
     fail(ErrorKind::invalid_argument, "{}: lies within the input. Choose a name outside it.",
          target.name);
   }
-  // A line for each array, which is easier to edit than a line for each number.
+  // Each array gets one line, which is easier to edit than a line for each number.
   std::string text = "{";
   for (const NewArray& array : arrays) {
     const Metadata& metadata = *array.metadata;

@@ -1,4 +1,7 @@
-#include "meaning/missing_value.h"
+// The value that marks missing data in a variable. xarray looks for it in:
+// - NetCDF: the attribute _FillValue.
+// - Zarr v2: the array's fill value.
+// - Zarr v3: the attribute _FillValue, with floats in base64.
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -7,13 +10,14 @@
 #include "format/fill_number.h"
 #include "format/fill_value.h"
 #include "headrace/detail/xarray_conventions.h"
+#include "meaning/variables.h"
 
 namespace headrace {
 namespace {
 
-constexpr const char* kMissingValue = "_FillValue";
+constexpr const char* kFillAttribute = "_FillValue";
 
-// Empty if the type cannot hold it.
+// Parses a fill value. Returns nothing if the type cannot hold it.
 std::optional<Fill> try_fill(const Json& value, const DataType& type) {
   try {
     return parse_fill(value, type);
@@ -22,10 +26,11 @@ std::optional<Fill> try_fill(const Json& value, const DataType& type) {
   }
 }
 
-// A float, or a pair of them, from the base64 of a double each.
-Json from_packed_reals(Json value) {
+// Decodes a float, or the two parts of a complex number, each from the base64 of a double. Any
+// other value is returned unchanged.
+Json floats_from_base64(Json value) {
   if (value.is_array() && value.size() == 2) {
-    return Json::array({from_packed_reals(value[0]), from_packed_reals(value[1])});
+    return Json::array({floats_from_base64(value[0]), floats_from_base64(value[1])});
   }
   if (!value.is_string()) return value;
   const auto bytes = from_base64(value.get_ref<const std::string&>());
@@ -34,13 +39,13 @@ Json from_packed_reals(Json value) {
   return real_to_json(as_bytes(*bytes), Format::zarr2);
 }
 
-Json to_packed_real(Bytes value) {
+Json float_to_base64(Bytes value) {
   const std::uint64_t bits =
       parse_real(real_to_json(value, Format::zarr2), sizeof(double)).value_or(0);
   return to_base64(as_text(std::as_bytes(std::span(&bits, 1))));
 }
 
-std::optional<Fill> from_attribute(const Json& value, const DataType& type, Format format) {
+std::optional<Fill> parse_fill_attribute(const Json& value, const DataType& type, Format format) {
   using enum DataType::Kind;
   if (type.kind == fixed_bytes && value.is_string()) {
     std::string text = value.get<std::string>();
@@ -49,19 +54,20 @@ std::optional<Fill> from_attribute(const Json& value, const DataType& type, Form
     text.resize(type.size);
     return Fill(as_bytes(text), type);
   }
-  const bool packed = format == Format::zarr3 && (type.kind == floating || type.kind == complex);
-  return try_fill(packed ? from_packed_reals(value) : value, type);
+  const bool in_base64 = format == Format::zarr3 && (type.kind == floating || type.kind == complex);
+  return try_fill(in_base64 ? floats_from_base64(value) : value, type);
 }
 
-// Null if xarray would refuse the variable for having one.
+// Returns the _FillValue attribute for Zarr v3, or null if xarray cannot read one of this type or
+// value.
 Json to_zarr3_attribute(const Fill& fill, const DataType& type) {
   using enum DataType::Kind;
   switch (type.kind) {
     case floating:
-      return to_packed_real(fill.value());
+      return float_to_base64(fill.value());
     case complex:
-      return Json::array({to_packed_real(fill.value().first(type.size / 2)),
-                          to_packed_real(fill.value().last(type.size / 2))});
+      return Json::array({float_to_base64(fill.value().first(type.size / 2)),
+                          float_to_base64(fill.value().last(type.size / 2))});
     case fixed_bytes: {
       const std::string_view text = as_text(fill.value());
       const bool ascii = std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; });
@@ -87,7 +93,7 @@ std::optional<std::string> encode_fill_attribute(Bytes value, const DataType& ty
 
 std::optional<std::vector<std::byte>> decode_fill_attribute(std::string_view attribute,
                                                             const DataType& type) {
-  const auto fill = from_attribute(parse_json(attribute), type, Format::zarr3);
+  const auto fill = parse_fill_attribute(parse_json(attribute), type, Format::zarr3);
   if (!fill) return std::nullopt;
   return std::vector(fill->stated().begin(), fill->stated().end());
 }
@@ -95,18 +101,18 @@ std::optional<std::vector<std::byte>> decode_fill_attribute(std::string_view att
 void convert_missing_value(const std::string& path, ArrayModel& array, Json& attributes,
                            DatasetModel& dataset) {
   const Metadata& source = *array.stored();
-  const Json* const stated = find_member(attributes, kMissingValue);
+  const Json* const stated = find_member(attributes, kFillAttribute);
   std::optional<Fill> missing;
   if (source.format == Format::zarr2 && source.fill_stated) {
     missing = source.fill;
   } else if (stated != nullptr) {
-    missing = from_attribute(*stated, source.type, source.format);
+    missing = parse_fill_attribute(*stated, source.type, source.format);
   }
 
   if (dataset.format == Format::zarr2) {
     array.fill = missing.value_or(Fill({}, source.type));
     array.fill_stated = missing.has_value();
-    if (missing) attributes.erase(kMissingValue);
+    if (missing) attributes.erase(kFillAttribute);
     if (source.format == Format::zarr3 && source.fill != array.fill &&
         source.fill != Fill({}, source.type)) {
       dataset.warnings.add(
@@ -119,10 +125,10 @@ void convert_missing_value(const std::string& path, ArrayModel& array, Json& att
 
   const Json converted = missing ? to_zarr3_attribute(*missing, source.type) : Json();
   if (!converted.is_null()) {
-    attributes[kMissingValue] = converted;
+    attributes[kFillAttribute] = converted;
   } else if (stated != nullptr && (missing || !stated->is_number())) {
     Json value = *stated;
-    attributes.erase(kMissingValue);
+    attributes.erase(kFillAttribute);
     attributes["original_FillValue"] = std::move(value);
     dataset.warnings.add(path,
                          "xarray could not read its _FillValue in Zarr v3, so that is written as "
