@@ -56,15 +56,15 @@ class HelpFormatter final : public CLI::FormatterBase {
   }
 };
 
-[[noreturn]] void refuse_with_hint(const CLI::App& root, std::string_view message,
-                                   std::string_view suggestion = "") {
+[[noreturn]] void usage_error_with_hint(const CLI::App& root, std::string_view message,
+                                        std::string_view suggestion = "") {
   const auto chosen = root.get_subcommands();
-  refuse(fmt::format("{}.{} See 'headrace {}--help'.", message, suggestion,
-                     chosen.empty() ? "" : chosen.front()->get_name() + " "));
+  usage_error(fmt::format("{}.{} See 'headrace {}--help'.", message, suggestion,
+                          chosen.empty() ? "" : chosen.front()->get_name() + " "));
 }
 
 // The commands and the long flags that `app` takes.
-std::vector<std::string> vocabulary(const CLI::App& app) {
+std::vector<std::string> known_words(const CLI::App& app) {
   std::vector<std::string> words;
   for (const CLI::App* command : app.get_subcommands({})) words.push_back(command->get_name());
   for (const CLI::Option* option : app.get_options()) {
@@ -73,40 +73,44 @@ std::vector<std::string> vocabulary(const CLI::App& app) {
   return words;
 }
 
-// Leaves out what follows an '=', which may be a secret.
-[[noreturn]] void refuse_unknown(const CLI::App& root, const CLI::App& app, std::string_view word) {
+// Reports an unknown command or flag. The message omits what follows an '=', which may be a secret.
+[[noreturn]] void unknown_word_error(const CLI::App& root, const CLI::App& app,
+                                     std::string_view word) {
   word = word.substr(0, word.find('='));
-  const std::vector<std::string> known = vocabulary(app);
+  const std::vector<std::string> known = known_words(app);
   const std::string suggestion =
       did_you_mean(word, std::vector<std::string_view>(known.begin(), known.end()));
   if (&app != &root) {
-    refuse_with_hint(root, fmt::format("{} has no flag '{}'", app.get_name(), word), suggestion);
+    usage_error_with_hint(root, fmt::format("{} has no flag '{}'", app.get_name(), word),
+                          suggestion);
   }
   if (word.starts_with('-') && suggestion.empty()) {
-    refuse_with_hint(root, fmt::format("name a command before '{}'", word));
+    usage_error_with_hint(root, fmt::format("name a command before '{}'", word));
   }
-  refuse_with_hint(root, fmt::format("there is no command '{}'", word), suggestion);
+  usage_error_with_hint(root, fmt::format("there is no command '{}'", word), suggestion);
 }
 
-// An unknown word also confuses what follows it, so it is named before any other fault.
+// Throws if a command or a flag is unknown. That also confuses the parsing of the words after it,
+// so it is reported in preference to any other error.
 void require_known_words(const CLI::App& root) {
   const std::vector<std::string> outside = root.remaining();
   const auto chosen = root.get_subcommands();
   for (const CLI::App* command : chosen) {
     for (const std::string& word : command->remaining()) {
       if (word == "--") break;
-      if (word.size() > 1 && word.starts_with('-')) refuse_unknown(root, *command, word);
+      if (word.size() > 1 && word.starts_with('-')) unknown_word_error(root, *command, word);
     }
   }
   if (outside.empty()) return;
   const std::string& first = outside.front();
   if (chosen.empty() || first.starts_with('-') || first == "help") {
-    refuse_unknown(root, root, first);
+    unknown_word_error(root, root, first);
   }
 }
 
-// As CLI11 wants them. It would take the word after "--name=" for that flag's value.
-std::vector<std::string> words_backwards(int argc, const char* const* argv) {
+// Returns the arguments in reverse order, as CLI11 expects them. "--name=" is split into the flag
+// and an empty value, because CLI11 would take the next word as its value.
+std::vector<std::string> reversed_arguments(int argc, const char* const* argv) {
   std::vector<std::string> words;
   bool operands_only = false;
   for (const std::string_view word : std::span(argv, argc).subspan(std::min(argc, 1))) {
@@ -122,26 +126,26 @@ std::vector<std::string> words_backwards(int argc, const char* const* argv) {
 
 class Cli11Flags final : public Flags {
  public:
-  Cli11Flags(CLI::App& app, Common& common) : Flags(common), app_(app) {}
+  Cli11Flags(CLI::App& app, CommonOptions& common) : Flags(common), app_(app) {}
 
   void value(const std::string& name, const std::string& placeholder, const std::string& help,
-             Reader read, Times times) override {
+             Parser read, Occurrence occurrence) override {
     const auto read_all = [name, read = std::move(read)](const std::vector<std::string>& values) {
       try {
-        // CLI11 follows "{}" with a mark of its own, for a list that is empty.
+        // CLI11 reads "{}" as an empty list, and appends its own marker "%%".
         if (values == std::vector<std::string>{"{}", "%%"}) {
           read(values[0]);
         } else {
           std::ranges::for_each(values, read);
         }
       } catch (const Error& error) {
-        refuse(fmt::format("{}: {}", name, error.what()));
+        usage_error(fmt::format("{}: {}", name, error.what()));
       }
       return true;
     };
     CLI::Option* const option = app_.add_option(name, read_all, help)->type_name(placeholder);
-    if (times == Times::required) option->required();
-    if (times == Times::any) option->take_all();
+    if (occurrence == Occurrence::required) option->required();
+    if (occurrence == Occurrence::any) option->take_all();
   }
 
   void flag(const std::string& name, const std::string& help, std::function<void()> set) override {
@@ -181,20 +185,21 @@ Arguments parse_arguments(int argc, const char* const* argv) {
     command->declare(flags);
   }
   try {
-    root.parse(words_backwards(argc, argv));
+    root.parse(reversed_arguments(argc, argv));
   } catch (const CLI::CallForHelp&) {
     return {.text = root.help()};
   } catch (const CLI::CallForVersion& call) {
     return {.text = call.what()};
   } catch (const CLI::ExtrasError&) {
     require_known_words(root);
-    refuse_with_hint(root, fmt::format("unexpected '{}'", fmt::join(root.remaining(true), " ")));
+    usage_error_with_hint(root,
+                          fmt::format("unexpected '{}'", fmt::join(root.remaining(true), " ")));
   } catch (const CLI::ParseError& error) {
     require_known_words(root);
-    refuse_with_hint(root, error.what());
+    usage_error_with_hint(root, error.what());
   }
   if (!arguments.command) {
-    refuse_with_hint(root, "name a command: copy, verify, info, preview, stream or resave");
+    usage_error_with_hint(root, "name a command: copy, verify, info, preview, stream or resave");
   }
   return arguments;
 }

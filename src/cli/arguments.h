@@ -1,3 +1,4 @@
+// Parses the command line. Only arguments.cc includes CLI11, which is slow to compile.
 #pragma once
 
 #include <memory>
@@ -7,11 +8,10 @@
 
 namespace headrace::cli {
 
-// What the command line says.
 struct Arguments {
-  std::unique_ptr<Command> command;  // Null for --help and --version,
-  std::string text;                  // which ask for this.
-  Common common;
+  std::unique_ptr<Command> command;  // Null for --help and --version.
+  std::string text;                  // What to print if there is no command.
+  CommonOptions common;
 };
 
 // Touches no file. Wrong usage throws ErrorKind::invalid_argument.

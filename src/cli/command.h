@@ -1,3 +1,4 @@
+// The interface of a subcommand. Each has a source file of its own name in this folder.
 #pragma once
 
 #include <cstdint>
@@ -13,12 +14,16 @@
 
 namespace headrace::cli {
 
-// What a command runs with.
+// The options and outputs that a command runs with.
 struct Context {
-  // On stdout, unless that is for --stats alone.
-  void show(const Plan& plan) const {
+  // Prints the plan on stdout, or on stderr if --stats uses stdout.
+  void print_plan(const Plan& plan) const {
     console.clear();
-    stats.is_stdout() ? console.text(to_string(plan)) : print(to_string(plan));
+    if (stats.is_stdout()) {
+      console.text(to_string(plan));
+    } else {
+      print(to_string(plan));
+    }
   }
 
   Console& console;
@@ -37,11 +42,12 @@ class Command {
   virtual ~Command() = default;
 
   virtual Help help() const = 0;
+  // Declares the operands and flags. Parsing stores their values in the command, before run().
   virtual void declare(Flags& flags) = 0;
-  // False if it found a fault; any other failure throws.
+  // Returns false if a check found a fault in the data. Any other failure throws.
   [[nodiscard]] virtual bool run(const Context& context) = 0;
-  // What to say after Ctrl-C.
-  virtual std::string interrupted() const { return "interrupted"; }
+  // The message to print after Ctrl-C.
+  virtual std::string interrupt_message() const { return "interrupted"; }
 };
 
 std::unique_ptr<Command> copy_command();

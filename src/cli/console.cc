@@ -13,11 +13,16 @@
 namespace headrace::cli {
 namespace {
 
-// Nobody asks why a job of fewer seconds is slow.
-constexpr double kWorthExplaining = 2;
+// The bottleneck of a shorter job is not printed, since nobody asks why it was slow.
+constexpr double kMinSecondsForBottleneck = 2;
 
 // A closed or full stderr is no reason to end a copy, so errors are ignored.
 void write(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
+
+const char* log_level_name(LogLevel level) {
+  if (level == LogLevel::warning) return "warning";
+  return level == LogLevel::info ? "info" : "debug";
+}
 
 }  // namespace
 
@@ -44,9 +49,7 @@ void Console::progress(const Progress& progress) {
 
 void Console::log(LogLevel level, std::string_view message) {
   if (!log_level_ || level < *log_level_) return;
-  const char* name = level == LogLevel::warning ? "warning"
-                     : level == LogLevel::info  ? "info"
-                                                : "debug";
+  const char* const name = log_level_name(level);
   for (const auto line : std::views::split(message, '\n')) {
     print_line(fmt::format("headrace: {}: ", name), {line.begin(), line.end()});
   }
@@ -59,7 +62,7 @@ void Console::summary(std::string_view text) {
 
 void Console::summary(std::string_view text, const Stats& stats) {
   summary(text);
-  if (stats.seconds >= kWorthExplaining ||
+  if (stats.seconds >= kMinSecondsForBottleneck ||
       log_level_.value_or(LogLevel::warning) < LogLevel::warning) {
     summary(stats.bottleneck);
   }

@@ -11,11 +11,12 @@
 
 namespace headrace::cli {
 
-// Such as "copied 2 GiB in 3 s: wrote 1 GiB in 9 objects; peak memory 47 MiB".
+// Returns a line such as "copied 2 GiB in 3 s: wrote 1 GiB in 9 objects; peak memory 47 MiB".
 std::string copy_summary(std::string_view verb, std::uint64_t total, const Stats& stats);
 
-// Everything that goes to stderr. Progress is a bar on a terminal, and elsewhere a line now and
-// then. Text is made printable, so names from a store cannot drive the terminal.
+// Writes everything that goes to stderr. Progress is a bar on a terminal, and an occasional line
+// elsewhere. Control characters are escaped, so that names from a store cannot control the
+// terminal.
 class Console {
  public:
   Console() = default;
@@ -24,10 +25,10 @@ class Console {
   void progress(const Progress& progress);
   void log(LogLevel level, std::string_view message);
   void summary(std::string_view text);
-  // That, and the bottleneck if the job was long or the log is verbose.
+  // Prints the summary, followed by the bottleneck if the job was long or the log is verbose.
   void summary(std::string_view text, const Stats& stats);
   void error(std::string_view message);
-  // For lines that are printable already, and that have to make room on stdout.
+  // Prints lines without escaping them, for output that cannot go to stdout.
   void text(std::string_view lines);
   // Erases the bar, before anything else is written to the terminal.
   void clear();

@@ -11,7 +11,7 @@ namespace {
 class CopyCommand final : public Command {
  public:
   Help help() const override {
-    return {"copy", "Copy an array or a group, into a new layout if you like.", R"(Examples:
+    return {"copy", "Copy an array or a group, optionally into a new layout.", R"(Examples:
   headrace copy scan.zarr sharded.zarr --chunks 64,64,64 --shards 512,512,512 --memory 256MiB
   headrace copy stack.tif stack.ome.zarr --pyramid auto --voxel-size 2,0.5,0.5
   headrace copy era5.nc era5.zarr
@@ -23,22 +23,22 @@ Run an interrupted copy again to resume it.)"};
   void declare(Flags& flags) override {
     flags.location("SRC", "The array or group to read: a path or a URL.", source_);
     flags.location("DST", "Where to write it.", destination_);
-    flags.layout(options_.layout, true);
-    flags.value("--select", "SLICES", "Only this part of SRC: 0:1000,:,-512:",
+    flags.layout(options_.layout, /*has_source=*/true);
+    flags.value("--select", "SLICES", "Copy only this selection of SRC: 0:1000,:,-512:",
                 [this](const auto& text) { options_.select = parse_selection(nonempty(text)); });
-    flags.value("--at", "OFFSET", "Into the existing array DST, from this index on: 0,512,0",
+    flags.value("--at", "OFFSET", "Write into the existing array DST at this offset: 0,512,0",
                 [this](const auto& text) { options_.at = parse_shape(text); });
     flags.pyramid(pyramid_, has_pyramid_);
     flags.flag("--labels", "For --pyramid: SRC holds labels, so take the mode, not the mean.",
                pyramid_.labels);
     flags.needs("--labels", "--pyramid");
-    flags.value("--part", "I/N", "Only this share of the job, counted from 0: 3/16",
+    flags.value("--part", "I/N", "Run only part I of N, counted from 0: 3/16",
                 [this](const auto& text) { options_.part = parse_part(text); });
     flags.flag("--overwrite", "Replace DST if it is an array or a group.", options_.overwrite);
     flags.flag("--verify", "Read the result back and compare it with SRC.", options_.verify);
     flags.flag("--dry-run", "Print the plan, and write nothing.", dry_run_);
     flags.no_sync();
-    flags.job();
+    flags.job_flags();
     flags.storage_option("--src-option", "SRC", source_);
     flags.storage_option("--dst-option", "DST", destination_);
   }
@@ -48,7 +48,7 @@ Run an interrupted copy again to resume it.)"};
     const auto source = std::visit([](const auto& node) { return CopySource(node); },
                                    open_any(source_, Array::Mode::read, context.run));
     if (dry_run_) {
-      context.show(plan(source, destination_, options_, context.run));
+      context.print_plan(plan(source, destination_, options_, context.run));
       context.stats.write({});
       return true;
     }
@@ -60,7 +60,7 @@ Run an interrupted copy again to resume it.)"};
     return true;
   }
 
-  std::string interrupted() const override {
+  std::string interrupt_message() const override {
     return dry_run_ ? "interrupted" : "interrupted. Run the same command again to resume.";
   }
 

@@ -11,8 +11,8 @@
 
 namespace headrace::cli {
 
-// What the flags that several commands have say.
-struct Common {
+// The values of the flags that several commands share.
+struct CommonOptions {
   Limits limits;
   bool quiet = false;
   std::optional<LogLevel> log_level = LogLevel::warning;  // Empty shows errors alone.
@@ -20,52 +20,55 @@ struct Common {
   std::optional<std::string> trace;
 };
 
-// Where a command declares its operands and flags. An Error from a reader gains the flag's name.
+// The interface through which a command declares its operands and flags. It hides CLI11 from the
+// commands. If a Parser throws an Error, the flag's name is added to the message.
 class Flags {
  public:
-  using Reader = std::function<void(const std::string&)>;
-  enum class Times { optional, required, any };
+  using Parser = std::function<void(const std::string&)>;
+  enum class Occurrence { optional, required, any };
 
   Flags(const Flags&) = delete;
   Flags& operator=(const Flags&) = delete;
   virtual ~Flags() = default;
 
-  // A `name` without dashes is an operand.
+  // Declares a flag that takes a value, or an operand if `name` has no dashes.
   virtual void value(const std::string& name, const std::string& placeholder,
-                     const std::string& help, Reader read, Times times = Times::optional) = 0;
+                     const std::string& help, Parser read,
+                     Occurrence occurrence = Occurrence::optional) = 0;
   virtual void flag(const std::string& name, const std::string& help,
                     std::function<void()> set) = 0;
-  // Both must have been declared.
+  // For excludes() and needs(), both flags must have been declared.
   virtual void excludes(const std::string& name, const std::string& other) = 0;
   virtual void needs(const std::string& name, const std::string& other) = 0;
 
   void flag(const std::string& name, const std::string& help, bool& target);
   void location(const std::string& name, const std::string& help, Location& target,
-                Times times = Times::required);
+                Occurrence occurrence = Occurrence::required);
   void storage_option(const std::string& name, const std::string& subject, Location& target);
-  // --format, --chunks, --shards and --codec. `keeps` says that there is a source to keep them
-  // from.
-  void layout(Layout& target, bool keeps);
-  // --pyramid and --voxel-size. `wanted` says whether the first is given.
+  // Declares --format, --chunks, --shards, --codec and --no-checksum. If the command has a source,
+  // the help also offers "keep" and the format npy.
+  void layout(Layout& target, bool has_source);
+  // Declares --pyramid and --voxel-size. Parsing sets `wanted` if --pyramid is given.
   void pyramid(Pyramid& target, bool& wanted);
-  // --memory, --threads, --quiet and --log.
-  void basics();
-  // Those, and for a command that goes through values, --scratch, --stats and --trace.
-  void job();
+  // Declares --memory, --threads, --quiet and --log.
+  void basic_flags();
+  // Declares the basic flags plus --scratch, --stats and --trace, for a command that moves data.
+  void job_flags();
   void no_sync();
 
-  Common& common() { return common_; }
+  CommonOptions& common() { return common_; }
 
  protected:
-  explicit Flags(Common& common) : common_(common) {}
+  explicit Flags(CommonOptions& common) : common_(common) {}
 
  private:
-  Common& common_;
+  CommonOptions& common_;
 };
 
-// Ends the command as wrong usage.
-[[noreturn]] void refuse(const std::string& message);
-// Refuses an empty text: an unset shell variable must not mean the current folder, or a default.
+// Throws ErrorKind::invalid_argument, which ends the command with the status for wrong usage.
+[[noreturn]] void usage_error(const std::string& message);
+// Returns `text`, or throws if it is empty. An unset shell variable must not mean the current
+// folder, or a default.
 std::string nonempty(const std::string& text);
 int parse_count(const std::string& text);
 

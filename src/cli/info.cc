@@ -18,7 +18,7 @@ class InfoCommand final : public Command {
   void declare(Flags& flags) override {
     flags.location("PATH", "The array or group: a path or a URL.", location_);
     flags.flag("--json", "Print one JSON object.", json_);
-    flags.basics();
+    flags.basic_flags();
     flags.storage_option("--src-option", "PATH", location_);
   }
 

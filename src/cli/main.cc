@@ -1,3 +1,5 @@
+// The entry point of the `headrace` command: parses the arguments, runs one subcommand, and maps
+// errors to exit statuses.
 #include <algorithm>
 #include <exception>
 #include <memory>
@@ -16,9 +18,9 @@ namespace {
 constexpr int kDone = 0;
 constexpr int kFailed = 1;
 constexpr int kWrongUsage = 2;
-constexpr int kInterrupted = 130;
+constexpr int kInterrupted = 130;  // 128 + SIGINT, as shells report it.
 
-bool run_command(Command& command, const Common& common, Console& console) {
+bool run_command(Command& command, const CommonOptions& common, Console& console) {
   RunOptions run{common.limits};
   run.whole_process = true;
   run.command_line = true;
@@ -48,7 +50,7 @@ int run(int argc, const char* const* argv) {
     return run_command(*arguments.command, arguments.common, console) ? kDone : kFailed;
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::interrupted) {
-      console.error(arguments.command->interrupted());
+      console.error(arguments.command->interrupt_message());
       return kInterrupted;
     }
     console.error(error.what());

@@ -29,12 +29,13 @@ bool write_lines(std::FILE* file, std::string_view text) {
 }  // namespace
 
 void print(std::string_view text) {
-  // A reader that has seen enough, as `head` does, is no failure.
+  // It is not an error if the reader closes the pipe early, as `head` does.
   if (!write_lines(stdout, text) && errno != EPIPE) fail_to_write("stdout", "the result");
 }
 
 StatsOutput::StatsOutput(std::optional<std::string> path) : path_(std::move(path)) {
   if (!path_ || is_stdout()) return;
+  // Tests that a new file can be created.
   if (File(os::open_stdio(*path_, "wx"))) {
     os::remove_file(*path_);
     return;

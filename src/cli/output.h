@@ -1,3 +1,4 @@
+// The results that a command writes to stdout or to the --stats file.
 #pragma once
 
 #include <cstdio>
@@ -10,13 +11,14 @@
 
 namespace headrace::cli {
 
-// Writes `text` to stdout, ending in a newline. Throws if it does not arrive.
+// Writes `text` to stdout, ending in a newline. Throws if that fails, except for a closed pipe.
 void print(std::string_view text);
 
 // Where --stats goes: a file, stdout for "-", or nowhere.
 class StatsOutput {
  public:
-  // Refuses a file that cannot be written, so that no long job ends in that error. Changes nothing.
+  // Throws at once if the file cannot be written, so that a long job does not end in that error. It
+  // leaves the file as it was.
   explicit StatsOutput(std::optional<std::string> path);
 
   bool is_stdout() const { return path_ == "-"; }
@@ -30,7 +32,8 @@ class StatsOutput {
   using File = std::unique_ptr<std::FILE, Closer>;
 
   std::optional<std::string> path_;
-  File held_;  // Closing a named pipe would tell its reader that nothing more comes.
+  // An existing file stays open, because closing a named pipe would signal its end to the reader.
+  File held_;
 };
 
 }  // namespace headrace::cli

@@ -22,26 +22,28 @@ class PreviewCommand final : public Command {
     flags.location("PATH", "The array, image or group: a path or a URL.", location_);
     flags.value(
         "OUT.png", "", "The file to write.",
-        [this](const auto& text) { options_.path = nonempty(text); }, Flags::Times::required);
-    flags.value("--select", "SLICES", "Only this part, at full resolution: 0,:,40,:512,:512",
+        [this](const auto& text) { options_.path = nonempty(text); }, Flags::Occurrence::required);
+    flags.value("--select", "SLICES",
+                "Draw only this selection of the full resolution: 0,:,40,:512,:512",
                 [this](const auto& text) { options_.select = parse_selection(nonempty(text)); });
-    flags.value("--project", "max|mean", "Project along z, in place of its middle slice.",
+    flags.value("--project", "max|mean", "Project along z instead of drawing the middle slice.",
                 [this](const auto& text) { options_.projection = parse_projection(text); });
-    flags.value("--size", "PIXELS", "The most on a side. Default: 1024.",
+    flags.value("--size", "PIXELS", "The maximum width and height. Default: 1024.",
                 [this](const auto& text) { options_.size = parse_count(text); });
     flags.flag("--labels", "Give each value a colour of its own.", options_.labels);
     flags.no_sync();
-    flags.job();
+    flags.job_flags();
     flags.storage_option("--src-option", "PATH", location_);
   }
 
   bool run(const Context& context) override {
-    const Preview made =
+    const Preview result =
         preview(open_any(location_, Array::Mode::read, context.run), options_, context.run);
-    context.console.summary(fmt::format("drew {} x {} pixels in {}: {}", made.width, made.height,
-                                        format_time(made.stats.seconds), made.description),
-                            made.stats);
-    context.stats.write(made.stats);
+    context.console.summary(
+        fmt::format("drew {} x {} pixels in {}: {}", result.width, result.height,
+                    format_time(result.stats.seconds), result.description),
+        result.stats);
+    context.stats.write(result.stats);
     return true;
   }
 

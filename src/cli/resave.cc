@@ -1,4 +1,4 @@
-// headrace resave
+// headrace resave. It takes the flags of `ome2024-ngff-challenge resave`, "the challenge tool".
 #include "headrace/resave.h"
 
 #include <fmt/format.h>
@@ -17,24 +17,25 @@
 namespace headrace::cli {
 namespace {
 
-// The tool's command lines set no limit, and are often run many at a time.
+// The default memory limit. Command lines written for the challenge tool set none, and many of them
+// often run concurrently.
 constexpr std::uint64_t kResaveMemory = 256 * kMiB;
 
-// As in the tool, a flag may be repeated, and then the last one counts.
+// As in the challenge tool, a flag may be repeated, and the last value counts.
 void text_flag(Flags& flags, const std::string& name, const std::string& placeholder,
                const std::string& help, std::string& target) {
   flags.value(
-      name, placeholder, help, [&target](const auto& text) { target = text; }, Flags::Times::any);
+      name, placeholder, help, [&target](const auto& text) { target = text; },
+      Flags::Occurrence::any);
 }
 
-// The input or the output, as its flags give it.
-struct Side {
+// The path and the S3 flags of the input or the output.
+struct LocationFlags {
   void declare(Flags& flags, const std::string& side) {
     const std::string start = "--" + side;
     text_flag(flags, start + "-bucket", "NAME", "The " + side + " path is a key in this S3 bucket.",
               bucket);
-    text_flag(flags, start + "-endpoint", "URL", "The bucket's service, if that is not AWS.",
-              endpoint);
+    text_flag(flags, start + "-endpoint", "URL", "The S3 endpoint, if it is not AWS.", endpoint);
     text_flag(flags, start + "-region", "NAME", "The bucket's region.", region);
     flags.flag(start + "-anon", "Send no credentials to the bucket.", anonymous);
   }
@@ -47,7 +48,7 @@ struct Side {
         if (!part.empty() && part != ".") result.url += fmt::format("/{}", part);
       }
     }
-    // Without a bucket, the tool ignores these.
+    // Without a bucket, the challenge tool ignores these.
     const std::string scheme = url_scheme(result.url);
     if (scheme == "s3" && !region.empty()) result.options["region"] = region;
     if (scheme == "s3" || scheme == "gs") {
@@ -65,7 +66,7 @@ struct Side {
   bool anonymous = false;
 };
 
-// The library's messages name the flags of copy.
+// The library's messages name the flags of `headrace copy`. This replaces them with resave's.
 std::string with_resave_flags(std::string message) {
   constexpr auto kFlags = std::to_array<std::pair<std::string_view, std::string_view>>({
       {", or --at to write into it", ""},
@@ -73,9 +74,9 @@ std::string with_resave_flags(std::string message) {
       {" --chunks", " --output-chunks"},
       {" --shards", " --output-shards"},
   });
-  for (const auto& [theirs, ours] : kFlags) {
-    if (const std::size_t at = message.rfind(theirs); at != std::string::npos) {
-      message.replace(at, theirs.size(), ours);
+  for (const auto& [copy_flag, resave_flag] : kFlags) {
+    if (const std::size_t at = message.rfind(copy_flag); at != std::string::npos) {
+      message.replace(at, copy_flag.size(), resave_flag);
     }
   }
   return message;
@@ -89,7 +90,7 @@ class ResaveCommand final : public Command {
   headrace resave in.zarr out.zarr --cc-by --rocrate-organism=NCBI:txid9606
   headrace resave in.zarr flat.zarr --cc0 --output-chunks=1,1,1,64,64 --output-shards=1,1,1,512,512
 
-It keeps to 256 MiB unless told otherwise. Run an interrupted conversion again to resume it.)"};
+The default memory limit is 256 MiB. Run an interrupted conversion again to resume it.)"};
   }
 
   void declare(Flags& flags) override {
@@ -98,18 +99,18 @@ It keeps to 256 MiB unless told otherwise. Run an interrupted conversion again t
     input_.declare(flags, "input");
     output_.declare(flags, "output");
     declare_output(flags);
-    declare_crate(flags);
+    declare_ro_crate(flags);
     flags.value(
         "--conversion-notes", "TEXT", "Kept in each image's metadata.",
-        [this](const auto& text) { options_.notes = text; }, Flags::Times::any);
+        [this](const auto& text) { options_.notes = text; }, Flags::Occurrence::any);
     flags.flag("--silent", "Changes nothing: success is always exit status 0.", [] {});
-    flags.value("--codec", "NAME[:LEVEL]", "In place of blosc-zstd:5, such as blosc-lz4.",
+    flags.value("--codec", "NAME[:LEVEL]", "The codec, such as blosc-lz4. Default: blosc-zstd:5.",
                 [this](const auto& text) { options_.codec = nonempty(text); });
     flags.flag("--verify", "Read the result back and compare it with INPUT.", options_.verify);
     flags.flag("--dry-run", "Print the plan, and write nothing.", dry_run_);
     flags.excludes("--dry-run", "--output-write-details");
     flags.no_sync();
-    flags.job();
+    flags.job_flags();
     flags.storage_option("--src-option", "INPUT", input_.given);
     flags.storage_option("--dst-option", "OUTPUT", output_.given);
   }
@@ -121,17 +122,17 @@ It keeps to 256 MiB unless told otherwise. Run an interrupted conversion again t
                           "no licence is given, so no RO-Crate is written. Add --cc-by, --cc0, "
                           "--rocrate-license or --rocrate-skip.");
     }
-    // The tool then ignores them.
+    // With a details file, the challenge tool ignores --output-shards.
     if (options_.details) options_.shards = {};
     try {
-      context.stats.write(convert_frugally(context));
+      context.stats.write(convert_with_default_limits(context));
     } catch (const Error& error) {
       throw Error(error.kind(), with_resave_flags(error.what()), error.system_code());
     }
     return true;
   }
 
-  std::string interrupted() const override {
+  std::string interrupt_message() const override {
     return dry_run_ ? "interrupted" : "interrupted. Run the same command again to resume.";
   }
 
@@ -141,17 +142,18 @@ It keeps to 256 MiB unless told otherwise. Run an interrupted conversion again t
       flags.value(
           name, "SHAPE", help,
           [&target](const auto& text) { target = Blocking::parse(nonempty(text)); },
-          Flags::Times::any);
+          Flags::Occurrence::any);
     };
-    blocking("--output-chunks", "For all levels: 1,1,64,64,64. Default: each level's own.",
+    blocking("--output-chunks", "The chunk shape: 1,1,64,64,64. Default: each level's own.",
              options_.chunks);
-    blocking("--output-shards", "For all levels: 1,1,512,512,512. Default: whole, unless large.",
+    blocking("--output-shards",
+             "The shard shape: 1,1,512,512,512. Default: the whole level, unless it is large.",
              options_.shards);
     flags.flag("--output-write-details", "Only write each level's layout to the JSON file OUTPUT.",
                writes_details_);
     flags.value(
         "--output-read-details", "FILE", "Take each level's layout from such a file.",
-        [this](const auto& text) { options_.details = nonempty(text); }, Flags::Times::any);
+        [this](const auto& text) { options_.details = nonempty(text); }, Flags::Occurrence::any);
     flags.excludes("--output-chunks", "--output-write-details");
     flags.excludes("--output-chunks", "--output-read-details");
     flags.excludes("--output-write-details", "--output-read-details");
@@ -160,15 +162,15 @@ It keeps to 256 MiB unless told otherwise. Run an interrupted conversion again t
     flags.flag("--output-overwrite", "Replace OUTPUT if it is an array or a group.",
                options_.overwrite);
     flags.value(
-        "--output-threads", "N", "At most this many threads that compute.",
+        "--output-threads", "N", "The maximum number of worker threads.",
         [this](const auto& text) {
-          most_threads_ = parse_count(text);
-          if (most_threads_ == 0) refuse("must be at least 1");
+          max_threads_ = parse_count(text);
+          if (max_threads_ == 0) usage_error("must be at least 1");
         },
-        Flags::Times::any);
+        Flags::Occurrence::any);
   }
 
-  void declare_crate(Flags& flags) {
+  void declare_ro_crate(Flags& flags) {
     flags.flag("--cc-by", "The licence is CC BY 4.0.",
                [this] { crate_.license = "https://creativecommons.org/licenses/by/4.0/"; });
     flags.flag("--cc0", "The licence is CC0 1.0.",
@@ -178,15 +180,20 @@ It keeps to 256 MiB unless told otherwise. Run an interrupted conversion again t
     flags.excludes("--cc-by", "--rocrate-license");
     flags.excludes("--cc0", "--rocrate-license");
     text_flag(flags, "--rocrate-name", "TEXT", "The dataset's name.", crate_.name);
-    text_flag(flags, "--rocrate-description", "TEXT", "Its description.", crate_.description);
-    text_flag(flags, "--rocrate-organism", "ID", "Such as NCBI:txid9606.", crate_.organism);
-    text_flag(flags, "--rocrate-modality", "ID", "Such as obo:FBbi_00000251.", crate_.modality);
+    text_flag(flags, "--rocrate-description", "TEXT", "The dataset's description.",
+              crate_.description);
+    text_flag(flags, "--rocrate-organism", "ID", "The organism, such as NCBI:txid9606.",
+              crate_.organism);
+    text_flag(flags, "--rocrate-modality", "ID", "The imaging modality, such as obo:FBbi_00000251.",
+              crate_.modality);
     flags.flag("--rocrate-skip", "Write no RO-Crate.", skips_crate_);
   }
 
-  Stats convert_frugally(const Context& context) const {
+  // If the user has set no memory limit, this tries kResaveMemory first, and falls back to the
+  // usual default if the job does not fit.
+  Stats convert_with_default_limits(const Context& context) const {
     RunOptions run = context.run;
-    if (most_threads_ && !run.threads) run.threads = std::min(most_threads_, defaults().threads);
+    if (max_threads_ && !run.threads) run.threads = std::min(max_threads_, defaults().threads);
     if (!run.memory && !settings().memory_was_set && settings().memory > kResaveMemory) {
       run.memory = kResaveMemory;
       try {
@@ -208,7 +215,7 @@ It keeps to 256 MiB unless told otherwise. Run an interrupted conversion again t
     const Location destination = output_.location();
     if (writes_details_) return write_resave_details(source, destination, options_, run);
     if (dry_run_) {
-      context.show(plan_resave(source, destination, options_, run));
+      context.print_plan(plan_resave(source, destination, options_, run));
       return {};
     }
     Stats stats = resave(source, destination, options_, run);
@@ -222,11 +229,11 @@ It keeps to 256 MiB unless told otherwise. Run an interrupted conversion again t
     return stats;
   }
 
-  Side input_;
-  Side output_;
+  LocationFlags input_;
+  LocationFlags output_;
   ResaveOptions options_;
   RoCrate crate_;
-  std::optional<int> most_threads_;
+  std::optional<int> max_threads_;
   bool skips_crate_ = false;
   bool writes_details_ = false;
   bool dry_run_ = false;

@@ -15,8 +15,8 @@
 namespace headrace::cli {
 namespace {
 
-// As much as a pipe holds.
-constexpr std::size_t kInputBatch = 1 * kMiB;
+// The capacity of a pipe, so that one read can drain it.
+constexpr std::size_t kPipeCapacity = 1 * kMiB;
 
 // Moves whole frames from stdin to a stream.
 class FrameFeeder {
@@ -24,31 +24,32 @@ class FrameFeeder {
   FrameFeeder(Stream& stream, std::int64_t flush_every, const RunOptions& run)
       : stream_(stream), flush_every_(flush_every), run_(run), frame_size_(stream.type().size) {
     for (const std::int64_t extent : stream.frame_shape()) frame_size_ *= extent;
-    buffer_.resize(std::max(frame_size_, kInputBatch));
+    buffer_.resize(std::max(frame_size_, kPipeCapacity));
   }
 
-  // Until the input ends. After an interrupt, it takes only what the pipe holds already.
+  // Reads until the input ends. After an interrupt, it reads only what the pipe already holds.
   void run() {
     std::size_t since_interrupt = 0;
-    while (since_interrupt < kInputBatch) {
+    while (since_interrupt < kPipeCapacity) {
       const bool interrupted = os::interrupt_caught();
-      const auto count = os::read_input(MutableBytes(buffer_).subspan(held_));
+      const auto count = os::read_input(MutableBytes(buffer_).subspan(buffered_));
       if (!count || (interrupted && *count == 0)) return;
       if (interrupted) since_interrupt += *count;
-      held_ += *count;
-      hand_over();
+      buffered_ += *count;
+      append_complete_frames();
     }
   }
 
   std::size_t frame_size() const { return frame_size_; }
-  // The bytes of a frame that has not ended.
-  std::size_t left_over() const { return held_; }
+  // The number of bytes read of an incomplete frame.
+  std::size_t partial_frame_bytes() const { return buffered_; }
 
  private:
-  void hand_over() {
+  // Appends the complete frames in the buffer, and moves the remainder to its start.
+  void append_complete_frames() {
     std::size_t used = 0;
-    while (held_ - used >= frame_size_) {
-      auto count = static_cast<std::int64_t>((held_ - used) / frame_size_);
+    while (buffered_ - used >= frame_size_) {
+      auto count = static_cast<std::int64_t>((buffered_ - used) / frame_size_);
       if (flush_every_ > 0) count = std::min(count, flush_every_ - stream_.frames() % flush_every_);
       View frames = {buffer_.data() + used, stream_.type(), stream_.frame_shape()};
       frames.shape.insert(frames.shape.begin(), count);
@@ -56,8 +57,8 @@ class FrameFeeder {
       used += count * frame_size_;
       if (flush_every_ > 0 && stream_.frames() % flush_every_ == 0) stream_.flush(run_);
     }
-    if (used > 0) std::memmove(buffer_.data(), buffer_.data() + used, held_ - used);
-    held_ -= used;
+    if (used > 0) std::memmove(buffer_.data(), buffer_.data() + used, buffered_ - used);
+    buffered_ -= used;
   }
 
   Stream& stream_;
@@ -65,7 +66,7 @@ class FrameFeeder {
   const RunOptions& run_;
   std::size_t frame_size_;
   std::vector<std::byte> buffer_;
-  std::size_t held_ = 0;
+  std::size_t buffered_ = 0;
 };
 
 class StreamCommand final : public Command {
@@ -76,38 +77,42 @@ class StreamCommand final : public Command {
   camera | headrace stream cam.ome.zarr --frame 2048,2048 --dtype uint16 --inner 2,300 --pyramid auto
   camera | headrace stream cam.n5/s0 --append
 
-Ctrl-C saves the frames that have arrived; a second one gives that up.)"};
+Ctrl-C saves the frames that have arrived; a second Ctrl-C exits without saving them.)"};
   }
 
   void declare(Flags& flags) override {
     flags.location("DST", "The array to write: a path or a URL.", destination_);
-    flags.value("--frame", "SHAPE", "Of one frame, in C order: 2048,2048",
+    flags.value("--frame", "SHAPE", "The shape of one frame, in C order: 2048,2048",
                 [this](const auto& text) { spec_.frame_shape = parse_shape(nonempty(text)); });
-    flags.value("--dtype", "TYPE", "Of its values, which are little-endian: uint16, float32, ...",
+    flags.value("--dtype", "TYPE", "The data type, little-endian: uint16, float32, ...",
                 [this](const auto& text) { spec_.type = DataType::parse(nonempty(text)); });
     flags.value("--inner", "SHAPE", "Fixed axes that frames fill in turn, such as c,z: 2,300",
                 [this](const auto& text) { spec_.inner_shape = parse_shape(nonempty(text)); });
-    flags.value("--dims", "NAMES", "Of all axes: t,c,z,y,x", [this](const auto& text) {
-      for (const auto name : split(text, ',')) spec_.dims.emplace_back(nonempty(std::string(name)));
-    });
-    flags.layout(spec_.layout, false);
+    flags.value("--dims", "NAMES", "The dimension names of all axes: t,c,z,y,x",
+                [this](const auto& text) {
+                  for (const auto name : split(text, ','))
+                    spec_.dims.emplace_back(nonempty(std::string(name)));
+                });
+    flags.layout(spec_.layout, /*has_source=*/false);
     flags.pyramid(pyramid_, has_pyramid_);
-    flags.value("--flush-every", "N", "Make all frames so far safe after every N.",
+    flags.value("--flush-every", "N", "Flush to storage after every N frames.",
                 [this](const auto& text) { flush_every_ = parse_count(text); });
-    flags.flag("--append", "Go on after the last safe frame of DST, in its layout.", spec_.append);
+    flags.flag("--append", "Continue after the last stored frame of DST, in its layout.",
+               spec_.append);
     flags.flag("--overwrite", "Replace DST if it is an array or a group.", spec_.overwrite);
     flags.excludes("--append", "--overwrite");
     flags.no_sync();
-    flags.job();
+    flags.job_flags();
     flags.storage_option("--dst-option", "DST", destination_);
   }
 
   bool run(const Context& context) override {
     if (!spec_.append && (!spec_.frame_shape || !spec_.type))
-      refuse("a new stream needs --frame and --dtype");
-    if (os::input_is_terminal()) refuse("stdin is a terminal. Pipe the raw frames into it.");
+      usage_error("a new stream needs --frame and --dtype");
+    if (os::input_is_terminal()) usage_error("stdin is a terminal. Pipe the raw frames into it.");
     if (has_pyramid_) spec_.pyramid = pyramid_;
     Stream stream(destination_, spec_, context.run);
+    // From here on, the first Ctrl-C only ends the input, so that the buffered frames are saved.
     os::survive_first_interrupt();
     RunOptions run = context.run;
     run.interrupted = nullptr;
@@ -119,11 +124,11 @@ Ctrl-C saves the frames that have arrived; a second one gives that up.)"};
     saved_ = fmt::format("{} saved", counted(stream.frames(), "frame"));
     context.stats.write_json(to_json(stats));
     if (os::interrupt_caught()) throw Error(ErrorKind::interrupted, "interrupted");
-    if (feeder.left_over() > 0) {
+    if (feeder.partial_frame_bytes() > 0) {
       throw Error(ErrorKind::damaged,
                   fmt::format("stdin: ended after {} of a frame's {} bytes, with {}. Check --frame "
                               "and --dtype.",
-                              feeder.left_over(), feeder.frame_size(), saved_));
+                              feeder.partial_frame_bytes(), feeder.frame_size(), saved_));
     }
     context.console.summary(fmt::format(
         "streamed {} in {} ({:.0f}/s, longest stall {}): wrote {} in {}; peak memory {}",
@@ -133,9 +138,9 @@ Ctrl-C saves the frames that have arrived; a second one gives that up.)"};
     return true;
   }
 
-  std::string interrupted() const override {
+  std::string interrupt_message() const override {
     return saved_.empty() ? "interrupted"
-                          : fmt::format("interrupted, with {}. Go on with --append.", saved_);
+                          : fmt::format("interrupted, with {}. Continue with --append.", saved_);
   }
 
  private:

@@ -13,7 +13,7 @@ namespace {
 class VerifyCommand final : public Command {
  public:
   Help help() const override {
-    return {"verify", "Check that every chunk decodes, or that two places hold the same values.",
+    return {"verify", "Check that every chunk decodes, or that two copies hold the same values.",
             R"(Examples:
   headrace verify scan.zarr
   headrace verify backup.zarr scan.zarr --memory 256MiB)"};
@@ -21,8 +21,9 @@ class VerifyCommand final : public Command {
 
   void declare(Flags& flags) override {
     flags.location("PATH", "The array or group to check: a path or a URL.", location_);
-    flags.location("OTHER", "Another to compare it with.", other_, Flags::Times::optional);
-    flags.job();
+    flags.location("OTHER", "An array or group to compare it with.", other_,
+                   Flags::Occurrence::optional);
+    flags.job_flags();
     flags.storage_option("--src-option", "PATH", location_);
     flags.storage_option("--dst-option", "OTHER", other_);
     flags.needs("--dst-option", "OTHER");
