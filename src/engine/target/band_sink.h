@@ -2,11 +2,10 @@
 #pragma once
 
 #include "engine/region.h"
+#include "engine/target/write_target.h"
 #include "format/chunk_sink.h"
 
 namespace headrace {
-
-struct SourceFill;
 
 // Takes a job's values in bands: boxes that are whole along the file's fastest axes.
 //

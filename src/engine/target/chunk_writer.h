@@ -1,15 +1,32 @@
 #pragma once
 
 #include "engine/source/chunk_decoder.h"
-#include "engine/target/chunk_appender.h"
+#include "engine/target/chunk_batch.h"
+#include "engine/target/object_writers.h"
 #include "engine/target/tile_buffer.h"
 
 namespace headrace {
 
-// A source's fill value, as far as writing cares.
-struct SourceFill {
-  const Fill& fill;
-  bool stated = true;
+// A batch that goes into a job's open objects. Call settle() at the end.
+class ChunkAppender : public ChunkBatch {
+ public:
+  ChunkAppender(ObjectWriters& objects, const Region& target, Workspace& workspace)
+      : ChunkBatch(*target.metadata, workspace),
+        objects_(objects),
+        target_(target),
+        workspace_(workspace) {}
+
+  // Makes `chunk` the next one. Null if its object is finished already.
+  ObjectWriters::Open* enter(const Dims& chunk);
+  void settle();
+
+ private:
+  ObjectWriters& objects_;
+  const Region& target_;
+  Workspace& workspace_;
+
+  std::int64_t number_ = -1;
+  ObjectWriters::Open* object_ = nullptr;
 };
 
 // Takes the target's chunks into a tile buffer and out of it again. `part` is always the job's box
