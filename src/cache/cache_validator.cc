@@ -28,8 +28,8 @@ std::uint64_t version_in(const StoredObject& stored) {
 // same modification time.
 std::uint64_t content_fingerprint(const Object& file) {
   // Beyond this, hashing the file again for each read would cost more than the cache saves.
-  constexpr std::uint64_t kLargest = 4 * kMiB;
-  if (file.size() > kLargest) return kUnknownVersion;
+  constexpr std::uint64_t kMaxHashedSize = 4 * kMiB;
+  if (file.size() > kMaxHashedSize) return kUnknownVersion;
   Call own;
   std::vector<std::byte> bytes(std::min<std::uint64_t>(file.size(), 64 * kKiB));
   std::uint32_t sum = 0;

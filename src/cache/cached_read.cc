@@ -66,12 +66,12 @@ class CachedRead {
       : region_(region),
         jobs_(jobs),
         call_(jobs.call()),
-        reader_{region, store, jobs.limits().memory()},
+        context_{region, store, jobs.limits().memory()},
         value_size_(region.metadata->type.size) {}
   CachedRead(const CachedRead&) = delete;
   CachedRead& operator=(const CachedRead&) = delete;
   ~CachedRead() {
-    for (ChunkCache::Entry* entry : claimed_) cache_.finish_load(reader_, *entry, false);
+    for (ChunkCache::Entry* entry : claimed_) cache_.finish_load(context_, *entry, false);
   }
 
   // The steps, in order. Each returns false if the read must bypass the cache.
@@ -98,25 +98,25 @@ class CachedRead {
     // A large read counts only if it decodes much more than it takes, as a task that cuts chunks.
     if (delivered > kMaxCachedRead && delivered > kept / 2) return false;
     // Decoding may take as much again, or more.
-    return kept <= std::min(ChunkCache::capacity(reader_.limit) / 2, reader_.limit / 6);
+    return kept <= std::min(ChunkCache::capacity(context_.limit) / 2, context_.limit / 6);
   }
 
   bool claim_missing() {
     std::vector<const ChunkCache::Key*> missing;
     for (WantedChunk& wanted : wanted_) {
-      wanted.entry = cache_.find(reader_, wanted.key);
+      wanted.entry = cache_.find(context_, wanted.key);
       if (wanted.entry && wanted.entry->validator->is_known_stale(*region_.store))
         cache_.invalidate(*std::exchange(wanted.entry, nullptr));
       if (!wanted.entry) missing.push_back(&wanted.key);
     }
     if (missing.empty()) return true;
-    if (!cache_.admit(reader_, missing)) return false;
+    if (!cache_.admit(context_, missing)) return false;
     claimed_.reserve(missing.size());
     for (WantedChunk& wanted : wanted_) {
       if (wanted.entry) continue;
       std::shared_ptr<CacheValidator>& validator = validators_[wanted.key.object];
       if (!validator) validator = std::make_shared<CacheValidator>(region_, wanted.key.object);
-      std::tie(wanted.entry, wanted.claimed) = cache_.claim(reader_, wanted.key, validator);
+      std::tie(wanted.entry, wanted.claimed) = cache_.claim(context_, wanted.key, validator);
       if (wanted.claimed) claimed_.push_back(wanted.entry.get());
     }
     return true;
@@ -126,9 +126,9 @@ class CachedRead {
   bool load(std::uint64_t held) {
     if (!claimed_.empty()) load_claimed(held);
     for (ChunkCache::Entry* entry : std::exchange(claimed_, {}))
-      cache_.finish_load(reader_, *entry, true);
+      cache_.finish_load(context_, *entry, true);
     return std::ranges::all_of(wanted_, [&](const WantedChunk& wanted) {
-      return wanted.claimed || cache_.use(reader_, *wanted.entry, call_);
+      return wanted.claimed || cache_.use(context_, *wanted.entry, call_);
     });
   }
 
@@ -220,14 +220,14 @@ class CachedRead {
       };
     }
     EntryFiller filler(around, claimed_);
-    read_stored(around, reader_.store, filler, jobs_, request);
+    read_stored(around, context_.store, filler, jobs_, request);
   }
 
   const Region& region_;
   JobGroup& jobs_;
   Call& call_;
   ChunkCache& cache_ = ChunkCache::instance();
-  const ChunkCache::Reader reader_;
+  const ChunkCache::ReadContext context_;
   const std::size_t value_size_;
   std::vector<WantedChunk> wanted_;
   std::vector<ChunkCache::Entry*> claimed_;  // Those whose load has not finished.
@@ -260,9 +260,9 @@ bool read_through_cache(const Region& region, const std::shared_ptr<Store>& stor
 
 void read_stored(const Region& region, const std::shared_ptr<Store>& store, Receiver& receiver,
                  JobGroup& jobs, const ReadRequest& request) {
-  const auto recall = [&](ObjectCache& objects) { recall_shards(region, objects); };
-  const auto remember = [&](ObjectCache& objects) { remember_shards(region, store, objects); };
-  read_region(region, receiver, jobs, request, {recall, remember});
+  const auto restore = [&](ObjectCache& objects) { restore_shard_indexes(region, objects); };
+  const auto save = [&](ObjectCache& objects) { save_shard_indexes(region, store, objects); };
+  read_region(region, receiver, jobs, request, {restore, save});
 }
 
 void read_values(const Region& region, const std::shared_ptr<Store>& store, Receiver& receiver,

@@ -31,9 +31,9 @@ bool has_cheap_misses(const Region& region) {
 }
 
 // What a new partition starts with. It bounds the work that a scan without any hit can waste.
-std::int64_t max_credit(const ChunkCache::Reader& reader) {
-  const std::uint64_t capacity = ChunkCache::capacity(reader.limit);
-  return static_cast<std::int64_t>(capacity / (has_cheap_misses(reader.region) ? 8 : 4));
+std::int64_t max_credit(const ChunkCache::ReadContext& context) {
+  const std::uint64_t capacity = ChunkCache::capacity(context.limit);
+  return static_cast<std::int64_t>(capacity / (has_cheap_misses(context.region) ? 8 : 4));
 }
 
 // A hit pays for two more chunks, or for a quarter of one if misses are cheap.
@@ -68,14 +68,14 @@ std::uint64_t ChunkCache::capacity(std::uint64_t limit) {
   return std::min(limit / 2, kMaxCapacity);
 }
 
-ChunkCache::EntryPointer ChunkCache::find(const Reader& reader, const Key& key) {
+ChunkCache::EntryPointer ChunkCache::find(const ReadContext& context, const Key& key) {
   const std::scoped_lock lock(mutex_);
-  return find_in(partition_for(reader), key);
+  return find_in(partition_for(context), key);
 }
 
-bool ChunkCache::admit(const Reader& reader, std::span<const Key* const> keys) {
+bool ChunkCache::admit(const ReadContext& context, std::span<const Key* const> keys) {
   const std::scoped_lock lock(mutex_);
-  Partition& partition = partition_for(reader);
+  Partition& partition = partition_for(context);
   if (partition.credit > 0) {
     for (const Key* key : keys) {
       partition.credit -= static_cast<std::int64_t>(weight_of(*key, partition.type));
@@ -85,7 +85,7 @@ bool ChunkCache::admit(const Reader& reader, std::span<const Key* const> keys) {
   std::vector<std::uint64_t>& refused = partition.refused;
   if (refused.empty()) {
     // A chunk that is read again less often than this would have been evicted by then.
-    const std::uint64_t fit = capacity(reader.limit) / weight_of(*keys[0], partition.type);
+    const std::uint64_t fit = capacity(context.limit) / weight_of(*keys[0], partition.type);
     refused.resize(std::clamp<std::uint64_t>(fit / 2, kMinRefusedKeys, kMaxRefusedKeys));
   }
   std::size_t repeated = 0;
@@ -98,9 +98,9 @@ bool ChunkCache::admit(const Reader& reader, std::span<const Key* const> keys) {
 }
 
 std::pair<ChunkCache::EntryPointer, bool> ChunkCache::claim(
-    const Reader& reader, const Key& key, std::shared_ptr<CacheValidator> validator) {
+    const ReadContext& context, const Key& key, std::shared_ptr<CacheValidator> validator) {
   const std::scoped_lock lock(mutex_);
-  Partition& partition = partition_for(reader);
+  Partition& partition = partition_for(context);
   if (EntryPointer other = find_in(partition, key)) return {std::move(other), false};
   auto entry = std::make_shared<Entry>();
   entry->key = key;
@@ -116,7 +116,7 @@ std::pair<ChunkCache::EntryPointer, bool> ChunkCache::claim(
   return {std::move(entry), true};
 }
 
-void ChunkCache::finish_load(const Reader& reader, Entry& entry, bool succeeded) {
+void ChunkCache::finish_load(const ReadContext& context, Entry& entry, bool succeeded) {
   const std::scoped_lock lock(mutex_);
   entry.state_ = succeeded ? Entry::State::ready : Entry::State::failed;
   load_finished_.notify_all();
@@ -124,10 +124,10 @@ void ChunkCache::finish_load(const Reader& reader, Entry& entry, bool succeeded)
   if (!succeeded) return remove(entry);
   entry.position_ = probationary_.add(&entry, weight_of(entry.key, entry.partition_->type));
   entry.segment_ = &probationary_;
-  shrink(reader.limit);
+  shrink(context.limit);
 }
 
-bool ChunkCache::use(const Reader& reader, Entry& entry, Call& call) {
+bool ChunkCache::use(const ReadContext& context, Entry& entry, Call& call) {
   std::unique_lock lock(mutex_);
   const auto is_loaded = [&] { return entry.state_ != Entry::State::loading; };
   // A callback of the loading call is reading, and would wait for itself.
@@ -135,10 +135,10 @@ bool ChunkCache::use(const Reader& reader, Entry& entry, Call& call) {
   wait_until(lock, load_finished_, is_loaded, call);
   if (entry.segment_ != nullptr) {
     std::int64_t& credit = entry.partition_->credit;
-    credit = std::min(credit + credit_for_hit(reader.region, entry.position_->weight),
-                      max_credit(reader));
+    credit = std::min(credit + credit_for_hit(context.region, entry.position_->weight),
+                      max_credit(context));
     move_to(protected_, entry);
-    while (protected_.weight() > capacity(reader.limit) / 2) {
+    while (protected_.weight() > capacity(context.limit) / 2) {
       move_to(probationary_, *protected_.oldest()->value);
     }
   }
@@ -150,12 +150,12 @@ void ChunkCache::invalidate(Entry& entry) {
   if (entry.partition_ != nullptr) remove(entry);
 }
 
-ChunkCache::Partition& ChunkCache::partition_for(const Reader& reader) {
-  const Metadata& metadata = *reader.region.metadata;
-  const Grid& grid = reader.region.grid;
+ChunkCache::Partition& ChunkCache::partition_for(const ReadContext& context) {
+  const Metadata& metadata = *context.region.metadata;
+  const Grid& grid = context.region.grid;
   const auto found = std::ranges::find_if(partitions_, [&](const auto& item) {
     const Partition& partition = item.value;
-    return is_same_owner(partition.store, reader.store) &&
+    return is_same_owner(partition.store, context.store) &&
            is_same_owner(partition.locator, metadata.locator) && partition.shape == grid.shape &&
            partition.chunks == grid.chunks && partition.type == metadata.type;
   });
@@ -172,12 +172,12 @@ ChunkCache::Partition& ChunkCache::partition_for(const Reader& reader) {
     while (!partition.entries.empty()) remove(*partition.entries.begin()->second);
     partitions_.remove(item);
   }
-  const auto added = partitions_.add({.store = reader.store,
+  const auto added = partitions_.add({.store = context.store,
                                       .locator = metadata.locator,
                                       .shape = grid.shape,
                                       .chunks = grid.chunks,
                                       .type = metadata.type,
-                                      .credit = max_credit(reader)});
+                                      .credit = max_credit(context)});
   return added->value;
 }
 

@@ -60,7 +60,7 @@ class ChunkCache {
   using EntryPointer = std::shared_ptr<Entry>;
 
   // One read's array, and the memory limit in force.
-  struct Reader {
+  struct ReadContext {
     const Region& region;
     const std::shared_ptr<Store>& store;
     std::uint64_t limit;
@@ -72,17 +72,17 @@ class ChunkCache {
   static std::uint64_t capacity(std::uint64_t limit);
 
   // An entry that covers all of `key`, or null. It may still be loading, and may be stale.
-  EntryPointer find(const Reader& reader, const Key& key);
+  EntryPointer find(const ReadContext& context, const Key& key);
   // Decides whether to cache these chunks, which one read has missed. There must be at least one.
-  bool admit(const Reader& reader, std::span<const Key* const> keys);
+  bool admit(const ReadContext& context, std::span<const Key* const> keys);
   // Returns a new entry and true: the caller must fill it and call finish_load(). Or returns false
   // with the entry that another thread has claimed since find().
-  std::pair<EntryPointer, bool> claim(const Reader& reader, const Key& key,
+  std::pair<EntryPointer, bool> claim(const ReadContext& context, const Key& key,
                                       std::shared_ptr<CacheValidator> validator);
-  void finish_load(const Reader& reader, Entry& entry, bool succeeded);
+  void finish_load(const ReadContext& context, Entry& entry, bool succeeded);
   // Waits until an entry that another read claimed is loaded, and counts a hit. False if it has no
   // values.
-  bool use(const Reader& reader, Entry& entry, Call& call);
+  bool use(const ReadContext& context, Entry& entry, Call& call);
   // For an entry that has turned out to be stale.
   void invalidate(Entry& entry);
 
@@ -102,7 +102,7 @@ class ChunkCache {
   };
 
   // These need mutex_.
-  Partition& partition_for(const Reader& reader);
+  Partition& partition_for(const ReadContext& context);
   static EntryPointer find_in(const Partition& partition, const Key& key);
   static void move_to(LruList<Entry*>& segment, Entry& entry);
   static void remove(Entry& entry);

@@ -70,7 +70,7 @@ bool caches_shard_indexes(const Region& region) {
 
 }  // namespace
 
-void recall_shards(const Region& region, ObjectCache& cache) {
+void restore_shard_indexes(const Region& region, ObjectCache& cache) {
   if (!caches_shard_indexes(region)) return;
   const Grid& grid = region.grid;
   region.window.for_each_cell(region.all(), grid.shards, [&](const Box& box, const Dims& position) {
@@ -85,7 +85,7 @@ void recall_shards(const Region& region, ObjectCache& cache) {
   });
 }
 
-void remember_shards(const Region& region, const std::shared_ptr<Store>& store,
+void save_shard_indexes(const Region& region, const std::shared_ptr<Store>& store,
                      ObjectCache& cache) {
   if (!caches_shard_indexes(region)) return;
   for (const ObjectPointer& shard : cache.objects()) {

@@ -11,9 +11,9 @@ namespace headrace {
 
 // Puts into `cache` those that cannot mislead a read of `region`: every chunk that it wants is in
 // the index, so a request follows, and that fails if the shard has been replaced.
-void recall_shards(const Region& region, ObjectCache& cache);
+void restore_shard_indexes(const Region& region, ObjectCache& cache);
 
 // Keeps the shards in `cache`, and with them `store`, which must be the region's.
-void remember_shards(const Region& region, const std::shared_ptr<Store>& store, ObjectCache& cache);
+void save_shard_indexes(const Region& region, const std::shared_ptr<Store>& store, ObjectCache& cache);
 
 }  // namespace headrace

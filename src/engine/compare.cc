@@ -28,7 +28,7 @@ Job compare_job(const ArrayDesc& source, const Region& target) {
 
 void compare_region(Source& source, Bytes source_fill, StoredSource& target,
                     const DifferenceVisitor& on_difference, Executor& executor) {
-  using State = TileBuffer::State;
+  using ChunkState = TileBuffer::ChunkState;
   const Region& region = target.region();
   const Grid& grid = region.grid;
   const DataType& type = region.metadata->type;
@@ -38,10 +38,10 @@ void compare_region(Source& source, Bytes source_fill, StoredSource& target,
       static_cast<std::size_t>(schedule.concurrency.slots));
 
   const auto compare = [&](TileBufferPair& pair, const Box& part, const Dims& chunk) {
-    const State first = pair.source.state(chunk);
-    const State second = pair.target.state(chunk);
-    if (first == State::unreadable || second == State::unreadable) return;
-    if (first == State::blank && second == State::blank && same_fill) return;
+    const ChunkState first = pair.source.state(chunk);
+    const ChunkState second = pair.target.state(chunk);
+    if (first == ChunkState::unreadable || second == ChunkState::unreadable) return;
+    if (first == ChunkState::all_fill && second == ChunkState::all_fill && same_fill) return;
     const auto at = static_cast<std::int64_t>(
         first_difference(pair.source.finish(part, chunk), pair.target.finish(part, chunk), type));
     if (at == grid.chunks.product()) return;
@@ -59,7 +59,7 @@ void compare_region(Source& source, Bytes source_fill, StoredSource& target,
               compare(*pairs[tile.slot], part, chunk);
             });
           }};
-  const TileWork work = {
+  const TileCallbacks callbacks = {
       .wanted =
           [&](const Box& box) {
             return !same_fill || source.may_hold(box) || target.may_hold(box);
@@ -76,11 +76,11 @@ void compare_region(Source& source, Bytes source_fill, StoredSource& target,
       .phases =
           [&](Source& from) {
             return std::vector{
-                gather(from, [&](int slot) -> Receiver& { return pairs[slot]->source; }),
-                gather(target, [&](int slot) -> Receiver& { return pairs[slot]->target; }),
+                read_phase(from, [&](int slot) -> Receiver& { return pairs[slot]->source; }),
+                read_phase(target, [&](int slot) -> Receiver& { return pairs[slot]->target; }),
                 comparison};
           }};
-  run_tiles(region.all(), region, source, work, executor);
+  run_tiles(region.all(), region, source, callbacks, executor);
 }
 
 }  // namespace headrace

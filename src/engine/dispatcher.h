@@ -14,13 +14,13 @@ namespace headrace {
 // Fetches go out in the order in which their steps will be needed, and slots go to tiles in that
 // same order, so the oldest tile never lacks either.
 class Dispatcher {
-  struct Live;
+  struct ActiveTile;
 
  public:
   static constexpr int kNoSlot = -1;
 
   struct Step {
-    Live* live = nullptr;
+    ActiveTile* active = nullptr;
     const Tile* tile = nullptr;
     const Phase* phase = nullptr;
     Box box;
@@ -36,44 +36,44 @@ class Dispatcher {
   std::optional<Step> next_fetch();
   void fetched(Step step);
 
-  // A step that can run now. A worker stays with the slot in `own`, whose tile is in its cache,
+  // A step that can run now. A worker stays with the slot in `own_slot`, whose tile is in its cache,
   // then takes a free one, and only then helps others. Hand the step back through finished().
-  std::optional<Step> next_step(int& own);
+  std::optional<Step> next_step(int& own_slot);
   void finished(const Step& step);
 
   // The volume that the last phase has passed over since the last call.
   std::int64_t take_skipped() { return std::exchange(skipped_, 0); }
 
  private:
-  struct Progress {
+  struct PhaseState {
     std::optional<Walk> walk;
     bool exhausted = false;
     int fetching = 0;
     std::list<Step> ready;
   };
-  struct Live {
+  struct ActiveTile {
     Tile tile;
-    std::vector<Progress> phases;
+    std::vector<PhaseState> phases;
     std::size_t phase = 0;
     int running = 0;
   };
-  using Tiles = std::list<Live>;
+  using TileList = std::list<ActiveTile>;
 
   bool fetches(std::size_t phase) const;
-  bool announce(int slot);
-  std::optional<Step> walk_on(Live& live, std::size_t phase);
-  std::optional<Step> step_of(Live& live);
-  std::optional<Step> step_in(int slot);
+  bool queue_next_tile(int slot);
+  std::optional<Step> next_in_phase(ActiveTile& active, std::size_t phase);
+  std::optional<Step> next_in_tile(ActiveTile& active);
+  std::optional<Step> next_in_slot(int slot);
 
   const Pass& pass_;
   const Concurrency concurrency_;
   bool fetches_ = false;
-  bool ended_ = false;
-  Tiles waiting_;             // For a slot.
-  std::vector<Tiles> slots_;  // Each holds one tile or none.
-  Live* newest_ = nullptr;    // While it has steps left to fetch for.
+  bool no_more_tiles_ = false;
+  TileList waiting_;             // For a slot.
+  std::vector<TileList> slots_;  // Each holds one tile or none.
+  ActiveTile* prefetching_tile_ = nullptr;    // While it has steps left to fetch for.
   int window_;                // How many requests are wanted now.
-  int ready_ = 0;             // Of them, those that wait for a worker.
+  int ready_steps_ = 0;             // Of them, those that wait for a worker.
   int requests_ = 0;          // From next_fetch() until finished().
   std::int64_t skipped_ = 0;
 };

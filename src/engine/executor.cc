@@ -11,7 +11,7 @@ namespace headrace {
 namespace {
 
 // With fewer requests in flight, latency shows.
-constexpr double kAmpleRequests = 64;
+constexpr double kRequestsToHideLatency = 64;
 
 double touched_chunk_bytes(const ArrayDesc& desc, const Job& job) {
   if (!desc.stored) return 0;
@@ -31,7 +31,7 @@ void note_job(const Job& job, const Schedule& schedule, Call& call) {
       .workers = schedule.concurrency.workers,
       .threads = threads ? *threads : settings().threads,
       .few_requests =
-          schedule.concurrency.requests < std::min(schedule.read_requests / 4, kAmpleRequests),
+          schedule.concurrency.requests < std::min(schedule.read_requests / 4, kRequestsToHideLatency),
       .remote_source = job.source.remote,
       .remote_target = job.goal == Job::Goal::write && job.target.remote,
       .encode_cost = job.goal == Job::Goal::write ? job.target.codec.encode_cost : 0,
@@ -41,9 +41,9 @@ void note_job(const Job& job, const Schedule& schedule, Call& call) {
 }  // namespace
 
 // One pass while it runs: the dispatcher's steps on a WorkerGroup, with their reads prefetched.
-class Executor::PassRun {
+class Executor::RunningPass {
  public:
-  PassRun(Executor& executor, const Pass& pass)
+  RunningPass(Executor& executor, const Pass& pass)
       : executor_(executor),
         pass_(pass),
         dispatcher_(pass, executor.schedule_.concurrency),
@@ -85,7 +85,7 @@ class Executor::PassRun {
       start_prefetches();
       std::optional<Dispatcher::Step> step = dispatcher_.next_step(own_slot);
       const std::int64_t skipped = dispatcher_.take_skipped();
-      if (pass_.advances) executor_.skip(skipped);
+      if (pass_.counts_progress) executor_.skip(skipped);
       // Looking for a step may have ended tiles, and so made room for more prefetches.
       if (step || !dispatcher_.can_fetch()) return step;
     }
@@ -105,7 +105,7 @@ class Executor::PassRun {
       step.phase->run(*step.tile, step.box, step.fetched.get(), *workspace);
     }
     step.fetched.reset();
-    if (pass_.advances && step.phase == &pass_.phases.back()) {
+    if (pass_.counts_progress && step.phase == &pass_.phases.back()) {
       executor_.count(step.box.volume(), false);
     }
   }
@@ -152,7 +152,7 @@ Executor::~Executor() {
                             reservation_.peak());
 }
 
-void Executor::run(const Pass& pass) { PassRun(*this, pass).run(); }
+void Executor::run(const Pass& pass) { RunningPass(*this, pass).run(); }
 
 void Executor::skip(std::int64_t volume) { count(volume, true); }
 

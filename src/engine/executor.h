@@ -39,7 +39,7 @@ class Executor {
   void report_end();
 
  private:
-  class PassRun;
+  class RunningPass;
 
   void count(std::int64_t volume, bool skipped);
   std::uint64_t held();

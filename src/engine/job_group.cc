@@ -23,13 +23,13 @@ constexpr double kToleratedSlowdown = 2;
 
 std::int64_t usable_files() {
   // No plan gains from more.
-  constexpr std::size_t kMost = 4096;
+  constexpr std::size_t kMaxFiles = 4096;
   // The other half is for the program that we are part of.
-  return static_cast<std::int64_t>(std::min(os::open_file_limit() / 2, kMost));
+  return static_cast<std::int64_t>(std::min(os::open_file_limit() / 2, kMaxFiles));
 }
 
 // The least whole number of bytes with which the job has a schedule.
-std::uint64_t least_memory(const PlanResult& planned) {
+std::uint64_t min_memory(const PlanResult& planned) {
   return static_cast<std::uint64_t>(planned.minimum) + 1;
 }
 
@@ -172,7 +172,7 @@ Schedule JobGroup::choose_schedule(Job job) {
 
   // The long strings may fit after all, if the job does one thing at a time and has all the rest.
   Schedule schedule =
-      plan_within(job, least_memory(planned), 1).schedule.value_or(*planned.schedule);
+      plan_within(job, min_memory(planned), 1).schedule.value_or(*planned.schedule);
   schedule.concurrency.memory =
       std::max(schedule.concurrency.memory, static_cast<double>(obtainable_memory()));
   schedule.ample_limit = *limit_for_strings;
@@ -201,7 +201,7 @@ Schedule JobGroup::fit_beside_other_calls(const Job& job, PlanResult planned, in
   const std::uint64_t obtainable = obtainable_memory();
   if (planned.schedule->concurrency.memory > static_cast<double>(obtainable + 1)) {
     // If even the smallest plan does not fit, it is the one to wait for.
-    PlanResult smaller = plan_within(job, std::max(obtainable, least_memory(planned)), threads);
+    PlanResult smaller = plan_within(job, std::max(obtainable, min_memory(planned)), threads);
     if (smaller.schedule) planned = std::move(smaller);
   }
   if (small) return *planned.schedule;

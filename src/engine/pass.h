@@ -32,7 +32,7 @@ struct Pass {
   std::function<void(const Tile& tile)> begin = {};
   std::vector<Phase> phases;
   // Whether the last phase's steps count as progress.
-  bool advances = true;
+  bool counts_progress = true;
 };
 
 // For Pass::next_tile.
@@ -41,7 +41,7 @@ inline std::function<bool(int, Box&)> one_tile(const Box& box) {
 }
 
 // Reads `source` into the receiver that `receiver_for` gives for the tile's slot.
-inline Phase gather(Source& source, std::function<Receiver&(int slot)> receiver_for) {
+inline Phase read_phase(Source& source, std::function<Receiver&(int slot)> receiver_for) {
   return {
       .steps = [&source](const Box& tile) { return source.steps(tile); },
       .run =

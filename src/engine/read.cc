@@ -10,21 +10,21 @@
 namespace headrace {
 namespace {
 
-class Discard final : public Receiver {
+class DiscardingReceiver final : public Receiver {
  public:
   void put(const Box& /*box*/, const Values& /*values*/) override {}
   void absent(const Box& /*box*/) override {}
 };
 
 // The plan is for all of the region. Its boxes may be few, or have only one step each.
-void concurrency_for_boxes(const Region& region, const ReadRequest& request, Schedule& schedule) {
+void limit_concurrency_to_boxes(const Region& region, const ReadRequest& request, Schedule& schedule) {
   Concurrency& concurrency = schedule.concurrency;
-  const int most = std::max(concurrency.workers, concurrency.requests);
+  const int max_steps = std::max(concurrency.workers, concurrency.requests);
   int steps = 0;
   const ReadRequest::NextBox next = request.walk(region);
-  for (Box box, step; steps < most && next(box);) {
+  for (Box box, step; steps < max_steps && next(box);) {
     Walk walk(box, region.window, schedule.source.steps);
-    while (steps < most && walk.next(step)) ++steps;
+    while (steps < max_steps && walk.next(step)) ++steps;
   }
   const int spare = std::max(concurrency.requests - steps, 0);
   concurrency.requests -= spare;
@@ -49,7 +49,7 @@ void read_region(const Region& region, Receiver& receiver, JobGroup& jobs,
   Job job = read_job(region);
   job.held = request.held;
   Schedule schedule = jobs.plan(job);
-  if (request.boxes) concurrency_for_boxes(region, request, schedule);
+  if (request.boxes) limit_concurrency_to_boxes(region, request, schedule);
   Executor executor(job, schedule, jobs, "reading");
 
   std::mutex mutex;  // Guards `replaced` while a pass runs.
@@ -74,7 +74,7 @@ void read_region(const Region& region, Receiver& receiver, JobGroup& jobs,
       return false;
     };
     executor.run({.next_tile = next_tile,
-                  .phases = {gather(source, [&](int /*slot*/) -> Receiver& { return receiver; })}});
+                  .phases = {read_phase(source, [&](int /*slot*/) -> Receiver& { return receiver; })}});
   };
   const auto read_again = [&](const Box& box) {
     executor.call().counters().retries += 1;
@@ -82,7 +82,7 @@ void read_region(const Region& region, Receiver& receiver, JobGroup& jobs,
     receiver.again(box);
     read(box);
   };
-  const auto settle = [&] {
+  const auto reread_replaced = [&] {
     for (const std::int64_t object : std::exchange(replaced, {})) {
       const std::string key = region.metadata->key(object);
       const auto attempt = [&] {
@@ -98,7 +98,7 @@ void read_region(const Region& region, Receiver& receiver, JobGroup& jobs,
   const std::uint64_t metadata_version = region.metadata_version();
   const MetadataWatch* const watch = region.metadata->watch.get();
   // Asking for the array's metadata while its chunks are fetched usually spares a round trip
-  // afterwards. An error of this check is ignored, since settle() finds it again.
+  // afterwards. An error of this check is ignored, since reread_replaced() finds it again.
   std::optional<Call> check_call;
   std::optional<BackgroundTask> check;
   // A recalled shard is known to be the array's.
@@ -109,20 +109,20 @@ void read_region(const Region& region, Receiver& receiver, JobGroup& jobs,
   }
   region.blaming_replacement([&] { read(region.all()); });
   if (check) check->wait(executor.call());
-  settle();
+  reread_replaced();
   // It may have been overwritten by its like, and have lacked its chunks for a while.
-  if (source.met_absence() && metadata_version != 0 &&
+  if (source.saw_absent_object() && metadata_version != 0 &&
       region.metadata_version() != metadata_version) {
     read_again(region.all());
-    settle();
+    reread_replaced();
   }
   hooks.after_read(source.cache());
   executor.report_end();
 }
 
 void decode_region(StoredSource& source, Executor& executor) {
-  Discard discard;
-  Phase phase = gather(source, [&](int /*slot*/) -> Receiver& { return discard; });
+  DiscardingReceiver discard;
+  Phase phase = read_phase(source, [&](int /*slot*/) -> Receiver& { return discard; });
   phase.steps = [&](const Box& tile) { return source.stored_steps(tile); };
   executor.run({.next_tile = one_tile(source.region().all()), .phases = {phase}});
 }

@@ -16,7 +16,7 @@ struct ReadRequest {
   std::function<NextBox()> boxes = {};
   // What the caller holds for the read, which is charged to it.
   std::uint64_t held = 0;
-  StoredSource::Observer observer = {};
+  StoredSource::ObjectObserver observer = {};
 
   NextBox walk(const Region& region) const;
 };

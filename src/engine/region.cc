@@ -8,7 +8,7 @@
 namespace headrace {
 namespace {
 
-constexpr std::size_t kUnslicedMemory = 10 * kMiB;
+constexpr std::size_t kMaxUnslicedMemory = 10 * kMiB;
 
 }  // namespace
 
@@ -94,11 +94,11 @@ void Region::blaming_replacement(FunctionRef<void()> read) const {
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::damaged) {
       // The failure has stopped the read's own call.
-      Call inquiry(std::chrono::seconds(2));
+      Call check_call(std::chrono::seconds(2));
       try {
-        require_current(inquiry);
-      } catch (const Error& finding) {
-        if (finding.kind() == ErrorKind::changed) throw;
+        require_current(check_call);
+      } catch (const Error& check_error) {
+        if (check_error.kind() == ErrorKind::changed) throw;
       }
     }
     throw;
@@ -110,7 +110,7 @@ ArrayDesc Region::desc() const {
   if ((metadata->locator || header_size(*metadata) > 0) && !codec.can_cut) {
     // A large chunk is decoded in slices, but one that is cut short may be small enough not to be.
     codec.scan_memory =
-        std::max(codec.scan_memory, std::min(2 * metadata->codecs.size(), kUnslicedMemory));
+        std::max(codec.scan_memory, std::min(2 * metadata->codecs.size(), kMaxUnslicedMemory));
   }
   return {.grid = grid,
           .window = window,

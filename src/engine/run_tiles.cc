@@ -14,19 +14,19 @@ class TileQueue {
  public:
   // `levels` lead down to the groups and, last, the tiles.
   TileQueue(const Box& box, const Window& window, std::vector<Dims> levels, Walk::Wanted wanted,
-            const TileWork& work, Executor& executor)
+            const TileCallbacks& callbacks, Executor& executor)
       : window_(window),
         levels_(std::move(levels)),
         groups_(box, window, {levels_.begin(), levels_.end() - 1}, std::move(wanted)),
         lanes_(static_cast<std::size_t>(executor.schedule().concurrency.lanes)),
-        work_(work),
+        callbacks_(callbacks),
         executor_(executor) {}
 
   bool next(int slot, Box& tile) {
-    for (std::size_t turn = 0; turn < lanes_.size(); ++turn) {
-      std::optional<Walk>& lane = lanes_[(static_cast<std::size_t>(slot) + turn) % lanes_.size()];
+    for (std::size_t offset = 0; offset < lanes_.size(); ++offset) {
+      std::optional<Walk>& lane = lanes_[(static_cast<std::size_t>(slot) + offset) % lanes_.size()];
       while (next_in(lane, tile)) {
-        if (!work_.finished || !work_.finished(tile)) return true;
+        if (!callbacks_.finished || !callbacks_.finished(tile)) return true;
         executor_.skip(tile.volume());
       }
     }
@@ -49,47 +49,47 @@ class TileQueue {
   const std::vector<Dims> levels_;
   Walk groups_;
   std::vector<std::optional<Walk>> lanes_;
-  const TileWork& work_;
+  const TileCallbacks& callbacks_;
   Executor& executor_;
 };
 
-void run_queue(TileQueue& queue, Source& source, const TileWork& work, Executor& executor) {
+void run_queue(TileQueue& queue, Source& source, const TileCallbacks& callbacks, Executor& executor) {
   executor.run({.next_tile = [&](int slot, Box& tile) { return queue.next(slot, tile); },
-                .begin = work.begin,
-                .phases = work.phases(source)});
+                .begin = callbacks.begin,
+                .phases = callbacks.phases(source)});
 }
 
 }  // namespace
 
-void run_tiles(const Box& box, const Region& target, Source& source, const TileWork& work,
+void run_tiles(const Box& box, const Region& target, Source& source, const TileCallbacks& callbacks,
                Executor& executor) {
   const Schedule& schedule = executor.schedule();
   const Dims group = covering(schedule.tile, target.grid.shards);
   if (schedule.method != Schedule::Method::spill) {
-    TileQueue queue(box, target.window, {group, schedule.tile}, work.wanted, work, executor);
-    return run_queue(queue, source, work, executor);
+    TileQueue queue(box, target.window, {group, schedule.tile}, callbacks.wanted, callbacks, executor);
+    return run_queue(queue, source, callbacks, executor);
   }
 
   auto& stored = dynamic_cast<StoredSource&>(source);
   Spill spill(stored, schedule.spilled, executor.jobs().limits().scratch());
-  const Phase keep = {.steps = [&](const Box& slab) { return stored.stored_steps(slab); },
+  const Phase write_step = {.steps = [&](const Box& slab) { return stored.stored_steps(slab); },
                       .run = [&](const Tile& /*slab*/, const Box& step, PrefetchBuffer* fetched,
-                                 Workspace& workspace) { spill.keep(step, fetched, workspace); },
+                                 Workspace& workspace) { spill.write_step(step, fetched, workspace); },
                       .source = &stored};
   const Dims slab_group = covering(schedule.slab, target.grid.shards);
-  Walk slabs(box, target.window, {slab_group, schedule.slab}, work.wanted);
+  Walk slabs(box, target.window, {slab_group, schedule.slab}, callbacks.wanted);
   for (Box slab; slabs.next(slab);) {
     executor.skip(slabs.take_skipped());
     executor.tick();
-    if (work.finished && work.finished(slab)) {
+    if (callbacks.finished && callbacks.finished(slab)) {
       executor.skip(slab.volume());
       continue;
     }
     spill.begin(slab);
-    executor.run({.next_tile = one_tile(slab), .phases = {keep}, .advances = false});
+    executor.run({.next_tile = one_tile(slab), .phases = {write_step}, .counts_progress = false});
     TileQueue queue(slab, target.window, {slab_group, schedule.slab, group, schedule.tile}, {},
-                    work, executor);
-    run_queue(queue, spill, work, executor);
+                    callbacks, executor);
+    run_queue(queue, spill, callbacks, executor);
   }
 }
 

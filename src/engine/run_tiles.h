@@ -9,7 +9,7 @@
 namespace headrace {
 
 // What a job does with its tiles.
-struct TileWork {
+struct TileCallbacks {
   // Whether a box of whole target objects may need any work. See Walk::Wanted.
   Walk::Wanted wanted = {};
   // Whether an earlier run did all the work in a box.
@@ -21,7 +21,7 @@ struct TileWork {
 
 // Takes `box` through the executor in the schedule's tiles, in an order that keeps few of the
 // target's objects open. If the schedule spills, `source` must be a StoredSource.
-void run_tiles(const Box& box, const Region& target, Source& source, const TileWork& work,
+void run_tiles(const Box& box, const Region& target, Source& source, const TileCallbacks& callbacks,
                Executor& executor);
 
 }  // namespace headrace

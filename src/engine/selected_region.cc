@@ -6,14 +6,14 @@
 namespace headrace {
 namespace {
 
-struct Range {
+struct AxisRange {
   std::int64_t start = 0;
   std::int64_t step = 1;
   std::int64_t count = 0;
   bool dropped = false;
 };
 
-Range resolve(const Slice& slice, std::int64_t extent) {
+AxisRange resolve(const Slice& slice, std::int64_t extent) {
   if (slice.step < 1)
     fail(ErrorKind::invalid_argument, "a step must be positive, not {}", slice.step);
   const auto bound = [&](std::int64_t index) {
@@ -25,12 +25,12 @@ Range resolve(const Slice& slice, std::int64_t extent) {
   return {.start = start, .step = count > 1 ? slice.step : 1, .count = count};
 }
 
-std::vector<Range> resolve(const Selection& selection, const Shape& shape) {
+std::vector<AxisRange> resolve(const Selection& selection, const Shape& shape) {
   if (selection.size() > shape.size()) {
     fail(ErrorKind::out_of_range, "the selection has {}, but the shape {} has {}",
          counted_axes(selection.size()), format_shape(shape), shape.size());
   }
-  std::vector<Range> ranges;
+  std::vector<AxisRange> ranges;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (axis >= selection.size()) {
       ranges.push_back({.count = shape[axis]});
@@ -101,7 +101,7 @@ Selection parse_selection(std::string_view text) {
 
 SelectedRegion::SelectedRegion(const Region& array, const Selection& selection) : region(array) {
   int axis = 0;
-  for (const Range& range : resolve(selection, array.grid.shape.to_shape())) {
+  for (const AxisRange& range : resolve(selection, array.grid.shape.to_shape())) {
     region.window.start[axis] = range.start;
     region.window.step[axis] = range.step;
     region.count[axis++] = range.count;
@@ -191,7 +191,7 @@ View select(const View& view, const Selection& selection) {
   View part = {.type = view.type, .swapped = view.swapped};
   std::int64_t offset = 0;
   std::size_t axis = 0;
-  for (const Range& range : resolve(selection, view.shape)) {
+  for (const AxisRange& range : resolve(selection, view.shape)) {
     const std::int64_t stride = strides[axis++];
     if (range.count > 0) offset += range.start * stride;
     if (range.dropped) continue;

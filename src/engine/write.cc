@@ -31,10 +31,10 @@ class RegionWriter {
                            executor.call());
     }
     executor.on_tick([this] { committer_.tick(); });
-    if (bridges()) {
-      target.journal->bridge_with([this](std::int64_t start, std::int64_t end) {
-        return vacant(target_, start, end) ||
-               (downsampler_ && vacant(*target_.coarser, start, end));
+    if (merges_journal_gaps()) {
+      target.journal->merge_gaps_where([this](std::int64_t start, std::int64_t end) {
+        return needs_no_work(target_, start, end) ||
+               (downsampler_ && needs_no_work(*target_.coarser, start, end));
       });
     }
   }
@@ -42,11 +42,11 @@ class RegionWriter {
   RegionWriter& operator=(const RegionWriter&) = delete;
   ~RegionWriter() {
     executor_.on_tick({});
-    if (bridges()) target_.journal->bridge_with({});
+    if (merges_journal_gaps()) target_.journal->merge_gaps_where({});
   }
 
   void run() {
-    TileWork work = tile_work();
+    TileCallbacks work = tile_callbacks();
     work.wanted = [this](const Box& box) { return wanted(box); };
     if (target_.journal != nullptr && target_.journal->earlier().size() > 0) {
       work.finished = [this](const Box& box) {
@@ -58,13 +58,13 @@ class RegionWriter {
     if (!own_committer_) return;
     const auto merge_again = [this](std::int64_t number, ObjectPointer old) {
       objects_.merge_with(unravel(number, region_.grid.objects_along), std::move(old));
-      run_tiles(region_.in_object(number), region_, source_, tile_work(), executor_);
+      run_tiles(region_.in_object(number), region_, source_, tile_callbacks(), executor_);
     };
     finish_merges(region_, committer_, merge_again, executor_.call());
   }
 
  private:
-  bool bridges() const { return target_.journal != nullptr && target_.runs_alone; }
+  bool merges_journal_gaps() const { return target_.journal != nullptr && target_.runs_alone; }
 
   bool wanted(const Box& box) const {
     return !chunks_.absence_carries_over() || source_.may_hold(box) ||
@@ -72,7 +72,7 @@ class RegionWriter {
   }
 
   // `level` is the target or its coarser level, and the numbers are the journal's.
-  bool vacant(const WriteTarget& level, std::int64_t start, std::int64_t end) const {
+  bool needs_no_work(const WriteTarget& level, std::int64_t start, std::int64_t end) const {
     const Region& region = level.region;
     const Box all = region.objects(region.all());
     start -= level.first_ordinal;
@@ -94,7 +94,7 @@ class RegionWriter {
     return !any;
   }
 
-  TileWork tile_work() {
+  TileCallbacks tile_callbacks() {
     if (schedule_.method == Schedule::Method::pass_through) {
       return {.phases = [this](Source& source) {
         return std::vector{
@@ -113,7 +113,7 @@ class RegionWriter {
                 phases.push_back(over_chunks(&RegionWriter::load));
               }
               phases.push_back(
-                  gather(source, [this](int slot) -> Receiver& { return tile_buffer(slot); }));
+                  read_phase(source, [this](int slot) -> Receiver& { return tile_buffer(slot); }));
               phases.push_back(over_chunks(&RegionWriter::encode));
               phases.back().work = Work::encode;
               if (downsampler_) {

@@ -11,11 +11,11 @@ namespace headrace {
 namespace {
 
 // For fewer objects, trying each is quicker than listing the array.
-constexpr std::int64_t kWorthListing = 64;
+constexpr std::int64_t kMinObjectsToList = 64;
 
-Occupancy what_to_erase(const SourceValues& origin, const Region& target, bool fresh,
+Occupancy list_objects_to_erase(const SourceValues& source_values, const Region& target, bool fresh,
                         JobGroup& jobs) {
-  if (fresh || !origin.sparse() || target.objects(target.all()).volume() < kWorthListing) return {};
+  if (fresh || !source_values.sparse() || target.objects(target.all()).volume() < kMinObjectsToList) return {};
   return list_objects(target, false, jobs.limits().memory(), jobs.call()).occupancy;
 }
 
@@ -44,12 +44,12 @@ bool SourceValues::sparse() const {
 }
 
 std::unique_ptr<Source> SourceValues::source(const Schedule& schedule, Call& call,
-                                             StoredSource::Tolerate tolerate,
+                                             StoredSource::Tolerate on_error,
                                              Journal* journal) const {
   if (const Region* stored = region()) {
     auto source =
         std::make_unique<StoredSource>(*stored, found_.occupancy, schedule.source,
-                                       schedule.concurrency.cached, call, std::move(tolerate));
+                                       schedule.concurrency.cached, call, std::move(on_error));
     if (const auto first = found_.first_logged; first && journal != nullptr) {
       source->observe([=](std::int64_t number, const StoredObject& used) {
         const Object* const object = used.object.get();
@@ -65,20 +65,20 @@ std::unique_ptr<Source> SourceValues::source(const Schedule& schedule, Call& cal
   return std::make_unique<FillSource>();
 }
 
-WriteJob::WriteJob(const SourceValues& origin, const Region& target, bool fresh, JobGroup& jobs,
+WriteJob::WriteJob(const SourceValues& source_values, const Region& target, bool fresh, JobGroup& jobs,
                    std::uint64_t held)
-    : WriteJob(origin, {.region = target, .fresh = fresh}, jobs, held) {}
+    : WriteJob(source_values, {.region = target, .fresh = fresh}, jobs, held) {}
 
-WriteJob::WriteJob(const SourceValues& origin, WriteTarget target, JobGroup& jobs,
+WriteJob::WriteJob(const SourceValues& source_values, WriteTarget target, JobGroup& jobs,
                    std::uint64_t held)
-    : origin_(origin), jobs_(jobs), target_(std::move(target)) {
+    : source_values_(source_values), jobs_(jobs), target_(std::move(target)) {
   const Region& region = target_.region;
-  target_.occupancy = what_to_erase(origin, region, target_.fresh, jobs);
-  job_ = write_job(origin.desc(), target_);
-  job_.held += held + origin.found().occupancy.memory();
+  target_.occupancy = list_objects_to_erase(source_values, region, target_.fresh, jobs);
+  job_ = write_job(source_values.desc(), target_);
+  job_.held += held + source_values.found().occupancy.memory();
   if (target_.fresh) job_.metadata = json_memory(region.metadata->attributes);
-  job_.passes_through = origin.region() != nullptr && target_.coarser == nullptr &&
-                        can_pass_through(*origin.region(), region);
+  job_.passes_through = source_values.region() != nullptr && target_.coarser == nullptr &&
+                        can_pass_through(*source_values.region(), region);
   schedule_ = jobs.plan(job_);
 }
 
@@ -91,12 +91,12 @@ void WriteJob::run(std::string_view activity, Journal* journal) {
   Executor executor(job_, schedule_, jobs_, activity);
   try {
     const auto write = [&] {
-      write_region(*origin_.source(schedule_, jobs_.call(), {}, journal), origin_.fill(), target_,
+      write_region(*source_values_.source(schedule_, jobs_.call(), {}, journal), source_values_.fill(), target_,
                    executor);
     };
-    origin_.region() != nullptr ? origin_.region()->blaming_replacement(write) : write();
+    source_values_.region() != nullptr ? source_values_.region()->blaming_replacement(write) : write();
   } catch (const Error& error) {
-    const Region* const source = origin_.region();
+    const Region* const source = source_values_.region();
     if (error.kind() != ErrorKind::memory || source == nullptr || !job_.source.variable) throw;
     // It names the chunk, if one was being decoded.
     const std::string_view text = error.what();

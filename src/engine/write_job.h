@@ -30,7 +30,7 @@ class SourceValues {
   bool sparse() const;
 
   std::unique_ptr<Source> source(const Schedule& schedule, Call& call,
-                                 StoredSource::Tolerate tolerate = {},
+                                 StoredSource::Tolerate on_error = {},
                                  Journal* journal = nullptr) const;
 
  private:
@@ -44,16 +44,16 @@ class SourceValues {
 class WriteJob {
  public:
   // Plans it, and writes nothing. It borrows its arguments. The target's store takes `held` bytes.
-  WriteJob(const SourceValues& origin, const Region& target, bool fresh, JobGroup& jobs,
+  WriteJob(const SourceValues& source_values, const Region& target, bool fresh, JobGroup& jobs,
            std::uint64_t held = 0);
-  WriteJob(const SourceValues& origin, WriteTarget target, JobGroup& jobs, std::uint64_t held = 0);
+  WriteJob(const SourceValues& source_values, WriteTarget target, JobGroup& jobs, std::uint64_t held = 0);
 
   const Schedule& schedule() const { return schedule_; }
   // Throws ErrorKind::unsupported, before it writes, if the store could lose another writer's work.
   void run(std::string_view activity, Journal* journal = nullptr);
 
  private:
-  const SourceValues& origin_;
+  const SourceValues& source_values_;
   JobGroup& jobs_;
 
   WriteTarget target_;

@@ -13,17 +13,17 @@
 namespace headrace {
 namespace {
 
-// Whole chunks, within a shard or of whole shards, and at most `most`.
-Dims random_cell(Dice& dice, const Grid& grid, const Dims* most) {
+// Whole chunks, within a shard or of whole shards, and at most `max_size`.
+Dims random_cell(Dice& dice, const Grid& grid, const Dims* max_size) {
   return each_axis(grid.rank(), [&](int axis) {
     const std::int64_t cell = dice.one_in(2)
                                   ? grid.chunks[axis] * dice.between(1, grid.slots_along[axis])
                                   : grid.shards[axis] * dice.between(1, 3);
-    return most == nullptr ? cell : std::min(cell, (*most)[axis]);
+    return max_size == nullptr ? cell : std::min(cell, (*max_size)[axis]);
   });
 }
 
-ReadPlan random_reading(Dice& dice, const Grid& grid) {
+ReadPlan random_read_plan(Dice& dice, const Grid& grid) {
   const Dims step = each_axis(grid.rank(), [&](int axis) {
     return dice.one_in(4) ? grid.chunks[axis] / 2 + 1
                           : grid.chunks[axis] * dice.between(1, grid.slots_along[axis]);
@@ -41,9 +41,9 @@ Schedule random_schedule(Dice& dice, const Grid& source, const Grid& target) {
   schedule.tile_chunks = schedule.tile.product() / target.chunks.product();
   const Dims step = random_cell(dice, target, nullptr);
   schedule.chunk_steps = {covering(step, target.shards), step};
-  schedule.source = random_reading(dice, source);
-  schedule.spilled = random_reading(dice, source);
-  schedule.target = random_reading(dice, target);
+  schedule.source = random_read_plan(dice, source);
+  schedule.spilled = random_read_plan(dice, source);
+  schedule.target = random_read_plan(dice, target);
   const auto few = [&] { return static_cast<int>(dice.between(1, 4)); };
   schedule.concurrency = {.workers = few(),
                           .slots = few(),

@@ -52,9 +52,9 @@ Node node_in(Store& store, const CopyOptions& options, Call& call) {
 
 Array open_in(const std::shared_ptr<Store>& store) {
   // A handle is made only from a location, so one is borrowed and pointed at the store.
-  const std::string scrap = "memory://scrap/" + store->identity() +
+  const std::string placeholder = "memory://scrap/" + store->identity() +
                             std::to_string(Clock::now().time_since_epoch().count());
-  Array array = Array::create(scrap, {.shape = {1}});
+  Array array = Array::create(placeholder, {.shape = {1}});
   auto& state = const_cast<Array::State&>(array.state());
   Call call;
   state.metadata = require_array(*store, call);
@@ -114,11 +114,11 @@ DataType random_type(Dice& dice) {
 }
 
 Shape random_shape(Dice& dice, int rank, std::int64_t values) {
-  const auto desc =
+  const auto side =
       static_cast<std::int64_t>(std::pow(static_cast<double>(values), 1.0 / std::max(rank, 1)));
   Shape shape(static_cast<std::size_t>(rank));
   for (std::int64_t& extent : shape)
-    extent = dice.one_in(8) ? 1 : dice.between(desc / 2 + 1, desc * 3 / 2 + 1);
+    extent = dice.one_in(8) ? 1 : dice.between(side / 2 + 1, side * 3 / 2 + 1);
   return shape;
 }
 

@@ -36,7 +36,7 @@ bool Faults::crashed() const {
   return struck_ && kind_ == Kind::crash;
 }
 
-void Faults::operate() {
+void Faults::before_operation() {
   std::unique_lock lock(mutex_);
   if (left_-- != 0 && !(struck_ && kind_ == Kind::crash)) return;
   struck_ = true;
@@ -56,7 +56,7 @@ class SimulatedStore::SimulatedObject final : public Object {
 
   void read(std::uint64_t offset, MutableBytes out, Call& call) const override {
     if (store_.before_read) store_.before_read(key_);
-    store_.faults_->operate();
+    store_.faults_->before_operation();
     const std::scoped_lock lock(store_.mutex_);
     if (store_.remote_ && store_.find(key_) != file)
       fail(ErrorKind::changed, "{}: was replaced", key_);
@@ -98,21 +98,21 @@ class SimulatedStore::SimulatedDraft final : public Draft {
   }
 
   void write(std::uint64_t offset, Bytes data) override {
-    store_.faults_->operate();
+    store_.faults_->before_operation();
     const std::scoped_lock lock(store_.mutex_);
     file->bytes.resize(std::max<std::size_t>(file->bytes.size(), offset + data.size()));
     std::memcpy(&file->bytes[offset], data.data(), data.size());
   }
 
   void seal() override {
-    store_.faults_->operate();
+    store_.faults_->before_operation();
     const std::scoped_lock lock(store_.mutex_);
     if (!std::exchange(sealed_, true)) --store_.open_drafts_;
   }
 
   bool commit(const Expect& expect, Call& /*call*/) override {
     if (store_.before_commit) store_.before_commit(key_);
-    store_.faults_->operate();
+    store_.faults_->before_operation();
     const std::scoped_lock lock(store_.mutex_);
     if (!store_.holds(expect, key_)) return false;
     store_.files_.erase(spool_);
@@ -208,7 +208,7 @@ int SimulatedStore::syncs() const {
 
 std::unique_ptr<Object> SimulatedStore::open(std::string_view key, const OpenOptions& options,
                                              Call& call) {
-  faults_->operate();
+  faults_->before_operation();
   const std::scoped_lock lock(mutex_);
   auto file = find(std::string(key));
   if (!file) return nullptr;
@@ -220,7 +220,7 @@ std::unique_ptr<Object> SimulatedStore::open(std::string_view key, const OpenOpt
 
 bool SimulatedStore::list(const ListOptions& options, FunctionRef<bool(const Entry&)> visit,
                           Call& /*call*/) {
-  faults_->operate();
+  faults_->before_operation();
   if (!can_list) return false;
   std::unique_lock lock(mutex_);
   const Files files = files_;
@@ -240,13 +240,13 @@ bool SimulatedStore::list(const ListOptions& options, FunctionRef<bool(const Ent
 
 std::unique_ptr<Draft> SimulatedStore::draft(std::string_view key, const DraftOptions& options,
                                              Call& /*call*/) {
-  faults_->operate();
+  faults_->before_operation();
   const std::scoped_lock lock(mutex_);
   return std::make_unique<SimulatedDraft>(*this, key, options.staging);
 }
 
 bool SimulatedStore::erase(std::string_view key, const Expect& expect, Call& /*call*/) {
-  faults_->operate();
+  faults_->before_operation();
   const std::scoped_lock lock(mutex_);
   const std::string name(key);
   if (!holds(expect, name)) return false;
@@ -256,31 +256,31 @@ bool SimulatedStore::erase(std::string_view key, const Expect& expect, Call& /*c
 }
 
 void SimulatedStore::erase_folder(std::string_view folder,
-                                  FunctionRef<bool(std::string_view)> doomed, Call& call) {
-  faults_->operate();
+                                  FunctionRef<bool(std::string_view)> should_erase, Call& call) {
+  faults_->before_operation();
   for (const std::string& key : keys()) {
-    if ((folder.empty() || key.starts_with(std::string(folder) + "/")) && doomed(key)) {
+    if ((folder.empty() || key.starts_with(std::string(folder) + "/")) && should_erase(key)) {
       static_cast<void>(erase(key, Expect::anything(), call));
     }
   }
 }
 
 void SimulatedStore::sync_drafts(std::span<Draft* const> drafts) {
-  faults_->operate();
+  faults_->before_operation();
   const std::scoped_lock lock(mutex_);
   ++syncs_;
   for (Draft* draft : drafts) static_cast<SimulatedDraft*>(draft)->file->synced = true;
 }
 
 void SimulatedStore::sync_keys(std::span<const std::string> keys) {
-  faults_->operate();
+  faults_->before_operation();
   const std::scoped_lock lock(mutex_);
   ++syncs_;
   for (const std::string& key : keys) make_durable(key);
 }
 
 bool SimulatedStore::sync_all() {
-  faults_->operate();
+  faults_->before_operation();
   const std::scoped_lock lock(mutex_);
   ++syncs_;
   for (const auto& entry : files_) entry.second->synced = true;

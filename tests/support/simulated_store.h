@@ -29,7 +29,7 @@ class Faults {
   bool struck() const;
   bool crashed() const;
   // Throws if this operation is to fail.
-  void operate();
+  void before_operation();
 
  private:
   mutable std::mutex mutex_;  // Guards all below.
@@ -71,7 +71,7 @@ class SimulatedStore final : public Store {
   std::unique_ptr<Draft> draft(std::string_view key, const DraftOptions& options,
                                Call& call) override;
   bool erase(std::string_view key, const Expect& expect, Call& call) override;
-  void erase_folder(std::string_view folder, FunctionRef<bool(std::string_view)> doomed,
+  void erase_folder(std::string_view folder, FunctionRef<bool(std::string_view)> should_erase,
                     Call& call) override;
   void sync_drafts(std::span<Draft* const> drafts) override;
   void sync_keys(std::span<const std::string> keys) override;

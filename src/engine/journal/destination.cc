@@ -13,7 +13,7 @@ namespace headrace {
 namespace {
 
 // Ctrl-C must be answered within a second.
-constexpr auto kLastSave = std::chrono::milliseconds(400);
+constexpr auto kFinalSaveTimeout = std::chrono::milliseconds(400);
 // Another run of the same part takes seconds at least, so asking more often would gain nothing.
 constexpr auto kClaimInterval = std::chrono::milliseconds(200);
 // Bounds how long this run can erase the work of another that has taken over.
@@ -21,7 +21,7 @@ constexpr auto kOwnerCheckInterval = std::chrono::milliseconds(200);
 // As many as S3 erases with one request.
 constexpr std::size_t kKeysPerErasure = 1000;
 // Erasing more keys than these, most of which were never stored, would take hours.
-constexpr std::int64_t kMostBlindErasures = 10'000'000;
+constexpr std::int64_t kMaxUnlistedErasures = 10'000'000;
 
 // For a store whose listing may leave objects out. An old chunk that stayed would show through
 // wherever the new array has only fill, so each key that the new arrays can have is erased.
@@ -38,7 +38,7 @@ void erase_unlisted(Store& store, const WriteIntent& intent, Call& call) {
   const auto add_array = [&](const Metadata& array) {
     if (!array.keys.folder.empty()) add_documents(array.keys.folder);
     const std::int64_t objects = array.grid.objects_along.product();
-    if (objects > kMostBlindErasures) {
+    if (objects > kMaxUnlistedErasures) {
       call.warn(store.name() +
                 ": has too many chunks to erase each, so the server's listing is trusted");
       return;
@@ -100,17 +100,17 @@ Destination::Destination(Store& store, const WriteIntent& intent, bool sync, Cal
   try {
     start_journal(intent);
   } catch (...) {
-    tidy_up();
+    clean_up();
     throw;
   }
 }
 
 Destination::~Destination() {
-  if (!completing_) tidy_up();
+  if (!completing_) clean_up();
 }
 
 void Destination::start_journal(const WriteIntent& intent) {
-  JobStart start = examine(store_, intent, call_);
+  StartDecision start = examine(store_, intent, call_);
   // Progress that was not synced counts for a run with sync only if it can be made durable now.
   if (start.record.unsynced_boot && sync_ && !store_.sync_all()) {
     start.record = intent.job;
@@ -151,9 +151,9 @@ void Destination::complete(const Metadata* metadata) {
   journal_->remove([&] { claim_.reset(); }, last);
 }
 
-void Destination::tidy_up() noexcept {
+void Destination::clean_up() noexcept {
   try {
-    Call last(kLastSave);
+    Call last(kFinalSaveTimeout);
     if (journal_ && journal_->saved()) {
       if (journal_->due() || journal_->clearing() || !store_.remote()) journal_->save(last);
     } else if (!store_.remote()) {

@@ -31,7 +31,7 @@ class Destination {
 
  private:
   void start_journal(const WriteIntent& intent);
-  void tidy_up() noexcept;
+  void clean_up() noexcept;
 
   Store& store_;
   const JournalName name_;

@@ -23,7 +23,7 @@ std::optional<std::string> foreign_entry(Store& store, Call& call) {
   return found;
 }
 
-void refuse_file(const Store& store) {
+void refuse_if_file(const Store& store) {
   std::string path = store.folder().value_or("");
   while (!path.empty() && !os::status(path)) path = os::parent(path);
   const auto found = path.empty() ? std::nullopt : os::status(path);
@@ -60,31 +60,31 @@ bool must_clear(Store& store, const WriteIntent& intent, Call& call) {
 }
 
 // What has become of the progress in a journal of the same job.
-enum class ProgressState { valid, lost, source_changed };
+enum class SavedProgress { valid, lost, source_changed };
 
-ProgressState check_progress(const JournalRecord& record, const WriteIntent& intent) {
+SavedProgress check_progress(const JournalRecord& record, const WriteIntent& intent) {
   // A reboot may have lost objects that were not synced.
   if (record.unsynced_boot &&
       (record.unsynced_boot->empty() || record.unsynced_boot != os::boot_id())) {
-    return ProgressState::lost;
+    return SavedProgress::lost;
   }
   // `rm -r DST/*` removes all objects but leaves the hidden journal.
   if (record.stored > 0 && intent.count_stored &&
       intent.count_stored(record.done).value_or(record.stored) < record.stored) {
-    return ProgressState::lost;
+    return SavedProgress::lost;
   }
-  if (!intent.ask_source) return ProgressState::valid;
+  if (!intent.ask_source) return SavedProgress::valid;
   const SourceLog& log = record.source_log;
-  if (!log.reliable || record.finished == 0) return ProgressState::lost;
-  return intent.ask_source(log.seen) == log.digest ? ProgressState::valid
-                                                   : ProgressState::source_changed;
+  if (!log.reliable || record.finished == 0) return SavedProgress::lost;
+  return intent.ask_source(log.seen) == log.digest ? SavedProgress::valid
+                                                   : SavedProgress::source_changed;
 }
 
 // Without `checks_progress`, a journal of the same job and source version is taken at its word.
-JobStart decide_start(Store& store, const WriteIntent& intent, bool checks_progress, Call& call) {
-  refuse_file(store);
+StartDecision decide(Store& store, const WriteIntent& intent, bool checks_progress, Call& call) {
+  refuse_if_file(store);
   const auto found = read_journal(store, intent.journal_name(), call);
-  JobStart start = {.record = intent.job};
+  StartDecision start = {.record = intent.job};
   if (!found) {
     start.record.clearing = intent.creates && must_clear(store, intent, call);
     return start;
@@ -99,18 +99,18 @@ JobStart decide_start(Store& store, const WriteIntent& intent, bool checks_progr
          store.name(), found->source, overwrite_option(call));
   }
 
-  ProgressState progress = ProgressState::valid;
+  SavedProgress progress = SavedProgress::valid;
   if (found->source_version != intent.job.source_version) {
-    progress = ProgressState::source_changed;
+    progress = SavedProgress::source_changed;
   } else if (!intent.resumable) {
-    progress = ProgressState::lost;
+    progress = SavedProgress::lost;
   } else if (checks_progress) {
     progress = check_progress(*found, intent);
   }
-  if (progress == ProgressState::source_changed && !intent.overwrite) {
+  if (progress == SavedProgress::source_changed && !intent.overwrite) {
     refuse_changed_source(store, intent, call);
   }
-  if (progress == ProgressState::valid) {
+  if (progress == SavedProgress::valid) {
     start.record = *found;
     start.record.clearing &= intent.creates;
   }
@@ -125,12 +125,12 @@ JournalName WriteIntent::journal_name() const {
   return creates ? JournalName::for_new_array() : JournalName::for_job(job.job);
 }
 
-JobStart examine(Store& store, const WriteIntent& intent, Call& call) {
-  return decide_start(store, intent, true, call);
+StartDecision examine(Store& store, const WriteIntent& intent, Call& call) {
+  return decide(store, intent, true, call);
 }
 
 void require_may_start(Store& store, const WriteIntent& intent, Call& call) {
-  decide_start(store, intent, false, call);
+  decide(store, intent, false, call);
 }
 
 void refuse_changed_source(const Store& store, const WriteIntent& intent, const Call& call) {

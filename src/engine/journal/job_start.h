@@ -31,7 +31,7 @@ struct WriteIntent {
   JournalName journal_name() const;
 };
 
-struct JobStart {
+struct StartDecision {
   // What the journal says as the job starts: the progress that counts, and whether to erase first.
   JournalRecord record;
   // The owner of the journal that is there now, if there is one.
@@ -41,7 +41,7 @@ struct JobStart {
 // Throws, with the way out, unless the job may go ahead. Before it trusts an earlier run's progress
 // it lists the destination, and may ask the source for every object that was read, so a job should
 // call it only once.
-JobStart examine(Store& store, const WriteIntent& intent, Call& call);
+StartDecision examine(Store& store, const WriteIntent& intent, Call& call);
 // The refusals of examine() that do not need those requests.
 void require_may_start(Store& store, const WriteIntent& intent, Call& call);
 

@@ -82,9 +82,9 @@ void Journal::forget_progress() {
   changed_ = true;
 }
 
-void Journal::bridge_with(Vacant vacant) {
+void Journal::merge_gaps_where(NeedsNoWork needs_no_work) {
   const std::scoped_lock lock(mutex_);
-  vacant_ = std::move(vacant);
+  needs_no_work_ = std::move(needs_no_work);
 }
 
 bool Journal::has_news() {
@@ -97,17 +97,17 @@ bool Journal::due() {
   return changed_ && can_replace_ && Clock::now() - last_save_ >= interval_;
 }
 
-void Journal::bridge_gaps() {
+void Journal::merge_gaps() {
   const IdSet::Runs& runs = record_.done.runs();
-  if (!vacant_ || runs.size() < bridge_from_) return;
-  IdSet bridged;
+  if (!needs_no_work_ || runs.size() < merge_threshold_) return;
+  IdSet merged;
   for (auto next = runs.begin(); next != runs.end();) {
     auto [start, end] = std::pair<std::int64_t, std::int64_t>(*next);
-    for (++next; next != runs.end() && vacant_(end, next->first); ++next) end = next->second;
-    bridged.append(start, end);
+    for (++next; next != runs.end() && needs_no_work_(end, next->first); ++next) end = next->second;
+    merged.append(start, end);
   }
-  record_.done = std::move(bridged);
-  bridge_from_ = std::max(bridge_from_, 2 * record_.done.runs().size());
+  record_.done = std::move(merged);
+  merge_threshold_ = std::max(merge_threshold_, 2 * record_.done.runs().size());
 }
 
 std::unique_ptr<Object> Journal::open_own(Call& call) {
@@ -126,7 +126,7 @@ void Journal::check_owner(Call& call) { open_own(call); }
 
 void Journal::save(Call& call) {
   std::unique_lock lock(mutex_);
-  bridge_gaps();
+  merge_gaps();
   const std::string text = to_text(record_);
   changed_ = false;
   lock.unlock();

@@ -14,7 +14,7 @@ namespace headrace {
 class Journal {
  public:
   // Whether all of the objects [start, end) need no work.
-  using Vacant = std::function<bool(std::int64_t start, std::int64_t end)>;
+  using NeedsNoWork = std::function<bool(std::int64_t start, std::int64_t end)>;
 
   // `previous_owner` is that of the journal which is in the store now, if there is one.
   Journal(Store& store, JournalName name, JournalRecord record,
@@ -40,7 +40,7 @@ class Journal {
   void end_clearing();
   void forget_progress();
   // Lets a sparse job's journal stay small.
-  void bridge_with(Vacant vacant);
+  void merge_gaps_where(NeedsNoWork needs_no_work);
 
   // Whether there is something new, and for due(), the last save is long enough ago.
   bool has_news();
@@ -54,7 +54,7 @@ class Journal {
 
  private:
   std::unique_ptr<Object> open_own(Call& call);
-  void bridge_gaps();
+  void merge_gaps();
   [[noreturn]] void fail_taken_over() const;
 
   Store& store_;
@@ -66,8 +66,8 @@ class Journal {
 
   std::mutex mutex_;  // Guards all below.
   JournalRecord record_;
-  Vacant vacant_;
-  std::size_t bridge_from_ = 1024;
+  NeedsNoWork needs_no_work_;
+  std::size_t merge_threshold_ = 1024;
   bool changed_ = false;
   bool doubts_source_;
   bool can_replace_ = true;

@@ -2,7 +2,7 @@
 
 namespace headrace {
 
-ChunkDecoder::Packing::Packing(const Window& window, const Dims& extents, const Dims& strides)
+ChunkDecoder::DecodedLayout::DecodedLayout(const Window& window, const Dims& extents, const Dims& strides)
     : extents(extents),
       strides(strides),
       block(extents, strides),
@@ -14,17 +14,17 @@ ChunkDecoder::Packing::Packing(const Window& window, const Dims& extents, const 
 ChunkDecoder::ChunkDecoder(const Region& region, const BoxFilter* box_filter)
     : region_(region),
       box_filter_(box_filter),
-      full_(region.window, region.grid.chunks, region.grid.strides) {}
+      full_layout_(region.window, region.grid.chunks, region.grid.strides) {}
 
-ChunkDecoder::Packing ChunkDecoder::packing_of(const Dims& extents) const {
+ChunkDecoder::DecodedLayout ChunkDecoder::layout_for(const Dims& extents) const {
   return {region_.window, region_.with_job_axes(extents, 1),
           region_.with_job_axes(dense_strides(extents, region_.metadata->order), 1)};
 }
 
-Box ChunkDecoder::held_part(Box part, const Dims& chunk, const Packing& packing,
+Box ChunkDecoder::stored_part(Box part, const Dims& chunk, const DecodedLayout& layout,
                             FunctionRef<void(const Box&)> missing) const {
   for (int axis = 0; axis < part.rank() && !part.empty(); ++axis) {
-    const std::int64_t end = chunk[axis] * region_.grid.chunks[axis] + packing.extents[axis];
+    const std::int64_t end = chunk[axis] * region_.grid.chunks[axis] + layout.extents[axis];
     Box beyond = part;
     beyond.lo[axis] = part.hi[axis] =
         std::clamp(region_.window.first_from(axis, end), part.lo[axis], part.hi[axis]);
@@ -33,56 +33,56 @@ Box ChunkDecoder::held_part(Box part, const Dims& chunk, const Packing& packing,
   return part;
 }
 
-void ChunkDecoder::with_wanted_ranges(const Box& part, const Dims& chunk, const ChunkForm& form,
+void ChunkDecoder::with_wanted_ranges(const Box& part, const Dims& chunk, const ChunkEncoding& form,
                                       FunctionRef<void(const WantedRanges&)> use) const {
-  if (form.extents == nullptr) return with_wanted_ranges(part, chunk, full_, false, use);
-  const Packing packing = packing_of(*form.extents);
-  const Box held = held_part(part, chunk, packing, [](const Box& /*missing*/) {});
-  if (!held.empty()) with_wanted_ranges(held, chunk, packing, false, use);
+  if (form.extents == nullptr) return with_wanted_ranges(part, chunk, full_layout_, false, use);
+  const DecodedLayout layout = layout_for(*form.extents);
+  const Box stored = stored_part(part, chunk, layout, [](const Box& /*missing*/) {});
+  if (!stored.empty()) with_wanted_ranges(stored, chunk, layout, false, use);
 }
 
-void ChunkDecoder::place(const Box& part, const Dims& chunk, const ChunkForm& form,
+void ChunkDecoder::place(const Box& part, const Dims& chunk, const ChunkEncoding& form,
                          const Input& input, Receiver& receiver, Workspace& workspace) const {
   if (form.extents == nullptr)
-    return place(part, chunk, full_, form.codecs, input, receiver, workspace);
-  const Packing packing = packing_of(*form.extents);
-  const Box held = held_part(part, chunk, packing, [&](const Box& box) { receiver.absent(box); });
-  if (!held.empty()) place(held, chunk, packing, form.codecs, input, receiver, workspace);
+    return place(part, chunk, full_layout_, form.codecs, input, receiver, workspace);
+  const DecodedLayout layout = layout_for(*form.extents);
+  const Box stored = stored_part(part, chunk, layout, [&](const Box& box) { receiver.absent(box); });
+  if (!stored.empty()) place(stored, chunk, layout, form.codecs, input, receiver, workspace);
 }
 
-ChunkDecoder::Stretch ChunkDecoder::stretch_of(const Box& part, const Dims& chunk,
-                                               const Packing& packing) const {
-  Stretch stretch = {0, 1};
+ChunkDecoder::ValueRange ChunkDecoder::range_of(const Box& part, const Dims& chunk,
+                                               const DecodedLayout& layout) const {
+  ValueRange range = {0, 1};
   for (int axis = 0; axis < part.rank(); ++axis) {
     const auto offset = [&](std::int64_t j) {
       return (region_.window.position(axis, j) - chunk[axis] * region_.grid.chunks[axis]) *
-             packing.strides[axis];
+             layout.strides[axis];
     };
-    stretch.first += offset(part.lo[axis]);
-    stretch.end += offset(part.hi[axis] - 1);
+    range.first += offset(part.lo[axis]);
+    range.end += offset(part.hi[axis] - 1);
   }
-  return stretch;
+  return range;
 }
 
-std::vector<ChunkDecoder::Stretch> ChunkDecoder::filtered_ranges(const Box& part, const Dims& chunk,
-                                                                 const Packing& packing) const {
-  std::vector<Stretch> stretches;
+std::vector<ChunkDecoder::ValueRange> ChunkDecoder::filtered_ranges(const Box& part, const Dims& chunk,
+                                                                 const DecodedLayout& layout) const {
+  std::vector<ValueRange> ranges;
   box_filter_->for_each_in(
-      part, [&](const Box& box) { stretches.push_back(stretch_of(box, chunk, packing)); });
-  std::ranges::sort(stretches, {}, &Stretch::first);
+      part, [&](const Box& box) { ranges.push_back(range_of(box, chunk, layout)); });
+  std::ranges::sort(ranges, {}, &ValueRange::first);
   std::size_t count = 0;
-  for (const Stretch& stretch : stretches) {
-    if (count > 0 && stretch.first <= stretches[count - 1].end) {
-      stretches[count - 1].end = std::max(stretches[count - 1].end, stretch.end);
+  for (const ValueRange& range : ranges) {
+    if (count > 0 && range.first <= ranges[count - 1].end) {
+      ranges[count - 1].end = std::max(ranges[count - 1].end, range.end);
     } else {
-      stretches[count++] = stretch;
+      ranges[count++] = range;
     }
   }
-  stretches.resize(count);
-  return stretches;
+  ranges.resize(count);
+  return ranges;
 }
 
-void ChunkDecoder::with_wanted_ranges(const Box& part, const Dims& chunk, const Packing& packing,
+void ChunkDecoder::with_wanted_ranges(const Box& part, const Dims& chunk, const DecodedLayout& layout,
                                       bool accepts_planes,
                                       FunctionRef<void(const WantedRanges&)> use) const {
   const Grid& grid = region_.grid;
@@ -94,32 +94,32 @@ void ChunkDecoder::with_wanted_ranges(const Box& part, const Dims& chunk, const 
     const std::int64_t corner = chunk[axis] * grid.chunks[axis];
     inner.lo[axis] = window.position(axis, part.lo[axis]) - corner;
     inner.hi[axis] = window.position(axis, part.hi[axis] - 1) - corner + 1;
-    last += (inner.hi[axis] - 1) * packing.strides[axis];
+    last += (inner.hi[axis] - 1) * layout.strides[axis];
   }
-  std::vector<Stretch> stretches;
+  std::vector<ValueRange> ranges;
   if (box_filter_ != nullptr) {
-    stretches = filtered_ranges(part, chunk, packing);
-    if (stretches.empty()) return;
-    last = stretches.back().end - 1;
+    ranges = filtered_ranges(part, chunk, layout);
+    if (ranges.empty()) return;
+    last = ranges.back().end - 1;
   }
   const auto next = [&](std::size_t offset) {
     auto at = static_cast<std::int64_t>(ceil_div(offset, size));
     for (;;) {
-      at = packing.block.next_within(inner, window.step, at);
-      const auto stretch = std::ranges::upper_bound(stretches, at, {}, &Stretch::end);
-      if (stretch == stretches.end() || stretch->first <= at) break;
-      at = stretch->first;
+      at = layout.block.next_within(inner, window.step, at);
+      const auto range = std::ranges::upper_bound(ranges, at, {}, &ValueRange::end);
+      if (range == ranges.end() || range->first <= at) break;
+      at = range->first;
     }
     return static_cast<std::size_t>(at) * size;
   };
-  use({.size = static_cast<std::size_t>(packing.extents.product()) * size,
+  use({.size = static_cast<std::size_t>(layout.extents.product()) * size,
        .value_size = size,
        .end = static_cast<std::size_t>(last + 1) * size,
        .next = next,
        .accepts_planes = accepts_planes});
 }
 
-void ChunkDecoder::place(const Box& part, const Dims& chunk, const Packing& packing,
+void ChunkDecoder::place(const Box& part, const Dims& chunk, const DecodedLayout& layout,
                          const Chain& codecs, const Input& input, Receiver& receiver,
                          Workspace& workspace) const {
   const Grid& grid = region_.grid;
@@ -133,23 +133,23 @@ void ChunkDecoder::place(const Box& part, const Dims& chunk, const Packing& pack
         .planes = piece.planes,
         .split = piece.split,
         .swapped = region_.metadata->swapped,
-        .strides = each_axis(grid.rank(), [&](int axis) { return packing.steps[axis] * unit; })};
-    packing.block.for_each_box(
-        first, first + static_cast<std::int64_t>(piece.size) / size, [&](const Box& held) {
+        .strides = each_axis(grid.rank(), [&](int axis) { return layout.steps[axis] * unit; })};
+    layout.block.for_each_box(
+        first, first + static_cast<std::int64_t>(piece.size) / size, [&](const Box& stored) {
           Box box = part;
           std::int64_t offset = -first;
           for (int axis = 0; axis < grid.rank(); ++axis) {
             const std::int64_t corner = chunk[axis] * grid.chunks[axis];
-            box.lo[axis] = std::max(box.lo[axis], window.first_from(axis, corner + held.lo[axis]));
-            box.hi[axis] = std::min(box.hi[axis], window.first_from(axis, corner + held.hi[axis]));
+            box.lo[axis] = std::max(box.lo[axis], window.first_from(axis, corner + stored.lo[axis]));
+            box.hi[axis] = std::min(box.hi[axis], window.first_from(axis, corner + stored.hi[axis]));
             if (box.lo[axis] >= box.hi[axis]) return;
-            offset += (window.position(axis, box.lo[axis]) - corner) * packing.strides[axis];
+            offset += (window.position(axis, box.lo[axis]) - corner) * layout.strides[axis];
           }
           values.offset = offset * unit;
           receiver.put(box, values);
         });
   };
-  with_wanted_ranges(part, chunk, packing, true, [&](const WantedRanges& wanted) {
+  with_wanted_ranges(part, chunk, layout, true, [&](const WantedRanges& wanted) {
     codecs.scan(input, wanted, deliver, workspace);
   });
 }

@@ -10,7 +10,7 @@
 namespace headrace {
 
 // How one chunk is stored.
-struct ChunkForm {
+struct ChunkEncoding {
   const Chain& codecs;
   // As StoredObject::extents. Null for a full chunk.
   const Dims* extents = nullptr;
@@ -31,15 +31,15 @@ class ChunkDecoder {
   explicit ChunkDecoder(const Region& region, const BoxFilter* box_filter = nullptr);
 
   // Does nothing if the chunk holds none of `part`.
-  void with_wanted_ranges(const Box& part, const Dims& chunk, const ChunkForm& form,
+  void with_wanted_ranges(const Box& part, const Dims& chunk, const ChunkEncoding& form,
                           FunctionRef<void(const WantedRanges&)> use) const;
-  void place(const Box& part, const Dims& chunk, const ChunkForm& form, const Input& input,
+  void place(const Box& part, const Dims& chunk, const ChunkEncoding& form, const Input& input,
              Receiver& receiver, Workspace& workspace) const;
 
  private:
   // Where a chunk's values lie, once it is decoded.
-  struct Packing {
-    Packing(const Window& window, const Dims& extents, const Dims& strides);
+  struct DecodedLayout {
+    DecodedLayout(const Window& window, const Dims& extents, const Dims& strides);
 
     Dims extents;
     Dims strides;
@@ -48,27 +48,27 @@ class ChunkDecoder {
   };
 
   // Positions in a decoded chunk, in values: [first, end).
-  struct Stretch {
+  struct ValueRange {
     std::int64_t first;
     std::int64_t end;
   };
 
-  Packing packing_of(const Dims& extents) const;
-  // What `packing` holds of `part`. The rest goes to `missing`.
-  Box held_part(Box part, const Dims& chunk, const Packing& packing,
+  DecodedLayout layout_for(const Dims& extents) const;
+  // What `layout` holds of `part`. The rest goes to `missing`.
+  Box stored_part(Box part, const Dims& chunk, const DecodedLayout& layout,
                 FunctionRef<void(const Box&)> missing) const;
-  Stretch stretch_of(const Box& part, const Dims& chunk, const Packing& packing) const;
+  ValueRange range_of(const Box& part, const Dims& chunk, const DecodedLayout& layout) const;
   // Those of the box filter's boxes, in order and apart.
-  std::vector<Stretch> filtered_ranges(const Box& part, const Dims& chunk,
-                                       const Packing& packing) const;
-  void with_wanted_ranges(const Box& part, const Dims& chunk, const Packing& packing,
+  std::vector<ValueRange> filtered_ranges(const Box& part, const Dims& chunk,
+                                       const DecodedLayout& layout) const;
+  void with_wanted_ranges(const Box& part, const Dims& chunk, const DecodedLayout& layout,
                           bool accepts_planes, FunctionRef<void(const WantedRanges&)> use) const;
-  void place(const Box& part, const Dims& chunk, const Packing& packing, const Chain& codecs,
+  void place(const Box& part, const Dims& chunk, const DecodedLayout& layout, const Chain& codecs,
              const Input& input, Receiver& receiver, Workspace& workspace) const;
 
   const Region& region_;
   const BoxFilter* const box_filter_;
-  const Packing full_;
+  const DecodedLayout full_layout_;
 };
 
 // Runs `decode`, and puts name() in front of a fault that it finds in the bytes.

@@ -7,7 +7,7 @@ namespace headrace {
 namespace {
 
 // Knowing its blocks would not change the plan for a smaller chunk.
-constexpr std::size_t kWorthProbing = 128 * kKiB;
+constexpr std::size_t kMinChunkSizeToProbe = 128 * kKiB;
 
 double mean_length(const Chain& codecs, const Input& input, Workspace& workspace) {
   constexpr std::size_t kSize = sizeof(std::string_view);
@@ -54,7 +54,7 @@ void probe_chunk(const Region& region, std::int64_t number, bool largest, std::u
 ArrayDesc probed_desc(const Region& region, const ObjectListing& found, Call& call) {
   ArrayDesc desc = region.desc();
   const Chain& codecs = region.metadata->codecs;
-  const bool has_blocks = !desc.raw && desc.codec.can_cut && codecs.size() >= kWorthProbing;
+  const bool has_blocks = !desc.raw && desc.codec.can_cut && codecs.size() >= kMinChunkSizeToProbe;
   if (!(has_blocks || desc.variable) || desc.index_size > kMiB ||
       (found.listed && !found.first_object)) {
     return desc;

@@ -50,28 +50,28 @@ bool list_objects(const Region& region, bool details,
     metadata.locator->list(note, call);
     return true;
   }
-  bool whole = true;
+  bool complete = true;
   const auto note = [&](const Entry& entry) {
     if (const auto own = metadata.keys.position(entry.key, metadata.grid.objects_along)) {
       visit_within(*own, entry);
     } else {
       // It may be a link to a disk that is not there, which opening the chunks will show.
-      whole = !leads_to_chunks(metadata, std::string(entry.key));
+      complete = !leads_to_chunks(metadata, std::string(entry.key));
     }
-    return whole;
+    return complete;
   };
   const std::string prefix = common_prefix(region, objects);
   return !metadata.keys.separator_unknown &&
-         region.store->list({.prefix = prefix, .details = details}, note, call) && whole;
+         region.store->list({.prefix = prefix, .details = details}, note, call) && complete;
 }
 
 // Whether it is reasonable to ask for each of these objects, of which a listing shows `listed`:
 // that adds at most a minute or so, or ten requests for each object that is read anyway.
-bool are_countable(std::int64_t objects, std::uint64_t listed) {
+bool can_request_each(std::int64_t objects, std::uint64_t listed) {
   return std::cmp_less_equal(objects, 100'000 + 11 * listed);
 }
 
-bool lists_all(const Region& region) {
+bool has_complete_listing(const Region& region) {
   return region.metadata->locator || region.store->traits().lists_consistently;
 }
 
@@ -79,8 +79,8 @@ bool lists_all(const Region& region) {
 
 std::size_t listing_memory(const Region& region, std::uint64_t memory_limit) {
   const auto objects = static_cast<std::uint64_t>(region.objects(region.all()).volume());
-  const std::uint64_t most = std::bit_floor(std::max<std::uint64_t>(memory_limit / 1024, 1024));
-  return std::bit_ceil(std::min(objects, most)) * sizeof(std::int64_t);
+  const std::uint64_t max_cells = std::bit_floor(std::max<std::uint64_t>(memory_limit / 1024, 1024));
+  return std::bit_ceil(std::min(objects, max_cells)) * sizeof(std::int64_t);
 }
 
 ObjectListing list_objects(const Region& region, bool details, std::uint64_t memory_limit,
@@ -111,8 +111,8 @@ ObjectListing list_objects(const Region& region, bool details, std::uint64_t mem
   const std::int64_t objects = region.objects(region.all()).volume();
   if (std::cmp_equal(found.objects, objects)) {
     found.occupancy = Occupancy::full();
-  } else if (!lists_all(region)) {
-    if (are_countable(objects, found.objects)) {
+  } else if (!has_complete_listing(region)) {
+    if (can_request_each(objects, found.objects)) {
       found.occupancy.doubt_absence();
     } else {
       call.warn(fmt::format(
@@ -126,7 +126,7 @@ ObjectListing list_objects(const Region& region, bool details, std::uint64_t mem
 ObjectListing list_objects_to_verify(const Region& region, std::uint64_t memory_limit, Call& call) {
   ObjectListing found = list_objects(region, false, memory_limit, call);
   if (!region.metadata->locator && !region.all().empty() &&
-      are_countable(region.objects(region.all()).volume(), found.objects)) {
+      can_request_each(region.objects(region.all()).volume(), found.objects)) {
     found.occupancy.doubt_absence();
   }
   return found;
@@ -142,8 +142,8 @@ std::uint64_t digest_of(const Region& region, std::int64_t object, std::string_v
 void for_each_request(std::size_t count, const Store& store, Call& call,
                       FunctionRef<void(std::size_t)> task) {
   // Enough to hide the latency, and few enough that their threads and connections take little.
-  constexpr std::size_t kWidth = 48;
-  const ExtraThreads threads(store.remote() ? std::min(count, kWidth) : 1, kRequestMemory,
+  constexpr std::size_t kMaxConcurrentRequests = 48;
+  const ExtraThreads threads(store.remote() ? std::min(count, kMaxConcurrentRequests) : 1, kRequestMemory,
                              call.memory_limit(), call);
   parallel_for(count, threads.width(), call, task);
 }
@@ -163,11 +163,11 @@ std::optional<std::int64_t> count_stored(const Region& region, const IdSet& ordi
     const std::int64_t ordinal = dot(position, strides) - dot(objects.lo, strides);
     if (!ordinals.contains(first_ordinal + ordinal)) return;
     ++count;
-    if (!lists_all(region)) listed.insert(ordinal);
+    if (!has_complete_listing(region)) listed.insert(ordinal);
   };
   if (!list_objects(region, false, note, call)) return std::nullopt;
-  if (lists_all(region) || count == objects.volume()) return count.load();
-  if (!are_countable(objects.volume(), count)) return std::nullopt;
+  if (has_complete_listing(region) || count == objects.volume()) return count.load();
+  if (!can_request_each(objects.volume(), count)) return std::nullopt;
   for_each_request(objects.volume(), *region.store, call, [&](std::size_t index) {
     const auto ordinal = static_cast<std::int64_t>(index);
     if (ordinals.contains(first_ordinal + ordinal) && !listed.contains(ordinal) &&

@@ -7,13 +7,13 @@ namespace headrace {
 namespace {
 
 // A smaller gap is fetched sooner than another request would be answered.
-constexpr std::uint64_t kLargestGap = 256 * kKiB;
+constexpr std::uint64_t kMaxCoalescedGap = 256 * kKiB;
 
 }  // namespace
 
 void PrefetchBuffer::note(ByteRange range) {
   if (range.size == 0) return;
-  extents_.push_back({range.offset, unused().first(range.size)});
+  ranges_.push_back({range.offset, unused().first(range.size)});
   used_ += range.size;
 }
 
@@ -35,7 +35,7 @@ void PrefetchBuffer::load(std::vector<ByteRange> ranges, Call& call) {
     ByteRange run = *next;
     for (++next; next != ranges.end(); ++next) {
       const std::uint64_t gap = next->offset - std::min(next->offset, run.end());
-      if (gap > std::min(kLargestGap, spare)) break;
+      if (gap > std::min(kMaxCoalescedGap, spare)) break;
       spare -= gap;
       run.size = std::max(run.end(), next->end()) - run.offset;
     }
@@ -44,22 +44,22 @@ void PrefetchBuffer::load(std::vector<ByteRange> ranges, Call& call) {
 }
 
 std::optional<Bytes> PrefetchBuffer::find(ByteRange range) const {
-  for (const Extent& extent : extents_) {
-    if (range.offset >= extent.offset && range.end() <= extent.offset + extent.bytes.size()) {
-      return extent.bytes.subspan(range.offset - extent.offset, range.size);
+  for (const BufferedRange& buffered : ranges_) {
+    if (range.offset >= buffered.offset && range.end() <= buffered.offset + buffered.bytes.size()) {
+      return buffered.bytes.subspan(range.offset - buffered.offset, range.size);
     }
   }
   return std::nullopt;
 }
 
 void PrefetchBuffer::forget() {
-  extents_.clear();
+  ranges_.clear();
   used_ = 0;
 }
 
 Bytes PrefetchBuffer::view(ByteRange range, std::uint64_t limit, Workspace& workspace) {
   if (range.size == 0) return {};
-  if (read_ahead && range.size <= room_.size() && !find(range)) {
+  if (read_ahead && range.size <= space_.size() && !find(range)) {
     forget();
     load({range.offset, limit - range.offset}, workspace.call());
   }

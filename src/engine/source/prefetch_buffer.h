@@ -15,12 +15,12 @@ namespace headrace {
 class PrefetchBuffer {
  public:
   // Where the bytes are to be kept.
-  void use(MutableBytes room) { room_ = room; }
+  void use(MutableBytes space) { space_ = space; }
   void use(Buffer buffer) {
     buffer_ = std::move(buffer);
-    room_ = buffer_.bytes();
+    space_ = buffer_.bytes();
   }
-  MutableBytes unused() const { return room_.subspan(used_); }
+  MutableBytes unused() const { return space_.subspan(used_); }
 
   // The start of unused() has been filled with this range.
   void note(ByteRange range);
@@ -40,15 +40,15 @@ class PrefetchBuffer {
   bool read_ahead = false;
 
  private:
-  struct Extent {
+  struct BufferedRange {
     std::uint64_t offset;
     Bytes bytes;
   };
 
   Buffer buffer_;
-  MutableBytes room_;
+  MutableBytes space_;
   std::size_t used_ = 0;
-  std::vector<Extent> extents_;
+  std::vector<BufferedRange> ranges_;
 };
 
 // The chunk that lies in a range of a fetched object.
@@ -61,7 +61,7 @@ class ChunkInput final : public Input {
     return fetched_.view({range_.offset + range.offset, range.size}, range_.end(), workspace);
   }
   // `usual` are the array's codecs.
-  ChunkForm form(const Chain& usual) const {
+  ChunkEncoding form(const Chain& usual) const {
     const StoredObject& object = *fetched_.object;
     return {object.codecs ? *object.codecs : usual, object.extents ? &*object.extents : nullptr};
   }

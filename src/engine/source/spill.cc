@@ -27,7 +27,7 @@ Spill::Spill(StoredSource& source, const ReadPlan& read_plan, const std::string&
     : source_(source),
       region_(source.region()),
       read_plan_(read_plan),
-      raw_({}, region_.metadata->codecs.size()),
+      raw_codecs_({}, region_.metadata->codecs.size()),
       folder_(folder),
       file_(os::File::temporary(folder)) {}
 
@@ -37,29 +37,29 @@ void Spill::begin(const Box& slab) {
   if (!states_.empty()) file_ = os::File::temporary(folder_);
   const Box chunks = region_.window.cells(slab, region_.grid.chunks);
   strides_ = c_strides(chunks.shape());
-  first_place_ = dot(chunks.lo, strides_);
-  states_ = std::vector<std::atomic<State>>(static_cast<std::size_t>(chunks.volume()));
-  cut_.clear();
-  file_.resize(states_.size() * raw_.size());
+  first_index_ = dot(chunks.lo, strides_);
+  states_ = std::vector<std::atomic<ChunkState>>(static_cast<std::size_t>(chunks.volume()));
+  short_extents_.clear();
+  file_.resize(states_.size() * raw_codecs_.size());
 }
 
-void Spill::mark(const Dims& chunk, State state) {
+void Spill::mark(const Dims& chunk, ChunkState state) {
   // Steps that share a chunk may disagree, and then it is unreadable.
-  State expected = State::absent;
-  std::atomic<State>& noted = states_[place_of(chunk)];
+  ChunkState expected = ChunkState::absent;
+  std::atomic<ChunkState>& noted = states_[index_of(chunk)];
   if (!noted.compare_exchange_strong(expected, state) && expected != state)
-    noted = State::unreadable;
+    noted = ChunkState::unreadable;
 }
 
-void Spill::keep(const Box& step, PrefetchBuffer* fetched, Workspace& workspace) {
+void Spill::write_step(const Box& step, PrefetchBuffer* fetched, Workspace& workspace) {
   Counters& counters = workspace.call().counters();
   const auto stored = [&](const Box& part, const Dims& chunk, const ChunkInput& input) {
-    const std::uint64_t start = place_of(chunk) * raw_.size();
-    const ChunkForm form = input.form(region_.metadata->codecs);
+    const std::uint64_t start = index_of(chunk) * raw_codecs_.size();
+    const ChunkEncoding form = input.form(region_.metadata->codecs);
     const Chain& codecs = form.codecs;
     if (form.extents != nullptr) {
       const std::scoped_lock lock(mutex_);
-      cut_[place_of(chunk)] = *form.extents;
+      short_extents_[index_of(chunk)] = *form.extents;
     }
     source_.decoder().with_wanted_ranges(part, chunk, form, [&](const WantedRanges& wanted) {
       const auto write = [&](const Piece& piece) {
@@ -70,15 +70,15 @@ void Spill::keep(const Box& step, PrefetchBuffer* fetched, Workspace& workspace)
         file_.write(start + from, {piece.planes[0] + (from - piece.offset), to - from});
         counters.bytes_spilled += to - from;
       };
-      source_.decoding(chunk, [&] { codecs.scan(input, wanted, write, workspace); });
+      source_.naming_errors(chunk, [&] { codecs.scan(input, wanted, write, workspace); });
     });
-    mark(chunk, State::kept);
+    mark(chunk, ChunkState::spilled);
   };
   const auto absent = [](const Box& /*box*/) {};
   const auto unreadable = [&](const Box& box) {
     region_.window.for_each_cell(
         box, region_.grid.chunks,
-        [&](const Box& /*part*/, const Dims& chunk) { mark(chunk, State::unreadable); });
+        [&](const Box& /*part*/, const Dims& chunk) { mark(chunk, ChunkState::unreadable); });
   };
   source_.for_each_chunk(step, fetched, {stored, absent, unreadable}, workspace);
 }
@@ -91,15 +91,15 @@ void Spill::read(const Box& step, PrefetchBuffer* /*fetched*/, Receiver& receive
                  Workspace& workspace) {
   if (!may_hold(step)) return receiver.absent(step);
   region_.window.for_each_cell(step, region_.grid.chunks, [&](const Box& part, const Dims& chunk) {
-    const State state = states_[place_of(chunk)];
-    if (state == State::absent) return receiver.absent(part);
-    if (state == State::unreadable) return receiver.unreadable(part);
-    const auto cut = cut_.find(place_of(chunk));
-    const Dims* const extents = cut == cut_.end() ? nullptr : &cut->second;
+    const ChunkState state = states_[index_of(chunk)];
+    if (state == ChunkState::absent) return receiver.absent(part);
+    if (state == ChunkState::unreadable) return receiver.unreadable(part);
+    const auto short_chunk = short_extents_.find(index_of(chunk));
+    const Dims* const extents = short_chunk == short_extents_.end() ? nullptr : &short_chunk->second;
     const std::size_t size =
-        extents == nullptr ? raw_.size() : extents->product() * region_.metadata->type.size;
-    const ScratchInput input(file_, {place_of(chunk) * raw_.size(), size});
-    source_.decoder().place(part, chunk, {raw_, extents}, input, receiver, workspace);
+        extents == nullptr ? raw_codecs_.size() : extents->product() * region_.metadata->type.size;
+    const ScratchInput input(file_, {index_of(chunk) * raw_codecs_.size(), size});
+    source_.decoder().place(part, chunk, {raw_codecs_, extents}, input, receiver, workspace);
   });
 }
 

@@ -13,14 +13,14 @@ constexpr std::size_t kSmallRemoteChunk = 1 * kMiB;
 
 StoredSource::StoredSource(const Region& region, const Occupancy& occupancy,
                            const ReadPlan& read_plan, std::size_t cached, Call& call,
-                           Tolerate tolerate)
+                           Tolerate on_error)
     : region_(region),
       codecs_(region.metadata->codecs),
       head_(codecs_.traits().head + header_size(*region.metadata)),
       occupancy_(occupancy),
       read_plan_(read_plan),
       call_(call),
-      tolerate_(std::move(tolerate)),
+      on_error_(std::move(on_error)),
       decoder_(region),
       own_cache_(read_plan.shares_objects ? cached : 0) {}
 
@@ -50,13 +50,13 @@ Walk StoredSource::stored_steps(const Box& tile) const {
   return {tile, region_.window, read_plan_.steps, [this](const Box& box) { return may_hold(box); }};
 }
 
-void StoredSource::decoding(const Dims& chunk, FunctionRef<void()> decode) const {
+void StoredSource::naming_errors(const Dims& chunk, FunctionRef<void()> decode) const {
   blaming([&] { return region_.object_name(region_.grid.object_of(chunk)); }, decode);
 }
 
 void StoredSource::place(const Box& part, const Dims& chunk, const ChunkInput& input,
                          Receiver& receiver, Workspace& workspace) const {
-  decoding(chunk,
+  naming_errors(chunk,
            [&] { decoder_.place(part, chunk, input.form(codecs_), input, receiver, workspace); });
 }
 
@@ -85,8 +85,8 @@ void StoredSource::for_each_chunk(const Box& step, PrefetchBuffer* fetched,
       open(region_.number(object), local.unused().size(), local);
       visit_object(box, local, visitor);
     } catch (const Error& error) {
-      if (!tolerate_ || error.kind() == ErrorKind::interrupted ||
-          !tolerate_(region_.number(object), error)) {
+      if (!on_error_ || error.kind() == ErrorKind::interrupted ||
+          !on_error_(region_.number(object), error)) {
         throw;
       }
       visitor.unreadable(box);
@@ -111,12 +111,12 @@ void StoredSource::open(std::int64_t number, std::size_t head, PrefetchBuffer& f
 void StoredSource::note_opened(std::int64_t number, const StoredObject& stored) {
   const auto dates = stored.object ? stored.object->dates() : std::nullopt;
   const std::int64_t date = dates ? dates->modified : INT64_MAX;
-  for (std::int64_t known = newest_; known < date && !newest_.compare_exchange_weak(known, date);) {
+  for (std::int64_t known = newest_date_; known < date && !newest_date_.compare_exchange_weak(known, date);) {
   }
   // Other sources will take it from a shared cache, and ask no more.
   if (&cache_ != &own_cache_) require_same_array();
   if (stored.object) return;
-  met_absence_ = true;
+  saw_absent_object_ = true;
   // A locator may list more than there is.
   if (region_.metadata->locator) return;
   const Dims own = unravel(number, region_.metadata->grid.objects_along);
@@ -128,7 +128,7 @@ void StoredSource::note_opened(std::int64_t number, const StoredObject& stored) 
 }
 
 void StoredSource::require_same_array() {
-  const std::int64_t newest = newest_.exchange(INT64_MIN);
+  const std::int64_t newest = newest_date_.exchange(INT64_MIN);
   const MetadataWatch* const watch = region_.metadata->watch.get();
   if (watch != nullptr && newest != INT64_MIN && !watch->vouches_for(newest, *region_.store, call_))
     region_.require_current(call_);
@@ -162,11 +162,11 @@ void StoredSource::fetch(const Box& step, PrefetchBuffer& fetched, MemoryReserva
 
 bool StoredSource::wants_whole(const Box& part, const Dims& chunk) const {
   if (read_plan_.whole_chunks || codecs_.size() <= kSmallRemoteChunk) return true;
-  std::size_t stretch = 0;
+  std::size_t wanted_span = 0;
   decoder_.with_wanted_ranges(part, chunk, {codecs_}, [&](const WantedRanges& wanted) {
-    stretch = wanted.end - wanted.next(0);
+    wanted_span = wanted.end - wanted.next(0);
   });
-  return 4 * stretch > 3 * codecs_.size();
+  return 4 * wanted_span > 3 * codecs_.size();
 }
 
 void StoredSource::fetch_chunks(const Box& step, PrefetchBuffer& fetched,
@@ -175,9 +175,9 @@ void StoredSource::fetch_chunks(const Box& step, PrefetchBuffer& fetched,
   const std::size_t head = codecs_.traits().head;
   // A remote step lies within one object.
   const Dims first = region_.window.cells(step, grid.chunks).lo;
-  const bool at_once = !region_.metadata->sharding && wants_whole(step, first);
+  const bool read_on_open = !region_.metadata->sharding && wants_whole(step, first);
   open(grid.object_of(first),
-       at_once ? fetched.unused().size() : std::min(head_, fetched.unused().size()), fetched);
+       read_on_open ? fetched.unused().size() : std::min(head_, fetched.unused().size()), fetched);
 
   Workspace workspace(reservation, call_);
   std::vector<ByteRange> ranges;
@@ -190,9 +190,9 @@ void StoredSource::fetch_chunks(const Box& step, PrefetchBuffer& fetched,
       ranges.push_back({range->offset + inner.offset, inner.size});
     };
     const ChunkInput input(fetched, *range);
-    const ChunkForm form = input.form(codecs_);
+    const ChunkEncoding form = input.form(codecs_);
     decoder_.with_wanted_ranges(part, chunk, form, [&](const WantedRanges& wanted) {
-      decoding(chunk, [&] { form.codecs.ranges(input, wanted, want, workspace); });
+      naming_errors(chunk, [&] { form.codecs.ranges(input, wanted, want, workspace); });
     });
   });
   fetched.load(std::move(ranges), call_);

@@ -15,7 +15,7 @@ class StoredSource final : public Source {
   // Hears of an error with the object of this number. True lets the job go on without it.
   using Tolerate = std::function<bool(std::int64_t object, const Error& error)>;
   // Hears, on any thread, of each object that is used, or found to be absent.
-  using Observer = std::function<void(std::int64_t object, const StoredObject& stored)>;
+  using ObjectObserver = std::function<void(std::int64_t object, const StoredObject& stored)>;
 
   struct ChunkVisitor {
     FunctionRef<void(const Box& part, const Dims& chunk, const ChunkInput& input)> stored;
@@ -27,7 +27,7 @@ class StoredSource final : public Source {
 
   // It borrows the first three.
   StoredSource(const Region& region, const Occupancy& occupancy, const ReadPlan& read_plan,
-               std::size_t cached, Call& call, Tolerate tolerate = {});
+               std::size_t cached, Call& call, Tolerate on_error = {});
   // For one of many short reads, of any number of arrays, that keep their objects in `cache`. The
   // numbers of this array's start at `first_object` there. It borrows all; `box_filter` may be
   // null.
@@ -38,11 +38,11 @@ class StoredSource final : public Source {
   const Region& region() const { return region_; }
   const ChunkDecoder& decoder() const { return decoder_; }
   // Before any reading.
-  void observe(Observer observer) { observer_ = std::move(observer); }
+  void observe(ObjectObserver observer) { observer_ = std::move(observer); }
   // Throws ErrorKind::changed if what has been opened since the last time may not be of the
   // region's array. It asks the store only where the objects' dates leave that open.
   void require_same_array();
-  bool met_absence() const { return met_absence_; }
+  bool saw_absent_object() const { return saw_absent_object_; }
 
   bool may_hold(const Box& box) const override;
   Walk steps(const Box& tile) const override;
@@ -59,7 +59,7 @@ class StoredSource final : public Source {
   void place(const Box& part, const Dims& chunk, const ChunkInput& input, Receiver& receiver,
              Workspace& workspace) const;
   // Runs `decode`, blaming a fault in the bytes on the object that holds this chunk.
-  void decoding(const Dims& chunk, FunctionRef<void()> decode) const;
+  void naming_errors(const Dims& chunk, FunctionRef<void()> decode) const;
   ObjectCache& cache() { return cache_; }
 
  private:
@@ -75,15 +75,15 @@ class StoredSource final : public Source {
   const Occupancy& occupancy_;
   const ReadPlan& read_plan_;
   Call& call_;
-  const Tolerate tolerate_;
+  const Tolerate on_error_;
   const ChunkDecoder decoder_;
   ObjectCache own_cache_;
   ObjectCache& cache_ = own_cache_;
   const std::int64_t first_object_ = 0;
-  Observer observer_;
+  ObjectObserver observer_;
   // The latest date of an object since require_same_array(). One without a date counts as newest.
-  std::atomic<std::int64_t> newest_ = INT64_MIN;
-  std::atomic<bool> met_absence_ = false;
+  std::atomic<std::int64_t> newest_date_ = INT64_MIN;
+  std::atomic<bool> saw_absent_object_ = false;
 };
 
 }  // namespace headrace

@@ -6,7 +6,7 @@
 namespace headrace {
 namespace {
 
-constexpr std::size_t kSmallestBuffer = 64 * kKiB;
+constexpr std::size_t kMinBufferSize = 64 * kKiB;
 
 // Neighbours that are one and the same view, as in a run of fill, share their copy.
 bool same_view(std::string_view a, std::string_view b) {
@@ -40,9 +40,9 @@ std::byte* StringArena::take(std::size_t size) {
   const std::scoped_lock lock(mutex_);
   if (memory_ != nullptr) return static_cast<std::byte*>(memory_->allocate(size, 1));
   // A large run gets a buffer of its own, so that at most a quarter of any other goes unused.
-  if (size > kSmallestBuffer / 4) return buffers_.emplace_back(size, *reservation_).data();
+  if (size > kMinBufferSize / 4) return buffers_.emplace_back(size, *reservation_).data();
   if (size > unused_.size())
-    unused_ = buffers_.emplace_back(kSmallestBuffer, *reservation_).bytes();
+    unused_ = buffers_.emplace_back(kMinBufferSize, *reservation_).bytes();
   return std::exchange(unused_, unused_.subspan(size)).data();
 }
 

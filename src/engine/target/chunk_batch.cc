@@ -15,11 +15,11 @@ void ChunkBatch::encode(MutableBytes values, bool split, const Dims* within) {
   }
   const Chain& codecs = metadata_.codecs;
   if (codecs.codecs().empty() && values.size() >= kWriteBatch) return add(values);
-  add(codecs.encode(values, split, room(codecs.room_for(values)), workspace_));
+  add(codecs.encode(values, split, reserve(codecs.room_for(values)), workspace_));
 }
 
-MutableBytes ChunkBatch::room(std::size_t size) {
-  if (used_ > kWriteBatch || used_ + size > buffer_.size()) write_gathered();
+MutableBytes ChunkBatch::reserve(std::size_t size) {
+  if (used_ > kWriteBatch || used_ + size > buffer_.size()) write_buffered();
   if (size > buffer_.size()) {
     const std::size_t usual = metadata_.codecs.max_encoded();
     // A lone chunk then lies in memory as it will in its file, which a direct write needs.
@@ -34,7 +34,7 @@ void ChunkBatch::add(std::size_t size) {
   used_ += size;
   ++added_;
   // Absent chunks take no room, but their notes do.
-  if (chunks_.size() >= 4096) write_gathered();
+  if (chunks_.size() >= 4096) write_buffered();
 }
 
 void ChunkBatch::add(Bytes encoded) {
@@ -44,7 +44,7 @@ void ChunkBatch::add(Bytes encoded) {
   ++added_;
 }
 
-void ChunkBatch::write_gathered() {
+void ChunkBatch::write_buffered() {
   if (chunks_.empty()) return;
   const Timed timed(workspace_.call(), Work::write);
   sink_->add(chunks_, buffer_.first(used_));
@@ -53,7 +53,7 @@ void ChunkBatch::write_gathered() {
 }
 
 std::int64_t ChunkBatch::write() {
-  write_gathered();
+  write_buffered();
   return std::exchange(added_, 0);
 }
 

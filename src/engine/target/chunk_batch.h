@@ -24,7 +24,7 @@ class ChunkBatch {
   // beyond that corner, and the values are packed where they are.
   void encode(MutableBytes values, bool split, const Dims* within);
   // Room for the encoded chunk, and then how much of that was used.
-  MutableBytes room(std::size_t size);
+  MutableBytes reserve(std::size_t size);
   void add(std::size_t size);
   // A large chunk that is encoded already.
   void add(Bytes encoded);
@@ -36,7 +36,7 @@ class ChunkBatch {
   std::int64_t write();
 
  private:
-  void write_gathered();
+  void write_buffered();
 
   const Metadata& metadata_;
   Workspace& workspace_;

@@ -72,7 +72,7 @@ void ChunkWriter::load(const Box& part, const Dims& chunk, ObjectWriters::Open& 
   const Box all = {each_axis(chunk.rank(), [&](int a) { return chunk[a] * extents[a]; }),
                    each_axis(chunk.rank(), [&](int a) { return (chunk[a] + 1) * extents[a]; })};
   MemoryReceiver receiver = tile_buffer.load(chunk);
-  ObjectWriters::unless_lost(object, [&] {
+  ObjectWriters::unless_replaced(object, [&] {
     PrefetchBuffer old;
     old.object = objects_.old(object);
     const auto range = old.object->find(whole_.grid.slot_of(chunk));
@@ -99,7 +99,7 @@ void ChunkWriter::load(const Box& part, const Dims& chunk, ObjectWriters::Open& 
 void ChunkWriter::encode(const Box& part, const Dims& chunk, TileBuffer& tile_buffer,
                          ChunkAppender& appender, Workspace& workspace) const {
   const Timed timed(workspace.call(), Work::encode);
-  if (absence_carries_over_ && tile_buffer.state(chunk) == TileBuffer::State::blank &&
+  if (absence_carries_over_ && tile_buffer.state(chunk) == TileBuffer::ChunkState::all_fill &&
       may_omit(chunk))
     return appender.add_absent();
   const MutableBytes values = tile_buffer.finish(part, chunk);

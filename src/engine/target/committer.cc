@@ -13,7 +13,7 @@ namespace {
 
 constexpr auto kBatchInterval = std::chrono::milliseconds(200);
 // Bounds the dirty pages, and so how long a sync can hold up Ctrl-C.
-constexpr std::uint64_t kLargestBatch = 128 * kMiB;
+constexpr std::uint64_t kMaxBatchBytes = 128 * kMiB;
 
 }  // namespace
 
@@ -95,26 +95,26 @@ void Committer::commit(Batch& batch) {
 
 void Committer::add(FinishedObject object) {
   const bool changes_nothing = !object.draft && !object.erase && object.size == 0;
-  const bool at_once = (!batches_ && !uploads_) || changes_nothing;
+  const bool commit_now = (!batches_ && !uploads_) || changes_nothing;
   Batch one;
   one.push_back(std::move(object));
-  if (at_once) {
+  if (commit_now) {
     if (apply(one[0]) && journal_ != nullptr) journal_->record(one[0].ordinal, one[0].size > 0);
     return;
   }
   const Timed timed(call_, batches_ ? Work::sync : Work::write);
   std::unique_lock lock(mutex_);
   wait_or_rethrow(lock, [&] {
-    if (batch_.size() + under_way_ < backlog_ && batch_size_ < kLargestBatch) return true;
+    if (batch_.size() + in_flight_ < backlog_ && batch_bytes_ < kMaxBatchBytes) return true;
     if (!batch_.empty()) start_flush();
     return false;
   });
   if (batches_) {
-    batch_size_ += one[0].size;
+    batch_bytes_ += one[0].size;
     batch_.push_back(std::move(one[0]));
     if (batch_is_full()) start_flush();
   } else {
-    in_background(std::move(one), false);
+    start_background_commit(std::move(one), false);
   }
 }
 
@@ -125,16 +125,16 @@ void Committer::add_conflict(std::int64_t number) {
 
 bool Committer::batch_is_full() const {
   // The other half of the backlog fills while this one is synced.
-  return batch_.size() >= std::max<std::size_t>(backlog_ / 2, 64) || batch_size_ >= kLargestBatch;
+  return batch_.size() >= std::max<std::size_t>(backlog_ / 2, 64) || batch_bytes_ >= kMaxBatchBytes;
 }
 
 void Committer::start_flush() {
   if (flushing_) return;
-  batch_size_ = 0;
-  in_background(std::exchange(batch_, {}), true);
+  batch_bytes_ = 0;
+  start_background_commit(std::exchange(batch_, {}), true);
 }
 
-void Committer::in_background(Batch batch, bool flushes) {
+void Committer::start_background_commit(Batch batch, bool flushes) {
   const std::size_t objects = batch.size();
   io_pool().submit([this, held = std::make_shared<Batch>(std::move(batch)), objects, flushes] {
     std::exception_ptr error;
@@ -148,7 +148,7 @@ void Committer::in_background(Batch batch, bool flushes) {
     held->clear();
     const std::scoped_lock lock(mutex_);
     if (!error_) std::swap(error_, error);
-    under_way_ -= objects;
+    in_flight_ -= objects;
     --tasks_;
     if (flushes) {
       flushing_ = false;
@@ -156,7 +156,7 @@ void Committer::in_background(Batch batch, bool flushes) {
     }
     changed_.notify_all();
   });
-  under_way_ += objects;
+  in_flight_ += objects;
   ++tasks_;
   flushing_ |= flushes;
 }
@@ -177,11 +177,11 @@ std::vector<std::int64_t> Committer::finish() {
   const Timed timed(call_, batches_ ? Work::sync : Work::write);
   std::unique_lock lock(mutex_);
   wait_or_rethrow(lock, [&] {
-    if (under_way_ > 0 && !batches_ && journal_ != nullptr && journal_->due()) start_flush();
+    if (in_flight_ > 0 && !batches_ && journal_ != nullptr && journal_->due()) start_flush();
     return tasks_ == 0;
   });
   Batch rest = std::exchange(batch_, {});
-  batch_size_ = 0;
+  batch_bytes_ = 0;
   lock.unlock();
   commit(rest);
   lock.lock();

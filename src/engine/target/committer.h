@@ -57,7 +57,7 @@ class Committer {
   void sync_data(const Batch& batch);
   void commit(Batch& batch);
   // These need mutex_.
-  void in_background(Batch batch, bool flushes);
+  void start_background_commit(Batch batch, bool flushes);
   void start_flush();
   void wait_or_rethrow(std::unique_lock<std::mutex>& lock, FunctionRef<bool()> condition);
   bool batch_is_full() const;
@@ -73,8 +73,8 @@ class Committer {
   std::mutex mutex_;  // Guards all below.
   std::condition_variable changed_;
   Batch batch_;
-  std::uint64_t batch_size_ = 0;
-  std::size_t under_way_ = 0;  // Objects that background tasks hold.
+  std::uint64_t batch_bytes_ = 0;
+  std::size_t in_flight_ = 0;  // Objects that background tasks hold.
   int tasks_ = 0;
   bool flushing_ = false;
   Clock::time_point last_flush_ = Clock::now();

@@ -68,12 +68,12 @@ Grid joint_grid(const Grid& fine, const Grid& coarse, const Halving& halving) {
 void add_halving(const WriteTarget& fine, Job& job) {
   const Grid& grid = fine.region.grid;
   const Region& coarse = fine.coarser->region;
-  const ArrayDesc coarse_side = coarse.desc();
+  const ArrayDesc coarse_desc = coarse.desc();
   ArrayDesc& desc = job.target;
   desc.grid = joint_grid(grid, coarse.grid, fine.halving);
-  desc.raw = desc.raw && coarse_side.raw && desc.max_encoded == coarse_side.max_encoded;
-  desc.max_encoded = std::max(desc.max_encoded, coarse_side.max_encoded);
-  desc.index_size = std::max(desc.index_size, coarse_side.index_size);
+  desc.raw = desc.raw && coarse_desc.raw && desc.max_encoded == coarse_desc.max_encoded;
+  desc.max_encoded = std::max(desc.max_encoded, coarse_desc.max_encoded);
+  desc.index_size = std::max(desc.index_size, coarse_desc.index_size);
   if (desc.index_size > 0 && desc.grid.slots() > 1) {
     const std::int64_t objects = cells_within(desc.grid.shards, grid.shape, grid.shards).product();
     job.bundle = static_cast<int>(std::min<std::int64_t>(objects, 1 << 20)) + 1;
@@ -84,7 +84,7 @@ void add_halving(const WriteTarget& fine, Job& job) {
     return Buffer::footprint(count * shape.product() * job.value_size);
   };
   desc.codec.encode_memory =
-      std::max(desc.codec.encode_memory, coarse_side.codec.encode_memory) +
+      std::max(desc.codec.encode_memory, coarse_desc.codec.encode_memory) +
       bytes(coarse.grid.chunks, coarse_chunks_within(desc.grid, coarse.grid, fine.halving)) +
       bytes(fine.halving.halved(cell)) + (must_gather(fine.region, cell) ? bytes(cell) : 0);
 }
@@ -168,11 +168,11 @@ void Downsampler::reduce(const Box& cell, TileBuffer& tile_buffer,
                          DownsampleScratch& scratch) const {
   const DataType& type = fine_.metadata->type;
   const Dims& chunks = fine_.grid.chunks;
-  bool blank = true;
+  bool all_fill = true;
   fine_.window.for_each_cell(cell, chunks, [&](const Box& /*part*/, const Dims& chunk) {
-    blank = blank && tile_buffer.state(chunk) == TileBuffer::State::blank;
+    all_fill = all_fill && tile_buffer.state(chunk) == TileBuffer::ChunkState::all_fill;
   });
-  if (blank) return scratch.coarse.absent(halved(cell));
+  if (all_fill) return scratch.coarse.absent(halved(cell));
 
   const Dims shape = cell.shape();
   Values from;

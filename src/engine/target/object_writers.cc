@@ -78,7 +78,7 @@ void ObjectWriters::merge_with(const Dims& position, ObjectPointer held) {
   object.old_ = std::move(held);
 }
 
-void ObjectWriters::unless_lost(Open& object, FunctionRef<void()> read) {
+void ObjectWriters::unless_replaced(Open& object, FunctionRef<void()> read) {
   try {
     if (!object.lost) read();
   } catch (const Error& error) {
@@ -104,7 +104,7 @@ void ObjectWriters::finish(Open& object, Workspace& workspace) {
     return committer_.add(std::move(finished));
   }
   if (object.merges) {
-    unless_lost(object, [&] {
+    unless_replaced(object, [&] {
       finished.merged_with = old(object);
       const std::size_t size = merge_buffer_size(target_.region.desc());
       object.writer.keep_rest_of(*finished.merged_with,

@@ -61,7 +61,7 @@ class ObjectWriters {
   void settle(Open& object, std::int64_t chunks, Workspace& workspace);
 
   // Runs `read`, which reads the old object, unless or until that has been replaced.
-  static void unless_lost(Open& object, FunctionRef<void()> read);
+  static void unless_replaced(Open& object, FunctionRef<void()> read);
 
  private:
   void finish(Open& object, Workspace& workspace);

@@ -6,9 +6,9 @@ namespace headrace {
 namespace {
 
 // One worker's step.
-class Passer {
+class PassThroughStep {
  public:
-  Passer(StoredSource& source, const Region& target, const ChunkWriter& writer,
+  PassThroughStep(StoredSource& source, const Region& target, const ChunkWriter& writer,
          ObjectWriters& objects, Workspace& workspace)
       : source_(source),
         target_(target),
@@ -20,8 +20,8 @@ class Passer {
     const auto stored = [&](const Box& part, const Dims& from, const ChunkInput& input) {
       const Dims chunk = target_.window.cells(part, target_.grid.chunks).lo;
       ObjectWriters::Open* const object = appender_.enter(chunk);
-      if (object == nullptr || pass(part, from, chunk, input)) return;
-      repaint(part, chunk, *object, [&](Receiver& tile_buffer) {
+      if (object == nullptr || copy_encoded(part, from, chunk, input)) return;
+      reencode(part, chunk, *object, [&](Receiver& tile_buffer) {
         source_.place(part, from, input, tile_buffer, workspace_);
       });
     };
@@ -32,7 +32,7 @@ class Passer {
             if (object == nullptr) return;
             if (!writer_.needs_old_values(part) && writer_.may_omit(chunk))
               return appender_.add_absent();
-            repaint(part, chunk, *object, [&](Receiver& tile_buffer) { tile_buffer.absent(part); });
+            reencode(part, chunk, *object, [&](Receiver& tile_buffer) { tile_buffer.absent(part); });
           });
     };
     source_.for_each_chunk(step, fetched, {stored, absent, absent, true}, workspace_);
@@ -40,7 +40,7 @@ class Passer {
   }
 
  private:
-  bool pass(const Box& part, const Dims& from, const Dims& chunk, const ChunkInput& input) {
+  bool copy_encoded(const Box& part, const Dims& from, const Dims& chunk, const ChunkInput& input) {
     // Otherwise values that were not selected would come along, hidden beyond the array's edge.
     if (!source_.region().covers(part, from, target_.grid.chunks) ||
         !target_.covers(part, chunk, target_.grid.chunks) || writer_.needs_old_values(part)) {
@@ -51,23 +51,23 @@ class Passer {
         (input.size() > metadata.codecs.max_encoded() && !metadata.type.variable())) {
       return false;
     }
-    const MutableBytes encoded = appender_.room(input.size());
+    const MutableBytes encoded = appender_.reserve(input.size());
     input.read(encoded, workspace_.call());
     bool strict = false;
-    source_.decoding(from, [&] { strict = metadata.codecs.check(encoded, workspace_); });
+    source_.naming_errors(from, [&] { strict = metadata.codecs.check(encoded, workspace_); });
     if (!strict) return false;
     appender_.add(encoded.size());
     workspace_.call().counters().chunks_passed_through += 1;
     return true;
   }
 
-  void repaint(const Box& part, const Dims& chunk, ObjectWriters::Open& object,
-               FunctionRef<void(Receiver&)> paint) {
+  void reencode(const Box& part, const Dims& chunk, ObjectWriters::Open& object,
+               FunctionRef<void(Receiver&)> copy_in) {
     if (!tile_buffer_) tile_buffer_.emplace(target_, writer_.style(), 1, workspace_.reservation());
     tile_buffer_->begin(part);
     if (writer_.needs_old_values(part))
       writer_.load(part, chunk, object, *tile_buffer_, workspace_);
-    paint(*tile_buffer_);
+    copy_in(*tile_buffer_);
     writer_.encode(part, chunk, *tile_buffer_, appender_, workspace_);
   }
 
@@ -106,7 +106,7 @@ Phase pass_through(StoredSource& source, const Region& target, const ChunkWriter
           .run =
               [&](const Tile& /*tile*/, const Box& step, PrefetchBuffer* fetched,
                   Workspace& workspace) {
-                Passer(source, target, writer, objects, workspace).run(step, fetched);
+                PassThroughStep(source, target, writer, objects, workspace).run(step, fetched);
               },
           .source = &source};
 }

@@ -83,8 +83,8 @@ void ShardWriter::go_on_from(const StoredObject& old, std::span<const std::int64
   }
   if (kept_size == 0) return;
   // Some services can only take all of an object, its dead end too.
-  const std::uint64_t most = std::max(kept_end, kept_size + kept_size / 16);
-  if (!index_at_start_) end_ = draft().start_with(*old.object, kept_end, most);
+  const std::uint64_t max_size = std::max(kept_end, kept_size + kept_size / 16);
+  if (!index_at_start_) end_ = draft().start_with(*old.object, kept_end, max_size);
   if (end_ < kept_end) copy(*old.object, {end_, kept_end - end_}, buffer);
 }
 

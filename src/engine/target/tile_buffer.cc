@@ -48,7 +48,7 @@ void TileBuffer::begin(const Box& tile) {
   index_strides_ = c_strides(chunks.shape());
   first_index_ = dot(chunks.lo, index_strides_);
   for (auto& state : std::span(states_).first(chunks.volume())) {
-    state.store(State::painted, std::memory_order_relaxed);
+    state.store(ChunkState::written, std::memory_order_relaxed);
   }
 }
 
@@ -59,7 +59,7 @@ MutableValues TileBuffer::values_of(const Dims& chunk) const {
 }
 
 MemoryReceiver TileBuffer::load(const Dims& chunk) {
-  states_[index_of(chunk)] = State::loaded;
+  states_[index_of(chunk)] = ChunkState::loaded;
   const Dims corner =
       each_axis(chunk.rank(), [&](int a) { return chunk[a] * target_.grid.chunks[a]; });
   return {values_of(chunk), corner, type_, target_.metadata->fill.value(), characters_.get()};
@@ -77,7 +77,7 @@ MutableValues TileBuffer::place_of(const Box& part, const Dims& chunk) const {
   return to;
 }
 
-void TileBuffer::paint(const Box& part, const Dims& chunk, const Values& values) const {
+void TileBuffer::copy_in(const Box& part, const Dims& chunk, const Values& values) const {
   const MutableValues to = place_of(part, chunk);
   (style_.past_cache ? copy_past_cache : copy_values)(to, values, part.shape(), type_);
   if (characters_) characters_->keep(to, part.shape());
@@ -88,7 +88,7 @@ void TileBuffer::put(const Box& box, const Values& values) {
   Values from = values;
   target_.window.for_each_cell(box, target_.grid.chunks, [&](const Box& part, const Dims& chunk) {
     from.offset = origin + dot(part.lo, from.strides);
-    paint(part, chunk, from);
+    copy_in(part, chunk, from);
   });
   if (style_.past_cache) end_copies_past_cache();
 }
@@ -96,10 +96,10 @@ void TileBuffer::put(const Box& box, const Values& values) {
 void TileBuffer::absent(const Box& box) {
   const Dims& extents = target_.grid.chunks;
   target_.window.for_each_cell(box, extents, [&](const Box& part, const Dims& chunk) {
-    if (state(chunk) == State::painted && part == target_.window.in_cell(tile_, chunk, extents)) {
-      states_[index_of(chunk)] = State::blank;
+    if (state(chunk) == ChunkState::written && part == target_.window.in_cell(tile_, chunk, extents)) {
+      states_[index_of(chunk)] = ChunkState::all_fill;
     } else {
-      paint(part, chunk, repeated(style_.source_fill.data(), part.rank()));
+      copy_in(part, chunk, repeated(style_.source_fill.data(), part.rank()));
     }
   });
 }
@@ -107,14 +107,14 @@ void TileBuffer::absent(const Box& box) {
 void TileBuffer::unreadable(const Box& box) {
   target_.window.for_each_cell(box, target_.grid.chunks,
                                [&](const Box& /*part*/, const Dims& chunk) {
-                                 states_[index_of(chunk)] = State::unreadable;
+                                 states_[index_of(chunk)] = ChunkState::unreadable;
                                });
 }
 
 MutableBytes TileBuffer::finish(const Box& part, const Dims& chunk) {
   const int rank = part.rank();
-  if (state(chunk) == State::blank) paint(part, chunk, repeated(style_.source_fill.data(), rank));
-  if (state(chunk) != State::loaded && part.shape() != target_.grid.chunks) {
+  if (state(chunk) == ChunkState::all_fill) copy_in(part, chunk, repeated(style_.source_fill.data(), rank));
+  if (state(chunk) != ChunkState::loaded && part.shape() != target_.grid.chunks) {
     // Peel off what lies before and after the part, one axis after another.
     MemoryReceiver around(values_of(chunk), Dims(rank, 0), type_, target_.metadata->fill.value(),
                           nullptr);

@@ -25,10 +25,10 @@ class TileBuffer final : public Receiver {
     bool past_cache = false;  // The tile is far larger than any cache.
   };
 
-  enum class State : std::uint8_t {
-    painted,  // The job's values are in place, or on their way.
+  enum class ChunkState : std::uint8_t {
+    written,  // The job's values are in place, or on their way.
     loaded,   // The same, on top of the chunk's old values.
-    blank,    // They are all the source's fill, which has not been written out.
+    all_fill,    // They are all the source's fill, which has not been written out.
     unreadable,
   };
 
@@ -52,7 +52,7 @@ class TileBuffer final : public Receiver {
 
   // Where the values of `part`, which lies in this chunk, are held.
   MutableValues place_of(const Box& part, const Dims& chunk) const;
-  State state(const Dims& chunk) const { return states_[index_of(chunk)]; }
+  ChunkState state(const Dims& chunk) const { return states_[index_of(chunk)]; }
   // The whole chunk, with the target's fill around `part` unless it was loaded.
   MutableBytes finish(const Box& part, const Dims& chunk);
   // Whether a finished chunk is all the target's fill.
@@ -64,7 +64,7 @@ class TileBuffer final : public Receiver {
   }
   // From the chunk's corner, a value at a time.
   MutableValues values_of(const Dims& chunk) const;
-  void paint(const Box& part, const Dims& chunk, const Values& values) const;
+  void copy_in(const Box& part, const Dims& chunk, const Values& values) const;
 
   const Region& target_;
   const Style style_;
@@ -75,7 +75,7 @@ class TileBuffer final : public Receiver {
   MutableValues first_chunk_;
   Buffer buffer_;
   std::unique_ptr<StringArena> characters_;  // Null unless these are strings.
-  std::vector<std::atomic<State>> states_;
+  std::vector<std::atomic<ChunkState>> states_;
 
   Box tile_;
   Dims index_strides_;
