@@ -20,7 +20,7 @@ constexpr std::uint64_t kUnknownVersion = 2;
 std::uint64_t version_in(const StoredObject& stored) {
   if (!stored.object) return kNoObject;
   const std::string version = stored.object->version();
-  // A file that has chunks inside it notices by itself that it has changed.
+  // A chunk inside a file has no key and needs no version, since reading it detects a changed file.
   return version.empty() && !stored.key.empty() ? kUnknownVersion : fingerprint(version);
 }
 
@@ -36,7 +36,7 @@ std::uint64_t content_fingerprint(const Object& file) {
   for (std::uint64_t offset = 0; offset < file.size(); offset += bytes.size()) {
     bytes.resize(std::min<std::uint64_t>(bytes.size(), file.size() - offset));
     file.read(offset, bytes, own);
-    // Not CRC-32C, which is the same for all chunks that end with their own.
+    // Not CRC-32C, which has the same value for all chunks that end with their own CRC-32C.
     sum = crc32(bytes, sum);
   }
   return fingerprint(fmt::format("{} {} {}", file.tag(), file.size(), sum));
@@ -46,7 +46,7 @@ std::uint64_t content_fingerprint(const Object& file) {
 
 CacheValidator::CacheValidator(const Region& region, std::int64_t object)
     : object_(object),
-      // We never write to a file that has chunks inside it, but may erase it.
+      // Chunks inside a file have no key. Such a file is never written to, but it may be erased.
       key_(region.metadata->locator ? "" : region.metadata->key(object)),
       changes_(changes_at(key_)),
       version_(kNotRead) {}

@@ -1,7 +1,5 @@
 #include "cache/cached_read.h"
 
-// A read that goes through the ChunkCache: it lists the chunks that it needs, claims and loads
-// those that are missing, validates the others, and only then delivers any value.
 #include <map>
 
 #include "cache/chunk_cache.h"
@@ -22,7 +20,8 @@ constexpr std::size_t kMaxChunkCachedWhole = 1 * kMiB;
 bool is_cacheable(const Region& region, const JobGroup& jobs) {
   const RunOptions& options = jobs.call().options();
   const Metadata& metadata = *region.metadata;
-  // The system caches a local file, and a .npy file is changed without a key.
+  // The operating system already caches uncompressed local data. A .npy file is left out because it
+  // is changed in place, not through a key.
   const bool decodes_or_waits = region.store->remote() || !metadata.codecs.codecs().empty();
   return !options.memory && !options.whole_process && !options.progress &&
          jobs.limits().memory() >= kMinLimitForCaching && decodes_or_waits &&
@@ -60,6 +59,8 @@ class EntryFiller final : public Receiver {
   std::map<std::pair<std::int64_t, std::int64_t>, ChunkCache::Entry*> entries_;
 };
 
+// A read that goes through the ChunkCache. It lists the chunks that it needs, claims and loads
+// those that are missing, validates the others, and only then delivers any value.
 class CachedRead {
  public:
   CachedRead(const Region& region, const std::shared_ptr<Store>& store, JobGroup& jobs)
@@ -80,7 +81,8 @@ class CachedRead {
     const Grid& grid = region_.grid;
     const Chain& codecs = region_.metadata->codecs;
     const bool whole = codecs.size() <= kMaxChunkCachedWhole || !codecs.traits().can_cut;
-    // Which blocks such a read needs does not follow from a box.
+    // Such a read may need only a few of the blocks in its bounding box, which is what an entry
+    // holds.
     if (!whole && (request.boxes || region_.window.step != Dims(grid.rank(), 1))) return false;
     std::uint64_t delivered = 0;
     std::uint64_t kept = 0;
@@ -95,9 +97,10 @@ class CachedRead {
         kept += held.volume() * value_size_;
       });
     }
-    // A large read counts only if it decodes much more than it takes, as a task that cuts chunks.
+    // A large read is cached only if it decodes at least twice what it delivers, as does a Dask
+    // task that takes a part of each chunk.
     if (delivered > kMaxCachedRead && delivered > kept / 2) return false;
-    // Decoding may take as much again, or more.
+    // Leave memory for decoding, which may take as much as the entries, or more.
     return kept <= std::min(ChunkCache::capacity(context_.limit) / 2, context_.limit / 6);
   }
 
@@ -205,7 +208,8 @@ class CachedRead {
     Region around = region_;
     around.window = Window::at(bounds.lo);
     around.count = bounds.shape();
-    // As one box, neighbours in a shard share a request.
+    // If the entries fill their bounds, they are read as one box, which coalesces requests in a
+    // shard.
     if (volume != bounds.volume()) {
       request.boxes = [&] {
         return [&, next = claimed_.begin()](Box& box) mutable {
@@ -231,8 +235,8 @@ class CachedRead {
   const std::size_t value_size_;
   std::vector<WantedChunk> wanted_;
   std::vector<ChunkCache::Entry*> claimed_;  // Those whose load has not finished.
-  std::map<std::int64_t, std::shared_ptr<CacheValidator>>
-      validators_;  // Of the objects that this read loads.
+  // One for each object that this read loads from.
+  std::map<std::int64_t, std::shared_ptr<CacheValidator>> validators_;
 };
 
 // Serves a small read from the ChunkCache, having put there what was missing. False if the read

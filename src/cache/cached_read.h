@@ -1,4 +1,4 @@
-// Reads for users, which keep what they can from call to call.
+// Reads that use the process's caches of decoded chunks and of shard indexes.
 #pragma once
 
 #include <memory>
@@ -11,7 +11,7 @@ namespace headrace {
 void read_stored(const Region& region, const std::shared_ptr<Store>& store, Receiver& receiver,
                  JobGroup& jobs, const ReadRequest& request = {});
 
-// The same, but a small read goes through the ChunkCache, and the region may be empty.
+// As read_stored(), but a small read goes through the ChunkCache, and the region may be empty.
 void read_values(const Region& region, const std::shared_ptr<Store>& store, Receiver& receiver,
                  JobGroup& jobs, const ReadRequest& request = {});
 

@@ -87,8 +87,9 @@ class ChunkCache {
   void invalidate(Entry& entry);
 
  private:
+  // The entries of one opened array.
   struct Partition {
-    // These five identify the opened array.
+    // The first five fields identify the array.
     std::weak_ptr<Store> store;
     std::weak_ptr<const Locator> locator;
     Dims shape;

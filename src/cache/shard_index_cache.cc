@@ -86,7 +86,7 @@ void restore_shard_indexes(const Region& region, ObjectCache& cache) {
 }
 
 void save_shard_indexes(const Region& region, const std::shared_ptr<Store>& store,
-                     ObjectCache& cache) {
+                        ObjectCache& cache) {
   if (!caches_shard_indexes(region)) return;
   for (const ObjectPointer& shard : cache.objects()) {
     per_process<ShardIndexCache>().update(store, shard, shard_index_size(region));

@@ -9,11 +9,12 @@
 
 namespace headrace {
 
-// Puts into `cache` those that cannot mislead a read of `region`: every chunk that it wants is in
-// the index, so a request follows, and that fails if the shard has been replaced.
+// Puts the cached shards of `region` into `cache`, if that is safe. It is safe when every wanted
+// chunk is in the index, because a request then follows, which fails if the shard was replaced.
 void restore_shard_indexes(const Region& region, ObjectCache& cache);
 
-// Keeps the shards in `cache`, and with them `store`, which must be the region's.
-void save_shard_indexes(const Region& region, const std::shared_ptr<Store>& store, ObjectCache& cache);
+// Caches the shards that are in `cache`. That keeps `store` alive, which must be the region's.
+void save_shard_indexes(const Region& region, const std::shared_ptr<Store>& store,
+                        ObjectCache& cache);
 
 }  // namespace headrace

@@ -6,6 +6,7 @@
 namespace headrace {
 namespace {
 
+// The same tile of both arrays. Both use the target's chunks, so they can be compared bytewise.
 struct TileBufferPair {
   TileBufferPair(const Region& region, Bytes source_fill, std::int64_t capacity,
                  MemoryReservation& reservation)

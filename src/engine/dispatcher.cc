@@ -3,6 +3,9 @@
 namespace headrace {
 namespace {
 
+// The prefetch window, in requests. It starts large, so that a short job hides the latency from the
+// start. The lower bound keeps requests in flight for when the workers speed up again. Larger
+// values would hold more memory, in buffers that leave the CPU cache before they are decoded.
 constexpr int kInitialWindow = 128;
 constexpr int kMinWindow = 32;
 
@@ -45,7 +48,8 @@ std::optional<Dispatcher::Step> Dispatcher::next_in_phase(ActiveTile& active, st
 
 bool Dispatcher::can_fetch() const {
   return fetches_ && requests_ < window_ &&
-         (prefetching_tile_ != nullptr || (!no_more_tiles_ && std::ssize(waiting_) < concurrency_.requests));
+         (prefetching_tile_ != nullptr ||
+          (!no_more_tiles_ && std::ssize(waiting_) < concurrency_.requests));
 }
 
 std::optional<Dispatcher::Step> Dispatcher::next_fetch() {
@@ -72,12 +76,16 @@ void Dispatcher::fetched(Step step) {
   PhaseState& state = step.active->phases[step.phase - pass_.phases.data()];
   --state.fetching;
   state.ready.push_back(std::move(step));
-  // More requests while the workers go hungry, and fewer while fetched bytes only grow cold.
-  if (++ready_steps_ <= concurrency_.workers) window_ = std::min(window_ + 1, concurrency_.requests);
-  if (ready_steps_ > std::max(window_ / 2, 2 * concurrency_.workers) && window_ > kMinWindow)
-    --window_;
+
+  ++ready_steps_;
+  // Adapt the window: grow it while workers may stall, and shrink it while fetched bytes wait.
+  const bool workers_may_stall = ready_steps_ <= concurrency_.workers;
+  if (workers_may_stall) window_ = std::min(window_ + 1, concurrency_.requests);
+  const bool too_many_wait = ready_steps_ > std::max(window_ / 2, 2 * concurrency_.workers);
+  if (too_many_wait && window_ > kMinWindow) --window_;
 }
 
+// Advances the tile past the phases that have finished.
 std::optional<Dispatcher::Step> Dispatcher::next_in_tile(ActiveTile& active) {
   for (; active.phase < active.phases.size(); ++active.phase) {
     PhaseState& state = active.phases[active.phase];
@@ -95,9 +103,11 @@ std::optional<Dispatcher::Step> Dispatcher::next_in_tile(ActiveTile& active) {
   return std::nullopt;
 }
 
+// Replaces the slot's tile by the next one whenever it has finished.
 std::optional<Dispatcher::Step> Dispatcher::next_in_slot(int slot) {
   for (TileList& occupant = slots_[slot];; occupant.clear()) {
     if (occupant.empty()) {
+      // With prefetching, only next_fetch() takes tiles from the pass.
       if (waiting_.empty() && (fetches_ || !queue_next_tile(slot))) return std::nullopt;
       occupant.splice(occupant.begin(), waiting_, waiting_.begin());
       occupant.front().tile.slot = slot;

@@ -10,9 +10,10 @@
 namespace headrace {
 namespace {
 
-// With fewer requests in flight, latency shows.
+// A job with at least this many requests in flight is never reported as being short of them.
 constexpr double kRequestsToHideLatency = 64;
 
+// The decoded size of all chunks that the job touches in this array.
 double touched_chunk_bytes(const ArrayDesc& desc, const Job& job) {
   if (!desc.stored) return 0;
   return static_cast<double>(desc.window.count_cells(Box::of(job.count), desc.grid.chunks)) *
@@ -24,14 +25,15 @@ void note_job(const Job& job, const Schedule& schedule, Call& call) {
   const bool reads_target = job.goal == Job::Goal::compare || job.merges;
   const double chunk_bytes = touched_chunk_bytes(job.source, job) +
                              (reads_target ? touched_chunk_bytes(job.target, job) : 0);
+  constexpr double kMaxChunkBytes = 0x1p60;  // Keeps the conversion to an integer defined.
   const std::optional<int>& threads = call.options().threads;
   call.timing().note(JobNote{
       .bytes = static_cast<std::uint64_t>(job.count.product()) * job.value_size,
-      .chunk_bytes = static_cast<std::uint64_t>(std::min(chunk_bytes, 0x1p60)),
+      .chunk_bytes = static_cast<std::uint64_t>(std::min(chunk_bytes, kMaxChunkBytes)),
       .workers = schedule.concurrency.workers,
       .threads = threads ? *threads : settings().threads,
-      .few_requests =
-          schedule.concurrency.requests < std::min(schedule.read_requests / 4, kRequestsToHideLatency),
+      .few_requests = schedule.concurrency.requests <
+                      std::min(schedule.read_requests / 4, kRequestsToHideLatency),
       .remote_source = job.source.remote,
       .remote_target = job.goal == Job::Goal::write && job.target.remote,
       .encode_cost = job.goal == Job::Goal::write ? job.target.codec.encode_cost : 0,
@@ -106,7 +108,7 @@ class Executor::RunningPass {
     }
     step.fetched.reset();
     if (pass_.counts_progress && step.phase == &pass_.phases.back()) {
-      executor_.count(step.box.volume(), false);
+      executor_.count(step.box.volume(), /*skipped=*/false);
     }
   }
 
@@ -124,9 +126,9 @@ class Executor::RunningPass {
 
   Executor& executor_;
   const Pass& pass_;
-  Dispatcher dispatcher_;  // Guarded by the lock of workers_,
+  Dispatcher dispatcher_;  // Guarded by the lock of workers_.
   const bool on_calling_thread_;
-  std::vector<int> own_slots_;  // and so is this: for each worker, the slot of its current tile.
+  std::vector<int> own_slots_;  // For each worker, its preferred slot. Guarded by the same lock.
   WorkerGroup workers_;
 };
 
@@ -134,7 +136,6 @@ Executor::Executor(const Job& job, const Schedule& schedule, JobGroup& jobs,
                    std::string_view activity)
     : schedule_(schedule),
       jobs_(jobs),
-
       value_size_(job.value_size),
       total_(job.count.product()),
       reservation_(jobs.call().budget(), jobs.memory_for_jobs(),
@@ -154,17 +155,21 @@ Executor::~Executor() {
 
 void Executor::run(const Pass& pass) { RunningPass(*this, pass).run(); }
 
-void Executor::skip(std::int64_t volume) { count(volume, true); }
+void Executor::skip(std::int64_t volume) { count(volume, /*skipped=*/true); }
 
 void Executor::count(std::int64_t volume, bool skipped) {
   if (volume == 0) return;
   // Objects that are merged again would count twice.
   const std::int64_t left = total_ - std::min(done_.fetch_add(volume), total_);
   const std::uint64_t bytes = std::min(volume, left) * value_size_;
-  skipped ? meter_.skip(bytes) : meter_.advance(bytes);
+  if (skipped) {
+    meter_.skip(bytes);
+  } else {
+    meter_.advance(bytes);
+  }
 }
 
-std::uint64_t Executor::held() {
+std::uint64_t Executor::memory_held() {
   return jobs_.monitor().held(static_cast<std::uint64_t>(schedule_.concurrency.memory),
                               reservation_.held());
 }
@@ -172,9 +177,16 @@ std::uint64_t Executor::held() {
 void Executor::tick() {
   call().check();
   if (tick_) tick_();
-  meter_.report_if_due([this] { return held(); });
+  meter_.report_if_due([this] { return memory_held(); });
 }
 
-void Executor::report_end() { &meter_ == &own_meter_ ? meter_.report_end(held()) : skip(total_); }
+void Executor::report_end() {
+  if (&meter_ == &own_meter_) {
+    meter_.report_end(memory_held());
+  } else {
+    // The shared meter's owner makes the final report. Count what is left of this job.
+    skip(total_);
+  }
+}
 
 }  // namespace headrace

@@ -22,9 +22,9 @@ constexpr double kSharingMargin = 4.0 / 3;
 constexpr double kToleratedSlowdown = 2;
 
 std::int64_t usable_files() {
-  // No plan gains from more.
+  // No plan gains from more open files than these.
   constexpr std::size_t kMaxFiles = 4096;
-  // The other half is for the program that we are part of.
+  // Leave half to the program that embeds the library.
   return static_cast<std::int64_t>(std::min(os::open_file_limit() / 2, kMaxFiles));
 }
 
@@ -43,7 +43,7 @@ std::uint64_t JobGroup::memory_for_jobs() const {
   return limit - std::min(limit, baseline_);
 }
 
-// The part of that which a job can count on getting sooner or later.
+// The part of memory_for_jobs() that a job can count on getting sooner or later.
 std::uint64_t JobGroup::obtainable_memory() {
   const std::scoped_lock lock(mutex_);
   const std::uint64_t all = memory_for_jobs();
@@ -56,6 +56,7 @@ void JobGroup::measure_process() {
   }
 }
 
+// The option that a refusal suggests changing, if there is one.
 std::string_view JobGroup::what_to_make_smaller() const {
   if (limits_.operation() != "copy") return "";
   return call_.options().command_line ? "--chunks" : "chunks";
@@ -63,12 +64,13 @@ std::string_view JobGroup::what_to_make_smaller() const {
 
 void JobGroup::refuse() const { limits_.refuse(what_to_make_smaller()); }
 
+// Records the limit that a job of this size needs. Unless it `fits`, raises the limit or throws.
 void JobGroup::require(double job_memory, bool fits) {
   limits_.note_need(std::floor(job_memory) + static_cast<double>(baseline_) + 1);
   if (!fits) limits_.grow_or_refuse(what_to_make_smaller(), call_, sharing_.extra_memory);
 }
 
-// By the rule that read_document() follows, so that the limit which it names is enough here too.
+// Follows the same rule as read_document(), so that a limit named by that is enough here too.
 void JobGroup::require_for_metadata(std::uint64_t memory, bool refuse_now) {
   if (memory == 0) return;
   const bool whole_process = call_.options().whole_process;
@@ -84,7 +86,7 @@ void JobGroup::share_among(const SharedNeeds& needs) {
   // A process that measures itself has counted what is held already.
   if (!call_.options().whole_process) baseline_ += needs.held;
   baseline_ += least_shared_memory(needs);
-  require(0, true);
+  require(0, /*fits=*/true);
 
   sharing_ = plan_sharing(needs, {obtainable_memory(), limits_.threads(), usable_files()});
   baseline_ += sharing_.extra_memory;
@@ -127,9 +129,9 @@ Schedule JobGroup::plan(Job job) {
   // Small metadata is written while the job's buffers are still in their pool.
   if (job.metadata <= kAffordableDocument) job.held += std::exchange(job.metadata, 0);
   // The need is noted first, so that a refusal of the schedule names a limit that does for both.
-  require_for_metadata(job.metadata, false);
+  require_for_metadata(job.metadata, /*refuse_now=*/false);
   Schedule schedule = choose_schedule(job);
-  require_for_metadata(job.metadata, true);
+  require_for_metadata(job.metadata, /*refuse_now=*/true);
 
   const std::scoped_lock lock(mutex_);
   if (!admitted_) {
@@ -160,7 +162,8 @@ Schedule JobGroup::choose_schedule(Job job) {
   PlanResult planned =
       plan_within(job, memory_for_jobs() / (small ? sharing_.small_jobs : 1), threads);
   if (small && !planned.schedule) planned = plan_within(job, memory_for_jobs(), threads);
-  // The baseline has the extra memory of this limit, and the need must hold under any.
+  // The baseline includes extra_memory, which depends on the present limit. The need must be enough
+  // under any limit, so the margin takes its place.
   const double need =
       shared_needs_ ? planned.minimum * kSharingMargin - static_cast<double>(sharing_.extra_memory)
                     : planned.minimum;
@@ -171,8 +174,7 @@ Schedule JobGroup::choose_schedule(Job job) {
   if (!limit_for_strings) return fit_beside_other_calls(job, std::move(planned), threads, small);
 
   // The long strings may fit after all, if the job does one thing at a time and has all the rest.
-  Schedule schedule =
-      plan_within(job, min_memory(planned), 1).schedule.value_or(*planned.schedule);
+  Schedule schedule = plan_within(job, min_memory(planned), 1).schedule.value_or(*planned.schedule);
   schedule.concurrency.memory =
       std::max(schedule.concurrency.memory, static_cast<double>(obtainable_memory()));
   schedule.ample_limit = *limit_for_strings;

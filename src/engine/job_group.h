@@ -16,13 +16,13 @@
 
 namespace headrace {
 
-// The jobs of one call: it fits the schedule of each to the call's limits, and to what other calls
-// hold of a shared budget. Most calls have one job. One with many calls share_among() first, and
-// its threads may then plan and run jobs at once.
+// The jobs of one call. It fits the schedule of each job to the call's limits, and to what other
+// calls hold of a shared budget. Most calls have one job. A call with many jobs calls share_among()
+// first, and its threads may then plan and run jobs concurrently.
 //
-// The limit is split in two. The baseline is what the call holds beside its jobs, and with
-// RunOptions::whole_process all that the process held before. The rest is for jobs. No schedule
-// takes more than that rest, so each job can run at least alone, and none waits for ever.
+// The memory limit is split in two. The baseline is what the call holds beside its jobs, and with
+// RunOptions::whole_process also all that the process held before. The rest is memory_for_jobs().
+// No schedule takes more than that, so each job can run at least alone, and none waits for ever.
 class JobGroup {
  public:
   // The arguments are those of CallLimits.
@@ -36,17 +36,19 @@ class JobGroup {
 
   // The job must not be empty. Throws ErrorKind::memory, naming the smallest limit that works.
   Schedule plan(Job job);
-  // The same error, for all that has been planned.
+  // Throws the same error, naming a limit that is enough for all jobs that have been planned.
   [[noreturn]] void refuse() const;
-  // For a call under a CallReservation, once it has planned all its jobs and before it changes
-  // anything. Jobs that are planned later keep to what the largest one so far takes, if they can.
+  // Reserves the memory of a call that runs under a CallReservation, and otherwise does nothing.
+  // Call it after planning all jobs and before changing anything. Jobs that are planned later stay
+  // within the memory of the largest one so far, if they can.
   void admit();
 
-  // Before any plan(): adds to the baseline once what each job would otherwise count.
+  // Adds the memory that the jobs share to the baseline, so that each job need not count it again.
+  // Call it before any plan().
   void share_among(const SharedNeeds& needs);
   const JobSharing& sharing() const { return sharing_; }
-  // Runs task(i), a job of sizes[i] bytes, for each i: the large ones in turn on this thread, and
-  // the small ones side by side on others. `tick` runs now and then on this thread.
+  // Runs task(i), a job of sizes[i] bytes, for each i. The large jobs run one after another on this
+  // thread, and then the small ones concurrently. `tick` runs periodically on this thread.
   void run_all(std::span<const std::uint64_t> sizes, FunctionRef<void(std::size_t)> task,
                const std::function<void()>& tick = {});
 
@@ -69,7 +71,7 @@ class JobGroup {
   std::optional<SharedNeeds> shared_needs_;  // Empty for a call of one job.
   JobSharing sharing_;
 
-  std::mutex mutex_;               // Guards these two.
+  std::mutex mutex_;               // Guards all below.
   std::uint64_t largest_job_ = 0;  // The most memory of a job that was planned before admit().
   bool admitted_ = false;
 };

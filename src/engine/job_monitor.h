@@ -18,9 +18,9 @@ class JobMonitor {
   // From begin() to end(), all jobs report their progress as one activity of `total` bytes.
   void begin(std::string_view activity, std::uint64_t total);
   void end();
-  // Null outside those.
+  // Null except between begin() and end().
   ProgressMeter* progress() { return progress_ ? &*progress_ : nullptr; }
-  // Checks for a stop, and reports progress if it is time.
+  // Throws if the call was stopped, and reports progress if that is due.
   void poll();
 
   // What the call holds beside its jobs.
@@ -28,7 +28,8 @@ class JobMonitor {
   // A job counts with all that it has reserved while it runs. `peak` is the most that it used.
   void job_started(std::uint64_t reserved);
   void job_ended(std::uint64_t reserved, std::uint64_t peak);
-  // What the call holds now, if one of its jobs is known to use `used` of what it has `reserved`.
+  // The memory that the call holds. Running jobs count with all that they have reserved, except for
+  // the caller's own job, which counts with the `used` part of its `reserved` bytes.
   std::uint64_t held(std::uint64_t reserved = 0, std::uint64_t used = 0);
 
   // Call::stats(), with the peak memory.

@@ -16,8 +16,11 @@ class DiscardingReceiver final : public Receiver {
   void absent(const Box& /*box*/) override {}
 };
 
-// The plan is for all of the region. Its boxes may be few, or have only one step each.
-void limit_concurrency_to_boxes(const Region& region, const ReadRequest& request, Schedule& schedule) {
+// The schedule was planned for all of the region, but the request's boxes may be few, or have only
+// one step each. This lowers the workers and requests to the number of steps, and gives each a
+// slot.
+void limit_concurrency_to_boxes(const Region& region, const ReadRequest& request,
+                                Schedule& schedule) {
   Concurrency& concurrency = schedule.concurrency;
   const int max_steps = std::max(concurrency.workers, concurrency.requests);
   int steps = 0;
@@ -55,7 +58,7 @@ void read_region(const Region& region, Receiver& receiver, JobGroup& jobs,
   std::mutex mutex;  // Guards `replaced` while a pass runs.
   std::set<std::int64_t> replaced;
   const auto note_replaced = [&](std::int64_t object, const Error& error) {
-    // Where the chunks lie in a file's new version, only opening it again can tell.
+    // An array inside a file cannot be read again: its chunks may lie elsewhere in the new version.
     if (error.kind() != ErrorKind::changed || region.metadata->locator || region.store->read_only())
       return false;
     const std::scoped_lock lock(mutex);
@@ -73,8 +76,9 @@ void read_region(const Region& region, Receiver& receiver, JobGroup& jobs,
       }
       return false;
     };
-    executor.run({.next_tile = next_tile,
-                  .phases = {read_phase(source, [&](int /*slot*/) -> Receiver& { return receiver; })}});
+    executor.run(
+        {.next_tile = next_tile,
+         .phases = {read_phase(source, [&](int /*slot*/) -> Receiver& { return receiver; })}});
   };
   const auto read_again = [&](const Box& box) {
     executor.call().counters().retries += 1;
@@ -101,7 +105,7 @@ void read_region(const Region& region, Receiver& receiver, JobGroup& jobs,
   // afterwards. An error of this check is ignored, since reread_replaced() finds it again.
   std::optional<Call> check_call;
   std::optional<BackgroundTask> check;
-  // A recalled shard is known to be the array's.
+  // A shard that came from the cache is already known to belong to the array.
   if (watch != nullptr && watch->gains_by_check(*region.store, executor.call()) &&
       source.cache().objects().empty()) {
     check_call.emplace();
@@ -110,7 +114,7 @@ void read_region(const Region& region, Receiver& receiver, JobGroup& jobs,
   region.blaming_replacement([&] { read(region.all()); });
   if (check) check->wait(executor.call());
   reread_replaced();
-  // It may have been overwritten by its like, and have lacked its chunks for a while.
+  // The array may have been overwritten by one of the same layout, whose chunks were not there yet.
   if (source.saw_absent_object() && metadata_version != 0 &&
       region.metadata_version() != metadata_version) {
     read_again(region.all());

@@ -1,3 +1,4 @@
+// Reads a region of a stored array into a Receiver.
 #pragma once
 
 #include <functional>
@@ -9,15 +10,16 @@ namespace headrace {
 
 // The values of a region that a read wants.
 struct ReadRequest {
-  // False at the end.
+  // Gives the next box, or returns false at the end.
   using NextBox = std::function<bool(Box& box)>;
 
   // Starts a walk over boxes that do not overlap. Without it, all of the region is wanted.
   std::function<NextBox()> boxes = {};
-  // What the caller holds for the read, which is charged to it.
+  // Memory that the caller holds for the read, which counts against the limit.
   std::uint64_t held = 0;
   StoredSource::ObjectObserver observer = {};
 
+  // Starts a walk over the wanted boxes.
   NextBox walk(const Region& region) const;
 };
 
@@ -30,12 +32,18 @@ struct OpenObjectHooks {
   FunctionRef<void(ObjectCache& objects)> after_read;
 };
 
-// Plans and runs a read. A remote object that is replaced meanwhile is read again from its start.
-// Throws ErrorKind::changed if the array has been.
+// Plans and runs a read. Throws ErrorKind::changed if the whole array has been replaced.
+//
+// Other writers may replace objects meanwhile. A request to a remote object fails if that was
+// replaced after it was opened, and some values of the old version may have been delivered by then.
+// The read notes that object and goes on. Afterwards it reads all of the object's part again, until
+// an attempt meets no replacement. If the read found absent objects and the metadata has been
+// stored anew, an overwrite may have been in progress, so all of the region is read once more. The
+// receiver may therefore get values more than once.
 void read_region(const Region& region, Receiver& receiver, JobGroup& jobs,
                  const ReadRequest& request, const OpenObjectHooks& hooks);
 
-// Runs that job for the stored chunks alone, and drops the values.
+// Runs a read_job() that decodes the stored chunks and discards the values, to check for damage.
 void decode_region(StoredSource& source, Executor& executor);
 
 }  // namespace headrace

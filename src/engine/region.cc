@@ -8,6 +8,8 @@
 namespace headrace {
 namespace {
 
+// Caps the memory that desc() adds for decoding a short chunk whole. Larger ones are decoded in
+// slices.
 constexpr std::size_t kMaxUnslicedMemory = 10 * kMiB;
 
 }  // namespace
@@ -93,7 +95,8 @@ void Region::blaming_replacement(FunctionRef<void()> read) const {
     read();
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::damaged) {
-      // The failure has stopped the read's own call.
+      // The failure has stopped the read's own call. The timeout keeps this check from delaying the
+      // error for long.
       Call check_call(std::chrono::seconds(2));
       try {
         require_current(check_call);

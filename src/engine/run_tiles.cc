@@ -9,10 +9,12 @@ namespace headrace {
 namespace {
 
 // Hands out tiles group by group, where a group is the smallest box of both whole tiles and whole
-// objects. Each lane works through a group of its own, because writes to one file take turns.
+// objects. A lane is a position within one group, and each slot prefers one lane. So workers write
+// to different objects where they can, which matters because writes to one file are serialised.
 class TileQueue {
  public:
-  // `levels` lead down to the groups and, last, the tiles.
+  // `levels` are the cell sizes of a Walk. The last is the tile's, and the one before it the
+  // group's.
   TileQueue(const Box& box, const Window& window, std::vector<Dims> levels, Walk::Wanted wanted,
             const TileCallbacks& callbacks, Executor& executor)
       : window_(window),
@@ -53,7 +55,8 @@ class TileQueue {
   Executor& executor_;
 };
 
-void run_queue(TileQueue& queue, Source& source, const TileCallbacks& callbacks, Executor& executor) {
+void run_queue(TileQueue& queue, Source& source, const TileCallbacks& callbacks,
+               Executor& executor) {
   executor.run({.next_tile = [&](int slot, Box& tile) { return queue.next(slot, tile); },
                 .begin = callbacks.begin,
                 .phases = callbacks.phases(source)});
@@ -66,16 +69,18 @@ void run_tiles(const Box& box, const Region& target, Source& source, const TileC
   const Schedule& schedule = executor.schedule();
   const Dims group = covering(schedule.tile, target.grid.shards);
   if (schedule.method != Schedule::Method::spill) {
-    TileQueue queue(box, target.window, {group, schedule.tile}, callbacks.wanted, callbacks, executor);
+    TileQueue queue(box, target.window, {group, schedule.tile}, callbacks.wanted, callbacks,
+                    executor);
     return run_queue(queue, source, callbacks, executor);
   }
 
   auto& stored = dynamic_cast<StoredSource&>(source);
   Spill spill(stored, schedule.spilled, executor.jobs().limits().scratch());
-  const Phase write_step = {.steps = [&](const Box& slab) { return stored.stored_steps(slab); },
-                      .run = [&](const Tile& /*slab*/, const Box& step, PrefetchBuffer* fetched,
-                                 Workspace& workspace) { spill.write_step(step, fetched, workspace); },
-                      .source = &stored};
+  const Phase write_step = {
+      .steps = [&](const Box& slab) { return stored.stored_steps(slab); },
+      .run = [&](const Tile& /*slab*/, const Box& step, PrefetchBuffer* fetched,
+                 Workspace& workspace) { spill.write_step(step, fetched, workspace); },
+      .source = &stored};
   const Dims slab_group = covering(schedule.slab, target.grid.shards);
   Walk slabs(box, target.window, {slab_group, schedule.slab}, callbacks.wanted);
   for (Box slab; slabs.next(slab);) {

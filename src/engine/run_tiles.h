@@ -1,3 +1,4 @@
+// The tile loop that writing and comparing share, including the spill to scratch disk.
 #pragma once
 
 #include <functional>
@@ -14,12 +15,13 @@ struct TileCallbacks {
   Walk::Wanted wanted = {};
   // Whether an earlier run did all the work in a box.
   std::function<bool(const Box&)> finished = {};
+  // As Pass::begin.
   std::function<void(const Tile&)> begin = {};
-  // For tiles that are read from this source, which may be a spill of the job's own.
+  // Makes the phases that read from the given source: the job's own, or a Spill of it.
   std::function<std::vector<Phase>(Source&)> phases;
 };
 
-// Takes `box` through the executor in the schedule's tiles, in an order that keeps few of the
+// Runs the phases on each of the schedule's tiles within `box`, in an order that keeps few of the
 // target's objects open. If the schedule spills, `source` must be a StoredSource.
 void run_tiles(const Box& box, const Region& target, Source& source, const TileCallbacks& callbacks,
                Executor& executor);

@@ -6,6 +6,7 @@
 namespace headrace {
 namespace {
 
+// What a selection takes along one axis, with negative and missing bounds resolved.
 struct AxisRange {
   std::int64_t start = 0;
   std::int64_t step = 1;

@@ -1,5 +1,5 @@
-// From selections and views to a job's regions. A job has every axis that either of its sides
-// has, and at least one.
+// Turns a user's selections and views into a job's regions and values. A job has every axis that
+// its source or its target has, and at least one.
 #pragma once
 
 #include <vector>
@@ -10,6 +10,7 @@
 
 namespace headrace {
 
+// A region, and which of its axes the user does not see because a single index selected them.
 struct SelectedRegion {
   // Throws ErrorKind::out_of_range for an index outside the array.
   SelectedRegion(const Region& array, const Selection& selection);
@@ -24,7 +25,7 @@ struct SelectedRegion {
   std::vector<bool> dropped;  // For each axis of the region.
 };
 
-// Gives two selections of the same shape the same axes.
+// Inserts axes into two selections of the same shape until their regions have the same axes.
 void align(SelectedRegion& a, SelectedRegion& b);
 
 // Throws ErrorKind::invalid_argument unless the selection has this type and shape.

@@ -10,6 +10,9 @@
 namespace headrace {
 namespace {
 
+// One run of write_region(). Each tile has up to three phases: load the old values of the chunks
+// that the job covers in part, read the source into the tile buffer, and encode. With pass-through
+// there is one phase and no tile buffer.
 class RegionWriter {
  public:
   RegionWriter(Source& source, SourceFill fill, const WriteTarget& target, Executor& executor)
@@ -66,12 +69,14 @@ class RegionWriter {
  private:
   bool merges_journal_gaps() const { return target_.journal != nullptr && target_.runs_alone; }
 
+  // Whether anything in `box` may have to be written or erased.
   bool wanted(const Box& box) const {
     return !chunks_.absence_carries_over() || source_.may_hold(box) ||
            (!target_.fresh && target_.occupancy.any(region_.objects(box)));
   }
 
-  // `level` is the target or its coarser level, and the numbers are the journal's.
+  // Whether none of the objects [start, end), as the journal numbers them, is wanted(). `level` is
+  // the target or its coarser level.
   bool needs_no_work(const WriteTarget& level, std::int64_t start, std::int64_t end) const {
     const Region& region = level.region;
     const Box all = region.objects(region.all());
@@ -80,8 +85,8 @@ class RegionWriter {
     if (level.written || start < 0 || end > all.volume()) return false;
     const auto corner = [&](const Dims& at) {
       return each_axis(at.rank(), [&](int a) {
-        return region.window.first_from(a, (all.lo[a] + at[a]) * region.grid.shards[a]) *
-               (&level == &target_ ? 1 : target_.halving.factors[a]);
+        const std::int64_t scale = &level == &target_ ? 1 : target_.halving.factors[a];
+        return region.window.first_from(a, (all.lo[a] + at[a]) * region.grid.shards[a]) * scale;
       });
     };
     bool any = false;
@@ -126,6 +131,7 @@ class RegionWriter {
             }};
   }
 
+  // The schedule counts in the joint grid's chunks if there is a downsampler.
   std::int64_t tile_chunks() const {
     const Dims& planned = (downsampler_ ? downsampler_->joint() : region_).grid.chunks;
     return schedule_.tile_chunks * (planned.product() / region_.grid.chunks.product());
@@ -137,6 +143,7 @@ class RegionWriter {
     return *held;
   }
 
+  // A phase that calls `run` for each step's part of each object that is not finished yet.
   Phase over_chunks(void (RegionWriter::*run)(const Box&, TileBuffer&, Workspace&)) {
     return {
         .steps =
@@ -152,7 +159,7 @@ class RegionWriter {
             }};
   }
 
-  // For these two, `box` lies within one object.
+  // In load() and encode(), `box` lies within one object.
   void load(const Box& box, TileBuffer& tile_buffer, Workspace& workspace) {
     region_.window.for_each_cell(box, region_.grid.chunks, [&](const Box& part, const Dims& chunk) {
       if (!chunks_.needs_old_values(part)) return;
@@ -203,8 +210,8 @@ void write_region(Source& source, SourceFill fill, const WriteTarget& target, Ex
   RegionWriter(source, fill, target, executor).run();
 }
 
-// This time the old object is held from the start where the store allows, so that a long merge is
-// not starved by short ones. Only the calling thread ever waits for such a hold.
+// A repeated merge locks the old object from the start where the store allows that, so that a long
+// merge is not starved by short ones. Only the calling thread ever waits for such a lock.
 void finish_merges(const Region& region, Committer& committer,
                    FunctionRef<void(std::int64_t number, ObjectPointer old)> merge, Call& call) {
   for (const std::int64_t number : committer.finish()) {

@@ -10,27 +10,31 @@
 namespace headrace {
 namespace {
 
-// For fewer objects, trying each is quicker than listing the array.
+// For fewer objects, trying to erase each is quicker than listing the array.
 constexpr std::int64_t kMinObjectsToList = 64;
 
+// Where a sparse source has nothing, the target's old objects must be erased. A listing spares the
+// requests for those that do not exist.
 Occupancy list_objects_to_erase(const SourceValues& source_values, const Region& target, bool fresh,
-                        JobGroup& jobs) {
-  if (fresh || !source_values.sparse() || target.objects(target.all()).volume() < kMinObjectsToList) return {};
-  return list_objects(target, false, jobs.limits().memory(), jobs.call()).occupancy;
+                                JobGroup& jobs) {
+  if (fresh || !source_values.sparse() || target.objects(target.all()).volume() < kMinObjectsToList)
+    return {};
+  return list_objects(target, /*details=*/false, jobs.limits().memory(), jobs.call()).occupancy;
 }
 
 }  // namespace
 
-SourceValues::SourceValues(const Region& target, Blank blank)
-    : values_(blank),
+SourceValues::SourceValues(const Region& target, Blank kind)
+    : values_(kind),
       desc_(MemorySource::desc(target.count, target.metadata->type.size)),
-      fill_{target.metadata->fill, false} {}
+      fill_{target.metadata->fill, /*stated=*/false} {}
 
 SourceValues::SourceValues(const Values& values, const Region& target)
     : values_(values),
       desc_(MemorySource::desc(target.count, target.metadata->type.size)),
       fill_{target.metadata->fill} {
-  if (target.metadata->type.variable()) desc_.characters = 1.5 * mean_length(values, target.count);
+  if (target.metadata->type.variable())
+    desc_.characters = kStringLengthMargin * mean_length(values, target.count);
 }
 
 SourceValues::SourceValues(const Region& region, ObjectListing found, Call& call)
@@ -65,8 +69,8 @@ std::unique_ptr<Source> SourceValues::source(const Schedule& schedule, Call& cal
   return std::make_unique<FillSource>();
 }
 
-WriteJob::WriteJob(const SourceValues& source_values, const Region& target, bool fresh, JobGroup& jobs,
-                   std::uint64_t held)
+WriteJob::WriteJob(const SourceValues& source_values, const Region& target, bool fresh,
+                   JobGroup& jobs, std::uint64_t held)
     : WriteJob(source_values, {.region = target, .fresh = fresh}, jobs, held) {}
 
 WriteJob::WriteJob(const SourceValues& source_values, WriteTarget target, JobGroup& jobs,
@@ -91,14 +95,18 @@ void WriteJob::run(std::string_view activity, Journal* journal) {
   Executor executor(job_, schedule_, jobs_, activity);
   try {
     const auto write = [&] {
-      write_region(*source_values_.source(schedule_, jobs_.call(), {}, journal), source_values_.fill(), target_,
-                   executor);
+      write_region(*source_values_.source(schedule_, jobs_.call(), {}, journal),
+                   source_values_.fill(), target_, executor);
     };
-    source_values_.region() != nullptr ? source_values_.region()->blaming_replacement(write) : write();
+    if (const Region* const stored = source_values_.region()) {
+      stored->blaming_replacement(write);
+    } else {
+      write();
+    }
   } catch (const Error& error) {
     const Region* const source = source_values_.region();
     if (error.kind() != ErrorKind::memory || source == nullptr || !job_.source.variable) throw;
-    // It names the chunk, if one was being decoded.
+    // The message starts with the chunk's name, if one was being decoded.
     const std::string_view text = error.what();
     const std::string name = source->store->name();
     const bool helps = schedule_.ample_limit > 0 && schedule_.ample_limit <= os::usable_memory();

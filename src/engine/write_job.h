@@ -10,25 +10,28 @@
 
 namespace headrace {
 
-// The values that a write, a copy or a comparison starts from.
+// The input of a write, a copy or a comparison: a stored region, values in memory, or no data. It
+// describes that input to the planner, and makes the Source once there is a schedule.
 class SourceValues {
  public:
-  // Nothing but the fill of `target`, or no values at all: chunks that the job covers only in part
-  // are then written anew with those that they have.
+  // A source without data. `fill` gives the target's fill value everywhere. `unchanged` gives no
+  // values at all, so chunks that the job covers in part are rewritten with the values they have.
   enum class Blank { fill, unchanged };
-  explicit SourceValues(const Region& target, Blank blank = Blank::fill);
+  explicit SourceValues(const Region& target, Blank kind = Blank::fill);
   // `values` has the axes of `target`.
   SourceValues(const Values& values, const Region& target);
   SourceValues(const Region& region, ObjectListing found, Call& call);
 
   const ArrayDesc& desc() const { return desc_; }
   SourceFill fill() const { return fill_; }
-  // Null unless it is stored.
+  // Null unless the values are in a stored array.
   const Region* region() const { return std::get_if<Region>(&values_); }
   const ObjectListing& found() const { return found_; }
-  // Whether some of it is known to hold nothing.
+  // Whether some of the source is known to have no stored values.
   bool sparse() const;
 
+  // The result must not outlive this or `schedule`. `journal` gets the version of each object that
+  // is read, if the listing has `first_logged`.
   std::unique_ptr<Source> source(const Schedule& schedule, Call& call,
                                  StoredSource::Tolerate on_error = {},
                                  Journal* journal = nullptr) const;
@@ -40,13 +43,15 @@ class SourceValues {
   const SourceFill fill_;
 };
 
-// Writes an origin to a region that has the same axes and is not empty.
+// Plans and runs a write to a region that is not empty and has the same axes as the source.
 class WriteJob {
  public:
-  // Plans it, and writes nothing. It borrows its arguments. The target's store takes `held` bytes.
+  // Plans the job, and writes nothing. The arguments must outlive it. `fresh` is as in WriteTarget,
+  // and `held` is memory that the target's store takes.
   WriteJob(const SourceValues& source_values, const Region& target, bool fresh, JobGroup& jobs,
            std::uint64_t held = 0);
-  WriteJob(const SourceValues& source_values, WriteTarget target, JobGroup& jobs, std::uint64_t held = 0);
+  WriteJob(const SourceValues& source_values, WriteTarget target, JobGroup& jobs,
+           std::uint64_t held = 0);
 
   const Schedule& schedule() const { return schedule_; }
   // Throws ErrorKind::unsupported, before it writes, if the store could lose another writer's work.

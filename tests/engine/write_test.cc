@@ -13,7 +13,7 @@
 namespace headrace {
 namespace {
 
-// Whole chunks, within a shard or of whole shards, and at most `max_size`.
+// A box of whole chunks that lies within a shard or consists of whole shards, up to `max_size`.
 Dims random_cell(Dice& dice, const Grid& grid, const Dims* max_size) {
   return each_axis(grid.rank(), [&](int axis) {
     const std::int64_t cell = dice.one_in(2)

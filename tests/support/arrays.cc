@@ -51,9 +51,10 @@ Node node_in(Store& store, const CopyOptions& options, Call& call) {
 }  // namespace
 
 Array open_in(const std::shared_ptr<Store>& store) {
-  // A handle is made only from a location, so one is borrowed and pointed at the store.
+  // An Array can be made only from a location, so this makes a placeholder and points it at the
+  // store.
   const std::string placeholder = "memory://scrap/" + store->identity() +
-                            std::to_string(Clock::now().time_since_epoch().count());
+                                  std::to_string(Clock::now().time_since_epoch().count());
   Array array = Array::create(placeholder, {.shape = {1}});
   auto& state = const_cast<Array::State&>(array.state());
   Call call;

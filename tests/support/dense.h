@@ -8,7 +8,8 @@
 
 namespace headrace {
 
-// The model of an array: every value in C order, handled one at a time with none of our kernels.
+// The reference model of an array: all values in C order, handled one at a time and without the
+// library's kernels.
 struct Dense {
   // All `fill`, or all zero.
   static Dense filled(const Shape& shape, const DataType& type,

@@ -8,22 +8,21 @@
 
 namespace headrace {
 
-// Seeded choices that come out the same with every standard library.
+// A seeded random generator whose results are the same with every standard library.
 class Dice {
  public:
   explicit Dice(std::uint64_t seed) : engine_(seed) {}
 
   // Both ends included.
   std::int64_t between(std::int64_t min, std::int64_t max) {
-    return min +
-           static_cast<std::int64_t>(engine_() % static_cast<std::uint64_t>(max - min + 1));
+    return min + static_cast<std::int64_t>(engine_() % static_cast<std::uint64_t>(max - min + 1));
   }
   bool one_in(std::int64_t count) { return between(1, count) == 1; }
   template <typename T>
   T pick(std::initializer_list<T> choices) {
     return choices.begin()[between(0, std::ssize(choices) - 1)];
   }
-  // A small `max` makes them compressible.
+  // Random bytes up to `max`. A small `max` makes them compressible.
   std::vector<std::byte> bytes(std::size_t size, unsigned max = 255) {
     std::vector<std::byte> result(size);
     std::uint64_t bits = 0;

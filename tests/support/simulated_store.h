@@ -13,7 +13,7 @@
 
 namespace headrace {
 
-// Decides which operation goes wrong, for any number of stores.
+// Makes one chosen operation fail. Several stores may share one.
 class Faults {
  public:
   enum class Kind {
@@ -21,14 +21,16 @@ class Faults {
     crash,  // It fails, and no later one has any effect.
   };
 
-  // Counts from now.
+  // Lets this many more operations succeed, and makes the next one fail.
   void strike(std::int64_t operation, Kind kind);
   // Instead of failing, that operation waits for `other`, as if another process ran meanwhile.
   void interleave(std::int64_t operation, std::function<void()> other);
+  // Cancels the fault, and ends a crash.
   void heal();
+  // Whether the chosen operation has been reached.
   bool struck() const;
   bool crashed() const;
-  // Throws if this operation is to fail.
+  // Counts an operation, and throws if it is to fail.
   void before_operation();
 
  private:
@@ -48,7 +50,7 @@ class SimulatedStore final : public Store {
 
   // A loss of power: each change that was not synced is kept or lost, and unsynced bytes are lost.
   void lose_power(Dice& dice);
-  // With the spools of drafts.
+  // All keys, including the temporary files of drafts.
   std::vector<std::string> keys() const;
   // How often each key was committed since the last call.
   std::map<std::string, int> take_commits();

@@ -12,7 +12,7 @@
 namespace headrace {
 namespace {
 
-// Ctrl-C must be answered within a second.
+// For saving the journal after an error or an interrupt. Ctrl-C must be answered within a second.
 constexpr auto kFinalSaveTimeout = std::chrono::milliseconds(400);
 // Another run of the same part takes seconds at least, so asking more often would gain nothing.
 constexpr auto kClaimInterval = std::chrono::milliseconds(200);
@@ -50,9 +50,9 @@ void erase_unlisted(Store& store, const WriteIntent& intent, Call& call) {
   store.erase_keys(keys, call);
 }
 
-// Erases all in the store but the job's journal, its drafts and WriteIntent::spared, and notes that
-// in the journal. That must have been saved with `clearing` set, so that a rerun finishes the
-// erasing.
+// Erases everything in the store except the job's journal, its drafts and the intent's preserved
+// folder, and records that in the journal. The journal must have been saved with `clearing` set, so
+// that a rerun finishes the erasing.
 //
 // All metadata is erased, and with `sync` durably so, before any chunk is. So no array can ever be
 // opened with half of its chunks. It stops soon after another process has taken the job over.
@@ -77,7 +77,7 @@ void erase_old_contents(Store& store, const WriteIntent& intent, Journal& journa
   }
   if (!store.traits().lists_consistently) erase_unlisted(store, intent, call);
   journal.end_clearing();
-  // A bucket limits how often one object is written, so there the first progress carries the news.
+  // A bucket limits how often one object is written, so there this waits for the next regular save.
   if (!store.remote()) journal.save(call);
 }
 
@@ -121,7 +121,7 @@ void Destination::start_journal(const WriteIntent& intent) {
   journal_ = std::make_unique<Journal>(store_, name_, std::move(start.record), start.previous_owner,
                                        sync_);
   journal_->save(call_);
-  // The drafts that a killed run has left.
+  // Erase the drafts that a killed run has left.
   if (resumed || !store_.remote()) {
     store_.erase_folder(
         name_.staging, [&](std::string_view key) { return key != name_.staging; }, call_);
@@ -130,7 +130,7 @@ void Destination::start_journal(const WriteIntent& intent) {
   try {
     erase_old_contents(store_, intent, *journal_, sync_, call_);
   } catch (const Error& error) {
-    // Where nothing may be erased, the old array is whole and no rerun can finish this job.
+    // If the bucket allows no deletion, the old array is intact and no rerun can finish this job.
     if (error.kind() != ErrorKind::permission || !store_.remote()) throw;
     call_.carry_on();
     if (!resumed && find_node(store_, call_) != NodeKind::none) journal_->remove([] {}, call_);
@@ -146,7 +146,8 @@ void Destination::complete(const Metadata* metadata) {
                        {.staging = name_.staging, .durable = sync_, .uncontended = true}, call_));
   }
   completing_ = true;
-  // The work is done, so an interrupt now would only leave litter.
+  // A separate call, which cannot be interrupted: the work is done, and stopping would leave the
+  // journal behind.
   Call last(std::chrono::minutes(5));
   journal_->remove([&] { claim_.reset(); }, last);
 }

@@ -8,15 +8,16 @@
 
 namespace headrace {
 
-// A place that one run of a job has claimed, with that run's journal.
+// A destination that one run of a job has claimed for itself, with that run's journal.
 //
 // The journal is stored before anything else is changed, and removed after all else is done. So
-// whenever the run is killed, the place is untouched, complete, or marked as this job's, and the
-// same job can be run again. The place is examined only once it is claimed. A bucket has no claims;
-// there the journal's conditional writes let the latest run take over, and stop the others.
+// whenever the run is killed, the destination is untouched, complete, or marked as this job's, and
+// the same job can be run again. The destination is examined only once it is claimed. A bucket has
+// no locks, so there the journal's conditional writes let the latest run take over, and stop the
+// others.
 class Destination {
  public:
-  // Throws as examine() does. Erases what is to be overwritten.
+  // Throws as decide_start() does. Erases what is to be overwritten.
   Destination(Store& store, const WriteIntent& intent, bool sync, Call& call);
   Destination(const Destination&) = delete;
   Destination& operator=(const Destination&) = delete;

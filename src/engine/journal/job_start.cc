@@ -8,7 +8,8 @@
 namespace headrace {
 namespace {
 
-// Something that is neither ours nor what a desktop leaves in every folder.
+// The key of an entry that is neither a temporary file nor one that a desktop leaves in every
+// folder.
 std::optional<std::string> foreign_entry(Store& store, Call& call) {
   std::optional<std::string> found;
   const auto note = [&](const Entry& entry) {
@@ -80,7 +81,7 @@ SavedProgress check_progress(const JournalRecord& record, const WriteIntent& int
                                                    : SavedProgress::source_changed;
 }
 
-// Without `checks_progress`, a journal of the same job and source version is taken at its word.
+// Without `checks_progress`, a journal of the same job and source version is trusted.
 StartDecision decide(Store& store, const WriteIntent& intent, bool checks_progress, Call& call) {
   refuse_if_file(store);
   const auto found = read_journal(store, intent.journal_name(), call);
@@ -126,11 +127,11 @@ JournalName WriteIntent::journal_name() const {
 }
 
 StartDecision examine(Store& store, const WriteIntent& intent, Call& call) {
-  return decide(store, intent, true, call);
+  return decide(store, intent, /*checks_progress=*/true, call);
 }
 
 void require_may_start(Store& store, const WriteIntent& intent, Call& call) {
-  decide(store, intent, false, call);
+  decide(store, intent, /*checks_progress=*/false, call);
 }
 
 void refuse_changed_source(const Store& store, const WriteIntent& intent, const Call& call) {

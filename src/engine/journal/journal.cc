@@ -7,6 +7,7 @@
 namespace headrace {
 namespace {
 
+// The least time between saves. It trades the work that a kill loses against the cost of saving.
 constexpr auto kLocalInterval = std::chrono::milliseconds(50);
 // Google Cloud Storage takes one write a second to each object.
 constexpr auto kRemoteInterval = std::chrono::milliseconds(1200);
@@ -110,6 +111,7 @@ void Journal::merge_gaps() {
   merge_threshold_ = std::max(merge_threshold_, 2 * record_.done.runs().size());
 }
 
+// Opens the stored journal, or returns null if there is none. Throws if it is another run's.
 std::unique_ptr<Object> Journal::open_own(Call& call) {
   Document document = read_document(store_, name_.key(), call);
   std::optional<std::string> owner;
@@ -150,7 +152,7 @@ void Journal::save(Call& call) {
 }
 
 void Journal::remove(FunctionRef<void()> on_gone, Call& call) {
-  // The journal goes last: while it is there, the same command tidies up what is left.
+  // The journal goes last: while it is there, running the same command again cleans up the rest.
   store_.erase_folder(name_.staging, [](std::string_view /*key*/) { return true; }, call);
   const std::string key = name_.key();
   if (sync_) store_.sync_keys({&key, 1});

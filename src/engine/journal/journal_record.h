@@ -1,4 +1,4 @@
-// What a copy keeps in its destination until it ends. docs/internals.md describes the format.
+// The contents of a journal, and their stored form. docs/internals.md describes the format.
 #pragma once
 
 #include <cstdint>
@@ -24,6 +24,7 @@ struct JournalName {
   std::string staging;
 };
 
+// A job's identity and its progress.
 struct JournalRecord {
   // A copy that began under version 1 makes its arrays without checksums.
   static constexpr int kVersion = 2;
@@ -33,25 +34,26 @@ struct JournalRecord {
   std::string source_version;
   std::string target_version;
 
-  std::string source;  // For people.
-  std::optional<Shape> at;
+  std::string source;       // The source's name, for messages.
+  std::optional<Shape> at;  // The offset, for a copy into an existing array.
 
   bool clearing = false;  // What was there before is still being removed.
   std::int64_t objects = 0;
   std::int64_t finished = 0;
-  std::int64_t stored = 0;  // Of those, the ones that were not all fill.
-  // In C order among the job's objects. It may take in objects that needed no work.
+  std::int64_t stored = 0;  // The finished objects that were not all fill.
+  // The finished objects, numbered in C order within the job. It may include objects that needed no
+  // work.
   IdSet done;
   // Set if `done` was not synced, and so holds only until this boot of the machine ends.
   std::optional<std::string> unsynced_boot;
   std::string owner;  // The run that wrote it.
   SourceLog source_log;
-  // In the mark of a part that has ended: the sum of digest_of() for all that it read.
+  // Only in the final journal of a part: the sum of digest_of() for all that the part read.
   std::optional<std::uint64_t> source_digest;
   int version = kVersion;
 };
 
-// A fingerprint of the text, as journals spell it.
+// A fingerprint of the text, in the hexadecimal form that journals use.
 std::string identity_of(std::string_view text);
 
 // Such as "3 of 6 objects". The journal that the parts of a copy share counts no objects.
@@ -64,11 +66,12 @@ JournalRecord parse_journal(std::string_view text, const std::string& name);
 
 std::optional<JournalRecord> read_journal(Store& store, const JournalName& name, Call& call);
 
+// A journal that was found in a store.
 struct FoundJournal {
   std::string key;
   JournalRecord record;
 };
-// All in the store's root. Where it cannot be listed, only that of a new array.
+// All journals in the store's root. If that cannot be listed, only a new array's can be found.
 std::vector<FoundJournal> find_journals(Store& store, Call& call);
 
 }  // namespace headrace

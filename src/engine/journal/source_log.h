@@ -1,5 +1,5 @@
-// A source that cannot be listed has no version. So a copy notes the version of each object that it
-// reads, and can later ask the server whether those are still the same.
+// A source that cannot be listed has no overall version. So a copy logs the version of each object
+// that it reads, and can later ask the server whether those are still the same.
 #pragma once
 
 #include <cstdint>
@@ -10,16 +10,18 @@
 namespace headrace {
 
 struct SourceLog {
-  // The objects, absent ones too. Each array's numbers follow those of the one before.
+  // The objects that were read, including absent ones. Each array's ids follow the previous
+  // array's.
   IdSet seen;
   std::uint64_t digest = 0;  // The sum of their digest_of().
-  // False if the server gave a version that other bytes could have too.
+  // False if the server gave a version that does not identify the object's contents.
   bool reliable = true;
 };
 
+// The digest of an opened object, or zero if `stored` is null because it is absent.
 std::uint64_t digest_of(const Region& region, std::int64_t object, const Object* stored);
-// The sum for the region's objects as they are now, at one request each. With `only`, just for
-// those, where the array's numbers start at `first`.
+// The sum of the current digests of the region's objects, at one request each. If `only` is given,
+// it sums just the objects with those ids, where the array's ids start at `first`.
 std::uint64_t ask_for_digest(const Region& region, const IdSet* only, std::int64_t first,
                              Call& call);
 

@@ -2,7 +2,8 @@
 
 namespace headrace {
 
-ChunkDecoder::DecodedLayout::DecodedLayout(const Window& window, const Dims& extents, const Dims& strides)
+ChunkDecoder::DecodedLayout::DecodedLayout(const Window& window, const Dims& extents,
+                                           const Dims& strides)
     : extents(extents),
       strides(strides),
       block(extents, strides),
@@ -22,7 +23,7 @@ ChunkDecoder::DecodedLayout ChunkDecoder::layout_for(const Dims& extents) const 
 }
 
 Box ChunkDecoder::stored_part(Box part, const Dims& chunk, const DecodedLayout& layout,
-                            FunctionRef<void(const Box&)> missing) const {
+                              FunctionRef<void(const Box&)> missing) const {
   for (int axis = 0; axis < part.rank() && !part.empty(); ++axis) {
     const std::int64_t end = chunk[axis] * region_.grid.chunks[axis] + layout.extents[axis];
     Box beyond = part;
@@ -35,10 +36,11 @@ Box ChunkDecoder::stored_part(Box part, const Dims& chunk, const DecodedLayout& 
 
 void ChunkDecoder::with_wanted_ranges(const Box& part, const Dims& chunk, const ChunkEncoding& form,
                                       FunctionRef<void(const WantedRanges&)> use) const {
-  if (form.extents == nullptr) return with_wanted_ranges(part, chunk, full_layout_, false, use);
+  if (form.extents == nullptr)
+    return with_wanted_ranges(part, chunk, full_layout_, /*accepts_planes=*/false, use);
   const DecodedLayout layout = layout_for(*form.extents);
   const Box stored = stored_part(part, chunk, layout, [](const Box& /*missing*/) {});
-  if (!stored.empty()) with_wanted_ranges(stored, chunk, layout, false, use);
+  if (!stored.empty()) with_wanted_ranges(stored, chunk, layout, /*accepts_planes=*/false, use);
 }
 
 void ChunkDecoder::place(const Box& part, const Dims& chunk, const ChunkEncoding& form,
@@ -46,12 +48,13 @@ void ChunkDecoder::place(const Box& part, const Dims& chunk, const ChunkEncoding
   if (form.extents == nullptr)
     return place(part, chunk, full_layout_, form.codecs, input, receiver, workspace);
   const DecodedLayout layout = layout_for(*form.extents);
-  const Box stored = stored_part(part, chunk, layout, [&](const Box& box) { receiver.absent(box); });
+  const Box stored =
+      stored_part(part, chunk, layout, [&](const Box& box) { receiver.absent(box); });
   if (!stored.empty()) place(stored, chunk, layout, form.codecs, input, receiver, workspace);
 }
 
 ChunkDecoder::ValueRange ChunkDecoder::range_of(const Box& part, const Dims& chunk,
-                                               const DecodedLayout& layout) const {
+                                                const DecodedLayout& layout) const {
   ValueRange range = {0, 1};
   for (int axis = 0; axis < part.rank(); ++axis) {
     const auto offset = [&](std::int64_t j) {
@@ -64,11 +67,11 @@ ChunkDecoder::ValueRange ChunkDecoder::range_of(const Box& part, const Dims& chu
   return range;
 }
 
-std::vector<ChunkDecoder::ValueRange> ChunkDecoder::filtered_ranges(const Box& part, const Dims& chunk,
-                                                                 const DecodedLayout& layout) const {
+std::vector<ChunkDecoder::ValueRange> ChunkDecoder::filtered_ranges(
+    const Box& part, const Dims& chunk, const DecodedLayout& layout) const {
   std::vector<ValueRange> ranges;
-  box_filter_->for_each_in(
-      part, [&](const Box& box) { ranges.push_back(range_of(box, chunk, layout)); });
+  box_filter_->for_each_in(part,
+                           [&](const Box& box) { ranges.push_back(range_of(box, chunk, layout)); });
   std::ranges::sort(ranges, {}, &ValueRange::first);
   std::size_t count = 0;
   for (const ValueRange& range : ranges) {
@@ -82,12 +85,13 @@ std::vector<ChunkDecoder::ValueRange> ChunkDecoder::filtered_ranges(const Box& p
   return ranges;
 }
 
-void ChunkDecoder::with_wanted_ranges(const Box& part, const Dims& chunk, const DecodedLayout& layout,
-                                      bool accepts_planes,
+void ChunkDecoder::with_wanted_ranges(const Box& part, const Dims& chunk,
+                                      const DecodedLayout& layout, bool accepts_planes,
                                       FunctionRef<void(const WantedRanges&)> use) const {
   const Grid& grid = region_.grid;
   const Window& window = region_.window;
   const std::size_t size = region_.metadata->type.size;
+  // The bounds of `part` within the chunk, and the position of its last value.
   Box inner = part;
   std::int64_t last = 0;
   for (int axis = 0; axis < grid.rank(); ++axis) {
@@ -102,6 +106,8 @@ void ChunkDecoder::with_wanted_ranges(const Box& part, const Dims& chunk, const 
     if (ranges.empty()) return;
     last = ranges.back().end - 1;
   }
+  // The first byte at or after `offset` that is both selected and within one of the filter's
+  // ranges.
   const auto next = [&](std::size_t offset) {
     auto at = static_cast<std::int64_t>(ceil_div(offset, size));
     for (;;) {
@@ -140,8 +146,10 @@ void ChunkDecoder::place(const Box& part, const Dims& chunk, const DecodedLayout
           std::int64_t offset = -first;
           for (int axis = 0; axis < grid.rank(); ++axis) {
             const std::int64_t corner = chunk[axis] * grid.chunks[axis];
-            box.lo[axis] = std::max(box.lo[axis], window.first_from(axis, corner + stored.lo[axis]));
-            box.hi[axis] = std::min(box.hi[axis], window.first_from(axis, corner + stored.hi[axis]));
+            box.lo[axis] =
+                std::max(box.lo[axis], window.first_from(axis, corner + stored.lo[axis]));
+            box.hi[axis] =
+                std::min(box.hi[axis], window.first_from(axis, corner + stored.hi[axis]));
             if (box.lo[axis] >= box.hi[axis]) return;
             offset += (window.position(axis, box.lo[axis]) - corner) * layout.strides[axis];
           }
@@ -149,7 +157,7 @@ void ChunkDecoder::place(const Box& part, const Dims& chunk, const DecodedLayout
           receiver.put(box, values);
         });
   };
-  with_wanted_ranges(part, chunk, layout, true, [&](const WantedRanges& wanted) {
+  with_wanted_ranges(part, chunk, layout, /*accepts_planes=*/true, [&](const WantedRanges& wanted) {
     codecs.scan(input, wanted, deliver, workspace);
   });
 }

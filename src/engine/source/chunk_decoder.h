@@ -9,35 +9,47 @@
 
 namespace headrace {
 
-// How one chunk is stored.
+// How one chunk is stored, which may differ from the array's other chunks.
 struct ChunkEncoding {
   const Chain& codecs;
   // As StoredObject::extents. Null for a full chunk.
   const Dims* extents = nullptr;
 };
 
-// Narrows a job to some boxes within it. Values between them may or may not be delivered.
+// Restricts a job to some boxes within it. Values between them may or may not be delivered.
 class BoxFilter {
  public:
   virtual ~BoxFilter() = default;
-  // Visits what each of the boxes has in `part`, if that is anything.
+  // Visits the intersection of each box with `part`, unless that is empty.
   virtual void for_each_in(const Box& part, FunctionRef<void(const Box&)> visit) const = 0;
 };
 
-// Decodes no more of a chunk than it must for a part of it. `part` is always the job's box within
-// the chunk at grid position `chunk`.
+// Decodes as little of a chunk as is needed for a part of it. `part` is always the job's box within
+// the chunk at grid position `chunk`. Thread-safe.
+//
+// The decoder translates between boxes and byte offsets, so that codecs need to know nothing of
+// arrays. It describes `part` to the codecs as WantedRanges of the decoded bytes. They skip the
+// blocks that hold no wanted byte, where their format allows, and return the rest in pieces. Each
+// piece is a run of whole values that may begin and end anywhere in the chunk, and may include
+// unwanted ones. The decoder cuts it into boxes, clips those to `part`, and passes them to the
+// receiver while the piece is still valid.
+//
+// A stored chunk may be smaller than the grid's, as are N5's edge blocks and TIFF's last strips.
+// What it lacks of `part` is delivered as absent.
 class ChunkDecoder {
  public:
+  // The arguments must outlive the decoder.
   explicit ChunkDecoder(const Region& region, const BoxFilter* box_filter = nullptr);
 
-  // Does nothing if the chunk holds none of `part`.
+  // Calls `use` with the decoded bytes that `part` needs, unless it needs none.
   void with_wanted_ranges(const Box& part, const Dims& chunk, const ChunkEncoding& form,
                           FunctionRef<void(const WantedRanges&)> use) const;
+  // Decodes `part` from `input`, and delivers it to the receiver.
   void place(const Box& part, const Dims& chunk, const ChunkEncoding& form, const Input& input,
              Receiver& receiver, Workspace& workspace) const;
 
  private:
-  // Where a chunk's values lie, once it is decoded.
+  // Where a chunk's values lie in its decoded bytes.
   struct DecodedLayout {
     DecodedLayout(const Window& window, const Dims& extents, const Dims& strides);
 
@@ -54,13 +66,14 @@ class ChunkDecoder {
   };
 
   DecodedLayout layout_for(const Dims& extents) const;
-  // What `layout` holds of `part`. The rest goes to `missing`.
+  // The part of `part` that the stored chunk has. The rest is passed to `missing`.
   Box stored_part(Box part, const Dims& chunk, const DecodedLayout& layout,
-                FunctionRef<void(const Box&)> missing) const;
+                  FunctionRef<void(const Box&)> missing) const;
+  // From the first value of `part` to its last.
   ValueRange range_of(const Box& part, const Dims& chunk, const DecodedLayout& layout) const;
-  // Those of the box filter's boxes, in order and apart.
+  // The range_of() each of the filter's boxes, sorted and coalesced.
   std::vector<ValueRange> filtered_ranges(const Box& part, const Dims& chunk,
-                                       const DecodedLayout& layout) const;
+                                          const DecodedLayout& layout) const;
   void with_wanted_ranges(const Box& part, const Dims& chunk, const DecodedLayout& layout,
                           bool accepts_planes, FunctionRef<void(const WantedRanges&)> use) const;
   void place(const Box& part, const Dims& chunk, const DecodedLayout& layout, const Chain& codecs,
@@ -71,7 +84,7 @@ class ChunkDecoder {
   const DecodedLayout full_layout_;
 };
 
-// Runs `decode`, and puts name() in front of a fault that it finds in the bytes.
+// Runs `decode`. If that fails because of the bytes, prefixes the error's message with name().
 void blaming(FunctionRef<std::string()> name, FunctionRef<void()> decode);
 
 }  // namespace headrace

@@ -2,11 +2,12 @@
 
 #include "base/input_limits.h"
 #include "engine/source/prefetch_buffer.h"
+#include "engine/source/string_arena.h"
 
 namespace headrace {
 namespace {
 
-// Knowing its blocks would not change the plan for a smaller chunk.
+// For a smaller chunk, knowing its block size would not change the plan.
 constexpr std::size_t kMinChunkSizeToProbe = 128 * kKiB;
 
 double mean_length(const Chain& codecs, const Input& input, Workspace& workspace) {
@@ -26,7 +27,7 @@ double mean_length(const Chain& codecs, const Input& input, Workspace& workspace
 
 using ChunkProbe = FunctionRef<void(const Chain& codecs, const Input& input, Workspace& workspace)>;
 
-// Looks at the object's first chunk, or with `largest` at that one, within `memory`.
+// Runs `probe` on the object's first chunk, or on its largest, using at most `memory` bytes.
 void probe_chunk(const Region& region, std::int64_t number, bool largest, std::uint64_t memory,
                  ChunkProbe probe, Call& call) {
   try {
@@ -44,7 +45,7 @@ void probe_chunk(const Region& region, std::int64_t number, bool largest, std::u
     const ChunkInput input(fetched, *chosen);
     probe(input.form(region.metadata->codecs).codecs, input, workspace);
   } catch (const Error& error) {
-    // The job itself will come to the fault, and name it.
+    // Other errors are ignored, since the job itself will meet and report them.
     if (error.kind() == ErrorKind::interrupted) throw;
   }
 }
@@ -64,22 +65,21 @@ ArrayDesc probed_desc(const Region& region, const ObjectListing& found, Call& ca
     const auto measure = [&](const Chain& own, const Input& input, Workspace& workspace) {
       if (&own == &codecs) desc.codec.grain = codecs.grain(input, workspace);
     };
-    probe_chunk(region, first, false, kMiB, measure, call);
+    probe_chunk(region, first, /*largest=*/false, kMiB, measure, call);
     return desc;
   }
   const auto measure_into = [&](double& characters, std::int64_t object, bool largest) {
     const auto measure = [&](const Chain& own, const Input& input, Workspace& workspace) {
-      // The other chunks may have longer strings.
-      characters = 1.5 * mean_length(own, input, workspace);
+      characters = kStringLengthMargin * mean_length(own, input, workspace);
     };
     probe_chunk(region, object, largest, call.memory_limit() / 2, measure, call);
   };
-  measure_into(desc.characters, first, false);
+  measure_into(desc.characters, first, /*largest=*/false);
   if (found.largest_size > 0) {
-    // This stays if the chunk does not even fit here.
+    // This upper bound remains if the chunk is too large even to be probed.
     desc.most_characters = static_cast<double>(kLargestStringChunk * sizeof(std::string_view)) /
                            static_cast<double>(codecs.size());
-    measure_into(desc.most_characters, found.largest_object, true);
+    measure_into(desc.most_characters, found.largest_object, /*largest=*/true);
   }
   return desc;
 }

@@ -4,8 +4,8 @@
 
 namespace headrace {
 
-// The region as the planner should see it, with the grain that one of its chunks really has, or the
-// length of its strings.
+// As Region::desc(), refined by reading a stored chunk. That tells what the metadata does not: the
+// real size of the codec's blocks (the grain), or the length of the strings.
 ArrayDesc probed_desc(const Region& region, const ObjectListing& found, Call& call);
 
 }  // namespace headrace

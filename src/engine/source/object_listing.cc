@@ -10,6 +10,7 @@
 namespace headrace {
 namespace {
 
+// A key prefix that all these objects share, which narrows the listing.
 std::string common_prefix(const Region& region, const Box& objects) {
   const Metadata& metadata = *region.metadata;
   if (metadata.grid.rank() == 0) return metadata.key(0);
@@ -31,7 +32,8 @@ bool leads_to_chunks(const Metadata& metadata, std::string key) {
   return false;
 }
 
-// Visits the stored objects that the region touches. False if that is not the whole truth.
+// Visits the stored objects that the region touches. False if the listing is unavailable or may be
+// incomplete.
 bool list_objects(const Region& region, bool details,
                   FunctionRef<void(const Dims& position, const Entry& entry)> visit, Call& call) {
   const Metadata& metadata = *region.metadata;
@@ -65,8 +67,8 @@ bool list_objects(const Region& region, bool details,
          region.store->list({.prefix = prefix, .details = details}, note, call) && complete;
 }
 
-// Whether it is reasonable to ask for each of these objects, of which a listing shows `listed`:
-// that adds at most a minute or so, or ten requests for each object that is read anyway.
+// Whether it is reasonable to request each of these objects, of which a listing shows `listed`.
+// That adds at most a minute or so, plus ten requests for each object that is read anyway.
 bool can_request_each(std::int64_t objects, std::uint64_t listed) {
   return std::cmp_less_equal(objects, 100'000 + 11 * listed);
 }
@@ -79,7 +81,9 @@ bool has_complete_listing(const Region& region) {
 
 std::size_t listing_memory(const Region& region, std::uint64_t memory_limit) {
   const auto objects = static_cast<std::uint64_t>(region.objects(region.all()).volume());
-  const std::uint64_t max_cells = std::bit_floor(std::max<std::uint64_t>(memory_limit / 1024, 1024));
+  // At eight bytes a cell, this is at most 1/128 of the limit, or 8 KiB if that is more.
+  const std::uint64_t max_cells =
+      std::bit_floor(std::max<std::uint64_t>(memory_limit / 1024, 1024));
   return std::bit_ceil(std::min(objects, max_cells)) * sizeof(std::int64_t);
 }
 
@@ -124,7 +128,7 @@ ObjectListing list_objects(const Region& region, bool details, std::uint64_t mem
 }
 
 ObjectListing list_objects_to_verify(const Region& region, std::uint64_t memory_limit, Call& call) {
-  ObjectListing found = list_objects(region, false, memory_limit, call);
+  ObjectListing found = list_objects(region, /*details=*/false, memory_limit, call);
   if (!region.metadata->locator && !region.all().empty() &&
       can_request_each(region.objects(region.all()).volume(), found.objects)) {
     found.occupancy.doubt_absence();
@@ -143,8 +147,8 @@ void for_each_request(std::size_t count, const Store& store, Call& call,
                       FunctionRef<void(std::size_t)> task) {
   // Enough to hide the latency, and few enough that their threads and connections take little.
   constexpr std::size_t kMaxConcurrentRequests = 48;
-  const ExtraThreads threads(store.remote() ? std::min(count, kMaxConcurrentRequests) : 1, kRequestMemory,
-                             call.memory_limit(), call);
+  const ExtraThreads threads(store.remote() ? std::min(count, kMaxConcurrentRequests) : 1,
+                             kRequestMemory, call.memory_limit(), call);
   parallel_for(count, threads.width(), call, task);
 }
 
@@ -165,7 +169,7 @@ std::optional<std::int64_t> count_stored(const Region& region, const IdSet& ordi
     ++count;
     if (!has_complete_listing(region)) listed.insert(ordinal);
   };
-  if (!list_objects(region, false, note, call)) return std::nullopt;
+  if (!list_objects(region, /*details=*/false, note, call)) return std::nullopt;
   if (has_complete_listing(region) || count == objects.volume()) return count.load();
   if (!can_request_each(objects.volume(), count)) return std::nullopt;
   for_each_request(objects.volume(), *region.store, call, [&](std::size_t index) {

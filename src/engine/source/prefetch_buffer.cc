@@ -6,7 +6,7 @@
 namespace headrace {
 namespace {
 
-// A smaller gap is fetched sooner than another request would be answered.
+// Downloading a gap up to this size takes less time than the latency of another request.
 constexpr std::uint64_t kMaxCoalescedGap = 256 * kKiB;
 
 }  // namespace
@@ -29,6 +29,7 @@ void PrefetchBuffer::load(ByteRange range, Call& call) {
 void PrefetchBuffer::load(std::vector<ByteRange> ranges, Call& call) {
   std::erase_if(ranges, [&](ByteRange range) { return find(range).has_value(); });
   std::ranges::sort(ranges, {}, &ByteRange::offset);
+  // Gaps may use only the space that the ranges themselves leave.
   std::uint64_t spare = unused().size();
   for (const ByteRange& range : ranges) spare -= std::min(spare, range.size);
   for (auto next = ranges.begin(); next != ranges.end();) {

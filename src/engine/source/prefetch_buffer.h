@@ -10,11 +10,11 @@
 
 namespace headrace {
 
-// One object, and those of its bytes that are already at hand. What is not is read when it is
-// needed, so fetching ahead never has to be complete.
+// An open object, and the ranges of it that have been read into one buffer. Any other range is read
+// on demand, so a prefetch never has to be complete. Not thread-safe.
 class PrefetchBuffer {
  public:
-  // Where the bytes are to be kept.
+  // Sets the memory for the bytes, either borrowed or owned.
   void use(MutableBytes space) { space_ = space; }
   void use(Buffer buffer) {
     buffer_ = std::move(buffer);
@@ -22,21 +22,23 @@ class PrefetchBuffer {
   }
   MutableBytes unused() const { return space_.subspan(used_); }
 
-  // The start of unused() has been filled with this range.
+  // Records that the caller has read this range into the start of unused().
   void note(ByteRange range);
-  // Reads as much of the range as there is room for, unless it is at hand.
+  // Reads as much of the range as fits, unless it is buffered already.
   void load(ByteRange range, Call& call);
-  // The same for many ranges, in few requests.
+  // The same for many ranges. Nearby ones are coalesced into one request.
   void load(std::vector<ByteRange> ranges, Call& call);
+  // The bytes of this range, if one buffered range contains all of it.
   std::optional<Bytes> find(ByteRange range) const;
+  // Discards all buffered ranges.
   void forget();
 
-  // A range that ends at or before `limit`. With `read_ahead`, a miss gives up all that is at hand
-  // for as much as there is room for from there on.
+  // The bytes of a range that ends at or before `limit`, read now if need be. With `read_ahead`, a
+  // miss replaces the buffer's contents by as much as fits from the range's start up to `limit`.
   Bytes view(ByteRange range, std::uint64_t limit, Workspace& workspace);
 
   ObjectPointer object;
-  std::exception_ptr error;  // Why fetching ahead failed.
+  std::exception_ptr error;  // Why the prefetch failed, to be thrown when the step runs.
   bool read_ahead = false;
 
  private:
@@ -51,7 +53,7 @@ class PrefetchBuffer {
   std::vector<BufferedRange> ranges_;
 };
 
-// The chunk that lies in a range of a fetched object.
+// The encoded bytes of one chunk, as a codec's input: a range of a PrefetchBuffer's object.
 class ChunkInput final : public Input {
  public:
   ChunkInput(PrefetchBuffer& fetched, ByteRange range) : fetched_(fetched), range_(range) {}
@@ -60,12 +62,12 @@ class ChunkInput final : public Input {
   Bytes view(ByteRange range, Workspace& workspace) const override {
     return fetched_.view({range_.offset + range.offset, range.size}, range_.end(), workspace);
   }
-  // `usual` are the array's codecs.
+  // `usual` are the array's codecs, which apply unless the chunk has its own.
   ChunkEncoding form(const Chain& usual) const {
     const StoredObject& object = *fetched_.object;
     return {object.codecs ? *object.codecs : usual, object.extents ? &*object.extents : nullptr};
   }
-  // Copies all of it to `out`, which has its size.
+  // Copies the whole chunk to `out`, which must have its size.
   void read(MutableBytes out, Call& call) const;
 
  private:

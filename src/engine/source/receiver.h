@@ -6,7 +6,7 @@
 
 namespace headrace {
 
-// Takes a source's values. Threads may deliver different boxes at once.
+// Takes the values that a Source reads. Threads may deliver different boxes concurrently.
 class Receiver {
  public:
   virtual ~Receiver() = default;
@@ -15,17 +15,18 @@ class Receiver {
   virtual void put(const Box& box, const Values& values) = 0;
   // Nothing is stored here, so it is all the source's fill value.
   virtual void absent(const Box& box) = 0;
-  // What is stored here is bad, and that has been reported.
+  // The data for this box could not be read, and the error has been handled.
   virtual void unreadable(const Box& /*box*/) {}
-  // This object was replaced, so its values come once more. Nothing else is delivered meanwhile.
+  // Announces that the values of this box will be delivered again, because their object was
+  // replaced. Nothing else is delivered until they have been.
   virtual void again(const Box& /*box*/) {}
 };
 
 // Puts values into one strided block of memory.
 class MemoryReceiver final : public Receiver {
  public:
-  // `memory` starts at `corner`. It borrows the rest; `characters` is null unless these are
-  // strings.
+  // `memory` holds the values from position `corner` on. The other arguments must outlive the
+  // receiver. `characters` is null unless the values are strings.
   MemoryReceiver(const MutableValues& memory, const Dims& corner, const DataType& type, Bytes fill,
                  StringArena* characters)
       : memory_(memory), type_(type), fill_(fill), characters_(characters) {

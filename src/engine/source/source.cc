@@ -8,7 +8,7 @@ ArrayDesc MemorySource::desc(const Dims& count, std::size_t value_size) {
   grid.shape = grid.chunks = grid.shards = count;
   grid.strides = c_strides(count);
   grid.slots_along = grid.slot_strides = grid.objects_along = grid.object_strides = Dims(rank, 1);
-  // Short rows waste most of what the processor fetches ahead.
+  // The grain steers the planner away from short rows, which waste the CPU's prefetching.
   const std::size_t grain = std::min<std::size_t>(count.product() * value_size, kKiB);
   return {.grid = grid,
           .window = Window::at(Dims(rank, 0)),

@@ -19,7 +19,7 @@ class Source {
   // Cuts a tile into the boxes for read().
   virtual Walk steps(const Box& tile) const = 0;
 
-  // Whether fetch() should run ahead of read(), on a thread that may wait.
+  // Whether steps should be prefetched: fetch() then runs before read(), on an I/O thread.
   virtual bool fetches() const { return false; }
   virtual void fetch(const Box& /*step*/, PrefetchBuffer& /*fetched*/,
                      MemoryReservation& /*reservation*/) {}
@@ -46,7 +46,7 @@ class MemorySource final : public Source {
   const ReadPlan& read_plan_;
 };
 
-// Nothing but fill, which erases what it is written over.
+// Has only the fill value, so writing it erases the target's values.
 class FillSource final : public Source {
  public:
   bool may_hold(const Box& /*box*/) const override { return false; }
@@ -57,7 +57,8 @@ class FillSource final : public Source {
   }
 };
 
-// Delivers no values, so that a merge keeps the target's own. It must cover no chunk whole.
+// Delivers no values, so that a merge keeps the target's own. The job must not cover any chunk
+// completely, since the old values of such a chunk are not loaded.
 class NoValuesSource final : public Source {
  public:
   bool may_hold(const Box& /*box*/) const override { return false; }

@@ -3,6 +3,7 @@
 namespace headrace {
 namespace {
 
+// One decoded chunk in the scratch file.
 class ScratchInput final : public Input {
  public:
   ScratchInput(const os::File& file, ByteRange range) : file_(file), range_(range) {}
@@ -32,8 +33,8 @@ Spill::Spill(StoredSource& source, const ReadPlan& read_plan, const std::string&
       file_(os::File::temporary(folder)) {}
 
 void Spill::begin(const Box& slab) {
-  // Dropping the last slab's file frees its space and spares the disk what has not reached it yet.
-  // Emptying the file would not do: ext4 writes such a file out in full when it is closed.
+  // Closing the previous slab's file frees its space, and its dirty pages are never written.
+  // Truncating it would not do, because ext4 writes a truncated file out in full when it is closed.
   if (!states_.empty()) file_ = os::File::temporary(folder_);
   const Box chunks = region_.window.cells(slab, region_.grid.chunks);
   strides_ = c_strides(chunks.shape());
@@ -95,7 +96,8 @@ void Spill::read(const Box& step, PrefetchBuffer* /*fetched*/, Receiver& receive
     if (state == ChunkState::absent) return receiver.absent(part);
     if (state == ChunkState::unreadable) return receiver.unreadable(part);
     const auto short_chunk = short_extents_.find(index_of(chunk));
-    const Dims* const extents = short_chunk == short_extents_.end() ? nullptr : &short_chunk->second;
+    const Dims* const extents =
+        short_chunk == short_extents_.end() ? nullptr : &short_chunk->second;
     const std::size_t size =
         extents == nullptr ? raw_codecs_.size() : extents->product() * region_.metadata->type.size;
     const ScratchInput input(file_, {index_of(chunk) * raw_codecs_.size(), size});

@@ -10,13 +10,24 @@
 
 namespace headrace {
 
-// One slab of a stored source, decoded to a scratch file from which any part can be read. Each
-// chunk has a place there, but only what the slab needs of it is written.
+// One slab of a stored source, decoded to a nameless scratch file from which tiles read by byte
+// range. A job spills when the tiles that fit in memory would decode each source chunk many times.
+//
+// Invariants:
+// - Each slab has two passes that do not overlap: write_step() for all steps, and then read().
+//   Within a pass, steps run concurrently.
+// - Each source chunk that the slab touches has a fixed place in the file, the size of a decoded
+//   chunk. Values keep their offsets within the chunk, so it can be read back as an uncompressed
+//   one.
+// - Only what the slab needs is written. The rest of the file is holes, from which no value is
+//   delivered.
+// - The state of each chunk is kept in memory, so absent and unreadable chunks are reported to the
+//   receiver as the source would report them.
 class Spill final : public Source {
  public:
   Spill(StoredSource& source, const ReadPlan& read_plan, const std::string& folder);
 
-  // Drops the last slab. Then write_step() must be called for each of the source's stored_steps().
+  // Discards the previous slab. Then call write_step() for each of the source's stored_steps().
   void begin(const Box& slab);
   void write_step(const Box& step, PrefetchBuffer* fetched, Workspace& workspace);
 
@@ -41,8 +52,10 @@ class Spill final : public Source {
   Dims strides_;  // Of the slab's chunks.
   std::int64_t first_index_ = 0;
   std::vector<std::atomic<ChunkState>> states_;
-  std::mutex mutex_;                           // Guards short_extents_ while the slab is being kept.
-  std::unordered_map<std::size_t, Dims> short_extents_;  // The extents of the chunks that are not full.
+  // Guards short_extents_ while the slab is being written.
+  std::mutex mutex_;
+  // By index_of(), the extents of the chunks that are stored smaller than the grid's.
+  std::unordered_map<std::size_t, Dims> short_extents_;
 };
 
 }  // namespace headrace

@@ -56,8 +56,8 @@ void StoredSource::naming_errors(const Dims& chunk, FunctionRef<void()> decode) 
 
 void StoredSource::place(const Box& part, const Dims& chunk, const ChunkInput& input,
                          Receiver& receiver, Workspace& workspace) const {
-  naming_errors(chunk,
-           [&] { decoder_.place(part, chunk, input.form(codecs_), input, receiver, workspace); });
+  naming_errors(
+      chunk, [&] { decoder_.place(part, chunk, input.form(codecs_), input, receiver, workspace); });
 }
 
 void StoredSource::read(const Box& step, PrefetchBuffer* fetched, Receiver& receiver,
@@ -111,9 +111,10 @@ void StoredSource::open(std::int64_t number, std::size_t head, PrefetchBuffer& f
 void StoredSource::note_opened(std::int64_t number, const StoredObject& stored) {
   const auto dates = stored.object ? stored.object->dates() : std::nullopt;
   const std::int64_t date = dates ? dates->modified : INT64_MAX;
-  for (std::int64_t known = newest_date_; known < date && !newest_date_.compare_exchange_weak(known, date);) {
+  for (std::int64_t known = newest_date_;
+       known < date && !newest_date_.compare_exchange_weak(known, date);) {
   }
-  // Other sources will take it from a shared cache, and ask no more.
+  // Check now, because other sources will take the object from the shared cache without a check.
   if (&cache_ != &own_cache_) require_same_array();
   if (stored.object) return;
   saw_absent_object_ = true;
@@ -140,6 +141,7 @@ void StoredSource::visit_object(const Box& box, PrefetchBuffer& fetched,
   region_.window.for_each_cell(box, region_.grid.chunks, [&](const Box& part, const Dims& chunk) {
     const auto range = fetched.object->find(region_.grid.slot_of(chunk));
     if (!range) return visitor.absent(part);
+    // Without a prefetch, read the chunk's head, unless opening the object has done that.
     if (!fetched.read_ahead && (fetched.object->index || !fetched.find({0, 1}))) {
       fetched.forget();
       fetched.load({range->offset, std::min<std::uint64_t>(range->size, fetched.unused().size())},
@@ -160,6 +162,7 @@ void StoredSource::fetch(const Box& step, PrefetchBuffer& fetched, MemoryReserva
   }
 }
 
+// Whether to fetch all of a chunk: if it is small, or `part` spans over three quarters of it.
 bool StoredSource::wants_whole(const Box& part, const Dims& chunk) const {
   if (read_plan_.whole_chunks || codecs_.size() <= kSmallRemoteChunk) return true;
   std::size_t wanted_span = 0;

@@ -9,56 +9,63 @@
 
 namespace headrace {
 
-// The values of a stored array.
+// Reads the values of a stored array: it opens objects, finds their chunks and decodes them. Local
+// objects are read by the worker that decodes them, and remote ones are prefetched.
 class StoredSource final : public Source {
  public:
-  // Hears of an error with the object of this number. True lets the job go on without it.
+  // Called for an error in the object with this number. Returning true lets the job go on, and the
+  // object's values are reported as unreadable.
   using Tolerate = std::function<bool(std::int64_t object, const Error& error)>;
-  // Hears, on any thread, of each object that is used, or found to be absent.
+  // Called on any thread for each object that is used, or found to be absent.
   using ObjectObserver = std::function<void(std::int64_t object, const StoredObject& stored)>;
 
+  // The callbacks of for_each_chunk().
   struct ChunkVisitor {
     FunctionRef<void(const Box& part, const Dims& chunk, const ChunkInput& input)> stored;
     FunctionRef<void(const Box& box)> absent;
     FunctionRef<void(const Box& box)> unreadable;
-    // The visitor will read each chunk whole, so its head should not be read apart.
+    // The visitor reads each chunk whole, so reading its head first would waste a request.
     bool takes_whole = false;
   };
 
-  // It borrows the first three.
+  // `region`, `occupancy` and `read_plan` must outlive the source. It keeps up to `cached` objects
+  // open.
   StoredSource(const Region& region, const Occupancy& occupancy, const ReadPlan& read_plan,
                std::size_t cached, Call& call, Tolerate on_error = {});
-  // For one of many short reads, of any number of arrays, that keep their objects in `cache`. The
-  // numbers of this array's start at `first_object` there. It borrows all; `box_filter` may be
-  // null.
+  // For many short reads, of any number of arrays, that share one cache of open objects. This
+  // array's objects are numbered from `first_object` in `cache`. All arguments must outlive the
+  // source, and `box_filter` may be null.
   StoredSource(const Region& region, const Occupancy& occupancy, const ReadPlan& read_plan,
                ObjectCache& cache, std::int64_t first_object, const BoxFilter* box_filter,
                Call& call);
 
   const Region& region() const { return region_; }
   const ChunkDecoder& decoder() const { return decoder_; }
-  // Before any reading.
+  // Call it before any reading.
   void observe(ObjectObserver observer) { observer_ = std::move(observer); }
-  // Throws ErrorKind::changed if what has been opened since the last time may not be of the
-  // region's array. It asks the store only where the objects' dates leave that open.
+  // Throws ErrorKind::changed if the objects that were opened since the previous call may belong to
+  // an array that has replaced the region's. It asks the store only if their dates do not rule that
+  // out.
   void require_same_array();
   bool saw_absent_object() const { return saw_absent_object_; }
 
   bool may_hold(const Box& box) const override;
   Walk steps(const Box& tile) const override;
-  // The same, leaving out the steps that hold nothing.
+  // As steps(), without those in which nothing is stored.
   Walk stored_steps(const Box& tile) const;
 
   bool fetches() const override { return region_.store->remote(); }
   void fetch(const Box& step, PrefetchBuffer& fetched, MemoryReservation& reservation) override;
   void read(const Box& step, PrefetchBuffer* fetched, Receiver& receiver,
             Workspace& workspace) override;
+  // As read(), but passes each chunk to the visitor still encoded.
   void for_each_chunk(const Box& step, PrefetchBuffer* fetched, const ChunkVisitor& visitor,
                       Workspace& workspace);
 
+  // Decodes `part` of a chunk that for_each_chunk() gave, and delivers it to the receiver.
   void place(const Box& part, const Dims& chunk, const ChunkInput& input, Receiver& receiver,
              Workspace& workspace) const;
-  // Runs `decode`, blaming a fault in the bytes on the object that holds this chunk.
+  // Runs `decode`. If that fails because of the bytes, the error names this chunk's object.
   void naming_errors(const Dims& chunk, FunctionRef<void()> decode) const;
   ObjectCache& cache() { return cache_; }
 
@@ -71,7 +78,7 @@ class StoredSource final : public Source {
 
   const Region& region_;
   const Chain& codecs_;
-  const std::size_t head_;  // What is read of an object as it is opened.
+  const std::size_t head_;  // How many bytes of an object are read as it is opened.
   const Occupancy& occupancy_;
   const ReadPlan& read_plan_;
   Call& call_;
@@ -81,7 +88,8 @@ class StoredSource final : public Source {
   ObjectCache& cache_ = own_cache_;
   const std::int64_t first_object_ = 0;
   ObjectObserver observer_;
-  // The latest date of an object since require_same_array(). One without a date counts as newest.
+  // The latest modification time among the objects opened since require_same_array(). An object
+  // that is absent or has no date counts as the newest possible.
   std::atomic<std::int64_t> newest_date_ = INT64_MIN;
   std::atomic<bool> saw_absent_object_ = false;
 };

@@ -6,9 +6,10 @@
 namespace headrace {
 namespace {
 
+// Small requests share buffers of this size, which trades fewer allocations against unused memory.
 constexpr std::size_t kMinBufferSize = 64 * kKiB;
 
-// Neighbours that are one and the same view, as in a run of fill, share their copy.
+// Consecutive values that are the same view, as in a run of fill values, share one copy.
 bool same_view(std::string_view a, std::string_view b) {
   return a.data() == b.data() && a.size() == b.size();
 }
@@ -39,10 +40,10 @@ std::byte* StringArena::take(std::size_t size) {
   if (size == 0) return nullptr;
   const std::scoped_lock lock(mutex_);
   if (memory_ != nullptr) return static_cast<std::byte*>(memory_->allocate(size, 1));
-  // A large run gets a buffer of its own, so that at most a quarter of any other goes unused.
+  // A large request gets a buffer of its own, so that at most a quarter of a shared one goes
+  // unused.
   if (size > kMinBufferSize / 4) return buffers_.emplace_back(size, *reservation_).data();
-  if (size > unused_.size())
-    unused_ = buffers_.emplace_back(kMinBufferSize, *reservation_).bytes();
+  if (size > unused_.size()) unused_ = buffers_.emplace_back(kMinBufferSize, *reservation_).bytes();
   return std::exchange(unused_, unused_.subspan(size)).data();
 }
 

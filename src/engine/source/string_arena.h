@@ -9,17 +9,17 @@
 
 namespace headrace {
 
-// A string in a tile or in the caller's array is a view. This keeps the characters that such views
-// point to, since those of a decoded chunk do not last. Thread-safe.
+// Owns the characters of strings. A string in a tile or in the caller's array is only a view, and
+// the decoded chunk that it first points into is soon reused. Thread-safe.
 class StringArena {
  public:
   explicit StringArena(MemoryReservation& reservation) : reservation_(&reservation) {}
-  // In the caller's memory.
+  // Allocates from the caller's memory resource.
   explicit StringArena(std::pmr::memory_resource& memory) : memory_(&memory) {}
 
-  // Makes each of these views point to a copy.
+  // Copies the characters of these views into the arena, and points the views to the copies.
   void keep(const MutableValues& views, const Dims& shape);
-  // Ends all copies that are charged to the reservation.
+  // Frees the copies that are charged to the reservation.
   void clear();
 
  private:
@@ -31,6 +31,10 @@ class StringArena {
   std::vector<Buffer> buffers_;
   MutableBytes unused_;
 };
+
+// The planner sets aside this multiple of a measured mean length, since the strings of a given tile
+// or chunk may be longer than the mean.
+inline constexpr double kStringLengthMargin = 1.5;
 
 // The mean length of these views.
 double mean_length(const Values& views, const Dims& shape);

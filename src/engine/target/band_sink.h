@@ -7,7 +7,7 @@
 
 namespace headrace {
 
-// Takes a job's values in bands: boxes that are whole along the file's fastest axes.
+// Takes a job's values in bands: boxes that span the job along the file's fastest axes.
 //
 // The engine plans and fills tiles as for a new, uncompressed array whose chunks are those bands.
 // But a finished band gets no key, draft or commit: it goes straight to write(). The journal
@@ -18,10 +18,10 @@ class BandSink {
   BandSink& operator=(const BandSink&) = delete;
   virtual ~BandSink() = default;
 
-  // All of that array of bands, which has the job's axes and extents. Its store only names it.
+  // The whole array of bands, which has the job's axes and extents. Its store only gives it a name.
   const Region& region() const { return region_; }
 
-  // For any thread. `values` fill `box`, in the file's order of axes and bytes.
+  // Thread-safe. `values` fill `box`, in the file's axis order and byte order.
   virtual void write(const Box& box, Bytes values, Call& call) = 0;
   // Makes all that has been written durable.
   virtual void sync() = 0;
@@ -30,7 +30,7 @@ class BandSink {
   // `target` is the job's region of the file. With `skips_zeros`, a band of zeros may be left out.
   BandSink(const Region& target, const SourceFill& source, bool skips_zeros);
 
-  // Where the job's values are among the file's: the first one's number, and the strides from it.
+  // Where the job's values lie in the file, counted in values: the first one, and the strides.
   std::int64_t first() const { return first_; }
   const Dims& strides() const { return strides_; }
 

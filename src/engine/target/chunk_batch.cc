@@ -7,6 +7,12 @@
 #include "runtime/timing.h"
 
 namespace headrace {
+namespace {
+
+// Absent chunks take no space in the buffer, so this bounds the memory for their records.
+constexpr std::size_t kMaxBufferedChunks = 4096;
+
+}  // namespace
 
 void ChunkBatch::encode(MutableBytes values, bool split, const Dims* within) {
   if (within != nullptr &&
@@ -22,7 +28,8 @@ MutableBytes ChunkBatch::reserve(std::size_t size) {
   if (used_ > kWriteBatch || used_ + size > buffer_.size()) write_buffered();
   if (size > buffer_.size()) {
     const std::size_t usual = metadata_.codecs.max_encoded();
-    // A lone chunk then lies in memory as it will in its file, which a direct write needs.
+    // Skipping the header aligns an unsharded chunk in memory as in its file, which direct I/O
+    // needs.
     buffer_ = workspace_.buffer(Workspace::Use::encoded, std::max(size, usual) + kWriteBatch)
                   .subspan(header_size(metadata_));
   }
@@ -33,8 +40,7 @@ void ChunkBatch::add(std::size_t size) {
   chunks_.push_back({slot_, size});
   used_ += size;
   ++added_;
-  // Absent chunks take no room, but their notes do.
-  if (chunks_.size() >= 4096) write_buffered();
+  if (chunks_.size() >= kMaxBufferedChunks) write_buffered();
 }
 
 void ChunkBatch::add(Bytes encoded) {

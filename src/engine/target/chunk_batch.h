@@ -8,31 +8,33 @@
 
 namespace headrace {
 
-// One worker's chunks on their way into an object, gathered so that tiny ones share a write.
+// Buffers one worker's encoded chunks on their way to an object, so that tiny ones share a write.
+// For each chunk, call set_position(), and then encode() or one of the add functions.
 class ChunkBatch {
  public:
   ChunkBatch(const Metadata& metadata, Workspace& workspace)
       : metadata_(metadata), workspace_(workspace) {}
 
-  // Says where the next chunk goes. Call write() before turning to another sink.
+  // Sets the object and the slot of the next chunk. Call write() before changing the sink.
   void aim(ChunkSink* sink, std::int64_t slot) {
     sink_ = sink;
     slot_ = slot;
   }
 
-  // Encodes a whole chunk as a tile buffer holds it. With `within`, the format leaves out what lies
-  // beyond that corner, and the values are packed where they are.
+  // Encodes and adds a whole chunk, laid out as in a TileBuffer. `within` is for a format that
+  // stores edge chunks smaller: the values within those extents are first packed in place.
   void encode(MutableBytes values, bool split, const Dims* within);
-  // Room for the encoded chunk, and then how much of that was used.
+  // Space for an encoded chunk of at most this size. Fill it, and then add() the size that was
+  // used.
   MutableBytes reserve(std::size_t size);
   void add(std::size_t size);
-  // A large chunk that is encoded already.
+  // Writes a large chunk that is encoded already, without buffering it.
   void add(Bytes encoded);
   void add_absent() { add(std::size_t{0}); }
-  // The chunk that comes next holds only this much, from its corner on.
+  // The next chunk is stored with only these extents.
   void cut_to(const Dims& extents) { sink_->cut_to(extents); }
 
-  // Hands the sink all that is gathered. Returns how many chunks it got since the last call.
+  // Writes all buffered chunks to the sink. Returns how many were added since the previous call.
   std::int64_t write();
 
  private:

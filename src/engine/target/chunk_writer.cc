@@ -89,7 +89,7 @@ void ChunkWriter::load(const Box& part, const Dims& chunk, ObjectWriters::Open& 
                                workspace);
               });
     } catch (const Error& error) {
-      // Writing all of a damaged chunk mends it.
+      // A damaged chunk is no obstacle if the job overwrites all of its values.
       if (error.kind() != ErrorKind::damaged || !target_.region.covers(part, chunk, extents)) throw;
       receiver.absent(all);
     }

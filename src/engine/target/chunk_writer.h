@@ -7,7 +7,7 @@
 
 namespace headrace {
 
-// A batch that goes into a job's open objects. Call settle() at the end.
+// A ChunkBatch that routes each chunk to its object in ObjectWriters. For one worker.
 class ChunkAppender : public ChunkBatch {
  public:
   ChunkAppender(ObjectWriters& objects, const Region& target, Workspace& workspace)
@@ -16,8 +16,9 @@ class ChunkAppender : public ChunkBatch {
         target_(target),
         workspace_(workspace) {}
 
-  // Makes `chunk` the next one. Null if its object is finished already.
+  // Makes `chunk` the next to be added, and opens its object. Null if an earlier run finished that.
   ObjectWriters::Open* enter(const Dims& chunk);
+  // Writes the buffered chunks and reports them to their object. It must be called at the end.
   void settle();
 
  private:
@@ -29,21 +30,25 @@ class ChunkAppender : public ChunkBatch {
   ObjectWriters::Open* object_ = nullptr;
 };
 
-// Takes the target's chunks into a tile buffer and out of it again. `part` is always the job's box
-// within the chunk at grid position `chunk`. Thread-safe.
+// Loads the target's old chunks into a tile buffer, and encodes finished chunks from it. It decides
+// which chunks are left out for being all fill. `part` is always the job's box within the chunk at
+// grid position `chunk`. Thread-safe.
 class ChunkWriter {
  public:
   ChunkWriter(const WriteTarget& target, SourceFill fill, ObjectWriters& objects);
 
   TileBuffer::Style style() const;
-  // Whether what the source does not store need not be stored in the target either.
+  // Whether chunks that are absent in the source may be absent in the target too.
   bool absence_carries_over() const { return absence_carries_over_; }
+  // Whether the chunk may have old values that `part` does not overwrite.
   bool needs_old_values(const Box& part) const;
   // Whether this chunk, which the appender has entered, need not be stored if it is all fill.
   bool may_omit(const Dims& chunk) const;
-  // Whether the format leaves out what this chunk has beyond the array's edge.
+  // Whether this is an edge chunk that the format stores smaller, as N5 does.
   bool cuts(const Dims& chunk) const;
 
+  // Decodes the chunk's old values into the tile buffer. If another writer has replaced the object,
+  // it sets `object.lost` instead.
   void load(const Box& part, const Dims& chunk, ObjectWriters::Open& object,
             TileBuffer& tile_buffer, Workspace& workspace) const;
   // The appender must have entered the chunk.
@@ -61,7 +66,7 @@ class ChunkWriter {
   const ChunkDecoder decoder_;
 };
 
-// Whether what a source with this fill does not store need not be stored in `target` either.
+// Whether chunks that are absent in a source with this fill value may be absent in `target` too.
 bool absence_carries_over(SourceFill fill, const Metadata& target);
 
 }  // namespace headrace

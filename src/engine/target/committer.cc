@@ -11,9 +11,13 @@
 namespace headrace {
 namespace {
 
+// How long a batch that is not full may wait. It trades the work that a kill loses against the
+// number of syncs.
 constexpr auto kBatchInterval = std::chrono::milliseconds(200);
 // Bounds the dirty pages, and so how long a sync can hold up Ctrl-C.
 constexpr std::uint64_t kMaxBatchBytes = 128 * kMiB;
+// A batch with fewer objects is not full, however small the backlog, so that many share one sync.
+constexpr std::size_t kMinFullBatch = 64;
 
 }  // namespace
 
@@ -37,7 +41,8 @@ bool Committer::erase(const std::string& key, const Expect& expect) {
   try {
     return store_.erase(key, expect, call_);
   } catch (const Error& error) {
-    // The store knows better now, so the next attempt stores the fill.
+    // The store has just learned that it may not erase. Reporting a conflict makes the next attempt
+    // store the fill value instead.
     if (error.kind() == ErrorKind::permission && !store_.write_safety("", call_).erasures)
       return false;
     throw;
@@ -53,13 +58,17 @@ bool Committer::apply(FinishedObject& object) {
   const Expect expect =
       object.merged_with ? Expect::same_as(object.merged_with->object.get()) : Expect::anything();
   const ScopedChange changing(object.key);
-  const bool done = object.draft ? object.draft->commit(expect, call_)
-                                 : !object.erase || erase(object.key, expect);
+  bool done = true;
+  if (object.draft) {
+    done = object.draft->commit(expect, call_);
+  } else if (object.erase) {
+    done = erase(object.key, expect);
+  }
   if (done && object.draft && object.counts) {
     call_.counters().objects_written += 1;
     call_.counters().bytes_written += object.size;
   }
-  // Now, so that the old object's lock is not held through a sync.
+  // Release these here, so that the old object's lock is not held during a sync.
   object.merged_with.reset();
   object.draft.reset();
   if (!done) add_conflict(object.number);
@@ -114,7 +123,7 @@ void Committer::add(FinishedObject object) {
     batch_.push_back(std::move(one[0]));
     if (batch_is_full()) start_flush();
   } else {
-    start_background_commit(std::move(one), false);
+    start_background_commit(std::move(one), /*flushes=*/false);
   }
 }
 
@@ -125,13 +134,14 @@ void Committer::add_conflict(std::int64_t number) {
 
 bool Committer::batch_is_full() const {
   // The other half of the backlog fills while this one is synced.
-  return batch_.size() >= std::max<std::size_t>(backlog_ / 2, 64) || batch_bytes_ >= kMaxBatchBytes;
+  return batch_.size() >= std::max<std::size_t>(backlog_ / 2, kMinFullBatch) ||
+         batch_bytes_ >= kMaxBatchBytes;
 }
 
 void Committer::start_flush() {
   if (flushing_) return;
   batch_bytes_ = 0;
-  start_background_commit(std::exchange(batch_, {}), true);
+  start_background_commit(std::exchange(batch_, {}), /*flushes=*/true);
 }
 
 void Committer::start_background_commit(Batch batch, bool flushes) {
@@ -144,7 +154,7 @@ void Committer::start_background_commit(Batch batch, bool flushes) {
     } catch (...) {
       error = std::current_exception();
     }
-    // The task outlives the job, and its drafts must not.
+    // The pool may destroy this task after the job has ended, so destroy the drafts here.
     held->clear();
     const std::scoped_lock lock(mutex_);
     if (!error_) std::swap(error_, error);

@@ -14,23 +14,36 @@ namespace headrace {
 
 class BandSink;
 
-// An object whose every chunk has been dealt with.
+// An object that has all its chunks, and waits to be committed.
 struct FinishedObject {
   std::int64_t number = 0;   // In the array.
   std::int64_t ordinal = 0;  // In the journal.
   std::string key;
   std::unique_ptr<Draft> draft;  // Null if it is all fill, or went to a sink.
   std::uint64_t size = 0;
-  bool counts = true;         // In the stats, as metadata does not.
-  bool erase = false;         // Without a draft: something may be there that must go.
-  ObjectPointer merged_with;  // The commit holds only if this is still what is there.
+  bool counts = true;         // Whether the stats count it. Metadata does not count.
+  bool erase = false;         // If there is no draft: an old object may exist, and must be erased.
+  ObjectPointer merged_with;  // If set, the commit succeeds only if this is still stored.
 };
 
-// Makes finished objects appear. With sync on, that goes in batches on another thread: sync the
-// data, rename, sync the folders, and only then tell the journal. Uploads run side by side.
+// Makes finished objects visible in the store, and then records them in the journal.
+//
+// It works in one of three ways:
+// - Locally without sync, add() commits the object on the worker that calls it.
+// - Remotely, each object is uploaded by a task of its own on the I/O pool.
+// - Locally with sync, objects are committed in batches on the I/O pool, one batch at a time.
+//
+// A batch goes in this order: sync the drafts' data, rename the drafts, sync the folders, record
+// the objects in the journal. So after a power cut no key has incomplete data, and the journal
+// lists no object that was lost.
+//
+// At most `backlog` objects wait or are in flight, and beyond that add() blocks. A "flush" is the
+// background task that commits the current batch, if any, and saves the journal if that is due.
+// Only one runs at a time. An object whose conditional commit fails is not recorded in the journal,
+// but returned by finish() to be merged again.
 class Committer {
  public:
-  // With `sink`, the objects are bands that it has taken already, and need only be synced.
+  // With `sink`, the objects are bands that it has written already, and need only be synced.
   Committer(Store& store, bool sync, int backlog, Journal* journal, Call& call,
             BandSink* sink = nullptr);
   Committer(const Committer&) = delete;
@@ -38,20 +51,22 @@ class Committer {
   // Discards what has not been committed.
   ~Committer();
 
-  // For any thread. Waits while storage lags too far behind.
+  // Thread-safe. Waits while the backlog is full.
   void add(FinishedObject object);
-  // For any thread: another writer changed the object with this number first.
+  // Thread-safe. Records that another writer changed the object with this number first.
   void add_conflict(std::int64_t number);
 
-  // These are for the calling thread. Like add(), they throw the first error of any commit.
-  // Starts a batch or a save of the journal if it is time.
+  // tick() and finish() are for the calling thread. Like add(), they throw the first error of any
+  // commit. tick() starts a flush if a batch or a save of the journal is due.
   void tick();
-  // Commits all that was added. Returns the objects that other writers changed first.
+  // Commits all that was added. Returns the numbers of the objects that other writers changed
+  // first.
   std::vector<std::int64_t> finish();
 
  private:
   using Batch = std::vector<FinishedObject>;
 
+  // Commits or erases one object. False, with the conflict recorded, if its condition failed.
   bool apply(FinishedObject& object);
   bool erase(const std::string& key, const Expect& expect);
   void sync_data(const Batch& batch);

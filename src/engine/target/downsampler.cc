@@ -12,6 +12,8 @@ Dims reduced_at_a_time(const Grid& fine, const Halving& halving) {
   });
 }
 
+// The kernel reads a cell in place only if that is one chunk, in native byte order, whose last axis
+// is contiguous.
 bool must_gather(const Region& fine, const Dims& cell) {
   return cell != fine.grid.chunks || fine.metadata->swapped ||
          fine.grid.strides[fine.grid.rank() - 1] != 1;
@@ -76,6 +78,7 @@ void add_halving(const WriteTarget& fine, Job& job) {
   desc.index_size = std::max(desc.index_size, coarse_desc.index_size);
   if (desc.index_size > 0 && desc.grid.slots() > 1) {
     const std::int64_t objects = cells_within(desc.grid.shards, grid.shape, grid.shards).product();
+    // The finer level's objects and one of the coarser's. The cap keeps the count within an int.
     job.bundle = static_cast<int>(std::min<std::int64_t>(objects, 1 << 20)) + 1;
   }
 
@@ -91,9 +94,9 @@ void add_halving(const WriteTarget& fine, Job& job) {
 
 // One worker's buffers.
 struct Downsampler::DownsampleScratch {
-  TileBuffer coarse;
-  Buffer gathered;
-  Buffer reduced;
+  TileBuffer coarse;  // The coarse chunks of one joint chunk.
+  Buffer gathered;    // One cell, if gathers_ is set.
+  Buffer reduced;     // One cell after reduction.
 };
 
 Downsampler::Downsampler(const WriteTarget& fine, SourceFill fill, const ChunkWriter& writer,

@@ -5,25 +5,35 @@
 
 namespace headrace {
 
-// The grid whose chunks and shards are the smallest boxes of whole chunks, and of whole objects, in
-// both of two neighbouring levels. It is in the finer one's coordinates.
+// The common grid of two neighbouring pyramid levels, in the finer one's coordinates. Its chunks
+// are the smallest boxes of whole chunks in both levels, and its shards those of whole objects.
 Grid joint_grid(const Grid& fine, const Grid& coarse, const Halving& halving);
 
 // Turns a job that writes `fine` into one that also writes fine.coarser.
 void add_halving(const WriteTarget& fine, Job& job);
 
-// Encodes a tile buffer, and with it the next level of a pyramid. Thread-safe.
+// Encodes a tile, and makes the next level of a pyramid from it in the same pass. Thread-safe.
+//
+// Invariants:
+// - Tiles and steps consist of whole chunks of the joint grid. So one worker makes whole chunks of
+//   both levels from one step, and no coarse chunk is kept from step to step.
+// - Within a joint chunk, values are reduced one cell at a time. A cell is made of whole fine
+//   chunks and of whole groups of values that become one. It is reduced before its chunks are
+//   encoded, because encoding may rearrange a chunk in place.
+// - A cell that is all fill is not reduced, but is marked absent in the coarse level.
+// - Each level has its own objects in the journal, and skips those that an earlier run finished.
+//   Both use the finer target's shared committer, which must be set.
 class Downsampler {
  public:
-  // It borrows its arguments. `writer` and `objects` are the finer level's.
+  // The arguments must outlive it. `writer` and `objects` are those of the finer level.
   Downsampler(const WriteTarget& fine, SourceFill fill, const ChunkWriter& writer,
               ObjectWriters& objects, bool sync, Call& call);
 
-  // The finer region on the joint grid, which tiles must keep to.
+  // The finer region on the joint grid, to which tiles must be aligned.
   const Region& joint() const { return joint_; }
-  // Whether an earlier run finished all that the coarser level has of `box`.
+  // Whether an earlier run finished all of the coarser level's objects that `box` contributes to.
   bool finished(const Box& box) const { return coarse_objects_.finished(halved(box)); }
-  // `box` is made of the joint grid's chunks.
+  // Encodes `box` in both levels. It must consist of whole chunks of the joint grid.
   void encode(const Box& box, TileBuffer& tile_buffer, Workspace& workspace);
 
  private:
@@ -41,8 +51,8 @@ class Downsampler {
   const ChunkWriter& writer_;
   ObjectWriters& objects_;
   Region joint_;
-  const Dims cell_;     // What is reduced at a time: one chunk, or two where their extent is odd.
-  const bool gathers_;  // The kernel cannot read a cell where it lies.
+  const Dims cell_;     // One chunk, or two along each halved axis on which its extent is odd.
+  const bool gathers_;  // A cell must be copied to a dense buffer before it is reduced.
   ObjectWriters coarse_objects_;
   const ChunkWriter coarse_writer_;
 };

@@ -58,7 +58,7 @@ ObjectPointer ObjectWriters::old(Open& object) {
   try {
     object.old_ = open_object(store, *target_.region.metadata, object.number, {}, call_);
   } catch (const Error& error) {
-    // Writing all of a damaged shard mends it.
+    // A damaged shard is no obstacle if the job overwrites all of its values.
     if (error.kind() != ErrorKind::damaged || !object.covered_) throw;
     object.old_ = std::make_shared<StoredObject>();
     object.replaces_damaged_ = true;

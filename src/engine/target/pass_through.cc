@@ -5,11 +5,11 @@
 namespace headrace {
 namespace {
 
-// One worker's step.
+// Copies the chunks of one step, on one worker.
 class PassThroughStep {
  public:
   PassThroughStep(StoredSource& source, const Region& target, const ChunkWriter& writer,
-         ObjectWriters& objects, Workspace& workspace)
+                  ObjectWriters& objects, Workspace& workspace)
       : source_(source),
         target_(target),
         writer_(writer),
@@ -32,14 +32,19 @@ class PassThroughStep {
             if (object == nullptr) return;
             if (!writer_.needs_old_values(part) && writer_.may_omit(chunk))
               return appender_.add_absent();
-            reencode(part, chunk, *object, [&](Receiver& tile_buffer) { tile_buffer.absent(part); });
+            reencode(part, chunk, *object,
+                     [&](Receiver& tile_buffer) { tile_buffer.absent(part); });
           });
     };
-    source_.for_each_chunk(step, fetched, {stored, absent, absent, true}, workspace_);
+    source_.for_each_chunk(
+        step, fetched,
+        {.stored = stored, .absent = absent, .unreadable = absent, .takes_whole = true},
+        workspace_);
     appender_.settle();
   }
 
  private:
+  // Copies source chunk `from` to target chunk `chunk` as it is. False if it must be re-encoded.
   bool copy_encoded(const Box& part, const Dims& from, const Dims& chunk, const ChunkInput& input) {
     // Otherwise values that were not selected would come along, hidden beyond the array's edge.
     if (!source_.region().covers(part, from, target_.grid.chunks) ||
@@ -62,12 +67,12 @@ class PassThroughStep {
   }
 
   void reencode(const Box& part, const Dims& chunk, ObjectWriters::Open& object,
-               FunctionRef<void(Receiver&)> copy_in) {
+                FunctionRef<void(Receiver&)> deliver) {
     if (!tile_buffer_) tile_buffer_.emplace(target_, writer_.style(), 1, workspace_.reservation());
     tile_buffer_->begin(part);
     if (writer_.needs_old_values(part))
       writer_.load(part, chunk, object, *tile_buffer_, workspace_);
-    copy_in(*tile_buffer_);
+    deliver(*tile_buffer_);
     writer_.encode(part, chunk, *tile_buffer_, appender_, workspace_);
   }
 

@@ -1,4 +1,4 @@
-// Copying chunks still compressed.
+// Pass-through: copying chunks without decoding them, where source and target store them alike.
 #pragma once
 
 #include "engine/pass.h"
@@ -10,7 +10,8 @@ namespace headrace {
 // Whether the two have the same chunks in the same places, stored in the same way.
 bool can_pass_through(const Region& source, const Region& target);
 
-// A chunk that the job cuts, or that other readers would refuse, is decoded and encoded after all.
+// The phase that copies them. A chunk that the job covers only in part, or that other readers would
+// reject, is still decoded and encoded again.
 Phase pass_through(StoredSource& source, const Region& target, const ChunkWriter& writer,
                    ObjectWriters& objects);
 

@@ -58,7 +58,7 @@ void ShardWriter::keep_rest_of(const StoredObject& old, MutableBytes buffer) {
   }
   const auto range_of = [&](std::uint32_t slot) { return old.find(slot).value_or(ByteRange()); };
   std::ranges::sort(kept, {}, [&](std::uint32_t slot) { return range_of(slot).offset; });
-  // Neighbours in the old shard move together.
+  // Chunks that are adjacent in the old shard are coalesced into one copy.
   for (auto next = kept.begin(); next != kept.end();) {
     ByteRange run = {range_of(*next).offset, 0};
     for (; next != kept.end() && range_of(*next).offset == run.end(); ++next) {
@@ -82,7 +82,8 @@ void ShardWriter::go_on_from(const StoredObject& old, std::span<const std::int64
     kept_size += range->size;
   }
   if (kept_size == 0) return;
-  // Some services can only take all of an object, its dead end too.
+  // Some services can only reuse all of an object, including unused bytes at its end. That is
+  // allowed while it adds at most a sixteenth to the chunks that are kept.
   const std::uint64_t max_size = std::max(kept_end, kept_size + kept_size / 16);
   if (!index_at_start_) end_ = draft().start_with(*old.object, kept_end, max_size);
   if (end_ < kept_end) copy(*old.object, {end_, kept_end - end_}, buffer);

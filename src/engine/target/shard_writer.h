@@ -20,27 +20,28 @@ class ShardWriter final : public ChunkSink {
   ShardWriter(Store& store, const Metadata& metadata, std::string key, const DraftOptions& options,
               Call& call);
 
-  // Before any add(): takes the chunks in these slots from the shard `old` and leaves them at their
-  // offsets, so that the store may spare the copying. Otherwise that goes by way of `buffer`.
+  // Starts with the chunks in these slots of the shard `old`. Call it before any add(). They keep
+  // their offsets, so that the store may be able to reuse the bytes. Otherwise they are copied
+  // through `buffer`.
   void go_on_from(const StoredObject& old, std::span<const std::int64_t> slots,
                   MutableBytes buffer);
   void add(std::span<const Chunk> chunks, Bytes encoded) override;
   void cut_to(const Dims& extents) override;
-  // Takes every chunk that was not added from `old`, still compressed, by way of `buffer`.
+  // Copies each chunk of `old` whose slot was not added, still compressed, through `buffer`.
   void keep_rest_of(const StoredObject& old, MutableBytes buffer);
-  // Makes a shard count as present, though it may have no chunk.
+  // Makes finish() return a shard even if it has no chunk.
   void keep_even_if_empty() { draft(); }
   bool empty() const { return !draft_; }
   // The sealed draft, or null if no chunk is present.
   std::unique_ptr<Draft> finish();
 
   const std::string& key() const { return key_; }
-  // After finish().
+  // The object's size. Valid after finish().
   std::uint64_t size() const { return end_; }
 
  private:
   Draft& draft();
-  // To the end of the draft.
+  // Appends this range of `old` to the draft.
   void copy(const Object& old, ByteRange run, MutableBytes buffer);
 
   Store& store_;

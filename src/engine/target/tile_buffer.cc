@@ -79,7 +79,8 @@ MutableValues TileBuffer::place_of(const Box& part, const Dims& chunk) const {
 
 void TileBuffer::copy_in(const Box& part, const Dims& chunk, const Values& values) const {
   const MutableValues to = place_of(part, chunk);
-  (style_.past_cache ? copy_past_cache : copy_values)(to, values, part.shape(), type_);
+  const auto copy = style_.past_cache ? copy_past_cache : copy_values;
+  copy(to, values, part.shape(), type_);
   if (characters_) characters_->keep(to, part.shape());
 }
 
@@ -96,7 +97,8 @@ void TileBuffer::put(const Box& box, const Values& values) {
 void TileBuffer::absent(const Box& box) {
   const Dims& extents = target_.grid.chunks;
   target_.window.for_each_cell(box, extents, [&](const Box& part, const Dims& chunk) {
-    if (state(chunk) == ChunkState::written && part == target_.window.in_cell(tile_, chunk, extents)) {
+    if (state(chunk) == ChunkState::written &&
+        part == target_.window.in_cell(tile_, chunk, extents)) {
       states_[index_of(chunk)] = ChunkState::all_fill;
     } else {
       copy_in(part, chunk, repeated(style_.source_fill.data(), part.rank()));
@@ -113,9 +115,10 @@ void TileBuffer::unreadable(const Box& box) {
 
 MutableBytes TileBuffer::finish(const Box& part, const Dims& chunk) {
   const int rank = part.rank();
-  if (state(chunk) == ChunkState::all_fill) copy_in(part, chunk, repeated(style_.source_fill.data(), rank));
+  if (state(chunk) == ChunkState::all_fill)
+    copy_in(part, chunk, repeated(style_.source_fill.data(), rank));
   if (state(chunk) != ChunkState::loaded && part.shape() != target_.grid.chunks) {
-    // Peel off what lies before and after the part, one axis after another.
+    // Fill what lies before and after the part, one axis after another.
     MemoryReceiver around(values_of(chunk), Dims(rank, 0), type_, target_.metadata->fill.value(),
                           nullptr);
     Box rest = Box::of(target_.grid.chunks);
@@ -135,6 +138,7 @@ MutableBytes TileBuffer::finish(const Box& part, const Dims& chunk) {
 
 bool TileBuffer::is_fill(Bytes chunk) const {
   if (type_.variable()) {
+    // All values are the fill if the first is, and each equals the next.
     const std::size_t rest = chunk.size() - type_.size;
     return first_difference(chunk.first(type_.size), stored_fill_, type_) == 1 &&
            first_difference(chunk.first(rest), chunk.last(rest), type_) == rest / type_.size;

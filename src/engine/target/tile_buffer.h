@@ -12,38 +12,50 @@
 
 namespace headrace {
 
-// A tile in memory, as one buffer for each of the target's chunks, laid out as its codec wants
-// them.
+// A tile in memory, as one block for each of the target's chunks, laid out as its codec wants it.
+// It is reused from tile to tile. Threads may deliver different boxes concurrently.
+//
+// Each chunk has a state, so that fill values are written only when they are needed:
+// - begin() makes all chunks `written`, and does not clear the memory. The source must then deliver
+//   each of the job's values once.
+// - load() makes a chunk `loaded`. Its old values must be complete before the job's values arrive.
+// - absent() makes a `written` chunk `all_fill` if one call covers all of the job's part of it, and
+//   touches no memory. Otherwise it writes the source's fill value.
+// - unreadable() makes a chunk `unreadable`, and its values are then meaningless.
+//
+// A chunk's bytes are complete only after finish(), which writes the fill values that were put off.
 class TileBuffer final : public Receiver {
  public:
+  // How the values of each chunk are arranged and written.
   struct Style {
-    bool split = false;
-    bool swapped = false;
-    Bytes source_fill;
+    bool split = false;    // As byte planes: byte k of every value is in plane k.
+    bool swapped = false;  // In the opposite of the machine's byte order.
+    Bytes source_fill;     // The value of what the source reports as absent.
     // If set, each chunk starts this far into a page, as it will in its file.
     std::optional<std::size_t> page_offset = {};
-    bool past_cache = false;  // The tile is far larger than any cache.
+    // Write with non-temporal stores, for a tile that is far larger than the CPU cache.
+    bool past_cache = false;
   };
 
   enum class ChunkState : std::uint8_t {
-    written,  // The job's values are in place, or on their way.
-    loaded,   // The same, on top of the chunk's old values.
-    all_fill,    // They are all the source's fill, which has not been written out.
+    written,   // The job's values are in place, or on their way.
+    loaded,    // The job's values go on top of the chunk's old values.
+    all_fill,  // The job's values are all the source's fill, which has not been written out.
     unreadable,
   };
 
+  // `capacity` is in chunks. `target` must outlive the buffer.
   TileBuffer(const Region& target, const Style& style, std::int64_t capacity,
              MemoryReservation& reservation);
 
-  // What each chunk takes of the buffer.
+  // The bytes that each chunk takes in the buffer.
   static std::size_t chunk_stride(std::size_t chunk_size, const Style& style);
   // Makes the pages resident now, rather than while values arrive.
   void touch();
 
-  // The tile may have at most `capacity` chunks.
+  // Starts a new tile, which may have at most `capacity` chunks.
   void begin(const Box& tile);
-  // For a chunk that the job does not cover: where its old values go, in the array's coordinates.
-  // That must be over before the job's values come.
+  // For a chunk that the job does not cover: a receiver for its old values, in array coordinates.
   MemoryReceiver load(const Dims& chunk);
 
   void put(const Box& box, const Values& values) override;
@@ -53,7 +65,7 @@ class TileBuffer final : public Receiver {
   // Where the values of `part`, which lies in this chunk, are held.
   MutableValues place_of(const Box& part, const Dims& chunk) const;
   ChunkState state(const Dims& chunk) const { return states_[index_of(chunk)]; }
-  // The whole chunk, with the target's fill around `part` unless it was loaded.
+  // Returns the whole chunk. Unless it was loaded, the target's fill is written around `part`.
   MutableBytes finish(const Box& part, const Dims& chunk);
   // Whether a finished chunk is all the target's fill.
   bool is_fill(Bytes chunk) const;
@@ -62,7 +74,7 @@ class TileBuffer final : public Receiver {
   std::size_t index_of(const Dims& chunk) const {
     return dot(chunk, index_strides_) - first_index_;
   }
-  // From the chunk's corner, a value at a time.
+  // The chunk's values from its corner on, without the job's steps.
   MutableValues values_of(const Dims& chunk) const;
   void copy_in(const Box& part, const Dims& chunk, const Values& values) const;
 

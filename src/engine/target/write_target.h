@@ -12,29 +12,31 @@ class BandSink;
 class Committer;
 class Journal;
 
-// Where a job writes.
+// Where a job writes, and how its objects are committed.
 struct WriteTarget {
   const Region& region;
-  // A new array: nothing is in it, and no one else writes there.
+  // The array is new and no one else writes to it, so nothing is merged or erased.
   bool fresh = false;
-  // What an existing one holds.
+  // Which objects an existing array has.
   Occupancy occupancy = {};
   Journal* journal = nullptr;
-  // Takes the chunks in place of the store. `region` is then the sink's, and fresh.
+  // If set, it takes the chunks in place of the store. `region` is then the sink's, and fresh.
   BandSink* sink = nullptr;
-  // For one of many fresh arrays in a store: the committer that they share, which the caller must
-  // finish, and the number of this one's first object in the journal.
+  // The committer that many fresh arrays in a store share, if any. The caller must finish it.
   Committer* committer = nullptr;
+  // The journal's number for this region's first object.
   std::int64_t first_ordinal = 0;
+  // No other job uses the journal meanwhile, so this one may merge its gaps.
   bool runs_alone = true;
 
   // The next level of a pyramid, which is made from the same tiles. It has the job's axes.
   const WriteTarget* coarser = nullptr;
   Halving halving = {};
-  bool written = false;  // This one is whole already, and is the source too.
+  // This level is complete already and is also the job's source, so only `coarser` is written.
+  bool written = false;
 };
 
-// A source's fill value, as far as writing cares.
+// The source's fill value, and whether its metadata states that value.
 struct SourceFill {
   const Fill& fill;
   bool stated = true;
