@@ -10,8 +10,7 @@
 #include "bindings.h"
 #include "call_scope.h"
 #include "convert.h"
-#include "headrace/detail/attribute_types.h"
-#include "headrace/detail/partial_reads.h"
+#include "headrace/detail/array_properties.h"
 
 namespace headrace::python {
 namespace {

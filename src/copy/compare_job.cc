@@ -3,7 +3,7 @@
 #include "engine/compare.h"
 #include "headrace/text.h"
 
-namespace headrace {
+namespace headrace::copying {
 
 void FaultLog::add(Fault fault) {
   const std::scoped_lock lock(mutex_);
@@ -21,7 +21,8 @@ StoredSource::Tolerate FaultLog::tolerate(const Region& region) {
   return [this, &region](std::int64_t object, const Error& error) {
     // A lack of memory is no fault of the object.
     if (error.kind() == ErrorKind::memory) return false;
-    // An unreachable service says nothing about an object, and would be slow to say it of each.
+    // An unreachable service says nothing about this object, and failing once for every object
+    // would be slow.
     if (error.kind() == ErrorKind::io && region.store->remote()) return false;
     add(region, object, error.what());
     return true;
@@ -37,13 +38,14 @@ void FaultLog::deliver() {
   for (const Fault& fault : faults) on_fault_(fault);
 }
 
-CompareJob::CompareJob(const SourceValues& origin, const SelectedRegion& target, JobGroup& jobs)
-    : origin_(origin),
+CompareJob::CompareJob(const SourceValues& source_values, const SelectedRegion& target,
+                       JobGroup& jobs)
+    : source_values_(source_values),
       target_(target),
       jobs_(jobs),
-      job_(compare_job(origin.desc(), target.region)) {
-  job_.held =
-      origin.found().occupancy.memory() + listing_memory(target.region, jobs.limits().memory());
+      job_(compare_job(source_values.desc(), target.region)) {
+  job_.held = source_values.found().occupancy.memory() +
+              listing_memory(target.region, jobs.limits().memory());
   schedule_ = jobs.plan(job_);
 }
 
@@ -64,9 +66,9 @@ void CompareJob::run(FaultLog& faults) {
   Executor executor(job_, schedule_, jobs_, "verifying");
   executor.on_tick([&] { faults.deliver(); });
 
-  const Region* const stored = origin_.region();
-  const auto source =
-      origin_.source(schedule_, call, stored != nullptr ? faults.tolerate(*stored) : nullptr);
+  const Region* const stored = source_values_.region();
+  const auto source = source_values_.source(schedule_, call,
+                                            stored != nullptr ? faults.tolerate(*stored) : nullptr);
   StoredSource target(region, occupancy, schedule_.target, schedule_.concurrency.cached, call,
                       faults.tolerate(region));
   const auto differs = [&](std::int64_t object, const Dims& where) {
@@ -78,9 +80,9 @@ void CompareJob::run(FaultLog& faults) {
         fmt::format("differs from {} at index {}",
                     stored != nullptr ? stored->store->name() : "the source", format_shape(index)));
   };
-  compare_region(*source, origin_.fill().fill.value(), target, differs, executor);
+  compare_region(*source, source_values_.fill().fill.value(), target, differs, executor);
   faults.deliver();
   executor.report_end();
 }
 
-}  // namespace headrace
+}  // namespace headrace::copying

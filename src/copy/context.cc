@@ -10,13 +10,15 @@
 namespace headrace::copying {
 namespace {
 
-// An array's last document, which publish() holds until all others are stored.
+// An allowance for an array's last metadata document, which publish() holds in memory until all the
+// others are stored.
 constexpr std::uint64_t kDeferredDocumentMemory = kKiB;
 
+// Returns a local folder on the destination's disk, or "" if it has none.
 std::string folder_for_scratch(const CopySpec& spec, const std::shared_ptr<Store>& store,
                                const CopyOptions& options) {
-  if (!options.at) return folder_near({store});
-  return folder_near({store, *spec.arrays.front().metadata});
+  if (!options.at) return local_folder_near({store});
+  return local_folder_near({store, *spec.arrays.front().metadata});
 }
 
 void check_names_fit(const CopySpec& spec, const std::string& folder) {
@@ -31,37 +33,36 @@ void check_names_fit(const CopySpec& spec, const std::string& folder) {
 }  // namespace
 
 Context::Context(const CopySpec& spec, const Location& destination, std::shared_ptr<Store> store,
-                 const CopyOptions& options, Writers writers, Call& call)
+                 const CopyOptions& options, WriterCount writers, Call& call)
     : spec_(spec),
       location_(destination),
       store_(std::move(store)),
       options_(options),
-      is_one_task_(spec.is_single_array() && writers == Writers::one),
+      is_one_task_(spec.is_single_array() && writers == WriterCount::one),
       jobs_(call, "copy", folder_for_scratch(spec, store_, options)) {
-  if (spec.source_store) require_apart(*spec.source_store, *store_, options.overwrite);
+  if (spec.source_store) require_no_overlap(*spec.source_store, *store_, options.overwrite);
   if (const auto folder = store_->folder()) check_names_fit(spec, *folder);
   sink_ = make_sink();
-  if (writers == Writers::many) sink_->require_parts_allowed();
+  if (writers == WriterCount::many) sink_->require_parts_allowed();
 }
 
 std::unique_ptr<Sink> Context::make_sink() {
   const Sink::Use use = options_.at ? Sink::Use::update : Sink::Use::create;
   if (!spec_.is_single_array()) return chunked_sink(*store_, use, call());
-  const BoundTask whole(*this, whole_array_task(spec_, 0));
+  const RunnableTask whole(*this, whole_array_task(spec_, 0));
   return choose_sink(location_, whole.target().region, whole.source_fill(), use, call());
 }
 
 void Context::reserve(const TaskList& list) {
   if (is_one_task_) return;
   // A part also holds the tasks for later pyramid levels, in case it is the last to end.
-  const std::uint64_t for_each_array =
-      kDeferredDocumentMemory + (options_.part ? 2 * sizeof(Task) : 0);
+  const std::uint64_t per_array = kDeferredDocumentMemory + (options_.part ? 2 * sizeof(Task) : 0);
   std::size_t buffer = 0;
   for (const std::size_t file : list.files) {
     buffer = std::max(buffer, side_file_buffer(spec_, spec_.files[file]));
   }
   jobs_.share_among({.held = spec_.memory + list.tasks.size() * sizeof(Task),
-                     .to_come = buffer + Job::memory(list) + spec_.arrays.size() * for_each_array,
+                     .to_come = buffer + Job::memory(list) + spec_.arrays.size() * per_array,
                      .remote_source = spec_.source_store && spec_.source_store->remote(),
                      .remote_target = store_->remote(),
                      .shares_committer = shares_committer()});

@@ -9,15 +9,16 @@
 namespace headrace::copying {
 
 // Whether this call writes the whole destination, or other calls and processes write some of it.
-enum class Writers { one, many };
+enum class WriterCount { one, many };
 
 // What all steps of one copy share: what is to be made, where, and within which limits.
 class Context {
  public:
-  // Chooses the sink, and refuses a destination that overlaps the source or cannot hold the names.
-  // It changes nothing, and borrows its arguments. `store` is that of `destination`.
+  // Chooses the sink. Throws if the destination overlaps the source, or if its file system cannot
+  // hold the names. Writes nothing. `store` is the store of `destination`. The reference arguments
+  // must outlive this object.
   Context(const CopySpec& spec, const Location& destination, std::shared_ptr<Store> store,
-          const CopyOptions& options, Writers writers, Call& call);
+          const CopyOptions& options, WriterCount writers, Call& call);
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 
@@ -35,7 +36,8 @@ class Context {
   // Tasks that merge into an existing array cannot, since each must retry its own conflicts.
   bool shares_committer() const { return !is_one_task_ && !options_.at; }
 
-  // Sets aside the memory that a Job of these tasks holds throughout. Call it once, before any Job.
+  // Reserves the memory that a Job of these tasks holds while it exists. Call it once, before
+  // making any Job.
   void reserve(const TaskList& list);
   // For a new N5 array: marks the folder above it that other readers open as the container.
   void mark_n5_container() const;

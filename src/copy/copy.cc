@@ -1,4 +1,5 @@
-// The public calls that copy. They settle where the copy goes, and leave the rest to the driver.
+// The public functions that copy. They resolve the destination and its format, and leave the rest
+// to the driver.
 #include "headrace/copy.h"
 
 #include "copy/driver.h"
@@ -13,6 +14,7 @@
 #include "store/open_store.h"
 
 namespace headrace {
+namespace copying {
 namespace {
 
 void refuse_layout(const Layout& layout) {
@@ -26,8 +28,8 @@ void refuse_layout(const Layout& layout) {
        "them out");
 }
 
-// Where a copy goes, and its options with the format settled. Making one changes nothing. It
-// borrows the source, the location and the call.
+// The destination of a copy, and the options with the format filled in. Making one writes nothing.
+// The source, the location and the call must outlive it.
 class ResolvedTarget {
  public:
   ResolvedTarget(const CopySource& source, const Location& location, CopyOptions options,
@@ -56,7 +58,7 @@ class ResolvedTarget {
       require_no_alias(group->location(), location_, call_);
   }
 
-  // Makes what is new a member of the group above it, if there is one.
+  // Makes the new array or group a member of the group above it, if there is one.
   void add_to_parent_group() const {
     if (!parent_group_) return;
     // Only the last part publishes anything.
@@ -90,8 +92,9 @@ bool began_without_checksums(const Location& destination, Call& call) {
   return journal && journal->version == 1;
 }
 
-// Runs `attempt` as one call, perhaps several times: until it has reserved its memory, and once
-// more if the copy that it must resume has another layout only because it is older.
+// Resolves the destination and runs `attempt` on it, perhaps several times. It is repeated until
+// its memory is reserved. It is also repeated without checksums if the destination holds an
+// unfinished copy that was begun without them, so that this copy can resume.
 void with_target(const CopySource& source, const Location& destination, CopyOptions options,
                  const RunOptions& run,
                  FunctionRef<void(const ResolvedTarget& target, Call& call)> attempt) {
@@ -110,35 +113,39 @@ void with_target(const CopySource& source, const Location& destination, CopyOpti
 }
 
 }  // namespace
+}  // namespace copying
 
 Stats copy(const CopySource& source, const Location& destination, const CopyOptions& options,
            const RunOptions& run) {
   Stats stats;
-  with_target(source, destination, options, run, [&](const ResolvedTarget& target, Call& call) {
+  const auto attempt = [&](const copying::ResolvedTarget& target, Call& call) {
     target.protect_source();
     stats = copying::run(target.describe(), destination, target.store(), target.options(), call);
     target.add_to_parent_group();
-  });
+  };
+  copying::with_target(source, destination, options, run, attempt);
   return stats;
 }
 
 Plan plan(const CopySource& source, const Location& destination, const CopyOptions& options,
           const RunOptions& run) {
   Plan made;
-  with_target(source, destination, options, run, [&](const ResolvedTarget& target, Call& call) {
+  const auto attempt = [&](const copying::ResolvedTarget& target, Call& call) {
     made = copying::plan(target.describe(), destination, target.store(), target.options(), call);
-  });
+  };
+  copying::with_target(source, destination, options, run, attempt);
   return made;
 }
 
 Parts prepare_parts(const CopySource& source, const Location& destination,
                     const CopyOptions& options, const RunOptions& run) {
   Parts parts;
-  with_target(source, destination, options, run, [&](const ResolvedTarget& target, Call& call) {
+  const auto attempt = [&](const copying::ResolvedTarget& target, Call& call) {
     target.protect_source();
     parts = copying::prepare_parts(target.describe(), destination, target.store(), target.options(),
                                    call);
-  });
+  };
+  copying::with_target(source, destination, options, run, attempt);
   return parts;
 }
 

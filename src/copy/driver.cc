@@ -1,9 +1,9 @@
 #include "copy/driver.h"
 
 #include "copy/job.h"
-#include "copy/part.h"
+#include "copy/multiprocess_part.h"
 #include "copy/part_coordinator.h"
-#include "copy/publish.h"
+#include "copy/publish_metadata.h"
 #include "format/new_array.h"
 #include "meaning/lone_level.h"
 #include "node/array_state.h"
@@ -50,11 +50,11 @@ CopySpec describe_single_array(const CopySource& source, const Node& destination
   return spec;
 }
 
-Writers writers_of(const CopyOptions& options) {
-  return options.part ? Writers::many : Writers::one;
+WriterCount writer_count(const CopyOptions& options) {
+  return options.part ? WriterCount::many : WriterCount::one;
 }
 
-// All tasks of a copy that is not in parts, with the budget divided for them.
+// Returns all the tasks of a copy that is not in parts, and reserves the memory for them.
 TaskList reserve_all_tasks(Context& context) {
   TaskList list = source_tasks(context.spec(), Part(), context.options().at);
   std::ranges::move(pyramid_tasks(context.spec()), std::back_inserter(list.tasks));
@@ -74,7 +74,7 @@ CopySpec describe(const CopySource& source, const Node& destination, const CopyO
 
 Stats run(const CopySpec& spec, const Location& destination, std::shared_ptr<Store> store,
           const CopyOptions& options, Call& call) {
-  Context context(spec, destination, std::move(store), options, writers_of(options), call);
+  Context context(spec, destination, std::move(store), options, writer_count(options), call);
   if (options.part) return run_part(context, *options.part);
 
   Job job(context, reserve_all_tasks(context));
@@ -89,7 +89,7 @@ Stats run(const CopySpec& spec, const Location& destination, std::shared_ptr<Sto
   job.note_resuming(sink.finished_earlier());
   job.write(sink.journal());
 
-  Sink::LastSteps steps;
+  Sink::FinalSteps steps;
   if (options.verify) {
     steps.verify = [&](const auto& locator) { job.verify(sink.journal(), locator); };
   }
@@ -100,7 +100,7 @@ Stats run(const CopySpec& spec, const Location& destination, std::shared_ptr<Sto
 
 Plan plan(const CopySpec& spec, const Location& destination, std::shared_ptr<Store> store,
           const CopyOptions& options, Call& call) {
-  Context context(spec, destination, std::move(store), options, writers_of(options), call);
+  Context context(spec, destination, std::move(store), options, writer_count(options), call);
   if (options.part) return plan_part(context, *options.part);
 
   const Job job(context, reserve_all_tasks(context));
@@ -110,8 +110,8 @@ Plan plan(const CopySpec& spec, const Location& destination, std::shared_ptr<Sto
 
 Parts prepare_parts(const CopySpec& spec, const Location& destination, std::shared_ptr<Store> store,
                     const CopyOptions& options, Call& call) {
-  Context context(spec, destination, std::move(store), options, Writers::many, call);
-  const Parts parts = suitable_parts(spec, options.at);
+  Context context(spec, destination, std::move(store), options, WriterCount::many, call);
+  const Parts parts = choose_parts(spec, options.at);
   if (!options.at) PartCoordinator(context, parts.count).prepare();
   return parts;
 }

@@ -1,14 +1,16 @@
-// The copy driver. Every copy goes through the same steps, be it of an array, a group or a pyramid:
+// The copy driver. Every copy, whether of an array, a group or a pyramid, takes the same steps:
 //
-//   1. describe() says what is to be made, as a CopySpec. A single array is a dataset of one.
-//   2. The spec is cut into tasks (tasks.h). A Job (job.h) lists the source and plans each.
-//   3. The Sink (node/sink.h) claims the destination, and starts or resumes the journal.
-//   4. The job writes each task with the engine, and the journal lists each committed object.
-//   5. The job verifies if asked, the metadata is published (publish.h), and the journal is
-//   removed.
+// 1. describe() says what is to be made, as a CopySpec. A single array is a dataset of one.
+// 2. The spec is cut into tasks (tasks.h). A Job (job.h) lists the source and plans each task.
+// 3. The Sink (node/sink.h) claims the destination, and starts or resumes the journal.
+// 4. The job writes each task with the engine, and the journal lists each committed object.
+// 5. The job verifies the result if asked to, the metadata is published (publish_metadata.h), and
+// the
+//    journal is removed.
 //
-// Nothing is written before step 3, and nothing new can be opened before step 5. With
-// CopyOptions::part, a process takes a share of the tasks, and the last one publishes (part.h).
+// Nothing is written before step 3, and readers cannot open a new result before step 5. With
+// CopyOptions::part, each process takes a share of the tasks, and the last one to end publishes
+// (multiprocess_part.h).
 #pragma once
 
 #include <memory>
@@ -20,14 +22,15 @@
 
 namespace headrace::copying {
 
-// `destination` has metadata if, and only if, the options have an offset.
+// Builds the spec for a copy. `destination` must have metadata if, and only if, `options.at` is
+// set.
 CopySpec describe(const CopySource& source, const Node& destination, const CopyOptions& options,
                   Call& call);
 
-// Makes all that the spec describes, as one job with one budget and one journal. `store` is
-// that of `destination`. Of `options`, only at, overwrite, verify and part count. A job is the
-// same, and resumes, while its arrays and files are; its documents and attributes may differ from
-// run to run.
+// Writes everything that the spec describes, as one job with one budget and one journal. `store` is
+// the store of `destination`. Only `at`, `overwrite`, `verify` and `part` are read from `options`.
+// A later run resumes the job if the spec has the same arrays and files. Its documents and
+// attributes may differ.
 Stats run(const CopySpec& spec, const Location& destination, std::shared_ptr<Store> store,
           const CopyOptions& options, Call& call);
 

@@ -3,7 +3,6 @@
 #include <atomic>
 
 #include "copy/job_identity.h"
-#include "copy/plan_report.h"
 #include "copy/side_file.h"
 #include "runtime/parallel_for.h"
 #include "store/change_counter.h"
@@ -11,25 +10,70 @@
 namespace headrace::copying {
 namespace {
 
-// What the listing of one sparse array keeps, unless that array is much of the job.
-constexpr std::uint64_t kUsualListingMemory = 512;
+// The allowance for the listing that one task keeps. A sparse array needs more only if it makes up
+// much of the job.
+constexpr std::uint64_t kTypicalListingMemory = 512;
 // The indexes, sizes and fingerprints that are held for an item during one step or another.
-constexpr std::uint64_t kPassingItemMemory = 4 * sizeof(std::uint64_t);
+constexpr std::uint64_t kTemporaryItemMemory = 4 * sizeof(std::uint64_t);
 // A pyramid level is listed only when it is read back, long after its task was planned. A listing
-// that is made for this limit is small enough for the slack of any plan.
+// that is sized for this memory limit is small enough for the slack in any plan.
 constexpr std::uint64_t kLevelListingLimit = 8 * kMiB;
 
 // Whether any of [start, end) is in the set.
-bool meets(const IdSet& set, std::int64_t start, std::int64_t end) {
+bool intersects(const IdSet& set, std::int64_t start, std::int64_t end) {
   const auto next = set.runs().lower_bound(end);
   return next != set.runs().begin() && std::prev(next)->second > start;
+}
+
+std::uint64_t nearest_count(double estimate) {
+  constexpr double kMaxCount = 1.8e19;  // Just below 2^64.
+  return static_cast<std::uint64_t>(std::min(estimate + 0.5, kMaxCount));
+}
+
+// The functions from here on fill in the Plan that users see.
+void set_plan_layout(const Metadata& metadata, const Shape& shape, Plan& plan) {
+  plan.shape = shape;
+  plan.type = metadata.type;
+  plan.format = format_name(metadata.format);
+  plan.chunks = metadata.grid.chunks.to_shape();
+  plan.shards = metadata.shards();
+  plan.codec = metadata.codecs.label_without_checksum();
+  plan.method = "tiles";
+}
+
+// `axes` are the axes of the job that the user's array has.
+void set_plan_method(const Schedule& schedule, const Region& written, const std::vector<int>& axes,
+                     Plan& plan) {
+  plan.tile.clear();
+  if (schedule.method == Schedule::Method::pass_through) {
+    plan.method = "pass through";
+    return;
+  }
+  if (schedule.method == Schedule::Method::spill) plan.method = "spill";
+  for (const int axis : axes) {
+    plan.tile.push_back(
+        std::min(schedule.tile[axis], round_up(written.count[axis], written.grid.chunks[axis])));
+  }
+}
+
+void add_plan_memory(const Schedule& schedule, std::uint64_t baseline, Plan& plan) {
+  plan.memory = std::max(plan.memory, baseline + nearest_count(schedule.concurrency.memory));
+}
+
+// Adds one task's schedule. `baseline` is the memory that the call holds beside it.
+void add_plan_costs(const Schedule& schedule, std::uint64_t baseline, Plan& plan) {
+  add_plan_memory(schedule, baseline, plan);
+  plan.threads = std::max(plan.threads, schedule.concurrency.workers);
+  plan.scratch = std::max(plan.scratch, schedule.scratch);
+  plan.read_requests += nearest_count(schedule.read_requests);
+  plan.bytes_decoded += nearest_count(schedule.bytes_decoded);
 }
 
 }  // namespace
 
 std::uint64_t Job::memory(const TaskList& list) {
-  return (list.tasks.size() + list.files.size()) * (sizeof(Item) + kPassingItemMemory) +
-         list.tasks.size() * kUsualListingMemory;
+  return (list.tasks.size() + list.files.size()) * (sizeof(WorkItem) + kTemporaryItemMemory) +
+         list.tasks.size() * kTypicalListingMemory;
 }
 
 Job::Job(Context& context, TaskList list)
@@ -45,8 +89,8 @@ const SideFile& Job::file_at(std::size_t index) const {
   return context_.spec().files[list_.files[index - list_.tasks.size()]];
 }
 
-std::shared_ptr<BoundTask> Job::bind(std::size_t index) const {
-  return only_task_ ? only_task_ : std::make_shared<BoundTask>(context_, list_.tasks[index]);
+std::shared_ptr<RunnableTask> Job::bind(std::size_t index) const {
+  return only_task_ ? only_task_ : std::make_shared<RunnableTask>(context_, list_.tasks[index]);
 }
 
 void Job::for_each_task(FunctionRef<void(std::size_t)> step) const {
@@ -70,7 +114,7 @@ void Job::run_items(FunctionRef<bool(std::size_t)> is_wanted, FunctionRef<void(s
 void Job::number_objects() {
   items_.resize(list_.tasks.size() + list_.files.size());
   for (std::size_t index = 0; index < items_.size(); ++index) {
-    Item& item = items_[index];
+    WorkItem& item = items_[index];
     if (is_task(index)) {
       const auto task = bind(index);
       item.objects = task->objects();
@@ -87,7 +131,7 @@ void Job::number_objects() {
 void Job::list_and_plan_tasks() {
   JobGroup& jobs = context_.jobs();
   const auto tasks = std::span(items_).first(list_.tasks.size());
-  const auto largest = std::ranges::max_element(tasks, {}, &Item::bytes) - tasks.begin();
+  const auto largest = std::ranges::max_element(tasks, {}, &WorkItem::bytes) - tasks.begin();
   std::vector<std::uint64_t> fingerprints(items_.size());
   std::atomic<bool> fits = jobs.baseline() < jobs.limits().memory();
   for_each_task([&](std::size_t index) {
@@ -96,7 +140,7 @@ void Job::list_and_plan_tasks() {
       fingerprints[index] = list_source_of(index, *task);
       plan_task(index, *task, std::cmp_equal(index, largest));
     } catch (const Error& error) {
-      // The others go on, so that the refusal names a limit that does for all.
+      // The other tasks are still planned, so that the error names a limit that is enough for all.
       if (error.kind() != ErrorKind::memory || jobs.limits().minimum() <= jobs.limits().memory())
         throw;
       fits = false;
@@ -104,13 +148,14 @@ void Job::list_and_plan_tasks() {
   });
   if (!fits) jobs.refuse();
   intent_.job.source_version = source_version(context_, list_, fingerprints);
-  // A task that is kept has its own copy of this, the one large part of a listing.
+  // The kept task has its own copy of the occupancy, which is the only large part of a listing.
   if (only_task_) items_.front().listing.occupancy = {};
 }
 
-// Returns source_fingerprint(), or zero if nothing of the copy's source is stored.
-std::uint64_t Job::list_source_of(std::size_t index, const BoundTask& task) {
-  Item& item = items_[index];
+// Lists the task's source into its item. Returns source_fingerprint(), or zero if the task reads no
+// stored source.
+std::uint64_t Job::list_source_of(std::size_t index, const RunnableTask& task) {
+  WorkItem& item = items_[index];
   if (round_of(index) > 0) {
     // A level that is read back is not there yet, so the planner must not look for a chunk.
     item.listing.listed = true;
@@ -122,36 +167,37 @@ std::uint64_t Job::list_source_of(std::size_t index, const BoundTask& task) {
       list_source(*source, context_.jobs().limits().memory() / list_.tasks.size(), context_.call());
   item.listing.digest += layout_digest(*source);
   if (needs_source_log(*source, item.listing)) {
-    // That is right for the first such task, and number_source_objects() moves the others up.
+    // Zero is right for the first such task. number_source_objects() renumbers the others.
     item.listing.first_logged = 0;
     item.source_objects = source->metadata->grid.objects_along.product();
   }
   return source_fingerprint(context_, *source, item.listing);
 }
 
-void Job::plan_task(std::size_t index, BoundTask& task, bool is_largest) {
-  const Item& item = items_[index];
+void Job::plan_task(std::size_t index, RunnableTask& task, bool is_largest) {
+  const WorkItem& item = items_[index];
   const JobGroup& jobs = context_.jobs();
-  const Schedule& schedule = task.transfer(item.listing, {}).schedule();
+  const Schedule& schedule = task.plan_write(item.listing, CommitRoute()).schedule();
   const bool verifies = context_.options().verify && round_of(index) == 0;
-  const Schedule* const comparing = verifies ? &task.comparison(item.listing).schedule() : nullptr;
+  const Schedule* const comparing =
+      verifies ? &task.plan_comparison(item.listing).schedule() : nullptr;
   const std::size_t beside =
       std::min(jobs.sharing().jobs_beside(item.bytes), list_.tasks.size() - 1);
   const auto task_memory = static_cast<std::uint64_t>(schedule.concurrency.memory);
 
   const std::scoped_lock lock(mutex_);
-  add_costs(schedule, jobs.baseline() + beside * task_memory, plan_);
-  if (comparing != nullptr) add_memory(*comparing, jobs.baseline(), plan_);
+  add_plan_costs(schedule, jobs.baseline() + beside * task_memory, plan_);
+  if (comparing != nullptr) add_plan_memory(*comparing, jobs.baseline(), plan_);
   if (!is_largest) return;
   const NewArray& array = context_.spec().arrays[list_.tasks[index].array];
-  show_layout(*array.metadata, copied_shape(array), plan_);
-  show_method(schedule, task.engine_target().region, task.target().kept_axes(), plan_);
+  set_plan_layout(*array.metadata, copied_shape(array), plan_);
+  set_plan_method(schedule, task.engine_target().region, task.target().kept_axes(), plan_);
 }
 
 // Gives each task whose source cannot be listed its own range of numbers in the SourceLog.
 void Job::number_source_objects() {
   std::int64_t next = 0;
-  for (Item& item : items_) {
+  for (WorkItem& item : items_) {
     if (!item.listing.first_logged) continue;
     item.listing.first_logged = next;
     next += std::min(item.source_objects, INT64_MAX - next);
@@ -171,7 +217,7 @@ Plan Job::plan(std::int64_t finished_earlier) const {
     plan.bytes += Dims(copied_shape(array)).product() * array.metadata->type.size;
   }
   if (list_.tasks.empty() && !spec.arrays.empty()) {
-    show_layout(*spec.arrays.front().metadata, copied_shape(spec.arrays.front()), plan);
+    set_plan_layout(*spec.arrays.front().metadata, copied_shape(spec.arrays.front()), plan);
   }
   plan.memory = std::clamp(plan.memory, jobs.baseline(), jobs.limits().memory());
   plan.minimum_memory = jobs.limits().minimum();
@@ -216,8 +262,8 @@ std::optional<std::int64_t> Job::count_stored(const IdSet& done) const {
   std::atomic<std::int64_t> count = 0;
   std::atomic<bool> known = true;
   parallel_for(items_.size(), context_.jobs().sharing().width, call, [&](std::size_t index) {
-    const Item& item = items_[index];
-    if (!known || !meets(done, item.first_ordinal, item.first_ordinal + item.objects)) return;
+    const WorkItem& item = items_[index];
+    if (!known || !intersects(done, item.first_ordinal, item.first_ordinal + item.objects)) return;
     if (!is_task(index)) {
       if (context_.store().open(file_at(index).key, {}, call)) ++count;
     } else if (const auto found = bind(index)->count_stored(done, item.first_ordinal)) {
@@ -231,7 +277,7 @@ std::optional<std::int64_t> Job::count_stored(const IdSet& done) const {
 
 void Job::write(Journal* journal) {
   write_items(journal);
-  // What follows may take long, and should not be able to cost the progress.
+  // The checks below may take long, so the progress is saved before them.
   if (journal != nullptr && journal->due()) journal->save(context_.call());
   for_each_task([&](std::size_t index) {
     if (round_of(index) > 0) return;
@@ -253,7 +299,8 @@ void Job::write_items(Journal* journal) {
   std::optional<ScopedChange> changing;
   std::optional<Committer> shared;
   if (context_.shares_committer()) {
-    // It knows objects by their keys from the root, which no cache does, so all are invalidated.
+    // The shared committer names objects by their keys from the root, which the caches cannot match
+    // to an array. So all cached data is invalidated.
     changing.emplace();
     shared.emplace(context_.store(), jobs.limits().sync(), jobs.sharing().backlog, journal,
                    context_.call());
@@ -273,7 +320,7 @@ void Job::write_items(Journal* journal) {
 }
 
 void Job::write_item(std::size_t index, Journal* journal, Committer* committer) {
-  const Item& item = items_[index];
+  const WorkItem& item = items_[index];
   if (journal != nullptr &&
       journal->earlier().covers(item.first_ordinal, item.first_ordinal + item.objects)) {
     return context_.jobs().monitor().progress()->skip(item.bytes);
@@ -284,8 +331,8 @@ void Job::write_item(std::size_t index, Journal* journal, Committer* committer) 
   const auto task = bind(index);
   std::optional<ObjectListing> level;
   if (round_of(index) > 0)
-    level = list_objects(*task->source(), false, kLevelListingLimit, context_.call());
-  task->transfer(level ? *level : item.listing, route).run("copying", journal);
+    level = list_objects(*task->source(), /*details=*/false, kLevelListingLimit, context_.call());
+  task->plan_write(level ? *level : item.listing, route).run("copying", journal);
 }
 
 void Job::verify(Journal* journal, const std::shared_ptr<const Locator>& locator) {
@@ -301,7 +348,7 @@ void Job::verify(Journal* journal, const std::shared_ptr<const Locator>& locator
   run_items(reads_source, [&](std::size_t index) {
     const auto task = bind(index);
     if (locator) task->read_target_through(locator);
-    task->comparison(items_[index].listing).require_equal(journal);
+    task->plan_comparison(items_[index].listing).require_equal(journal);
   });
   context_.jobs().monitor().end();
 }

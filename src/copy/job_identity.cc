@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "base/fingerprint.h"
-#include "copy/bound_task.h"
+#include "copy/runnable_task.h"
 #include "headrace/text.h"
 #include "node/array_state.h"
 #include "node/overlap.h"
@@ -12,14 +12,14 @@
 namespace headrace::copying {
 namespace {
 
-// Which of its array's values the region has.
+// The region's start, step and count as text.
 std::string region_text(const Region& region) {
   return format_shape(region.window.start.to_shape()) +
          format_shape(region.window.step.to_shape()) + format_shape(region.count.to_shape());
 }
 
 void identify_one_task(Context& context, JournalRecord& record) {
-  const BoundTask whole(context, whole_array_task(context.spec(), 0));
+  const RunnableTask whole(context, whole_array_task(context.spec(), 0));
   const Region* const source = whole.source();
   const Region& target = whole.target().region;
   const std::string from =
@@ -60,7 +60,8 @@ void identify_dataset(const Context& context, JournalRecord& record) {
 WriteIntent intent_of(Context& context) {
   const CopySpec& spec = context.spec();
   const CopyOptions& options = context.options();
-  // Nothing shows whether values in memory are those of the last run.
+  // A copy of values in memory cannot resume, since nothing shows that they are those of the last
+  // run.
   const auto in_memory = [](const NewArray& array) {
     return std::holds_alternative<View>(array.source);
   };
@@ -83,7 +84,7 @@ WriteIntent intent_of(Context& context) {
 ObjectListing list_source(const Region& source, std::uint64_t memory_limit, Call& call) {
   const MetadataWatch* const watch = source.metadata->watch.get();
   if (watch != nullptr && !watch->checked_during(call)) source.require_current(call);
-  ObjectListing listing = list_objects(source, true, memory_limit, call);
+  ObjectListing listing = list_objects(source, /*details=*/true, memory_limit, call);
   listing.metadata_version = source.metadata_version();
   return listing;
 }
@@ -129,10 +130,10 @@ std::uint64_t current_source_digest(Context& context) {
   const std::vector<Task> tasks = source_tasks(context.spec(), Part(), std::nullopt).tasks;
   std::atomic<std::uint64_t> sum = 0;
   parallel_for(tasks.size(), context.jobs().sharing().width, call, [&](std::size_t index) {
-    const BoundTask task(context, tasks[index]);
+    const RunnableTask task(context, tasks[index]);
     const Region* const source = task.source();
     if (source == nullptr) return;
-    const ObjectListing listing = list_objects(*source, true, 0, call);
+    const ObjectListing listing = list_objects(*source, /*details=*/true, 0, call);
     sum += layout_digest(*source);
     sum += needs_source_log(*source, listing) ? ask_for_digest(*source, nullptr, 0, call)
                                               : listing.digest;
@@ -149,10 +150,11 @@ void require_unchanged(const Region& source, const ObjectListing& listing, Journ
     if (error.kind() == ErrorKind::changed && journal != nullptr) journal->forget_progress();
     throw;
   }
-  if (listing.listed && list_objects(source, true, 0, call).version != listing.version) {
+  if (listing.listed &&
+      list_objects(source, /*details=*/true, 0, call).version != listing.version) {
     fail_source_changed(source.store->name(), journal);
   }
-  // Metadata that was stored anew suggests that the chunks were too, whatever their dates say.
+  // If the metadata was rewritten, the chunks may have been too, whatever their dates say.
   if (journal != nullptr && source.metadata_version() != listing.metadata_version)
     journal->doubt_source();
 }

@@ -1,8 +1,9 @@
-// What makes a copy the same one when it is run again, and its source the same throughout.
+// Fingerprints that tell whether a copy is the same job as an earlier run, and whether its source
+// has changed.
 //
-// Journals store these fingerprints, and a copy that one release began must resume under the next.
-// So no formula here may change. A copy that is one task (Context::is_one_task()) has formulas of
-// its own, for no reason but that such journals exist.
+// Journals store these fingerprints, and a copy that one release began must resume under the next,
+// so no formula here may change. A copy that is one task (Context::is_one_task()) has formulas of
+// its own, only because stored journals use them.
 #pragma once
 
 #include <cstdint>
@@ -14,33 +15,34 @@
 
 namespace headrace::copying {
 
-// The copy's intent, with the fingerprints of what was asked for and of the target's layout. Those
-// are the same for all parts. Job adds what it learns from the source.
+// Returns the copy's intent, with the fingerprints of the request and of the destination's layout.
+// Those are the same for all parts. Job adds what it learns from the source.
 WriteIntent intent_of(Context& context);
 
-// Lists a task's source, having made sure that it is still the array that was opened.
+// Checks that a task's source is still the array that was opened, and lists it.
 ObjectListing list_source(const Region& source, std::uint64_t memory_limit, Call& call);
-// Whether only a SourceLog can show that it has changed.
+// Whether a change in this source can be detected only through a SourceLog, since it may change and
+// cannot be listed.
 bool needs_source_log(const Region& source, const ObjectListing& listing);
 
-// Of a task's source as it was listed.
+// The fingerprint of a task's source at the time of `listing`.
 std::uint64_t source_fingerprint(const Context& context, const Region& source,
                                  const ObjectListing& listing);
-// JournalRecord::source_version. `fingerprints` has one for each task and then for each file of the
-// list, which is zero where nothing stored is read.
+// Computes JournalRecord::source_version. `fingerprints` has an entry for each task and then for
+// each file of `list`. The entries of files, and of tasks that read no stored source, are zero.
 std::string source_version(const Context& context, const TaskList& list,
                            std::span<const std::uint64_t> fingerprints);
 
-// Terms of JournalRecord::source_digest, beside those for the objects. Like them, they add up to
-// the same sum however the work is cut into parts.
+// JournalRecord::source_digest is a sum of these terms and of one term for each source object. The
+// sum does not depend on how the work is cut into parts.
 std::uint64_t layout_digest(const Region& source);
 std::uint64_t file_digest(const SideFile& file);
-// That sum for all of the source as it is now.
+// Computes that sum for the whole source in its present state.
 std::uint64_t current_source_digest(Context& context);
 
-// A source that was moved or rewritten during a copy has been read as fill, or as a mixture. Then
-// these make the journal, if there is one, forget its progress, and throw ErrorKind::changed.
-// The first is for each task, and the second comes after those, for the whole job.
+// If the source was moved or rewritten during a copy, the copy has read fill values or a mixture of
+// versions. These functions detect that, discard the progress in `journal`, which may be null, and
+// throw ErrorKind::changed. Call the first for each task, and then the second for the whole job.
 void require_unchanged(const Region& source, const ObjectListing& listing, Journal* journal,
                        Call& call);
 void require_unchanged(const WriteIntent& intent, Journal* journal);

@@ -12,9 +12,9 @@
 namespace headrace::copying {
 namespace {
 
-constexpr const char* kMarksFolder = ".headrace-create-ended";
+constexpr const char* kMarkersFolder = ".headrace-create-ended";
 
-std::string mark_key(std::int64_t part) { return fmt::format("{}/{}", kMarksFolder, part); }
+std::string marker_key(std::int64_t part) { return fmt::format("{}/{}", kMarkersFolder, part); }
 
 }  // namespace
 
@@ -33,7 +33,7 @@ JournalName PartCoordinator::journal_of(Part part) {
   return {fmt::format("{}-{}-of-{}", JournalName::for_new_array().staging, part.index, part.count)};
 }
 
-JournalName PartCoordinator::last_journal() {
+JournalName PartCoordinator::final_journal() {
   return {fmt::format("{}-last", JournalName::for_new_array().staging)};
 }
 
@@ -47,7 +47,7 @@ void PartCoordinator::require_may_join() const {
   try {
     if (is_running() || !examine(store_, intent_, call_).record.clearing) return;
   } catch (const Error&) {
-    // What was in the way may be the work of a part that has begun just now.
+    // The obstacle may be the work of another part that has only just begun the job.
     if (is_running()) return;
     throw;
   }
@@ -67,28 +67,28 @@ void PartCoordinator::join() const {
 
 void PartCoordinator::prepare() const {
   if (is_running()) return;
-  // The journal must hold after a reboot, since it says nothing of unsynced objects.
-  Destination destination(store_, intent_, true, call_);
+  // The journal lists no objects, so it must stay valid after a reboot even if sync is off.
+  Destination destination(store_, intent_, /*sync=*/true, call_);
   destination.journal().save(call_);
 }
 
-std::optional<JournalRecord> PartCoordinator::read_mark(std::int64_t part) const {
-  const Document document = read_unless_removed(store_, mark_key(part), call_);
+std::optional<JournalRecord> PartCoordinator::read_marker(std::int64_t part) const {
+  const Document document = read_unless_removed(store_, marker_key(part), call_);
   if (!document) return std::nullopt;
-  JournalRecord mark = parse_journal(document.text, store_.name(mark_key(part)));
-  // One that a crash left unreadable names no job.
-  return mark.job.empty() ? std::nullopt : std::optional(std::move(mark));
+  JournalRecord marker = parse_journal(document.text, store_.name(marker_key(part)));
+  // A marker that a crash left unreadable names no job, and counts as absent.
+  return marker.job.empty() ? std::nullopt : std::optional(std::move(marker));
 }
 
-void PartCoordinator::write_mark(std::int64_t part, const JournalRecord& mark) const {
+void PartCoordinator::write_marker(std::int64_t part, const JournalRecord& marker) const {
   const std::string staging = journal_of({part, parts_}).staging;
-  // If that fails, another run of this part is writing the same.
-  static_cast<void>(write_document(store_, mark_key(part), to_text(mark), Expect::anything(),
+  // The write can lose only to another run of this part, which writes the same marker.
+  static_cast<void>(write_document(store_, marker_key(part), to_text(marker), Expect::anything(),
                                    {.staging = staging, .durable = jobs_.limits().sync()}, call_));
 }
 
 bool PartCoordinator::all_ended() const {
-  const std::string prefix = std::string(kMarksFolder) + '/';
+  const std::string prefix = std::string(kMarkersFolder) + '/';
   IdSet listed;
   const auto note = [&](const Entry& entry) {
     const std::int64_t part = parse_integer(entry.key.substr(prefix.size())).value_or(-1);
@@ -98,51 +98,59 @@ bool PartCoordinator::all_ended() const {
   if (store_.list({.prefix = prefix}, note, call_) && store_.traits().lists_consistently) {
     return listed.size() == parts_;
   }
-  // The listing may be out of date either way, so each mark must be read. Those that it lacks come
-  // first, from the last part down, since then one request usually shows that the job goes on.
+  // The listing may be stale either way, so every marker must be read. Those missing from the
+  // listing come first, from the last part down, since one request then usually shows that a part
+  // is still running.
   for (const bool in_listing : {false, true}) {
     for (std::int64_t part = parts_ - 1; part >= 0; --part) {
-      if (listed.contains(part) == in_listing && !read_mark(part)) return false;
+      if (listed.contains(part) == in_listing && !read_marker(part)) return false;
     }
   }
   return true;
 }
 
-std::optional<JournalRecord> PartCoordinator::sum_of_marks() const {
+std::optional<JournalRecord> PartCoordinator::sum_of_markers() const {
   std::mutex mutex;  // Guards `sum`.
   std::optional<JournalRecord> sum = JournalRecord{.source_digest = 0};
   parallel_for(static_cast<std::size_t>(parts_), jobs_.sharing().width, call_,
                [&](std::size_t part) {
-                 const auto mark = read_mark(static_cast<std::int64_t>(part));
+                 const auto marker = read_marker(static_cast<std::int64_t>(part));
                  const std::scoped_lock lock(mutex);
-                 if (!mark || !sum) return sum.reset();
-                 sum->stored += mark->stored;
-                 if (!mark->source_digest || !sum->source_digest) return sum->source_digest.reset();
-                 *sum->source_digest += *mark->source_digest;
+                 if (!marker || !sum) {
+                   sum.reset();
+                   return;
+                 }
+                 sum->stored += marker->stored;
+                 if (marker->source_digest && sum->source_digest) {
+                   *sum->source_digest += *marker->source_digest;
+                 } else {
+                   sum->source_digest.reset();
+                 }
                });
   return sum;
 }
 
-void PartCoordinator::erase_marks() const {
-  store_.erase_folder(kMarksFolder, [](std::string_view /*key*/) { return true; }, call_);
+void PartCoordinator::erase_markers() const {
+  store_.erase_folder(kMarkersFolder, [](std::string_view /*key*/) { return true; }, call_);
   if (!store_.traits().lists_consistently) {
     for (std::int64_t part = 0; part < parts_; ++part)
-      remove_document(store_, mark_key(part), call_);
+      remove_document(store_, marker_key(part), call_);
   }
-  const std::string key = kMarksFolder;
+  const std::string key = kMarkersFolder;
   if (jobs_.limits().sync() && !store_.sync_all()) store_.sync_keys({&key, 1});
 }
 
-// A part that is killed just after its mark leaves its journal, and need never run again.
+// A part that is killed just after writing its marker leaves its journal behind, and may never be
+// run again to remove it.
 void PartCoordinator::erase_part_journals() const {
   const std::string prefix = JournalName::for_new_array().staging + '-';
   std::set<std::string> found;
   const auto note = [&](const Entry& entry) {
-    if (entry.key != kMarksFolder) found.emplace(entry.key.substr(0, entry.key.find('.', 1)));
+    if (entry.key != kMarkersFolder) found.emplace(entry.key.substr(0, entry.key.find('.', 1)));
     return true;
   };
   if (!store_.list({.prefix = prefix, .recursive = false}, note, call_)) {
-    found.insert(last_journal().staging);
+    found.insert(final_journal().staging);
     for (std::int64_t part = 0; part < parts_; ++part) {
       found.insert(journal_of({part, parts_}).staging);
     }
@@ -150,7 +158,7 @@ void PartCoordinator::erase_part_journals() const {
   const std::vector<std::string> names(found.begin(), found.end());
   parallel_for(names.size(), jobs_.sharing().width, call_, [&](std::size_t index) {
     const JournalName name = {names[index]};
-    // A run that still holds it tidies up by itself.
+    // A run that still holds the claim cleans up after itself.
     if (const auto claim = store_.claim(name.staging, call_)) {
       store_.erase_folder(name.staging, [](std::string_view /*key*/) { return true; }, call_);
       remove_document(store_, name.key(), call_);
@@ -163,11 +171,11 @@ void PartCoordinator::clean_up() const {
   const std::string key = name.key();
   if (is_running()) remove_document(store_, key, call_);
   if (jobs_.limits().sync()) store_.sync_keys({&key, 1});
-  // Another job has begun here, and the rest may be its own.
+  // If another job has begun here, the remaining files may belong to it.
   if (read_journal(store_, name, call_)) return;
   store_.erase_folder(name.staging, [](std::string_view /*key*/) { return true; }, call_);
   erase_part_journals();
-  erase_marks();
+  erase_markers();
 }
 
 }  // namespace headrace::copying

@@ -6,42 +6,46 @@
 
 namespace headrace::copying {
 
-// How the parts of a copy to a new array or group work together, through the destination alone.
+// Lets the parts of a copy to a new array or group work together, through the destination alone.
+// They share a journal and a set of completion markers there, which no part owns.
 //
-// They share two things there, which no part owns. The shared journal says which job this is, and
-// holds no progress; the job is running for as long as it exists. And each part that has ended
-// leaves a mark, once all its objects are committed. A part looks at the marks after it has left
-// its own, so at least one part sees them all. After publishing, the shared journal is removed
-// before the marks, so that no part takes the lack of its mark for work to do.
+// Invariants:
+// - The shared journal identifies the job and holds no progress. The job is running for as long as
+//   that journal exists.
+// - A part writes its marker only after all its objects are committed.
+// - A part reads the markers only after it has written its own, so at least one part sees them all.
+// - After publishing, the shared journal is removed before the markers, so that no part mistakes
+//   its missing marker for work to do.
 class PartCoordinator {
  public:
-  // It borrows the context.
+  // The context must outlive this object.
   PartCoordinator(Context& context, std::int64_t parts);
 
-  // A part's own journal, and the one for the work that is left when all have ended.
+  // The names of a part's own journal, and of the journal for the work that remains when all parts
+  // have ended.
   static JournalName journal_of(Part part);
-  static JournalName last_journal();
+  static JournalName final_journal();
 
   bool is_running() const;
-  // Throws as examine() does unless the job is running, or may begin.
+  // Throws as examine() does, unless the job is already running or may begin.
   void require_may_join() const;
-  // The same, and begins the job if need be.
+  // Makes the same check, and begins the job if it is not running.
   void join() const;
-  // Begins it as a copy without parts would, overwriting if asked.
+  // Begins the job as a copy without parts would, which includes overwriting if that was asked for.
   void prepare() const;
 
-  // Empty unless the part has ended. A mark has the version of the source that the part saw, and
-  // what it stored.
-  std::optional<JournalRecord> read_mark(std::int64_t part) const;
-  void write_mark(std::int64_t part, const JournalRecord& mark) const;
+  // Returns the part's marker, or nothing if it has not ended. A marker records the version of the
+  // source that the part saw, and how many objects it stored.
+  std::optional<JournalRecord> read_marker(std::int64_t part) const;
+  void write_marker(std::int64_t part, const JournalRecord& marker) const;
   bool all_ended() const;
-  // The sums of `stored` and `source_digest` in the marks. Empty unless all parts have ended.
-  std::optional<JournalRecord> sum_of_marks() const;
-  // Every part then has to run again.
-  void erase_marks() const;
+  // The sums of `stored` and `source_digest` over all markers. Empty unless all parts have ended.
+  std::optional<JournalRecord> sum_of_markers() const;
+  // After this, every part has to run again.
+  void erase_markers() const;
 
-  // Once the result is published, or for a part that ended after that: removes all that is shared,
-  // and what killed parts have left.
+  // Removes the shared journal, the markers, and whatever killed parts have left. Call it after
+  // publishing, or from a part that ended after the result was published.
   void clean_up() const;
 
  private:

@@ -5,16 +5,17 @@
 namespace headrace::copying {
 namespace {
 
-// Large enough that a request's latency matters little, and that a local read stays in the cache.
+// A remote read should be large, so that its latency matters little. A local one should be small
+// enough to stay in the CPU cache.
 constexpr std::size_t kRemoteSideFileBuffer = 4 * kMiB;
 constexpr std::size_t kLocalSideFileBuffer = 256 * kKiB;
 
 }  // namespace
 
 std::size_t side_file_buffer(const CopySpec& spec, const SideFile& file) {
-  const std::size_t most =
+  const std::size_t max_size =
       spec.source_store->remote() ? kRemoteSideFileBuffer : kLocalSideFileBuffer;
-  return Buffer::footprint(std::clamp<std::uint64_t>(file.size, 1, most));
+  return Buffer::footprint(std::clamp<std::uint64_t>(file.size, 1, max_size));
 }
 
 void copy_side_file(Context& context, const SideFile& file, const CommitRoute& route) {

@@ -1,14 +1,14 @@
 // Copying a file of a dataset that is neither an array nor metadata, such as OME-XML.
 #pragma once
 
-#include "copy/bound_task.h"
+#include "copy/runnable_task.h"
 
 namespace headrace::copying {
 
-// The size of the buffer through which it is copied.
+// The size of the buffer through which the file is copied.
 std::size_t side_file_buffer(const CopySpec& spec, const SideFile& file);
 
-// The route must have a journal and a committer.
+// Copies the file as one object of the job. `route` must have a journal and a committer.
 void copy_side_file(Context& context, const SideFile& file, const CommitRoute& route);
 
 }  // namespace headrace::copying

@@ -7,42 +7,45 @@
 namespace headrace::copying {
 namespace {
 
-// Shares are even in this unit, and any object weighs at least one.
+// This many bytes add one to the weight of a work unit or a file. Each also weighs one more for its
+// fixed cost, so that many tiny objects are shared out evenly too.
 constexpr std::int64_t kWeightUnit = 64 * kKiB;
 
-// All units and files lie in a row, each as long as its weight, and the row is cut into equal
-// stretches, one for each part. This walks along it, and picks what starts in one part's stretch.
-class PartPicker {
+// Finds one part's share of a sequence of weighted items. The items lie end to end, each as long as
+// its weight, and that line is cut into one equal interval for each part. An item belongs to the
+// part in whose interval it starts.
+class WorkPartitioner {
  public:
-  PartPicker(std::int64_t total, Part part)
+  WorkPartitioner(std::int64_t total, Part part)
       : from_(boundary(total, part.index, part.count)),
         to_(boundary(total, part.index + 1, part.count)) {}
 
-  // Passes the next `count` things of this weight, and returns the range [first, last) of those
-  // that are picked.
+  // Advances over the next `count` items, which each have this weight. Returns the range [first,
+  // last) of those that belong to the part.
   std::pair<std::int64_t, std::int64_t> take(std::int64_t count, std::int64_t weight) {
     const auto first_from = [&](std::int64_t bound) {
-      return std::min(ceil_div(std::max<std::int64_t>(bound - passed_, 0), weight), count);
+      return std::min(ceil_div(std::max<std::int64_t>(bound - position_, 0), weight), count);
     };
     const std::pair picked(first_from(from_), first_from(to_));
-    passed_ += count * weight;
+    position_ += count * weight;
     return picked;
   }
 
  private:
+  // Computes total * index / count without overflow.
   static std::int64_t boundary(std::int64_t total, std::int64_t index, std::int64_t count) {
     return total / count * index + total % count * index / count;
   }
 
   const std::int64_t from_;
   const std::int64_t to_;
-  std::int64_t passed_ = 0;
+  std::int64_t position_ = 0;
 };
 
-// The smallest boxes of an array that a part can write alone: whole objects, of the array and of
-// its next pyramid level.
-struct Units {
-  Units(const CopySpec& spec, std::size_t array, const std::optional<Shape>& at)
+// Divides an array into work units: the smallest boxes that a part can write alone. A unit consists
+// of whole objects, both of the array and of its next pyramid level.
+struct WorkUnitGrid {
+  WorkUnitGrid(const CopySpec& spec, std::size_t array, const std::optional<Shape>& at)
       : all(Box::of(Dims(copied_shape(spec.arrays[array])))),
         window(Window::at(at ? Dims(*at) : all.lo)) {
     const Metadata& metadata = *spec.arrays[array].metadata;
@@ -72,17 +75,17 @@ struct Units {
 
   Box all;
   Window window;
-  Dims size;
+  Dims size;  // Of one unit.
   std::int64_t count = 0;
-  std::int64_t weight = 1;
+  std::int64_t weight = 1;  // Of one unit.
 };
 
-// For the arrays that are read from the source.
-void for_each_copied(const CopySpec& spec, const std::optional<Shape>& at,
-                     FunctionRef<void(std::size_t, const Units&)> visit) {
+// Visits the arrays that are read from the source, which excludes new pyramid levels.
+void for_each_source_array(const CopySpec& spec, const std::optional<Shape>& at,
+                           FunctionRef<void(std::size_t, const WorkUnitGrid&)> visit) {
   for (std::size_t array = 0; array < spec.arrays.size(); ++array) {
     if (std::holds_alternative<Halving>(spec.arrays[array].source)) continue;
-    visit(array, Units(spec, array, at));
+    visit(array, WorkUnitGrid(spec, array, at));
   }
 }
 
@@ -107,7 +110,7 @@ Shape copied_shape(const NewArray& array) {
 
 TaskList source_tasks(const CopySpec& spec, Part part, const std::optional<Shape>& at) {
   std::int64_t total = 0;
-  for_each_copied(spec, at, [&](std::size_t /*array*/, const Units& units) {
+  for_each_source_array(spec, at, [&](std::size_t /*array*/, const WorkUnitGrid& units) {
     if (units.count > (INT64_MAX / 2 - total) / units.weight) {
       fail(ErrorKind::unsupported, "{}: has too many chunks for one job", spec.source);
     }
@@ -116,8 +119,8 @@ TaskList source_tasks(const CopySpec& spec, Part part, const std::optional<Shape
   for (const SideFile& file : spec.files) total += weight_of(file);
 
   TaskList list;
-  PartPicker picker(total, part);
-  for_each_copied(spec, at, [&](std::size_t array, const Units& units) {
+  WorkPartitioner picker(total, part);
+  for_each_source_array(spec, at, [&](std::size_t array, const WorkUnitGrid& units) {
     const auto [first, last] = picker.take(units.count, units.weight);
     units.for_each_box(first, last, [&](const Box& box) { list.tasks.push_back({array, box}); });
   });
@@ -128,20 +131,22 @@ TaskList source_tasks(const CopySpec& spec, Part part, const std::optional<Shape
   return list;
 }
 
-Parts suitable_parts(const CopySpec& spec, const std::optional<Shape>& at) {
-  // Seconds of work: long beside the cost of starting a part, and little to lose with a worker.
+Parts choose_parts(const CopySpec& spec, const std::optional<Shape>& at) {
+  // A part of this size takes seconds. That is long compared with starting it, and little to lose
+  // when a worker dies.
   constexpr std::uint64_t kPartSize = 512 * kMiB;
   // So that even a small copy uses several workers.
-  constexpr std::int64_t kFewest = 16;
-  // The last part reads the mark of every other.
-  constexpr std::int64_t kMost = 10'000;
+  constexpr std::int64_t kMinPartCount = 16;
+  // The number is capped because the last part reads the marker of every other.
+  constexpr std::int64_t kMaxPartCount = 10'000;
   std::int64_t units = 0;
   std::uint64_t bytes = 0;
-  for_each_copied(spec, at, [&](std::size_t array, const Units& found) {
-    units += std::min(found.count, kMost);
+  for_each_source_array(spec, at, [&](std::size_t array, const WorkUnitGrid& found) {
+    units += std::min(found.count, kMaxPartCount);
     bytes += found.all.volume() * spec.arrays[array].metadata->type.size;
   });
-  const auto wanted = std::clamp(static_cast<std::int64_t>(bytes / kPartSize), kFewest, kMost);
+  const auto wanted =
+      std::clamp(static_cast<std::int64_t>(bytes / kPartSize), kMinPartCount, kMaxPartCount);
   return {std::clamp<std::int64_t>(units, 1, wanted), bytes};
 }
 

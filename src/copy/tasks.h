@@ -14,9 +14,10 @@ namespace headrace::copying {
 // becomes there. No two tasks write to the same object.
 struct Task {
   std::size_t array = 0;  // Its index in the spec.
-  Box box;                // Counted from the first value that is copied.
-  // A task needs all those of earlier rounds to be committed. In round zero the values come from
-  // the source. Later they are read back from the destination, and only the next level is written.
+  Box box;                // Relative to the first value that is copied.
+  // A task may run only when all tasks of earlier rounds are committed. In round zero the values
+  // come from the source. In later rounds they are read back from the destination, and only the
+  // next pyramid level is written.
   int round = 0;
 };
 
@@ -25,21 +26,22 @@ struct TaskList {
   std::vector<std::size_t> files;  // Indexes of the spec's side files.
 };
 
-// What reads from the source, in one of `part.count` shares of nearly equal size. It depends on
-// nothing but the arguments, so parts agree without talking. `at` is CopyOptions::at.
+// Returns one part's share of the tasks and files that read from the source. The `part.count`
+// shares have nearly equal sizes. They depend only on the arguments, so the parts agree without
+// communicating. `at` is CopyOptions::at.
 TaskList source_tasks(const CopySpec& spec, Part part, const std::optional<Shape>& at);
 // The tasks that read back the levels of pyramids, from `first_level` on, and make the next.
 std::vector<Task> pyramid_tasks(const CopySpec& spec, int first_level = 1);
-// All that is copied to this array. Unlike the tasks above, it may be empty.
+// One task for everything that is copied to this array. Unlike the tasks above, it may be empty.
 Task whole_array_task(const CopySpec& spec, std::size_t array);
 
-// Enough to keep a cluster busy and to lose little with a worker, and no more than there is work
-// for.
-Parts suitable_parts(const CopySpec& spec, const std::optional<Shape>& at);
+// Chooses a number of parts: enough to keep a cluster busy and to lose little work when a worker
+// dies, but no more than can each get some work.
+Parts choose_parts(const CopySpec& spec, const std::optional<Shape>& at);
 
-// What makes the level after this array. Null if there is none.
+// The downsampling that makes the next pyramid level from this array. Null if there is none.
 const Halving* next_halving(const CopySpec& spec, std::size_t array);
-// The shape of what is copied to it.
+// The shape of the values that are copied to the array, after the selection.
 Shape copied_shape(const NewArray& array);
 
 }  // namespace headrace::copying

@@ -1,3 +1,5 @@
+// verify(): decodes every chunk of an array or a group, or compares two of them, and reports
+// faults.
 #include "headrace/verify.h"
 
 #include <map>
@@ -15,6 +17,7 @@
 #include "store/open_store.h"
 
 namespace headrace {
+namespace copying {
 namespace {
 
 void add_unfinished(const std::string& name, const std::vector<FoundJournal>& journals,
@@ -35,7 +38,8 @@ void add_unreadable(const std::string& name, const Error& error, FaultLog& fault
   faults.add({name, std::string(cause)});
 }
 
-// Nothing, but a fault, for a new array or group that is unfinished.
+// Opens the node, and logs a fault for each unfinished copy into it. Returns nothing if it is a new
+// array or group that is still unfinished.
 std::optional<ArrayOrGroup> open_checked(const Location& location, FaultLog& faults, Call& call) {
   try {
     ArrayOrGroup node = open_any(location, Array::Mode::read, call);
@@ -49,7 +53,7 @@ std::optional<ArrayOrGroup> open_checked(const Location& location, FaultLog& fau
     if (error.kind() != ErrorKind::unfinished) throw;
     const Node place = {open_store(location)};
     const std::vector<FoundJournal> journals = unfinished_copies(place, call);
-    // The copy may be one to a place further up.
+    // The unfinished copy may be to a folder further up, and then its journal is not here.
     if (journals.empty()) throw;
     add_unfinished(place.store->name(), journals, faults);
     return std::nullopt;
@@ -60,7 +64,8 @@ const Store& store_of(const ArrayOrGroup& node) {
   return std::visit([](const auto& own) -> const Store& { return *own.state().store; }, node);
 }
 
-// Other readers decode what lies beyond the array's edge too.
+// Returns the array's region, extended to whole chunks, since other readers also decode the values
+// beyond its edge.
 Region whole_chunks(const Array& array) {
   Region region = SelectedRegion(array.state().region(), Selection()).region;
   for (int axis = 0; axis < region.count.rank(); ++axis) {
@@ -69,8 +74,8 @@ Region whole_chunks(const Array& array) {
   return region;
 }
 
-// An array that is to be decoded, or compared with another.
-struct ArrayCheck {
+// The verification of one array: decoding it, or comparing it with `other`.
+struct ArrayVerification {
   Array array;
   std::optional<Array> other = {};
 
@@ -79,33 +84,34 @@ struct ArrayCheck {
     return static_cast<std::uint64_t>(count.product()) * array.type().size;
   }
 
-  // Plans it without a request, so that the call can reserve memory for its largest check.
+  // Plans without any I/O, so that the call can reserve memory for its largest verification.
   void plan_roughly(JobGroup& jobs) const {
     const Region region =
         other ? SelectedRegion(array.state().region(), Selection()).region : whole_chunks(array);
     if (region.all().empty()) return;
-    Job job = other ? compare_job(region.desc(),
-                                  SelectedRegion(other->state().region(), Selection()).region)
-                    : read_job(region);
+    headrace::Job job =
+        other ? compare_job(region.desc(),
+                            SelectedRegion(other->state().region(), Selection()).region)
+              : read_job(region);
     job.held = 2 * listing_memory(region, jobs.limits().memory());
     try {
       jobs.plan(job);
     } catch (const Error& error) {
-      // run() comes to the same fault.
+      // run() meets the same error, and reports it.
       if (error.kind() == ErrorKind::interrupted) throw;
     }
   }
 
-  // Once it is planned, `go_ahead` says whether to run it.
+  // Plans the verification, and then runs it if `go_ahead` returns true.
   void run(FaultLog& faults, JobGroup& jobs, FunctionRef<bool()> go_ahead) const {
     Call& call = jobs.call();
     const SelectedRegion whole(array.state().region(), Selection());
     if (whole.region.all().empty()) return;
     if (other) {
       const SelectedRegion second(other->state().region(), Selection());
-      const SourceValues origin(
+      const SourceValues source_values(
           whole.region, list_objects_to_verify(whole.region, jobs.limits().memory(), call), call);
-      CompareJob comparison(origin, second, jobs);
+      CompareJob comparison(source_values, second, jobs);
       if (!go_ahead()) return;
       comparison.run(faults);
       whole.region.require_current(call);
@@ -114,7 +120,7 @@ struct ArrayCheck {
     const Region region = whole_chunks(array);
     const Occupancy occupancy =
         list_objects_to_verify(region, jobs.limits().memory(), call).occupancy;
-    Job job = read_job(region);
+    headrace::Job job = read_job(region);
     job.held = occupancy.memory();
     const Schedule schedule = jobs.plan(job);
     if (!go_ahead()) return;
@@ -128,7 +134,7 @@ struct ArrayCheck {
   }
 };
 
-// Notes a fault unless both are groups, or arrays of one shape and type.
+// Whether both are groups, or arrays of the same shape and type. If not, it logs a fault.
 bool comparable(const ArrayOrGroup& first, const ArrayOrGroup& second, FaultLog& faults) {
   const Array* array = std::get_if<Array>(&first);
   const Array* other = std::get_if<Array>(&second);
@@ -149,10 +155,11 @@ bool comparable(const ArrayOrGroup& first, const ArrayOrGroup& second, FaultLog&
   return false;
 }
 
-// One side of a verification of groups.
-class CheckedGroup {
+// The listing of a group that is being verified. Making one logs a fault for each member that is
+// unfinished or cannot be opened.
+class GroupToVerify {
  public:
-  CheckedGroup(const Group& group, FaultLog& faults, Call& call)
+  GroupToVerify(const Group& group, FaultLog& faults, Call& call)
       : store_(group.state().store), listing_(list_whole_tree(group, {.thorough = true}, call)) {
     for (const ListedMember& member : listing_.nodes) {
       by_path_[member.path] = &member;
@@ -161,15 +168,15 @@ class CheckedGroup {
         add_unreadable(name_of(member.path), *member.fault, faults);
     }
   }
-  CheckedGroup(const CheckedGroup&) = delete;
-  CheckedGroup& operator=(const CheckedGroup&) = delete;
+  GroupToVerify(const GroupToVerify&) = delete;
+  GroupToVerify& operator=(const GroupToVerify&) = delete;
 
   const std::vector<ListedMember>& members() const { return listing_.nodes; }
   std::uint64_t memory() const { return listing_.memory; }
   bool remote() const { return store_->remote(); }
 
-  // What it has at the path of another's member. An array that it lacks is a fault, unless
-  // something above that place is one already.
+  // Returns this group's node at the path of `wanted`, a member of the other group, or null. A
+  // missing array is logged as a fault, unless a node above its path already is one.
   const ArrayOrGroup* match(const ListedMember& wanted, FaultLog& faults) const {
     std::string_view path = wanted.path;
     while (!by_path_.contains(path)) path = path_above(path);
@@ -189,12 +196,15 @@ class CheckedGroup {
   std::map<std::string_view, const ListedMember*> by_path_;
 };
 
-// After a refusal for lack of memory the rest are only planned, so that it names enough for all.
-void run_checks(const std::vector<ArrayCheck>& checks, FaultLog& faults, JobGroup& jobs) {
+// After one array is refused for lack of memory, the rest are only planned, so that the error names
+// a limit that is enough for all.
+void run_checks(const std::vector<ArrayVerification>& checks, FaultLog& faults, JobGroup& jobs) {
   std::vector<std::uint64_t> sizes;
   std::uint64_t total = 0;
-  for (const ArrayCheck& check : checks)
-    total += std::min(sizes.emplace_back(check.bytes()), UINT64_MAX - total);
+  for (const ArrayVerification& check : checks) {
+    sizes.push_back(check.bytes());
+    total += std::min(sizes.back(), UINT64_MAX - total);
+  }
   std::mutex mutex;  // Guards `refusal`.
   std::optional<Error> refusal;
   const auto run_one = [&](std::size_t index) {
@@ -206,7 +216,8 @@ void run_checks(const std::vector<ArrayCheck>& checks, FaultLog& faults, JobGrou
     try {
       checks[index].run(own, jobs, [&] {
         const std::scoped_lock lock(mutex);
-        return started = !refusal;
+        started = !refusal;
+        return started;
       });
     } catch (const Error& error) {
       if (started || (error.kind() != ErrorKind::memory && !blames_member(error))) throw;
@@ -224,16 +235,18 @@ void run_checks(const std::vector<ArrayCheck>& checks, FaultLog& faults, JobGrou
 }
 
 void verify_groups(const Group& group, const Group* other, FaultLog& faults, JobGroup& jobs) {
-  const CheckedGroup first(group, faults, jobs.call());
-  std::optional<CheckedGroup> second;
+  const GroupToVerify first(group, faults, jobs.call());
+  std::optional<GroupToVerify> second;
   if (other != nullptr) second.emplace(*other, faults, jobs.call());
-  std::vector<ArrayCheck> checks;
+  std::vector<ArrayVerification> checks;
   for (const ListedMember& member : first.members()) {
-    const ArrayOrGroup* twin = second ? second->match(member, faults) : nullptr;
-    if (!member.node || (second && !(twin != nullptr && comparable(*member.node, *twin, faults))))
+    const ArrayOrGroup* counterpart = second ? second->match(member, faults) : nullptr;
+    if (!member.node) continue;
+    if (second && (counterpart == nullptr || !comparable(*member.node, *counterpart, faults)))
       continue;
     if (const Array* array = std::get_if<Array>(&*member.node))
-      checks.push_back({*array, second ? std::optional(std::get<Array>(*twin)) : std::nullopt});
+      checks.push_back(
+          {*array, second ? std::optional(std::get<Array>(*counterpart)) : std::nullopt});
   }
   if (second) {
     for (const ListedMember& member : second->members()) first.match(member, faults);
@@ -241,14 +254,15 @@ void verify_groups(const Group& group, const Group* other, FaultLog& faults, Job
   jobs.share_among({.held = first.memory() + (second ? second->memory() : 0),
                     .remote_source = first.remote() || (second && second->remote())});
   if (jobs.call().call_reservation() != nullptr) {
-    for (const ArrayCheck& check : checks) check.plan_roughly(jobs);
+    for (const ArrayVerification& check : checks) check.plan_roughly(jobs);
   }
   jobs.admit();
   faults.deliver();
   run_checks(checks, faults, jobs);
 }
 
-// It may be run again, so it tells of no fault before the call is admitted.
+// This may be run again with a larger reservation, so it reports no fault before the call is
+// admitted.
 Verdict verify_once(const Location& location, const std::optional<Location>& other,
                     const std::function<void(const Fault&)>& on_fault, Call& call) {
   JobGroup jobs(call, "verification");
@@ -259,8 +273,8 @@ Verdict verify_once(const Location& location, const std::optional<Location>& oth
     if (const Group* group = std::get_if<Group>(&*first)) {
       verify_groups(*group, second ? &std::get<Group>(*second) : nullptr, faults, jobs);
     } else {
-      const ArrayCheck check = {std::get<Array>(*first),
-                                second ? std::optional(std::get<Array>(*second)) : std::nullopt};
+      const ArrayVerification check = {
+          std::get<Array>(*first), second ? std::optional(std::get<Array>(*second)) : std::nullopt};
       check.run(faults, jobs, [&] {
         jobs.admit();
         faults.deliver();
@@ -273,12 +287,14 @@ Verdict verify_once(const Location& location, const std::optional<Location>& oth
 }
 
 }  // namespace
+}  // namespace copying
 
 Verdict verify(const Location& location, const std::optional<Location>& other,
                const std::function<void(const Fault&)>& on_fault, const RunOptions& run) {
   Call call(run);
   Verdict verdict;
-  CallReservation::run(call, [&] { verdict = verify_once(location, other, on_fault, call); });
+  CallReservation::run(call,
+                       [&] { verdict = copying::verify_once(location, other, on_fault, call); });
   return verdict;
 }
 

@@ -6,6 +6,7 @@
 #include "engine/write_job.h"
 #include "format/new_array.h"
 #include "format/node.h"
+#include "headrace/detail/array_properties.h"
 #include "headrace/text.h"
 #include "node/array_state.h"
 #include "node/consolidation.h"
@@ -19,8 +20,8 @@
 namespace headrace {
 namespace {
 
-// For fewer objects, opening each is quicker than listing the array.
-constexpr std::int64_t kWorthListingASource = 256;
+// A source with fewer objects than this is not listed, since opening each of them is quicker.
+constexpr std::int64_t kMinObjectsToList = 256;
 
 void refuse_npy(const Array::State& state, std::string_view what) {
   if (state.metadata.format != Format::npy) return;
@@ -28,7 +29,7 @@ void refuse_npy(const Array::State& state, std::string_view what) {
        what);
 }
 
-// Before a change to its metadata.
+// Throws unless the array's metadata is still current and can be changed safely.
 void require_changeable(const Array::State& state, Call& call) {
   if (const auto& watch = state.metadata.watch)
     watch->check(*state.store, state.metadata, MetadataWatch::Use::write, call);
@@ -37,18 +38,18 @@ void require_changeable(const Array::State& state, Call& call) {
 
 std::string folder_of(const Array::State& state) { return state.store->folder().value_or(""); }
 
-void write_values(const Array::State& state, const SourceValues& origin, const Region& target,
-                  JobGroup& jobs) {
+void write_values(const Array::State& state, const SourceValues& source_values,
+                  const Region& target, JobGroup& jobs) {
   target.require_current(jobs.call(), MetadataWatch::Use::write);
   const auto sink =
-      choose_sink(state.location, target, origin.fill(), Sink::Use::update, jobs.call());
-  WriteJob transfer(origin, sink->target(target), jobs, sink->needs().memory);
+      choose_sink(state.location, target, source_values.fill(), Sink::Use::update, jobs.call());
+  WriteJob writer(source_values, sink->target(target), jobs, sink->needs().memory);
   sink->begin(jobs.limits().sync());
-  transfer.run("writing");
+  writer.run("writing");
   sink->complete({});
 }
 
-// The file has no fill value, so any other than zero is written out.
+// Creates a .npy file. That format has no fill value, so any fill other than zero is written out.
 void create_npy(const Location& location, Store& store, ArraySpec spec, Call& call) {
   if (!store.folder()) {
     fail(ErrorKind::unsupported,
@@ -56,7 +57,7 @@ void create_npy(const Location& location, Store& store, ArraySpec spec, Call& ca
          "instead.",
          store.name());
   }
-  // What a new array gets by default was not asked for.
+  // The default chunks and codec of a new array were not asked for, so they must not be refused.
   if (spec.layout.chunks.rule == Blocking::Rule::automatic) spec.layout.chunks = {};
   if (spec.layout.codec == "blosc-zstd:1") spec.layout.codec = "keep";
   const Metadata metadata = new_metadata(spec, Format::npy, call);
@@ -64,18 +65,19 @@ void create_npy(const Location& location, Store& store, ArraySpec spec, Call& ca
   const Fill fill(spec.fill_value, spec.type);
   JobGroup jobs(call, "call");
   const SelectedRegion target(Region(store, metadata), Selection());
-  const SourceValues origin(repeated(fill.value().data(), target.region.count.rank()),
-                            target.region);
-  const auto sink = choose_sink(location, target.region, origin.fill(), Sink::Use::create, call);
+  const SourceValues source_values(repeated(fill.value().data(), target.region.count.rank()),
+                                   target.region);
+  const auto sink =
+      choose_sink(location, target.region, source_values.fill(), Sink::Use::create, call);
   sink->prepare({.job = {.job = identity_of("create"), .source = "nothing"},
                  .resumable = false,
                  .overwrite = spec.overwrite});
-  std::optional<WriteJob> transfer;
+  std::optional<WriteJob> writer;
   if (fill != metadata.fill && !target.region.all().empty()) {
-    transfer.emplace(origin, sink->target(target.region), jobs);
+    writer.emplace(source_values, sink->target(target.region), jobs);
   }
   sink->begin(jobs.limits().sync());
-  if (transfer) transfer->run("writing", sink->journal());
+  if (writer) writer->run("writing", sink->journal());
   sink->complete({});
 }
 
@@ -108,9 +110,10 @@ Array Array::create(const Location& location, const ArraySpec& spec, const RunOp
                               .each_array = [&](auto visit) { visit(metadata); }};
   const bool has_two_documents =
       metadata.format == Format::zarr2 && (!metadata.dims.empty() || metadata.attributes != "{}");
+  // Overwriting, or writing two documents, takes several steps and so needs a journal.
   if (examine(*store, intent, call).record.clearing || has_two_documents) {
     Destination(*store, intent, sync, call).complete(&metadata);
-  } else if (!write_metadata(*store, metadata, true, {.durable = sync}, call)) {
+  } else if (!write_metadata(*store, metadata, /*exclusive=*/true, {.durable = sync}, call)) {
     fail(ErrorKind::already_exists, "{}: someone else has just created an array here",
          store->name());
   }
@@ -131,6 +134,12 @@ std::string Array::codec() const { return state_->metadata.codecs.label_without_
 bool Array::checksum() const { return state_->metadata.codecs.has_checksum(); }
 DimensionNames Array::dims() const { return state_->metadata.dims; }
 std::string Array::attributes() const { return state_->metadata.attributes; }
+
+std::string attribute_types(const Array& array) { return array.state().metadata.attribute_types; }
+
+bool supports_partial_chunk_reads(const Array& array) {
+  return array.state().metadata.codecs.traits().can_cut;
+}
 
 std::optional<std::vector<std::byte>> Array::fill_value() const {
   if (!state_->metadata.fill_stated) return std::nullopt;
@@ -167,8 +176,8 @@ Stats Array::write(const Selection& selection, const View& values, const RunOpti
   Call call(run);
   JobGroup jobs(call, "write", folder_of(*state_));
   const SelectedRegion target(state_->region(), selection);
-  const SourceValues origin(values_of(values, target), target.region);
-  if (!target.region.all().empty()) write_values(*state_, origin, target.region, jobs);
+  const SourceValues source_values(values_of(values, target), target.region);
+  if (!target.region.all().empty()) write_values(*state_, source_values, target.region, jobs);
   return jobs.monitor().stats();
 }
 
@@ -178,17 +187,17 @@ Stats Array::write(const Selection& selection, const Array& values, const RunOpt
   JobGroup jobs(call, "write", folder_of(*state_));
   SelectedRegion target(state_->region(), selection);
   SelectedRegion source(values.state_->region(), Selection());
-  require_apart(*values.state_->store, *state_->store);
+  require_no_overlap(*values.state_->store, *state_->store);
   require_same_values(values.type(), source.shape(), target);
   if (!target.region.all().empty()) {
     align(source, target);
     const Region& from = source.region;
-    const bool list = from.objects(from.all()).volume() >= kWorthListingASource;
+    const bool list = from.objects(from.all()).volume() >= kMinObjectsToList;
     from.require_current(call);
-    const SourceValues origin(
-        from, list ? list_objects(from, false, jobs.limits().memory(), call) : ObjectListing(),
-        call);
-    write_values(*state_, origin, target.region, jobs);
+    ObjectListing listing;
+    if (list) listing = list_objects(from, /*details=*/false, jobs.limits().memory(), call);
+    const SourceValues source_values(from, std::move(listing), call);
+    write_values(*state_, source_values, target.region, jobs);
     from.require_current(call);
   }
   return jobs.monitor().stats();

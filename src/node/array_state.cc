@@ -11,7 +11,8 @@
 namespace headrace {
 namespace {
 
-// The path of the .npy file that is, or that may come to be, the node.
+// Returns the node's path if it is a local .npy file, or if nothing is there, since a copy may be
+// making such a file.
 std::optional<std::string> npy_path(const Node& node) {
   if (node.metadata) return local_npy_path(*node.metadata);
   const auto path = node.store->folder();
@@ -25,17 +26,18 @@ bool is_absent_path(const Store& store) {
 
 [[noreturn]] void fail_no_array(Store& store, Call& call) {
   refuse_unfinished(store, call);
-  fail_absent(store, "array");
+  fail_not_found(store, "array");
+}
+
+// Whether the journal belongs to a copy, or a part of one, that makes a new array or group.
+bool creates_new_node(const FoundJournal& journal) {
+  return journal.key.starts_with(JournalName::for_new_array().staging);
 }
 
 }  // namespace
 
-bool creates(const FoundJournal& journal) {
-  return journal.key.starts_with(JournalName::for_new_array().staging);
-}
-
 void refuse_unfinished(const Store& store, const std::vector<FoundJournal>& journals) {
-  const auto first = std::ranges::find_if(journals, creates);
+  const auto first = std::ranges::find_if(journals, creates_new_node);
   if (first == journals.end()) return;
   const JournalRecord& record = first->record;
   if (first->key != JournalName::for_new_array().key() || record.source.ends_with(" parts")) {
@@ -54,7 +56,7 @@ void refuse_unfinished(Store& store, Call& call) {
   refuse_unfinished(store, find_journals(staging ? *staging : store, call));
 }
 
-void fail_absent(const Store& store, std::string_view wanted) {
+void fail_not_found(const Store& store, std::string_view wanted) {
   if (is_absent_path(store) || (!store.folder() && has_file_ending(store.name()))) {
     fail(ErrorKind::not_found, "{}: does not exist", store.name());
   }
@@ -95,7 +97,7 @@ void require_writable_format(const Store& store, const Metadata& metadata) {
   }
 }
 
-std::string folder_near(const Node& node) {
+std::string local_folder_near(const Node& node) {
   const auto file = node.metadata ? local_npy_path(*node.metadata) : std::nullopt;
   const std::string path = file.value_or(node.store->folder().value_or(""));
   const auto found = path.empty() ? std::nullopt : os::status(path);

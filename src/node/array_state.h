@@ -1,3 +1,4 @@
+// What an Array handle holds, and the checks that opening or changing an array needs.
 #pragma once
 
 #include <memory>
@@ -18,26 +19,25 @@ struct Array::State {
   Region region() const { return {*store, metadata}; }
 };
 
-// Throws ErrorKind::not_found, or ErrorKind::unfinished where a copy has yet to make the array.
+// Reads the metadata of the array at the store's root. Throws ErrorKind::not_found if there is
+// none, or ErrorKind::unfinished if an unfinished copy is making it.
 Metadata require_array(Store& store, Call& call);
-// The same for an array of any format; the node has its metadata.
+// The same for an array of any format, including one inside a file. The node always has metadata.
 Node require_array(const Location& location, Call& call);
-// Throws ErrorKind::unfinished if a copy has yet to make what is to be at the store's root.
+// Throws ErrorKind::unfinished if an unfinished copy is making the node at the store's root.
 void refuse_unfinished(Store& store, Call& call);
-// The same, given the journals there.
+// The same, for a caller that has already found the journals there.
 void refuse_unfinished(const Store& store, const std::vector<FoundJournal>& journals);
-// Whether it is that of a copy, or of a part of one, that makes a new array or group.
-bool creates(const FoundJournal& journal);
 // Throws ErrorKind::not_found. `wanted` is "array", for example.
-[[noreturn]] void fail_absent(const Store& store, std::string_view wanted);
+[[noreturn]] void fail_not_found(const Store& store, std::string_view wanted);
 // Throws ErrorKind::permission for an array that was opened read-only.
 void require_writable(const Array::State& state);
 // Throws ErrorKind::permission for an array inside a file that we only read.
 void require_writable_format(const Store& store, const Metadata& metadata);
 
-// A place on the disk that the node is on, or nothing.
-std::string folder_near(const Node& node);
-// The journals of the copies to it that have not ended.
+// Returns a local folder on the disk that holds the node, or "" if the node is not local.
+std::string local_folder_near(const Node& node);
+// Returns the journals of the unfinished copies into the node.
 std::vector<FoundJournal> unfinished_copies(const Node& node, Call& call);
 
 }  // namespace headrace

@@ -17,7 +17,7 @@
 namespace headrace {
 namespace {
 
-// Empty if it is absent, or may be.
+// Reads a JSON document. Returns nothing if it is absent, forbidden or invalid.
 std::optional<Json> stored_json(Store& store, const std::string& key, Call& call) {
   try {
     if (const Document document = read_document(store, key, call)) return parse_json(document.text);
@@ -66,23 +66,25 @@ void sort_by_level(Json& entries) {
   members = std::move(sorted);
 }
 
-// `paths` lead from the group to the nodes to enter; all else below `replaced` goes.
+// Updates the group's entries for the nodes at `paths`, which are relative to the group. Any other
+// entry below the path `replaced` is removed.
 void rewrite_entries(Store& group, Format format, const std::vector<std::string>& paths,
                      const std::optional<std::string>& replaced, bool sync, Call& call) {
   const bool zarr2 = format == Format::zarr2;
-  // The documents are read in here, so that the last of several writers enters the latest.
+  // The nodes' documents are read inside the retried change, so that the last of several writers
+  // stores the latest ones.
   const auto change = [&](Json& document) {
     if (!zarr2 && find_member(document, kZarr3Consolidated) == nullptr) return;
     Json& holder = zarr2 ? document : document[kZarr3Consolidated];
     const Json* old = find_member(holder, "metadata");
     if (old == nullptr || !old->is_object()) return;
-    Json::object_t fresh;
-    for (const std::string& path : paths) add_entries(group, path, format, fresh, call);
-    std::vector<std::string> gone;
+    Json::object_t updated;
+    for (const std::string& path : paths) add_entries(group, path, format, updated, call);
+    std::vector<std::string> removed;
     for (const auto& [key, value] : old->items()) {
-      if (replaced && key.starts_with(*replaced + '/')) gone.push_back(key);
+      if (replaced && key.starts_with(*replaced + '/')) removed.push_back(key);
     }
-    change_members(holder["metadata"], Json(std::move(fresh)), gone);
+    change_members(holder["metadata"], Json(std::move(updated)), removed);
     if (!zarr2) sort_by_level(holder["metadata"]);
   };
   const char* const key = zarr2 ? kZarr2Consolidated : kZarr3Node;
@@ -95,19 +97,21 @@ void rewrite_entries(Store& group, Format format, const std::vector<std::string>
   }
 }
 
-enum class Holds { no_group, group, consolidated };
+enum class FolderKind { no_group, group, consolidated };
 
-Holds holds_consolidated(Store& store, Format format, Call& call) {
+FolderKind folder_kind(Store& store, Format format, Call& call) {
   if (format == Format::zarr2) {
-    if (!stored_json(store, kZarr2Group, call)) return Holds::no_group;
-    return stored_json(store, kZarr2Consolidated, call) ? Holds::consolidated : Holds::group;
+    if (!stored_json(store, kZarr2Group, call)) return FolderKind::no_group;
+    return stored_json(store, kZarr2Consolidated, call) ? FolderKind::consolidated
+                                                        : FolderKind::group;
   }
   const auto document = stored_json(store, kZarr3Node, call);
-  if (!document || !is_zarr3_group(*document)) return Holds::no_group;
-  return find_member(*document, kZarr3Consolidated) != nullptr ? Holds::consolidated : Holds::group;
+  if (!document || !is_zarr3_group(*document)) return FolderKind::no_group;
+  return find_member(*document, kZarr3Consolidated) != nullptr ? FolderKind::consolidated
+                                                               : FolderKind::group;
 }
 
-// Nothing while the node is unfinished.
+// Returns the paths of all members below the node, or nothing while the node is unfinished.
 std::optional<std::vector<std::string>> paths_below(const Location& location, Call& call) {
   std::vector<std::string> paths;
   try {
@@ -132,14 +136,14 @@ void refresh_consolidated(const Location& location, Format format, bool sync, Ca
   const bool deep = refresh == Refresh::with_members;
   if (refresh == Refresh::group && format == Format::zarr2) {
     const std::shared_ptr<Store> own = open_store(location);
-    if (holds_consolidated(*own, format, call) == Holds::consolidated)
+    if (folder_kind(*own, format, call) == FolderKind::consolidated)
       rewrite_entries(*own, format, {""}, std::nullopt, sync, call);
   }
   std::optional<std::vector<std::string>> below;
   for (const auto& [store, path] : ancestors_of(location)) {
-    const Holds holds = holds_consolidated(*store, format, call);
-    if (holds == Holds::no_group) return;
-    if (holds == Holds::group) continue;
+    const FolderKind kind = folder_kind(*store, format, call);
+    if (kind == FolderKind::no_group) return;
+    if (kind == FolderKind::group) continue;
     std::vector<std::string> paths = {path};
     if (deep) {
       // The groups on the way may be new too.

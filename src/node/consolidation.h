@@ -1,3 +1,15 @@
+// Keeps the consolidated metadata of Zarr groups current when a node below them changes. Other
+// readers trust it over the node's own metadata, so a stale entry would hide the change.
+//
+// Invariants:
+// - The node's own metadata is the truth, and is written first. Consolidated metadata is only
+//   updated where it exists, and never created.
+// - Every group above the node is updated, from the nearest up to the first folder that is no
+//   group.
+// - An update is a read-modify-write that is retried on conflict, and each attempt reads the node's
+//   documents again. So the last of several concurrent writers stores the latest state.
+// - The change to the node has already succeeded, so consolidated metadata that cannot be written
+//   gives only a warning.
 #pragma once
 
 #include "format/metadata.h"
@@ -6,11 +18,13 @@
 namespace headrace {
 
 // What has changed.
-enum class Refresh { array, group, with_members };
+enum class Refresh {
+  array,        // An array's metadata.
+  group,        // A group's attributes, which in Zarr v2 its own .zmetadata also holds.
+  with_members  // The node is new, as are its members and perhaps the groups on the way to it.
+};
 
-// After a change to the metadata at the location: copies it into the consolidated metadata of the
-// groups that hold it, where they have any. Other readers trust that over the node's own. Where it
-// may not be written, this only warns.
+// Copies the metadata at `location` into the consolidated metadata of the groups that contain it.
 void refresh_consolidated(const Location& location, Format format, bool sync, Call& call,
                           Refresh refresh = Refresh::array);
 

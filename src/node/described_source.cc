@@ -68,7 +68,8 @@ void check_described_path(const SourceDescription& description, const std::strin
   }
 }
 
-// As Metadata holds them. Unlike those of a new array, they keep NaN, which xarray needs bare.
+// Returns the attributes as Metadata holds them. Unlike a new array's, they keep NaN unquoted, as
+// xarray needs it.
 std::string described_attributes(const std::string& text) {
   const Json attributes = parse_json(text);
   return attributes_text(&attributes);
@@ -80,7 +81,8 @@ Metadata described_metadata(ArraySpec spec, const Call& call) {
   try {
     metadata = new_metadata(spec, Format::zarr3, call);
   } catch (const Error&) {
-    // The codec may be that of the array which the values came from, and which we can only read.
+    // The codec may come from the array that the values were computed from, and be one that we can
+    // only read.
     spec.layout.codec = "keep";
     metadata = new_metadata(spec, Format::zarr3, call);
   }

@@ -1,3 +1,4 @@
+// Loader::glob(): expands the wildcards *, **, ? and [...] in a path or a URL by listing the store.
 #include <algorithm>
 #include <set>
 
@@ -15,9 +16,11 @@ namespace headrace {
 namespace {
 
 constexpr std::string_view kWildcards = "*?[";
-constexpr std::size_t kListingsAtOnce = 16;
+// More listings in flight hide more of a bucket's latency, but each takes a thread.
+constexpr std::size_t kMaxConcurrentListings = 16;
 
-// Takes one UTF-8 character. Its bytes compare as its code point does.
+// Removes one UTF-8 character from the start of `text`, and returns it. Such strings sort as their
+// code points do.
 std::string_view take_character(std::string_view& text) {
   std::size_t size = 1;
   while (size < text.size() && (text[size] & 0xc0) == 0x80) ++size;
@@ -26,7 +29,8 @@ std::string_view take_character(std::string_view& text) {
   return character;
 }
 
-// Takes what stands for one character from the pattern.
+// Removes one element from the start of `pattern` (a character, ? or [...]), and returns whether it
+// matches `character`.
 bool take_match(std::string_view& pattern, std::string_view character) {
   const bool negated = pattern.starts_with("[!");
   const std::size_t close = pattern.starts_with('[') ? pattern.find(']', negated ? 3 : 2) : 0;
@@ -50,7 +54,7 @@ bool take_match(std::string_view& pattern, std::string_view character) {
 
 bool glob_matches(std::string_view pattern, std::string_view name) {
   if (name.starts_with('.') && !pattern.starts_with('.')) return false;
-  // What follows the last star, and the text from where it was last tried.
+  // For backtracking: the pattern after the last star, and the text that it was last tried on.
   std::optional<std::pair<std::string_view, std::string_view>> retry;
   while (!name.empty()) {
     if (pattern.starts_with('*')) {
@@ -65,12 +69,13 @@ bool glob_matches(std::string_view pattern, std::string_view name) {
   return pattern.find_first_not_of('*') == std::string_view::npos;
 }
 
-class Globber {
+class GlobExpander {
  public:
-  Globber(Store& root, Call& call) : root_(root), call_(call) {}
+  GlobExpander(Store& root, Call& call) : root_(root), call_(call) {}
 
-  // Paths below the root. The parts after the last wildcard are not looked for, since they may lie
-  // inside a file, and a store that lacks them must not go missing in silence.
+  // Returns the matching paths, relative to the root. The components after the last wildcard are
+  // not checked, since they may lie inside a file, and a store that lacks them must not be dropped
+  // silently.
   std::vector<std::string> expand(std::string_view pattern) {
     std::vector<std::string_view> parts = split(pattern, '/');
     std::erase(parts, "");
@@ -84,7 +89,10 @@ class Globber {
         paths = children(paths, parts[i], i + 1 < parts.size() ? Kinds::containers : Kinds::all);
         anywhere = false;
       } else {
-        for (std::string& path : paths) (path += path.empty() ? "" : "/") += parts[i];
+        for (std::string& path : paths) {
+          if (!path.empty()) path += '/';
+          path += parts[i];
+        }
       }
     }
     std::ranges::sort(paths, naturally_before);
@@ -93,10 +101,12 @@ class Globber {
   }
 
  private:
+  // Which entries may match. A container is a folder, or a file that may hold arrays.
   enum class Kinds { folders, containers, all };
 
   void add_folders_below(std::vector<std::string>& paths) {
-    // Links may lead to a folder again, even in circles. It counts under its first name.
+    // Symbolic links may lead to the same folder again, even in a cycle. It counts under its first
+    // name.
     std::set<std::string> seen;
     const auto seen_before = [&](const std::string& path) {
       const std::string name = root_.name(path);
@@ -116,12 +126,13 @@ class Globber {
   std::vector<std::string> children(const std::vector<std::string>& folders,
                                     std::string_view pattern, Kinds kinds) {
     std::vector<std::vector<std::string>> found(folders.size());
-    parallel_for(folders.size(), kListingsAtOnce, call_, [&](std::size_t i) {
+    parallel_for(folders.size(), kMaxConcurrentListings, call_, [&](std::size_t i) {
       const std::string folder = folders[i].empty() ? "" : folders[i] + "/";
       const std::string prefix =
           fmt::format("{}{}", folder, pattern.substr(0, pattern.find_first_of(kWildcards)));
       const auto visit = [&](const Entry& entry) {
-        // A name that exists stands for itself, whatever brackets it has.
+        // An entry whose name is the pattern itself is the only match, even if it contains
+        // brackets.
         if (pattern.find('*') == std::string_view::npos &&
             entry.key.substr(folder.size()) == pattern) {
           found[i] = {std::string(entry.key)};
@@ -171,7 +182,7 @@ std::vector<Location> Loader::glob(const Location& pattern, const RunOptions& ru
   const std::shared_ptr<Store> store = open_store(root);
   const std::string_view rest = std::string_view(url).substr(start);
   std::vector<Location> found;
-  for (const std::string& path : Globber(*store, call).expand(rest)) {
+  for (const std::string& path : GlobExpander(*store, call).expand(rest)) {
     found.push_back(location_below(root, path));
   }
   if (found.empty()) fail(ErrorKind::not_found, "{}: matches nothing", store->name(rest));

@@ -13,9 +13,9 @@
 namespace headrace {
 namespace {
 
-// Arrays may be made first, and their group afterwards.
+// Whether the location has members but no group metadata. Arrays may be created before their group.
 bool lacks_only_metadata(const Location& location, Store& store, Call& call) {
-  if (!leads_to_nodes(location, call)) return false;
+  if (!has_nodes_below(location, call)) return false;
   return find_node(store, call) == NodeKind::none;
 }
 
@@ -65,7 +65,7 @@ Group Group::create(const Location& location, const GroupSpec& spec, const RunOp
   }
   std::optional<Destination> destination;
   if (needs_journal) destination.emplace(*store, intent, sync, call);
-  if (!write_group(*store, format, attributes, true, {.durable = sync}, call)) {
+  if (!write_group(*store, format, attributes, /*exclusive=*/true, {.durable = sync}, call)) {
     fail(ErrorKind::already_exists, "{}: someone else has just created a group here",
          store->name());
   }
@@ -82,12 +82,12 @@ std::string Group::attributes() const { return state_->metadata.attributes; }
 std::string Group::attribute_types() const { return state_->metadata.attribute_types; }
 
 Location Group::location(const std::string& path) const {
-  const auto tidy = tidy_member_path(path);
-  if (!tidy || tidy->empty()) {
+  const auto normalized = tidy_member_path(path);
+  if (!normalized || normalized->empty()) {
     fail(ErrorKind::invalid_argument, "{}: '{:.200}' is no path below this group",
          state_->store->name(), path);
   }
-  return location_below(state_->location, *tidy);
+  return location_below(state_->location, *normalized);
 }
 
 void Group::update_attributes(const std::string& set, const std::vector<std::string>& remove,

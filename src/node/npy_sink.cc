@@ -13,10 +13,10 @@ namespace headrace {
 namespace {
 
 constexpr const char* kValuesKey = "values.partial";
-// File systems allow 255 bytes.
-constexpr std::size_t kLongestStagedName = 200;
+// A longer name is hashed in the name of its staging folder, since file systems allow 255 bytes.
+constexpr std::size_t kMaxStagedNameLength = 200;
 
-[[noreturn]] void refuse_other(const std::string& name) {
+[[noreturn]] void refuse_non_npy(const std::string& name) {
   fail(ErrorKind::already_exists,
        "{}: already exists and is not a .npy file, so it is left alone. Choose another name, or "
        "remove it yourself.",
@@ -27,10 +27,10 @@ constexpr std::size_t kLongestStagedName = 200;
   fail(ErrorKind::already_exists, "{}: someone else has just created a file here", name);
 }
 
-// Whether a file is there, which must be one that may be replaced.
+// Returns whether there is a file to replace. Throws if there is one that may not be replaced.
 bool must_replace(const std::optional<PinnedFile>& found, bool overwrite, const Call& call) {
   if (!found) return false;
-  if (!as_text(found->start()).starts_with(kNpyMark)) refuse_other(found->name());
+  if (!as_text(found->start()).starts_with(kNpyMark)) refuse_non_npy(found->name());
   if (overwrite) return true;
   const bool command_line = call.options().command_line;
   fail(ErrorKind::already_exists, "{}: an array already exists here. Use {} to replace it{}.",
@@ -38,8 +38,8 @@ bool must_replace(const std::optional<PinnedFile>& found, bool overwrite, const 
        command_line && found->store()->folder() ? ", or --at to write into it" : "");
 }
 
-// What all ways of writing a .npy file share: the engine writes bands, and the file counts as one
-// object.
+// The base of the three ways to write a .npy file. The engine writes bands, and in the stats the
+// file counts as one object.
 class NpySink : public Sink, protected BandSink {
  public:
   ~NpySink() override {
@@ -64,7 +64,7 @@ class NpySink : public Sink, protected BandSink {
     Sink::begin(sync);
   }
 
-  void complete(const LastSteps& steps) final {
+  void complete(const FinalSteps& steps) final {
     finish_file(steps);
     call_.counters().objects_written += 1;
   }
@@ -73,7 +73,7 @@ class NpySink : public Sink, protected BandSink {
   NpySink(const Region& target, const SourceFill& source, bool skips_zeros, Call& call)
       : Sink(call), BandSink(target, source, skips_zeros), metadata_(*target.metadata) {}
 
-  virtual void finish_file(const LastSteps& steps) = 0;
+  virtual void finish_file(const FinalSteps& steps) = 0;
 
   // The hidden folder beside a local file.
   const std::shared_ptr<Store>& staging() {
@@ -82,7 +82,7 @@ class NpySink : public Sink, protected BandSink {
   }
 
   void keep_journal_beside_file(WriteIntent intent) {
-    // Nothing in that folder is worth keeping from a job that does not resume it.
+    // Whatever another job has left in the staging folder is worthless, so it may be erased.
     intent.overwrite = true;
     intent.owns_folder = true;
     intent.job.objects = region().window.count_cells(region().all(), region().grid.shards);
@@ -99,7 +99,7 @@ class NpySink : public Sink, protected BandSink {
   bool begun_ = false;
 };
 
-// All of a new file.
+// The base of the two ways to write a whole new file.
 class NewNpyFile : public NpySink {
  protected:
   NewNpyFile(const Region& target, const SourceFill& source, bool skips_zeros, Call& call)
@@ -112,7 +112,8 @@ class NewNpyFile : public NpySink {
   }
 
   // Verifies the file at `key`, if the steps ask for that.
-  void verify(const LastSteps& steps, const std::shared_ptr<Store>& store, const std::string& key) {
+  void verify(const FinalSteps& steps, const std::shared_ptr<Store>& store,
+              const std::string& key) {
     if (!steps.verify) return;
     const auto file = PinnedFile::open(store, key, call_);
     if (!file) {
@@ -131,18 +132,19 @@ class NewNpyFile : public NpySink {
   const std::uint64_t size_;
 };
 
-// Built in the hidden folder, with holes where it is all zeros, and then renamed.
+// A new local file. It is built in the staging folder, sparse where bands are all zeros, and then
+// renamed.
 class LocalNpyFile final : public NewNpyFile {
  public:
   LocalNpyFile(const Region& target, const SourceFill& source, Call& call)
-      : NewNpyFile(target, source, true, call),
+      : NewNpyFile(target, source, /*skips_zeros=*/true, call),
         path_(target.store->identity()),
         staged_(staging()->name(kValuesKey)) {}
 
   void prepare(WriteIntent intent) override {
     job_ = intent.job.job;
-    overwrite_ = intent.overwrite || os::status(mark_of(path_)).has_value();
-    replaces();
+    overwrite_ = intent.overwrite || os::status(marker_path(path_)).has_value();
+    replaces();  // Throws now if what is at the path may not be replaced.
     const auto staged = os::status(staged_);
     intent.resumable &= staged && staged->size == size_;
     // The journal counts bands, so their shape is part of the layout.
@@ -168,34 +170,36 @@ class LocalNpyFile final : public NewNpyFile {
   }
   void sync() override { file().sync(); }
 
-  void finish_file(const LastSteps& steps) override {
+  void finish_file(const FinalSteps& steps) override {
     if (sync_) file().sync();
     file().close();
     verify(steps, staging(), kValuesKey);
     call_.check();
-    const std::string mark = mark_of(staged_);
-    os::File::create(mark);
+    const std::string marker = marker_path(staged_);
+    os::File::create(marker);
     os::Renamed renamed = os::rename(staged_, path_, replaces());
-    // The claim keeps our other copies out, and replaces() has just looked.
-    if (renamed == os::Renamed::unsupported) renamed = os::rename(staged_, path_, true);
+    // This file system cannot refuse to replace. That is safe enough, since the claim keeps our
+    // other copies out and replaces() has just checked.
+    if (renamed == os::Renamed::unsupported) renamed = os::rename(staged_, path_, /*replace=*/true);
     if (renamed != os::Renamed::done) refuse_race(path_);
     remove_journal();
     const std::string name = path_.substr(path_.rfind('/') + 1);
     if (sync_) open_file_store(os::parent(path_))->sync_keys({&name, 1});
-    os::remove_file(mark);
+    os::remove_file(marker);
   }
 
-  // The path of an empty file which says that `file` is this job's own result. It is there while
-  // the job tidies up, so that one which is killed then can run again without overwrite.
-  std::string mark_of(const std::string& file) {
+  // The path of an empty marker file which says that `file` is this job's own result. The marker
+  // exists from just before the rename until the cleanup is done, so that a job which is killed in
+  // between can run again without `overwrite`.
+  std::string marker_path(const std::string& file) {
     const os::FileStatus found = os::status(file).value_or(os::FileStatus());
     return staging()->name(fmt::format("{}-{}-{}", job_, found.number, found.modified_ns));
   }
 
-  // As must_replace().
+  // must_replace() for what is at the destination now.
   bool replaces() const {
     const auto found = os::status(path_);
-    if (found && found->type != os::FileType::regular) refuse_other(path_);
+    if (found && found->type != os::FileType::regular) refuse_non_npy(path_);
     return must_replace(PinnedFile::open(open_file_store(path_), "", call_), overwrite_, call_);
   }
 
@@ -212,11 +216,12 @@ class LocalNpyFile final : public NewNpyFile {
   std::optional<os::File> file_;
 };
 
-// One draft in a store without files. It never resumes, and is verified once it is there.
+// A new file in a store that is not a file system, written as one draft. It never resumes. It is
+// verified after the commit, and erased if that finds a difference.
 class NpyUpload final : public NewNpyFile {
  public:
   NpyUpload(const Parent& place, const Region& target, const SourceFill& source, Call& call)
-      : NewNpyFile(target, source, false, call),
+      : NewNpyFile(target, source, /*skips_zeros=*/false, call),
         store_(open_store(place.location)),
         key_(place.name),
         draft_folder_(JournalName::for_job(identity_of(key_)).staging) {}
@@ -227,19 +232,20 @@ class NpyUpload final : public NewNpyFile {
   }
 
   void prepare(WriteIntent intent) override {
-    const auto refuse = [&](const Entry& /*entry*/) -> bool { refuse_other(store_->name(key_)); };
+    const auto refuse = [&](const Entry& /*entry*/) -> bool { refuse_non_npy(store_->name(key_)); };
     static_cast<void>(region().store->list({.recursive = false}, refuse, call_));
     try {
       replaces_ = must_replace(PinnedFile::open(store_, key_, call_), intent.overwrite, call_);
     } catch (const Error& error) {
-      // A bucket may deny what it does not have. The commit will then replace nothing.
+      // A bucket may answer "denied" for a missing key. The commit is then conditional, and
+      // replaces nothing.
       if (error.kind() != ErrorKind::permission) throw;
     }
   }
 
   void begin(bool /*sync*/) override {
     draft_ = store_->draft(key_, {.staging = draft_folder_}, call_);
-    // That aborts the upload which a killed copy left.
+    // This aborts any upload that a killed copy has left.
     store_->erase_folder(draft_folder_, [](std::string_view /*key*/) { return true; }, call_);
     // The last byte goes first, so that the draft need not grow.
     draft_->write(size_ - 1, as_bytes("\n"));
@@ -252,7 +258,7 @@ class NpyUpload final : public NewNpyFile {
   }
   void sync() override {}
 
-  void finish_file(const LastSteps& steps) override {
+  void finish_file(const FinalSteps& steps) override {
     draft_->seal();
     if (!draft_->commit(replaces_ ? Expect::anything() : Expect::same_as(nullptr), call_)) {
       refuse_race(store_->name(key_));
@@ -275,16 +281,17 @@ class NpyUpload final : public NewNpyFile {
   std::unique_ptr<Draft> draft_;
 };
 
-// A region of a local file that is there already, which is changed in place.
+// A region of an existing local file, which is changed in place.
 class NpyUpdate final : public NpySink {
  public:
   NpyUpdate(const Region& target, const SourceFill& source, Call& call)
-      : NpySink(target, source, false, call) {}
+      : NpySink(target, source, /*skips_zeros=*/false, call) {}
 
   Needs needs() const override { return {.memory = InPlaceWriter::kMemory}; }
 
   void prepare(WriteIntent intent) override {
-    // The journal only tells that it is unfinished: nothing would show if the file was saved anew.
+    // The job cannot resume, since nothing would show that the file was rewritten in between. The
+    // journal only says that it is unfinished.
     intent.resumable = false;
     keep_journal_beside_file(std::move(intent));
   }
@@ -300,7 +307,7 @@ class NpyUpdate final : public NpySink {
   }
   void sync() override { writer_->sync(); }
 
-  void finish_file(const LastSteps& steps) override {
+  void finish_file(const FinalSteps& steps) override {
     writer_->close();
     if (steps.verify) steps.verify(nullptr);
     remove_journal();
@@ -326,8 +333,9 @@ std::unique_ptr<Sink> npy_sink(const Location& location, const Region& target,
 std::shared_ptr<Store> npy_staging(const std::string& path) {
   const std::string file = os::canonical(path);
   const std::string name = file.substr(file.rfind('/') + 1);
-  return open_file_store(fmt::format("{}/.{}.headrace", os::parent(file),
-                                     name.size() > kLongestStagedName ? identity_of(name) : name));
+  return open_file_store(
+      fmt::format("{}/.{}.headrace", os::parent(file),
+                  name.size() > kMaxStagedNameLength ? identity_of(name) : name));
 }
 
 }  // namespace headrace

@@ -15,8 +15,9 @@
 namespace headrace {
 namespace {
 
-// Any folder may be named by mistake, so one that nothing marks as a group is searched no further.
-constexpr std::size_t kMostFoldersToSearch = 256;
+// A user may name any huge folder by mistake, so the search ends after this many folders unless
+// something suggests that it is a group.
+constexpr std::size_t kMaxFoldersToSearch = 256;
 
 ArrayOrGroup handle_of(Location location, Array::Mode mode, Node node,
                        bool uses_consolidated_metadata) {
@@ -43,18 +44,23 @@ bool is_a_folder(Store& store, Call& call) {
     return found && found->type == os::FileType::folder;
   }
   bool any = false;
-  const auto note = [&](const Entry& /*entry*/) { return !(any = true); };
+  const auto note = [&](const Entry& /*entry*/) {
+    any = true;
+    return false;
+  };
   return store.list({.recursive = false}, note, call) && any;
 }
 
-TreeListing search_below(const Location& location, const Node& folder, std::size_t most,
+TreeListing search_below(const Location& location, const Node& folder, std::size_t max_folders,
                          Call& call) {
-  const auto group = std::get<Group>(handle_of(location, Array::Mode::read, folder, true));
-  return list_tree(group, {.depth = 1, .most_folders = most}, call);
+  const auto group = std::get<Group>(
+      handle_of(location, Array::Mode::read, folder, /*uses_consolidated_metadata=*/true));
+  return list_tree(group, {.depth = 1, .max_folders = max_folders}, call);
 }
 
-// What a folder without metadata is as a group, if it is one. `node` may be that of an archive's.
-std::optional<GroupMetadata> unstated_group(const Location& location, Node node, Call& call) {
+// Decides whether a folder without metadata is an implicit group, and returns its metadata if so.
+// `node` already has a group if the folder is in an archive.
+std::optional<GroupMetadata> implicit_group(const Location& location, Node node, Call& call) {
   const bool archived = node.group.has_value();
   if (!archived && !is_a_folder(*node.store, call)) return std::nullopt;
   const std::string name = node.store->name();
@@ -68,14 +74,14 @@ std::optional<GroupMetadata> unstated_group(const Location& location, Node node,
     node.group = {.format = above.value_or(Format::zarr3), .stated = false};
     if (above == Format::n5) return node.group;
   }
-  const bool marked =
+  const bool likely_group =
       archived || above || (lowercase(name) + '/').find(".zarr/") != std::string::npos;
   const TreeListing listing =
-      search_below(location, node, marked ? SIZE_MAX : kMostFoldersToSearch, call);
+      search_below(location, node, likely_group ? SIZE_MAX : kMaxFoldersToSearch, call);
   if (listing.nodes.size() == 1) {
     return archived && !is_a_folder(*node.store, call) ? node.group : std::nullopt;
   }
-  if (!marked && listing.format != Format::n5) return std::nullopt;
+  if (!likely_group && listing.format != Format::n5) return std::nullopt;
   GroupMetadata group = std::get<Group>(listing.nodes.front().node.value()).state().metadata;
   const bool by_members = listing.format == Format::zarr2 || listing.format == Format::zarr3 ||
                           listing.format == Format::n5;
@@ -88,7 +94,8 @@ std::optional<GroupMetadata> unstated_group(const Location& location, Node node,
   fail(ErrorKind::not_found, "{}: has no array or group '{:.200}'", group.store->name(), path);
 }
 
-// Level by level, since a folder of chunks must not be taken for a group.
+// Opens the member one path component at a time, so that a folder of chunks is not taken for a
+// group.
 ArrayOrGroup descend_to_member(const Group& top, const std::string& path, Call& call) {
   ArrayOrGroup at = top;
   for (const std::string_view part : split(path, '/')) {
@@ -114,27 +121,28 @@ ArrayOrGroup open_any(const Location& location, Array::Mode mode, Call& call) {
   Node node = open_node(location, call);
   if (!node.metadata && !(node.group && node.group->stated)) {
     refuse_unfinished(*node.store, call);
-    auto group = unstated_group(anchored(location), node, call);
+    auto group = implicit_group(anchored(location), node, call);
     if (!group && node.group) {
       fail(ErrorKind::not_found, "{}: holds no array or group", node.store->name());
     }
-    if (!group) fail_absent(*node.store, "array or group");
+    if (!group) fail_not_found(*node.store, "array or group");
     node.group = std::move(group);
   } else if (node.group && node.group->format == Format::zarr2 && node.store->remote()) {
     node.group->consolidated_metadata = ConsolidatedMetadata::read_zarr2(*node.store, call);
   }
-  return handle_of(anchored(location), mode, std::move(node), true);
+  return handle_of(anchored(location), mode, std::move(node), /*uses_consolidated_metadata=*/true);
 }
 
 Array open_array(const Location& location, Call& call, Array::Mode mode) {
-  return std::get<Array>(handle_of(anchored(location), mode, require_array(location, call), true));
+  return std::get<Array>(handle_of(anchored(location), mode, require_array(location, call),
+                                   /*uses_consolidated_metadata=*/true));
 }
 
 ArrayOrGroup open_member(const Group& group, const std::string& given, Call& call) {
   const Group::State& state = group.state();
-  const auto tidy = tidy_member_path(given);
-  if (!tidy) fail_no_member(state, given);
-  const std::string& path = *tidy;
+  const auto normalized = tidy_member_path(given);
+  if (!normalized) fail_no_member(state, given);
+  const std::string& path = *normalized;
   if (path.empty()) return group;
   if (state.metadata.archives == 0) {
     Node node = read_member(state, path, trusts_consolidated_metadata(state), call);
@@ -162,7 +170,7 @@ Node read_member(const Group::State& group, const std::string& path,
     node = open_archived_file(group.store, above, path, call);
   if (!node.exists()) node = read_node(store, above.format, call);
   if (!node.exists() && above.archives > 0) node.metadata = read_tiff_folder(store, call);
-  if (!node.exists()) return unstated_member(group, path);
+  if (!node.exists()) return implicit_member(group, path);
   if (node.group && above.consolidated_metadata) {
     node.group->consolidated_metadata = above.consolidated_metadata;
     node.group->place = place;
@@ -170,7 +178,7 @@ Node read_member(const Group::State& group, const std::string& path,
   return node;
 }
 
-Node unstated_member(const Group::State& group, const std::string& path) {
+Node implicit_member(const Group::State& group, const std::string& path) {
   const GroupMetadata& above = group.metadata;
   return {.store = store_below(group.store, path),
           .group = GroupMetadata{
@@ -186,10 +194,10 @@ ArrayOrGroup member_handle(const Group::State& group, const std::string& path, N
                    group.uses_consolidated_metadata);
 }
 
-bool leads_to_nodes(const Location& location, Call& call) {
+bool has_nodes_below(const Location& location, Call& call) {
   const Node folder = {.store = open_store(location), .group = GroupMetadata{.stated = false}};
   return is_a_folder(*folder.store, call) &&
-         search_below(anchored(location), folder, kMostFoldersToSearch, call).format.has_value();
+         search_below(anchored(location), folder, kMaxFoldersToSearch, call).format.has_value();
 }
 
 }  // namespace headrace

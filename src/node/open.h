@@ -16,12 +16,13 @@ struct Group::State {
   std::shared_ptr<Store> store;
   GroupMetadata metadata;
   bool uses_consolidated_metadata = true;
-  // For the root of a source that is not stored (detail/description.h): all that lies below it.
+  // Set only for the root of a source that is not stored (detail/description.h): every node below
+  // it.
   std::optional<std::vector<Member>> described_members = {};
 };
 
 ArrayOrGroup open_any(const Location& location, Array::Mode mode, Call& call);
-// A group is an error.
+// Throws if the location is a group.
 Array open_array(const Location& location, Call& call, Array::Mode mode = Array::Mode::read);
 // As Group::at().
 ArrayOrGroup open_member(const Group& group, const std::string& path, Call& call);
@@ -29,15 +30,18 @@ ArrayOrGroup open_member(const Group& group, const std::string& path, Call& call
 // Whether the group's members may be taken from its consolidated metadata, unchecked.
 bool trusts_consolidated_metadata(const Group::State& group);
 
-// What is stored at `path`, with no search for members: where there is nothing, that is a group
-// whose metadata is not stated. Below a folder of an archive, the path must be one name.
+// Reads the metadata at `path`, without searching for members. If there is none, the result is an
+// implicit group, whose GroupMetadata::stated is false. Inside an archive, the path must be a
+// single name.
 Node read_member(const Group::State& group, const std::string& path,
                  bool from_consolidated_metadata, Call& call);
-Node unstated_member(const Group::State& group, const std::string& path);
-// The handle for such a node.
+// The implicit group at `path`. Makes no request.
+Node implicit_member(const Group::State& group, const std::string& path);
+// Makes the handle for a node from one of those two functions.
 ArrayOrGroup member_handle(const Group::State& group, const std::string& path, Node node);
 
-// Whether a folder without metadata leads to an array or a group, as far as a short search shows.
-bool leads_to_nodes(const Location& location, Call& call);
+// Whether a folder without metadata has an array or a group below it, as far as a short search
+// shows.
+bool has_nodes_below(const Location& location, Call& call);
 
 }  // namespace headrace

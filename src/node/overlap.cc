@@ -13,43 +13,47 @@
 namespace headrace {
 namespace {
 
-// Not hidden, since web servers often keep hidden files to themselves. And always the same, so that
-// the next run removes what a killed one has left.
+// The name is not hidden, since web servers often do not serve hidden files. It is always the same,
+// so that the next run removes what a killed one has left.
 constexpr const char* kProbeKey = "headrace-probe";
+// Long enough for a slow store, but it bounds the delay after an interrupt.
+constexpr auto kProbeCleanupTimeout = std::chrono::seconds(10);
 
+// Whether the store has an array or a group that overwriting would erase.
 bool holds_node(Store& store, Call& call) {
   try {
     return find_node(store, call) != NodeKind::none;
   } catch (const Error& error) {
-    // The copy comes to the same fault, and overwrites nothing then.
+    // The copy will meet the same error, and then overwrites nothing.
     if (error.kind() == ErrorKind::interrupted) throw;
     return false;
   }
 }
 
-bool shows(Store& store, const std::string& key, const std::string& text, Call& call) {
+// Whether the store has an object at `key` that starts with `text`.
+bool has_probe(Store& store, const std::string& key, const std::string& text, Call& call) {
   try {
     std::string found(text.size(), '\0');
     return store.open(key, {.head = std::as_writable_bytes(std::span(found))}, call) &&
            found == text;
   } catch (const Error& error) {
-    // Servers refuse in many ways what they do not have.
+    // Servers report a missing key with many different errors.
     if (error.kind() == ErrorKind::interrupted) throw;
     return false;
   }
 }
 
-// Whether the destination is the source, lies above it, or lies in it.
-bool shows_from(const Location& source, const Location& destination, const std::string& text,
-                Call& call) {
-  const std::shared_ptr<Store> own = open_store(source);
+// Whether the probe shows that the destination is the source, lies above it, or lies in it.
+bool finds_probe_from(const Location& source, const Location& destination, const std::string& text,
+                      Call& call) {
+  const std::shared_ptr<Store> source_store = open_store(source);
   const auto above = [&](const Ancestor& place) {
-    return shows(*place.store, kProbeKey, text, call);
+    return has_probe(*place.store, kProbeKey, text, call);
   };
   const auto within = [&](const Ancestor& place) {
-    return shows(*own, join_path(place.path, kProbeKey), text, call);
+    return has_probe(*source_store, join_path(place.path, kProbeKey), text, call);
   };
-  return shows(*own, kProbeKey, text, call) ||
+  return has_probe(*source_store, kProbeKey, text, call) ||
          std::ranges::any_of(ancestors_of(source, AncestorsUpTo::root), above) ||
          std::ranges::any_of(ancestors_of(anchored(destination), AncestorsUpTo::root), within);
 }
@@ -68,7 +72,7 @@ bool endangers_source(const Store& source, const Store& target, bool through_lin
   if (spared_folder(source, target).empty()) {
     return overlap(source, target) || (through_links && links_into(source, target));
   }
-  // We write no links to a staging folder, and one that is there may lead to what is erased.
+  // We never put a link into a staging folder, and one that is there may lead to what is erased.
   const auto folder = source.folder();
   return through_links && folder && holds_link(*folder);
 }
@@ -86,7 +90,7 @@ std::string spared_folder(const Store& source, const Store& target) {
   return name;
 }
 
-void require_apart(const Store& source, const Store& target, bool through_links) {
+void require_no_overlap(const Store& source, const Store& target, bool through_links) {
   if (!endangers_source(source, target, through_links)) return;
   fail(ErrorKind::invalid_argument,
        "the source {} and the destination {} overlap. Copy to another place.", source.name(),
@@ -94,19 +98,20 @@ void require_apart(const Store& source, const Store& target, bool through_links)
 }
 
 void require_no_alias(const Location& source, const Location& destination, Call& call) {
-  const std::shared_ptr<Store> own = open_store(source);
+  const std::shared_ptr<Store> source_store = open_store(source);
   const std::shared_ptr<Store> target = open_store(destination);
-  require_apart(*own, *target, true);
-  if (!spared_folder(*own, *target).empty() || !holds_node(*target, call)) return;
+  require_no_overlap(*source_store, *target, /*through_links=*/true);
+  if (!spared_folder(*source_store, *target).empty() || !holds_node(*target, call)) return;
   const std::string text = fmt::format("{:016x}", os::random_number());
   static_cast<void>(write_document(*target, kProbeKey, text, Expect::anything(), {}, call));
   const auto erase = [&] {
-    Call last(std::chrono::seconds(10));
-    static_cast<void>(target->erase(kProbeKey, {.waits = true}, last));
+    // With a call of its own, so that the probe is also removed after an interrupt.
+    Call cleanup(kProbeCleanupTimeout);
+    static_cast<void>(target->erase(kProbeKey, {.waits = true}, cleanup));
   };
   bool found = false;
   try {
-    found = shows_from(anchored(source), destination, text, call);
+    found = finds_probe_from(anchored(source), destination, text, call);
   } catch (const Error&) {
     erase();
     throw;
@@ -116,7 +121,7 @@ void require_no_alias(const Location& source, const Location& destination, Call&
   fail(
       ErrorKind::invalid_argument,
       "the source {} and the destination {} overlap, under different names. Copy to another place.",
-      own->name(), target->name());
+      source_store->name(), target->name());
 }
 
 }  // namespace headrace

@@ -2,8 +2,8 @@
 //
 // A source and a destination may not overlap, with one exception. Values that are computed from
 // their own destination are first stored in a staging folder (kStagedPrefix) directly below it, and
-// then copied over it. spared_folder() is the one test for that case, so that the folder which the
-// checks let through is always the one that overwriting leaves alone.
+// then copied over it. preserved_staging_folder() is the only test for that case, so the folder
+// that the checks allow is always the one that overwriting leaves alone.
 #pragma once
 
 #include <string>
@@ -18,12 +18,12 @@ std::string spared_folder(const Store& source, const Store& target);
 
 // Throws ErrorKind::invalid_argument if one lies within the other. With `through_links`, also if
 // the source depends on a symbolic link that leads into the target, which takes a listing.
-void require_apart(const Store& source, const Store& target, bool through_links = false);
+void require_no_overlap(const Store& source, const Store& target, bool through_links = false);
 
-// Call it before `destination` is overwritten. As require_apart(), and also throws if the two
-// overlap under different names, such as a web server's, a second endpoint's or a mount's. Names
-// cannot show that, so it stores a small object in the destination for a moment, and looks for it
-// from the source.
+// Call this before `destination` is overwritten. It makes the check of require_no_overlap(), and
+// also throws if the two overlap under different names, for example through a web server, a second
+// endpoint or a mount. Names cannot show that, so it stores a small probe object in the destination
+// for a moment, and looks for it from the source.
 void require_no_alias(const Location& source, const Location& destination, Call& call);
 
 }  // namespace headrace

@@ -19,12 +19,12 @@
 namespace headrace {
 namespace {
 
-// What is above may be anyone's, and forbidden or damaged.
-bool says_nothing_of_the_place(const Error& error) {
+// The folders above may belong to anyone, and be forbidden or damaged. That is no reason to fail.
+bool is_ignorable_above(const Error& error) {
   return error.kind() != ErrorKind::interrupted && error.kind() != ErrorKind::io;
 }
 
-// For each, whether it may have metadata.
+// Returns for each ancestor whether it has any metadata key.
 std::vector<std::atomic<bool>> probe_ancestors(const std::vector<Ancestor>& ancestors, Call& call) {
   constexpr std::array kKeys = {kZarr3Node, kZarr2Group, kZarr2Array, kN5Attributes};
   std::vector<std::atomic<bool>> found(ancestors.size());
@@ -33,7 +33,7 @@ std::vector<std::atomic<bool>> probe_ancestors(const std::vector<Ancestor>& ance
     try {
       if (ancestors[level].store->open(kKeys[number % kKeys.size()], {}, call)) found[level] = true;
     } catch (const Error& error) {
-      if (!says_nothing_of_the_place(error) && ancestors[level].store->remote()) throw;
+      if (!is_ignorable_above(error) && ancestors[level].store->remote()) throw;
     }
   };
   if (!ancestors.empty()) {
@@ -82,7 +82,7 @@ ParentGroup::ParentGroup(const Location& location, Call& call) : location_(locat
       if (mark.kind == NodeKind::group) format_ = mark.format;
       if (mark.kind != NodeKind::none) return;
     } catch (const Error& error) {
-      if (!says_nothing_of_the_place(error)) throw;
+      if (!is_ignorable_above(error)) throw;
       return;
     }
     between_.push_back(ancestors[level]);
@@ -116,9 +116,10 @@ void ParentGroup::adopt(Format format, bool sync, Call& call) const {
                     open_store(location_)->name(), format_name(format), format_name(*format_)));
     return;
   }
-  // Whoever is first has done it for all.
+  // If another writer creates one of these groups first, that is just as good.
   for (const Ancestor& ancestor : between_)
-    static_cast<void>(write_group(*ancestor.store, format, "{}", true, {.durable = sync}, call));
+    static_cast<void>(
+        write_group(*ancestor.store, format, "{}", /*exclusive=*/true, {.durable = sync}, call));
   refresh_consolidated(location_, format, sync, call, Refresh::with_members);
 }
 

@@ -1,4 +1,4 @@
-// What lies above a location.
+// The folders and groups above a location.
 #pragma once
 
 #include <memory>
@@ -12,43 +12,49 @@
 
 namespace headrace {
 
+// A folder above a location.
 struct Ancestor {
   std::shared_ptr<Store> store;
   std::string path;  // From there down to the location.
 };
-// What is in a staging folder (kStagedPrefix) is no member of the groups around that folder.
+// Where the ancestors end. The contents of a staging folder (kStagedPrefix) are not members of the
+// groups around it.
 enum class AncestorsUpTo { staging_folder, root };
-// The nearest first. They share one client. Makes no request.
+// Returns the ancestors, the nearest first. Their stores share one client. Makes no request.
 std::vector<Ancestor> ancestors_of(const Location& location,
                                    AncestorsUpTo limit = AncestorsUpTo::staging_folder);
 
-// For an N5 array in a folder whose name ends in ".n5": other readers open that as the container.
+// If the N5 array lies below a folder whose name ends in ".n5", this marks that folder as the
+// container, since other readers open it as one.
 void mark_n5_root(const Location& array, bool sync, Call& call);
 
-// The nearest array or group above a location. Whoever creates something there makes one of these
-// first, asks it for the format, and calls adopt() once the new metadata is written.
+// The nearest array or group above a location. Code that creates something there makes one of these
+// first, asks it for the format, and calls add_member() once the new metadata is written.
 class ParentGroup {
  public:
-  // Changes nothing. A remote store is asked about all levels at once.
+  // Writes nothing. A remote store is probed at all levels concurrently.
   ParentGroup(const Location& location, Call& call);
 
-  // Empty unless it is a group.
+  // Empty unless the nearest node is a group.
   std::optional<Format> group_format() const { return format_; }
   bool within_array() const { return within_array_; }
   // Throws ErrorKind::unfinished if the location lies within an unfinished copy.
   void refuse_unfinished(Call& call) const;
 
-  // `given`, else what the location's name calls for, else the format of the group.
+  // Returns `given` if it is not empty, else the format that the location's name implies, else the
+  // format of the group.
   Format choose_format(std::string_view given) const;
-  // The same for an array, whose shards only Zarr v3 can hold.
+  // The same for an array. If it is to have shards, which only Zarr v3 has, the group's format is
+  // ignored.
   Format choose_format(const Layout& layout) const;
-  // Makes the groups that are missing between the group and what is now at the location, in
-  // `format`, and brings consolidated metadata up to date. Under no group it makes none.
+  // Makes the new node at the location, which is in `format`, a member of the group: creates the
+  // missing groups in between, and updates consolidated metadata. If there is no group above, it
+  // creates none.
   void adopt(Format format, bool sync, Call& call) const;
 
  private:
   Location location_;
-  std::vector<Ancestor> between_;
+  std::vector<Ancestor> between_;  // The folders without metadata below the nearest node.
   std::optional<Format> format_;
   bool within_array_ = false;
 };

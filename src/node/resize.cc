@@ -18,19 +18,26 @@ namespace {
 constexpr const char* kResizeFolder = ".headrace-resize";
 constexpr const char* kResizeKey = ".headrace-resize.record";
 constexpr int kResizeVersion = 1;
+// How often a resize that waits for another one tries the claim again.
+constexpr auto kResizeClaimInterval = std::chrono::milliseconds(5);
+// Removing the empty folder is optional, so it must not delay an interrupt noticeably.
+constexpr auto kResizeCleanupTimeout = std::chrono::milliseconds(400);
 
-// The rewriting of one box, planned.
-struct Rewrite {
-  Rewrite(const Region& box, SourceValues::Blank blank, JobGroup& jobs)
-      : region(box), origin(region, blank), transfer(origin, region, false, jobs) {}
+// A planned write that rewrites the chunks of one box.
+struct PlannedRewrite {
+  PlannedRewrite(const Region& box, SourceValues::Blank blank, JobGroup& jobs)
+      : region(box),
+        source_values(region, blank),
+        writer(source_values, region, /*fresh=*/false, jobs) {}
 
   Region region;
-  SourceValues origin;
-  WriteJob transfer;
+  SourceValues source_values;
+  WriteJob writer;
 };
 
-// Erases what lies outside `shape`, one axis after another.
-void plan_erasing(Region rest, const Shape& shape, JobGroup& jobs, std::list<Rewrite>& rewrites) {
+// Plans the erasing of the values outside `shape`, as one disjoint box for each axis that shrinks.
+void plan_erasing(Region rest, const Shape& shape, JobGroup& jobs,
+                  std::list<PlannedRewrite>& rewrites) {
   for (int axis = 0; axis < rest.grid.rank(); ++axis) {
     if (shape[axis] >= rest.count[axis]) continue;
     Region cut = rest;
@@ -41,9 +48,10 @@ void plan_erasing(Region rest, const Shape& shape, JobGroup& jobs, std::list<Rew
   }
 }
 
-// Not every reader goes by a block's header, so the blocks in which an edge moves are cut anew.
-void plan_recutting(const Region& resized, const Dims& old_shape, JobGroup& jobs,
-                    std::list<Rewrite>& rewrites) {
+// An N5 block's header has its extents, but not every reader follows it. So this plans to rewrite
+// the blocks in which the array's edge moves.
+void plan_edge_rewrites(const Region& resized, const Dims& old_shape, JobGroup& jobs,
+                        std::list<PlannedRewrite>& rewrites) {
   const Grid& grid = resized.grid;
   for (int axis = 0; axis < grid.rank(); ++axis) {
     Region edge = resized;
@@ -62,43 +70,44 @@ Metadata with_shape(Metadata metadata, const Shape& shape) {
   return metadata;
 }
 
-// What a change of shape does to the chunks, planned.
-class Reshaping {
+// All the planned writes that a change of shape needs.
+class ResizePlan {
  public:
-  Reshaping(Store& store, Metadata old, const Shape& shape, JobGroup& jobs)
+  ResizePlan(Store& store, Metadata old, const Shape& shape, JobGroup& jobs)
       : old_(std::move(old)), resized_(with_shape(old_, shape)) {
     plan_erasing({store, old_}, shape, jobs, rewrites_);
     erases_ = !rewrites_.empty();
-    if (header_size(old_) > 0) plan_recutting({store, resized_}, old_.grid.shape, jobs, rewrites_);
+    if (header_size(old_) > 0)
+      plan_edge_rewrites({store, resized_}, old_.grid.shape, jobs, rewrites_);
   }
 
   bool erases() const { return erases_; }
   void run() {
-    for (Rewrite& rewrite : rewrites_) rewrite.transfer.run("resizing");
+    for (PlannedRewrite& rewrite : rewrites_) rewrite.writer.run("resizing");
   }
 
  private:
   const Metadata old_;
   const Metadata resized_;
-  std::list<Rewrite> rewrites_;
+  std::list<PlannedRewrite> rewrites_;
   bool erases_ = false;
 };
 
-// From before a smaller shape is stored until all beyond it is erased, a record has the old shape.
-// docs/internals.md has its format.
+// Holds the claim that makes resizes take turns, and reads and writes the record of an unfinished
+// shrink. docs/internals.md has the record's format.
 class ResizeRecord {
  public:
   // Waits for any other resize.
   ResizeRecord(Store& store, Call& call) : store_(store), call_(call) {
-    while (!(claim_ = store.claim(kResizeFolder, call))) call.sleep(std::chrono::milliseconds(5));
+    while (!(claim_ = store.claim(kResizeFolder, call))) call.sleep(kResizeClaimInterval);
   }
   ResizeRecord(const ResizeRecord&) = delete;
   ResizeRecord& operator=(const ResizeRecord&) = delete;
   ~ResizeRecord() {
     if (store_.remote()) return;
     try {
-      Call last(std::chrono::milliseconds(400));
-      store_.erase_folder(kResizeFolder, [](std::string_view /*key*/) { return true; }, last);
+      Call cleanup(kResizeCleanupTimeout);
+      store_.erase_folder(kResizeFolder, [](std::string_view /*key*/) { return true; }, cleanup);
     } catch (...) {  // NOLINT(bugprone-empty-catch): an empty folder does no harm.
     }
   }
@@ -117,7 +126,7 @@ class ResizeRecord {
     if (sync) store_.sync_keys({&key, 1});
   }
 
-  // Erases what an earlier resize has left beyond the shape that is stored now.
+  // If there is a record, erases what that resize has left beyond the stored shape, and removes it.
   void finish(const Metadata& stored, JobGroup& jobs) {
     const Document record = read_unless_removed(store_, kResizeKey, call_);
     if (!record) return;
@@ -125,7 +134,7 @@ class ResizeRecord {
     // With sync off, a power cut can leave it empty.
     Shape earlier = record.text.empty() ? shape : parse(record.text, stored);
     std::ranges::transform(earlier, shape, earlier.begin(), std::ranges::max);
-    Reshaping(store_, with_shape(stored, earlier), shape, jobs).run();
+    ResizePlan(store_, with_shape(stored, earlier), shape, jobs).run();
     remove(jobs.limits().sync());
   }
 
@@ -157,12 +166,12 @@ void resize_array(Store& store, const Shape& shape, JobGroup& jobs,
   // Another handle may have grown the array.
   const Metadata old = require_array(store, jobs.call());
   record.finish(old, jobs);
-  Reshaping reshaping(store, old, shape, jobs);
-  if (reshaping.erases()) record.write(old.grid.shape, jobs.limits().sync());
+  ResizePlan resize_plan(store, old, shape, jobs);
+  if (resize_plan.erases()) record.write(old.grid.shape, jobs.limits().sync());
   // The shape comes first, so that a crash in between leaves hidden values rather than holes.
   on_stored(store_shape(store, old, shape, jobs.limits().sync(), jobs.call()));
-  reshaping.run();
-  if (reshaping.erases()) record.remove(jobs.limits().sync());
+  resize_plan.run();
+  if (resize_plan.erases()) record.remove(jobs.limits().sync());
 }
 
 void finish_resize(Store& store, const Metadata& metadata, Call& call) {

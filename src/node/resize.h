@@ -1,3 +1,16 @@
+// Changing the shape of a stored array.
+//
+// Invariants:
+// - Unless a shrink is unfinished, the values beyond the shape are fill. So growing an array never
+//   brings old values back.
+// - A shrink stores the new shape first and erases afterwards. A crash in between therefore leaves
+//   hidden values beyond the edge, and never holes within it.
+// - A record with the old shape exists from before the new shape is stored until the erasing is
+//   done. Whatever grows the array, a resize or a stream, first finishes the erasing that it
+//   records.
+// - The erasing is planned before the shape is stored, so a resize that is refused for lack of
+//   memory leaves the array as it was.
+// - Resizes of one array take turns, where the store has locks.
 #pragma once
 
 #include "engine/job_group.h"
@@ -6,10 +19,11 @@
 
 namespace headrace {
 
-// Stores the shape, tells `on_stored`, and then erases what falls outside. All is planned first.
+// Stores the new shape, calls `on_stored` with the new metadata, and then erases the values outside
+// that shape.
 void resize_array(Store& store, const Shape& shape, JobGroup& jobs,
                   FunctionRef<void(const Metadata&)> on_stored);
-// Does the erasing that an interrupted resize has left. It must come before the array grows.
+// Finishes the erasing of an interrupted resize, if there was one. Call it before the array grows.
 void finish_resize(Store& store, const Metadata& metadata, Call& call);
 
 }  // namespace headrace

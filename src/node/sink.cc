@@ -17,7 +17,7 @@ class ChunkedSink final : public Sink {
 
   void prepare(WriteIntent intent) override { keep_journal_in(store_, std::move(intent)); }
 
-  void complete(const LastSteps& steps) override {
+  void complete(const FinalSteps& steps) override {
     if (steps.verify) steps.verify(nullptr);
     if (creates_ && steps.publish) steps.publish(*journal());
     remove_journal();

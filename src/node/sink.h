@@ -1,5 +1,6 @@
-// Where the values of a copy or a write go, and how a new result comes to be seen. Formats differ
-// in that, and choose_sink() is the one place that knows which format needs what.
+// A sink is where the values of a copy or a write go, and it decides how a new result becomes
+// visible. Formats differ in that, and choose_sink() is the only place that knows which format
+// needs what.
 #pragma once
 
 #include <functional>
@@ -12,24 +13,25 @@
 
 namespace headrace {
 
-// The steps are prepare(), begin(), writing to target(), and complete(). Nothing is changed before
+// The steps are prepare(), begin(), writing to target(), and complete(). Nothing is written before
 // begin(). A sink that is destroyed before complete() publishes nothing, and keeps its journal.
 class Sink {
  public:
   enum class Use { create, update };
 
-  // What it takes beyond the engine's own needs.
+  // The bytes of memory and scratch disk that the sink takes in addition to the engine's.
   struct Needs {
     std::uint64_t memory = 0;
     std::uint64_t scratch = 0;
   };
 
   // What the caller has left to do once all values are written. Either may be empty.
-  struct LastSteps {
-    // Reads the values back, and throws ErrorKind::damaged if they are wrong. A new file can be
-    // read only through `locator`, which is null for all else.
+  struct FinalSteps {
+    // Reads the values back, and throws ErrorKind::damaged if they are wrong. A new .npy file can
+    // be read only through `locator`. For any other destination that is null.
     std::function<void(const std::shared_ptr<const Locator>& locator)> verify = {};
-    // Stores the metadata documents. It runs only where something new needs them.
+    // Stores the metadata documents. It is called only for a new destination that has such
+    // documents.
     std::function<void(Journal& journal)> publish = {};
   };
 
@@ -37,15 +39,17 @@ class Sink {
   Sink& operator=(const Sink&) = delete;
   virtual ~Sink() = default;
 
-  // What the engine is to write for this region of the destination. It borrows the region.
+  // Returns the engine's target for this region of the destination. The region must outlive it.
   virtual WriteTarget target(const Region& region) = 0;
   virtual Needs needs() const { return {}; }
   // Throws ErrorKind::unsupported unless several processes can each write a share.
   virtual void require_parts_allowed() const {}
 
-  // Names the job, and may refuse it. A plain write, which keeps no journal, leaves this step out.
+  // Tells the sink which job this is. It throws if it can already tell that the job may not run. A
+  // plain write keeps no journal, and skips this step.
   virtual void prepare(WriteIntent intent) = 0;
-  // In place of begin(): makes the same checks, and returns what finished_earlier() would.
+  // Replaces begin() in a dry run. It makes the same checks, and returns what finished_earlier()
+  // would.
   std::int64_t dry_run() const;
   // Claims the destination, and erases what is to be overwritten.
   virtual void begin(bool sync);
@@ -54,11 +58,11 @@ class Sink {
   // Null if no progress is kept.
   Journal* journal() { return destination_ ? &destination_->journal() : nullptr; }
   // Runs the last steps, makes the result appear, and removes every trace of the job.
-  virtual void complete(const LastSteps& steps) = 0;
+  virtual void complete(const FinalSteps& steps) = 0;
 
  protected:
   explicit Sink(Call& call) : call_(call) {}
-  // For prepare(): the job's journal is to be in `store`, which it borrows.
+  // For prepare(): makes begin() keep the job's journal in `store`, which must outlive the sink.
   void keep_journal_in(Store& store, WriteIntent intent);
   void remove_journal();
 
@@ -70,11 +74,13 @@ class Sink {
   WriteIntent intent_;
 };
 
-// For any number of arrays whose chunks have keys in `store`, which it borrows.
+// Returns a sink for any number of arrays whose chunks are objects in `store`, which must outlive
+// it.
 std::unique_ptr<Sink> chunked_sink(Store& store, Sink::Use use, Call& call);
 
-// For the array at `location`. `target` is all that the job writes of it, and `source` the fill of
-// what is written. It borrows the target's store and metadata.
+// Returns the sink for the array at `location`. `target` is the whole region that the job writes,
+// and `source` is the fill of the values written. The target's store and metadata must outlive the
+// sink.
 std::unique_ptr<Sink> choose_sink(const Location& location, const Region& target,
                                   const SourceFill& source, Sink::Use use, Call& call);
 

@@ -14,38 +14,40 @@ Dims permuted(const Dims& dims, const std::vector<int>& order) {
   return each_axis(dims.rank(), [&](int axis) { return dims[order[axis]]; });
 }
 
-// Finds the objects of an array by the numbers that they have in another order of its axes.
+// Maps the object numbers of the transposed grid to the objects of the original array.
 class TransposingLocator final : public Locator {
  public:
   TransposingLocator(Array array, std::vector<int> order)
       : array_(std::move(array)), order_(std::move(order)) {}
 
   StoredObject open(std::int64_t number, const OpenOptions& options, Call& call) const override {
-    // No one else has the object yet.
+    // Nobody else holds the object yet, so it can be moved from.
     StoredObject stored = std::move(*std::const_pointer_cast<StoredObject>(
-        open_object(store(), own(), own_number(number), options, call)));
+        open_object(store(), original(), original_number(number), options, call)));
     if (stored.extents) stored.extents = permuted(*stored.extents, order_);
     return stored;
   }
 
   std::optional<std::string> name(std::int64_t number) const override {
-    return array_.state().region().object_name(own_number(number));
+    return array_.state().region().object_name(original_number(number));
   }
 
   void list(Visitor visit, Call& call) const override {
-    const Dims along = own().grid.objects_along;
+    const Dims along = original().grid.objects_along;
     const Dims strides = c_strides(permuted(along, order_));
     const auto note = [&](const Dims& position, std::uint64_t size) {
       visit(dot(permuted(position, order_), strides), size);
     };
-    if (own().locator) {
+    if (original().locator) {
       const auto renumber = [&](std::int64_t number, std::uint64_t size) {
         note(unravel(number, along), size);
       };
-      return own().locator->list(renumber, call);
+      return original().locator->list(renumber, call);
     }
-    // Only opening an object tells for certain that it is absent.
-    const auto size = static_cast<std::uint64_t>(own().grid.slots()) * own().codecs.size();
+    // Every object is reported as present, since only opening one shows for certain that it is
+    // absent.
+    const auto size =
+        static_cast<std::uint64_t>(original().grid.slots()) * original().codecs.size();
     for (std::int64_t number = 0; number < along.product(); ++number) {
       if (number % 1024 == 0) call.check();
       note(unravel(number, along), size);
@@ -53,30 +55,32 @@ class TransposingLocator final : public Locator {
   }
 
   std::string version(Call& call) const override {
-    if (own().locator) return own().locator->version(call);
+    if (original().locator) return original().locator->version(call);
     const Region region = array_.state().region();
     region.require_current(call);
     std::uint64_t sum = 0;
     const auto add = [&](const Entry& entry) {
-      if (own().keys.position(entry.key, own().grid.objects_along)) {
+      if (original().keys.position(entry.key, original().grid.objects_along)) {
         sum += fingerprint(entry.version, fingerprint(entry.key));
       }
       return true;
     };
-    const std::string prefix = own().keys.prefix({});
+    const std::string prefix = original().keys.prefix({});
     if (!store().list({.prefix = prefix, .details = true}, add, call) &&
         !store().traits().immutable)
       sum = ask_for_digest(region, nullptr, 0, call);
     return std::to_string(sum);
   }
 
-  std::size_t memory() const override { return own().locator ? own().locator->memory() : 0; }
+  std::size_t memory() const override {
+    return original().locator ? original().locator->memory() : 0;
+  }
 
  private:
-  const Metadata& own() const { return array_.state().metadata; }
+  const Metadata& original() const { return array_.state().metadata; }
   Store& store() const { return *array_.state().store; }
-  std::int64_t own_number(std::int64_t number) const {
-    const Grid& grid = own().grid;
+  std::int64_t original_number(std::int64_t number) const {
+    const Grid& grid = original().grid;
     return dot(unravel(number, permuted(grid.objects_along, order_)),
                permuted(grid.object_strides, order_));
   }

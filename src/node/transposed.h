@@ -6,7 +6,7 @@
 
 namespace headrace {
 
-// The same stored values, for reading, with the array's axis `order[i]` as axis i.
+// Returns a read-only view of the same stored values, whose axis i is the array's axis `order[i]`.
 Array transposed(const Array& array, const std::vector<int>& order);
 
 }  // namespace headrace

@@ -28,7 +28,7 @@ Dense halved_whole(const Dense& fine, const Halving& halving) {
 }
 
 // A spec, and what each of its arrays must come to hold.
-struct Wanted {
+struct ExpectedDataset {
   void add(const std::string& path, std::variant<Array, View, Halving> source, Dense values,
            const Layout& layout) {
     const Call call;
@@ -79,25 +79,25 @@ TEST(Dataset, PyramidsOfAnyLayoutMatchTheModelWholeOrInParts) {
     const Array source =
         create_in(std::make_shared<SimulatedStore>(dice.one_in(4)),
                   {.shape = shape, .type = type, .layout = random_layout(dice, shape)});
-    Wanted wanted;
-    wanted.add("0", source, scribble(dice, source), random_layout(dice, shape));
+    ExpectedDataset expected;
+    expected.add("0", source, scribble(dice, source), random_layout(dice, shape));
     for (int level = 1, levels = static_cast<int>(dice.between(2, 4)); level < levels; ++level) {
       const Halving halving = {
           each_axis(rank, [&](int axis) { return axis >= rank - 3 && !dice.one_in(4) ? 2 : 1; }),
           dice.pick({Halving::Rule::mean, Halving::Rule::mode})};
-      const Shape coarse = halving.halved(Dims(wanted.arrays.back().shape)).to_shape();
-      wanted.add_level(std::to_string(level), halving, random_layout(dice, coarse));
+      const Shape coarse = halving.halved(Dims(expected.arrays.back().shape)).to_shape();
+      expected.add_level(std::to_string(level), halving, random_layout(dice, coarse));
     }
 
     const auto store = std::make_shared<SimulatedStore>(dice.one_in(4));
     const RunOptions run = {{.threads = dice.between(1, 3)}};
     const std::int64_t parts = dice.pick({0, 0, 1, 3, 7});
-    if (parts == 0) wanted.copy(store, {.verify = true}, run);
+    if (parts == 0) expected.copy(store, {.verify = true}, run);
     for (std::int64_t index = parts; index-- > 0;) {
-      ASSERT_EQ(wanted.count_whole(store), 0);
-      wanted.copy(store, {.part = Part{index, parts}}, run);
+      ASSERT_EQ(expected.count_whole(store), 0);
+      expected.copy(store, {.part = Part{index, parts}}, run);
     }
-    ASSERT_EQ(wanted.count_whole(store), wanted.arrays.size());
+    ASSERT_EQ(expected.count_whole(store), expected.arrays.size());
     for (const auto& [key, commits] : store->take_commits()) {
       ASSERT_TRUE(commits == 1 || key.starts_with(".headrace")) << key;
     }
@@ -113,32 +113,32 @@ struct FailingDataset {
     };
     const Layout sharded = {.chunks = Shape{3, 4}, .shards = Shape{6, 8}};
     const Dense image = noise({11, 18});
-    wanted.add("image/0", stored(image), image, sharded);
-    wanted.add_level("image/1", {Dims(2, 2)}, sharded);
-    wanted.add_level("image/2", {Dims(2, 2)}, sharded);
+    expected.add("image/0", stored(image), image, sharded);
+    expected.add_level("image/1", {Dims(2, 2)}, sharded);
+    expected.add_level("image/2", {Dims(2, 2)}, sharded);
     for (const char* name : {"a", "b"}) {
       const Dense small = noise({3, 3}, kUint16, name[0]);
-      wanted.add(name, stored(small), small, {.format = "zarr2"});
+      expected.add(name, stored(small), small, {.format = "zarr2"});
     }
 
     const auto files = std::make_shared<SimulatedStore>(remote, faults);
     files->put("notes.txt", image.bytes);
-    wanted.spec.source_store = files;
-    wanted.spec.files = {{"notes.txt", image.bytes.size()}};
+    expected.spec.source_store = files;
+    expected.spec.files = {{"notes.txt", image.bytes.size()}};
   }
 
   void copy(std::int64_t parts, int threads) const {
-    if (parts == 0) wanted.copy(store, {}, {{.threads = threads}});
+    if (parts == 0) expected.copy(store, {}, {{.threads = threads}});
     for (std::int64_t index = 0; index < parts; ++index) copy({index, parts}, threads);
   }
 
   void copy(Part part, int threads) const {
-    wanted.copy(store, {.part = part}, {{.threads = threads}});
+    expected.copy(store, {.part = part}, {{.threads = threads}});
   }
 
   void expect_like(const FailingDataset& clean) const {
-    EXPECT_EQ(wanted.count_whole(store), wanted.arrays.size());
-    EXPECT_EQ(store->get("notes.txt"), wanted.arrays[0].bytes);
+    EXPECT_EQ(expected.count_whole(store), expected.arrays.size());
+    EXPECT_EQ(store->get("notes.txt"), expected.arrays[0].bytes);
     EXPECT_EQ(store->keys(), clean.store->keys());
   }
 
@@ -146,7 +146,7 @@ struct FailingDataset {
 
   const std::shared_ptr<Faults> faults = std::make_shared<Faults>();
   const std::shared_ptr<SimulatedStore> store;
-  Wanted wanted;
+  ExpectedDataset expected;
 };
 
 using EveryDatasetFault = testing::TestWithParam<std::tuple<int, Faults::Kind, bool>>;
@@ -169,9 +169,9 @@ TEST_P(EveryDatasetFault, LeavesNothingThatLooksWholeAndTheRerunMakesItRight) {
     scene.faults->heal();
     if (kind == Faults::Kind::crash) scene.store->lose_power(dice);
 
-    const std::size_t whole = scene.wanted.count_whole(scene.store);
+    const std::size_t whole = scene.expected.count_whole(scene.store);
     if (scene.has("root")) {
-      ASSERT_EQ(whole, scene.wanted.arrays.size());
+      ASSERT_EQ(whole, scene.expected.arrays.size());
     }
     if (parts > 0 || !scene.has("root") || scene.has(".headrace-create.json")) scene.copy(parts, 1);
     scene.expect_like(clean);
@@ -287,25 +287,25 @@ TEST(Dataset, TheLastPartSucceedsThoughAnotherRewritesTheLevelThatItReads) {
 TEST(Dataset, SmallArraysShareTheirSyncs) {
   const Dense values = noise({4, 4});
   const Array source = store_in(std::make_shared<SimulatedStore>(), values, {});
-  Wanted wanted;
-  for (int index = 0; index < 300; ++index) wanted.add(std::to_string(index), source, values, {});
+  ExpectedDataset expected;
+  for (int index = 0; index < 300; ++index) expected.add(std::to_string(index), source, values, {});
   const auto store = std::make_shared<SimulatedStore>();
-  EXPECT_EQ(wanted.copy(store, {}, {{.threads = 3, .sync = true}}).objects_written, 300);
-  EXPECT_EQ(wanted.count_whole(store), 300);
+  EXPECT_EQ(expected.copy(store, {}, {{.threads = 3, .sync = true}}).objects_written, 300);
+  EXPECT_EQ(expected.count_whole(store), 300);
   EXPECT_LT(store->syncs(), 600);
 }
 
 TEST(Dataset, SharesCoverEveryValueOnceAndAreEven) {
-  Wanted wanted;
+  ExpectedDataset expected;
   const Shape shape = {1000, 777, 333};
   const Array source =
       create_in(std::make_shared<SimulatedStore>(),
                 {.shape = shape, .type = kUint16, .layout = {.chunks = Shape{10, 7, 9}}});
-  wanted.spec.arrays = {{"", source, {}, std::make_shared<Metadata>(source.state().metadata)}};
+  expected.spec.arrays = {{"", source, {}, std::make_shared<Metadata>(source.state().metadata)}};
   std::vector<std::int64_t> chunks;
   for (std::int64_t index = 0; index < 97; ++index) {
     std::int64_t volume = 0;
-    for (const copying::Task& task : copying::source_tasks(wanted.spec, {index, 97}, {}).tasks)
+    for (const copying::Task& task : copying::source_tasks(expected.spec, {index, 97}, {}).tasks)
       volume += task.box.volume();
     chunks.push_back(volume / 630);
   }

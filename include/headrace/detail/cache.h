@@ -1,13 +1,14 @@
-// What keeps the cache of small reads current, where a process has workers.
+// Lets a process with worker processes keep the cache of small reads valid.
 #pragma once
 
 #include <cstdint>
 
 namespace headrace {
 
-// Says that other processes have written for this one, so that nothing read earlier is trusted.
+// Declares that other processes have written on behalf of this one, which invalidates all cached
+// data.
 void note_changes();
-// Grows with every change that this process makes or notes, in any array.
+// A counter that grows with every change that this process makes or notes, in any array.
 std::uint64_t count_changes();
 
 }  // namespace headrace

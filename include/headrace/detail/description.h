@@ -8,8 +8,8 @@
 
 namespace headrace {
 
-// The arrays and groups of a source, without their values. The keys are paths such as "a/b"; that
-// of the root is empty. Every group above a member must be there.
+// The arrays and groups of a source, without their values. The keys are paths such as "a/b", and
+// the root's is empty. Every group above a member must be present.
 struct SourceDescription {
   // The layout is what a copy keeps by default. Its format is ignored, and a codec that cannot be
   // written gives way to the default one. Attributes follow the conventions of Zarr v3, but may
@@ -18,11 +18,12 @@ struct SourceDescription {
   std::map<std::string, std::string> groups;  // The attributes of each, as a JSON object.
 };
 
-// The root, as a source for plan() or Unfinished, which treat it as they would a stored array or
-// group that holds only fill values. It is good for nothing else. Nothing is read or written.
+// Returns the root as a source for plan() or ExternallyWrittenCopy, which treat it like a stored
+// array or group that holds only fill values. It has no other use. Nothing is read or written.
 ArrayOrGroup describe_source(const SourceDescription& description, const RunOptions& run = {});
 
-// The key in SourceDescription::arrays of an array from such a source, as in Unfinished::Slot.
+// Returns the key in SourceDescription::arrays of an array from such a source, for example of
+// ExternallyWrittenCopy::PendingArray::model.
 std::string described_path(const Array& array);
 
 }  // namespace headrace

@@ -1,3 +1,4 @@
+// For front ends that split a copy into parts and hand those to other processes.
 #pragma once
 
 #include <cstdint>
@@ -15,9 +16,9 @@ struct Parts {
   std::uint64_t bytes = 0;  // Of the values that they copy together.
 };
 
-// For whoever hands out the parts of a copy, before any starts; `options` has no part. It chooses
-// their number from the job alone, and readies the destination. Parts do without it, but only here
-// can that be overwritten.
+// Chooses the number of parts from the job alone, and prepares the destination. Call it before any
+// part starts, with no part in `options`. Parts also work without it, but this is the only way to
+// overwrite their destination.
 Parts prepare_parts(const CopySource& source, const Location& destination,
                     const CopyOptions& options = {}, const RunOptions& run = {});
 

@@ -5,14 +5,14 @@
 
 namespace headrace {
 
-// What falls to a process that is one of several workers on a machine.
+// The share of a machine that belongs to one of several worker processes.
 struct WorkerShare {
-  int workers = 1;                           // They divide what is not given below.
+  int workers = 1;                           // They divide equally whatever is not given below.
   std::optional<std::uint64_t> memory = {};  // All that the process may hold.
   std::optional<int> threads = {};
 };
 
-// Makes the default memory and thread count follow it, unless the user has set them.
+// Sets the default memory limit and thread count from the share, unless the user has set them.
 void keep_to_share(const WorkerShare& share);
 
 }  // namespace headrace

@@ -21,7 +21,8 @@ class TaskTrace {
   // Writes a span of `stats.seconds`. `start` is by the worker's clock, which may be off.
   void add(const std::string& name, const std::string& worker,
            std::chrono::system_clock::time_point start, const Stats& stats) const;
-  // A write that fails ends the file, not the copy. This gives the reason, if one has.
+  // A failed write ends the trace, but not the copy. This returns the reason, if a write has
+  // failed.
   std::optional<std::string> failure() const;
 
  private:

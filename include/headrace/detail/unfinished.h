@@ -9,15 +9,16 @@
 
 namespace headrace {
 
-// A copy whose values the caller writes, from any number of threads, processes or machines. Nothing
-// of it can be opened until finish(). Without that it stays unfinished, and starts again next time.
+// A copy whose values the caller writes, from any number of threads, processes or machines, as Dask
+// does. Readers cannot open the result until finish(). Without finish() the destination stays
+// unfinished, and the next attempt starts from scratch.
 class Unfinished {
  public:
   // An array that is waiting for its values.
   struct Slot {
-    Array model;
+    Array model;  // The array of the model that it stands for.
     Location location;
-    std::string description;  // For open_slot(), in any process.
+    std::string description;  // Its metadata, for open_pending_array() in any process.
   };
 
   // Begins what copy() would make of `model`, an array or a group whose values do not matter.
@@ -36,12 +37,14 @@ class Unfinished {
   std::unique_ptr<State> state_;
 };
 
-// For reading and writing values.
+// Opens a PendingArray for reading and writing its values.
 Array open_slot(const Location& location, const std::string& description);
 
-// A folder whose name starts with this may be copied to the array or group that it lies in, also
-// with `overwrite`. That is how values are stored that may be computed from their own destination.
+// A folder whose name starts with this is a staging folder. It may be copied to the array or group
+// that contains it, even with `overwrite`. Values that may be computed from their own destination
+// are stored there first.
 inline constexpr std::string_view kStagedPrefix = ".headrace-staged-";
+// Erases such a folder.
 void erase_staged(const Location& location, const RunOptions& run = {});
 
 }  // namespace headrace

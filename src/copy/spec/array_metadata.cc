@@ -7,10 +7,10 @@
 #include "format/new_array.h"
 #include "format/node.h"
 
-namespace headrace {
+namespace headrace::copying {
 namespace {
 
-// The source as the dataset model has changed it.
+// Returns the source's metadata with the model's dimension names, attributes and fill value.
 Metadata modelled_source(const ArrayModel& array) {
   Metadata source = *array.stored();
   const std::vector<int> kept = array.kept_axes();
@@ -24,10 +24,10 @@ Metadata modelled_source(const ArrayModel& array) {
   return source;
 }
 
-class ArrayDesigner {
+class ArrayMetadataBuilder {
  public:
-  ArrayDesigner(DatasetModel& dataset, const Layout& layout, const DesignHooks& hooks,
-                FunctionRef<void(std::uint64_t)> charge, Call& call)
+  ArrayMetadataBuilder(DatasetModel& dataset, const Layout& layout, const DesignHooks& hooks,
+                       FunctionRef<void(std::uint64_t)> charge, Call& call)
       : dataset_(dataset), fitter_(dataset, layout), hooks_(hooks), charge_(charge), call_(call) {}
 
   std::vector<NewArray> run() && {
@@ -35,7 +35,7 @@ class ArrayDesigner {
       call_.check();
       Metadata metadata;
       try {
-        metadata = design(path, array);
+        metadata = build_metadata(path, array);
       } catch (const Error& error) {
         fail_about(dataset_.name(path), error);
       }
@@ -47,12 +47,12 @@ class ArrayDesigner {
         add({level.path, level.halving}, metadata);
       }
     }
-    if (codec_fault_ && !codec_suits_) std::rethrow_exception(codec_fault_);
+    if (codec_error_ && !codec_suits_any_) std::rethrow_exception(codec_error_);
     return std::move(arrays_);
   }
 
  private:
-  Metadata design(const std::string& path, const ArrayModel& array) {
+  Metadata build_metadata(const std::string& path, const ArrayModel& array) {
     Layout layout = fitter_.fit(path, array);
     Metadata metadata;
     if (array.stored() == nullptr) {
@@ -62,12 +62,13 @@ class ArrayDesigner {
     } else {
       Metadata source = modelled_source(array);
       if (hooks_.layout) layout = hooks_.layout(path, source, layout);
-      const bool as_they_are = dataset_.keeps_non_finite();
-      if (as_they_are) source.attributes = "{}";
+      // Attributes that keep NaN and Infinity bypass copied_metadata().
+      const bool keep_verbatim = dataset_.keeps_non_finite();
+      if (keep_verbatim) source.attributes = "{}";
       // Axes that were put in an image's order are also stored in it.
       if (array.reordered) source.order = c_order(source.grid.rank());
       metadata = copied(path, array, source, layout);
-      if (as_they_are) metadata.attributes = array.attributes;
+      if (keep_verbatim) metadata.attributes = array.attributes;
     }
     const bool of_image =
         array.role == ArrayModel::Role::image || array.role == ArrayModel::Role::level;
@@ -75,7 +76,8 @@ class ArrayDesigner {
     return metadata;
   }
 
-  // A codec that suits other arrays, but not this one, must not end the copy of them all.
+  // Builds the metadata for a copy of `source`. If the requested codec does not suit this array,
+  // the array keeps its own, with a warning. run() throws only if the codec suits no array at all.
   Metadata copied(const std::string& path, const ArrayModel& array, const Metadata& source,
                   Layout layout) {
     const auto make = [&] {
@@ -84,11 +86,11 @@ class ArrayDesigner {
     };
     try {
       Metadata metadata = make();
-      codec_suits_ = true;
+      codec_suits_any_ = true;
       return metadata;
     } catch (const Error&) {
       if (layout.codec == "keep") throw;
-      if (!codec_fault_) codec_fault_ = std::current_exception();
+      if (!codec_error_) codec_error_ = std::current_exception();
     }
     layout.codec = "keep";
     Metadata metadata = make();
@@ -97,9 +99,11 @@ class ArrayDesigner {
     return metadata;
   }
 
+  // Appends the array. Arrays with identical metadata share one object, to save memory.
   void add(NewArray array, const Metadata& metadata) {
     const std::string text = metadata_text(metadata);
-    std::shared_ptr<const Metadata>& shared = alike_[fingerprint(text + metadata.attributes)];
+    std::shared_ptr<const Metadata>& shared =
+        shared_metadata_[fingerprint(text + metadata.attributes)];
     if (!shared || shared->attributes != metadata.attributes || metadata_text(*shared) != text) {
       charge_(sizeof(Metadata) + 2 * text.size());
       shared = std::make_shared<const Metadata>(metadata);
@@ -115,17 +119,17 @@ class ArrayDesigner {
   FunctionRef<void(std::uint64_t)> charge_;
   Call& call_;
   std::vector<NewArray> arrays_;
-  std::map<std::uint64_t, std::shared_ptr<const Metadata>> alike_;  // By their documents.
-  bool codec_suits_ = false;
-  std::exception_ptr codec_fault_;
+  std::map<std::uint64_t, std::shared_ptr<const Metadata>> shared_metadata_;  // By fingerprint.
+  bool codec_suits_any_ = false;
+  std::exception_ptr codec_error_;
 };
 
 }  // namespace
 
-std::vector<NewArray> design_arrays(DatasetModel& dataset, const Layout& layout,
-                                    const DesignHooks& hooks,
-                                    FunctionRef<void(std::uint64_t)> charge, Call& call) {
-  return ArrayDesigner(dataset, layout, hooks, charge, call).run();
+std::vector<NewArray> build_new_arrays(DatasetModel& dataset, const Layout& layout,
+                                       const DesignHooks& hooks,
+                                       FunctionRef<void(std::uint64_t)> charge, Call& call) {
+  return ArrayMetadataBuilder(dataset, layout, hooks, charge, call).run();
 }
 
-}  // namespace headrace
+}  // namespace headrace::copying

@@ -4,12 +4,12 @@
 #include "copy/spec/copy_spec.h"
 #include "meaning/dataset_model.h"
 
-namespace headrace {
+namespace headrace::copying {
 
-// Gives each array of the dataset model, and each new level, its metadata. `charge` is told the
-// memory that this comes to hold, and may throw.
-std::vector<NewArray> design_arrays(DatasetModel& dataset, const Layout& layout,
-                                    const DesignHooks& hooks,
-                                    FunctionRef<void(std::uint64_t)> charge, Call& call);
+// Builds the metadata of each array of the dataset model and of each new pyramid level. `charge` is
+// called with the bytes of memory that the result takes, and may throw.
+std::vector<NewArray> build_new_arrays(DatasetModel& dataset, const Layout& layout,
+                                       const DesignHooks& hooks,
+                                       FunctionRef<void(std::uint64_t)> charge, Call& call);
 
-}  // namespace headrace
+}  // namespace headrace::copying

@@ -15,8 +15,14 @@
 #include "runtime/settings.h"
 
 namespace headrace {
+namespace copying {
 namespace {
 
+// A spec of up to this size is never refused here. If the limit is too small for any job, the
+// planner refuses it later, and names a limit that works.
+constexpr std::uint64_t kAlwaysAllowedSpecMemory = 4 * kMiB;
+
+// Returns the destination's format. Throws for options that make no sense for a group or a pyramid.
 Format dataset_format(const std::string& source, const std::string& destination,
                       const CopyOptions& options, bool group) {
   const std::string_view what = group ? "a group" : "a pyramid";
@@ -38,8 +44,9 @@ Format dataset_format(const std::string& source, const std::string& destination,
   return format;
 }
 
-void settle_attributes(DatasetModel& dataset, const DesignHooks& hooks, Call& call) {
-  const auto settle = [&](const std::string& path, std::string& text, const auto& hook) {
+// Runs the hooks on the attributes of every node, and writes NaN and Infinity as the dataset needs.
+void finalize_attributes(DatasetModel& dataset, const DesignHooks& hooks, Call& call) {
+  const auto finalize = [&](const std::string& path, std::string& text, const auto& hook) {
     call.check();
     Json attributes = parse_json(text);
     if (hook) hook(path, attributes);
@@ -54,10 +61,13 @@ void settle_attributes(DatasetModel& dataset, const DesignHooks& hooks, Call& ca
     text =
         dump_json(attributes, -1, dataset.keeps_non_finite() ? NonFinite::bare : NonFinite::quoted);
   };
-  for (auto& [path, group] : dataset.groups) settle(path, group.attributes, hooks.group_attributes);
-  for (auto& [path, array] : dataset.arrays) settle(path, array.attributes, hooks.array_attributes);
+  for (auto& [path, group] : dataset.groups)
+    finalize(path, group.attributes, hooks.group_attributes);
+  for (auto& [path, array] : dataset.arrays)
+    finalize(path, array.attributes, hooks.array_attributes);
 }
 
+// Adds the arrays and documents of the finished model to the spec, and logs the model's warnings.
 void complete_spec(CopySpec& spec, DatasetModel& dataset, const Layout& layout,
                    const DesignHooks& hooks, Call& call) {
   const Settings defaults = settings();
@@ -66,23 +76,23 @@ void complete_spec(CopySpec& spec, DatasetModel& dataset, const Layout& layout,
       call.options().memory.value_or(defaults.memory_was_set ? defaults.memory : UINT64_MAX);
   const auto charge = [&](std::uint64_t bytes) {
     spec.memory += bytes;
-    // A limit that is too small for any job is refused later, with the one that would do.
-    if (spec.memory <= std::max<std::uint64_t>(limit, 4 * kMiB)) return;
+    if (spec.memory <= std::max<std::uint64_t>(limit, kAlwaysAllowedSpecMemory)) return;
     fail(ErrorKind::memory,
          "{}: the metadata of its {} arrays does not fit the memory limit. Raise it, or copy the "
          "groups in it one by one.",
          dataset.source, dataset.arrays.size());
   };
-  // The dataset model ends with this call, but the process seldom gets its memory back.
+  // The model is freed when the spec is built, but the process seldom gets that memory back, so it
+  // counts too.
   for (const auto& [path, array] : dataset.arrays) {
     charge(2 * sizeof(ArrayModel) + path.size() + array.attributes.size());
   }
   for (const SideFile& file : spec.files) {
     charge(sizeof(SideFile) + file.key.size() + file.version.size());
   }
-  settle_attributes(dataset, hooks, call);
+  finalize_attributes(dataset, hooks, call);
   spec.source = dataset.source;
-  spec.arrays = design_arrays(dataset, layout, hooks, charge, call);
+  spec.arrays = build_new_arrays(dataset, layout, hooks, charge, call);
   check_keys(dataset, spec);
   add_documents(dataset, spec, call);
   for (const auto* documents : {&spec.documents, &spec.last_documents}) {
@@ -94,11 +104,12 @@ void complete_spec(CopySpec& spec, DatasetModel& dataset, const Layout& layout,
 }
 
 }  // namespace
+}  // namespace copying
 
 CopySpec design_copy(const Tree& tree, const std::string& destination, const CopyOptions& options,
                      const DesignHooks& hooks, Call& call) {
-  DatasetModel dataset =
-      model_dataset(tree, dataset_format(tree.store->name(), destination, options, true));
+  DatasetModel dataset = model_dataset(
+      tree, copying::dataset_format(tree.store->name(), destination, options, /*group=*/true));
   convert_ome(dataset, call);
   convert_variables(tree, dataset, call);
   if (options.pyramid) {
@@ -113,15 +124,15 @@ CopySpec design_copy(const Tree& tree, const std::string& destination, const Cop
     warn_on_label_levels(dataset);
   }
   CopySpec spec = {.source_store = tree.store, .files = tree.files, .memory = tree.memory};
-  complete_spec(spec, dataset, options.layout, hooks, call);
+  copying::complete_spec(spec, dataset, options.layout, hooks, call);
   return spec;
 }
 
 CopySpec design_copy(const CopySource& source, const std::string& destination,
                      const CopyOptions& options, Call& call) {
   if (const auto* group = std::get_if<Group>(&source)) {
-    // What cannot work is refused before the whole tree is read.
-    dataset_format(group->state().store->name(), destination, options, true);
+    // This refuses invalid options before the whole tree is listed.
+    copying::dataset_format(group->state().store->name(), destination, options, /*group=*/true);
     return design_copy(read_tree(*group, call), destination, options, {}, call);
   }
   const auto* const array = std::get_if<Array>(&source);
@@ -129,11 +140,11 @@ CopySpec design_copy(const CopySource& source, const std::string& destination,
   DatasetModel dataset = {
       .source = array != nullptr ? array->state().store->name() : "an array in memory",
       .source_is_array = true};
-  dataset.format = dataset_format(dataset.source, destination, options, false);
+  dataset.format = copying::dataset_format(dataset.source, destination, options, /*group=*/false);
   add_plain_pyramid(array != nullptr ? ArrayModel(*array, options.select)
                                      : ArrayModel(std::get<View>(source), options.select),
                     options.pyramid.value_or(Pyramid()), dataset, call);
-  complete_spec(spec, dataset, options.layout, {}, call);
+  copying::complete_spec(spec, dataset, options.layout, {}, call);
   return spec;
 }
 

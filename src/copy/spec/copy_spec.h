@@ -1,4 +1,4 @@
-// What a copy is to make. Designing it writes nothing.
+// The description of everything that a copy is to make. Building it writes nothing.
 #pragma once
 
 #include <cstdint>
@@ -18,13 +18,14 @@
 
 namespace headrace {
 
+// One array of the destination, and where its values come from.
 struct NewArray {
   std::string path;  // Below the destination. Empty if that is the array itself.
-  // With a Halving, it is made from the array before it in the list. Its shape is that one's,
-  // halved, and it has the same type and fill value.
+  // A Halving means that this is a pyramid level, downsampled from the previous array in the list.
+  // It has that array's type and fill value, and its shape halved.
   std::variant<Array, View, Halving> source;
   Selection select = {};
-  // As copied_metadata() or new_metadata() gives it. Arrays that are alike may share one.
+  // From copied_metadata() or new_metadata(). Arrays with identical metadata may share one object.
   std::shared_ptr<const Metadata> metadata;
 };
 
@@ -32,30 +33,32 @@ struct CopySpec {
   // Whether the destination is itself the one array, and not a group.
   bool is_single_array() const { return arrays.size() == 1 && arrays.front().path.empty(); }
 
-  std::string source;  // For people.
+  std::string source;  // The source's name, for messages.
   // Null for values in memory. Side files are read from it, and keep their keys.
   std::shared_ptr<Store> source_store;
   std::vector<NewArray> arrays;
   std::vector<SideFile> files;
   // Written in any order, with the arrays' own metadata, once all values are in place.
   std::vector<NewDocument> documents;
-  // Then these, one after another: the root's, which make the result appear.
+  // The root's documents, which make the result appear. They are written last, one at a time.
   std::vector<NewDocument> last_documents;
   // May change an array's attributes, on any thread, once its values are in place.
   std::function<void(const NewArray& array, Metadata& metadata)> amend = {};
-  // What all this holds.
+  // The bytes of memory that the spec takes.
   std::uint64_t memory = 0;
 };
 
-// For a group, or for any source with CopyOptions::pyramid. The same source and options always give
-// the same arrays and files, in the same order. `destination` is its store's name.
+// Builds the spec for copying a group, or any source with CopyOptions::pyramid. The same source and
+// options always give the same arrays and files, in the same order. `destination` is the name of
+// the destination's store.
 CopySpec design_copy(const CopySource& source, const std::string& destination,
                      const CopyOptions& options, Call& call);
 
-// The last word on what becomes of each node of a tree. Any may be left empty.
+// Callbacks that override the layout and attributes of each node while a spec is built. Any may be
+// left empty.
 struct DesignHooks {
-  // An array's layout, which is taken exactly. `source.dims` has an image's axes already, and
-  // `fitted` is what the options would have given the array.
+  // Returns an array's layout, which is used as it is. `source.dims` already has an image's axes,
+  // and `fitted` is the layout that the options would have given the array.
   std::function<Layout(const std::string& path, const Metadata& source, const Layout& fitted)>
       layout = {};
   // These change the attributes as they are about to be written.
@@ -63,6 +66,7 @@ struct DesignHooks {
   std::function<void(const std::string& path, Json& attributes)> array_attributes = {};
 };
 
+// The same for a group that has been listed already.
 CopySpec design_copy(const Tree& tree, const std::string& destination, const CopyOptions& options,
                      const DesignHooks& hooks, Call& call);
 

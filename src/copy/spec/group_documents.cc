@@ -12,11 +12,12 @@
 #include "format/zarr/zarr2.h"
 #include "format/zarr/zarr3.h"
 
-namespace headrace {
+namespace headrace::copying {
 namespace {
 
-// The members of a JSON object, gathered as text, which takes a tenth of the memory.
-class Consolidation {
+// Collects the entries of consolidated metadata. They are kept as text, which takes a tenth of the
+// memory of parsed JSON.
+class ConsolidatedMetadataBuilder {
  public:
   void add(const std::string& key, const Json& document) {
     if (too_large()) return;
@@ -25,20 +26,26 @@ class Consolidation {
     size_ += member.size() + 1;
     members_.emplace(std::ranges::count(key, '/'), std::move(member));
   }
-  // With the root's own attributes, it must stay a document that we would read.
+  // Half the size limit is left for the root's own attributes, so that we can read the document
+  // back.
   bool too_large() const { return size_ > kLargestMetadata / 2; }
   std::string text() const {
     std::string text = "{";
-    for (const auto& [level, member] : members_) text.append(text.size() > 1 ? "," : "") += member;
+    for (const auto& [level, member] : members_) {
+      if (text.size() > 1) text += ',';
+      text += member;
+    }
     return text + "\n}";
   }
 
  private:
-  // By level and then by key: zarr-python loses a group's members unless they are together.
+  // Sorted by depth and then by key, since zarr-python loses a group's members unless they are
+  // adjacent.
   std::set<std::pair<std::ptrdiff_t, std::string>> members_;
   std::size_t size_ = 0;
 };
 
+// Renames the attributes that N5 would misread, and gives the root its version.
 void fit_n5_group(const std::string& path, Json& attributes, DatasetModel& dataset) {
   if (dataset.source_format == Format::n5) attributes.erase("n5");
   // With both of these, Java takes the group for an array.
@@ -55,7 +62,7 @@ void fit_n5_group(const std::string& path, Json& attributes, DatasetModel& datas
   if (path.empty()) attributes["n5"] = kN5Version;
 }
 
-// By name, with the one that makes it a group last.
+// Returns a group's documents with their file names. The one that makes it a group comes last.
 std::vector<std::pair<const char*, Json>> group_documents(const std::string& path,
                                                           DatasetModel& dataset) {
   Json attributes = parse_json(dataset.groups.at(path).attributes);
@@ -74,7 +81,7 @@ std::vector<std::pair<const char*, Json>> group_documents(const std::string& pat
   return documents;
 }
 
-void consolidate_array(const NewArray& array, Consolidation& all) {
+void consolidate_array(const NewArray& array, ConsolidatedMetadataBuilder& all) {
   const Metadata& metadata = *array.metadata;
   if (metadata.format == Format::zarr3) return all.add(array.path, zarr3_document(metadata));
   all.add(join_path(array.path, kZarr2Array), zarr2_document(metadata));
@@ -95,7 +102,7 @@ bool is_reserved_name(std::string_view name, Format format) {
 void add_documents(DatasetModel& dataset, CopySpec& spec, Call& call) {
   const bool consolidated = dataset.consolidated && dataset.format != Format::n5;
   const bool zarr2 = dataset.format == Format::zarr2;
-  Consolidation all;
+  ConsolidatedMetadataBuilder all;
   for (const auto& [path, group] : dataset.groups) {
     call.check();
     for (const auto& [name, document] : group_documents(path, dataset)) {
@@ -158,12 +165,12 @@ void check_keys(const DatasetModel& dataset, const CopySpec& spec) {
       const auto array = arrays.find(above);
       if (array == arrays.end()) continue;
       const std::string_view first = split(file.key.c_str() + above.size() + 1, '/').front();
-      if (array->second->keys.leading_c ? first == "c"
-                                        : first.find_first_not_of("0123456789.") == first.npos) {
-        refuse(file.key, "chunks");
-      }
+      const bool is_chunk_key = array->second->keys.leading_c
+                                    ? first == "c"
+                                    : first.find_first_not_of("0123456789.") == first.npos;
+      if (is_chunk_key) refuse(file.key, "chunks");
     }
   }
 }
 
-}  // namespace headrace
+}  // namespace headrace::copying

@@ -8,22 +8,23 @@
 #include "headrace/text.h"
 
 namespace headrace {
+namespace copying {
 namespace {
 
 using ArrayRole = ArrayModel::Role;
 
-std::int64_t values_of_modelled(const ArrayModel& array) { return Dims(array.shape).product(); }
+std::int64_t value_count(const ArrayModel& array) { return Dims(array.shape).product(); }
 
 bool is_of_image(const ArrayModel& array) {
   return array.role == ArrayRole::image || array.role == ArrayRole::level;
 }
 
-// xarray loads it whole to open the dataset, so small chunks would only make that slow.
+// xarray loads an index coordinate whole to open the dataset, so small chunks would make that slow.
 bool is_index_coordinate(const std::string& path, const ArrayModel& array) {
   return array.dims.size() == 1 && array.dims[0] == last_name(path);
 }
 
-void cut_down(Blocks& blocks, const Shape& shape) {
+void clamp_to_shape(Blocks& blocks, const Shape& shape) {
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 0) continue;
     std::int64_t& chunk = blocks.chunks[axis];
@@ -40,7 +41,7 @@ LayoutFitter::LayoutFitter(const DatasetModel& dataset, const Layout& layout)
     : dataset_(dataset), layout_(layout) {
   for (const auto& [path, array] : dataset.arrays) {
     has_images_ |= array.role == ArrayRole::image;
-    most_values_ = std::max(most_values_, values_of_modelled(array));
+    max_values_ = std::max(max_values_, value_count(array));
   }
   if (dataset.arrays.empty()) return;
   if (dataset.format != Format::zarr3 && layout.shards.rule != Blocking::Rule::keep &&
@@ -48,11 +49,12 @@ LayoutFitter::LayoutFitter(const DatasetModel& dataset, const Layout& layout)
     fail(ErrorKind::invalid_argument, "{} has no shards. Use Zarr v3, or leave them out.",
          dataset.format == Format::n5 ? "N5" : "Zarr v2");
   }
-  chunks_ = make_wish(layout.chunks, "chunks");
-  shards_ = make_wish(layout.shards, "shards");
+  chunks_ = make_request(layout.chunks, "chunks");
+  shards_ = make_request(layout.shards, "shards");
 }
 
-LayoutFitter::Wish LayoutFitter::make_wish(const Blocking& blocking, std::string_view what) const {
+LayoutFitter::RequestedExtents LayoutFitter::make_request(const Blocking& blocking,
+                                                          std::string_view what) const {
   if (blocking.rule != Blocking::Rule::given) return {blocking};
   std::set<std::string> names;
   const ArrayModel* largest = nullptr;
@@ -62,11 +64,11 @@ LayoutFitter::Wish LayoutFitter::make_wish(const Blocking& blocking, std::string
       if (name) names.insert(*name);
     }
     if (has_images_ && array.role != ArrayRole::image) continue;
-    const auto beats = [&, values = values_of_modelled(array)](const ArrayModel* other) {
-      return other == nullptr || values > values_of_modelled(*other);
+    const auto is_larger_than = [&, values = value_count(array)](const ArrayModel* other) {
+      return other == nullptr || values > value_count(*other);
     };
-    if (beats(largest)) largest = &array;
-    if (array.shape.size() == blocking.shape.size() && beats(model)) model = &array;
+    if (is_larger_than(largest)) largest = &array;
+    if (array.shape.size() == blocking.shape.size() && is_larger_than(model)) model = &array;
   }
   if (!blocking.axes.empty()) return {spelled_as(blocking, names)};
   if (model == nullptr) {
@@ -83,27 +85,32 @@ LayoutFitter::Wish LayoutFitter::make_wish(const Blocking& blocking, std::string
   return {blocking, model};
 }
 
-SomeExtents LayoutFitter::extents_for(const Wish& wish, const ArrayModel& array) const {
+// Returns the requested extent for each of the array's axes that has one. An axis is matched with
+// the main array's by name, or else, if the ranks are equal, by position.
+SomeExtents LayoutFitter::extents_for(const RequestedExtents& request,
+                                      const ArrayModel& array) const {
   const std::size_t rank = array.shape.size();
-  if (wish.model == nullptr) return named_extents(wish.blocking, array.dims, rank);
-  const Shape& given = wish.blocking.shape;
-  if (rank == given.size() && (array.role == ArrayRole::image || &array == wish.model)) {
+  if (request.model == nullptr) return named_extents(request.blocking, array.dims, rank);
+  const Shape& given = request.blocking.shape;
+  if (rank == given.size() && (array.role == ArrayRole::image || &array == request.model)) {
     return {given.begin(), given.end()};
   }
   SomeExtents extents(rank);
   // Tables and the like have nothing in common with the image that they lie beside.
   if (has_images_ && !is_of_image(array)) return extents;
-  const DimensionNames& named = wish.model->dims;
-  const auto place = [](const DimensionNames& among, const DimensionNames& dims, std::size_t axis) {
+  const DimensionNames& named = request.model->dims;
+  const auto find_axis = [](const DimensionNames& among, const DimensionNames& dims,
+                            std::size_t axis) {
     const auto found =
         axis < dims.size() && dims[axis] ? std::ranges::find(among, dims[axis]) : among.end();
     return found == among.end() ? std::nullopt : std::optional(found - among.begin());
   };
   for (std::size_t axis = 0; axis < rank; ++axis) {
-    const auto same = array.dims == named ? std::nullopt : place(named, array.dims, axis);
+    const auto same = array.dims == named ? std::nullopt : find_axis(named, array.dims, axis);
     if (same) {
       extents[axis] = given[*same];
-    } else if (rank == given.size() && (array.dims == named || !place(array.dims, named, axis))) {
+    } else if (rank == given.size() &&
+               (array.dims == named || !find_axis(array.dims, named, axis))) {
       extents[axis] = given[axis];
     }
   }
@@ -115,8 +122,7 @@ bool LayoutFitter::is_main(const ArrayModel& array) const {
   const auto as_large = [&](const ArrayModel* model) {
     return model != nullptr && model->shape == array.shape;
   };
-  return values_of_modelled(array) == most_values_ || as_large(chunks_.model) ||
-         as_large(shards_.model);
+  return value_count(array) == max_values_ || as_large(chunks_.model) || as_large(shards_.model);
 }
 
 Layout LayoutFitter::fit(const std::string& path, const ArrayModel& array) const {
@@ -126,12 +132,13 @@ Layout LayoutFitter::fit(const std::string& path, const ArrayModel& array) const
   SomeExtents chunks = extents_for(chunks_, array);
   SomeExtents shards = extents_for(shards_, array);
   if (!main && is_index_coordinate(path, array)) chunks = shards = SomeExtents(1);
-  const auto withdraw = [](Blocking& blocking, const SomeExtents& extents) {
+  // An array for which no axis has a requested extent keeps its own chunks or shards.
+  const auto keep_if_unspecified = [](Blocking& blocking, const SomeExtents& extents) {
     const bool asked = std::ranges::any_of(extents, [](auto extent) { return extent.has_value(); });
     if (blocking.rule == Rule::given && !asked) blocking = Rule::keep;
   };
-  withdraw(layout.chunks, chunks);
-  withdraw(layout.shards, shards);
+  keep_if_unspecified(layout.chunks, chunks);
+  keep_if_unspecified(layout.shards, shards);
   if (layout.chunks.rule != Rule::given && layout.shards.rule != Rule::given) return layout;
 
   const std::optional<Blocks> kept =
@@ -148,16 +155,18 @@ Layout LayoutFitter::fit(const std::string& path, const ArrayModel& array) const
     }
   }
   Blocks blocks = complete_blocks(array.shape, array.type().size, layout, chunks, shards, kept);
-  if (!main) cut_down(blocks, array.shape);
+  if (!main) clamp_to_shape(blocks, array.shape);
   layout.chunks = blocks.chunks;
   if (blocks.shards && dataset_.format == Format::zarr3) layout.shards = *blocks.shards;
   return layout;
 }
 
+}  // namespace copying
+
 Metadata halved_metadata(const Metadata& finer, const Halving& halving) {
   const Shape shape = halving.halved(finer.grid.shape).to_shape();
   Blocks blocks = {finer.grid.chunks.to_shape(), finer.shards()};
-  cut_down(blocks, shape);
+  copying::clamp_to_shape(blocks, shape);
   Metadata metadata = finer;
   metadata.attributes = "{}";
   metadata.grid = Grid(shape, blocks.chunks, blocks.shards.value_or(blocks.chunks), finer.order,

@@ -1,4 +1,4 @@
-// One layout for the many arrays of a dataset.
+// Adapts the one layout that the user asked for to each of a dataset's arrays.
 #pragma once
 
 #include <string>
@@ -7,37 +7,43 @@
 #include "meaning/dataset_model.h"
 
 namespace headrace {
+namespace copying {
 
-// The main arrays get exactly what was asked. They are the full resolutions of images, or without
-// images the largest arrays. The others follow them axis by axis, cut down to their own size.
+// The main arrays get exactly the requested chunks and shards. They are the full resolutions of
+// images or, if there are no images, the largest arrays. The other arrays follow them axis by axis,
+// clamped to their own shape.
 class LayoutFitter {
  public:
-  // Refuses chunks and shards that suit no array. It borrows the dataset model.
+  // Throws if the chunks or shards suit no array. The dataset model must outlive this object.
   LayoutFitter(const DatasetModel& dataset, const Layout& layout);
 
   Layout fit(const std::string& path, const ArrayModel& array) const;
 
  private:
-  struct Wish {
+  // The chunks, or the shards, that the user asked for.
+  struct RequestedExtents {
     Blocking blocking;
-    // For extents without names, the main array that they were meant for.
+    // If the extents have no axis names, this is the main array that they are taken to describe.
     const ArrayModel* model = nullptr;
   };
 
-  Wish make_wish(const Blocking& blocking, std::string_view what) const;
-  SomeExtents extents_for(const Wish& wish, const ArrayModel& array) const;
+  RequestedExtents make_request(const Blocking& blocking, std::string_view what) const;
+  SomeExtents extents_for(const RequestedExtents& request, const ArrayModel& array) const;
   bool is_main(const ArrayModel& array) const;
 
   const DatasetModel& dataset_;
   Layout layout_;
   bool has_images_ = false;
-  std::int64_t most_values_ = 0;
-  Wish chunks_;
-  Wish shards_;
+  std::int64_t max_values_ = 0;
+  RequestedExtents chunks_;
+  RequestedExtents shards_;
 };
 
-// The next level's: as `finer`, without attributes, and with its chunks and shards cut down on the
-// axes where the level is smaller than they are. An axis of extent zero keeps them.
+}  // namespace copying
+
+// Returns the metadata of the next pyramid level. It is that of `finer` without attributes, and
+// with the chunks and shards clamped to the smaller shape. They are not clamped on an axis of
+// extent zero.
 Metadata halved_metadata(const Metadata& finer, const Halving& halving);
 
 }  // namespace headrace

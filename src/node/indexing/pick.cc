@@ -6,18 +6,18 @@
 #include "engine/selected_region.h"
 #include "headrace/text.h"
 #include "node/array_state.h"
-#include "node/indexing/picked_writer.h"
+#include "node/indexing/picked_region.h"
 
 namespace headrace {
 namespace {
 
 using PickBatch = FunctionRef<void(const Picks& picks, std::int64_t offset)>;
 
-// The strides of a view that fits the picks. Empty if they select nothing.
+// Checks that the view fits the picks, and returns its strides. Empty if the picks select nothing.
 template <typename Void>
 std::optional<Shape> checked_strides(const Array& array, const Picks& picks,
                                      const BasicView<Void>& view) {
-  const Shape shape = Picked::checked_shape(array.state().region(), picks);
+  const Shape shape = PickedRegion::checked_shape(array.state().region(), picks);
   if (view.type != array.type() || view.shape != shape ||
       (!view.strides.empty() && view.strides.size() != shape.size())) {
     fail(ErrorKind::invalid_argument, "{}: the picks make {} of {}, but the view has {} of {}",
@@ -29,10 +29,10 @@ std::optional<Shape> checked_strides(const Array& array, const Picks& picks,
   return strides.to_shape();
 }
 
-// Halves the longest list until none has more than `most` indices, and visits the parts in order,
-// each with the offset of its values.
-void in_batches(const Picks& picks, const Shape& strides, std::size_t most, std::int64_t offset,
-                PickBatch visit) {
+// Halves the longest list until none has more than `max_length` indices. Visits the batches in
+// order, each with the byte offset of its values.
+void in_batches(const Picks& picks, const Shape& strides, std::size_t max_length,
+                std::int64_t offset, PickBatch visit) {
   const auto length = [&](std::size_t axis) {
     const auto* indices = std::get_if<Indices>(&picks.axes[axis]);
     return indices != nullptr ? indices->size() : 0;
@@ -41,7 +41,7 @@ void in_batches(const Picks& picks, const Shape& strides, std::size_t most, std:
   for (std::size_t axis = 1; axis < picks.axes.size(); ++axis) {
     if (length(axis) > length(longest)) longest = axis;
   }
-  if (length(longest) <= most) return visit(picks, offset);
+  if (length(longest) <= max_length) return visit(picks, offset);
   const bool pointwise = picks.pairing == Picks::Pairing::pointwise;
   const std::size_t half = length(longest) / 2;
   for (const std::size_t start : {std::size_t{0}, half}) {
@@ -53,34 +53,38 @@ void in_batches(const Picks& picks, const Shape& strides, std::size_t most, std:
     }
     const std::int64_t skipped =
         static_cast<std::int64_t>(start) * strides[pointwise ? 0 : longest];
-    in_batches(part, strides, most, offset + skipped, visit);
+    in_batches(part, strides, max_length, offset + skipped, visit);
   }
 }
 
-// The longest list that can be sorted within the limit.
-std::size_t longest_list(const Picks& picks, const JobGroup& jobs) {
+// The length of the longest list whose points fit the memory limit.
+std::size_t max_list_length(const Picks& picks, const JobGroup& jobs) {
   const auto lists = picks.pairing == Picks::Pairing::pointwise
                          ? 1
                          : std::ranges::count(picks.axes, true, [](const auto& pick) {
                              return std::holds_alternative<Indices>(pick);
                            });
-  return std::max<std::size_t>(jobs.limits().memory() / 4 / Picked::kMemoryForAPoint / lists, 1024);
+  // The points get a quarter of the limit, which leaves the rest for chunks.
+  const std::uint64_t memory = jobs.limits().memory() / 4;
+  // Each batch is planned, and decodes its chunks, on its own, so tiny ones would be slow.
+  constexpr std::size_t kMinBatchLength = 1024;
+  return std::max<std::size_t>(memory / PickedRegion::kBytesPerPoint / lists, kMinBatchLength);
 }
 
 class PickedReceiver final : public Receiver {
  public:
-  PickedReceiver(const Picked& picked, const MutableValues& result, StringArena* characters)
+  PickedReceiver(const PickedRegion& picked, const MutableValues& result, StringArena* characters)
       : picked_(picked), result_(result), characters_(characters) {}
 
   void put(const Box& box, const Values& values) override {
-    picked_.take_from(box, values, result_, characters_);
+    picked_.gather(box, values, result_, characters_);
   }
   void absent(const Box& box) override {
     put(box, repeated(picked_.region().metadata->fill.value().data(), box.rank()));
   }
 
  private:
-  const Picked& picked_;
+  const PickedRegion& picked_;
   const MutableValues result_;
   StringArena* const characters_;
 };
@@ -104,8 +108,11 @@ void write_each_point(const Array& array, const Picks& picks, const View& values
     Selection selection;
     for (const auto& pick : point.axes) {
       const auto* indices = std::get_if<Indices>(&pick);
-      indices != nullptr ? selection.emplace_back(indices->front())
-                         : selection.emplace_back(std::get<Slice>(pick));
+      if (indices != nullptr) {
+        selection.emplace_back(indices->front());
+      } else {
+        selection.emplace_back(std::get<Slice>(pick));
+      }
     }
     slices.data = static_cast<const std::byte*>(values.data) + offset;
     RunOptions run = {static_cast<const Limits&>(call.options())};
@@ -132,14 +139,14 @@ Stats read_picked(const Array& array, const Picks& picks, const MutableView& out
   }
   const Array::State& state = array.state();
   const auto read = [&](const Picks& batch, std::int64_t offset) {
-    const Picked picked(state.region(), batch, *strides, call);
+    const PickedRegion picked(state.region(), batch, *strides, call);
     PickedReceiver receiver(
         picked,
         {.planes = {static_cast<std::byte*>(out.data)}, .swapped = out.swapped, .offset = offset},
         characters ? &*characters : nullptr);
     read_values(picked.region(), state.store, receiver, jobs, picked.request());
   };
-  in_batches(picks, *strides, longest_list(picks, jobs), 0, read);
+  in_batches(picks, *strides, max_list_length(picks, jobs), 0, read);
   return jobs.monitor().stats();
 }
 
@@ -152,7 +159,7 @@ Stats write_picked(const Array& array, const Picks& picks, const View& values,
   const auto strides = checked_strides(array, picks, values);
   if (!strides) return jobs.monitor().stats();
   const auto write = [&](const Picks& batch, std::int64_t offset) {
-    merge_picked(Picked(state.region(), batch, *strides, call),
+    merge_picked(PickedRegion(state.region(), batch, *strides, call),
                  {.planes = {static_cast<const std::byte*>(values.data)},
                   .swapped = values.swapped,
                   .offset = offset},
@@ -162,7 +169,7 @@ Stats write_picked(const Array& array, const Picks& picks, const View& values,
   if (state.metadata.locator) {
     write_each_point(array, picks, values, *strides, call);
   } else {
-    in_batches(picks, *strides, longest_list(picks, jobs), 0, write);
+    in_batches(picks, *strides, max_list_length(picks, jobs), 0, write);
   }
   return jobs.monitor().stats();
 }

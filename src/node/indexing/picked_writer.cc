@@ -1,17 +1,17 @@
-#include "node/indexing/picked_writer.h"
-
 #include <atomic>
 #include <mutex>
 
 #include "engine/write.h"
+#include "node/indexing/picked_region.h"
 
 namespace headrace {
 namespace {
 
-// A tile is one object, and a step one of its chunks. Every chunk starts from its old values.
+// Runs merge_picked() on the executor. A tile is one object, and a step rewrites one of its chunks,
+// starting from that chunk's old values.
 class PickedWriter {
  public:
-  PickedWriter(const Picked& picked, const Values& given, const WriteTarget& target,
+  PickedWriter(const PickedRegion& picked, const Values& given, const WriteTarget& target,
                Executor& executor)
       : picked_(picked),
         given_(given),
@@ -38,8 +38,8 @@ class PickedWriter {
   }
 
  private:
-  // Not through ObjectWriters, which would take the region to cover a damaged shard, and replace
-  // it.
+  // This bypasses ObjectWriters, which would assume that the region covers a damaged shard, and
+  // would replace it.
   ObjectPointer open_old(std::int64_t number) const {
     return open_object(*region_.store, *region_.metadata, number, {}, call_);
   }
@@ -48,7 +48,8 @@ class PickedWriter {
     return {box, region_.window, {size}, [this](const Box& cell) { return picked_.touches(cell); }};
   }
 
-  // `held` is the old object, if `box` lies in one that is open already.
+  // Merges the picked values in `box`. `held` is the old object if `box` lies in one that is
+  // already open, and otherwise null.
   void merge(const Box& box, ObjectPointer held) {
     const auto open = [&](const Tile& tile, const Box&, PrefetchBuffer*, Workspace&) {
       const Dims position = region_.objects(tile.box).lo;
@@ -71,17 +72,18 @@ class PickedWriter {
                    .phases = {{&Walk::whole, open}, {chunks, rewrite}, {&Walk::whole, keep_rest}}});
   }
 
-  // False if the object has been lost to another writer.
+  // Returns false if another writer has replaced the object meanwhile.
   bool rewrite_chunk(const Box& part, Workspace& workspace) {
     const Dims chunk = region_.window.cells(part, region_.grid.chunks).lo;
     ObjectWriters::Open& object = objects_.open(region_.objects(part).lo);
     std::unique_ptr<TileBuffer> tile_buffer = take_tile_buffer();
     tile_buffer->begin(part);
-    // An empty part, since the picks need not cover the chunk even where `part` does.
+    // The box is empty so that all old values are loaded: the picks need not cover the chunk even
+    // where `part` does.
     chunks_.load({part.lo, part.lo}, chunk, object, *tile_buffer, workspace);
     const bool loaded = !object.lost;
     if (loaded) {
-      picked_.put_into(part, tile_buffer->place_of(part, chunk), given_);
+      picked_.scatter(part, tile_buffer->place_of(part, chunk), given_);
       ChunkAppender appender(objects_, region_, workspace);
       appender.enter(chunk);
       chunks_.encode(part, chunk, *tile_buffer, appender, workspace);
@@ -101,7 +103,7 @@ class PickedWriter {
     return tile_buffer;
   }
 
-  const Picked& picked_;
+  const PickedRegion& picked_;
   const Values& given_;
   const Region& region_;
   Executor& executor_;
@@ -109,15 +111,16 @@ class PickedWriter {
   Committer committer_;
   ObjectWriters objects_;
   const ChunkWriter chunks_;
-  std::vector<std::atomic<std::int64_t>> encoded_;  // Chunks of the object in each slot.
+  // For each tile slot, the chunks of its object that have been rewritten.
+  std::vector<std::atomic<std::int64_t>> encoded_;
 
   std::mutex mutex_;                                       // Guards tile_buffers_.
-  std::vector<std::unique_ptr<TileBuffer>> tile_buffers_;  // Those that no worker has.
+  std::vector<std::unique_ptr<TileBuffer>> tile_buffers_;  // Those not in use.
 };
 
 }  // namespace
 
-void merge_picked(const Picked& picked, const Values& given, JobGroup& jobs) {
+void merge_picked(const PickedRegion& picked, const Values& given, JobGroup& jobs) {
   const Region& region = picked.region();
   region.require_current(jobs.call(), MetadataWatch::Use::write);
   require_safe_merges(*region.store, jobs.call());

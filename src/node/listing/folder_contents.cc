@@ -12,13 +12,14 @@
 namespace headrace {
 namespace {
 
-// One page of a bucket's listing, and what takes a local disk as long.
-constexpr std::int64_t kCheapRemoteListing = 1000;
-constexpr std::int64_t kCheapLocalListing = 1 << 16;
+// An array's folder is listed whole if it has at most this many entries. That is one page of a
+// bucket's listing, and about what a local disk lists in the same time.
+constexpr std::int64_t kMaxRemoteEntriesToList = 1000;
+constexpr std::int64_t kMaxLocalEntriesToList = 1 << 16;
 constexpr std::string_view kOwnPrefix = ".headrace-";
 
-// What desktops, archivers and killed writers leave behind.
-bool is_litter(std::string_view name, bool is_folder) {
+// Whether desktops, archivers or killed writers leave files of this name behind.
+bool is_junk(std::string_view name, bool is_folder) {
   if (is_folder) return name == "__MACOSX";
   return name == ".DS_Store" || name == "Thumbs.db" || name == "desktop.ini" ||
          name.starts_with("._") || (name.starts_with('.') && name.ends_with(".partial"));
@@ -35,7 +36,7 @@ bool is_chunk_name(std::string_view name) {
   return name.find_first_not_of("0123456789.") == std::string_view::npos;
 }
 
-// Numbers come first, by their value.
+// Numeric names come first, in the order of their values.
 bool shown_before(const Candidate& first, const Candidate& second) {
   const auto rank = [](const std::string& name) {
     const bool number = name.find_first_not_of("0123456789") == std::string::npos;
@@ -44,9 +45,9 @@ bool shown_before(const Candidate& first, const Candidate& second) {
   return rank(first.name) < rank(second.name);
 }
 
-// True if there is nothing more to do with it.
-bool note_if_no_content(const Entry& entry, FolderContents& contents) {
-  if (!entry.key.starts_with(kOwnPrefix)) return is_litter(entry.key, entry.is_folder);
+// Returns true for junk and for our own hidden entries, which are not content. It notes a journal.
+bool skip_non_content(const Entry& entry, FolderContents& contents) {
+  if (!entry.key.starts_with(kOwnPrefix)) return is_junk(entry.key, entry.is_folder);
   contents.has_journal |= !entry.is_folder;
   return true;
 }
@@ -56,6 +57,7 @@ void add_side_file(const Entry& entry, FolderContents& contents, ListingMemory& 
   contents.files.push_back({std::string(entry.key), entry.size, std::string(entry.version)});
 }
 
+// How many entries the chunks can make directly in the array's folder.
 std::int64_t entries_at_top(const Metadata& metadata) {
   const Dims& along = metadata.grid.objects_along;
   if (metadata.keys.separator != '/' || along.rank() == 0) return along.product();
@@ -94,7 +96,7 @@ std::optional<FolderContents> list_group(const Group::State& group, bool with_fi
     return contents;
   }
   const auto note = [&](const Entry& entry) {
-    if (note_if_no_content(entry, contents)) return true;
+    if (skip_non_content(entry, contents)) return true;
     if (entry.is_folder) {
       add_candidate(std::string(entry.key));
     } else if (entry.key == kZarr2Consolidated) {
@@ -110,10 +112,10 @@ std::optional<FolderContents> list_group(const Group::State& group, bool with_fi
   if (!group.store->list({.recursive = false, .details = with_files}, note, call))
     return std::nullopt;
   std::ranges::sort(contents.candidates, shown_before);
-  const auto twin = std::ranges::adjacent_find(contents.candidates, {}, &Candidate::name);
-  if (twin != contents.candidates.end() && metadata.archives > 0) {
+  const auto duplicate = std::ranges::adjacent_find(contents.candidates, {}, &Candidate::name);
+  if (duplicate != contents.candidates.end() && metadata.archives > 0) {
     fail(ErrorKind::damaged, "{}: has both a folder and a .npy file named '{:.200}'",
-         group.store->name(), twin->name);
+         group.store->name(), duplicate->name);
   }
   // A listing may name a folder on two of its pages.
   const auto repeated = std::ranges::unique(contents.candidates, {}, &Candidate::name);
@@ -139,7 +141,7 @@ FolderContents infer_group(const Group::State& group, const std::vector<MemberHi
     const std::size_t slash = path.find('/');
     Candidate& candidate = candidates[path.substr(0, slash)];
     candidate.name = path.substr(0, slash);
-    if (slash != std::string::npos) candidate.further.push_back({path.substr(slash + 1), kind});
+    if (slash != std::string::npos) candidate.hints_below.push_back({path.substr(slash + 1), kind});
     candidate.declared |= slash == std::string::npos && kind == MemberHint::Kind::declared;
   }
   for (auto& [name, candidate] : candidates) contents.candidates.push_back(std::move(candidate));
@@ -150,7 +152,8 @@ FolderContents infer_group(const Group::State& group, const std::vector<MemberHi
 void add_unlisted_members(const Group::State& group, FolderContents& contents, Call& call) {
   std::set<std::string> listed;
   for (const Candidate& candidate : contents.candidates) listed.insert(candidate.name);
-  for (Candidate& candidate : infer_group(group, hints_of(group, call), false, call).candidates) {
+  for (Candidate& candidate :
+       infer_group(group, hints_of(group, call), /*with_files=*/false, call).candidates) {
     if (!listed.contains(candidate.name)) contents.candidates.push_back(std::move(candidate));
   }
   std::ranges::sort(contents.candidates, shown_before);
@@ -161,25 +164,26 @@ FolderContents list_array(const Array::State& array, bool every_file, ListingMem
   FolderContents contents;
   Store& store = *array.store;
   if (array.metadata.locator) return contents;
-  const bool all = every_file || entries_at_top(array.metadata) <=
-                                     (store.remote() ? kCheapRemoteListing : kCheapLocalListing);
+  const bool all =
+      every_file || entries_at_top(array.metadata) <=
+                        (store.remote() ? kMaxRemoteEntriesToList : kMaxLocalEntriesToList);
   std::vector<std::string> others;
   const auto note = [&](const Entry& entry) {
-    if (!note_if_no_content(entry, contents) && !is_chunk_name(entry.key) &&
+    if (!skip_non_content(entry, contents) && !is_chunk_name(entry.key) &&
         !is_own_document(entry.key, array.metadata.format)) {
       memory.charge(2 * sizeof(std::string) + entry.key.size());
       others.emplace_back(entry.key);
     }
     return true;
   };
-  // Without details at first, since on a disk those cost a call for each chunk.
+  // The first listing has no details, since on a disk those cost a system call for each chunk.
   if (!store.list({.prefix = all ? "" : kOwnPrefix, .recursive = false}, note, call))
     return contents;
   for (const std::string& name : others) {
     const auto add = [&](const Entry& entry) {
       const std::string_view key = entry.key;
       const bool within = key.size() == name.size() || key[name.size()] == '/';
-      if (within && !is_litter(key.substr(key.rfind('/') + 1), false))
+      if (within && !is_junk(key.substr(key.rfind('/') + 1), /*is_folder=*/false))
         add_side_file(entry, contents, memory);
       return true;
     };

@@ -1,4 +1,4 @@
-// What one folder holds, without a look into the folders below it.
+// Finds what one folder holds, without looking into the folders below it.
 #pragma once
 
 #include <optional>
@@ -11,12 +11,12 @@
 
 namespace headrace {
 
-// A name under which a member may be.
+// A name in a folder that may turn out to be an array or a group.
 struct Candidate {
   std::string name;
-  bool declared = false;
-  std::vector<MemberHint> further = {};     // What was said of the paths below it.
-  std::optional<ArrayOrGroup> opened = {};  // Already charged.
+  bool declared = false;                     // The group's attributes say that it exists.
+  std::vector<MemberHint> hints_below = {};  // Hints for the paths below it.
+  std::optional<ArrayOrGroup> opened = {};   // Its handle, if it is already open and charged for.
 };
 
 struct FolderContents {
@@ -27,15 +27,17 @@ struct FolderContents {
   bool has_zmetadata = false;
 };
 
-// Empty if the store cannot list. Side files come only `with_files`.
+// Lists a group's folder. Returns nothing if the store cannot list. Side files are included only if
+// `with_files` is set.
 std::optional<FolderContents> list_group(const Group::State& group, bool with_files,
                                          ListingMemory& memory, Call& call);
-// What the group's consolidated metadata names, and what the hints do.
+// For a group that is not listed: returns what its consolidated metadata and the hints name.
 FolderContents infer_group(const Group::State& group, const std::vector<MemberHint>& hints,
                            bool with_files, Call& call);
-// Adds those to what a listing has shown, which may lag behind.
+// Adds the inferred members to a listing, for a store whose listings may be stale.
 void add_unlisted_members(const Group::State& group, FolderContents& contents, Call& call);
-// An array's journals and side files. Without `every_file`, those among many chunks are missed.
+// Finds an array's journals and side files. Unless `every_file` is set, side files are not looked
+// for in a folder that may have very many chunks.
 FolderContents list_array(const Array::State& array, bool every_file, ListingMemory& memory,
                           Call& call);
 

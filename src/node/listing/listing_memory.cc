@@ -14,7 +14,7 @@ namespace headrace {
 namespace {
 
 std::uint64_t handle_memory(const ArrayOrGroup& node) {
-  // For the store, the codecs and the allocator.
+  // An estimate for the store, the codecs and the allocator's own overhead.
   constexpr std::uint64_t kOverhead = 768;
   const Location& location =
       std::visit([](const auto& own) -> const Location& { return own.location(); }, node);
@@ -34,11 +34,13 @@ std::uint64_t free_of_limit(const Call& call) {
 }
 
 std::size_t useful_readers(const Store& group, const Call& call) {
-  constexpr std::size_t kMostRequests = 128;
-  constexpr int kMostLocalReaders = 8;
+  // Reads over a network mostly wait, so many can be in flight. Local ones are bound by the
+  // processor.
+  constexpr std::size_t kMaxRemoteReaders = 128;
+  constexpr int kMaxLocalReaders = 8;
   const auto folder = group.folder();
-  if (group.remote() || (folder && os::file_system(*folder).networked)) return kMostRequests;
-  return std::min(call.options().threads.value_or(settings().threads), kMostLocalReaders);
+  if (group.remote() || (folder && os::file_system(*folder).networked)) return kMaxRemoteReaders;
+  return std::min(call.options().threads.value_or(settings().threads), kMaxLocalReaders);
 }
 
 }  // namespace
@@ -52,10 +54,11 @@ ListingMemory::ListingMemory(const Store& group, Call& call)
 void ListingMemory::charge(const ArrayOrGroup& node) { charge(handle_memory(node)); }
 
 void ListingMemory::charge(std::uint64_t size) {
-  // A small group is always let through, so that the job itself says what it needs.
-  constexpr std::uint64_t kAlwaysRoom = 2 * kMiB;
+  // A listing of up to this size is always allowed. Under a tiny limit, the error then comes from
+  // the job, which can name a limit that works.
+  constexpr std::uint64_t kAlwaysAllowed = 2 * kMiB;
   const std::uint64_t held = held_ += size;
-  if (held <= std::max(free_ - threads_.memory(), kAlwaysRoom)) {
+  if (held <= std::max(free_ - threads_.memory(), kAlwaysAllowed)) {
     if (CallReservation* call_reservation = call_.call_reservation())
       call_reservation->hold_more(size);
     return;

@@ -10,12 +10,12 @@
 
 namespace headrace {
 
-// Keeps what is learnt about a group within the call's memory limit. Thread-safe.
+// Accounts for the memory of a tree listing, and keeps it within the call's limit. Thread-safe.
 class ListingMemory {
  public:
   ListingMemory(const Store& group, Call& call);
 
-  // How many folders to look at side by side.
+  // How many folders may be read concurrently.
   std::size_t width() const { return threads_.width(); }
   std::uint64_t held() const { return held_; }
   // These throw ErrorKind::memory.
@@ -25,7 +25,7 @@ class ListingMemory {
  private:
   const std::string name_;
   const Call& call_;
-  const std::uint64_t free_;  // Of the limit, when it began.
+  const std::uint64_t free_;  // The part of the limit that was free when the listing began.
   const ExtraThreads threads_;
   std::atomic<std::uint64_t> held_ = 0;
 };

@@ -7,7 +7,8 @@
 namespace headrace {
 namespace {
 
-constexpr std::int64_t kMostSeries = 1 << 20;
+// This ends the search on a server that answers every request with a group.
+constexpr std::int64_t kMaxSeries = 1 << 20;
 
 class HintReader {
  public:
@@ -35,7 +36,7 @@ class HintReader {
     for (const char* path : paths) hints_.push_back({path, kind});
   }
 
-  // From a path, or from an object that has one under `key`.
+  // Adds a hint from a path, or from an object that has one under `key`.
   void add(const Json& item, std::string_view key = "path", Kind kind = Kind::declared) {
     const Json* value = item.is_object() ? find_member(item, key) : &item;
     if (value == nullptr || !(value->is_string() || value->is_number_integer())) return;
@@ -73,7 +74,7 @@ class HintReader {
     if (fileset && plate == nullptr) read_series();
   }
 
-  // Nothing where it is forbidden, as absent keys may be.
+  // Returns nothing if the group is absent or forbidden, since a bucket may deny a missing key.
   std::optional<GroupMetadata> group_at(const std::string& name) const {
     try {
       return read_node(store_below(group_.store, name), group_.metadata.format, call_).group;
@@ -89,7 +90,8 @@ class HintReader {
       const Json* ome = find_member(attributes, "ome");
       for (const Json& series : list_in(ome != nullptr ? *ome : attributes, "series")) add(series);
     }
-    // They are numbered from zero, without a gap.
+    // The series are numbered from zero without a gap, so an exponential and then a binary search
+    // find their count.
     const auto exists = [&](std::int64_t count) {
       return group_at(std::to_string(count - 1)).has_value();
     };
@@ -97,13 +99,17 @@ class HintReader {
     std::int64_t too_many = 1;
     for (; exists(too_many); too_many *= 2) {
       enough = too_many;
-      if (enough < kMostSeries) continue;
+      if (enough < kMaxSeries) continue;
       fail(ErrorKind::damaged, "{}: the server claims to have a series of every number",
            group_.store->name());
     }
     while (too_many - enough > 1) {
       const std::int64_t middle = (enough + too_many) / 2;
-      (exists(middle) ? enough : too_many) = middle;
+      if (exists(middle)) {
+        enough = middle;
+      } else {
+        too_many = middle;
+      }
     }
     for (std::int64_t series = 0; series < enough; ++series)
       hints_.push_back({std::to_string(series), Kind::declared});

@@ -1,4 +1,4 @@
-// What a group's attributes tell of its contents, for a store that cannot be listed.
+// Infers a group's contents from its attributes, for a store that cannot be listed.
 #pragma once
 
 #include <string>
@@ -18,8 +18,8 @@ struct MemberHint {
   Kind kind = Kind::guessed;
 };
 
-// From OME-Zarr of any version, and from the AnnData tables that go with it. Empty if the
-// attributes are of neither. Paths that leave the group are dropped with a warning.
+// Reads the hints in the attributes of OME-Zarr of any version, and of the AnnData tables that go
+// with it. Other attributes give none. Paths that leave the group are dropped with a warning.
 std::vector<MemberHint> hints_of(const Group::State& group, Call& call);
 
 }  // namespace headrace

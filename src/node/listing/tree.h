@@ -1,3 +1,4 @@
+// The complete contents of a group, as a copy needs them.
 #pragma once
 
 #include <cstdint>
@@ -20,20 +21,22 @@ struct SideFile {
 
 // A group with all that is under it.
 struct Tree {
-  // Rooted at the group. Inside HDF5 and NetCDF files, it only gives names.
+  // The store whose root is the group. Inside HDF5 and NetCDF files, it only gives names for
+  // messages.
   std::shared_ptr<Store> store;
   // The group itself comes first, with an empty path, and each group before its members. The order
   // is the same in every run. A folder without metadata that leads to nodes counts as a group.
   std::vector<Group::Member> nodes;
-  // By key. Without desktop litter, consolidated metadata, and our own journals.
+  // Sorted by key. Junk such as .DS_Store, consolidated metadata and our own journals are left out.
   std::vector<SideFile> files;
   // Whether the source has consolidated metadata.
   bool consolidated = false;
-  // What all this holds.
+  // The bytes of memory that the tree takes.
   std::uint64_t memory = 0;
 };
 
-// Throws ErrorKind::memory before the tree outgrows the call's limit.
+// Lists the group. Throws if any member is unreadable or is a new node that a copy has not
+// finished, and throws ErrorKind::memory before the tree outgrows the call's limit.
 Tree read_tree(const Group& group, Call& call);
 
 }  // namespace headrace

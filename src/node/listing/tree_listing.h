@@ -15,16 +15,16 @@ namespace headrace {
 
 struct TreeListingOptions {
   int depth = INT_MAX;
-  // Takes nothing from consolidated metadata that the store itself can tell, and also finds side
-  // files and the journals in arrays.
+  // Lists the store even where consolidated metadata could be trusted, and also finds side files
+  // and the journals in arrays.
   bool thorough = false;
-  // With that, it looks for side files even among very many chunks.
+  // With `thorough`: looks for side files even in an array's folder that has very many chunks.
   bool every_file = false;
-  // Ends the search early, with what has been found.
-  std::size_t most_folders = SIZE_MAX;
+  // After this many folders the search ends, and returns what it has found.
+  std::size_t max_folders = SIZE_MAX;
 };
 
-// A member, which has either a node or a fault.
+// A member of the group. It has either a node, or the error that opening it gave.
 struct ListedMember {
   std::string path;
   std::optional<ArrayOrGroup> node = {};
@@ -33,12 +33,8 @@ struct ListedMember {
 };
 
 struct TreeListing {
-  enum class Basis {
-    listing,
-    consolidated,  // From here on, something may have been missed.
-    attributes,
-    nothing
-  };
+  // Where the group's contents were learnt from. With any but `listing`, something may be missing.
+  enum class Basis { listing, consolidated, attributes, nothing };
 
   // These four are as in Tree.
   std::vector<ListedMember> nodes;
@@ -47,16 +43,16 @@ struct TreeListing {
   std::uint64_t memory = 0;
 
   Basis basis = Basis::listing;
-  // Of the first member that has metadata.
+  // The format of the first member that has metadata.
   std::optional<Format> format;
-  // How many arrays the store and the limit allow to be looked at side by side.
+  // How many arrays may be read concurrently, given the store and the memory limit.
   std::size_t width = 1;
 };
 
-// What is wrong with a member is its fault; all else is thrown. Where the group's contents cannot
-// be learnt at all, it is the only node.
+// Lists the group. An error that concerns only one member becomes its ListedMember::fault, and any
+// other is thrown. If the contents cannot be learnt at all, the group itself is the only node.
 TreeListing list_tree(const Group& group, const TreeListingOptions& options, Call& call);
-// The same, but that is an error, and contents that may be incomplete give a warning.
+// The same, but it throws if the contents cannot be learnt, and warns if they may be incomplete.
 TreeListing list_whole_tree(const Group& group, const TreeListingOptions& options, Call& call);
 
 }  // namespace headrace

@@ -6,7 +6,7 @@
 #include "copy/driver.h"
 #include "copy/job.h"
 #include "copy/job_identity.h"
-#include "copy/publish.h"
+#include "copy/publish_metadata.h"
 #include "format/n5/n5.h"
 #include "format/new_array.h"
 #include "format/node.h"
@@ -22,20 +22,20 @@ namespace headrace {
 struct Unfinished::State {
   // The caller's processes write the values, as parts would.
   copying::Context make_context(Call& call) const {
-    return {spec, destination, open_store(destination), options, copying::Writers::many, call};
+    return {spec, destination, open_store(destination), options, copying::WriterCount::many, call};
   }
 
-  // The same for any model with this layout, so that a failed attempt is simply replaced.
+  // The job's identity is the same for every such copy, so a new attempt replaces a failed one.
   WriteIntent intent(copying::Context& context) const {
-    WriteIntent made = copying::intent_of(context);
-    made.job.job = identity_of("unfinished");
-    made.job.source = "values that a program computes";
-    made.job.objects = std::ssize(spec.files);
+    WriteIntent result = copying::intent_of(context);
+    result.job.job = identity_of("unfinished");
+    result.job.source = "values that a program computes";
+    result.job.objects = std::ssize(spec.files);
     for (const NewArray& array : spec.arrays) {
-      made.job.objects += array.metadata->grid.objects_along.product();
+      result.job.objects += array.metadata->grid.objects_along.product();
     }
-    made.resumable = false;
-    return made;
+    result.resumable = false;
+    return result;
   }
 
   Stats finish(Call& call);
@@ -43,7 +43,7 @@ struct Unfinished::State {
   Location destination;
   CopyOptions options;
   CopySpec spec = {};
-  std::string owner = {};  // Of the journal that this left there.
+  std::string owner = {};  // The owner that the constructor wrote into the journal.
   std::unique_ptr<Claim> claim = {};
 };
 
@@ -66,8 +66,8 @@ Unfinished::Unfinished(const ArrayOrGroup& model, const Location& destination,
   const WriteIntent intent = state_->intent(context);
   require_may_start(store, intent, call);
   context.mark_n5_container();
-  // Synced, so that finish() has no cause to distrust the journal and start again.
-  Destination(store, intent, true, call).journal().save(call);
+  // The journal is synced, so that finish() has no reason to distrust it and start again.
+  Destination(store, intent, /*sync=*/true, call).journal().save(call);
   state_->claim = store.claim(name.staging, call);
   state_->owner = read_journal(store, name, call).value_or(JournalRecord()).owner;
 }
@@ -113,10 +113,10 @@ Stats Unfinished::State::finish(Call& call) {
   WriteIntent resumed = intent(context);
   resumed.resumable = true;
   claim.reset();
-  Destination taken(store, resumed, jobs.limits().sync(), call);
-  if (rest.intent().job.objects > 0) rest.write(&taken.journal());
-  copying::publish(context, taken.journal());
-  taken.complete(nullptr);
+  Destination claimed(store, resumed, jobs.limits().sync(), call);
+  if (rest.intent().job.objects > 0) rest.write(&claimed.journal());
+  copying::publish(context, claimed.journal());
+  claimed.complete(nullptr);
   ParentGroup(destination, call)
       .adopt(choose_format(options.layout.format, ""), jobs.limits().sync(), call);
   return jobs.monitor().stats();
@@ -132,9 +132,12 @@ void erase_staged(const Location& location, const RunOptions& run) {
 
 Array open_slot(const Location& location, const std::string& description) {
   const Json document = parse_json(description);
-  const auto parse = is_n5_array(document)                  ? parse_n5
-                     : member(document, "zarr_format") == 2 ? parse_zarr2
-                                                            : parse_zarr3;
+  auto* parse = &parse_zarr3;
+  if (is_n5_array(document)) {
+    parse = &parse_n5;
+  } else if (member(document, "zarr_format") == 2) {
+    parse = &parse_zarr2;
+  }
   return Array(std::make_shared<Array::State>(Array::State{
       anchored(location), Array::Mode::read_write, open_store(location), parse(document)}));
 }

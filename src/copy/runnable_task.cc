@@ -1,4 +1,4 @@
-#include "copy/bound_task.h"
+#include "copy/runnable_task.h"
 
 #include "node/array_state.h"
 
@@ -11,7 +11,7 @@ Shape corner_of(const Task& task, const std::optional<Shape>& at) {
   return corner;
 }
 
-// `box` has the axes that the selection keeps.
+// Returns the part of `whole` that `box` covers. `box` has only the axes that the selection keeps.
 SelectedRegion narrowed(SelectedRegion whole, const Box& box) {
   int box_axis = 0;
   for (const int axis : whole.kept_axes()) {
@@ -42,7 +42,7 @@ std::shared_ptr<const Metadata> rooted_metadata(const NewArray& array) {
   return metadata;
 }
 
-BoundTask::BoundTask(Context& context, const Task& task)
+RunnableTask::RunnableTask(Context& context, const Task& task)
     : context_(context),
       task_(task),
       metadata_(rooted_metadata(context.spec().arrays[task.array])),
@@ -60,7 +60,7 @@ BoundTask::BoundTask(Context& context, const Task& task)
   }
 }
 
-void BoundTask::add_next_level(const Halving& halving) {
+void RunnableTask::add_next_level(const Halving& halving) {
   next_metadata_ = rooted_metadata(context_.spec().arrays[task_.array + 1]);
   SelectedRegion& next = next_.emplace(Region(context_.store(), *next_metadata_),
                                        halving.halved(task_.box.lo).to_shape(),
@@ -71,22 +71,22 @@ void BoundTask::add_next_level(const Halving& halving) {
   halving_ = {target_.region.with_job_axes(halving.factors, 1), halving.rule};
 }
 
-SourceFill BoundTask::source_fill() const {
+SourceFill RunnableTask::source_fill() const {
   if (!source_) return {metadata_->fill};
   const Metadata& stored = *source_->region.metadata;
   return {stored.fill, stored.fill_stated};
 }
 
-std::int64_t BoundTask::own_objects() const {
+std::int64_t RunnableTask::own_objects() const {
   return task_.round > 0 ? 0 : objects_in(engine_target().region);
 }
 
-std::int64_t BoundTask::objects() const {
+std::int64_t RunnableTask::objects() const {
   return own_objects() + (next_ ? objects_in(next_->region) : 0);
 }
 
-std::optional<std::int64_t> BoundTask::count_stored(const IdSet& done,
-                                                    std::int64_t first_ordinal) const {
+std::optional<std::int64_t> RunnableTask::count_stored(const IdSet& done,
+                                                       std::int64_t first_ordinal) const {
   Call& call = context_.call();
   const auto own =
       task_.round > 0 ? 0 : headrace::count_stored(target_.region, done, first_ordinal, call);
@@ -96,24 +96,25 @@ std::optional<std::int64_t> BoundTask::count_stored(const IdSet& done,
   return next ? std::optional(*own + *next) : std::nullopt;
 }
 
-const SourceValues& BoundTask::origin(const ObjectListing& listing) {
-  if (origin_) return *origin_;
+const SourceValues& RunnableTask::source_values(const ObjectListing& listing) {
+  if (source_values_) return *source_values_;
   if (!source_) {
     const NewArray& array = context_.spec().arrays[task_.array];
     const View view = narrowed(select(std::get<View>(array.source), array.select), task_.box);
-    return origin_.emplace(values_of(view, target_), target_.region);
+    return source_values_.emplace(values_of(view, target_), target_.region);
   }
   ObjectListing found = listing;
-  // A look at a chunk would cost one of many small arrays more than a better plan could save.
+  // For one of many small arrays, probing a source chunk would cost more than a better plan could
+  // save. A listing without a first object leaves the planner nothing to probe.
   if (context_.jobs().sharing().is_small(bytes()) && !metadata_->type.variable()) {
     found.listed = true;
     found.first_object.reset();
   }
-  return origin_.emplace(source_->region, std::move(found), context_.call());
+  return source_values_.emplace(source_->region, std::move(found), context_.call());
 }
 
-WriteJob& BoundTask::transfer(const ObjectListing& listing, const CommitRoute& route) {
-  if (transfer_) return *transfer_;
+WriteJob& RunnableTask::plan_write(const ObjectListing& listing, const CommitRoute& route) {
+  if (write_job_) return *write_job_;
   const auto routed = [&](const Region& region, std::int64_t first_ordinal) {
     WriteTarget target = context_.sink().target(region);
     target.journal = route.journal;
@@ -129,17 +130,18 @@ WriteJob& BoundTask::transfer(const ObjectListing& listing, const CommitRoute& r
         &next_target_.emplace(routed(next_->region, route.first_ordinal + own_objects()));
     target.halving = halving_;
   }
-  return transfer_.emplace(origin(listing), std::move(target), context_.jobs(),
-                           context_.sink().needs().memory);
+  return write_job_.emplace(source_values(listing), std::move(target), context_.jobs(),
+                            context_.sink().needs().memory);
 }
 
-CompareJob& BoundTask::comparison(const ObjectListing& listing) {
-  if (comparison_) return *comparison_;
-  return comparison_.emplace(origin(listing), target_, context_.jobs());
+CompareJob& RunnableTask::plan_comparison(const ObjectListing& listing) {
+  if (compare_job_) return *compare_job_;
+  return compare_job_.emplace(source_values(listing), target_, context_.jobs());
 }
 
-void BoundTask::read_target_through(std::shared_ptr<const Locator> locator) {
-  // Such a file is the spec's one array, so the spec keeps the old metadata alive.
+void RunnableTask::read_target_through(std::shared_ptr<const Locator> locator) {
+  // Only a single-array copy gets here. Its metadata is shared with the spec, so references to the
+  // old metadata stay valid.
   auto readable = std::make_shared<Metadata>(*metadata_);
   readable->locator = std::move(locator);
   metadata_ = std::move(readable);

@@ -1,4 +1,4 @@
-#include "copy/publish.h"
+#include "copy/publish_metadata.h"
 
 #include "format/node.h"
 #include "runtime/parallel_for.h"
@@ -6,7 +6,7 @@
 namespace headrace::copying {
 namespace {
 
-// With keys that count from the destination's root.
+// Returns the array's documents, with keys that are relative to the destination's root.
 std::vector<NewDocument> documents_of(const NewArray& array, const Metadata& metadata) {
   std::vector<NewDocument> documents = metadata_documents(metadata);
   for (NewDocument& document : documents) {
@@ -30,7 +30,7 @@ void publish(Context& context, Journal& journal) {
   Call& call = context.call();
   const DraftOptions options = {
       .staging = journal.staging(), .durable = jobs.limits().sync(), .uncontended = true};
-  // A copy that is one task has set no backlog aside, and its documents come one at a time.
+  // A copy that is one task has reserved no backlog, so it commits its documents one at a time.
   Committer committer(context.store(), jobs.limits().sync(), std::max(jobs.sharing().backlog, 1),
                       nullptr, call);
   const auto add = [&](const NewDocument& document) {

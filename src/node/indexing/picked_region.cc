@@ -1,4 +1,4 @@
-#include "node/indexing/picked.h"
+#include "node/indexing/picked_region.h"
 
 #include "base/strings.h"
 #include "engine/selected_region.h"
@@ -6,7 +6,7 @@
 namespace headrace {
 namespace {
 
-// The picks' slices, with all of each axis that has a list.
+// Applies the picks' slices to the array. An axis that has a list is selected whole.
 SelectedRegion slices_of(const Region& array, const Picks& picks) {
   Selection selection;
   for (const auto& pick : picks.axes) {
@@ -18,7 +18,7 @@ SelectedRegion slices_of(const Region& array, const Picks& picks) {
 
 }  // namespace
 
-Shape Picked::checked_shape(const Region& array, const Picks& picks) {
+Shape PickedRegion::checked_shape(const Region& array, const Picks& picks) {
   const std::string name = array.store->name();
   if (std::ssize(picks.axes) != array.grid.rank()) {
     fail(ErrorKind::out_of_range, "{}: has {}, but there are picks for {}", name,
@@ -51,10 +51,11 @@ Shape Picked::checked_shape(const Region& array, const Picks& picks) {
   return shape;
 }
 
-Picked::Picked(const Region& array, const Picks& picks, const Shape& strides, Call& call)
+PickedRegion::PickedRegion(const Region& array, const Picks& picks, const Shape& strides,
+                           Call& call)
     : region_(slices_of(array, picks).region) {
   const bool pointwise = picks.pairing == Picks::Pairing::pointwise;
-  std::vector<Points::List> lists;
+  std::vector<SortedPoints::List> lists;
   for (int axis = 0; axis < array.grid.rank(); ++axis) {
     const auto* indices = std::get_if<Indices>(&picks.axes[axis]);
     if (indices == nullptr) continue;
@@ -70,39 +71,40 @@ Picked::Picked(const Region& array, const Picks& picks, const Shape& strides, Ca
     lists.push_back({axis, *indices});
   }
   points_.reserve(lists.size());
-  const auto add_points = [&](std::vector<Points::List> paired) {
-    levels_.push_back({.points = &points_.emplace_back(region_, std::move(paired), call),
-                       .stride = strides[levels_.size()]});
+  const auto add_points = [&](std::vector<SortedPoints::List> paired) {
+    result_axes_.push_back({.points = &points_.emplace_back(region_, std::move(paired), call),
+                            .stride = strides[result_axes_.size()]});
   };
   if (pointwise) add_points(lists);
   for (int axis = 0; axis < array.grid.rank(); ++axis) {
     if (std::holds_alternative<Slice>(picks.axes[axis])) {
-      levels_.push_back({.axis = axis, .stride = strides[levels_.size()]});
+      result_axes_.push_back({.axis = axis, .stride = strides[result_axes_.size()]});
     } else if (!pointwise) {
       add_points({lists[points_.size()]});
     }
   }
 }
 
-std::uint64_t Picked::memory() const {
+std::uint64_t PickedRegion::memory() const {
   std::uint64_t size = 0;
-  for (const Points& points : points_) size += points.all().size_bytes();
+  for (const SortedPoints& points : points_) size += points.all().size_bytes();
   return size;
 }
 
-ReadRequest Picked::request() const {
+ReadRequest PickedRegion::request() const {
   const auto boxes = [this] {
-    // An odometer, with a wheel for the runs of each set of points.
-    std::vector<Points::Range> rest;
+    // The boxes are the Cartesian product of the runs of each set of points, with the last set
+    // varying fastest. `rest` has the points of each set that its current pass has yet to reach.
+    std::vector<SortedPoints::Range> rest;
     return [this, rest, box = region_.all()](Box& next) mutable {
-      std::size_t wheel = rest.size();
-      while (wheel > 0 && rest[wheel - 1].empty()) --wheel;
-      if (wheel == 0 && !rest.empty()) return false;
+      std::size_t set = rest.size();
+      while (set > 0 && rest[set - 1].empty()) --set;
+      if (set == 0 && !rest.empty()) return false;
       rest.resize(points_.size());
-      if (wheel > 0) points_[wheel - 1].take_run(rest[wheel - 1], box);
-      for (; wheel < points_.size(); ++wheel) {
-        rest[wheel] = points_[wheel].all();
-        points_[wheel].take_run(rest[wheel], box);
+      if (set > 0) points_[set - 1].take_run(rest[set - 1], box);
+      for (; set < points_.size(); ++set) {
+        rest[set] = points_[set].all();
+        points_[set].take_run(rest[set], box);
       }
       next = box;
       return true;
@@ -111,10 +113,11 @@ ReadRequest Picked::request() const {
   return {.boxes = boxes, .held = memory()};
 }
 
-bool Picked::touches(const Box& box) const {
-  return !box.empty() && std::ranges::all_of(points_, [&](const Points& points) {
-    return std::ranges::any_of(
-        points.near(box), [&](const Points::Point& point) { return points.lies_in(point, box); });
+bool PickedRegion::touches(const Box& box) const {
+  return !box.empty() && std::ranges::all_of(points_, [&](const SortedPoints& points) {
+    return std::ranges::any_of(points.range_around(box), [&](const SortedPoints::Point& point) {
+      return points.lies_in(point, box);
+    });
   });
 }
 

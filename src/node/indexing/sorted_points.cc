@@ -1,15 +1,17 @@
-#include "node/indexing/points.h"
+#include "node/indexing/sorted_points.h"
 
 namespace headrace {
 namespace {
 
-// A smaller chunk is visited once, however far apart its points are.
-constexpr std::size_t kSmallestChunkToLeapIn = 4 * kMiB;
-constexpr std::size_t kShortestLeap = 1 * kMiB;
+// A run is split at a gap only in a large chunk, and only at a large gap, since each further run is
+// another read. A smaller chunk is read once, however far apart its points are.
+constexpr std::size_t kMinChunkSizeToSkipIn = 4 * kMiB;
+constexpr std::size_t kMinSkippedBytes = 1 * kMiB;
+// Few enough for an interrupt to be prompt, and enough for the checks to cost nothing.
 constexpr std::ptrdiff_t kPointsBetweenChecks = 1 << 18;
 
-// In pieces, between which the call may be stopped.
-void sort_points(std::span<Points::Point> points, Call& call) {
+// Sorts in pieces, so that the call can be interrupted between them.
+void sort_points(std::span<SortedPoints::Point> points, Call& call) {
   call.check();
   if (std::ranges::is_sorted(points)) return;
   if (std::ssize(points) <= kPointsBetweenChecks) return std::sort(points.begin(), points.end());
@@ -21,9 +23,10 @@ void sort_points(std::span<Points::Point> points, Call& call) {
 
 }  // namespace
 
-// The result grows with each coordinate.
+// Returns the sort key of the point whose coordinate on each list's axis is `coordinate(list)`. The
+// key rises with each coordinate.
 template <typename Coordinate>
-Points::Point Points::locate(const Coordinate& coordinate) const {
+SortedPoints::Point SortedPoints::locate(const Coordinate& coordinate) const {
   const Grid& grid = region_->grid;
   Point point = {0, 0, 0};
   std::uint64_t slot = 0;
@@ -33,13 +36,13 @@ Points::Point Points::locate(const Coordinate& coordinate) const {
     const std::int64_t chunk = position / grid.chunks[axis];
     point.object += chunk / grid.slots_along[axis] * grid.object_strides[axis];
     slot += chunk % grid.slots_along[axis] * grid.slot_strides[axis];
-    point.place += position % grid.chunks[axis] * grid.strides[axis];
+    point.offset += position % grid.chunks[axis] * grid.strides[axis];
   }
-  point.place += slot * (region_->metadata->codecs.size() / region_->metadata->type.size);
+  point.offset += slot * (region_->metadata->codecs.size() / region_->metadata->type.size);
   return point;
 }
 
-Points::Points(const Region& region, std::vector<List> lists, Call& call)
+SortedPoints::SortedPoints(const Region& region, std::vector<List> lists, Call& call)
     : region_(&region), lists_(std::move(lists)), points_(lists_[0].indices.size()) {
   for (std::int64_t number = 0; number < std::ssize(points_); ++number) {
     if (number % kPointsBetweenChecks == 0) call.check();
@@ -57,15 +60,15 @@ Points::Points(const Region& region, std::vector<List> lists, Call& call)
     if (stride(list) > stride(slowest_)) slowest_ = list;
   }
   const Chain& codecs = region.metadata->codecs;
-  widest_gap_ = INT64_MAX;
-  if (codecs.traits().can_cut && codecs.size() >= kSmallestChunkToLeapIn && stride(slowest_) > 0) {
-    const std::size_t leap = std::max(kShortestLeap, 2 * codecs.traits().grain);
-    widest_gap_ =
-        1 + static_cast<std::int64_t>(leap / region.metadata->type.size) / stride(slowest_);
+  max_gap_ = INT64_MAX;
+  if (codecs.traits().can_cut && codecs.size() >= kMinChunkSizeToSkipIn && stride(slowest_) > 0) {
+    const std::size_t min_skipped = std::max(kMinSkippedBytes, 2 * codecs.traits().grain);
+    max_gap_ =
+        1 + static_cast<std::int64_t>(min_skipped / region.metadata->type.size) / stride(slowest_);
   }
 }
 
-Points::Range Points::near(const Box& box) const {
+SortedPoints::Range SortedPoints::range_around(const Box& box) const {
   const Point first = locate([&](const List& list) { return box.lo[list.axis]; });
   Point last = locate([&](const List& list) { return box.hi[list.axis] - 1; });
   last.number = INT64_MAX;
@@ -73,17 +76,18 @@ Points::Range Points::near(const Box& box) const {
           std::upper_bound(points_.begin(), points_.end(), last)};
 }
 
-bool Points::lies_in(const Point& point, const Box& box) const {
+bool SortedPoints::lies_in(const Point& point, const Box& box) const {
   return std::ranges::all_of(lists_, [&](const List& list) {
     const std::int64_t at = coordinate(list, point);
     return at >= box.lo[list.axis] && at < box.hi[list.axis];
   });
 }
 
-bool Points::continues(const Point& last, const Point& next) const {
-  if (coordinate(lists_[slowest_], next) - coordinate(lists_[slowest_], last) > widest_gap_)
+bool SortedPoints::continues(const Point& last, const Point& next) const {
+  if (coordinate(lists_[slowest_], next) - coordinate(lists_[slowest_], last) > max_gap_)
     return false;
-  // On a single axis a run may go on into the next chunk, since its box gains no other.
+  // With a single axis, a run may continue into the next chunk, since its box then gains no chunk
+  // without a point.
   const std::int64_t reach = lists_.size() == 1 ? 1 : 0;
   return std::ranges::all_of(lists_, [&](const List& list) {
     const auto chunk = [&](const Point& point) {
@@ -94,7 +98,7 @@ bool Points::continues(const Point& last, const Point& next) const {
   });
 }
 
-void Points::take_run(Range& rest, Box& box) const {
+void SortedPoints::take_run(Range& rest, Box& box) const {
   std::size_t length = 1;
   while (length < rest.size() && continues(rest[length - 1], rest[length])) ++length;
   for (const List& list : lists_) {

@@ -1,11 +1,11 @@
-#include "copy/part.h"
+#include "copy/multiprocess_part.h"
 
 #include <atomic>
 
 #include "copy/job.h"
 #include "copy/job_identity.h"
 #include "copy/part_coordinator.h"
-#include "copy/publish.h"
+#include "copy/publish_metadata.h"
 #include "format/node.h"
 #include "node/array_state.h"
 #include "runtime/parallel_for.h"
@@ -15,16 +15,16 @@ namespace headrace::copying {
 namespace {
 
 // The square of this still fits 64 bits, which sharing out the tasks relies on.
-constexpr std::int64_t kMostParts = 1'000'000'000;
-// How long the journal of another process that finishes the job may stay the same. A live one saves
-// it every second or so, but not while it publishes.
-constexpr auto kLongestSilence = std::chrono::minutes(2);
-// Each look at that process costs two requests.
-constexpr auto kWatchInterval = std::chrono::milliseconds(250);
+constexpr std::int64_t kMaxParts = 1'000'000'000;
+// How long the journal of another process that is finishing the copy may stay unchanged before that
+// process counts as dead. A live one saves it about every second, except while it publishes.
+constexpr auto kFinisherTimeout = std::chrono::minutes(2);
+// How often that journal is polled. Each poll costs two requests.
+constexpr auto kFinisherPollInterval = std::chrono::milliseconds(250);
 
 void check_part(Part part, const Context& context) {
-  if (part.count < 1 || part.count > kMostParts) {
-    fail(ErrorKind::invalid_argument, "a job has from 1 to {} parts, not {}", kMostParts,
+  if (part.count < 1 || part.count > kMaxParts) {
+    fail(ErrorKind::invalid_argument, "a job has from 1 to {} parts, not {}", kMaxParts,
          part.count);
   }
   if (part.index < 0 || part.index >= part.count) {
@@ -39,7 +39,7 @@ void check_part(Part part, const Context& context) {
   }
 }
 
-// The part's tasks, with the budget divided for them.
+// Returns the part's tasks, and reserves the memory for them.
 TaskList reserve_part_tasks(Context& context, Part part) {
   check_part(part, context);
   TaskList list = source_tasks(context.spec(), part, context.options().at);
@@ -47,7 +47,7 @@ TaskList reserve_part_tasks(Context& context, Part part) {
   return list;
 }
 
-// How many objects the destination has of all that the parts write, if that can be told.
+// Counts the objects of all parts that exist in the destination. Empty if the store cannot tell.
 std::optional<std::int64_t> stored_by_all_parts(Context& context) {
   const TaskList all = source_tasks(context.spec(), Part(), std::nullopt);
   const std::size_t width = context.jobs().sharing().width;
@@ -57,7 +57,7 @@ std::optional<std::int64_t> stored_by_all_parts(Context& context) {
   std::atomic<std::int64_t> count = 0;
   std::atomic<bool> known = true;
   parallel_for(all.tasks.size(), width, call, [&](std::size_t index) {
-    const auto found = BoundTask(context, all.tasks[index]).count_stored(any, 0);
+    const auto found = RunnableTask(context, all.tasks[index]).count_stored(any, 0);
     count += found.value_or(0);
     if (!found) known = false;
   });
@@ -67,8 +67,9 @@ std::optional<std::int64_t> stored_by_all_parts(Context& context) {
   return known ? std::optional(count.load()) : std::nullopt;
 }
 
-// For a source that cannot be listed: parts can compare what they read only by its versions.
-void require_versions(const CopySpec& spec, Call& call) {
+// If a source cannot be listed, the parts can compare what they have read only by the versions of
+// its objects. This throws if the server gives no versions.
+void require_object_versions(const CopySpec& spec, Call& call) {
   const auto* const array = std::get_if<Array>(&spec.arrays.front().source);
   if (array == nullptr || !array->state().store->remote()) return;
   Store& store = *array->state().store;
@@ -80,10 +81,10 @@ void require_versions(const CopySpec& spec, Call& call) {
        spec.source);
 }
 
-// One run of one part. Making it checks and plans everything, and writes nothing.
-class PartRun {
+// Runs one part once. The constructor checks and plans everything, and writes nothing.
+class PartRunner {
  public:
-  PartRun(Context& context, Part part, TaskList list);
+  PartRunner(Context& context, Part part, TaskList list);
 
   Plan plan() const;
   void run();
@@ -95,7 +96,7 @@ class PartRun {
   void write_own_tasks();
   void require_valid_parts() const;
   void finish_copy();
-  void write_last_tasks_and_publish();
+  void write_final_tasks_and_publish();
   void wait_for_other_finisher();
 
   Context& context_;
@@ -103,23 +104,24 @@ class PartRun {
   Call& call_;
   const Part part_;
   const std::vector<Task> tasks_;
-  Job own_;
-  WriteIntent intent_;  // That of own_, under the part's own names.
+  Job own_job_;
+  WriteIntent intent_;  // The intent of own_job_, with the part's own job and journal names.
   // Parts of a copy into an existing array need neither of these.
   std::optional<PartCoordinator> coordinator_;
-  std::optional<Job> last_;  // What is left when all parts have ended.
-  // The refusal to write there, if the destination has the metadata of this copy's result.
+  std::optional<Job> final_job_;  // The pyramid levels to write when all parts have ended.
+  // Set if the destination already has the metadata of this copy's result. It is the "already
+  // exists" error, which is thrown only if the values turn out to differ.
   std::exception_ptr result_exists_;
 };
 
-PartRun::PartRun(Context& context, Part part, TaskList list)
+PartRunner::PartRunner(Context& context, Part part, TaskList list)
     : context_(context),
       store_(context.store()),
       call_(context.call()),
       part_(part),
       tasks_(list.tasks),
-      own_(context, std::move(list)),
-      intent_(own_.intent()) {
+      own_job_(context, std::move(list)),
+      intent_(own_job_.intent()) {
   intent_.job.job = identity_of(fmt::format("{} {}/{}", intent_.job.job, part.index, part.count));
   intent_.creates = false;
   if (context.options().at) {
@@ -128,29 +130,30 @@ PartRun::PartRun(Context& context, Part part, TaskList list)
   }
   intent_.part = PartCoordinator::journal_of(part);
   const PartCoordinator& coordinator = coordinator_.emplace(context, part.count);
-  if (intent_.ask_source && part.count > 1) require_versions(context.spec(), call_);
-  last_.emplace(context, TaskList{pyramid_tasks(context.spec())});
+  if (intent_.ask_source && part.count > 1) require_object_versions(context.spec(), call_);
+  final_job_.emplace(context, TaskList{pyramid_tasks(context.spec())});
   finds_result([&] { coordinator.require_may_join(); });
 }
 
-Plan PartRun::plan() const {
-  if (result_exists_ || has_ended()) return own_.plan(intent_.job.objects);
-  return own_.plan(examine(store_, intent_, call_).record.finished);
+Plan PartRunner::plan() const {
+  if (result_exists_ || has_ended()) return own_job_.plan(intent_.job.objects);
+  return own_job_.plan(examine(store_, intent_, call_).record.finished);
 }
 
-void PartRun::run() {
+void PartRunner::run() {
   context_.jobs().admit();
   if (result_exists_) return confirm_result();
-  own_.require_safe_merges();
+  own_job_.require_safe_merges();
   context_.mark_n5_container();
   if (!coordinator_) return write_own_tasks();
   const PartCoordinator& coordinator = *coordinator_;
 
-  // Asked before joining, since the job may end at any moment, and its marks then go.
+  // This is read before joining, since the copy may be published at any moment, which removes the
+  // markers.
   const bool ended = has_ended();
   if (finds_result([&] { coordinator.join(); })) return confirm_result();
   if (ended) {
-    own_.note_resuming(intent_.job.objects);
+    own_job_.note_resuming(intent_.job.objects);
   } else {
     write_own_tasks();
   }
@@ -159,8 +162,9 @@ void PartRun::run() {
   call_.log(LogLevel::info, "this part has ended; the last one will publish the result");
 }
 
-// Runs `step`. True if that failed because the destination looks like this copy's result.
-bool PartRun::finds_result(FunctionRef<void()> step) {
+// Runs `step`. Returns true if it failed because the destination has the metadata of this copy's
+// result. Any other error is thrown.
+bool PartRunner::finds_result(FunctionRef<void()> step) {
   try {
     step();
     return false;
@@ -171,11 +175,11 @@ bool PartRun::finds_result(FunctionRef<void()> step) {
   }
 }
 
-// A part that is run again after the whole copy has ended is harmless, but only values can show
-// that the destination is this copy's result, and not an older one of the same layout.
-void PartRun::confirm_result() {
+// Running a part again after the whole copy has ended is harmless. But only the values can show
+// that the destination is this copy's result, and not an older one with the same layout.
+void PartRunner::confirm_result() {
   try {
-    own_.verify(nullptr);
+    own_job_.verify(nullptr);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::damaged) throw;
     std::rethrow_exception(result_exists_);
@@ -185,15 +189,15 @@ void PartRun::confirm_result() {
 }
 
 // Whether an earlier run of this part has done all its work.
-bool PartRun::has_ended() const {
-  const auto mark = coordinator_ ? coordinator_->read_mark(part_.index) : std::nullopt;
-  if (mark && mark->source_version != intent_.job.source_version) {
+bool PartRunner::has_ended() const {
+  const auto marker = coordinator_ ? coordinator_->read_marker(part_.index) : std::nullopt;
+  if (marker && marker->source_version != intent_.job.source_version) {
     refuse_changed_source(store_, intent_, call_);
   }
-  return mark && intent_.resumable;
+  return marker && intent_.resumable;
 }
 
-void PartRun::write_own_tasks() {
+void PartRunner::write_own_tasks() {
   const auto claim = [&] {
     return Destination(store_, intent_, context_.jobs().limits().sync(), call_);
   };
@@ -207,44 +211,45 @@ void PartRun::write_own_tasks() {
     }
   }();
   Journal& journal = destination.journal();
-  own_.note_resuming(destination.finished_earlier());
-  own_.write(&journal);
-  if (context_.options().verify) own_.verify(&journal);
+  own_job_.note_resuming(destination.finished_earlier());
+  own_job_.write(&journal);
+  if (context_.options().verify) own_job_.verify(&journal);
   if (coordinator_) {
-    JournalRecord mark = intent_.job;
-    mark.finished = mark.objects;
-    mark.stored = journal.stored();
-    mark.source_digest = own_.source_digest(journal);
-    coordinator_->write_mark(part_.index, mark);
+    JournalRecord marker = intent_.job;
+    marker.finished = marker.objects;
+    marker.stored = journal.stored();
+    marker.source_digest = own_job_.source_digest(journal);
+    coordinator_->write_marker(part_.index, marker);
   }
   destination.complete(nullptr);
 }
 
-// `rm -r DST/*` removes the objects of parts that have ended, and leaves their hidden marks. And
-// the source may have changed between two parts.
-void PartRun::require_valid_parts() const {
+// Checks before publishing that the parts' work is still valid. `rm -r DST/*` removes the objects
+// of parts that have ended but leaves their hidden markers, and the source may have changed between
+// two parts.
+void PartRunner::require_valid_parts() const {
   HEADRACE_ASSERT(coordinator_);
-  const auto sum = coordinator_->sum_of_marks();
+  const auto sum = coordinator_->sum_of_markers();
   const bool all_stored = sum && stored_by_all_parts(context_).value_or(sum->stored) >= sum->stored;
   if (all_stored &&
       (!sum->source_digest || sum->source_digest == current_source_digest(context_))) {
     return;
   }
-  // Another part has published meanwhile, and removed the marks.
+  // If the copy is not running, another part has published meanwhile and removed the markers.
   if (!coordinator_->is_running()) return;
   if (all_stored) refuse_changed_source(store_, intent_, call_);
-  coordinator_->erase_marks();
+  coordinator_->erase_markers();
   fail(ErrorKind::unfinished,
        "{}: some of what the parts wrote has been removed since. Run all parts again.",
        store_.name());
 }
 
-// Parts that end together may all come here. On a disk they take turns. In a bucket, which has no
-// locks, the latest takes the work over, and the others wait for it.
-void PartRun::finish_copy() {
+// Several parts that end together may all get here. On a disk they take turns. In a bucket, which
+// has no locks, the latest takes the work over and the others wait for it.
+void PartRunner::finish_copy() {
   require_valid_parts();
   try {
-    return write_last_tasks_and_publish();
+    return write_final_tasks_and_publish();
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::changed) throw;
   }
@@ -252,18 +257,19 @@ void PartRun::finish_copy() {
   wait_for_other_finisher();
 }
 
-void PartRun::write_last_tasks_and_publish() {
-  HEADRACE_ASSERT(coordinator_ && last_);
-  Job& last = *last_;
-  WriteIntent intent = last.intent();
-  intent.part = PartCoordinator::last_journal();
+void PartRunner::write_final_tasks_and_publish() {
+  HEADRACE_ASSERT(coordinator_ && final_job_);
+  Job& final_job = *final_job_;
+  WriteIntent intent = final_job.intent();
+  intent.part = PartCoordinator::final_journal();
   intent.creates = false;
   Destination destination(store_, intent, context_.jobs().limits().sync(), call_);
   Journal& journal = destination.journal();
-  // A part from which this one has taken over may not know yet, and replace what this one reads.
-  const auto write_last_tasks = [&] {
+  // The part that this one took over from may not have noticed yet, and may replace objects that
+  // this one is reading. The write is then repeated.
+  const auto write_final_tasks = [&] {
     try {
-      last.write(&journal);
+      final_job.write(&journal);
       return true;
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::changed || !store_.remote()) throw;
@@ -273,21 +279,21 @@ void PartRun::write_last_tasks_and_publish() {
     return false;
   };
   if (coordinator_->is_running()) {
-    if (intent.job.objects > 0) retry_on_conflict(store_, {}, call_, write_last_tasks);
+    if (intent.job.objects > 0) retry_on_conflict(store_, {}, call_, write_final_tasks);
     publish(context_, journal);
     coordinator_->clean_up();
   }
   destination.complete(nullptr);
 }
 
-void PartRun::wait_for_other_finisher() {
+void PartRunner::wait_for_other_finisher() {
   std::string last_seen;
-  for (auto changed_at = Clock::now(); Clock::now() - changed_at < kLongestSilence;) {
+  for (auto changed_at = Clock::now(); Clock::now() - changed_at < kFinisherTimeout;) {
     if (!read_journal(store_, JournalName::for_new_array(), call_)) return;
-    std::string text = read_document(store_, PartCoordinator::last_journal().key(), call_).text;
+    std::string text = read_document(store_, PartCoordinator::final_journal().key(), call_).text;
     if (text != last_seen) changed_at = Clock::now();
     last_seen = std::move(text);
-    call_.sleep(kWatchInterval);
+    call_.sleep(kFinisherPollInterval);
   }
   fail(ErrorKind::unfinished,
        "{}: all parts have ended, but the one that took over the rest shows no progress. If it has "
@@ -298,12 +304,12 @@ void PartRun::wait_for_other_finisher() {
 }  // namespace
 
 Stats run_part(Context& context, Part part) {
-  PartRun(context, part, reserve_part_tasks(context, part)).run();
+  PartRunner(context, part, reserve_part_tasks(context, part)).run();
   return context.jobs().monitor().stats();
 }
 
 Plan plan_part(Context& context, Part part) {
-  return PartRun(context, part, reserve_part_tasks(context, part)).plan();
+  return PartRunner(context, part, reserve_part_tasks(context, part)).plan();
 }
 
 }  // namespace headrace::copying
