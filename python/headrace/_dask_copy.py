@@ -194,7 +194,7 @@ def _copy_to_new(
 ) -> Stats:
     """`layout` says what the library is to make at `dst`, and `options` how to fill it."""
     destination, limits = Location(dst, options.get("dst_options")), copy_limits(options)
-    unfinished = _native.Unfinished.begin(
+    unfinished = _native.ExternallyWrittenCopy.begin(
         source.node._handle, destination.native, native_options(layout), run_options(limits)
     )
     try:
@@ -202,7 +202,7 @@ def _copy_to_new(
             name: value for name, value in options.items() if name in _OPTIONS_OF_EACH_WRITE
         }
         writes = []
-        for path, url, metadata in unfinished.slots():
+        for path, url, metadata in unfinished.pending_arrays():
             target = ArrayRef(_open_unfinished, (url, destination.options, metadata), None)
             values = _transposed_to(target.get().dims, source.schema.arrays[path])
             writes.append((values, WriteTarget(target, write_options)))
@@ -225,4 +225,4 @@ def _transposed_to(dims: tuple[str | None, ...] | None, source: ArraySchema) -> 
 def _open_unfinished(url: bytes, options: StorageOptions, metadata: str) -> Array:
     """Opens an array whose metadata is not stored yet."""
     location = Location(url, options)
-    return Array(_native.open_slot(location.native, metadata), location)
+    return Array(_native.open_pending_array(location.native, metadata), location)

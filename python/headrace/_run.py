@@ -96,7 +96,7 @@ def _apply_worker_share() -> None:
     """
     global _worker_pid
     if _worker_pid != os.getpid() and (share := _data_loader_share() or _dask_share()):
-        _native.keep_to_share(*share)
+        _native.set_worker_share(*share)
         _worker_pid = os.getpid()
 
 

@@ -92,8 +92,8 @@ ArrayOrGroup run_describe_source(std::map<std::string, ArraySpec> arrays,
   });
 }
 
-std::unique_ptr<Unfinished> begin_unfinished(nb::handle model, const Location& destination,
-                                             const CopyOptions& options, const Run& run) {
+std::unique_ptr<Unfinished> begin_external_copy(nb::handle model, const Location& destination,
+                                                const CopyOptions& options, const Run& run) {
   const ArrayOrGroup node = nb::isinstance<Array>(model)
                                 ? ArrayOrGroup(nb::cast<const Array&>(model))
                                 : nb::cast<const Group&>(model);
@@ -102,18 +102,18 @@ std::unique_ptr<Unfinished> begin_unfinished(nb::handle model, const Location& d
   });
 }
 
-nb::list slots_of(const Unfinished& unfinished) {
+nb::list pending_arrays_of(const Unfinished& external) {
   nb::list slots;
-  for (const Unfinished::Slot& slot : unfinished.slots()) {
-    slots.append(nb::make_tuple(to_text(described_path(slot.model)), to_bytes(slot.location.url),
-                                to_text(slot.description)));
+  for (const Unfinished::Slot& pending : external.slots()) {
+    slots.append(nb::make_tuple(to_text(described_path(pending.model)),
+                                to_bytes(pending.location.url), to_text(pending.description)));
   }
   return slots;
 }
 
-nb::dict finish_unfinished(Unfinished& unfinished, const Run& run) {
+nb::dict finish_external_copy(Unfinished& external, const Run& run) {
   return to_dict(without_gil(
-      run, [&](const RunOptions& run_options) { return unfinished.finish(run_options); }));
+      run, [&](const RunOptions& run_options) { return external.finish(run_options); }));
 }
 
 nb::tuple run_verify(const Location& location, const std::optional<Location>& other,
@@ -142,13 +142,13 @@ void bind_jobs(nb::module_& module) {
   nb::class_<Pyramid>(module, "Pyramid")
       .def(nb::init<std::optional<int>, std::string, bool>(), nb::arg("levels").none(),
            nb::arg("voxel_size"), nb::arg("labels"));
-  nb::class_<Unfinished>(module, "Unfinished")
-      .def_static("begin", &begin_unfinished)
-      .def("slots", &slots_of)
-      .def("finish", &finish_unfinished);
+  nb::class_<Unfinished>(module, "ExternallyWrittenCopy")
+      .def_static("begin", &begin_external_copy)
+      .def("pending_arrays", &pending_arrays_of)
+      .def("finish", &finish_external_copy);
   module.attr("STAGED_PREFIX") = to_bytes(kStagedPrefix);
   module.def("describe_source", &run_describe_source);
-  module.def("open_slot", &open_slot);
+  module.def("open_pending_array", &open_slot);
   module.def("erase_staged", [](const Location& location, const Run& run) {
     without_gil(run, [&](const RunOptions& run_options) {
       erase_staged(location, run_options);

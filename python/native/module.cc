@@ -43,7 +43,7 @@ void bind_run_options(nb::module_& module) {
   module.def("default_memory", [] { return defaults().memory; });
   module.def("note_changes", &note_changes);
   module.def("count_changes", &count_changes);
-  module.def("keep_to_share", &apply_worker_share, nb::arg("workers"), nb::arg("memory").none(),
+  module.def("set_worker_share", &apply_worker_share, nb::arg("workers"), nb::arg("memory").none(),
              nb::arg("threads").none());
 }
 
