@@ -27,7 +27,7 @@ if(HEADRACE_HDF5 AND NOT HEADRACE_NETWORK)
 endif()
 
 if(WIN32)
-  list(FILTER sources EXCLUDE REGEX "_posix\\.cc$")
+  list(FILTER sources EXCLUDE REGEX "^src/base/os/posix/")
 else()
   list(FILTER sources EXCLUDE REGEX "^src/base/os/windows/")
 endif()

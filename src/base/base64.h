@@ -1,5 +1,5 @@
 // Base64 as in RFC 4648, with the standard alphabet and with padding. The system's library does
-// the work: see base64_posix.cc and windows/base64.cc.
+// the work: see os/posix/base64.cc and os/windows/base64.cc.
 #pragma once
 
 #include <optional>

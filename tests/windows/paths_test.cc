@@ -2,7 +2,7 @@
 #include "base/os/paths.h"
 #include "base/os/os.h"
 #include "base/os/windows/api.h"
-#include "base/os/windows/words.h"
+#include "base/os/windows/arguments.h"
 #include "store/file_store.h"
 #include "store/open_store.h"
 #include "support/arrays.h"

@@ -1,5 +1,5 @@
-// Every call into the operating system. Paths are UTF-8. A failure throws an Error that names the
-// path and carries the errno value.
+// Every call into the operating system. posix/ and windows/ implement it. Paths are UTF-8. A
+// failure throws an Error that names the path and carries the errno value.
 #pragma once
 
 #include <cstdint>
@@ -13,6 +13,7 @@
 
 namespace headrace::os {
 
+// The alignment for File::write_direct(). It is a multiple of both common sector sizes.
 inline constexpr std::size_t kDirectUnit = 4 * kKiB;
 
 enum class FileType { regular, folder, other };
@@ -21,7 +22,7 @@ struct FileStatus {
   FileType type = FileType::other;
   std::uint64_t size = 0;
   std::int64_t modified_ns = 0;
-  // Together these name the file for as long as someone holds it open.
+  // Together, `device` and `number` identify the file for as long as someone holds it open.
   std::uint64_t device = 0;
   std::uint64_t number = 0;
 
@@ -35,7 +36,8 @@ class File {
  public:
   // `update` falls back to reading where writing is forbidden.
   enum class Use { read, update };
-  // Some file systems refuse every lock, in the words that they would use for a conflict.
+  // `refused` usually means that someone else holds the lock, but some file systems refuse every
+  // lock with the same error code.
   enum class Lock { taken, refused, unavailable };
 
   // Empty if nothing is at `path`. A link to nothing is an error, not an absence.
@@ -54,21 +56,22 @@ class File {
   // Returns less than out.size() only at the end of the file.
   std::size_t read(std::uint64_t offset, MutableBytes out) const;
   void write(std::uint64_t offset, Bytes data) const;
-  // The same past the page cache, for an offset, an address and a size that are multiples of
-  // kDirectUnit. False if the file system refuses that.
+  // As write(), but it bypasses the page cache. The offset, the address and the size must be
+  // multiples of kDirectUnit. Returns false if the file system does not support it.
   [[nodiscard]] bool write_direct(std::uint64_t offset, Bytes data) const;
   void resize(std::uint64_t size) const;
   // Reports the write errors that some file systems hold back until now.
   void close();
 
   void sync() const;
-  // A hint, which never fails.
+  // Asks the system to start writing dirty pages to disk. It is only a hint, and never fails.
   void start_write_back(ByteRange range) const;
   // Waits for write-back that has been started; this bounds dirty pages but is not durable.
   void await_write_back(ByteRange range) const;
 
-  // The system's advisory lock against every other File, until this one is closed. It takes a file
-  // that is open for writing. To keep others out, use FileLock, which works without it.
+  // Takes the system's advisory lock, which excludes every other File until this one is closed. The
+  // file must be open for writing. For mutual exclusion use FileLock, which also works where this
+  // lock does not.
   Lock try_lock();
 
  private:
@@ -95,7 +98,8 @@ struct FolderEntry {
   // Of the link's target, if any. Without `with_status` only the type is set.
   FileStatus status;
 };
-// In no order, until `visit` returns false. A missing folder is empty.
+// Visits the entries in no particular order, until `visit` returns false. A missing folder counts
+// as empty.
 void list_folder(const std::string& path, bool with_status,
                  FunctionRef<bool(const FolderEntry&)> visit);
 
@@ -104,7 +108,8 @@ void make_folders(const std::string& path);
 void remove_file(const std::string& path);    // Absence is fine.
 void remove_folder(const std::string& path);  // Does nothing unless it is there and empty.
 
-// `unsupported`: the file system cannot refuse to replace.
+// `no_folder`: the folder of `to` is missing. `unsupported`: `replace` is false, and the file
+// system has no atomic way to refuse an existing target.
 enum class Renamed { done, target_exists, no_folder, unsupported };
 Renamed rename(const std::string& from, const std::string& to, bool replace);
 
@@ -117,7 +122,7 @@ struct FileSystem {
   bool in_memory = false;
   bool networked = false;
 };
-// Of `path`, or of its nearest parent that exists.
+// The file system of `path`, or of its nearest parent that exists.
 FileSystem file_system(const std::string& path);
 bool can_write_in(const std::string& folder);
 // False only if permission is lacking.
@@ -138,11 +143,11 @@ std::uint64_t peak_resident_memory();
 std::optional<std::string> environment(const char* name);
 // Differs after every start of the machine. Empty if unknown.
 std::string boot_id();
-// Equal for processes whose File::try_lock() is sure to hold against one another's.
+// Two processes with the same lock domain are sure to see each other's File::try_lock().
 std::string lock_domain();
 // Names this process for process_state(). One word, or empty if the system cannot name it.
 std::string process_name();
-// Of a process on another machine or in another container, nothing is known.
+// The state of a process on another machine or in another container is `unknown`.
 enum class ProcessState { running, ended, unknown };
 ProcessState process_state(std::string_view name);
 // Unpredictable, also across a fork.
@@ -153,13 +158,14 @@ void at_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
 // For the command line, which owns its process: survive SIGXFSZ and SIGPIPE, raise the limit on
 // open files, and make malloc return what is freed.
 void prepare_process();
-// From now on Ctrl-C and SIGTERM set a flag. A process that is still there a moment later is
-// ended with `exit_status`, which is as safe as any kill.
+// Makes Ctrl-C and SIGTERM set a flag for interrupt_caught(). If the process is still running after
+// a short grace period, it exits with `exit_status`, which is as safe as any kill.
 void catch_interrupts(int exit_status);
 bool interrupt_caught();
-// For a command that must save what it holds: only a second interrupt ends the process that way.
+// For a command that must save its buffered data: only a second interrupt starts the grace period.
 void survive_first_interrupt();
-// Reads what stdin has, after waiting a few milliseconds at most. Empty once it has ended.
+// Reads what stdin has, after waiting a few milliseconds at most. Returns zero if nothing came, and
+// no value at the end of the input.
 std::optional<std::size_t> read_input(MutableBytes out);
 bool input_is_terminal();
 // The width of the terminal on stderr, or nothing if stderr is no terminal.

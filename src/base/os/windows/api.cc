@@ -11,9 +11,12 @@
 namespace headrace::os {
 namespace {
 
-constexpr DWORD kPatienceMs = 10'000;
-constexpr DWORD kLongestPauseMs = 200;
-// MinGW lacks its name.
+// A scanner or an indexer releases a file within seconds, while a viewer may keep it indefinitely.
+// The timeout waits for the first and reports the second. The cap on the pause bounds the delay
+// once the file is free.
+constexpr DWORD kRetryTimeoutMs = 10'000;
+constexpr DWORD kMaxRetryPauseMs = 200;
+// MinGW has no name for this error code.
 constexpr DWORD kDiskQuotaExceeded = 1295;
 
 constexpr char32_t kHighSurrogate = 0xd800;
@@ -95,13 +98,13 @@ std::string to_utf8(std::wstring_view text) {
   return narrow;
 }
 
-std::wstring fetch_text(FunctionRef<DWORD(wchar_t* buffer, DWORD room)> call) {
+std::wstring fetch_text(FunctionRef<DWORD(wchar_t* buffer, DWORD capacity)> call) {
   std::wstring text(MAX_PATH, L'\0');
   while (true) {
-    const auto room = static_cast<DWORD>(text.size());
-    const DWORD size = call(text.data(), room);
-    text.resize(size < room ? size : size + 1);
-    if (size < room) return text;
+    const auto capacity = static_cast<DWORD>(text.size());
+    const DWORD size = call(text.data(), capacity);
+    text.resize(size < capacity ? size : size + 1);
+    if (size < capacity) return text;
   }
 }
 
@@ -127,16 +130,16 @@ void fail_with(DWORD code, const std::string& path, std::string_view action) {
               number);
 }
 
-DWORD patiently(FunctionRef<DWORD()> attempt) {
-  for (DWORD waited = 0, pause = 1;; pause = std::min(2 * pause, kLongestPauseMs)) {
+DWORD retry_while_in_use(FunctionRef<DWORD()> attempt) {
+  for (DWORD waited = 0, pause = 1;; pause = std::min(2 * pause, kMaxRetryPauseMs)) {
     const DWORD code = attempt();
-    if (code != ERROR_SHARING_VIOLATION || waited >= kPatienceMs) return code;
+    if (code != ERROR_SHARING_VIOLATION || waited >= kRetryTimeoutMs) return code;
     ::Sleep(pause);
     waited += pause;
   }
 }
 
-Opened open_at_once(const std::wstring& path, DWORD access, DWORD flags, DWORD disposition) {
+Opened open_without_retry(const std::wstring& path, DWORD access, DWORD flags, DWORD disposition) {
   constexpr ULONG kStatusDeletePending = 0xc0000056;
   static auto* const last_status = native_function<ULONG WINAPI()>("RtlGetLastNtStatus");
   const HANDLE handle =
@@ -144,7 +147,7 @@ Opened open_at_once(const std::wstring& path, DWORD access, DWORD flags, DWORD d
                     nullptr, disposition, flags, nullptr);
   if (handle != INVALID_HANDLE_VALUE) return {Handle(handle)};
   const DWORD code = ::GetLastError();
-  // A file that is on its way out is reported as a forbidden one.
+  // A file whose deletion is pending is reported as access denied.
   const bool leaving = code == ERROR_ACCESS_DENIED && last_status != nullptr &&
                        last_status() == kStatusDeletePending;
   return {nullptr, leaving ? ERROR_DELETE_PENDING : code};
@@ -152,8 +155,8 @@ Opened open_at_once(const std::wstring& path, DWORD access, DWORD flags, DWORD d
 
 Opened open_native(const std::wstring& path, DWORD access, DWORD flags, DWORD disposition) {
   Opened opened;
-  patiently([&] {
-    opened = open_at_once(path, access, flags, disposition);
+  retry_while_in_use([&] {
+    opened = open_without_retry(path, access, flags, disposition);
     return opened.error;
   });
   return opened;

@@ -21,8 +21,9 @@ using Handle = std::unique_ptr<void, HandleCloser>;
 std::wstring to_utf16(std::string_view text);
 std::string to_utf8(std::wstring_view text);
 
-// For a call that returns the length of its text, or the room that it needs. Empty if it fails.
-std::wstring fetch_text(FunctionRef<DWORD(wchar_t* buffer, DWORD room)> call);
+// Calls a Windows function that fills a buffer and returns the length of its text, or else the
+// capacity that it needs. Empty if the call fails.
+std::wstring fetch_text(FunctionRef<DWORD(wchar_t* buffer, DWORD capacity)> call);
 
 // Absolute and with the prefix \\?\, which lifts the limit of 260 characters.
 std::wstring native_path(const std::string& path);
@@ -38,20 +39,20 @@ bool means_unsupported(DWORD code);
 
 // Tries again for some seconds while `attempt` gives ERROR_SHARING_VIOLATION, as it does while a
 // virus scanner, an indexer or a viewer has the file.
-DWORD patiently(FunctionRef<DWORD()> attempt);
+DWORD retry_while_in_use(FunctionRef<DWORD()> attempt);
 
 struct Opened {
   Handle handle;  // Null if there is an error.
   DWORD error = ERROR_SUCCESS;
 };
-// Others may still read, write, rename and remove the file.
-Opened open_at_once(const std::wstring& path, DWORD access, DWORD flags,
-                    DWORD disposition = OPEN_EXISTING);
-// The same, patiently.
+// Opens a file so that others may still read, write, rename and remove it.
+Opened open_without_retry(const std::wstring& path, DWORD access, DWORD flags,
+                          DWORD disposition = OPEN_EXISTING);
+// The same, through retry_while_in_use().
 Opened open_native(const std::wstring& path, DWORD access, DWORD flags = FILE_FLAG_BACKUP_SEMANTICS,
                    DWORD disposition = OPEN_EXISTING);
 
-// One of ntdll.dll that the SDK does not declare. Null if it is missing.
+// A function of ntdll.dll that the SDK does not declare. Null if it is missing.
 template <typename Function>
 Function* native_function(const char* name) {
   const FARPROC found = ::GetProcAddress(::GetModuleHandleW(L"ntdll.dll"), name);

@@ -12,9 +12,11 @@
 namespace headrace::os {
 namespace {
 
+// After an interrupt, the process has this long to stop cleanly before it is ended, as on POSIX.
 constexpr DWORD kGraceMs = 700;
-// The shell and the parent may each pass one interrupt on.
-constexpr ULONGLONG kEchoMs = 200;
+// The shell and the parent may each forward the same interrupt. Two that are this close count as
+// one.
+constexpr ULONGLONG kDuplicateSignalMs = 200;
 
 std::atomic<UINT> earlier_code_page = 0;
 std::atomic<bool> interrupt_flag = false;
@@ -22,7 +24,7 @@ std::atomic<int> interrupt_exit_status = 0;
 std::atomic<bool> survives_first_interrupt = false;
 std::atomic<ULONGLONG> first_interrupt_ms = 0;
 
-// The console outlives us.
+// The console outlives this process, so it must get its code page back.
 void restore_code_page() {
   if (const UINT page = earlier_code_page) ::SetConsoleOutputCP(page);
 }
@@ -32,7 +34,7 @@ BOOL WINAPI on_interrupt(DWORD event) {
   const ULONGLONG now_ms = ::GetTickCount64();
   const bool first = !interrupt_flag.exchange(true);
   if (first) first_interrupt_ms = now_ms;
-  const bool second = !first && now_ms - first_interrupt_ms > kEchoMs;
+  const bool second = !first && now_ms - first_interrupt_ms > kDuplicateSignalMs;
   if (survives_first_interrupt ? second : first) {
     ::Sleep(kGraceMs);
     restore_code_page();

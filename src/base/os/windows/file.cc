@@ -10,10 +10,10 @@
 #include "base/os/os.h"
 #include "base/os/paths.h"
 #include "base/os/windows/api.h"
-#include "base/os/windows/names.h"
+#include "base/os/windows/rename.h"
 #include "base/os/windows/status.h"
 
-// It needs windows.h first.
+// This header needs windows.h first.
 #include <winioctl.h>
 
 namespace headrace::os {
@@ -22,9 +22,9 @@ namespace {
 // Without the first flag, threads that share a file would take turns.
 constexpr DWORD kShareable = FILE_FLAG_OVERLAPPED | FILE_FLAG_BACKUP_SEMANTICS;
 // Shares and older drivers refuse much larger requests.
-constexpr std::size_t kLargestRequest = 16 * kMiB;
+constexpr std::size_t kMaxRequestSize = 16 * kMiB;
 // NTFS writes zeros into a gap, unless the file is marked as sparse.
-constexpr std::uint64_t kWidestFilledGap = 32 * kMiB;
+constexpr std::uint64_t kMaxFilledGap = 32 * kMiB;
 // A lock keeps others from the bytes that it covers, so it covers one that no file has.
 constexpr std::uint64_t kLockedByte = (std::uint64_t{1} << 63) - 2;
 
@@ -71,7 +71,7 @@ Outcome request(HANDLE file, std::uint64_t offset, FunctionRef<BOOL(OVERLAPPED*)
 
 DWORD write_all(HANDLE file, std::uint64_t offset, Bytes data) {
   for (std::size_t done = 0; done < data.size();) {
-    const auto size = static_cast<DWORD>(std::min(data.size() - done, kLargestRequest));
+    const auto size = static_cast<DWORD>(std::min(data.size() - done, kMaxRequestSize));
     const Outcome outcome = request(file, offset + done, [&](OVERLAPPED* state) {
       return ::WriteFile(file, data.data() + done, size, nullptr, state);
     });
@@ -84,8 +84,8 @@ DWORD write_all(HANDLE file, std::uint64_t offset, Bytes data) {
 
 void allow_hole_up_to(HANDLE file, std::uint64_t offset) {
   LARGE_INTEGER size{};
-  if (offset <= kWidestFilledGap || !::GetFileSizeEx(file, &size) ||
-      offset - kWidestFilledGap <= static_cast<std::uint64_t>(size.QuadPart)) {
+  if (offset <= kMaxFilledGap || !::GetFileSizeEx(file, &size) ||
+      offset - kMaxFilledGap <= static_cast<std::uint64_t>(size.QuadPart)) {
     return;
   }
   // A file system without holes refuses, and fills the gap.
@@ -144,7 +144,7 @@ File& File::operator=(File&& other) noexcept {
 File::~File() { release(); }
 
 void File::release() {
-  // Closing frees the lock too, but only in the system's own time.
+  // Closing releases the lock too, but the system may delay that.
   unlock();
   if (handle_ != kNoHandle) ::CloseHandle(as_handle(std::exchange(handle_, kNoHandle)));
 }
@@ -161,7 +161,7 @@ std::size_t File::read(std::uint64_t offset, MutableBytes out) const {
   const HANDLE file = as_handle(handle_);
   std::size_t done = 0;
   while (done < out.size()) {
-    const auto size = static_cast<DWORD>(std::min(out.size() - done, kLargestRequest));
+    const auto size = static_cast<DWORD>(std::min(out.size() - done, kMaxRequestSize));
     const Outcome outcome = request(file, offset + done, [&](OVERLAPPED* state) {
       return ::ReadFile(file, out.data() + done, size, nullptr, state);
     });
@@ -180,8 +180,8 @@ void File::write(std::uint64_t offset, Bytes data) const {
 }
 
 bool File::write_direct(std::uint64_t offset, Bytes data) const {
-  const Opened direct = open_at_once(native_path(path_), GENERIC_WRITE,
-                                     FILE_FLAG_OVERLAPPED | FILE_FLAG_NO_BUFFERING);
+  const Opened direct = open_without_retry(native_path(path_), GENERIC_WRITE,
+                                           FILE_FLAG_OVERLAPPED | FILE_FLAG_NO_BUFFERING);
   if (!direct.handle) return false;
   const DWORD code = write_all(direct.handle.get(), offset, data);
   if (code != ERROR_SUCCESS && !means_unsupported(code)) fail_with(code, path_, "write");
@@ -192,7 +192,7 @@ void File::resize(std::uint64_t size) const {
   allow_hole_up_to(as_handle(handle_), size);
   FILE_END_OF_FILE_INFO end{};
   end.EndOfFile.QuadPart = static_cast<LONGLONG>(size);
-  const DWORD code = patiently([&]() -> DWORD {
+  const DWORD code = retry_while_in_use([&]() -> DWORD {
     const DWORD result = error_of(
         ::SetFileInformationByHandle(as_handle(handle_), FileEndOfFileInfo, &end, sizeof end));
     return result == ERROR_USER_MAPPED_FILE ? ERROR_SHARING_VIOLATION : result;
@@ -204,7 +204,7 @@ void File::sync() const {
   const bool folder = status().type == FileType::folder;
   DWORD code = folder ? ERROR_ACCESS_DENIED : error_of(::FlushFileBuffers(as_handle(handle_)));
   if (code == ERROR_ACCESS_DENIED) {
-    // It takes the right to write.
+    // Flushing needs write access.
     const Opened writer = open_existing(path_, FILE_WRITE_DATA | FILE_APPEND_DATA);
     code = writer.handle ? error_of(::FlushFileBuffers(writer.handle.get())) : writer.error;
   }

@@ -4,7 +4,7 @@
 
 #include "base/os/os.h"
 #include "base/os/windows/api.h"
-#include "base/os/windows/names.h"
+#include "base/os/windows/rename.h"
 #include "base/os/windows/status.h"
 
 namespace headrace::os {
@@ -32,7 +32,7 @@ class Listing {
   std::vector<Item> next_batch() {
     std::vector<Item> batch;
     if (ended_) return batch;
-    const NoSwaps pause(NoSwaps::Of::folder, path_);
+    const SwapLock pause(SwapLock::Of::folder, path_);
     while (batch.size() < kBatch && step()) {
       auto name = listed_name(path_, to_utf8(found_.cFileName));
       if (!name || *name == "." || *name == "..") continue;
@@ -50,6 +50,7 @@ class Listing {
   }
 
  private:
+  // A larger batch takes the SwapLock less often, but keeps swaps waiting for longer.
   static constexpr std::size_t kBatch = 256;
 
   bool step() {
@@ -106,7 +107,7 @@ void list_folder(const std::string& path, bool /*with_status*/,
 }
 
 void make_folders(const std::string& path) {
-  const DWORD code = patiently([&]() -> DWORD {
+  const DWORD code = retry_while_in_use([&]() -> DWORD {
     DWORD result = make_folder(path);
     if (result == ERROR_PATH_NOT_FOUND && !parent(path).empty()) {
       make_folders(parent(path));
@@ -125,7 +126,7 @@ void make_folders(const std::string& path) {
   if (code != ERROR_SUCCESS) fail_with(code, path, "create the folder");
 }
 
-// Flushing a volume takes an administrator.
+// Flushing a whole volume needs administrator rights.
 bool sync_file_system(const std::string& /*path*/) { return false; }
 
 FileSystem file_system(const std::string& path) {
@@ -134,8 +135,9 @@ FileSystem file_system(const std::string& path) {
     folder = parent(folder);
   const std::wstring native = native_path(folder + '/');
   FileSystem result{.free_bytes = std::numeric_limits<std::uint64_t>::max()};
-  if (ULARGE_INTEGER room{}; ::GetDiskFreeSpaceExW(native.c_str(), &room, nullptr, nullptr))
-    result.free_bytes = room.QuadPart;
+  if (ULARGE_INTEGER free_space{};
+      ::GetDiskFreeSpaceExW(native.c_str(), &free_space, nullptr, nullptr))
+    result.free_bytes = free_space.QuadPart;
   std::wstring volume(native.size() + MAX_PATH, L'\0');
   if (::GetVolumePathNameW(native.c_str(), volume.data(), static_cast<DWORD>(volume.size()))) {
     result.in_memory = ::GetDriveTypeW(volume.c_str()) == DRIVE_RAMDISK;
@@ -147,13 +149,13 @@ FileSystem file_system(const std::string& path) {
 bool can_write_in(const std::string& folder) {
   if (folder.empty() || !has_attributes(folder, FILE_ATTRIBUTE_DIRECTORY)) return false;
   const DWORD code =
-      open_at_once(native_path(folder), FILE_ADD_FILE, FILE_FLAG_BACKUP_SEMANTICS).error;
+      open_without_retry(native_path(folder), FILE_ADD_FILE, FILE_FLAG_BACKUP_SEMANTICS).error;
   return code == ERROR_SUCCESS || code == ERROR_SHARING_VIOLATION;
 }
 
 bool can_list(const std::string& folder) {
-  return open_at_once(native_path(folder), FILE_LIST_DIRECTORY, FILE_FLAG_BACKUP_SEMANTICS).error !=
-         ERROR_ACCESS_DENIED;
+  return open_without_retry(native_path(folder), FILE_LIST_DIRECTORY, FILE_FLAG_BACKUP_SEMANTICS)
+             .error != ERROR_ACCESS_DENIED;
 }
 
 }  // namespace headrace::os

@@ -21,7 +21,7 @@ class InputRing {
     std::unique_lock lock(mutex_);
     if (!started_) std::thread([this] { fill(); }).detach();
     started_ = true;
-    changed_.wait_for(lock, interrupt_caught() ? kLastWait : kLongestWait,
+    changed_.wait_for(lock, interrupt_caught() ? kLastWait : kMaxWait,
                       [this] { return filled_ > taken_ || end_; });
     if (filled_ == taken_ && end_) {
       if (*end_ != ERROR_SUCCESS) fail_with(*end_, "stdin", "read");
@@ -41,8 +41,9 @@ class InputRing {
   // Together with the pipe, less than the 1 MiB that a stream still takes after an interrupt.
   static constexpr std::size_t kSize = 768 * kKiB;
   static constexpr std::size_t kStep = kSize / 3;
-  static constexpr std::chrono::milliseconds kLongestWait{20};
-  // After an interrupt, silence ends a stream, so a thread that is late must not pass for that.
+  static constexpr std::chrono::milliseconds kMaxWait{20};
+  // After an interrupt, a pause in the input ends a stream. This longer wait keeps a reader thread
+  // that is merely late from being mistaken for such a pause.
   static constexpr std::chrono::milliseconds kLastWait{300};
 
   void fill() {

@@ -62,7 +62,7 @@ int usable_cores() {
   return std::max(1, static_cast<int>(::GetActiveProcessorCount(ALL_PROCESSOR_GROUPS)));
 }
 
-// There is no limit to speak of. This is what the command asks for elsewhere.
+// Windows has no practical limit. This is the number that the command asks for on POSIX systems.
 std::size_t open_file_limit() { return 8192; }
 
 std::uint64_t file_size_limit() { return std::numeric_limits<std::uint64_t>::max(); }
@@ -73,8 +73,8 @@ std::uint64_t peak_resident_memory() { return memory_counters().PeakWorkingSetSi
 
 std::optional<std::string> environment(const char* name) {
   const std::wstring wide = to_utf16(name);
-  const std::wstring value = fetch_text([&](wchar_t* buffer, DWORD room) {
-    return ::GetEnvironmentVariableW(wide.c_str(), buffer, room);
+  const std::wstring value = fetch_text([&](wchar_t* buffer, DWORD capacity) {
+    return ::GetEnvironmentVariableW(wide.c_str(), buffer, capacity);
   });
   return value.empty() ? std::nullopt : std::optional(to_utf8(value));
 }

@@ -19,13 +19,13 @@ bool starts_with_drive(std::string_view path) {
 std::wstring full_path(const std::string& path) {
   std::wstring typed = to_utf16(with_slashes(path));
   std::ranges::replace(typed, L'/', L'\\');
-  return fetch_text([&](wchar_t* buffer, DWORD room) {
-    return ::GetFullPathNameW(typed.c_str(), room, buffer, nullptr);
+  return fetch_text([&](wchar_t* buffer, DWORD capacity) {
+    return ::GetFullPathNameW(typed.c_str(), capacity, buffer, nullptr);
   });
 }
 
 // Only a root ends with a slash, and a drive's letter is a capital.
-std::string spelled(std::wstring_view full) {
+std::string normalize_path(std::wstring_view full) {
   std::string path = with_slashes(to_utf8(full));
   if (!path.ends_with('/')) path += '/';
   if (path.size() > root_size(path)) path.pop_back();
@@ -80,7 +80,7 @@ std::string path_of_file_url(std::string rest) {
 std::string absolute(const std::string& path) {
   const std::wstring full = full_path(path);
   if (full.empty()) fail_with(ERROR_INVALID_NAME, path, "resolve");
-  return spelled(full);
+  return normalize_path(full);
 }
 
 std::string canonical(const std::string& path) {
@@ -88,12 +88,13 @@ std::string canonical(const std::string& path) {
   for (std::string known = whole; !known.empty(); known = parent(known)) {
     const Opened opened = open_native(native_path(known), FILE_READ_ATTRIBUTES);
     if (!opened.handle) continue;
-    const std::wstring found = fetch_text([&](wchar_t* buffer, DWORD room) {
-      return ::GetFinalPathNameByHandleW(opened.handle.get(), buffer, room, FILE_NAME_NORMALIZED);
+    const std::wstring found = fetch_text([&](wchar_t* buffer, DWORD capacity) {
+      return ::GetFinalPathNameByHandleW(opened.handle.get(), buffer, capacity,
+                                         FILE_NAME_NORMALIZED);
     });
     // Some RAM disks and network drives cannot tell.
     if (found.empty()) break;
-    return absolute(spelled(found) + '/' + whole.substr(known.size()));
+    return absolute(normalize_path(found) + '/' + whole.substr(known.size()));
   }
   return whole;
 }
@@ -135,8 +136,8 @@ std::string folded(std::string_view name) {
 
 std::vector<std::string> temporary_folders() {
   const std::wstring usual =
-      fetch_text([](wchar_t* buffer, DWORD room) { return ::GetTempPathW(room, buffer); });
-  return {environment("TMPDIR").value_or(""), usual.empty() ? "" : spelled(usual)};
+      fetch_text([](wchar_t* buffer, DWORD capacity) { return ::GetTempPathW(capacity, buffer); });
+  return {environment("TMPDIR").value_or(""), usual.empty() ? "" : normalize_path(usual)};
 }
 
 std::string home_folder() {

@@ -5,7 +5,7 @@
 
 #include "base/os/os.h"
 #include "base/os/windows/api.h"
-#include "base/os/windows/words.h"
+#include "base/os/windows/arguments.h"
 
 namespace headrace::os {
 namespace {
@@ -14,14 +14,14 @@ namespace {
 std::wstring find_program(const std::string& name) {
   const std::wstring folders = to_utf16(environment("PATH").value_or(";"));
   const std::wstring wide = to_utf16(name);
-  std::wstring found = fetch_text([&](wchar_t* buffer, DWORD room) {
-    return ::SearchPathW(folders.c_str(), wide.c_str(), L".exe", room, buffer, nullptr);
+  std::wstring found = fetch_text([&](wchar_t* buffer, DWORD capacity) {
+    return ::SearchPathW(folders.c_str(), wide.c_str(), L".exe", capacity, buffer, nullptr);
   });
   if (found.empty()) fail_with(ERROR_FILE_NOT_FOUND, name, "run");
   return found;
 }
 
-// Of the null device, if `handle` is none.
+// Gives a handle to the null device if `handle` is not valid.
 Handle inheritable_copy(HANDLE handle) {
   const HANDLE self = ::GetCurrentProcess();
   HANDLE copy = nullptr;
@@ -86,7 +86,8 @@ ProgramResult run_program(const std::vector<std::string>& words, std::size_t out
   const Handle writer(write_end);
   const Handle process = start_program(words, write_end);
 
-  // Its end is told by its exit, not by the pipe, which an agent that it starts may keep open.
+  // The program has ended when it exits, not when the pipe closes: it may have started a background
+  // agent that keeps the pipe open.
   ProgramResult result;
   std::array<char, 4096> text{};
   for (bool running = true;;) {

@@ -5,7 +5,7 @@
 
 #include "base/fail.h"
 #include "base/fingerprint.h"
-#include "base/os/windows/names.h"
+#include "base/os/windows/rename.h"
 #include "base/os/windows/volume.h"
 
 namespace headrace::os {

@@ -1,4 +1,4 @@
-// What is at a path or behind a handle.
+// Finding out what is at a path or behind a handle.
 #pragma once
 
 #include <string>
@@ -11,7 +11,8 @@ namespace headrace::os {
 // Without `device` and `number`.
 FileStatus to_status(DWORD attributes, std::uint64_t size, std::uint64_t modified);
 FileStatus status_of(HANDLE handle, const std::string& path);
-// For a path that was not found. A link to a disk that is gone must not pass for an absent file.
+// For a path that was not found. Throws if the reason is a broken link, because a link to a
+// disconnected disk must not be mistaken for an absent file.
 void refuse_broken_link(const std::string& path);
 
 }  // namespace headrace::os

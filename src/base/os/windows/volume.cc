@@ -21,7 +21,8 @@ struct Volumes {
 
 Volume examine(const std::string& root) {
   const std::wstring native = native_path(root);
-  const Opened opened = open_at_once(native, FILE_READ_ATTRIBUTES, FILE_FLAG_BACKUP_SEMANTICS);
+  const Opened opened =
+      open_without_retry(native, FILE_READ_ATTRIBUTES, FILE_FLAG_BACKUP_SEMANTICS);
   DWORD serial = 0;
   DWORD flags = 0;
   if (!opened.handle || !::GetVolumeInformationByHandleW(opened.handle.get(), nullptr, 0, &serial,

@@ -1,3 +1,4 @@
+// What the volume that holds a path supports.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +11,8 @@ struct Volume {
   bool replaces_open_files = false;
 };
 
-// The one at the path's drive or share, whatever links follow. Each is asked only once.
+// The volume of the path's drive or share, ignoring any links further along the path. The answer is
+// cached for each volume.
 Volume volume_of(const std::string& path);
 
 }  // namespace headrace::os

@@ -1,4 +1,4 @@
-#include "base/os/windows/words.h"
+#include "base/os/windows/arguments.h"
 
 #include <algorithm>
 
