@@ -7,9 +7,11 @@
 namespace headrace {
 namespace {
 
-// The pattern of overlaps soon repeats or evens out.
-constexpr int kTilesToSample = 48;
+// Only this many tiles along an axis are measured, to keep planning fast. The pattern in which
+// tiles overlap source chunks soon repeats or evens out.
+constexpr int kSampledTiles = 48;
 
+// How many cells of this size the job spans along an axis of the target.
 std::int64_t cells_along(const Job& job, int axis, std::int64_t size) {
   const Window& window = job.target.window;
   return window.position(axis, job.count[axis] - 1) / size - window.start[axis] / size + 1;
@@ -32,9 +34,10 @@ AxisChoice measure_axis(const Job& job, int axis, std::size_t grain, std::int64_
   const std::int64_t target_chunk = job.target.grid.chunks[axis];
   const std::int64_t chunk = job.source.grid.chunks[axis];
   const double cell = grain_extent(job, axis, grain);
-  // Unless this axis holds whole grains, they begin at another place in every row or plane.
+  // Unless this axis holds a whole number of grains, their boundaries are at a different place in
+  // every row or plane.
   const std::int64_t run = chunk * job.source.grid.strides[axis];
-  const bool drifts =
+  const bool grains_drift =
       cell > 1 && run < job.source.grid.chunks.product() && run * job.value_size % grain != 0;
 
   AxisChoice choice = {
@@ -43,7 +46,7 @@ AxisChoice measure_axis(const Job& job, int axis, std::size_t grain, std::int64_
       .objects = std::min(ceil_div(extent, shard), cells_along(job, axis, shard)),
       .span = std::min(ceil_div(extent, to.step[axis]), count)};
   std::int64_t j = 0;
-  for (; j < count && choice.tiles < kTilesToSample; ++choice.tiles) {
+  for (; j < count && choice.tiles < kSampledTiles; ++choice.tiles) {
     const std::int64_t position = to.position(axis, j);
     const std::int64_t group = std::max(extent, shard);
     const std::int64_t corner = position / group * group;
@@ -54,13 +57,16 @@ AxisChoice measure_axis(const Job& job, int axis, std::size_t grain, std::int64_
     const std::int64_t first = from.position(axis, j);
     const std::int64_t last = from.position(axis, end - 1);
     const auto visits = static_cast<double>(std::min(last / chunk - first / chunk + 1, end - j));
+    // The values that are decoded only because they share a grain with the tile's first or last.
     const double before = std::fmod(static_cast<double>(first % chunk), cell);
     const auto used = static_cast<double>(last % chunk + 1);
     const double after = std::min(std::ceil(used / cell) * cell, static_cast<double>(chunk)) - used;
-    const double decoded = static_cast<double>(last - first + 1) + (drifts ? cell : before + after);
+    const double decoded =
+        static_cast<double>(last - first + 1) + (grains_drift ? cell : before + after);
     choice.visits += visits;
-    choice.decoded += std::min({decoded, visits * static_cast<double>(chunk),
-                                static_cast<double>(end - j) * std::ceil(cell) * (drifts ? 2 : 1)});
+    choice.decoded +=
+        std::min({decoded, visits * static_cast<double>(chunk),
+                  static_cast<double>(end - j) * std::ceil(cell) * (grains_drift ? 2 : 1)});
     j = end;
   }
   choice.splits_objects |= j < count && extent < shard;
@@ -72,7 +78,7 @@ AxisChoice measure_axis(const Job& job, int axis, std::size_t grain, std::int64_
 }
 
 std::vector<AxisChoice> axis_choices(const Job& job, int axis, std::size_t grain,
-                                     std::int64_t most) {
+                                     std::int64_t limit) {
   const std::int64_t chunk = job.target.grid.chunks[axis];
   const std::int64_t shard = job.target.grid.shards[axis];
   // Tiles count from the array's corner, so one that takes in the whole job must reach its end.
@@ -81,12 +87,14 @@ std::vector<AxisChoice> axis_choices(const Job& job, int axis, std::size_t grain
   std::set<std::int64_t> extents;
   const auto add = [&](std::int64_t wanted) {
     wanted = wanted >= spanned ? whole : std::max(wanted, std::int64_t{1});
-    extents.insert(std::min(round_up(wanted, wanted > shard ? shard : chunk), most));
+    extents.insert(std::min(round_up(wanted, wanted > shard ? shard : chunk), limit));
   };
   const auto add_doublings = [&](std::int64_t wanted) {
     // No tile that is a million times longer would fit in memory.
     for (int i = 0; i < 20 && wanted < spanned; ++i, wanted *= 2) add(wanted);
   };
+  // The candidates are one chunk, the whole job, doublings of a chunk and of a shard, and the
+  // extents that line up with the source's grains and chunks.
   extents.insert(chunk);
   if (spanned > chunk) {
     add(spanned);

@@ -8,23 +8,36 @@ namespace headrace {
 namespace {
 
 // Less work than this is not worth waking a thread for.
-constexpr double kWorkPerWorker = 256 * kKiB;
-constexpr double kMostRequests = 256;
-constexpr double kMostUploads = 64;
-constexpr double kMostBacklog = 4096;
-constexpr double kMostCached = 64;
-constexpr double kMostLanes = 8;
+constexpr double kMinBytesPerWorker = 256 * kKiB;
+// The ceiling of the adaptive prefetch window. More requests hide more latency, but each takes a
+// thread and a connection.
+constexpr double kMaxRequests = 256;
+// Each upload holds a connection, while a local file that waits for its sync holds only a name. So
+// the local backlog can be long, which lets one sync cover many files.
+constexpr double kMaxUploads = 64;
+constexpr double kMaxBacklog = 4096;
+// Local objects to keep open, unless the workers need more. Each saves reading a shard's index
+// again, and costs a file descriptor.
+constexpr double kLocalOpenObjects = 64;
+// More lanes mean that fewer workers wait for the same file, but also more unfinished objects.
+constexpr double kMaxLanes = 8;
+
+// The limit on open files is divided into this many shares. Workers, the commit backlog and the
+// objects kept open may each use one share. Requests may use two, and so may the objects that are
+// being written.
+constexpr double kFileShares = 4;
 
 double footprint(std::size_t size) { return static_cast<double>(Buffer::footprint(size)); }
 
-double cells(const ArrayDesc& desc, const Dims& count, const Dims& size) {
+double count_cells(const ArrayDesc& desc, const Dims& count, const Dims& size) {
   return static_cast<double>(desc.window.count_cells(Box::of(count), size));
 }
 
+// The least that a job decodes or encodes of an array: one grain of each chunk that it touches.
 double touched_bytes(const ArrayDesc& desc, const Job& job) {
-  return desc.stored
-             ? cells(desc, job.count, desc.grid.chunks) * static_cast<double>(desc.codec.grain)
-             : 0;
+  return desc.stored ? count_cells(desc, job.count, desc.grid.chunks) *
+                           static_cast<double>(desc.codec.grain)
+                     : 0;
 }
 
 double characters_in_chunk(const ArrayDesc& desc, const Job& job) {
@@ -36,17 +49,17 @@ double characters_in_chunk(const ArrayDesc& desc, const Job& job) {
 MemoryCost Demand::minimum() const {
   MemoryCost sum = {.overhead = fixed};
   for (const Kind* kind : {&worker, &slot, &lane, &request, &commit, &cached}) {
-    if (kind->useful > 0) sum += kind->each;
+    if (kind->max_useful > 0) sum += kind->each;
   }
   return sum;
 }
 
-double open_object_size(const Job& job) {
-  // A merge also holds the old index, and a list of the chunks to keep.
+double open_object_memory(const Job& job) {
+  // Besides the new index, a merge holds the old one and a list of the chunks to keep.
   return static_cast<double>(job.target.index_size) * (job.merges ? 2.6 : 1.1) + 1 * kKiB;
 }
 
-Demand basic_demand(const Job& job, const Resources& resources) {
+Demand base_demand(const Job& job, const Resources& resources) {
   const ArrayDesc& target = job.target;
   Demand demand;
   demand.fixed = static_cast<double>(job.held + job.source.locator_memory +
@@ -59,15 +72,15 @@ Demand basic_demand(const Job& job, const Resources& resources) {
   const double work = std::max({static_cast<double>(job.count.product() * job.value_size),
                                 touched_bytes(job.source, job), touched_bytes(target, job)});
   const double threads =
-      std::min<double>(resources.threads, static_cast<double>(resources.open_files) / 4);
+      std::min<double>(resources.threads, static_cast<double>(resources.open_files) / kFileShares);
   demand.worker = {
       .each = {.overhead = kThreadMemory},
-      .useful = std::clamp(std::floor(work / kWorkPerWorker), 1.0, std::max(threads, 1.0))};
-  demand.slot.useful = demand.worker.useful;
-  demand.lane.useful = 1;
+      .max_useful = std::clamp(std::floor(work / kMinBytesPerWorker), 1.0, std::max(threads, 1.0))};
+  demand.slot.max_useful = demand.worker.max_useful;
+  demand.lane.max_useful = 1;
   if (job.goal != Job::Goal::write) return demand;
 
-  const double objects = cells(target, job.count, target.grid.shards);
+  const double objects = count_cells(target, job.count, target.grid.shards);
   // Strings are held once serialised and once compressed; in a merge, the old ones too.
   demand.worker.each.buffers += static_cast<double>(target.codec.encode_memory) +
                                 (job.merges ? 4 : 2) * characters_in_chunk(target, job);
@@ -78,17 +91,20 @@ Demand basic_demand(const Job& job, const Resources& resources) {
     demand.worker.each.buffers +=
         static_cast<double>(target.codec.scan_memory) + footprint(merge_buffer_size(target));
   }
-  demand.lane.useful =
-      job.source.remote ? 1 : std::min({demand.worker.useful, objects, kMostLanes});
+  demand.lane.max_useful =
+      job.source.remote ? 1 : std::min({demand.worker.max_useful, objects, kMaxLanes});
 
-  const double files = std::max(static_cast<double>(resources.open_files) / 4, 1.0);
+  const double files = std::max(static_cast<double>(resources.open_files) / kFileShares, 1.0);
   const double old_index = job.merges ? static_cast<double>(target.index_size) : 0;
-  const double backlog = target.remote ? std::min(kMostUploads, files)
-                         : job.merges  ? files
-                                       : kMostBacklog;
+  double backlog = kMaxBacklog;
+  if (target.remote) {
+    backlog = std::min(kMaxUploads, files);
+  } else if (job.merges) {
+    backlog = files;
+  }
   demand.commit = {
       .each = {.overhead = static_cast<double>(commit_memory(target.remote)) + old_index},
-      .useful = job.shares_committer ? 0 : std::min(objects, backlog)};
+      .max_useful = job.shares_committer ? 0 : std::min(objects, backlog)};
   return demand;
 }
 
@@ -102,9 +118,9 @@ void add_reading(const Job& job, const ArrayDesc& desc, const ReadPlan& read_pla
   if (read_plan.shares_objects) {
     demand.cached.each.overhead += each_object + 1 * kKiB;
     const double wanted =
-        desc.remote ? kMostRequests : std::max(kMostCached, 2 * demand.worker.useful);
-    demand.cached.useful =
-        std::max(demand.cached.useful, std::min(cells(desc, job.count, desc.grid.shards), wanted));
+        desc.remote ? kMaxRequests : std::max(kLocalOpenObjects, 2 * demand.worker.max_useful);
+    demand.cached.max_useful = std::max(
+        demand.cached.max_useful, std::min(count_cells(desc, job.count, desc.grid.shards), wanted));
   }
   if (desc.remote) {
     // A fetch may read a blosc table through a workspace of its own.
@@ -112,37 +128,41 @@ void add_reading(const Job& job, const ArrayDesc& desc, const ReadPlan& read_pla
     MemoryCost& request = demand.request.each;
     request.buffers = std::max(request.buffers, static_cast<double>(read_plan.fetch_size) + table);
     request.overhead = std::max(request.overhead, kRequestMemory + each_object);
-    demand.request.useful = std::clamp(demand.request.useful + steps, 1.0, kMostRequests);
+    demand.request.max_useful = std::clamp(demand.request.max_useful + steps, 1.0, kMaxRequests);
   }
 }
 
 Concurrency allocate_concurrency(const Demand& demand, const Resources& resources) {
   MemoryAllocator memory(static_cast<double>(resources.memory), demand.minimum());
-  const double files = static_cast<double>(resources.open_files) / 4;
+  const double files = static_cast<double>(resources.open_files) / kFileShares;
   // Half of the files are for the objects that are being written.
   double spare_files = 2 * files - demand.slot_files - demand.lane_files;
-  // The smallest tile always gets its chance, and the system says if there are too few for that.
-  constexpr double kFewestFiles = 4;
+  // A plan that needs no more files than this is never refused for them, so the smallest tile is
+  // always tried. If the files do run out, the system reports it.
+  constexpr double kAlwaysAllowedFiles = 4;
   if (memory.spare() < 0 ||
-      (spare_files < 0 && demand.slot_files + demand.lane_files > kFewestFiles))
+      (spare_files < 0 && demand.slot_files + demand.lane_files > kAlwaysAllowedFiles))
     return {};
 
   Concurrency concurrency;
-  // Raises `count` towards `most`. The first of a kind is part of the minimum.
-  const auto allocate = [&](const Demand::Kind& kind, int& count, double most, double share) {
-    if (kind.useful <= 0) return;
+  // Raises `count` towards `limit`, with at most the fraction `share` of the spare memory. The
+  // first of each kind is already part of the minimum.
+  const auto allocate = [&](const Demand::Kind& kind, int& count, double limit, double share) {
+    if (kind.max_useful <= 0) return;
     count = std::max(count, 1);
-    count +=
-        static_cast<int>(memory.allocate(std::min(most, kind.useful) - count, kind.each, share));
+    count += static_cast<int>(
+        memory.allocate(std::min(limit, kind.max_useful) - count, kind.each, share));
   };
-  const auto within_files = [&](double each, int most) {
-    return each > 0 ? std::min<double>(most, 1 + std::max(spare_files, 0.0) / each) : most;
+  const auto within_files = [&](double each, int limit) {
+    return each > 0 ? std::min<double>(limit, 1 + std::max(spare_files, 0.0) / each) : limit;
   };
-  // Waiting for the network costs most, then idle cores, then sharing tiles and files.
+  // Waiting for the network costs most, then idle cores, then sharing tiles and files. The first
+  // three kinds get only a part of the spare memory, so that some remains for workers and tiles.
+  // Requests get what is left at the end.
   allocate(demand.request, concurrency.requests, 2 * files, 0.5);
-  allocate(demand.commit, concurrency.backlog, kMostBacklog, 0.1);
+  allocate(demand.commit, concurrency.backlog, kMaxBacklog, 0.1);
   allocate(demand.cached, concurrency.cached, files, 0.1);
-  allocate(demand.worker, concurrency.workers, demand.worker.useful, 1);
+  allocate(demand.worker, concurrency.workers, demand.worker.max_useful, 1);
   allocate(demand.slot, concurrency.slots, within_files(demand.slot_files, concurrency.workers), 1);
   spare_files -= (concurrency.slots - 1) * demand.slot_files;
   allocate(demand.lane, concurrency.lanes, within_files(demand.lane_files, concurrency.slots), 1);

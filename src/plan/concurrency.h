@@ -9,37 +9,39 @@
 
 namespace headrace {
 
-// The things that a job could use, what each costs, and how many of each would help.
+// What a job could use. For each count in Concurrency, it says what one more costs and how many
+// would help.
 struct Demand {
   struct Kind {
     MemoryCost each;
-    double useful = 0;  // Zero if the job needs none.
+    double max_useful = 0;  // More than this would not help. Zero if the job needs none.
   };
 
   double fixed = 0;  // Overhead that does not depend on the counts.
-  Kind worker;
-  Kind slot;
-  Kind lane;
-  Kind request;
-  Kind commit;
-  Kind cached;
+  Kind worker;       // A thread, with its codec workspace.
+  Kind slot;         // A tile in memory.
+  Kind lane;         // A group of target objects that is being written.
+  Kind request;      // A remote read in flight.
+  Kind commit;       // An object that waits for its commit.
+  Kind cached;       // An object that is kept open for reading.
   // Files that are open for each slot and for each lane.
   double slot_files = 0;
   double lane_files = 0;
 
-  // With one of each kind that is needed.
+  // The cost with one of each kind that is needed.
   MemoryCost minimum() const;
 };
 
 // The part of the demand that is the same for every tile shape.
-Demand basic_demand(const Job& job, const Resources& resources);
-// Adds what reading `desc` in this way takes, in `steps` steps.
+Demand base_demand(const Job& job, const Resources& resources);
+// Adds the cost of reading `desc` by `read_plan`, in `steps` steps.
 void add_reading(const Job& job, const ArrayDesc& desc, const ReadPlan& read_plan, double steps,
                  Demand& demand);
-// What one target object holds while it is being written.
-double open_object_size(const Job& job);
+// The memory that one target object holds while it is being written.
+double open_object_memory(const Job& job);
 
-// No workers if even the minimum does not fit.
+// Spends the memory and the open files in `resources` on the demand, the most valuable kinds first.
+// The result has zero workers if even the minimum does not fit.
 Concurrency allocate_concurrency(const Demand& demand, const Resources& resources);
 
 }  // namespace headrace

@@ -12,7 +12,7 @@ namespace {
 // A job below these sizes cannot keep a thread, or the network, busy for long by itself.
 constexpr std::uint64_t kSmallJobPerThread = 8 * kMiB;
 constexpr std::uint64_t kSmallRemoteJob = 64 * kMiB;
-// Each of these has requests of its own in flight, so more would add little.
+// Each remote job has several requests in flight, so more jobs would add little.
 constexpr double kMaxRemoteJobs = 48;
 // Each upload holds a connection, while a local file that waits for its sync holds only a name.
 constexpr double kMaxSharedUploads = 64;
@@ -35,7 +35,8 @@ std::uint64_t least_shared_memory(const SharedNeeds& needs) {
 
 JobSharing plan_sharing(const SharedNeeds& needs, const Resources& resources) {
   MemoryAllocator memory(static_cast<double>(resources.memory), {});
-  // The first of each is in the least memory. Most of the rest is left to the jobs.
+  // The first of each kind is part of least_shared_memory(). Each of the two kinds may take an
+  // eighth of the spare memory, which leaves at least three quarters to the jobs.
   const auto allocate = [&](double wanted, std::uint64_t each) {
     return 1 + memory.allocate(wanted - 1, {.overhead = static_cast<double>(each)}, 1.0 / 8);
   };

@@ -14,7 +14,12 @@ Occupancy::Occupancy(const Dims& objects, std::size_t capacity)
 
 void Occupancy::add(const Dims& position) {
   if (cells_.size() == capacity_) {
-    for (sort_cells(); cells_.size() > capacity_ / 2; sort_cells()) coarsen();
+    // Freeing half of the capacity keeps this rare.
+    sort_cells();
+    while (cells_.size() > capacity_ / 2) {
+      coarsen();
+      sort_cells();
+    }
   }
   std::int64_t cell = 0;
   for (int axis = 0; axis < position.rank(); ++axis) {
@@ -25,7 +30,7 @@ void Occupancy::add(const Dims& position) {
 
 void Occupancy::seal() {
   sort_cells();
-  // A full array needs no notes.
+  // If every cell is occupied, the set can rule nothing out, so its memory is freed.
   if (std::ssize(cells_) == extents_.product()) *this = Occupancy();
 }
 
@@ -48,7 +53,8 @@ bool Occupancy::any(const Box& positions) const {
       each_axis(rank, [&](int a) { return ((positions.hi[a] - 1) >> shifts_[a]) + 1; })};
   const DenseBlock grid(extents_, c_strides(extents_));
   const Dims every(rank, 1);
-  // The next cell in the box and the next stored cell leapfrog until they meet.
+  // Intersects two sorted sequences, the cells in the box and the stored cells, by advancing each
+  // to the other's position in turn.
   auto stored = cells_.begin();
   for (std::int64_t wanted = grid.next_within(box, every, 0);;) {
     stored = std::lower_bound(stored, cells_.end(), wanted);

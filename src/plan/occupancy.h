@@ -7,26 +7,32 @@
 
 namespace headrace {
 
-// Which objects of an array are stored, in bounded memory: when there are too many to note each,
-// neighbours share a note. So it may take an absent object for stored, but never the reverse.
+// A set that says which objects of an array are stored, so that a job can skip the absent ones
+// without asking the store.
+//
+// Its memory is bounded. It records *cells*, which start as single objects. When there are too
+// many, it doubles the cells along the grid's longest axis, so that neighbours share one. It may
+// therefore report an absent object as possibly stored, but never a stored object as absent.
 class Occupancy {
  public:
   // Knows nothing, so any object may be stored.
   Occupancy() = default;
-  // Empty so far, for a grid with this many objects along each axis.
+  // An empty set for a grid with this many objects along each axis. It holds up to `capacity`
+  // cells.
   Occupancy(const Dims& objects, std::size_t capacity);
 
+  // Records that the object at this grid position is stored.
   void add(const Dims& position);
-  // Call it after the last add().
+  // Must be called after the last add(), and before any query.
   void seal();
-  // Objects that were not added may be stored all the same.
+  // For a listing that may have missed objects: those that were not added may be stored too.
   void doubt_absence() { complete_ = false; }
   // For a region of which each object is known to be stored.
   static Occupancy full();
 
-  // Whether some objects are known to be absent.
+  // Whether the set can rule out objects. If not, any() is always true.
   bool known() const { return complete_; }
-  // Whether this object was seen. False too where a shared note cannot tell.
+  // Whether this object is certainly stored. It is false once cells hold several objects.
   bool has(const Dims& position) const;
   // Whether any object in this box of grid positions may be stored.
   bool any(const Box& positions) const;

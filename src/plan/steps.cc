@@ -5,16 +5,20 @@
 namespace headrace {
 namespace {
 
+// The bytes of values in one step. A local step is small enough to stay in the CPU cache. A remote
+// step is larger, to spread the latency of a request over more bytes.
 constexpr double kLocalStep = 1 * kMiB;
 constexpr double kRemoteStep = 4 * kMiB;
-// A larger part of one chunk is shared out, if the codec can cut it.
-constexpr double kLargestPart = 8 * kMiB;
+// If a job wants more than this of one chunk and the codec can decode parts, the chunk is split
+// into several steps, so that several workers can decode it.
+constexpr double kMaxChunkPart = 8 * kMiB;
 // Opening and placing a chunk costs about as much as moving this many bytes.
-constexpr double kSmallestChunk = 4 * kKiB;
-constexpr std::size_t kLargestFetch = 64 * kMiB;
+constexpr double kMinChunkCost = 4 * kKiB;
+// The largest buffer for one request. A chunk that is larger still is read in several requests.
+constexpr std::size_t kMaxFetchSize = 64 * kMiB;
 
 // The extent in the array of `span` job values.
-Dims reach(const ArrayDesc& desc, const Dims& span) {
+Dims array_extent(const ArrayDesc& desc, const Dims& span) {
   return each_axis(span.rank(),
                    [&](int axis) { return (span[axis] - 1) * desc.window.step[axis] + 1; });
 }
@@ -33,20 +37,21 @@ Dims covering(const Dims& cell, const Dims& unit) {
   return each_axis(cell.rank(), [&](int axis) { return std::max(cell[axis], unit[axis]); });
 }
 
-Dims grown_from_chunk(const ArrayDesc& desc, const Dims& span, std::size_t value_size, double size,
-                      bool beyond_shards) {
+Dims group_chunks(const ArrayDesc& desc, const Dims& span, std::size_t value_size, double size,
+                  bool beyond_shards) {
   const Grid& grid = desc.grid;
-  const Dims bounds = reach(desc, span);
+  const Dims bounds = array_extent(desc, span);
   // Any part of a chunk costs at least its grain.
   const auto grain = static_cast<double>(desc.codec.grain);
-  double bytes = std::max({bytes_within(grid.chunks, bounds, value_size), grain, kSmallestChunk});
+  double bytes = std::max({bytes_within(grid.chunks, bounds, value_size), grain, kMinChunkCost});
   Dims cell = grid.chunks;
-  const auto grow = [&](int axis, std::int64_t most) {
-    const std::int64_t useful = std::min(ceil_div(bounds[axis], cell[axis]), most);
+  const auto grow = [&](int axis, std::int64_t limit) {
+    const std::int64_t useful = std::min(ceil_div(bounds[axis], cell[axis]), limit);
     const auto factor =
         static_cast<std::int64_t>(std::clamp(size / bytes, 1.0, static_cast<double>(useful)));
-    // Taking the whole of a shard's axis spares a ragged last step, and lets the cell grow on.
-    cell[axis] *= factor == useful && most == grid.slots_along[axis] ? most : factor;
+    // If the factor covers all that is wanted of this axis, take the shard's whole extent. That
+    // avoids a short last step, and lets the cell grow beyond the shard below.
+    cell[axis] *= factor == useful && limit == grid.slots_along[axis] ? limit : factor;
     bytes *= static_cast<double>(factor);
   };
   for (int axis = grid.rank() - 1; axis >= 0; --axis) grow(axis, grid.slots_along[axis]);
@@ -59,11 +64,11 @@ Dims grown_from_chunk(const ArrayDesc& desc, const Dims& span, std::size_t value
 
 ReadPlan plan_reading(const ArrayDesc& desc, const Dims& span, std::size_t value_size) {
   const Grid& grid = desc.grid;
-  const Dims bounds = reach(desc, span);
-  Dims step = grown_from_chunk(desc, span, value_size, desc.remote ? kRemoteStep : kLocalStep,
-                               !desc.remote);
+  const Dims bounds = array_extent(desc, span);
+  Dims step = group_chunks(desc, span, value_size, desc.remote ? kRemoteStep : kLocalStep,
+                           /*beyond_shards=*/!desc.remote);
   bool cut = false;
-  const double largest = desc.stored ? kLargestPart : kLocalStep;
+  const double largest = desc.stored ? kMaxChunkPart : kLocalStep;
   if (desc.codec.can_cut && bytes_within(grid.chunks, bounds, value_size) > largest) {
     cut = true;
     for (const std::int64_t index : slowest_first(grid.strides)) {
@@ -80,21 +85,24 @@ ReadPlan plan_reading(const ArrayDesc& desc, const Dims& span, std::size_t value
                         .shares_objects = desc.stored && (desc.index_size > 0 || cut)};
   if (!desc.remote) return read_plan;
 
-  // From the first to the last byte that a step wants of one chunk, and the grains at both ends.
+  // Size the fetch buffer. `byte_span` runs from the first to the last byte that a step wants of
+  // one chunk, and includes the grains at both ends and the chunk's header.
   double chunks = 1;
-  auto stretch = static_cast<double>(value_size + 2 * desc.codec.grain + desc.codec.head + kKiB);
+  auto byte_span = static_cast<double>(value_size + 2 * desc.codec.grain + desc.codec.head + kKiB);
   for (int axis = 0; axis < grid.rank(); ++axis) {
     const std::int64_t extent = std::min(step[axis], bounds[axis]);
     chunks *= static_cast<double>(std::min(ceil_div(step[axis], grid.chunks[axis]),
                                            ceil_div(extent - 1, grid.chunks[axis]) + 1));
-    stretch += static_cast<double>((std::min(extent, grid.chunks[axis]) - 1) * grid.strides[axis] *
-                                   value_size);
+    byte_span += static_cast<double>((std::min(extent, grid.chunks[axis]) - 1) *
+                                     grid.strides[axis] * value_size);
   }
   const auto whole = static_cast<double>(desc.max_encoded);
-  const double each = desc.codec.can_cut && 4 * stretch < 3 * whole ? stretch : whole;
-  const double most = std::min(desc.codec.can_cut ? 2 * kLargestPart : kLargestFetch,
-                               static_cast<double>(desc.largest_fetch));
-  read_plan.fetch_size = Buffer::footprint(static_cast<std::size_t>(std::min(chunks * each, most)));
+  // Part of a chunk is fetched only if that saves at least a quarter of it.
+  const double each = desc.codec.can_cut && 4 * byte_span < 3 * whole ? byte_span : whole;
+  const double limit = std::min(desc.codec.can_cut ? 2 * kMaxChunkPart : kMaxFetchSize,
+                                static_cast<double>(desc.largest_fetch));
+  read_plan.fetch_size =
+      Buffer::footprint(static_cast<std::size_t>(std::min(chunks * each, limit)));
   return read_plan;
 }
 

@@ -8,15 +8,16 @@
 
 namespace headrace {
 
-// On each axis, the larger of `cell` and `unit`: the cell of a level that keeps units whole.
+// The larger of `cell` and `unit` on each axis. As a level of a Walk, it never splits a unit.
 Dims covering(const Dims& cell, const Dims& unit);
 
 // How to read `desc` in boxes that have up to `span` job values on each axis.
 ReadPlan plan_reading(const ArrayDesc& desc, const Dims& span, std::size_t value_size);
 
-// A box of whole chunks with about `size` bytes, within shards or of whole shards. Only as much
-// counts as lies within `span` job values. It grows along the last axes first.
-Dims grown_from_chunk(const ArrayDesc& desc, const Dims& span, std::size_t value_size, double size,
-                      bool beyond_shards);
+// The shape of a box of whole chunks with about `size` bytes. Only the bytes within `span` job
+// values count. The box grows along the last axes first, up to one shard. With `beyond_shards`, it
+// then grows by whole shards.
+Dims group_chunks(const ArrayDesc& desc, const Dims& span, std::size_t value_size, double size,
+                  bool beyond_shards);
 
 }  // namespace headrace

@@ -11,19 +11,51 @@
 namespace headrace {
 namespace {
 
-// Rough nanoseconds. Only their proportions matter.
+// The cost model. Costs are rough nanoseconds, as in CodecTraits. They are orders of magnitude, and
+// only their proportions matter.
+
+// Starting a tile and scheduling its phases. It keeps tiles from being needlessly small.
 constexpr double kTileCost = 20'000;
+// Starting a slab costs as much as this many tiles, because all workers must finish before it is
+// filled, and again before it is read.
+constexpr double kTilesPerSlabCost = 50;
+// Finding and opening a local source chunk, once for each tile that touches it.
 constexpr double kVisitCost = 4'000;
-constexpr double kRoundTrip = 30'000'000;
+// The same for a remote chunk: the CPU time of an HTTP request.
 constexpr double kRequestCost = 200'000;
+// The latency of a request to an object store. Concurrent requests overlap it.
+constexpr double kRoundTrip = 30'000'000;
+// Moving one byte: 1 GB/s for the network and for scratch disk, and 10 GB/s into a tile.
 constexpr double kNetworkByteCost = 1.0;
 constexpr double kScratchByteCost = 1.0;
 constexpr double kPlaceByteCost = 0.1;
-// Another request costs about as much as fetching this much more.
-constexpr std::size_t kRemoteGrain = 512 * kKiB;
-constexpr double kChunkStep = 512 * kKiB;
-constexpr double kNever = std::numeric_limits<double>::infinity();
+// Added for each byte and each doubling of a tile beyond 1 MiB, about the size of a core's cache.
+// The larger a tile is, the more of it goes out to main memory and must be read back.
+constexpr double kCacheMissByteCost = 0.02;
+// The slowdown that workers approach when many share one tile, apart from their wait for its last
+// step. It makes a tile for each worker preferable where memory allows.
+constexpr double kSharedTilePenalty = 0.1;
+// A slab's cost is multiplied by its size to this power. 2^0.14 is 1.1, so twice the scratch space
+// must save a tenth of the work. Slabs up to kFreeSlabSize all count as equally small.
+constexpr double kSlabSizeExponent = 0.14;
+constexpr double kFreeSlabSize = 64.0 * kMiB;
 
+// The smallest useful read of a remote chunk: another request costs about as much as fetching this
+// many more bytes.
+constexpr std::size_t kRemoteGrain = 512 * kKiB;
+// Small target chunks are encoded in steps of about this many bytes. Larger steps cost less to
+// schedule, and smaller ones let more workers share a tile.
+constexpr double kChunkStep = 512 * kKiB;
+// A shape replaces the best one only if its cost is below this fraction of the best cost. So the
+// search does not chase gains that are far below the model's accuracy.
+constexpr double kMinImprovement = 0.999;
+// Trying pairs of axes takes much longer than trying single ones. It is done only for a job that is
+// estimated to take at least this long, 50 ms.
+constexpr double kLongJob = 50'000'000;
+// The cost of a shape that does not fit.
+constexpr double kInfeasible = std::numeric_limits<double>::infinity();
+
+// The candidates for each axis. A shape is given by its `picks`: an index into each axis's list.
 using Choices = std::vector<std::vector<AxisChoice>>;
 
 std::size_t source_grain(const Job& job) {
@@ -33,8 +65,8 @@ std::size_t source_grain(const Job& job) {
                   source.remote ? std::max(source.codec.grain, kRemoteGrain) : source.codec.grain);
 }
 
-// A shape, as the product of its axes.
-struct Shaped {
+// A tile or a slab. Each count is the product of those in the AxisChoice of each axis.
+struct TileShape {
   Dims extent;
   Dims span;
   double chunks = 1;
@@ -45,8 +77,8 @@ struct Shaped {
   double decoded = 0;  // In bytes.
 };
 
-Shaped combine(const Job& job, const Choices& choices, const Dims& picks) {
-  Shaped shape = {.decoded = static_cast<double>(job.value_size)};
+TileShape combine(const Job& job, const Choices& choices, const Dims& picks) {
+  TileShape shape = {.decoded = static_cast<double>(job.value_size)};
   for (int axis = 0; axis < picks.rank(); ++axis) {
     const AxisChoice& choice = choices[axis][picks[axis]];
     shape.extent.push_back(choice.extent);
@@ -61,22 +93,22 @@ Shaped combine(const Job& job, const Choices& choices, const Dims& picks) {
   return shape;
 }
 
-// Changes one axis at a time, or else two, for as long as that lowers the cost.
-Dims descend(const Choices& choices, FunctionRef<double(const Dims&)> cost) {
+// Returns the picks of a local minimum of `cost`, starting from the smallest shape. Each round
+// tries every change of one axis, and moves to the best. If none helps, it tries changes of two
+// axes, which can trade one extent for another when memory is full.
+Dims coordinate_descent(const Choices& choices, FunctionRef<double(const Dims&)> cost) {
   const int rank = static_cast<int>(choices.size());
   Dims best(rank, 0);
-  double lowest = cost(best);
+  double best_cost = cost(best);
   const auto try_axis = [&](Dims picks, int axis) {
     for (picks[axis] = 0; picks[axis] < std::ssize(choices[axis]); ++picks[axis]) {
       if (picks == best) continue;
-      if (const double found = cost(picks); found < lowest * 0.999) {
-        lowest = found;
+      if (const double found = cost(picks); found < best_cost * kMinImprovement) {
+        best_cost = found;
         best = picks;
       }
     }
   };
-  // Pairs are worth trying only for a job that takes far longer than trying them.
-  constexpr double kLongJob = 50'000'000;
   for (bool pairs = false;;) {
     // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): try_axis changes `best`.
     const Dims from = best;
@@ -89,26 +121,30 @@ Dims descend(const Choices& choices, FunctionRef<double(const Dims&)> cost) {
         }
       }
     }
-    if (best == from && (pairs || lowest < kLongJob)) return best;
+    if (best == from && (pairs || best_cost < kLongJob)) return best;
     pairs = best == from;
   }
 }
 
+// The time spent waiting for a remote store. Requests overlap their latency, but share the
+// bandwidth.
 double fetch_time(const ArrayDesc& desc, double requests, double bytes,
                   const Concurrency& concurrency) {
   return desc.remote ? requests * kRoundTrip / concurrency.requests + bytes * kNetworkByteCost : 0;
 }
 
-// A part of a chunk takes a request for the table and one for the blocks.
-double count_requests(const Job& job, const Shaped& shape) {
+// Reading less than half of a chunk is counted as two requests: one for the chunk's table of
+// blocks, and one for the blocks.
+double count_requests(const Job& job, const TileShape& shape) {
   const double chunk = static_cast<double>(job.source.grid.chunks.product() * job.value_size);
   return job.source.stored ? shape.visits * (shape.decoded < 0.5 * shape.visits * chunk ? 2 : 1)
                            : 0;
 }
 
-// `demand` and `slab` are those of a spill, if the tiles are read from one.
-PlanResult evaluate(const Job& job, const Resources& resources, Demand demand, const Shaped& tile,
-                    const Shaped* slab) {
+// The schedule and the estimated cost for one tile shape, or only its minimum if it does not fit.
+// If the tiles are read from a spill, `slab` is its shape and `demand` includes filling it.
+PlanResult plan_with_tile(const Job& job, const Resources& resources, Demand demand,
+                          const TileShape& tile, const TileShape* slab) {
   const ArrayDesc& target = job.target;
   const bool compares = job.goal == Job::Goal::compare;
   const double chunk = static_cast<double>(target.grid.chunks.product()) *
@@ -127,56 +163,65 @@ PlanResult evaluate(const Job& job, const Resources& resources, Demand demand, c
   const double tile_buffers = compares ? 2 : 1;
   demand.slot.each.buffers =
       tile_buffers * static_cast<double>(Buffer::footprint(static_cast<std::size_t>(tile_size)));
+  // A byte of state for each chunk, and the tile's own bookkeeping.
   demand.slot.each.overhead = tile_buffers * tile.chunks + 16 * kKiB;
-  demand.slot.useful = std::min(demand.slot.useful, std::ceil(tile.tiles));
+  demand.slot.max_useful = std::min(demand.slot.max_useful, std::ceil(tile.tiles));
   if (!compares) {
     // An object is open from its first chunk to its last, and in a merge from the tile's start.
     demand.lane_files = (tile.splits_objects ? tile.objects : 0) +
                         (slab != nullptr && slab->splits_objects ? slab->objects : 0);
-    demand.slot_files = job.merges ? 2 * tile.objects : tile.splits_objects ? tile.objects : 1;
-    if (job.merges) demand.lane_files *= 2;
+    if (job.merges) {
+      // Both the old and the new version of each object are open.
+      demand.slot_files = 2 * tile.objects;
+      demand.lane_files *= 2;
+    } else {
+      demand.slot_files = tile.splits_objects ? tile.objects : 1;
+    }
     demand.lane_files *= job.bundle;
     demand.slot_files *= job.bundle;
-    demand.lane.each.overhead = demand.lane_files * open_object_size(job);
-    demand.slot.each.overhead += demand.slot_files * open_object_size(job);
-    demand.worker.each.overhead += open_object_size(job);
+    demand.lane.each.overhead = demand.lane_files * open_object_memory(job);
+    demand.slot.each.overhead += demand.slot_files * open_object_memory(job);
+    demand.worker.each.overhead += open_object_memory(job);
   }
 
   const Concurrency concurrency = allocate_concurrency(demand, resources);
   if (concurrency.workers == 0) return {.minimum = demand.minimum().total()};
 
   const double bytes = tile.tiles * tile_size;
-  // Once the tiles leave a cache, every byte is written out and read back.
-  const double held = tile_buffers * tile_size;
-  const double cache_cost = 0.02 * std::max(std::log2(held / kMiB), 0.0);
-  const double work = tile.decoded * job.source.codec.decode_cost +
-                      (target.variable ? 0 : tile.tiles * kTileCost) +
-                      tile.visits * (job.source.remote ? kRequestCost : kVisitCost) +
-                      static_cast<double>(job.count.product() * job.value_size) *
-                          (kPlaceByteCost + cache_cost +
-                           (compares ? target.codec.decode_cost : target.codec.encode_cost));
+  const double tile_memory = tile_buffers * tile_size;
+  const double cache_cost = kCacheMissByteCost * std::max(std::log2(tile_memory / kMiB), 0.0);
+  const double tile_cost = target.variable ? 0 : tile.tiles * kTileCost;
+  const double visit_cost = job.source.remote ? kRequestCost : kVisitCost;
+  const double target_codec_cost = compares ? target.codec.decode_cost : target.codec.encode_cost;
+  const double byte_cost = kPlaceByteCost + cache_cost + target_codec_cost;
+  const auto job_bytes = static_cast<double>(job.count.product() * job.value_size);
+  // The CPU time, summed over all workers.
+  const double work = tile.decoded * job.source.codec.decode_cost + tile_cost +
+                      tile.visits * visit_cost + job_bytes * byte_cost;
   // Workers that share a tile wait for one another at the end of each of its phases.
   const double steps = std::max(std::min(tile.chunks, tile_size / kChunkStep), 1.0);
-  const double sharing =
+  const double workers_per_tile =
       std::min(static_cast<double>(concurrency.workers) / concurrency.slots, steps);
-  const double parallel =
-      concurrency.slots * sharing / (1 + (sharing - 1) * (0.1 / sharing + 1 / steps));
-  // How long strings are is only a guess, so their tiles grow only where that saves much.
-  const double caution = target.variable ? std::sqrt(tile.chunks) : 1;
+  const double speedup =
+      concurrency.slots * workers_per_tile /
+      (1 + (workers_per_tile - 1) * (kSharedTilePenalty / workers_per_tile + 1 / steps));
+  // The length of strings is only an estimate, so a tile of strings grows only if that saves much.
+  const double string_penalty = target.variable ? std::sqrt(tile.chunks) : 1;
   schedule.read_requests = count_requests(job, tile);
   schedule.bytes_decoded = job.source.stored ? tile.decoded : 0;
-  schedule.cost = caution * work / parallel +
+  schedule.cost = string_penalty * work / speedup +
                   fetch_time(job.source, schedule.read_requests, tile.decoded, concurrency) +
                   (compares ? fetch_time(target, tile.tiles * tile.chunks, bytes, concurrency) : 0);
-  if (slab != nullptr && demand.request.useful > 0)
+  if (slab != nullptr && demand.request.max_useful > 0)
     schedule.cost += slab->visits * kRoundTrip / concurrency.requests;
   schedule.tile_chunks = static_cast<std::int64_t>(tile.chunks);
   schedule.concurrency = concurrency;
   return {std::move(schedule), demand.minimum().total()};
 }
 
-PlanResult search(const Job& job, const Resources& resources, const Demand& demand,
-                  const Shaped* slab) {
+// Finds the best tile. It is no larger than `slab`, unless that is null.
+PlanResult search_tiles(const Job& job, const Resources& resources, const Demand& demand,
+                        const TileShape* slab) {
   const int rank = job.count.rank();
   Choices choices;
   for (int axis = 0; axis < rank; ++axis) {
@@ -184,35 +229,35 @@ PlanResult search(const Job& job, const Resources& resources, const Demand& dema
                                    slab != nullptr ? slab->extent[axis] : INT64_MAX));
   }
   const auto evaluated = [&](const Dims& picks) {
-    return evaluate(job, resources, demand, combine(job, choices, picks), slab);
+    return plan_with_tile(job, resources, demand, combine(job, choices, picks), slab);
   };
   // The minimum is the smallest tile's, so that it is the same under every limit.
   PlanResult planned = evaluated(Dims(rank, 0));
   if (!planned.schedule) return planned;
-  const Dims picks = descend(choices, [&](const Dims& tried) {
+  const Dims picks = coordinate_descent(choices, [&](const Dims& tried) {
     const auto schedule = evaluated(tried).schedule;
-    return schedule ? schedule->cost : kNever;
+    return schedule ? schedule->cost : kInfeasible;
   });
   Schedule schedule = evaluated(picks).schedule.value_or(*planned.schedule);
-  const Dims step = grown_from_chunk(job.target, combine(job, choices, picks).span, job.value_size,
-                                     kChunkStep, true);
+  const Dims step = group_chunks(job.target, combine(job, choices, picks).span, job.value_size,
+                                 kChunkStep, /*beyond_shards=*/true);
   schedule.chunk_steps = {covering(step, job.target.grid.shards), step};
   planned.schedule = std::move(schedule);
   return planned;
 }
 
-// The most scratch that a slab takes: its share of the decoding, as a full slab has it.
-double slab_size(const Job& job, const Shaped& slab) {
+// The scratch space for the largest slab: its share of all the bytes that are decoded.
+double slab_size(const Job& job, const TileShape& slab) {
   return slab.decoded * static_cast<double>(slab.span.product()) /
          static_cast<double>(job.count.product());
 }
 
-// The source's chunks in the largest slab.
-double slab_chunks(const Job& job, const Shaped& slab) {
+// The most source chunks that a slab touches.
+double slab_chunks(const Job& job, const TileShape& slab) {
   double count = 1;
   for (int axis = 0; axis < job.count.rank(); ++axis) {
-    const std::int64_t reach = (slab.span[axis] - 1) * job.source.window.step[axis];
-    count *= static_cast<double>(ceil_div(reach, job.source.grid.chunks[axis]) + 1);
+    const std::int64_t array_extent = (slab.span[axis] - 1) * job.source.window.step[axis];
+    count *= static_cast<double>(ceil_div(array_extent, job.source.grid.chunks[axis]) + 1);
   }
   return count;
 }
@@ -220,7 +265,7 @@ double slab_chunks(const Job& job, const Shaped& slab) {
 }  // namespace
 
 PlanResult plan_tiles(const Job& job, const Resources& resources) {
-  return search(job, resources, basic_demand(job, resources), nullptr);
+  return search_tiles(job, resources, base_demand(job, resources), /*slab=*/nullptr);
 }
 
 PlanResult plan_spill(const Job& job, const Resources& resources) {
@@ -228,52 +273,55 @@ PlanResult plan_spill(const Job& job, const Resources& resources) {
   for (int axis = 0; axis < job.count.rank(); ++axis) {
     choices.push_back(axis_choices(job, axis, source_grain(job), INT64_MAX));
   }
-  const auto decode_cost = [&](const Shaped& slab) {
+  const auto decode_cost = [&](const TileShape& slab) {
     return slab.decoded * (job.source.codec.decode_cost + kScratchByteCost +
                            (job.source.remote ? kNetworkByteCost : 0)) +
-           slab.visits * kVisitCost + slab.tiles * 50 * kTileCost;
+           slab.visits * kVisitCost + slab.tiles * kTilesPerSlabCost * kTileCost;
   };
-  const Shaped slab =
-      combine(job, choices, descend(choices, [&](const Dims& picks) {
-                const Shaped tried = combine(job, choices, picks);
-                const double size = slab_size(job, tried);
-                const double open = tried.splits_objects && job.goal == Job::Goal::write
-                                        ? tried.objects * (job.merges ? 2 : 1)
-                                        : 0;
-                if (size > static_cast<double>(resources.scratch) ||
-                    open > static_cast<double>(resources.open_files) / 4 ||
-                    open * open_object_size(job) + slab_chunks(job, tried) >
-                        static_cast<double>(resources.memory) / 4) {
-                  return kNever;
-                }
-                // Twice the scratch must save a tenth of the work.
-                return decode_cost(tried) * std::pow(std::max(size, 64.0 * kMiB) / kMiB, 0.14);
-              }));
-  if (slab_size(job, slab) > static_cast<double>(resources.scratch)) return {.minimum = kNever};
+  const auto slab_cost = [&](const Dims& picks) {
+    const TileShape tried = combine(job, choices, picks);
+    const double size = slab_size(job, tried);
+    // Target objects that a slab leaves unfinished stay open. They may take a quarter of the files
+    // and of the memory, and the rest is for the tiles.
+    const bool leaves_objects_open = tried.splits_objects && job.goal == Job::Goal::write;
+    const double files_per_object = job.merges ? 2 : 1;
+    const double open = leaves_objects_open ? tried.objects * files_per_object : 0;
+    if (size > static_cast<double>(resources.scratch) ||
+        open > static_cast<double>(resources.open_files) / 4 ||
+        open * open_object_memory(job) + slab_chunks(job, tried) >
+            static_cast<double>(resources.memory) / 4) {
+      return kInfeasible;
+    }
+    return decode_cost(tried) * std::pow(std::max(size, kFreeSlabSize) / kMiB, kSlabSizeExponent);
+  };
+  const TileShape slab = combine(job, choices, coordinate_descent(choices, slab_cost));
+  if (slab_size(job, slab) > static_cast<double>(resources.scratch))
+    return {.minimum = kInfeasible};
 
-  const ReadPlan filling = plan_reading(job.source, slab.span, job.value_size);
-  Demand demand = basic_demand(job, resources);
-  add_reading(job, job.source, filling, slab.visits, demand);
+  const ReadPlan slab_reading = plan_reading(job.source, slab.span, job.value_size);
+  Demand demand = base_demand(job, resources);
+  add_reading(job, job.source, slab_reading, slab.visits, demand);
   demand.fixed += slab_chunks(job, slab);
-  Job second = job;
+  // The tiles are planned as a job whose source is the scratch file: raw, local and unsharded.
+  Job from_scratch = job;
   const auto chunk = static_cast<std::size_t>(job.source.grid.chunks.product()) * job.value_size;
-  second.source = {.grid = job.source.grid,
-                   .window = job.source.window,
-                   .codec = raw_codec()->traits(chunk),
-                   .stored = true};
-  // It is read through the buffer that the source's compressed bytes went through.
-  second.source.codec.scan_memory -=
-      std::min(second.source.codec.scan_memory, job.source.codec.scan_memory);
-  second.source.grid.shards = second.source.grid.chunks;
-  second.source.grid.slots_along = Dims(job.count.rank(), 1);
-  PlanResult planned = search(second, resources, demand, &slab);
+  from_scratch.source = {.grid = job.source.grid,
+                         .window = job.source.window,
+                         .codec = raw_codec()->traits(chunk),
+                         .stored = true};
+  // The scratch file is read through the buffer that is already counted for the source.
+  from_scratch.source.codec.scan_memory -=
+      std::min(from_scratch.source.codec.scan_memory, job.source.codec.scan_memory);
+  from_scratch.source.grid.shards = from_scratch.source.grid.chunks;
+  from_scratch.source.grid.slots_along = Dims(job.count.rank(), 1);
+  PlanResult planned = search_tiles(from_scratch, resources, demand, &slab);
   if (!planned.schedule) return planned;
 
   Schedule& schedule = *planned.schedule;
   schedule.method = Schedule::Method::spill;
   schedule.slab = slab.extent;
   schedule.spilled = schedule.source;
-  schedule.source = filling;
+  schedule.source = slab_reading;
   schedule.scratch = static_cast<std::uint64_t>(slab_size(job, slab));
   schedule.bytes_decoded = slab.decoded;
   schedule.read_requests = count_requests(job, slab);
