@@ -16,37 +16,46 @@ namespace headrace {
 namespace {
 
 // Below this, a job is too small to have kept several threads busy.
-constexpr std::uint64_t kWorthThreads = 16 * kMiB;
+constexpr std::uint64_t kMinParallelJob = 16 * kMiB;
 // Below this size, the cost of each file or request outweighs that of its bytes.
 constexpr std::uint64_t kSmallTransfer = 64 * kKiB;
 // In nanoseconds for each byte. It lies above lz4 and the first level of zstd, even with a shuffle
 // and a checksum, and is what gzip and the second level of zstd start at.
 constexpr double kSlowEncodeCost = 3;
+// With fewer files than this, their small size is not worth mentioning.
+constexpr std::uint64_t kManyFiles = 100;
+// With fewer requests than this, the call was too small to hide latency by overlapping them.
+constexpr std::uint64_t kFewRequests = 32;
+// Retries are named as the cause once one request in this many needed one. Fewer are normal.
+constexpr std::uint64_t kRequestsPerRetry = 20;
 
-int cores_at_hand() {
-  // Finding out means reading files.
+// Cached, because os::usable_cores() reads files.
+int cached_core_count() {
   static constinit std::atomic<int> known = 0;
   if (known == 0) known = os::usable_cores();
   return known;
 }
 
-class Adviser {
+// Words the advice for each kind of bottleneck. Each public method that returns text gives the most
+// specific cause that the evidence supports. A private `_advice` method returns an empty string if
+// its cause does not apply.
+class Advisor {
  public:
-  Adviser(const Stats& stats, const Evidence& evidence)
+  Advisor(const Stats& stats, const Evidence& evidence)
       : stats_(stats), evidence_(evidence), job_(evidence.job) {}
 
-  double timed() const {
+  double timed_seconds() const {
     return stats_.storage_seconds + stats_.decode_seconds + stats_.encode_seconds +
            stats_.write_seconds + stats_.memory_seconds;
   }
 
   std::string storage() const {
-    if (auto advice = troubled(evidence_.reads); !advice.empty()) return advice;
-    if (auto advice = repeated(); !advice.empty()) return advice;
+    if (auto advice = retry_advice(evidence_.reads); !advice.empty()) return advice;
+    if (auto advice = redecoding_advice(); !advice.empty()) return advice;
     const std::uint64_t each = stats_.bytes_read / std::max<std::uint64_t>(stats_.read_requests, 1);
     const Traffic& reads = evidence_.reads;
     if (!job_.remote_source && reads.requests == 0) {
-      if (each < kSmallTransfer && stats_.read_requests >= 100) {
+      if (each < kSmallTransfer && stats_.read_requests >= kManyFiles) {
         return fmt::format(
             "the source's disk was read in pieces of only {}, so store it in larger chunks or in "
             "shards",
@@ -61,16 +70,18 @@ class Adviser {
           "machines",
           rate(stats_.bytes_read));
     }
+    std::string remedy = "run nearer to the source, or store it in larger chunks or in shards";
+    if (job_.few_requests) {
+      remedy = raise_memory() + " to keep more requests in flight";
+    } else if (reads.requests < kFewRequests) {
+      remedy = "read more in each call, or run nearer to the source";
+    }
     return fmt::format("the server's latency was {} for each request of {}, so {}", latency(reads),
-                       format_size(each),
-                       job_.few_requests ? raise_memory() + " to keep more requests in flight"
-                       : reads.requests < 32
-                           ? "read more in each call, or run nearer to the source"
-                           : "run nearer to the source, or store it in larger chunks or in shards");
+                       format_size(each), remedy);
   }
 
   std::string decoding() const {
-    if (auto advice = repeated(); !advice.empty()) return advice;
+    if (auto advice = redecoding_advice(); !advice.empty()) return advice;
     if (stats_.bytes_spilled > job_.bytes / 4 && job_.bytes > 0) {
       return fmt::format("the memory limit sent {} through scratch disk, so {}",
                          format_size(stats_.bytes_spilled), raise_memory());
@@ -81,17 +92,17 @@ class Adviser {
           "in smaller ones",
           format_size(stats_.bytes_decoded), format_size(job_.bytes));
     }
-    if (auto advice = idle_cores(); !advice.empty()) return advice;
+    if (auto advice = idle_core_advice(); !advice.empty()) return advice;
     if (stats_.bytes_decoded == 0) {
       return "no codec ran and values were only moved, so only more cores would help";
     }
     return fmt::format(
         "each thread decoded {}/s, so use more cores, or store the source with a faster codec",
-        size_over(stats_.bytes_decoded, stats_.decode_seconds));
+        format_rate(stats_.bytes_decoded, stats_.decode_seconds));
   }
 
   std::string encoding() const {
-    std::string threads = idle_cores();
+    std::string threads = idle_core_advice();
     if (job_.encode_cost >= kSlowEncodeCost) {
       return fmt::format("{} is slow, so choose a faster codec or level, such as {}{}{}",
                          printable(evidence_.codec), option("codec", "blosc-lz4"),
@@ -104,7 +115,7 @@ class Adviser {
   }
 
   std::string writing() const {
-    if (auto advice = troubled(evidence_.writes); !advice.empty()) return advice;
+    if (auto advice = retry_advice(evidence_.writes); !advice.empty()) return advice;
     const std::uint64_t each =
         stats_.bytes_written / std::max<std::uint64_t>(stats_.objects_written, 1);
     const Traffic& writes = evidence_.writes;
@@ -121,7 +132,7 @@ class Adviser {
           "nearer to the destination, or on more machines",
           rate(stats_.bytes_written));
     }
-    if (each < kSmallTransfer && stats_.objects_written >= 100) {
+    if (each < kSmallTransfer && stats_.objects_written >= kManyFiles) {
       return fmt::format("it made {} files of only {}, so write fewer and larger ones with {}",
                          stats_.objects_written, format_size(each), option("shards"));
     }
@@ -140,11 +151,11 @@ class Adviser {
            "memory limit of its own";
   }
 
-  // For a call whose time went to none of the five.
-  std::string elsewhere() const {
+  // For a call that spent most of its time outside the five timed kinds of work.
+  std::string overhead() const {
     const Traffic& traffic =
         evidence_.reads.seconds > evidence_.writes.seconds ? evidence_.reads : evidence_.writes;
-    if (auto advice = troubled(traffic); !advice.empty()) return advice;
+    if (auto advice = retry_advice(traffic); !advice.empty()) return advice;
     if (traffic.seconds > stats_.seconds / 3) {
       return fmt::format("the server's latency was {} for each request, so run nearer to it",
                          latency(traffic));
@@ -154,15 +165,15 @@ class Adviser {
   }
 
  private:
-  std::string troubled(const Traffic& traffic) const {
-    if (traffic.throttled > 0 && traffic.throttled * 20 >= traffic.requests) {
+  std::string retry_advice(const Traffic& traffic) const {
+    if (traffic.throttled > 0 && traffic.throttled * kRequestsPerRetry >= traffic.requests) {
       return fmt::format(
           "the server throttled {} of {} requests, which needed retries, so run fewer jobs at "
           "once, or use larger chunks or shards",
           traffic.throttled, traffic.requests);
     }
-    if (traffic.failed > 0 &&
-        (traffic.failed * 20 >= traffic.requests || traffic.failed_seconds > stats_.seconds / 2)) {
+    if (traffic.failed > 0 && (traffic.failed * kRequestsPerRetry >= traffic.requests ||
+                               traffic.failed_seconds > stats_.seconds / 2)) {
       return fmt::format(
           "{} of {} requests failed and needed retries, so check the network and the server",
           traffic.failed, traffic.requests);
@@ -170,7 +181,7 @@ class Adviser {
     return {};
   }
 
-  std::string repeated() const {
+  std::string redecoding_advice() const {
     const double times = static_cast<double>(stats_.bytes_decoded) /
                          std::max(static_cast<double>(job_.chunk_bytes), 1.0);
     if (job_.chunk_bytes == 0 || times < 1.5) return {};
@@ -179,12 +190,12 @@ class Adviser {
         raise_memory());
   }
 
-  std::string idle_cores() const {
+  std::string idle_core_advice() const {
     if (job_.threads == 0) return {};
-    const int cores = cores_at_hand();
+    const int cores = cached_core_count();
     const int wanted = std::min(job_.threads, cores);
-    const double busy = timed() / stats_.seconds;
-    if (evidence_.largest >= kWorthThreads &&
+    const double busy = timed_seconds() / stats_.seconds;
+    if (evidence_.largest >= kMinParallelJob &&
         (job_.workers < wanted || (stats_.seconds > 1 && busy < 0.6 * wanted))) {
       return fmt::format("only {:.2g} of {} threads had work, so {}, or use smaller chunks",
                          std::min<double>(busy, job_.workers), wanted, raise_memory());
@@ -202,11 +213,11 @@ class Adviser {
   std::string raise_memory() const {
     return evidence_.command_line ? "raise --memory" : "raise the memory limit";
   }
-  static std::string size_over(std::uint64_t bytes, double seconds) {
+  static std::string format_rate(std::uint64_t bytes, double seconds) {
     return format_size(
         static_cast<std::uint64_t>(static_cast<double>(bytes) / std::max(seconds, 1e-3)));
   }
-  std::string rate(std::uint64_t bytes) const { return size_over(bytes, stats_.seconds); }
+  std::string rate(std::uint64_t bytes) const { return format_rate(bytes, stats_.seconds); }
   static std::string latency(const Traffic& traffic) {
     const double each =
         traffic.silent_seconds / std::max(static_cast<double>(traffic.requests), 1.0);
@@ -257,23 +268,24 @@ std::string name_bottleneck(const Stats& stats, const Evidence& evidence) {
   struct Cause {
     std::string_view name;
     double seconds;
-    std::string (Adviser::*advice)() const;
+    std::string (Advisor::*advice)() const;
   };
   const std::array<Cause, 5> causes = {{
-      {"Waiting for storage", stats.storage_seconds, &Adviser::storage},
-      {"Decoding", stats.decode_seconds, &Adviser::decoding},
-      {"Encoding", stats.encode_seconds, &Adviser::encoding},
-      {"Writing", stats.write_seconds, &Adviser::writing},
-      {"Waiting for memory", stats.memory_seconds, &Adviser::memory},
+      {"Waiting for storage", stats.storage_seconds, &Advisor::storage},
+      {"Decoding", stats.decode_seconds, &Advisor::decoding},
+      {"Encoding", stats.encode_seconds, &Advisor::encoding},
+      {"Writing", stats.write_seconds, &Advisor::writing},
+      {"Waiting for memory", stats.memory_seconds, &Advisor::memory},
   }};
-  const Adviser adviser(stats, evidence);
+  const Advisor advisor(stats, evidence);
   if (stats.seconds == 0) return "Nothing has run, so there is no bottleneck.";
-  if (adviser.timed() <= stats.seconds / 4) {
-    return fmt::format("Overhead took most of the time: {}.", adviser.elsewhere());
+  if (advisor.timed_seconds() <= stats.seconds / 4) {
+    return fmt::format("Overhead took most of the time: {}.", advisor.overhead());
   }
-  const Cause& most = *std::ranges::max_element(causes, {}, &Cause::seconds);
-  return fmt::format("{} took {:.0f}% of the threads' time: {}.", most.name,
-                     100 * most.seconds / adviser.timed(), (adviser.*most.advice)());
+  const Cause& largest_cause = *std::ranges::max_element(causes, {}, &Cause::seconds);
+  return fmt::format("{} took {:.0f}% of the threads' time: {}.", largest_cause.name,
+                     100 * largest_cause.seconds / advisor.timed_seconds(),
+                     (advisor.*largest_cause.advice)());
 }
 
 void set_bottleneck(Stats& stats, Evidence evidence) {

@@ -8,10 +8,10 @@
 
 namespace headrace {
 
-// What the engine reports about a job that starts.
+// What the engine reports about a job when it starts.
 struct JobNote {
-  std::uint64_t bytes = 0;        // Of its values.
-  std::uint64_t chunk_bytes = 0;  // Of the stored chunks that hold them, decoded once.
+  std::uint64_t bytes = 0;        // The size of its values.
+  std::uint64_t chunk_bytes = 0;  // The decoded size of the source chunks that hold them.
   int workers = 0;
   int threads = 0;            // The most workers that it was allowed.
   bool few_requests = false;  // The memory limit restricts the number of reads in flight.
@@ -24,16 +24,16 @@ struct JobNote {
 struct Traffic {
   std::uint64_t requests = 0;
   std::uint64_t throttled = 0;  // Answered with 429 or 503.
-  std::uint64_t failed = 0;     // In other ways.
+  std::uint64_t failed = 0;     // Failed for another reason.
   double seconds = 0;
-  double silent_seconds = 0;  // Of those, waiting for an answer to begin.
+  double silent_seconds = 0;  // The part of `seconds` spent waiting for the server to send.
   double failed_seconds = 0;
 };
 
 // The measurements that the advice depends on, beyond the numbers in Stats. It covers one call or
 // the sum of several. A new field also belongs in for_each_evidence_field() in stats.cc.
 struct Evidence {
-  // Both sum the sizes, and otherwise keep what is known of the largest job.
+  // Both overloads sum the sizes. The other fields of `job` describe the largest job.
   void add(const JobNote& note);
   void add(const Evidence& other);
 
@@ -46,6 +46,7 @@ struct Evidence {
   bool command_line = false;
 };
 
+// The sentence that names the call's bottleneck and says what to change.
 std::string name_bottleneck(const Stats& stats, const Evidence& evidence);
 // Sets Stats::bottleneck to that sentence, and Stats::evidence.
 void set_bottleneck(Stats& stats, Evidence evidence);

@@ -17,38 +17,41 @@ namespace headrace {
 
 namespace {
 
-// The thread that could close a stream may itself be waiting for the call that needs its memory.
-constexpr auto kLongestWaitForPinned = std::chrono::seconds(10);
-// A budget inside a CallReservation is not notified when the shared one gains room, so it looks.
+// How long a request waits for pinned memory, counted from when some was last released. The wait
+// must end, because the thread that could close the stream may itself be waiting for this call.
+constexpr auto kMaxWaitForPinned = std::chrono::seconds(10);
+// A budget inside a CallReservation is not notified when the shared budget has more free, so it
+// polls. A shorter interval would start jobs sooner, but wake every waiting thread more often.
 constexpr auto kBudgetPollInterval = std::chrono::milliseconds(50);
 
 }  // namespace
 
 std::uint64_t Budget::available(std::uint64_t limit) {
   const std::scoped_lock lock(mutex_);
-  if (first_in_line() != nullptr) return 0;
+  if (next_request() != nullptr) return 0;
   const std::uint64_t free = limit - std::min(taken_, limit);
   return backing_ != nullptr ? std::min(free, backing_->available()) : free;
 }
 
-bool Budget::pinned_is_in_the_way(const Request& request) const {
+bool Budget::is_blocked_by_pinned(const Request& request) const {
   return request.hard && pinned_ > 0 && pinned_ + request.size > request.limit;
 }
 
-const Budget::Request* Budget::first_in_line() const {
+const Budget::Request* Budget::next_request() const {
   for (const Request& request : waiting_) {
-    if (!pinned_is_in_the_way(request)) return &request;
+    if (!is_blocked_by_pinned(request)) return &request;
   }
   return nullptr;
 }
 
-bool Budget::grant(const Request& request) {
-  if (first_in_line() != &request) return false;
+bool Budget::try_grant(const Request& request) {
+  if (next_request() != &request) return false;
+  // If only pinned memory is taken, waiting would gain nothing.
   const bool alone = taken_ <= pinned_;
   bool fits = taken_ + request.size <= request.limit;
   if (backing_ != nullptr && (alone || fits)) {
     fits = (alone || request.size <= backing_->available()) &&
-           backing_->try_cover(taken_ + request.size);
+           backing_->try_reserve_for_jobs(taken_ + request.size);
   }
   if (alone || fits) taken_ += request.size;
   return alone || fits;
@@ -64,15 +67,15 @@ void Budget::take(std::uint64_t size, std::uint64_t limit, Call& call) {
     waiting_.erase(request);
     changed_.notify_all();
   };
-  const auto is_hopeless = [&] {
-    if (!pinned_is_in_the_way(*request)) return false;
+  const auto can_never_fit = [&] {
+    if (!is_blocked_by_pinned(*request)) return false;
     const auto own = pinned_by_owner_.find(std::this_thread::get_id());
     return (own != pinned_by_owner_.end() && own->second + size > limit) ||
-           Clock::now() - std::max(start, pinned_returned_) > kLongestWaitForPinned;
+           Clock::now() - std::max(start, last_unpin_time_) > kMaxWaitForPinned;
   };
   const auto granted = [&] {
-    if (grant(*request)) return true;
-    if (!is_hopeless()) return false;
+    if (try_grant(*request)) return true;
+    if (!can_never_fit()) return false;
     fail(ErrorKind::memory,
          "open streams and loaders hold {} of the memory limit of {}, and this call needs {}. "
          "Close one, give it a limit of its own, or raise the limit to at least {} MiB.",
@@ -95,20 +98,20 @@ std::uint64_t Budget::pinned() {
   return pinned_;
 }
 
-void Budget::note_pinned(std::int64_t change, std::thread::id owner) {
+void Budget::adjust_pinned(std::int64_t change, std::thread::id owner) {
   const std::scoped_lock lock(mutex_);
   pinned_ += static_cast<std::uint64_t>(change);
   std::uint64_t& own = pinned_by_owner_[owner];
   own += static_cast<std::uint64_t>(change);
   if (own == 0) pinned_by_owner_.erase(owner);
-  if (change < 0) pinned_returned_ = Clock::now();
+  if (change < 0) last_unpin_time_ = Clock::now();
   changed_.notify_all();
 }
 
 bool Budget::try_take(std::uint64_t size, std::uint64_t limit) {
   const std::scoped_lock lock(mutex_);
   if (taken_ + size > limit) return false;
-  if (backing_ != nullptr && !backing_->try_cover(taken_ + size)) return false;
+  if (backing_ != nullptr && !backing_->try_reserve_for_jobs(taken_ + size)) return false;
   taken_ += size;
   return true;
 }
@@ -116,7 +119,7 @@ bool Budget::try_take(std::uint64_t size, std::uint64_t limit) {
 void Budget::give_back(std::uint64_t size) {
   const std::scoped_lock lock(mutex_);
   taken_ -= size;
-  if (backing_ != nullptr) backing_->release_beyond(taken_);
+  if (backing_ != nullptr) backing_->shrink_jobs_to(taken_);
   changed_.notify_all();
 }
 
@@ -130,7 +133,7 @@ MemoryReservation::MemoryReservation(Budget& budget, std::uint64_t limit, std::u
 }
 
 MemoryReservation::~MemoryReservation() {
-  if (pinned_ > 0) budget_.note_pinned(-static_cast<std::int64_t>(pinned_), owner_);
+  if (pinned_ > 0) budget_.adjust_pinned(-static_cast<std::int64_t>(pinned_), owner_);
   budget_.give_back(share_);
 }
 
@@ -140,7 +143,7 @@ void MemoryReservation::make_pinned() {
 }
 
 void MemoryReservation::make_share_pinned() {
-  budget_.note_pinned(static_cast<std::int64_t>(share_ - pinned_), owner_);
+  budget_.adjust_pinned(static_cast<std::int64_t>(share_ - pinned_), owner_);
   pinned_ = share_;
 }
 

@@ -1,3 +1,5 @@
+// The memory limit at run time: a Budget is what jobs share, and a MemoryReservation is one job's
+// part of it. plan/ decides how much a job asks for.
 #pragma once
 
 #include <condition_variable>
@@ -11,26 +13,35 @@
 
 namespace headrace {
 
-// Memory that jobs share. The limit is passed in, because configure() may change it at any time.
+// Counts the memory that jobs have taken, and makes a job wait until its share is free. The limit
+// is passed to each method, because configure() may change it at any time. Thread-safe.
 //
-// Nothing waits here while it holds memory that others wait for: a job takes its share in one step,
-// and a call of many jobs goes through a CallReservation. What streams and loaders hold between
-// calls is "pinned". It may never come back, so a request that fits only without it keeps no one
-// else waiting, and is refused after a while.
+// Invariants:
+// - Nothing waits here while it holds memory that others wait for, so there is no deadlock. A job
+//   takes its whole share in one take(). A call of many jobs goes through a CallReservation.
+// - take() serves requests in order of arrival, so small ones cannot starve a large one. try_take()
+//   never waits, and ignores that order.
+// - A request is granted even beyond the limit once nothing but pinned memory is taken. It is the
+//   planner, not the budget, that refuses a job that is too large.
+// - Memory that a stream or a loader holds between calls is *pinned*, and may never come back.
+//   Under a limit that the user set, a request that does not fit beside it lets later requests
+//   pass, and fails after a timeout.
 class Budget {
  public:
   Budget() = default;
-  // For the jobs of one call. What they take comes out of `backing`.
+  // A budget for the jobs of one call. What they take comes out of `backing`, which must outlive
+  // it.
   explicit Budget(CallReservation& backing) : backing_(&backing) {}
 
-  // What take() would grant at once.
+  // What take() would grant without waiting.
   std::uint64_t available(std::uint64_t limit);
   std::uint64_t pinned();
-  // `owner` is the thread that opened the stream or the loader.
-  void note_pinned(std::int64_t change, std::thread::id owner);
-  // Waits its turn, first come first served. More than the limit is granted once nothing else is
-  // held. Throws ErrorKind::memory if pinned memory is in the way for good.
+  // Adds `change` to the pinned bytes. `owner` is the thread that opened the stream or the loader.
+  void adjust_pinned(std::int64_t change, std::thread::id owner);
+  // Waits until `size` bytes are granted. Throws ErrorKind::memory if pinned memory blocks the
+  // request for too long, or at once if this thread's own pinned memory does.
   void take(std::uint64_t size, std::uint64_t limit, Call& call);
+  // Takes `size` bytes if they are free now.
   bool try_take(std::uint64_t size, std::uint64_t limit);
   void give_back(std::uint64_t size);
 
@@ -38,15 +49,15 @@ class Budget {
   struct Request {
     std::uint64_t size;
     std::uint64_t limit;
-    // False for a limit that nobody set, which is passed where there is no other way.
+    // Whether the user set the limit. A default limit is exceeded where there is no other way.
     bool hard;
   };
 
   // These need mutex_.
-  bool pinned_is_in_the_way(const Request& request) const;
-  // The first that is waiting for memory which will come back. Null if there is none.
-  const Request* first_in_line() const;
-  bool grant(const Request& request);
+  bool is_blocked_by_pinned(const Request& request) const;
+  // The oldest waiting request that pinned memory does not block. Null if there is none.
+  const Request* next_request() const;
+  bool try_grant(const Request& request);
 
   CallReservation* const backing_ = nullptr;
   std::mutex mutex_;  // Guards all below.
@@ -54,15 +65,21 @@ class Budget {
   std::uint64_t taken_ = 0;
   std::uint64_t pinned_ = 0;
   std::map<std::thread::id, std::uint64_t> pinned_by_owner_;
-  Clock::time_point pinned_returned_ = {};
+  Clock::time_point last_unpin_time_ = {};
   std::list<Request> waiting_;
 };
 
-// For the calls that have no limit of their own.
+// The process's budget, for all calls that have no limit of their own.
 Budget& shared_budget();
 
-// One job's share of a budget, taken in one step so that its workers never wait for memory.
-// All that the job holds is charged here. Thread-safe.
+// One job's share of a budget. Everything that the job holds is charged to it. Thread-safe.
+//
+// Invariants:
+// - Only the constructor waits. It takes the whole share, so the job's workers never wait for
+//   memory.
+// - held() never exceeds the share. The share may grow, but only by memory that is free, and it
+//   does not shrink: all of it returns to the budget on destruction.
+// - It must outlive every Buffer that is charged to it.
 class MemoryReservation {
  public:
   MemoryReservation(Budget& budget, std::uint64_t limit, std::uint64_t size, Call& call);
@@ -70,15 +87,15 @@ class MemoryReservation {
   MemoryReservation& operator=(const MemoryReservation&) = delete;
   ~MemoryReservation();
 
-  // Past its share, as for a chunk that is not as its metadata suggests, it takes what the budget
-  // has left. Failing that, it throws ErrorKind::memory.
+  // Counts `size` more bytes as held. If that exceeds the share, as for a chunk that is larger than
+  // its metadata suggests, the share grows. Throws ErrorKind::memory if the budget lacks that much.
   void charge(std::uint64_t size);
   void refund(std::uint64_t size);
 
   std::uint64_t held();
   std::uint64_t peak();
-  // For a holder that lives on between calls, such as a stream: others plan around its share, and
-  // do not wait for it.
+  // For a holder that lives on between calls, such as a stream. Other calls then plan with the rest
+  // of the limit, and do not count on this share coming back.
   void make_pinned();
 
  private:

@@ -18,8 +18,16 @@ constexpr bool kPooled = false;
 constexpr bool kPooled = true;
 #endif
 
-constexpr std::size_t kMostIdle = 32 * kMiB;
+// The most that the pool keeps unused. More would save page faults in the next call, but stay
+// resident between calls without being charged to any.
+constexpr std::size_t kMaxIdleBytes = 32 * kMiB;
 
+// Keeps freed mappings for reuse by a Buffer with the same footprint. Thread-safe.
+//
+// Invariants:
+// - The idle mappings total at most kMaxIdleBytes. The least recently freed is unmapped first.
+// - Before it maps new pages, it unmaps as many idle bytes, or all but Buffer::kPoolSlack. So the
+//   pages in use and the idle ones together never exceed the peak in use by more than that slack.
 class PagePool {
  public:
   std::byte* take(std::size_t size) {
@@ -31,17 +39,17 @@ class PagePool {
       idle_size_ -= size;
       return data;
     }
-    // Making room first means that idle pages never add to a job's peak.
-    shrink_to(std::max(idle_size_ - std::min(idle_size_, size), Buffer::kPoolSlack));
+    const std::size_t idle_to_keep = idle_size_ - std::min(idle_size_, size);
+    shrink_to(std::max(idle_to_keep, Buffer::kPoolSlack));
     return os::map_memory(size);
   }
 
   void give_back(MutableBytes pages) {
-    if (pages.size() > kMostIdle) return os::unmap_memory(pages.data(), pages.size());
+    if (pages.size() > kMaxIdleBytes) return os::unmap_memory(pages.data(), pages.size());
     const std::scoped_lock lock(mutex_);
     idle_.push_front(pages);
     idle_size_ += pages.size();
-    shrink_to(kMostIdle);
+    shrink_to(kMaxIdleBytes);
   }
 
   void release_idle() {

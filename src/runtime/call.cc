@@ -11,9 +11,12 @@
 namespace headrace {
 namespace {
 
-constexpr std::size_t kMostWaitingMessages = 1000;
+// Bounds the memory for messages that the calling thread has not delivered. Further ones are
+// dropped.
+constexpr std::size_t kMaxQueuedMessages = 1000;
 
-thread_local int holding = 0;
+// How many Call::MemoryHeldScope objects live on this thread.
+thread_local int memory_holders = 0;
 
 Stats counts_of(const Counters& counters, Clock::time_point start) {
   return {
@@ -34,16 +37,16 @@ Stats counts_of(const Counters& counters, Clock::time_point start) {
 
 Call::Call(RunOptions options)
     : options_(std::move(options)),
-      own_budget_(options_.memory || holding > 0 ? std::make_unique<Budget>() : nullptr),
+      own_budget_(options_.memory || memory_holders > 0 ? std::make_unique<Budget>() : nullptr),
       timing_(std::make_unique<Timing>(options_)) {}
 
-Call::Call(Clock::duration patience)
-    : options_(), deadline_(Clock::now() + patience), timing_(std::make_unique<Timing>(options_)) {}
+Call::Call(Clock::duration timeout)
+    : options_(), deadline_(Clock::now() + timeout), timing_(std::make_unique<Timing>(options_)) {}
 
 Call::~Call() { timing_->end(counts_of(counters_, start_), start_); }
 
-Call::Holding::Holding() { ++holding; }
-Call::Holding::~Holding() { --holding; }
+Call::Holding::Holding() { ++memory_holders; }
+Call::Holding::~Holding() { --memory_holders; }
 
 std::uint64_t Call::memory_limit() const {
   return options_.memory ? *options_.memory : settings().memory;
@@ -93,7 +96,7 @@ void Call::log(LogLevel level, const std::string& message) const {
   if (!options_.log) return;
   std::unique_lock lock(mutex_);
   if (level == LogLevel::warning && !warned_.insert(fingerprint(message)).second) return;
-  if (messages_.size() < kMostWaitingMessages) messages_.emplace_back(level, message);
+  if (messages_.size() < kMaxQueuedMessages) messages_.emplace_back(level, message);
   has_messages_ = true;
   lock.unlock();
   if (on_calling_thread()) deliver_messages();

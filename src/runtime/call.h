@@ -24,6 +24,7 @@ class Budget;
 class CallReservation;
 class Timing;
 
+// A statistic that any thread may add to.
 class Counter {
  public:
   void operator+=(std::uint64_t amount) { value_.fetch_add(amount, std::memory_order_relaxed); }
@@ -46,8 +47,8 @@ struct Counters {
   Counter retries;
 };
 
-// One call of the public API, as all the layers and threads that work for it see it: what it has
-// done, and whether it must stop. Thread-safe. Make it on the calling thread.
+// The context of one call of the public API, shared by all layers and threads that work for it: its
+// options, its counters, and whether it must stop. Thread-safe. Construct it on the calling thread.
 class Call {
  public:
   // How often the calling thread polls for an interrupt. Polling takes the GIL in Python, so it is
@@ -55,8 +56,8 @@ class Call {
   static constexpr std::chrono::milliseconds kPollInterval{20};
 
   explicit Call(RunOptions options = {});
-  // For tidying up after another call has stopped: this one stops by itself after `patience`.
-  explicit Call(Clock::duration patience);
+  // For cleaning up after another call has stopped. This call stops by itself after `timeout`.
+  explicit Call(Clock::duration timeout);
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
   ~Call();
@@ -73,12 +74,12 @@ class Call {
   // Null unless it runs under CallReservation::run().
   CallReservation* call_reservation() const { return call_reservation_; }
   Clock::time_point start() const { return start_; }
-  // Everything but peak_memory.
+  // The statistics so far, except for peak_memory.
   Stats stats() const;
 
   void stop() { stopped_ = true; }
-  // A failure on several threads stops the call. This goes on after one that has been dealt with,
-  // once all of them have ended.
+  // Undoes stop(), unless the user interrupted the call. A failure in parallel work stops the call,
+  // so a caller that has handled the failure uses this to continue. All that work must have ended.
   void carry_on() { stopped_ = interrupted_; }
   // On the calling thread this also polls RunOptions::interrupted, which may throw.
   bool stopped();
@@ -90,20 +91,21 @@ class Call {
   // Keeps `held` alive until the call ends.
   void keep(std::shared_ptr<void> held);
 
-  // A message from another thread waits for the calling one's next check(). The same warning is
-  // given once.
+  // RunOptions::log runs on the calling thread only, so a message from another thread is queued
+  // until the calling thread's next check(). Repeated warnings are dropped.
   void log(LogLevel level, const std::string& message) const;
   void warn(const std::string& message) const { log(LogLevel::warning, message); }
 
   bool on_calling_thread() const { return std::this_thread::get_id() == caller_; }
-  // How long this thread may wait between two checks. There may be thousands of others, which have
-  // no callbacks to run.
+  // How long this thread may wait between two checks. Threads other than the calling one poll less
+  // often, since there may be thousands and they have no callbacks to run.
   Clock::duration poll_interval() const {
     return on_calling_thread() ? kPollInterval : 10 * kPollInterval;
   }
 
-  // Marks this thread as holding memory. A call that a callback makes meanwhile must not wait for
-  // that, so it gets a budget of its own.
+  // Marks this thread as holding budget memory while it lives. If a user's callback makes another
+  // call meanwhile, that call gets a budget of its own, since waiting for the outer call's memory
+  // would deadlock.
   class Holding {
    public:
     Holding();
@@ -124,7 +126,7 @@ class Call {
   const Clock::time_point start_ = Clock::now();
   const std::optional<Clock::time_point> deadline_;
   Clock::time_point last_poll_ = start_;  // Used by the calling thread only.
-  bool interrupted_ = false;              // Likewise.
+  bool interrupted_ = false;              // Used by the calling thread only.
   std::atomic<bool> stopped_ = false;
   Counters counters_;
   const std::unique_ptr<Timing> timing_;
@@ -133,7 +135,7 @@ class Call {
   mutable std::mutex mutex_;  // Guards all below.
   std::vector<std::shared_ptr<void>> kept_;
   mutable std::vector<std::pair<LogLevel, std::string>> messages_;
-  mutable std::set<std::uint64_t> warned_;  // Fingerprints.
+  mutable std::set<std::uint64_t> warned_;  // Fingerprints of the warnings so far.
 };
 
 }  // namespace headrace

@@ -23,7 +23,7 @@ CallLimits::CallLimits(Call& call, std::string_view operation, std::string scrat
   settings_.memory_was_set |= options.memory.has_value();
   settings_.threads = options.threads.value_or(settings_.threads);
   settings_.sync = options.sync.value_or(settings_.sync);
-  // A wrong name should not come to light only when some job happens to spill.
+  // Reports a missing scratch folder now, and not only when some job happens to spill.
   if (options.scratch) scratch();
 }
 
@@ -35,9 +35,9 @@ std::string CallLimits::scratch() const {
 
 void CallLimits::note_need(double bytes) {
   // An absurd layout may need more than 64 bits can count.
-  constexpr double kLargestNeed = 0x1p62;
+  constexpr double kMaxNeed = 0x1p62;
   if (call_.options().whole_process) bytes += kResidentSizeJitter;
-  const auto needed = static_cast<std::uint64_t>(std::ceil(std::clamp(bytes, 0.0, kLargestNeed)));
+  const auto needed = static_cast<std::uint64_t>(std::ceil(std::clamp(bytes, 0.0, kMaxNeed)));
   const std::scoped_lock lock(mutex_);
   minimum_ = std::max(minimum(), round_up<std::uint64_t>(needed, kMiB));
 }

@@ -34,13 +34,13 @@ class CallLimits {
   // The least limit, in whole MiB, that covers every need noted so far.
   std::uint64_t minimum() const { return minimum_; }
 
-  // Some part of the call needs a limit of at least `bytes`.
+  // Records that some part of the call needs a limit of at least `bytes`.
   void note_need(double bytes);
   // For a need that does not fit. Raises a default limit to minimum() plus `headroom` and warns
   // `caller`, or else calls refuse().
   void grow_or_refuse(std::string_view smaller, const Call& caller, std::uint64_t headroom = 0);
-  // Throws ErrorKind::memory, naming minimum(). Unless `smaller` is empty, the message also
-  // suggests using smaller ones of that, such as "chunks".
+  // Throws ErrorKind::memory, naming minimum(). `smaller` is what else the user could make smaller,
+  // such as "chunks", or empty.
   [[noreturn]] void refuse(std::string_view smaller) const;
 
  private:
@@ -49,7 +49,7 @@ class CallLimits {
   const std::string scratch_near_;
   Settings settings_;
 
-  std::mutex mutex_;  // Guards changes to these two.
+  std::mutex mutex_;  // Guards changes to memory_ and minimum_.
   std::atomic<std::uint64_t> memory_ = 0;
   std::atomic<std::uint64_t> minimum_ = 0;
 };

@@ -9,12 +9,12 @@
 namespace headrace {
 namespace {
 
-// For a thread, a connection and the usual metadata.
-constexpr std::uint64_t kFirstReservation = 2 * kMiB;
+// Enough for a thread, a connection and typical metadata, so a call can open its source.
+constexpr std::uint64_t kInitialReservation = 2 * kMiB;
 
-// No Error, so that nothing takes it for the fault of an object.
-struct StartAgain : std::exception {
-  explicit StartAgain(std::uint64_t with) : size(with) {}
+// Unwinds to run(). It is not an Error, so that no handler mistakes it for a fault of an object.
+struct RestartCall : std::exception {
+  explicit RestartCall(std::uint64_t with) : size(with) {}
   std::uint64_t size;
 };
 
@@ -22,11 +22,11 @@ struct StartAgain : std::exception {
 
 void CallReservation::run(Call& call, FunctionRef<void()> attempt) {
   if (!call.shares_limit()) return attempt();
-  for (std::uint64_t size = kFirstReservation;; call.carry_on()) {
+  for (std::uint64_t size = kInitialReservation;; call.carry_on()) {
     try {
       const CallReservation call_reservation(size, call);
       return attempt();
-    } catch (const StartAgain& again) {
+    } catch (const RestartCall& again) {
       size = again.size;
     }
   }
@@ -56,9 +56,9 @@ bool CallReservation::try_grow(std::uint64_t size) {
 
 void CallReservation::require(std::uint64_t size) {
   if (!try_grow(size) && !admitted_) {
-    // Asking for half as much again bounds how often a call that is still counting starts over.
+    // Growing by half bounds the number of restarts while a call is still discovering its needs.
     const std::uint64_t reachable = limit_ - std::min(limit_, shared_budget().pinned());
-    throw StartAgain(std::max(size, std::min(size + size / 2, reachable)));
+    throw RestartCall(std::max(size, std::min(size + size / 2, reachable)));
   }
   floor_ = std::max(floor_, std::min(size, share_));
   try_grow(held_ + in_jobs_);
@@ -94,18 +94,18 @@ void CallReservation::admit(std::uint64_t held, std::uint64_t for_jobs) {
 
 std::uint64_t CallReservation::available() {
   const std::scoped_lock lock(mutex_);
-  const std::uint64_t within_reach = share_ + shared_budget().available(limit_);
-  return within_reach - std::min(within_reach, held_ + in_jobs_);
+  const std::uint64_t obtainable = share_ + shared_budget().available(limit_);
+  return obtainable - std::min(obtainable, held_ + in_jobs_);
 }
 
-bool CallReservation::try_cover(std::uint64_t in_jobs) {
+bool CallReservation::try_reserve_for_jobs(std::uint64_t in_jobs) {
   const std::scoped_lock lock(mutex_);
   if (!try_grow(held_ + in_jobs)) return false;
   in_jobs_ = in_jobs;
   return true;
 }
 
-void CallReservation::release_beyond(std::uint64_t in_jobs) {
+void CallReservation::shrink_jobs_to(std::uint64_t in_jobs) {
   const std::scoped_lock lock(mutex_);
   in_jobs_ = in_jobs;
   trim();

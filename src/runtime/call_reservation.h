@@ -8,31 +8,36 @@
 
 namespace headrace {
 
-// What a call holds of the shared budget when it learns only step by step how much it needs, as a
-// copy does: first for what it finds in the source, then for its jobs. Thread-safe.
+// The part of the shared budget that one call holds, for a call that learns step by step how much
+// it needs. A copy, for example, first needs memory for what it finds in the source, and then for
+// its jobs. Thread-safe.
 //
-// Two calls that each held some memory and waited for more could wait for each other. So a
-// reservation grows only by what is free at once. If that is too little, the call gives back all
-// that it has, waits for the larger amount, and starts again. That can happen only before admit(),
-// so a call must change nothing until then. Afterwards its largest job is sure to fit, and others
-// run beside that one as memory is free.
+// Invariants:
+// - It never waits while it holds memory, since two calls that did so could deadlock. It grows only
+//   by what is free. If that is too little, it throws, and run() releases everything, waits for the
+//   larger amount and restarts the call.
+// - A restart can happen only up to and including admit(). So a call must change nothing before
+//   admit() has returned.
+// - From then on, it keeps enough for the call's largest job, so one job can always run. Further
+//   jobs run concurrently only as far as the shared budget has memory free.
 class CallReservation {
  public:
-  // Runs `attempt`, perhaps several times. Meanwhile Call::call_reservation() is set, unless the
-  // call has a budget of its own.
+  // Runs `attempt`, and again after each restart. Meanwhile Call::call_reservation() is set, unless
+  // the call has a budget of its own.
   static void run(Call& call, FunctionRef<void()> attempt);
 
   CallReservation(const CallReservation&) = delete;
   CallReservation& operator=(const CallReservation&) = delete;
   ~CallReservation();
 
-  // For the call's jobs.
+  // The budget that the call's jobs take from.
   Budget& budget() { return jobs_; }
-  // The call holds this much more, beside its jobs.
+  // Records that the call holds `size` more bytes outside its jobs. It may restart the call.
   void hold_more(std::uint64_t size);
-  // It holds this much in all.
+  // The same, but `size` is the new total.
   void hold(std::uint64_t size);
-  // All is planned: it holds `held`, and its largest job takes `for_jobs`.
+  // Ends the planning: the call holds `held` outside its jobs, and its largest job takes
+  // `for_jobs`.
   void admit(std::uint64_t held, std::uint64_t for_jobs);
 
  private:
@@ -40,10 +45,10 @@ class CallReservation {
 
   CallReservation(std::uint64_t size, Call& call);
 
-  // For budget(), which gives what its jobs hold together.
+  // Called by budget(). `in_jobs` is the new total that the call's jobs hold.
   std::uint64_t available();
-  bool try_cover(std::uint64_t in_jobs);
-  void release_beyond(std::uint64_t in_jobs);
+  bool try_reserve_for_jobs(std::uint64_t in_jobs);
+  void shrink_jobs_to(std::uint64_t in_jobs);
 
   // These need mutex_.
   bool try_grow(std::uint64_t size);
@@ -55,10 +60,10 @@ class CallReservation {
   const Call::Holding holding_;
   Budget jobs_{*this};
 
-  std::mutex mutex_;     // Guards all below.
-  std::uint64_t share_;  // What is taken from the shared budget.
-  std::uint64_t floor_;  // The part of that which is kept while no job needs it.
-  std::uint64_t held_ = 0;
+  std::mutex mutex_;        // Guards all below.
+  std::uint64_t share_;     // What is taken from the shared budget.
+  std::uint64_t floor_;     // The part of that which is kept while no job needs it.
+  std::uint64_t held_ = 0;  // Outside the jobs.
   std::uint64_t in_jobs_ = 0;
   bool admitted_ = false;
 };

@@ -17,25 +17,32 @@
 namespace headrace {
 namespace {
 
-constexpr std::string_view kLockEnding = ".headrace-lock";
+constexpr std::string_view kLockSuffix = ".headrace-lock";
 constexpr std::string_view kLockFormat = "headrace_lock=1";
-// File systems allow 255 bytes.
-constexpr std::size_t kLongestLockedName = 200;
+// A longer name is replaced by its hash. File systems allow 255 bytes, which must also hold the
+// suffixes of the lock file and of the lock on that file.
+constexpr std::size_t kMaxLockedNameSize = 200;
 
-// The lease outlasts several missed renewals, and is what a rerun on another machine waits at most.
+// The lease outlasts several missed renewals. It is also the longest that a rerun on another
+// machine waits for the lock of a killed process.
 constexpr auto kRenewalInterval = std::chrono::seconds(2);
 constexpr auto kLease = std::chrono::seconds(20);
-// For a file whose creator has yet to write its name.
-constexpr auto kUnnamedLease = std::chrono::seconds(3);
+// A shorter lease for an empty lock file. Its creator writes the record right after creating it.
+constexpr auto kEmptyFileLease = std::chrono::seconds(3);
+// The pauses in take_unless_in_use(): before every new attempt, and in addition while it waits for
+// a lease. The second is longer, to spare the file server.
+constexpr auto kRetryPause = std::chrono::milliseconds(20);
+constexpr auto kLeasePollPause = std::chrono::milliseconds(200);
 
 }  // namespace
 
+// The locks that this process holds.
 struct HeldLocks {
   const std::string domain = os::lock_domain();
   const std::string process = os::process_name();
 
   std::mutex mutex;  // Guards all below.
-  // By their files. A null one is just being taken.
+  // Keyed by the path of the lock file. An entry is null while its lock is being taken.
   std::map<std::string, std::shared_ptr<FileLock::State>> states;
   bool renewing = false;
 };
@@ -45,13 +52,14 @@ namespace {
 std::string lock_file_for(const std::string& path) {
   const std::size_t start = path.rfind('/') + 1;
   std::string name = path.substr(start);
-  if (name.size() > kLongestLockedName) name = fmt::format("{:016x}", fingerprint(name));
+  if (name.size() > kMaxLockedNameSize) name = fmt::format("{:016x}", fingerprint(name));
   return fmt::format("{}{}{}{}", path.substr(0, start), name.starts_with('.') ? "" : ".", name,
-                     kLockEnding);
+                     kLockSuffix);
 }
 
-// Opening makes a network file system ask its server, which a look at the status does not.
-bool has_its_name(const os::File& file) {
+// Whether the path still leads to this open file. It opens the path, because that makes a network
+// file system ask its server, while a status may come from a cache.
+bool is_still_at_its_path(const os::File& file) {
   try {
     const auto now = os::File::open(file.path());
     return now && now->status().same_file(file.status());
@@ -63,18 +71,20 @@ bool has_its_name(const os::File& file) {
 
 enum class Holder { alive, dead, unknown };
 
-// Asks the table of processes, the system's lock and the lease, in that order.
-Holder judge_holder(os::File& file) {
+// Decides from the process table, the system's lock and the lease, in that order. The words of the
+// record are the format, "locked" or "unlocked", the lock domain and the process name.
+Holder holder_state(os::File& file) {
   using Lock = os::File::Lock;
   std::array<std::byte, 512> bytes{};
   const std::string_view text = as_text(Bytes(bytes).first(file.read(0, bytes)));
   const auto words = split(text.substr(0, text.find('\n')), ' ');
-  const bool named = text.ends_with('\n') && words.size() == 4 && words[0] == kLockFormat;
+  const bool has_record = text.ends_with('\n') && words.size() == 4 && words[0] == kLockFormat;
 
-  const Lock lock = named && words[1] == "locked" ? file.try_lock() : Lock::unavailable;
-  const auto process = named ? os::process_state(words[3]) : os::ProcessState::unknown;
+  const Lock lock = has_record && words[1] == "locked" ? file.try_lock() : Lock::unavailable;
+  const auto process = has_record ? os::process_state(words[3]) : os::ProcessState::unknown;
   if (process == os::ProcessState::running) {
-    // If its lock is free all the same, either locks mean nothing here or it has left the file.
+    // If we could take its lock although it is running, then either locks do not work here or it
+    // has given up the file. The lease decides then.
     if (lock != Lock::taken) return Holder::alive;
   } else if (lock == Lock::taken && !words[2].empty() &&
              words[2] == per_process<HeldLocks>().domain) {
@@ -82,28 +92,29 @@ Holder judge_holder(os::File& file) {
   }
   if (process == os::ProcessState::ended && lock != Lock::refused) return Holder::dead;
 
-  // A new file shows the server's clock, and whether a refusal means anything here.
+  // A new file shows the server's clock, and whether this file system refuses every lock.
   os::File probe = os::File::temporary(os::parent(file.path()));
   const bool in_use = lock == Lock::refused && probe.try_lock() == Lock::taken;
   if (in_use && process != os::ProcessState::ended) return Holder::alive;
   const std::chrono::nanoseconds age(probe.status().modified_ns - file.status().modified_ns);
-  return age > (text.empty() ? kUnnamedLease : kLease) ? Holder::dead : Holder::unknown;
+  return age > (text.empty() ? kEmptyFileLease : kLease) ? Holder::dead : Holder::unknown;
 }
 
 struct LockStatus {
-  Holder holder = Holder::dead;  // Also if there is none.
+  Holder holder = Holder::dead;  // Also if there is no lock file.
   std::int64_t renewed_ns = 0;
 };
 
+// Finds the state of the holder, and removes the lock file if it is abandoned.
 LockStatus examine_lock(const std::string& lock_file, bool networked) {
   try {
     auto file = os::File::open(lock_file, os::File::Use::update);
     if (!file) return {};
-    const Holder holder = judge_holder(*file);
+    const Holder holder = holder_state(*file);
     if (holder != Holder::dead) return {holder, file->status().modified_ns};
     const auto removing = FileLock::try_take(lock_file, networked);
     if (!removing) return {Holder::unknown, file->status().modified_ns};
-    if (has_its_name(*file)) os::remove_file(lock_file);
+    if (is_still_at_its_path(*file)) os::remove_file(lock_file);
   } catch (const Error& error) {
     // It has been removed since it was opened.
     if (error.kind() != ErrorKind::changed) throw;
@@ -114,7 +125,7 @@ LockStatus examine_lock(const std::string& lock_file, bool networked) {
 }  // namespace
 
 struct FileLock::State {
-  void write_name() const {
+  void write_record() const {
     file.write(0, as_bytes(text));
     if (networked) file.sync();
   }
@@ -128,7 +139,7 @@ struct FileLock::State {
 
 namespace {
 
-// Until it finds no lock held.
+// Runs on the job pool until the process holds no lock.
 void renew_leases(HeldLocks& locks) {
   while (true) {
     std::this_thread::sleep_for(kRenewalInterval);
@@ -139,14 +150,14 @@ void renew_leases(HeldLocks& locks) {
     lock.unlock();
     for (const auto& [path, state] : states) {
       try {
-        if (state) state->write_name();
+        if (state) state->write_record();
       } catch (const Error&) {  // NOLINT(bugprone-empty-catch): still_held() tells the holder.
       }
     }
   }
 }
 
-// Empty if there is one already.
+// Empty if the file exists already.
 std::optional<os::File> create_lock_file(const std::string& path) {
   try {
     if (auto file = os::File::create(path)) return file;
@@ -188,7 +199,7 @@ std::optional<FileLock> FileLock::try_create(const std::string& lock_file, bool 
             fmt::format("{} {} {} {}\n", kLockFormat, locked ? "locked" : "unlocked", locks.domain,
                         locks.process),
             networked, locks}));
-  lock.state_->write_name();
+  lock.state_->write_record();
   const std::scoped_lock again(locks.mutex);
   entry->second = lock.state_;
   if (!locks.renewing) {
@@ -208,7 +219,7 @@ std::optional<FileLock> FileLock::try_take(const std::string& path, bool network
 std::optional<FileLock> FileLock::take_unless_in_use(const std::string& path, bool networked,
                                                      Call& call) {
   const std::string lock_file = lock_file_for(path);
-  for (std::optional<std::int64_t> first_renewal;; call.sleep(std::chrono::milliseconds(20))) {
+  for (std::optional<std::int64_t> first_renewal;; call.sleep(kRetryPause)) {
     if (auto lock = try_create(lock_file, networked)) return lock;
     const LockStatus found = examine_lock(lock_file, networked);
     if (found.holder == Holder::dead) continue;
@@ -216,7 +227,7 @@ std::optional<FileLock> FileLock::take_unless_in_use(const std::string& path, bo
         found.renewed_ns != first_renewal.value_or(found.renewed_ns))
       return std::nullopt;
     first_renewal = found.renewed_ns;
-    call.sleep(std::chrono::milliseconds(200));
+    call.sleep(kLeasePollPause);
   }
 }
 
@@ -225,7 +236,7 @@ bool FileLock::exists(const std::string& path) {
 }
 
 bool FileLock::is_lock_file(std::string_view name) {
-  return name.starts_with('.') && name.ends_with(kLockEnding);
+  return name.starts_with('.') && name.ends_with(kLockSuffix);
 }
 
 void FileLock::remove_if_abandoned(const std::string& lock_file, bool networked) {
@@ -241,7 +252,7 @@ FileLock::~FileLock() {
   // In a forked child, the lock is still its parent's.
   if (!state_ || &state_->locks != &per_process<HeldLocks>()) return;
   try {
-    // Before the file is closed, or it would pass for abandoned.
+    // It is removed before it is closed, or others would see it as abandoned.
     if (still_held()) os::remove_file(state_->file.path());
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next to want it removes it.
   }
@@ -250,7 +261,8 @@ FileLock::~FileLock() {
 }
 
 bool FileLock::still_held() const {
-  return Clock::now() - state_->taken < kUnnamedLease / 2 || has_its_name(state_->file);
+  // No lease can have expired on a lock that is this young, which saves opening the file.
+  return Clock::now() - state_->taken < kEmptyFileLease / 2 || is_still_at_its_path(state_->file);
 }
 
 }  // namespace headrace

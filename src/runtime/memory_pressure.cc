@@ -9,11 +9,13 @@ constinit std::atomic<void (*)(std::uint64_t)> memory_pressure_hook = nullptr;
 
 }  // namespace
 
-void set_memory_pressure_hook(void (*leave)(std::uint64_t limit)) { memory_pressure_hook = leave; }
+void set_memory_pressure_hook(void (*shrink_cache)(std::uint64_t limit)) {
+  memory_pressure_hook = shrink_cache;
+}
 
 void signal_memory_pressure(const Budget& budget, std::uint64_t limit) {
-  const auto leave = memory_pressure_hook.load();
-  if (leave != nullptr && &budget == &shared_budget()) leave(limit);
+  const auto shrink_cache = memory_pressure_hook.load();
+  if (shrink_cache != nullptr && &budget == &shared_budget()) shrink_cache(limit);
 }
 
 }  // namespace headrace

@@ -1,4 +1,6 @@
-// A cache lodges in the part of the shared budget that no job has taken, and leaves when one does.
+// Lets the chunk cache use the part of the shared budget that no job has taken. The cache takes
+// nothing from the budget, so no job ever waits for it. Instead, a hook makes it evict entries
+// whenever a job takes more.
 #pragma once
 
 #include <cstdint>
@@ -7,11 +9,12 @@
 
 namespace headrace {
 
-// From now on, `leave` is called whenever a job has taken more of the shared budget. It must shrink
-// the cache to what is available within `limit`.
-void set_memory_pressure_hook(void (*leave)(std::uint64_t limit));
+// Registers the one hook. `shrink_cache` must shrink the cache to what the shared budget has
+// available under `limit`.
+void set_memory_pressure_hook(void (*shrink_cache)(std::uint64_t limit));
 
-// Call it after taking from `budget`, without that budget's lock.
+// Runs the hook if `budget` is the shared one. Call it after taking from `budget`, without holding
+// that budget's lock.
 void signal_memory_pressure(const Budget& budget, std::uint64_t limit);
 
 }  // namespace headrace

@@ -20,13 +20,13 @@ void parallel_for(std::size_t count, std::size_t width, Call& call,
 // waits. One thread needs no memory from here.
 class ExtraThreads {
  public:
-  // For a `width` of threads that take `each` bytes.
+  // Asks for up to `width` threads in all, of which each takes `each` bytes.
   ExtraThreads(std::size_t width, std::uint64_t each, std::uint64_t limit, Call& call);
   ExtraThreads(const ExtraThreads&) = delete;
   ExtraThreads& operator=(const ExtraThreads&) = delete;
   ~ExtraThreads();
 
-  // For parallel_for().
+  // How many threads were granted, to pass to parallel_for().
   std::size_t width() const { return count_ + 1; }
   std::uint64_t memory() const { return count_ * each_; }
 

@@ -7,6 +7,7 @@
 namespace headrace {
 namespace {
 
+// Often enough for a smooth display. RunOptions::progress documents this rate.
 constexpr auto kReportInterval = std::chrono::milliseconds(100);
 
 }  // namespace

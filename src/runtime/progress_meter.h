@@ -9,8 +9,8 @@
 
 namespace headrace {
 
-// How far one activity has come, in bytes of values. Any thread may add to it, but only the calling
-// one reports.
+// Tracks the progress of one activity, in bytes of values, for RunOptions::progress. Any thread may
+// advance it, but only the calling thread reports.
 class ProgressMeter {
  public:
   ProgressMeter(Call& call, std::string_view activity, std::uint64_t total)

@@ -6,8 +6,8 @@
 
 namespace headrace {
 
-// The folder for the call's temporary files: the one that the user named, or else the first that is
-// writable and on a disk among `preferred`, $TMPDIR, /var/tmp, /tmp and the working folder.
+// The folder for the call's temporary files. It is the one that the user named, or else the first
+// of `preferred`, $TMPDIR, /var/tmp, /tmp and the working folder that is writable and on a disk.
 std::string scratch_folder(const Call& call, const std::string& preferred = {});
 
 }  // namespace headrace

@@ -11,9 +11,12 @@
 namespace headrace {
 namespace {
 
-constexpr int kMostThreads = 4096;
+// A sanity check: a larger count is most likely a mistake.
+constexpr int kMaxThreads = 4096;
 
-std::mutex settings_mutex;  // Guards the next two. A fork waits for it, and the child inherits all.
+// Guards `current` and `threads_were_set`. It is locked across a fork, so that the child inherits
+// consistent settings and an unlocked mutex.
+std::mutex settings_mutex;
 std::optional<Settings> current;
 bool threads_were_set = false;
 
@@ -25,7 +28,9 @@ bool threads_were_set = false;
 
 const std::uint64_t resident_at_start = os::resident_memory();
 
-std::uint64_t default_within(std::uint64_t memory) {
+// A quarter leaves most of the machine to the caller's own data and to other processes. The cap
+// keeps a large machine from giving jobs far more than they need.
+std::uint64_t default_memory_limit(std::uint64_t memory) {
   return std::min<std::uint64_t>(memory / 4, 4 * kGiB);
 }
 
@@ -54,14 +59,14 @@ void apply_variable(const char* name, Settings& settings, const Read& read) {
 Settings& current_settings() {
   if (!current) {
     Settings found;
-    found.memory = default_within(os::usable_memory());
+    found.memory = default_memory_limit(os::usable_memory());
     found.threads = os::usable_cores();
     apply_variable("HEADRACE_MEMORY", found,
                    [](const std::string& text) { return Limits{.memory = parse_size(text)}; });
     apply_variable("HEADRACE_THREADS", found, [](const std::string& text) {
       const Shape numbers = parse_shape(text);
       if (numbers.size() != 1) fail(ErrorKind::invalid_argument, "'{}' is not a number", text);
-      return Limits{.threads = std::clamp<std::int64_t>(numbers[0], 0, kMostThreads + 1)};
+      return Limits{.threads = std::clamp<std::int64_t>(numbers[0], 0, kMaxThreads + 1)};
     });
     current = found;
   }
@@ -71,8 +76,8 @@ Settings& current_settings() {
 }  // namespace
 
 void check_limits(const Limits& limits) {
-  if (limits.threads && (*limits.threads < 1 || *limits.threads > kMostThreads)) {
-    fail(ErrorKind::invalid_argument, "threads must be between 1 and {}", kMostThreads);
+  if (limits.threads && (*limits.threads < 1 || *limits.threads > kMaxThreads)) {
+    fail(ErrorKind::invalid_argument, "threads must be between 1 and {}", kMaxThreads);
   }
   if (limits.memory == 0U) fail(ErrorKind::invalid_argument, "the memory limit cannot be zero");
 }
@@ -93,8 +98,8 @@ void keep_to_share(const WorkerShare& share) {
   if (share.workers < 1) fail(ErrorKind::invalid_argument, "there must be at least one worker");
   check_limits({.memory = share.memory, .threads = share.threads});
   const std::uint64_t machine = os::usable_memory();
-  const std::uint64_t memory = share.memory ? default_within(std::min(*share.memory, machine))
-                                            : default_within(machine) / share.workers;
+  const std::uint64_t memory = share.memory ? default_memory_limit(std::min(*share.memory, machine))
+                                            : default_memory_limit(machine) / share.workers;
   const int cores = os::usable_cores();
   const std::scoped_lock lock(settings_mutex);
   Settings& now = current_settings();

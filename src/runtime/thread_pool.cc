@@ -11,11 +11,13 @@
 namespace headrace {
 namespace {
 
-constexpr auto kIdleLife = std::chrono::seconds(10);
+// Long enough that a series of calls reuses its threads, after which an idle process has none.
+constexpr auto kIdleTimeout = std::chrono::seconds(10);
 
 struct Pools {
   ThreadPool job{ThreadPool::kUnbounded};
   ThreadPool cpu{1};
+  // Several jobs may each have 256 requests in flight. Threads start only on demand.
   ThreadPool io{1024};
 };
 
@@ -41,14 +43,14 @@ void ThreadPool::submit(std::function<void()> task) {
   wake_.notify_one();
 }
 
-bool ThreadPool::crowded() {
+bool ThreadPool::has_queued_tasks() {
   const std::scoped_lock lock(mutex_);
   return busy_ + tasks_.size() > threads_;
 }
 
 void ThreadPool::work() {
   std::unique_lock lock(mutex_);
-  while (wake_.wait_for(lock, kIdleLife, [this] { return !tasks_.empty(); })) {
+  while (wake_.wait_for(lock, kIdleTimeout, [this] { return !tasks_.empty(); })) {
     std::function<void()> task = std::move(tasks_.front());
     tasks_.pop_front();
     ++busy_;

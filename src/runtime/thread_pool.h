@@ -9,7 +9,8 @@
 
 namespace headrace {
 
-// Runs tasks in order on threads that start only when none is idle, and end after a quiet while.
+// Runs tasks in the order of submission. It starts a thread only when none is idle, and a thread
+// ends after a while without work. Thread-safe.
 class ThreadPool {
  public:
   // A pool of this size queues no task: submit() throws if it cannot start a thread for it.
@@ -21,8 +22,8 @@ class ThreadPool {
   void grow_to(std::size_t size);
   // The task must not throw.
   void submit(std::function<void()> task);
-  // Whether tasks are waiting for a thread, so that a long one should step aside.
-  bool crowded();
+  // Whether tasks are waiting for a thread. A long task should then yield its own.
+  bool has_queued_tasks();
 
  private:
   void work();

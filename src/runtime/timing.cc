@@ -11,8 +11,8 @@
 namespace headrace {
 namespace {
 
-constexpr std::array<std::string_view, kKindsOfWork> kNamesOfWork = {"storage", "decode", "encode",
-                                                                     "write",   "memory", "sync"};
+constexpr std::array<std::string_view, kWorkKinds> kWorkNames = {"storage", "decode", "encode",
+                                                                 "write",   "memory", "sync"};
 
 thread_local Timed* innermost_timed = nullptr;
 
@@ -47,7 +47,7 @@ void Timing::note_codec(std::string label) {
 void Timing::note(const RequestNote& request) {
   const auto end = Clock::now();
   if (trace_) {
-    trace_->span(request.method, "requests", request.start, end, false,
+    trace_->span(request.method, "requests", request.start, end, /*nested=*/false,
                  fmt::format(R"({{"status":{}}})", request.status));
   }
   const double seconds = in_seconds(end - request.start);
@@ -78,7 +78,8 @@ Evidence Timing::measure(Stats& stats) const {
   stats.encode_seconds = spent(Work::encode);
   const double waits =
       spent(Work::storage) + spent(Work::write) + spent(Work::sync) + spent(Work::memory);
-  // Many small jobs wait side by side, but waiting costs only the time that the threads had free.
+  // Many small jobs may wait concurrently, so the waits can add up to more time than the threads
+  // had. They are scaled down to the time in which the threads were not computing.
   const double free = std::max(
       stats.seconds * evidence.job.threads - stats.decode_seconds - stats.encode_seconds, 0.0);
   const double share = evidence.job.threads > 0 && waits > free ? free / waits : 1;
@@ -141,17 +142,18 @@ Timed::~Timed() {
   if (nested && !timing.trace_) return;
 
   const bool caller = call_.on_calling_thread();
-  const bool fetches_ahead = outermost_->work_ == Work::storage && !caller;
-  if (!nested && !fetches_ahead) {
+  const bool is_prefetch = outermost_->work_ == Work::storage && !caller;
+  if (!nested && !is_prefetch) {
     Timing::Ticks& sums = caller && is_waiting(work_) ? timing.stalls_ : timing.ticks_;
-    for (std::size_t kind = 0; kind < kKindsOfWork; ++kind) {
+    for (std::size_t kind = 0; kind < kWorkKinds; ++kind) {
       if (ticks_[kind] != 0) sums[kind].fetch_add(ticks_[kind], std::memory_order_relaxed);
     }
   }
   if (!timing.trace_) return;
   try {
-    const std::string_view role = caller ? "caller" : fetches_ahead ? "requests" : "worker";
-    timing.trace_->span(kNamesOfWork[static_cast<int>(work_)], role, start_, end, nested);
+    const std::string_view background_role = is_prefetch ? "requests" : "worker";
+    const std::string_view role = caller ? "caller" : background_role;
+    timing.trace_->span(kWorkNames[static_cast<int>(work_)], role, start_, end, nested);
     if (!nested) timing.trace_->sample(call_.counters(), end);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the span is left out.
   }

@@ -14,9 +14,10 @@ namespace headrace {
 
 class TraceFile;
 
-// What a thread that computes may spend its time on. Waiting for a sync is reported as writing.
+// The kinds of work that are timed. `storage` and `memory` are waits for the source and for the
+// budget. Stats report `sync` as part of writing.
 enum class Work { storage, decode, encode, write, memory, sync };
-inline constexpr std::size_t kKindsOfWork = 6;
+inline constexpr std::size_t kWorkKinds = 6;
 
 // One HTTP request that has ended.
 struct RequestNote {
@@ -24,48 +25,51 @@ struct RequestNote {
   int status = 0;
   bool failed = false;
   Clock::time_point start;
-  Clock::duration silence;  // The longest.
+  Clock::duration silence;  // The longest wait for the server within the request.
 };
 
-// Where one call's time goes. Thread-safe.
+// Collects where one call's time goes, for its Stats and its trace. Thread-safe.
 class Timing {
  public:
   // Opens the trace, or throws.
   explicit Timing(const RunOptions& options);
 
-  // For threads that stood idle, and so could not time themselves.
+  // Adds time that no ScopedTimer measured, such as that of idle workers.
   void add(Work work, Clock::duration time) { ticks_[static_cast<int>(work)] += time.count(); }
   void note(const JobNote& job);
   void note(const RequestNote& request);
-  // The label of a destination's codec. The first stands for all.
+  // Records the label of a destination's codec. Only the first is kept.
   void note_codec(std::string label);
-  // For a call that passes its counts on to another, so that the process counts them once.
+  // Leaves this call out of process_stats(), because its counts are added to another call's.
   void leave_uncounted() { process_ = nullptr; }
 
-  // Fills in the times and the sentence.
+  // Fills in the times and the bottleneck of `stats`.
   void explain(Stats& stats, const Call& call) const;
   // Adds the call to the process's sums, and to the trace.
   void end(Stats counts, Clock::time_point start) noexcept;
 
  private:
   friend class Timed;
-  using Ticks = std::array<std::atomic<Clock::rep>, kKindsOfWork>;
+  using Ticks = std::array<std::atomic<Clock::rep>, kWorkKinds>;
 
   // Fills in the times.
   Evidence measure(Stats& stats) const;
 
   const std::shared_ptr<TraceFile> trace_;
+  // Identifies the process that counts this call: a forked child has another. Null if none does.
   const void* process_;
   Ticks ticks_ = {};
-  Ticks stalls_ = {};  // Waits of the calling thread, during which no worker has anything to do.
+  // Waits of the calling thread. No worker has work during those, so they count once for each
+  // worker.
+  Ticks stalls_ = {};
 
   mutable std::mutex mutex_;  // Guards all below.
   Evidence evidence_;
 };
 
-// Counts its lifetime as one kind of work, less that of the Timed within it on the same thread.
-// Threads that fetch ahead keep no worker waiting, so with no Timed around it, Work::storage counts
-// on the calling thread alone.
+// Counts its lifetime as one kind of work. A nested ScopedTimer on the same thread takes its time
+// out of the outer one. An outermost Work::storage counts only on the calling thread: on any other
+// it is a prefetch, which keeps no worker waiting.
 class Timed {
  public:
   Timed(Call& call, Work work);
@@ -77,8 +81,10 @@ class Timed {
   Call& call_;
   const Work work_;
   Timed* const outer_;
-  Timed* const outermost_;  // Of the same call. Only that one touches what threads share.
-  std::array<Clock::rep, kKindsOfWork> ticks_ = {};
+  // The outermost timer of the same call on this thread. Nested timers add to it, so only it
+  // touches the counters that threads share.
+  Timed* const outermost_;
+  std::array<Clock::rep, kWorkKinds> ticks_ = {};
   const Clock::time_point start_ = Clock::now();
 };
 

@@ -20,12 +20,14 @@ constexpr std::string_view kTraceOpening =
     "{\"displayTimeUnit\": \"ms\", \"traceEvents\": [\n"
     R"({"name":"process_name","ph":"M","pid":1,"tid":1,"args":{"name":"headrace"}})";
 constexpr std::string_view kTraceClosing = "\n]}\n";
+// Enough for a few hundred spans in each write, and small enough to need no place in a plan.
 constexpr std::size_t kTraceBuffer = 32 * kKiB;
-constexpr int kTrackOfCalls = 1;
-// A shorter span shows as part of the one around it.
-constexpr std::chrono::microseconds kShortestNested(10);
-// With each such amount written, a span must be twice as long to be kept.
-constexpr std::uint64_t kTraceThinning = 8 * kMiB;
+constexpr int kCallsTrack = 1;
+// A nested span that is shorter is dropped, and shows as part of the one around it.
+constexpr std::chrono::microseconds kMinNestedSpan(10);
+// Each time the file grows by this much, a span must be twice as long to be kept. So the file of a
+// long call grows only logarithmically.
+constexpr std::uint64_t kThinningInterval = 8 * kMiB;
 
 struct OpenTraces {
   std::mutex mutex;  // Guards `files`.
@@ -33,7 +35,7 @@ struct OpenTraces {
 };
 
 constinit std::atomic<std::uint64_t> traces_opened = 0;
-constinit std::atomic<int> last_track = kTrackOfCalls;
+constinit std::atomic<int> last_track = kCallsTrack;
 
 // A worker's name comes from outside, and may hold any character.
 std::string json_string(std::string_view name) { return dump_json(printable(name)); }
@@ -101,7 +103,7 @@ TraceFile::TraceFile(const std::string& path)
       serial_(++traces_opened),
       file_(open_for_trace(path, lock_)),
       size_(kTraceOpening.size()) {
-  name_track(kTrackOfCalls, "calls");
+  name_track(kCallsTrack, "calls");
 }
 
 bool TraceFile::inherited() const { return process_ != &per_process<OpenTraces>(); }
@@ -118,7 +120,7 @@ void TraceFile::name_track(int track, std::string_view name) {
 
 void TraceFile::span(std::string_view name, std::string_view role, Clock::time_point start,
                      Clock::time_point end, bool nested, std::string_view details) {
-  if (end - start < shortest_.load() || (nested && end - start < kShortestNested)) return;
+  if (end - start < min_span_.load() || (nested && end - start < kMinNestedSpan)) return;
   if (inherited()) return;
   thread_local const int track = ++last_track;
   thread_local std::uint64_t named_in = 0;
@@ -133,6 +135,7 @@ void TraceFile::span(std::string_view name, std::string_view role, Clock::time_p
 
 void TraceFile::sample(Counters& counters, Clock::time_point now) {
   auto due = next_sample_.load();
+  // The pause grows with the trace's age, so the number of samples grows only logarithmically.
   const auto pause =
       std::max<Clock::duration>(std::chrono::milliseconds(10), (now - origin_) / 200);
   if (now < due || !next_sample_.compare_exchange_strong(due, now + pause) || inherited()) return;
@@ -148,7 +151,7 @@ void TraceFile::sample(Counters& counters, Clock::time_point now) {
 void TraceFile::end_call(Clock::time_point start, const Stats& stats) {
   if (inherited()) return;
   const std::scoped_lock lock(mutex_);
-  write_stats_span("call", kTrackOfCalls, start, stats);
+  write_stats_span("call", kCallsTrack, start, stats);
 }
 
 void TraceFile::end_task(std::string_view name, const std::string& worker, Clock::time_point start,
@@ -195,8 +198,9 @@ void TraceFile::flush() {
   }
   buffer_.clear();
   flushed_ = Clock::now();
-  if (const auto doublings = std::min<std::uint64_t>(size_ / kTraceThinning, 24); doublings > 0) {
-    shortest_ = kShortestNested * (1 << doublings);
+  if (const auto doublings = std::min<std::uint64_t>(size_ / kThinningInterval, 24);
+      doublings > 0) {
+    min_span_ = kMinNestedSpan * (1 << doublings);
   }
 }
 

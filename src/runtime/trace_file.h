@@ -15,23 +15,23 @@
 
 namespace headrace {
 
-// A timeline in Chrome's trace format, which is valid JSON after every write to the file. It holds
-// one small buffer, and keeps ever fewer short spans as the file grows. Thread-safe; once open, it
-// never fails a call.
+// A timeline in Chrome's trace format. The file is valid JSON after every write. It holds one small
+// buffer, and drops more and more short spans as the file grows. Thread-safe. Once it is open, its
+// errors never fail a call.
 class TraceFile {
  public:
-  // The one that is open at this path, or a new one.
+  // The TraceFile that is already open at this path, or else a new one.
   static std::shared_ptr<TraceFile> at(const std::string& path);
 
   explicit TraceFile(const std::string& path);
 
-  // On the track of this thread, which is named for its `role` at the first span. `details` is a
+  // Adds a span to this thread's track, which its first span names after `role`. `details` is a
   // JSON object or empty.
   void span(std::string_view name, std::string_view role, Clock::time_point start,
             Clock::time_point end, bool nested, std::string_view details = {});
-  // The counters, as graphs, unless they were drawn a moment ago.
+  // Adds a point to the graphs of the counters, unless the last one is recent.
   void sample(Counters& counters, Clock::time_point now);
-  // On a track of its own. Writes out all that is buffered.
+  // Adds a span for a whole call to the track of calls, and flushes the buffer.
   void end_call(Clock::time_point start, const Stats& stats);
   // The same for a task that ran elsewhere, on the track named `worker`.
   void end_task(std::string_view name, const std::string& worker, Clock::time_point start,
@@ -53,7 +53,7 @@ class TraceFile {
   const void* const process_;
   const std::uint64_t serial_;
   const Clock::time_point origin_ = Clock::now();
-  std::atomic<Clock::duration> shortest_ = Clock::duration::zero();
+  std::atomic<Clock::duration> min_span_ = Clock::duration::zero();
   std::atomic<Clock::time_point> next_sample_ = origin_;
   std::optional<FileLock> lock_;
 

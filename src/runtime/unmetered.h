@@ -7,7 +7,7 @@
 
 namespace headrace {
 
-// An reservation that no limit applies to. It is for code that needs a Buffer or a Workspace, and
+// A reservation that no limit applies to. It is for code that needs a Buffer or a Workspace, and
 // whose memory is accounted for in another way.
 inline MemoryReservation& unmetered_reservation() {
   struct Unmetered {

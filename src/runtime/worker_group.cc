@@ -62,7 +62,7 @@ void WorkerGroup::run_worker(Lock& lock, bool on_pool) {
   bool yields = false;
   try {
     while (!halted_ && !yields && run_step_(lock, number)) {
-      yields = on_pool && options_.pool.crowded();
+      yields = on_pool && options_.pool.has_queued_tasks();
     }
   } catch (...) {
     fail();
