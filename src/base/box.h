@@ -1,5 +1,8 @@
-// A job moves the values numbered [0, count) on each axis. Its boxes are in these job coordinates,
-// and each side has a Window that says where in its own array they lie.
+// Boxes, and how they map to an array.
+//
+// A job moves the values numbered [0, count) on each axis. Its boxes are in these *job
+// coordinates*. The source and the target each have a Window that maps them to positions in their
+// own array.
 #pragma once
 
 #include <cstdint>
@@ -49,7 +52,8 @@ struct Window {
     return step[axis] == 1 ? distance : ceil_div(distance, step[axis]);
   }
 
-  // The cells, in a grid of cells of this size, between the first and last that `box` touches.
+  // Divides the array into a grid of cells of this size, such as chunks. Returns the box of grid
+  // positions from the first to the last cell that `box` touches.
   Box cells(const Box& box, const Dims& size) const {
     return {each_axis(box.rank(), [&](int a) { return position(a, box.lo[a]) / size[a]; }),
             each_axis(box.rank(), [&](int a) { return position(a, box.hi[a] - 1) / size[a] + 1; })};
@@ -62,7 +66,7 @@ struct Window {
     }
     return box;
   }
-  // How many cells hold a value of `box`. Long steps leap over some.
+  // How many cells hold a value of `box`. A step that is longer than a cell skips some.
   std::int64_t count_cells(const Box& box, const Dims& size) const {
     if (box.empty()) return 0;
     const Box span = cells(box, size);

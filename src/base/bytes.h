@@ -1,3 +1,4 @@
+// Spans and ranges of bytes, units of size, and numbers in stored byte orders.
 #pragma once
 
 #include <bit>

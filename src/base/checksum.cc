@@ -27,15 +27,15 @@ std::uint32_t crc32(Bytes data, std::uint32_t before) {
 std::uint32_t adler32(Bytes data) { return libdeflate_adler32(1, data.data(), data.size()); }
 
 std::uint32_t fletcher32(Bytes data) {
-  // Columns of words are summed apart, which vectorises. With these many rows no sum overflows.
+  // Each column of words is summed separately, which vectorises. No sum overflows within kMaxRows.
   constexpr std::size_t kColumns = 32;
   constexpr std::size_t kRowSize = 2 * kColumns;
-  constexpr std::size_t kMostRows = 256;
+  constexpr std::size_t kMaxRows = 256;
   const auto fold = [](std::uint64_t sum) { return sum == 0 ? 0 : (sum - 1) % 0xffff + 1; };
   std::uint64_t low = 0;
   std::uint64_t high = 0;
   while (data.size() >= kRowSize) {
-    const std::size_t rows = std::min(data.size() / kRowSize, kMostRows);
+    const std::size_t rows = std::min(data.size() / kRowSize, kMaxRows);
     std::array<std::uint32_t, kColumns> sums{};
     std::array<std::uint32_t, kColumns> sums_of_sums{};
     for (const std::byte* row = data.data(); row != data.data() + rows * kRowSize;

@@ -1,3 +1,4 @@
+// Dims, and the arithmetic of shapes and strides.
 #pragma once
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 
 namespace headrace {
 
+// The most axes that an array may have. It is also HDF5's limit.
 inline constexpr int kMaxRank = 32;
 
 // A number for each axis. Unlike Shape it never allocates, so loops over tiny chunks stay cheap.

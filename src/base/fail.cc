@@ -7,7 +7,7 @@ namespace headrace {
 
 void throw_error(ErrorKind kind, fmt::string_view format, fmt::format_args args) {
   std::string message = fmt::vformat(format, args);
-  // what() would end there.
+  // what() is a C string, so a zero byte would cut the message short.
   for (std::size_t at = 0; (at = message.find('\0', at)) != std::string::npos;)
     message.replace(at, 1, "\\x00");
   throw Error(kind, message);

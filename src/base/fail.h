@@ -1,3 +1,4 @@
+// Throwing an Error with a formatted message, and assertions.
 #pragma once
 
 #include <fmt/format.h>
@@ -21,7 +22,7 @@ template <typename... Args>
 #endif
 }
 
-// Throws `error` again with the name of the object that it is about in front.
+// Throws `error` again, with the name of the object that it concerns in front of its message.
 [[noreturn]] void fail_about(const std::string& object, const Error& error);
 
 [[noreturn]] void assertion_failed(const char* condition, const char* file, int line);

@@ -5,10 +5,10 @@
 
 namespace headrace {
 
-// A set of non-negative numbers, kept as runs: small for as long as they come roughly in order.
+// A set of non-negative integers, stored as ranges. It stays small if they arrive roughly in order.
 class IdSet {
  public:
-  // start -> end, with gaps between them.
+  // Maps the start of each range to its end, which is exclusive. No two ranges touch.
   using Runs = std::map<std::int64_t, std::int64_t>;
 
   // False if it was there already.

@@ -1,4 +1,5 @@
-// Past these, input is refused. docs/formats.md states them, with those on shapes in grid.cc.
+// Input beyond these limits is refused, so that a damaged file cannot claim an absurd amount of
+// memory. docs/formats.md states them, together with the limits on shapes in format/grid.cc.
 #pragma once
 
 #include <cstddef>

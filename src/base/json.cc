@@ -12,7 +12,7 @@ namespace headrace {
 namespace {
 
 // Deeper values go on one line, or their indents could be many times their text.
-constexpr int kDeepestIndent = 8;
+constexpr int kMaxIndentDepth = 8;
 
 bool is_non_finite(std::string_view token) {
   return token == "NaN" || token == "Infinity" || token == "-Infinity";
@@ -42,7 +42,7 @@ void write(const Json& value, int indent, int depth, NonFinite style, std::strin
     out += value.is_string() ? in_quotes(value.get_ref<const std::string&>()) : value.dump();
     return;
   }
-  const bool one_line = indent < 0 || depth > kDeepestIndent ||
+  const bool one_line = indent < 0 || depth > kMaxIndentDepth ||
                         (value.is_array() && std::ranges::none_of(value, &Json::is_structured));
   const auto new_line = [&](int level) {
     if (!one_line) out += '\n' + std::string(static_cast<std::size_t>(level) * indent, ' ');

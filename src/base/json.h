@@ -1,4 +1,5 @@
-// JSON as array metadata really holds it. Include <nlohmann/json.hpp> to work with the values.
+// JSON as it occurs in array metadata, which is not always strictly valid. Include
+// <nlohmann/json.hpp> to work with the values.
 #pragma once
 
 #include <cstdint>
@@ -19,9 +20,9 @@ Json parse_json(std::string_view text);
 std::optional<std::string> bare_token(const Json& value);
 bool holds_non_finite(const Json& value);
 
-// How many times over a document's text is held while it is read and written again.
+// A bound on how many copies of a document's text are in memory while it is parsed and rewritten.
 inline constexpr std::uint64_t kJsonTextCopies = 10;
-// The most that it takes to parse this text, and to write it out again.
+// An upper bound on the memory for parsing this text and writing it out again.
 std::uint64_t json_memory(std::string_view text);
 // The same for a text that comes in pieces.
 class JsonMemory {
@@ -49,7 +50,7 @@ std::string as_string(const Json& value, std::string_view what);
 // Also takes a whole number that is in quotes or has a decimal point.
 std::int64_t as_integer(const Json& value, std::string_view what);
 
-// Null if `object` is no object, or the member is missing or null.
+// Null if `object` is not an object, or if the member is missing or null.
 const Json* find_member(const Json& object, std::string_view key);
 
 }  // namespace headrace

@@ -1,4 +1,5 @@
-// parse_json(): the library's parser, with what it cannot take hidden from it.
+// parse_json(). It uses nlohmann's parser, but first masks the tokens which that cannot represent,
+// and restores them while the tree is built.
 
 #include <algorithm>
 #include <charconv>
@@ -15,13 +16,14 @@
 namespace headrace {
 namespace {
 
-// The library's copy, dump and comparison recurse.
-constexpr std::size_t kDeepestNesting = 256;
+// The library copies, dumps and compares recursively, so deep nesting could overflow the stack.
+constexpr std::size_t kMaxNesting = 256;
 // A number with fewer digits and no exponent is never out of range.
-constexpr std::size_t kManyDigits = 19;
+constexpr std::size_t kMinDigitsToOverflow = 19;
 
-// Hides a token that a Json cannot hold exactly behind a null, or a string behind an empty one.
-struct Hidden {
+// A token that a Json cannot hold exactly. In the text that the library parses, it is replaced by
+// null, or by "" if it is a string with an unpaired surrogate.
+struct MaskedToken {
   std::size_t ordinal;  // Among all nulls and strings, keys included.
   std::string_view token;
 };
@@ -33,7 +35,7 @@ bool is_out_of_range(std::string_view token) {
     return end == last && error == std::errc::result_out_of_range;
   };
   const bool exponent = token.find_first_of("eE") != std::string_view::npos;
-  if (token.size() < kManyDigits && !exponent) return false;
+  if (token.size() < kMinDigitsToOverflow && !exponent) return false;
   if (!overflows(double{}) &&
       !(token[0] == '-' ? overflows(std::int64_t{}) : overflows(std::uint64_t{}))) {
     return false;
@@ -63,7 +65,7 @@ std::size_t find_lone_surrogate(std::string_view text) {
   return std::string_view::npos;
 }
 
-// From what is between a string's quotes.
+// `text` is what stands between a string's quotes.
 std::string unescape(std::string_view text) {
   std::string plain;
   for (;;) {
@@ -75,31 +77,31 @@ std::string unescape(std::string_view text) {
   }
 }
 
-std::string hide_tokens(std::string_view text, std::deque<Hidden>& hidden) {
+std::string mask_tokens(std::string_view text, std::deque<MaskedToken>& masked) {
   constexpr std::string_view kDelimiters = "\"{}[],: \t\r\n";
   std::string plain;
   plain.reserve(text.size());
   for (std::size_t at = 0, ordinal = 0; at < text.size();) {
     std::size_t end = at + 1;
-    std::string_view cover;
+    std::string_view placeholder;
     if (text[at] == '"') {
       while (end < text.size() && text[end] != '"') end += text[end] == '\\' ? 2 : 1;
       const std::string_view inner = text.substr(at + 1, end - at - 1);
       if (end++ < text.size() && find_lone_surrogate(inner) != std::string_view::npos) {
-        hidden.push_back({ordinal, inner});
-        cover = "\"\"";
+        masked.push_back({ordinal, inner});
+        placeholder = "\"\"";
       }
       ++ordinal;
     } else if (kDelimiters.find(text[at]) == std::string_view::npos) {
       end = std::min(text.find_first_of(kDelimiters, at), text.size());
       const std::string_view token = text.substr(at, end - at);
       if (token == "NaN" || token == "Infinity" || token == "-Infinity" || is_out_of_range(token)) {
-        hidden.push_back({ordinal, token});
-        cover = "null";
+        masked.push_back({ordinal, token});
+        placeholder = "null";
       }
-      if (token == "null" || !cover.empty()) ++ordinal;
+      if (token == "null" || !placeholder.empty()) ++ordinal;
     }
-    plain += cover.empty() ? text.substr(at, end - at) : cover;
+    plain += placeholder.empty() ? text.substr(at, end - at) : placeholder;
     at = end;
   }
   return plain;
@@ -108,7 +110,7 @@ std::string hide_tokens(std::string_view text, std::deque<Hidden>& hidden) {
 // The library's own builder takes quadratic time for a large object, and for a list of objects.
 class Builder final : public Json::json_sax_t {
  public:
-  explicit Builder(std::deque<Hidden> hidden) : hidden_(std::move(hidden)) {}
+  explicit Builder(std::deque<MaskedToken> masked) : masked_(std::move(masked)) {}
 
   Json result() { return std::move(values_.front()); }
 
@@ -176,9 +178,9 @@ class Builder final : public Json::json_sax_t {
  private:
   std::optional<std::string_view> uncover() {
     const std::size_t ordinal = seen_++;
-    if (hidden_.empty() || hidden_.front().ordinal != ordinal) return std::nullopt;
-    const std::string_view token = hidden_.front().token;
-    hidden_.pop_front();
+    if (masked_.empty() || masked_.front().ordinal != ordinal) return std::nullopt;
+    const std::string_view token = masked_.front().token;
+    masked_.pop_front();
     return token;
   }
   std::string text_of(const std::string& parsed) {
@@ -190,8 +192,8 @@ class Builder final : public Json::json_sax_t {
     return true;
   }
   bool open() {
-    if (starts_.size() == kDeepestNesting) {
-      fail(ErrorKind::damaged, "the JSON is nested more than {} deep", kDeepestNesting);
+    if (starts_.size() == kMaxNesting) {
+      fail(ErrorKind::damaged, "the JSON is nested more than {} deep", kMaxNesting);
     }
     starts_.push_back(std::ssize(values_));
     return true;
@@ -203,7 +205,7 @@ class Builder final : public Json::json_sax_t {
     return count;
   }
 
-  std::deque<Hidden> hidden_;
+  std::deque<MaskedToken> masked_;
   std::size_t seen_ = 0;
   // The members of all lists and objects that are open, and where those of each start.
   std::deque<Json> values_;
@@ -228,12 +230,12 @@ std::string decode_utf16_file(std::string_view text) {
 }  // namespace
 
 void JsonMemory::add(std::string_view text) {
-  // Each value has a place in two trees and in the lists that build them. A string, list, object or
-  // bare token has a block too. Those are NaN, Infinity and numbers out of range, which have
-  // an exponent or many digits.
-  constexpr std::string_view kBlockLetters = "\"[{NIeE";
-  constexpr std::uint64_t kPlace = 96;
-  constexpr std::uint64_t kBlock = 160;
+  // Each value has an entry in two trees and in the lists that build them. A string, list, object
+  // or bare token also has a heap allocation. Bare tokens are NaN, Infinity and numbers that are
+  // out of range, which have an exponent or many digits.
+  constexpr std::string_view kAllocatingCharacters = "\"[{NIeE";
+  constexpr std::uint64_t kBytesPerValue = 96;
+  constexpr std::uint64_t kBytesPerAllocation = 160;
   total_ += kJsonTextCopies * text.size();
   for (const char letter : text) {
     if (in_string_) {
@@ -242,10 +244,11 @@ void JsonMemory::add(std::string_view text) {
       continue;
     }
     in_string_ = letter == '"';
-    if (letter == ',' || letter == ':') total_ += kPlace;
+    if (letter == ',' || letter == ':') total_ += kBytesPerValue;
     digits_ = letter >= '0' && letter <= '9' ? digits_ + 1 : 0;
-    if (digits_ == kManyDigits || kBlockLetters.find(letter) != std::string_view::npos)
-      total_ += kBlock;
+    if (digits_ == kMinDigitsToOverflow ||
+        kAllocatingCharacters.find(letter) != std::string_view::npos)
+      total_ += kBytesPerAllocation;
   }
 }
 
@@ -261,9 +264,9 @@ Json parse_json(std::string_view text) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   if (text.empty()) fail(ErrorKind::damaged, "is empty, not JSON (interrupted write?)");
   if (starts_lfs_pointer(text)) fail(ErrorKind::damaged, "{}", kLfsPointerCause);
-  std::deque<Hidden> hidden;
-  const std::string plain = hide_tokens(text, hidden);
-  Builder builder(std::move(hidden));
+  std::deque<MaskedToken> masked;
+  const std::string plain = mask_tokens(text, masked);
+  Builder builder(std::move(masked));
   try {
     Json::sax_parse(plain, &builder);
   } catch (const Json::exception& error) {

@@ -9,6 +9,7 @@ namespace headrace {
 inline constexpr std::string_view kLfsPointerCause =
     "is a git-lfs pointer, not the data. Run `git lfs pull`.";
 
+// A pointer file has about 130 bytes, so files of other sizes need not be read to rule it out.
 constexpr bool may_be_lfs_pointer(std::uint64_t size) { return size >= 120 && size <= 256; }
 
 // `start` may be as little as the first eight bytes of the file.

@@ -11,12 +11,12 @@ namespace headrace {
 namespace {
 
 // Lines in a log come at doubling intervals, up to this one.
-constexpr std::chrono::steady_clock::duration kLongestLogInterval = std::chrono::minutes(1);
+constexpr std::chrono::steady_clock::duration kMaxLogInterval = std::chrono::minutes(1);
 // A rate over less time is noise.
-constexpr double kShortestRateSeconds = 0.05;
+constexpr double kMinRateSeconds = 0.05;
 // A narrower bar shows too little to be worth its room, and a wider one is harder to read.
-constexpr int kNarrowestBar = 10;
-constexpr int kWidestBar = 40;
+constexpr int kMinBarWidth = 10;
+constexpr int kMaxBarWidth = 40;
 // The columns kept for the text around the bar, so that the bar's length holds still.
 constexpr int kTextColumns = 68;
 
@@ -31,14 +31,13 @@ double fraction_done(const Progress& progress) {
 // Such as "42% of 2.25 GiB, 1.1 GiB/s, 12 s left, memory 53 MiB".
 std::string describe_amounts(const Progress& progress, double seconds) {
   if (is_endless(progress)) {
-    const double rate =
-        static_cast<double>(progress.done) / std::max(seconds, kShortestRateSeconds);
+    const double rate = static_cast<double>(progress.done) / std::max(seconds, kMinRateSeconds);
     return fmt::format("{}, {}/s, memory {}", format_size(progress.done),
                        format_size(static_cast<std::uint64_t>(rate)), format_size(progress.memory));
   }
   std::string text = fmt::format("{:.0f}% of {}", std::floor(100 * fraction_done(progress)),
                                  format_size(progress.total));
-  if (progress.done > progress.skipped && seconds > kShortestRateSeconds) {
+  if (progress.done > progress.skipped && seconds > kMinRateSeconds) {
     const double rate = static_cast<double>(progress.done - progress.skipped) / seconds;
     const auto left = static_cast<double>(progress.total - std::min(progress.done, progress.total));
     text += fmt::format(", {}/s, {} left", format_size(static_cast<std::uint64_t>(rate)),
@@ -48,8 +47,8 @@ std::string describe_amounts(const Progress& progress, double seconds) {
 }
 
 std::string progress_bar(double fraction, int columns) {
-  const int width = std::min(columns - kTextColumns, kWidestBar);
-  if (width < kNarrowestBar) return "";
+  const int width = std::min(columns - kTextColumns, kMaxBarWidth);
+  if (width < kMinBarWidth) return "";
   const auto filled = static_cast<std::size_t>(fraction * width);
   return fmt::format("[{:<{}}] ", std::string(filled, '#'), width);
 }
@@ -85,7 +84,7 @@ bool ProgressText::log_line_due() {
   const auto now = Clock::now();
   if (now - last_log_line_ < log_interval_) return false;
   last_log_line_ = now;
-  log_interval_ = std::min(2 * log_interval_, kLongestLogInterval);
+  log_interval_ = std::min(2 * log_interval_, kMaxLogInterval);
   return true;
 }
 

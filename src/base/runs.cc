@@ -13,7 +13,8 @@ void DenseBlock::for_each_box(std::int64_t first, std::int64_t last,
                               FunctionRef<void(const Box&)> visit) const {
   if (first == 0 && last == volume_) return visit(Box::of(shape_));
   while (first < last) {
-    // Along the slowest axis on which the run starts at a boundary and has room for a whole step.
+    // The box extends along the slowest axis on which `first` is at a boundary and a whole step
+    // fits.
     Box box = Box::of(shape_);
     std::int64_t rest = first;
     for (const std::int64_t index : order_) {

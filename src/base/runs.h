@@ -1,4 +1,4 @@
-// Between boxes and runs of consecutive positions in a dense block.
+// Converts between boxes and ranges of consecutive positions in a dense array.
 #pragma once
 
 #include <cstdint>
@@ -8,12 +8,13 @@
 
 namespace headrace {
 
-// A dense block, with its axes of extent one left out and the others ordered slowest first.
+// An array without gaps, such as a decoded chunk, with its axes in any order. A *position* is the
+// index of a value in memory, so `strides` are in values.
 class DenseBlock {
  public:
   DenseBlock(const Dims& shape, const Dims& strides);
 
-  // Cuts the run [first, last) into at most two boxes for each axis.
+  // Cuts the positions [first, last) into boxes, at most two for each axis.
   void for_each_box(std::int64_t first, std::int64_t last,
                     FunctionRef<void(const Box&)> visit) const;
 
@@ -24,7 +25,7 @@ class DenseBlock {
  private:
   Dims shape_;
   Dims strides_;
-  Dims order_;
+  Dims order_;  // The axes that are longer than one, slowest first.
   std::int64_t volume_;
 };
 

@@ -13,11 +13,13 @@
 namespace headrace {
 namespace {
 
-constexpr std::size_t kLongestMisspelling = 64;
-constexpr std::size_t kShortestTellingPart = 3;
+// Bounds the quadratic time of edit_distance(). A longer word is not a mistyped name.
+constexpr std::size_t kMaxWordSize = 64;
+// One or two letters would match too many names.
+constexpr std::size_t kMinSubstringSize = 3;
 
 // In lower case, and without dashes and the like.
-std::string bare_letters(std::string_view word) {
+std::string normalize_name(std::string_view word) {
   std::string letters = lowercase(word);
   std::erase_if(letters, [](char c) { return c == '-' || c == '_' || c == ':' || c == ' '; });
   return letters;
@@ -42,24 +44,24 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-// Any misspelling counts as nearer than any part.
-std::optional<std::size_t> remoteness(std::string_view a, std::string_view b) {
+// Empty if the two are not similar. A misspelling is always nearer than a substring.
+std::optional<std::size_t> name_distance(std::string_view a, std::string_view b) {
   if (a.size() > b.size()) std::swap(a, b);
   const std::size_t edits = edit_distance(a, b);
   if (edits <= b.size() / 3) return edits;
-  const bool is_part = a.size() >= kShortestTellingPart && b.find(a) != std::string_view::npos;
-  return is_part ? std::optional(kLongestMisspelling + edits) : std::nullopt;
+  const bool is_part = a.size() >= kMinSubstringSize && b.find(a) != std::string_view::npos;
+  return is_part ? std::optional(kMaxWordSize + edits) : std::nullopt;
 }
 
 }  // namespace
 
 std::string did_you_mean(std::string_view word, std::span<const std::string_view> names) {
-  if (word.size() > kLongestMisspelling) return "";
-  const std::string letters = bare_letters(word);
+  if (word.size() > kMaxWordSize) return "";
+  const std::string letters = normalize_name(word);
   std::string sentence;
   std::size_t least = std::string::npos;
   for (const std::string_view name : names) {
-    const std::size_t found = remoteness(letters, bare_letters(name)).value_or(least);
+    const std::size_t found = name_distance(letters, normalize_name(name)).value_or(least);
     if (found < least) {
       least = found;
       sentence = fmt::format(" Did you mean '{}'?", name);

@@ -8,6 +8,7 @@
 
 #include "base/fail.h"
 #include "base/strings.h"
+#include "headrace/detail/parts.h"
 
 namespace headrace {
 namespace {
@@ -24,9 +25,9 @@ std::size_t printable_length(std::string_view text) {
     code = code << 6 | (next & 0x3fU);
   }
   // Below 0xa0 lie the C1 controls, which terminals obey.
-  constexpr std::array<std::uint32_t, 3> kSmallest = {0xa0, 0x800, 0x10000};
+  constexpr std::array<std::uint32_t, 3> kMinCodePoint = {0xa0, 0x800, 0x10000};
   const bool surrogate = code >= 0xd800 && code < 0xe000;
-  return code >= kSmallest[length - 2] && code <= 0x10ffff && !surrogate ? length : 0;
+  return code >= kMinCodePoint[length - 2] && code <= 0x10ffff && !surrogate ? length : 0;
 }
 
 }  // namespace
@@ -96,5 +97,15 @@ std::string printable(std::string_view text) {
 }
 
 std::string_view version() { return HEADRACE_VERSION; }
+
+Part parse_part(std::string_view text) {
+  const auto numbers = split(text, '/');
+  const auto index = parse_integer(numbers.front());
+  const auto count = parse_integer(numbers.back());
+  if (numbers.size() != 2 || !index || !count) {
+    fail(ErrorKind::invalid_argument, "the part '{:.80}' is not like 3/16", text);
+  }
+  return {*index, *count};
+}
 
 }  // namespace headrace

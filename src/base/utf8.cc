@@ -25,8 +25,9 @@ bool is_utf8(std::string_view text) {
       if ((next & 0xc0) != 0x80) return false;
       code = code << 6 | (next & 0x3fU);
     }
-    constexpr std::array<std::uint32_t, 4> kLeast = {0, 0x80, 0x800, 0x10000};
-    if (code < kLeast[more] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff)) return false;
+    constexpr std::array<std::uint32_t, 4> kMinCodePoint = {0, 0x80, 0x800, 0x10000};
+    if (code < kMinCodePoint[more] || code > 0x10ffff || (code >= 0xd800 && code <= 0xdfff))
+      return false;
   }
   return true;
 }

@@ -22,7 +22,7 @@ std::string utf8_or_latin1(std::string_view text);
 // The rest treat a surrogate as any other code point, because JSON and NumPy's text may hold an
 // unpaired one.
 
-// What is beyond Unicode becomes U+FFFD.
+// A code point beyond Unicode becomes U+FFFD.
 void append_utf8(std::string& text, char32_t code);
 // `text` must be well formed.
 std::u32string code_points(std::string_view text);

@@ -13,17 +13,19 @@ Walk::Walk(const Box& box, const Window& window, const std::vector<Dims>& levels
 
 bool Walk::next(Box& cell) {
   if (ended_) return false;
-  // An odometer with one wheel for each axis of each level.
-  const int wheels = static_cast<int>(levels_.size()) * box_.rank();
+  // Counts like a number with one digit for each axis of each level. It advances the last digit,
+  // carries to the one before when a digit runs out, and resets those after the one that advanced.
+  const int digits = static_cast<int>(levels_.size()) * box_.rank();
   bool entering = !std::exchange(started_, true);
-  int wheel = entering ? 0 : wheels - 1;
-  while (wheel >= 0 && wheel < wheels) {
-    const int level = wheel / box_.rank();
-    const int axis = wheel % box_.rank();
-    entering = seek(level, axis, entering ? parent(level).lo[axis] : levels_[level].cell.hi[axis]);
-    wheel += entering ? 1 : -1;
+  int digit = entering ? 0 : digits - 1;
+  while (digit >= 0 && digit < digits) {
+    const int level = digit / box_.rank();
+    const int axis = digit % box_.rank();
+    const std::int64_t from = entering ? parent(level).lo[axis] : levels_[level].cell.hi[axis];
+    entering = seek(level, axis, from);
+    digit += entering ? 1 : -1;
   }
-  ended_ = wheel < 0;
+  ended_ = digit < 0;
   cell = levels_.back().cell;
   return !ended_;
 }
@@ -46,6 +48,8 @@ bool Walk::seek(int level, int axis, std::int64_t j) {
   enter(level, axis, j);
   if (level > 0 || !wanted_) return true;
 
+  // The probe is the current cell on the axes up to this one, and the whole box on the later ones.
+  // If that is unwanted, its end is moved along this axis to find the first wanted coordinate.
   Box probe = box_;
   for (int before = 0; before <= axis; ++before) {
     probe.lo[before] = levels_[0].cell.lo[before];
@@ -61,7 +65,11 @@ bool Walk::seek(int level, int axis, std::int64_t j) {
   if (found) {
     for (std::int64_t wanted = end; wanted - unwanted > 1;) {
       const std::int64_t middle = unwanted + (wanted - unwanted) / 2;
-      (wanted_before(middle) ? wanted : unwanted) = middle;
+      if (wanted_before(middle)) {
+        wanted = middle;
+      } else {
+        unwanted = middle;
+      }
     }
     enter(level, axis, unwanted);
   }

@@ -8,22 +8,31 @@
 
 namespace headrace {
 
-// Cuts a box into cells, lazily and in C order. Each level cuts the cells of the one before,
-// starting from their corner; the first is a grid over the window's array.
+// Iterates over the cells of a box, lazily and in C order, in nested levels such as shards and then
+// chunks. The first level is a grid over the window's array. Each later level cuts every cell of
+// the level before it, starting from that cell's corner. The cell sizes are in the array's
+// coordinates, and the boxes that it yields are in job coordinates.
+//
+// Invariants:
+// - It yields the cells of the last level, clipped to their parents and to the box. They are never
+//   empty and never overlap.
+// - All cells within one parent come before any of the next, so a shard is finished in one go.
+// - Each value of the box is either in one yielded cell or counted once by take_skipped().
+// - Its memory does not depend on the number of cells.
 class Walk {
  public:
-  // Says whether a box may hold work. It may err towards true, but must be true for every box
-  // around one for which it is true.
+  // Says whether a box may hold work. False positives are fine. It must be monotonic: if it is true
+  // for a box, it is true for every box that contains it.
   using Wanted = std::function<bool(const Box&)>;
 
-  // Unwanted cells of the first level are passed over, any number in logarithmic time.
+  // Unwanted cells of the first level are skipped by binary search, so sparse arrays are cheap.
   Walk(const Box& box, const Window& window, const std::vector<Dims>& levels, Wanted wanted = {});
   // Yields `box` uncut.
   static Walk whole(const Box& box) { return {box, Window::at(Dims(box.rank(), 0)), {box.hi}}; }
 
-  // False at the end, and from then on.
+  // Sets `cell` to the next cell. Returns false at the end, and from then on.
   bool next(Box& cell);
-  // The volume that has been passed over since the last call.
+  // The number of values that have been skipped since the last call.
   std::int64_t take_skipped();
 
  private:
@@ -34,7 +43,9 @@ class Walk {
   };
 
   const Box& parent(int level) const { return level == 0 ? box_ : levels_[level - 1].cell; }
+  // On one axis, moves a level to the cell that holds job coordinate `j`.
   void enter(int level, int axis, std::int64_t j);
+  // The same, but it skips unwanted cells. False if the parent has no further cell on this axis.
   bool seek(int level, int axis, std::int64_t j);
 
   Box box_;

@@ -11,9 +11,12 @@
 namespace headrace {
 namespace {
 
-constexpr std::size_t kRun = 2048;
-constexpr std::size_t kShortestChannelRun = 256;
-constexpr std::int64_t kMostInterleaved = 4;
+// The values that are converted at a time. As doubles they take 16 KiB, which fits the L1 cache.
+constexpr std::size_t kRunLength = 2048;
+// With fewer consecutive values of one channel, the cost of starting each run would dominate.
+constexpr std::size_t kMinChannelRun = 256;
+// The largest step that gather_run() vectorises. It covers RGB and RGBA.
+constexpr std::int64_t kMaxInterleaved = 4;
 
 // Yields a source's values in the result's order.
 class Gatherer {
@@ -21,8 +24,8 @@ class Gatherer {
   Gatherer(const std::byte* from, const Dims& counts, const Dims& steps, std::size_t size)
       : row_(from), counts_(counts), steps_(steps), size_(size), at_(counts.rank(), 0) {}
 
-  // They are in `room`, unless they lie side by side in the source.
-  const std::byte* take(std::size_t count, std::byte* room) {
+  // Returns the next `count` values: in place if they are contiguous, or else copied to `buffer`.
+  const std::byte* take(std::size_t count, std::byte* buffer) {
     const int last = counts_.rank() - 1;
     const auto step = static_cast<std::size_t>(steps_[last]);
     for (std::size_t done = 0; done < count;) {
@@ -31,10 +34,10 @@ class Gatherer {
       const std::byte* const first = row_ + at_[last] * step * size_;
       at_[last] += static_cast<std::int64_t>(length);
       if (step == 1 && length == count) return first;
-      gather_run(room + done * size_, first, length, step, size_);
+      gather_run(buffer + done * size_, first, length, step, size_);
       done += length;
     }
-    return room;
+    return buffer;
   }
 
  private:
@@ -81,7 +84,7 @@ Integer narrowed(double value) {
 template <typename Wide>
 void cast_to_integers(std::byte* to, const DataType& type, const std::byte* from,
                       const DataType& source, std::size_t count) {
-  std::array<Wide, kRun> wide;
+  std::array<Wide, kRunLength> wide;
   widen_each(wide.data(), from, count, source);
   with_number_type(type, [&](auto number) {
     using Number = decltype(number);
@@ -121,7 +124,7 @@ Converter::Converter(const SampleConversion& conversion)
     }
   }
   if (counts_.rank() == 0) counts_ = steps_ = Dims(1, 1);
-  alternates_ = channels_ > 1 && channel_run_ < kShortestChannelRun;
+  channels_interleaved_ = channels_ > 1 && channel_run_ < kMinChannelRun;
   if (to_.size == sizeof(double)) {
     doubles_ = tabulate<double>(conversion);
   } else {
@@ -134,9 +137,11 @@ Converter::Table<Number> Converter::tabulate(const SampleConversion& conversion)
   const auto column = [&](const std::vector<double>& given) {
     if (given.empty()) return std::vector<Number>();
     // Where channels alternate, a run may start anywhere in their cycle.
-    std::vector<Number> numbers(alternates_ ? channels_ * channel_run_ + kRun : channels_);
+    std::vector<Number> numbers(channels_interleaved_ ? channels_ * channel_run_ + kRunLength
+                                                      : channels_);
     for (std::size_t i = 0; i < numbers.size(); ++i) {
-      numbers[i] = static_cast<Number>(given[(alternates_ ? i / channel_run_ : i) % given.size()]);
+      numbers[i] =
+          static_cast<Number>(given[(channels_interleaved_ ? i / channel_run_ : i) % given.size()]);
     }
     return numbers;
   };
@@ -144,32 +149,33 @@ Converter::Table<Number> Converter::tabulate(const SampleConversion& conversion)
 }
 
 template <typename Number>
-Standardising<Number> Converter::look_up(const Table<Number>& table, std::size_t position) const {
+Normalization<Number> Converter::look_up(const Table<Number>& table, std::size_t position) const {
   const std::size_t in_cycle = position % (channels_ * channel_run_);
-  const std::size_t at = alternates_ ? in_cycle : in_cycle / channel_run_;
+  const std::size_t at = channels_interleaved_ ? in_cycle : in_cycle / channel_run_;
   return {.mean = table.mean.empty() ? nullptr : &table.mean[at],
           .deviation = table.deviation.empty() ? nullptr : &table.deviation[at],
-          .each = alternates_};
+          .each = channels_interleaved_};
 }
 
-void Converter::run(std::byte* to, const std::byte* from, bool streams) const {
+void Converter::run(std::byte* to, const std::byte* from, bool non_temporal) const {
   if (!changes_values_) return rearrange(to, from);
-  alignas(64) std::array<std::byte, kRun * sizeof(double)> room;
+  alignas(64) std::array<std::byte, kRunLength * sizeof(double)> buffer;
   Gatherer source(from, counts_, steps_, from_.size);
   for (std::size_t position = 0; position < volume_;) {
     const std::size_t left =
-        alternates_ ? volume_ - position : channel_run_ - position % channel_run_;
-    const std::size_t count = std::min(left, kRun);
-    convert(to + position * to_.size, source.take(count, room.data()), position, count, streams);
+        channels_interleaved_ ? volume_ - position : channel_run_ - position % channel_run_;
+    const std::size_t count = std::min(left, kRunLength);
+    convert(to + position * to_.size, source.take(count, buffer.data()), position, count,
+            non_temporal);
     position += count;
   }
-  if (streams) end_streaming();
+  if (non_temporal) finish_non_temporal_stores();
 }
 
 void Converter::rearrange(std::byte* to, const std::byte* from) const {
   const int last = counts_.rank() - 1;
   if (last == 0) return void(std::memcpy(to, from, volume_ * from_.size));
-  if (is_real_number(from_) && steps_[last] > 1 && steps_[last] <= kMostInterleaved) {
+  if (is_real_number(from_) && steps_[last] > 1 && steps_[last] <= kMaxInterleaved) {
     return void(Gatherer(from, counts_, steps_, from_.size).take(volume_, to));
   }
   const auto size = static_cast<std::int64_t>(from_.size);
@@ -180,7 +186,7 @@ void Converter::rearrange(std::byte* to, const std::byte* from) const {
 }
 
 void Converter::convert(std::byte* to, const std::byte* from, std::size_t position,
-                        std::size_t count, bool streams) const {
+                        std::size_t count, bool non_temporal) const {
   if (to_.kind != DataType::Kind::floating) {
     if (from_.kind == DataType::Kind::floating) {
       return cast_to_integers<double>(to, to_, from, from_, count);
@@ -189,13 +195,13 @@ void Converter::convert(std::byte* to, const std::byte* from, std::size_t positi
   }
   // The scaling has a loop of its own, so that no compiler fuses it with the subtraction.
   if (to_.size < sizeof(double)) {
-    alignas(64) std::array<float, kRun> wide;
+    alignas(64) std::array<float, kRunLength> wide;
     widen_run(wide.data(), from, count, from_, static_cast<float>(scale_));
-    return narrow_run(to, wide.data(), count, to_.size, look_up(floats_, position), streams);
+    return narrow_run(to, wide.data(), count, to_.size, look_up(floats_, position), non_temporal);
   }
   auto* const values = reinterpret_cast<double*>(to);
   widen_each(values, from, count, from_);
-  const Standardising<double> by = look_up(doubles_, position);
+  const Normalization<double> by = look_up(doubles_, position);
   for (std::size_t i = 0; i < count; ++i) values[i] *= scale_;
   for (std::size_t i = 0; by.mean != nullptr && i < count; ++i) {
     values[i] -= by.mean[by.each ? i : 0];

@@ -11,13 +11,14 @@ namespace headrace {
 
 // The bits of a float16.
 struct Float16 {
-  // To the nearest, and to the even one of two.
+  // Rounds to the nearest, with ties to even.
   static Float16 round(float value) {
     const auto all = std::bit_cast<std::uint32_t>(value);
     const std::uint32_t magnitude = all & 0x7fffffff;
     std::uint32_t rest = magnitude > 0x7f800000 ? 0x7e00 : 0x7c00;
     if (magnitude < 0x38800000) {
-      // Beside one half, a float's last bit is worth what a subnormal float16's is.
+      // Adding 0.5 rounds: the last bit of that sum is worth as much as that of a subnormal
+      // float16.
       rest = std::bit_cast<std::uint32_t>(std::bit_cast<float>(magnitude) + 0.5F) - 0x3f000000;
     } else if (magnitude < 0x47800000) {
       rest = (magnitude - 0x38000000 + 0xfff + (magnitude >> 13 & 1)) >> 13;
@@ -37,7 +38,7 @@ struct Float16 {
 };
 
 // A stored boolean, which may be any byte.
-struct Truth {
+struct StoredBool {
   operator bool() const { return byte != 0; }
 
   std::uint8_t byte;
@@ -63,7 +64,7 @@ void with_number_type(const DataType& type, const Visit& visit) {
   if (type.kind == DataType::Kind::unsigned_integer) {
     return by_size(std::uint8_t(), std::uint16_t(), std::uint32_t(), std::uint64_t());
   }
-  by_size(Truth(), Float16(), float(), double());
+  by_size(StoredBool(), Float16(), float(), double());
 }
 
 }  // namespace headrace

@@ -10,7 +10,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernel/convert_runs.cc"
 #include <hwy/foreach_target.h>
-// It must come second.
+// This must come after foreach_target.h.
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -28,7 +28,8 @@ std::size_t gather_vectors(T* to, const T* from, std::size_t count) {
   const hn::CappedTag<T, 32 / sizeof(T)> d;
   const std::size_t lanes = hn::Lanes(d);
   std::size_t i = 0;
-  // A load takes in what follows the last value that it keeps, so the run's last is left out.
+  // A load reads beyond the last value that it keeps, so the run's last value is left to the
+  // caller.
   for (; i + lanes < count; i += lanes) {
     hn::Vec<decltype(d)> kept, b, c, e;
     if constexpr (kStep == 2) hn::LoadInterleaved2(d, from + 2 * i, kept, b);
@@ -86,8 +87,8 @@ void widen(float* to, const T* from, std::size_t count, float scale) {
 }
 
 template <typename T>
-void narrow(T* to, const float* from, std::size_t count, const Standardising<float> by,
-            bool streams) {
+void narrow(T* to, const float* from, std::size_t count, const Normalization<float> by,
+            bool non_temporal) {
   constexpr bool kHalf = std::is_same_v<T, Float16>;
   const auto narrow_one = [&](std::size_t i) {
     float value = from[i];
@@ -119,9 +120,17 @@ void narrow(T* to, const float* from, std::size_t count, const Standardising<flo
         const auto bits =
             hn::BitCast(halves, hn::DemoteTo(hn::Rebind<hwy::float16_t, FloatTag>(), values));
         auto* const target = reinterpret_cast<std::uint16_t*>(to + i);
-        streams ? hn::Stream(bits, halves, target) : hn::Store(bits, halves, target);
+        if (non_temporal) {
+          hn::Stream(bits, halves, target);
+        } else {
+          hn::Store(bits, halves, target);
+        }
       } else {
-        streams ? hn::Stream(values, d, to + i) : hn::Store(values, d, to + i);
+        if (non_temporal) {
+          hn::Stream(values, d, to + i);
+        } else {
+          hn::Store(values, d, to + i);
+        }
       }
     }
   }
@@ -145,9 +154,9 @@ void widen_any(float* to, const std::byte* from, std::size_t count, const DataTy
 }
 
 void narrow_any(std::byte* to, const float* from, std::size_t count, std::size_t size,
-                const Standardising<float>& by, bool streams) {
-  if (size == 2) return narrow(reinterpret_cast<Float16*>(to), from, count, by, streams);
-  narrow(reinterpret_cast<float*>(to), from, count, by, streams);
+                const Normalization<float>& by, bool non_temporal) {
+  if (size == 2) return narrow(reinterpret_cast<Float16*>(to), from, count, by, non_temporal);
+  narrow(reinterpret_cast<float*>(to), from, count, by, non_temporal);
 }
 
 }  // namespace headrace::HWY_NAMESPACE
@@ -171,11 +180,11 @@ void widen_run(float* to, const std::byte* from, std::size_t count, const DataTy
 }
 
 void narrow_run(std::byte* to, const float* from, std::size_t count, std::size_t size,
-                const Standardising<float>& by, bool streams) {
-  HWY_DYNAMIC_DISPATCH(narrow_any)(to, from, count, size, by, streams);
+                const Normalization<float>& by, bool non_temporal) {
+  HWY_DYNAMIC_DISPATCH(narrow_any)(to, from, count, size, by, non_temporal);
 }
 
-void end_streaming() { hwy::FlushStream(); }
+void finish_non_temporal_stores() { hwy::FlushStream(); }
 
 }  // namespace headrace
 #endif

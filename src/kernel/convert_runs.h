@@ -1,5 +1,5 @@
-// The vectorised loops of a Converter. Each works on a run that is short enough to stay in the
-// first-level cache for the next.
+// The vectorised loops of a Converter. Each works on a run of values that is short enough to stay
+// in the L1 cache for the next loop.
 #pragma once
 
 #include <cstddef>
@@ -20,16 +20,16 @@ void widen_run(float* to, const std::byte* from, std::size_t count, const DataTy
 // What is subtracted from the values of a run, and what they are then divided by. Either may be
 // null.
 template <typename Number>
-struct Standardising {
+struct Normalization {
   const Number* mean = nullptr;
   const Number* deviation = nullptr;
   bool each = false;  // There is a number for each value, not one for all.
 };
 
-// Stores floats of `size` bytes, 2 or 4. With `streams` they go past the cache, and other threads
-// may see them only after end_streaming().
+// Normalises the values and stores them as floats of `size` bytes, 2 or 4. With `non_temporal` the
+// stores bypass the cache, and other threads may not see them before finish_non_temporal_stores().
 void narrow_run(std::byte* to, const float* from, std::size_t count, std::size_t size,
-                const Standardising<float>& by, bool streams);
-void end_streaming();
+                const Normalization<float>& by, bool non_temporal);
+void finish_non_temporal_stores();
 
 }  // namespace headrace

@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <bit>
 
-#include "kernel/halve_sheet.h"
+#include "kernel/halve_loops.h"
 
 namespace headrace {
 namespace {
 
-// Cuts a box into sheets. An odd edge makes sheets of its own, with fewer taps.
-class Downsampler {
+// Cuts a box into batches and reduces them. An odd edge makes batches of its own, with fewer taps.
+class BoxHalver {
  public:
-  Downsampler(const MutableValues& to, const Values& from, const Dims& shape,
-              const Halving& halving, const DataType& type)
+  BoxHalver(const MutableValues& to, const Values& from, const Dims& shape, const Halving& halving,
+            const DataType& type)
       : to_(to),
         from_(from),
         shape_(shape),
@@ -27,22 +27,22 @@ class Downsampler {
     while (row_axis_ > 0 && shape[row_axis_] <= factors_[row_axis_]) --row_axis_;
   }
 
-  // `sheet` has the taps of the axes before this one.
-  void walk(int axis, std::int64_t to, std::int64_t from, HalvingSheet sheet) const {
+  // `batch` has the taps of the axes before this one.
+  void walk(int axis, std::int64_t to, std::int64_t from, HalvingBatch batch) const {
     const std::int64_t factor = factors_[axis];
     const std::int64_t full = shape_[axis] / factor;
     const auto visit = [&](std::int64_t first, std::int64_t count, bool paired) {
       if (count == 0) return;
       const std::int64_t to_step = to_.strides[axis];
       const std::int64_t from_step = factor * from_.strides[axis];
-      HalvingSheet inner = sheet;
+      HalvingBatch inner = batch;
       if (axis == last_) {
         inner.rows.length = count;
         inner.paired = paired;
         return reduce(to + first * to_step, from + first * from_step, inner);
       }
-      for (int i = 0; paired && i < sheet.tap_count; ++i) {
-        inner.taps[inner.tap_count++] = sheet.taps[i] + from_.strides[axis];
+      for (int i = 0; paired && i < batch.tap_count; ++i) {
+        inner.taps[inner.tap_count++] = batch.taps[i] + from_.strides[axis];
       }
       if (axis == row_axis_) {
         inner.rows = {count, 0, to_step, from_step};
@@ -57,10 +57,11 @@ class Downsampler {
   }
 
  private:
-  // Results are staged in blocks of this size, and their sources in up to eight times as much.
-  static constexpr std::int64_t kBlock = 2048;
+  // Results are staged in blocks of this size, and their sources take up to eight times as much.
+  // Both are on the stack, and together fit the L1 cache.
+  static constexpr std::int64_t kStagingBytes = 2048;
 
-  void reduce(std::int64_t to, std::int64_t from, const HalvingSheet& sheet) const {
+  void reduce(std::int64_t to, std::int64_t from, const HalvingBatch& batch) const {
     if (rule_ == Halving::Rule::mean && to_planes_ == from_planes_) {
       std::array<std::byte*, 8> targets;
       std::array<const std::byte*, 8> sources;
@@ -68,17 +69,17 @@ class Downsampler {
         targets[k] = to_.planes[k] + to;
         sources[k] = from_.planes[k] + from;
       }
-      if (average_vectors(targets.data(), sources.data(), to_planes_, sheet, type_)) return;
+      if (average_vectors(targets.data(), sources.data(), to_planes_, batch, type_)) return;
     }
     if (to_planes_ == 1 && from_planes_ == 1) {
-      return halve_each(to_.planes[0] + to, from_.planes[0] + from, sheet, rule_, type_);
+      return halve_scalar(to_.planes[0] + to, from_.planes[0] + from, batch, rule_, type_);
     }
-    const Rows& all = sheet.rows;
-    const std::int64_t length = std::min(all.length, kBlock / size_);
-    const std::int64_t count = kBlock / size_ / length;
+    const Rows& all = batch.rows;
+    const std::int64_t length = std::min(all.length, kStagingBytes / size_);
+    const std::int64_t count = kStagingBytes / size_ / length;
     const std::int64_t to_unit = to_planes_ > 1 ? 1 : size_;
-    const std::int64_t from_unit = (from_planes_ > 1 ? 1 : size_) * (sheet.paired ? 2 : 1);
-    HalvingSheet block = sheet;
+    const std::int64_t from_unit = (from_planes_ > 1 ? 1 : size_) * (batch.paired ? 2 : 1);
+    HalvingBatch block = batch;
     for (std::int64_t row = 0; row < all.count; row += count) {
       for (std::int64_t i = 0; i < all.length; i += length) {
         block.rows.count = std::min(count, all.count - row);
@@ -90,9 +91,9 @@ class Downsampler {
   }
 
   // Joins the values, reduces them whole, and splits the results, as far as each side needs it.
-  void reduce_staged(std::int64_t to, std::int64_t from, HalvingSheet block) const {
-    alignas(64) std::array<std::byte, 8 * kBlock> joined;
-    alignas(64) std::array<std::byte, kBlock> results;
+  void reduce_staged(std::int64_t to, std::int64_t from, HalvingBatch block) const {
+    alignas(64) std::array<std::byte, 8 * kStagingBytes> joined;
+    alignas(64) std::array<std::byte, kStagingBytes> results;
     const Rows rows = block.rows;
     const std::byte* source = from_.planes[0] + from;
     if (from_planes_ > 1) {
@@ -109,7 +110,7 @@ class Downsampler {
     std::byte* const target = to_planes_ > 1 ? results.data() : to_.planes[0] + to;
     if (to_planes_ > 1) block.rows.to_stride = rows.length * size_;
     if (rule_ != Halving::Rule::mean || !average_vectors(&target, &source, 1, block, type_)) {
-      halve_each(target, source, block, rule_, type_);
+      halve_scalar(target, source, block, rule_, type_);
     }
     if (to_planes_ > 1) {
       split_rows(to_.planes.data(), to, target,
@@ -122,7 +123,7 @@ class Downsampler {
   const Dims& shape_;
   const Dims& factors_;
   const DataType& type_;
-  const Halving::Rule rule_;  // Of zeros and ones, the rounded mean is the mode.
+  const Halving::Rule rule_;  // For booleans, the rounded mean is the mode.
   const std::int64_t size_;
   const std::size_t to_planes_;
   const std::size_t from_planes_;
@@ -146,8 +147,7 @@ void halve(const MutableValues& to, const Values& from, const Dims& shape, const
   HEADRACE_ASSERT(halved_axes + std::ranges::count(halving.factors, 1) == shape.rank());
   if (shape.product() == 0) return;
   if (halved_axes == 0) return copy_values(to, from, shape, type);
-  Downsampler(to, from, shape, halving, type)
-      .walk(0, to.offset, from.offset, {.rows = {1, 0, 0, 0}});
+  BoxHalver(to, from, shape, halving, type).walk(0, to.offset, from.offset, {.rows = {1, 0, 0, 0}});
 }
 
 }  // namespace headrace

@@ -1,4 +1,4 @@
-// From one level of a pyramid to the next.
+// Downsamples by two, from one level of a pyramid to the next.
 #pragma once
 
 #include <cstddef>
@@ -9,13 +9,14 @@
 
 namespace headrace {
 
+// Which axes are halved, and how neighbouring values are combined.
 struct Halving {
   enum class Rule {
-    mean,  // Integers are rounded to the nearest, and a tie to the even one.
-    mode,  // The most frequent value, and of those the smallest.
+    mean,  // Integers are rounded to the nearest, with ties to even.
+    mode,  // The most frequent value. A tie goes to the smallest.
   };
 
-  // The extents that a box of this shape comes to. At an odd edge, fewer values make one.
+  // The shape of the result. At an odd edge, the last result is made from fewer values.
   Dims halved(const Dims& shape) const {
     return each_axis(shape.rank(), [&](int a) { return (shape[a] + factors[a] - 1) / factors[a]; });
   }

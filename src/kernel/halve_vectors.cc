@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <bit>
 
-#include "kernel/halve_sheet.h"
+#include "kernel/halve_loops.h"
 
 // Highway compiles this file once for each instruction set.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernel/halve_vectors.cc"
 #include <hwy/foreach_target.h>
-// It must come second.
+// This must come after foreach_target.h.
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -18,7 +18,7 @@ namespace headrace::HWY_NAMESPACE {
 #if HWY_TARGET == HWY_SCALAR || !HWY_HAVE_FLOAT64
 
 bool average(std::byte* const* /*to*/, const std::byte* const* /*from*/, std::size_t /*planes*/,
-             const HalvingSheet& /*sheet*/, const DataType& /*type*/) {
+             const HalvingBatch& /*batch*/, const DataType& /*type*/) {
   return false;
 }
 
@@ -50,7 +50,7 @@ HWY_INLINE void store_lanes(hn::Vec<D> values, D /*d*/, std::byte* to) {
 // below. Signed numbers have their top bit flipped before and after.
 template <typename Digit, bool kPaired, bool kBoolean = false>
 bool average_digits(std::byte* const* to, const std::byte* const* from, const std::size_t digits,
-                    const HalvingSheet sheet, const bool is_signed) {
+                    const HalvingBatch batch, const bool is_signed) {
   using Wide = hwy::MakeWide<Digit>;
   constexpr int kBits = 8 * sizeof(Digit);
   constexpr auto kSize = static_cast<std::int64_t>(sizeof(Digit));
@@ -58,12 +58,12 @@ bool average_digits(std::byte* const* to, const std::byte* const* from, const st
   const hn::Rebind<Digit, Tag<Wide> > narrow;
   const hn::Repartition<Digit, Tag<Wide> > pairs;
   const auto lanes = static_cast<std::int64_t>(hn::Lanes(d));
-  const Rows rows = sheet.rows;
+  const Rows rows = batch.rows;
   if (rows.length < lanes) return false;
 
-  const int shift = std::countr_zero(static_cast<unsigned>(sheet.values()));
+  const int shift = std::countr_zero(static_cast<unsigned>(batch.values()));
   const auto one = hn::Set(d, 1);
-  const auto under_half = hn::Set(d, static_cast<Wide>(sheet.values() / 2 - 1));
+  const auto under_half = hn::Set(d, static_cast<Wide>(batch.values() / 2 - 1));
   const auto top = hn::Set(pairs, static_cast<Digit>(is_signed ? Wide{1} << (kBits - 1) : 0));
   for (std::int64_t row = 0; row < rows.count; ++row) {
     for (std::int64_t next = 0; next < rows.length; next += lanes) {
@@ -76,9 +76,9 @@ bool average_digits(std::byte* const* to, const std::byte* const* from, const st
         const std::byte* const plane = from[k] + source;
         auto sum = hn::Zero(d);
         auto odd = hn::Zero(d);
-        for (int tap = 0; tap < sheet.tap_count; ++tap) {
-          auto values = kPaired ? load_lanes(d, plane + sheet.taps[tap])
-                                : hn::PromoteTo(d, load_lanes(narrow, plane + sheet.taps[tap]));
+        for (int tap = 0; tap < batch.tap_count; ++tap) {
+          auto values = kPaired ? load_lanes(d, plane + batch.taps[tap])
+                                : hn::PromoteTo(d, load_lanes(narrow, plane + batch.taps[tap]));
           if constexpr (kBoolean) {
             values = hn::BitCast(d, hn::Min(hn::BitCast(pairs, values), hn::Set(pairs, 1)));
           }
@@ -105,29 +105,29 @@ bool average_digits(std::byte* const* to, const std::byte* const* from, const st
 }
 
 // Sums of doubles neither overflow nor lose what a float32 would show.
-bool average_floats(std::byte* to, const std::byte* from, const HalvingSheet sheet) {
+bool average_floats(std::byte* to, const std::byte* from, const HalvingBatch batch) {
   constexpr auto kSize = static_cast<std::int64_t>(sizeof(float));
   const Tag<double> d;
   const hn::Rebind<float, Tag<double> > narrow;
   const auto lanes = static_cast<std::int64_t>(hn::Lanes(d));
-  const Rows rows = sheet.rows;
+  const Rows rows = batch.rows;
   if (rows.length < lanes) return false;
 
-  const auto share = hn::Set(d, 1.0 / sheet.values());
+  const auto share = hn::Set(d, 1.0 / batch.values());
   for (std::int64_t row = 0; row < rows.count; ++row) {
     for (std::int64_t next = 0; next < rows.length; next += lanes) {
       const std::int64_t i = std::min(next, rows.length - lanes);
       const std::byte* const source =
-          from + row * rows.from_stride + i * (sheet.paired ? 2 : 1) * kSize;
+          from + row * rows.from_stride + i * (batch.paired ? 2 : 1) * kSize;
       auto sum = hn::Set(d, -0.0);
       auto second = sum;
-      for (int tap = 0; tap < sheet.tap_count; ++tap) {
-        const std::byte* const values = source + sheet.taps[tap];
+      for (int tap = 0; tap < batch.tap_count; ++tap) {
+        const std::byte* const values = source + batch.taps[tap];
         sum = hn::Add(sum, hn::PromoteTo(d, load_lanes(narrow, values)));
-        if (!sheet.paired) continue;
+        if (!batch.paired) continue;
         second = hn::Add(second, hn::PromoteTo(d, load_lanes(narrow, values + lanes * kSize)));
       }
-      if (sheet.paired) {
+      if (batch.paired) {
         sum = hn::Add(hn::ConcatEven(d, second, sum), hn::ConcatOdd(d, second, sum));
       }
       store_lanes(hn::DemoteTo(narrow, hn::Mul(sum, share)), narrow,
@@ -139,25 +139,25 @@ bool average_floats(std::byte* to, const std::byte* from, const HalvingSheet she
 
 template <typename Digit, bool kBoolean = false>
 bool average_as(std::byte* const* to, const std::byte* const* from, std::size_t digits,
-                const HalvingSheet& sheet, bool is_signed) {
-  return sheet.paired ? average_digits<Digit, true, kBoolean>(to, from, digits, sheet, is_signed)
-                      : average_digits<Digit, false, kBoolean>(to, from, digits, sheet, is_signed);
+                const HalvingBatch& batch, bool is_signed) {
+  return batch.paired ? average_digits<Digit, true, kBoolean>(to, from, digits, batch, is_signed)
+                      : average_digits<Digit, false, kBoolean>(to, from, digits, batch, is_signed);
 }
 
 }  // namespace
 
 bool average(std::byte* const* to, const std::byte* const* from, std::size_t planes,
-             const HalvingSheet& sheet, const DataType& type) {
+             const HalvingBatch& batch, const DataType& type) {
   using enum DataType::Kind;
-  if (sheet.values() == 1) return false;
+  if (batch.values() == 1) return false;
   if (type.kind == floating) {
-    return type.size == sizeof(float) && planes == 1 && average_floats(*to, *from, sheet);
+    return type.size == sizeof(float) && planes == 1 && average_floats(*to, *from, batch);
   }
-  if (type.kind == boolean) return average_as<std::uint8_t, true>(to, from, 1, sheet, false);
+  if (type.kind == boolean) return average_as<std::uint8_t, true>(to, from, 1, batch, false);
   const bool is_signed = type.kind == signed_integer;
-  if (planes == type.size) return average_as<std::uint8_t>(to, from, planes, sheet, is_signed);
-  if (type.size == 2) return average_as<std::uint16_t>(to, from, 1, sheet, is_signed);
-  return type.size == 4 && average_as<std::uint32_t>(to, from, 1, sheet, is_signed);
+  if (planes == type.size) return average_as<std::uint8_t>(to, from, planes, batch, is_signed);
+  if (type.size == 2) return average_as<std::uint16_t>(to, from, 1, batch, is_signed);
+  return type.size == 4 && average_as<std::uint32_t>(to, from, 1, batch, is_signed);
 }
 
 #endif
@@ -171,8 +171,8 @@ namespace headrace {
 HWY_EXPORT(average);
 
 bool average_vectors(std::byte* const* to, const std::byte* const* from, std::size_t planes,
-                     const HalvingSheet& sheet, const DataType& type) {
-  return HWY_DYNAMIC_DISPATCH(average)(to, from, planes, sheet, type);
+                     const HalvingBatch& batch, const DataType& type) {
+  return HWY_DYNAMIC_DISPATCH(average)(to, from, planes, batch, type);
 }
 
 }  // namespace headrace

@@ -19,8 +19,9 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-constexpr std::int64_t kLine = 64;
-constexpr std::int64_t kRowsAhead = 4;
+constexpr std::int64_t kCacheLine = 64;
+// Far enough ahead to hide the latency of memory, and near enough that the lines stay cached.
+constexpr std::int64_t kPrefetchRows = 4;
 
 template <typename Tag>
 bool stream_as(Tag d, std::uint8_t* even, std::uint8_t* odd, const std::uint8_t* from,
@@ -34,12 +35,12 @@ bool stream_as(Tag d, std::uint8_t* even, std::uint8_t* odd, const std::uint8_t*
   const auto reversal = hn::LoadDup128(d, order.data());
   for (std::int64_t row = 0; row < rows.count; ++row) {
     const std::uint8_t* const source = from + row * rows.from_stride;
-    // Each row may lie in another page, where the processor does not look ahead by itself.
+    // Each row may be in another page, and the hardware does not prefetch across pages.
     const std::uint8_t* const ahead =
-        row + kRowsAhead < rows.count ? source + kRowsAhead * rows.from_stride : source;
+        row + kPrefetchRows < rows.count ? source + kPrefetchRows * rows.from_stride : source;
     const std::int64_t at = row * rows.to_stride;
     for (std::int64_t i = 0; odd == nullptr && i < rows.length; i += lanes) {
-      if (i % kLine == 0) hwy::Prefetch(ahead + i);
+      if (i % kCacheLine == 0) hwy::Prefetch(ahead + i);
       hn::Stream(hn::TableLookupBytes(hn::LoadU(d, source + i), reversal), d, even + at + i);
     }
     for (std::int64_t i = 0; odd != nullptr && i < rows.length; i += lanes) {
@@ -56,12 +57,13 @@ bool stream_as(Tag d, std::uint8_t* even, std::uint8_t* odd, const std::uint8_t*
 
 }  // namespace
 
-// Rows of bytes, with every `swap` of them reversed. With `odd`, the even bytes go to `even` and
-// the odd ones there. False unless the target's rows are whole, aligned vectors.
+// Copies rows of bytes, reversing each group of `swap` bytes. If `odd` is not null, it splits them
+// instead: even bytes go to `even` and odd ones to `odd`. Returns false, with nothing done, unless
+// the target's rows are whole, aligned vectors.
 bool stream_rows(std::uint8_t* even, std::uint8_t* odd, const std::uint8_t* from, const Rows rows,
                  std::size_t swap) {
-  // The narrow ones are for chunks that lie behind an N5 header.
-  return stream_as(hn::CappedTag<std::uint8_t, kLine>(), even, odd, from, rows, swap) ||
+  // The 16-byte vectors are for chunks that follow an N5 header, and so are less aligned.
+  return stream_as(hn::CappedTag<std::uint8_t, kCacheLine>(), even, odd, from, rows, swap) ||
          stream_as(hn::CappedTag<std::uint8_t, 16>(), even, odd, from, rows, swap);
 }
 
@@ -75,7 +77,7 @@ HWY_EXPORT(stream_rows);
 
 namespace {
 
-// The last two axes.
+// Copies the last two axes. Returns false if non-temporal stores do not suit them.
 bool stream_plane(const MutableValues& to, const Values& from, const Dims& shape,
                   const DataType& type) {
   const int last = shape.rank() - 1;

@@ -1,5 +1,5 @@
-// Copies whose target will not be read while it could stay in the cache. Their stores go straight
-// to memory, which spares reading each line before it is written.
+// Copies with non-temporal stores, for a target that would be evicted from the CPU cache before it
+// is read. They write straight to memory, which saves reading each cache line first.
 #pragma once
 
 #include "kernel/values.h"
@@ -9,7 +9,7 @@ namespace headrace {
 // As copy_values(), which it falls back on unless the rows are long and aligned.
 void copy_past_cache(const MutableValues& to, const Values& from, const Dims& shape,
                      const DataType& type);
-// Must follow those copies before another thread is told of them.
+// Must follow those copies before another thread may read their target.
 void end_copies_past_cache();
 
 }  // namespace headrace

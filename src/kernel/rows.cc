@@ -8,7 +8,7 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernel/rows.cc"
 #include <hwy/foreach_target.h>
-// It must come second.
+// This must come after foreach_target.h.
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -19,8 +19,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Byte = std::uint8_t;
 
 // Rows in a chunk are often 64 values long, so wider vectors would leave more to the scalar tail.
-constexpr std::size_t kWidest = 32;
-using ByteTag = hn::CappedTag<Byte, kWidest>;
+constexpr std::size_t kMaxVectorBytes = 32;
+using ByteTag = hn::CappedTag<Byte, kMaxVectorBytes>;
 
 const Byte* raw(const std::byte* bytes) { return reinterpret_cast<const Byte*>(bytes); }
 Byte* raw(std::byte* bytes) { return reinterpret_cast<Byte*>(bytes); }
@@ -54,7 +54,7 @@ HWY_INLINE void split_vector(Tag d, const std::array<Byte*, kSize>& planes, std:
     hn::StoreU(e, d, planes[3] + at);
   } else {
     // Four planes that alternate between bytes k and k + 4, then each of those in two.
-    HWY_ALIGN std::array<std::array<Byte, 2 * kWidest>, 4> pairs;
+    HWY_ALIGN std::array<std::array<Byte, 2 * kMaxVectorBytes>, 4> pairs;
     const std::array<Byte*, 4> half = {pairs[0].data(), pairs[1].data(), pairs[2].data(),
                                        pairs[3].data()};
     const auto lanes = static_cast<std::int64_t>(hn::Lanes(d));
@@ -73,7 +73,7 @@ HWY_INLINE void join_vector(Tag d, Byte* to, const std::array<const Byte*, kSize
     hn::StoreInterleaved4(hn::LoadU(d, planes[0] + at), hn::LoadU(d, planes[1] + at),
                           hn::LoadU(d, planes[2] + at), hn::LoadU(d, planes[3] + at), d, to);
   } else {
-    HWY_ALIGN std::array<std::array<Byte, 2 * kWidest>, 4> pairs;
+    HWY_ALIGN std::array<std::array<Byte, 2 * kMaxVectorBytes>, 4> pairs;
     for (std::size_t k = 0; k < 4; ++k) {
       join_vector<2>(d, pairs[k].data(), {planes[k], planes[k + 4]}, at);
     }

@@ -6,6 +6,7 @@
 
 namespace headrace {
 
+// `count` rows on each side of a copy. The strides between rows are in bytes.
 struct Rows {
   std::int64_t count;
   std::int64_t length;  // Values in each.
@@ -16,11 +17,12 @@ struct Rows {
 // The values are single bytes.
 void copy_rows(std::byte* to, const std::byte* from, const Rows& rows);
 
-// For these, `size` is the bytes in a value: 2, 4 or 8.
+// Reverses the byte order. Here and below, `size` is the bytes in a value: 2, 4 or 8.
 void swap_rows(std::byte* to, const std::byte* from, const Rows& rows, std::size_t size);
 // Byte k of each value goes to plane k, starting at planes[k] + offset.
 void split_rows(std::byte* const* planes, std::int64_t offset, const std::byte* from,
                 const Rows& rows, std::size_t size);
+// The inverse of split_rows().
 void join_rows(std::byte* to, const std::byte* const* planes, std::int64_t offset, const Rows& rows,
                std::size_t size);
 

@@ -78,7 +78,7 @@ void copy_cells(std::byte* to, const std::byte* from, const Axis rows, const Axi
     }
     return;
   }
-  // Squares, so that both sides' cache lines are used up before they are evicted.
+  // Works in squares, so that the cache lines of both sides are fully used before they are evicted.
   constexpr std::int64_t kSide = 16;
   for (std::int64_t top = 0; top < rows.count; top += kSide) {
     for (std::int64_t left = 0; left < columns.count; left += kSide) {
@@ -121,9 +121,9 @@ void copy_whole(std::byte* to, const std::byte* from, const Axis& rows, const Ax
 
 // The address of byte k, as the machine orders them, of the value at offset zero.
 template <typename Byte>
-std::array<Byte*, Values::kMostPlanes> byte_addresses(const Strided<Byte>& values, std::size_t size,
-                                                      std::size_t swap) {
-  std::array<Byte*, Values::kMostPlanes> addresses;
+std::array<Byte*, Values::kMaxPlanes> byte_addresses(const Strided<Byte>& values, std::size_t size,
+                                                     std::size_t swap) {
+  std::array<Byte*, Values::kMaxPlanes> addresses;
   for (std::size_t k = 0; k < size; ++k) {
     const std::size_t stored = k ^ (swap - 1);
     addresses[k] = values.split ? values.planes[stored] : values.planes[0] + stored;

@@ -16,9 +16,10 @@ namespace headrace {
 // shuffle leaves them: then byte k of each value lies in planes[k].
 template <typename Byte>
 struct Strided {
-  static constexpr std::size_t kMostPlanes = 16;
+  // The bytes in a complex128, the widest number.
+  static constexpr std::size_t kMaxPlanes = 16;
 
-  std::array<Byte*, kMostPlanes> planes;  // Whole values use only the first.
+  std::array<Byte*, kMaxPlanes> planes;  // Whole values use only the first.
   bool split = false;
   bool swapped = false;     // In the other byte order than the machine's.
   std::int64_t offset = 0;  // Of the box's first value, in bytes.
@@ -39,11 +40,11 @@ void for_each_value(const MutableValues& values, const Dims& shape,
 // One value, in the machine's byte order, at every position of any box of this rank.
 Values repeated(const std::byte* value, int rank);
 
-// Whether `data` is `value` over and over.
+// Whether `data` consists only of copies of `value`.
 bool repeats(Bytes data, Bytes value);
 
-// The number of the first value that differs between two dense runs, or their length. Values are
-// equal if their bits are, or their characters, or if both are NaN.
+// The index of the first value that differs between two dense runs, or their length if none does.
+// Values are equal if their bits or their characters are, or if both are NaN.
 std::size_t first_difference(Bytes a, Bytes b, const DataType& type);
 
 }  // namespace headrace

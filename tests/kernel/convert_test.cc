@@ -30,7 +30,7 @@ std::vector<std::byte> small_numbers(Dice& dice, std::int64_t count, const DataT
       const std::int64_t value = dice.between(least, least + 220);
       if constexpr (std::is_same_v<Number, Float16>) {
         number = Float16::round(static_cast<float>(value));
-      } else if constexpr (std::is_same_v<Number, Truth>) {
+      } else if constexpr (std::is_same_v<Number, StoredBool>) {
         number = {static_cast<std::uint8_t>(value & 2)};
       } else {
         number = static_cast<Number>(value);

@@ -6,7 +6,7 @@
 #include <cstdlib>
 
 #include "base/bytes.h"
-#include "kernel/halve_sheet.h"
+#include "kernel/halve_loops.h"
 
 namespace headrace {
 namespace {
@@ -16,7 +16,7 @@ using Kind = DataType::Kind;
 template <typename Bits>
 constexpr Bits kTopBit = Bits{1} << (8 * sizeof(Bits) - 1);
 
-// value / 2^shift, to the nearest and from a tie to the even.
+// value / 2^shift, rounded to the nearest with ties to even.
 std::uint64_t shift_rounding(std::uint64_t value, int shift) {
   return (value + (std::uint64_t{1} << (shift - 1)) - 1 + (value >> shift & 1)) >> shift;
 }
@@ -25,7 +25,7 @@ std::uint64_t shift_rounding(std::uint64_t value, int shift) {
 template <typename Bits, std::size_t kCount>
 Bits integer_mean(const std::array<Bits, kCount>& values, Bits flip) {
   constexpr int kShift = std::countr_zero(kCount);
-  // The low four bits are summed apart, so that neither sum overflows.
+  // The low four bits are summed separately, so that neither sum overflows.
   std::uint64_t high = 0;
   std::uint64_t low = 0;
   for (const Bits value : values) {
@@ -57,7 +57,8 @@ std::uint16_t half_mean(const std::array<std::uint16_t, kCount>& values) {
   return static_cast<std::uint16_t>(sign + ((shift - kShift) << 10) + shift_rounding(size, shift));
 }
 
-// In the same order as the vectors, so that the result depends on neither the CPU nor the chunks.
+// Sums in the same order as the vector code, so the result depends on neither the CPU nor the
+// chunks.
 template <typename Float, typename Bits, std::size_t kCount>
 double scaled_sum(const std::array<Bits, kCount>& values, double scale, bool paired) {
   const auto at = [&](std::size_t i) { return std::bit_cast<Float>(values[i]) * scale; };
@@ -83,7 +84,8 @@ Bits float_mean(const std::array<Bits, kCount>& values, bool paired) {
   return std::bit_cast<Bits>(static_cast<Float>(mean));
 }
 
-// A number that sorts as the value does. Both zeros are one, and all NaNs are one and the largest.
+// An integer that sorts as the value does. Both zeros are equal, and all NaNs are equal and
+// largest.
 template <typename Bits>
 Bits sort_key(Bits value, Kind kind) {
   constexpr Bits kTop = kTopBit<Bits>;
@@ -112,14 +114,14 @@ Bits mode_of_unequal(const std::array<Bits, kCount>& values, Kind kind) {
 }
 
 template <typename Bits, std::size_t... kIndex>
-void reduce_sheet(std::byte* to, const std::byte* from, const HalvingSheet& sheet,
+void reduce_batch(std::byte* to, const std::byte* from, const HalvingBatch& batch,
                   Halving::Rule rule, Kind kind, std::index_sequence<kIndex...> /*unused*/) {
   using Block = std::array<Bits, sizeof...(kIndex)>;
   constexpr auto kSize = static_cast<std::int64_t>(sizeof(Bits));
-  const bool paired = sheet.paired;
-  const std::array offsets = {sheet.taps[kIndex % sheet.tap_count] +
-                              static_cast<std::int64_t>(kIndex / sheet.tap_count) * kSize...};
-  const auto each = [&, rows = sheet.rows](const auto& reduce) {
+  const bool paired = batch.paired;
+  const std::array offsets = {batch.taps[kIndex % batch.tap_count] +
+                              static_cast<std::int64_t>(kIndex / batch.tap_count) * kSize...};
+  const auto each = [&, rows = batch.rows](const auto& reduce) {
     for (std::int64_t row = 0; row < rows.count; ++row) {
       std::byte* const target = to + row * rows.to_stride;
       const std::byte* source = from + row * rows.from_stride;
@@ -154,30 +156,30 @@ void reduce_sheet(std::byte* to, const std::byte* from, const HalvingSheet& shee
 }
 
 template <typename Bits>
-void reduce_as(std::byte* to, const std::byte* from, const HalvingSheet& sheet, Halving::Rule rule,
+void reduce_as(std::byte* to, const std::byte* from, const HalvingBatch& batch, Halving::Rule rule,
                Kind kind) {
-  switch (sheet.values()) {
+  switch (batch.values()) {
     case 2:
-      return reduce_sheet<Bits>(to, from, sheet, rule, kind, std::make_index_sequence<2>());
+      return reduce_batch<Bits>(to, from, batch, rule, kind, std::make_index_sequence<2>());
     case 4:
-      return reduce_sheet<Bits>(to, from, sheet, rule, kind, std::make_index_sequence<4>());
+      return reduce_batch<Bits>(to, from, batch, rule, kind, std::make_index_sequence<4>());
     default:
-      return reduce_sheet<Bits>(to, from, sheet, rule, kind, std::make_index_sequence<8>());
+      return reduce_batch<Bits>(to, from, batch, rule, kind, std::make_index_sequence<8>());
   }
 }
 
 }  // namespace
 
-void halve_each(std::byte* to, const std::byte* from, const HalvingSheet& sheet, Halving::Rule rule,
-                const DataType& type) {
-  if (sheet.values() == 1) {
-    Rows bytes = sheet.rows;
+void halve_scalar(std::byte* to, const std::byte* from, const HalvingBatch& batch,
+                  Halving::Rule rule, const DataType& type) {
+  if (batch.values() == 1) {
+    Rows bytes = batch.rows;
     bytes.length *= static_cast<std::int64_t>(type.size);
-    return copy_rows(to, from + sheet.taps[0], bytes);
+    return copy_rows(to, from + batch.taps[0], bytes);
   }
   constexpr std::array kBySize = {reduce_as<std::uint8_t>, reduce_as<std::uint16_t>,
                                   reduce_as<std::uint32_t>, reduce_as<std::uint64_t>};
-  kBySize[std::countr_zero(type.size)](to, from, sheet, rule, type.kind);
+  kBySize[std::countr_zero(type.size)](to, from, batch, rule, type.kind);
 }
 
 }  // namespace headrace
