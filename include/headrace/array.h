@@ -18,6 +18,7 @@ namespace headrace {
 // A name for each axis, or none at all.
 using DimensionNames = std::vector<std::optional<std::string>>;
 
+// Describes the array that Array::create() makes.
 struct ArraySpec {
   Shape shape;
   DataType type;
@@ -30,12 +31,13 @@ struct ArraySpec {
   bool overwrite = false;
 };
 
-// A handle to a stored array: cheap to copy, and usable in a forked child. Any number of threads
-// and processes may read and write at once, also within one chunk or shard. The non-const methods
-// change this handle alone, and need it to themselves.
+// A handle to a stored array. It is cheap to copy, and usable in a forked child. Any number of
+// threads and processes may read and write concurrently, even within one chunk or shard. The
+// non-const methods update only this handle, and must not run concurrently with any other use of
+// it.
 //
-// A read shows all that was stored before it began. Once the array has been removed, or replaced by
-// one of another type or layout, the handle throws ErrorKind::changed.
+// A read sees everything that was stored before it began. Once the array has been removed, or
+// replaced by one of another type or layout, the handle throws ErrorKind::changed.
 class Array {
  public:
   enum class Mode { read, read_write };
@@ -58,7 +60,7 @@ class Array {
   // As in ArraySpec. Zarr v2 may state none, and absent chunks then read as zeros.
   std::optional<std::vector<std::byte>> fill_value() const;
   DimensionNames dims() const;
-  // A JSON object. NaN and Infinity appear bare where the store has them so.
+  // A JSON object. NaN and Infinity are unquoted if they are stored that way.
   std::string attributes() const;
 
   // The shape of what `selection` picks.

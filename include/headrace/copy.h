@@ -1,3 +1,4 @@
+// Copying and converting arrays and groups.
 #pragma once
 
 #include <cstdint>
@@ -14,11 +15,12 @@ using CopySource = std::variant<Array, Group, View>;
 
 // Makes each image an OME-Zarr multiscale image, whose levels halve its spatial axes.
 struct Pyramid {
-  // Counting the full resolution. Without it, levels are added until one is small.
+  // The number of levels, including the full resolution. By default, levels are added until one is
+  // small.
   std::optional<int> levels = {};
   // Such as "2,0.5,0.5" in micrometres or "z=2um,y=500nm,x=500nm". Empty takes the source's.
   std::string voxel_size = {};
-  // The values name objects, so a coarser one is the most frequent of those below, not their mean.
+  // The values are object IDs, so downsampling takes the most frequent value instead of the mean.
   bool labels = false;
 };
 
@@ -30,9 +32,9 @@ struct Part {
 
 struct CopyOptions {
   Layout layout = {};
-  // Only this part of the source.
+  // Copies only this part of the source.
   Selection select = {};
-  // Into the existing destination, at this offset. The layout must then be left alone.
+  // Copies into the existing destination, at this offset. `layout` must then keep its defaults.
   std::optional<Shape> at = {};
   // Replaces an array, a group or another job's unfinished copy, and nothing else.
   bool overwrite = false;
@@ -72,12 +74,12 @@ struct Plan {
   std::uint64_t bytes_decoded = 0;
 };
 
-// Several lines for people.
+// A summary of several lines, for people to read.
 std::string to_string(const Plan& plan);
 
-// Copies an array, or a group with all that is under it, within the memory limit, writing each
-// destination object once. What is new cannot be opened until it is whole. Called again after any
-// failure, it goes on where it stopped.
+// Copies an array, or a group with everything under it, within the memory limit. Each destination
+// object is written once. A new destination cannot be opened until it is complete. After any
+// failure, the same call resumes where it stopped.
 Stats copy(const CopySource& source, const Location& destination, const CopyOptions& options = {},
            const RunOptions& run = {});
 

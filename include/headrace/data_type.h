@@ -16,11 +16,11 @@ struct DataType {
     unsigned_integer,
     floating,
     complex,
-    datetime,     // These two are 64-bit counts of `unit`,
-    timedelta,    // whose smallest stands for "not a time".
+    datetime,     // A 64-bit count of `unit`. The smallest means "not a time".
+    timedelta,    // Stored as datetime is.
     fixed_bytes,  // Padded with zeros.
     fixed_text,   // UTF-32, padded with zeros.
-    opaque,       // Bytes that mean nothing to us.
+    opaque,       // Bytes that headrace does not interpret.
     record,       // `fields`, without padding, and always in the machine's byte order.
     string,       // UTF-8 of any length. In memory, each value is a std::string_view.
     bytes,        // The same for any bytes.
@@ -34,7 +34,8 @@ struct DataType {
 
   // Takes what name() or code() gives.
   static DataType parse(std::string_view text);
-  // Refuses no fields, names that repeat or are empty, and fields of variable length.
+  // Throws if there are no fields, if a name is empty or repeats, or if a field has variable
+  // length.
   static DataType record_of(std::vector<Field> fields);
   // Such as "uint16", "datetime64[ns]", "S7", "U13", "string" or "bytes".
   std::string name() const;
@@ -43,7 +44,7 @@ struct DataType {
   std::string code() const;
 
   bool variable() const { return kind == Kind::string || kind == Kind::bytes; }
-  // The other byte order reverses every run of this many bytes.
+  // To change the byte order, reverse each group of this many bytes.
   std::size_t swap_size() const;
 
   friend bool operator==(const DataType& a, const DataType& b);

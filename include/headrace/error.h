@@ -5,6 +5,7 @@
 
 namespace headrace {
 
+// What every operation throws. The message names the object, the cause and the remedy.
 enum class ErrorKind {
   invalid_argument,  // The request makes no sense, whatever is stored.
   out_of_range,      // An index or a region lies outside the array.

@@ -12,7 +12,7 @@
 namespace headrace {
 
 struct GroupSpec {
-  // "zarr3", "zarr2" or "n5". Empty follows the group above it, else the location's name.
+  // "zarr3", "zarr2" or "n5". If empty, it follows the parent group, or else the location's name.
   std::string format = {};
   std::string attributes = "{}";  // A JSON object.
   // Replaces an array, a group or an unfinished copy at the location, and nothing else.
@@ -34,7 +34,7 @@ class Group {
 
   // Local paths are absolute.
   const Location& location() const;
-  // That of a path such as "A/1/0" below it, whether or not anything is there.
+  // The location of a path such as "A/1/0" below the group, whether or not anything is there.
   Location location(const std::string& path) const;
   Mode mode() const;
   std::string format() const;
@@ -45,16 +45,17 @@ class Group {
 
   // What is at a path such as "A/1/0", in the group's own mode.
   ArrayOrGroup at(const std::string& path, const RunOptions& run = {}) const;
-  // Of the arrays and groups one level below, whether or not they can be opened.
+  // The names of the arrays and groups one level below, whether or not they can be opened.
   std::vector<std::string> names(const RunOptions& run = {}) const;
-  // All that lies up to `depth` levels below, opened side by side, each group before its members.
-  // One that cannot be opened is an error, or else is left out and named to `on_fault`.
   using OnFault = std::function<void(const std::string& path, const Error& error)>;
+  // Opens everything up to `depth` levels below, concurrently. Each group is listed before its
+  // members. A member that cannot be opened is left out and reported to `on_fault`. Without
+  // `on_fault`, it is an error.
   std::vector<Member> members(int depth = 1, const RunOptions& run = {},
                               const OnFault& on_fault = {}) const;
 
   // A remote group that is open for reading takes its members from consolidated metadata, which
-  // other writers may have left stale. The handle that this returns never does.
+  // other writers may have left stale. This returns a handle that ignores consolidated metadata.
   Group without_consolidated() const;
   bool has_consolidated(const RunOptions& run = {}) const;
 
@@ -73,7 +74,7 @@ struct Group::Member {
   ArrayOrGroup node;
 };
 
-// Whichever is at the location.
+// Opens the array or the group at the location.
 ArrayOrGroup open_any(const Location& location, Array::Mode mode = Array::Mode::read,
                       const RunOptions& run = {});
 

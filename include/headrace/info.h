@@ -18,22 +18,24 @@ struct UnfinishedCopy {
   std::string part = {};  // Such as "3/16", for one part of a copy.
 };
 
+// What info() finds at a location.
 struct Info {
   std::string location;
-  // Both are absent while what is new there is unfinished.
+  // Both `array` and `group` are empty while the copy that creates the location is unfinished.
   std::optional<Array> array;
   std::optional<Group> group;
-  // Of chunks or shards; for a group, of all its arrays. Absent where the store cannot be listed.
+  // The number and size of the chunks or shards; for a group, those of all its arrays. Empty if the
+  // store cannot be listed.
   std::optional<std::uint64_t> stored_objects;
   std::optional<std::uint64_t> stored_bytes;
   std::vector<UnfinishedCopy> unfinished;
 
   // The rest is for a group and its members.
-  std::string path;   // From the group that was asked about.
+  std::string path;   // Relative to the group that was asked about.
   std::string kind;   // Such as "OME-Zarr 0.4 plate". Empty if it follows no known convention.
   std::string fault;  // Why a member cannot be read.
-  // These two are set in the outermost group alone, and cover all levels.
-  std::vector<Info> members;  // Each group before its own.
+  // `members` and `files` are set only in the outermost group, and cover all levels.
+  std::vector<Info> members;  // Each group comes before its members.
   struct File {
     std::string path;
     std::uint64_t size = 0;
@@ -43,7 +45,7 @@ struct Info {
 
 Info info(const Location& location, const RunOptions& run = {});
 
-// Several lines for people, safe on a terminal.
+// A summary of several lines for people to read, which is safe to print on a terminal.
 std::string to_string(const Info& info);
 std::string to_json(const Info& info);
 

@@ -1,3 +1,4 @@
+// Loading batches of samples from many stores, for training a model.
 #pragma once
 
 #include <cstdint>
@@ -14,18 +15,19 @@ namespace headrace {
 // One array of each store, and what is done to its samples on their way into a batch.
 struct LoaderField {
   std::string name;
-  // Below each store. Empty if the stores are the arrays themselves.
+  // The array's path below each store. Empty if the stores are the arrays themselves.
   std::string path = {};
   // A sample's axes in their new order, as for numpy.transpose().
   std::optional<Shape> axes = {};
   // By default the stored type, or float32 for integers that are scaled or standardised.
   std::optional<DataType> type = {};
-  // A value becomes (value * scale - mean) / deviation. The last two have no number, one, or one
-  // for each channel.
+  // A value becomes (value * scale - mean) / deviation. `mean` and `deviation` are each empty, or
+  // have one number, or one for each channel.
   double scale = 1;
   std::vector<double> mean = {};
   std::vector<double> deviation = {};
-  // Of a sample in its new order. By default, the one axis that has as many channels.
+  // An axis of the sample after `axes` is applied. By default, the only axis whose extent is the
+  // number of channels.
   std::optional<int> channel_axis = {};
   // The axes along which patches are cut, counted after those that number the samples. By default
   // the last ones, or none if the array has no others.
@@ -45,7 +47,8 @@ struct LoaderOptions {
   std::optional<int> sample_ndim = {};
   // Empty, or the shape of the patches that are cut from each sample.
   Shape patch = {};
-  // Between the patches' corners. By default the patch's shape, or one for random patches.
+  // The distance between the corners of patches. By default the patch's shape, or one for random
+  // patches.
   Shape stride = {};
   // Each epoch draws this many of the patches, all different.
   std::optional<std::int64_t> random_patches = {};
@@ -53,10 +56,11 @@ struct LoaderOptions {
   std::int64_t batch_size = 1;
   bool drop_last = false;
   Shuffle shuffle = Shuffle::none;
-  // In samples. The default follows from the arrays' layout alone.
+  // The size of the shuffle window, in samples. The default depends only on the arrays' layout.
   std::optional<std::int64_t> window = {};
   std::uint64_t seed = 0;
-  // Which share of each epoch this is. All have as many batches.
+  // This loader yields share `rank` of `world_size` of each epoch. All shares have the same number
+  // of batches.
   std::int64_t rank = 0;
   std::int64_t world_size = 1;
 };
@@ -68,7 +72,7 @@ class Loader {
   // Where the fields' paths start, or an array for each field.
   using Input = std::variant<Location, std::vector<Array>>;
 
-  // What a sample of one field is.
+  // The type and shape of one field's samples, as stored and as delivered.
   struct Column {
     DataType stored_type;
     Shape stored_shape;
@@ -80,35 +84,36 @@ class Loader {
 
   struct Batch {
     std::vector<std::int64_t> indices;  // The samples' numbers.
-    // For each field, its samples in C order, aligned to 64 bytes. They are the holder's, and may
-    // outlive the loader. The characters of strings last as long as their views.
+    // For each field, its samples in C order, aligned to 64 bytes. The caller owns them, and they
+    // may outlive the loader. The characters of strings stay valid as long as their views.
     std::vector<std::shared_ptr<void>> values;
   };
 
   class Epoch;
 
-  // What a pattern with *, ?, [...] or ** matches, in natural order; nothing is an error. Any other
-  // location stands for itself. Local paths are absolute.
+  // The locations that a pattern with *, ?, [...] or ** matches, in natural order. It is an error
+  // if there are none. A location without a pattern matches itself. Local paths are absolute.
   static std::vector<Location> glob(const Location& pattern, const RunOptions& run = {});
-  // Opens the stores side by side, and keeps no file open. Refuses limits that no epoch would fit.
+  // Opens the stores concurrently, and keeps no file open. Throws if no epoch would fit the limits.
   static Loader open(const std::vector<Input>& stores, const LoaderOptions& options,
                      const RunOptions& run = {});
 
   std::vector<Column> columns() const;
-  // Of all stores. With patches, each position counts.
+  // The number of samples in all stores. With patches, each position counts.
   std::int64_t samples() const;
-  // In an epoch, for any rank.
+  // The number of batches in an epoch, which is the same for every rank.
   std::int64_t batches() const;
   // Zero unless the shuffle is windowed.
   std::int64_t window() const;
-  // Of the stores' own names, the arrays' shapes and types, and the chunks that the order goes by.
+  // A hash of the stores' own names, the arrays' shapes and types, and the chunks that the order
+  // depends on.
   std::uint64_t fingerprint() const;
   // For each sample: the number of its store, its position on the leading axes, and a patch's
   // corner.
   std::vector<Shape> locate(const std::vector<std::int64_t>& indices) const;
 
-  // Starts to load an epoch from one of its batches on. A field that is true in `as_stored` is not
-  // converted. The limits hold until the epoch ends, and do not count the batches handed out.
+  // Starts loading an epoch at `first_batch`. A field that is true in `as_stored` is not converted.
+  // The limits apply until the epoch ends, and do not count the batches that have been returned.
   Epoch start(std::uint64_t epoch, std::int64_t first_batch = 0, const RunOptions& run = {},
               const std::vector<bool>& as_stored = {}) const;
   // These samples as one batch.
@@ -126,12 +131,12 @@ class Loader {
 // An epoch that is being loaded. Destroying it stops that. Thread-safe.
 class Loader::Epoch {
  public:
-  // Waits for the next batch. Empty at the end, after stop(), and in a forked child. Of `run`, only
-  // the callbacks count, and an interrupt loses nothing. Any other error ends the epoch.
+  // Waits for the next batch. Empty at the end, after stop(), and in a forked child. Only the
+  // callbacks of `run` are used. An interrupt loses no batch, but any other error ends the epoch.
   std::optional<Batch> next(const RunOptions& run = {}) const;
   // Returns once no thread works for it any more and its memory is free.
   void stop() const;
-  // So far.
+  // The statistics so far.
   Stats stats() const;
 
  private:

@@ -1,3 +1,4 @@
+// Drawing an array or an image as a PNG.
 #pragma once
 
 #include <cstdint>
@@ -15,10 +16,11 @@ enum class Projection { none, max, mean };
 Projection parse_projection(std::string_view text);
 
 struct PreviewOptions {
-  // Only this part, in the coordinates of the full resolution. Of the axes that are left, two make
-  // the picture, channels are blended, and the others are cut in the middle (time at its start).
+  // Draws only this part, in the coordinates of the full resolution. Two of the remaining axes make
+  // the picture, and channels are blended. Any other axis is sliced in its middle, or at its start
+  // if it is time.
   Selection select = {};
-  // Along the third spatial axis, or else the last that would be cut. NaN is left out.
+  // Projects along the third spatial axis, or else the last that would be sliced. NaN is ignored.
   Projection projection = Projection::none;
   // The most pixels on a side. A smaller array is not enlarged.
   int size = 1024;

@@ -1,4 +1,4 @@
-// What `ome2024-ngff-challenge resave` does, as a front on copy().
+// What `ome2024-ngff-challenge resave` does, built on copy().
 #pragma once
 
 #include <optional>
@@ -22,9 +22,10 @@ struct ResaveOptions {
   // shard for a whole array unless that is very large.
   Blocking chunks = {};
   Blocking shards = {};
-  // A file as write_resave_details() makes it. For the arrays that it names, it overrides both.
+  // A file from write_resave_details(). It overrides `chunks` and `shards` for the arrays it names.
   std::optional<Location> details = {};
-  // As in Layout, for all arrays. Empty gives levels the tool's, and leaves other arrays theirs.
+  // As in Layout, for all arrays. If empty, pyramid levels get the codec that the OME tool uses,
+  // and other arrays keep theirs.
   std::string codec = {};
   std::optional<RoCrate> crate = {};
   std::optional<std::string> notes = {};  // Kept in each image's `_creator`.

@@ -1,3 +1,4 @@
+// The limits and callbacks of a call, and the process's defaults for them.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +20,7 @@ struct Limits {
   std::optional<std::string> scratch = {};
 };
 
-// Changes the process defaults that `limits` sets.
+// Changes the process defaults, for those fields of `limits` that are set.
 void configure(const Limits& limits);
 // The defaults in force: configure(), else HEADRACE_MEMORY and HEADRACE_THREADS, else the machine.
 Limits defaults();

@@ -29,7 +29,7 @@ struct Stats {
   double encode_seconds = 0;
   double write_seconds = 0;   // Writing, and waiting for the destination.
   double memory_seconds = 0;  // Waiting for memory.
-  // One sentence: what held the call back most, and what to change.
+  // One sentence that says what slowed the call most, and what to change.
   std::string bottleneck;
   // For the library's own use: the measurements behind that sentence. May be null.
   std::shared_ptr<const Evidence> evidence = {};

@@ -1,3 +1,4 @@
+// Saving frames as they are acquired.
 #pragma once
 
 #include <chrono>
@@ -12,7 +13,7 @@ namespace headrace {
 
 // The array has the shape (steps, inner_shape..., frame_shape...), and its first axis grows.
 struct StreamSpec {
-  // These two may be left out only to append to an array that is there.
+  // `frame_shape` and `type` may be left out only when appending to an existing array.
   std::optional<Shape> frame_shape = {};
   std::optional<DataType> type = {};
   // Fixed axes, such as channel and z, which the frames fill in C order.
@@ -23,19 +24,19 @@ struct StreamSpec {
   std::string attributes = "{}";  // A JSON object.
   // Makes the location an OME-Zarr image, whose levels grow together.
   std::optional<Pyramid> pyramid = {};
-  // Goes on after the last safe frame of what is there, in the layout that it has.
+  // Continues an existing array after its last safe frame, and keeps its layout.
   bool append = false;
   // Replaces an array, a group or an unfinished copy at the location, and nothing else.
   bool overwrite = false;
 };
 
 struct StreamStats : Stats {
-  std::int64_t frames = 0;       // Taken since the stream was opened.
+  std::int64_t frames = 0;       // Accepted since the stream was opened.
   double frames_per_second = 0;  // From the first append on.
-  std::int64_t backlog = 0;      // Frames that are taken, and not yet encoded and written.
+  std::int64_t backlog = 0;      // Frames accepted, but not yet encoded and written.
   std::int64_t peak_backlog = 0;
-  double stall_seconds = 0;  // How long appends have waited for memory,
-  double longest_stall = 0;  // and the most that one has.
+  double stall_seconds = 0;  // The total time that appends have waited for memory.
+  double longest_stall = 0;  // The longest such wait, in seconds.
 };
 
 std::string to_json(const StreamStats& stats);
@@ -50,11 +51,12 @@ class Stream {
  public:
   using Seconds = std::chrono::duration<double>;
 
-  // With RunOptions::whole_process, room is left for the caller to hold a frame, or a MiB of them.
+  // With RunOptions::whole_process, memory is left for the caller to hold one frame, or 1 MiB of
+  // small ones.
   Stream(const Location& location, const StreamSpec& spec, const RunOptions& run = {});
   Stream(Stream&& other) noexcept;
   Stream& operator=(Stream&& other) noexcept;
-  // An acquisition cannot be repeated, so this calls close() if no one has. It hides any error.
+  // Calls close() if nobody has, since an acquisition cannot be repeated. Errors are ignored.
   ~Stream();
 
   // Copies one frame, or a stack of them along a first axis. Waits while memory is full. If that is
@@ -63,7 +65,7 @@ class Stream {
   // The same, but it gives up after waiting this long. Returns how many frames it took.
   [[nodiscard]] std::int64_t try_append(const View& frames, Seconds patience,
                                         const RunOptions& run = {});
-  // Makes all frames so far safe.
+  // Makes all frames so far safe: see safe_frames().
   void flush(const RunOptions& run = {});
   // Flushes, and removes the stream's own files. It can be called again after an interrupt.
   void close(const RunOptions& run = {});
@@ -73,7 +75,7 @@ class Stream {
   const DataType& type() const;
   // The array's frames so far, with those that it had at the start.
   std::int64_t frames() const;
-  // How many of those a kill would leave, or with sync on, a power cut.
+  // How many of those would survive a kill or, with sync on, a power cut.
   std::int64_t safe_frames() const;
   bool closed() const;
   StreamStats stats() const;

@@ -1,3 +1,4 @@
+// Parsing and formatting sizes and shapes.
 #pragma once
 
 #include <cstdint>

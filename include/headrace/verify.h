@@ -24,9 +24,9 @@ struct Verdict {
 };
 
 // Checks that every stored chunk decodes and that no copy into the array is unfinished. With
-// `other`, it checks both, and that all values are equal: bit for bit, but any NaN equals any NaN.
-// For a group that goes for all its arrays; one that is unreadable or on one side only is a fault.
-// `on_fault` hears of each bad object once, on the calling thread.
+// `other`, it checks both, and also that all values are equal bit for bit, except that any NaN
+// equals any NaN. For a group it checks every array, and one that is unreadable or exists on only
+// one side is a fault. `on_fault` is called once for each bad object, on the calling thread.
 Verdict verify(const Location& location, const std::optional<Location>& other = {},
                const std::function<void(const Fault&)>& on_fault = {}, const RunOptions& run = {});
 

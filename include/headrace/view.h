@@ -20,8 +20,8 @@ struct BasicView {
   // In bytes. They may be negative, or zero to repeat a value. Leave empty for C order.
   Shape strides = {};
   bool swapped = false;  // In the other byte order than the machine's.
-  // For reading strings or bytes: where their characters go, such as a monotonic_buffer_resource.
-  // It is used by one thread at a time, and nothing is ever given back to it.
+  // For reading strings or bytes: the resource that allocates their characters, such as a
+  // monotonic_buffer_resource. One thread uses it at a time, and nothing is ever deallocated.
   std::pmr::memory_resource* characters = nullptr;
 };
 
