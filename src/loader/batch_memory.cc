@@ -8,40 +8,39 @@ namespace headrace::loading {
 namespace {
 
 // Users keep many small batches, such as labels, and a process may have only so many mappings.
-constexpr std::size_t kSmallestMapped = 256 * kKiB;
+constexpr std::size_t kMinMappedSize = 256 * kKiB;
 constexpr std::align_val_t kBatchAlignment{64};
 
 }  // namespace
 
-BatchMemory::BatchMemory(std::size_t size, bool strings)
+BatchMemory::BatchMemory(std::size_t size, bool has_strings)
     : size_(size),
-      data_(size >= kSmallestMapped
-                ? os::map_memory(size)
-                : static_cast<std::byte*>(operator new(size, kBatchAlignment))) {
-  if (strings) characters_.emplace(strings_);
+      data_(size >= kMinMappedSize ? os::map_memory(size)
+                                   : static_cast<std::byte*>(operator new(size, kBatchAlignment))) {
+  if (has_strings) string_arena_.emplace(string_storage_);
 }
 
 BatchMemory::~BatchMemory() {
-  if (size_ >= kSmallestMapped) {
+  if (size_ >= kMinMappedSize) {
     os::unmap_memory(data_, size_);
   } else {
     operator delete(data_, kBatchAlignment);
   }
 }
 
-bool BatchPool::can_take() const {
-  return !idle_.empty() || lent_ <= kept_ || size_ < kSmallestMapped;
+bool BatchMemoryPool::can_take() const {
+  return !idle_.empty() || lent_ <= kept_by_caller_ || size_ < kMinMappedSize;
 }
 
-BatchPool::Pointer BatchPool::take() {
-  if (idle_.empty()) return std::make_unique<BatchMemory>(size_, strings_);
+BatchMemoryPool::Pointer BatchMemoryPool::take() {
+  if (idle_.empty()) return std::make_unique<BatchMemory>(size_, has_strings_);
   Pointer memory = std::move(idle_.back());
   idle_.pop_back();
   return memory;
 }
 
-void BatchPool::put_back(Pointer memory) {
-  memory->forget_strings();
+void BatchMemoryPool::put_back(Pointer memory) {
+  memory->release_strings();
   idle_.push_back(std::move(memory));
 }
 

@@ -3,32 +3,33 @@
 namespace headrace::loading {
 
 CoalescedRead::CoalescedRead(const SampleIndex& samples, const StoreCatalog::Field& field,
-                             std::vector<SlotRef> slot_refs, const FieldPlan& plan,
-                             SlotPool& slot_pool, ObjectCache& objects, Call& call)
-    : column_(field.column),
+                             std::vector<SampleSlot> slots, const FieldPlan& plan,
+                             SampleSlotPool& slot_pool, ObjectCache& objects, Call& call)
+    : layout_(field.layout),
       slot_pool_(slot_pool),
-      slot_refs_(std::move(slot_refs)),
-      store_(samples.store_of(slot_refs_.front().sample)),
-      region_(column_.arrays()[store_].region()),
-      bounds_(place_slot_refs(samples)),
+      slots_(std::move(slots)),
+      store_(samples.store_of(slots_.front().sample)),
+      region_(layout_.arrays()[store_].region()),
+      bounds_(locate_samples(samples)),
       slot_strides_(
-          c_strides(column_.extents(), static_cast<std::int64_t>(column_.stored_type().size))),
+          c_strides(layout_.extents(), static_cast<std::int64_t>(layout_.stored_type().size))),
       read_plan_(read_plan_of(region_, bounds_.shape())),
-      source_(region_, unknown_, read_plan_, objects, field.read_costs.first_objects[store_],
-              slot_refs_.size() > 1 ? static_cast<const BoxFilter*>(this) : nullptr, call),
+      source_(region_, unknown_occupancy_, read_plan_, objects,
+              field.read_costs.first_objects[store_],
+              slots_.size() > 1 ? static_cast<const BoxFilter*>(this) : nullptr, call),
       steps_(source_.steps(bounds_)) {
   // Buffers of one size come back from the pool.
   read_plan_.fetch_size = plan.fetch_size;
-  find_step();
+  find_next_step();
 }
 
-Box CoalescedRead::place_slot_refs(const SampleIndex& samples) {
-  std::ranges::sort(slot_refs_, {}, &SlotRef::sample);
-  const Dims& extents = column_.extents();
+Box CoalescedRead::locate_samples(const SampleIndex& samples) {
+  std::ranges::sort(slots_, {}, &SampleSlot::sample);
+  const Dims& extents = layout_.extents();
   Box bounds = {region_.count, Dims(extents.rank(), 0)};
-  corners_.reserve(slot_refs_.size() * extents.rank());
-  for (const SlotRef& slot_ref : slot_refs_) {
-    const Dims corner = column_.corner(samples.position(store_, slot_ref.sample));
+  corners_.reserve(slots_.size() * extents.rank());
+  for (const SampleSlot& slot : slots_) {
+    const Dims corner = layout_.corner(samples.position(store_, slot.sample));
     corners_.insert(corners_.end(), corner.begin(), corner.end());
     for (int axis = 0; axis < corner.rank(); ++axis) {
       bounds.lo[axis] = std::min(bounds.lo[axis], corner[axis]);
@@ -40,32 +41,32 @@ Box CoalescedRead::place_slot_refs(const SampleIndex& samples) {
 
 template <typename Visit>
 void CoalescedRead::for_each_part(const Box& box, const Visit& visit) const {
-  const Dims& extents = column_.extents();
+  const Dims& extents = layout_.extents();
   const int rank = extents.rank();
   // The corners ascend along the first axis of the samples' grid, and are all zero on other axes.
-  const auto sorted = static_cast<int>(
-      column_.axes().rank() > 0 ? std::max<std::int64_t>(column_.axes()[0], 0) : 0);
+  const auto sorted_axis = static_cast<int>(
+      layout_.axes().rank() > 0 ? std::max<std::int64_t>(layout_.axes()[0], 0) : 0);
   std::size_t index = 0;
-  for (std::size_t end = slot_refs_.size(); index < end;) {
+  for (std::size_t end = slots_.size(); index < end;) {
     const std::size_t middle = (index + end) / 2;
-    if (corners_[middle * rank + sorted] + extents[sorted] <= box.lo[sorted]) {
+    if (corners_[middle * rank + sorted_axis] + extents[sorted_axis] <= box.lo[sorted_axis]) {
       index = middle + 1;
     } else {
       end = middle;
     }
   }
-  for (Box part = box; index < slot_refs_.size(); ++index) {
+  for (Box part = box; index < slots_.size(); ++index) {
     const std::int64_t* const corner = &corners_[index * rank];
-    if (corner[sorted] >= box.hi[sorted]) return;
+    if (corner[sorted_axis] >= box.hi[sorted_axis]) return;
     for (int axis = 0; axis < rank; ++axis) {
       part.lo[axis] = std::max(box.lo[axis], corner[axis]);
       part.hi[axis] = std::min(box.hi[axis], corner[axis] + extents[axis]);
     }
-    if (!part.empty() && !visit(part, corner, slot_refs_[index].slot)) return;
+    if (!part.empty() && !visit(part, corner, slots_[index].data)) return;
   }
 }
 
-void CoalescedRead::find_step() {
+void CoalescedRead::find_next_step() {
   has_step_ = false;
   while (!has_step_ && steps_.next(step_)) {
     for_each_part(step_, [&](const Box& /*part*/, const std::int64_t* /*corner*/, std::byte*) {
@@ -77,8 +78,8 @@ void CoalescedRead::find_step() {
 
 Box CoalescedRead::take_step() {
   const Box step = step_;
-  ++running_;
-  find_step();
+  ++running_steps_;
+  find_next_step();
   return step;
 }
 
@@ -90,7 +91,7 @@ void CoalescedRead::for_each_in(const Box& part, FunctionRef<void(const Box&)> v
 }
 
 void CoalescedRead::put(const Box& box, const Values& values) {
-  const DataType& type = column_.stored_type();
+  const DataType& type = layout_.stored_type();
   Values source = values;
   MutableValues target = {.planes = {}, .strides = slot_strides_};
   for_each_part(box, [&](const Box& part, const std::int64_t* corner, std::byte* slot) {

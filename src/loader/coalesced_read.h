@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "engine/source/stored_source.h"
-#include "loader/slot_pool.h"
+#include "loader/sample_slot_pool.h"
 
 namespace headrace::loading {
 
@@ -15,16 +15,16 @@ class CoalescedRead final : private BoxFilter, private Receiver {
  public:
   // It borrows all but the slots.
   CoalescedRead(const SampleIndex& samples, const StoreCatalog::Field& field,
-                std::vector<SlotRef> slot_refs, const FieldPlan& plan, SlotPool& slot_pool,
+                std::vector<SampleSlot> slots, const FieldPlan& plan, SampleSlotPool& slot_pool,
                 ObjectCache& objects, Call& call);
 
-  std::span<const SlotRef> slot_refs() const { return slot_refs_; }
+  std::span<const SampleSlot> slots() const { return slots_; }
 
   // For one thread at a time. There is at least one step.
   bool has_step() const { return has_step_; }
   Box take_step();
   // True for the last of all steps.
-  bool end_step() { return --running_ == 0 && !has_step_; }
+  bool end_step() { return --running_steps_ == 0 && !has_step_; }
 
   // As in Source. Steps may run at once.
   bool fetches() const { return source_.fetches(); }
@@ -38,8 +38,8 @@ class CoalescedRead final : private BoxFilter, private Receiver {
   }
 
  private:
-  Box place_slot_refs(const SampleIndex& samples);
-  void find_step();
+  Box locate_samples(const SampleIndex& samples);
+  void find_next_step();
   // Calls visit(part, corner, slot) for each sample that has a part in `box`, until that is false.
   template <typename Visit>
   void for_each_part(const Box& box, const Visit& visit) const;
@@ -48,21 +48,21 @@ class CoalescedRead final : private BoxFilter, private Receiver {
   void put(const Box& box, const Values& values) override;
   void absent(const Box& box) override;
 
-  const FieldLayout& column_;
-  SlotPool& slot_pool_;
-  std::vector<SlotRef> slot_refs_;     // In the order of their samples.
+  const FieldLayout& layout_;
+  SampleSlotPool& slot_pool_;
+  std::vector<SampleSlot> slots_;      // In the order of their samples.
   std::vector<std::int64_t> corners_;  // Of their boxes, one after the other.
   const std::size_t store_;
   const Region region_;
   const Box bounds_;
   const Dims slot_strides_;
-  const Occupancy unknown_ = {};
+  const Occupancy unknown_occupancy_ = {};
   ReadPlan read_plan_;
   StoredSource source_;
   Walk steps_;
   Box step_;
   bool has_step_ = false;
-  int running_ = 0;
+  int running_steps_ = 0;
 };
 
 }  // namespace headrace::loading

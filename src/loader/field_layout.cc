@@ -12,7 +12,7 @@ namespace {
 
 // Data without chunks is read in runs of this size. The order of a windowed shuffle follows from
 // it, so it must never change.
-constexpr std::size_t kUnchunkedRun = 1 * kMiB;
+constexpr std::size_t kUnchunkedRunSize = 1 * kMiB;
 
 // Counts negative axes from the end. Empty unless they are different axes below `rank`.
 std::optional<Shape> distinct_axes(Shape axes, std::int64_t rank) {
@@ -26,11 +26,11 @@ std::optional<Shape> distinct_axes(Shape axes, std::int64_t rank) {
 void require_single_precision(const LoaderField& field) {
   using Range = std::numeric_limits<float>;
   const auto too_large = [](double number) { return std::abs(number) > Range::max(); };
-  const auto lost = [&](double factor) {
+  const auto out_of_range = [&](double factor) {
     return too_large(factor) || (factor != 0 && std::abs(factor) < Range::min());
   };
-  if (lost(field.scale) || std::ranges::any_of(field.mean, too_large) ||
-      std::ranges::any_of(field.deviation, lost)) {
+  if (out_of_range(field.scale) || std::ranges::any_of(field.mean, too_large) ||
+      std::ranges::any_of(field.deviation, out_of_range)) {
     fail(ErrorKind::invalid_argument,
          "the field '{}' has a scale, a mean or a deviation beyond float32. Make it float64.",
          field.name);
@@ -39,9 +39,9 @@ void require_single_precision(const LoaderField& field) {
 
 DataType converted_type(const LoaderField& field, const DataType& stored) {
   const bool computes = field.scale != 1 || !field.mean.empty() || !field.deviation.empty();
-  const DataType usual =
+  const DataType default_type =
       computes && stored.kind != DataType::Kind::floating ? DataType::parse("f4") : stored;
-  DataType type = field.type.value_or(usual);
+  DataType type = field.type.value_or(default_type);
   if (type != stored && !(is_real_number(stored) && is_real_number(type))) {
     fail(ErrorKind::invalid_argument,
          "the field '{}' cannot turn {} into {}: only real numbers are converted", field.name,
@@ -90,7 +90,7 @@ FieldLayout::FieldLayout(const LoaderField& field, const LoaderOptions& options,
     : arrays_(std::move(arrays)),
       sample_rank_(*options.sample_ndim),
       axes_(c_order(sample_rank_)),
-      steps_(sample_rank_, 1),
+      strides_(sample_rank_, 1),
       extents_(arrays_.front().metadata.grid.shape) {
   const FieldArray& first = arrays_.front();
   const Shape shape = extents_.to_shape();
@@ -130,7 +130,7 @@ void FieldLayout::place_patches(const LoaderField& field, const LoaderOptions& o
   for (std::int64_t i = 0; i < rank; ++i) {
     const auto axis = static_cast<int>(along->empty() ? -1 : sample_rank_ + (*along)[i]);
     axes_.push_back(axis);
-    steps_.push_back(options.stride[i]);
+    strides_.push_back(options.stride[i]);
     if (axis >= 0) extents_[axis] = options.patch[i];
   }
 }
@@ -163,10 +163,10 @@ Dims FieldLayout::check(std::size_t store) const {
     fail(ErrorKind::invalid_argument, "{}: holds {}, but {} holds {}. All stores need one type.",
          where->name(), metadata.type.name(), first.store->name(), first.metadata.type.name());
   }
-  bool alike = shape.rank() == first.metadata.grid.shape.rank();
-  for (int axis = sample_rank_; alike && axis < shape.rank(); ++axis) {
+  bool same_shape = shape.rank() == first.metadata.grid.shape.rank();
+  for (int axis = sample_rank_; same_shape && axis < shape.rank(); ++axis) {
     if (std::ranges::count(axes_, axis) == 0) {
-      alike = shape[axis] == extents_[axis];
+      same_shape = shape[axis] == extents_[axis];
     } else if (shape[axis] < extents_[axis]) {
       fail(
           ErrorKind::invalid_argument,
@@ -175,7 +175,7 @@ Dims FieldLayout::check(std::size_t store) const {
           where->name(), format_shape(shape.to_shape()), axis, extents_[axis]);
     }
   }
-  if (!alike) {
+  if (!same_shape) {
     fail(ErrorKind::invalid_argument,
          "{}: has shape {}, but {} has {}. All stores need samples of one shape.", where->name(),
          format_shape(shape.to_shape()), first.store->name(),
@@ -188,7 +188,7 @@ Dims FieldLayout::check(std::size_t store) const {
 Dims FieldLayout::corner(const Dims& position) const {
   Dims corner(extents_.rank(), 0);
   for (int i = 0; i < axes_.rank(); ++i) {
-    if (axes_[i] >= 0) corner[static_cast<int>(axes_[i])] = position[i] * steps_[i];
+    if (axes_[i] >= 0) corner[static_cast<int>(axes_[i])] = position[i] * strides_[i];
   }
   return corner;
 }
@@ -198,12 +198,12 @@ Dims FieldLayout::samples_in_chunk(std::size_t store) const {
   Dims chunks = metadata.grid.chunks;
   if (!metadata.real_chunks && metadata.codecs.codecs().empty()) {
     const Shape run = band_shape(metadata.grid.shape.to_shape(), metadata.order, metadata.type.size,
-                                 kUnchunkedRun);
+                                 kUnchunkedRunSize);
     for (int axis = 0; axis < chunks.rank(); ++axis)
       chunks[axis] = std::min(chunks[axis], run[axis]);
   }
   return each_axis(axes_.rank(), [&](int i) {
-    return axes_[i] < 0 ? INT64_MAX : chunks[static_cast<int>(axes_[i])] / steps_[i];
+    return axes_[i] < 0 ? INT64_MAX : chunks[static_cast<int>(axes_[i])] / strides_[i];
   });
 }
 

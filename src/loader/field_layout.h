@@ -57,7 +57,7 @@ class FieldLayout {
   std::vector<FieldArray> arrays_;
   int sample_rank_;
   Dims axes_;
-  Dims steps_;  // In the array, for one step on the grid.
+  Dims strides_;  // In the array, for one step on the grid.
   Dims extents_;
   Loader::Column description_;
   std::optional<Converter> converter_;

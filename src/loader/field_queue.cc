@@ -9,112 +9,117 @@ FieldQueue::FieldQueue(const StoreCatalog::Field& field, const FieldPlan& plan,
       plan_(plan),
       end_(end),
       cursor_(std::move(cursor)),
-      slot_pool_(plan, field.column.stored_type().variable(), reservation),
-      oldest_(first),
-      turn_(first),
-      open_(first) {}
+      slot_pool_(plan, field.layout.stored_type().variable(), reservation),
+      first_position_(first),
+      next_unread_(first),
+      open_end_(first) {}
 
-void FieldQueue::look_until(std::int64_t end) {
-  for (auto position = oldest_ + std::ssize(entries_); position < std::min(end, end_); ++position) {
+void FieldQueue::extend_until(std::int64_t end) {
+  for (auto position = first_position_ + std::ssize(entries_); position < std::min(end, end_);
+       ++position) {
     entries_.push_back({cursor_.next()});
-    if (plan_.horizon == 0) continue;
-    const auto [last, is_first] =
-        last_of_chunk_group_.try_emplace(chunk_groups_.leader_of(entries_.back().sample), position);
+    if (plan_.lookahead == 0) continue;
+    const auto [last, is_first] = last_position_of_group_.try_emplace(
+        chunk_groups_.first_sample_of(entries_.back().sample), position);
     if (!is_first && position - last->second <= UINT32_MAX) {
-      at(last->second).gap = static_cast<std::uint32_t>(position - last->second);
+      at(last->second).next_in_group = static_cast<std::uint32_t>(position - last->second);
     }
     last->second = position;
   }
 }
 
 std::int64_t FieldQueue::sample_at(std::int64_t position) {
-  look_until(position + 1);
+  extend_until(position + 1);
   return at(position).sample;
 }
 
 std::int64_t FieldQueue::count_followers() {
   if (followers_ >= 0) return followers_;
   followers_ = 0;
-  for (std::int64_t position = turn_; at(position).gap > 0 && followers_ <= plan_.early;) {
-    position += at(position).gap;
+  for (std::int64_t position = next_unread_;
+       at(position).next_in_group > 0 && followers_ <= plan_.early_slots;) {
+    position += at(position).next_in_group;
     ++followers_;
   }
   return followers_;
 }
 
-SlotRef FieldQueue::slot_ref(std::int64_t position, bool early) {
-  Entry& entry = at(position);
+SampleSlot FieldQueue::assign_slot(std::int64_t position, bool early) {
+  QueuedSample& entry = at(position);
   entry.slot = slot_pool_.take();
-  entry.state = Entry::State::loading;
+  entry.state = QueuedSample::State::reading;
   entry.early = early;
-  early_ += early ? 1 : 0;
-  ++moving_;
+  early_slots_used_ += early ? 1 : 0;
+  ++in_transit_;
   return {entry.sample, position, entry.slot};
 }
 
-std::vector<SlotRef> FieldQueue::next_load() {
-  if (turn_ == end_ || slot_pool_.free() == 0) return {};
+std::vector<SampleSlot> FieldQueue::next_read() {
+  if (next_unread_ == end_ || slot_pool_.free() == 0) return {};
   // Running ahead must not take the slots that are meant for early samples.
-  const std::int64_t in_turn = plan_.slots - slot_pool_.free() - early_;
-  if (!plan_.patient && in_turn >= plan_.slots - plan_.early) return {};
-  look_until(turn_ + plan_.horizon + 1);
-  const std::int64_t room = std::min(plan_.early - early_, slot_pool_.free() - 1);
-  const bool room_will_come = moving_ > 0 || turn_ >= open_;
-  if (plan_.patient && count_followers() > room && room_will_come) return {};
+  const std::int64_t regular_slots_used = plan_.slots - slot_pool_.free() - early_slots_used_;
+  if (!plan_.fits_whole_groups && regular_slots_used >= plan_.slots - plan_.early_slots) return {};
+  extend_until(next_unread_ + plan_.lookahead + 1);
+  const std::int64_t max_followers =
+      std::min(plan_.early_slots - early_slots_used_, slot_pool_.free() - 1);
+  const bool slots_will_free_up = in_transit_ > 0 || next_unread_ >= open_end_;
+  if (plan_.fits_whole_groups && count_followers() > max_followers && slots_will_free_up) return {};
 
-  std::vector<SlotRef> slot_refs = {slot_ref(turn_, false)};
-  std::int64_t position = turn_;
-  while (at(position).gap > 0 && std::ssize(slot_refs) <= room) {
-    position += at(position).gap;
-    slot_refs.push_back(slot_ref(position, true));
+  std::vector<SampleSlot> slots = {assign_slot(next_unread_, false)};
+  std::int64_t position = next_unread_;
+  while (at(position).next_in_group > 0 && std::ssize(slots) <= max_followers) {
+    position += at(position).next_in_group;
+    slots.push_back(assign_slot(position, true));
   }
-  if (plan_.horizon > 0 && at(position).gap == 0) {
-    last_of_chunk_group_.erase(chunk_groups_.leader_of(at(position).sample));
+  if (plan_.lookahead > 0 && at(position).next_in_group == 0) {
+    last_position_of_group_.erase(chunk_groups_.first_sample_of(at(position).sample));
   }
-  while (turn_ < oldest_ + std::ssize(entries_) && at(turn_).state != Entry::State::waiting)
-    ++turn_;
+  while (next_unread_ < first_position_ + std::ssize(entries_) &&
+         at(next_unread_).state != QueuedSample::State::waiting)
+    ++next_unread_;
   followers_ = -1;
-  return slot_refs;
+  return slots;
 }
 
-void FieldQueue::loaded(std::span<const SlotRef> slot_refs) {
-  for (const SlotRef& slot_ref : slot_refs) {
-    at(slot_ref.position).state = Entry::State::staged;
-    if (slot_ref.position < open_) {
-      ready_.push_back(slot_ref.position);
+void FieldQueue::finish_read(std::span<const SampleSlot> slots) {
+  for (const SampleSlot& slot : slots) {
+    at(slot.position).state = QueuedSample::State::staged;
+    if (slot.position < open_end_) {
+      deliverable_.push_back(slot.position);
     } else {
-      --moving_;
+      --in_transit_;
     }
   }
 }
 
 void FieldQueue::open_until(std::int64_t end) {
-  look_until(end);
-  for (; open_ < end; ++open_) {
-    if (at(open_).state != Entry::State::staged) continue;
-    ready_.push_back(open_);
-    ++moving_;
+  extend_until(end);
+  for (; open_end_ < end; ++open_end_) {
+    if (at(open_end_).state != QueuedSample::State::staged) continue;
+    deliverable_.push_back(open_end_);
+    ++in_transit_;
   }
 }
 
-std::vector<SlotRef> FieldQueue::next_delivery(std::size_t most) {
-  std::vector<SlotRef> slot_refs;
-  for (; !ready_.empty() && slot_refs.size() < most; ready_.pop_back()) {
-    const Entry& entry = at(ready_.back());
-    slot_refs.push_back({entry.sample, ready_.back(), entry.slot});
+std::vector<SampleSlot> FieldQueue::next_delivery(std::size_t max_count) {
+  std::vector<SampleSlot> slots;
+  for (; !deliverable_.empty() && slots.size() < max_count; deliverable_.pop_back()) {
+    const QueuedSample& entry = at(deliverable_.back());
+    slots.push_back({entry.sample, deliverable_.back(), entry.slot});
   }
-  return slot_refs;
+  return slots;
 }
 
-void FieldQueue::delivered(std::span<const SlotRef> slot_refs) {
-  for (const SlotRef& slot_ref : slot_refs) {
-    Entry& entry = at(slot_ref.position);
-    entry.state = Entry::State::delivered;
-    slot_pool_.give_back(slot_ref.slot);
-    early_ -= entry.early ? 1 : 0;
-    --moving_;
+void FieldQueue::finish_delivery(std::span<const SampleSlot> slots) {
+  for (const SampleSlot& slot : slots) {
+    QueuedSample& entry = at(slot.position);
+    entry.state = QueuedSample::State::delivered;
+    slot_pool_.give_back(slot.data);
+    early_slots_used_ -= entry.early ? 1 : 0;
+    --in_transit_;
   }
-  for (; !entries_.empty() && entries_.front().state == Entry::State::delivered; ++oldest_) {
+  for (; !entries_.empty() && entries_.front().state == QueuedSample::State::delivered;
+       ++first_position_) {
     entries_.pop_front();
   }
 }

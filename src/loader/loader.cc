@@ -10,15 +10,15 @@ namespace headrace {
 struct Loader::State {
   State(const std::vector<Input>& stores, const LoaderOptions& options, Call& call)
       : catalog(stores, options, call),
-        share(loading::EpochShare::of_rank(catalog.drawn(), catalog.options())) {}
+        share(loading::RankShare::of_rank(catalog.samples_per_epoch(), catalog.options())) {}
 
   loading::StoreCatalog catalog;
-  loading::EpochShare share;
+  loading::RankShare share;
 };
 
 struct Loader::Epoch::State {
-  State(loading::EpochSpec epoch_spec, Call& call)
-      : prefetcher(std::make_shared<loading::Prefetcher>(std::move(epoch_spec), call)) {}
+  State(loading::EpochSpec spec, Call& call)
+      : prefetcher(std::make_shared<loading::Prefetcher>(std::move(spec), call)) {}
   State(const State&) = delete;
   State& operator=(const State&) = delete;
   ~State() {
@@ -48,7 +48,7 @@ void require_samples(const std::vector<std::int64_t>& indices, std::int64_t size
 
 double sample_bytes(const StoreCatalog& catalog) {
   double bytes = 0;
-  for (const StoreCatalog::Field& field : catalog.fields()) bytes += field.column.size();
+  for (const StoreCatalog::Field& field : catalog.fields()) bytes += field.layout.size();
   return bytes;
 }
 
@@ -57,29 +57,29 @@ std::int64_t slice_size(const StoreCatalog& catalog) {
   return static_cast<std::int64_t>(std::clamp(4 * kMiB / sample_bytes(catalog), 1.0, 4096.0));
 }
 
-Loader::Batch read_whole(EpochSpec epoch_spec, const RunOptions& run) {
+Loader::Batch read_single_batch(EpochSpec spec, const RunOptions& run) {
   Call call(run);
-  const std::int64_t count = epoch_spec.order.share().used;
-  const double each = sample_bytes(*epoch_spec.catalog);
-  if ((each + 8) * static_cast<double>(count) > static_cast<double>(os::usable_memory())) {
+  const std::int64_t count = spec.order.share().used;
+  const double sample_size = sample_bytes(*spec.catalog);
+  if ((sample_size + 8) * static_cast<double>(count) > static_cast<double>(os::usable_memory())) {
     fail(ErrorKind::memory,
          "{} samples of {} do not fit in this machine's {}. Load them in batches.", count,
-         format_size(static_cast<std::uint64_t>(each)), format_size(os::usable_memory()));
+         format_size(static_cast<std::uint64_t>(sample_size)), format_size(os::usable_memory()));
   }
   Loader::Batch whole;
   whole.indices.reserve(static_cast<std::size_t>(count));
-  for (const StoreCatalog::Field& field : epoch_spec.catalog->fields()) {
-    const auto& memory = epoch_spec.whole.emplace_back(std::make_shared<loading::BatchMemory>(
-        field.column.size() * count, field.column.stored_type().variable()));
+  for (const StoreCatalog::Field& field : spec.catalog->fields()) {
+    const auto& memory = spec.single_batch.emplace_back(std::make_shared<loading::BatchMemory>(
+        field.layout.size() * count, field.layout.stored_type().variable()));
     whole.values.emplace_back(memory, memory->data());
   }
-  const struct Running {
+  const struct ScopedPrefetcher {
     std::shared_ptr<loading::Prefetcher> prefetcher;
-    ~Running() { prefetcher->stop(); }
-  } running = {std::make_shared<loading::Prefetcher>(std::move(epoch_spec), call)};
+    ~ScopedPrefetcher() { prefetcher->stop(); }
+  } running = {std::make_shared<loading::Prefetcher>(std::move(spec), call)};
   const Call::Holding holding;
 
-  const auto size = static_cast<std::uint64_t>(each);
+  const auto size = static_cast<std::uint64_t>(sample_size);
   ProgressMeter progress(call, "loading", count * size);
   const auto tick = [&] {
     call.check();
@@ -103,18 +103,18 @@ Loader Loader::open(const std::vector<Input>& stores, const LoaderOptions& optio
   Call call(run);
   CallLimits limits(call, "loader");
   const auto state = std::make_shared<const State>(stores, options, call);
-  const EpochSpec epoch_spec = {
+  const EpochSpec spec = {
       {state, &state->catalog},
       SampleOrder(state->catalog, state->catalog.options().shuffle, 0, state->share)};
   // Each epoch gives its own warnings.
   const Call silent(RunOptions{static_cast<const Limits&>(run)});
-  plan_prefetch(state->catalog, epoch_spec.order, epoch_spec.sizes(), limits, silent);
+  plan_prefetch(state->catalog, spec.order, spec.sample_sizes(), limits, silent);
   return Loader(state);
 }
 
 std::vector<Loader::Column> Loader::columns() const {
   std::vector<Column> columns;
-  for (const auto& field : state_->catalog.fields()) columns.push_back(field.column.description());
+  for (const auto& field : state_->catalog.fields()) columns.push_back(field.layout.description());
   return columns;
 }
 
@@ -161,15 +161,15 @@ Loader::Epoch Loader::start(std::uint64_t epoch, std::int64_t first_batch, const
 Loader::Batch Loader::read(std::vector<std::int64_t> indices, const RunOptions& run) const {
   require_samples(indices, samples());
   const StoreCatalog& catalog = state_->catalog;
-  return read_whole(
+  return read_single_batch(
       {{state_, &catalog}, SampleOrder(catalog, std::move(indices), slice_size(catalog))}, run);
 }
 
 Loader::Batch Loader::read_all(std::uint64_t epoch, const RunOptions& run) const {
   const StoreCatalog& catalog = state_->catalog;
   const Shuffle shuffle = catalog.options().random_patches ? Shuffle::exact : Shuffle::none;
-  const auto share = loading::EpochShare::whole(catalog.drawn(), slice_size(catalog));
-  return read_whole({{state_, &catalog}, SampleOrder(catalog, shuffle, epoch, share)}, run);
+  const auto share = loading::RankShare::whole(catalog.samples_per_epoch(), slice_size(catalog));
+  return read_single_batch({{state_, &catalog}, SampleOrder(catalog, shuffle, epoch, share)}, run);
 }
 
 Loader::Epoch::Epoch(std::shared_ptr<State> state) : state_(std::move(state)) {}

@@ -8,9 +8,9 @@ namespace headrace::loading {
 namespace {
 
 // These two make up SplitMix64.
-constexpr std::uint64_t kGoldenStep = 0x9e3779b97f4a7c15;
+constexpr std::uint64_t kGoldenGamma = 0x9e3779b97f4a7c15;
 
-std::uint64_t scrambled(std::uint64_t bits) {
+std::uint64_t mix64(std::uint64_t bits) {
   bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
   bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
   return bits ^ (bits >> 31);
@@ -23,7 +23,7 @@ std::uint64_t low_bits(std::uint64_t bits, int count) {
 }  // namespace
 
 std::uint64_t derive_key(std::uint64_t key, std::uint64_t choice) {
-  return scrambled(scrambled(key + kGoldenStep) ^ choice);
+  return mix64(mix64(key + kGoldenGamma) ^ choice);
 }
 
 void shuffle_numbers(std::span<std::int64_t> numbers, std::uint64_t key) {
@@ -32,7 +32,7 @@ void shuffle_numbers(std::span<std::int64_t> numbers, std::uint64_t key) {
     const std::uint64_t too_small = (0 - left) % left;
     std::uint64_t draw = 0;
     do {
-      draw = scrambled(key += kGoldenStep);
+      draw = mix64(key += kGoldenGamma);
     } while (draw < too_small);
     std::swap(numbers[left - 1], numbers[draw % left]);
   }
@@ -40,17 +40,17 @@ void shuffle_numbers(std::span<std::int64_t> numbers, std::uint64_t key) {
 
 Permutation::Permutation(std::int64_t size, std::uint64_t key)
     : size_(static_cast<std::uint64_t>(size)) {
-  if (size > kLongestKept) {
-    for (std::uint64_t& round_key : round_keys_) round_key = scrambled(key += kGoldenStep);
+  if (size > kMaxTableSize) {
+    for (std::uint64_t& round_key : round_keys_) round_key = mix64(key += kGoldenGamma);
     return;
   }
-  kept_.resize(size_);
-  std::iota(kept_.begin(), kept_.end(), 0);
-  shuffle_numbers(kept_, key);
+  table_.resize(size_);
+  std::iota(table_.begin(), table_.end(), 0);
+  shuffle_numbers(table_, key);
 }
 
 std::int64_t Permutation::operator[](std::int64_t position) const {
-  if (!kept_.empty()) return kept_[position];
+  if (!table_.empty()) return table_[position];
   // A Feistel network orders the numbers below the next power of two; those too large go round
   // again.
   const auto width = static_cast<int>(std::bit_width(size_ - 1));
@@ -60,8 +60,8 @@ std::int64_t Permutation::operator[](std::int64_t position) const {
     std::uint64_t high = number >> low_width;
     std::uint64_t low = low_bits(number, low_width);
     for (std::size_t round = 0; round < round_keys_.size(); round += 2) {
-      high = low_bits(high + scrambled(low ^ round_keys_[round]), width - low_width);
-      low = low_bits(low + scrambled(high ^ round_keys_[round + 1]), low_width);
+      high = low_bits(high + mix64(low ^ round_keys_[round]), width - low_width);
+      low = low_bits(low + mix64(high ^ round_keys_[round + 1]), low_width);
     }
     number = high << low_width | low;
   } while (number >= size_);

@@ -19,7 +19,7 @@ void shuffle_numbers(std::span<std::int64_t> numbers, std::uint64_t key);
 // block cipher on the numbers, which takes no memory.
 class Permutation {
  public:
-  static constexpr std::int64_t kLongestKept = 1 << 16;
+  static constexpr std::int64_t kMaxTableSize = 1 << 16;
 
   Permutation(std::int64_t size, std::uint64_t key);
 
@@ -27,7 +27,7 @@ class Permutation {
 
  private:
   std::uint64_t size_;
-  std::vector<std::int64_t> kept_;
+  std::vector<std::int64_t> table_;
   std::array<std::uint64_t, 10> round_keys_ = {};
 };
 

@@ -14,129 +14,137 @@ namespace {
 
 // What a FieldQueue keeps for each position that it knows of, and a CoalescedRead for each sample.
 constexpr double kPositionMemory = 80;
-constexpr double kSlotRefMemory = 96;
-constexpr double kMostSampleRequests = 256;
-constexpr double kMostFilesKept = 32;
-constexpr double kMostIndexesKept = 1 << 14;
-constexpr double kLongestHorizon = 1 << 18;
+constexpr double kSampleSlotMemory = 96;
+constexpr double kMaxSampleRequests = 256;
+constexpr double kMaxOpenFiles = 32;
+constexpr double kMaxCachedIndexes = 1 << 14;
+constexpr double kMaxLookahead = 1 << 18;
 // Without a limit of its own, a loader spends no more than this on sparing itself some decoding.
-constexpr double kLargestUsualCache = 512 * kMiB;
+constexpr double kMaxDefaultLookaheadMemory = 512 * kMiB;
 // If fewer of the samples would come early, looking for them is not worth it.
-constexpr double kFewestEarly = 0.03;
+constexpr double kMinEarlyFraction = 0.03;
 
 class FieldPlanner {
  public:
   FieldPlanner(const StoreCatalog& catalog, const StoreCatalog::Field& field,
                const SampleOrder& order)
       : field_(field),
-        size_(static_cast<double>(order.share().used)),
-        chunk_group_(static_cast<double>(field.chunk_groups.largest())) {
-    const std::size_t stored = field.column.stored_size();
+        positions_(static_cast<double>(order.share().used)),
+        max_group_size_(static_cast<double>(field.chunk_groups.max_size())) {
+    const std::size_t stored = field.layout.stored_size();
     plan.slot_size = stored > 1024 ? round_up<std::size_t>(stored, 64) : stored;
-    slot_ = {.buffers = static_cast<double>(plan.slot_size),
-             .overhead = kPositionMemory + kSlotRefMemory + 8.0 * field.column.extents().rank() +
-                         characters()};
+    slot_cost_ = {.buffers = static_cast<double>(plan.slot_size),
+                  .overhead = kPositionMemory + kSampleSlotMemory +
+                              8.0 * field.layout.extents().rank() + string_memory()};
     const auto window = static_cast<double>(order.window());
-    if (chunk_group_ == 1) return;
-    if (order.kind() == SampleOrder::Kind::windowed && field.heavy) {
-      held_ = window + static_cast<double>(catalog.chunk_groups().largest());
-      reach_ = held_ + window;
+    if (max_group_size_ == 1) return;
+    if (order.kind() == SampleOrder::Kind::windowed && field.is_large) {
+      held_samples_ = window + static_cast<double>(catalog.chunk_groups().max_size());
+      group_span_ = held_samples_ + window;
     } else if (order.kind() == SampleOrder::Kind::ascending) {
-      held_ = reach_ = static_cast<double>(field.chunk_groups.reach());
+      held_samples_ = group_span_ = static_cast<double>(field.chunk_groups.max_span());
     } else if (order.kind() == SampleOrder::Kind::listed) {
-      held_ = reach_ = field.read_costs.decodes ? size_ : 0;
-    } else if (field.read_costs.decodes && size_ > 0) {
+      held_samples_ = group_span_ = field.read_costs.decodes ? positions_ : 0;
+    } else if (field.read_costs.decodes && positions_ > 0) {
       // The chance that a given later position holds another sample of a chunk group, which a
       // windowed order only raises.
-      chance_ = 1 / static_cast<double>(field.chunk_groups.count()) -
-                1 / static_cast<double>(catalog.samples().size());
+      same_group_probability_ = 1 / static_cast<double>(field.chunk_groups.count()) -
+                                1 / static_cast<double>(catalog.samples().size());
     }
-    held_ = std::min(held_, size_);
-    reach_ = std::min(reach_, size_);
+    held_samples_ = std::min(held_samples_, positions_);
+    group_span_ = std::min(group_span_, positions_);
   }
 
-  const MemoryCost& slot() const { return slot_; }
-  double characters() const {
-    const double each = field_.read_costs.characters;
-    return each > 0 ? static_cast<double>(field_.column.values()) * (each + 48) : 0;
+  const MemoryCost& slot_cost() const { return slot_cost_; }
+  double string_memory() const {
+    const double each = field_.read_costs.string_size;
+    return each > 0 ? static_cast<double>(field_.layout.values()) * (each + 48) : 0;
   }
   // What it takes to decode each chunk once, where the order allows that.
-  MemoryCost whole_chunk_groups() const { return lookahead_cost(reach_, held_); }
-  bool falls_short() const { return held_ > 0 && !plan.patient; }
-  bool shares_chunks() const { return held_ > 0 || chance_ * size_ > 10 * kFewestEarly; }
-
-  void allocate_whole_chunk_groups(MemoryAllocator& memory) {
-    plan.patient = held_ > 0 && memory.allocate(1, whole_chunk_groups(), 0.9) == 1;
-    if (plan.patient) look_ahead(reach_, held_);
+  MemoryCost whole_groups_cost() const { return lookahead_cost(group_span_, held_samples_); }
+  bool lacks_memory_for_groups() const { return held_samples_ > 0 && !plan.fits_whole_groups; }
+  bool shares_chunks() const {
+    return held_samples_ > 0 || same_group_probability_ * positions_ > 10 * kMinEarlyFraction;
   }
 
-  // For `loads` that are under way at once.
-  void allocate_lead(MemoryAllocator& memory, double loads) {
-    const double count = std::min(loads * (plan.patient ? chunk_group_ : 1), size_ - plan.slots);
-    const double more = memory.allocate(count, slot_, 0.5);
+  void allocate_whole_groups(MemoryAllocator& memory) {
+    plan.fits_whole_groups = held_samples_ > 0 && memory.allocate(1, whole_groups_cost(), 0.9) == 1;
+    if (plan.fits_whole_groups) set_lookahead(group_span_, held_samples_);
+  }
+
+  // For `reads` that are under way at once.
+  void allocate_read_slots(MemoryAllocator& memory, double reads) {
+    const double count =
+        std::min(reads * (plan.fits_whole_groups ? max_group_size_ : 1), positions_ - plan.slots);
+    const double more = memory.allocate(count, slot_cost_, 0.5);
     plan.slots += static_cast<std::int64_t>(more);
-    if (plan.patient) plan.early = plan.slots - 1;
+    if (plan.fits_whole_groups) plan.early_slots = plan.slots - 1;
   }
 
-  void allocate_cache(MemoryAllocator& memory, double amount) {
-    if (plan.patient) return;
-    const auto slots_for = [&](double horizon) {
+  void allocate_lookahead(MemoryAllocator& memory, double amount) {
+    if (plan.fits_whole_groups) return;
+    const auto slots_for = [&](double lookahead) {
       // Each load brings this many samples early, and they wait for half the horizon on average.
-      const double early = chance_ * horizon;
-      if (held_ > 0 || horizon == size_) return horizon * (held_ > 0 ? 1 : std::min(early, 1.0));
-      return std::ceil(1.1 * early / (1 + early) * horizon / 2) + 1;
+      const double early = same_group_probability_ * lookahead;
+      if (held_samples_ > 0 || lookahead == positions_)
+        return lookahead * (held_samples_ > 0 ? 1 : std::min(early, 1.0));
+      return std::ceil(1.1 * early / (1 + early) * lookahead / 2) + 1;
     };
-    const auto cost = [&](double horizon) { return lookahead_cost(horizon, slots_for(horizon)); };
-    double horizon = std::min(held_ > 0 ? reach_ : size_, kLongestHorizon);
-    while (horizon > 0 && cost(horizon).total() > amount) horizon = std::floor(horizon * 0.97);
-    if (held_ == 0 && chance_ * horizon < kFewestEarly) return;
-    if (memory.allocate(1, cost(horizon), 1) == 1) look_ahead(horizon, slots_for(horizon));
+    const auto cost = [&](double lookahead) {
+      return lookahead_cost(lookahead, slots_for(lookahead));
+    };
+    double lookahead = std::min(held_samples_ > 0 ? group_span_ : positions_, kMaxLookahead);
+    while (lookahead > 0 && cost(lookahead).total() > amount)
+      lookahead = std::floor(lookahead * 0.97);
+    if (held_samples_ == 0 && same_group_probability_ * lookahead < kMinEarlyFraction) return;
+    if (memory.allocate(1, cost(lookahead), 1) == 1) set_lookahead(lookahead, slots_for(lookahead));
   }
 
   FieldPlan plan;
 
  private:
-  MemoryCost lookahead_cost(double horizon, double slots) const {
-    return slots * slot_ + MemoryCost{.overhead = horizon * kPositionMemory};
+  MemoryCost lookahead_cost(double lookahead, double slots) const {
+    return slots * slot_cost_ + MemoryCost{.overhead = lookahead * kPositionMemory};
   }
 
-  void look_ahead(double horizon, double slots) {
-    plan.horizon = static_cast<std::int64_t>(horizon);
-    plan.early = static_cast<std::int64_t>(slots);
-    plan.slots += plan.early;
+  void set_lookahead(double lookahead, double slots) {
+    plan.lookahead = static_cast<std::int64_t>(lookahead);
+    plan.early_slots = static_cast<std::int64_t>(slots);
+    plan.slots += plan.early_slots;
   }
 
   const StoreCatalog::Field& field_;
-  const double size_;
-  const double chunk_group_;
-  MemoryCost slot_;
+  const double positions_;
+  const double max_group_size_;
+  MemoryCost slot_cost_;
   // Where a chunk group's samples come close together: how many are held at most, and how far
   // apart.
-  double held_ = 0;
-  double reach_ = 0;
-  double chance_ = 0;
+  double held_samples_ = 0;
+  double group_span_ = 0;
+  double same_group_probability_ = 0;
 };
 
 // What one of each thing takes.
-struct UnitCosts {
+struct UnitMemoryCosts {
   MemoryCost fixed = {.overhead = Buffer::kPoolSlack + kJobBookkeepingMemory};
   MemoryCost worker = {.overhead = kThreadMemory};
   MemoryCost request;
   MemoryCost batch;  // Not a Buffer, since it may outlive the epoch.
 };
 
-UnitCosts costs_of(const StoreCatalog& catalog, const SampleOrder& order,
-                   const std::vector<std::size_t>& sizes, std::vector<FieldPlanner>& queues) {
-  UnitCosts costs;
-  const EpochShare& share = order.share();
-  costs.fixed.overhead += static_cast<double>(catalog.memory() + 8 * Permutation::kLongestKept);
+UnitMemoryCosts costs_of(const StoreCatalog& catalog, const SampleOrder& order,
+                         const std::vector<std::size_t>& sizes,
+                         std::vector<FieldPlanner>& planners) {
+  UnitMemoryCosts costs;
+  const RankShare& share = order.share();
+  costs.fixed.overhead += static_cast<double>(catalog.memory() + 8 * Permutation::kMaxTableSize);
   double sample = 8;
-  for (std::size_t i = 0; i < queues.size(); ++i) {
+  for (std::size_t i = 0; i < planners.size(); ++i) {
     const ReadCosts& read_costs = catalog.fields()[i].read_costs;
-    FieldPlanner& queue = queues[i];
-    queue.plan.fetch_size =
-        queue.shares_chunks() ? read_costs.fetch_chunk_group : read_costs.fetch_alone;
-    costs.fixed += queue.slot();
+    FieldPlanner& planner = planners[i];
+    planner.plan.fetch_size =
+        planner.shares_chunks() ? read_costs.group_fetch_size : read_costs.sample_fetch_size;
+    costs.fixed += planner.slot_cost();
     costs.fixed.buffers += Buffer::footprint(1);
     costs.fixed.overhead +=
         read_costs.fixed + read_costs.object + 8 * static_cast<double>(order.window());
@@ -144,10 +152,10 @@ UnitCosts costs_of(const StoreCatalog& catalog, const SampleOrder& order,
     costs.worker += read_costs.worker;
     costs.request.buffers =
         std::max(costs.request.buffers,
-                 read_costs.request.buffers + static_cast<double>(queue.plan.fetch_size));
+                 read_costs.request.buffers + static_cast<double>(planner.plan.fetch_size));
     costs.request.overhead = std::max(costs.request.overhead, read_costs.request.overhead);
-    sample +=
-        kPositionMemory + (sizes.empty() ? 0 : static_cast<double>(sizes[i]) + queue.characters());
+    sample += kPositionMemory +
+              (sizes.empty() ? 0 : static_cast<double>(sizes[i]) + planner.string_memory());
   }
   if (costs.request.total() > 0) costs.fixed.overhead += kTransportMemory;
   costs.batch.overhead = sample * static_cast<double>(std::min(share.batch_size, share.used));
@@ -160,10 +168,10 @@ PrefetchPlan plan_prefetch(const StoreCatalog& catalog, const SampleOrder& order
                            const std::vector<std::size_t>& sizes, CallLimits& limits,
                            const Call& caller) {
   const auto& fields = catalog.fields();
-  std::vector<FieldPlanner> queues;
-  queues.reserve(fields.size());
-  for (const StoreCatalog::Field& field : fields) queues.emplace_back(catalog, field, order);
-  const UnitCosts costs = costs_of(catalog, order, sizes, queues);
+  std::vector<FieldPlanner> planners;
+  planners.reserve(fields.size());
+  for (const StoreCatalog::Field& field : fields) planners.emplace_back(catalog, field, order);
+  const UnitMemoryCosts costs = costs_of(catalog, order, sizes, planners);
   const MemoryCost minimum = costs.fixed + costs.worker + costs.request + costs.batch;
   limits.note_need(minimum.total());
   if (minimum.total() > static_cast<double>(limits.memory())) {
@@ -180,58 +188,58 @@ PrefetchPlan plan_prefetch(const StoreCatalog& catalog, const SampleOrder& order
   const double threads = std::min<double>(limits.threads(), files);
 
   double workers = 1 + memory.allocate(threads - 1, costs.worker, 0.25);
-  for (FieldPlanner& queue : queues) queue.allocate_whole_chunk_groups(memory);
+  for (FieldPlanner& planner : planners) planner.allocate_whole_groups(memory);
   // The batch that the caller holds need not count, but the process stays smaller if it does.
   const double lent =
       sizes.empty() ? 0 : memory.allocate(1, costs.batch, 0.8) * costs.batch.total();
   workers += memory.allocate(threads - workers, costs.worker, 0.5);
   double requests = 0;
   if (costs.request.total() > 0) {
-    requests =
-        1 + memory.allocate(std::min(kMostSampleRequests, 2 * files) - 1, costs.request, 0.6);
+    requests = 1 + memory.allocate(std::min(kMaxSampleRequests, 2 * files) - 1, costs.request, 0.6);
   }
 
-  double caches = 0;
-  for (std::size_t i = 0; i < queues.size(); ++i) {
+  double large_fields_sharing = 0;
+  for (std::size_t i = 0; i < planners.size(); ++i) {
     const ReadCosts& read_costs = fields[i].read_costs;
-    queues[i].allocate_lead(memory,
-                            2 * workers + std::ceil(requests / read_costs.requests_per_sample));
-    const double kept = read_costs.opens_files
-                            ? std::min(kMostFilesKept, files / std::ssize(queues))
-                            : kMostIndexesKept;
-    queues[i].plan.objects += static_cast<std::size_t>(
-        memory.allocate(std::min(kept, static_cast<double>(read_costs.objects)) - 1,
+    planners[i].allocate_read_slots(
+        memory, 2 * workers + std::ceil(requests / read_costs.requests_per_sample));
+    const double max_open_objects = read_costs.opens_files
+                                        ? std::min(kMaxOpenFiles, files / std::ssize(planners))
+                                        : kMaxCachedIndexes;
+    planners[i].plan.open_objects += static_cast<std::size_t>(
+        memory.allocate(std::min(max_open_objects, static_cast<double>(read_costs.objects)) - 1,
                         {.overhead = read_costs.object}, 0.2));
-    caches += fields[i].heavy && !queues[i].plan.patient ? 1 : 0;
+    large_fields_sharing += fields[i].is_large && !planners[i].plan.fits_whole_groups ? 1 : 0;
   }
-  const double ahead =
+  const double batches_ahead =
       std::clamp(std::ceil(4 * kMiB / costs.batch.total()), 3.0, std::max(16.0, 2 * workers));
-  plan.ahead += static_cast<int>(memory.allocate(
-      std::min(ahead, static_cast<double>(order.share().batches)) - 1, costs.batch, 0.25));
+  plan.batches_ahead += static_cast<int>(memory.allocate(
+      std::min(batches_ahead, static_cast<double>(order.share().batches)) - 1, costs.batch, 0.25));
 
-  for (const bool heavy : {false, true}) {
-    const double amount = own_limit ? memory.spare() : std::min(memory.spare(), kLargestUsualCache);
-    for (std::size_t i = 0; i < queues.size(); ++i) {
-      if (fields[i].heavy != heavy) continue;
-      queues[i].allocate_cache(
-          memory, heavy ? amount / std::max(caches, 1.0) : amount / 8 / std::ssize(queues));
+  for (const bool is_large : {false, true}) {
+    const double amount =
+        own_limit ? memory.spare() : std::min(memory.spare(), kMaxDefaultLookaheadMemory);
+    for (std::size_t i = 0; i < planners.size(); ++i) {
+      if (fields[i].is_large != is_large) continue;
+      planners[i].allocate_lookahead(memory, is_large ? amount / std::max(large_fields_sharing, 1.0)
+                                                      : amount / 8 / std::ssize(planners));
     }
   }
 
-  for (std::size_t i = 0; i < queues.size(); ++i) {
-    plan.queues.push_back(queues[i].plan);
-    if (order.kind() == SampleOrder::Kind::windowed && queues[i].falls_short()) {
+  for (std::size_t i = 0; i < planners.size(); ++i) {
+    plan.fields.push_back(planners[i].plan);
+    if (order.kind() == SampleOrder::Kind::windowed && planners[i].lacks_memory_for_groups()) {
       caller.warn(fmt::format(
           "a window of {} samples of '{}' takes {}, for which the memory limit of {} leaves no "
           "room, so chunks are decoded more than once. Raise it, or use a smaller window.",
           order.window(), catalog.options().fields[i].name,
-          format_size(
-              static_cast<std::uint64_t>(std::min(queues[i].whole_chunk_groups().total(), 0x1p63))),
+          format_size(static_cast<std::uint64_t>(
+              std::min(planners[i].whole_groups_cost().total(), 0x1p63))),
           format_size(limits.memory())));
     }
   }
   plan.workers = static_cast<int>(workers);
-  plan.few_requests = requests > 0 && requests < std::min(kMostSampleRequests, 2 * files) / 2;
+  plan.few_requests = requests > 0 && requests < std::min(kMaxSampleRequests, 2 * files) / 2;
   plan.requests = static_cast<int>(requests);
   plan.memory = static_cast<std::uint64_t>(memory.allocated().total() - lent);
   plan.overhead = static_cast<std::uint64_t>(memory.allocated().overhead - lent);

@@ -15,12 +15,12 @@ struct FieldPlan {
   std::int64_t slots = 1;
   std::size_t slot_size = 0;
   // Of the slots, those that may hold samples which were read before their turn.
-  std::int64_t early = 0;
+  std::int64_t early_slots = 0;
   // How far ahead the order is searched for samples of the same chunk group.
-  std::int64_t horizon = 0;
+  std::int64_t lookahead = 0;
   // Whether there is room for all of those, so that a chunk group should wait for it.
-  bool patient = false;
-  std::size_t objects = 1;  // Kept open.
+  bool fits_whole_groups = false;
+  std::size_t open_objects = 1;  // Kept open.
   std::size_t fetch_size = 0;
 };
 
@@ -28,8 +28,8 @@ struct PrefetchPlan {
   int workers = 1;
   int requests = 0;
   bool few_requests = false;  // For want of memory.
-  int ahead = 1;              // Batches that are being filled, are waiting, or lie idle.
-  std::vector<FieldPlan> queues;
+  int batches_ahead = 1;      // Batches that are being filled, are waiting, or lie idle.
+  std::vector<FieldPlan> fields;
   std::uint64_t memory = 0;
   std::uint64_t overhead = 0;  // The part of `memory` that is not in Buffers or codec contexts.
 };

@@ -6,25 +6,25 @@
 namespace headrace::loading {
 namespace {
 
-struct ThisProcess {};
+struct ProcessMarker {};
 
 // Who is waiting in Prefetcher::next() on this thread.
-thread_local const Call* listener = nullptr;
+thread_local const Call* log_listener = nullptr;
 
 // The caller's callbacks last only for its call, and the workers outlive that.
 RunOptions background_options(const RunOptions& given) {
   RunOptions options = {static_cast<const Limits&>(given)};
   options.log = [](LogLevel level, const std::string& message) {
-    if (listener != nullptr) listener->log(level, message);
+    if (log_listener != nullptr) log_listener->log(level, message);
   };
   return options;
 }
 
-void pass_on_messages(Call& from, const Call& to) {
-  struct Listening {
+void forward_log_messages(Call& from, const Call& to) {
+  struct ScopedLogListener {
     const Call* outer;
-    ~Listening() { listener = outer; }
-  } const listening = {std::exchange(listener, &to)};
+    ~ScopedLogListener() { log_listener = outer; }
+  } const listening = {std::exchange(log_listener, &to)};
   try {
     from.check();
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): whoever stopped it says why.
@@ -33,22 +33,22 @@ void pass_on_messages(Call& from, const Call& to) {
 
 }  // namespace
 
-Prefetcher::Prefetcher(EpochSpec epoch_spec, Call& caller)
-    : process_(&per_process<ThisProcess>()),
-      epoch_spec_(std::move(epoch_spec)),
+Prefetcher::Prefetcher(EpochSpec spec, Call& caller)
+    : process_(&per_process<ProcessMarker>()),
+      spec_(std::move(spec)),
       call_(background_options(caller.options())),
       limits_(call_, "loader"),
       plan_(plan_prefetch(
-          *epoch_spec_.catalog, epoch_spec_.order,
-          epoch_spec_.whole.empty() ? epoch_spec_.sizes() : std::vector<std::size_t>(), limits_,
+          *spec_.catalog, spec_.order,
+          spec_.single_batch.empty() ? spec_.sample_sizes() : std::vector<std::size_t>(), limits_,
           caller)),
       workspaces_(static_cast<std::size_t>(plan_.workers)),
       workers_({.pool = cpu_pool(), .max_workers = plan_.workers}, call_,
                [this](Lock& lock, int worker) { return run_step(lock, worker); }) {
   reservation_.emplace(call_.budget(), limits_.memory(), plan_.memory, caller);
-  if (epoch_spec_.whole.empty()) reservation_->make_pinned();
+  if (spec_.single_batch.empty()) reservation_->make_pinned();
   reservation_->charge(plan_.overhead);
-  scheduler_.emplace(epoch_spec_, plan_, *reservation_, call_, caller);
+  scheduler_.emplace(spec_, plan_, *reservation_, call_, caller);
   call_.timing().note(JobNote{.workers = plan_.workers,
                               .threads = limits_.threads(),
                               .few_requests = plan_.few_requests,
@@ -57,21 +57,21 @@ Prefetcher::Prefetcher(EpochSpec epoch_spec, Call& caller)
   workers_.wake_worker();
 }
 
-bool Prefetcher::inherited() const { return process_ != &per_process<ThisProcess>(); }
+bool Prefetcher::inherited() const { return process_ != &per_process<ProcessMarker>(); }
 
 std::optional<Loader::Batch> Prefetcher::next(Call& caller, FunctionRef<void()> tick) {
-  pass_on_messages(call_, caller);
+  forward_log_messages(call_, caller);
   Lock lock = workers_.lock();
-  const auto has_news = [&] {
+  const auto can_return = [&] {
     return workers_.halted() || scheduler_->has_batch() || scheduler_->ended();
   };
   const auto ask_for_batch = [&] {
-    if (has_news()) return;
-    scheduler_->ask();
+    if (can_return()) return;
+    scheduler_->request_batch();
     workers_.wake_worker();
   };
   const auto poll = [&] {
-    pass_on_messages(call_, caller);
+    forward_log_messages(call_, caller);
     caller.check();
     tick();
     // Another thread may have taken the batch that this one asked for.
@@ -79,18 +79,18 @@ std::optional<Loader::Batch> Prefetcher::next(Call& caller, FunctionRef<void()> 
     ask_for_batch();
   };
   ask_for_batch();
-  wait_until(lock, workers_.changed(), has_news, {.poll = poll});
+  wait_until(lock, workers_.changed(), can_return, {.poll = poll});
 
   // Batches that were full before a failure are still good.
   const bool stopped = workers_.halted() && !workers_.error();
   if (stopped || !scheduler_ || !scheduler_->has_batch()) {
-    end(lock);
+    shut_down(lock);
     if (const std::exception_ptr error = workers_.take_error()) std::rethrow_exception(error);
     return std::nullopt;
   }
-  scheduler_->ask();
-  BatchScheduler::Filled filled = scheduler_->take_batch();
-  if (scheduler_->ended()) end(lock);
+  scheduler_->request_batch();
+  BatchScheduler::FilledBatch filled = scheduler_->take_batch();
+  if (scheduler_->ended()) shut_down(lock);
   workers_.wake_worker();
   lock.unlock();
   Loader::Batch batch = {std::move(filled.indices)};
@@ -100,9 +100,9 @@ std::optional<Loader::Batch> Prefetcher::next(Call& caller, FunctionRef<void()> 
   return batch;
 }
 
-std::shared_ptr<void> Prefetcher::lend(std::size_t field, BatchPool::Pointer memory) {
+std::shared_ptr<void> Prefetcher::lend(std::size_t field, BatchMemoryPool::Pointer memory) {
   const auto give_back = [prefetcher = weak_from_this(), field](BatchMemory* lent) {
-    BatchPool::Pointer returned(lent);
+    BatchMemoryPool::Pointer returned(lent);
     const std::shared_ptr<Prefetcher> owner = prefetcher.lock();
     if (owner && !owner->inherited()) owner->take_back(field, std::move(returned));
   };
@@ -110,7 +110,7 @@ std::shared_ptr<void> Prefetcher::lend(std::size_t field, BatchPool::Pointer mem
   return {lent, lent->data()};
 }
 
-void Prefetcher::take_back(std::size_t field, BatchPool::Pointer memory) {
+void Prefetcher::take_back(std::size_t field, BatchMemoryPool::Pointer memory) {
   const Lock lock = workers_.lock();
   if (workers_.halted()) return;
   try {
@@ -123,11 +123,11 @@ void Prefetcher::take_back(std::size_t field, BatchPool::Pointer memory) {
 
 void Prefetcher::stop() {
   Lock lock = workers_.lock();
-  end(lock);
+  shut_down(lock);
   workers_.take_error();
 }
 
-void Prefetcher::end(Lock& lock) {
+void Prefetcher::shut_down(Lock& lock) {
   call_.stop();
   workers_.halt_and_wait(lock);
   if (!reservation_) return;
@@ -155,7 +155,7 @@ std::uint64_t Prefetcher::held() {
 bool Prefetcher::run_step(Lock& lock, int worker) {
   start_prefetches();
   // Deliveries come first: they free slots, and find what was just decoded in the CPU's cache.
-  return deliver(lock) || read(lock, worker);
+  return deliver(lock) || run_read_step(lock, worker);
 }
 
 void Prefetcher::start_prefetches() {
@@ -163,15 +163,15 @@ void Prefetcher::start_prefetches() {
     auto next = scheduler_->next_step();
     if (!next) return;
     ++requests_;
-    if (!next->load->fetches()) {
+    if (!next->read->fetches()) {
       fetched_.push_back(std::move(*next));
       continue;
     }
     next->fetched = std::make_unique<PrefetchBuffer>();
     workers_.start_prefetch(
-        [this, step = std::make_shared<BatchScheduler::Step>(std::move(*next))] {
+        [this, step = std::make_shared<BatchScheduler::ReadStep>(std::move(*next))] {
           call_.check();
-          step->load->fetch(step->box, *step->fetched, *reservation_);
+          step->read->fetch(step->box, *step->fetched, *reservation_);
           const Lock lock = workers_.lock();
           fetched_.push_back(std::move(*step));
           workers_.wake_worker();
@@ -192,8 +192,8 @@ bool Prefetcher::deliver(Lock& lock) {
   return true;
 }
 
-bool Prefetcher::read(Lock& lock, int worker) {
-  std::optional<BatchScheduler::Step> step;
+bool Prefetcher::run_read_step(Lock& lock, int worker) {
+  std::optional<BatchScheduler::ReadStep> step;
   if (plan_.requests == 0) {
     step = scheduler_->next_step();
   } else if (!fetched_.empty()) {
@@ -207,7 +207,7 @@ bool Prefetcher::read(Lock& lock, int worker) {
   {
     const ScopedUnlock unlocked(lock);
     const Timed timed(call_, Work::decode);
-    step->load->read(step->box, step->fetched.get(), *workspace);
+    step->read->read(step->box, step->fetched.get(), *workspace);
     step->fetched.reset();
   }
   scheduler_->finished(*step);

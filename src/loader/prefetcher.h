@@ -15,7 +15,7 @@ namespace headrace::loading {
 class Prefetcher : public std::enable_shared_from_this<Prefetcher> {
  public:
   // Plans within the limits of `caller`, waits until that memory is free, and starts.
-  Prefetcher(EpochSpec epoch_spec, Call& caller);
+  Prefetcher(EpochSpec spec, Call& caller);
   Prefetcher(const Prefetcher&) = delete;
   Prefetcher& operator=(const Prefetcher&) = delete;
 
@@ -29,17 +29,17 @@ class Prefetcher : public std::enable_shared_from_this<Prefetcher> {
   bool inherited() const;
 
  private:
-  std::shared_ptr<void> lend(std::size_t field, BatchPool::Pointer memory);
-  void take_back(std::size_t field, BatchPool::Pointer memory);
+  std::shared_ptr<void> lend(std::size_t field, BatchMemoryPool::Pointer memory);
+  void take_back(std::size_t field, BatchMemoryPool::Pointer memory);
   // These need the lock of workers_.
   bool run_step(Lock& lock, int worker);
   bool deliver(Lock& lock);
-  bool read(Lock& lock, int worker);
+  bool run_read_step(Lock& lock, int worker);
   void start_prefetches();
-  void end(Lock& lock);
+  void shut_down(Lock& lock);
 
   const void* const process_;
-  const EpochSpec epoch_spec_;
+  const EpochSpec spec_;
   Call call_;  // The workers'.
   CallLimits limits_;
   const PrefetchPlan plan_;
@@ -48,7 +48,7 @@ class Prefetcher : public std::enable_shared_from_this<Prefetcher> {
   std::optional<MemoryReservation> reservation_;  // This and the next are empty once it has ended.
   std::optional<BatchScheduler> scheduler_;
   std::vector<std::unique_ptr<Workspace>> workspaces_;  // One for each worker.
-  std::deque<BatchScheduler::Step> fetched_;
+  std::deque<BatchScheduler::ReadStep> fetched_;
   int requests_ = 0;  // From the start of a fetch until its bytes are decoded.
   Stats stats_;       // Once it has ended.
   WorkerGroup workers_;

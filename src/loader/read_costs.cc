@@ -9,34 +9,35 @@ namespace headrace::loading {
 namespace {
 
 // A larger chunk is read through a buffer of this size, or by the worker that decodes it.
-constexpr std::size_t kLargestSampleFetch = 8 * kMiB;
+constexpr std::size_t kMaxSampleFetch = 8 * kMiB;
 // Up to this size, StoredSource fetches a chunk whole.
-constexpr std::size_t kFetchedWhole = 1 * kMiB;
+constexpr std::size_t kMaxWholeChunkFetch = 1 * kMiB;
 // The files whose indexes a library may hold at one time.
-constexpr std::size_t kFilesIndexed = 4;
+constexpr std::size_t kMaxIndexedFiles = 4;
 // Less than this is read at the same cost as this much.
-constexpr std::size_t kSmallestRead = 4 * kKiB;
+constexpr std::size_t kMinEfficientRead = 4 * kKiB;
 
 template <typename Number>
-void raise_to(Number& most, Number value) {
-  most = std::max(most, value);
+void raise_to(Number& maximum, Number value) {
+  maximum = std::max(maximum, value);
 }
 
 }  // namespace
 
 ReadPlan read_plan_of(const Region& region, const Dims& span) {
   ArrayDesc desc = region.desc();
-  desc.largest_fetch = kLargestSampleFetch;
-  if (desc.remote && region.metadata->codecs.size() <= kFetchedWhole) desc.codec.can_cut = false;
+  desc.largest_fetch = kMaxSampleFetch;
+  if (desc.remote && region.metadata->codecs.size() <= kMaxWholeChunkFetch)
+    desc.codec.can_cut = false;
   ReadPlan read_plan = plan_reading(desc, span, region.metadata->type.size);
   // Finding a chunk in a remote file takes requests of its own.
   read_plan.shares_objects |= desc.remote && region.metadata->locator != nullptr;
   return read_plan;
 }
 
-ReadCosts read_costs_of(const FieldLayout& column, const ChunkGroups& chunk_groups, Call& call) {
+ReadCosts read_costs_of(const FieldLayout& layout, const ChunkGroups& chunk_groups, Call& call) {
   ReadCosts read_costs;
-  const std::vector<FieldArray>& arrays = column.arrays();
+  const std::vector<FieldArray>& arrays = layout.arrays();
   std::int64_t objects = 0;
   bool keeps_objects = false;
   for (std::size_t store = 0; store < arrays.size(); ++store) {
@@ -48,37 +49,37 @@ ReadCosts read_costs_of(const FieldLayout& column, const ChunkGroups& chunk_grou
       fail(ErrorKind::invalid_argument, "these stores hold too many chunks to number");
     }
     objects += region.grid.objects_along.product();
-    if (column.stored_type().variable() && read_costs.characters == 0) {
-      read_costs.characters = std::max(probed_desc(region, {}, call).characters, 1.0);
+    if (layout.stored_type().variable() && read_costs.string_size == 0) {
+      read_costs.string_size = std::max(probed_desc(region, {}, call).characters, 1.0);
     }
     Job job = {.count = region.count, .source = region.desc()};
     const ArrayDesc& desc = job.source;
-    job.source.characters = read_costs.characters;
+    job.source.characters = read_costs.string_size;
 
-    const Dims chunk_group = chunk_groups.extents(store);
+    const Dims group_shape = chunk_groups.extents(store);
     const Dims last =
-        column.corner(each_axis(chunk_group.rank(), [&](int a) { return chunk_group[a] - 1; }));
+        layout.corner(each_axis(group_shape.rank(), [&](int a) { return group_shape[a] - 1; }));
     ReadPlan read_plan = read_plan_of(
-        region, each_axis(last.rank(), [&](int a) { return last[a] + column.extents()[a]; }));
-    raise_to(read_costs.fetch_chunk_group, std::exchange(read_plan.fetch_size, 0));
+        region, each_axis(last.rank(), [&](int a) { return last[a] + layout.extents()[a]; }));
+    raise_to(read_costs.group_fetch_size, std::exchange(read_plan.fetch_size, 0));
     keeps_objects |= read_plan.shares_objects;
     Demand demand;
     add_reading(job, desc, read_plan, 1, demand);
     raise_to(read_costs.fixed,
-             static_cast<double>(desc.locator_memory * std::min(arrays.size(), kFilesIndexed)));
+             static_cast<double>(desc.locator_memory * std::min(arrays.size(), kMaxIndexedFiles)));
     raise_to(read_costs.worker.buffers, demand.worker.each.buffers);
     raise_to(read_costs.worker.overhead, demand.worker.each.overhead);
     raise_to(read_costs.request.buffers, demand.request.each.buffers);
     raise_to(read_costs.request.overhead, demand.request.each.overhead);
     raise_to(read_costs.object, demand.cached.each.overhead);
-    read_costs.decodes |= !desc.raw || desc.remote || column.stored_size() < kSmallestRead;
+    read_costs.decodes |= !desc.raw || desc.remote || layout.stored_size() < kMinEfficientRead;
     (desc.remote ? read_costs.remote : read_costs.opens_files) = true;
     if (!desc.remote) continue;
 
-    const ReadPlan alone = read_plan_of(region, column.extents());
-    raise_to(read_costs.fetch_alone, alone.fetch_size);
+    const ReadPlan alone = read_plan_of(region, layout.extents());
+    raise_to(read_costs.sample_fetch_size, alone.fetch_size);
     const auto requests = static_cast<double>(
-        region.window.count_cells(Box::of(column.extents()), alone.steps.back()));
+        region.window.count_cells(Box::of(layout.extents()), alone.steps.back()));
     read_costs.requests_per_sample =
         store == 0 ? requests : std::min(read_costs.requests_per_sample, requests);
   }

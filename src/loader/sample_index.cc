@@ -5,8 +5,8 @@
 namespace headrace::loading {
 
 void SampleIndex::add(const Dims& counts) {
-  constexpr std::int64_t kMost = std::int64_t{1} << 62;
-  if (counts.product() > kMost - size()) {
+  constexpr std::int64_t kMaxSamples = std::int64_t{1} << 62;
+  if (counts.product() > kMaxSamples - size()) {
     fail(ErrorKind::invalid_argument, "these stores hold too many samples to number");
   }
   firsts_.push_back(size() + counts.product());
@@ -22,43 +22,43 @@ std::size_t SampleIndex::store_of(std::int64_t sample) const {
 }
 
 ChunkGroups::ChunkGroups(const SampleIndex& samples, FunctionRef<Dims(std::size_t)> extents)
-    : samples_(samples), chunk_groups_(samples.rank()), extents_(samples.rank()) {
+    : samples_(samples), group_index_(samples.rank()), group_shapes_(samples.rank()) {
   const int rank = samples.rank();
   for (std::size_t store = 0; store < samples.stores(); ++store) {
     const Dims counts = samples.counts(store);
     const Dims given = extents(store);
-    const Dims chunk_group = each_axis(rank, [&](int axis) {
+    const Dims group_shape = each_axis(rank, [&](int axis) {
       return counts.product() == 0 ? 1 : std::clamp<std::int64_t>(given[axis], 1, counts[axis]);
     });
-    extents_.add(chunk_group);
-    chunk_groups_.add(
-        each_axis(rank, [&](int axis) { return ceil_div(counts[axis], chunk_group[axis]); }));
+    group_shapes_.add(group_shape);
+    group_index_.add(
+        each_axis(rank, [&](int axis) { return ceil_div(counts[axis], group_shape[axis]); }));
     if (counts.product() == 0) continue;
-    largest_ = std::max(largest_, chunk_group.product());
-    const Dims last = each_axis(rank, [&](int axis) { return chunk_group[axis] - 1; });
-    reach_ = std::max(reach_, dot(last, c_strides(counts)) + 1);
+    max_size_ = std::max(max_size_, group_shape.product());
+    const Dims last = each_axis(rank, [&](int axis) { return group_shape[axis] - 1; });
+    max_span_ = std::max(max_span_, dot(last, c_strides(counts)) + 1);
   }
 }
 
 ChunkGroups::ChunkGroup ChunkGroups::at(std::int64_t number) const {
-  const std::size_t store = chunk_groups_.store_of(number);
+  const std::size_t store = group_index_.store_of(number);
   const Dims counts = samples_.counts(store);
-  const Dims position = chunk_groups_.position(store, number);
-  ChunkGroup chunk_group = {samples_.first(store), extents(store), c_strides(counts)};
+  const Dims position = group_index_.position(store, number);
+  ChunkGroup group = {samples_.first(store), extents(store), c_strides(counts)};
   for (int axis = 0; axis < counts.rank(); ++axis) {
-    const std::int64_t start = position[axis] * chunk_group.extents[axis];
-    chunk_group.first += start * chunk_group.strides[axis];
-    chunk_group.extents[axis] = std::min(chunk_group.extents[axis], counts[axis] - start);
+    const std::int64_t start = position[axis] * group.extents[axis];
+    group.first += start * group.strides[axis];
+    group.extents[axis] = std::min(group.extents[axis], counts[axis] - start);
   }
-  return chunk_group;
+  return group;
 }
 
-std::int64_t ChunkGroups::leader_of(std::int64_t sample) const {
+std::int64_t ChunkGroups::first_sample_of(std::int64_t sample) const {
   const std::size_t store = samples_.store_of(sample);
   const Dims position = samples_.position(store, sample);
-  const Dims chunk_group = extents(store);
+  const Dims group_shape = extents(store);
   const Dims within =
-      each_axis(chunk_group.rank(), [&](int axis) { return position[axis] % chunk_group[axis]; });
+      each_axis(group_shape.rank(), [&](int axis) { return position[axis] % group_shape[axis]; });
   return sample - dot(within, c_strides(samples_.counts(store)));
 }
 

@@ -51,22 +51,22 @@ class ChunkGroups {
   // `extents` gives those of a store's chunk groups. It borrows `samples`.
   ChunkGroups(const SampleIndex& samples, FunctionRef<Dims(std::size_t store)> extents);
 
-  std::int64_t count() const { return chunk_groups_.size(); }
+  std::int64_t count() const { return group_index_.size(); }
   ChunkGroup at(std::int64_t number) const;
   // The first sample of this one's chunk group.
-  std::int64_t leader_of(std::int64_t sample) const;
-  Dims extents(std::size_t store) const { return extents_.counts(store); }
+  std::int64_t first_sample_of(std::int64_t sample) const;
+  Dims extents(std::size_t store) const { return group_shapes_.counts(store); }
 
   // The most samples in a chunk group, and the most from its first to its last.
-  std::int64_t largest() const { return largest_; }
-  std::int64_t reach() const { return reach_; }
+  std::int64_t max_size() const { return max_size_; }
+  std::int64_t max_span() const { return max_span_; }
 
  private:
   const SampleIndex& samples_;
-  SampleIndex chunk_groups_;
-  SampleIndex extents_;
-  std::int64_t largest_ = 1;
-  std::int64_t reach_ = 1;
+  SampleIndex group_index_;
+  SampleIndex group_shapes_;
+  std::int64_t max_size_ = 1;
+  std::int64_t max_span_ = 1;
 };
 
 }  // namespace headrace::loading

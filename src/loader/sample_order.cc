@@ -2,39 +2,39 @@
 
 namespace headrace::loading {
 
-EpochShare EpochShare::of_rank(std::int64_t drawn, const LoaderOptions& options) {
-  const std::int64_t least = drawn / options.world_size;
-  const std::int64_t extra = drawn % options.world_size;
-  EpochShare share = {.first = options.rank * least + std::min(options.rank, extra),
-                      .size = least + (options.rank < extra ? 1 : 0),
-                      .batch_size = options.batch_size};
+RankShare RankShare::of_rank(std::int64_t samples_per_epoch, const LoaderOptions& options) {
+  const std::int64_t min_share = samples_per_epoch / options.world_size;
+  const std::int64_t extra = samples_per_epoch % options.world_size;
+  RankShare share = {.first = options.rank * min_share + std::min(options.rank, extra),
+                     .size = min_share + (options.rank < extra ? 1 : 0),
+                     .batch_size = options.batch_size};
   if (options.drop_last) {
-    share.batches = least / options.batch_size;
+    share.batches = min_share / options.batch_size;
     share.used = share.batches * options.batch_size;
     return share;
   }
-  share.batches = ceil_div(ceil_div(drawn, options.world_size), options.batch_size);
+  share.batches = ceil_div(ceil_div(samples_per_epoch, options.world_size), options.batch_size);
   // Only a rank with too few samples for one in each batch repeats another rank's.
   share.used = share.size = std::max(share.size, share.batches);
   return share;
 }
 
-EpochShare EpochShare::whole(std::int64_t size, std::int64_t batch_size) {
+RankShare RankShare::whole(std::int64_t size, std::int64_t batch_size) {
   return {0, size, size, batch_size, ceil_div(size, batch_size)};
 }
 
-std::int64_t EpochShare::start_of(std::int64_t batch) const {
+std::int64_t RankShare::start_of(std::int64_t batch) const {
   return batch == batches ? used : std::min(batch * batch_size, used - (batches - batch));
 }
 
 SampleOrder::SampleOrder(const StoreCatalog& catalog, Shuffle shuffle, std::uint64_t epoch,
-                         const EpochShare& share)
+                         const RankShare& share)
     : catalog_(&catalog),
       kind_(Kind::ascending),
       share_(share),
       key_(derive_key(catalog.options().seed, epoch)) {
   if (shuffle == Shuffle::exact) {
-    kind_ = Kind::scattered;
+    kind_ = Kind::shuffled;
     permutation_.emplace(catalog.samples().size(), key_);
   } else if (shuffle == Shuffle::window) {
     kind_ = Kind::windowed;
@@ -47,7 +47,7 @@ SampleOrder::SampleOrder(const StoreCatalog& catalog, std::vector<std::int64_t> 
                          std::int64_t batch_size)
     : catalog_(&catalog),
       kind_(Kind::listed),
-      share_(EpochShare::whole(std::ssize(samples), batch_size)),
+      share_(RankShare::whole(std::ssize(samples), batch_size)),
       listed_(std::move(samples)) {}
 
 std::int64_t SampleOrder::window_start(std::int64_t window) const {
@@ -60,37 +60,36 @@ SampleOrder::Cursor::Cursor(const SampleOrder& order, std::int64_t position, Cal
   next_window_ = position / order.window();
   while (order.window_start(next_window_ + 1) <= position) ++next_window_;
   window_start_ = order.window_start(next_window_);
-  seek_chunk_group((order.share_.first + window_start_) % order.catalog_->drawn(), call);
+  seek_group((order.share_.first + window_start_) % order.catalog_->samples_per_epoch(), call);
 }
 
-void SampleOrder::Cursor::seek_chunk_group(std::int64_t skipped, Call& call) {
-  const ChunkGroups& chunk_groups = order_->catalog_->chunk_groups();
+void SampleOrder::Cursor::seek_group(std::int64_t skipped, Call& call) {
+  const ChunkGroups& groups = order_->catalog_->chunk_groups();
   const std::int64_t samples = order_->catalog_->samples().size();
-  if (samples % chunk_groups.largest() == 0 &&
-      samples / chunk_groups.largest() == chunk_groups.count()) {
-    chunk_group_position_ = skipped / chunk_groups.largest();
-    skipped %= chunk_groups.largest();
+  if (samples % groups.max_size() == 0 && samples / groups.max_size() == groups.count()) {
+    group_position_ = skipped / groups.max_size();
+    skipped %= groups.max_size();
   }
-  for (;; ++chunk_group_position_) {
-    if (chunk_group_position_ % 4096 == 0) call.check();
-    chunk_group_ = chunk_groups.at((*order_->permutation_)[chunk_group_position_]);
-    if (skipped < chunk_group_.size()) break;
-    skipped -= chunk_group_.size();
+  for (;; ++group_position_) {
+    if (group_position_ % 4096 == 0) call.check();
+    group_ = groups.at((*order_->permutation_)[group_position_]);
+    if (skipped < group_.size()) break;
+    skipped -= group_.size();
   }
-  taken_ = skipped;
+  taken_from_group_ = skipped;
 }
 
 void SampleOrder::Cursor::fill_window() {
-  const ChunkGroups& chunk_groups = order_->catalog_->chunk_groups();
+  const ChunkGroups& groups = order_->catalog_->chunk_groups();
   window_start_ = order_->window_start(next_window_++);
   window_.resize(static_cast<std::size_t>(order_->window_start(next_window_) - window_start_));
   for (std::int64_t& sample : window_) {
-    if (taken_ == chunk_group_.size()) {
-      chunk_group_position_ = (chunk_group_position_ + 1) % chunk_groups.count();
-      chunk_group_ = chunk_groups.at((*order_->permutation_)[chunk_group_position_]);
-      taken_ = 0;
+    if (taken_from_group_ == group_.size()) {
+      group_position_ = (group_position_ + 1) % groups.count();
+      group_ = groups.at((*order_->permutation_)[group_position_]);
+      taken_from_group_ = 0;
     }
-    sample = chunk_group_.sample(taken_++);
+    sample = group_.sample(taken_from_group_++);
   }
   shuffle_numbers(window_, derive_key(order_->key_, order_->share_.first + window_start_));
 }
@@ -102,7 +101,7 @@ std::int64_t SampleOrder::Cursor::next() {
     if (position - window_start_ >= std::ssize(window_)) fill_window();
     return window_[position - window_start_];
   }
-  const std::int64_t at = (order_->share_.first + position) % order_->catalog_->drawn();
+  const std::int64_t at = (order_->share_.first + position) % order_->catalog_->samples_per_epoch();
   return order_->permutation_ ? (*order_->permutation_)[at] : at;
 }
 

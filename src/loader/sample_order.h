@@ -10,10 +10,10 @@
 namespace headrace::loading {
 
 // A stretch of an epoch's sequence, cut into batches. A *position* counts from its start.
-struct EpochShare {
-  // The part of `drawn` samples that the options' rank gets.
-  static EpochShare of_rank(std::int64_t drawn, const LoaderOptions& options);
-  static EpochShare whole(std::int64_t size, std::int64_t batch_size);
+struct RankShare {
+  // The part of `samples_per_epoch` samples that the options' rank gets.
+  static RankShare of_rank(std::int64_t samples_per_epoch, const LoaderOptions& options);
+  static RankShare whole(std::int64_t size, std::int64_t batch_size);
 
   // The position at which a batch starts, or `used` after the last.
   std::int64_t start_of(std::int64_t batch) const;
@@ -28,7 +28,7 @@ struct EpochShare {
 // Which sample comes at each position. It borrows the catalog.
 class SampleOrder {
  public:
-  enum class Kind { ascending, scattered, windowed, listed };
+  enum class Kind { ascending, shuffled, windowed, listed };
 
   // Yields the samples from some position on. It borrows the order.
   class Cursor {
@@ -37,7 +37,7 @@ class SampleOrder {
     std::int64_t next();
 
    private:
-    void seek_chunk_group(std::int64_t skipped, Call& call);
+    void seek_group(std::int64_t skipped, Call& call);
     void fill_window();
 
     const SampleOrder* order_;
@@ -46,18 +46,18 @@ class SampleOrder {
     std::int64_t next_window_ = 0;
     std::int64_t window_start_ = 0;
     std::vector<std::int64_t> window_;
-    std::int64_t chunk_group_position_ = 0;
-    ChunkGroups::ChunkGroup chunk_group_;
-    std::int64_t taken_ = 0;  // Of that chunk group.
+    std::int64_t group_position_ = 0;
+    ChunkGroups::ChunkGroup group_;
+    std::int64_t taken_from_group_ = 0;  // Of that chunk group.
   };
 
   SampleOrder(const StoreCatalog& catalog, Shuffle shuffle, std::uint64_t epoch,
-              const EpochShare& share);
+              const RankShare& share);
   SampleOrder(const StoreCatalog& catalog, std::vector<std::int64_t> samples,
               std::int64_t batch_size);
 
   Kind kind() const { return kind_; }
-  const EpochShare& share() const { return share_; }
+  const RankShare& share() const { return share_; }
   // The most samples in a window.
   std::int64_t window() const { return windows_ > 0 ? window_start(1) : 0; }
 
@@ -67,7 +67,7 @@ class SampleOrder {
 
   const StoreCatalog* catalog_;
   Kind kind_;
-  EpochShare share_;
+  RankShare share_;
   std::uint64_t key_ = 0;
   std::optional<Permutation> permutation_;  // Of samples, or of chunk groups.
   std::int64_t windows_ = 0;

@@ -1,26 +1,103 @@
 #include "loader/store_catalog.h"
 
 #include "base/fingerprint.h"
+#include "base/os/os.h"
 #include "format/open_node.h"
 #include "headrace/text.h"
-#include "loader/compatibility.h"
-#include "loader/open_fields.h"
-#include "loader/options.h"
+#include "loader/validation.h"
+#include "node/array_state.h"
+#include "runtime/memory_costs.h"
+#include "runtime/parallel_for.h"
+#include "store/open_store.h"
 
 namespace headrace::loading {
 namespace {
 
 // The order of a windowed shuffle follows from these, so they must never change.
-constexpr std::size_t kLightestShare = 8;
-constexpr std::size_t kUsualWindowBytes = 64 * kMiB;
-constexpr std::size_t kLongestUsualWindow = 1 << 16;
-constexpr std::int64_t kFewestChunkGroupsInWindow = 2;
+constexpr std::size_t kLargeFieldDivisor = 8;
+constexpr std::size_t kDefaultWindowBytes = 64 * kMiB;
+constexpr std::size_t kMaxDefaultWindow = 1 << 16;
+constexpr std::int64_t kMinChunkGroupsInWindow = 2;
+
+// Network file systems answer slowly too.
+constexpr std::size_t kConcurrentLocalOpens = 16;
+constexpr std::size_t kConcurrentRemoteOpens = 128;
+
+std::size_t max_concurrent_opens(const Loader::Input& store) {
+  const auto* location = std::get_if<Location>(&store);
+  if (location == nullptr) return 1;
+  return std::min(open_store(*location)->remote() ? kConcurrentRemoteOpens : kConcurrentLocalOpens,
+                  os::open_file_limit() / 8);
+}
+
+Node open_field(const Location& store, const std::string& path, bool only_field, Call& call) {
+  if (path.empty()) return require_array(store, call);
+  try {
+    return require_array(location_below(store, path), call);
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::not_found || !only_field) throw;
+    // An array has no members, so the name can only be meant for the array itself.
+    try {
+      return require_array(store, call);
+    } catch (const Error& second) {
+      throw Error(second.kind() == ErrorKind::interrupted ? second : error);
+    }
+  }
+}
+
+std::uint64_t memory_of(const std::vector<FieldArray>& arrays) {
+  // Beyond the struct: a store with its codecs and numbering, a client, and a locator.
+  constexpr std::size_t kPerArray = 1 * kKiB;
+  constexpr std::size_t kRemote = 2 * kKiB;
+  constexpr std::size_t kLocator = 6 * kKiB;
+  std::uint64_t memory = 0;
+  for (const auto& [store, metadata] : arrays) {
+    memory += metadata.attributes.size() + metadata.dims.size() * 2 * sizeof(std::string);
+    memory += sizeof(FieldArray) + kPerArray + metadata.type.size +
+              (store->remote() ? kRemote : 0) + (metadata.locator ? kLocator : 0);
+  }
+  return memory;
+}
+
+std::vector<std::vector<FieldArray>> open_fields(const std::vector<Loader::Input>& stores,
+                                                 const std::vector<LoaderField>& fields,
+                                                 Call& call) {
+  if (stores.empty()) fail(ErrorKind::invalid_argument, "a loader needs at least one store");
+  std::vector<std::vector<FieldArray>> opened(fields.size());
+  for (auto& arrays : opened) arrays.resize(stores.size());
+  const auto open = [&](std::size_t task) {
+    const Loader::Input& store = stores[task / fields.size()];
+    const std::size_t field = task % fields.size();
+    FieldArray& array = opened[field][task / fields.size()];
+    if (const auto* given = std::get_if<std::vector<Array>>(&store)) {
+      if (given->size() != fields.size()) {
+        fail(ErrorKind::invalid_argument,
+             "there are {} fields, so a store needs as many arrays, not {}", fields.size(),
+             given->size());
+      }
+      const Array::State& state = (*given)[field].state();
+      array = {state.store, state.metadata};
+    } else {
+      Node node =
+          open_field(std::get<Location>(store), fields[field].path, fields.size() == 1, call);
+      array = {std::move(node.store), std::move(*node.metadata)};
+    }
+    // Attributes can be large, and reading needs none.
+    encoding_attributes(array.metadata.attributes).swap(array.metadata.attributes);
+    std::string("{}").swap(array.metadata.attribute_types);
+  };
+  const std::size_t count = stores.size() * fields.size();
+  const ExtraThreads threads(std::min(count, max_concurrent_opens(stores.front())), kRequestMemory,
+                             call.memory_limit() / 2, call);
+  parallel_for(count, threads.width(), call, open);
+  return opened;
+}
 
 // Without the folder that all lie in, so that the stores may move together.
-std::vector<std::string> own_names(const FieldLayout& column, const std::string& path) {
+std::vector<std::string> relative_names(const FieldLayout& layout, const std::string& path) {
   std::vector<std::string> names;
   std::size_t shared = SIZE_MAX;
-  for (const FieldArray& array : column.arrays()) {
+  for (const FieldArray& array : layout.arrays()) {
     std::string name = array.store->name();
     while (name.ends_with('/')) name.pop_back();
     if (name.ends_with("/" + path)) name.resize(name.size() - path.size() - 1);
@@ -43,44 +120,45 @@ std::vector<std::string> own_names(const FieldLayout& column, const std::string&
 
 StoreCatalog::StoreCatalog(const std::vector<Loader::Input>& stores, const LoaderOptions& options,
                            Call& call)
-    : options_(settled(options)),
+    : options_(resolve_options(options)),
       samples_(*options_.sample_ndim + static_cast<int>(options_.patch.size())) {
   auto opened = open_fields(stores, options_.fields, call);
-  std::vector<FieldLayout> columns;
-  std::size_t heaviest = 0;
+  std::vector<FieldLayout> layouts;
+  std::size_t max_sample_size = 0;
   for (std::size_t field = 0; field < opened.size(); ++field) {
     memory_ += memory_of(opened[field]);
-    columns.emplace_back(options_.fields[field], options_, std::move(opened[field]));
-    heaviest = std::max(heaviest, columns.back().stored_size());
+    layouts.emplace_back(options_.fields[field], options_, std::move(opened[field]));
+    max_sample_size = std::max(max_sample_size, layouts.back().stored_size());
   }
-  require_same_axes(columns);
-  number_samples(columns);
-  for (FieldLayout& column : columns) {
-    warn_of_encodings(column, call);
+  require_same_axes(layouts);
+  number_samples(layouts);
+  for (FieldLayout& layout : layouts) {
+    warn_if_encodings_differ(layout, call);
     ChunkGroups chunk_groups(samples_,
-                             [&](std::size_t store) { return column.samples_in_chunk(store); });
-    ReadCosts read_costs = read_costs_of(column, chunk_groups, call);
-    const bool heavy = column.stored_size() > heaviest / kLightestShare;
-    fields_.push_back({std::move(column), std::move(chunk_groups), std::move(read_costs), heavy});
+                             [&](std::size_t store) { return layout.samples_in_chunk(store); });
+    ReadCosts read_costs = read_costs_of(layout, chunk_groups, call);
+    const bool is_large = layout.stored_size() > max_sample_size / kLargeFieldDivisor;
+    fields_.push_back(
+        {std::move(layout), std::move(chunk_groups), std::move(read_costs), is_large});
   }
   if (options_.shuffle == Shuffle::window) prepare_window();
-  if (drawn() > samples_.size()) {
+  if (samples_per_epoch() > samples_.size()) {
     fail(ErrorKind::invalid_argument, "{} random patches are asked for, but there are only {}",
-         drawn(), samples_.size());
+         samples_per_epoch(), samples_.size());
   }
 }
 
-void StoreCatalog::number_samples(const std::vector<FieldLayout>& columns) {
+void StoreCatalog::number_samples(const std::vector<FieldLayout>& layouts) {
   const int leading = *options_.sample_ndim;
-  for (std::size_t store = 0; store < columns.front().arrays().size(); ++store) {
+  for (std::size_t store = 0; store < layouts.front().arrays().size(); ++store) {
     Dims extents(samples_.rank(), -1);
-    std::array<const FieldArray*, kMaxRank> witnesses = {};
-    for (const FieldLayout& column : columns) {
-      const Dims own = column.check(store);
-      const FieldArray& array = column.arrays()[store];
+    std::array<const FieldArray*, kMaxRank> extent_sources = {};
+    for (const FieldLayout& layout : layouts) {
+      const Dims own = layout.check(store);
+      const FieldArray& array = layout.arrays()[store];
       for (int axis = 0; axis < own.rank(); ++axis) {
         if (own[axis] < 0 || own[axis] == extents[axis]) continue;
-        if (const FieldArray* other = std::exchange(witnesses[axis], &array)) {
+        if (const FieldArray* other = std::exchange(extent_sources[axis], &array)) {
           fail(ErrorKind::invalid_argument,
                "{}: has shape {}, but {} has {}. The fields of a store need the same samples.",
                array.store->name(), format_shape(array.metadata.grid.shape.to_shape()),
@@ -106,30 +184,31 @@ void StoreCatalog::prepare_window() {
     Dims extents(samples_.rank(), 1);
     for (const Field& field : fields_) {
       const Dims own = field.chunk_groups.extents(store);
-      for (int axis = 0; field.heavy && axis < own.rank(); ++axis) {
-        if (field.column.axes()[axis] >= 0) extents[axis] = std::max(extents[axis], own[axis]);
+      for (int axis = 0; field.is_large && axis < own.rank(); ++axis) {
+        if (field.layout.axes()[axis] >= 0) extents[axis] = std::max(extents[axis], own[axis]);
       }
     }
     return extents;
   });
   std::size_t sample_size = 0;
-  for (const Field& field : fields_) sample_size += field.column.stored_size();
-  const auto usual =
-      static_cast<std::int64_t>(std::min(kUsualWindowBytes / sample_size, kLongestUsualWindow));
-  const std::int64_t least =
-      kFewestChunkGroupsInWindow * std::min(chunk_groups_->largest(), INT64_MAX / 4);
-  window_ = options_.window.value_or(std::max(usual, least));
+  for (const Field& field : fields_) sample_size += field.layout.stored_size();
+  const auto default_window =
+      static_cast<std::int64_t>(std::min(kDefaultWindowBytes / sample_size, kMaxDefaultWindow));
+  const std::int64_t min_window =
+      kMinChunkGroupsInWindow * std::min(chunk_groups_->max_size(), INT64_MAX / 4);
+  window_ = options_.window.value_or(std::max(default_window, min_window));
 }
 
 std::uint64_t StoreCatalog::fingerprint() const {
   std::uint64_t sum = 0;
   const auto add = [&](std::string_view text) { sum = headrace::fingerprint(text, sum); };
-  for (const std::string& name : own_names(fields_.front().column, options_.fields.front().path)) {
+  for (const std::string& name :
+       relative_names(fields_.front().layout, options_.fields.front().path)) {
     add(name);
   }
   for (const Field& field : fields_) {
-    add(field.column.stored_type().code());
-    for (const FieldArray& array : field.column.arrays()) {
+    add(field.layout.stored_type().code());
+    for (const FieldArray& array : field.layout.arrays()) {
       add(format_shape(array.metadata.grid.shape.to_shape()));
     }
   }

@@ -11,11 +11,11 @@ namespace headrace::loading {
 class StoreCatalog {
  public:
   struct Field {
-    FieldLayout column;
+    FieldLayout layout;
     ChunkGroups chunk_groups;
     ReadCosts read_costs;
     // It is large enough beside the others that a windowed shuffle keeps its chunks together.
-    bool heavy = false;
+    bool is_large = false;
   };
 
   StoreCatalog(const std::vector<Loader::Input>& stores, const LoaderOptions& options, Call& call);
@@ -26,7 +26,9 @@ class StoreCatalog {
   const SampleIndex& samples() const { return samples_; }
   const std::vector<Field>& fields() const { return fields_; }
   // The samples in an epoch, over all ranks.
-  std::int64_t drawn() const { return options_.random_patches.value_or(samples_.size()); }
+  std::int64_t samples_per_epoch() const {
+    return options_.random_patches.value_or(samples_.size());
+  }
 
   // These two are for a windowed shuffle, which keeps these chunk groups together.
   const ChunkGroups& chunk_groups() const { return *chunk_groups_; }
@@ -37,7 +39,7 @@ class StoreCatalog {
   std::uint64_t memory() const { return memory_; }
 
  private:
-  void number_samples(const std::vector<FieldLayout>& columns);
+  void number_samples(const std::vector<FieldLayout>& layouts);
   void prepare_window();
 
   const LoaderOptions options_;

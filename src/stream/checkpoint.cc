@@ -11,7 +11,7 @@ namespace headrace::streaming {
 namespace {
 
 constexpr int kStreamRecordVersion = 1;
-constexpr std::chrono::seconds kOwnerTrust(1);
+constexpr std::chrono::seconds kOwnerCheckLifetime(1);
 
 StreamRecord parse_stream_record(const Store& store, const std::string& text) {
   try {
@@ -39,15 +39,15 @@ std::optional<StreamRecord> read_stream_record(Store& store, Call& call) {
   return parse_stream_record(store, document.text);
 }
 
-Checkpoint::Checkpoint(const FrameLayout& frame_layout, StreamRecord record, bool sync, Call& call)
-    : frame_layout_(frame_layout), sync_(sync), record_(std::move(record)) {
+Checkpoint::Checkpoint(const FrameLayout& layout, StreamRecord record, bool sync, Call& call)
+    : layout_(layout), sync_(sync), record_(std::move(record)) {
   record_.owner = fmt::format("{:016x}", os::random_number());
   save(Expect::anything(), call);
 }
 
-void Checkpoint::fail_taken() const {
+void Checkpoint::fail_taken_over() const {
   fail(ErrorKind::changed, "{}: another stream has taken the array over, or it has been removed",
-       frame_layout_.store->name());
+       layout_.store->name());
 }
 
 void Checkpoint::save(const Expect& expect, Call& call) {
@@ -56,48 +56,49 @@ void Checkpoint::save(const Expect& expect, Call& call) {
                      {"frame_axes", record_.frame_axes},
                      {"frames", record_.frames},
                      {"moved_index", record_.moved_index}};
-  if (!write_document(*frame_layout_.store, kStreamRecordKey, dump_json(json) + "\n", expect,
+  if (!write_document(*layout_.store, kStreamRecordKey, dump_json(json) + "\n", expect,
                       {.durable = sync_}, call)) {
-    fail_taken();
+    fail_taken_over();
   }
 }
 
-std::unique_ptr<Object> Checkpoint::open_own(Call& call) const {
-  Document stored = read_document(*frame_layout_.store, kStreamRecordKey, call);
-  if (!stored || parse_stream_record(*frame_layout_.store, stored.text).owner != record_.owner)
-    fail_taken();
-  trusted_until_ = Clock::now() + kOwnerTrust;
+std::unique_ptr<Object> Checkpoint::open_own_record(Call& call) const {
+  Document stored = read_document(*layout_.store, kStreamRecordKey, call);
+  if (!stored || parse_stream_record(*layout_.store, stored.text).owner != record_.owner)
+    fail_taken_over();
+  owner_check_expiry_ = Clock::now() + kOwnerCheckLifetime;
   return std::move(stored.object);
 }
 
-void Checkpoint::check_owner(Call& call) const { static_cast<void>(open_own(call)); }
+void Checkpoint::check_owner(Call& call) const { static_cast<void>(open_own_record(call)); }
 
-void Checkpoint::confirm_owner(Call& call) const {
-  const auto trusted = [&] { return Clock::now() < trusted_until_.load(); };
-  if (trusted()) return;
-  const std::scoped_lock lock(confirming_);
-  if (!trusted()) check_owner(call);
+void Checkpoint::check_owner_cached(Call& call) const {
+  const auto still_valid = [&] { return Clock::now() < owner_check_expiry_.load(); };
+  if (still_valid()) return;
+  const std::scoped_lock lock(owner_check_mutex_);
+  if (!still_valid()) check_owner(call);
 }
 
-void Checkpoint::claim_frames(std::int64_t frames, bool to_the_last, Call& call) {
-  const std::int64_t in_step = frame_layout_.step_frames;
-  const std::int64_t steps = to_the_last ? ceil_div(frames, in_step) : frames / in_step;
-  if (steps == steps_ && frames == record_.frames) return;
-  const std::unique_ptr<Object> own = open_own(call);
-  if (steps != steps_) {
-    Shape shape = frame_layout_.grid().shape.to_shape();
+void Checkpoint::store_safe_frames(std::int64_t frames, bool include_partial_step, Call& call) {
+  const std::int64_t frames_per_step = layout_.frames_per_step;
+  const std::int64_t steps =
+      include_partial_step ? ceil_div(frames, frames_per_step) : frames / frames_per_step;
+  if (steps == stored_steps_ && frames == record_.frames) return;
+  const std::unique_ptr<Object> own_record = open_own_record(call);
+  if (steps != stored_steps_) {
+    Shape shape = layout_.grid().shape.to_shape();
     shape[0] = steps;
-    store_shape(*frame_layout_.store, frame_layout_.metadata, shape, sync_, call);
-    steps_ = steps;
+    store_shape(*layout_.store, layout_.metadata, shape, sync_, call);
+    stored_steps_ = steps;
   }
-  const std::int64_t before = std::exchange(record_.frames, frames);
-  if (frames % in_step != 0 || before % in_step != 0) save(Expect::same_as(own.get()), call);
+  const std::int64_t previous_frames = std::exchange(record_.frames, frames);
+  if (frames % frames_per_step != 0 || previous_frames % frames_per_step != 0)
+    save(Expect::same_as(own_record.get()), call);
 }
 
 void Checkpoint::remove(Call& call) {
-  remove_document(*frame_layout_.store, kStreamRecordKey, call);
-  frame_layout_.store->erase_folder(
-      kStreamStaging, [](std::string_view /*key*/) { return true; }, call);
+  remove_document(*layout_.store, kStreamRecordKey, call);
+  layout_.store->erase_folder(kStreamStaging, [](std::string_view /*key*/) { return true; }, call);
 }
 
 }  // namespace headrace::streaming

@@ -2,56 +2,107 @@
 
 #include <algorithm>
 
+#include "engine/source/chunk_decoder.h"
+#include "engine/target/chunk_batch.h"
+#include "format/n5/block.h"
 #include "runtime/timing.h"
-#include "stream/layer_encoder.h"
 
 namespace headrace::streaming {
 namespace {
 
-constexpr std::size_t kStreamStepSize = 1 * kMiB;
+constexpr std::size_t kEncodeStepSize = 1 * kMiB;
 // Each publication rewrites the metadata, which a bucket allows about once a second.
 constexpr std::chrono::milliseconds kLocalPublicationInterval(20);
 constexpr std::chrono::milliseconds kRemotePublicationInterval(1200);
 
-ThreadPool& pool_for(const FrameLayout& frame_layout, const LevelPlan& level_plan) {
+ThreadPool& pool_for(const FrameLayout& layout, const LevelPlan& plan) {
   // Workers that mostly wait for the store must not hold up the process's other calls.
-  return level_plan.direct || frame_layout.store->remote() ? job_pool() : cpu_pool();
+  return plan.direct || layout.store->remote() ? job_pool() : cpu_pool();
+}
+
+void encode_chunk(const FrameLayout& layout, const LayerWrite& write, const Dims& chunk,
+                  ChunkLayerBuffer& buffer, ChunkBatch& batch, WorkerBuffers& worker_buffers) {
+  const Metadata& metadata = layout.metadata;
+  const Box part = layout.cell_box(chunk, layout.grid().chunks);
+  if (layout.frame_at(part.lo) >= write.end && metadata.fill_stated) return batch.add_absent();
+  TileBuffer& tile_buffer = buffer.gather(part, write.end, worker_buffers);
+  const MutableBytes values = tile_buffer.finish(part, chunk);
+  if (metadata.fill_stated && tile_buffer.is_fill(values)) return batch.add_absent();
+
+  Dims filled_shape = part.shape();
+  filled_shape[0] =
+      std::min(filled_shape[0], ceil_div(write.end, layout.frames_per_step) - part.lo[0]);
+  // z5py takes an N5 block for a whole one unless it is cut just as the shape that it holds says.
+  const bool truncates =
+      header_size(metadata) > 0 && filled_shape != layout.grid().chunks && !write.shape_may_differ;
+  batch.encode(values, metadata.codecs.takes_planes(metadata.type.size),
+               truncates ? &filled_shape : nullptr);
+}
+
+void encode_chunks(const FrameLayout& layout, const LayerWrite& write, std::int64_t first,
+                   std::int64_t last, ChunkLayerBuffer& buffer, ObjectSink& sink,
+                   WorkerBuffers& worker_buffers) {
+  Call& call = worker_buffers.workspace.call();
+  const Timed timed(call, Work::encode);
+  const Grid& grid = layout.grid();
+  const Box chunks = layout.region.window.cells(layout.layers.box(write.layer), grid.chunks);
+  ChunkBatch batch(layout.metadata, worker_buffers.workspace);
+  Dims object;
+  ChunkSink* chunk_sink = nullptr;
+  const auto write_batch = [&] {
+    const Timed writing(call, Work::write);
+    if (chunk_sink != nullptr) sink.count_written_chunks(object, batch.write());
+  };
+  for (std::int64_t number = first; number < last; ++number) {
+    call.check();
+    Dims chunk = unravel(number, chunks.shape());
+    for (int axis = 0; axis < grid.rank(); ++axis) chunk[axis] += chunks.lo[axis];
+    const Dims position =
+        each_axis(grid.rank(), [&](int axis) { return chunk[axis] / grid.slots_along[axis]; });
+    if (position != object) {
+      write_batch();
+      object = position;
+      chunk_sink = &sink.chunk_sink_for(object, write, worker_buffers.workspace);
+    }
+    batch.aim(chunk_sink, grid.slot_of(chunk));
+    encode_chunk(layout, write, chunk, buffer, batch, worker_buffers);
+  }
+  write_batch();
 }
 
 }  // namespace
 
-EncodePipeline::EncodePipeline(const FrameLayout& frame_layout, const LevelPlan& level_plan,
-                               ObjectSink& sink, Checkpoint& checkpoint, FrameCounters& counters,
-                               MemoryReservation& reservation, Call& call, Call& opening)
-    : frame_layout_(frame_layout),
-      level_plan_(level_plan),
+EncodePipeline::EncodePipeline(const FrameLayout& layout, const LevelPlan& plan, ObjectSink& sink,
+                               Checkpoint& checkpoint, FrameCounters& counters,
+                               MemoryReservation& reservation, Call& call, Call& open_call)
+    : layout_(layout),
+      plan_(plan),
       sink_(sink),
       checkpoint_(checkpoint),
       counters_(counters),
       reservation_(reservation),
       call_(call),
-      step_(static_cast<std::int64_t>(
-          ceil_div(kStreamStepSize, frame_layout.metadata.codecs.size()))),
-      flushed_(counters.taken),
-      worker_states_(static_cast<std::size_t>(level_plan.workers)),
+      chunks_per_step_(
+          static_cast<std::int64_t>(ceil_div(kEncodeStepSize, layout.metadata.codecs.size()))),
+      flushed_frames_(counters.taken),
+      worker_buffers_(static_cast<std::size_t>(plan.workers)),
       // After an error, earlier layers and the other levels of a pyramid are still saved.
-      workers_({.pool = pool_for(frame_layout, level_plan),
-                .max_workers = level_plan.workers,
-                .error_stops_call = false},
-               call, [this](Lock& lock, int worker) { return encode_step(lock, worker); }) {
+      workers_(
+          {.pool = pool_for(layout, plan), .max_workers = plan.workers, .error_stops_call = false},
+          call, [this](Lock& lock, int worker) { return encode_step(lock, worker); }) {
   // Fresh pages are slow, and the camera does not wait. Further layer buffers are only for a
   // backlog.
-  while (std::ssize(layer_buffers_) < std::min(level_plan.layer_buffers, 2)) {
-    layer_buffers_.push_back(std::make_unique<LayerBuffer>(frame_layout, level_plan.direct,
-                                                           level_plan.scratch, reservation));
-    layer_buffers_.back()->touch();
-    free_.push_back(layer_buffers_.back().get());
-    opening.check();
+  while (std::ssize(buffers_) < std::min(plan.layer_buffers, 2)) {
+    buffers_.push_back(
+        std::make_unique<ChunkLayerBuffer>(layout, plan.direct, plan.scratch, reservation));
+    buffers_.back()->touch();
+    free_buffers_.push_back(buffers_.back().get());
+    open_call.check();
   }
-  if (flushed_ == frame_layout.layers.first_frame(frame_layout.layers.holding(flushed_))) return;
+  if (flushed_frames_ == layout.layers.first_frame(layout.layers.slab_of(flushed_frames_))) return;
   take_layer_buffer();
-  Workspace workspace(reservation, opening);
-  filling_->load(flushed_, workspace);
+  Workspace workspace(reservation, open_call);
+  filling_->load_stored_frames(flushed_frames_, workspace);
 }
 
 EncodePipeline::~EncodePipeline() {
@@ -60,7 +111,7 @@ EncodePipeline::~EncodePipeline() {
   workers_.halt_and_wait(lock);
 }
 
-bool EncodePipeline::wait(Lock& lock, Waiter& waiter, FunctionRef<bool()> done) {
+bool EncodePipeline::wait_or_rethrow(Lock& lock, DeadlineWaiter& waiter, FunctionRef<bool()> done) {
   const auto done_or_failed = [&] { return workers_.error() ? workers_.idle() : done(); };
   const bool in_time = waiter.wait(lock, workers_.changed(), done_or_failed);
   if (in_time && workers_.error()) std::rethrow_exception(workers_.error());
@@ -69,112 +120,113 @@ bool EncodePipeline::wait(Lock& lock, Waiter& waiter, FunctionRef<bool()> done) 
 
 void EncodePipeline::take_layer_buffer() {
   Lock lock = workers_.lock();
-  if (free_.empty()) {
-    layer_buffers_.push_back(std::make_unique<LayerBuffer>(frame_layout_, level_plan_.direct,
-                                                           level_plan_.scratch, reservation_));
-    free_.push_back(layer_buffers_.back().get());
+  if (free_buffers_.empty()) {
+    buffers_.push_back(
+        std::make_unique<ChunkLayerBuffer>(layout_, plan_.direct, plan_.scratch, reservation_));
+    free_buffers_.push_back(buffers_.back().get());
   }
-  filling_ = free_.back();
-  free_.pop_back();
+  filling_ = free_buffers_.back();
+  free_buffers_.pop_back();
   lock.unlock();
-  filling_->begin(frame_layout_.layers.holding(counters_.taken));
+  filling_->begin(layout_.layers.slab_of(counters_.taken));
 }
 
-std::int64_t EncodePipeline::room(Waiter& waiter) {
-  const auto has_room = [&] {
+std::int64_t EncodePipeline::wait_for_capacity(DeadlineWaiter& waiter) {
+  const auto has_capacity = [&] {
     // A flush that was interrupted goes on, and has the layer buffer meanwhile.
-    if (!pending_.empty() && pending_.back().layer_write.kind != LayerWrite::Kind::full)
-      return false;
+    if (!pending_.empty() && pending_.back().write.kind != LayerWrite::Kind::full) return false;
     if (filling_ != nullptr) return true;
-    return std::ssize(pending_) < level_plan_.layers_under_way() &&
-           (!free_.empty() || std::ssize(layer_buffers_) < level_plan_.layer_buffers);
+    return std::ssize(pending_) < plan_.max_layers_in_flight() &&
+           (!free_buffers_.empty() || std::ssize(buffers_) < plan_.layer_buffers);
   };
   Lock lock = workers_.lock();
-  if (!wait(lock, waiter, has_room)) return 0;
+  if (!wait_or_rethrow(lock, waiter, has_capacity)) return 0;
   lock.unlock();
   if (filling_ == nullptr) take_layer_buffer();
   const std::int64_t taken = counters_.taken;
-  return frame_layout_.layers.first_frame(frame_layout_.layers.holding(taken) + 1) - taken;
+  return layout_.layers.first_frame(layout_.layers.slab_of(taken) + 1) - taken;
 }
 
 void EncodePipeline::put(const Values& frames, std::int64_t count) {
   const std::int64_t first = counters_.taken;
-  const int leading = frame_layout_.leading;
+  const int leading_axes = layout_.leading_axes;
   Values values = frames;
-  values.strides = each_axis(frame_layout_.grid().rank(), [&](int axis) {
-    return axis < leading ? frame_layout_.frame_strides[axis] * frames.strides[0]
-                          : frames.strides[axis - leading + 1];
+  values.strides = each_axis(layout_.grid().rank(), [&](int axis) {
+    return axis < leading_axes ? layout_.frame_strides[axis] * frames.strides[0]
+                               : frames.strides[axis - leading_axes + 1];
   });
-  frame_layout_.for_each_box(first, first + count, [&](const Box& box) {
-    values.offset = frames.offset + (frame_layout_.frame_at(box.lo) - first) * frames.strides[0];
+  layout_.for_each_box(first, first + count, [&](const Box& box) {
+    values.offset = frames.offset + (layout_.frame_at(box.lo) - first) * frames.strides[0];
     filling_->put(box, values);
   });
   counters_.taken = first + count;
-  const std::int64_t layer = frame_layout_.layers.holding(first);
-  if (first + count < frame_layout_.layers.first_frame(layer + 1)) return;
+  const std::int64_t layer = layout_.layers.slab_of(first);
+  if (first + count < layout_.layers.first_frame(layer + 1)) return;
   const Lock lock = workers_.lock();
-  send({.kind = LayerWrite::Kind::full, .layer = layer, .end = first + count});
+  enqueue({.kind = LayerWrite::Kind::full, .layer = layer, .end = first + count});
   filling_ = nullptr;
 }
 
-void EncodePipeline::start_flush(LayerWrite::Kind kind, bool again, Waiter& waiter) {
+void EncodePipeline::start_flush(LayerWrite::Kind kind, bool force, DeadlineWaiter& waiter) {
   Lock lock = workers_.lock();
-  wait(lock, waiter, [&] {
-    return pending_.empty() || pending_.back().layer_write.kind == LayerWrite::Kind::full;
+  wait_or_rethrow(lock, waiter, [&] {
+    return pending_.empty() || pending_.back().write.kind == LayerWrite::Kind::full;
   });
   const std::int64_t end = counters_.taken;
-  const bool news = flushed_ != end || again;
-  if (!news && kind == LayerWrite::Kind::flush) return;
-  checkpoint_.doubt_owner();
-  const std::int64_t layer = frame_layout_.layers.holding(end);
-  const bool begun = end > frame_layout_.layers.first_frame(layer);
-  send({kind, layer, end, begun && (news || sink_.sets_aside())});
-  flushed_ = end;
+  const bool has_new_frames = flushed_frames_ != end || force;
+  if (!has_new_frames && kind == LayerWrite::Kind::flush) return;
+  checkpoint_.expire_owner_check();
+  const std::int64_t layer = layout_.layers.slab_of(end);
+  const bool layer_has_frames = end > layout_.layers.first_frame(layer);
+  enqueue({kind, layer, end,
+           layer_has_frames && (has_new_frames || sink_.stores_partial_chunks_apart())});
+  flushed_frames_ = end;
 }
 
-void EncodePipeline::await(Waiter& waiter) {
+void EncodePipeline::wait_until_published(DeadlineWaiter& waiter) {
   Lock lock = workers_.lock();
-  wait(lock, waiter, [&] { return pending_.empty() && workers_.idle(); });
+  wait_or_rethrow(lock, waiter, [&] { return pending_.empty() && workers_.idle(); });
 }
 
-void EncodePipeline::send(LayerWrite layer_write) {
-  layer_write.has_other_shapes = layer_write.kind == LayerWrite::Kind::flush ||
-                                 flushed_ > frame_layout_.layers.first_frame(layer_write.layer);
-  const std::int64_t chunks = layer_write.has_chunks ? frame_layout_.layers.blocks() : 0;
-  pending_.push_back(
-      {.layer_write = layer_write, .layer_buffer = filling_, .chunks = chunks, .left = chunks});
+void EncodePipeline::enqueue(LayerWrite write) {
+  write.shape_may_differ = write.kind == LayerWrite::Kind::flush ||
+                           flushed_frames_ > layout_.layers.first_frame(write.layer);
+  const std::int64_t chunks = write.has_chunks ? layout_.layers.blocks() : 0;
+  pending_.push_back({.write = write, .buffer = filling_, .chunks = chunks, .chunks_left = chunks});
   start_ready_work();
 }
 
 EncodePipeline::PendingLayer* EncodePipeline::next_layer_to_encode() {
-  for (PendingLayer& load : pending_) {
+  for (PendingLayer& pending : pending_) {
     const bool may_start =
-        load.layer_write.kind == LayerWrite::Kind::full || &load == &pending_.front();
-    if (load.next < load.chunks && may_start && load.layer_write.layer < first_lost_) return &load;
+        pending.write.kind == LayerWrite::Kind::full || &pending == &pending_.front();
+    if (pending.next_chunk < pending.chunks && may_start &&
+        pending.write.layer < first_abandoned_layer_)
+      return &pending;
   }
   return nullptr;
 }
 
 EncodePipeline::PendingLayer* EncodePipeline::last_encoded() {
   PendingLayer* last = nullptr;
-  for (PendingLayer& load : pending_) {
-    if (load.left > 0) break;
-    last = &load;
+  for (PendingLayer& pending : pending_) {
+    if (pending.chunks_left > 0) break;
+    last = &pending;
   }
   return last;
 }
 
-bool EncodePipeline::hurried() const {
+bool EncodePipeline::must_publish_now() const {
   return workers_.halted() || workers_.error() ||
-         2 * std::ssize(pending_) >= level_plan_.layers_under_way() ||
-         pending_.back().layer_write.kind != LayerWrite::Kind::full;
+         2 * std::ssize(pending_) >= plan_.max_layers_in_flight() ||
+         pending_.back().write.kind != LayerWrite::Kind::full;
 }
 
 void EncodePipeline::start_ready_work() {
   if (next_layer_to_encode() != nullptr) workers_.wake_worker();
-  if (const PendingLayer* load = last_encoded(); load != nullptr) {
-    counters_.written = load->layer_write.end;
-    if (!publishing_ && load->layer_write.layer < first_lost_) {
+  if (const PendingLayer* pending = last_encoded(); pending != nullptr) {
+    counters_.written = pending->write.end;
+    if (!publishing_ && pending->write.layer < first_abandoned_layer_) {
       publishing_ = true;
       workers_.start_task(job_pool(), [this] { publish(); });
     }
@@ -183,34 +235,33 @@ void EncodePipeline::start_ready_work() {
 }
 
 // For a catch block.
-void EncodePipeline::lose_layers_from(std::int64_t layer) {
+void EncodePipeline::abandon_layers_from(std::int64_t layer) {
   workers_.record_error();
-  first_lost_ = std::min(first_lost_, layer);
+  first_abandoned_layer_ = std::min(first_abandoned_layer_, layer);
 }
 
 bool EncodePipeline::encode_step(Lock& lock, int worker) {
-  PendingLayer* const load = next_layer_to_encode();
-  if (load == nullptr) return false;
-  const std::int64_t first = load->next;
-  const std::int64_t last = std::min(first + step_, load->chunks);
-  load->next = last;
+  PendingLayer* const pending = next_layer_to_encode();
+  if (pending == nullptr) return false;
+  const std::int64_t first = pending->next_chunk;
+  const std::int64_t last = std::min(first + chunks_per_step_, pending->chunks);
+  pending->next_chunk = last;
   if (next_layer_to_encode() != nullptr) workers_.wake_worker();
   try {
-    std::unique_ptr<WorkerState>& worker_state = worker_states_[worker];
-    if (!worker_state) worker_state = std::make_unique<WorkerState>(reservation_, call_);
+    std::unique_ptr<WorkerBuffers>& buffers = worker_buffers_[worker];
+    if (!buffers) buffers = std::make_unique<WorkerBuffers>(reservation_, call_);
     {
       const ScopedUnlock unlocked(lock);
-      checkpoint_.confirm_owner(call_);
-      encode_chunks(frame_layout_, load->layer_write, first, last, *load->layer_buffer, sink_,
-                    *worker_state);
+      checkpoint_.check_owner_cached(call_);
+      encode_chunks(layout_, pending->write, first, last, *pending->buffer, sink_, *buffers);
     }
-    load->left -= last - first;
-    if (load->left == 0 && load->layer_write.kind == LayerWrite::Kind::full)
-      free_.push_back(load->layer_buffer);
+    pending->chunks_left -= last - first;
+    if (pending->chunks_left == 0 && pending->write.kind == LayerWrite::Kind::full)
+      free_buffers_.push_back(pending->buffer);
   } catch (...) {
     // The step may have left chunks in the worker's buffers, which must not reach another layer.
-    worker_states_[worker].reset();
-    lose_layers_from(load->layer_write.layer);
+    worker_buffers_[worker].reset();
+    abandon_layers_from(pending->write.layer);
   }
   start_ready_work();
   return true;
@@ -218,26 +269,26 @@ bool EncodePipeline::encode_step(Lock& lock, int worker) {
 
 void EncodePipeline::publish() {
   Lock lock = workers_.lock();
-  workers_.changed().wait_until(lock, next_publication_, [&] { return hurried(); });
+  workers_.changed().wait_until(lock, next_publication_, [&] { return must_publish_now(); });
   PendingLayer* const last = last_encoded();
-  const LayerWrite layer_write = last->layer_write;
+  const LayerWrite write = last->write;
   try {
     {
       const ScopedUnlock unlocked(lock);
       const Timed timed(call_, Work::write);
       call_.check();
-      checkpoint_.confirm_owner(call_);
-      const std::int64_t frames = sink_.publish(layer_write);
-      checkpoint_.claim_frames(frames, layer_write.kind == LayerWrite::Kind::last, call_);
+      checkpoint_.check_owner_cached(call_);
+      const std::int64_t frames = sink_.publish(write);
+      checkpoint_.store_safe_frames(frames, write.kind == LayerWrite::Kind::last, call_);
       counters_.safe = frames;
     }
     while (&pending_.front() != last) pending_.pop_front();
     pending_.pop_front();
   } catch (...) {
-    lose_layers_from(0);
+    abandon_layers_from(0);
   }
-  next_publication_ = Clock::now() + (frame_layout_.store->remote() ? kRemotePublicationInterval
-                                                                    : kLocalPublicationInterval);
+  next_publication_ = Clock::now() + (layout_.store->remote() ? kRemotePublicationInterval
+                                                              : kLocalPublicationInterval);
   publishing_ = false;
   start_ready_work();
 }

@@ -7,10 +7,10 @@
 
 #include "runtime/worker_group.h"
 #include "stream/checkpoint.h"
-#include "stream/layer_buffer.h"
+#include "stream/chunk_layer_buffer.h"
+#include "stream/deadline_waiter.h"
 #include "stream/object_sink.h"
 #include "stream/stream_plan.h"
-#include "stream/waiter.h"
 
 namespace headrace::streaming {
 
@@ -27,65 +27,65 @@ struct FrameCounters {
 class EncodePipeline {
  public:
   // The array has `counters.taken` frames. Those in an unfinished layer are read back.
-  EncodePipeline(const FrameLayout& frame_layout, const LevelPlan& level_plan, ObjectSink& sink,
+  EncodePipeline(const FrameLayout& layout, const LevelPlan& plan, ObjectSink& sink,
                  Checkpoint& checkpoint, FrameCounters& counters, MemoryReservation& reservation,
-                 Call& call, Call& opening);
+                 Call& call, Call& open_call);
   EncodePipeline(const EncodePipeline&) = delete;
   EncodePipeline& operator=(const EncodePipeline&) = delete;
   // Stops the call if tasks are still at work.
   ~EncodePipeline();
 
   // Waits until a frame can be taken, and returns how many can. Zero if the time is up.
-  std::int64_t room(Waiter& waiter);
+  std::int64_t wait_for_capacity(DeadlineWaiter& waiter);
   // No more than there is room for. The values' first axis is that of the frames.
   void put(const Values& frames, std::int64_t count);
-  // Has all frames so far stored. With `again`, also if they have been.
-  void start_flush(LayerWrite::Kind kind, bool again, Waiter& waiter);
+  // Has all frames so far stored. With `force`, also if they have been.
+  void start_flush(LayerWrite::Kind kind, bool force, DeadlineWaiter& waiter);
   // Until all that was started is published.
-  void await(Waiter& waiter);
+  void wait_until_published(DeadlineWaiter& waiter);
 
  private:
   struct PendingLayer {
-    LayerWrite layer_write;
-    LayerBuffer* layer_buffer = nullptr;
+    LayerWrite write;
+    ChunkLayerBuffer* buffer = nullptr;
     std::int64_t chunks = 0;
-    std::int64_t next = 0;  // The first chunk that no worker has taken.
-    std::int64_t left = 0;  // Not yet encoded.
+    std::int64_t next_chunk = 0;   // The first chunk that no worker has taken.
+    std::int64_t chunks_left = 0;  // Not yet encoded.
   };
 
   void take_layer_buffer();
   void publish();
   // These need the lock of workers_.
   bool encode_step(Lock& lock, int worker);
-  bool wait(Lock& lock, Waiter& waiter, FunctionRef<bool()> done);
-  void send(LayerWrite layer_write);
+  bool wait_or_rethrow(Lock& lock, DeadlineWaiter& waiter, FunctionRef<bool()> done);
+  void enqueue(LayerWrite write);
   PendingLayer* next_layer_to_encode();
   PendingLayer* last_encoded();
-  bool hurried() const;
+  bool must_publish_now() const;
   void start_ready_work();
-  void lose_layers_from(std::int64_t layer);
+  void abandon_layers_from(std::int64_t layer);
 
-  const FrameLayout& frame_layout_;
-  const LevelPlan level_plan_;
+  const FrameLayout& layout_;
+  const LevelPlan plan_;
   ObjectSink& sink_;
   Checkpoint& checkpoint_;
   FrameCounters& counters_;
   MemoryReservation& reservation_;
   Call& call_;
-  const std::int64_t step_;  // The chunks that a worker takes at a time.
+  const std::int64_t chunks_per_step_;  // The chunks that a worker takes at a time.
   // These three are the caller's.
-  std::vector<std::unique_ptr<LayerBuffer>> layer_buffers_;
-  LayerBuffer* filling_ = nullptr;
-  std::int64_t flushed_;
+  std::vector<std::unique_ptr<ChunkLayerBuffer>> buffers_;
+  ChunkLayerBuffer* filling_ = nullptr;
+  std::int64_t flushed_frames_;
 
   // The lock of workers_ guards all below.
-  std::vector<LayerBuffer*> free_;
-  std::vector<std::unique_ptr<WorkerState>> worker_states_;  // One for each worker.
+  std::vector<ChunkLayerBuffer*> free_buffers_;
+  std::vector<std::unique_ptr<WorkerBuffers>> worker_buffers_;  // One for each worker.
   std::list<PendingLayer> pending_;
   bool publishing_ = false;
   Clock::time_point next_publication_;
   // After a failure, only the layers before this one go on.
-  std::int64_t first_lost_ = INT64_MAX;
+  std::int64_t first_abandoned_layer_ = INT64_MAX;
   WorkerGroup workers_;
 };
 

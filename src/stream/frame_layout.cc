@@ -3,7 +3,7 @@
 namespace headrace::streaming {
 namespace {
 
-Metadata without_end(Metadata metadata) {
+Metadata with_unbounded_first_axis(Metadata metadata) {
   Grid& grid = metadata.grid;
   grid.shape[0] = 1;
   const auto step_size = grid.shape.product() * static_cast<std::int64_t>(metadata.type.size);
@@ -12,41 +12,43 @@ Metadata without_end(Metadata metadata) {
   return metadata;
 }
 
-Dims leading_extents(const Dims& shape, int leading) {
-  return each_axis(shape.rank(), [&](int axis) { return axis < leading ? shape[axis] : 1; });
+Dims leading_extents(const Dims& shape, int leading_axes) {
+  return each_axis(shape.rank(), [&](int axis) { return axis < leading_axes ? shape[axis] : 1; });
 }
 
-Dims leading_strides(const Dims& shape, int leading) {
-  const Dims strides = c_strides(leading_extents(shape, leading));
-  return each_axis(shape.rank(), [&](int axis) { return axis < leading ? strides[axis] : 0; });
+Dims leading_strides(const Dims& shape, int leading_axes) {
+  const Dims strides = c_strides(leading_extents(shape, leading_axes));
+  return each_axis(shape.rank(), [&](int axis) { return axis < leading_axes ? strides[axis] : 0; });
 }
 
 }  // namespace
 
-FramePartition::FramePartition(const Dims& shape, int leading, const Dims& block) : shape_(shape) {
-  while (axis_ < leading - 1 && std::min(block[axis_], shape[axis_]) == 1) ++axis_;
+FramePartition::FramePartition(const Dims& shape, int leading_axes, const Dims& block)
+    : shape_(shape) {
+  while (axis_ < leading_axes - 1 && std::min(block[axis_], shape[axis_]) == 1) ++axis_;
   depth_ = std::min(block[axis_], shape[axis_]);
-  along_ = ceil_div(shape[axis_], depth_);
+  slabs_along_axis_ = ceil_div(shape[axis_], depth_);
   for (int axis = axis_ + 1; axis < shape.rank(); ++axis) {
-    if (axis < leading) frames_within_ *= shape[axis];
+    if (axis < leading_axes) frames_per_position_ *= shape[axis];
     blocks_ *= ceil_div(shape[axis], block[axis]);
   }
 }
 
-std::int64_t FramePartition::holding(std::int64_t frame) const {
-  const std::int64_t position = frame / frames_within_;
-  return position / shape_[axis_] * along_ + position % shape_[axis_] / depth_;
+std::int64_t FramePartition::slab_of(std::int64_t frame) const {
+  const std::int64_t position = frame / frames_per_position_;
+  return position / shape_[axis_] * slabs_along_axis_ + position % shape_[axis_] / depth_;
 }
 
 std::int64_t FramePartition::first_frame(std::int64_t slab) const {
-  return (slab / along_ * shape_[axis_] + slab % along_ * depth_) * frames_within_;
+  return (slab / slabs_along_axis_ * shape_[axis_] + slab % slabs_along_axis_ * depth_) *
+         frames_per_position_;
 }
 
 Box FramePartition::box(std::int64_t slab) const {
   Box box = Box::of(shape_);
-  box.lo[axis_] = slab % along_ * depth_;
+  box.lo[axis_] = slab % slabs_along_axis_ * depth_;
   box.hi[axis_] = std::min(box.lo[axis_] + depth_, shape_[axis_]);
-  slab /= along_;
+  slab /= slabs_along_axis_;
   for (int axis = axis_ - 1; axis >= 0; --axis) {
     box.lo[axis] = slab % shape_[axis];
     box.hi[axis] = box.lo[axis] + 1;
@@ -57,34 +59,34 @@ Box FramePartition::box(std::int64_t slab) const {
 
 FrameLayout::FrameLayout(std::shared_ptr<Store> array_store, Metadata stored, int frame_axes)
     : store(std::move(array_store)),
-      metadata(without_end(std::move(stored))),
+      metadata(with_unbounded_first_axis(std::move(stored))),
       region(*store, metadata),
-      leading(grid().rank() - frame_axes),
-      frame_strides(leading_strides(grid().shape, leading)),
-      step_frames(frame_strides[0]),
-      frame_size(grid().shape.product() / most_frames() * metadata.type.size),
-      layers(grid().shape, leading, grid().chunks),
-      rows(grid().shape, leading, grid().shards) {}
+      leading_axes(grid().rank() - frame_axes),
+      frame_strides(leading_strides(grid().shape, leading_axes)),
+      frames_per_step(frame_strides[0]),
+      frame_size(grid().shape.product() / max_frames() * metadata.type.size),
+      layers(grid().shape, leading_axes, grid().chunks),
+      object_rows(grid().shape, leading_axes, grid().shards) {}
 
 void FrameLayout::for_each_box(std::int64_t first, std::int64_t last,
                                FunctionRef<void(const Box&)> visit) const {
   if (first >= last) return;
-  const Dims extents = leading_extents(grid().shape, leading);
+  const Dims extents = leading_extents(grid().shape, leading_axes);
   DenseBlock(extents, c_strides(extents)).for_each_box(first, last, [&](Box box) {
-    for (int axis = leading; axis < box.rank(); ++axis) box.hi[axis] = grid().shape[axis];
+    for (int axis = leading_axes; axis < box.rank(); ++axis) box.hi[axis] = grid().shape[axis];
     visit(box);
   });
 }
 
-Box FrameLayout::cell(const Dims& position, const Dims& size) const {
+Box FrameLayout::cell_box(const Dims& position, const Dims& size) const {
   return region.window.in_cell(region.all(), position, size);
 }
 
 void FrameLayout::for_each_slot(const Dims& object,
                                 FunctionRef<void(std::int64_t, std::int64_t)> visit) const {
-  region.window.for_each_cell(cell(object, grid().shards), grid().chunks,
+  region.window.for_each_cell(cell_box(object, grid().shards), grid().chunks,
                               [&](const Box& part, const Dims& chunk) {
-                                visit(grid().slot_of(chunk), layers.holding(frame_at(part.lo)));
+                                visit(grid().slot_of(chunk), layers.slab_of(frame_at(part.lo)));
                               });
 }
 

@@ -21,17 +21,17 @@ namespace headrace::streaming {
 class LiveShard final : public ChunkSink {
  public:
   // How long replaced chunks stay, for readers that have the old entries.
-  static constexpr std::chrono::milliseconds kGrace{1000};
+  static constexpr std::chrono::milliseconds kGracePeriod{1000};
 
   // It keeps what the shard has of the first `frames`.
-  LiveShard(const FrameLayout& frame_layout, const Dims& position, std::int64_t frames, bool sync,
+  LiveShard(const FrameLayout& layout, const Dims& position, std::int64_t frames, bool sync,
             Call& call);
   LiveShard(const LiveShard&) = delete;
   LiveShard& operator=(const LiveShard&) = delete;
   ~LiveShard() override;
 
-  // Until the next retire(), chunks are set aside.
-  void set_aside();
+  // Until the next release_replaced_chunks(), chunks are set aside.
+  void begin_partial_chunks();
   void add(std::span<const Chunk> chunks, Bytes encoded) override;
 
   const std::string& key() const { return key_; }
@@ -39,28 +39,28 @@ class LiveShard final : public ChunkSink {
   std::string path();
   // Lets readers see the chunks of the layers [first, last], which must be written. True if that
   // made the shard appear.
-  bool show(std::int64_t first, std::int64_t last);
+  bool publish_entries(std::int64_t first, std::int64_t last);
   // Once what was shown is durable: lets go of the chunks that it replaced. Returns when no reader
   // should want any of those.
-  Clock::time_point retire();
+  Clock::time_point release_replaced_chunks();
 
  private:
-  struct Reserved {
+  struct ReservedRange {
     ByteRange range;
-    std::optional<Clock::time_point> until;  // Empty while the stored index points there.
-    Clock::duration grace = kGrace;
+    std::optional<Clock::time_point> expiry;  // Empty while the stored index points there.
+    Clock::duration grace = kGracePeriod;
   };
 
   // These need mutex_.
-  void load(std::int64_t frames);
-  os::File open();
+  void load_stored_index(std::int64_t frames);
+  os::File open_file();
   void write_entries(const os::File& file, std::int64_t first, std::int64_t end);
-  std::uint64_t first_free(std::uint64_t from, std::uint64_t size);
-  void place(const os::File& file, std::span<const Chunk> chunks, Bytes encoded);
+  std::uint64_t first_free_offset(std::uint64_t from, std::uint64_t size);
+  void append_chunks(const os::File& file, std::span<const Chunk> chunks, Bytes encoded);
   // The first slot of this layer or of any later one.
   std::int64_t first_slot(std::int64_t layer) const;
 
-  const FrameLayout& frame_layout_;
+  const FrameLayout& layout_;
   const Dims position_;
   const std::string key_;
   const bool raw_;
@@ -72,8 +72,8 @@ class LiveShard final : public ChunkSink {
   std::string path_;
   bool visible_ = false;
   std::uint64_t end_;
-  std::optional<ByteRange> aside_;  // What the flush that is under way has taken.
-  std::vector<Reserved> reserved_;
+  std::optional<ByteRange> partial_range_;  // What the flush that is under way has taken.
+  std::vector<ReservedRange> reserved_;
 };
 
 }  // namespace headrace::streaming

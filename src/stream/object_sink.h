@@ -23,7 +23,7 @@ struct LayerWrite {
   std::int64_t end = 0;  // The frames before this one have come.
   bool has_chunks = true;
   // Readers may meet its chunks while they hold a shape that ends elsewhere in the layer.
-  bool has_other_shapes = false;
+  bool shape_may_differ = false;
 };
 
 // The chunks of any number of full layer writes may come at once. Those of another kind come alone,
@@ -33,32 +33,32 @@ class ObjectSink {
   virtual ~ObjectSink() = default;
 
   // For workers: where the chunks of the object at this position go,
-  virtual ChunkSink& enter(const Dims& object, const LayerWrite& layer_write,
-                           Workspace& workspace) = 0;
+  virtual ChunkSink& chunk_sink_for(const Dims& object, const LayerWrite& write,
+                                    Workspace& workspace) = 0;
   // and that so many have gone there.
-  virtual void settle(const Dims& /*object*/, std::int64_t /*chunks*/) {}
+  virtual void count_written_chunks(const Dims& /*object*/, std::int64_t /*chunks*/) {}
 
   // For one thread at a time, once this layer write and all before it are encoded. Returns how many
   // frames can now be read, whatever befalls the process.
-  virtual std::int64_t publish(const LayerWrite& layer_write) = 0;
+  virtual std::int64_t publish(const LayerWrite& write) = 0;
   // Whether a flush stores its chunks apart from where they belong in the end.
-  virtual bool sets_aside() const { return false; }
+  virtual bool stores_partial_chunks_apart() const { return false; }
 };
 
 struct ObjectSinkOptions {
   std::int64_t frames = 0;  // That the array has at the start.
-  bool fresh = false;       // It has no objects.
+  bool is_new = false;      // It has no objects.
   bool sync = true;
   bool direct = false;
-  int backlog = 1;  // Objects on their way at a time.
+  int max_pending_commits = 1;  // Objects on their way at a time.
 };
 
 // For any store: an object appears whole, and a flush in the middle of it replaces it.
-std::unique_ptr<ObjectSink> whole_object_sink(const FrameLayout& frame_layout,
-                                              const ObjectSinkOptions& options, Call& call);
+std::unique_ptr<ObjectSink> make_whole_object_sink(const FrameLayout& layout,
+                                                   const ObjectSinkOptions& options, Call& call);
 // For local shards with their index in front, which grow where they lie.
-std::unique_ptr<ObjectSink> live_shard_sink(const FrameLayout& frame_layout,
-                                            const ObjectSinkOptions& options, Call& call);
+std::unique_ptr<ObjectSink> make_live_shard_sink(const FrameLayout& layout,
+                                                 const ObjectSinkOptions& options, Call& call);
 
 // The folder in the array for a stream's drafts and its record.
 inline constexpr const char* kStreamStaging = ".headrace-stream";

@@ -14,34 +14,34 @@ namespace headrace::streaming {
 class PyramidWriter {
  public:
   // Makes each level start where the one before can go on feeding it.
-  static void align(std::vector<LevelStart>& starts, const std::vector<Halving>& halvings);
+  static void align(std::vector<LevelStartState>& starts, const std::vector<Halving>& halvings);
 
   // Brings the coarser levels up to date.
-  PyramidWriter(std::vector<std::unique_ptr<LevelWriter>> level_writers,
-                std::vector<Halving> halvings, MemoryReservation& reservation, Call& opening);
+  PyramidWriter(std::vector<std::unique_ptr<LevelWriter>> writers, std::vector<Halving> halvings,
+                MemoryReservation& reservation, Call& open_call);
 
   // Takes as many of these frames as there is room for, after waiting for some. Zero if the time
   // is up. The values' first axis is that of the frames.
-  std::int64_t take(const Values& frames, std::int64_t count, Waiter& waiter);
-  void flush(Waiter& waiter);
-  void close(Waiter& waiter);
+  std::int64_t append(const Values& frames, std::int64_t count, DeadlineWaiter& waiter);
+  void flush(DeadlineWaiter& waiter);
+  void close(DeadlineWaiter& waiter);
   // After a failure, stores what still can be of the finest array.
-  void salvage(Waiter& waiter);
+  void salvage(DeadlineWaiter& waiter);
 
  private:
-  bool await_room(Waiter& waiter);
+  bool wait_for_capacity(DeadlineWaiter& waiter);
   // Where this frame of a level waits to be halved.
-  std::byte* place_of(std::size_t level, std::int64_t frame) const;
+  std::byte* frame_buffer(std::size_t level, std::int64_t frame) const;
   // That frame is in its place.
-  void pass_on(std::size_t level, std::int64_t frame);
+  void halve_if_complete(std::size_t level, std::int64_t frame);
   // Makes the next frame of the next level from this many that are waiting.
-  void halve_waiting(std::size_t level, std::int64_t count);
+  void halve_buffered(std::size_t level, std::int64_t count);
   void catch_up(std::size_t level, std::int64_t end, Workspace& workspace);
-  void end_pairs(Waiter& waiter);
+  void halve_unpaired_frames(DeadlineWaiter& waiter);
 
-  const std::vector<std::unique_ptr<LevelWriter>> level_writers_;
+  const std::vector<std::unique_ptr<LevelWriter>> writers_;
   const std::vector<Halving> halvings_;
-  std::vector<Buffer> waiting_;  // Two frames for each level of an image.
+  std::vector<Buffer> frame_buffers_;  // Two frames for each level of an image.
   std::size_t levels_ended_ = 0;
 };
 

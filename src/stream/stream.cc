@@ -1,24 +1,151 @@
 #include "headrace/stream.h"
 
+#include <list>
+#include <memory>
+#include <optional>
 #include <thread>
 
+#include "base/os/os.h"
 #include "engine/selected_region.h"
+#include "format/open_node.h"
 #include "headrace/text.h"
+#include "node/consolidation.h"
 #include "runtime/timing.h"
-#include "stream/open_stream.h"
+#include "store/open_store.h"
+#include "stream/pyramid_writer.h"
+#include "stream/stream_target.h"
+#include "stream/writer_lock.h"
+
+namespace headrace::streaming {
+
+// All that a stream holds while it is open.
+class StreamResources {
+ public:
+  // `counters` is for the finest array. It makes every check before it changes anything.
+  StreamResources(const Location& location, const StreamSpec& spec, const RunOptions& run,
+                  FrameCounters& counters);
+
+  const FrameLayout& layout() const { return *layout_; }
+  PyramidWriter& pyramid_writer() { return *pyramid_writer_; }
+  Call& call() { return call_; }
+  void close(DeadlineWaiter& waiter);
+  // These two are thread-safe.
+  Stats stats();
+  std::uint64_t memory();
+
+ private:
+  void refresh_parent_groups(Call& call) const;
+
+  const Location location_;
+  Call call_;
+  CallLimits limits_;
+  std::list<WriterLock> writer_locks_;
+  std::optional<MemoryReservation> reservation_;
+  std::list<FrameCounters> coarser_counters_;
+  const FrameLayout* layout_ = nullptr;
+  std::unique_ptr<PyramidWriter> pyramid_writer_;
+};
+
+namespace {
+
+// The callbacks belong to the call that opens the stream, and the trace to all of its life.
+RunOptions for_background(RunOptions run) {
+  run.progress = nullptr;
+  run.log = nullptr;
+  run.interrupted = nullptr;
+  return run;
+}
+
+RunOptions for_opening(RunOptions run) {
+  run.trace.reset();
+  return run;
+}
+
+}  // namespace
+
+StreamResources::StreamResources(const Location& location, const StreamSpec& spec,
+                                 const RunOptions& run, FrameCounters& counters)
+    : location_(anchored(location)),
+      call_(for_background(run)),
+      limits_(call_, "stream", open_store(location)->folder().value_or("")) {
+  Call open_call(for_opening(run));
+  if (spec.append && spec.overwrite)
+    fail(ErrorKind::invalid_argument, "a stream cannot both append and overwrite");
+  refuse_inside_file(location, open_call);
+  const std::shared_ptr<Store> root = open_store(location);
+  const auto found = root->folder() ? os::status(*root->folder()) : std::nullopt;
+  // What is there holds still only once it is ours, and what is refused leaves no folder behind.
+  if (!root->folder() || (found && found->type == os::FileType::folder))
+    writer_locks_.emplace_back(*root, open_call);
+
+  std::optional<StreamTarget> target =
+      spec.append ? open_existing_target(location, spec, open_call) : std::nullopt;
+  const bool resumes = target.has_value();
+  if (!resumes) target = design_new_target(location, spec, limits_.memory(), open_call);
+  PyramidWriter::align(target->starts, target->halvings);
+  std::vector<const FrameLayout*> layouts;
+  for (const LevelStartState& start : target->starts) layouts.push_back(start.layout.get());
+  layout_ = layouts.front();
+  const StreamPlan plan = plan_stream(layouts, resumes, limits_, open_call);
+  reservation_.emplace(call_.budget(), plan.limit, plan.memory, open_call);
+  reservation_->make_pinned();
+  reservation_->charge(plan.overhead);
+
+  const std::unique_ptr<Destination> starting =
+      resumes ? nullptr
+              : create_target(location, *root, *target, spec.overwrite, limits_.sync(), open_call);
+  if (writer_locks_.empty()) writer_locks_.emplace_back(*root, open_call);
+  for (const FrameLayout* layout : layouts) {
+    if (layout->store->identity() != root->identity())
+      writer_locks_.emplace_back(*layout->store, open_call);
+  }
+  std::vector<std::unique_ptr<LevelWriter>> writers;
+  for (std::size_t level = 0; level < layouts.size(); ++level) {
+    FrameCounters& level_counters = level == 0 ? counters : coarser_counters_.emplace_back();
+    writers.push_back(std::make_unique<LevelWriter>(
+        std::move(target->starts[level]), plan.levels[level], limits_.sync(), level_counters,
+        *reservation_, call_, open_call));
+  }
+  pyramid_writer_ = std::make_unique<PyramidWriter>(std::move(writers), std::move(target->halvings),
+                                                    *reservation_, open_call);
+  resumes ? refresh_parent_groups(open_call) : starting->complete(nullptr);
+}
+
+void StreamResources::close(DeadlineWaiter& waiter) {
+  pyramid_writer_->close(waiter);
+  refresh_parent_groups(call_);
+}
+
+void StreamResources::refresh_parent_groups(Call& call) const {
+  refresh_consolidated(location_, layout_->metadata.format, limits_.sync(), call,
+                       coarser_counters_.empty() ? Refresh::array : Refresh::with_members);
+}
+
+Stats StreamResources::stats() {
+  Stats stats = call_.stats();
+  stats.peak_memory =
+      call_.options().whole_process ? os::peak_resident_memory() : reservation_.value().peak();
+  return stats;
+}
+
+std::uint64_t StreamResources::memory() {
+  return call_.options().whole_process ? os::resident_memory() : reservation_.value().held();
+}
+
+}  // namespace headrace::streaming
 
 namespace headrace {
 namespace {
 
+using streaming::DeadlineWaiter;
 using streaming::FrameCounters;
 using streaming::FrameLayout;
-using streaming::OpenStream;
-using streaming::this_process;
-using streaming::Waiter;
+using streaming::process_identity;
+using streaming::StreamResources;
 
-constexpr std::chrono::milliseconds kStreamReportInterval(100);
+constexpr std::chrono::milliseconds kProgressInterval(100);
 // Between two looks for an interrupt, a stack is copied this far.
-constexpr std::size_t kLongestStreamCopy = 32 * kMiB;
+constexpr std::size_t kMaxCopyBetweenPolls = 32 * kMiB;
 
 double in_seconds(Clock::duration time) { return Stream::Seconds(time).count(); }
 
@@ -27,75 +154,76 @@ double in_seconds(Clock::duration time) { return Stream::Seconds(time).count(); 
 class Stream::State {
  public:
   State(const Location& location, const StreamSpec& spec, const RunOptions& run)
-      : open_(std::make_unique<OpenStream>(location, spec, run, counters)),
-        name_(open_->frame_layout().store->name()),
-        frame_size_(open_->frame_layout().frame_size),
+      : resources_(std::make_unique<StreamResources>(location, spec, run, counters)),
+        name_(resources_->layout().store->name()),
+        frame_size_(resources_->layout().frame_size),
         frames_at_start_(counters.taken) {
-    const FrameLayout& frame_layout = open_->frame_layout();
-    frame_shape = frame_layout.frame_shape();
-    inner_shape.assign(frame_layout.grid().shape.begin() + 1,
-                       frame_layout.grid().shape.begin() + frame_layout.leading);
-    type = frame_layout.metadata.type;
+    const FrameLayout& layout = resources_->layout();
+    frame_shape = layout.frame_shape();
+    inner_shape.assign(layout.grid().shape.begin() + 1,
+                       layout.grid().shape.begin() + layout.leading_axes);
+    type = layout.metadata.type;
   }
 
-  bool is_inherited() const { return process_ != this_process(); }
+  bool is_inherited() const { return process_ != process_identity(); }
   bool close_was_called() const { return closing_; }
 
-  std::int64_t append(const View& frames, std::optional<Seconds> patience, const RunOptions& run) {
+  std::int64_t append(const View& frames, std::optional<Seconds> timeout, const RunOptions& run) {
     Values values = as_stack(frames);
     const std::int64_t count = frames.shape.size() > frame_shape.size() ? frames.shape[0] : 1;
-    Caller caller = {*this, run};
-    Waiter& waiter = caller.waiter;
+    CallbackPoller poller = {*this, run};
+    DeadlineWaiter& waiter = poller.waiter;
     // Longer waits than this would overflow the clock.
-    if (patience && *patience < std::chrono::years(100))
-      waiter.deadline = Clock::now() + std::chrono::ceil<Clock::duration>(*patience);
+    if (timeout && *timeout < std::chrono::years(100))
+      waiter.deadline = Clock::now() + std::chrono::ceil<Clock::duration>(*timeout);
     std::int64_t taken = 0;
-    in_turn(waiter, [&] {
+    run_exclusively(waiter, [&] {
       require_open();
-      if (count > open_->frame_layout().most_frames() - counters.taken)
+      if (count > resources_->layout().max_frames() - counters.taken)
         fail(ErrorKind::invalid_argument, "{}: cannot hold {} more frames", name_, count);
-      const auto most = static_cast<std::int64_t>(ceil_div(kLongestStreamCopy, frame_size_));
-      const Stall stall = {*this, waiter};
-      guarded(caller, [&] {
+      const auto max_frames_per_copy =
+          static_cast<std::int64_t>(ceil_div(kMaxCopyBetweenPolls, frame_size_));
+      const StallRecorder stall_recorder = {*this, waiter};
+      run_or_fail_stream(poller, [&] {
         while (taken < count) {
-          if (taken > 0) caller();
-          const auto more =
-              open_->pyramid_writer().take(values, std::min(count - taken, most), waiter);
-          if (more == 0) break;
-          taken += more;
-          values.offset += more * values.strides[0];
+          if (taken > 0) poller();
+          const auto appended = resources_->pyramid_writer().append(
+              values, std::min(count - taken, max_frames_per_copy), waiter);
+          if (appended == 0) break;
+          taken += appended;
+          values.offset += appended * values.strides[0];
         }
       });
     });
-    report(run, false);
+    report_progress(run, false);
     return taken;
   }
 
   void flush(const RunOptions& run) {
-    Caller caller = {*this, run};
-    Waiter& waiter = caller.waiter;
-    in_turn(waiter, [&] {
+    CallbackPoller poller = {*this, run};
+    DeadlineWaiter& waiter = poller.waiter;
+    run_exclusively(waiter, [&] {
       require_open();
-      guarded(caller, [&] { open_->pyramid_writer().flush(waiter); });
+      run_or_fail_stream(poller, [&] { resources_->pyramid_writer().flush(waiter); });
     });
   }
 
   void close(const RunOptions& run) {
-    Caller caller = {*this, run};
-    Waiter& waiter = caller.waiter;
-    in_turn(waiter, [&] {
-      if (!open_) return;
+    CallbackPoller poller = {*this, run};
+    DeadlineWaiter& waiter = poller.waiter;
+    run_exclusively(waiter, [&] {
+      if (!resources_) return;
       closing_ = true;
-      const std::int64_t step = open_->frame_layout().step_frames;
+      const std::int64_t step = resources_->layout().frames_per_step;
       try {
         if (failure_) throw Error(*failure_);
-        guarded(caller, [&] { open_->close(waiter); });
-        report(run, true);
+        run_or_fail_stream(poller, [&] { resources_->close(waiter); });
+        report_progress(run, true);
       } catch (...) {
-        if (failure_) let_go();
+        if (failure_) release_resources();
         throw;
       }
-      let_go();
+      release_resources();
       if (const std::int64_t begun = counters.taken % step; begun != 0 && run.log) {
         run.log(LogLevel::warning,
                 fmt::format("{}: the last step has only {} of its {} frames, and fill for the rest",
@@ -105,15 +233,15 @@ class Stream::State {
   }
 
   bool closed() {
-    require_own();
+    require_same_process();
     const std::scoped_lock lock(mutex_);
-    return !open_;
+    return !resources_;
   }
 
   StreamStats stats() {
-    require_own();
+    require_same_process();
     const std::scoped_lock lock(mutex_);
-    return open_ ? measure() : stats_;
+    return resources_ ? current_stats() : stats_;
   }
 
   FrameCounters counters;
@@ -123,32 +251,32 @@ class Stream::State {
 
  private:
   // One call's callbacks, which run while it waits.
-  struct Caller {
+  struct CallbackPoller {
     void operator()() const {
       if (Clock::now() - last_poll < Call::kPollInterval) return;
       has_thrown = true;
       if (run.interrupted && run.interrupted()) throw Error(ErrorKind::interrupted, "interrupted");
-      state.report(run, false);
+      state.report_progress(run, false);
       has_thrown = false;
       last_poll = Clock::now();
     }
 
     State& state;
     const RunOptions& run;
-    Waiter waiter = {*this};
+    DeadlineWaiter waiter = {*this};
     mutable Clock::time_point last_poll = Clock::now();
     mutable bool has_thrown = false;
   };
 
   // Counts an append, however it ends.
-  struct Stall {
+  struct StallRecorder {
     State& state;
-    const Waiter& waiter;
+    const DeadlineWaiter& waiter;
     const Clock::time_point start = Clock::now();
 
-    ~Stall() {
+    ~StallRecorder() {
       if (waiter.waited > Clock::duration())
-        state.open_->call().timing().add(Work::memory, waiter.waited);
+        state.resources_->call().timing().add(Work::memory, waiter.waited);
       const std::scoped_lock lock(state.mutex_);
       if (!state.first_append_) state.first_append_ = start;
       StreamStats& stats = state.stats_;
@@ -173,7 +301,7 @@ class Stream::State {
     return values;
   }
 
-  void require_own() const {
+  void require_same_process() const {
     if (is_inherited()) {
       fail(ErrorKind::invalid_argument,
            "{}: a stream can be used only by the process that opened it", name_);
@@ -186,15 +314,16 @@ class Stream::State {
   }
 
   // Runs `work` once no other call is under way, unless the time is up first.
-  void in_turn(Waiter& waiter, FunctionRef<void()> work) {
-    require_own();
+  void run_exclusively(DeadlineWaiter& waiter, FunctionRef<void()> work) {
+    require_same_process();
     std::unique_lock lock(mutex_);
-    if (user_ == std::this_thread::get_id()) {
+    if (active_thread_ == std::this_thread::get_id()) {
       fail(ErrorKind::invalid_argument,
            "{}: a signal handler or callback cannot use the stream that it interrupts", name_);
     }
-    if (!waiter.wait(lock, turn_ended_, [&] { return user_ == std::thread::id(); })) return;
-    user_ = std::this_thread::get_id();
+    if (!waiter.wait(lock, call_ended_, [&] { return active_thread_ == std::thread::id(); }))
+      return;
+    active_thread_ = std::this_thread::get_id();
     lock.unlock();
     std::exception_ptr error;
     try {
@@ -203,19 +332,19 @@ class Stream::State {
       error = std::current_exception();
     }
     lock.lock();
-    user_ = {};
-    turn_ended_.notify_one();
+    active_thread_ = {};
+    call_ended_.notify_one();
     if (error) std::rethrow_exception(error);
   }
 
   // Whatever `work` throws ends the stream, unless it comes from the caller's own callbacks.
-  void guarded(Caller& caller, FunctionRef<void()> work) {
+  void run_or_fail_stream(CallbackPoller& poller, FunctionRef<void()> work) {
     try {
       return work();
     } catch (...) {
-      if (caller.has_thrown) throw;
+      if (poller.has_thrown) throw;
       const Error cause = current_error();
-      const auto note = [&] {
+      const auto record_failure = [&] {
         std::string_view text = cause.what();
         if (text.ends_with('.')) text.remove_suffix(1);
         failure_.emplace(cause.kind(),
@@ -223,10 +352,10 @@ class Stream::State {
                                      counters.safe.load(), counters.taken.load()),
                          cause.system_code());
       };
-      note();
-      caller.waiter.deadline.reset();
-      open_->pyramid_writer().salvage(caller.waiter);
-      note();
+      record_failure();
+      poller.waiter.deadline.reset();
+      resources_->pyramid_writer().salvage(poller.waiter);
+      record_failure();
     }
     require_open();
   }
@@ -241,23 +370,23 @@ class Stream::State {
     }
   }
 
-  void report(const RunOptions& run, bool last) {
+  void report_progress(const RunOptions& run, bool last) {
     if (!run.progress) return;
     std::unique_lock lock(mutex_);
     const auto now = Clock::now();
-    if (!open_ || (!last && now - last_report_ < kStreamReportInterval)) return;
+    if (!resources_ || (!last && now - last_report_ < kProgressInterval)) return;
     last_report_ = now;
     const Progress progress = {.activity = "streaming",
                                .done = (counters.taken - frames_at_start_) * frame_size_,
-                               .memory = open_->memory()};
+                               .memory = resources_->memory()};
     lock.unlock();
     run.progress(progress);
   }
 
   // Needs mutex_.
-  StreamStats measure() const {
+  StreamStats current_stats() const {
     StreamStats stats = stats_;
-    static_cast<Stats&>(stats) = open_->stats();
+    static_cast<Stats&>(stats) = resources_->stats();
     const std::int64_t written = counters.written;
     stats.backlog = counters.taken - written;
     stats.frames = counters.taken - frames_at_start_;
@@ -268,25 +397,25 @@ class Stream::State {
     return stats;
   }
 
-  void let_go() {
+  void release_resources() {
     std::unique_lock lock(mutex_);
-    stats_ = measure();
-    const std::unique_ptr<OpenStream> ended = std::move(open_);
+    stats_ = current_stats();
+    const std::unique_ptr<StreamResources> ended = std::move(resources_);
     lock.unlock();
   }
 
-  std::mutex mutex_;  // Guards changes to open_, and all from user_ on.
-  std::unique_ptr<OpenStream> open_;
+  std::mutex mutex_;  // Guards changes to resources_, and all from active_thread_ on.
+  std::unique_ptr<StreamResources> resources_;
   const std::string name_;
   const std::size_t frame_size_;
   const std::int64_t frames_at_start_;
-  const void* const process_ = this_process();
+  const void* const process_ = process_identity();
   // These two are for the call whose turn it is.
   bool closing_ = false;
   std::optional<Error> failure_;
 
-  std::thread::id user_;
-  std::condition_variable turn_ended_;
+  std::thread::id active_thread_;
+  std::condition_variable call_ended_;
   StreamStats stats_;
   std::optional<Clock::time_point> first_append_;
   Clock::time_point last_report_ = Clock::now();

@@ -8,8 +8,8 @@
 #include "headrace/text.h"
 #include "plan/memory_allocator.h"
 #include "runtime/memory_costs.h"
-#include "stream/front_index.h"
-#include "stream/layer_buffer.h"
+#include "stream/chunk_layer_buffer.h"
+#include "stream/front_shard_index.h"
 #include "stream/object_sink.h"
 
 namespace headrace::streaming {
@@ -24,29 +24,28 @@ constexpr double kLayerBufferBookkeepingMemory = 8 * kKiB;
 constexpr double kBackgroundThreads = 3;
 // Without a limit of its own, a stream takes this much for a backlog, or else three layers: one
 // being filled, one being encoded, and one to ride out a slow write.
-constexpr double kUsualBacklog = 256 * kMiB;
-constexpr int kUsualLayerBuffers = 3;
+constexpr double kDefaultBacklogMemory = 256 * kMiB;
+constexpr int kDefaultLayerBuffers = 3;
 // Bounds the queues where layers are tiny.
-constexpr int kMostLayerBuffers = 1024;
+constexpr int kMaxLayerBuffers = 1024;
 // Objects on their way to the store: uploads hold a connection each, and files wait for one sync.
-constexpr int kFewestUploads = 2;
-constexpr int kMostUploads = 16;
-constexpr int kLocalBacklog = 256;
+constexpr int kMinUploads = 2;
+constexpr int kMaxUploads = 16;
+constexpr int kLocalPendingCommits = 256;
 
 // At least Buffer::footprint(), for a size that may overflow an integer.
 double footprint_of(double size) { return size + Buffer::footprint(1); }
 
-double layer_size(const FrameLayout& frame_layout) {
-  return static_cast<double>(frame_layout.layers.frames()) *
-         static_cast<double>(frame_layout.frame_size);
+double layer_size(const FrameLayout& layout) {
+  return static_cast<double>(layout.layers.frames()) * static_cast<double>(layout.frame_size);
 }
 
 // Where the data must reach the disk anyway, the page cache only costs time. A slow codec gains
 // too little to be worth workers that wait.
-bool gains_by_direct_writes(const FrameLayout& frame_layout, bool sync) {
-  const auto folder = frame_layout.store->folder();
-  const Chain& codecs = frame_layout.metadata.codecs;
-  if (!sync || !folder || frame_layout.metadata.sharding || codecs.size() < 1 * kMiB ||
+bool gains_by_direct_writes(const FrameLayout& layout, bool sync) {
+  const auto folder = layout.store->folder();
+  const Chain& codecs = layout.metadata.codecs;
+  if (!sync || !folder || layout.metadata.sharding || codecs.size() < 1 * kMiB ||
       codecs.traits().encode_cost > 1) {
     return false;
   }
@@ -55,26 +54,26 @@ bool gains_by_direct_writes(const FrameLayout& frame_layout, bool sync) {
 }
 
 // What one array of the stream holds: a fixed part, and a part for each thing that it has.
-struct ArrayCosts {
-  MemoryCost of(const LevelPlan& given) const {
-    return fixed + given.workers * worker + given.layer_buffers * layer_buffer +
-           given.backlog * upload;
+struct LevelMemoryCosts {
+  MemoryCost total_for(const LevelPlan& plan) const {
+    return fixed + plan.workers * worker + plan.layer_buffers * layer_buffer +
+           plan.max_pending_commits * pending_commit;
   }
 
   MemoryCost fixed;
   MemoryCost worker;
   MemoryCost layer_buffer;
-  MemoryCost upload;
+  MemoryCost pending_commit;
 };
 
-void add_shard_indexes(const FrameLayout& frame_layout, ArrayCosts& costs) {
+void add_shard_indexes(const FrameLayout& layout, LevelMemoryCosts& costs) {
   const auto index = static_cast<double>(
-      ShardIndex::stored_size(*frame_layout.metadata.sharding, frame_layout.grid().slots()));
-  const double spool = frame_layout.store->remote() ? kUploadSpoolMemory : 0;
+      ShardIndex::stored_size(*layout.metadata.sharding, layout.grid().slots()));
+  const double spool = layout.store->remote() ? kUploadSpoolMemory : 0;
   const double row_of_shards =
-      static_cast<double>(frame_layout.rows.blocks()) * (1.01 * index + kOpenObjectMemory + spool);
-  const double rows_per_layer = static_cast<double>(frame_layout.layers.frames()) /
-                                static_cast<double>(frame_layout.rows.frames());
+      static_cast<double>(layout.object_rows.blocks()) * (1.01 * index + kOpenObjectMemory + spool);
+  const double rows_per_layer = static_cast<double>(layout.layers.frames()) /
+                                static_cast<double>(layout.object_rows.frames());
   // The layers in flight may begin and end in the middle of a row, which opens two more.
   costs.fixed.overhead += (2 + LevelPlan::kExtraLayersInFlight * rows_per_layer) * row_of_shards;
   costs.layer_buffer.overhead +=
@@ -85,21 +84,22 @@ void add_shard_indexes(const FrameLayout& frame_layout, ArrayCosts& costs) {
 }
 
 // It depends on `direct` and `scratch`, and not on the counts.
-ArrayCosts costs_of(const FrameLayout& frame_layout, const LevelPlan& given) {
-  const Metadata& metadata = frame_layout.metadata;
+LevelMemoryCosts costs_of(const FrameLayout& layout, const LevelPlan& plan) {
+  const Metadata& metadata = layout.metadata;
   const Chain& codecs = metadata.codecs;
-  const auto chunks = static_cast<double>(frame_layout.layers.blocks());
+  const auto chunks = static_cast<double>(layout.layers.blocks());
   const auto chunk = static_cast<double>(
-      TileBuffer::chunk_stride(codecs.size(), LayerBuffer::style(frame_layout, given.direct)));
+      TileBuffer::chunk_stride(codecs.size(), ChunkLayerBuffer::style(layout, plan.direct)));
 
-  ArrayCosts costs;
+  LevelMemoryCosts costs;
   costs.fixed.overhead = kBackgroundThreads * kThreadMemory;
   costs.worker.overhead = kThreadMemory;
   costs.worker.buffers = footprint_of(static_cast<double>(codecs.max_encoded() + kWriteBatch)) +
                          static_cast<double>(codecs.traits().encode_memory);
-  if (metadata.sharding && !names_front_index(metadata)) costs.worker.buffers += kStreamCopyBuffer;
-  if (given.scratch) {
-    const double tile = footprint_of(static_cast<double>(LayerBuffer::tile_size(frame_layout)));
+  if (metadata.sharding && !declares_front_index(metadata))
+    costs.worker.buffers += kStreamCopyBuffer;
+  if (plan.scratch) {
+    const double tile = footprint_of(static_cast<double>(ChunkLayerBuffer::piece_size(layout)));
     costs.worker.buffers += footprint_of(chunk) + tile;
     costs.layer_buffer = {.buffers = tile, .overhead = kLayerBufferBookkeepingMemory};
   } else {
@@ -107,41 +107,40 @@ ArrayCosts costs_of(const FrameLayout& frame_layout, const LevelPlan& given) {
                           .overhead = kLayerBufferBookkeepingMemory + chunks};
   }
   // One set of commits ends while the next fills, so each counts twice.
-  const double commit = frame_layout.store->remote() ? commit_memory(true) : 0;
-  costs.upload.overhead = 2 * (kOpenObjectMemory + commit);
-  if (metadata.sharding) add_shard_indexes(frame_layout, costs);
+  const double commit = layout.store->remote() ? commit_memory(true) : 0;
+  costs.pending_commit.overhead = 2 * (kOpenObjectMemory + commit);
+  if (metadata.sharding) add_shard_indexes(layout, costs);
   return costs;
 }
 
-void require_descriptors(const FrameLayout& frame_layout) {
-  const auto needed = static_cast<std::size_t>(frame_layout.rows.blocks());
-  if (!frame_layout.metadata.sharding || names_front_index(frame_layout.metadata) ||
-      (!frame_layout.store->remote() && !frame_layout.store->folder()) ||
-      needed <= os::open_file_limit() / 2) {
+void require_enough_file_descriptors(const FrameLayout& layout) {
+  const auto needed = static_cast<std::size_t>(layout.object_rows.blocks());
+  if (!layout.metadata.sharding || declares_front_index(layout.metadata) ||
+      (!layout.store->remote() && !layout.store->folder()) || needed <= os::open_file_limit() / 2) {
     return;
   }
   fail(ErrorKind::invalid_argument,
        "{}: {} shards would be open at once, which is too many. Use wider shards, or raise the "
        "limit (ulimit -n).",
-       frame_layout.store->name(), needed);
+       layout.store->name(), needed);
 }
 
 class StreamPlanner {
  public:
-  StreamPlanner(std::span<const FrameLayout* const> frame_layouts, bool reads, CallLimits& limits)
-      : frame_layouts_(frame_layouts), limits_(limits), options_(limits.call().options()) {
-    const FrameLayout& finest = *frame_layouts.front();
+  StreamPlanner(std::span<const FrameLayout* const> layouts, bool reads_back, CallLimits& limits)
+      : layouts_(layouts), limits_(limits), options_(limits.call().options()) {
+    const FrameLayout& finest = *layouts.front();
     const bool remote = finest.store->remote();
     fixed_.overhead =
         Buffer::kPoolSlack + kStreamBookkeepingMemory + (remote ? kTransportMemory : 0);
-    for (const FrameLayout* frame_layout : frame_layouts) {
-      require_descriptors(*frame_layout);
-      arrays_.push_back({.backlog = remote ? kFewestUploads : kLocalBacklog,
-                         .direct = gains_by_direct_writes(*frame_layout, limits.sync())});
-      if (frame_layouts.size() > 1)
-        fixed_.buffers += footprint_of(2.0 * static_cast<double>(frame_layout->frame_size));
+    for (const FrameLayout* layout : layouts) {
+      require_enough_file_descriptors(*layout);
+      levels_.push_back({.max_pending_commits = remote ? kMinUploads : kLocalPendingCommits,
+                         .direct = gains_by_direct_writes(*layout, limits.sync())});
+      if (layouts.size() > 1)
+        fixed_.buffers += footprint_of(2.0 * static_cast<double>(layout->frame_size));
     }
-    if (reads) {
+    if (reads_back) {
       fixed_.buffers += footprint_of(static_cast<double>(finest.metadata.codecs.size())) +
                         static_cast<double>(finest.region.desc().codec.scan_memory);
     }
@@ -151,23 +150,25 @@ class StreamPlanner {
     }
   }
 
-  StreamPlan plan(const Call& opening) {
-    const double others = baseline_ + static_cast<double>(limits_.call().budget().pinned());
-    spill_to_fit(static_cast<double>(limits_.memory()) - others);
+  StreamPlan plan(const Call& open_call) {
+    const double used_by_others = baseline_ + static_cast<double>(limits_.call().budget().pinned());
+    spill_until_fits(static_cast<double>(limits_.memory()) - used_by_others);
     // Under a limit that was set, the budget waits for what other streams hold, or refuses.
-    const double needed = minimum().total() + (limits_.memory_was_set() ? baseline_ : others);
+    const double needed =
+        minimum().total() + (limits_.memory_was_set() ? baseline_ : used_by_others);
     limits_.note_need(needed);
-    if (needed > static_cast<double>(limits_.memory())) limits_.grow_or_refuse("chunks", opening);
+    if (needed > static_cast<double>(limits_.memory())) limits_.grow_or_refuse("chunks", open_call);
 
     // A stream that shares the default limit must leave room for the process's other calls.
     const auto limit = static_cast<double>(limits_.memory());
-    const double usual =
+    const double default_memory =
         minimum().total() +
-        std::max(kUsualBacklog, 1.3 * kUsualLayerBuffers * layer_size(*frame_layouts_[0]));
-    MemoryAllocator memory(options_.memory ? limit - others : std::min((limit - others) / 2, usual),
+        std::max(kDefaultBacklogMemory, 1.3 * kDefaultLayerBuffers * layer_size(*layouts_[0]));
+    MemoryAllocator memory(options_.memory ? limit - used_by_others
+                                           : std::min((limit - used_by_others) / 2, default_memory),
                            minimum());
     allocate(memory);
-    return {.arrays = arrays_,
+    return {.levels = levels_,
             .limit = static_cast<std::uint64_t>(limit - baseline_),
             .memory = static_cast<std::uint64_t>(memory.allocated().total()),
             .overhead = static_cast<std::uint64_t>(memory.allocated().overhead)};
@@ -177,50 +178,51 @@ class StreamPlanner {
   // Until allocate() raises the counts.
   MemoryCost minimum() const {
     MemoryCost sum = fixed_;
-    for (std::size_t i = 0; i < arrays_.size(); ++i) {
-      sum += costs_of(*frame_layouts_[i], arrays_[i]).of(arrays_[i]);
+    for (std::size_t i = 0; i < levels_.size(); ++i) {
+      sum += costs_of(*layouts_[i], levels_[i]).total_for(levels_[i]);
     }
     return sum;
   }
 
-  void spill_to_fit(double room) {
-    for (std::size_t i = 0; i < arrays_.size() && minimum().total() > room; ++i) {
+  void spill_until_fits(double available) {
+    for (std::size_t i = 0; i < levels_.size() && minimum().total() > available; ++i) {
       const double before = minimum().total();
-      arrays_[i].scratch = "";
+      levels_[i].scratch = "";
       if (minimum().total() >= before) {
-        arrays_[i].scratch.reset();
-      } else if (minimum().total() <= room || i + 1 < arrays_.size() || !limits_.memory_was_set()) {
-        arrays_[i].scratch = scratch_for(*frame_layouts_[i]);
+        levels_[i].scratch.reset();
+      } else if (minimum().total() <= available || i + 1 < levels_.size() ||
+                 !limits_.memory_was_set()) {
+        levels_[i].scratch = scratch_for(*layouts_[i]);
       }
     }
   }
 
-  std::string scratch_for(const FrameLayout& frame_layout) const {
+  std::string scratch_for(const FrameLayout& layout) const {
     std::string folder = limits_.scratch();
-    const double needed = kUsualLayerBuffers * layer_size(frame_layout);
+    const double needed = kDefaultLayerBuffers * layer_size(layout);
     // The array is often on the same disk.
     if (2 * needed > static_cast<double>(os::file_system(os::absolute(folder)).free_bytes)) {
       fail(
           ErrorKind::memory,
           "{}: one layer of chunks has {}, which fits neither in memory nor in {}. Use chunks that "
           "hold fewer frames.",
-          frame_layout.store->name(),
-          format_size(static_cast<std::uint64_t>(layer_size(frame_layout))), folder);
+          layout.store->name(), format_size(static_cast<std::uint64_t>(layer_size(layout))),
+          folder);
     }
     return folder;
   }
 
-  // Raises one count in all arrays by turns, each as far as `most` says. The coarser levels stop
-  // with the finest, since they would only wait for it.
-  void raise(int LevelPlan::* count, MemoryCost ArrayCosts::* cost, MemoryAllocator& memory,
-             FunctionRef<int(std::size_t)> most) {
-    for (bool any = true; std::exchange(any, false);) {
-      for (std::size_t i = 0; i < arrays_.size(); ++i) {
-        if (arrays_[i].*count >= most(i)) continue;
-        if (memory.allocate(1, costs_of(*frame_layouts_[i], arrays_[i]).*cost) == 1) {
-          ++(arrays_[i].*count);
-          any = true;
-        } else if (i == 0 && arrays_[i].*count > 1) {
+  // Raises one count in all arrays by turns, each as far as `max_count` says. The coarser levels
+  // stop with the finest, since they would only wait for it.
+  void raise_count(int LevelPlan::* count, MemoryCost LevelMemoryCosts::* cost,
+                   MemoryAllocator& memory, FunctionRef<int(std::size_t)> max_count) {
+    for (bool raised = true; std::exchange(raised, false);) {
+      for (std::size_t i = 0; i < levels_.size(); ++i) {
+        if (levels_[i].*count >= max_count(i)) continue;
+        if (memory.allocate(1, costs_of(*layouts_[i], levels_[i]).*cost) == 1) {
+          ++(levels_[i].*count);
+          raised = true;
+        } else if (i == 0 && levels_[i].*count > 1) {
           return;
         }
       }
@@ -233,31 +235,32 @@ class StreamPlanner {
     const auto workers = [&](std::size_t i) {
       // A coarser level has at most a quarter of the values. With direct writes, the disk should
       // have a write waiting while another ends.
-      return (i == 0 ? threads : ceil_div(threads, 4)) + (arrays_[i].direct ? 1 : 0);
+      return (i == 0 ? threads : ceil_div(threads, 4)) + (levels_[i].direct ? 1 : 0);
     };
-    raise(&LevelPlan::layer_buffers, &ArrayCosts::layer_buffer, memory,
-          [](std::size_t /*i*/) { return 2; });
-    raise(&LevelPlan::workers, &ArrayCosts::worker, memory, workers);
-    raise(&LevelPlan::backlog, &ArrayCosts::upload, memory,
-          [](std::size_t /*i*/) { return kMostUploads; });
-    raise(&LevelPlan::layer_buffers, &ArrayCosts::layer_buffer, memory, [&](std::size_t i) {
-      return arrays_[i].scratch ? kUsualLayerBuffers : kMostLayerBuffers;
-    });
+    raise_count(&LevelPlan::layer_buffers, &LevelMemoryCosts::layer_buffer, memory,
+                [](std::size_t /*i*/) { return 2; });
+    raise_count(&LevelPlan::workers, &LevelMemoryCosts::worker, memory, workers);
+    raise_count(&LevelPlan::max_pending_commits, &LevelMemoryCosts::pending_commit, memory,
+                [](std::size_t /*i*/) { return kMaxUploads; });
+    raise_count(&LevelPlan::layer_buffers, &LevelMemoryCosts::layer_buffer, memory,
+                [&](std::size_t i) {
+                  return levels_[i].scratch ? kDefaultLayerBuffers : kMaxLayerBuffers;
+                });
   }
 
-  const std::span<const FrameLayout* const> frame_layouts_;
+  const std::span<const FrameLayout* const> layouts_;
   CallLimits& limits_;
   const RunOptions& options_;
   MemoryCost fixed_;
   double baseline_ = 0;
-  std::vector<LevelPlan> arrays_;
+  std::vector<LevelPlan> levels_;
 };
 
 }  // namespace
 
-StreamPlan plan_stream(std::span<const FrameLayout* const> frame_layouts, bool reads,
-                       CallLimits& limits, const Call& opening) {
-  return StreamPlanner(frame_layouts, reads, limits).plan(opening);
+StreamPlan plan_stream(std::span<const FrameLayout* const> layouts, bool reads_back,
+                       CallLimits& limits, const Call& open_call) {
+  return StreamPlanner(layouts, reads_back, limits).plan(open_call);
 }
 
 }  // namespace headrace::streaming

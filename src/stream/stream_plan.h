@@ -19,28 +19,28 @@ struct LevelPlan {
   static constexpr int kLayersInFlightPerLayerBuffer = 2;
   static constexpr int kExtraLayersInFlight = 2;
 
-  int layers_under_way() const {
+  int max_layers_in_flight() const {
     return kLayersInFlightPerLayerBuffer * layer_buffers + kExtraLayersInFlight;
   }
 
   int layer_buffers = 1;
   int workers = 1;
-  int backlog = 1;  // As in ObjectSinkOptions.
+  int max_pending_commits = 1;  // As in ObjectSinkOptions.
   bool direct = false;
   std::optional<std::string> scratch =
       {};  // Where the layer buffers are, if they do not fit in memory.
 };
 
 struct StreamPlan {
-  std::vector<LevelPlan> arrays;
+  std::vector<LevelPlan> levels;
   std::uint64_t limit = 0;     // Of the budget.
   std::uint64_t memory = 0;    // The most that the stream will hold.
   std::uint64_t overhead = 0;  // The part of that which no buffer is charged for.
 };
 
-// For the levels of an image, the finest first, or for one array. With `reads`, frames are to be
-// read back. Throws ErrorKind::memory, naming the smallest limit that works.
-StreamPlan plan_stream(std::span<const FrameLayout* const> frame_layouts, bool reads,
-                       CallLimits& limits, const Call& opening);
+// For the levels of an image, the finest first, or for one array. With `reads_back`, frames are to
+// be read back. Throws ErrorKind::memory, naming the smallest limit that works.
+StreamPlan plan_stream(std::span<const FrameLayout* const> layouts, bool reads_back,
+                       CallLimits& limits, const Call& open_call);
 
 }  // namespace headrace::streaming

@@ -17,7 +17,7 @@
 namespace headrace::streaming {
 namespace {
 
-constexpr std::uint64_t kLargestAutomaticLayer = 64 * kMiB;
+constexpr std::uint64_t kMaxAutomaticLayerSize = 64 * kMiB;
 
 void require_streamable(const Store& store, const DataType& type, Format format) {
   if (type.variable()) {
@@ -31,32 +31,34 @@ void require_streamable(const Store& store, const DataType& type, Format format)
 }
 
 void require_framewise_halving(const StreamTarget& target) {
-  const FrameLayout& frame_layout = *target.starts.front().frame_layout;
+  const FrameLayout& layout = *target.starts.front().layout;
   for (const Halving& halving : target.halvings) {
     const auto* const first = halving.factors.begin();
-    if (std::all_of(first, first + frame_layout.leading - 1,
+    if (std::all_of(first, first + layout.leading_axes - 1,
                     [](auto factor) { return factor == 1; }))
       continue;
     fail(ErrorKind::invalid_argument,
          "{}: a live pyramid needs frames that have all axes of space but one",
-         frame_layout.store->name());
+         layout.store->name());
   }
 }
 
 // A new array's usual chunks would be so deep that a layer of them fills the memory.
-Shape shallow_chunks(ArraySpec spec, std::size_t leading, Format format, std::uint64_t memory) {
+Shape shallow_chunks(ArraySpec spec, std::size_t leading_axes, Format format,
+                     std::uint64_t memory) {
   std::uint64_t frame_size = spec.type.size;
-  for (std::size_t axis = leading; axis < spec.shape.size(); ++axis) frame_size *= spec.shape[axis];
-  const std::uint64_t layer = std::min(kLargestAutomaticLayer, memory / 8);
+  for (std::size_t axis = leading_axes; axis < spec.shape.size(); ++axis)
+    frame_size *= spec.shape[axis];
+  const std::uint64_t layer = std::min(kMaxAutomaticLayerSize, memory / 8);
   const auto depth =
       static_cast<std::int64_t>(std::bit_floor(std::max<std::uint64_t>(layer / frame_size, 1)));
-  const std::int64_t last = spec.shape[leading - 1];
-  std::fill_n(spec.shape.begin(), leading, 1);
-  spec.shape[leading - 1] = leading == 1 ? depth : std::min(last, depth);
+  const std::int64_t last = spec.shape[leading_axes - 1];
+  std::fill_n(spec.shape.begin(), leading_axes, 1);
+  spec.shape[leading_axes - 1] = leading_axes == 1 ? depth : std::min(last, depth);
   return new_metadata(spec, format, Call()).grid.chunks.to_shape();
 }
 
-ArraySpec empty_array(const Store& store, const StreamSpec& spec) {
+ArraySpec empty_array_spec(const Store& store, const StreamSpec& spec) {
   if (!spec.frame_shape || !spec.type) {
     if (spec.append) fail(ErrorKind::not_found, "{}: there is no array to append to", store.name());
     fail(ErrorKind::invalid_argument, "a new stream needs the shape and the type of its frames");
@@ -79,21 +81,21 @@ ArraySpec empty_array(const Store& store, const StreamSpec& spec) {
 }
 
 // The user's attributes, and beside them the image's own.
-std::string joined_attributes(const std::string& given, const std::string& image) {
+std::string merged_attributes(const std::string& given, const std::string& image) {
   Json attributes = parse_json(given);
   attributes.merge_patch(parse_json(image));
   return dump_json(attributes);
 }
 
-struct StoredLevels {
+struct StoredPyramid {
   std::vector<std::string> paths;
   std::vector<Halving> halvings;
 };
 
-StoredLevels stored_levels(const Group& group) {
+StoredPyramid read_stored_pyramid(const Group& group) {
   const Json attributes = parse_json(group.attributes());
   const Json* const ome = find_member(attributes, "ome");
-  StoredLevels levels;
+  StoredPyramid levels;
   try {
     const Json& multiscale = (ome != nullptr ? *ome : attributes).at("multiscales").at(0);
     const auto rule =
@@ -126,19 +128,19 @@ bool is_halved(const Metadata& finer, const Halving& halving, const Metadata& co
   return std::equal(halved.begin() + 1, halved.end(), coarser.grid.shape.begin() + 1);
 }
 
-void require_same_frames(const FrameLayout& frame_layout, const StreamSpec& spec) {
-  const Shape frame = frame_layout.frame_shape();
-  const Shape inner(frame_layout.grid().shape.begin() + 1,
-                    frame_layout.grid().shape.begin() + frame_layout.leading);
-  const DataType& type = frame_layout.metadata.type;
+void require_same_frames(const FrameLayout& layout, const StreamSpec& spec) {
+  const Shape frame = layout.frame_shape();
+  const Shape inner(layout.grid().shape.begin() + 1,
+                    layout.grid().shape.begin() + layout.leading_axes);
+  const DataType& type = layout.metadata.type;
   if (spec.frame_shape.value_or(frame) != frame || spec.type.value_or(type) != type) {
-    fail(ErrorKind::invalid_argument, "{}: has frames of {} {}, not of {} {}",
-         frame_layout.store->name(), format_shape(frame), type.name(),
-         format_shape(spec.frame_shape.value_or(frame)), spec.type.value_or(type).name());
+    fail(ErrorKind::invalid_argument, "{}: has frames of {} {}, not of {} {}", layout.store->name(),
+         format_shape(frame), type.name(), format_shape(spec.frame_shape.value_or(frame)),
+         spec.type.value_or(type).name());
   }
   if (!spec.inner_shape.empty() && spec.inner_shape != inner) {
-    fail(ErrorKind::invalid_argument, "{}: has the inner axes {}, not {}",
-         frame_layout.store->name(), format_shape(inner), format_shape(spec.inner_shape));
+    fail(ErrorKind::invalid_argument, "{}: has the inner axes {}, not {}", layout.store->name(),
+         format_shape(inner), format_shape(spec.inner_shape));
   }
 }
 
@@ -151,8 +153,8 @@ WriteIntent starting_intent(bool overwrite) {
 
 }  // namespace
 
-std::optional<StreamTarget> find_target(const Location& location, const StreamSpec& spec,
-                                        Call& call) {
+std::optional<StreamTarget> open_existing_target(const Location& location, const StreamSpec& spec,
+                                                 Call& call) {
   const std::shared_ptr<Store> root = open_store(location);
   if (find_node(*root, call) == NodeKind::none) return std::nullopt;
   const auto journal = read_journal(*root, JournalName::for_new_array(), call);
@@ -170,8 +172,9 @@ std::optional<StreamTarget> find_target(const Location& location, const StreamSp
   const auto add = [&](const Array::State& array) {
     require_streamable(*array.store, array.metadata.type, array.metadata.format);
     finish_resize(*array.store, array.metadata, call);
-    target.starts.push_back(LevelStart::after(array.store, array.metadata, frame_axes, call));
-    frame_axes = static_cast<int>(target.starts.front().frame_layout->frame_shape().size());
+    target.starts.push_back(
+        LevelStartState::for_existing_array(array.store, array.metadata, frame_axes, call));
+    frame_axes = static_cast<int>(target.starts.front().layout->frame_shape().size());
   };
   if (const auto* const array = std::get_if<Array>(&found)) {
     if (spec.pyramid) {
@@ -180,7 +183,7 @@ std::optional<StreamTarget> find_target(const Location& location, const StreamSp
     }
     add(array->state());
   } else {
-    StoredLevels levels = stored_levels(std::get<Group>(found));
+    StoredPyramid levels = read_stored_pyramid(std::get<Group>(found));
     if (levels.paths.empty()) {
       fail(ErrorKind::invalid_argument,
            "{}: is a group, but no OME-Zarr image. Name one of the arrays in it.", root->name());
@@ -189,7 +192,7 @@ std::optional<StreamTarget> find_target(const Location& location, const StreamSp
       const ArrayOrGroup member = open_member(std::get<Group>(found), levels.paths[level], call);
       const auto* const stored = std::get_if<Array>(&member);
       if (stored == nullptr ||
-          (level > 0 && !is_halved(target.starts.back().frame_layout->metadata,
+          (level > 0 && !is_halved(target.starts.back().layout->metadata,
                                    levels.halvings[level - 1], stored->state().metadata))) {
         fail(ErrorKind::unsupported, "{}: is not the level before it halved, so it cannot grow",
              root->name(levels.paths[level]));
@@ -198,15 +201,15 @@ std::optional<StreamTarget> find_target(const Location& location, const StreamSp
     }
     target.halvings = std::move(levels.halvings);
   }
-  require_same_frames(*target.starts.front().frame_layout, spec);
+  require_same_frames(*target.starts.front().layout, spec);
   require_framewise_halving(target);
   return target;
 }
 
-StreamTarget design_target(const Location& location, const StreamSpec& spec, std::uint64_t memory,
-                           Call& call) {
+StreamTarget design_new_target(const Location& location, const StreamSpec& spec,
+                               std::uint64_t memory, Call& call) {
   const std::shared_ptr<Store> root = open_store(location);
-  ArraySpec array = empty_array(*root, spec);
+  ArraySpec array = empty_array_spec(*root, spec);
   const Format format = ParentGroup(location, call).choose_format(spec.layout.format);
   require_streamable(*root, array.type, format);
   array.layout.format = format_name(format);
@@ -215,36 +218,36 @@ StreamTarget design_target(const Location& location, const StreamSpec& spec, std
     image = design_multiscale(spec.dims, array.shape, array.type, *spec.pyramid, format, call);
     array.dims = image->dims;
   }
-  const std::size_t leading = 1 + spec.inner_shape.size();
+  const std::size_t leading_axes = 1 + spec.inner_shape.size();
   if (const auto rule = spec.layout.chunks.rule;
       rule == Blocking::Rule::keep || rule == Blocking::Rule::automatic) {
-    array.layout.chunks = shallow_chunks(array, leading, format, memory);
+    array.layout.chunks = shallow_chunks(array, leading_axes, format, memory);
   }
   Metadata metadata = new_metadata(array, format, call);
-  const int frame_axes = static_cast<int>(array.shape.size() - leading);
+  const int frame_axes = static_cast<int>(array.shape.size() - leading_axes);
   StreamTarget target;
   if (!image) {
     target.levels.push_back(metadata);
-    target.starts.push_back(LevelStart::anew(root, std::move(metadata), frame_axes));
+    target.starts.push_back(LevelStartState::for_new_array(root, std::move(metadata), frame_axes));
     return target;
   }
   target.group_attributes = new_group_attributes(
-      joined_attributes(std::exchange(metadata.attributes, "{}"), image->attributes), format, call);
+      merged_attributes(std::exchange(metadata.attributes, "{}"), image->attributes), format, call);
   target.halvings = image->halvings;
   metadata.keys.separator = '/';
   for (std::size_t level = 0; level <= target.halvings.size(); ++level) {
     if (level > 0) metadata = halved_metadata(metadata, target.halvings[level - 1]);
     target.levels.push_back(metadata);
     const auto store = open_store(location_below(location, std::to_string(level)));
-    target.starts.push_back(LevelStart::anew(store, metadata, frame_axes));
+    target.starts.push_back(LevelStartState::for_new_array(store, metadata, frame_axes));
   }
   require_framewise_halving(target);
   return target;
 }
 
-std::unique_ptr<Destination> make_target(const Location& location, Store& root,
-                                         const StreamTarget& target, bool overwrite, bool sync,
-                                         Call& call) {
+std::unique_ptr<Destination> create_target(const Location& location, Store& root,
+                                           const StreamTarget& target, bool overwrite, bool sync,
+                                           Call& call) {
   const Format format = target.levels.front().format;
   const ParentGroup parent_group(location, call);
   auto destination = std::make_unique<Destination>(root, starting_intent(overwrite), sync, call);
@@ -252,7 +255,7 @@ std::unique_ptr<Destination> make_target(const Location& location, Store& root,
   const DraftOptions options = {.durable = sync};
   bool made = true;
   for (std::size_t level = 0; level < target.levels.size(); ++level) {
-    Store& store = *target.starts[level].frame_layout->store;
+    Store& store = *target.starts[level].layout->store;
     made = made && write_metadata(store, target.levels[level], true, options, call);
   }
   // The image names its levels only once they are there.

@@ -13,7 +13,7 @@
 namespace headrace::streaming {
 
 struct StreamTarget {
-  std::vector<LevelStart> starts;  // One array, or an image's levels from the finest on.
+  std::vector<LevelStartState> starts;  // One array, or an image's levels from the finest on.
   std::vector<Halving> halvings;
 
   // For what is new: each array as it is to be stored, and the attributes of an image's group.
@@ -23,15 +23,15 @@ struct StreamTarget {
 
 // Empty if nothing is there. Throws unless the frames of `spec` suit it. It only finishes what
 // a killed stream or resize has left.
-std::optional<StreamTarget> find_target(const Location& location, const StreamSpec& spec,
-                                        Call& call);
+std::optional<StreamTarget> open_existing_target(const Location& location, const StreamSpec& spec,
+                                                 Call& call);
 // Chunks that `spec` leaves open get a depth that suits `memory`. It changes nothing.
-StreamTarget design_target(const Location& location, const StreamSpec& spec, std::uint64_t memory,
-                           Call& call);
-// Makes what design_target() gave, with no frames. Until the result is completed, a journal lets
-// the next stream start again. `root` is the location's store.
-std::unique_ptr<Destination> make_target(const Location& location, Store& root,
-                                         const StreamTarget& target, bool overwrite, bool sync,
-                                         Call& call);
+StreamTarget design_new_target(const Location& location, const StreamSpec& spec,
+                               std::uint64_t memory, Call& call);
+// Makes what design_new_target() gave, with no frames. Until the result is completed, a journal
+// lets the next stream start again. `root` is the location's store.
+std::unique_ptr<Destination> create_target(const Location& location, Store& root,
+                                           const StreamTarget& target, bool overwrite, bool sync,
+                                           Call& call);
 
 }  // namespace headrace::streaming

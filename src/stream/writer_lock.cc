@@ -9,7 +9,7 @@
 namespace headrace::streaming {
 namespace {
 
-struct WriterLocks {
+struct WriterLockRegistry {
   std::mutex mutex;  // Guards identities.
   std::set<std::string> identities;
 };
@@ -19,20 +19,20 @@ struct WriterLocks {
 WriterLock::WriterLock(Store& store, Call& call)
     : identity_(store.identity()),
       claim_(store.folder() ? store.claim("", call) : std::make_unique<Claim>()) {
-  auto& all = per_process<WriterLocks>();
-  const std::scoped_lock lock(all.mutex);
-  if (!claim_ || !all.identities.insert(identity_).second) {
+  auto& registry = per_process<WriterLockRegistry>();
+  const std::scoped_lock lock(registry.mutex);
+  if (!claim_ || !registry.identities.insert(identity_).second) {
     fail(ErrorKind::already_exists, "{}: another stream is writing here. Close that one first.",
          store.name());
   }
 }
 
 WriterLock::~WriterLock() {
-  auto& all = per_process<WriterLocks>();
-  const std::scoped_lock lock(all.mutex);
-  all.identities.erase(identity_);
+  auto& registry = per_process<WriterLockRegistry>();
+  const std::scoped_lock lock(registry.mutex);
+  registry.identities.erase(identity_);
 }
 
-const void* this_process() { return &per_process<WriterLocks>(); }
+const void* process_identity() { return &per_process<WriterLockRegistry>(); }
 
 }  // namespace headrace::streaming

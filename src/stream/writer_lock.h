@@ -22,6 +22,6 @@ class WriterLock {
 };
 
 // Differs in a forked child.
-const void* this_process();
+const void* process_identity();
 
 }  // namespace headrace::streaming

@@ -106,10 +106,11 @@ TEST(FieldQueue, NeverStallsOrGivesOutASlotTwice) {
     LoaderOptions options = {.sample_ndim = 2, .shuffle = static_cast<Shuffle>(seed % 3)};
     if (options.shuffle == Shuffle::window) options.window = dice.between(1, 40);
     const StoreCatalog catalog({std::vector{array}}, options, call);
-    const SampleOrder order(catalog, options.shuffle, seed, loading::EpochShare::whole(63, 1));
-    FieldPlan plan = {.slots = dice.between(1, 30), .slot_size = 8, .horizon = dice.between(0, 70)};
-    plan.patient = dice.one_in(2);
-    plan.early = dice.between(0, plan.slots - 1);
+    const SampleOrder order(catalog, options.shuffle, seed, loading::RankShare::whole(63, 1));
+    FieldPlan plan = {
+        .slots = dice.between(1, 30), .slot_size = 8, .lookahead = dice.between(0, 70)};
+    plan.fits_whole_groups = dice.one_in(2);
+    plan.early_slots = dice.between(0, plan.slots - 1);
     Budget budget;
     MemoryReservation reservation(budget, kMiB, kMiB, call);
     SampleOrder::Cursor cursor(order, 0, call);
@@ -118,24 +119,23 @@ TEST(FieldQueue, NeverStallsOrGivesOutASlotTwice) {
     for (std::int64_t& sample : expected) sample = cursor.next();
 
     Shape found(63, -1);
-    std::vector<std::vector<SlotRef>> loads;
+    std::vector<std::vector<SampleSlot>> loads;
     for (std::int64_t open = 0, done = 0, turns = 0; done < 63; ++turns) {
       ASSERT_LT(turns, 10'000) << "seed " << seed;
       if (done == open)
         queue.open_until(open = std::min<std::int64_t>(open + dice.between(1, 9), 63));
-      if (auto slot_refs = dice.one_in(2) ? queue.next_load() : std::vector<SlotRef>();
-          !slot_refs.empty()) {
-        for (const SlotRef& slot_ref : slot_refs) store(slot_ref.slot, slot_ref.sample);
-        loads.insert(loads.begin() + dice.between(0, std::ssize(loads)), std::move(slot_refs));
+      if (auto slots = dice.one_in(2) ? queue.next_read() : std::vector<SampleSlot>();
+          !slots.empty()) {
+        for (const SampleSlot& slot : slots) store(slot.data, slot.sample);
+        loads.insert(loads.begin() + dice.between(0, std::ssize(loads)), std::move(slots));
       } else if (!loads.empty() && dice.one_in(2)) {
-        queue.loaded(loads.back());
+        queue.finish_read(loads.back());
         loads.pop_back();
       } else {
-        slot_refs = queue.next_delivery(dice.between(1, 4));
-        for (const SlotRef& slot_ref : slot_refs)
-          found[slot_ref.position] = load<std::int64_t>(slot_ref.slot);
-        queue.delivered(slot_refs);
-        done += std::ssize(slot_refs);
+        slots = queue.next_delivery(dice.between(1, 4));
+        for (const SampleSlot& slot : slots) found[slot.position] = load<std::int64_t>(slot.data);
+        queue.finish_delivery(slots);
+        done += std::ssize(slots);
       }
     }
     ASSERT_EQ(found, expected) << "seed " << seed;

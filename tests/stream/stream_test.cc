@@ -33,25 +33,26 @@ void record_into(const std::shared_ptr<Store>& store, const Dense& all, FrameCou
   Call call;
   Budget budget;
   MemoryReservation reservation(budget, kGiB, kGiB, call);
-  LevelWriter level_writer(LevelStart::after(store, read_metadata(*store, call).value(), 2, call),
-                           {.layer_buffers = 3, .workers = 2, .backlog = 2}, true, counters,
-                           reservation, call, call);
+  LevelWriter writer(
+      LevelStartState::for_existing_array(store, read_metadata(*store, call).value(), 2, call),
+      {.layer_buffers = 3, .workers = 2, .max_pending_commits = 2}, true, counters, reservation,
+      call, call);
   const auto poll = [] {};
-  Waiter waiter = {poll};
-  EncodePipeline& pipeline = level_writer.pipeline();
-  while (level_writer.frames() < all.shape[0]) {
-    ASSERT_GT(pipeline.room(waiter), 0);
-    const View frame = frames_of(all, level_writer.frames(), 1);
-    pipeline.put(packed_at(static_cast<const std::byte*>(frame.data), Dims(frame.shape), kUint16),
+  DeadlineWaiter waiter = {poll};
+  EncodePipeline& pipeline = writer.pipeline();
+  while (writer.frames() < all.shape[0]) {
+    ASSERT_GT(pipeline.wait_for_capacity(waiter), 0);
+    const View frame = frames_of(all, writer.frames(), 1);
+    pipeline.put(packed_view(static_cast<const std::byte*>(frame.data), Dims(frame.shape), kUint16),
                  1);
-    if (level_writer.frames() % 5 != 0) continue;
+    if (writer.frames() % 5 != 0) continue;
     pipeline.start_flush(LayerWrite::Kind::flush, false, waiter);
-    pipeline.await(waiter);
-    EXPECT_EQ(counters.safe, level_writer.frames());
+    pipeline.wait_until_published(waiter);
+    EXPECT_EQ(counters.safe, writer.frames());
   }
-  level_writer.end(waiter);
-  pipeline.await(waiter);
-  level_writer.leave();
+  writer.start_last_flush(waiter);
+  pipeline.wait_until_published(waiter);
+  writer.finish();
 }
 
 TEST(Stream, LosesNoSafeFrameWhicheverOperationFails) {

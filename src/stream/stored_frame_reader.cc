@@ -1,17 +1,17 @@
-#include "stream/frame_reader.h"
+#include "stream/stored_frame_reader.h"
 
 namespace headrace::streaming {
 
-void FrameReader::read(const Box& box, std::byte* out) {
-  const Region& region = frame_layout_.region;
-  const Metadata& metadata = frame_layout_.metadata;
+void StoredFrameReader::read(const Box& box, std::byte* out) {
+  const Region& region = layout_.region;
+  const Metadata& metadata = layout_.metadata;
   Call& call = workspace_.call();
-  MemoryReceiver receiver(packed_at(out, box.shape(), metadata.type), box.lo, metadata.type,
+  MemoryReceiver receiver(packed_view(out, box.shape(), metadata.type), box.lo, metadata.type,
                           metadata.fill.value(), nullptr);
   region.window.for_each_cell(box, region.grid.chunks, [&](const Box& part, const Dims& chunk) {
     call.check();
     const std::int64_t number = region.grid.object_of(chunk);
-    if (std::exchange(opened_, number) != number) {
+    if (std::exchange(open_object_number_, number) != number) {
       fetched_.object.reset();
       fetched_.object = open_object(*region.store, metadata, number, {}, call);
     }

@@ -15,13 +15,13 @@ namespace headrace::streaming {
 inline constexpr ShardFormat kFrontIndex = {.index_at_start = true, .index_checksum = false};
 
 // Whether the metadata names an index in front.
-bool names_front_index(const Metadata& metadata);
+bool declares_front_index(const Metadata& metadata);
 // Whether the array is local and sharded, in a form that can have one.
-bool suits_front_index(const Store& store, const Metadata& metadata);
+bool supports_front_index(const Store& store, const Metadata& metadata);
 // Whether it does, and all of its shards have one.
 bool has_front_indexes(Store& store, const Metadata& metadata, Call& call);
 // Changes which of the two the stored metadata names.
-void name_index(Store& store, bool in_front, bool sync, Call& call);
+void declare_index_location(Store& store, bool in_front, bool sync, Call& call);
 
 // Ends the file with the usual index, right after its last chunk.
 void seal_shard(const std::string& path, std::int64_t slots, Call& call);

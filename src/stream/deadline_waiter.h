@@ -7,7 +7,7 @@
 namespace headrace::streaming {
 
 // How one call of a stream waits, and for how long it has.
-struct Waiter {
+struct DeadlineWaiter {
   // Waits with `lock` until `done`. False if the deadline comes first.
   bool wait(Lock& lock, std::condition_variable& changed, FunctionRef<bool()> done) {
     if (done()) return true;

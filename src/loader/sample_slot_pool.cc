@@ -1,14 +1,14 @@
-#include "loader/slot_pool.h"
+#include "loader/sample_slot_pool.h"
 
 namespace headrace::loading {
 
-SlotPool::SlotPool(const FieldPlan& plan, bool strings, MemoryReservation& reservation)
+SampleSlotPool::SampleSlotPool(const FieldPlan& plan, bool strings, MemoryReservation& reservation)
     : slots_(plan.slots),
       slot_size_(plan.slot_size),
       buffer_(plan.slots * plan.slot_size, reservation),
       strings_(strings ? buffer_.size() / sizeof(std::string_view) : 0) {}
 
-std::byte* SlotPool::take() {
+std::byte* SampleSlotPool::take() {
   HEADRACE_ASSERT(free() > 0);
   if (returned_.empty()) return buffer_.data() + fresh_++ * slot_size_;
   std::byte* const slot = returned_.back();
@@ -16,7 +16,7 @@ std::byte* SlotPool::take() {
   return slot;
 }
 
-void SlotPool::keep_strings(const MutableValues& views, const Dims& shape) {
+void SampleSlotPool::keep_strings(const MutableValues& views, const Dims& shape) {
   for_each_value(views, shape, [&](std::byte* view) {
     std::string& copy = strings_[(view - buffer_.data()) / sizeof(std::string_view)];
     copy = std::string(load<std::string_view>(view));

@@ -6,20 +6,20 @@
 namespace headrace::streaming {
 
 // Reads back what an earlier stream stored, also beyond the shape, within the stream's own memory.
-class FrameReader {
+class StoredFrameReader {
  public:
-  FrameReader(const FrameLayout& frame_layout, Workspace& workspace)
-      : frame_layout_(frame_layout), workspace_(workspace), decoder_(frame_layout.region) {}
+  StoredFrameReader(const FrameLayout& layout, Workspace& workspace)
+      : layout_(layout), workspace_(workspace), decoder_(layout.region) {}
 
   // `out` gets the box in C order.
   void read(const Box& box, std::byte* out);
 
  private:
-  const FrameLayout& frame_layout_;
+  const FrameLayout& layout_;
   Workspace& workspace_;
   const ChunkDecoder decoder_;
   PrefetchBuffer fetched_;
-  std::int64_t opened_ = -1;
+  std::int64_t open_object_number_ = -1;
 };
 
 }  // namespace headrace::streaming

@@ -10,16 +10,16 @@
 namespace headrace::loading {
 
 // A sample with the slot that it has been given.
-struct SlotRef {
+struct SampleSlot {
   std::int64_t sample;
   std::int64_t position;
-  std::byte* slot;
+  std::byte* data;
 };
 
 // The slots of one field.
-class SlotPool {
+class SampleSlotPool {
  public:
-  SlotPool(const FieldPlan& plan, bool strings, MemoryReservation& reservation);
+  SampleSlotPool(const FieldPlan& plan, bool strings, MemoryReservation& reservation);
 
   std::int64_t free() const { return slots_ - fresh_ + std::ssize(returned_); }
   // The one that was used last, so that no more pages are touched than must be.

@@ -1,4 +1,4 @@
-#include "stream/front_index.h"
+#include "stream/front_shard_index.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -14,32 +14,32 @@ namespace headrace::streaming {
 namespace {
 
 // From this many files on, one sync of the file system is cheaper than a sync of each.
-constexpr std::size_t kManyShards = 32;
+constexpr std::size_t kMinShardsForSyncAll = 32;
 
 // The usual index for a file that has one in front, and where it belongs.
-struct EndIndex {
-  EndIndex(const os::File& file, std::int64_t slots) : index(ShardFormat(), slots) {
-    const std::size_t front = ShardIndex::stored_size(kFrontIndex, slots);
+struct EndShardIndex {
+  EndShardIndex(const os::File& file, std::int64_t slots) : index(ShardFormat(), slots) {
+    const std::size_t front_index_size = ShardIndex::stored_size(kFrontIndex, slots);
     const std::uint64_t size = file.status().size;
-    valid = file.read(0, index.bytes().first(front)) == front;
-    offset = front;
+    valid = file.read(0, index.bytes().first(front_index_size)) == front_index_size;
+    offset = front_index_size;
     for (std::int64_t slot = 0; slot < slots && valid; ++slot) {
       const auto range = index.find(slot);
       if (!range) continue;
-      valid =
-          range->offset >= front && range->offset <= size && range->size <= size - range->offset;
+      valid = range->offset >= front_index_size && range->offset <= size &&
+              range->size <= size - range->offset;
       offset = std::max(offset, range->end());
     }
-    const Bytes wanted = index.seal();
-    if (!valid || size != offset + wanted.size()) return;
-    std::vector<std::byte> found(wanted.size());
-    is_there = file.read(offset, found) == found.size() && std::ranges::equal(found, wanted);
+    const Bytes expected = index.seal();
+    if (!valid || size != offset + expected.size()) return;
+    std::vector<std::byte> found(expected.size());
+    is_stored = file.read(offset, found) == found.size() && std::ranges::equal(found, expected);
   }
 
   ShardIndex index;
   std::uint64_t offset = 0;
   bool valid = false;
-  bool is_there = false;
+  bool is_stored = false;
 };
 
 // Until `visit` returns false.
@@ -55,12 +55,12 @@ bool for_each_shard_file(Store& store, const Metadata& metadata,
 
 }  // namespace
 
-bool names_front_index(const Metadata& metadata) {
+bool declares_front_index(const Metadata& metadata) {
   return metadata.sharding && metadata.sharding->index_at_start &&
          !metadata.sharding->index_checksum;
 }
 
-bool suits_front_index(const Store& store, const Metadata& metadata) {
+bool supports_front_index(const Store& store, const Metadata& metadata) {
   const auto& format = metadata.sharding;
   return store.folder() && format && !format->index_swapped &&
          format->index_at_start != format->index_checksum &&
@@ -68,18 +68,18 @@ bool suits_front_index(const Store& store, const Metadata& metadata) {
 }
 
 bool has_front_indexes(Store& store, const Metadata& metadata, Call& call) {
-  if (!suits_front_index(store, metadata)) return false;
-  if (names_front_index(metadata)) return true;
-  bool all = true;
-  const auto look = [&](const std::string& path) {
+  if (!supports_front_index(store, metadata)) return false;
+  if (declares_front_index(metadata)) return true;
+  bool all_sealed = true;
+  const auto is_sealed = [&](const std::string& path) {
     const auto file = os::File::open(path);
-    all = file && EndIndex(*file, metadata.grid.slots()).is_there;
-    return all;
+    all_sealed = file && EndShardIndex(*file, metadata.grid.slots()).is_stored;
+    return all_sealed;
   };
-  return for_each_shard_file(store, metadata, look, call) && all;
+  return for_each_shard_file(store, metadata, is_sealed, call) && all_sealed;
 }
 
-void name_index(Store& store, bool in_front, bool sync, Call& call) {
+void declare_index_location(Store& store, bool in_front, bool sync, Call& call) {
   const auto rewrite = [&](const Document& old) {
     if (!old) fail(ErrorKind::not_found, "{}: the array has been removed", store.name());
     Json document = parse_json(old.text);
@@ -97,9 +97,9 @@ void name_index(Store& store, bool in_front, bool sync, Call& call) {
 void seal_shard(const std::string& path, std::int64_t slots, Call& call) {
   auto file = os::File::open(path, os::File::Use::update);
   if (!file) return;
-  EndIndex end(*file, slots);
+  EndShardIndex end(*file, slots);
   if (!end.valid) fail(ErrorKind::damaged, "{}: its index puts a chunk outside the shard", path);
-  if (end.is_there) return;
+  if (end.is_stored) return;
   const Bytes index = end.index.seal();
   file->write(end.offset, index);
   file->resize(end.offset + index.size());
@@ -121,7 +121,7 @@ void seal_shards(Store& store, const Metadata& metadata, bool sync, Call& call) 
 }
 
 void sync_shards(Store& store, std::span<const std::string> paths) {
-  if (paths.size() >= kManyShards && store.sync_all()) return;
+  if (paths.size() >= kMinShardsForSyncAll && store.sync_all()) return;
   for (const std::string& path : paths) {
     if (const auto file = os::File::open(path)) file->sync();
   }

@@ -1,0 +1,132 @@
+#include "stream/chunk_layer_buffer.h"
+
+#include "format/n5/block.h"
+#include "stream/stored_frame_reader.h"
+
+namespace headrace::streaming {
+namespace {
+
+constexpr std::size_t kMaxCachedLayerSize = 16 * kMiB;
+
+Dims piece_shape_of(const FrameLayout& layout) {
+  const Grid& grid = layout.grid();
+  return each_axis(grid.rank(), [&](int axis) {
+    return axis < layout.leading_axes ? 1 : std::min(grid.chunks[axis], grid.shape[axis]);
+  });
+}
+
+// `values` start at the corner of `whole`.
+Values starting_at(Values values, const Box& whole, const Box& part) {
+  values.offset += dot(part.lo, values.strides) - dot(whole.lo, values.strides);
+  return values;
+}
+
+}  // namespace
+
+TileBuffer::Style ChunkLayerBuffer::style(const FrameLayout& layout, bool direct) {
+  const Metadata& metadata = layout.metadata;
+  TileBuffer::Style style = {.split = metadata.codecs.takes_planes(metadata.type.size),
+                             .swapped = metadata.swapped,
+                             .source_fill = metadata.fill.value()};
+  if (direct && metadata.codecs.codecs().empty()) style.page_offset = header_size(metadata);
+  return style;
+}
+
+std::size_t ChunkLayerBuffer::piece_size(const FrameLayout& layout) {
+  return piece_shape_of(layout).product() * layout.metadata.type.size;
+}
+
+ChunkLayerBuffer::ChunkLayerBuffer(const FrameLayout& layout, bool direct,
+                                   const std::optional<std::string>& scratch,
+                                   MemoryReservation& reservation)
+    : layout_(layout), style_(style(layout, direct)), piece_shape_(piece_shape_of(layout)) {
+  if (scratch) {
+    scratch_file_ = os::File::temporary(*scratch);
+    spill_buffer_ = Buffer(piece_size(layout), reservation);
+  } else {
+    TileBuffer::Style whole = style_;
+    whole.past_cache = layout.layers.frames() * layout.frame_size > kMaxCachedLayerSize;
+    tile_buffer_.emplace(layout.region, whole, layout.layers.blocks(), reservation);
+  }
+}
+
+void ChunkLayerBuffer::touch() {
+  if (tile_buffer_) tile_buffer_->touch();
+}
+
+void ChunkLayerBuffer::begin(std::int64_t layer) {
+  layer_ = layer;
+  if (tile_buffer_) tile_buffer_->begin(layout_.layers.box(layer));
+}
+
+std::uint64_t ChunkLayerBuffer::scratch_offset(const Box& piece) const {
+  std::int64_t number = layout_.frame_at(piece.lo) - layout_.layers.first_frame(layer_);
+  for (int axis = layout_.leading_axes; axis < piece.rank(); ++axis) {
+    number = number * ceil_div(layout_.grid().shape[axis], piece_shape_[axis]) +
+             piece.lo[axis] / piece_shape_[axis];
+  }
+  return number * spill_buffer_.size();
+}
+
+void ChunkLayerBuffer::put(const Box& box, const Values& values) {
+  if (tile_buffer_) return tile_buffer_->put(box, values);
+  const DataType& type = layout_.metadata.type;
+  layout_.region.window.for_each_cell(
+      box, piece_shape_, [&](const Box& piece, const Dims& /*position*/) {
+        copy_values(packed_view(spill_buffer_.data(), piece.shape(), type),
+                    starting_at(values, box, piece), piece.shape(), type);
+        scratch_file_->write(scratch_offset(piece),
+                             spill_buffer_.bytes().first(piece.volume() * type.size));
+      });
+}
+
+void ChunkLayerBuffer::for_each_frame_box(const Box& part, std::int64_t first, std::int64_t last,
+                                          FunctionRef<void(const Box&)> visit) const {
+  layout_.for_each_box(first, last, [&](Box box) {
+    box.clip(part);
+    if (!box.empty()) visit(box);
+  });
+}
+
+void ChunkLayerBuffer::load_stored_frames(std::int64_t end, Workspace& workspace) {
+  const DataType& type = layout_.metadata.type;
+  const Buffer decoded(layout_.metadata.codecs.size(), workspace.reservation());
+  StoredFrameReader stored(layout_, workspace);
+  const auto load_chunk = [&](const Box& part, const Dims& /*chunk*/) {
+    if (layout_.frame_at(part.lo) >= end) return;
+    stored.read(part, decoded.data());
+    const auto values = packed_view<const std::byte>(decoded.data(), part.shape(), type);
+    for_each_frame_box(part, layout_.layers.first_frame(layer_), end,
+                       [&](const Box& box) { put(box, starting_at(values, part, box)); });
+  };
+  layout_.region.window.for_each_cell(layout_.layers.box(layer_), layout_.grid().chunks,
+                                      load_chunk);
+}
+
+TileBuffer& ChunkLayerBuffer::gather(const Box& part, std::int64_t end,
+                                     WorkerBuffers& worker_buffers) {
+  Workspace& workspace = worker_buffers.workspace;
+  const DataType& type = layout_.metadata.type;
+  if (!tile_buffer_ && !worker_buffers.tile_buffer)
+    worker_buffers.tile_buffer.emplace(layout_.region, style_, 1, workspace.reservation());
+  TileBuffer& tile_buffer = tile_buffer_ ? *tile_buffer_ : *worker_buffers.tile_buffer;
+  if (!tile_buffer_) {
+    tile_buffer.begin(part);
+    const auto read_back = [&](const Box& piece, const Dims& /*position*/) {
+      if (layout_.frame_at(piece.lo) >= end) return;
+      const MutableBytes bytes = workspace.buffer(Workspace::Use::input, spill_buffer_.size())
+                                     .first(piece.volume() * type.size);
+      if (scratch_file_->read(scratch_offset(piece), bytes) != bytes.size())
+        fail(ErrorKind::io, "{}: a temporary file was cut short", scratch_file_->path());
+      workspace.call().counters().bytes_spilled += bytes.size();
+      tile_buffer.put(piece, packed_view<const std::byte>(bytes.data(), piece.shape(), type));
+    };
+    layout_.region.window.for_each_cell(part, piece_shape_, read_back);
+  }
+  for_each_frame_box(part, end, layout_.layers.first_frame(layer_ + 1), [&](const Box& missing) {
+    tile_buffer.put(missing, repeated(style_.source_fill.data(), part.rank()));
+  });
+  return tile_buffer;
+}
+
+}  // namespace headrace::streaming
