@@ -7,8 +7,10 @@
 namespace headrace::loading {
 namespace {
 
-// Users keep many small batches, such as labels, and a process may have only so many mappings.
+// Smaller batches come from the heap. Users keep many of them, such as labels, and a process may
+// have only a limited number of mappings.
 constexpr std::size_t kMinMappedSize = 256 * kKiB;
+// Promised by Loader::Batch.
 constexpr std::align_val_t kBatchAlignment{64};
 
 }  // namespace

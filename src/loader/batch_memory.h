@@ -10,7 +10,7 @@
 
 namespace headrace::loading {
 
-// One field's values in one batch. Unlike a Buffer it may outlive the job that filled it.
+// The values of one field in one batch. Unlike a Buffer, it may outlive the job that filled it.
 class BatchMemory {
  public:
   BatchMemory(std::size_t size, bool has_strings);
@@ -20,7 +20,7 @@ class BatchMemory {
 
   std::byte* data() const { return data_; }
   std::size_t size() const { return size_; }
-  // Null unless it holds strings.
+  // Holds the characters that the values point to. Null unless the values are strings.
   StringArena* string_arena() { return string_arena_ ? &*string_arena_ : nullptr; }
   void release_strings() { string_storage_.release(); }
 
@@ -31,21 +31,22 @@ class BatchMemory {
   std::optional<StringArena> string_arena_;
 };
 
-// The memory of one field's batches. What the caller gives back is used again, since fresh pages
-// cost as much as filling them.
+// Recycles the memory of one field's batches, since faulting in new pages costs as much as filling
+// them. It is not thread-safe.
 class BatchMemoryPool {
  public:
   using Pointer = std::unique_ptr<BatchMemory>;
 
   BatchMemoryPool(std::size_t size, bool has_strings) : size_(size), has_strings_(has_strings) {}
 
-  // A loop holds on to its last batch until it has the next. False while that is about to come
-  // back.
+  // Whether take() should be called now. A caller's loop keeps its previous batch until it has
+  // received the next one. This is false while that batch is about to be returned, if it is large
+  // enough to be worth waiting for.
   bool can_take() const;
   Pointer take();
   std::size_t idle() const { return idle_.size(); }
 
-  // The caller asks for a batch, and so keeps those that it has.
+  // The caller is asking for a batch, so the pool must not wait for those that it still holds.
   void note_request() { kept_by_caller_ = std::max<std::size_t>(lent_, 1); }
   void note_lent() { ++lent_; }
   void note_returned() { --lent_; }
@@ -55,8 +56,8 @@ class BatchMemoryPool {
   std::size_t size_;
   bool has_strings_;
   std::vector<Pointer> idle_;
-  std::size_t lent_ = 0;
-  std::size_t kept_by_caller_ = 1;
+  std::size_t lent_ = 0;            // Batches that the caller holds.
+  std::size_t kept_by_caller_ = 1;  // How many of those it is not expected to return soon.
 };
 
 }  // namespace headrace::loading

@@ -5,9 +5,12 @@
 namespace headrace::loading {
 namespace {
 
+// A delivery takes about this many bytes, and a bounded number of tiny samples. Larger deliveries
+// need less locking, and smaller ones spread a batch over more workers.
 constexpr std::size_t kDeliverySize = 1 * kMiB;
 constexpr std::size_t kMaxSamplesPerDelivery = 1024;
-// A larger batch has left the cache by the time that it is used.
+// A larger batch would leave the CPU's caches before it is used, so it is filled with stores that
+// bypass them.
 constexpr std::size_t kMaxCachedBatchSize = 8 * kMiB;
 
 }  // namespace
@@ -63,7 +66,7 @@ void BatchScheduler::open_batches() {
          std::ranges::all_of(pools_, &BatchMemoryPool::can_take)) {
     const std::int64_t first = share.start_of(next_batch_);
     const std::int64_t end = share.start_of(next_batch_ + 1);
-    OpenBatch open = {first, end, (end - first) * std::ssize(queues_)};
+    OpenBatch open = {.first = first, .end = end, .missing = (end - first) * std::ssize(queues_)};
     for (BatchMemoryPool& pool : pools_) open.batch.values.push_back(pool.take());
     open.batch.indices.reserve(static_cast<std::size_t>(end - first));
     for (std::int64_t position = first; position < end; ++position) {
@@ -117,11 +120,16 @@ std::optional<BatchScheduler::SampleDelivery> BatchScheduler::next_delivery() {
                                !spec_.as_stored.empty() && spec_.as_stored[field],
                                std::move(slots)};
     for (const SampleSlot& slot : delivery.slots) {
-      const OpenBatch* const open = spec_.single_batch.empty() ? &batch_of(slot.position) : nullptr;
-      BatchMemory* const memory =
-          open ? open->batch.values[field].get() : spec_.single_batch[field].get();
-      delivery.destinations.push_back(
-          {memory, memory->data() + (slot.position - (open ? open->first : 0)) * size});
+      BatchMemory* memory = nullptr;
+      std::int64_t index_in_batch = slot.position;
+      if (spec_.single_batch.empty()) {
+        const OpenBatch& open = batch_of(slot.position);
+        memory = open.batch.values[field].get();
+        index_in_batch -= open.first;
+      } else {
+        memory = spec_.single_batch[field].get();
+      }
+      delivery.destinations.push_back({memory, memory->data() + index_in_batch * size});
     }
     return delivery;
   }

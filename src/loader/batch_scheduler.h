@@ -11,31 +11,46 @@
 
 namespace headrace::loading {
 
-// What is to be loaded.
+// What one epoch loads, and in which form.
 struct EpochSpec {
-  // The bytes of a sample of each field, as it is delivered.
+  // For each field, the bytes that one sample takes in a batch.
   std::vector<std::size_t> sample_sizes() const;
 
   std::shared_ptr<const StoreCatalog> catalog;
   SampleOrder order;
   std::int64_t first_batch = 0;
-  std::vector<bool> as_stored = {};  // For each field, or empty.
-  // For each field, or empty: the batches are consecutive parts of this.
+  // For each field, whether to skip its conversion. Empty if all are converted.
+  std::vector<bool> as_stored = {};
+  // Usually empty. Otherwise it has memory for each field that holds all samples, and the epoch's
+  // batches are consecutive slices of that.
   std::vector<std::shared_ptr<BatchMemory>> single_batch = {};
 };
 
-// Decides what is read and converted next, and holds the batches that are being filled. Like a
-// Dispatcher, it runs nothing and locks nothing.
+// Decides which samples are read and delivered next, and holds the batches that are being filled.
+// It runs nothing and locks nothing: the Prefetcher calls it under a lock, and does the work.
+//
+// Invariants:
+// - The *open* batches are consecutive, and at most PrefetchPlan::batches_ahead. They may fill in
+//   any order, but the caller takes them in order.
+// - A sample may be read before its batch is open. It then waits in its slot, since deliveries go
+//   only to open batches.
+// - Each ReadStep and SampleDelivery writes to memory that no other one touches, so they may all
+//   run concurrently. Each must be passed to finished() afterwards.
+// - All steps of one read are handed out before the next read starts. That one is for the field
+//   that is furthest behind, among those that can start one.
+// - After request_batch(), a batch is open unless the epoch has ended, however many batches the
+//   caller keeps.
 class BatchScheduler {
  public:
+  // One part of a CoalescedRead, which one worker decodes.
   struct ReadStep {
     std::size_t field = 0;
     std::shared_ptr<CoalescedRead> read;
     Box box;
-    std::unique_ptr<PrefetchBuffer> fetched;
+    std::unique_ptr<PrefetchBuffer> fetched;  // Its bytes, if they were prefetched.
   };
 
-  // Samples on their way from their slots to their batches.
+  // The conversion of some samples of one field from their slots into their batches.
   struct SampleDelivery {
     struct BatchDestination {
       BatchMemory* memory;
@@ -48,37 +63,39 @@ class BatchScheduler {
     const FieldLayout* layout;
     bool as_stored;
     std::vector<SampleSlot> slots;
-    std::vector<BatchDestination> destinations;
+    std::vector<BatchDestination> destinations;  // One for each slot.
   };
 
   struct FilledBatch {
     std::vector<std::int64_t> indices;
-    std::vector<BatchMemoryPool::Pointer> values;  // Empty for a part of EpochSpec::whole.
+    std::vector<BatchMemoryPool::Pointer> values;  // For each field. Empty with single_batch.
   };
 
-  // It borrows its arguments, and `caller` only meanwhile.
+  // `caller` is used only by the constructor. The other arguments must outlive the scheduler.
   BatchScheduler(const EpochSpec& spec, const PrefetchPlan& plan, MemoryReservation& reservation,
                  Call& call, Call& caller);
 
+  // next_step() and next_delivery() return nothing if no such work can start now.
   std::optional<ReadStep> next_step();
   void finished(const ReadStep& step);
   std::optional<SampleDelivery> next_delivery();
-  // True if the next batch is full now.
+  // Returns true if this delivery completed the batch that the caller gets next.
   bool finished(const SampleDelivery& delivery);
 
-  // The caller wants the next batch.
+  // Notes that the caller wants the next batch, and opens more batches if it can.
   void request_batch();
   bool has_batch() const { return !open_.empty() && open_.front().missing == 0; }
   bool ended() const { return open_.empty() && next_batch_ == spec_.order.share().batches; }
   FilledBatch take_batch();
-  // Returns it if it is not needed.
+  // Recycles memory that the caller has released. If the pool has enough, it returns the memory for
+  // the caller to free.
   BatchMemoryPool::Pointer take_back(std::size_t field, BatchMemoryPool::Pointer memory);
 
  private:
   struct OpenBatch {
-    std::int64_t first;
+    std::int64_t first;  // Its positions are [first, end).
     std::int64_t end;
-    std::int64_t missing;  // Samples, over all fields.
+    std::int64_t missing;  // Samples not yet delivered, summed over all fields.
     FilledBatch batch;
   };
 
@@ -94,8 +111,8 @@ class BatchScheduler {
   std::deque<FieldQueue> queues_;
   std::vector<BatchMemoryPool> pools_;
   std::deque<OpenBatch> open_;
-  std::int64_t next_batch_;
-  std::shared_ptr<CoalescedRead> read_;  // While it has steps left.
+  std::int64_t next_batch_;              // The next one to open.
+  std::shared_ptr<CoalescedRead> read_;  // The current read, while it has steps to hand out.
   std::size_t read_field_ = 0;
 };
 

@@ -18,7 +18,7 @@ CoalescedRead::CoalescedRead(const SampleIndex& samples, const StoreCatalog::Fie
               field.read_costs.first_objects[store_],
               slots_.size() > 1 ? static_cast<const BoxFilter*>(this) : nullptr, call),
       steps_(source_.steps(bounds_)) {
-  // Buffers of one size come back from the pool.
+  // All reads of a field use the same size, so that the buffer pool can reuse their buffers.
   read_plan_.fetch_size = plan.fetch_size;
   find_next_step();
 }
@@ -43,9 +43,11 @@ template <typename Visit>
 void CoalescedRead::for_each_part(const Box& box, const Visit& visit) const {
   const Dims& extents = layout_.extents();
   const int rank = extents.rank();
-  // The corners ascend along the first axis of the samples' grid, and are all zero on other axes.
+  // The corners ascend along the array's axis for the first axis of the sample grid. If the field
+  // lacks that axis, they are all zero along axis 0, which then serves instead.
   const auto sorted_axis = static_cast<int>(
       layout_.axes().rank() > 0 ? std::max<std::int64_t>(layout_.axes()[0], 0) : 0);
+  // Binary search for the first sample that ends after the start of the box.
   std::size_t index = 0;
   for (std::size_t end = slots_.size(); index < end;) {
     const std::size_t middle = (index + end) / 2;

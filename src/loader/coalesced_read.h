@@ -9,24 +9,27 @@
 
 namespace headrace::loading {
 
-// The reading of some samples of one array into their slots. It visits each chunk once, and decodes
-// only the parts of it that they lie in.
+// Reads several samples of one array into their slots. It visits each chunk once, and decodes only
+// the parts of it that the samples lie in. The work is divided into steps, which are boxes of the
+// array.
 class CoalescedRead final : private BoxFilter, private Receiver {
  public:
-  // It borrows all but the slots.
+  // All samples must be in one store. `field`, `slot_pool`, `objects` and `call` must outlive the
+  // read.
   CoalescedRead(const SampleIndex& samples, const StoreCatalog::Field& field,
                 std::vector<SampleSlot> slots, const FieldPlan& plan, SampleSlotPool& slot_pool,
                 ObjectCache& objects, Call& call);
 
   std::span<const SampleSlot> slots() const { return slots_; }
 
-  // For one thread at a time. There is at least one step.
+  // has_step(), take_step() and end_step() are for one thread at a time. A read has at least one
+  // step.
   bool has_step() const { return has_step_; }
   Box take_step();
-  // True for the last of all steps.
+  // Notes that a step has ended. Returns true if that completes the read.
   bool end_step() { return --running_steps_ == 0 && !has_step_; }
 
-  // As in Source. Steps may run at once.
+  // fetches(), fetch() and read() are as in Source. Different steps may run concurrently.
   bool fetches() const { return source_.fetches(); }
   void fetch(const Box& step, PrefetchBuffer& fetched, MemoryReservation& reservation) {
     source_.fetch(step, fetched, reservation);
@@ -38,9 +41,12 @@ class CoalescedRead final : private BoxFilter, private Receiver {
   }
 
  private:
+  // Sorts the slots, fills corners_, and returns the bounding box of all samples.
   Box locate_samples(const SampleIndex& samples);
+  // Advances step_ to the next box that overlaps a sample.
   void find_next_step();
-  // Calls visit(part, corner, slot) for each sample that has a part in `box`, until that is false.
+  // Calls visit(part, corner, slot) for each sample that overlaps `box`, until it returns false.
+  // `part` is the overlap, and `corner` is where the sample starts in the array.
   template <typename Visit>
   void for_each_part(const Box& box, const Visit& visit) const;
 
@@ -50,8 +56,8 @@ class CoalescedRead final : private BoxFilter, private Receiver {
 
   const FieldLayout& layout_;
   SampleSlotPool& slot_pool_;
-  std::vector<SampleSlot> slots_;      // In the order of their samples.
-  std::vector<std::int64_t> corners_;  // Of their boxes, one after the other.
+  std::vector<SampleSlot> slots_;      // Sorted by sample number.
+  std::vector<std::int64_t> corners_;  // The coordinates of each sample's corner, concatenated.
   const std::size_t store_;
   const Region region_;
   const Box bounds_;

@@ -10,11 +10,12 @@
 namespace headrace::loading {
 namespace {
 
-// Data without chunks is read in runs of this size. The order of a windowed shuffle follows from
-// it, so it must never change.
+// Data without chunks is treated as if it had chunks of this size. The order of a windowed shuffle
+// depends on it, so it must never change.
 constexpr std::size_t kUnchunkedRunSize = 1 * kMiB;
 
-// Counts negative axes from the end. Empty unless they are different axes below `rank`.
+// Resolves negative axes, which count from the end. Returns nothing if an axis is repeated or out
+// of range.
 std::optional<Shape> distinct_axes(Shape axes, std::int64_t rank) {
   for (auto axis = axes.begin(); axis != axes.end(); ++axis) {
     if (*axis < 0) *axis += rank;
@@ -108,7 +109,7 @@ FieldLayout::FieldLayout(const LoaderField& field, const LoaderOptions& options,
          first.store->name(), format_shape(shape));
   }
   check(0);
-  // An empty array may have any extents.
+  // An empty array may have extents so large that the size of a sample overflows.
   check_shape(description_.stored_shape, std::max(stored_type().size, sizeof(double)));
   describe(field);
 }

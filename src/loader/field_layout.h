@@ -12,42 +12,45 @@
 
 namespace headrace::loading {
 
-// One field of one store.
+// The array that holds one field in one store.
 struct FieldArray {
-  // A scalar gets an axis.
+  // The whole array. A scalar is given one axis.
   Region region() const;
 
   std::shared_ptr<Store> store;
   Metadata metadata;
 };
 
-// One field of all stores: where its samples lie, and what becomes of them.
+// One field across all stores: where its samples lie in the arrays, and how they are converted. See
+// sample_index.h for the sample grid.
 class FieldLayout {
  public:
-  // The first array sets the type and the shape of a sample. `options` are settled.
+  // The first array determines the type and the shape of a sample. `options` must come from
+  // resolve_options().
   FieldLayout(const LoaderField& field, const LoaderOptions& options,
               std::vector<FieldArray> arrays);
 
   const std::vector<FieldArray>& arrays() const { return arrays_; }
   const Loader::Column& description() const { return description_; }
   const DataType& stored_type() const { return description_.stored_type; }
-  // The bytes of one sample.
+  // The bytes of one sample before and after its conversion, and its number of values.
   std::size_t stored_size() const { return values() * stored_type().size; }
   std::size_t size() const { return values() * description_.type.size; }
   std::size_t values() const { return static_cast<std::size_t>(extents_.product()); }
   const Converter& converter() const { return *converter_; }
 
-  // For each axis of the samples' grid, the array's axis, or -1 if all samples along it are alike.
+  // For each axis of the sample grid, the array's axis. It is -1 if the field lacks that axis, as a
+  // label lacks the axes of the patches.
   const Dims& axes() const { return axes_; }
-  // Those of a sample's box in the array.
+  // The shape of a sample's box in the array.
   const Dims& extents() const { return extents_; }
-  // The corner of that box.
+  // Where that box starts, for the sample at this position of the grid.
   Dims corner(const Dims& position) const;
   // How many samples start within one chunk, along each axis of the grid.
   Dims samples_in_chunk(std::size_t store) const;
 
-  // Throws unless the store's array holds samples like the first's. Returns its extents along the
-  // grid's axes, -1 for those that it does not have.
+  // Throws unless the samples of this store have the same type and shape as those of the first.
+  // Returns the array's extents along the grid's axes, with -1 for those that it lacks.
   Dims check(std::size_t store) const;
 
  private:
@@ -57,7 +60,7 @@ class FieldLayout {
   std::vector<FieldArray> arrays_;
   int sample_rank_;
   Dims axes_;
-  Dims strides_;  // In the array, for one step on the grid.
+  Dims strides_;  // The distance in the array between neighbours on the grid.
   Dims extents_;
   Loader::Column description_;
   std::optional<Converter> converter_;

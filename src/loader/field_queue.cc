@@ -56,7 +56,7 @@ SampleSlot FieldQueue::assign_slot(std::int64_t position, bool early) {
 
 std::vector<SampleSlot> FieldQueue::next_read() {
   if (next_unread_ == end_ || slot_pool_.free() == 0) return {};
-  // Running ahead must not take the slots that are meant for early samples.
+  // Reading ahead in order must not use up the slots that are meant for early samples.
   const std::int64_t regular_slots_used = plan_.slots - slot_pool_.free() - early_slots_used_;
   if (!plan_.fits_whole_groups && regular_slots_used >= plan_.slots - plan_.early_slots) return {};
   extend_until(next_unread_ + plan_.lookahead + 1);
@@ -65,11 +65,11 @@ std::vector<SampleSlot> FieldQueue::next_read() {
   const bool slots_will_free_up = in_transit_ > 0 || next_unread_ >= open_end_;
   if (plan_.fits_whole_groups && count_followers() > max_followers && slots_will_free_up) return {};
 
-  std::vector<SampleSlot> slots = {assign_slot(next_unread_, false)};
+  std::vector<SampleSlot> slots = {assign_slot(next_unread_, /*early=*/false)};
   std::int64_t position = next_unread_;
   while (at(position).next_in_group > 0 && std::ssize(slots) <= max_followers) {
     position += at(position).next_in_group;
-    slots.push_back(assign_slot(position, true));
+    slots.push_back(assign_slot(position, /*early=*/true));
   }
   if (plan_.lookahead > 0 && at(position).next_in_group == 0) {
     last_position_of_group_.erase(chunk_groups_.first_sample_of(at(position).sample));

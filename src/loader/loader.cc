@@ -1,3 +1,23 @@
+// Loader: reads batches of samples from many stores, in a reproducible order and within a memory
+// limit.
+//
+// How the parts work together:
+// - Loader::open() builds the StoreCatalog, which never changes. It numbers the samples
+//   (SampleIndex). For each field, it knows where a sample lies (FieldLayout), and which samples
+//   start in the same chunks (ChunkGroups).
+// - For an epoch, the SampleOrder says which sample comes at each *position*, and the PrefetchPlan
+//   divides the memory. The order never depends on the plan.
+// - Each sample of each field moves in two stages. A CoalescedRead decodes it into a *slot*,
+//   together with later samples of its chunk group. A *delivery* then converts it from the slot
+//   into its batch.
+// - A FieldQueue tracks those stages for one field, and the BatchScheduler chooses among the fields
+//   and holds the batches. Neither has a thread or a lock: the Prefetcher runs their work.
+//
+// Scheduling policy: an epoch has one WorkerGroup. A worker first starts as many fetches from
+// remote stores as the plan allows, on the I/O pool. Its step is then a delivery if one is ready,
+// since that frees slots, and otherwise one step of a read. New reads start in the order of their
+// positions, for the field that is furthest behind. When the slots and the batches are full, the
+// workers return to their pool until the caller takes a batch.
 #include "headrace/loader.h"
 
 #include "base/os/os.h"
@@ -39,6 +59,12 @@ using loading::EpochSpec;
 using loading::SampleOrder;
 using loading::StoreCatalog;
 
+// read() and read_all() fill their one batch in slices of about this size. Smaller slices report
+// progress more often, and larger ones need less scheduling.
+constexpr std::size_t kSliceSize = 4 * kMiB;
+// Bounds the bookkeeping for a slice of tiny samples.
+constexpr double kMaxSliceSamples = 4096;
+
 void require_samples(const std::vector<std::int64_t>& indices, std::int64_t size) {
   for (const std::int64_t index : indices) {
     if (index >= 0 && index < size) continue;
@@ -52,16 +78,19 @@ double sample_bytes(const StoreCatalog& catalog) {
   return bytes;
 }
 
-// How many samples are filled in at a time, where all go into one batch.
+// The number of samples in a slice. The scheduler treats each slice as a batch.
 std::int64_t slice_size(const StoreCatalog& catalog) {
-  return static_cast<std::int64_t>(std::clamp(4 * kMiB / sample_bytes(catalog), 1.0, 4096.0));
+  return static_cast<std::int64_t>(
+      std::clamp(kSliceSize / sample_bytes(catalog), 1.0, kMaxSliceSamples));
 }
 
+// Runs a whole epoch into one batch.
 Loader::Batch read_single_batch(EpochSpec spec, const RunOptions& run) {
   Call call(run);
   const std::int64_t count = spec.order.share().used;
   const double sample_size = sample_bytes(*spec.catalog);
-  if ((sample_size + 8) * static_cast<double>(count) > static_cast<double>(os::usable_memory())) {
+  const double size_with_index = sample_size + sizeof(std::int64_t);
+  if (size_with_index * static_cast<double>(count) > static_cast<double>(os::usable_memory())) {
     fail(ErrorKind::memory,
          "{} samples of {} do not fit in this machine's {}. Load them in batches.", count,
          format_size(static_cast<std::uint64_t>(sample_size)), format_size(os::usable_memory()));
@@ -106,7 +135,7 @@ Loader Loader::open(const std::vector<Input>& stores, const LoaderOptions& optio
   const EpochSpec spec = {
       {state, &state->catalog},
       SampleOrder(state->catalog, state->catalog.options().shuffle, 0, state->share)};
-  // Each epoch gives its own warnings.
+  // Plan once, only to refuse a limit that is too small. Each epoch gives its own warnings.
   const Call silent(RunOptions{static_cast<const Limits&>(run)});
   plan_prefetch(state->catalog, spec.order, spec.sample_sizes(), limits, silent);
   return Loader(state);

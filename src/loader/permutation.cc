@@ -7,7 +7,7 @@
 namespace headrace::loading {
 namespace {
 
-// These two make up SplitMix64.
+// This increment and mix64() make up the SplitMix64 generator.
 constexpr std::uint64_t kGoldenGamma = 0x9e3779b97f4a7c15;
 
 std::uint64_t mix64(std::uint64_t bits) {
@@ -28,7 +28,7 @@ std::uint64_t derive_key(std::uint64_t key, std::uint64_t choice) {
 
 void shuffle_numbers(std::span<std::int64_t> numbers, std::uint64_t key) {
   for (std::uint64_t left = numbers.size(); left > 1; --left) {
-    // Without the smallest few draws, every remainder comes equally often.
+    // Rejecting the few smallest draws makes every remainder equally likely.
     const std::uint64_t too_small = (0 - left) % left;
     std::uint64_t draw = 0;
     do {
@@ -51,8 +51,8 @@ Permutation::Permutation(std::int64_t size, std::uint64_t key)
 
 std::int64_t Permutation::operator[](std::int64_t position) const {
   if (!table_.empty()) return table_[position];
-  // A Feistel network orders the numbers below the next power of two; those too large go round
-  // again.
+  // A Feistel network permutes the numbers below the next power of two. A result that is too large
+  // is permuted again until it is in range (cycle walking).
   const auto width = static_cast<int>(std::bit_width(size_ - 1));
   const int low_width = width / 2;
   auto number = static_cast<std::uint64_t>(position);

@@ -1,5 +1,5 @@
-// The randomness of a loader. Its results are promised to stay the same on every machine and in
-// every version, so none of it comes from the standard library.
+// The loader's random numbers. The results are promised to be the same on every machine and in
+// every version, so nothing here may change them, and no generator comes from the standard library.
 #pragma once
 
 #include <array>
@@ -9,16 +9,17 @@
 
 namespace headrace::loading {
 
-// The key of one of the many independent choices that follow from `key`.
+// Derives an independent key from `key` for each value of `choice`, such as an epoch's number.
 std::uint64_t derive_key(std::uint64_t key, std::uint64_t choice);
 
-// Every order is equally likely.
+// A Fisher-Yates shuffle: every order is equally likely.
 void shuffle_numbers(std::span<std::int64_t> numbers, std::uint64_t key);
 
-// A random order of the numbers below `size`. A short one is shuffled and kept. A long one is a
-// block cipher on the numbers, which takes no memory.
+// A random permutation of the numbers below `size`, with random access. A short one is a shuffled
+// table. A long one is computed by a block cipher, and takes no memory.
 class Permutation {
  public:
+  // Bounds the table at 512 KiB. The order depends on it, so it must never change.
   static constexpr std::int64_t kMaxTableSize = 1 << 16;
 
   Permutation(std::int64_t size, std::uint64_t key);

@@ -1,4 +1,20 @@
-// How a loader spends its memory. None of this bears on the order or on the values.
+// How an epoch divides its memory among workers, requests, slots and batches.
+//
+// Invariants:
+// - The plan affects only speed. The order and the values of the samples never depend on it.
+// - The smallest plan has one worker, one batch, one slot for each field, and one request if a
+//   store is remote. That is enough to finish any epoch, though chunks may be decoded many times.
+// - Each field has more slots than early slots, which FieldQueue needs in order not to stall.
+//
+// Memory beyond the minimum is spent in this order. Most items may take only a share of what is
+// left, so that the later ones get some too:
+// 1. Some of the workers.
+// 2. Slots for whole chunk groups, if the order keeps their samples close together. Each chunk is
+//    then decoded once.
+// 3. The batch that the caller holds, the remaining workers, and requests.
+// 4. Slots to keep those workers and requests busy, and open objects.
+// 5. More batches.
+// 6. Lookahead and early slots for the fields that did not get whole chunk groups.
 #pragma once
 
 #include <cstdint>
@@ -9,33 +25,37 @@
 
 namespace headrace::loading {
 
-// For one field.
+// The resources of one field.
 struct FieldPlan {
-  // A slot holds one sample as it is stored, from its decoding until its batch takes it.
+  // A slot holds one decoded sample, in its stored type, until that is delivered to its batch.
   std::int64_t slots = 1;
   std::size_t slot_size = 0;
-  // Of the slots, those that may hold samples which were read before their turn.
+  // How many of the slots may hold samples that were read early, along with an earlier sample of
+  // their chunk group.
   std::int64_t early_slots = 0;
-  // How far ahead the order is searched for samples of the same chunk group.
+  // How many positions ahead the order is searched for samples of the same chunk group.
   std::int64_t lookahead = 0;
-  // Whether there is room for all of those, so that a chunk group should wait for it.
+  // Whether the early slots suffice for all such samples, so that a read should wait for slots
+  // instead of leaving samples out.
   bool fits_whole_groups = false;
-  std::size_t open_objects = 1;  // Kept open.
-  std::size_t fetch_size = 0;
+  std::size_t open_objects = 1;  // The capacity of the field's ObjectCache.
+  std::size_t fetch_size = 0;    // The size of the buffer of one request.
 };
 
+// The resources of one epoch.
 struct PrefetchPlan {
   int workers = 1;
-  int requests = 0;
-  bool few_requests = false;  // For want of memory.
-  int batches_ahead = 1;      // Batches that are being filled, are waiting, or lie idle.
+  int requests = 0;           // Concurrent fetches. Zero if workers read for themselves.
+  bool few_requests = false;  // Memory allowed fewer than half of the requests wanted.
+  int batches_ahead = 1;      // Batches that are being filled, are full, or are idle in the pool.
   std::vector<FieldPlan> fields;
   std::uint64_t memory = 0;
   std::uint64_t overhead = 0;  // The part of `memory` that is not in Buffers or codec contexts.
 };
 
-// `sizes` are the bytes of a sample of each field in a batch, or empty if batches take no memory.
-// Throws ErrorKind::memory, naming the smallest limit that works. Warnings go to `caller`.
+// `sizes` has, for each field, the bytes of one sample in a batch. It is empty if the batches do
+// not count against the limit. Throws ErrorKind::memory, naming the smallest limit that works.
+// Warnings go to `caller`.
 PrefetchPlan plan_prefetch(const StoreCatalog& catalog, const SampleOrder& order,
                            const std::vector<std::size_t>& sizes, CallLimits& limits,
                            const Call& caller);

@@ -6,12 +6,13 @@
 namespace headrace::loading {
 namespace {
 
+// The address of its per-process instance differs in a forked child.
 struct ProcessMarker {};
 
-// Who is waiting in Prefetcher::next() on this thread.
+// The call on this thread that is receiving the workers' log messages, if any.
 thread_local const Call* log_listener = nullptr;
 
-// The caller's callbacks last only for its call, and the workers outlive that.
+// The workers outlive the call that starts them, so they cannot use its callbacks.
 RunOptions background_options(const RunOptions& given) {
   RunOptions options = {static_cast<const Limits&>(given)};
   options.log = [](LogLevel level, const std::string& message) {
@@ -20,6 +21,7 @@ RunOptions background_options(const RunOptions& given) {
   return options;
 }
 
+// Passes the messages that are queued in `from` to `to`. Call::check() is what delivers them.
 void forward_log_messages(Call& from, const Call& to) {
   struct ScopedLogListener {
     const Call* outer;
@@ -27,7 +29,7 @@ void forward_log_messages(Call& from, const Call& to) {
   } const listening = {std::exchange(log_listener, &to)};
   try {
     from.check();
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): whoever stopped it says why.
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): next() reports why it stopped.
   }
 }
 
@@ -81,7 +83,7 @@ std::optional<Loader::Batch> Prefetcher::next(Call& caller, FunctionRef<void()> 
   ask_for_batch();
   wait_until(lock, workers_.changed(), can_return, {.poll = poll});
 
-  // Batches that were full before a failure are still good.
+  // Batches that were complete before a failure are still returned.
   const bool stopped = workers_.halted() && !workers_.error();
   if (stopped || !scheduler_ || !scheduler_->has_batch()) {
     shut_down(lock);

@@ -9,9 +9,9 @@
 
 namespace headrace::loading {
 
-// Runs an epoch on the shared pools, ahead of its caller and between its calls. As under an
-// Executor, a worker that finds nothing to do returns to its pool, so a caller that pauses holds no
-// thread. Thread-safe; it must be held by a shared_ptr, and stopped before the last one goes.
+// Runs one epoch on the shared thread pools, so that batches are filled while the caller is busy. A
+// worker that finds nothing to do returns to its pool, so a caller that pauses holds no thread.
+// Thread-safe. It must be owned by a shared_ptr, and stopped before the last owner releases it.
 class Prefetcher : public std::enable_shared_from_this<Prefetcher> {
  public:
   // Plans within the limits of `caller`, waits until that memory is free, and starts.
@@ -19,38 +19,42 @@ class Prefetcher : public std::enable_shared_from_this<Prefetcher> {
   Prefetcher(const Prefetcher&) = delete;
   Prefetcher& operator=(const Prefetcher&) = delete;
 
-  // As in Loader::Epoch. `tick` runs now and then while it waits.
+  // As Loader::Epoch::next(). `tick` runs now and then while it waits.
   std::optional<Loader::Batch> next(Call& caller, FunctionRef<void()> tick);
   void stop();
   Stats stats();
+  // The bytes of its reservation that are in use.
   std::uint64_t held();
 
-  // In a forked child its threads are gone and its locks may be held, so it must not be touched.
+  // True in a forked child. There its threads are gone and its locks may be held, so no other
+  // method may be called.
   bool inherited() const;
 
  private:
+  // Wraps a batch's memory for the caller. Releasing the result calls take_back().
   std::shared_ptr<void> lend(std::size_t field, BatchMemoryPool::Pointer memory);
   void take_back(std::size_t field, BatchMemoryPool::Pointer memory);
-  // These need the lock of workers_.
+  // The methods from here on need the lock of workers_.
   bool run_step(Lock& lock, int worker);
   bool deliver(Lock& lock);
   bool run_read_step(Lock& lock, int worker);
   void start_prefetches();
+  // Stops the workers, waits for them, and frees the epoch's memory. It may be called again.
   void shut_down(Lock& lock);
 
   const void* const process_;
   const EpochSpec spec_;
-  Call call_;  // The workers'.
+  Call call_;  // For the background work.
   CallLimits limits_;
   const PrefetchPlan plan_;
 
   // The lock of workers_ guards all below.
-  std::optional<MemoryReservation> reservation_;  // This and the next are empty once it has ended.
+  std::optional<MemoryReservation> reservation_;  // Empty after shut_down(), as is scheduler_.
   std::optional<BatchScheduler> scheduler_;
   std::vector<std::unique_ptr<Workspace>> workspaces_;  // One for each worker.
-  std::deque<BatchScheduler::ReadStep> fetched_;
-  int requests_ = 0;  // From the start of a fetch until its bytes are decoded.
-  Stats stats_;       // Once it has ended.
+  std::deque<BatchScheduler::ReadStep> fetched_;        // Steps that are ready to be decoded.
+  int requests_ = 0;  // Each counts from the start of its fetch until its bytes are decoded.
+  Stats stats_;       // Set by shut_down().
   WorkerGroup workers_;
 };
 

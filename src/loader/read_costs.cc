@@ -8,13 +8,14 @@
 namespace headrace::loading {
 namespace {
 
-// A larger chunk is read through a buffer of this size, or by the worker that decodes it.
+// Bounds the memory of one request. A larger chunk is read through a buffer of this size, or by the
+// worker that decodes it.
 constexpr std::size_t kMaxSampleFetch = 8 * kMiB;
 // Up to this size, StoredSource fetches a chunk whole.
 constexpr std::size_t kMaxWholeChunkFetch = 1 * kMiB;
-// The files whose indexes a library may hold at one time.
+// How many files' chunk indexes a format's library may hold at one time.
 constexpr std::size_t kMaxIndexedFiles = 4;
-// Less than this is read at the same cost as this much.
+// A read of less than a page costs as much as a page.
 constexpr std::size_t kMinEfficientRead = 4 * kKiB;
 
 template <typename Number>
@@ -73,8 +74,11 @@ ReadCosts read_costs_of(const FieldLayout& layout, const ChunkGroups& chunk_grou
     raise_to(read_costs.request.overhead, demand.request.each.overhead);
     raise_to(read_costs.object, demand.cached.each.overhead);
     read_costs.decodes |= !desc.raw || desc.remote || layout.stored_size() < kMinEfficientRead;
-    (desc.remote ? read_costs.remote : read_costs.opens_files) = true;
-    if (!desc.remote) continue;
+    if (!desc.remote) {
+      read_costs.opens_files = true;
+      continue;
+    }
+    read_costs.remote = true;
 
     const ReadPlan alone = read_plan_of(region, layout.extents());
     raise_to(read_costs.sample_fetch_size, alone.fetch_size);

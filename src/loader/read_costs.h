@@ -8,28 +8,30 @@
 
 namespace headrace::loading {
 
-// What reading one field takes, in bytes: of each thing, the most for any of its arrays.
+// The memory that reading one field takes, in bytes, and other facts that the plan needs. Each cost
+// is the largest among the field's arrays.
 struct ReadCosts {
   double fixed = 0;
   MemoryCost worker;
-  MemoryCost request;                 // Without the buffer that is fetched into,
-  std::size_t sample_fetch_size = 0;  // which has this size for one sample,
-  std::size_t group_fetch_size = 0;   // and this for a chunk group.
+  MemoryCost request;                 // Without its fetch buffer.
+  std::size_t sample_fetch_size = 0;  // The fetch buffer for a single sample.
+  std::size_t group_fetch_size = 0;   // The fetch buffer for a whole chunk group.
   double requests_per_sample = 1;
-  double string_size = 0;  // For each string.
+  double string_size = 0;  // The estimated bytes of one string. Zero for other types.
 
-  double object = 0;         // One that is kept open.
-  std::int64_t objects = 0;  // How many there are that could be kept, or zero if none should be.
-  std::vector<std::int64_t> first_objects;  // Numbers those of all arrays apart.
+  double object = 0;         // The cost of keeping one object open.
+  std::int64_t objects = 0;  // The number of objects, or zero if none is worth keeping open.
+  // For each store, an offset that makes its objects' numbers unique in the field's ObjectCache.
+  std::vector<std::int64_t> first_objects;
 
-  bool remote = false;       // Some array is.
-  bool opens_files = false;  // Some array is not.
-  bool decodes = false;      // Reading a sample alone may cost more than its own bytes.
+  bool remote = false;       // At least one array is remote.
+  bool opens_files = false;  // At least one array is not remote.
+  bool decodes = false;      // Reading a sample alone may cost more than reading its own bytes.
 };
 
 ReadCosts read_costs_of(const FieldLayout& layout, const ChunkGroups& chunk_groups, Call& call);
 
-// How a box of this shape is read.
+// Plans the reading of a box of shape `span`.
 ReadPlan read_plan_of(const Region& region, const Dims& span);
 
 }  // namespace headrace::loading

@@ -1,6 +1,12 @@
 #include "loader/sample_order.h"
 
 namespace headrace::loading {
+namespace {
+
+// A search through many groups checks for an interrupt this often.
+constexpr std::int64_t kGroupsBetweenChecks = 4096;
+
+}  // namespace
 
 RankShare RankShare::of_rank(std::int64_t samples_per_epoch, const LoaderOptions& options) {
   const std::int64_t min_share = samples_per_epoch / options.world_size;
@@ -14,13 +20,17 @@ RankShare RankShare::of_rank(std::int64_t samples_per_epoch, const LoaderOptions
     return share;
   }
   share.batches = ceil_div(ceil_div(samples_per_epoch, options.world_size), options.batch_size);
-  // Only a rank with too few samples for one in each batch repeats another rank's.
+  // A rank repeats another rank's samples only if it has too few to put one in each batch.
   share.used = share.size = std::max(share.size, share.batches);
   return share;
 }
 
 RankShare RankShare::whole(std::int64_t size, std::int64_t batch_size) {
-  return {0, size, size, batch_size, ceil_div(size, batch_size)};
+  return {.first = 0,
+          .size = size,
+          .used = size,
+          .batch_size = batch_size,
+          .batches = ceil_div(size, batch_size)};
 }
 
 std::int64_t RankShare::start_of(std::int64_t batch) const {
@@ -66,12 +76,13 @@ SampleOrder::Cursor::Cursor(const SampleOrder& order, std::int64_t position, Cal
 void SampleOrder::Cursor::seek_group(std::int64_t skipped, Call& call) {
   const ChunkGroups& groups = order_->catalog_->chunk_groups();
   const std::int64_t samples = order_->catalog_->samples().size();
+  // If all groups have the same size, the right one can be computed instead of searched for.
   if (samples % groups.max_size() == 0 && samples / groups.max_size() == groups.count()) {
     group_position_ = skipped / groups.max_size();
     skipped %= groups.max_size();
   }
   for (;; ++group_position_) {
-    if (group_position_ % 4096 == 0) call.check();
+    if (group_position_ % kGroupsBetweenChecks == 0) call.check();
     group_ = groups.at((*order_->permutation_)[group_position_]);
     if (skipped < group_.size()) break;
     skipped -= group_.size();

@@ -9,25 +9,27 @@
 
 namespace headrace::loading {
 
-// A sample with the slot that it has been given.
+// A sample and the slot that it has been assigned.
 struct SampleSlot {
-  std::int64_t sample;
-  std::int64_t position;
+  std::int64_t sample;    // Its number in the SampleIndex.
+  std::int64_t position;  // Its position in the epoch's order.
   std::byte* data;
 };
 
-// The slots of one field.
+// The slots of one field. A slot holds one decoded sample, in its stored type, until that is
+// delivered to its batch. For one thread at a time, except where noted.
 class SampleSlotPool {
  public:
   SampleSlotPool(const FieldPlan& plan, bool strings, MemoryReservation& reservation);
 
   std::int64_t free() const { return slots_ - fresh_ + std::ssize(returned_); }
-  // The one that was used last, so that no more pages are touched than must be.
+  // Returns the most recently used free slot, so that as few pages as possible are touched.
   std::byte* take();
   void give_back(std::byte* slot) { returned_.push_back(slot); }
 
-  // Makes these views, which lie in a slot, point to copies that last until it is used again.
-  // Threads may do so for different views at once.
+  // Copies the characters of these string views, which lie in a slot, and points the views to the
+  // copies. Those last until the slot is reused. Threads may call it concurrently for different
+  // views.
   void keep_strings(const MutableValues& views, const Dims& shape);
 
  private:

@@ -13,13 +13,16 @@
 namespace headrace::loading {
 namespace {
 
-// The order of a windowed shuffle follows from these, so they must never change.
+// The order of a windowed shuffle depends on these four constants, so they must never change. A
+// field is large if its samples have more than an eighth of the size of the largest field's. The
+// other three give the default window, where a larger one mixes better but needs more memory.
 constexpr std::size_t kLargeFieldDivisor = 8;
 constexpr std::size_t kDefaultWindowBytes = 64 * kMiB;
 constexpr std::size_t kMaxDefaultWindow = 1 << 16;
 constexpr std::int64_t kMinChunkGroupsInWindow = 2;
 
-// Network file systems answer slowly too.
+// Opening is bound by latency, so many arrays are opened at once. That goes for local paths too,
+// which may be on a network file system.
 constexpr std::size_t kConcurrentLocalOpens = 16;
 constexpr std::size_t kConcurrentRemoteOpens = 128;
 
@@ -45,8 +48,10 @@ Node open_field(const Location& store, const std::string& path, bool only_field,
   }
 }
 
+// An upper estimate of the memory that these open arrays hold.
 std::uint64_t memory_of(const std::vector<FieldArray>& arrays) {
-  // Beyond the struct: a store with its codecs and numbering, a client, and a locator.
+  // What an array holds beyond its struct: a store with its codecs and numbering, a client if it is
+  // remote, and a locator if it has one.
   constexpr std::size_t kPerArray = 1 * kKiB;
   constexpr std::size_t kRemote = 2 * kKiB;
   constexpr std::size_t kLocator = 6 * kKiB;
@@ -59,6 +64,7 @@ std::uint64_t memory_of(const std::vector<FieldArray>& arrays) {
   return memory;
 }
 
+// Opens the arrays concurrently. Returns, for each field, its array in each store.
 std::vector<std::vector<FieldArray>> open_fields(const std::vector<Loader::Input>& stores,
                                                  const std::vector<LoaderField>& fields,
                                                  Call& call) {
@@ -82,7 +88,7 @@ std::vector<std::vector<FieldArray>> open_fields(const std::vector<Loader::Input
           open_field(std::get<Location>(store), fields[field].path, fields.size() == 1, call);
       array = {std::move(node.store), std::move(*node.metadata)};
     }
-    // Attributes can be large, and reading needs none.
+    // Attributes can be large, and only those that are compared between stores are needed.
     encoding_attributes(array.metadata.attributes).swap(array.metadata.attributes);
     std::string("{}").swap(array.metadata.attribute_types);
   };
@@ -93,7 +99,8 @@ std::vector<std::vector<FieldArray>> open_fields(const std::vector<Loader::Input
   return opened;
 }
 
-// Without the folder that all lie in, so that the stores may move together.
+// The stores' names without the folder that they all share, so that moving them together does not
+// change the fingerprint.
 std::vector<std::string> relative_names(const FieldLayout& layout, const std::string& path) {
   std::vector<std::string> names;
   std::size_t shared = SIZE_MAX;

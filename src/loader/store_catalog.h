@@ -7,14 +7,16 @@
 
 namespace headrace::loading {
 
-// All that is known of a loader's stores once they are open. It never changes.
+// Opens a loader's stores, and holds all that is known about their arrays and samples. It is
+// immutable, so all epochs and threads share it.
 class StoreCatalog {
  public:
   struct Field {
     FieldLayout layout;
     ChunkGroups chunk_groups;
     ReadCosts read_costs;
-    // It is large enough beside the others that a windowed shuffle keeps its chunks together.
+    // Whether its samples are large enough, compared with those of the other fields, that a
+    // windowed shuffle keeps its chunks together.
     bool is_large = false;
   };
 
@@ -25,17 +27,19 @@ class StoreCatalog {
   const LoaderOptions& options() const { return options_; }
   const SampleIndex& samples() const { return samples_; }
   const std::vector<Field>& fields() const { return fields_; }
-  // The samples in an epoch, over all ranks.
+  // The number of samples in an epoch, over all ranks.
   std::int64_t samples_per_epoch() const {
     return options_.random_patches.value_or(samples_.size());
   }
 
-  // These two are for a windowed shuffle, which keeps these chunk groups together.
+  // Only for a windowed shuffle: the groups that it keeps together, which are as large as those of
+  // any large field, and the size of its window in samples.
   const ChunkGroups& chunk_groups() const { return *chunk_groups_; }
   std::int64_t window() const { return window_; }
 
+  // As Loader::fingerprint().
   std::uint64_t fingerprint() const;
-  // What this holds.
+  // An estimate of the memory that the catalog holds.
   std::uint64_t memory() const { return memory_; }
 
  private:

@@ -54,7 +54,8 @@ void resolve_patch_options(LoaderOptions& options) {
   options.shuffle = Shuffle::exact;
 }
 
-// xarray chooses the units of times anew for each file, and archives do so for the packing.
+// These often differ between files: xarray chooses the units of time for each file, and archives do
+// the same for the packing.
 constexpr std::array<const char*, 3> kEncodingKeys = {"scale_factor", "add_offset", "units"};
 
 std::string list_dimensions(const DimensionNames& names) {
@@ -63,7 +64,7 @@ std::string list_dimensions(const DimensionNames& names) {
   return text;
 }
 
-// Whether one array has, on another axis, the name that the other has on this one.
+// Whether the two axes have different names, and one array has the other's name on another axis.
 bool name_is_on_other_axis(const DimensionNames& a, std::size_t axis_a, const DimensionNames& b,
                            std::size_t axis_b) {
   if (axis_a >= a.size() || axis_b >= b.size() || a[axis_a] == b[axis_b]) return false;

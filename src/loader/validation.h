@@ -1,4 +1,4 @@
-// What arrays say of their values beyond a shape and a type, and must agree on to share a batch.
+// Checks a loader's options, and that its arrays are compatible in more than shape and type.
 #pragma once
 
 #include <string>
@@ -8,16 +8,18 @@
 
 namespace headrace::loading {
 
+// Refuses options that are invalid whatever the stores hold, and fills in the defaults of
+// sample_ndim and stride. Random patches get an exact shuffle.
 LoaderOptions resolve_options(LoaderOptions options);
 
-// Of an array's attributes, those that say what its stored numbers stand for.
+// Keeps only those of an array's JSON attributes that say what its stored numbers mean.
 std::string encoding_attributes(const std::string& attributes);
 
 // Throws if dimension names show that some array's axes are in another order than those of the
 // first store, or than those of another field.
 void require_same_axes(const std::vector<FieldLayout>& layouts);
 
-// Warns, once at most, if a number stands for different values in different stores.
+// Warns, at most once, if the same stored number means different values in different stores.
 void warn_if_encodings_differ(const FieldLayout& layout, const Call& call);
 
 }  // namespace headrace::loading

@@ -11,6 +11,8 @@ namespace headrace::streaming {
 namespace {
 
 constexpr int kStreamRecordVersion = 1;
+// How long a check of the owner is relied on. A longer time saves reads of the record, but lets a
+// stream go on writing for longer after it has been taken over.
 constexpr std::chrono::seconds kOwnerCheckLifetime(1);
 
 StreamRecord parse_stream_record(const Store& store, const std::string& text) {

@@ -6,6 +6,8 @@
 namespace headrace::streaming {
 namespace {
 
+// A larger layer would leave the CPU's caches before it is encoded, so it is filled with stores
+// that bypass them.
 constexpr std::size_t kMaxCachedLayerSize = 16 * kMiB;
 
 Dims piece_shape_of(const FrameLayout& layout) {
@@ -15,7 +17,8 @@ Dims piece_shape_of(const FrameLayout& layout) {
   });
 }
 
-// `values` start at the corner of `whole`.
+// Given `values` that start at the corner of `whole`, returns those that start at the corner of
+// `part`.
 Values starting_at(Values values, const Box& whole, const Box& part) {
   values.offset += dot(part.lo, values.strides) - dot(whole.lo, values.strides);
   return values;

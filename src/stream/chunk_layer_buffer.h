@@ -11,39 +11,42 @@
 
 namespace headrace::streaming {
 
-// What one worker keeps from chunk to chunk.
+// The memory that one encoding worker reuses from chunk to chunk.
 struct WorkerBuffers {
   WorkerBuffers(MemoryReservation& reservation, Call& call) : workspace(reservation, call) {}
 
   Workspace workspace;
-  std::optional<TileBuffer> tile_buffer;  // For a chunk that comes back from scratch.
+  std::optional<TileBuffer> tile_buffer;  // For a chunk that is read back from a scratch file.
 };
 
-// Holds one layer's frames until its chunks are encoded: on a tile buffer, or else in a scratch
-// file, where each frame's share of each chunk (a tile) lies in one piece.
+// Holds the frames of one layer until its chunks are encoded. They are kept in a TileBuffer, or in
+// a scratch file if a layer does not fit in memory. That file is a sequence of contiguous *pieces*,
+// each of which is the part of one frame that lies in one chunk.
 class ChunkLayerBuffer {
  public:
-  // With `direct`, chunks lie as a direct write of them needs.
+  // How chunks are laid out in memory. With `direct`, uncompressed ones are aligned for direct I/O.
   static TileBuffer::Style style(const FrameLayout& layout, bool direct);
+  // The size of a whole piece, in bytes.
   static std::size_t piece_size(const FrameLayout& layout);
 
-  // It spills if it is given a folder.
+  // If `scratch` names a folder, the frames are kept in a temporary file there.
   ChunkLayerBuffer(const FrameLayout& layout, bool direct,
                    const std::optional<std::string>& scratch, MemoryReservation& reservation);
 
-  // As TileBuffer::touch().
+  // Makes the pages resident now, so that put() causes no page faults.
   void touch();
+  // Starts to hold this layer, in place of the previous one.
   void begin(std::int64_t layer);
-  // The box is made of whole tiles.
+  // Copies values into the layer. `box` must consist of whole pieces.
   void put(const Box& box, const Values& values);
-  // Takes the frames before `end` from the store.
+  // Reads the layer's frames before `end` from the store.
   void load_stored_frames(std::int64_t end, Workspace& workspace);
-  // A tile buffer on which the chunk `part` has the frames before `end`, and fill in place of the
-  // rest. Threads may ask for different chunks at once.
+  // Returns a tile buffer in which the chunk with the box `part` has the frames before `end`, and
+  // the fill value in place of later ones. Threads may gather different chunks concurrently.
   TileBuffer& gather(const Box& part, std::int64_t end, WorkerBuffers& worker_buffers);
 
  private:
-  // Visits the frames [first, last) within `part`.
+  // Visits boxes that cover the frames [first, last), clipped to `part`.
   void for_each_frame_box(const Box& part, std::int64_t first, std::int64_t last,
                           FunctionRef<void(const Box&)> visit) const;
   std::uint64_t scratch_offset(const Box& piece) const;
@@ -52,9 +55,9 @@ class ChunkLayerBuffer {
   const TileBuffer::Style style_;
   const Dims piece_shape_;
   std::int64_t layer_ = 0;
-  std::optional<TileBuffer> tile_buffer_;
+  std::optional<TileBuffer> tile_buffer_;  // Exactly one of this and scratch_file_ is set.
   std::optional<os::File> scratch_file_;
-  Buffer spill_buffer_;  // One tile.
+  Buffer spill_buffer_;  // One piece on its way to the scratch file.
 };
 
 }  // namespace headrace::streaming

@@ -6,7 +6,8 @@
 
 namespace headrace::streaming {
 
-// How one call of a stream waits, and for how long it has.
+// Does the waiting for one call of a stream: it polls for interrupts, gives up at the call's
+// deadline, and adds up the time spent.
 struct DeadlineWaiter {
   // Waits with `lock` until `done`. False if the deadline comes first.
   bool wait(Lock& lock, std::condition_variable& changed, FunctionRef<bool()> done) {
@@ -20,7 +21,7 @@ struct DeadlineWaiter {
     return wait_until(lock, changed, done, {.poll = poll, .deadline = deadline});
   }
 
-  FunctionRef<void()> poll;  // Throws to end the call.
+  FunctionRef<void()> poll;  // Runs now and then during a wait, and throws to end the call.
   std::optional<Clock::time_point> deadline = {};
   Clock::duration waited = {};
 };

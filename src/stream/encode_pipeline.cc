@@ -10,8 +10,11 @@
 namespace headrace::streaming {
 namespace {
 
+// A worker takes about this many bytes of chunks at a time. Larger steps need less locking and
+// fewer writes, and smaller ones spread a layer over more workers.
 constexpr std::size_t kEncodeStepSize = 1 * kMiB;
-// Each publication rewrites the metadata, which a bucket allows about once a second.
+// The usual pause between publications. Each one rewrites the metadata, which a bucket allows about
+// once a second. On a disk, the pause lets small layers share one rewrite and one sync.
 constexpr std::chrono::milliseconds kLocalPublicationInterval(20);
 constexpr std::chrono::milliseconds kRemotePublicationInterval(1200);
 
@@ -20,6 +23,7 @@ ThreadPool& pool_for(const FrameLayout& layout, const LevelPlan& plan) {
   return plan.direct || layout.store->remote() ? job_pool() : cpu_pool();
 }
 
+// Adds the chunk at this grid position to `batch`, or marks it absent if it holds only fill.
 void encode_chunk(const FrameLayout& layout, const LayerWrite& write, const Dims& chunk,
                   ChunkLayerBuffer& buffer, ChunkBatch& batch, WorkerBuffers& worker_buffers) {
   const Metadata& metadata = layout.metadata;
@@ -32,13 +36,17 @@ void encode_chunk(const FrameLayout& layout, const LayerWrite& write, const Dims
   Dims filled_shape = part.shape();
   filled_shape[0] =
       std::min(filled_shape[0], ceil_div(write.end, layout.frames_per_step) - part.lo[0]);
-  // z5py takes an N5 block for a whole one unless it is cut just as the shape that it holds says.
+  // z5py assumes that an N5 block has the full size, unless it is truncated exactly as the array's
+  // shape implies. So a block is truncated only if all readers agree on that shape.
   const bool truncates =
       header_size(metadata) > 0 && filled_shape != layout.grid().chunks && !write.shape_may_differ;
   batch.encode(values, metadata.codecs.takes_planes(metadata.type.size),
                truncates ? &filled_shape : nullptr);
 }
 
+// Encodes the chunks [first, last) of a layer, numbered in C order, from `buffer` into `sink`.
+// Consecutive chunks of one object are written together. After a flush, `buffer` still has its
+// frames.
 void encode_chunks(const FrameLayout& layout, const LayerWrite& write, std::int64_t first,
                    std::int64_t last, ChunkLayerBuffer& buffer, ObjectSink& sink,
                    WorkerBuffers& worker_buffers) {
@@ -90,8 +98,8 @@ EncodePipeline::EncodePipeline(const FrameLayout& layout, const LevelPlan& plan,
       workers_(
           {.pool = pool_for(layout, plan), .max_workers = plan.workers, .error_stops_call = false},
           call, [this](Lock& lock, int worker) { return encode_step(lock, worker); }) {
-  // Fresh pages are slow, and the camera does not wait. Further layer buffers are only for a
-  // backlog.
+  // Page faults are slow, and a camera does not wait, so the two buffers that are in regular use
+  // are touched now. Further ones are allocated only when a backlog builds up.
   while (std::ssize(buffers_) < std::min(plan.layer_buffers, 2)) {
     buffers_.push_back(
         std::make_unique<ChunkLayerBuffer>(layout, plan.direct, plan.scratch, reservation));
@@ -133,7 +141,7 @@ void EncodePipeline::take_layer_buffer() {
 
 std::int64_t EncodePipeline::wait_for_capacity(DeadlineWaiter& waiter) {
   const auto has_capacity = [&] {
-    // A flush that was interrupted goes on, and has the layer buffer meanwhile.
+    // A flush whose caller was interrupted is still running, and still uses the buffer.
     if (!pending_.empty() && pending_.back().write.kind != LayerWrite::Kind::full) return false;
     if (filling_ != nullptr) return true;
     return std::ssize(pending_) < plan_.max_layers_in_flight() &&
@@ -178,8 +186,10 @@ void EncodePipeline::start_flush(LayerWrite::Kind kind, bool force, DeadlineWait
   checkpoint_.expire_owner_check();
   const std::int64_t layer = layout_.layers.slab_of(end);
   const bool layer_has_frames = end > layout_.layers.first_frame(layer);
-  enqueue({kind, layer, end,
-           layer_has_frames && (has_new_frames || sink_.stores_partial_chunks_apart())});
+  // Chunks that an earlier flush stored apart must be written again, in their final place.
+  const bool has_chunks =
+      layer_has_frames && (has_new_frames || sink_.stores_partial_chunks_apart());
+  enqueue({.kind = kind, .layer = layer, .end = end, .has_chunks = has_chunks});
   flushed_frames_ = end;
 }
 
@@ -234,7 +244,7 @@ void EncodePipeline::start_ready_work() {
   workers_.changed().notify_all();
 }
 
-// For a catch block.
+// Call it from a catch block: it records the current exception.
 void EncodePipeline::abandon_layers_from(std::int64_t layer) {
   workers_.record_error();
   first_abandoned_layer_ = std::min(first_abandoned_layer_, layer);

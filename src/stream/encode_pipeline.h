@@ -14,37 +14,55 @@
 
 namespace headrace::streaming {
 
-// How far an array's frames have come, for any thread to see.
+// The progress of one array, in frames from its start. Any thread may read it.
 struct FrameCounters {
-  std::atomic<std::int64_t> taken = 0;
-  std::atomic<std::int64_t> written = 0;
-  std::atomic<std::int64_t> safe = 0;
+  std::atomic<std::int64_t> taken = 0;    // Copied from the caller.
+  std::atomic<std::int64_t> written = 0;  // Encoded and given to the sink.
+  std::atomic<std::int64_t> safe = 0;     // Published and counted by the checkpoint.
 };
 
-// Carries one array's frames to the store. The caller fills a layer buffer, workers encode full
-// layer buffers in any order, and one more task publishes them in theirs. The methods are for one
-// thread at a time, and throw the first error of any task once all have come to rest.
+// Takes one array's frames to the store in three stages: the caller fills a layer buffer, workers
+// encode the chunks of full layers concurrently, and one task publishes the layers in order. The
+// methods are for one thread at a time.
+//
+// Invariants:
+// - pending_ holds the layer writes that are enqueued and not yet published, oldest first. Only a
+//   fully encoded prefix of it is published, so the safe frames have no gaps.
+// - Memory is bounded by the plan's number of layer buffers and of layers in flight. The buffer of
+//   a full layer is free again as soon as it is encoded.
+// - A flush encodes the partly filled layer from the buffer that the caller is filling. It starts
+//   only when all earlier writes are published, and no frame is accepted until it is published
+//   itself. The buffer keeps its frames, and the layer is encoded again when it has more.
+// - If encoding fails, that layer and all later ones are abandoned, while earlier ones are still
+//   published. If publishing fails, all are abandoned. A method that waits throws the first error,
+//   once no worker or task is running.
 class EncodePipeline {
  public:
-  // The array has `counters.taken` frames. Those in an unfinished layer are read back.
+  // The array already has `counters.taken` frames. Those in an incomplete layer are read back.
+  // `call` is for the background work, and `open_call` is used only by the constructor. All other
+  // references but `plan` must outlive the pipeline.
   EncodePipeline(const FrameLayout& layout, const LevelPlan& plan, ObjectSink& sink,
                  Checkpoint& checkpoint, FrameCounters& counters, MemoryReservation& reservation,
                  Call& call, Call& open_call);
   EncodePipeline(const EncodePipeline&) = delete;
   EncodePipeline& operator=(const EncodePipeline&) = delete;
-  // Stops the call if tasks are still at work.
+  // Stops the call if workers or tasks are still running.
   ~EncodePipeline();
 
-  // Waits until a frame can be taken, and returns how many can. Zero if the time is up.
+  // Waits until a frame can be accepted, and returns how many fit in the current layer. Returns
+  // zero if the waiter's deadline passes first.
   std::int64_t wait_for_capacity(DeadlineWaiter& waiter);
-  // No more than there is room for. The values' first axis is that of the frames.
+  // Copies `count` frames, at most as many as wait_for_capacity() returned. The first axis of
+  // `frames` counts the frames.
   void put(const Values& frames, std::int64_t count);
-  // Has all frames so far stored. With `force`, also if they have been.
+  // Starts to store all frames so far. With `force`, it does so even if none has arrived since the
+  // last flush.
   void start_flush(LayerWrite::Kind kind, bool force, DeadlineWaiter& waiter);
-  // Until all that was started is published.
+  // Waits until everything that is enqueued has been published.
   void wait_until_published(DeadlineWaiter& waiter);
 
  private:
+  // An enqueued layer write, and how far its encoding has come.
   struct PendingLayer {
     LayerWrite write;
     ChunkLayerBuffer* buffer = nullptr;
@@ -54,13 +72,17 @@ class EncodePipeline {
   };
 
   void take_layer_buffer();
+  // The publishing task. It publishes all layers that are encoded by the time that it is due.
   void publish();
-  // These need the lock of workers_.
+  // The methods from here on need the lock of workers_.
   bool encode_step(Lock& lock, int worker);
   bool wait_or_rethrow(Lock& lock, DeadlineWaiter& waiter, FunctionRef<bool()> done);
   void enqueue(LayerWrite write);
   PendingLayer* next_layer_to_encode();
+  // The last layer of the fully encoded prefix of pending_, or null.
   PendingLayer* last_encoded();
+  // Whether to publish without waiting for next_publication_: after an error, for a flush, or
+  // because the queue is half full and could soon block the caller.
   bool must_publish_now() const;
   void start_ready_work();
   void abandon_layers_from(std::int64_t layer);
@@ -72,11 +94,12 @@ class EncodePipeline {
   FrameCounters& counters_;
   MemoryReservation& reservation_;
   Call& call_;
-  const std::int64_t chunks_per_step_;  // The chunks that a worker takes at a time.
-  // These three are the caller's.
+  const std::int64_t chunks_per_step_;
+
+  // Used only by the calling thread.
   std::vector<std::unique_ptr<ChunkLayerBuffer>> buffers_;
   ChunkLayerBuffer* filling_ = nullptr;
-  std::int64_t flushed_frames_;
+  std::int64_t flushed_frames_;  // The frame count at the last flush, or at the start.
 
   // The lock of workers_ guards all below.
   std::vector<ChunkLayerBuffer*> free_buffers_;
@@ -84,7 +107,7 @@ class EncodePipeline {
   std::list<PendingLayer> pending_;
   bool publishing_ = false;
   Clock::time_point next_publication_;
-  // After a failure, only the layers before this one go on.
+  // After a failure, only the layers before this one are still encoded and published.
   std::int64_t first_abandoned_layer_ = INT64_MAX;
   WorkerGroup workers_;
 };

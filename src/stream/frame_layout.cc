@@ -3,6 +3,7 @@
 namespace headrace::streaming {
 namespace {
 
+// Makes the first axis as long as it can be while byte offsets stay well within 63 bits.
 Metadata with_unbounded_first_axis(Metadata metadata) {
   Grid& grid = metadata.grid;
   grid.shape[0] = 1;

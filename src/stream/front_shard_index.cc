@@ -15,8 +15,10 @@ namespace {
 
 // From this many files on, one sync of the file system is cheaper than a sync of each.
 constexpr std::size_t kMinShardsForSyncAll = 32;
+// Bounds the list of paths that wait for a sync, in an array with very many shards.
+constexpr std::size_t kMaxUnsyncedShards = 1024;
 
-// The usual index for a file that has one in front, and where it belongs.
+// The end index that a shard should have, derived from its front index.
 struct EndShardIndex {
   EndShardIndex(const os::File& file, std::int64_t slots) : index(ShardFormat(), slots) {
     const std::size_t front_index_size = ShardIndex::stored_size(kFrontIndex, slots);
@@ -37,12 +39,13 @@ struct EndShardIndex {
   }
 
   ShardIndex index;
-  std::uint64_t offset = 0;
-  bool valid = false;
-  bool is_stored = false;
+  std::uint64_t offset = 0;  // Where it belongs: right after the last chunk.
+  bool valid = false;        // The front index is complete, and its chunks lie within the file.
+  bool is_stored = false;    // The file already ends with it.
 };
 
-// Until `visit` returns false.
+// Visits the path of each shard until `visit` returns false. Returns false if the store cannot be
+// listed.
 bool for_each_shard_file(Store& store, const Metadata& metadata,
                          FunctionRef<bool(const std::string&)> visit, Call& call) {
   const std::string prefix = metadata.keys.prefix({});
@@ -112,7 +115,7 @@ void seal_shards(Store& store, const Metadata& metadata, bool sync, Call& call) 
   const auto seal = [&](const std::string& path) {
     seal_shard(path, metadata.grid.slots(), call);
     if (sync) paths.push_back(path);
-    if (paths.size() >= 1024) sync_shards(store, std::exchange(paths, {}));
+    if (paths.size() >= kMaxUnsyncedShards) sync_shards(store, std::exchange(paths, {}));
     return true;
   };
   if (!for_each_shard_file(store, metadata, seal, call))

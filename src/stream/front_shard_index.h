@@ -1,6 +1,12 @@
-// A shard with its index at the end cannot grow under a reader's eyes. So a stream's local shards
-// have one in front, which the array's metadata names while the stream runs. A sealed shard has the
-// usual one at its end too, and is sound by either account.
+// The two indexes of a stream's local shards.
+//
+// A shard whose index is at its end cannot grow while others read it. So these shards have a *front
+// index* at the start of the file, without a checksum, and the array's metadata declares that one
+// while the stream runs. To *seal* a shard is to add the usual *end index* after its last chunk.
+//
+// Invariant: every visible shard has the index that the metadata declares. A sealed shard has both,
+// so the declaration may change whenever all shards are sealed: to the front before a stream
+// changes any shard, and back to the end after it has sealed them all.
 #pragma once
 
 #include <cstdint>
@@ -14,19 +20,21 @@ namespace headrace::streaming {
 
 inline constexpr ShardFormat kFrontIndex = {.index_at_start = true, .index_checksum = false};
 
-// Whether the metadata names an index in front.
+// Whether the metadata declares an index in the format kFrontIndex.
 bool declares_front_index(const Metadata& metadata);
-// Whether the array is local and sharded, in a form that can have one.
+// Whether the array is local, and its shards have a format that allows a front index.
 bool supports_front_index(const Store& store, const Metadata& metadata);
-// Whether it does, and all of its shards have one.
+// Whether the array supports a front index, and all of its stored shards have one.
 bool has_front_indexes(Store& store, const Metadata& metadata, Call& call);
-// Changes which of the two the stored metadata names.
+// Rewrites the stored metadata to declare the front index or the end index.
 void declare_index_location(Store& store, bool in_front, bool sync, Call& call);
 
-// Ends the file with the usual index, right after its last chunk.
+// Writes the end index right after the shard's last chunk, and truncates the file there. Does
+// nothing if the shard is already sealed or does not exist.
 void seal_shard(const std::string& path, std::int64_t slots, Call& call);
-// The same for all that are not sealed yet.
+// Seals all shards of the array.
 void seal_shards(Store& store, const Metadata& metadata, bool sync, Call& call);
+// Makes the contents of these files durable.
 void sync_shards(Store& store, std::span<const std::string> paths);
 
 }  // namespace headrace::streaming

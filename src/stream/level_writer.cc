@@ -50,9 +50,8 @@ LevelStartState LevelStartState::for_existing_array(std::shared_ptr<Store> store
   }
   LevelStartState start = make_level_start(std::move(store), std::move(metadata), axes, in_place);
   const std::int64_t frames_per_step = start.layout->frames_per_step;
-  start.frames = record && record->frames / frames_per_step == shape[0]
-                     ? record->frames
-                     : shape[0] * frames_per_step;
+  const bool record_is_current = record && record->frames / frames_per_step == shape[0];
+  start.frames = record_is_current ? record->frames : shape[0] * frames_per_step;
   start.needs_cleanup = record.has_value();
   start.moved_index |= in_place && record && record->moved_index;
   return start;
@@ -78,22 +77,26 @@ LevelWriter::LevelWriter(LevelStartState start, const LevelPlan& plan, bool sync
                   sync, open_call) {
   counters.taken = counters.written = counters.safe = start.frames;
   if (start.must_declare_front_index)
-    declare_index_location(*layout_->store, true, sync, open_call);
+    declare_index_location(*layout_->store, /*in_front=*/true, sync, open_call);
   if (start.needs_cleanup) {
-    checkpoint_.store_safe_frames(start.frames, false, open_call);
+    checkpoint_.store_safe_frames(start.frames, /*include_partial_step=*/false, open_call);
     remove_leftovers(open_call);
   }
-  const ObjectSinkOptions options = {start.frames, start.is_new, sync, plan.direct,
-                                     plan.max_pending_commits};
-  sink_ = (grows_in_place(*layout_) ? make_live_shard_sink : make_whole_object_sink)(*layout_,
-                                                                                     options, call);
+  const ObjectSinkOptions options = {.frames = start.frames,
+                                     .is_new = start.is_new,
+                                     .sync = sync,
+                                     .direct = plan.direct,
+                                     .max_pending_commits = plan.max_pending_commits};
+  sink_ = grows_in_place(*layout_) ? make_live_shard_sink(*layout_, options, call)
+                                   : make_whole_object_sink(*layout_, options, call);
   pipeline_ = std::make_unique<EncodePipeline>(*layout_, plan, *sink_, checkpoint_, counters,
                                                reservation, call, open_call);
-  // The unfinished layer may hold frames too many, or lie where the finished one belongs.
+  // Rewrite the incomplete layer. Its stored chunks may hold frames that were discarded, or may lie
+  // where the complete chunks must go.
   if (start.is_new || (!start.needs_cleanup && !sink_->stores_partial_chunks_apart())) return;
   const auto poll = [&] { open_call.check(); };
   DeadlineWaiter waiter = {poll};
-  pipeline_->start_flush(LayerWrite::Kind::flush, true, waiter);
+  pipeline_->start_flush(LayerWrite::Kind::flush, /*force=*/true, waiter);
   pipeline_->wait_until_published(waiter);
 }
 
@@ -110,13 +113,14 @@ void LevelWriter::remove_leftovers(Call& call) {
     const ScopedChange changing;
     layout.store->erase_folder("", is_leftover, call);
   } catch (const Error& error) {
-    // Without the right to list, what is left lies beyond the shape until it is written over.
+    // Without permission to list a bucket, the leftovers stay. They lie beyond the shape until they
+    // are overwritten.
     if (error.kind() != ErrorKind::permission || !layout.store->remote()) throw;
   }
 }
 
 void LevelWriter::start_last_flush(DeadlineWaiter& waiter) {
-  if (!last_flush_started_) pipeline_->start_flush(LayerWrite::Kind::last, false, waiter);
+  if (!last_flush_started_) pipeline_->start_flush(LayerWrite::Kind::last, /*force=*/false, waiter);
   last_flush_started_ = true;
 }
 
@@ -124,7 +128,7 @@ void LevelWriter::finish() {
   checkpoint_.check_owner(call_);
   if (grows_in_place(*layout_)) seal_shards(*layout_->store, layout_->metadata, sync_, call_);
   if (checkpoint_.record().moved_index)
-    declare_index_location(*layout_->store, false, sync_, call_);
+    declare_index_location(*layout_->store, /*in_front=*/false, sync_, call_);
   checkpoint_.remove(call_);
 }
 

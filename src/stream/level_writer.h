@@ -7,30 +7,38 @@
 
 namespace headrace::streaming {
 
-// Where a stream will start in one array. Finding that out changes nothing.
+// Where a stream will start in one array, and what it must do first. Determining this writes
+// nothing.
 struct LevelStartState {
-  // For an array that is yet to be made.
+  // For an array that has yet to be created.
   static LevelStartState for_new_array(std::shared_ptr<Store> store, Metadata metadata,
                                        int frame_axes);
-  // Without `frame_axes`, they are as the last stream had them, or else all but the first.
+  // Starts after the array's last safe frame. The number of frame axes comes from the stream record
+  // if there is one, or else from `frame_axes`. By default, a frame has all axes but the first.
   static LevelStartState for_existing_array(std::shared_ptr<Store> store, Metadata metadata,
                                             std::optional<int> frame_axes, Call& call);
 
-  // Gives up the frames from this one on.
+  // Moves the start back to `frame`, if that is earlier. The frames from there on will be
+  // discarded.
   void rewind(std::int64_t frame);
 
   std::unique_ptr<const FrameLayout> layout;
-  std::int64_t frames = 0;
-  bool is_new = false;
-  bool needs_cleanup = false;             // Something may be stored beyond those frames.
-  bool must_declare_front_index = false;  // The stored metadata does not name the front index yet,
-  bool moved_index = false;               // and is not to name it in the end.
+  std::int64_t frames = 0;     // The frames that are kept.
+  bool is_new = false;         // The array has no objects.
+  bool needs_cleanup = false;  // Data may be stored beyond `frames`.
+  // The shards will grow in place, but the stored metadata does not declare the front index yet.
+  bool must_declare_front_index = false;
+  // As in StreamRecord.
+  bool moved_index = false;
 };
 
-// One array from the start of a stream to its end. For one thread at a time.
+// Writes one array, which may be a level of a pyramid, from the opening of a stream to its close.
+// It cleans up after an earlier stream, and owns the array's checkpoint, sink and pipeline. For one
+// thread at a time.
 class LevelWriter {
  public:
-  // The array must be there. `call` is that of the background, and `open_call` of the caller.
+  // The array must exist. `call` is for the background work, and `open_call` is used only by the
+  // constructor.
   LevelWriter(LevelStartState start, const LevelPlan& plan, bool sync, FrameCounters& counters,
               MemoryReservation& reservation, Call& call, Call& open_call);
 
@@ -38,12 +46,14 @@ class LevelWriter {
   std::int64_t frames() const { return counters_.taken; }
   EncodePipeline& pipeline() { return *pipeline_; }
 
-  // Starts to store the last frames, unless that has been done.
+  // Starts to store the last frames. Calling it again does nothing.
   void start_last_flush(DeadlineWaiter& waiter);
-  // Once those are published: leaves an array like any other.
+  // Call it once the last flush is published. Seals the shards and removes the stream's own files,
+  // which leaves an ordinary array.
   void finish();
 
  private:
+  // Removes an earlier stream's drafts, and the objects that lie wholly beyond the kept frames.
   void remove_leftovers(Call& call);
 
   const std::unique_ptr<const FrameLayout> layout_;

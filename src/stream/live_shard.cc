@@ -9,8 +9,9 @@
 namespace headrace::streaming {
 namespace {
 
-// Finished chunks take longer than the grace to cross a hole of this size. If they do not, they
-// leap over what is in their way.
+// The usual gap before partly filled chunks. Writing this much is expected to take longer than the
+// grace period, so complete chunks rarely reach a range that is still reserved. If they do, they
+// skip over it.
 constexpr std::uint64_t kPartialChunkGap = 1 * kGiB;
 constexpr std::size_t kIndexEntrySize = 2 * sizeof(std::uint64_t);
 
@@ -36,7 +37,7 @@ LiveShard::LiveShard(const FrameLayout& layout, const Dims& position, std::int64
 LiveShard::~LiveShard() {
   try {
     if (!visible_ && !path_.empty()) os::remove_file(path_);
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next stream sweeps it away.
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next stream removes it.
   }
 }
 
@@ -74,7 +75,7 @@ void LiveShard::load_stored_index(std::int64_t frames) {
     }
   }
   if (unfinished) reserved_.push_back({.range = *unfinished, .grace = {}});
-  // A stream that was killed may have shown more than the shape came to claim.
+  // A stream that was killed may have published entries beyond the safe frames. Clear them.
   os::File file = open_file();
   write_entries(file, begun, layout_.grid().slots());
   if (sync_) file.sync();
@@ -123,9 +124,11 @@ void LiveShard::begin_partial_chunks() {
   const std::uint64_t layer = chunk * grid.slot_strides[layout_.layers.axis()];
   const std::uint64_t shard = index_.bytes().size() + chunk * grid.slots();
   const std::uint64_t limit = os::file_size_limit();
-  const std::uint64_t gap =
-      std::min({std::max(kPartialChunkGap, 2 * layer), std::max(shard, end_ + layer) - end_,
-                (limit - std::min(limit, end_)) / 2});
+  const std::uint64_t usual_gap = std::max(kPartialChunkGap, 2 * layer);
+  // The gap need not exceed what the complete chunks can still take.
+  const std::uint64_t max_growth = std::max(shard, end_ + layer) - end_;
+  const std::uint64_t left_below_limit = limit - std::min(limit, end_);
+  const std::uint64_t gap = std::min({usual_gap, max_growth, left_below_limit / 2});
   partial_range_ = {first_free_offset(end_ + gap, layer), 0};
 }
 

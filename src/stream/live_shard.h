@@ -12,68 +12,84 @@
 
 namespace headrace::streaming {
 
-// A local shard that grows while others read it. Its index is in front and has no checksum, so each
-// entry can change by itself. Bytes that an entry points to never change, unless they are raw and
-// only gain frames.
+// A local shard that grows in place while others read it. Thread-safe. The file is laid out as:
 //
-// Finished chunks follow one another. Those that a flush encodes before their time are set aside,
-// beyond a hole, where they leave no waste once the file is cut to size. Thread-safe.
+//   front index | complete chunks | gap | partly filled chunks from flushes
+//
+// Invariants:
+// - The front index has no checksum, so each entry can be updated on its own. add() changes only
+//   the index in memory. The stored entries change in publish_entries(), after their chunks are
+//   written.
+// - Bytes that a stored entry points to never change. The exception is an uncompressed chunk, which
+//   is overwritten in place, since it keeps its size and only gains frames.
+// - A reader may still hold an entry that has been replaced, so the old bytes stay reserved for a
+//   grace period before they are reused.
+// - Complete chunks are appended one after another. Partly filled ones lie beyond a gap, so that
+//   sealing the shard truncates them away and leaves no wasted space.
+// - A new shard is a draft in the staging folder until its first entries are published.
 class LiveShard final : public ChunkSink {
  public:
-  // How long replaced chunks stay, for readers that have the old entries.
+  // How long replaced chunks stay intact. It should cover the time between a reader's reading of
+  // the index and of a chunk. A longer period delays sealing and close().
   static constexpr std::chrono::milliseconds kGracePeriod{1000};
 
-  // It keeps what the shard has of the first `frames`.
+  // Opens the shard at this grid position. It keeps the stored chunks that hold any of the array's
+  // first `frames` frames, and drops the others.
   LiveShard(const FrameLayout& layout, const Dims& position, std::int64_t frames, bool sync,
             Call& call);
   LiveShard(const LiveShard&) = delete;
   LiveShard& operator=(const LiveShard&) = delete;
   ~LiveShard() override;
 
-  // Until the next release_replaced_chunks(), chunks are set aside.
+  // Until the next release_replaced_chunks(), added chunks are partly filled, and go beyond the
+  // gap.
   void begin_partial_chunks();
   void add(std::span<const Chunk> chunks, Bytes encoded) override;
 
   const std::string& key() const { return key_; }
-  // Where it is now. Empty while all its chunks are absent.
+  // The file's current path. Empty as long as all of its chunks are absent.
   std::string path();
-  // Lets readers see the chunks of the layers [first, last], which must be written. True if that
-  // made the shard appear.
+  // Stores the index entries of the layers [first, last], whose chunks must have been added.
+  // Returns true if that moved a new shard to its key.
   bool publish_entries(std::int64_t first, std::int64_t last);
-  // Once what was shown is durable: lets go of the chunks that it replaced. Returns when no reader
-  // should want any of those.
+  // Call it once the published entries are durable. Starts the grace period of the chunks that they
+  // replaced, and returns when the last grace period ends.
   Clock::time_point release_replaced_chunks();
 
  private:
+  // Bytes with partly filled chunks, which must not be overwritten yet.
   struct ReservedRange {
     ByteRange range;
     std::optional<Clock::time_point> expiry;  // Empty while the stored index points there.
     Clock::duration grace = kGracePeriod;
   };
 
-  // These need mutex_.
+  // The methods from here on need mutex_.
   void load_stored_index(std::int64_t frames);
   os::File open_file();
   void write_entries(const os::File& file, std::int64_t first, std::int64_t end);
+  // The first offset, at or after `from`, at which `size` bytes overlap no reserved range.
   std::uint64_t first_free_offset(std::uint64_t from, std::uint64_t size);
   void append_chunks(const os::File& file, std::span<const Chunk> chunks, Bytes encoded);
-  // The first slot of this layer or of any later one.
+  // The shard's first slot that belongs to this layer or a later one, or the number of slots if
+  // none does.
   std::int64_t first_slot(std::int64_t layer) const;
 
   const FrameLayout& layout_;
   const Dims position_;
   const std::string key_;
-  const bool raw_;
+  const bool raw_;  // The chunks have no codecs.
   const bool sync_;
   Call& call_;
 
-  std::mutex mutex_;  // Guards all below, and the writes, which would take turns anyway.
+  // Guards all below. It is also held during writes, which the file system would serialize anyway.
+  std::mutex mutex_;
   ShardIndex index_;
   std::string path_;
-  bool visible_ = false;
-  std::uint64_t end_;
-  std::optional<ByteRange> partial_range_;  // What the flush that is under way has taken.
-  std::vector<ReservedRange> reserved_;
+  bool visible_ = false;                    // The file is at its key, and not a draft.
+  std::uint64_t end_;                       // The end of the complete chunks.
+  std::optional<ByteRange> partial_range_;  // The bytes that the current flush has written.
+  std::vector<ReservedRange> reserved_;     // Sorted by offset.
 };
 
 }  // namespace headrace::streaming

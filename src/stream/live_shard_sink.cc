@@ -8,9 +8,12 @@
 namespace headrace::streaming {
 namespace {
 
-// The part of the grace that close() does not wait for.
+// close() seals all shards, which truncates their replaced chunks away. It first waits for only a
+// quarter of the grace period, as a compromise between slow readers and a prompt close.
 constexpr auto kGraceSkippedAtClose = LiveShard::kGracePeriod * 3 / 4;
 
+// Writes to LiveShards. A shard stays open until its last layer is published, and is sealed by a
+// later publication, once the grace period of its replaced chunks has ended.
 class LiveShardSink final : public ObjectSink {
  public:
   LiveShardSink(const FrameLayout& layout, const ObjectSinkOptions& options, Call& call)
@@ -41,7 +44,7 @@ class LiveShardSink final : public ObjectSink {
                                                 &open_shard(position);
                                           });
     }
-    // The chunks are durable before their entries, and those before the shape.
+    // Chunks must be durable before their index entries, and the entries before the array's shape.
     sync(touched);
     std::vector<std::string> appeared;
     for (const auto& [number, shard] : touched) {
@@ -58,11 +61,13 @@ class LiveShardSink final : public ObjectSink {
   }
 
  private:
+  // A complete shard that is waiting for its grace period to end.
   struct UnsealedShard {
     std::string path;
     Clock::time_point seal_time;
   };
 
+  // Returns the shard at this grid position, which is opened on first use.
   LiveShard& open_shard(const Dims& position) {
     const std::scoped_lock lock(mutex_);
     const std::int64_t number = layout_.region.number(position);
@@ -80,6 +85,7 @@ class LiveShardSink final : public ObjectSink {
     sync_shards(*layout_.store, paths);
   }
 
+  // Releases the shard's replaced chunks, and closes it if its last layer has been published.
   void finish_publishing(std::int64_t number, LiveShard& shard) {
     const Clock::time_point expiry = shard.release_replaced_chunks();
     replaced_chunks_expiry_ = std::max(replaced_chunks_expiry_, expiry);
@@ -104,8 +110,8 @@ class LiveShardSink final : public ObjectSink {
   const FrameLayout& layout_;
   const ObjectSinkOptions options_;
   Call& call_;
-  // These three are used by the thread that publishes.
-  std::int64_t next_layer_;
+  // Used only by the thread that publishes.
+  std::int64_t next_layer_;  // The first layer that has not been published as full.
   std::vector<UnsealedShard> unsealed_;
   Clock::time_point replaced_chunks_expiry_ = Clock::now();
 

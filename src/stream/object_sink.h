@@ -10,59 +10,62 @@
 
 namespace headrace::streaming {
 
-// One layer on its way to the store.
+// A request to encode and publish one layer.
 struct LayerWrite {
   enum class Kind {
-    full,
-    flush,  // All frames so far are to be stored, and the layer will come again.
-    last,   // The same, but it will not.
+    full,   // The layer has all of its frames.
+    flush,  // It is incomplete, and will be written again with more frames.
+    last,   // It is incomplete, and the stream is closing.
   };
 
   Kind kind = Kind::full;
   std::int64_t layer = 0;
-  std::int64_t end = 0;  // The frames before this one have come.
-  bool has_chunks = true;
-  // Readers may meet its chunks while they hold a shape that ends elsewhere in the layer.
+  std::int64_t end = 0;    // The frames before this one have arrived.
+  bool has_chunks = true;  // False if there is nothing to encode, and it is only published.
+  // Readers may read these chunks while they hold an array shape that ends elsewhere in the layer.
   bool shape_may_differ = false;
 };
 
-// The chunks of any number of full layer writes may come at once. Those of another kind come alone,
-// once all earlier layer writes are published.
+// Receives encoded chunks from the workers, and stores them as objects. The chunks of any number of
+// full layers may arrive concurrently. Those of a flush arrive alone, after all earlier layer
+// writes are published.
 class ObjectSink {
  public:
   virtual ~ObjectSink() = default;
 
-  // For workers: where the chunks of the object at this position go,
+  // Returns where the chunks of the object at this grid position go. Thread-safe.
   virtual ChunkSink& chunk_sink_for(const Dims& object, const LayerWrite& write,
                                     Workspace& workspace) = 0;
-  // and that so many have gone there.
+  // Reports that a worker has written this many chunks to that sink. Thread-safe.
   virtual void count_written_chunks(const Dims& /*object*/, std::int64_t /*chunks*/) {}
 
-  // For one thread at a time, once this layer write and all before it are encoded. Returns how many
-  // frames can now be read, whatever befalls the process.
+  // Makes this layer write and all earlier ones readable, as far as the sink can. They must be
+  // fully encoded. Returns how many frames are safely stored. For one thread at a time.
   virtual std::int64_t publish(const LayerWrite& write) = 0;
-  // Whether a flush stores its chunks apart from where they belong in the end.
+  // Whether a flush stores its partly filled chunks away from their final place.
   virtual bool stores_partial_chunks_apart() const { return false; }
 };
 
 struct ObjectSinkOptions {
-  std::int64_t frames = 0;  // That the array has at the start.
-  bool is_new = false;      // It has no objects.
+  std::int64_t frames = 0;  // The frames that the array has at the start.
+  bool is_new = false;      // The array has no objects.
   bool sync = true;
-  bool direct = false;
-  int max_pending_commits = 1;  // Objects on their way at a time.
+  bool direct = false;          // Bypass the page cache.
+  int max_pending_commits = 1;  // Finished objects that may wait to be committed.
 };
 
-// For any store: an object appears whole, and a flush in the middle of it replaces it.
+// A sink for any store. Each object appears atomically. A flush commits the incomplete objects,
+// which are replaced later.
 std::unique_ptr<ObjectSink> make_whole_object_sink(const FrameLayout& layout,
                                                    const ObjectSinkOptions& options, Call& call);
-// For local shards with their index in front, which grow where they lie.
+// A sink for local shards with a front index, which grow in place.
 std::unique_ptr<ObjectSink> make_live_shard_sink(const FrameLayout& layout,
                                                  const ObjectSinkOptions& options, Call& call);
 
-// The folder in the array for a stream's drafts and its record.
+// The folder within the array that holds a stream's drafts and its record.
 inline constexpr const char* kStreamStaging = ".headrace-stream";
-// The buffer through which a shard is copied where the store cannot do that itself.
+// The size of the buffer through which a flushed shard is copied into its successor, where the
+// store cannot copy it itself. Each worker may hold one, so it trades memory for fewer reads.
 inline constexpr std::size_t kStreamCopyBuffer = 4 * kMiB;
 
 }  // namespace headrace::streaming

@@ -5,7 +5,8 @@
 namespace headrace::streaming {
 namespace {
 
-// How the frames of one level go into those of the next.
+// Maps the frames of one level to those of the next. If the last leading axis is halved, frames are
+// paired along it, and the last one stays single if its length is odd.
 class FramePairing {
  public:
   FramePairing(const FrameLayout& finer, const Halving& halving)
@@ -13,14 +14,15 @@ class FramePairing {
         depth_(finer.grid().shape[finer.leading_axes - 1]),
         halved_depth_(ceil_div(depth_, factor_)) {}
 
-  // How many coarser frames these finer ones settle, and the first that goes into a coarser one.
+  // How many coarser frames are complete after this many finer ones.
   std::int64_t coarser_frames(std::int64_t frames) const {
     return frames / depth_ * halved_depth_ + frames % depth_ / factor_;
   }
+  // The first finer frame that contributes to this coarser frame.
   std::int64_t first_finer_frame(std::int64_t frame) const {
     return frame / halved_depth_ * depth_ + frame % halved_depth_ * factor_;
   }
-  // How many finer frames are left waiting after so many.
+  // How many finer frames, after this many, are waiting for the rest of their pair.
   std::int64_t unpaired(std::int64_t frames) const { return frames % depth_ % factor_; }
 
  private:
@@ -29,6 +31,7 @@ class FramePairing {
   std::int64_t halved_depth_;
 };
 
+// The shape of a stack of this many frames.
 Dims stack_shape(const FrameLayout& layout, std::int64_t frames) {
   Dims shape(layout.frame_shape());
   shape.insert(0, frames);
@@ -132,7 +135,7 @@ void PyramidWriter::halve_buffered(std::size_t level, std::int64_t count) {
 
 void PyramidWriter::flush(DeadlineWaiter& waiter) {
   for (const auto& writer : writers_)
-    writer->pipeline().start_flush(LayerWrite::Kind::flush, false, waiter);
+    writer->pipeline().start_flush(LayerWrite::Kind::flush, /*force=*/false, waiter);
   for (const auto& writer : writers_) writer->pipeline().wait_until_published(waiter);
 }
 
@@ -143,7 +146,8 @@ void PyramidWriter::halve_unpaired_frames(DeadlineWaiter& waiter) {
     const std::int64_t frames = writers_[level]->frames();
     if (FramePairing(layout, halvings_[level]).unpaired(frames) == 0) continue;
     wait_for_capacity(waiter);
-    // On a fixed axis, the frame that did not come is there all the same, as fill.
+    // On a fixed axis, the missing frame is part of the array, and has the fill value. On the
+    // growing axis it does not exist, so the single frame is halved alone.
     const Dims shape = stack_shape(layout, 1);
     const Metadata& metadata = layout.metadata;
     copy_values(packed_view(frame_buffer(level, frames), shape, metadata.type),
@@ -162,7 +166,7 @@ void PyramidWriter::close(DeadlineWaiter& waiter) {
 void PyramidWriter::salvage(DeadlineWaiter& waiter) {
   EncodePipeline& finest = writers_.front()->pipeline();
   try {
-    finest.start_flush(LayerWrite::Kind::flush, false, waiter);
+    finest.start_flush(LayerWrite::Kind::flush, /*force=*/false, waiter);
     finest.wait_until_published(waiter);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::interrupted) throw;

@@ -5,13 +5,14 @@
 
 namespace headrace::streaming {
 
-// Reads back what an earlier stream stored, also beyond the shape, within the stream's own memory.
+// Reads back frames that an earlier stream stored, even those beyond the array's stored shape. It
+// uses only the stream's own memory.
 class StoredFrameReader {
  public:
   StoredFrameReader(const FrameLayout& layout, Workspace& workspace)
       : layout_(layout), workspace_(workspace), decoder_(layout.region) {}
 
-  // `out` gets the box in C order.
+  // Writes the values of `box` to `out`, in C order.
   void read(const Box& box, std::byte* out);
 
  private:

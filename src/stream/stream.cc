@@ -1,3 +1,23 @@
+// Stream: appends frames to an array, or to all levels of an image pyramid, while others read it.
+//
+// How the parts work together:
+// - FrameLayout says where each frame lies. Its unit is the *layer*: the set of chunks that one
+//   frame is spread over. A layer is full once all frames of those chunks have arrived.
+// - Opening finds or designs the arrays (StreamTarget), divides the memory (StreamPlan), and keeps
+//   other streams out (WriterLock).
+// - append() gives frames to the PyramidWriter, which downsamples them for the coarser levels. Each
+//   level has a LevelWriter, which owns an EncodePipeline, an ObjectSink and a Checkpoint.
+// - The EncodePipeline copies frames into a ChunkLayerBuffer, and encodes the chunks of each full
+//   layer into the ObjectSink. The sink grows local shards in place (LiveShard), or else commits
+//   whole objects.
+// - To *publish* a layer is to make its chunks readable and, with sync on, durable. The Checkpoint
+//   then extends the array's shape, and from then on those frames are *safe*. Shards that
+//   cannot grow in place become readable only when they are complete, or at a flush.
+//
+// Scheduling policy: each level has its own WorkerGroup. A worker's step encodes the next few
+// chunks of the oldest layer that has any left. One task at a time publishes the encoded layers in
+// order. The caller's thread only copies and downsamples frames, and blocks when the planned
+// buffers or the queue of layers are full.
 #include "headrace/stream.h"
 
 #include <list>
@@ -18,10 +38,11 @@
 
 namespace headrace::streaming {
 
-// All that a stream holds while it is open.
+// Everything that a stream holds while it is open: its locks, its memory and its writers.
 class StreamResources {
  public:
-  // `counters` is for the finest array. It makes every check before it changes anything.
+  // Opens or creates the arrays. Whatever it refuses, it refuses before it changes them. `counters`
+  // is for the finest level, and must outlive this object.
   StreamResources(const Location& location, const StreamSpec& spec, const RunOptions& run,
                   FrameCounters& counters);
 
@@ -29,15 +50,16 @@ class StreamResources {
   PyramidWriter& pyramid_writer() { return *pyramid_writer_; }
   Call& call() { return call_; }
   void close(DeadlineWaiter& waiter);
-  // These two are thread-safe.
+  // stats() and memory() are thread-safe.
   Stats stats();
   std::uint64_t memory();
 
  private:
+  // Updates the consolidated metadata of the groups that contain the stream's arrays.
   void refresh_parent_groups(Call& call) const;
 
   const Location location_;
-  Call call_;
+  Call call_;  // For the background work. It lasts as long as the stream.
   CallLimits limits_;
   std::list<WriterLock> writer_locks_;
   std::optional<MemoryReservation> reservation_;
@@ -48,7 +70,8 @@ class StreamResources {
 
 namespace {
 
-// The callbacks belong to the call that opens the stream, and the trace to all of its life.
+// The callbacks are valid only during the call that opens the stream, so the background work does
+// not get them.
 RunOptions for_background(RunOptions run) {
   run.progress = nullptr;
   run.log = nullptr;
@@ -56,6 +79,7 @@ RunOptions for_background(RunOptions run) {
   return run;
 }
 
+// The trace covers the stream's whole life, so only the background call writes it.
 RunOptions for_opening(RunOptions run) {
   run.trace.reset();
   return run;
@@ -74,7 +98,8 @@ StreamResources::StreamResources(const Location& location, const StreamSpec& spe
   refuse_inside_file(location, open_call);
   const std::shared_ptr<Store> root = open_store(location);
   const auto found = root->folder() ? os::status(*root->folder()) : std::nullopt;
-  // What is there holds still only once it is ours, and what is refused leaves no folder behind.
+  // Lock before inspecting the target, so that no other stream changes it meanwhile. A folder that
+  // does not exist is locked later: locking would create it, even if the stream is then refused.
   if (!root->folder() || (found && found->type == os::FileType::folder))
     writer_locks_.emplace_back(*root, open_call);
 
@@ -108,7 +133,11 @@ StreamResources::StreamResources(const Location& location, const StreamSpec& spe
   }
   pyramid_writer_ = std::make_unique<PyramidWriter>(std::move(writers), std::move(target->halvings),
                                                     *reservation_, open_call);
-  resumes ? refresh_parent_groups(open_call) : starting->complete(nullptr);
+  if (resumes) {
+    refresh_parent_groups(open_call);
+  } else {
+    starting->complete(nullptr);
+  }
 }
 
 void StreamResources::close(DeadlineWaiter& waiter) {
@@ -143,14 +172,18 @@ using streaming::FrameLayout;
 using streaming::process_identity;
 using streaming::StreamResources;
 
+// Often enough for a progress display, without a callback for every small frame.
 constexpr std::chrono::milliseconds kProgressInterval(100);
-// Between two looks for an interrupt, a stack is copied this far.
+// A large stack of frames is copied in parts of about this size, so that an interrupt is noticed
+// between them.
 constexpr std::size_t kMaxCopyBetweenPolls = 32 * kMiB;
 
 double in_seconds(Clock::duration time) { return Stream::Seconds(time).count(); }
 
 }  // namespace
 
+// Serializes the calls of a Stream, runs their callbacks, and keeps its stats and its first
+// failure.
 class Stream::State {
  public:
   State(const Location& location, const StreamSpec& spec, const RunOptions& run)
@@ -195,7 +228,7 @@ class Stream::State {
         }
       });
     });
-    report_progress(run, false);
+    report_progress(run, /*last=*/false);
     return taken;
   }
 
@@ -218,7 +251,7 @@ class Stream::State {
       try {
         if (failure_) throw Error(*failure_);
         run_or_fail_stream(poller, [&] { resources_->close(waiter); });
-        report_progress(run, true);
+        report_progress(run, /*last=*/true);
       } catch (...) {
         if (failure_) release_resources();
         throw;
@@ -250,13 +283,13 @@ class Stream::State {
   DataType type;
 
  private:
-  // One call's callbacks, which run while it waits.
+  // Runs the `interrupted` and `progress` callbacks of one call, at most once per poll interval.
   struct CallbackPoller {
     void operator()() const {
       if (Clock::now() - last_poll < Call::kPollInterval) return;
       has_thrown = true;
       if (run.interrupted && run.interrupted()) throw Error(ErrorKind::interrupted, "interrupted");
-      state.report_progress(run, false);
+      state.report_progress(run, /*last=*/false);
       has_thrown = false;
       last_poll = Clock::now();
     }
@@ -265,10 +298,10 @@ class Stream::State {
     const RunOptions& run;
     DeadlineWaiter waiter = {*this};
     mutable Clock::time_point last_poll = Clock::now();
-    mutable bool has_thrown = false;
+    mutable bool has_thrown = false;  // The exception in flight comes from a callback.
   };
 
-  // Counts an append, however it ends.
+  // Adds an append's waiting time and backlog to the stats, whether it returns or throws.
   struct StallRecorder {
     State& state;
     const DeadlineWaiter& waiter;
@@ -287,6 +320,7 @@ class Stream::State {
     }
   };
 
+  // Checks the shape and the type, and returns values whose first axis counts the frames.
   Values as_stack(const View& view) const {
     const bool stacked = view.shape.size() == frame_shape.size() + 1;
     if (view.type != type || !std::equal(view.shape.begin() + (stacked ? 1 : 0), view.shape.end(),
@@ -313,7 +347,7 @@ class Stream::State {
     if (closing_) fail(ErrorKind::invalid_argument, "{}: the stream is closed", name_);
   }
 
-  // Runs `work` once no other call is under way, unless the time is up first.
+  // Runs `work` once no other call is running. Skips it if the waiter's deadline passes first.
   void run_exclusively(DeadlineWaiter& waiter, FunctionRef<void()> work) {
     require_same_process();
     std::unique_lock lock(mutex_);
@@ -337,7 +371,8 @@ class Stream::State {
     if (error) std::rethrow_exception(error);
   }
 
-  // Whatever `work` throws ends the stream, unless it comes from the caller's own callbacks.
+  // Runs `work`. If it throws, the stream fails for good, after saving the frames that it still
+  // can. An exception from the caller's own callbacks is only passed on.
   void run_or_fail_stream(CallbackPoller& poller, FunctionRef<void()> work) {
     try {
       return work();
@@ -355,7 +390,7 @@ class Stream::State {
       record_failure();
       poller.waiter.deadline.reset();
       resources_->pyramid_writer().salvage(poller.waiter);
-      record_failure();
+      record_failure();  // Again, since more frames may be safe.
     }
     require_open();
   }
@@ -401,20 +436,21 @@ class Stream::State {
     std::unique_lock lock(mutex_);
     stats_ = current_stats();
     const std::unique_ptr<StreamResources> ended = std::move(resources_);
-    lock.unlock();
+    lock.unlock();  // Destroying the resources may wait for workers.
   }
 
-  std::mutex mutex_;  // Guards changes to resources_, and all from active_thread_ on.
+  // Guards changes to resources_, and active_thread_ and all below it.
+  std::mutex mutex_;
   std::unique_ptr<StreamResources> resources_;
   const std::string name_;
   const std::size_t frame_size_;
   const std::int64_t frames_at_start_;
   const void* const process_ = process_identity();
-  // These two are for the call whose turn it is.
+  // closing_ and failure_ belong to the call that is inside run_exclusively().
   bool closing_ = false;
   std::optional<Error> failure_;
 
-  std::thread::id active_thread_;
+  std::thread::id active_thread_;  // The thread inside run_exclusively(), if any.
   std::condition_variable call_ended_;
   StreamStats stats_;
   std::optional<Clock::time_point> first_append_;
@@ -434,14 +470,14 @@ Stream& Stream::operator=(Stream&& other) noexcept {
 
 Stream::~Stream() {
   if (!state_) return;
-  // Its threads and its locks are the parent's.
+  // In a forked child, the state's threads and locks belong to the parent, so it is leaked.
   if (state_->is_inherited()) {
     [[maybe_unused]] const State* const parents = state_.release();
     return;
   }
   try {
     if (!state_->close_was_called()) close();
-  } catch (...) {  // NOLINT(bugprone-empty-catch): close() is there for those who want to know.
+  } catch (...) {  // NOLINT(bugprone-empty-catch): to see errors, call close().
   }
 }
 

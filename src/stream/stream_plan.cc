@@ -15,20 +15,23 @@
 namespace headrace::streaming {
 namespace {
 
-// The stream's metadata, its record and its queues.
+// An estimate for the stream's metadata, its record and its queues.
 constexpr double kStreamBookkeepingMemory = 2 * kMiB;
-// The same for one object that is being written, and for one layer buffer.
+// Estimates of the bookkeeping for one object that is being written, and for one layer buffer.
 constexpr double kOpenObjectMemory = 2 * kKiB;
 constexpr double kLayerBufferBookkeepingMemory = 8 * kKiB;
-// Beside the workers of an array: the thread that publishes, and two that commit.
+// Each array has these threads beside its workers: one that publishes, and two that commit.
 constexpr double kBackgroundThreads = 3;
-// Without a limit of its own, a stream takes this much for a backlog, or else three layers: one
-// being filled, one being encoded, and one to ride out a slow write.
+// Without a limit of its own, a stream takes this much beyond its minimum, or three layers if those
+// are larger: one being filled, one being encoded, and one to absorb a slow write.
 constexpr double kDefaultBacklogMemory = 256 * kMiB;
 constexpr int kDefaultLayerBuffers = 3;
+// A margin on those layers, since padded chunks, workers and coarser levels take memory too.
+constexpr double kDefaultLayerMargin = 1.3;
 // Bounds the queues where layers are tiny.
 constexpr int kMaxLayerBuffers = 1024;
-// Objects on their way to the store: uploads hold a connection each, and files wait for one sync.
+// How many finished objects may wait to be committed. Each upload holds a connection, so there are
+// few. Local files only wait for a shared sync, so there can be many.
 constexpr int kMinUploads = 2;
 constexpr int kMaxUploads = 16;
 constexpr int kLocalPendingCommits = 256;
@@ -40,8 +43,8 @@ double layer_size(const FrameLayout& layout) {
   return static_cast<double>(layout.layers.frames()) * static_cast<double>(layout.frame_size);
 }
 
-// Where the data must reach the disk anyway, the page cache only costs time. A slow codec gains
-// too little to be worth workers that wait.
+// With sync on, the data must reach the disk anyway, and the page cache only costs time. A slow
+// codec gains too little to justify workers that block on their writes.
 bool gains_by_direct_writes(const FrameLayout& layout, bool sync) {
   const auto folder = layout.store->folder();
   const Chain& codecs = layout.metadata.codecs;
@@ -53,7 +56,8 @@ bool gains_by_direct_writes(const FrameLayout& layout, bool sync) {
   return !disk.networked && !disk.in_memory;
 }
 
-// What one array of the stream holds: a fixed part, and a part for each thing that it has.
+// The memory of one level: a fixed part, and the cost of each worker, layer buffer and pending
+// commit.
 struct LevelMemoryCosts {
   MemoryCost total_for(const LevelPlan& plan) const {
     return fixed + plan.workers * worker + plan.layer_buffers * layer_buffer +
@@ -83,7 +87,7 @@ void add_shard_indexes(const FrameLayout& layout, LevelMemoryCosts& costs) {
   costs.fixed.overhead += 2 * index;
 }
 
-// It depends on `direct` and `scratch`, and not on the counts.
+// Uses only `direct` and `scratch` of the plan, and none of its counts.
 LevelMemoryCosts costs_of(const FrameLayout& layout, const LevelPlan& plan) {
   const Metadata& metadata = layout.metadata;
   const Chain& codecs = metadata.codecs;
@@ -99,20 +103,21 @@ LevelMemoryCosts costs_of(const FrameLayout& layout, const LevelPlan& plan) {
   if (metadata.sharding && !declares_front_index(metadata))
     costs.worker.buffers += kStreamCopyBuffer;
   if (plan.scratch) {
-    const double tile = footprint_of(static_cast<double>(ChunkLayerBuffer::piece_size(layout)));
-    costs.worker.buffers += footprint_of(chunk) + tile;
-    costs.layer_buffer = {.buffers = tile, .overhead = kLayerBufferBookkeepingMemory};
+    const double piece = footprint_of(static_cast<double>(ChunkLayerBuffer::piece_size(layout)));
+    costs.worker.buffers += footprint_of(chunk) + piece;
+    costs.layer_buffer = {.buffers = piece, .overhead = kLayerBufferBookkeepingMemory};
   } else {
     costs.layer_buffer = {.buffers = footprint_of(chunks * chunk),
                           .overhead = kLayerBufferBookkeepingMemory + chunks};
   }
-  // One set of commits ends while the next fills, so each counts twice.
+  // One round of commits finishes while the next fills, so each commit counts twice.
   const double commit = layout.store->remote() ? commit_memory(true) : 0;
   costs.pending_commit.overhead = 2 * (kOpenObjectMemory + commit);
   if (metadata.sharding) add_shard_indexes(layout, costs);
   return costs;
 }
 
+// Unless shards grow in place, the drafts of a whole object row are open at once.
 void require_enough_file_descriptors(const FrameLayout& layout) {
   const auto needed = static_cast<std::size_t>(layout.object_rows.blocks());
   if (!layout.metadata.sharding || declares_front_index(layout.metadata) ||
@@ -125,6 +130,8 @@ void require_enough_file_descriptors(const FrameLayout& layout) {
        layout.store->name(), needed);
 }
 
+// Starts from the smallest plan, spills layers to scratch files if that does not fit, and spends
+// the remaining memory on more buffers, workers and commits.
 class StreamPlanner {
  public:
   StreamPlanner(std::span<const FrameLayout* const> layouts, bool reads_back, CallLimits& limits)
@@ -163,7 +170,8 @@ class StreamPlanner {
     const auto limit = static_cast<double>(limits_.memory());
     const double default_memory =
         minimum().total() +
-        std::max(kDefaultBacklogMemory, 1.3 * kDefaultLayerBuffers * layer_size(*layouts_[0]));
+        std::max(kDefaultBacklogMemory,
+                 kDefaultLayerMargin * kDefaultLayerBuffers * layer_size(*layouts_[0]));
     MemoryAllocator memory(options_.memory ? limit - used_by_others
                                            : std::min((limit - used_by_others) / 2, default_memory),
                            minimum());
@@ -175,7 +183,7 @@ class StreamPlanner {
   }
 
  private:
-  // Until allocate() raises the counts.
+  // The cost of the current plan, which is the minimum until allocate() raises its counts.
   MemoryCost minimum() const {
     MemoryCost sum = fixed_;
     for (std::size_t i = 0; i < levels_.size(); ++i) {
@@ -184,6 +192,9 @@ class StreamPlanner {
     return sum;
   }
 
+  // Moves the layer buffers to scratch files, level by level from the finest, where that saves
+  // memory. An empty folder name serves to compute the cost. The real folder is not checked for the
+  // last level of a plan that is going to be refused.
   void spill_until_fits(double available) {
     for (std::size_t i = 0; i < levels_.size() && minimum().total() > available; ++i) {
       const double before = minimum().total();
@@ -212,8 +223,8 @@ class StreamPlanner {
     return folder;
   }
 
-  // Raises one count in all arrays by turns, each as far as `max_count` says. The coarser levels
-  // stop with the finest, since they would only wait for it.
+  // Raises one count of all levels, round-robin, up to `max_count` for each. The coarser levels
+  // stop when memory runs out for the finest, since they would only wait for it.
   void raise_count(int LevelPlan::* count, MemoryCost LevelMemoryCosts::* cost,
                    MemoryAllocator& memory, FunctionRef<int(std::size_t)> max_count) {
     for (bool raised = true; std::exchange(raised, false);) {
@@ -252,6 +263,7 @@ class StreamPlanner {
   CallLimits& limits_;
   const RunOptions& options_;
   MemoryCost fixed_;
+  // With whole_process: the memory that the process needs outside the budget.
   double baseline_ = 0;
   std::vector<LevelPlan> levels_;
 };

@@ -1,4 +1,4 @@
-// How a stream spends its memory.
+// How a stream divides its memory among layer buffers, workers and pending commits.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,7 @@
 
 namespace headrace::streaming {
 
-// For one array.
+// The resources of one array, or of one level of a pyramid.
 struct LevelPlan {
   // A layer is in flight from its first frame until it is published. Its layer buffer is free again
   // once it is encoded, so more layers than layer buffers can be in flight.
@@ -26,20 +26,22 @@ struct LevelPlan {
   int layer_buffers = 1;
   int workers = 1;
   int max_pending_commits = 1;  // As in ObjectSinkOptions.
-  bool direct = false;
-  std::optional<std::string> scratch =
-      {};  // Where the layer buffers are, if they do not fit in memory.
+  bool direct = false;          // Write with direct I/O.
+  // The folder for the layer buffers, if they do not fit in memory.
+  std::optional<std::string> scratch = {};
 };
 
+// The resources of all levels, and the memory to reserve for them.
 struct StreamPlan {
   std::vector<LevelPlan> levels;
-  std::uint64_t limit = 0;     // Of the budget.
+  std::uint64_t limit = 0;     // The limit to give to the budget.
   std::uint64_t memory = 0;    // The most that the stream will hold.
-  std::uint64_t overhead = 0;  // The part of that which no buffer is charged for.
+  std::uint64_t overhead = 0;  // The part of `memory` that is not in Buffers or codec contexts.
 };
 
-// For the levels of an image, the finest first, or for one array. With `reads_back`, frames are to
-// be read back. Throws ErrorKind::memory, naming the smallest limit that works.
+// Plans for one array, or for the levels of an image, the finest first. With `reads_back`, it
+// includes memory for reading stored frames. Throws ErrorKind::memory, naming the smallest limit
+// that works.
 StreamPlan plan_stream(std::span<const FrameLayout* const> layouts, bool reads_back,
                        CallLimits& limits, const Call& open_call);
 

@@ -17,6 +17,8 @@
 namespace headrace::streaming {
 namespace {
 
+// Limits the layers of automatic chunks. Deeper chunks mean fewer objects, but need more memory,
+// and frames wait longer until they are safe.
 constexpr std::uint64_t kMaxAutomaticLayerSize = 64 * kMiB;
 
 void require_streamable(const Store& store, const DataType& type, Format format) {
@@ -30,6 +32,7 @@ void require_streamable(const Store& store, const DataType& type, Format format)
   }
 }
 
+// The PyramidWriter can halve only the last of the leading axes.
 void require_framewise_halving(const StreamTarget& target) {
   const FrameLayout& layout = *target.starts.front().layout;
   for (const Halving& halving : target.halvings) {
@@ -43,7 +46,8 @@ void require_framewise_halving(const StreamTarget& target) {
   }
 }
 
-// A new array's usual chunks would be so deep that a layer of them fills the memory.
+// Chooses chunks whose layer takes at most an eighth of `memory`, or one frame. A new array's usual
+// chunks would be so deep that one layer could fill the memory.
 Shape shallow_chunks(ArraySpec spec, std::size_t leading_axes, Format format,
                      std::uint64_t memory) {
   std::uint64_t frame_size = spec.type.size;
@@ -80,18 +84,21 @@ ArraySpec empty_array_spec(const Store& store, const StreamSpec& spec) {
           .attributes = spec.attributes};
 }
 
-// The user's attributes, and beside them the image's own.
+// The user's attributes, merged with the image's own.
 std::string merged_attributes(const std::string& given, const std::string& image) {
   Json attributes = parse_json(given);
   attributes.merge_patch(parse_json(image));
   return dump_json(attributes);
 }
 
+// The levels of an existing OME-Zarr image.
 struct StoredPyramid {
   std::vector<std::string> paths;
   std::vector<Halving> halvings;
 };
 
+// Returns no levels unless the group has valid multiscale metadata. An axis counts as halved where
+// its scale grows by more than half.
 StoredPyramid read_stored_pyramid(const Group& group) {
   const Json attributes = parse_json(group.attributes());
   const Json* const ome = find_member(attributes, "ome");
@@ -118,6 +125,7 @@ StoredPyramid read_stored_pyramid(const Group& group) {
   return levels;
 }
 
+// Whether `coarser` is `finer` halved, ignoring the length of the growing axis.
 bool is_halved(const Metadata& finer, const Halving& halving, const Metadata& coarser) {
   const int rank = finer.grid.rank();
   if (halving.factors.rank() != rank || coarser.grid.rank() != rank || coarser.type != finer.type ||
@@ -144,7 +152,8 @@ void require_same_frames(const FrameLayout& layout, const StreamSpec& spec) {
   }
 }
 
-// The same for all streams, since one that did not get to its first frame has nothing to lose.
+// All streams share one job identity, so any stream may replace one that died while starting. That
+// one had no frames to lose.
 WriteIntent starting_intent(bool overwrite) {
   return {.job = {.job = identity_of("stream"), .source = "a stream that was starting"},
           .resumable = false,

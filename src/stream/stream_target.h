@@ -1,4 +1,4 @@
-// The place that a stream writes to: what is there, and what is to be made.
+// Opens the existing arrays that a stream appends to, or designs and creates new ones.
 #pragma once
 
 #include <memory>
@@ -12,24 +12,26 @@
 
 namespace headrace::streaming {
 
+// The arrays that a stream writes to.
 struct StreamTarget {
   std::vector<LevelStartState> starts;  // One array, or an image's levels from the finest on.
-  std::vector<Halving> halvings;
+  std::vector<Halving> halvings;        // From each level to the next.
 
-  // For what is new: each array as it is to be stored, and the attributes of an image's group.
+  // Only for a new target: the metadata to store for each array, and the attributes of an image's
+  // group.
   std::vector<Metadata> levels;
   std::optional<std::string> group_attributes;
 };
 
-// Empty if nothing is there. Throws unless the frames of `spec` suit it. It only finishes what
-// a killed stream or resize has left.
+// Returns nothing if there is no array or group. Throws if the frames of `spec` do not match it.
+// Its only writes complete the work of a killed stream or resize.
 std::optional<StreamTarget> open_existing_target(const Location& location, const StreamSpec& spec,
                                                  Call& call);
-// Chunks that `spec` leaves open get a depth that suits `memory`. It changes nothing.
+// Writes nothing. If `spec` gives no chunk shape, it chooses one whose layers suit `memory`.
 StreamTarget design_new_target(const Location& location, const StreamSpec& spec,
                                std::uint64_t memory, Call& call);
-// Makes what design_new_target() gave, with no frames. Until the result is completed, a journal
-// lets the next stream start again. `root` is the location's store.
+// Creates the empty arrays that design_new_target() described. Until the returned Destination is
+// completed, its journal lets another stream start over. `root` is the location's store.
 std::unique_ptr<Destination> create_target(const Location& location, Store& root,
                                            const StreamTarget& target, bool overwrite, bool sync,
                                            Call& call);

@@ -9,6 +9,9 @@
 namespace headrace::streaming {
 namespace {
 
+// Builds each object as a draft, and commits it when its last chunk arrives or at a flush. After a
+// flush, the object's next draft starts with the complete chunks of the stored one. Without a
+// flush, frames are safe only once their whole object row is committed.
 class WholeObjectSink final : public ObjectSink {
  public:
   WholeObjectSink(const FrameLayout& layout, const ObjectSinkOptions& options, Call& call)
@@ -65,7 +68,7 @@ class WholeObjectSink final : public ObjectSink {
     const std::shared_ptr<CommitRound> round = std::exchange(round_, new_round());
     adder_left_.wait(lock, [&] { return round->adders == 0; });
     lock.unlock();
-    // Another writer can get in the way only of erasing.
+    // Only an erasure can conflict with another writer, since the commits are unconditional.
     if (!round->committer.finish().empty()) {
       fail(ErrorKind::changed, "{}: someone else is writing where the stream is",
            layout_.store->name());
@@ -78,6 +81,7 @@ class WholeObjectSink final : public ObjectSink {
   }
 
  private:
+  // The draft of an object that is still missing chunks.
   struct IncompleteObject {
     // Needs the sink's mutex.
     IncompleteObject(const WholeObjectSink& sink, const Dims& position)
@@ -99,25 +103,28 @@ class WholeObjectSink final : public ObjectSink {
     }
 
     ShardWriter writer;
-    std::int64_t chunks_left = 0;          // Guarded by the sink's mutex.
-    std::mutex mutex;                      // Guards these two.
-    std::vector<std::int64_t> kept_slots;  // Slots that a flush has stored for good.
+    std::int64_t chunks_left = 0;  // Guarded by the sink's mutex.
+    std::mutex mutex;              // Guards kept_slots and failure.
+    // The complete chunks that a flush has stored, until they are copied into the draft.
+    std::vector<std::int64_t> kept_slots;
     std::exception_ptr failure;
   };
 
-  // The commits that one publish() waits for, while later ones go to the next round.
+  // The commits that one publish() waits for. Objects that are finished meanwhile go to the next
+  // round, so that publish() does not wait for them.
   struct CommitRound {
     CommitRound(Store& store, const ObjectSinkOptions& options, Call& call)
         : committer(store, options.sync, options.max_pending_commits, nullptr, call) {}
 
     Committer committer;
-    int adders = 0;  // Guarded by the sink's mutex.
+    int adders = 0;  // Threads inside committer.add(). Guarded by the sink's mutex.
   };
 
   std::shared_ptr<CommitRound> new_round() const {
     return std::make_shared<CommitRound>(*layout_.store, options_, call_);
   }
 
+  // Finishes the object's draft, and adds it to the current round.
   void commit(IncompleteObject& object) {
     FinishedObject finished = {
         .key = object.writer.key(), .draft = object.writer.finish(), .erase = !options_.is_new};
@@ -141,7 +148,7 @@ class WholeObjectSink final : public ObjectSink {
   const FrameLayout& layout_;
   const ObjectSinkOptions options_;
   Call& call_;
-  std::int64_t safe_frames_;  // Used by the thread that publishes.
+  std::int64_t safe_frames_;  // Used only by the thread that publishes.
 
   std::mutex mutex_;  // Guards all below.
   std::condition_variable adder_left_;

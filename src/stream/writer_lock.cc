@@ -9,6 +9,7 @@
 namespace headrace::streaming {
 namespace {
 
+// The stores that streams of this process have locked.
 struct WriterLockRegistry {
   std::mutex mutex;  // Guards identities.
   std::set<std::string> identities;

@@ -7,10 +7,11 @@
 
 namespace headrace::streaming {
 
-// Keeps other streams away from a location: those of this process, and on a disk all others too.
+// Excludes other streams from a location: those of this process, and on a disk those of other
+// processes too.
 class WriterLock {
  public:
-  // Makes the folder if need be.
+  // Creates the folder if needed. Throws ErrorKind::already_exists if the location is locked.
   WriterLock(Store& store, Call& call);
   WriterLock(const WriterLock&) = delete;
   WriterLock& operator=(const WriterLock&) = delete;
@@ -21,7 +22,7 @@ class WriterLock {
   std::unique_ptr<Claim> claim_;
 };
 
-// Differs in a forked child.
+// A value that identifies this process, and differs in a forked child.
 const void* process_identity();
 
 }  // namespace headrace::streaming

@@ -98,7 +98,7 @@ TEST(Loader, LosesNothingToAnInterrupt) {
 TEST(FieldQueue, NeverStallsOrGivesOutASlotTwice) {
   using namespace loading;
   const Array array =
-      Array::create("memory://lane",
+      Array::create("memory://field-queue",
                     {.shape = {9, 7, 2}, .layout = {.chunks = Shape{4, 3, 2}}, .overwrite = true});
   for (int seed = 0; seed < 200; ++seed) {
     Dice dice(seed);
