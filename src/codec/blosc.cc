@@ -1,5 +1,3 @@
-#include "codec/blosc.h"
-
 #include <blosc.h>
 
 #include <algorithm>
@@ -9,7 +7,7 @@
 #include "base/fail.h"
 #include "codec/blosc_reader.h"
 #include "codec/blosc_writer.h"
-#include "codec/lenient.h"
+#include "codec/factories.h"
 #include "codec/settings.h"
 
 namespace headrace {
@@ -21,9 +19,10 @@ constexpr std::array<std::string_view, 3> kShuffles = {"noshuffle", "shuffle", "
 constexpr std::array<std::string_view, 6> kCompressors = {"blosclz", "lz4",  "lz4hc",
                                                           "snappy",  "zlib", "zstd"};
 
-// A value that straddles two blocks leaves no choice but to decode the frame whole.
+// Whether blocks can be decoded one by one. If a value straddles two, the frame must be decoded
+// whole.
 bool can_cut(const BloscHeader& header, std::size_t value_size) {
-  return header.has(BloscHeader::kPlain) || header.block_size % value_size == 0;
+  return header.has(BloscHeader::kUncompressed) || header.block_size % value_size == 0;
 }
 
 class Blosc final : public Codec {
@@ -52,11 +51,14 @@ class Blosc final : public Codec {
   CodecTraits traits(std::size_t size) const override {
     const BloscSettings& settings = writer_.settings();
     const std::size_t block = writer_.largest_block(size);
-    // c-blosc's own blocks are never under 8 KiB.
+    // The smallest block size gives the largest table. c-blosc's automatic blocks are never under 8
+    // KiB.
     const std::size_t smallest = std::clamp<std::size_t>(
         settings.block_size == 0 ? 8 * kKiB : settings.block_size, 64, 8 * kKiB);
     const std::size_t table = ceil_div(size, smallest) * sizeof(std::uint32_t);
     const bool fast = settings.compressor == "lz4" || settings.compressor == "blosclz";
+    // A small chunk is fetched whole. Of a larger one, the first request fetches the header and the
+    // table.
     const std::size_t head =
         size <= 64 * kKiB ? max_encoded(size) : std::min(BloscHeader::kSize + table, 64 * kKiB);
     return {.can_cut = true,
@@ -128,7 +130,7 @@ class Blosc final : public Codec {
 
 // Each frame says how it is shuffled, so a spelling that we do not know matters only for writing.
 Shuffle read_shuffle(const Json& configuration, std::size_t value_size) {
-  const std::string given = read_word(configuration, "shuffle");
+  const std::string given = read_text_setting(configuration, "shuffle");
   const auto is = [&](std::initializer_list<std::string_view> spellings) {
     return std::ranges::count(spellings, given) > 0;
   };
@@ -140,18 +142,18 @@ Shuffle read_shuffle(const Json& configuration, std::size_t value_size) {
 }  // namespace
 
 CodecPointer blosc_codec(const Json& configuration, std::size_t value_size) {
-  constexpr int kMost = std::numeric_limits<int>::max();
-  BloscSettings settings = {.compressor = read_word(configuration, "cname")};
+  constexpr int kMax = std::numeric_limits<int>::max();
+  BloscSettings settings = {.compressor = read_text_setting(configuration, "cname")};
   if (settings.compressor.empty()) settings.compressor = "lz4";
   if (std::ranges::count(kCompressors, settings.compressor) == 0) {
     fail(ErrorKind::unsupported,
          "blosc has no compressor '{:.80}'; it has lz4, lz4hc, zstd, zlib, blosclz and snappy",
          settings.compressor);
   }
-  settings.level = read_level(configuration, "clevel", 5, 0, 9);
+  settings.level = read_clamped_setting(configuration, "clevel", 5, 0, 9);
   settings.shuffle = read_shuffle(configuration, value_size);
-  settings.block_size = read_level(configuration, "blocksize", 0, 0, kMost);
-  settings.value_size = read_level(configuration, "typesize", 0, 0, kMost);
+  settings.block_size = read_clamped_setting(configuration, "blocksize", 0, 0, kMax);
+  settings.value_size = read_clamped_setting(configuration, "typesize", 0, 0, kMax);
   if (settings.value_size == 0) settings.value_size = value_size;
   if (settings.value_size > BLOSC_MAX_TYPESIZE) settings.value_size = 1;
   return std::make_shared<Blosc>(std::move(settings));

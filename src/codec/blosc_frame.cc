@@ -25,8 +25,9 @@ BloscHeader BloscHeader::parse(Bytes start, std::uint64_t stored_size) {
     fail(ErrorKind::damaged, "has {} of its blosc frame's {} bytes (truncated upload?)",
          stored_size, header.frame_size);
   }
-  if (header.has(kPlain) ? header.frame_size != kSize + header.size
-                         : header.frame_size < header.table_end()) {
+  const bool consistent = header.has(kUncompressed) ? header.frame_size == kSize + header.size
+                                                    : header.frame_size >= header.table_end();
+  if (!consistent) {
     fail(ErrorKind::damaged, "has a blosc header whose sizes do not add up");
   }
   return header;
@@ -48,7 +49,7 @@ std::size_t BloscHeader::size_of(std::size_t block) const {
 
 std::size_t BloscHeader::streams(std::size_t size_of_block) const {
   const bool several = !has(kOneStream) && size_of_block == block_size &&
-                       value_size <= kMostStreams && block_size / value_size >= kShortestStream;
+                       value_size <= kMaxStreams && block_size / value_size >= kMinStreamSize;
   return several ? value_size : 1;
 }
 

@@ -45,7 +45,7 @@ BloscReader::BloscReader(const Input& input, std::size_t size, Workspace& worksp
 }
 
 void BloscReader::ranges(const WantedRanges& wanted, RangeVisitor visit) {
-  if (header_.has(BloscHeader::kPlain)) {
+  if (header_.has(BloscHeader::kUncompressed)) {
     for_each_raw_run(wanted,
                      [&](ByteRange run) { visit({BloscHeader::kSize + run.offset, run.size}); });
   } else {
@@ -54,7 +54,7 @@ void BloscReader::ranges(const WantedRanges& wanted, RangeVisitor visit) {
 }
 
 void BloscReader::scan(const WantedRanges& wanted, PieceVisitor visit) {
-  if (header_.has(BloscHeader::kPlain)) {
+  if (header_.has(BloscHeader::kUncompressed)) {
     return ranges(wanted, [&](ByteRange run) {
       visit({.offset = run.offset - BloscHeader::kSize,
              .size = run.size,
@@ -62,19 +62,24 @@ void BloscReader::scan(const WantedRanges& wanted, PieceVisitor visit) {
     });
   }
   const bool shuffled = header_.has(BloscHeader::kByteShuffle) && header_.value_size > 1;
-  const bool ours =
-      (header_.compressor() == Compressor::lz4 || header_.compressor() == Compressor::zstd) &&
-      !header_.has(BloscHeader::kBitShuffle) &&
-      (!shuffled || (wanted.accepts_planes && header_.value_size == wanted.value_size &&
-                     wanted.value_size <= BloscHeader::kMostStreams));
+  const bool lz4_or_zstd =
+      header_.compressor() == Compressor::lz4 || header_.compressor() == Compressor::zstd;
+  const bool planes_accepted = wanted.accepts_planes && header_.value_size == wanted.value_size &&
+                               wanted.value_size <= BloscHeader::kMaxStreams;
+  const bool decodes_itself =
+      lz4_or_zstd && !header_.has(BloscHeader::kBitShuffle) && (!shuffled || planes_accepted);
   for_each_block(wanted, [&](std::size_t block, ByteRange range) {
     workspace_.call().check();
     Piece piece = {.offset = block * header_.block_size,
                    .size = header_.size_of(block),
                    .planes = {},
-                   .split = ours && shuffled};
+                   .split = decodes_itself && shuffled};
     const Bytes stored = input_.view(range, workspace_);
-    ours ? decode_streams(stored, piece) : decode_with_library(stored, piece);
+    if (decodes_itself) {
+      decode_streams(stored, piece);
+    } else {
+      decode_with_library(stored, piece);
+    }
     visit(piece);
   });
 }
@@ -109,7 +114,7 @@ void BloscReader::decode_streams(Bytes stored, Piece& piece) {
   const std::size_t length = piece.size / streams;
   if (length * streams != piece.size) fail_block();
   const MutableBytes out = workspace_.buffer(Use::piece, piece.size);
-  // An uncompressed stream can be used where it lies, unless it has to adjoin the others.
+  // An uncompressed stream can be used in place, unless it must be contiguous with the others.
   const bool in_place = piece.split || streams == 1;
   for (std::size_t stream = 0; stream < streams; ++stream) {
     if (stored.size() < sizeof(std::uint32_t)) fail_block();
@@ -125,6 +130,7 @@ void BloscReader::decode_streams(Bytes stored, Piece& piece) {
     }
     stored = stored.subspan(size);
   }
+  // If a shuffled block has only one stream, its planes follow one another in that.
   for (std::size_t k = streams; piece.split && k < header_.value_size; ++k) {
     piece.planes[k] = piece.planes[0] + k * (piece.size / header_.value_size);
   }

@@ -16,22 +16,26 @@ namespace {
 using Shuffle = BloscSettings::Shuffle;
 using Use = Workspace::Use;
 
-constexpr std::size_t kLargestAutomaticBlock = 1 * kMiB;
+// Larger blocks compress better, but a partial read must decode a whole one.
+constexpr std::size_t kMaxAutomaticBlock = 1 * kMiB;
+// The size of a block's offset in the table, and of the size in front of a stream.
 constexpr std::size_t kPrefix = sizeof(std::uint32_t);
 
 template <std::size_t kPlanes>
-void join_planes(std::byte* __restrict out, const std::byte* __restrict in, std::size_t count) {
+void interleave_planes(std::byte* __restrict out, const std::byte* __restrict in,
+                       std::size_t count) {
   for (std::size_t i = 0; i < count; ++i) {
     for (std::size_t k = 0; k < kPlanes; ++k) out[i * kPlanes + k] = in[k * count + i];
   }
 }
 
-std::size_t write_plain(BloscHeader header, Bytes in, std::size_t planes, MutableBytes out) {
-  header.flags |= BloscHeader::kPlain;
+std::size_t write_uncompressed(BloscHeader header, Bytes in, std::size_t planes, MutableBytes out) {
+  header.flags |= BloscHeader::kUncompressed;
   header.frame_size = BloscHeader::kSize + in.size();
   header.write(out.data());
-  constexpr std::array kByPlanes = {join_planes<1>, join_planes<2>, join_planes<4>, join_planes<8>,
-                                    join_planes<16>};
+  constexpr std::array kByPlanes = {interleave_planes<1>, interleave_planes<2>,
+                                    interleave_planes<4>, interleave_planes<8>,
+                                    interleave_planes<16>};
   kByPlanes[std::countr_zero(planes)](&out[BloscHeader::kSize], in.data(), in.size() / planes);
   return header.frame_size;
 }
@@ -47,17 +51,17 @@ bool BloscWriter::compresses_itself() const {
 
 bool BloscWriter::takes_planes(std::size_t value_size) const {
   return compresses_itself() && settings_.shuffle == Shuffle::byte && value_size > 1 &&
-         value_size == settings_.value_size && value_size <= BloscHeader::kMostStreams &&
+         value_size == settings_.value_size && value_size <= BloscHeader::kMaxStreams &&
          std::has_single_bit(value_size);
 }
 
-// Both mappings of the level are c-blosc's.
+// This mapping of the level is c-blosc's, as is that to lz4's acceleration in write_stream().
 int BloscWriter::zstd_level() const {
   return settings_.level < 9 ? 2 * settings_.level - 1 : ZSTD_maxCLevel();
 }
 
 std::size_t BloscWriter::largest_block(std::size_t size) const {
-  return std::min(size, std::max(settings_.block_size, kLargestAutomaticBlock));
+  return std::min(size, std::max(settings_.block_size, kMaxAutomaticBlock));
 }
 
 std::size_t BloscWriter::memory(std::size_t size) const {
@@ -79,12 +83,13 @@ BloscHeader BloscWriter::header_for(std::size_t size) const {
   // A stream of 128 KiB is one zstd block, and stays in the second-level cache.
   const std::size_t stream = settings_.level <= 5 ? 128 * kKiB : 256 * kKiB;
   const std::size_t wanted = settings_.block_size > 0
-                                 ? std::max(settings_.block_size, BloscHeader::kShortestStream)
-                                 : std::min(stream * header.value_size, kLargestAutomaticBlock);
+                                 ? std::max(settings_.block_size, BloscHeader::kMinStreamSize)
+                                 : std::min(stream * header.value_size, kMaxAutomaticBlock);
   header.block_size = std::min({wanted, size, std::size_t{BLOSC_MAX_BLOCKSIZE}});
   if (header.block_size > header.value_size)
     header.block_size -= header.block_size % header.value_size;
-  // Readers that trust this flag alone, as c-blosc2 does, must come to the same count.
+  // Readers that rely on this flag alone, as c-blosc2 does, must arrive at the same number of
+  // streams.
   if (header.streams(header.block_size) == 1) header.flags |= BloscHeader::kOneStream;
   return header;
 }
@@ -101,7 +106,7 @@ std::size_t BloscWriter::encode(Bytes in, bool split, MutableBytes out,
   BloscHeader header = header_for(in.size());
   const std::size_t planes = split ? header.value_size : 1;
   const std::size_t plane_size = in.size() / planes;
-  const std::size_t room = max_encoded(in.size());
+  const std::size_t capacity = max_encoded(in.size());
   std::size_t used = header.table_end();
   for (std::size_t block = 0; block < header.blocks(); ++block) {
     workspace.call().check();
@@ -111,19 +116,20 @@ std::size_t BloscWriter::encode(Bytes in, bool split, MutableBytes out,
     const auto plane = [&](std::size_t k) {
       return in.subspan(k * plane_size + block * header.block_size / planes, length);
     };
-    if (used > room || in.size() < BloscHeader::kShortestStream)
-      return write_plain(header, in, planes, out);
+    if (used > capacity || in.size() < BloscHeader::kMinStreamSize)
+      return write_uncompressed(header, in, planes, out);
     store(&out[BloscHeader::kSize + block * kPrefix], static_cast<std::uint32_t>(used));
     for (std::size_t stream = 0; stream < streams; ++stream) {
       Bytes data = plane(stream);
       if (streams < planes) {
+        // The block is a single stream, so its planes must be made contiguous.
         const MutableBytes joined = workspace.buffer(Use::block, size);
         for (std::size_t k = 0; k < planes; ++k)
           std::memcpy(&joined[k * length], plane(k).data(), length);
         data = joined;
       }
-      const std::size_t written = write_stream(data, out.subspan(used, room - used), workspace);
-      if (written == 0) return write_plain(header, in, planes, out);
+      const std::size_t written = write_stream(data, out.subspan(used, capacity - used), workspace);
+      if (written == 0) return write_uncompressed(header, in, planes, out);
       used += written;
     }
   }
@@ -136,12 +142,12 @@ std::size_t BloscWriter::write_stream(Bytes in, MutableBytes out, Workspace& wor
   if (out.size() <= kPrefix) return 0;
   const MutableBytes body = out.subspan(kPrefix);
   // A size equal to the input's marks a stream that is stored as it is.
-  const std::size_t room = std::min(body.size(), in.size() - 1);
+  const std::size_t capacity = std::min(body.size(), in.size() - 1);
   std::size_t size = 0;
   if (settings_.compressor == "lz4") {
     size = static_cast<std::size_t>(LZ4_compress_fast(
         reinterpret_cast<const char*>(in.data()), reinterpret_cast<char*>(body.data()),
-        static_cast<int>(in.size()), static_cast<int>(room), 10 - settings_.level));
+        static_cast<int>(in.size()), static_cast<int>(capacity), 10 - settings_.level));
   } else {
     ZSTD_CCtx* const context = zstd_compression_context(workspace);
     ZSTD_CCtx_reset(context, ZSTD_reset_session_and_parameters);
@@ -151,7 +157,7 @@ std::size_t BloscWriter::write_stream(Bytes in, MutableBytes out, Workspace& wor
     if (settings_.level >= 3 && settings_.level <= 6 && takes_planes(settings_.value_size)) {
       ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, 5);
     }
-    size = ZSTD_compress2(context, body.data(), room, in.data(), in.size());
+    size = ZSTD_compress2(context, body.data(), capacity, in.data(), in.size());
     if (ZSTD_isError(size) != 0) size = 0;
   }
   if (size == 0) {

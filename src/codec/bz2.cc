@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "codec/factories.h"
 #include "codec/settings.h"
 #include "codec/stream.h"
 
@@ -13,14 +14,14 @@ namespace {
 
 using Use = Workspace::Use;
 
-constexpr int kHighestLevel = 9;
+constexpr int kMaxLevel = 9;
 
-// A level is the size of a block, in hundreds of thousands of bytes.
+// A level is the size of a block, in units of 100,000 bytes. The formulas are from bzip2's manual.
 std::size_t decompressor_memory(int level) { return Buffer::footprint(100'000 + level * 400'000); }
 std::size_t compressor_memory(int level) { return Buffer::footprint(400'000 + level * 800'000); }
 
-// The library sets itself up anew for each stream. It takes its memory from one of the workspace's
-// buffers, which spares it fresh pages and leaves nothing to free.
+// The library allocates its state anew for each stream. It gets that memory from one of the
+// workspace's buffers, which avoids page faults and leaves nothing to free.
 struct Bz2Stream {
   void reset(MutableBytes memory) {
     unused = memory;
@@ -34,7 +35,7 @@ struct Bz2Stream {
     state.bzfree = [](void* /*self*/, void* /*memory*/) {};
   }
 
-  // Shortens both by what `work` has used of them.
+  // Runs `work`, and removes what it has used from the front of `in` and `out`.
   template <typename Work>
   int run(Bytes& in, MutableBytes& out, const Work& work) {
     return step_stream(state, in, out, work).value_or(BZ_DATA_ERROR);
@@ -48,8 +49,8 @@ class Bz2Decompressor final : public Decompressor {
  public:
   void begin(Bytes start, const StreamLimits& /*limits*/, Workspace& workspace) const override {
     // The level is the digit after "BZh".
-    const int level = start.size() < 4 ? kHighestLevel : std::to_integer<int>(start[3]) - '0';
-    if (level < 1 || level > kHighestLevel) fail_header();
+    const int level = start.size() < 4 ? kMaxLevel : std::to_integer<int>(start[3]) - '0';
+    if (level < 1 || level > kMaxLevel) fail_header();
     auto& stream = workspace.context<Bz2Stream>();
     stream.reset(workspace.buffer(Use::decompressor, decompressor_memory(level)));
     if (BZ2_bzDecompressInit(&stream.state, 0, 0) != BZ_OK) throw std::bad_alloc();
@@ -119,7 +120,8 @@ class Bz2 final : public StreamCodec {
 }  // namespace
 
 CodecPointer bz2_codec(const Json& configuration) {
-  return std::make_shared<Bz2>(read_level(configuration, "level", kHighestLevel, 1, kHighestLevel));
+  return std::make_shared<Bz2>(
+      read_clamped_setting(configuration, "level", kMaxLevel, 1, kMaxLevel));
 }
 
 std::unique_ptr<Decompressor> bz2_decompressor() { return std::make_unique<Bz2Decompressor>(); }

@@ -6,8 +6,7 @@
 #include "base/fail.h"
 #include "base/input_limits.h"
 #include "base/lfs_pointer.h"
-#include "codec/buffered_codec.h"
-#include "codec/lenient.h"
+#include "codec/codec.h"
 #include "codec/raw.h"
 #include "headrace/text.h"
 
@@ -17,13 +16,15 @@ namespace {
 using Codecs = std::span<const CodecPointer>;
 using Role = Codec::Role;
 
-constexpr std::size_t kMostCodecs = 32;
+// Far more than any real array has. It bounds the work that hostile metadata can cause.
+constexpr std::size_t kMaxCodecs = 32;
 // No codec's max_encoded() overflows up to here.
-constexpr std::size_t kLargestSize = SIZE_MAX / 64;
-// Slices halve the memory but inflate more slowly. netCDF's usual chunks have up to 16 MiB.
-constexpr std::size_t kLargestUnwrappedWhole = 16 * kMiB;
+constexpr std::size_t kMaxSafeSize = SIZE_MAX / 64;
+// Above this, the outermost compressor reads the stored chunk in slices. That halves the memory but
+// inflates more slowly, and netCDF's usual chunks have up to 16 MiB.
+constexpr std::size_t kMaxUnslicedOuterChunk = 16 * kMiB;
 
-Workspace::Use between(std::size_t stage) {
+Workspace::Use intermediate_buffer(std::size_t stage) {
   return stage % 2 == 0 ? Workspace::Use::between_0 : Workspace::Use::between_1;
 }
 
@@ -38,14 +39,14 @@ bool ends_with_checksum(Codecs codecs) {
 }
 
 std::size_t encoded_size(const Codec& codec, std::size_t size) {
-  if (size > std::min(codec.largest_chunk(), kLargestSize)) {
+  if (size > std::min(codec.largest_chunk(), kMaxSafeSize)) {
     fail(ErrorKind::unsupported, "a chunk of {} is too large for {}. Use smaller chunks.",
          format_size(size), codec.name());
   }
   return codec.max_encoded(size);
 }
 
-// The most that the first `count` codecs make of `size` bytes.
+// The largest size that the first `count` codecs can encode `size` bytes to.
 std::size_t size_after(Codecs codecs, std::size_t count, std::size_t size) {
   if (holds_strings(codecs)) return kLargestStringChunk;
   for (const CodecPointer& codec : codecs.first(count)) size = codec->max_encoded(size);
@@ -57,15 +58,15 @@ BufferedCodec::Buffers buffers_of(const Codec& codec, std::size_t size) {
   return buffered == nullptr ? BufferedCodec::Buffers() : buffered->buffers(size);
 }
 
-// Whether the last of several codecs takes the stored chunk in slices. For that, it must be known
-// just how much it decodes to.
-bool unwraps_in_slices(Codecs codecs, std::size_t size) {
+// Whether the last of several codecs reads the stored chunk in slices. That needs its exact decoded
+// size, so every codec before it must have an output of a fixed size.
+bool outermost_is_sliced(Codecs codecs, std::size_t size) {
   const auto exact = [](const CodecPointer& codec) {
     const Role role = codec->role();
     return buffers_of(*codec, 1).total() != 0 &&
            (role == Role::shuffle || role == Role::filter || role == Role::checksum);
   };
-  if (size <= kLargestUnwrappedWhole || codecs.back()->role() != Role::compressor ||
+  if (size <= kMaxUnslicedOuterChunk || codecs.back()->role() != Role::compressor ||
       !std::ranges::all_of(codecs.first(codecs.size() - 1), exact)) {
     return false;
   }
@@ -74,8 +75,11 @@ bool unwraps_in_slices(Codecs codecs, std::size_t size) {
   return held != 0 && held < inner;
 }
 
-Bytes gather(const Codec& codec, const Input& input, std::size_t size, Workspace& workspace) {
-  const MutableBytes out = workspace.buffer(between(0), size);
+// Decodes `input` with scan(), which holds only a slice of it at a time, into intermediate buffer
+// 0.
+Bytes decode_in_slices(const Codec& codec, const Input& input, std::size_t size,
+                       Workspace& workspace) {
+  const MutableBytes out = workspace.buffer(intermediate_buffer(0), size);
   const auto all = [](std::size_t offset) { return offset; };
   const auto keep = [&](const Piece& piece) {
     std::memcpy(&out[piece.offset], piece.planes[0], piece.size);
@@ -84,29 +88,34 @@ Bytes gather(const Codec& codec, const Input& input, std::size_t size, Workspace
   return out;
 }
 
-// Undoes all of `codecs` but the first, for a chunk of `size` bytes. `turn` is for the next buffer.
-Bytes undo(Codecs codecs, Bytes in, std::size_t size, std::size_t turn, Workspace& workspace) {
+// Decodes all of `codecs` but the first, for a chunk of `size` bytes. The two intermediate buffers
+// alternate, starting with `buffer_index`.
+Bytes decode_outer(Codecs codecs, Bytes in, std::size_t size, std::size_t buffer_index,
+                   Workspace& workspace) {
   for (std::size_t i = codecs.size(); i > 1; --i) {
-    const Bytes out =
-        codecs[i - 1]->decode(in, size_after(codecs, i - 1, size), between(turn), workspace);
+    const Bytes out = codecs[i - 1]->decode(in, size_after(codecs, i - 1, size),
+                                            intermediate_buffer(buffer_index), workspace);
     // A checksum's output lies within its input, whose buffer must not be written next.
     const std::less<> before;
-    if (before(out.data(), in.data()) || !before(out.data(), in.data() + in.size())) ++turn;
+    if (before(out.data(), in.data()) || !before(out.data(), in.data() + in.size())) ++buffer_index;
     in = out;
   }
   return in;
 }
 
-Bytes undo(Codecs codecs, const Input& input, std::size_t size, Workspace& workspace) {
-  if (!unwraps_in_slices(codecs, size)) {
-    return undo(codecs, input.view({0, input.size()}, workspace), size, 0, workspace);
+Bytes decode_outer(Codecs codecs, const Input& input, std::size_t size, Workspace& workspace) {
+  if (!outermost_is_sliced(codecs, size)) {
+    return decode_outer(codecs, input.view({0, input.size()}, workspace), size, /*buffer_index=*/0,
+                        workspace);
   }
   const Codecs inner = codecs.first(codecs.size() - 1);
-  const Bytes in = gather(*codecs.back(), input, size_after(inner, inner.size(), size), workspace);
-  return undo(inner, in, size, 1, workspace);
+  const Bytes in =
+      decode_in_slices(*codecs.back(), input, size_after(inner, inner.size(), size), workspace);
+  return decode_outer(inner, in, size, /*buffer_index=*/1, workspace);
 }
 
-// A raw chunk's size is checked exactly, and a format's own codec may leave gaps of any size.
+// Whether max_encoded() is a useful limit on the stored size. A raw chunk's size is checked exactly
+// elsewhere, and a format's own codec may leave gaps of any size.
 bool has_bounded_size(Codecs codecs) {
   while (codecs.size() > 1 && codecs.back()->role() == Role::checksum) {
     codecs = codecs.first(codecs.size() - 1);
@@ -114,9 +123,10 @@ bool has_bounded_size(Codecs codecs) {
   return !codecs.empty() && codecs.back()->role() != Role::internal;
 }
 
-// Refuses what is no chunk at all, and gives `use` the rest.
-void screen(const Chain& chain, const Input& input, std::size_t size, Workspace& workspace,
-            FunctionRef<void(const Input&)> use) {
+// Throws for an input that cannot be a chunk: an empty one, a Git LFS pointer, or one far too
+// large. Otherwise calls `use` with it.
+void with_plausible_input(const Chain& chain, const Input& input, std::size_t size,
+                          Workspace& workspace, FunctionRef<void(const Input&)> use) {
   if (input.size() == 0) fail(ErrorKind::damaged, "is empty (interrupted write?)");
   if (may_be_lfs_pointer(input.size())) {
     const Bytes all = input.view({0, input.size()}, workspace);
@@ -124,6 +134,7 @@ void screen(const Chain& chain, const Input& input, std::size_t size, Workspace&
     return use(MemoryInput(all));
   }
   const Codecs codecs = chain.codecs();
+  // The limit is generous, at twice the bound plus 1 MiB, since some writers pad their chunks.
   if (input.size() > kMiB && has_bounded_size(codecs) &&
       (input.size() - kMiB) / 2 > size_after(codecs, codecs.size(), std::max(size, chain.size()))) {
     fail(ErrorKind::damaged, "has {}, far more than a chunk of this array can take",
@@ -132,6 +143,7 @@ void screen(const Chain& chain, const Input& input, std::size_t size, Workspace&
   use(input);
 }
 
+// The traits of a chain of several codecs.
 CodecTraits traits_of(Codecs codecs, const std::vector<std::size_t>& sizes) {
   const std::size_t size = sizes.front();
   CodecTraits traits = codecs.front()->traits(size);
@@ -139,15 +151,15 @@ CodecTraits traits_of(Codecs codecs, const std::vector<std::size_t>& sizes) {
   traits.grain = size;
   traits.head = 0;
   traits.scan_memory -= buffers_of(*codecs.front(), size).input;
-  if (!unwraps_in_slices(codecs, size)) traits.scan_memory += Buffer::footprint(sizes.back());
-  // The whole chunk is held between any two codecs, in two buffers that take turns.
+  if (!outermost_is_sliced(codecs, size)) traits.scan_memory += Buffer::footprint(sizes.back());
+  // The whole chunk is held between any two codecs, in two buffers that alternate.
   std::size_t largest = 0;
   std::size_t decodes = 0;
   for (std::size_t i = 1; i < codecs.size(); ++i) {
     const CodecTraits outer = codecs[i]->traits(sizes[i]);
     largest = std::max(largest, Buffer::footprint(sizes[i]));
     if (codecs[i]->role() != Role::checksum) ++decodes;
-    const bool scans = i + 1 == codecs.size() && unwraps_in_slices(codecs, size);
+    const bool scans = i + 1 == codecs.size() && outermost_is_sliced(codecs, size);
     traits.scan_memory +=
         outer.scan_memory - (scans ? 0 : buffers_of(*codecs[i], sizes[i]).total());
     traits.encode_memory += outer.encode_memory;
@@ -167,9 +179,9 @@ Chain::Chain(std::vector<CodecPointer> codecs, std::size_t size)
       first_(codecs_.empty() ? raw_codec() : codecs_.front()),
       sizes_{size},
       appends_checksum_(ends_with_checksum(codecs_)) {
-  if (codecs_.size() > kMostCodecs) {
+  if (codecs_.size() > kMaxCodecs) {
     fail(ErrorKind::unsupported, "there are {} codecs, and at most {} are supported",
-         codecs_.size(), kMostCodecs);
+         codecs_.size(), kMaxCodecs);
   }
   for (const CodecPointer& codec : codecs_) {
     if (codec->role() == Role::serialiser && sizes_.size() > 1) {
@@ -216,23 +228,23 @@ std::size_t Chain::room_for(Bytes in) const {
 std::size_t Chain::encode(Bytes in, bool split, MutableBytes out, Workspace& workspace) const {
   if (codecs_.size() <= 1) return first_->encode(in, split, out, workspace);
   for (std::size_t i = 0; i + 1 < codecs_.size(); ++i) {
-    const MutableBytes next = i + 2 == codecs_.size() && appends_checksum_
-                                  ? out
-                                  : workspace.buffer(between(i), codecs_[i]->room_for(in));
+    const bool into_output = i + 2 == codecs_.size() && appends_checksum_;
+    const MutableBytes next =
+        into_output ? out : workspace.buffer(intermediate_buffer(i), codecs_[i]->room_for(in));
     in = next.first(codecs_[i]->encode(in, split && i == 0, next, workspace));
   }
-  return codecs_.back()->encode(in, false, out, workspace);
+  return codecs_.back()->encode(in, /*split=*/false, out, workspace);
 }
 
-Bytes Chain::unwrap(Bytes in, Workspace& workspace) const {
-  return undo(codecs_, in, size(), 0, workspace);
+Bytes Chain::decode_outer_codecs(Bytes in, Workspace& workspace) const {
+  return decode_outer(codecs_, in, size(), /*buffer_index=*/0, workspace);
 }
 
 void Chain::scan(const Input& input, const WantedRanges& wanted, PieceVisitor visit,
                  Workspace& workspace) const {
-  screen(*this, input, wanted.size, workspace, [&](const Input& stored) {
+  with_plausible_input(*this, input, wanted.size, workspace, [&](const Input& stored) {
     if (codecs_.size() <= 1) return first_->scan(stored, wanted, visit, workspace);
-    const MemoryInput inner(undo(codecs_, stored, wanted.size, workspace));
+    const MemoryInput inner(decode_outer(codecs_, stored, wanted.size, workspace));
     first_->scan(inner, wanted, visit, workspace);
   });
 }
@@ -240,7 +252,7 @@ void Chain::scan(const Input& input, const WantedRanges& wanted, PieceVisitor vi
 void Chain::ranges(const Input& input, const WantedRanges& wanted, RangeVisitor visit,
                    Workspace& workspace) const {
   if (may_be_lfs_pointer(input.size())) return visit({0, input.size()});
-  screen(*this, input, wanted.size, workspace, [&](const Input& stored) {
+  with_plausible_input(*this, input, wanted.size, workspace, [&](const Input& stored) {
     if (traits_.can_cut) return first_->ranges(stored, wanted, visit, workspace);
     visit({0, stored.size()});
   });
@@ -249,17 +261,20 @@ void Chain::ranges(const Input& input, const WantedRanges& wanted, RangeVisitor 
 std::size_t Chain::grain(const Input& input, Workspace& workspace) const {
   std::size_t grain = size();
   if (!traits_.can_cut) return grain;
-  screen(*this, input, size(), workspace,
-         [&](const Input& stored) { grain = first_->grain(stored, size(), workspace); });
+  with_plausible_input(*this, input, size(), workspace, [&](const Input& stored) {
+    grain = first_->grain(stored, size(), workspace);
+  });
   return grain;
 }
 
 bool Chain::check(Bytes in, Workspace& workspace) const {
   bool first_is_strict = false;
   const auto check = [&](const Input& /*stored*/) {
-    first_is_strict = first_->check(unwrap(in, workspace), size(), workspace);
+    first_is_strict = first_->check(decode_outer_codecs(in, workspace), size(), workspace);
   };
-  return is_strict(workspace, [&] { screen(*this, MemoryInput(in), size(), workspace, check); }) &&
+  return is_strict(
+             workspace,
+             [&] { with_plausible_input(*this, MemoryInput(in), size(), workspace, check); }) &&
          first_is_strict;
 }
 

@@ -1,12 +1,9 @@
-#include "codec/checksums.h"
-
 #include <algorithm>
 #include <array>
 
 #include "base/checksum.h"
 #include "base/fail.h"
-#include "codec/buffered_codec.h"
-#include "codec/lenient.h"
+#include "codec/factories.h"
 #include "codec/settings.h"
 
 namespace headrace {
@@ -19,7 +16,8 @@ constexpr std::string_view kJenkins = "jenkins_lookup3";
 struct Algorithm {
   std::string_view name;
   std::uint32_t (*sum)(Bytes data, std::uint32_t seed);
-  bool usually_first;
+  bool
+      at_start_by_default;  // Whether the checksum precedes the data, unless a "location" is given.
 };
 
 constexpr std::array<Algorithm, 5> kAlgorithms = {{
@@ -30,18 +28,19 @@ constexpr std::array<Algorithm, 5> kAlgorithms = {{
     {kJenkins, lookup3, false},
 }};
 
-// HDF5 before 1.6.3 stored this.
+// HDF5 before 1.6.3 stored Fletcher-32 with the bytes of each half swapped.
 std::uint32_t with_halves_reversed(std::uint32_t sum) {
   return (sum & 0x00ff00ff) << 8 | (sum >> 8 & 0x00ff00ff);
 }
 
 class Checksum final : public BufferedCodec {
  public:
-  Checksum(const Algorithm& algorithm, bool first, std::uint32_t seed)
-      : algorithm_(algorithm), first_(first), seed_(seed) {}
+  Checksum(const Algorithm& algorithm, bool at_start, std::uint32_t seed)
+      : algorithm_(algorithm), at_start_(at_start), seed_(seed) {}
 
   Role role() const override { return Role::checksum; }
-  // netCDF puts a checksum before its shuffle, which still goes by the size of the values.
+  // The item type passes through, because netCDF puts a checksum before its shuffle, which still
+  // uses the size of the values.
   Items output(const Items& input) const override { return input; }
   std::string name() const override { return std::string(algorithm_.name); }
   std::string label() const override { return name(); }
@@ -49,8 +48,8 @@ class Checksum final : public BufferedCodec {
 
   std::string configuration(Dialect /*dialect*/) const override {
     if (algorithm_.name == kJenkins) return fmt::format(R"({{"initval": {}}})", seed_);
-    if (first_ == algorithm_.usually_first) return "{}";
-    return fmt::format(R"({{"location": "{}"}})", first_ ? "start" : "end");
+    if (at_start_ == algorithm_.at_start_by_default) return "{}";
+    return fmt::format(R"({{"location": "{}"}})", at_start_ ? "start" : "end");
   }
 
   Buffers buffers(std::size_t size) const override { return {Buffer::footprint(size + kSize)}; }
@@ -65,16 +64,16 @@ class Checksum final : public BufferedCodec {
 
   std::size_t encode(Bytes in, bool /*split*/, MutableBytes out,
                      Workspace& /*workspace*/) const override {
-    if (in.data() != out.data()) std::ranges::copy(in, out.data() + (first_ ? kSize : 0));
-    store(out.data() + (first_ ? 0 : in.size()), algorithm_.sum(in, seed_));
+    if (in.data() != out.data()) std::ranges::copy(in, out.data() + (at_start_ ? kSize : 0));
+    store(out.data() + (at_start_ ? 0 : in.size()), algorithm_.sum(in, seed_));
     return in.size() + kSize;
   }
 
   Bytes decode(Bytes in, std::size_t /*capacity*/, Workspace::Use /*use*/,
                Workspace& workspace) const override {
     if (in.size() < kSize) fail_sum();
-    const Bytes data = in.subspan(first_ ? kSize : 0, in.size() - kSize);
-    const auto stored = load<std::uint32_t>(in.data() + (first_ ? 0 : data.size()));
+    const Bytes data = in.subspan(at_start_ ? kSize : 0, in.size() - kSize);
+    const auto stored = load<std::uint32_t>(in.data() + (at_start_ ? 0 : data.size()));
     const std::uint32_t sum = algorithm_.sum(data, seed_);
     if (stored == sum) return data;
     if (algorithm_.name != kFletcher || stored != with_halves_reversed(sum)) fail_sum();
@@ -88,7 +87,7 @@ class Checksum final : public BufferedCodec {
   }
 
   const Algorithm& algorithm_;
-  bool first_;
+  bool at_start_;
   std::uint32_t seed_;
 };
 
@@ -105,14 +104,15 @@ std::uint32_t read_seed(const Json& configuration) {
 CodecPointer checksum_codec(std::string_view name, const Json& configuration) {
   const auto found = std::ranges::find(kAlgorithms, name, &Algorithm::name);
   if (found == kAlgorithms.end()) return nullptr;
-  if (name == kJenkins) return std::make_shared<Checksum>(*found, false, read_seed(configuration));
-  const std::string location = read_word(configuration, "location");
+  if (name == kJenkins)
+    return std::make_shared<Checksum>(*found, /*at_start=*/false, read_seed(configuration));
+  const std::string location = read_text_setting(configuration, "location");
   if (!location.empty() && location != "start" && location != "end") {
     fail(ErrorKind::damaged, "the checksum's location must be start or end, not '{:.80}'",
          location);
   }
-  const bool first = location.empty() ? found->usually_first : location == "start";
-  return std::make_shared<Checksum>(*found, first, 0);
+  const bool at_start = location.empty() ? found->at_start_by_default : location == "start";
+  return std::make_shared<Checksum>(*found, at_start, /*seed=*/0);
 }
 
 }  // namespace headrace

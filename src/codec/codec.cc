@@ -1,12 +1,20 @@
 #include "codec/codec.h"
 
+#include <algorithm>
+
 #include "base/fail.h"
 #include "base/input_limits.h"
 #include "base/strings.h"
-#include "codec/lenient.h"
 #include "headrace/text.h"
 
 namespace headrace {
+namespace {
+
+struct LenientDecodes {
+  std::uint64_t count = 0;
+};
+
+}  // namespace
 
 void Codec::scan(const Input& input, const WantedRanges& wanted, PieceVisitor visit,
                  Workspace& workspace) const {
@@ -46,14 +54,17 @@ void fail_too_large(std::size_t capacity) {
        counted(capacity, "byte"));
 }
 
-int read_setting(const Json& configuration, const char* key, int fallback, int least, int most) {
-  const Json* given = find_member(configuration, key);
-  const std::int64_t value = given == nullptr ? fallback : as_integer(*given, key);
-  if (value < least || value > most) {
-    fail(ErrorKind::damaged, "the codec's {} must be between {} and {}, not {}", key, least, most,
-         value);
-  }
-  return static_cast<int>(value);
+void note_lenient_decode(Workspace& workspace) { ++workspace.context<LenientDecodes>().count; }
+
+bool is_strict(Workspace& workspace, FunctionRef<void()> decode) {
+  const LenientDecodes& lenient = workspace.context<LenientDecodes>();
+  const std::uint64_t before = lenient.count;
+  decode();
+  return lenient.count == before;
+}
+
+bool is_padding(Bytes rest) {
+  return std::ranges::all_of(rest, [](std::byte byte) { return byte == std::byte{0}; });
 }
 
 }  // namespace headrace

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "codec/lenient.h"
+#include "codec/codec.h"
 #include "headrace/text.h"
 
 namespace headrace {

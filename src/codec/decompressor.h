@@ -14,7 +14,7 @@
 
 namespace headrace {
 
-// Bounds on the memory that a stream's header can make a decompressor take.
+// Bounds on the memory that a stream's header can make a decompressor allocate.
 struct StreamLimits {
   std::uint64_t size = 0;    // The most that the stream is expected to decode to.
   std::uint64_t window = 0;  // The largest window, or dictionary, that it may ask for.
@@ -41,10 +41,10 @@ class Decompressor {
 };
 
 // Decodes one stream, or several in a row, which may be followed by zeros. Anything after the first
-// stream is noted in the workspace as a deviation that strict readers refuse.
+// stream counts as a lenient decode: see note_lenient_decode().
 class StreamDecoder {
  public:
-  // Borrows the decompressor and the workspace.
+  // The decompressor and the workspace must outlive this.
   StreamDecoder(const Decompressor& decompressor, const StreamLimits& limits, Workspace& workspace)
       : decompressor_(decompressor), limits_(limits), workspace_(workspace) {}
 
@@ -60,16 +60,16 @@ class StreamDecoder {
   Position position_ = Position::start;
 };
 
-// Runs one step of a compression library whose stream has zlib's four fields, and takes what that
-// has used off the front of `in` and `out`. Empty, with both unchanged, if the counts that it
-// leaves make no sense, as ISA-L's do after some faults.
+// Runs one step of a compression library whose stream has zlib's four fields, and removes what it
+// has used from the front of `in` and `out`. Returns nullopt, with both unchanged, if the library
+// leaves impossible counts, as ISA-L does after some errors.
 template <typename Stream, typename Step>
 std::optional<std::invoke_result_t<Step, Stream*>> step_stream(Stream& stream, Bytes& in,
                                                                MutableBytes& out, Step step) {
   using Count = decltype(stream.avail_in);
-  constexpr std::size_t kMost = std::numeric_limits<Count>::max();
-  const auto readable = static_cast<Count>(std::min(in.size(), kMost));
-  const auto writable = static_cast<Count>(std::min(out.size(), kMost));
+  constexpr std::size_t kMax = std::numeric_limits<Count>::max();
+  const auto readable = static_cast<Count>(std::min(in.size(), kMax));
+  const auto writable = static_cast<Count>(std::min(out.size(), kMax));
   stream.next_in = reinterpret_cast<decltype(stream.next_in)>(const_cast<std::byte*>(in.data()));
   stream.avail_in = readable;
   stream.next_out = reinterpret_cast<decltype(stream.next_out)>(out.data());

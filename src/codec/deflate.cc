@@ -1,3 +1,5 @@
+// gzip, zlib and raw deflate. libdeflate handles whole buffers. ISA-L decodes incrementally, which
+// libdeflate cannot, and encodes at levels 1 and 2.
 #include "codec/deflate.h"
 
 #include <isa-l/igzip_lib.h>
@@ -7,8 +9,7 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "codec/grow_buffer.h"
-#include "codec/lenient.h"
+#include "codec/factories.h"
 #include "codec/settings.h"
 #include "codec/stream.h"
 
@@ -17,6 +18,7 @@ namespace {
 
 using Use = Workspace::Use;
 
+// Round bounds on the libraries' state, at any level.
 constexpr std::size_t kDecompressorMemory = 128 * kKiB;
 constexpr std::size_t kCompressorMemory = 1 * kMiB;
 
@@ -43,8 +45,8 @@ std::uint8_t* raw(const std::byte* bytes) {
 // No zlib stream starts with this byte, whose low half would name an unknown method.
 bool starts_gzip(Bytes in) { return !in.empty() && in[0] == std::byte{0x1f}; }
 
-// A gzip member ends with its size. That of a damaged one is noise, so it is believed only if
-// modest.
+// The decoded size that ends a gzip member, or zero if it is unknown. In a damaged member it is
+// noise, so it is trusted only up to a compression ratio of 32.
 std::size_t likely_size(Bytes in) {
   if (!starts_gzip(in) || in.size() < sizeof(std::uint32_t)) return 0;
   const std::size_t size = load<std::uint32_t>(in.last(sizeof(std::uint32_t)).data());
@@ -80,7 +82,8 @@ class DeflateDecompressor final : public Decompressor {
 
  private:
   struct State {
-    // Its own constructor spares it being zeroed, which takes as long as inflating a small entry.
+    // This constructor keeps the state from being zeroed, which takes as long as inflating a small
+    // entry.
     State() { isal_inflate_init(&library); }
 
     inflate_state library;
@@ -98,7 +101,7 @@ class Deflate final : public StreamCodec {
  public:
   Deflate(bool gzip, const Json& configuration)
       : gzip_(gzip),
-        level_(read_level(configuration, "level", 6, -1, 9)),
+        level_(read_clamped_setting(configuration, "level", 6, -1, 9)),
         decompressor_(gzip ? DeflateWrapper::gzip : DeflateWrapper::zlib) {
     if (level_ == -1) level_ = 6;
   }
@@ -139,7 +142,7 @@ class Deflate final : public StreamCodec {
   Bytes decode(Bytes in, std::size_t capacity, Use use, Workspace& workspace) const override {
     const auto attempt = [&](MutableBytes out) {
       const auto size = decode_at_once(in, out, workspace);
-      // libdeflate does not say what is wrong with a stream.
+      // libdeflate does not say what is wrong with a stream, so after a failure ISA-L tries it.
       return size ? size : decode_in_steps(in, out, workspace);
     };
     return decode_into_growing_buffer(in, capacity, likely_size(in), use, workspace, attempt);
@@ -188,11 +191,11 @@ class Deflate final : public StreamCodec {
 }  // namespace
 
 CodecPointer gzip_codec(const Json& configuration) {
-  return std::make_shared<Deflate>(true, configuration);
+  return std::make_shared<Deflate>(/*gzip=*/true, configuration);
 }
 
 CodecPointer zlib_codec(const Json& configuration) {
-  return std::make_shared<Deflate>(false, configuration);
+  return std::make_shared<Deflate>(/*gzip=*/false, configuration);
 }
 
 std::unique_ptr<Decompressor> raw_deflate_decompressor() {

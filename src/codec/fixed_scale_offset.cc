@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/fail.h"
-#include "codec/filters.h"
+#include "codec/factories.h"
 #include "codec/number_filter.h"
 #include "codec/settings.h"
 
@@ -12,22 +12,23 @@ namespace {
 
 using Kind = DataType::Kind;
 
-// NumPy computes differently with a Python int and a Python float.
+// The offset or the scale. It remembers whether it is an integer, because NumPy computes
+// differently with a Python int and a Python float.
 struct Scalar {
   Scalar(const Json& configuration, const char* key) {
     const Json& given = member(configuration, key);
-    const Json number = Json::parse(read_word(configuration, key), nullptr, false);
+    const Json number = Json::parse(read_text_setting(configuration, key), nullptr, false);
     if (!number.is_number()) {
       fail(ErrorKind::damaged, "\"{}\" must be a number, not {:.80}", key, dump_json(given));
     }
     text = number.dump();
     real = number.get<double>();
-    if (number.is_number_integer()) whole = number.get<std::uint64_t>();
+    if (number.is_number_integer()) integer = number.get<std::uint64_t>();
   }
 
   std::string text;
   double real;
-  std::optional<std::uint64_t> whole;  // Wrapped around, if it is negative.
+  std::optional<std::uint64_t> integer;  // Wrapped around, if it is negative.
 };
 
 bool is_plain_number(const DataType& type) {
@@ -39,28 +40,29 @@ bool is_plain_number(const DataType& type) {
 class FixedScaleOffset final : public NumberFilter {
  public:
   FixedScaleOffset(const Json& configuration, const Items& input)
-      : NumberFilter("fixedscaleoffset", read_types(configuration, input), true),
+      : NumberFilter("fixedscaleoffset", read_types(configuration, input), /*independent=*/true),
         offset_(configuration, "offset"),
         scale_(configuration, "scale") {
-    if (!is_plain_number(types_.plain.type) || !is_plain_number(types_.coded.type)) refuse_types();
+    if (!is_plain_number(types_.decoded.type) || !is_plain_number(types_.encoded.type))
+      refuse_types();
     if (scale_.real == 0) fail(ErrorKind::damaged, "the scale of fixedscaleoffset cannot be zero");
   }
 
   std::string configuration(Dialect /*dialect*/) const override {
     return fmt::format(R"({{"offset": {}, "scale": {}, {}}})", offset_.text, scale_.text,
-                       spell_types());
+                       types_as_json());
   }
 
  private:
   using Batch = std::array<double, kNumberBatch>;
 
   void encode_items(const std::byte* from, std::byte* to, std::size_t count) const override {
-    in_batches(plain_, from, coded_, to, count, [&](auto in, auto out, std::size_t size) {
-      if (!plain_.floating() && offset_.whole) return encode_integers(in, out, size);
-      const std::size_t width = plain_.floating() ? plain_.size : 8;
+    in_batches(decoded_, from, encoded_, to, count, [&](auto in, auto out, std::size_t size) {
+      if (!decoded_.floating() && offset_.integer) return encode_integers(in, out, size);
+      const std::size_t width = decoded_.floating() ? decoded_.size : 8;
       const double offset = round_to(width, offset_.real);
       Batch values;
-      cast_numbers(plain_, in, kDouble, values.data(), size);
+      cast_numbers(decoded_, in, kDouble, values.data(), size);
       for (std::size_t i = 0; i < size; ++i) values[i] = round_to(width, values[i] - offset);
       scale_and_store(values, width, out, size);
     });
@@ -70,13 +72,13 @@ class FixedScaleOffset final : public NumberFilter {
   void encode_integers(const std::byte* in, std::byte* out, std::size_t size) const {
     std::array<std::uint64_t, kNumberBatch> wide;
     std::array<std::uint64_t, kNumberBatch> wrapped;
-    cast_numbers(plain_, in, kUnsigned, wide.data(), size);
-    const std::uint64_t scale = scale_.whole.value_or(1);
-    for (std::size_t i = 0; i < size; ++i) wide[i] = (wide[i] - *offset_.whole) * scale;
-    cast_numbers(kUnsigned, wide.data(), plain_.native(), wrapped.data(), size);
-    if (scale_.whole) return cast_numbers(plain_.native(), wrapped.data(), coded_, out, size);
+    cast_numbers(decoded_, in, kUnsigned, wide.data(), size);
+    const std::uint64_t scale = scale_.integer.value_or(1);
+    for (std::size_t i = 0; i < size; ++i) wide[i] = (wide[i] - *offset_.integer) * scale;
+    cast_numbers(kUnsigned, wide.data(), decoded_.native(), wrapped.data(), size);
+    if (scale_.integer) return cast_numbers(decoded_.native(), wrapped.data(), encoded_, out, size);
     Batch values;
-    cast_numbers(plain_.native(), wrapped.data(), kDouble, values.data(), size);
+    cast_numbers(decoded_.native(), wrapped.data(), kDouble, values.data(), size);
     scale_and_store(values, 8, out, size);
   }
 
@@ -84,20 +86,20 @@ class FixedScaleOffset final : public NumberFilter {
     const double scale = round_to(width, scale_.real);
     for (std::size_t i = 0; i < size; ++i)
       values[i] = std::rint(round_to(width, values[i] * scale));
-    cast_numbers(kDouble, values.data(), coded_, out, size);
+    cast_numbers(kDouble, values.data(), encoded_, out, size);
   }
 
   void decode_items(const std::byte* from, std::byte* to, std::size_t count) const override {
-    const std::size_t width = coded_.floating() ? coded_.size : 8;
+    const std::size_t width = encoded_.floating() ? encoded_.size : 8;
     const double offset = round_to(width, offset_.real);
     const double scale = round_to(width, scale_.real);
-    in_batches(coded_, from, plain_, to, count, [=, this](auto in, auto out, std::size_t size) {
+    in_batches(encoded_, from, decoded_, to, count, [=, this](auto in, auto out, std::size_t size) {
       Batch values;
-      cast_numbers(coded_, in, kDouble, values.data(), size);
+      cast_numbers(encoded_, in, kDouble, values.data(), size);
       for (std::size_t i = 0; i < size; ++i) {
         values[i] = round_to(width, round_to(width, values[i] / scale) + offset);
       }
-      cast_numbers(kDouble, values.data(), plain_, out, size);
+      cast_numbers(kDouble, values.data(), decoded_, out, size);
     });
   }
 

@@ -9,29 +9,29 @@
 namespace headrace {
 
 ItemCodec::Buffers ItemCodec::buffers(std::size_t size) const {
-  const std::size_t run = independent_ ? std::min(size, longest_raw_run(plain_size_)) : size;
+  const std::size_t run = independent_ ? std::min(size, max_raw_run(decoded_item_size_)) : size;
   return BufferedCodec::buffers(run);
 }
 
 CodecTraits ItemCodec::traits(std::size_t size) const {
   return {.can_cut = independent_,
-          .grain = independent_ ? std::min(size, round_up(4 * kKiB, plain_size_)) : size,
+          .grain = independent_ ? std::min(size, round_up(4 * kKiB, decoded_item_size_)) : size,
           .scan_memory = buffers(size).total(),
           .decode_cost = 0.5,
           .encode_cost = 0.8};
 }
 
 std::size_t ItemCodec::max_encoded(std::size_t size) const {
-  return ceil_div(size, plain_size_) * coded_size_;
+  return ceil_div(size, decoded_item_size_) * encoded_item_size_;
 }
 
 std::size_t ItemCodec::encode(Bytes in, bool /*split*/, MutableBytes out,
                               Workspace& /*workspace*/) const {
-  if (in.size() % plain_size_ != 0) {
-    fail(ErrorKind::unsupported, "{} takes items of {} bytes, and is given {}", name(), plain_size_,
-         counted(in.size(), "byte"));
+  if (in.size() % decoded_item_size_ != 0) {
+    fail(ErrorKind::unsupported, "{} takes items of {} bytes, and is given {}", name(),
+         decoded_item_size_, counted(in.size(), "byte"));
   }
-  encode_items(in.data(), out.data(), in.size() / plain_size_);
+  encode_items(in.data(), out.data(), in.size() / decoded_item_size_);
   return max_encoded(in.size());
 }
 
@@ -40,7 +40,7 @@ Bytes ItemCodec::decode(Bytes in, std::size_t capacity, Workspace::Use use,
   const std::size_t size = decoded_size(in.size());
   if (size > capacity) fail_too_large(capacity);
   const MutableBytes out = workspace.buffer(use, size);
-  decode_items(in.data(), out.data(), size / plain_size_);
+  decode_items(in.data(), out.data(), size / decoded_item_size_);
   return out;
 }
 
@@ -68,11 +68,11 @@ bool ItemCodec::check(Bytes in, std::size_t size, Workspace& /*workspace*/) cons
 }
 
 std::size_t ItemCodec::decoded_size(std::uint64_t stored) const {
-  if (stored % coded_size_ != 0) {
+  if (stored % encoded_item_size_ != 0) {
     fail(ErrorKind::damaged, "holds {}, which is no whole number of {}-byte items",
-         counted(stored, "byte"), coded_size_);
+         counted(stored, "byte"), encoded_item_size_);
   }
-  return stored / coded_size_ * plain_size_;
+  return stored / encoded_item_size_ * decoded_item_size_;
 }
 
 void ItemCodec::check_size(std::uint64_t stored, std::size_t size) const {

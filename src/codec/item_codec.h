@@ -1,10 +1,11 @@
 #pragma once
 
-#include "codec/buffered_codec.h"
+#include "codec/codec.h"
 
 namespace headrace {
 
-// A codec that turns each item of one size into an item of another.
+// The base of codecs that turn each item of one fixed size into an item of another. A subclass
+// implements encode_items() and decode_items().
 class ItemCodec : public BufferedCodec {
  public:
   Buffers buffers(std::size_t size) const final;
@@ -21,22 +22,24 @@ class ItemCodec : public BufferedCodec {
 
  protected:
   // If `independent`, an item decodes without those before it, so a chunk can be read in part.
-  ItemCodec(std::size_t plain_size, std::size_t coded_size, bool independent)
-      : plain_size_(plain_size), coded_size_(coded_size), independent_(independent) {}
+  ItemCodec(std::size_t decoded_item_size, std::size_t encoded_item_size, bool independent)
+      : decoded_item_size_(decoded_item_size),
+        encoded_item_size_(encoded_item_size),
+        independent_(independent) {}
 
  private:
   virtual void encode_items(const std::byte* from, std::byte* to, std::size_t count) const = 0;
   virtual void decode_items(const std::byte* from, std::byte* to, std::size_t count) const = 0;
 
   bool can_cut(const WantedRanges& wanted) const {
-    return independent_ && wanted.value_size % plain_size_ == 0;
+    return independent_ && wanted.value_size % decoded_item_size_ == 0;
   }
   std::size_t decoded_size(std::uint64_t stored) const;
   void check_size(std::uint64_t stored, std::size_t size) const;
   ByteRange stored_range(ByteRange decoded) const;
 
-  std::size_t plain_size_;
-  std::size_t coded_size_;
+  std::size_t decoded_item_size_;
+  std::size_t encoded_item_size_;
   bool independent_;
 };
 

@@ -1,17 +1,20 @@
-// A chunk is one JSON list: the items, nested as the chunk is, then NumPy's type, then the shape.
+// numcodecs' json2 for strings. A chunk is one JSON list: the items, nested like the chunk's axes,
+// then NumPy's type, then the shape.
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/fail.h"
+#include "codec/factories.h"
 #include "codec/serialiser.h"
 #include "codec/settings.h"
 
 namespace headrace {
 namespace {
 
-// Around the items: the brackets, the type and a shape of one axis.
+// Enough for what surrounds the items: the brackets, the type and a shape of one axis.
 constexpr std::size_t kFraming = 32;
-constexpr int kDeepest = 65;
+// Enough for NumPy's 64 axes.
+constexpr int kMaxDepth = 65;
 
 bool needs_escape(char letter) {
   return letter == '"' || letter == '\\' || static_cast<unsigned char>(letter) < 0x20;
@@ -21,7 +24,7 @@ bool needs_escape(char letter) {
   fail(ErrorKind::unsupported, "holds JSON objects other than strings, which are not supported");
 }
 
-// Takes the values of a chunk one by one, so that no tree is built.
+// Takes the values of a chunk from the parser one by one, so that no JSON tree is built.
 class Collector {
  public:
   Collector(std::span<std::string_view> strings, MutableBytes characters)
@@ -33,17 +36,17 @@ class Collector {
       if (depth != item_depth_) fail_not_strings();
       strings_[taken_] = keep(value);
     } else if (taken_ == strings_.size()) {
-      sound_ = depth == 1 && value.is_string();
+      valid_ = depth == 1 && value.is_string();
     } else {
-      sound_ = sound_ && depth == 2 && value.is_number_unsigned();
-      if (sound_) count_ *= value.get<std::size_t>();
+      valid_ = valid_ && depth == 2 && value.is_number_unsigned();
+      if (valid_) count_ *= value.get<std::size_t>();
       ++rank_;
     }
     ++taken_;
   }
 
   void finish() const {
-    if (!sound_ || count_ != strings_.size()) {
+    if (!valid_ || count_ != strings_.size()) {
       fail(ErrorKind::damaged, "does not hold the {} strings that a chunk of this array has",
            strings_.size());
     }
@@ -64,14 +67,14 @@ class Collector {
   MutableBytes characters_;
   std::size_t taken_ = 0;
   int item_depth_ = 0;
-  bool sound_ = false;
+  bool valid_ = false;
   std::size_t count_ = 1;
   int rank_ = 0;
 };
 
 class JsonStrings final : public Serialiser {
  public:
-  explicit JsonStrings(const DataType& type) : Serialiser("json2", type, true) {}
+  explicit JsonStrings(const DataType& type) : Serialiser("json2", type, /*text=*/true) {}
 
   std::string name() const override { return "json2"; }
   std::string configuration(Dialect /*dialect*/) const override { return "{}"; }
@@ -114,7 +117,7 @@ class JsonStrings final : public Serialiser {
     workspace.reserve(Workspace::Use::decompressor, 3 * in.size());
     Collector collector(strings, workspace.buffer(Workspace::Use::block, in.size()));
     const auto visit = [&](int depth, Json::parse_event_t event, const Json& value) {
-      if (depth > kDeepest || event == Json::parse_event_t::object_start) fail_not_strings();
+      if (depth > kMaxDepth || event == Json::parse_event_t::object_start) fail_not_strings();
       if (event == Json::parse_event_t::value) collector.take(value, depth);
       return event == Json::parse_event_t::array_start;
     };
@@ -130,7 +133,7 @@ class JsonStrings final : public Serialiser {
 }  // namespace
 
 CodecPointer json_strings_codec(const Json& configuration, const DataType& type) {
-  const std::string encoding = read_word(configuration, "encoding");
+  const std::string encoding = read_text_setting(configuration, "encoding");
   if (!encoding.empty() && encoding != "utf-8" && encoding != "utf8") {
     fail(ErrorKind::unsupported, "the codec json2 is supported for UTF-8, not '{:.80}'", encoding);
   }

@@ -10,13 +10,15 @@ namespace {
 
 bool compresses(lzma_vli id) { return id == LZMA_FILTER_LZMA1 || id == LZMA_FILTER_LZMA2; }
 
-// `most` keeps an enumeration within its range; the library checks the rest.
+// `max_value` keeps an enumeration within its range. The library checks the rest.
 template <typename T>
-void read_option(const Json& filter, const char* key, T& option, std::int64_t most = UINT32_MAX) {
+void read_option(const Json& filter, const char* key, T& option,
+                 std::int64_t max_value = UINT32_MAX) {
   const Json* given = find_member(filter, key);
   if (given == nullptr) return;
   const std::int64_t value = as_integer(*given, key);
-  if (value < 0 || value > most) fail(ErrorKind::damaged, "lzma's {} cannot be {}", key, value);
+  if (value < 0 || value > max_value)
+    fail(ErrorKind::damaged, "lzma's {} cannot be {}", key, value);
   option = static_cast<T>(value);
 }
 

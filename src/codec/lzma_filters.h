@@ -18,10 +18,11 @@ class LzmaFilters {
   // From a list of filters as Python's lzma module takes it.
   explicit LzmaFilters(const Json& list);
 
-  // These filters with no larger a dictionary than `size` bytes can fill.
+  // These filters with a dictionary of at most `size` bytes, since a larger one would only waste
+  // memory.
   LzmaFilters fitted_to(std::size_t size) const;
   std::size_t dictionary_size() const { return options_[count_ - 1].lzma.dict_size; }
-  // For the library. It points into this object.
+  // The filters in the form that the library takes. The result points into this object.
   std::array<lzma_filter, LZMA_FILTERS_MAX + 1> list() const;
 
  private:

@@ -9,7 +9,7 @@ namespace {
 
 using Kind = DataType::Kind;
 
-// Zarr v3 keeps a type as the user spelled it for NumPy.
+// NumPy's other names for types. Zarr v3 stores a filter's type as the user spelled it.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 20> kSpellings = {{
     {"?", "b1"},    {"b", "i1"},      {"B", "u1"},      {"h", "i2"},     {"H", "u2"},
     {"i", "i4"},    {"I", "u4"},      {"q", "i8"},      {"Q", "u8"},     {"e", "f2"},
@@ -30,8 +30,9 @@ Items read_type(const Json& configuration, const char* key, const Items& fallbac
   return {type, text.starts_with('>') && type.size > 1};
 }
 
-std::string spell(const Items& items) {
-  const char order = items.type.size == 1 ? '|' : items.swapped ? '>' : '<';
+std::string numpy_type_string(const Items& items) {
+  char order = items.swapped ? '>' : '<';
+  if (items.type.size == 1) order = '|';
   return order + items.type.code();
 }
 
@@ -53,36 +54,36 @@ bool is_number(const NumberType& type) {
 }  // namespace
 
 NumberFilter::Types NumberFilter::read_types(const Json& configuration, const Items& input,
-                                             const char* plain_key, const char* coded_key) {
-  const Items plain = read_type(configuration, plain_key, input);
-  return {plain, read_type(configuration, coded_key, plain)};
+                                             const char* decoded_key, const char* encoded_key) {
+  const Items decoded = read_type(configuration, decoded_key, input);
+  return {decoded, read_type(configuration, encoded_key, decoded)};
 }
 
 NumberFilter::NumberFilter(std::string name, Types types, bool independent)
-    : ItemCodec(types.plain.type.size, types.coded.type.size, independent),
+    : ItemCodec(types.decoded.type.size, types.encoded.type.size, independent),
       name_(std::move(name)),
       types_(std::move(types)),
-      parts_(types_.plain.type.kind == Kind::complex ? 2 : 1),
-      plain_(number_type(types_.plain)),
-      coded_(number_type(types_.coded)) {
-  const DataType& plain = types_.plain.type;
-  const DataType& coded = types_.coded.type;
-  // Between two units of time NumPy would convert.
-  if (!is_number(plain_) || !is_number(coded_) ||
-      (plain.kind == Kind::complex) != (coded.kind == Kind::complex) ||
-      (is_time(plain) && is_time(coded) && plain != coded)) {
+      numbers_per_item_(types_.decoded.type.kind == Kind::complex ? 2 : 1),
+      decoded_(number_type(types_.decoded)),
+      encoded_(number_type(types_.encoded)) {
+  const DataType& decoded = types_.decoded.type;
+  const DataType& encoded = types_.encoded.type;
+  // Two different units of time are refused, because NumPy would convert between them.
+  if (!is_number(decoded_) || !is_number(encoded_) ||
+      (decoded.kind == Kind::complex) != (encoded.kind == Kind::complex) ||
+      (is_time(decoded) && is_time(encoded) && decoded != encoded)) {
     refuse_types();
   }
 }
 
 void NumberFilter::refuse_types() const {
   fail(ErrorKind::unsupported, "the filter {} from {:.80} to {:.80} is not supported", name_,
-       types_.plain.type.name(), types_.coded.type.name());
+       types_.decoded.type.name(), types_.encoded.type.name());
 }
 
-std::string NumberFilter::spell_types(const char* plain_key, const char* coded_key) const {
-  return fmt::format(R"("{}": "{}", "{}": "{}")", plain_key, spell(types_.plain), coded_key,
-                     spell(types_.coded));
+std::string NumberFilter::types_as_json(const char* decoded_key, const char* encoded_key) const {
+  return fmt::format(R"("{}": "{}", "{}": "{}")", decoded_key, numpy_type_string(types_.decoded),
+                     encoded_key, numpy_type_string(types_.encoded));
 }
 
 }  // namespace headrace

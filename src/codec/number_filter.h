@@ -7,21 +7,22 @@
 
 namespace headrace {
 
-// A filter from one type of number to another. Complex numbers count as pairs of real ones, and
-// times as integers.
+// The base of numcodecs' filters from one type of number to another. Complex numbers count as pairs
+// of real ones, and times as integers.
 class NumberFilter : public ItemCodec {
  public:
   struct Types {
-    Items plain;
-    Items coded;
+    Items decoded;
+    Items encoded;
   };
 
-  // From "dtype" and "astype", or from other keys.
+  // Reads the two types from the configuration. The decoded type defaults to `input`, and the
+  // encoded type to the decoded one.
   static Types read_types(const Json& configuration, const Items& input,
-                          const char* plain_key = "dtype", const char* coded_key = "astype");
+                          const char* decoded_key = "dtype", const char* encoded_key = "astype");
 
   Role role() const final { return Role::filter; }
-  Items output(const Items& /*input*/) const final { return types_.coded; }
+  Items output(const Items& /*input*/) const final { return types_.encoded; }
   std::string name() const final { return name_; }
   std::string label() const override { return name_; }
 
@@ -29,25 +30,26 @@ class NumberFilter : public ItemCodec {
   NumberFilter(std::string name, Types types, bool independent);
 
   [[noreturn]] void refuse_types() const;
-  // The members of a JSON object that read_types() reads.
-  std::string spell_types(const char* plain_key = "dtype", const char* coded_key = "astype") const;
+  // The two types as members of a JSON object, without the braces. The inverse of read_types().
+  std::string types_as_json(const char* decoded_key = "dtype",
+                            const char* encoded_key = "astype") const;
 
-  // Hands `work` the numbers of `count` items, a batch at a time: where they are, where they go,
-  // and how many they are.
+  // Splits the numbers of `count` items into batches, and calls work(from, to, size) for each,
+  // where `size` counts numbers.
   template <typename Work>
   void in_batches(const NumberType& from_type, const std::byte* from, const NumberType& to_type,
                   std::byte* to, std::size_t count, const Work& work) const {
-    for (std::size_t done = 0; done < count * parts_; done += kNumberBatch) {
+    for (std::size_t done = 0; done < count * numbers_per_item_; done += kNumberBatch) {
       work(from + done * from_type.size, to + done * to_type.size,
-           std::min(kNumberBatch, count * parts_ - done));
+           std::min(kNumberBatch, count * numbers_per_item_ - done));
     }
   }
 
   const std::string name_;
   const Types types_;
-  const std::size_t parts_;  // Numbers in one item.
-  const NumberType plain_;
-  const NumberType coded_;
+  const std::size_t numbers_per_item_;  // Numbers in one item.
+  const NumberType decoded_;
+  const NumberType encoded_;
 };
 
 }  // namespace headrace

@@ -44,7 +44,7 @@ Half to_half(double value) {
 }
 
 template <typename T>
-T cut_off(double value) {
+T truncate_to_integer(double value) {
   if constexpr (sizeof(T) < 4 || std::is_same_v<T, std::int32_t>) {
     return static_cast<T>(std::abs(value) < 0x1p31 ? static_cast<std::int32_t>(value) : INT32_MIN);
   } else {
@@ -55,7 +55,7 @@ T cut_off(double value) {
   }
 }
 
-// To one of three types, which between them hold every number exactly.
+// Converts to double, int64 or uint64, whichever holds every value of T exactly.
 template <typename T>
 auto widen(T value) {
   if constexpr (std::is_same_v<T, Half>) {
@@ -78,7 +78,7 @@ T narrow(Wide value) {
   } else if constexpr (std::is_same_v<T, Boolean>) {
     return static_cast<Boolean>(value != 0);
   } else if constexpr (std::is_integral_v<T> && std::is_floating_point_v<Wide>) {
-    return cut_off<T>(value);
+    return truncate_to_integer<T>(value);
   } else {
     return static_cast<T>(value);
   }

@@ -1,8 +1,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "codec/buffered_codec.h"
-#include "codec/filters.h"
+#include "codec/factories.h"
 
 namespace headrace {
 namespace {

@@ -8,6 +8,7 @@
 namespace headrace {
 namespace {
 
+// One page. Reading less from a file costs about as much.
 constexpr std::size_t kGrain = 4 * kKiB;
 
 void check_size(std::uint64_t found, std::size_t expected) {
@@ -26,7 +27,7 @@ class Raw final : public Codec {
   CodecTraits traits(std::size_t size) const override {
     return {.can_cut = true,
             .grain = std::min(size, kGrain),
-            .scan_memory = Buffer::footprint(std::min(size, kLongestRawRun)),
+            .scan_memory = Buffer::footprint(std::min(size, kMaxRawRun)),
             .decode_cost = 0.1,
             .encode_cost = 0.3};
   }
@@ -75,7 +76,7 @@ void for_each_raw_run(const WantedRanges& wanted, RangeVisitor visit) {
   for (std::size_t start = wanted.next(0); start < wanted.end;) {
     std::size_t end = start + grain;
     std::size_t next = wanted.next(end);
-    while (next < std::min(wanted.end, end + grain) && next + grain - start <= kLongestRawRun) {
+    while (next < std::min(wanted.end, end + grain) && next + grain - start <= kMaxRawRun) {
       end = next + grain;
       next = wanted.next(end);
     }

@@ -7,32 +7,22 @@
 #include "base/fail.h"
 #include "base/strings.h"
 #include "base/suggestion.h"
-#include "codec/blosc.h"
-#include "codec/bz2.h"
-#include "codec/checksums.h"
-#include "codec/deflate.h"
-#include "codec/filters.h"
-#include "codec/lz4_frame.h"
-#include "codec/lz4_framings.h"
-#include "codec/serialiser.h"
+#include "codec/factories.h"
 #include "codec/settings.h"
-#include "codec/shuffle.h"
-#include "codec/xz.h"
-#include "codec/zstd.h"
 
 namespace headrace {
 namespace {
 
 // A compressor as the command line names it.
-struct Choice {
+struct CompressorSpec {
   std::string_view word;
   std::string_view codec;
   const char* level_key;
-  int least;
-  int most;
+  int min_value;
+  int max_value;
 };
 
-constexpr std::array<Choice, 9> kChoices = {{
+constexpr std::array<CompressorSpec, 9> kCompressorSpecs = {{
     {"blosc", "blosc", "clevel", 0, 9},
     {"zstd", "zstd", "level", -131072, 22},
     {"gzip", "gzip", "level", -1, 9},
@@ -70,25 +60,27 @@ CodecPointer find_codec(std::string_view name, const Json& configuration, const 
   return checksum_codec(name, configuration);
 }
 
-// Those of imagecodecs whose bytes are the same as ours. Its settings have other names.
+// The codecs of the imagecodecs package whose bytes are the same as ours. Their settings have other
+// names.
 CodecPointer find_imagecodec(std::string_view name, const Json& configuration, const Items& input) {
   const Json* given = find_member(configuration, "level");
   const Json level = given == nullptr ? Json() : *given;
   if (name == "zstd" || name == "gzip" || name == "zlib" || name == "bz2") {
     return find_codec(name, configuration, input);
   }
-  if (name == "zlibng" || (name == "deflate" && !read_flag(configuration, "raw"))) {
+  if (name == "zlibng" || (name == "deflate" && !read_bool_setting(configuration, "raw"))) {
     return zlib_codec(configuration);
   }
   if (name == "blosc") {
-    Json settings = {{"clevel", level}, {"shuffle", read_word(configuration, "shuffle")}};
-    // It may be a number too. Each frame says which compressor it has.
+    Json settings = {{"clevel", level}, {"shuffle", read_text_setting(configuration, "shuffle")}};
+    // The compressor may also be a number, which can be ignored: each frame names its own.
     const Json* compressor = find_member(configuration, "compressor");
     if (compressor != nullptr && compressor->is_string()) settings["cname"] = *compressor;
     return blosc_codec(settings, input.type.size);
   }
   if (name == "lzma") return lzma_codec({{"preset", level}});
-  if (name == "lz4") return read_flag(configuration, "header") ? lz4_codec({}) : bare_lz4_codec();
+  if (name == "lz4")
+    return read_bool_setting(configuration, "header") ? lz4_codec({}) : bare_lz4_codec();
   return name == "lz4f" ? lz4_frame_codec() : nullptr;
 }
 
@@ -124,8 +116,8 @@ CodecPointer parse_codec(std::string_view label, const Items& input) {
     configuration["cname"] = word.substr(word.find('-') + 1);
     word = "blosc";
   }
-  const auto choice = std::ranges::find(kChoices, word, &Choice::word);
-  if (choice == kChoices.end()) {
+  const auto spec = std::ranges::find(kCompressorSpecs, word, &CompressorSpec::word);
+  if (spec == kCompressorSpecs.end()) {
     fail(ErrorKind::invalid_argument,
          "there is no such codec.{} Use none, blosc-lz4, blosc-zstd, zstd, gzip, zlib, bz2, xz or "
          "lz4, with :LEVEL if you like.",
@@ -133,9 +125,10 @@ CodecPointer parse_codec(std::string_view label, const Items& input) {
   }
   if (colon != std::string_view::npos) {
     const Json level = {{"level", label.substr(colon + 1)}};
-    configuration[choice->level_key] = read_setting(level, "level", 0, choice->least, choice->most);
+    configuration[spec->level_key] =
+        read_setting(level, "level", 0, spec->min_value, spec->max_value);
   }
-  return find_codec(choice->codec, configuration, input);
+  return find_codec(spec->codec, configuration, input);
 }
 
 Items output_of(const std::vector<CodecPointer>& codecs, Items input) {

@@ -1,3 +1,4 @@
+// Finds a codec by its name in metadata or on the command line.
 #pragma once
 
 #include <string_view>
@@ -7,13 +8,14 @@
 
 namespace headrace {
 
-// By its Zarr v2 id or Zarr v3 name, with or without "numcodecs." in front.
+// The codec with this Zarr v2 id or Zarr v3 name, with or without "numcodecs." in front. Throws
+// ErrorKind::unsupported for an unknown one.
 CodecPointer make_codec(std::string_view name, const Json& configuration, const Items& input);
 
 // From NAME[:LEVEL], such as "blosc-zstd:5". Null for "none".
 CodecPointer parse_codec(std::string_view label, const Items& input);
 
-// What the last of `codecs` hands on, if the first is given `input`.
+// The item type that the last of `codecs` passes on, if the first is given `input`.
 Items output_of(const std::vector<CodecPointer>& codecs, Items input);
 
 }  // namespace headrace

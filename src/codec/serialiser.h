@@ -3,26 +3,28 @@
 #include <span>
 #include <string_view>
 
-#include "codec/buffered_codec.h"
+#include "codec/codec.h"
 
 namespace headrace {
 
-// A codec whose decoded chunk is an array of std::string_view, which last as long as its input and
-// the workspace's buffers do.
+// The base of codecs for strings and bytes of variable length. A decoded chunk is an array of
+// std::string_view, which point into the codec's input or the workspace's buffers and are valid as
+// long as those are. A subclass implements write() and read().
 class Serialiser : public BufferedCodec {
  public:
   Role role() const final { return Role::serialiser; }
   std::string label() const final { return name(); }
   CodecTraits traits(std::size_t size) const final;
   std::size_t encode(Bytes in, bool split, MutableBytes out, Workspace& workspace) const final;
-  // A serialiser comes first, so the chunk must fill `capacity`.
+  // A serialiser is first in its chain, so `capacity` is the chunk's exact size.
   Bytes decode(Bytes in, std::size_t capacity, Workspace::Use use,
                Workspace& workspace) const final;
 
  protected:
   using Strings = std::span<const std::string_view>;
 
-  // Refuses a type of fixed width. `text` asks for UTF-8, as a string type does.
+  // Throws for a type of fixed width. Strings must be valid UTF-8 if `text` is set or the type is a
+  // string.
   Serialiser(std::string_view name, const DataType& type, bool text);
 
   static Strings strings_of(Bytes in);
@@ -34,10 +36,5 @@ class Serialiser : public BufferedCodec {
 
   bool text_;
 };
-
-// numcodecs' vlen-utf8 or vlen-bytes: a count, then each string with its length in front.
-CodecPointer vlen_codec(bool text, const DataType& type);
-// numcodecs' json2, where every item is a string.
-CodecPointer json_strings_codec(const Json& configuration, const DataType& type);
 
 }  // namespace headrace

@@ -1,4 +1,5 @@
-// A codec's settings as programs really spell them. Null counts as missing.
+// Reads a codec's settings from its configuration, in the spellings that programs really write. A
+// null value counts as missing.
 #pragma once
 
 #include <string>
@@ -7,11 +8,16 @@
 
 namespace headrace {
 
-// As read_setting(), for one that matters only when writing: out of range, it is the nearest
-// within.
-int read_level(const Json& configuration, const char* key, int fallback, int least, int most);
-// In lower case and without quotes, whatever its type. Empty if it is missing.
-std::string read_word(const Json& configuration, const char* key);
-bool read_flag(const Json& configuration, const char* key);
+// An integer, or `fallback` if it is missing. Throws if it is out of range.
+int read_setting(const Json& configuration, const char* key, int fallback, int min_value,
+                 int max_value);
+// As read_setting(), but clamps a value that is out of range. For settings that matter only when
+// writing, and so should not keep an array from being read.
+int read_clamped_setting(const Json& configuration, const char* key, int fallback, int min_value,
+                         int max_value);
+// A value of any JSON type as text, in lower case and without quotes. Empty if it is missing.
+std::string read_text_setting(const Json& configuration, const char* key);
+// True for true or 1, with or without quotes.
+bool read_bool_setting(const Json& configuration, const char* key);
 
 }  // namespace headrace

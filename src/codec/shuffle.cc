@@ -1,11 +1,10 @@
-#include "codec/shuffle.h"
-
 #include <algorithm>
 #include <limits>
 
 #include "base/fail.h"
-#include "codec/buffered_codec.h"
+#include "codec/factories.h"
 #include "codec/raw.h"
+#include "codec/settings.h"
 
 namespace headrace {
 namespace {
@@ -19,18 +18,19 @@ void with_size(std::size_t size, const Loop& loop) {
   loop(size);
 }
 
-// In both, the planes are `stride` apart.
+// The planes are `stride` apart.
 template <typename Size>
-void join(const std::byte* __restrict planes, std::size_t stride, std::byte* __restrict elements,
-          std::size_t count, Size size) {
+void interleave(const std::byte* __restrict planes, std::size_t stride,
+                std::byte* __restrict elements, std::size_t count, Size size) {
   for (std::size_t i = 0; i < count; ++i) {
     for (std::size_t k = 0; k < size; ++k) elements[i * size + k] = planes[k * stride + i];
   }
 }
 
+// `stride` is also the number of elements.
 template <typename Size>
-void split_up(const std::byte* __restrict elements, std::byte* __restrict planes,
-              std::size_t stride, Size size) {
+void deinterleave(const std::byte* __restrict elements, std::byte* __restrict planes,
+                  std::size_t stride, Size size) {
   for (std::size_t i = 0; i < stride; ++i) {
     for (std::size_t k = 0; k < size; ++k) planes[k * stride + i] = elements[i * size + k];
   }
@@ -50,7 +50,7 @@ class ByteShuffle final : public BufferedCodec {
   std::size_t max_encoded(std::size_t size) const override { return size; }
 
   Buffers buffers(std::size_t size) const override {
-    const std::size_t run = element_size_ == value_size_ ? longest_raw_run(value_size_) : size;
+    const std::size_t run = element_size_ == value_size_ ? max_raw_run(value_size_) : size;
     return {Buffer::footprint(size), Buffer::footprint(std::min(size, run))};
   }
 
@@ -67,8 +67,9 @@ class ByteShuffle final : public BufferedCodec {
 
   std::size_t encode(Bytes in, bool split, MutableBytes out,
                      Workspace& /*workspace*/) const override {
+    // Input that is split into planes is already shuffled, and is only copied.
     const std::size_t count = split ? 0 : in.size() / element_size_;
-    with_size(element_size_, [&](auto size) { split_up(in.data(), out.data(), count, size); });
+    with_size(element_size_, [&](auto size) { deinterleave(in.data(), out.data(), count, size); });
     std::ranges::copy(in.subspan(count * element_size_), out.data() + count * element_size_);
     return in.size();
   }
@@ -79,7 +80,8 @@ class ByteShuffle final : public BufferedCodec {
     if (element_size_ == 1) return in;
     const MutableBytes out = workspace.buffer(use, in.size());
     const std::size_t count = in.size() / element_size_;
-    with_size(element_size_, [&](auto size) { join(in.data(), count, out.data(), count, size); });
+    with_size(element_size_,
+              [&](auto size) { interleave(in.data(), count, out.data(), count, size); });
     std::ranges::copy(in.subspan(count * element_size_), out.data() + count * element_size_);
     return out;
   }
@@ -100,7 +102,7 @@ class ByteShuffle final : public BufferedCodec {
     for_each_raw_run(wanted, [&](ByteRange run) {
       std::byte* const out = workspace.buffer(Workspace::Use::piece, run.size).data();
       with_size(element_size_, [&](auto size) {
-        join(planes + run.offset / size, stride, out, run.size / size, size);
+        interleave(planes + run.offset / size, stride, out, run.size / size, size);
       });
       visit({.offset = run.offset, .size = run.size, .planes = {out}});
     });

@@ -3,17 +3,40 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "codec/grow_buffer.h"
+#include "base/input_limits.h"
 
 namespace headrace {
 namespace {
 
+// Chunks of one array are alike, so only the first few are decoded more than once.
+struct LastBufferSize {
+  std::size_t size = 16 * kKiB;
+};
+
 StreamLimits limits_for_chunk(std::size_t size) {
-  // The highest levels ask for 64 MiB (xz) and 128 MiB (zstd), however little they compress.
+  // The highest levels ask for windows of 64 MiB (xz) and 128 MiB (zstd), however small the chunk
+  // is.
   return {.size = size, .window = std::max<std::uint64_t>(256 * kMiB, 2 * size)};
 }
 
 }  // namespace
+
+Bytes decode_into_growing_buffer(Bytes in, std::size_t capacity, std::size_t likely,
+                                 Workspace::Use use, Workspace& workspace, DecodeAttempt attempt) {
+  std::size_t& last = workspace.context<LastBufferSize>().size;
+  std::size_t buffer_size = capacity;
+  if (capacity == kLargestStringChunk)
+    buffer_size = likely != 0 ? likely : std::max(last, 2 * in.size());
+  for (;; buffer_size = Buffer::footprint(2 * buffer_size)) {
+    buffer_size = std::min(buffer_size, capacity);
+    const MutableBytes out = workspace.buffer(use, buffer_size);
+    if (const auto size = attempt(out)) {
+      if (buffer_size < capacity) last = std::max(last, buffer_size);
+      return out.first(*size);
+    }
+    if (buffer_size == capacity) fail_too_large(capacity);
+  }
+}
 
 void scan_stream(const Input& input, const WantedRanges& wanted, std::size_t slice, StreamStep step,
                  PieceVisitor visit, Workspace& workspace) {
@@ -57,20 +80,20 @@ Bytes StreamCodec::decode(Bytes in, std::size_t capacity, Workspace::Use use,
 
 void StreamCodec::scan(const Input& input, const WantedRanges& wanted, PieceVisitor visit,
                        Workspace& workspace) const {
-  if (wanted.size <= kLargestUnsliced) return Codec::scan(input, wanted, visit, workspace);
+  if (wanted.size <= kMaxUnslicedChunk) return Codec::scan(input, wanted, visit, workspace);
   StreamDecoder decoder(decompressor(), limits_for_chunk(wanted.size), workspace);
   const auto step = [&](Bytes& in, MutableBytes& out) { return decoder.step(in, out); };
   scan_stream(input, wanted, kSlice, step, visit, workspace);
 }
 
 StreamCodec::Buffers StreamCodec::buffers(std::size_t size) const {
-  return size > kLargestUnsliced ? Buffers{kSlice, kSlice} : BufferedCodec::buffers(size);
+  return size > kMaxUnslicedChunk ? Buffers{kSlice, kSlice} : BufferedCodec::buffers(size);
 }
 
 std::optional<std::size_t> StreamCodec::decode_in_steps(Bytes in, MutableBytes out,
                                                         Workspace& workspace) const {
   StreamDecoder decoder(decompressor(), limits_for_chunk(out.size()), workspace);
-  // Once `out` is full, this tells the stream's end from more data.
+  // Once `out` is full, decoding into this byte shows whether the stream ends or has more data.
   std::byte spare{};
   for (std::size_t size = 0; size <= out.size();) {
     workspace.call().check();

@@ -2,7 +2,7 @@
 
 #include "base/fail.h"
 #include "base/strings.h"
-#include "codec/lenient.h"
+#include "codec/factories.h"
 #include "codec/serialiser.h"
 
 namespace headrace {

@@ -11,22 +11,23 @@
 
 namespace headrace {
 
-// One thread's buffers and library contexts, kept from chunk to chunk. Each is made on first use
-// and charged to the job's reservation.
+// One thread's codec buffers and library contexts, which are reused from chunk to chunk. Each
+// buffer is allocated on first use and charged to the job's reservation. Not thread-safe.
 class Workspace {
  public:
+  // There is one buffer for each use.
   enum class Use {
     head,          // The start of a stored chunk.
     input,         // Any other part of it.
     table,         // A blosc frame's block offsets.
     piece,         // Decoded bytes.
     block,         // One blosc block, rearranged.
-    between_0,     // What one codec of a chain hands to the next,
-    between_1,     // in turns.
+    between_0,     // What one codec of a chain passes to the next.
+    between_1,     // The same, since the two alternate.
     encoded,       // Chunks on their way to the store.
     merge,         // Chunks on their way from an old shard to its new one.
-    decompressor,  // These two are held by libraries: see reserve().
-    compressor,
+    decompressor,  // A library's state for decoding: see reserve().
+    compressor,    // The same for encoding.
     count
   };
 
@@ -38,15 +39,18 @@ class Workspace {
   MemoryReservation& reservation() const { return reservation_; }
   Call& call() const { return call_; }
 
-  // Asking for more than last time loses the contents.
+  // The first `size` bytes of the buffer for this use. If it has to grow, its contents are lost and
+  // earlier results become invalid.
   MutableBytes buffer(Use use, std::size_t size);
-  // Charges for memory that a library is about to allocate by itself.
+  // Charges for memory that a library is about to allocate by itself. Each use is charged for the
+  // largest size that it has reserved.
   void reserve(Use use, std::size_t size);
 
-  // For a codec that runs a chain of its own, and must keep its buffers meanwhile.
+  // A second workspace, for a codec that runs a chain of its own and must keep its buffers
+  // meanwhile.
   Workspace& inner();
 
-  // This workspace's one T.
+  // This workspace's one object of type T, such as a library's context. It is created on first use.
   template <typename T>
   T& context() {
     static constexpr char kTag = 0;

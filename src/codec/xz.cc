@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "codec/lenient.h"
+#include "codec/factories.h"
 #include "codec/lzma_filters.h"
+#include "codec/settings.h"
 #include "codec/stream.h"
 
 namespace headrace {
@@ -12,21 +13,21 @@ namespace {
 
 using Use = Workspace::Use;
 
-// As Python numbers them. Its "automatic", which it cannot write, counts as xz.
-enum class Container { xz = 1, alone = 2, raw = 3 };
+// Numbered as in Python's lzma module. Its FORMAT_AUTO (0), which it cannot write, counts as xz.
+enum class LzmaFormat { xz = 1, alone = 2, raw = 3 };
 
-// What a decoder holds beside its dictionary.
+// The memory that a decoder needs besides its dictionary.
 constexpr std::size_t kDecoderState = 128 * kKiB;
-constexpr int kUsualCheck = -1;
+constexpr int kDefaultCheck = -1;
 
-// Setting it up again reuses its memory.
+// An lzma_stream that is kept in the workspace, because initialising it again reuses its memory.
 struct Coder {
   Coder() = default;
   Coder(const Coder&) = delete;
   Coder& operator=(const Coder&) = delete;
   ~Coder() { lzma_end(&stream); }
 
-  // Shortens both by what it has used of them.
+  // Runs one step, and removes what it has used from the front of `in` and `out`.
   lzma_ret run(Bytes& in, MutableBytes& out, lzma_action action) {
     const auto code = [&](lzma_stream* state) { return lzma_code(state, action); };
     const lzma_ret result = step_stream(stream, in, out, code).value_or(LZMA_DATA_ERROR);
@@ -45,27 +46,27 @@ void check_set_up(lzma_ret result) {
   if (result != LZMA_OK) fail(ErrorKind::unsupported, "lzma cannot work with the codec's settings");
 }
 
-LzmaFilters read_filters(const Json& configuration, Container container) {
+LzmaFilters read_filters(const Json& configuration, LzmaFormat format) {
   if (const Json* list = find_member(configuration, "filters")) return LzmaFilters(*list);
-  if (container == Container::raw) fail(ErrorKind::damaged, "raw lzma needs its \"filters\"");
-  return {container == Container::xz ? LZMA_FILTER_LZMA2 : LZMA_FILTER_LZMA1,
+  if (format == LzmaFormat::raw) fail(ErrorKind::damaged, "raw lzma needs its \"filters\"");
+  return {format == LzmaFormat::xz ? LZMA_FILTER_LZMA2 : LZMA_FILTER_LZMA1,
           read_lzma_preset(configuration)};
 }
 
 class LzmaDecompressor final : public Decompressor {
  public:
   // Only a raw stream needs `filters`. The others name theirs in a header.
-  LzmaDecompressor(Container container, const LzmaFilters& filters)
-      : container_(container), filters_(filters) {}
+  LzmaDecompressor(LzmaFormat format, const LzmaFilters& filters)
+      : format_(format), filters_(filters) {}
 
   void begin(Bytes start, const StreamLimits& limits, Workspace& workspace) const override {
     lzma_stream& stream = workspace.context<Decoder>().stream;
-    const Container container = container_of(start);
-    if (container != container_) note_lenient_decode(workspace);
+    const LzmaFormat format = format_of(start);
+    if (format != format_) note_lenient_decode(workspace);
     const std::uint64_t limit = limits.window + kDecoderState;
-    if (container == Container::xz) return check_set_up(lzma_stream_decoder(&stream, limit, 0));
-    if (container == Container::alone) return check_set_up(lzma_alone_decoder(&stream, limit));
-    // A byte more than fits lets a stream that is too long be seen as such.
+    if (format == LzmaFormat::xz) return check_set_up(lzma_stream_decoder(&stream, limit, 0));
+    if (format == LzmaFormat::alone) return check_set_up(lzma_alone_decoder(&stream, limit));
+    // One byte more than the limit lets a stream that is too long be reported as such.
     const LzmaFilters filters = filters_.fitted_to(limits.size + 1);
     check_set_up(lzma_raw_decoder(&stream, filters.list().data()));
   }
@@ -73,7 +74,7 @@ class LzmaDecompressor final : public Decompressor {
   bool step(Bytes& in, MutableBytes& out, Workspace& workspace) const override {
     auto& decoder = workspace.context<Decoder>();
     const lzma_ret result = decoder.run(in, out, LZMA_RUN);
-    const std::uint64_t allocated = container_ == Container::raw
+    const std::uint64_t allocated = format_ == LzmaFormat::raw
                                         ? filters_.dictionary_size() + kDecoderState
                                         : lzma_memusage(&decoder.stream);
     if (result == LZMA_MEMLIMIT_ERROR) throw WindowTooLarge(allocated);
@@ -91,25 +92,26 @@ class LzmaDecompressor final : public Decompressor {
 
  private:
   // No .lzma header starts as an .xz one does, and every preset gives it the same first byte.
-  Container container_of(Bytes start) const {
-    if (container_ == Container::raw || start.empty()) return container_;
-    if (start[0] == std::byte{0xfd}) return Container::xz;
-    return start[0] == std::byte{0x5d} ? Container::alone : container_;
+  LzmaFormat format_of(Bytes start) const {
+    if (format_ == LzmaFormat::raw || start.empty()) return format_;
+    if (start[0] == std::byte{0xfd}) return LzmaFormat::xz;
+    return start[0] == std::byte{0x5d} ? LzmaFormat::alone : format_;
   }
 
-  Container container_;
+  LzmaFormat format_;
   LzmaFilters filters_;
 };
 
 class Lzma final : public StreamCodec {
  public:
   explicit Lzma(const Json& configuration)
-      : container_(
-            static_cast<Container>(std::max(read_setting(configuration, "format", 1, 0, 3), 1))),
-        check_(read_setting(configuration, "check", kUsualCheck, kUsualCheck, LZMA_CHECK_ID_MAX)),
+      : format_(
+            static_cast<LzmaFormat>(std::max(read_setting(configuration, "format", 1, 0, 3), 1))),
+        check_(
+            read_setting(configuration, "check", kDefaultCheck, kDefaultCheck, LZMA_CHECK_ID_MAX)),
         preset_(read_lzma_preset(configuration)),
-        filters_(read_filters(configuration, container_)),
-        decompressor_(container_, filters_) {
+        filters_(read_filters(configuration, format_)),
+        decompressor_(format_, filters_) {
     if (const Json* list = find_member(configuration, "filters")) filters_text_ = dump_json(*list);
   }
 
@@ -123,13 +125,13 @@ class Lzma final : public StreamCodec {
     // Python takes a preset or filters, never both.
     const bool listed = !filters_text_.empty();
     return fmt::format(R"({{"format": {}, "check": {}, "preset": {}, "filters": {}}})",
-                       static_cast<int>(container_), check_,
-                       listed ? "null" : std::to_string(preset_), listed ? filters_text_ : "null");
+                       static_cast<int>(format_), check_, listed ? "null" : std::to_string(preset_),
+                       listed ? filters_text_ : "null");
   }
 
   // Only xz is sure to be LZMA2, which stores what it cannot shrink.
   std::size_t max_encoded(std::size_t size) const override {
-    return size + size / (container_ == Container::xz ? 64 : 3) + kKiB;
+    return size + size / (format_ == LzmaFormat::xz ? 64 : 3) + kKiB;
   }
 
   CodecTraits traits(std::size_t size) const override {
@@ -166,11 +168,11 @@ class Lzma final : public StreamCodec {
 
   lzma_ret set_up_encoder(lzma_stream& stream, const LzmaFilters& filters) const {
     const auto list = filters.list();
-    if (container_ == Container::raw) return lzma_raw_encoder(&stream, list.data());
-    if (container_ == Container::xz) {
+    if (format_ == LzmaFormat::raw) return lzma_raw_encoder(&stream, list.data());
+    if (format_ == LzmaFormat::xz) {
       return lzma_stream_encoder(
           &stream, list.data(),
-          check_ == kUsualCheck ? LZMA_CHECK_CRC64 : static_cast<lzma_check>(check_));
+          check_ == kDefaultCheck ? LZMA_CHECK_CRC64 : static_cast<lzma_check>(check_));
     }
     if (list[0].id != LZMA_FILTER_LZMA1) return LZMA_OPTIONS_ERROR;
     return lzma_alone_encoder(&stream, static_cast<const lzma_options_lzma*>(list[0].options));
@@ -178,7 +180,7 @@ class Lzma final : public StreamCodec {
 
   const Decompressor& decompressor() const override { return decompressor_; }
 
-  Container container_;
+  LzmaFormat format_;
   int check_;
   std::uint32_t preset_;
   LzmaFilters filters_;
@@ -191,12 +193,12 @@ class Lzma final : public StreamCodec {
 CodecPointer lzma_codec(const Json& configuration) { return std::make_shared<Lzma>(configuration); }
 
 std::unique_ptr<Decompressor> xz_decompressor() {
-  return std::make_unique<LzmaDecompressor>(Container::xz,
+  return std::make_unique<LzmaDecompressor>(LzmaFormat::xz,
                                             LzmaFilters(LZMA_FILTER_LZMA2, LZMA_PRESET_DEFAULT));
 }
 
 std::unique_ptr<Decompressor> lzma_decompressor() {
-  return std::make_unique<LzmaDecompressor>(Container::alone,
+  return std::make_unique<LzmaDecompressor>(LzmaFormat::alone,
                                             LzmaFilters(LZMA_FILTER_LZMA1, LZMA_PRESET_DEFAULT));
 }
 

@@ -2,14 +2,9 @@
 
 #include <memory>
 
-#include "codec/codec.h"
 #include "codec/decompressor.h"
 
 namespace headrace {
-
-// Writes an .xz stream, an older .lzma one or a raw one, and reads either of the first two for
-// both.
-CodecPointer lzma_codec(const Json& configuration);
 
 // For an .xz stream.
 std::unique_ptr<Decompressor> xz_decompressor();

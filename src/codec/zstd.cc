@@ -8,8 +8,7 @@
 #include <bit>
 
 #include "base/fail.h"
-#include "codec/grow_buffer.h"
-#include "codec/lenient.h"
+#include "codec/factories.h"
 #include "codec/settings.h"
 #include "codec/stream.h"
 #include "codec/zstd_context.h"
@@ -69,14 +68,14 @@ class Zstd final : public StreamCodec {
   std::size_t max_encoded(std::size_t size) const override { return ZSTD_compressBound(size); }
 
   std::string configuration(Dialect dialect) const override {
-    // Older Zarr v2 readers refuse the other key.
+    // Older Zarr v2 readers refuse the key "checksum".
     if (dialect == Dialect::zarr2 && !checksum_) return fmt::format(R"({{"level": {}}})", level_);
     return fmt::format(R"({{"level": {}, "checksum": {}}})", level_, checksum_);
   }
 
   CodecTraits traits(std::size_t size) const override {
     const std::size_t window = std::size_t{1} << ZSTD_getCParams(level_, 0, 0).windowLog;
-    const std::size_t library = size > kLargestUnsliced
+    const std::size_t library = size > kMaxUnslicedChunk
                                     ? stream_memory(std::min(size, std::max(window, 2 * kMiB)))
                                     : kZstdDecompressorMemory;
     return {.grain = size,
@@ -99,7 +98,7 @@ class Zstd final : public StreamCodec {
     return size;
   }
 
-  // In one go zstd needs no window, whatever the frame asks for.
+  // Decoding in one call needs no window, whatever the frame asks for.
   Bytes decode(Bytes in, std::size_t capacity, Use use, Workspace& workspace) const override {
     workspace.reserve(Use::decompressor, kZstdDecompressorMemory);
     Bytes rest = in;
@@ -145,9 +144,9 @@ class Zstd final : public StreamCodec {
 }  // namespace
 
 CodecPointer zstd_codec(const Json& configuration) {
-  return std::make_shared<Zstd>(
-      read_level(configuration, "level", ZSTD_CLEVEL_DEFAULT, ZSTD_minCLevel(), ZSTD_maxCLevel()),
-      read_flag(configuration, "checksum"));
+  return std::make_shared<Zstd>(read_clamped_setting(configuration, "level", ZSTD_CLEVEL_DEFAULT,
+                                                     ZSTD_minCLevel(), ZSTD_maxCLevel()),
+                                read_bool_setting(configuration, "checksum"));
 }
 
 std::unique_ptr<Decompressor> zstd_decompressor() { return std::make_unique<ZstdDecompressor>(); }
