@@ -9,7 +9,8 @@
 namespace headrace {
 namespace {
 
-// The first is for changes without a key.
+// Counter 0 is for changes without a key. More counters would mean fewer collisions, but a slower
+// count_changes(), which adds them all up.
 constinit std::array<std::atomic<std::uint64_t>, 4096> change_counters = {};
 
 std::size_t change_counter_for(std::string_view key) {

@@ -1,5 +1,8 @@
-// What this process has changed in any store, so that nothing stale is kept of it. It goes by an
-// object's key alone, which is the same through every path, link and URL that leads to its array.
+// Counts this process's own writes, so that its caches never return data that it has overwritten.
+//
+// Changes are counted by the object's key below its array, whatever the store. That key is the same
+// through every path, link and URL that leads to the array. Equal keys of different arrays, and
+// keys whose hashes collide, share a counter, which only invalidates more than is necessary.
 #pragma once
 
 #include <cstddef>
@@ -8,12 +11,13 @@
 
 namespace headrace {
 
-// Spans a change, which counts once it is over, whether or not it succeeded.
+// Hold one while changing objects. It counts the change when it is destroyed, whether or not the
+// change succeeded.
 class ScopedChange {
  public:
-  // Of any number of objects.
+  // A change to any number of objects, which counts for every key.
   ScopedChange() = default;
-  // Of the chunk or shard with this key below its array.
+  // A change to the chunk or shard that has this key below its array.
   explicit ScopedChange(std::string_view key);
   ScopedChange(const ScopedChange&) = delete;
   ScopedChange& operator=(const ScopedChange&) = delete;
@@ -23,7 +27,7 @@ class ScopedChange {
   std::size_t counter_ = 0;
 };
 
-// Grows with every change at this key, and with some others.
+// A number that grows with every change at this key, and with some changes at other keys.
 std::uint64_t changes_at(std::string_view key);
 
 }  // namespace headrace

@@ -1,3 +1,4 @@
+// Reading and locking one file of the file store. file_store.cc describes the whole protocol.
 #pragma once
 
 #include <atomic>
@@ -13,25 +14,28 @@
 namespace headrace {
 
 // Where an object's file is.
-struct FilePlace {
+struct FileLocation {
   std::string path;
-  // Set on a network file system: the path, spelt as every store of this process spells it.
+  // The canonical path, which is the same for every store of this process. Empty unless the file is
+  // on a network file system.
   std::string network_name = {};
 
   bool networked() const { return !network_name.empty(); }
 };
 
-// An open file. That keeps its bytes, and keeps its inode number from being used again.
+// An Object that holds its file open. On a local disk, that keeps the bytes readable after the file
+// is replaced, and keeps its inode number from being reused.
 class FileObject final : public Object {
  public:
-  // Null if there is none.
-  static std::unique_ptr<FileObject> open(const FilePlace& place);
-  // Runs `change`, which replaces or removes the file. On a network file system it first closes
-  // every FileObject of that file, and lets no new one open meanwhile: a rename over an open file
-  // leaves the name absent for a moment on NFS, and on SMB it removes the file and fails.
-  static void while_closed(const FilePlace& place, FunctionRef<void()> change);
+  // Null if there is no such file.
+  static std::unique_ptr<FileObject> open(const FileLocation& location);
+  // Runs `change`, which replaces or removes the file. On a network file system, it first closes
+  // every FileObject that this process has for the file, and lets no new one open meanwhile. The
+  // reason is that a rename over an open file leaves the name absent for a moment on NFS, and on
+  // SMB removes the file and then fails.
+  static void with_handles_closed(const FileLocation& location, FunctionRef<void()> change);
 
-  FileObject(FilePlace place, os::File file);
+  FileObject(FileLocation location, os::File file);
   ~FileObject() override;
 
   bool is_regular() const { return status_.type == os::FileType::regular; }
@@ -39,32 +43,36 @@ class FileObject final : public Object {
   std::string tag() const override { return std::to_string(status_.modified_ns); }
   std::string version() const override;
   void read(std::uint64_t offset, MutableBytes out, Call& call) const override;
-  void measure_again();
+  // Updates size(), for a file that may have grown since it was opened.
+  void refresh_size();
 
   bool try_hold() override;
-  // The same, waiting for another writer if `expect` says so. False then means that it is outdated.
-  bool hold(const Expect& expect, Call& call);
+  // As try_lock_for_write(), but waits for another writer if `expect` says so. After waiting, false
+  // means that this is not the current version of the file.
+  bool lock_for_write(const Expect& expect, Call& call);
 
  private:
-  struct OpenOnNetwork;
-  static OpenOnNetwork& open_beside(const FilePlace& place);
+  struct OpenFileList;
+  static OpenFileList& open_list_for(const FileLocation& location);
 
   // Runs `use` on the file, or throws ErrorKind::changed if that has been closed.
   void with_file(FunctionRef<void(const os::File&)> use) const;
-  bool keep_if_current(std::optional<FileLock> lock);
+  // Keeps `lock` and returns true if there is a lock, and the path still names this version.
+  bool keep_lock_if_current(std::optional<FileLock> lock);
 
-  const FilePlace place_;
+  const FileLocation location_;
   os::FileStatus status_;
-  const bool young_;
-  OpenOnNetwork* listed_in_ = nullptr;
+  const bool recently_modified_;
+  OpenFileList* open_list_ = nullptr;  // Null on a local disk.
   std::optional<FileLock> lock_;
-  std::atomic<bool> closing_ = false;  // Keeps new readers from starving while_closed().
+  std::atomic<bool> closing_ = false;  // Keeps new readers from starving with_handles_closed().
   mutable std::shared_mutex mutex_;    // Guards file_ on a network file system.
   std::optional<os::File> file_;
 };
 
-// Whoever replaces or removes an object's file holds this. Empty if another writer has it, unless
-// `expect` says to wait.
-std::optional<FileLock> lock_for_change(const FilePlace& place, const Expect& expect, Call& call);
+// Takes the lock that a writer must hold to replace or remove an object's file. Empty if another
+// writer has it, unless `expect` says to wait.
+std::optional<FileLock> lock_for_change(const FileLocation& location, const Expect& expect,
+                                        Call& call);
 
 }  // namespace headrace

@@ -1,3 +1,16 @@
+// Invariants of the file store:
+// - A draft is a hidden temporary file, and its commit is one rename. So a reader sees the old or
+//   the new object, never a mixture, and a killed process leaves only temporary and lock files.
+// - Whoever replaces or erases an object holds its FileLock. A conditional commit checks under that
+//   lock that the path still names the expected file, so no other writer can come between the check
+//   and the rename.
+// - Three changes take no lock: the unconditional commit of an uncontended draft, the creation of a
+//   new file on a local disk by a rename that refuses to replace, and erase_folder().
+// - Readers take no FileLock. On a network file system a name can be absent for a moment while it
+//   is replaced, so a reader that finds no file but a lock file waits briefly before it says
+//   "absent".
+// - A commit is not durable by itself. For that, the caller runs sync_drafts() before the commit,
+//   and sync_keys(), which syncs the folders, after it.
 #include "store/file_store.h"
 
 #include <algorithm>
@@ -16,16 +29,19 @@ namespace headrace {
 namespace {
 
 // From this many files on, one sync of the file system is cheaper than a sync of each.
-constexpr std::size_t kSyncAllFrom = 32;
-// A durable draft sends its bytes to the disk in steps, and waits for those far behind.
+constexpr std::size_t kSyncAllThreshold = 32;
+// A durable draft starts the write-back of its bytes in steps, and waits for those that are more
+// than the lag behind. That bounds its dirty pages and leaves little for the final sync, while the
+// lag keeps the disk busy.
 constexpr std::uint64_t kWriteBackStep = 8 * kMiB;
 constexpr std::uint64_t kWriteBackLag = 4 * kWriteBackStep;
 // Below this, a direct write waits longer for the disk than a copy to the page cache takes.
-constexpr std::size_t kShortestDirectWrite = 512 * kKiB;
-// A file may be replaced between its opening and the first read.
-constexpr int kMostOpenings = 50;
+constexpr std::size_t kMinDirectWrite = 512 * kKiB;
+// On a network file system, a file may be replaced between its opening and the first read, and is
+// then opened again. The limit only ends the loop for a file that never stops changing.
+constexpr int kMaxOpenAttempts = 50;
 // How long a name may be absent because a writer on a network file system is replacing its file.
-constexpr auto kLongestReplacement = std::chrono::milliseconds(250);
+constexpr auto kMaxReplacementWait = std::chrono::milliseconds(250);
 
 std::string join(std::string_view folder, std::string_view name) {
   if (folder.empty() || name.empty()) return std::string(folder.empty() ? name : folder);
@@ -38,36 +54,36 @@ void sync_path(const std::string& path) {
   if (const auto file = os::File::open(path)) file->sync();
 }
 
-// Runs `change` while no other writer can replace or erase the file, if `expect` holds for any
-// object that it names.
-bool change_file(const FilePlace& place, const Expect& expect, Call& call,
-                 FunctionRef<bool()> change) {
+// Runs `change` under the file's lock. Returns false if the lock cannot be had, if `expect` names
+// an object that has been replaced, or if `change` returns false.
+bool change_under_lock(const FileLocation& location, const Expect& expect, Call& call,
+                       FunctionRef<bool()> change) {
   if (expect.object != nullptr)
-    return static_cast<FileObject*>(expect.object)->hold(expect, call) && change();
-  const auto lock = lock_for_change(place, expect, call);
+    return static_cast<FileObject*>(expect.object)->lock_for_write(expect, call) && change();
+  const auto lock = lock_for_change(location, expect, call);
   return lock && change();
 }
 
 class FileDraft final : public Draft {
  public:
-  FileDraft(FilePlace place, const std::string& folder, const DraftOptions& options)
-      : place_(std::move(place)),
-        spool_(fmt::format("{}/.{:016x}.partial", folder, os::random_number())),
+  FileDraft(FileLocation location, const std::string& folder, const DraftOptions& options)
+      : location_(std::move(location)),
+        temporary_path_(fmt::format("{}/.{:016x}.partial", folder, os::random_number())),
         durable_(options.durable),
         uncontended_(options.uncontended),
         direct_(options.direct) {
-    file_ = os::File::create(spool_);
+    file_ = os::File::create(temporary_path_);
     if (!file_) {
       os::make_folders(folder);
-      file_ = os::File::create(spool_);
+      file_ = os::File::create(temporary_path_);
     }
     if (!file_) fail(ErrorKind::io, "{}: cannot create a file in this folder", folder);
   }
 
   ~FileDraft() override {
     try {
-      if (!committed_) os::remove_file(spool_);
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a stray spool harms no reader.
+      if (!committed_) os::remove_file(temporary_path_);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a stray file harms no reader.
     }
   }
 
@@ -87,7 +103,7 @@ class FileDraft final : public Draft {
     file_.reset();
   }
 
-  void sync() const { sync_path(spool_); }
+  void sync() const { sync_path(temporary_path_); }
 
   bool commit(const Expect& expect, Call& call) override {
     seal();
@@ -96,10 +112,11 @@ class FileDraft final : public Draft {
   }
 
  private:
+  // Writes the whole pages of `data` past the page cache, and its two ends normally. Returns false
+  // if the data is too short or misaligned, or the file system has no direct I/O.
   bool write_direct(std::uint64_t offset, Bytes data) const {
     const auto address = reinterpret_cast<std::uintptr_t>(data.data());
-    if (data.size() < kShortestDirectWrite || (address - offset) % os::kDirectUnit != 0)
-      return false;
+    if (data.size() < kMinDirectWrite || (address - offset) % os::kDirectUnit != 0) return false;
     const std::size_t head = round_up<std::uint64_t>(offset, os::kDirectUnit) - offset;
     const std::size_t pages = (data.size() - head) / os::kDirectUnit * os::kDirectUnit;
     if (!file_->write_direct(offset + head, data.subspan(head, pages))) return false;
@@ -109,39 +126,45 @@ class FileDraft final : public Draft {
   }
 
   bool move_into_place(const Expect& expect, Call& call) const {
-    const auto replace = [&] { return rename(true) == os::Renamed::done; };
+    const auto replace = [&] { return rename(/*replace=*/true) == os::Renamed::done; };
     if (uncontended_ && !expect.conditional) return replace();
     // A new file needs no lock where the system refuses to replace. On a network file system, a
     // name may be absent only because another writer is just replacing it.
-    if (expect.object == nullptr && !place_.networked()) {
-      const os::Renamed result = rename(false);
+    if (expect.object == nullptr && !location_.networked()) {
+      const os::Renamed result = rename(/*replace=*/false);
       if (result == os::Renamed::done) return true;
       if (result == os::Renamed::target_exists && expect.conditional) return false;
     }
-    return change_file(place_, expect, call, [&] {
+    return change_under_lock(location_, expect, call, [&] {
       if (!expect.conditional || expect.object != nullptr) return replace();
-      const os::Renamed result = rename(false);
+      // The key must hold nothing. Where a rename cannot check that, the lock makes it safe to
+      // look.
+      const os::Renamed result = rename(/*replace=*/false);
       if (result != os::Renamed::unsupported) return result == os::Renamed::done;
-      return !FileObject::open(place_) && replace();
+      return !FileObject::open(location_) && replace();
     });
   }
 
   os::Renamed rename(bool replace) const {
-    const std::string& path = place_.path;
+    const std::string& path = location_.path;
     os::Renamed result = os::Renamed::done;
     const auto move = [&] {
-      result = os::rename(spool_, path, replace);
+      result = os::rename(temporary_path_, path, replace);
       if (result != os::Renamed::no_folder) return;
       os::make_folders(os::parent(path));
-      result = os::rename(spool_, path, replace);
+      result = os::rename(temporary_path_, path, replace);
     };
-    replace ? FileObject::while_closed(place_, move) : move();
+    if (replace) {
+      FileObject::with_handles_closed(location_, move);
+    } else {
+      move();
+    }
     if (result == os::Renamed::no_folder) fail(ErrorKind::io, "{}: its folder is gone", path);
     return result;
   }
 
-  const FilePlace place_;
-  const std::string spool_;
+  const FileLocation location_;
+  const std::string temporary_path_;
   const bool durable_;
   const bool uncontended_;
   const bool direct_;
@@ -168,12 +191,12 @@ class FileStore final : public Store {
 
   std::unique_ptr<Object> open(std::string_view key, const OpenOptions& options,
                                Call& call) override {
-    const FilePlace place = place_of(key);
+    const FileLocation location = location_of(key);
     for (int attempt = 1;; ++attempt) {
       try {
-        return open_once(place, options, call);
+        return open_once(location, options, call);
       } catch (const Error& error) {
-        if (error.kind() != ErrorKind::changed || attempt == kMostOpenings) throw;
+        if (error.kind() != ErrorKind::changed || attempt == kMaxOpenAttempts) throw;
       }
     }
   }
@@ -190,54 +213,55 @@ class FileStore final : public Store {
 
   std::unique_ptr<Draft> draft(std::string_view key, const DraftOptions& options,
                                Call& /*call*/) override {
-    const FilePlace place = place_of(key);
+    const FileLocation location = location_of(key);
     return std::make_unique<FileDraft>(
-        place, options.staging.empty() ? os::parent(place.path) : name(options.staging), options);
+        location, options.staging.empty() ? os::parent(location.path) : name(options.staging),
+        options);
   }
 
   bool erase(std::string_view key, const Expect& expect, Call& call) override {
-    const FilePlace place = place_of(key);
+    const FileLocation location = location_of(key);
     if (expect.object == nullptr) {
-      if (!find(place, call)) return true;
+      if (!find(location, call)) return true;
       if (expect.conditional) return false;
     }
-    return change_file(place, expect, call, [&] {
-      FileObject::while_closed(place, [&] { os::remove_file(place.path); });
+    return change_under_lock(location, expect, call, [&] {
+      FileObject::with_handles_closed(location, [&] { os::remove_file(location.path); });
       return true;
     });
   }
 
-  void erase_folder(std::string_view folder, FunctionRef<bool(std::string_view)> doomed,
+  void erase_folder(std::string_view folder, FunctionRef<bool(std::string_view)> should_erase,
                     Call& call) override {
-    os::list_folder(path_of(folder), false, [&](const os::FolderEntry& entry) {
+    os::list_folder(path_of(folder), /*with_status=*/false, [&](const os::FolderEntry& entry) {
       call.check();
       const std::string key = join(folder, entry.name);
       if (entry.status.type == os::FileType::folder && !entry.is_link) {
-        erase_folder(key, doomed, call);
+        erase_folder(key, should_erase, call);
       } else if (FileLock::is_lock_file(entry.name)) {
-        if (doomed(key)) FileLock::remove_if_abandoned(name(key), networked());
-      } else if (doomed(key)) {
-        const FilePlace place = {name(key), network_name(key)};
-        FileObject::while_closed(place, [&] { os::remove_file(place.path); });
+        if (should_erase(key)) FileLock::remove_if_abandoned(name(key), networked());
+      } else if (should_erase(key)) {
+        const FileLocation location = {name(key), network_name(key)};
+        FileObject::with_handles_closed(location, [&] { os::remove_file(location.path); });
       }
       return true;
     });
-    if (!folder.empty() && doomed(folder)) os::remove_folder(name(folder));
+    if (!folder.empty() && should_erase(folder)) os::remove_folder(name(folder));
   }
 
   void sync_drafts(std::span<Draft* const> drafts) override {
-    if (drafts.size() >= kSyncAllFrom && sync_all()) return;
+    if (drafts.size() >= kSyncAllThreshold && sync_all()) return;
     for (const Draft* draft : drafts) static_cast<const FileDraft*>(draft)->sync();
   }
 
   void sync_keys(std::span<const std::string> keys) override {
-    // Any folder on the way may be new, the root and its parents too.
+    // Any folder above a key may be new, including the root and its parents.
     std::set<std::string> folders;
     for (const std::string& key : keys) {
       std::string path = os::parent(name(key));
       while (path.size() >= root_.size() && folders.insert(path).second) path = os::parent(path);
     }
-    if (folders.size() >= kSyncAllFrom && sync_all()) return;
+    if (folders.size() >= kSyncAllThreshold && sync_all()) return;
     for (const std::string& path : folders) sync_path(path);
     if (keys.empty() || parents_synced_) return;
     for (std::string path = os::parent(root_); os::can_write_in(path) && os::can_list(path);
@@ -250,7 +274,8 @@ class FileStore final : public Store {
   bool sync_all() override { return os::sync_file_system(root_); }
 
   std::unique_ptr<Claim> claim(std::string_view staging, Call& call) override {
-    // The lock lies beside what it locks, and the root's parent may not be ours.
+    // A lock file lies beside what it locks. The root's parent may not be writable, so the root is
+    // locked through a name inside it.
     auto lock = FileLock::take_unless_in_use(path_of(staging.empty() ? ".root" : staging),
                                              networked(), call);
     if (!lock) return nullptr;
@@ -264,7 +289,7 @@ class FileStore final : public Store {
     return name(key);
   }
 
-  // The canonical root, or nothing on a local disk.
+  // The canonical root on a network file system, and empty on a local disk.
   const std::string& network_root() const {
     const std::string* known = network_root_.load();
     if (known != nullptr) return *known;
@@ -277,40 +302,42 @@ class FileStore final : public Store {
   std::string network_name(std::string_view key) const {
     return networked() ? join(network_root(), key) : "";
   }
-  FilePlace place_of(std::string_view key) const { return {path_of(key), network_name(key)}; }
+  FileLocation location_of(std::string_view key) const { return {path_of(key), network_name(key)}; }
 
-  // Another process may have the file open while a third replaces it, which hides it for a moment.
-  static std::unique_ptr<FileObject> find(const FilePlace& place, Call& call) {
-    auto object = FileObject::open(place);
-    if (object || !place.networked()) return object;
-    const auto end = Clock::now() + kLongestReplacement;
-    while (FileLock::exists(place.path) && Clock::now() < end) {
-      if (auto replacement = FileObject::open(place)) return replacement;
+  // Opens the file, or returns null. On a network file system, replacing a file that another
+  // process has open hides it for a moment, so this keeps trying while a writer's lock exists.
+  static std::unique_ptr<FileObject> find(const FileLocation& location, Call& call) {
+    auto object = FileObject::open(location);
+    if (object || !location.networked()) return object;
+    const auto end = Clock::now() + kMaxReplacementWait;
+    while (FileLock::exists(location.path) && Clock::now() < end) {
+      if (auto replacement = FileObject::open(location)) return replacement;
       call.sleep(std::chrono::milliseconds(2));
     }
-    return FileObject::open(place);
+    return FileObject::open(location);
   }
 
-  static std::unique_ptr<Object> open_once(const FilePlace& place, const OpenOptions& options,
+  static std::unique_ptr<Object> open_once(const FileLocation& location, const OpenOptions& options,
                                            Call& call) {
-    auto object = find(place, call);
+    auto object = find(location, call);
     if (!object) return nullptr;
     if (!object->is_regular())
-      fail(ErrorKind::damaged, "{}: should be a file, but is not", place.path);
+      fail(ErrorKind::damaged, "{}: should be a file, but is not", location.path);
     const std::size_t size = std::min<std::uint64_t>(options.head.size(), object->size());
     if (size > 0) {
       object->read(options.from_end ? object->size() - size : 0, options.head.first(size), call);
       // A stream may have added chunks to this shard, and to the index that was just read.
-      if (!options.from_end && size < object->size()) object->measure_again();
+      if (!options.from_end && size < object->size()) object->refresh_size();
     }
     return object;
   }
 
-  // `links` holds the targets of the links that led here. False once `visit` has had enough.
+  // `links` holds the targets of the symbolic links that led here, to detect cycles. Returns false
+  // once `visit` has.
   bool list_below(const std::string& folder, const ListOptions& options,
                   FunctionRef<bool(const Entry&)> visit, std::vector<os::FileStatus>& links,
                   Call& call) const {
-    bool go_on = true;
+    bool keep_going = true;
     os::list_folder(name(folder), options.details, [&](const os::FolderEntry& found) {
       call.check();
       const std::string key = join(folder, found.name);
@@ -320,22 +347,22 @@ class FileStore final : public Store {
       if (!is_folder || !options.recursive) {
         const std::string version =
             options.details ? fmt::format("{}-{}", status.modified_ns, status.size) : "";
-        go_on = visit({key, is_folder, status.size, version});
+        keep_going = visit({key, is_folder, status.size, version});
       } else if (!found.is_link) {
-        go_on = list_below(key, options, visit, links, call);
+        keep_going = list_below(key, options, visit, links, call);
       } else if (std::ranges::none_of(links, [&](auto& seen) { return seen.same_file(status); })) {
         links.push_back(status);
-        go_on = list_below(key, options, visit, links, call);
+        keep_going = list_below(key, options, visit, links, call);
         links.pop_back();
       }
-      return go_on;
+      return keep_going;
     });
-    return go_on;
+    return keep_going;
   }
 
   const std::string root_;
   std::atomic<bool> parents_synced_ = false;
-  // Null until it is first needed. No mutex, which a forked child could find held.
+  // Null until it is first needed. An atomic, because a forked child could find a mutex held.
   mutable std::atomic<const std::string*> network_root_ = nullptr;
 };
 
@@ -349,7 +376,8 @@ void check_file_key(const std::string& root, std::string_view key) {
 
 void check_file_keys(const std::string& root, std::span<const std::string_view> keys) {
   for (const std::string_view key : keys) check_file_key(root, key);
-  if (os::folded("a") != os::folded("A")) return;
+  const bool case_sensitive = os::folded("a") != os::folded("A");
+  if (case_sensitive) return;
   std::unordered_map<std::uint64_t, std::string_view> seen;
   for (std::string_view path : keys) {
     while (!path.empty()) {

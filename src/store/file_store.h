@@ -1,3 +1,4 @@
+// The store for a folder on a local disk or a network file system.
 #pragma once
 
 #include <memory>
@@ -8,14 +9,14 @@
 
 namespace headrace {
 
-// Objects as files below `root`, which is made on the first write.
+// Each object is a file below `root`, which is created on the first write.
 std::shared_ptr<Store> open_file_store(const std::string& root);
 
-// Refuses a key that this system would take for another path, or for none, such as "a\b" or "a:b"
-// on Windows.
+// Throws if this system would take the key for another path or for an invalid one, as Windows does
+// with "a\b" or "a:b".
 void check_file_key(const std::string& root, std::string_view key);
-// The same for keys that are to lie side by side, and refuses "T/a" with "t/b" where the system
-// would put both into one folder.
+// The same for keys that are to be stored together. If the system ignores case, it also refuses
+// keys such as "T/a" and "t/b", which would end up in one folder.
 void check_file_keys(const std::string& root, std::span<const std::string_view> keys);
 
 }  // namespace headrace

@@ -21,17 +21,17 @@ struct Namespace {
   std::mutex mutex;  // Guards all below. A fork waits for it, and the child inherits the objects.
   std::map<std::string, std::shared_ptr<const Blob>> objects;
   std::set<std::string> claims;
-  // Not from zero, or a journal would take another process's objects for the same ones.
+  // Starts at random, or a journal would mistake another process's objects for the same versions.
   std::uint64_t generation = os::random_number();
 };
 
 // Never destroyed, because threads may still use it during exit.
-Namespace& everything = []() -> Namespace& {
-  os::at_fork([] { everything.mutex.lock(); }, [] { everything.mutex.unlock(); },
+Namespace& shared_namespace = []() -> Namespace& {
+  os::at_fork([] { shared_namespace.mutex.lock(); }, [] { shared_namespace.mutex.unlock(); },
               [] {
-                everything.claims.clear();
-                everything.generation = os::random_number();
-                everything.mutex.unlock();
+                shared_namespace.claims.clear();
+                shared_namespace.generation = os::random_number();
+                shared_namespace.mutex.unlock();
               });
   return *new Namespace;
 }();
@@ -55,11 +55,11 @@ class MemoryObject final : public Object {
   std::shared_ptr<const Blob> blob_;
 };
 
-// Needs the namespace's mutex.
-bool holds(const Expect& expect, const std::string& path) {
+// The caller must hold the namespace's mutex.
+bool expectation_holds(const Expect& expect, const std::string& path) {
   if (!expect.conditional) return true;
-  const auto found = everything.objects.find(path);
-  if (found == everything.objects.end()) return expect.object == nullptr;
+  const auto found = shared_namespace.objects.find(path);
+  if (found == shared_namespace.objects.end()) return expect.object == nullptr;
   return expect.object != nullptr &&
          static_cast<const MemoryObject*>(expect.object)->blob() == found->second.get();
 }
@@ -75,10 +75,10 @@ class MemoryDraft final : public Draft {
   }
 
   bool commit(const Expect& expect, Call& /*call*/) override {
-    const std::scoped_lock lock(everything.mutex);
-    if (!holds(expect, path_)) return false;
-    everything.objects[path_] =
-        std::make_shared<const Blob>(Blob{std::move(bytes_), ++everything.generation});
+    const std::scoped_lock lock(shared_namespace.mutex);
+    if (!expectation_holds(expect, path_)) return false;
+    shared_namespace.objects[path_] =
+        std::make_shared<const Blob>(Blob{std::move(bytes_), ++shared_namespace.generation});
     return true;
   }
 
@@ -92,8 +92,8 @@ class MemoryClaim final : public Claim {
  public:
   explicit MemoryClaim(std::string path) : path_(std::move(path)) {}
   ~MemoryClaim() override {
-    const std::scoped_lock lock(everything.mutex);
-    everything.claims.erase(path_);
+    const std::scoped_lock lock(shared_namespace.mutex);
+    shared_namespace.claims.erase(path_);
   }
 
  private:
@@ -114,9 +114,9 @@ class MemoryStore final : public Store {
 
   std::unique_ptr<Object> open(std::string_view key, const OpenOptions& options,
                                Call& call) override {
-    std::unique_lock lock(everything.mutex);
-    const auto found = everything.objects.find(path(key));
-    if (found == everything.objects.end()) return nullptr;
+    std::unique_lock lock(shared_namespace.mutex);
+    const auto found = shared_namespace.objects.find(path(key));
+    if (found == shared_namespace.objects.end()) return nullptr;
     auto object = std::make_unique<MemoryObject>(found->second);
     lock.unlock();
     const std::size_t size = std::min<std::uint64_t>(options.head.size(), object->size());
@@ -129,19 +129,20 @@ class MemoryStore final : public Store {
   bool list(const ListOptions& options, FunctionRef<bool(const Entry&)> visit,
             Call& call) override {
     const std::string start = path(options.prefix);
-    // The mutex is let go for each visit, which may use the store.
+    // The mutex is released for each visit, which may use the store.
     for (std::string next = start;;) {
       call.check();
-      std::unique_lock lock(everything.mutex);
-      const auto found = everything.objects.lower_bound(next);
-      if (found == everything.objects.end() || !found->first.starts_with(start)) return true;
+      std::unique_lock lock(shared_namespace.mutex);
+      const auto found = shared_namespace.objects.lower_bound(next);
+      if (found == shared_namespace.objects.end() || !found->first.starts_with(start)) return true;
       const auto [full, blob] = *found;
       lock.unlock();
       const std::size_t slash = options.recursive ? full.npos : full.find('/', start.size());
       const std::string key = full.substr(0, slash).substr(prefix_.size());
       const std::string version = std::to_string(blob->generation);
       if (!visit({key, slash != full.npos, blob->bytes.size(), version})) return true;
-      // '0' follows '/', so it leads past the whole folder.
+      // Continue after this key. For a folder, '0' is the character after '/', so it skips the
+      // contents.
       next = path(key) + (slash == full.npos ? '\0' : '0');
     }
   }
@@ -152,24 +153,24 @@ class MemoryStore final : public Store {
   }
 
   bool erase(std::string_view key, const Expect& expect, Call& /*call*/) override {
-    const std::scoped_lock lock(everything.mutex);
-    if (!holds(expect, path(key))) return false;
-    everything.objects.erase(path(key));
+    const std::scoped_lock lock(shared_namespace.mutex);
+    if (!expectation_holds(expect, path(key))) return false;
+    shared_namespace.objects.erase(path(key));
     return true;
   }
 
-  void erase_folder(std::string_view folder, FunctionRef<bool(std::string_view)> doomed,
+  void erase_folder(std::string_view folder, FunctionRef<bool(std::string_view)> should_erase,
                     Call& call) override {
     const std::string prefix = folder.empty() ? "" : std::string(folder) + '/';
     const auto visit = [&](const Entry& entry) {
-      return !doomed(entry.key) || erase(entry.key, Expect::anything(), call);
+      return !should_erase(entry.key) || erase(entry.key, Expect::anything(), call);
     };
     static_cast<void>(list({.prefix = prefix}, visit, call));
   }
 
   std::unique_ptr<Claim> claim(std::string_view staging, Call& /*call*/) override {
-    const std::scoped_lock lock(everything.mutex);
-    if (!everything.claims.insert(path(staging)).second) return nullptr;
+    const std::scoped_lock lock(shared_namespace.mutex);
+    if (!shared_namespace.claims.insert(path(staging)).second) return nullptr;
     return std::make_unique<MemoryClaim>(path(staging));
   }
 

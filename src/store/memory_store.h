@@ -7,8 +7,8 @@
 
 namespace headrace {
 
-// Objects in one namespace that lives as long as the process. They are the user's data, so they
-// count towards no memory limit.
+// The store for memory:// URLs. All such stores share one namespace, which lives as long as the
+// process. Its objects are the user's data, so they count towards no memory limit.
 std::shared_ptr<Store> open_memory_store(std::string_view root);
 
 }  // namespace headrace

@@ -64,14 +64,15 @@ bool lies_within(const std::string& path, const std::string& root) {
   return os::folded(inner).starts_with(os::folded(outer));
 }
 
-// It follows one link on any way down, which keeps it out of loops.
-bool holds_link_into(const std::string& folder, const std::string& root, bool follow) {
+// Whether a symbolic link below `folder` points into `root`. It follows at most one link on any
+// path down, so a cycle cannot trap it.
+bool contains_link_into(const std::string& folder, const std::string& root, bool follow) {
   bool found = false;
-  os::list_folder(folder, false, [&](const os::FolderEntry& entry) {
+  os::list_folder(folder, /*with_status=*/false, [&](const os::FolderEntry& entry) {
     const std::string path = fmt::format("{}/{}", folder, entry.name);
     const bool descend = entry.status.type == os::FileType::folder && (follow || !entry.is_link);
     found = (entry.is_link && lies_within(os::canonical(path), root)) ||
-            (descend && holds_link_into(path, root, follow && !entry.is_link));
+            (descend && contains_link_into(path, root, follow && !entry.is_link));
     return !found;
   });
   return found;
@@ -173,16 +174,16 @@ bool overlap(const Store& a, const Store& b) {
 }
 
 bool links_into(const Store& source, const Store& target) {
-  // What lies inside a local file has no folder, but is named by its path.
-  const std::string way = source.folder().value_or(source.name());
-  if (!split_url(way).scheme.empty() || !target.folder()) return false;
+  // A store inside a local file has no folder, but its name is a path.
+  const std::string source_path = source.folder().value_or(source.name());
+  if (!split_url(source_path).scheme.empty() || !target.folder()) return false;
   const std::string root = target.identity();
-  for (std::string path = way; !path.empty(); path = os::parent(path)) {
+  for (std::string path = source_path; !path.empty(); path = os::parent(path)) {
     // A path that enters the target and leaves by ".." needs nothing in it.
-    if (way.find("/..", path.size()) != std::string::npos) break;
+    if (source_path.find("/..", path.size()) != std::string::npos) break;
     if (lies_within(os::canonical(path), root)) return true;
   }
-  return source.folder() && holds_link_into(way, root, true);
+  return source.folder() && contains_link_into(source_path, root, /*follow=*/true);
 }
 
 }  // namespace headrace

@@ -8,15 +8,22 @@
 namespace headrace {
 namespace {
 
+// Enough to recognise a format by its signature, without a second request.
 constexpr std::size_t kStartSize = 1 * kKiB;
+// A remote page is larger because a request costs far more than its bytes do.
 constexpr std::size_t kLocalPage = 4 * kKiB;
 constexpr std::size_t kRemotePage = 128 * kKiB;
-constexpr std::size_t kMostPages = 16;
+// Parsers move between a few places in a file. A remote reader's pages take at most 2 MiB.
+constexpr std::size_t kMaxCachedPages = 16;
 
 void require_within(const PinnedFile& file, ByteRange range) {
   if (range.offset <= file.size() && range.size <= file.size() - range.offset) return;
   fail(ErrorKind::damaged, "{}: has {}, but {} more are expected at byte {} (truncated upload?)",
        file.name(), counted(file.size(), "byte"), range.size, range.offset);
+}
+
+std::size_t default_page_size(const PinnedFile& file) {
+  return file.remote() ? kRemotePage : kLocalPage;
 }
 
 class Slice final : public Object {
@@ -51,7 +58,7 @@ std::optional<PinnedFile> PinnedFile::open(std::shared_ptr<Store> store, std::st
   file.size_ = object->size();
   file.tag_ = object->tag();
   file.start_ = std::make_shared<std::vector<std::byte>>(std::move(start));
-  if (!file.store_->folder() && !file.store_->read_only()) file.held_ = std::move(object);
+  if (!file.store_->folder() && !file.store_->read_only()) file.kept_open_ = std::move(object);
   return file;
 }
 
@@ -71,7 +78,7 @@ std::unique_ptr<Object> PinnedFile::reopen(Call& call) const {
 }
 
 std::shared_ptr<const Object> PinnedFile::object(Call& call) const {
-  return held_ ? held_ : reopen(call);
+  return kept_open_ ? kept_open_ : reopen(call);
 }
 
 std::unique_ptr<Object> PinnedFile::slice(ByteRange range, const OpenOptions& options,
@@ -87,10 +94,8 @@ std::unique_ptr<Object> PinnedFile::slice(ByteRange range, const OpenOptions& op
 PagedReader::PagedReader(const PinnedFile& file, Call& call, std::size_t page_size)
     : file_(file),
       object_(file.object(call)),
-      page_size_(page_size > 0   ? page_size
-                 : file.remote() ? kRemotePage
-                                 : kLocalPage),
-      pages_(kMostPages) {}
+      page_size_(page_size > 0 ? page_size : default_page_size(file)),
+      pages_(kMaxCachedPages) {}
 
 void PagedReader::read(std::uint64_t offset, MutableBytes out, Call& call) {
   require_within(file_, {offset, out.size()});

@@ -1,3 +1,4 @@
+// Reading files that have chunks or other files inside them, such as HDF5, TIFF and zip.
 #pragma once
 
 #include <memory>
@@ -9,9 +10,9 @@
 
 namespace headrace {
 
-// One version of a file that has chunks or other files inside it, such as HDF5, TIFF or zip.
-// It keeps no local file open, so there may be thousands. Cheap to copy, thread-safe, and usable
-// in a forked child. Once the file has changed, whatever reads it throws ErrorKind::changed.
+// One version of such a file. Once the file has changed, reading it throws ErrorKind::changed. It
+// keeps no local file open, so there may be thousands. Cheap to copy, thread-safe, and usable in a
+// forked child.
 class PinnedFile {
  public:
   // Empty if there is no such object.
@@ -24,15 +25,15 @@ class PinnedFile {
   std::uint64_t size() const { return size_; }
   // Differs between versions of the file.
   std::string version() const;
-  // The same, having asked the store whether the file is still this version.
+  // As version(), but first checks with the store that the file has not changed.
   std::string checked_version(Call& call) const;
-  // Its first bytes, up to 1 KiB.
+  // The file's first bytes, up to 1 KiB.
   Bytes start() const { return *start_; }
 
   // The whole file, open for as long as the result is held.
   std::shared_ptr<const Object> object(Call& call) const;
-  // A range of it as an object of its own, as Store::open() would give it. A range that does not
-  // lie within the file is ErrorKind::damaged, with a message that names the file.
+  // A range of the file as an object of its own, with `options` as in Store::open(). A range that
+  // does not lie within the file throws ErrorKind::damaged, with a message that names the file.
   std::unique_ptr<Object> slice(ByteRange range, const OpenOptions& options, Call& call) const;
 
  private:
@@ -44,14 +45,15 @@ class PinnedFile {
   std::uint64_t size_ = 0;
   std::string tag_;
   std::shared_ptr<const std::vector<std::byte>> start_;
-  std::shared_ptr<const Object> held_;  // Unless that would keep a local file open.
+  // Null if holding the object could keep a local file open. It is then reopened for each use.
+  std::shared_ptr<const Object> kept_open_;
 };
 
-// For a container's metadata, which comes in many small reads: keeps the file open, and a few
-// pages of it at hand. Not thread-safe.
+// Reads a file's metadata, which takes many small reads, through an LRU cache of a few pages. It
+// keeps the file open. Not thread-safe.
 class PagedReader {
  public:
-  // A `page_size` of zero suits the store.
+  // If `page_size` is zero, the size depends on whether the store is remote.
   PagedReader(const PinnedFile& file, Call& call, std::size_t page_size = 0);
 
   // Throws as PinnedFile::slice() does.

@@ -8,23 +8,24 @@
 namespace headrace {
 namespace {
 
+// A view of another store that puts a prefix before every key.
 class PrefixStore final : public Store {
  public:
-  PrefixStore(std::shared_ptr<Store> whole, std::string root)
-      : whole_(std::move(whole)), root_(std::move(root)) {}
+  PrefixStore(std::shared_ptr<Store> parent, std::string root)
+      : parent_(std::move(parent)), root_(std::move(root)) {}
 
   std::shared_ptr<Store> below(std::string_view path) const {
-    return std::make_shared<PrefixStore>(whole_, full(path));
+    return std::make_shared<PrefixStore>(parent_, parent_key(path));
   }
 
-  bool remote() const override { return whole_->remote(); }
-  StoreTraits traits() const override { return whole_->traits(); }
-  std::size_t read_memory() const override { return whole_->read_memory(); }
-  bool read_only() const override { return whole_->read_only(); }
-  std::string name(std::string_view key) const override { return whole_->name(full(key)); }
+  bool remote() const override { return parent_->remote(); }
+  StoreTraits traits() const override { return parent_->traits(); }
+  std::size_t read_memory() const override { return parent_->read_memory(); }
+  bool read_only() const override { return parent_->read_only(); }
+  std::string name(std::string_view key) const override { return parent_->name(parent_key(key)); }
 
   std::string identity() const override {
-    std::string above = whole_->identity();
+    std::string above = parent_->identity();
     if (!above.ends_with('/')) above += '/';
     const bool web = above.starts_with("http") && !read_only();
     return above + (web ? net::percent_encode(root_, "/") : root_);
@@ -32,66 +33,68 @@ class PrefixStore final : public Store {
 
   std::unique_ptr<Object> open(std::string_view key, const OpenOptions& options,
                                Call& call) override {
-    return whole_->open(full(key), options, call);
+    return parent_->open(parent_key(key), options, call);
   }
 
   bool list(const ListOptions& options, FunctionRef<bool(const Entry&)> visit,
             Call& call) override {
     const std::string prefix = root_ + '/' + std::string(options.prefix);
-    ListOptions within = options;
-    within.prefix = prefix;
-    const auto pass_on = [&](const Entry& entry) {
-      // A bucket may name the folder itself.
+    ListOptions parent_options = options;
+    parent_options.prefix = prefix;
+    const auto visit_relative = [&](const Entry& entry) {
+      // A bucket's listing may include the folder itself.
       if (entry.key.size() <= root_.size()) return true;
-      Entry own = entry;
-      own.key = own_key(entry.key);
-      return visit(own);
+      Entry relative = entry;
+      relative.key = relative_key(entry.key);
+      return visit(relative);
     };
-    return whole_->list(within, pass_on, call);
+    return parent_->list(parent_options, visit_relative, call);
   }
 
   std::unique_ptr<Draft> draft(std::string_view key, const DraftOptions& options,
                                Call& call) override {
-    const std::string staging = options.staging.empty() ? "" : full(options.staging);
-    DraftOptions within = options;
-    within.staging = staging;
-    return whole_->draft(full(key), within, call);
+    const std::string staging = options.staging.empty() ? "" : parent_key(options.staging);
+    DraftOptions parent_options = options;
+    parent_options.staging = staging;
+    return parent_->draft(parent_key(key), parent_options, call);
   }
 
   bool erase(std::string_view key, const Expect& expect, Call& call) override {
-    return whole_->erase(full(key), expect, call);
+    return parent_->erase(parent_key(key), expect, call);
   }
 
-  void erase_folder(std::string_view folder, FunctionRef<bool(std::string_view)> doomed,
+  void erase_folder(std::string_view folder, FunctionRef<bool(std::string_view)> should_erase,
                     Call& call) override {
-    whole_->erase_folder(
-        full(folder),
-        [&](std::string_view key) { return key.size() > root_.size() && doomed(own_key(key)); },
+    parent_->erase_folder(
+        parent_key(folder),
+        [&](std::string_view key) {
+          return key.size() > root_.size() && should_erase(relative_key(key));
+        },
         call);
   }
 
   void erase_keys(const std::vector<std::string>& keys, Call& call) override {
-    std::vector<std::string> in_whole = keys;
-    for (std::string& key : in_whole) key = full(key);
-    whole_->erase_keys(in_whole, call);
+    std::vector<std::string> parent_keys = keys;
+    for (std::string& key : parent_keys) key = parent_key(key);
+    parent_->erase_keys(parent_keys, call);
   }
 
   WriteSafety write_safety(std::string_view folder, Call& call) override {
-    return whole_->write_safety(full(folder), call);
+    return parent_->write_safety(parent_key(folder), call);
   }
 
   std::unique_ptr<Claim> claim(std::string_view staging, Call& call) override {
-    return whole_->claim(full(staging), call);
+    return parent_->claim(parent_key(staging), call);
   }
 
  private:
-  std::string full(std::string_view key) const {
+  std::string parent_key(std::string_view key) const {
     return key.empty() ? root_ : root_ + '/' + std::string(key);
   }
-  std::string_view own_key(std::string_view key) const { return key.substr(root_.size() + 1); }
+  std::string_view relative_key(std::string_view key) const { return key.substr(root_.size() + 1); }
 
-  // Never a folder on this machine, so there is nothing to sync.
-  const std::shared_ptr<Store> whole_;
+  // Never a local folder, for which store_below() opens a new file store. So nothing needs syncing.
+  const std::shared_ptr<Store> parent_;
   const std::string root_;
 };
 

@@ -7,8 +7,8 @@
 
 namespace headrace {
 
-// The store that is rooted at `path` in another, whose client and credentials it shares. No part of
-// `path` is empty, "." or "..". Makes no request.
+// The store that is rooted at `path` in `store`, whose client and credentials it shares. No part of
+// `path` may be empty, "." or "..". Makes no request.
 std::shared_ptr<Store> store_below(const std::shared_ptr<Store>& store, std::string_view path);
 
 }  // namespace headrace

@@ -5,7 +5,7 @@
 
 namespace headrace {
 
-// What lies inside a file that we only read.
+// The base of stores that show the contents of a file, such as a zip archive, and cannot change it.
 class ReadOnlyStore : public Store {
  public:
   std::unique_ptr<Draft> draft(std::string_view /*key*/, const DraftOptions& /*options*/,
@@ -13,8 +13,8 @@ class ReadOnlyStore : public Store {
     refuse();
   }
   bool erase(std::string_view /*key*/, const Expect& /*expect*/, Call& /*call*/) final { refuse(); }
-  void erase_folder(std::string_view /*folder*/, FunctionRef<bool(std::string_view)> /*doomed*/,
-                    Call& /*call*/) final {
+  void erase_folder(std::string_view /*folder*/,
+                    FunctionRef<bool(std::string_view)> /*should_erase*/, Call& /*call*/) final {
     refuse();
   }
   bool read_only() const final { return true; }

@@ -8,13 +8,14 @@
 namespace headrace {
 namespace {
 
-// In a bucket that is about two minutes. Whoever has not won by then is being starved.
-constexpr int kMostConflicts = 200;
-// The pauses start at about the time that one commit takes, in microseconds.
-constexpr std::uint64_t kLocalPause = 100;
-constexpr std::uint64_t kRemotePause = 20'000;
-// So the longest pause is little more than a second.
-constexpr int kMostDoublings = 6;
+// In a bucket, this many pauses take about two minutes. A writer that has not won by then is
+// starved.
+constexpr int kMaxConflicts = 200;
+// The backoff starts at about the time that one commit takes.
+constexpr std::uint64_t kLocalBackoffMicroseconds = 100;
+constexpr std::uint64_t kRemoteBackoffMicroseconds = 20'000;
+// This makes the longest remote pause little more than a second.
+constexpr int kMaxDoublings = 6;
 
 }  // namespace
 
@@ -22,14 +23,15 @@ void retry_on_conflict(const Store& store, std::string_view key, Call& call,
                        FunctionRef<bool()> attempt, Contender contender) {
   const bool gives_up = store.remote() || contender == Contender::reader;
   for (int conflicts = 1; !attempt(); ++conflicts) {
-    if (gives_up && conflicts > kMostConflicts) {
+    if (gives_up && conflicts > kMaxConflicts) {
       fail(ErrorKind::changed, "{}: other writers changed it first {} times in a row",
-           store.name(key), kMostConflicts);
+           store.name(key), kMaxConflicts);
     }
-    const std::uint64_t first_us = store.remote() ? kRemotePause : kLocalPause;
-    const std::uint64_t longest_us = first_us << std::min(conflicts, kMostDoublings);
+    const std::uint64_t first_us =
+        store.remote() ? kRemoteBackoffMicroseconds : kLocalBackoffMicroseconds;
+    const std::uint64_t limit_us = first_us << std::min(conflicts, kMaxDoublings);
     call.check();
-    call.sleep(std::chrono::microseconds(os::random_number() % longest_us));
+    call.sleep(std::chrono::microseconds(os::random_number() % limit_us));
   }
 }
 

@@ -7,13 +7,13 @@
 
 namespace headrace {
 
-// A local writer waits for a lock, which ends with its holder, so it may retry for ever. A remote
-// writer, or a reader on any store, can only race again. Those throw ErrorKind::changed after
-// losing very many times.
+// Who is retrying. A local writer competes for a lock, which is released at the latest when its
+// holder dies, so it retries without limit. A remote writer, or a reader on any store, can only
+// race again, so it throws ErrorKind::changed after losing very many times.
 enum class Contender { writer, reader };
 
-// Runs `attempt` until it returns true, with randomised exponential back-off. False means that
-// another writer changed or held the object at `key` first, so each attempt must read it anew.
+// Runs `attempt` until it returns true, with randomised exponential backoff. It returns false if
+// another writer changed or locked the object at `key` first, so each attempt must read it again.
 void retry_on_conflict(const Store& store, std::string_view key, Call& call,
                        FunctionRef<bool()> attempt, Contender contender = Contender::writer);
 

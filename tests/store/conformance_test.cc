@@ -324,16 +324,16 @@ TEST_P(Writing, ListsAndErasesOverAThousandKeys) {
   EXPECT_EQ(keys(store()), all);
   EXPECT_EQ(keys(store(), {"c/", false}), all);
   // A few from each page.
-  const auto doomed = [](std::string_view key) { return key.ends_with("07 é+"); };
-  if (!erases([&] { store().erase_folder("c", doomed, call_); })) return;
-  std::erase_if(all, doomed);
+  const auto should_erase = [](std::string_view key) { return key.ends_with("07 é+"); };
+  if (!erases([&] { store().erase_folder("c", should_erase, call_); })) return;
+  std::erase_if(all, should_erase);
   EXPECT_EQ(keys(other()), all);
 }
 
 TEST_P(Writing, ErasesAFolderAndNotItsNeighbours) {
   for (const char* key : {"c/0/0", "c/1", "c/kept", "cc/0", "d"}) put(other(), key, key);
-  const auto doomed = [](std::string_view key) { return key != "c/kept"; };
-  if (!erases([&] { store().erase_folder("c", doomed, call_); })) return;
+  const auto should_erase = [](std::string_view key) { return key != "c/kept"; };
+  if (!erases([&] { store().erase_folder("c", should_erase, call_); })) return;
   store().erase_folder("absent", [](std::string_view) { return true; }, call_);
   EXPECT_THAT(keys(other()), ElementsAre("c/kept", "cc/0", "d"));
 }

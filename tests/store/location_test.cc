@@ -91,7 +91,7 @@ TEST(Location, CannotBeListedOrWrittenOverHttp) {
 
 TEST(S3Address, PutsTheBucketInTheHostWhereThatWorks) {
   const auto url = [](const s3::Address& address, const char* bucket, const char* region) {
-    const net::Url found = address.of(bucket, region);
+    const net::Url found = address.url_for(bucket, region);
     return found.origin + found.path;
   };
   EXPECT_EQ(url({}, "data", "eu-west-1"), "https://data.s3.eu-west-1.amazonaws.com");

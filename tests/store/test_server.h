@@ -1,4 +1,4 @@
-// Servers for tests, ordered from tests/store/with_servers.py.
+// Test servers, which tests/store/with_servers.py starts on request.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -39,7 +39,7 @@ class TestServer {
 
   // A JSON list of the Rules in fault_server.py. Clears the log.
   void set_rules(const std::string& rules) const;
-  // Those whose line holds `part`.
+  // The logged requests whose line contains `part`.
   std::vector<LoggedRequest> requests(std::string_view part = {}) const;
   std::vector<std::string> open_uploads() const;
 

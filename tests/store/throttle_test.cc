@@ -15,7 +15,7 @@ class BusyClient {
   int round_trip(Outcome outcome) {
     fill();
     for (std::size_t count = tickets_.size(); count > 0; --count) {
-      throttle.leave(tickets_.front(), outcome);
+      throttle.release(tickets_.front(), outcome);
       tickets_.pop_front();
       if (outcome == Outcome::answered) fill();
     }
@@ -23,7 +23,7 @@ class BusyClient {
   }
 
   void fill() {
-    while (std::ssize(tickets_) < throttle.limit()) tickets_.push_back(throttle.enter(call_));
+    while (std::ssize(tickets_) < throttle.limit()) tickets_.push_back(throttle.acquire(call_));
   }
 
   net::Throttle throttle{500};
@@ -33,7 +33,7 @@ class BusyClient {
   std::deque<std::uint64_t> tickets_;
 };
 
-TEST(Throttle, DoublesWithEachRoundTripUpToItsMost) {
+TEST(Throttle, DoublesWithEachRoundTripUpToItsMaximum) {
   BusyClient client;
   EXPECT_EQ(client.throttle.limit(), 128);
   EXPECT_EQ(client.round_trip(Outcome::answered), 256);
@@ -42,10 +42,10 @@ TEST(Throttle, DoublesWithEachRoundTripUpToItsMost) {
 
 TEST(Throttle, FallsOnceForEachRoundOfRefusalsAndThenGrowsSlowly) {
   BusyClient client;
-  EXPECT_EQ(client.round_trip(Outcome::pushed_back), 89);
+  EXPECT_EQ(client.round_trip(Outcome::throttled), 89);
   EXPECT_EQ(client.round_trip(Outcome::failed), 89);
   EXPECT_EQ(client.round_trip(Outcome::answered), 100);
-  for (int i = 0; i < 20; ++i) client.round_trip(Outcome::pushed_back);
+  for (int i = 0; i < 20; ++i) client.round_trip(Outcome::throttled);
   EXPECT_EQ(client.throttle.limit(), 2);
 }
 
@@ -53,7 +53,7 @@ TEST(Throttle, HoldsACallerBackUntilItsCallStops) {
   BusyClient client;
   client.fill();
   Call call(std::chrono::milliseconds(10));
-  EXPECT_TRUE(fails(ErrorKind::interrupted, "", [&] { client.throttle.enter(call); }));
+  EXPECT_TRUE(fails(ErrorKind::interrupted, "", [&] { client.throttle.acquire(call); }));
 }
 
 }  // namespace

@@ -15,16 +15,19 @@ namespace {
 using std::chrono::milliseconds;
 using std::chrono::minutes;
 using std::chrono::seconds;
-using Shared = std::shared_ptr<const Credentials>;
+using CredentialsPointer = std::shared_ptr<const Credentials>;
 
-constexpr milliseconds kLongestLead = minutes(5);
-// Keeps credentials that arrive stale, or a source that is down, from being asked for each request.
-constexpr milliseconds kShortestUse = seconds(1);
+// Renewal starts this long before expiry, or halfway through the lifetime if that is later. The old
+// credentials remain usable for three quarters of that margin.
+constexpr milliseconds kMaxRenewalMargin = minutes(5);
+// These two keep a source from being asked for every request, when its credentials arrive already
+// expired or when it is down.
+constexpr milliseconds kMinLifetime = seconds(1);
 constexpr milliseconds kPauseAfterFailure = seconds(10);
 // As long as Google's own clients wait for the metadata server of a new pod.
-constexpr milliseconds kLongestStart = seconds(9);
-// How long to believe that there are none.
-constexpr milliseconds kAnonymousLife = minutes(5);
+constexpr milliseconds kMaxServiceStartup = seconds(9);
+// How long to assume that there are no credentials, before looking again.
+constexpr milliseconds kAnonymousLifetime = minutes(5);
 
 net::WallTime parse_expiry(const std::string& text) {
   if (const auto time = net::parse_iso_time(text)) return *time;
@@ -58,8 +61,9 @@ Credentials from_callback(const StorageOptions& values, Scheme scheme) {
            printable(key), wanted);
     }
   }
-  if (aws ? result.access_key_id.empty() || result.secret_access_key.empty()
-          : result.token.empty()) {
+  const bool incomplete =
+      aws ? result.access_key_id.empty() || result.secret_access_key.empty() : result.token.empty();
+  if (incomplete) {
     fail(ErrorKind::invalid_argument, "the credentials callback must give {}", wanted);
   }
   return result;
@@ -69,7 +73,7 @@ Credentials from_callback(const StorageOptions& values, Scheme scheme) {
 
 struct CredentialCache::SharedEntry {
   struct State {
-    Shared credentials;
+    CredentialsPointer credentials;
     net::WallTime renew_at = net::WallTime::min();
     net::WallTime usable_until = net::WallTime::min();
   };
@@ -86,36 +90,39 @@ struct CredentialCache::SharedEntry {
     state = std::move(next);
   }
 
-  // Needs `renewing`.
-  Shared renew(const Shared& old, Call& call) { return adopt(source.fetch(call), old); }
-
-  // Needs `renewing`. It waits only once, since outside a cloud there is nothing to wait for.
-  Shared await_service(const Shared& old, Call& call) {
-    if (!source.fetch_patiently || std::exchange(has_waited, true)) return old;
-    const auto end = Clock::now() + kLongestStart;
-    Credentials found = source.fetch_patiently(call);
-    while (found.unanswered && Clock::now() < end) {
-      call.sleep(milliseconds(500));
-      found = source.fetch_patiently(call);
-    }
-    return adopt(std::move(found), old);
+  // The caller must hold `renewing`.
+  CredentialsPointer renew(const CredentialsPointer& old, Call& call) {
+    return install(source.fetch(call), old);
   }
 
-  Shared adopt(Credentials found, const Shared& old) {
+  // Waits for a metadata service that may still be starting. It does so only once, since outside a
+  // cloud there is nothing to wait for. The caller must hold `renewing`.
+  CredentialsPointer await_service(const CredentialsPointer& old, Call& call) {
+    if (!source.fetch_with_long_timeout || std::exchange(has_waited, true)) return old;
+    const auto end = Clock::now() + kMaxServiceStartup;
+    Credentials found = source.fetch_with_long_timeout(call);
+    while (found.no_response && Clock::now() < end) {
+      call.sleep(milliseconds(500));
+      found = source.fetch_with_long_timeout(call);
+    }
+    return install(std::move(found), old);
+  }
+
+  CredentialsPointer install(Credentials found, const CredentialsPointer& old) {
     auto fresh = std::make_shared<const Credentials>(std::move(found));
-    // Going on without them could make refusals look like absent keys.
+    // Continuing anonymously could make refusals look like absent keys.
     if (fresh->anonymous() && old && !old->anonymous()) {
       fail(ErrorKind::io, "cannot renew the credentials: the metadata service has none any more");
     }
     const net::WallTime now = net::wall_time();
     State next{fresh, net::WallTime::max(), net::WallTime::max()};
     if (fresh->anonymous()) {
-      next.renew_at = now + kAnonymousLife;
+      next.renew_at = now + kAnonymousLifetime;
     } else if (fresh->expiry) {
-      const milliseconds life = *fresh->expiry - now;
-      const milliseconds lead = std::min(kLongestLead, life / 2);
-      next.renew_at = now + std::max(kShortestUse, life - lead);
-      next.usable_until = now + std::max(kShortestUse, life - lead / 4);
+      const milliseconds lifetime = *fresh->expiry - now;
+      const milliseconds margin = std::min(kMaxRenewalMargin, lifetime / 2);
+      next.renew_at = now + std::max(kMinLifetime, lifetime - margin);
+      next.usable_until = now + std::max(kMinLifetime, lifetime - margin / 4);
     }
     store(next);
     return fresh;
@@ -123,7 +130,7 @@ struct CredentialCache::SharedEntry {
 
   const Source source;
   net::ForkSafeMutex renewing;
-  bool has_waited = false;  // Guarded by that.
+  bool has_waited = false;  // Guarded by `renewing`.
   std::mutex mutex;         // Guards state.
   State state;
 };
@@ -155,7 +162,7 @@ CredentialCache::SharedEntry& CredentialCache::entry() {
   return *entry_;
 }
 
-Shared CredentialCache::get(Call& call) {
+CredentialsPointer CredentialCache::get(Call& call) {
   SharedEntry& cached = entry();
   SharedEntry::State state = cached.load();
   if (net::wall_time() < state.renew_at) return state.credentials;
@@ -176,13 +183,13 @@ Shared CredentialCache::get(Call& call) {
   }
 }
 
-bool CredentialCache::replace(const Shared& used, Call& call) {
-  if (used->anonymous() && !used->unanswered) return false;
+bool CredentialCache::renew_rejected(const CredentialsPointer& used, Call& call) {
+  if (used->anonymous() && !used->no_response) return false;
   SharedEntry& cached = entry();
   const auto lock = cached.renewing.take(call);
-  Shared now = cached.load().credentials;
+  CredentialsPointer now = cached.load().credentials;
   if (now == used)
-    now = used->unanswered ? cached.await_service(used, call) : cached.renew(used, call);
+    now = used->no_response ? cached.await_service(used, call) : cached.renew(used, call);
   return now->secrets() != used->secrets();
 }
 

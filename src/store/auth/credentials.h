@@ -1,4 +1,4 @@
-// Finding credentials, and keeping them fresh. No error that is thrown here holds a secret.
+// Credentials for remote stores, and their renewal. No error that is thrown here contains a secret.
 #pragma once
 
 #include <functional>
@@ -15,14 +15,14 @@
 
 namespace headrace::auth {
 
-// All empty means anonymous.
+// AWS keys or a bearer token. If all are empty, requests are anonymous.
 struct Credentials {
   std::string access_key_id = {};
   std::string secret_access_key = {};
   std::string token = {};  // A session token on AWS, and elsewhere a bearer token.
   std::optional<net::WallTime> expiry = {};
-  // There are none because a metadata service did not answer, which may only be slow to start.
-  bool unanswered = false;
+  // These are anonymous only because a metadata service did not respond. It may still be starting.
+  bool no_response = false;
 
   bool anonymous() const { return access_key_id.empty() && token.empty(); }
   std::vector<std::string> secrets() const { return {secret_access_key, token, access_key_id}; }
@@ -31,29 +31,38 @@ struct Credentials {
 // One place that credentials come from.
 struct Source {
   std::function<Credentials(Call&)> fetch;
-  // Stores whose sources have the same key share what was fetched. Empty shares nothing.
+  // Stores whose sources have the same key share the fetched credentials. An empty key shares
+  // nothing.
   std::string key = {};
-  // For a source that may leave `fetch` unanswered: the same, waiting longer.
-  std::function<Credentials(Call&)> fetch_patiently = {};
+  // As `fetch`, with a longer timeout. Set only by sources that can give Credentials::no_response.
+  std::function<Credentials(Call&)> fetch_with_long_timeout = {};
 };
 
 Source fixed_source(Credentials credentials);
 
+// Which keys a credentials callback must return.
 enum class Scheme { aws, bearer };
 // Location::credentials as a source.
 Source callback_source(std::function<StorageOptions()> callback, Scheme scheme);
 
 // A store's credentials, fetched on first use and renewed before they expire. Thread-safe, and
 // usable in a forked child.
+//
+// Invariants:
+// - One thread at a time fetches from a source. While the old credentials are still usable, the
+//   other threads keep using them, and a failed renewal is not an error.
+// - Real credentials are never replaced by anonymous ones, because the refusals that would follow
+//   could be mistaken for absent keys.
 class CredentialCache {
  public:
   // `find` runs on first use.
   explicit CredentialCache(std::function<Source()> find) : find_(std::move(find)) {}
 
-  // Shortly before they expire, one caller fetches new ones while the others go on.
+  // The current credentials, renewed first if they are about to expire.
   std::shared_ptr<const Credentials> get(Call& call);
-  // The service has turned `used` down. Whether there are others to try now.
-  bool replace(const std::shared_ptr<const Credentials>& used, Call& call);
+  // Call this when the service has rejected `used`. Returns whether get() has different ones to
+  // try.
+  bool renew_rejected(const std::shared_ptr<const Credentials>& used, Call& call);
 
   // What all stores with the same Source::key have in common.
   struct SharedEntry;

@@ -21,7 +21,8 @@ std::optional<std::string> read_file_if_present(const std::string& path) {
 }
 
 std::string read_required_file(const std::string& path, std::string_view what) {
-  // People do put a key itself where its path belongs.
+  // Users sometimes give the secret itself instead of its path, and the error must not quote it.
+  // "eyJ" starts a JSON Web Token.
   if (path.size() > 1024 || path.find_first_of("{\n") != path.npos || path.starts_with("eyJ")) {
     fail(ErrorKind::invalid_argument, "{} must be named by its path", what);
   }
@@ -55,15 +56,17 @@ net::Request form_request(std::string_view url, const net::Parameters& form,
   return request;
 }
 
-net::Response ask(const net::Request& request, const net::TransportOptions& options, Call& call) {
-  net::TransportOptions brief = options;
-  brief.retries = std::min(options.retries, 5);
-  brief.outwaits_quotas = false;
-  return net::with_retries(brief, call, [&](int) { return net::exchange(request, brief, call); });
+net::Response send_with_retries(const net::Request& request, const net::TransportOptions& options,
+                                Call& call) {
+  net::TransportOptions limited = options;
+  limited.retries = std::min(options.retries, 5);
+  limited.waits_for_quota = false;
+  return net::with_retries(limited, call,
+                           [&](int) { return net::exchange(request, limited, call); });
 }
 
-net::Response ask_metadata_service(net::Request request, std::optional<std::chrono::seconds> probe,
-                                   Call& call) {
+net::Response query_metadata_service(net::Request request,
+                                     std::optional<std::chrono::seconds> probe, Call& call) {
   request.direct = true;
   const net::TransportOptions options{.timeout = probe.value_or(std::chrono::seconds(5)),
                                       .retries = 4};

@@ -1,4 +1,5 @@
-// Asking the files and services that issue credentials.
+// What the AWS and Google credential providers share: reading secret files, and querying token and
+// metadata services.
 #pragma once
 
 #include <nlohmann/json.hpp>
@@ -16,26 +17,28 @@ namespace headrace::auth {
 
 // Empty if there is no such file.
 std::optional<std::string> read_file_if_present(const std::string& path);
-// Without the white space around it. `what` is the file's role, for the error.
+// The file's text, without surrounding white space. `what` names the file's role, for errors.
 std::string read_required_file(const std::string& path, std::string_view what);
 
 // Unlike parse_json(), its error quotes none of the text.
 Json parse_secret_json(std::string_view text, std::string_view what);
-// Empty if the member is missing or no string.
+// Empty if the member is missing or is not a string.
 std::string string_member(const Json& object, std::string_view key);
 
 net::Request request_to(std::string method, std::string_view url, std::string_view what);
 net::Request form_request(std::string_view url, const net::Parameters& form, std::string_view what);
-// With retries.
-net::Response ask(const net::Request& request, const net::TransportOptions& options, Call& call);
-// How long to wait for a metadata service that may well not exist: at first, and once a bucket has
-// refused an anonymous request.
-inline constexpr auto kQuickProbe = std::chrono::seconds(1);
-inline constexpr auto kPatientProbe = std::chrono::seconds(3);
-// As ask(), never through a proxy. With `probe`, it gives up on a service that is silent for so
-// long.
-net::Response ask_metadata_service(net::Request request, std::optional<std::chrono::seconds> probe,
-                                   Call& call);
+// Sends the request with at most five retries.
+net::Response send_with_retries(const net::Request& request, const net::TransportOptions& options,
+                                Call& call);
+// How long to wait for a metadata service that may not exist. The first probe is short, because it
+// delays every program outside a cloud. The long one follows if a bucket refuses an anonymous
+// request.
+inline constexpr auto kShortProbeTimeout = std::chrono::seconds(1);
+inline constexpr auto kLongProbeTimeout = std::chrono::seconds(3);
+// Sends the request with retries, and never through a proxy. `probe` is a timeout after which a
+// service that has not responded is given up without a retry.
+net::Response query_metadata_service(net::Request request,
+                                     std::optional<std::chrono::seconds> probe, Call& call);
 [[noreturn]] void fail_to_get_credentials(std::string_view from, const net::Response& response);
 
 }  // namespace headrace::auth

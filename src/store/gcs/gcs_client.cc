@@ -6,7 +6,6 @@
 #include "base/fail.h"
 #include "base/strings.h"
 #include "store/auth/provider.h"
-#include "store/gcs/gcs_upload.h"
 
 namespace headrace::gcs {
 namespace {
@@ -17,15 +16,15 @@ using auth::string_member;
 void read_error(net::Response& response, std::vector<std::string> secrets,
                 std::string_view target) {
   if (response.status < 400) return;
-  // A session's ID is enough to write its object.
+  // An upload session's ID is a secret, since it is enough to write the object.
   if (const std::size_t at = target.find("upload_id="); at != target.npos) {
     secrets.emplace_back(split(target.substr(at + 10), '&').front());
   }
   const Json json = Json::parse(response.body, nullptr, false);
   if (const Json* error = find_member(json, "error")) {
-    response.problem = net::quote_server(string_member(*error, "message"), secrets);
+    response.problem = net::sanitise_server_text(string_member(*error, "message"), secrets);
   } else if (!trim(response.body).starts_with('<')) {
-    response.problem = net::quote_server(response.body, secrets);
+    response.problem = net::sanitise_server_text(response.body, secrets);
   }
 }
 
@@ -36,7 +35,7 @@ std::string number_member(const Json& object, std::string_view key) {
                                                         : string_member(object, key);
 }
 
-bool parse_page(const std::string& body, remote::Page& page) {
+bool parse_page(const std::string& body, remote::ListingPage& page) {
   const Json json = Json::parse(body, nullptr, false);
   page = {.next = string_member(json, "nextPageToken")};
   if (const Json* items = find_member(json, "items")) {
@@ -54,7 +53,7 @@ bool parse_page(const std::string& body, remote::Page& page) {
   return json.is_object();
 }
 
-net::Parameters only_generation(std::string_view version) {
+net::Parameters generation_condition(std::string_view version) {
   if (version.empty()) return {};
   return {{"ifGenerationMatch", std::string(version)}};
 }
@@ -82,14 +81,15 @@ net::Parameters with_settings(net::Parameters query, const net::Headers& headers
 
 }  // namespace
 
-net::Request Client::storing(net::Request request) const {
-  // These would be taken to describe the request's own body.
+net::Request Client::with_user_headers(net::Request request) const {
+  // Content-* headers would be taken to describe the request's own body. They go into
+  // object_resource().
   std::ranges::copy_if(headers(), std::back_inserter(request.headers),
                        [](const auto& header) { return !header.first.starts_with("content-"); });
   return request;
 }
 
-Json Client::object_resource(std::string_view stamp) const {
+Json Client::object_resource(std::string_view write_id) const {
   constexpr std::string_view kCustom = "x-goog-meta-";
   Json resource = {{"contentType", "application/octet-stream"}};
   for (const auto& [name, value] : headers()) {
@@ -97,7 +97,7 @@ Json Client::object_resource(std::string_view stamp) const {
     if (name == "x-goog-storage-class") resource["storageClass"] = value;
     if (name.starts_with(kCustom)) resource["metadata"][name.substr(kCustom.size())] = value;
   }
-  if (!stamp.empty()) resource["metadata"][std::string(remote::kStampName)] = stamp;
+  if (!write_id.empty()) resource["metadata"][std::string(remote::kWriteIdName)] = write_id;
   return resource;
 }
 
@@ -118,14 +118,14 @@ net::Request Client::request(std::string method, std::string_view api, const std
                             query.empty() ? "" : "?", net::encode_parameters(query))};
 }
 
-net::Request Client::download(std::string_view key, std::string_view version) const {
-  net::Parameters query = only_generation(version);
+net::Request Client::download_request(std::string_view key, std::string_view version) const {
+  net::Parameters query = generation_condition(version);
   query.emplace_back("alt", "media");
   return request("GET", "", path().full(key), std::move(query));
 }
 
-net::Request Client::removal(std::string_view key, std::string_view version) const {
-  return request("DELETE", "", path().full(key), only_generation(version));
+net::Request Client::delete_request(std::string_view key, std::string_view version) const {
+  return request("DELETE", "", path().full(key), generation_condition(version));
 }
 
 net::Request Client::upload_request(const remote::Upload& upload, const std::string& type) const {
@@ -133,15 +133,15 @@ net::Request Client::upload_request(const remote::Upload& upload, const std::str
   if (upload.condition) {
     query.emplace_back("ifGenerationMatch", upload.condition->empty() ? "0" : *upload.condition);
   }
-  return storing(
+  return with_user_headers(
       request("POST", "/upload", "", with_settings(std::move(query), headers(), "predefinedAcl")));
 }
 
 net::Request Client::compose_request(const remote::Upload& upload,
                                      const std::string& generation) const {
-  net::Request compose = storing(
-      request("POST", "", path().full(upload.key),
-              with_settings(only_generation(generation), headers(), "destinationPredefinedAcl")));
+  net::Request compose = with_user_headers(request(
+      "POST", "", path().full(upload.key),
+      with_settings(generation_condition(generation), headers(), "destinationPredefinedAcl")));
   compose.target.insert(std::min(compose.target.find('?'), compose.target.size()), "/compose");
   return compose;
 }
@@ -164,11 +164,12 @@ net::Response Client::attempt(const net::Request& request, Call& call) {
     read_error(response, credentials->secrets(), request.target);
     repeated = response.repeated = response.repeated || repeated;
     response.anonymous = credentials->anonymous();
-    // Another request for the same object was under way.
+    // Status 409 means a concurrent request for the same object.
     if (response.status == 409) response.transient = true;
-    const bool blames_caller =
+    const bool may_need_credentials =
         response.status == 401 || (response.status == 403 && response.anonymous);
-    if (!blames_caller || renewed || !credentials_.replace(credentials, call)) return response;
+    if (!may_need_credentials || renewed || !credentials_.renew_rejected(credentials, call))
+      return response;
     call.counters().retries += 1;
   }
 }
@@ -202,7 +203,7 @@ std::string Client::advice(const net::Response& response) const {
 }
 
 net::Response Client::list_page(const std::string& prefix, bool recursive, const std::string& token,
-                                remote::Page& page, Call& call) {
+                                remote::ListingPage& page, Call& call) {
   net::Parameters query = {{"prefix", prefix},
                            {"maxResults", "1000"},
                            {"fields", "items(name,size,generation),prefixes,nextPageToken"}};
@@ -212,22 +213,18 @@ net::Response Client::list_page(const std::string& prefix, bool recursive, const
               [&](const net::Response& reply) { return parse_page(reply.body, page); });
 }
 
-std::optional<remote::ObjectVersion> Client::standing(std::string_view key, Call& call) {
+std::optional<remote::ObjectVersion> Client::current_version(std::string_view key, Call& call) {
   remote::ObjectVersion now;
   const auto response =
       send(request("GET", "", path().full(key), {}), call, [&](const net::Response& reply) {
         const Json json = Json::parse(reply.body, nullptr, false);
         const Json* const metadata = find_member(json, "metadata");
         now = {number_member(json, "generation"),
-               metadata != nullptr ? string_member(*metadata, remote::kStampName) : ""};
+               metadata != nullptr ? string_member(*metadata, remote::kWriteIdName) : ""};
         return !now.version.empty();
       });
   if (response.transient) fail_with(response, "read", key);
   return response.ok() || no_such_key(response) ? std::optional(now) : std::nullopt;
-}
-
-bool Client::put(const remote::Upload& upload, Call& call) {
-  return upload_object(*this, upload, call);
 }
 
 }  // namespace headrace::gcs

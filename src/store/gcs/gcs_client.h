@@ -29,32 +29,34 @@ class Client final : public remote::Bucket {
   StoreTraits traits() const override {
     return {.immutable = immutable(), .modified_is_upload_time = true};
   }
-  net::Request download(std::string_view key, std::string_view version) const override;
+  net::Request download_request(std::string_view key, std::string_view version) const override;
   std::string version_of(const net::Response& response) const override;
   net::Response attempt(const net::Request& request, Call& call) override;
   bool no_such_key(const net::Response& response) const override;
   bool denied(const net::Response& response) const override;
 
   net::Response list_page(const std::string& prefix, bool recursive, const std::string& token,
-                          remote::Page& page, Call& call) override;
-  std::optional<remote::ObjectVersion> standing(std::string_view key, Call& call) override;
+                          remote::ListingPage& page, Call& call) override;
+  std::optional<remote::ObjectVersion> current_version(std::string_view key, Call& call) override;
   bool put(const remote::Upload& upload, Call& call) override;
-  // It joins whole objects only, in two more requests.
-  std::uint64_t reusable(std::uint64_t size, std::uint64_t least) const override {
-    return least >= 1 * kMiB ? size : 0;
+  // The service can only compose whole objects. That takes two more requests, which a small prefix
+  // is not worth.
+  std::uint64_t reusable_prefix_size(std::uint64_t size, std::uint64_t min_size) const override {
+    return min_size >= 1 * kMiB ? size : 0;
   }
-  net::Request removal(std::string_view key, std::string_view version) const override;
+  net::Request delete_request(std::string_view key, std::string_view version) const override;
 
   // The first request of an upload, without its body. `type` is "multipart" or "resumable".
   net::Request upload_request(const remote::Upload& upload, const std::string& type) const;
-  // The request that replaces the upload's start by that and other objects, without its body.
+  // The request that composes this generation of the upload's object with others and replaces it,
+  // without its body.
   net::Request compose_request(const remote::Upload& upload, const std::string& generation) const;
-  // What is to be stored about a new object, with the user's headers. `stamp` may be empty.
-  Json object_resource(std::string_view stamp) const;
+  // The metadata of a new object, including what the user's headers set. `write_id` may be empty.
+  Json object_resource(std::string_view write_id) const;
 
  private:
-  // With the user's headers.
-  net::Request storing(net::Request request) const;
+  // Adds the headers that the user gave for uploads.
+  net::Request with_user_headers(net::Request request) const;
   std::string advice(const net::Response& response) const override;
   // `api` is "" or "/upload". `object` is empty for the bucket's collection of objects.
   net::Request request(std::string method, std::string_view api, const std::string& object,

@@ -4,7 +4,7 @@
 #include "base/os/os.h"
 #include "store/gcs/gcs_client.h"
 #include "store/gcs/google_credentials.h"
-#include "store/remote/bucket_store.h"
+#include "store/remote/bucket.h"
 #include "store/remote/fsspec_config.h"
 
 namespace headrace {
@@ -25,7 +25,8 @@ std::function<auth::Source()> choose_credentials(const Location& location,
       return auth::callback_source(callback, auth::Scheme::bearer);
     };
   }
-  // What the machine has is good for all of the user's data, so it never travels in the clear.
+  // The machine's own credentials give access to all of the user's data, so they are never sent
+  // over plain http.
   const bool in_the_clear = endpoint.origin.starts_with("http:") && !file;
   if (anon || token || in_the_clear)
     return [token] { return auth::fixed_source({.token = token.value_or("")}); };

@@ -8,7 +8,7 @@
 
 namespace headrace {
 
-// `path` is the location's URL after "gs://".
+// The store for gs:// URLs. `path` is the location's URL after "gs://".
 std::shared_ptr<Store> open_gcs_store(std::string_view path, const Location& location);
 
 }  // namespace headrace

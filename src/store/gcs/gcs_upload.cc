@@ -1,31 +1,33 @@
-#include "store/gcs/gcs_upload.h"
-
+// Client::put(): one request, a resumable session, or a composition with the stored object. The
+// service checks the CRC32C of the uploaded bytes before the object appears.
 #include <nlohmann/json.hpp>
 
 #include "base/fail.h"
 #include "base/json.h"
 #include "base/os/os.h"
 #include "base/strings.h"
+#include "store/gcs/gcs_client.h"
 
 namespace headrace::gcs {
 namespace {
 
 using remote::Upload;
 
+// A session costs one more request, but a failure then repeats only the bytes that were not stored.
 constexpr std::uint64_t kResumableAbove = 16 * kMiB;
 constexpr const char* kJsonType = "application/json; charset=UTF-8";
 
-std::string metadata(const Client& client, const Upload& upload, bool stamped, Call& call) {
-  Json resource = client.object_resource(stamped ? upload.stamp : "");
+std::string metadata(const Client& client, const Upload& upload, bool with_write_id, Call& call) {
+  Json resource = client.object_resource(with_write_id ? upload.write_id : "");
   resource["crc32c"] = upload.spool.checksum(net::Checksum::crc32c, {0, upload.spool.size()}, call);
   return dump_json(resource);
 }
 
-bool damaged_on_the_way(const net::Response& response) {
+bool is_checksum_mismatch(const net::Response& response) {
   return response.status == 400 && lowercase(response.problem).find("crc32c") != std::string::npos;
 }
 
-// The metadata and the bytes as the two parts of one request.
+// Sends the metadata and the bytes as the two parts of one request.
 net::Response put_whole(Client& client, const Upload& upload, Call& call) {
   const std::string boundary =
       fmt::format("{:016x}{:016x}", os::random_number(), os::random_number());
@@ -40,20 +42,24 @@ net::Response put_whole(Client& client, const Upload& upload, Call& call) {
                   .trailer = fmt::format("\r\n--{}--\r\n", boundary)};
   return net::with_retries(client.transport(), call, [&](int) {
     net::Response response = client.attempt(request, call);
-    response.transient = response.transient || damaged_on_the_way(response);
+    response.transient = response.transient || is_checksum_mismatch(response);
     return response;
   });
 }
 
-// All that is left goes in one request, which needs no more memory than a short one would. After a
-// failure the session says how far it came.
+// A resumable upload. All remaining bytes go in one request, which streams from the spool and so
+// needs no more memory than a short one. After a failure, the session is asked how much it has
+// stored. A session that has been lost is replaced, unless the object turns out to be complete.
 class Resumable {
  public:
   Resumable(Client& client, const Upload& upload, Call& call)
-      : client_(client), upload_(upload), opening_(client.upload_request(upload, "resumable")) {
-    opening_.headers.emplace_back("content-type", kJsonType);
-    opening_.headers.emplace_back("x-upload-content-length", std::to_string(upload.spool.size()));
-    opening_.body.text = metadata(client, upload, true, call);
+      : client_(client),
+        upload_(upload),
+        session_request_(client.upload_request(upload, "resumable")) {
+    session_request_.headers.emplace_back("content-type", kJsonType);
+    session_request_.headers.emplace_back("x-upload-content-length",
+                                          std::to_string(upload.spool.size()));
+    session_request_.body.text = metadata(client, upload, /*with_write_id=*/true, call);
   }
 
   net::Response run(Call& call) {
@@ -69,6 +75,7 @@ class Resumable {
   }
 
  private:
+  // One attempt. Status 308 means that the session is alive and the upload is incomplete.
   net::Response advance(Call& call) {
     bool progressed = false;
     if (!session_.empty()) {
@@ -77,7 +84,7 @@ class Resumable {
         progressed = note_progress(status);
       } else if (!session_is_lost(status)) {
         return status;
-      } else if (client_.has_arrived(upload_, call)) {
+      } else if (client_.was_stored(upload_, call)) {
         return {.status = 200};
       } else {
         session_.clear();
@@ -98,22 +105,23 @@ class Resumable {
   }
 
   net::Response open_session(Call& call) {
-    net::Response response = client_.attempt(opening_, call);
+    net::Response response = client_.attempt(session_request_, call);
     if (!response.ok()) return response;
     // Only its path is taken, so the bytes and the token go to no other host.
     if (const auto url = net::parse_url(response.header("location"))) {
       session_ = url->target();
       stored_ = 0;
     } else {
-      response.spoil("the reply names no upload session");
+      response.mark_transient_failure("the reply names no upload session");
     }
     return response;
   }
 
-  // Without an offset, or at the end, this only asks.
+  // Sends the bytes from `offset` on. Without an offset, or at the end, it only asks for the
+  // status.
   net::Response send_from(std::optional<std::uint64_t> offset, Call& call) {
     const std::uint64_t size = upload_.spool.size();
-    net::Request request{.method = "PUT", .origin = opening_.origin, .target = session_};
+    net::Request request{.method = "PUT", .origin = session_request_.origin, .target = session_};
     std::string range = "*";
     if (offset && *offset < size) {
       range = fmt::format("{}-{}", *offset, size - 1);
@@ -123,8 +131,8 @@ class Resumable {
     return client_.attempt(request, call);
   }
 
-  // From "Range: bytes=0-LAST", which is absent while nothing is stored. Whether that is further
-  // than any session came before.
+  // Updates stored_ from "Range: bytes=0-LAST", which is absent while nothing is stored. Returns
+  // whether that is further than any session has come before.
   bool note_progress(const net::Response& response) {
     const auto last = parse_integer(split(response.header("range"), '-').back());
     stored_ = last ? static_cast<std::uint64_t>(*last) + 1 : 0;
@@ -136,49 +144,52 @@ class Resumable {
   // An unfinished session stores nothing that is billed, so one attempt is enough.
   void cancel(Call& call) {
     if (session_.empty()) return;
-    remote::tidy_up(call, [&](Call& patient) {
-      client_.attempt({.method = "DELETE", .origin = opening_.origin, .target = session_}, patient);
+    remote::try_clean_up(call, [&](Call& cleanup_call) {
+      client_.attempt({.method = "DELETE", .origin = session_request_.origin, .target = session_},
+                      cleanup_call);
     });
   }
 
   Client& client_;
   const Upload& upload_;
-  net::Request opening_;
-  std::string session_;  // Its target, which is a secret.
+  net::Request session_request_;
+  std::string session_;  // The session's path and query, which are a secret.
   std::uint64_t stored_ = 0;
   std::uint64_t furthest_ = 0;
 };
 
-// The spool becomes an object of its own, which the service then joins to the stored one.
+// Uploads the spool as a temporary object, which the service then appends to the stored one.
 void append_to_object(Client& client, const Upload& upload, const std::string& generation,
                       Call& call) {
   const std::string tail = fmt::format("{}{}.{}.partial", upload.staging,
-                                       upload.staging.empty() ? "" : "/", upload.stamp);
+                                       upload.staging.empty() ? "" : "/", upload.write_id);
   net::Request request = client.compose_request(upload, generation);
   request.headers.emplace_back("content-type", kJsonType);
   const auto source = [&](std::string_view key) { return Json{{"name", client.path().full(key)}}; };
   request.body.text = dump_json({{"sourceObjects", Json::array({source(upload.key), source(tail)})},
-                                 {"destination", client.object_resource(upload.stamp)}});
-  static_cast<void>(upload_object(client, {.key = tail, .spool = upload.spool}, call));
+                                 {"destination", client.object_resource(upload.write_id)}});
+  static_cast<void>(client.put({.key = tail, .spool = upload.spool}, call));
   const net::Response response = client.send(std::move(request), call);
-  const bool joined = response.ok() || (response.repeated && client.has_arrived(upload, call));
-  remote::tidy_up(call, [&](Call& patient) { client.send(client.removal(tail, ""), patient); });
+  const bool joined = response.ok() || (response.repeated && client.was_stored(upload, call));
+  remote::try_clean_up(call, [&](Call& cleanup_call) {
+    client.send(client.delete_request(tail, ""), cleanup_call);
+  });
   if (!joined) client.fail_with(response, "write", upload.key);
 }
 
 }  // namespace
 
-bool upload_object(Client& client, const Upload& upload, Call& call) {
-  if (upload.start) {
-    append_to_object(client, upload, upload.start->version, call);
+bool Client::put(const Upload& upload, Call& call) {
+  if (upload.reused_prefix) {
+    append_to_object(*this, upload, upload.reused_prefix->version, call);
     return true;
   }
   const net::Response response = upload.spool.size() > kResumableAbove
-                                     ? Resumable(client, upload, call).run(call)
-                                     : put_whole(client, upload, call);
+                                     ? Resumable(*this, upload, call).run(call)
+                                     : put_whole(*this, upload, call);
   if (response.ok()) return true;
-  if (response.status != 412 || !upload.condition) client.fail_with(response, "write", upload.key);
-  return response.repeated && client.has_arrived(upload, call);
+  if (response.status != 412 || !upload.condition) fail_with(response, "write", upload.key);
+  return response.repeated && was_stored(upload, call);
 }
 
 }  // namespace headrace::gcs

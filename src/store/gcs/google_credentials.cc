@@ -32,8 +32,9 @@ Credentials from_reply(const std::string& body, std::string_view from) {
   const Json json = auth::parse_secret_json(body, fmt::format("what {} gave", from));
   Credentials credentials{.token = string_member(json, "access_token")};
   if (credentials.anonymous()) fail(ErrorKind::permission, "{} gave no access_token", from);
-  if (const Json* life = find_member(json, "expires_in"); life != nullptr && life->is_number()) {
-    const auto seconds = static_cast<std::int64_t>(std::clamp(life->get<double>(), 0.0, 1e6));
+  if (const Json* lifetime = find_member(json, "expires_in");
+      lifetime != nullptr && lifetime->is_number()) {
+    const auto seconds = static_cast<std::int64_t>(std::clamp(lifetime->get<double>(), 0.0, 1e6));
     credentials.expiry = net::wall_time() + std::chrono::seconds(seconds);
   }
   return credentials;
@@ -51,21 +52,21 @@ class KeyFile {
     const std::string type = field("type");
     if (type == "service_account") {
       const std::string assertion = signed_assertion();
-      return redeem(
+      return request_token(
           {{"grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer"}, {"assertion", assertion}},
           {assertion}, call);
     }
     if (type == "authorized_user") {
-      return redeem({{"grant_type", "refresh_token"},
-                     {"client_id", field("client_id")},
-                     {"client_secret", field("client_secret")},
-                     {"refresh_token", field("refresh_token")}},
-                    {field("client_secret"), field("refresh_token")}, call);
+      return request_token({{"grant_type", "refresh_token"},
+                            {"client_id", field("client_id")},
+                            {"client_secret", field("client_secret")},
+                            {"refresh_token", field("refresh_token")}},
+                           {field("client_secret"), field("refresh_token")}, call);
     }
     fail(ErrorKind::unsupported,
          "{}: credentials of the type '{}' are not supported. Give the option token, or a "
          "credentials callback.",
-         path_, net::quote_server(type, {}));
+         path_, net::sanitise_server_text(type, {}));
   }
 
  private:
@@ -96,15 +97,16 @@ class KeyFile {
     return text + '.' + to_base64_url(*signature);
   }
 
-  Credentials redeem(const net::Parameters& form, const std::vector<std::string>& secrets,
-                     Call& call) const {
-    net::Response response =
-        auth::ask(auth::form_request(token_url(), form, kTokenService), transport_, call);
+  Credentials request_token(const net::Parameters& form, const std::vector<std::string>& secrets,
+                            Call& call) const {
+    net::Response response = auth::send_with_retries(
+        auth::form_request(token_url(), form, kTokenService), transport_, call);
     if (response.ok()) return from_reply(response.body, kTokenService);
     if (response.status != 0) {
       const Json error = Json::parse(response.body, nullptr, false);
-      response.code = net::quote_server(string_member(error, "error"), secrets);
-      response.problem = net::quote_server(string_member(error, "error_description"), secrets);
+      response.code = net::sanitise_server_text(string_member(error, "error"), secrets);
+      response.problem =
+          net::sanitise_server_text(string_member(error, "error_description"), secrets);
     }
     auth::fail_to_get_credentials(fmt::format("{} with {}", kTokenService, path_), response);
   }
@@ -125,13 +127,13 @@ Credentials ask_metadata_server(const std::string& host, std::chrono::seconds pr
       "GET", "http://" + host + "/computeMetadata/v1/instance/service-accounts/default/token",
       kWhat);
   request.headers = {{"metadata-flavor", "Google"}};
-  net::Response response = auth::ask_metadata_service(request, probe, call);
-  // It is there, but its first token can take a while.
+  net::Response response = auth::query_metadata_service(request, probe, call);
+  // The server exists, but its first token can take longer than the probe allows.
   if (response.status == 0 && !response.unreachable) {
-    response = auth::ask_metadata_service(request, std::nullopt, call);
+    response = auth::query_metadata_service(request, std::nullopt, call);
   }
   if (response.ok()) return from_reply(response.body, kWhat);
-  if (response.status == 0) return {.unanswered = true};
+  if (response.status == 0) return {.no_response = true};
   // Other clouds have something else at this address.
   if (response.header("metadata-flavor") != "Google" || response.status == 404) return {};
   auth::fail_to_get_credentials(kWhat, response);
@@ -155,11 +157,11 @@ auth::Source find_google_source(const std::optional<std::string>& file, bool onl
   if ((only_named && !named) || lowercase(os::environment("NO_GCE_CHECK").value_or("")) == "true") {
     return auth::fixed_source({});
   }
-  // An address, since looking up a name that does not exist can be slow.
+  // An IP address, since looking up a name that does not exist can be slow.
   const std::string host = named.value_or("169.254.169.254");
-  return {[host](Call& call) { return ask_metadata_server(host, auth::kQuickProbe, call); },
+  return {[host](Call& call) { return ask_metadata_server(host, auth::kShortProbeTimeout, call); },
           "google metadata " + host,
-          [host](Call& call) { return ask_metadata_server(host, auth::kPatientProbe, call); }};
+          [host](Call& call) { return ask_metadata_server(host, auth::kLongProbeTimeout, call); }};
 }
 
 }  // namespace headrace::gcs

@@ -9,8 +9,8 @@
 namespace headrace::gcs {
 
 // Google's application default credentials: `file` or GOOGLE_APPLICATION_CREDENTIALS, then gcloud's
-// file, then the metadata server. Else anonymous. With `only_named`, a source counts only if an
-// option or a variable points at it.
+// file, then the metadata server. Without any of them, requests are anonymous. With `only_named`, a
+// source counts only if an option or a variable names it.
 auth::Source find_google_source(const std::optional<std::string>& file, bool only_named,
                                 const net::TransportOptions& transport);
 

@@ -14,15 +14,16 @@
 namespace headrace {
 namespace {
 
-constexpr int kMostRedirects = 10;
+// Ends a loop of redirects, and leaves enough for a login service.
+constexpr int kMaxRedirects = 10;
 
 bool has_authorization(const net::Headers& headers) {
   return std::ranges::count(headers, "authorization", &net::Headers::value_type::first) > 0;
 }
 
-class WebServer final : public remote::Service {
+class HttpService final : public remote::Service {
  public:
-  WebServer(net::Url root, const remote::Options& options, const Location& location)
+  HttpService(net::Url root, const remote::Options& options, const Location& location)
       : Service(options),
         root_(std::move(root)),
         credentials_([callback = location.credentials, token = options.text("token")] {
@@ -37,7 +38,7 @@ class WebServer final : public remote::Service {
     return root_.origin + net::percent_encode(percent_decode(root_.path), "/");
   }
 
-  net::Request download(std::string_view key, std::string_view version) const override {
+  net::Request download_request(std::string_view key, std::string_view version) const override {
     net::Request request{.origin = root_.origin,
                          .target = net::Url{.path = path_of(key), .query = root_.query}.target()};
     if (!version.empty()) request.headers.emplace_back("if-match", version);
@@ -46,10 +47,10 @@ class WebServer final : public remote::Service {
 
   net::Response attempt(const net::Request& request, Call& call) override {
     const auto credentials = credentials_.get(call);
-    net::Response response = follow(request, *credentials, call);
-    if (response.status != 401 || !credentials_.replace(credentials, call)) return response;
+    net::Response response = send_following_redirects(request, *credentials, call);
+    if (response.status != 401 || !credentials_.renew_rejected(credentials, call)) return response;
     call.counters().retries += 1;
-    return follow(request, *credentials_.get(call), call);
+    return send_following_redirects(request, *credentials_.get(call), call);
   }
 
   bool no_such_key(const net::Response& response) const override {
@@ -61,8 +62,8 @@ class WebServer final : public remote::Service {
     return key.empty() ? root_.path : root_.path + '/' + net::percent_encode(key, "/");
   }
 
-  // What only the server that the user named may see.
-  net::Headers own_headers(const auth::Credentials& credentials) const {
+  // The user's headers and credentials, which must go to no other origin than the root's.
+  net::Headers private_headers(const auth::Credentials& credentials) const {
     net::Headers own = headers();
     if (has_authorization(own)) return own;
     if (!credentials.anonymous()) {
@@ -75,13 +76,13 @@ class WebServer final : public remote::Service {
     return own;
   }
 
-  // Sends the request as it is to `origin`, and follows no redirect.
+  // Sends the request once to `origin`, and follows no redirect.
   net::Response send_to(const std::string& origin, const std::string& target, net::Request request,
                         const auth::Credentials& credentials, Call& call) {
     request.origin = origin;
     request.target = target;
     if (origin == root_.origin) {
-      std::ranges::copy(own_headers(credentials), std::back_inserter(request.headers));
+      std::ranges::copy(private_headers(credentials), std::back_inserter(request.headers));
     }
     request.netrc = !has_authorization(request.headers);
     request.cookies = &cookies_;
@@ -97,33 +98,36 @@ class WebServer final : public remote::Service {
     return response;
   }
 
-  net::Response follow(const net::Request& request, const auth::Credentials& credentials,
-                       Call& call) {
-    if (const auto known = redirects_.find(request, call)) {
-      net::Response response = send_to(known->origin, known->target(), request, credentials, call);
-      // The place's signature may have expired, so any other answer must come by the server.
+  net::Response send_following_redirects(const net::Request& request,
+                                         const auth::Credentials& credentials, Call& call) {
+    if (const auto cached = redirects_.find(request, call)) {
+      net::Response response =
+          send_to(cached->origin, cached->target(), request, credentials, call);
+      // The cached URL's signature may have expired, so after any other failure ask the server
+      // again.
       if (response.ok() || response.transient) return response;
     }
-    std::optional<net::Url> place;
-    auto life = Clock::duration::max();
+    std::optional<net::Url> destination;
+    auto lifetime = Clock::duration::max();
     for (int redirects = 0;; ++redirects) {
-      const std::string origin = place ? place->origin : request.origin;
-      net::Response response =
-          send_to(origin, place ? place->target() : request.target, request, credentials, call);
+      const std::string origin = destination ? destination->origin : request.origin;
+      net::Response response = send_to(origin, destination ? destination->target() : request.target,
+                                       request, credentials, call);
       if (response.status / 100 != 3) {
-        // A login leads back to where it began.
-        const bool moved = place && origin + place->target() != request.origin + request.target;
-        redirects_.note(request.target, response.ok() && moved ? place : std::nullopt,
-                        immutable() ? std::chrono::hours(24) : life);
+        // A login redirects back to the original URL, which is not worth caching.
+        const bool redirected =
+            destination && origin + destination->target() != request.origin + request.target;
+        redirects_.record(request.target, response.ok() && redirected ? destination : std::nullopt,
+                          immutable() ? std::chrono::hours(24) : lifetime);
         return response;
       }
-      life = std::min(life, Redirects::life_of(response));
-      place = net::parse_url(response.redirect);
-      if (!place) {
+      lifetime = std::min(lifetime, Redirects::life_of(response));
+      destination = net::parse_url(response.redirect);
+      if (!destination) {
         response.problem = "the redirect leads to no http(s) URL";
-      } else if (origin.starts_with("https:") && place->origin.starts_with("http:")) {
+      } else if (origin.starts_with("https:") && destination->origin.starts_with("http:")) {
         response.problem = "the redirect leads from https to http";
-      } else if (redirects == kMostRedirects) {
+      } else if (redirects == kMaxRedirects) {
         response.problem = "too many redirects";
       } else {
         continue;
@@ -173,8 +177,8 @@ class HttpStore final : public Store {
     refuse();
   }
 
-  void erase_folder(std::string_view /*folder*/, FunctionRef<bool(std::string_view)> /*doomed*/,
-                    Call& /*call*/) override {
+  void erase_folder(std::string_view /*folder*/,
+                    FunctionRef<bool(std::string_view)> /*should_erase*/, Call& /*call*/) override {
     refuse();
   }
 
@@ -185,7 +189,7 @@ class HttpStore final : public Store {
          name(""));
   }
 
-  WebServer server_;
+  HttpService server_;
 };
 
 }  // namespace

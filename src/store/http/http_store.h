@@ -7,7 +7,8 @@
 
 namespace headrace {
 
-// Objects below an http(s) URL, which can only be read. The URL's query goes with every request.
+// The store for http:// and https:// URLs, which can be neither listed nor written. The URL's query
+// is sent with every request.
 std::shared_ptr<Store> open_http_store(const Location& location);
 
 }  // namespace headrace

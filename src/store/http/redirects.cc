@@ -9,17 +9,18 @@ namespace headrace {
 namespace {
 
 // Twice the requests that a job has in flight. A signed URL takes about 1 KiB.
-constexpr std::size_t kMostRedirectsKept = 512;
-constexpr auto kLongestRedirectLife = std::chrono::hours(24);
-constexpr auto kLongestWaitForRedirect = std::chrono::seconds(5);
+constexpr std::size_t kMaxCachedRedirects = 512;
+constexpr auto kMaxRedirectLifetime = std::chrono::hours(24);
+// After this long, a waiting thread stops relying on the one that asks, and asks by itself.
+constexpr auto kMaxWaitForRedirect = std::chrono::seconds(5);
 
 }  // namespace
 
 Clock::duration Redirects::life_of(const net::Response& redirect) {
   constexpr std::string_view kMaxAge = "max-age=";
   const bool permanent = redirect.status == 301 || redirect.status == 308;
-  const std::chrono::seconds longest = kLongestRedirectLife;
-  std::int64_t seconds = permanent ? longest.count() : 0;
+  const std::chrono::seconds max_lifetime = kMaxRedirectLifetime;
+  std::int64_t seconds = permanent ? max_lifetime.count() : 0;
   const std::string control = lowercase(redirect.header("cache-control"));
   for (std::string_view directive : split(control, ',')) {
     directive = trim(directive);
@@ -27,36 +28,36 @@ Clock::duration Redirects::life_of(const net::Response& redirect) {
     if (directive.starts_with(kMaxAge))
       seconds = parse_integer(directive.substr(kMaxAge.size())).value_or(0);
   }
-  return std::chrono::seconds(std::clamp<std::int64_t>(seconds, 0, longest.count()));
+  return std::chrono::seconds(std::clamp<std::int64_t>(seconds, 0, max_lifetime.count()));
 }
 
 std::optional<net::Url> Redirects::find(const net::Request& request, Call& call) {
   for (;; call.sleep(std::chrono::milliseconds(2))) {
     const net::ForkSafeLock lock(mutex_);
-    const auto found = known_.find(request.target);
-    if (found == known_.end()) return std::nullopt;
-    Known& known = found->second;
+    const auto found = cached_.find(request.target);
+    if (found == cached_.end()) return std::nullopt;
+    CachedRedirect& cached = found->second;
     const auto now = Clock::now();
-    if (now < known.fresh_until || (request.pinned && known.noted > call.start()))
-      return known.place;
+    if (now < cached.fresh_until || (request.pinned && cached.recorded_at > call.start()))
+      return cached.destination;
     if (!request.pinned) return std::nullopt;
-    if (now < known.asked_until) continue;
-    known.asked_until = now + kLongestWaitForRedirect;
+    if (now < cached.refreshing_until) continue;
+    cached.refreshing_until = now + kMaxWaitForRedirect;
     return std::nullopt;
   }
 }
 
-void Redirects::note(const std::string& target, std::optional<net::Url> place,
-                     Clock::duration life) {
+void Redirects::record(const std::string& target, std::optional<net::Url> destination,
+                       Clock::duration lifetime) {
   const net::ForkSafeLock lock(mutex_);
-  known_.erase(target);
-  if (!place) return;
-  if (known_.size() == kMostRedirectsKept) {
-    known_.erase(
-        std::ranges::min_element(known_, {}, [](const auto& entry) { return entry.second.noted; }));
+  cached_.erase(target);
+  if (!destination) return;
+  if (cached_.size() == kMaxCachedRedirects) {
+    cached_.erase(std::ranges::min_element(
+        cached_, {}, [](const auto& entry) { return entry.second.recorded_at; }));
   }
   const auto now = Clock::now();
-  known_[target] = {std::move(*place), now, now + life};
+  cached_[target] = {std::move(*destination), now, now + lifetime};
 }
 
 }  // namespace headrace

@@ -10,35 +10,38 @@
 
 namespace headrace {
 
-// Where a web server has lately sent the requests for its objects, so that a redirector with a
-// quota is asked once for an object, not once for each range.
-//
-// The place that it names may hold one version for ever. So a redirect is used for as long as the
-// server allows, and beyond that only for more bytes of an open object, by a call that began before
-// the redirect was given.
+// Caches where a web server has recently redirected the requests for its objects, so that a
+// redirecting server with a quota is asked once for an object, not once for each range.
 // Thread-safe.
+//
+// The destination may keep serving one version after the server has moved on to another. So a
+// redirect is reused for as long as the server's headers allow. Beyond that, it is reused only to
+// read more of an open object, and only by a call that began before the redirect was received.
 class Redirects {
  public:
-  // How long a client may go by this redirect without asking again.
+  // How long a client may reuse this redirect, according to its status and Cache-Control header.
   static Clock::duration life_of(const net::Response& redirect);
 
-  // Empty if the server must be asked; call note() then, whatever comes of it. While one thread
-  // asks again for an open object, others wait for its answer.
+  // Empty if the server must be asked, after which the caller must call record() whatever the
+  // answer. While one thread asks again for an open object, the others wait for its answer.
   std::optional<net::Url> find(const net::Request& request, Call& call);
-  // Where the request for `target` was answered in the end. Empty if it was not redirected.
-  void note(const std::string& target, std::optional<net::Url> place, Clock::duration life);
+  // Records where the request for `target` was finally answered. `destination` is empty if it was
+  // not redirected.
+  void record(const std::string& target, std::optional<net::Url> destination,
+              Clock::duration lifetime);
 
  private:
-  struct Known {
-    net::Url place;
-    Clock::time_point noted;
+  struct CachedRedirect {
+    net::Url destination;
+    Clock::time_point recorded_at;
     Clock::time_point fresh_until;
-    // Another thread is asking again. This is a time, since a forked child lacks that thread.
-    Clock::time_point asked_until = {};
+    // Until then, another thread is asking again. This is a deadline and not a flag, because a
+    // forked child lacks that thread.
+    Clock::time_point refreshing_until = {};
   };
 
-  std::mutex mutex_;  // Guards known_.
-  std::map<std::string, Known> known_;
+  std::mutex mutex_;                              // Guards cached_.
+  std::map<std::string, CachedRedirect> cached_;  // By the request's target.
 };
 
 }  // namespace headrace

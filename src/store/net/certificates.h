@@ -4,12 +4,13 @@
 
 namespace headrace::net {
 
-// The certificate authorities that a server's certificate must lead to.
+// The certificate authorities to trust: a PEM file and a folder, either of which may be empty.
 struct CaBundle {
   std::string file;
   std::string folder;
 
-  // Only `bundle` if it is given; else what the environment names; else the system's.
+  // Only the file `bundle`, unless that is empty. Otherwise those that the environment names, or
+  // else the system's.
   static CaBundle find(const std::string& bundle);
 };
 

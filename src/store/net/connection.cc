@@ -12,6 +12,7 @@
 namespace headrace::net {
 namespace {
 
+// How often a waiting transfer checks for an interrupt and for its timeout.
 constexpr int kPollMilliseconds = 50;
 
 struct Library {
@@ -24,8 +25,8 @@ struct Library {
 
 }  // namespace
 
-// The multi interface runs a single transfer here. Unlike curl_easy_perform(), it lets us look up
-// from the socket as often as we like.
+// The multi interface runs just one transfer here. Unlike curl_easy_perform(), it returns as often
+// as we like, so that interrupts are noticed and the waiting can happen outside NoFork.
 struct Connection::Handles {
   CURLM* multi = nullptr;
   CURL* easy = nullptr;
@@ -40,7 +41,7 @@ struct Connection::Handles {
     if (multi != nullptr) curl_multi_cleanup(multi);
   }
 
-  // Moves what can be moved without waiting. Gives the result once there is one.
+  // Transfers what it can without blocking. Returns the result once the transfer has ended.
   std::optional<CURLcode> advance() const {
     const NoFork no_fork;
     int count = 0;
@@ -66,7 +67,7 @@ Connection::Connection(std::string ca_bundle)
 
 Connection::~Connection() = default;
 
-Response Connection::exchange(const Request& request, Clock::duration patience, Call& call) {
+Response Connection::exchange(const Request& request, Clock::duration stall_timeout, Call& call) {
   Handles& curl = *handles_;
   std::optional<NoFork> no_fork(std::in_place);
   if (!curl.authorities && request.origin.starts_with("https:"))
@@ -76,14 +77,14 @@ Response Connection::exchange(const Request& request, Clock::duration patience, 
   if (curl_multi_add_handle(curl.multi, curl.easy) != CURLM_OK) fail_to_start();
   no_fork.reset();
 
-  longest_silence_ = {};
+  longest_stall_ = {};
   std::optional<CURLcode> result;
-  for (auto heard = Clock::now();;) {
+  for (auto last_progress = Clock::now();;) {
     result = curl.advance();
     const auto now = Clock::now();
-    longest_silence_ = std::max(longest_silence_, now - heard);
-    if (transfer.moved()) heard = now;
-    if (result || now - heard > patience) break;
+    longest_stall_ = std::max(longest_stall_, now - last_progress);
+    if (transfer.made_progress()) last_progress = now;
+    if (result || now - last_progress > stall_timeout) break;
     call.check();
     if (curl_multi_poll(curl.multi, nullptr, 0, kPollMilliseconds, nullptr) != CURLM_OK) {
       fail_to_start();
@@ -95,7 +96,7 @@ Response Connection::exchange(const Request& request, Clock::duration patience, 
   Response response = transfer.finish(result.value_or(CURLE_OPERATION_TIMEDOUT));
   if (!result) {
     response.problem = fmt::format("timed out: the server was silent for {:.3g} s",
-                                   std::chrono::duration<double>(patience).count());
+                                   std::chrono::duration<double>(stall_timeout).count());
   }
   return response;
 }

@@ -19,7 +19,8 @@ class CookieJar {
     return lines_;
   }
 
-  // A transfer that began with `before` has ended with `after`. Other transfers' changes stay.
+  // Applies the changes of a transfer that began with `before` and ended with `after`, and keeps
+  // those that other transfers made meanwhile.
   void update(const Lines& before, const Lines& after) {
     const ForkSafeLock lock(mutex_);
     for (const std::string& line : before) {

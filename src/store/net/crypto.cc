@@ -22,7 +22,7 @@ const unsigned char* raw(std::string_view text) {
   return reinterpret_cast<const unsigned char*>(text.data());
 }
 
-unsigned char* room(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
+unsigned char* writable(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
 
 void require(bool worked, std::string_view algorithm) {
   if (!worked) fail(ErrorKind::unsupported, "OpenSSL cannot compute {} here", algorithm);
@@ -39,8 +39,9 @@ std::string sha256(std::string_view data) {
   const NoFork no_fork;
   start_openssl();
   std::string digest(32, '\0');
-  require(EVP_Digest(data.data(), data.size(), room(digest), nullptr, EVP_sha256(), nullptr) == 1,
-          "SHA-256");
+  require(
+      EVP_Digest(data.data(), data.size(), writable(digest), nullptr, EVP_sha256(), nullptr) == 1,
+      "SHA-256");
   return digest;
 }
 
@@ -49,7 +50,7 @@ std::string hmac_sha256(std::string_view key, std::string_view data) {
   start_openssl();
   std::string digest(32, '\0');
   require(HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()), raw(data), data.size(),
-               room(digest), nullptr) != nullptr,
+               writable(digest), nullptr) != nullptr,
           "HMAC");
   return digest;
 }
@@ -65,7 +66,7 @@ std::string md5(FunctionRef<Bytes()> next) {
     require(EVP_DigestUpdate(context.get(), piece.data(), piece.size()) == 1, "MD5");
   }
   std::string digest(16, '\0');
-  require(EVP_DigestFinal_ex(context.get(), room(digest), nullptr) == 1, "MD5");
+  require(EVP_DigestFinal_ex(context.get(), writable(digest), nullptr) == 1, "MD5");
   return digest;
 }
 
@@ -90,7 +91,7 @@ std::optional<std::string> sign_rsa_sha256(std::string_view pem, std::string_vie
     auto size = static_cast<std::size_t>(EVP_PKEY_size(key.get()));
     std::string signature(size, '\0');
     if (EVP_DigestSignInit(context.get(), nullptr, EVP_sha256(), nullptr, key.get()) == 1 &&
-        EVP_DigestSign(context.get(), room(signature), &size, raw(data), data.size()) == 1) {
+        EVP_DigestSign(context.get(), writable(signature), &size, raw(data), data.size()) == 1) {
       return signature.substr(0, size);
     }
   }

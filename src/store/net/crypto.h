@@ -15,7 +15,7 @@ void start_openssl();
 
 std::string sha256(std::string_view data);
 std::string hmac_sha256(std::string_view key, std::string_view data);
-// Of all the pieces that `next` gives, up to an empty one.
+// These two hash the pieces that `next` returns, until it returns an empty one.
 std::string md5(FunctionRef<Bytes()> next);
 std::string crc32c_big_endian(FunctionRef<Bytes()> next);
 // Empty unless `pem` is an RSA private key without a password.

@@ -7,6 +7,7 @@
 namespace headrace::net {
 namespace {
 
+// Both sides poll, because a mutex or a condition variable would itself be unsafe across the fork.
 constexpr auto kPause = std::chrono::microseconds(200);
 
 constinit std::atomic<int> threads_inside = 0;
@@ -33,9 +34,12 @@ NoFork::NoFork() {
   if (!handlers_set && !handlers_set.exchange(true)) {
     os::at_fork(before_fork, [] { --forks_waiting; }, after_fork_in_child);
   }
-  for (++threads_inside; forks_waiting > 0; ++threads_inside) {
+  // Enter first and check second, while before_fork() does the reverse, so one sees the other.
+  ++threads_inside;
+  while (forks_waiting > 0) {
     --threads_inside;
     while (forks_waiting > 0) std::this_thread::sleep_for(kPause);
+    ++threads_inside;
   }
 }
 

@@ -9,10 +9,10 @@
 namespace headrace::net {
 
 std::size_t Body::read(std::uint64_t offset, MutableBytes out) const {
-  const auto give = [&](std::string_view from) {
+  const auto copy_from = [&](std::string_view from) {
     return from.copy(reinterpret_cast<char*>(out.data()), out.size(), offset);
   };
-  if (offset < text.size()) return give(text);
+  if (offset < text.size()) return copy_from(text);
   offset -= text.size();
   if (offset < range.size) {
     out = out.first(std::min<std::uint64_t>(out.size(), range.size - offset));
@@ -20,7 +20,7 @@ std::size_t Body::read(std::uint64_t offset, MutableBytes out) const {
     return out.size();
   }
   offset -= range.size;
-  return give(trailer);
+  return copy_from(trailer);
 }
 
 std::string_view Response::header(std::string_view name) const {
@@ -28,14 +28,14 @@ std::string_view Response::header(std::string_view name) const {
   return found == headers.end() ? std::string_view() : found->second;
 }
 
-void Response::spoil(std::string why) {
+void Response::mark_transient_failure(std::string why) {
   status = 0;
   problem = std::move(why);
   transient = true;
 }
 
-// The header's drafts have three forms: `"name";r=0;t=9` for each quota, `remaining=0, reset=9`,
-// and a header for each of those two.
+// The drafts of the RateLimit standard have three forms: `"name";r=0;t=9` for each quota,
+// `remaining=0, reset=9`, and separate RateLimit-Remaining and RateLimit-Reset headers.
 std::chrono::seconds quota_wait(const Response& response) {
   constexpr std::int64_t kDay = 86'400;
   std::string text(response.header("ratelimit"));
@@ -57,8 +57,8 @@ std::chrono::seconds quota_wait(const Response& response) {
   return std::chrono::seconds(wait);
 }
 
-std::string quote_server(std::string_view text, const std::vector<std::string>& secrets) {
-  constexpr std::size_t kLongest = 300;
+std::string sanitise_server_text(std::string_view text, const std::vector<std::string>& secrets) {
+  constexpr std::size_t kMaxLength = 300;
   constexpr std::string_view kMask = "[hidden]";
   std::string result(trim(text));
   for (const std::string& secret : secrets) {
@@ -70,7 +70,7 @@ std::string quote_server(std::string_view text, const std::vector<std::string>& 
       }
     }
   }
-  if (result.size() > kLongest) result.erase(kLongest).append("...");
+  if (result.size() > kMaxLength) result.erase(kMaxLength).append("...");
   if (result.ends_with('.') && !result.ends_with("..")) result.pop_back();
   return printable(result);
 }

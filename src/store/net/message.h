@@ -16,7 +16,7 @@ namespace headrace::net {
 // Names are in lower case.
 using Headers = std::vector<std::pair<std::string, std::string>>;
 
-// Some text, then a range of a spool, then more text.
+// A request's body: `text`, then `range` of `spool`, then `trailer`. Each may be empty.
 struct Body {
   std::string text = {};
   const Spool* spool = nullptr;
@@ -24,7 +24,7 @@ struct Body {
   std::string trailer = {};
 
   std::uint64_t size() const { return text.size() + range.size + trailer.size(); }
-  // Returns how many bytes it gave: none only at the end.
+  // Copies bytes from `offset` on into `out`, and returns how many. Zero means the end.
   std::size_t read(std::uint64_t offset, MutableBytes out) const;
 };
 
@@ -34,7 +34,8 @@ struct Response {
   std::string body;      // Unless a Sink took it.
   std::string redirect;  // The absolute URL that a Location header names.
 
-  // What went wrong, safe to show. `code` is the service's own word, such as "NoSuchKey".
+  // What went wrong, safe to show to the user. `code` is the service's name for the error, such as
+  // "NoSuchKey".
   std::string code;
   std::string problem;
 
@@ -47,12 +48,12 @@ struct Response {
   bool ok() const { return status >= 200 && status < 300; }
   // Empty if there is none.
   std::string_view header(std::string_view name) const;
-  // Turns this into a failure that is worth a retry.
-  void spoil(std::string why);
+  // Turns this response into a failure that is worth retrying.
+  void mark_transient_failure(std::string why);
 };
 
-// Takes the body of a successful response. Either method returns false to hang up, which is no
-// failure. They run under NoFork, and may throw.
+// Receives the body of a successful response. Either method can return false to abort the transfer,
+// which does not count as a failure. They run under NoFork, and may throw.
 class Sink {
  public:
   virtual ~Sink() = default;
@@ -71,17 +72,18 @@ struct Request {
   Sink* sink = nullptr;
   bool decode = false;  // Undo the Content-Encoding.
   bool direct = false;  // Never through a proxy.
-  bool pinned = false;  // It is for more bytes of a version that has been opened.
+  bool pinned = false;  // It reads more of an object that is already open.
   bool netrc = false;   // Log in as the user's .netrc says for this host.
   CookieJar* cookies = nullptr;
-  int failures = 0;  // Of earlier attempts.
+  int failures = 0;  // How many earlier attempts have failed.
 };
 
-// How long until a quota that the response's RateLimit headers call used up is renewed. Else zero.
+// If the response's RateLimit headers say that a quota is exhausted, the time until it resets.
+// Otherwise zero.
 std::chrono::seconds quota_wait(const Response& response);
 
-// A server's words made fit for an error: short, printable, and without any of `secrets`.
-std::string quote_server(std::string_view text, const std::vector<std::string>& secrets);
+// Makes a server's text fit for an error message: short, printable, and without any of `secrets`.
+std::string sanitise_server_text(std::string_view text, const std::vector<std::string>& secrets);
 // Such as "HTTP 403 AccessDenied: Access Denied", or why there was no answer.
 std::string describe(const Response& response);
 

@@ -13,8 +13,9 @@ namespace headrace::net {
 
 enum class Checksum { crc32c, md5 };
 
-// An object's bytes on their way to or from a server: in memory while they are few, and then in a
-// nameless file in the call's scratch folder. Thread-safe; reading starts once writing has ended.
+// Buffers an object's bytes on their way to or from a server. Up to `memory_limit` they are in
+// memory, and beyond that in an unnamed file in the call's scratch folder. Thread-safe, but all
+// writes must end before the first read.
 class Spool {
  public:
   explicit Spool(const Call& call, std::size_t memory_limit = 64 * kKiB)
@@ -24,7 +25,7 @@ class Spool {
 
   std::uint64_t size() const { return size_; }
   void read(std::uint64_t offset, MutableBytes out) const;
-  // In base 64, as the services take it.
+  // In base64, as the services' headers take it.
   std::string checksum(Checksum kind, ByteRange range, Call& call) const;
 
  private:

@@ -13,17 +13,22 @@
 namespace headrace::net {
 namespace {
 
-// TLS has buffers of its own, and yields only 16 KiB at a time.
+// Larger buffers save system calls, but every connection has its own. TLS has further buffers, and
+// yields only 16 KiB at a time, so it gains nothing from a large one.
 constexpr long kReceiveBuffer = 128 * kKiB;
 constexpr long kTlsReceiveBuffer = 32 * kKiB;
 constexpr long kSendBuffer = 64 * kKiB;
-// A larger body waits for the server's consent, since a refusal in mid-flow looks like a reset.
-constexpr std::uint64_t kAskFirstFrom = 4 * kMiB;
-constexpr std::size_t kLongestError = 32 * kKiB;
-constexpr std::size_t kLongestText = 16 * kMiB;
-constexpr std::size_t kMostHeaders = 512;
+// From this size on, a body waits for "100 Continue", because a refusal in the middle of an upload
+// looks like a connection reset. Smaller bodies save the round trip.
+constexpr std::uint64_t kExpectContinueThreshold = 4 * kMiB;
+// These bound the memory that a server can make us use: for an error's body, for a body without a
+// Sink, such as a page of a listing, and for headers.
+constexpr std::size_t kMaxErrorBody = 32 * kKiB;
+constexpr std::size_t kMaxTextBody = 16 * kMiB;
+constexpr std::size_t kMaxHeaders = 512;
 
-// Only then is the context that libcurl hands over one that our OpenSSL understands.
+// Whether libcurl uses the same major version of OpenSSL as we do. Only then can we work on its
+// SSL_CTX.
 bool curl_shares_our_openssl() {
   const char* const version = curl_version_info(CURLVERSION_NOW)->ssl_version;
   return version != nullptr &&
@@ -39,7 +44,7 @@ bool is_transient(int status) {
 template <typename T, typename F>
 T Transfer::guarded(void* self, T on_failure, const F& callback) {
   auto& transfer = *static_cast<Transfer*>(self);
-  transfer.moved_ = true;
+  transfer.made_progress_ = true;
   try {
     return callback(transfer);
   } catch (...) {
@@ -56,7 +61,7 @@ Transfer::Transfer(CURL* easy, const Request& request, const CaBundle* authoriti
   // HTTP/2 would add large windows to each connection, and nothing is multiplexed.
   curl_easy_setopt(easy_, CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
   curl_easy_setopt(easy_, CURLOPT_NOSIGNAL, 1L);
-  // Hanging up then does not wait for a name look-up to end.
+  // With this, aborting a transfer does not wait for a DNS lookup to end.
   curl_easy_setopt(easy_, CURLOPT_QUICK_EXIT, 1L);
   curl_easy_setopt(easy_, CURLOPT_BUFFERSIZE,
                    authorities != nullptr ? kTlsReceiveBuffer : kReceiveBuffer);
@@ -95,7 +100,7 @@ void Transfer::set_headers() {
   }
   if (std::ranges::count(request_.headers, "user-agent", &Headers::value_type::first) == 0)
     add(fmt::format("user-agent: headrace/{}", version()));
-  add(request_.body.size() >= kAskFirstFrom ? "expect: 100-continue" : "expect:");
+  add(request_.body.size() >= kExpectContinueThreshold ? "expect: 100-continue" : "expect:");
   if (!request_.decode) add("accept-encoding: identity");
   curl_easy_setopt(easy_, CURLOPT_HTTPHEADER, headers_.get());
 }
@@ -198,27 +203,27 @@ bool Transfer::on_header(std::string_view line) {
     const std::string_view status = line.substr(line.find(' ') + 1, 3);
     response_.status = static_cast<int>(parse_integer(status).value_or(0));
   } else if (const std::size_t colon = line.find(':'); colon != line.npos) {
-    if (response_.headers.size() == kMostHeaders) return false;
+    if (response_.headers.size() == kMaxHeaders) return false;
     response_.headers.emplace_back(lowercase(line.substr(0, colon)), trim(line.substr(colon + 1)));
   } else if (line.empty() && response_.status >= 200) {
     head_done_ = true;
-    if (response_.ok() && request_.sink != nullptr) hung_up_ = !request_.sink->begin(response_);
+    if (response_.ok() && request_.sink != nullptr) aborted_ = !request_.sink->begin(response_);
   }
-  return !hung_up_;
+  return !aborted_;
 }
 
 bool Transfer::on_body(std::string_view data) {
   if (!head_done_) return false;
   if (!response_.ok()) {
-    response_.body += data.substr(0, kLongestError - response_.body.size());
-    hung_up_ = response_.body.size() == kLongestError;
+    response_.body += data.substr(0, kMaxErrorBody - response_.body.size());
+    aborted_ = response_.body.size() == kMaxErrorBody;
   } else if (request_.sink != nullptr) {
-    hung_up_ = !request_.sink->write(as_bytes(data));
+    aborted_ = !request_.sink->write(as_bytes(data));
   } else {
-    if (response_.body.size() + data.size() > kLongestText) return false;
+    if (response_.body.size() + data.size() > kMaxTextBody) return false;
     response_.body += data;
   }
-  return !hung_up_;
+  return !aborted_;
 }
 
 Response Transfer::finish(CURLcode result) {
@@ -228,8 +233,8 @@ Response Transfer::finish(CURLcode result) {
   // A server that refuses an upload may close the connection while we are still sending.
   const bool refused = result == CURLE_SEND_ERROR && head_done_ && response_.status >= 400;
   if (result == CURLE_OK && !head_done_) result = CURLE_GOT_NOTHING;
-  if (result != CURLE_OK && !hung_up_ && !refused) {
-    explain(result);
+  if (result != CURLE_OK && !aborted_ && !refused) {
+    describe_failure(result);
     return std::move(response_);
   }
   response_.transient = is_transient(response_.status);
@@ -240,12 +245,12 @@ Response Transfer::finish(CURLcode result) {
 }
 
 // libcurl's detailed messages can quote URLs, a proxy's password included, so few are passed on.
-void Transfer::explain(CURLcode result) {
+void Transfer::describe_failure(CURLcode result) {
   long system_code = 0;
   long proxy_status = 0;
   curl_easy_getinfo(easy_, CURLINFO_OS_ERRNO, &system_code);
   curl_easy_getinfo(easy_, CURLINFO_HTTP_CONNECTCODE, &proxy_status);
-  response_.spoil(curl_easy_strerror(result));
+  response_.mark_transient_failure(curl_easy_strerror(result));
   response_.unreachable = sends_ == 0;
   if (proxy_status >= 300) {
     response_.problem = fmt::format("the proxy answered HTTP {}", proxy_status);
@@ -257,7 +262,7 @@ void Transfer::explain(CURLcode result) {
       response_.problem = fmt::format(
           "the server's certificate cannot be verified ({}). If its authority is a private one, "
           "name it with the option ca_bundle or with SSL_CERT_FILE",
-          quote_server(detail_.data(), {}));
+          sanitise_server_text(detail_.data(), {}));
       [[fallthrough]];
     case CURLE_SSL_CACERT_BADFILE:
     case CURLE_URL_MALFORMAT:

@@ -14,8 +14,8 @@
 
 namespace headrace::net {
 
-// Translates one request into libcurl's options and callbacks, and what they saw into a response.
-// Use it under NoFork.
+// Translates one Request into libcurl's options and callbacks, and the result into a Response. Use
+// it under NoFork.
 class Transfer {
  public:
   // `authorities` is null without TLS.
@@ -23,9 +23,9 @@ class Transfer {
   Transfer(const Transfer&) = delete;
   Transfer& operator=(const Transfer&) = delete;
 
-  // Whether anything has moved since the last time.
-  bool moved() { return std::exchange(moved_, false); }
-  // Throws what a callback threw.
+  // Whether any callback has run since this was last called.
+  bool made_progress() { return std::exchange(made_progress_, false); }
+  // Rethrows any exception from a callback.
   Response finish(CURLcode result);
 
  private:
@@ -36,8 +36,8 @@ class Transfer {
   void keep_cookies();
   bool on_header(std::string_view line);
   bool on_body(std::string_view data);
-  void explain(CURLcode result);
-  // No exception may pass through libcurl.
+  void describe_failure(CURLcode result);
+  // Runs a callback and keeps its exception for finish(), since none may pass through libcurl.
   template <typename T, typename F>
   static T guarded(void* self, T on_failure, const F& callback);
 
@@ -46,14 +46,14 @@ class Transfer {
   const CaBundle* const authorities_;
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
   std::array<char, CURL_ERROR_SIZE> detail_{};
-  CookieJar::Lines cookies_;  // Those that it began with.
+  CookieJar::Lines cookies_;  // The jar's contents when the transfer began.
   Response response_;
   std::exception_ptr thrown_;
   std::uint64_t sent_ = 0;
   int sends_ = 0;
-  bool moved_ = false;
+  bool made_progress_ = false;
   bool head_done_ = false;
-  bool hung_up_ = false;
+  bool aborted_ = false;
 };
 
 }  // namespace headrace::net

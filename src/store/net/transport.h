@@ -1,4 +1,18 @@
-// How every remote store reaches its server. Connections and limits belong to the process.
+// Sends the HTTP requests of all remote stores, and retries them. Connections and limits are shared
+// by the whole process.
+//
+// Invariants:
+// - exchange() makes one attempt. It waits, always in this order, for the user's limit on requests,
+//   for an exhausted quota to reset, for the endpoint's adaptive Throttle, and for the process's
+//   limit on file descriptors. It holds none of these after it returns, so the backoff between
+//   attempts blocks no other request.
+// - A failure of the network or the server is a Response, not an exception. Its `transient` flag
+//   decides whether with_retries() tries again.
+// - A request whose reply was lost may have taken effect. Every later response therefore has
+//   `repeated` set, and a conditional write that fails with it must check whether it lost to its
+//   own first attempt.
+// - An attempt that made progress resets the count of failures, so a long transfer can survive any
+//   number of breaks.
 #pragma once
 
 #include <optional>
@@ -11,23 +25,25 @@
 namespace headrace::net {
 
 struct TransportOptions {
-  // How long a transfer may stand still. Unset, reads give up early at first, and wait longer with
-  // each retry.
+  // How long a transfer may make no progress. If unset, reads give up early at first, and wait
+  // longer with each retry.
   std::optional<Clock::duration> timeout = {};
   int retries = 10;
-  // Whether 429 is retried for as long as a quota usually takes to be renewed, not `retries` times.
-  bool outwaits_quotas = false;
-  // The most requests in flight, for all stores of the endpoint that give this same number.
+  // Retry status 429 for as long as a quota usually takes to reset, instead of `retries` times.
+  bool waits_for_quota = false;
+  // The limit on concurrent requests. All stores that give the same number for one endpoint share
+  // it.
   std::optional<int> requests = {};
   std::string ca_bundle = {};
 };
 
-// One attempt, as soon as the endpoint has room for it. A failure of the network is a response with
-// status zero.
+// Makes one attempt, as soon as the limits allow. A network failure gives a response with status
+// zero.
 Response exchange(const Request& request, const TransportOptions& options, Call& call);
 
-// Runs `attempt`, which is told how often it has failed, until its response is not transient or
-// the retries are spent. Returns the last response.
+// Runs `attempt`, whose argument is the number of failures so far, until its response is not
+// transient or the retries are used up. Pauses with exponential backoff, and returns the last
+// response.
 Response with_retries(const TransportOptions& options, Call& call,
                       FunctionRef<Response(int)> attempt);
 

@@ -23,14 +23,14 @@ std::optional<Url> parse_url(std::string_view text);
 
 // An origin without its scheme, as in a Host header.
 std::string_view authority_of(std::string_view origin);
-// And without its port. An IPv6 address keeps its brackets.
+// An origin without its scheme and port. An IPv6 address keeps its brackets.
 std::string_view host_of(std::string_view origin);
 
 // Escapes all but letters, digits, "-._~" and the characters in `keep`.
 std::string percent_encode(std::string_view text, std::string_view keep = {});
 
-// Adds a random query parameter, so that no HTTP cache has an answer. Google answers for a public
-// bucket from a cache for up to an hour, whatever the request's headers say.
+// Adds a random query parameter, so that no HTTP cache can answer. Google serves a public bucket
+// from a cache for up to an hour, whatever the request's headers say.
 std::string with_cache_buster(std::string_view target);
 
 using Parameters = std::vector<std::pair<std::string, std::string>>;

@@ -27,16 +27,16 @@ std::string BucketPath::name(std::string_view key) const {
   return fmt::format("{}://{}{}{}", scheme, bucket, object.empty() ? "" : "/", object);
 }
 
-bool Bucket::has_arrived(const Upload& upload, Call& call) {
-  const auto now = standing(upload.key, call);
-  return now && now->stamp == upload.stamp;
+bool Bucket::was_stored(const Upload& upload, Call& call) {
+  const auto now = current_version(upload.key, call);
+  return now && now->write_id == upload.write_id;
 }
 
-void tidy_up(Call& call, FunctionRef<void(Call&)> tidy) {
+void try_clean_up(Call& call, FunctionRef<void(Call&)> clean_up) {
   try {
     // Ctrl-C must end the program within a second.
-    Call patient(std::chrono::milliseconds(call.stopped() ? 500 : 10'000));
-    tidy(patient);
+    Call cleanup_call(std::chrono::milliseconds(call.stopped() ? 500 : 10'000));
+    clean_up(cleanup_call);
   } catch (...) {  // NOLINT(bugprone-empty-catch): the first failure is the one to report.
   }
 }

@@ -1,5 +1,20 @@
+// What S3 and GCS have in common. Each implements Bucket, and make_bucket_store() turns that into a
+// Store.
+//
+// Invariants of writing:
+// - A draft collects its bytes in a Spool, and the commit uploads them. The object appears only
+//   when the whole upload has succeeded.
+// - An Expect becomes a Condition on the object's ETag or generation, which the server checks
+//   atomically with the write.
+// - A write can succeed although its reply is lost. The retry then fails its condition, as if it
+//   had lost a race. So a conditional or multipart upload carries a random write ID in its
+//   metadata, by which the writer recognises its own object.
+// - Some servers ignore conditions. There the client checks the version just before it writes, and
+//   a lock for each key keeps this process's threads apart. That does not exclude other processes,
+//   which Store::write_safety() reports.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -7,6 +22,7 @@
 
 #include "store/net/spool.h"
 #include "store/remote/service.h"
+#include "store/store.h"
 
 namespace headrace::remote {
 
@@ -15,7 +31,7 @@ struct BucketPath {
   // `rest` follows "://".
   BucketPath(std::string_view url_scheme, std::string_view rest);
 
-  // The object's name in the bucket.
+  // The name in the bucket of the object with this key.
   std::string full(std::string_view key) const;
   // What the names of all objects below the root start with.
   std::string below() const { return prefix.empty() ? prefix : prefix + '/'; }
@@ -26,37 +42,40 @@ struct BucketPath {
   std::string prefix;  // Without a final '/'.
 };
 
-// The version that must be at a key: empty for no object, and unset if it does not matter.
+// The version that must be at a key. An empty string means that there must be no object, and
+// nullopt that there is no condition.
 using Condition = std::optional<std::string>;
 
-// The user metadata that lets a writer know its own object, after a reply was lost.
-inline constexpr std::string_view kStampName = "headrace-write";
+// The name of the user metadata that holds an upload's write ID.
+inline constexpr std::string_view kWriteIdName = "headrace-write";
 
-// The first bytes of the object that is at an upload's key now.
-struct StoredStart {
+// The first `size` bytes of the object that is at an upload's key, which the server copies.
+struct ReusedPrefix {
   std::string version;
   std::uint64_t size = 0;
 };
 
+// One commit of one object.
 struct Upload {
   std::string_view key;
   const net::Spool& spool;
   Condition condition;
-  std::string stamp;
+  std::string write_id;      // Random, and different for each commit.
   std::string_view staging;  // As in DraftOptions.
-  // They come before the spool's, and do not leave the service. Only without a condition.
-  std::optional<StoredStart> start = {};
+  // These bytes come before the spool's. Only an upload without a condition may have them.
+  std::optional<ReusedPrefix> reused_prefix = {};
 };
 
 // What a bucket says is at a key.
 struct ObjectVersion {
   std::string version;  // Empty if there is no object.
-  std::string stamp;
+  std::string write_id;
 };
 
-struct Page {
+// One page of a listing.
+struct ListingPage {
   struct Item {
-    std::string name;  // In the bucket. That of a folder ends with '/'.
+    std::string name;  // In the bucket. It ends with '/' if the object stands for a folder.
     std::uint64_t size = 0;
     std::string version = {};
   };
@@ -65,7 +84,7 @@ struct Page {
   std::string next;  // The token for the next page, if there is one.
 };
 
-// A service that can also list, write and erase.
+// A Service that can also list, write and erase.
 class Bucket : public Service {
  public:
   Bucket(BucketPath path, const Options& options)
@@ -73,39 +92,46 @@ class Bucket : public Service {
 
   const BucketPath& path() const { return path_; }
   std::string name(std::string_view key) const override { return path_.name(key); }
-  bool can_hold(std::string_view key) const override {
+  bool is_object_key(std::string_view key) const override {
     return !key.empty() || !path_.prefix.empty();
   }
 
   // Lists the names in the bucket that start with `prefix`. `page` is set if the response is ok().
   virtual net::Response list_page(const std::string& prefix, bool recursive,
-                                  const std::string& token, Page& page, Call& call) = 0;
-  // What is at the key now. Empty if the service will not say.
-  virtual std::optional<ObjectVersion> standing(std::string_view key, Call& call) = 0;
-  // False if the condition does not hold.
+                                  const std::string& token, ListingPage& page, Call& call) = 0;
+  // Asks what is at the key. Returns nullopt if the service refuses to say.
+  virtual std::optional<ObjectVersion> current_version(std::string_view key, Call& call) = 0;
+  // Uploads the object. Returns false if the condition does not hold.
   virtual bool put(const Upload& upload, Call& call) = 0;
-  // How many bytes of an object of this size an upload can start with: `least` or more, or none.
-  virtual std::uint64_t reusable(std::uint64_t size, std::uint64_t least) const = 0;
-  // A request that erases the object; only `version` of it, unless that is empty.
-  virtual net::Request removal(std::string_view key, std::string_view version) const = 0;
-  // Erases up to a page of objects. Returns the keys that must still be erased one by one.
+  // How many bytes of a stored object of `size` bytes an upload can reuse: `min_size` or more, or
+  // zero.
+  virtual std::uint64_t reusable_prefix_size(std::uint64_t size, std::uint64_t min_size) const = 0;
+  // A request that erases the object. Unless `version` is empty, it is conditional on that version.
+  virtual net::Request delete_request(std::string_view key, std::string_view version) const = 0;
+  // Erases up to a page of objects in one request, if the service can. Returns the keys that must
+  // still be erased one by one.
   virtual std::vector<std::string> remove_batch(std::vector<std::string> keys, Call& /*call*/) {
     return keys;
   }
 
-  // What the server itself does with conditions. Finding that out may write in `folder`.
+  // Whether the server enforces conditions. Finding that out may write in `folder`.
   virtual WriteSafety server_safety(std::string_view /*folder*/, Call& /*call*/) { return {}; }
   bool sole_writer() const { return sole_writer_; }
 
-  // Whether the upload, which failed after it was sent more than once, is there all the same.
-  bool has_arrived(const Upload& upload, Call& call);
+  // Whether the object at the upload's key has its write ID. Ask this when an upload fails after it
+  // was sent more than once.
+  bool was_stored(const Upload& upload, Call& call);
 
  private:
   const BucketPath path_;
   const bool sole_writer_;
 };
 
-// Runs `tidy` after `call` has failed or stopped, for a short while, and ignores how it ends.
-void tidy_up(Call& call, FunctionRef<void(Call&)> tidy);
+// Runs `clean_up` with a new Call that has a short deadline, so that it works even after `call` has
+// been stopped. Ignores any error.
+void try_clean_up(Call& call, FunctionRef<void(Call&)> clean_up);
+
+// The store behind s3:// and gs://.
+std::shared_ptr<Store> make_bucket_store(std::unique_ptr<Bucket> bucket);
 
 }  // namespace headrace::remote

@@ -1,5 +1,4 @@
-#include "store/remote/bucket_store.h"
-
+// The Store for any Bucket. bucket.h has the invariants of writing.
 #include <condition_variable>
 #include <set>
 
@@ -7,14 +6,15 @@
 #include "base/os/os.h"
 #include "base/per_process.h"
 #include "runtime/wait.h"
+#include "store/remote/bucket.h"
 #include "store/remote/parallel.h"
 #include "store/remote/remote_object.h"
 
 namespace headrace::remote {
 namespace {
 
-// Keeps this process's threads from changing one object at the same time. Where a server ignores
-// conditions, nothing else would stop one from writing between another's look and its write.
+// Keeps this process's threads from changing one object concurrently. Where a server ignores
+// conditions, nothing else would stop one from writing between another's check and its write.
 class KeyLock {
  public:
   KeyLock(const Bucket& bucket, std::string_view key, Call& call)
@@ -58,48 +58,56 @@ class BucketDraft final : public Draft {
   BucketDraft(Bucket& bucket, std::string_view key, std::string_view staging, const Call& call)
       : bucket_(bucket), key_(key), staging_(staging), spool_(call) {}
 
-  std::uint64_t start_with(const Object& old, std::uint64_t least, std::uint64_t most) override {
-    const std::uint64_t size = bucket_.reusable(old.size(), least);
-    if (size == 0 || size > most || version_of(old).empty()) return 0;
-    start_ = {version_of(old), size};
+  std::uint64_t start_with(const Object& old, std::uint64_t min_size,
+                           std::uint64_t max_size) override {
+    const std::uint64_t size = bucket_.reusable_prefix_size(old.size(), min_size);
+    if (size == 0 || size > max_size || version_of(old).empty()) return 0;
+    reused_prefix_ = {version_of(old), size};
     return size;
   }
 
   void write(std::uint64_t offset, Bytes data) override {
-    spool_.write(offset - (start_ ? start_->size : 0), data);
+    spool_.write(offset - (reused_prefix_ ? reused_prefix_->size : 0), data);
   }
 
   bool commit(const Expect& expect, Call& call) override {
-    HEADRACE_ASSERT(!start_ || !expect.conditional);
+    HEADRACE_ASSERT(!reused_prefix_ || !expect.conditional);
     const KeyLock lock(bucket_, key_, call);
-    const auto put = [&](const net::Spool& spool, const std::optional<StoredStart>& start) {
+    const auto put = [&](const net::Spool& spool,
+                         const std::optional<ReusedPrefix>& reused_prefix) {
       return bucket_.put({key_, spool, condition_of(expect, bucket_, key_),
-                          fmt::format("{:016x}", os::random_number()), staging_, start},
+                          fmt::format("{:016x}", os::random_number()), staging_, reused_prefix},
                          call);
     };
     try {
-      return put(spool_, start_);
+      return put(spool_, reused_prefix_);
     } catch (const Error& error) {
-      if (!start_ || error.kind() == ErrorKind::interrupted) throw;
-      // Not every compatible server can copy within itself.
+      if (!reused_prefix_ || error.kind() == ErrorKind::interrupted) throw;
+      // Not every compatible server can copy within itself, so download the prefix and upload it
+      // all.
       const auto old = open_object(bucket_, key_, {}, call);
-      if (!old || version_of(*old) != start_->version) throw;
+      if (!old || version_of(*old) != reused_prefix_->version) throw;
       net::Spool whole(call);
-      join(*old, start_->size, whole, call);
+      concatenate(*old, reused_prefix_->size, whole, call);
       return put(whole, std::nullopt);
     }
   }
 
  private:
-  void join(const Object& old, std::uint64_t size, net::Spool& whole, Call& call) const {
-    // Each thread holds one piece, in the room that kTransportMemory leaves.
+  // Fills `whole` with the first `size` bytes of `old`, followed by the spool.
+  void concatenate(const Object& old, std::uint64_t size, net::Spool& whole, Call& call) const {
+    // Each thread holds one piece. They are small enough to fit within kTransportMemory.
     constexpr std::uint64_t kPiece = 256 * kKiB;
     const std::uint64_t old_pieces = ceil_div(size, kPiece);
-    const auto copy_piece = [&](std::size_t piece, Call& part) {
+    const auto copy_piece = [&](std::size_t piece, Call& task_call) {
       const bool is_old = piece < old_pieces;
       const std::uint64_t at = (is_old ? piece : piece - old_pieces) * kPiece;
       std::vector<std::byte> bytes(std::min(kPiece, (is_old ? size : spool_.size()) - at));
-      is_old ? old.read(at, bytes, part) : spool_.read(at, bytes);
+      if (is_old) {
+        old.read(at, bytes, task_call);
+      } else {
+        spool_.read(at, bytes);
+      }
       whole.write((is_old ? 0 : size) + at, bytes);
     };
     for_each_in_parallel(old_pieces + ceil_div(spool_.size(), kPiece), call, copy_piece);
@@ -108,8 +116,8 @@ class BucketDraft final : public Draft {
   Bucket& bucket_;
   const std::string key_;
   const std::string staging_;
-  std::optional<StoredStart> start_;
-  net::Spool spool_;  // What follows the start.
+  std::optional<ReusedPrefix> reused_prefix_;
+  net::Spool spool_;  // The bytes after the reused prefix.
 };
 
 class BucketStore final : public Store {
@@ -129,15 +137,17 @@ class BucketStore final : public Store {
 
   bool list(const ListOptions& options, FunctionRef<bool(const Entry&)> visit,
             Call& call) override {
-    const auto visit_page = [&](const Page& page) {
-      for (const Page::Item& item : page.objects) {
-        // Consoles make empty objects that stand for folders.
+    const auto visit_page = [&](const ListingPage& page) {
+      for (const ListingPage::Item& item : page.objects) {
+        // The services' web consoles create empty objects that stand for folders.
         if (item.name.ends_with('/')) continue;
-        if (!visit({key_of(item.name), false, item.size, item.version})) return false;
+        const Entry entry = {.key = key_of(item.name), .size = item.size, .version = item.version};
+        if (!visit(entry)) return false;
       }
       for (const std::string& folder : page.folders) {
         const std::string_view key = key_of(folder);
-        if (key.size() > 1 && !visit({key.substr(0, key.size() - 1), true})) return false;
+        if (key.size() > 1 && !visit({.key = key.substr(0, key.size() - 1), .is_folder = true}))
+          return false;
       }
       return true;
     };
@@ -146,15 +156,16 @@ class BucketStore final : public Store {
 
   std::unique_ptr<Draft> draft(std::string_view key, const DraftOptions& options,
                                Call& call) override {
-    if (!bucket_->can_hold(key)) {
+    if (!bucket_->is_object_key(key)) {
       fail(ErrorKind::invalid_argument, "{}: is a bucket, and cannot be an object", name(key));
     }
     return std::make_unique<BucketDraft>(*bucket_, key, options.staging, call);
   }
 
   bool erase(std::string_view key, const Expect& expect, Call& call) override {
-    if (!bucket_->can_hold(key)) return expect.object == nullptr;
+    if (!bucket_->is_object_key(key)) return expect.object == nullptr;
     const Condition condition = condition_of(expect, *bucket_, key);
+    // If no object is expected, there is nothing to erase, and only the condition is checked.
     if (condition == "") return open(key, {}, call) == nullptr;
     const std::size_t slash = key.rfind('/');
     const std::string_view folder = key.substr(0, slash == std::string_view::npos ? 0 : slash);
@@ -162,55 +173,58 @@ class BucketStore final : public Store {
         condition && !bucket_->sole_writer() && bucket_->server_safety(folder, call).erasures;
     const KeyLock lock(*bucket_, key, call);
     if (condition) {
-      const auto now = bucket_->standing(key, call);
+      const auto now = bucket_->current_version(key, call);
       if (now && now->version != *condition) return false;
     }
     bucket_->forget_readable(key);
     const auto response =
-        bucket_->send(bucket_->removal(key, sends_condition ? *condition : ""), call);
+        bucket_->send(bucket_->delete_request(key, sends_condition ? *condition : ""), call);
     if (response.ok()) return true;
     if (bucket_->denied(response)) {
       erasure_denied_ = true;
-      if (const auto now = bucket_->standing(key, call); now && now->version.empty())
+      // Being denied does not matter if the object is absent anyway.
+      if (const auto now = bucket_->current_version(key, call); now && now->version.empty())
         return !condition;
     }
+    // After a repeated request, an absent object may mean that the first attempt erased it.
     if (bucket_->no_such_key(response)) return !condition || response.repeated;
     if (!condition || response.status != 412) bucket_->fail_with(response, "erase", key);
     if (!response.repeated) return false;
-    const auto now = bucket_->standing(key, call);
+    const auto now = bucket_->current_version(key, call);
     return now && now->version.empty();
   }
 
-  void erase_folder(std::string_view folder, FunctionRef<bool(std::string_view)> doomed,
+  void erase_folder(std::string_view folder, FunctionRef<bool(std::string_view)> should_erase,
                     Call& call) override {
-    // Sweeping a staging folder is a courtesy, which must not fail a job that may not list or
-    // erase.
-    const bool is_ours = folder.substr(folder.rfind('/') + 1).starts_with(".headrace-");
-    const auto erase_page = [&](const Page& page) {
+    // Cleaning up a staging folder is optional, and must not fail a job that lacks the permission
+    // to list or erase.
+    const bool is_staging = folder.substr(folder.rfind('/') + 1).starts_with(".headrace-");
+    const auto erase_page = [&](const ListingPage& page) {
       std::vector<std::string> keys;
-      for (const Page::Item& item : page.objects) {
+      for (const ListingPage::Item& item : page.objects) {
         const std::string_view key = key_of(item.name);
-        if (!key.empty() && doomed(key.substr(0, key.size() - (key.ends_with('/') ? 1 : 0)))) {
+        if (!key.empty() &&
+            should_erase(key.substr(0, key.size() - (key.ends_with('/') ? 1 : 0)))) {
           keys.emplace_back(key);
         }
       }
       try {
         erase_keys(keys, call);
       } catch (const Error& error) {
-        if (error.kind() != ErrorKind::permission || !is_ours) throw;
+        if (error.kind() != ErrorKind::permission || !is_staging) throw;
       }
       return true;
     };
     const std::string prefix = folder.empty() ? "" : std::string(folder) + '/';
-    const auto refusal = for_each_page(prefix, true, erase_page, call);
-    if (refusal && !is_ours) bucket_->fail_with(*refusal, "list", folder);
+    const auto refusal = for_each_page(prefix, /*recursive=*/true, erase_page, call);
+    if (refusal && !is_staging) bucket_->fail_with(*refusal, "list", folder);
   }
 
   void erase_keys(const std::vector<std::string>& keys, Call& call) override {
     for (const std::string& key : keys) bucket_->forget_readable(key);
     const std::vector<std::string> left = bucket_->remove_batch(keys, call);
-    for_each_in_parallel(left.size(), call, [&](std::size_t i, Call& part) {
-      static_cast<void>(erase(left[i], Expect::anything(), part));
+    for_each_in_parallel(left.size(), call, [&](std::size_t i, Call& task_call) {
+      static_cast<void>(erase(left[i], Expect::anything(), task_call));
     });
   }
 
@@ -224,22 +238,24 @@ class BucketStore final : public Store {
  private:
   std::string_view key_of(std::string_view name) const { return name.substr(root_.size()); }
 
-  // Returns the response if the service will not list.
+  // Returns nullopt after a listing, and the server's response if it cannot list or refuses to.
   std::optional<net::Response> for_each_page(std::string_view prefix, bool recursive,
-                                             FunctionRef<bool(const Page&)> visit, Call& call) {
-    const std::string start = root_ + std::string(prefix);
+                                             FunctionRef<bool(const ListingPage&)> visit,
+                                             Call& call) {
+    const std::string full_prefix = root_ + std::string(prefix);
     for (std::string token;;) {
-      Page page;
-      auto response = bucket_->list_page(start, recursive, token, page, call);
+      ListingPage page;
+      auto response = bucket_->list_page(full_prefix, recursive, token, page, call);
       if (!response.ok()) {
         const bool unable = response.status == 405 || response.status == 501;
         if (token.empty() && (unable || bucket_->denied(response))) return response;
         bucket_->fail_with(response, "list", prefix);
       }
       response = {};
-      // What is outside the prefix must never be taken for ours, least of all to be erased.
-      std::erase_if(page.objects, [&](auto& item) { return !item.name.starts_with(start); });
-      std::erase_if(page.folders, [&](auto& folder) { return !folder.starts_with(start); });
+      // A faulty server may list names outside the prefix. They must never be visited, let alone
+      // erased.
+      std::erase_if(page.objects, [&](auto& item) { return !item.name.starts_with(full_prefix); });
+      std::erase_if(page.folders, [&](auto& folder) { return !folder.starts_with(full_prefix); });
       if (!visit(page) || page.next.empty()) return std::nullopt;
       if (page.next == token) {
         fail(ErrorKind::io, "{}: cannot list: the server repeats one page", name(prefix));

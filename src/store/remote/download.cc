@@ -9,8 +9,9 @@
 namespace headrace::remote {
 namespace {
 
-// Reading this much that is not wanted costs less than a new connection.
-constexpr std::uint64_t kWorthSkipping = 256 * kKiB;
+// Aborting a transfer closes its connection. Receiving up to this many unwanted bytes costs less
+// than a new one.
+constexpr std::uint64_t kMaxDiscardedBytes = 256 * kKiB;
 
 std::optional<std::uint64_t> parse_count(std::string_view text) {
   const auto number = parse_integer(trim(text));
@@ -18,7 +19,8 @@ std::optional<std::uint64_t> parse_count(std::string_view text) {
   return static_cast<std::uint64_t>(*number);
 }
 
-// Objects are often labelled with encodings that are none, such as "aws-chunked" or "utf-8".
+// Objects are often labelled with encodings that are no compression, such as "aws-chunked" or
+// "utf-8".
 bool is_compressed(const net::Response& head) {
   const std::string encodings = lowercase(head.header("content-encoding"));
   return std::ranges::any_of(split(encodings, ','), [](std::string_view name) {
@@ -28,25 +30,30 @@ bool is_compressed(const net::Response& head) {
   });
 }
 
-// Servers weaken a tag when they compress on the way.
-std::string_view bare(std::string_view tag) { return tag.substr(tag.starts_with("W/") ? 2 : 0); }
+// Servers add "W/" to an ETag when they compress in transit.
+std::string_view without_weak_prefix(std::string_view tag) {
+  return tag.substr(tag.starts_with("W/") ? 2 : 0);
+}
 
 }  // namespace
 
-bool Version::agrees_with(const Version& other) const {
+bool Version::is_consistent_with(const Version& other) const {
   if (size && other.size && size != other.size) return false;
-  if (!tag.empty() && !other.tag.empty() && bare(tag) != bare(other.tag)) return false;
+  if (!tag.empty() && !other.tag.empty() &&
+      without_weak_prefix(tag) != without_weak_prefix(other.tag))
+    return false;
   if (strong() && other.strong()) return true;
   return modified.empty() || other.modified.empty() || modified == other.modified;
 }
 
 net::Request Download::request(std::string_view key, bool conditional) {
-  net::Request request = service_.download(key, conditional ? pinned_->tag : "");
+  net::Request request = service_.download_request(key, conditional ? pinned_->tag : "");
   request.pinned = pinned_ != nullptr;
   request.sink = this;
   request.decode = style_ == Style::decoded;
   if (style_ == Style::whole || style_ == Style::decoded) return request;
-  // One byte stands in for HEAD, whose errors have no body, and which signed URLs do not allow.
+  // A request for one byte stands in for HEAD, whose errors have no body, and which signed URLs do
+  // not allow.
   const std::uint64_t size = std::max<std::size_t>(window_.out.size(), 1);
   request.headers.emplace_back(
       "range", window_.from_end && !window_.out.empty()
@@ -55,15 +62,15 @@ net::Request Download::request(std::string_view key, bool conditional) {
   return request;
 }
 
-Download::Refusal Download::inspect(const net::Response& head) {
+Download::AbortReason Download::inspect(const net::Response& head) {
   version_ = {service_.version_of(head), std::string(head.header("last-modified")), std::nullopt,
               std::string(head.header("date"))};
   const bool compressed = is_compressed(head);
-  if (compressed && style_ != Style::decoded) return Refusal::needs_decoding;
+  if (compressed && style_ != Style::decoded) return AbortReason::needs_decoding;
   if (head.status == 206 && head.header("content-range").ends_with("/0")) {
     // The tail of an empty object, which some servers call "bytes 0--1/0".
     end_ = version_.size = 0;
-    return pinned_ == nullptr ? Refusal::none : Refusal::changed;
+    return pinned_ == nullptr ? AbortReason::none : AbortReason::changed;
   }
   if (head.status == 206) {
     // "bytes FIRST-LAST/SIZE"
@@ -74,40 +81,40 @@ Download::Refusal Download::inspect(const net::Response& head) {
     const auto last = parse_count(ends.back());
     if (halves.size() != 2 || ends.size() != 2 || !first || !last || *last < *first ||
         style_ == Style::whole || style_ == Style::decoded) {
-      return Refusal::wrong_range;
+      return AbortReason::wrong_range;
     }
     version_.size = parse_count(halves.back());
-    if (!version_.size && pinned_ == nullptr) return Refusal::needs_whole;
-    if (version_.size && *last >= *version_.size) return Refusal::wrong_range;
+    if (!version_.size && pinned_ == nullptr) return AbortReason::needs_whole;
+    if (version_.size && *last >= *version_.size) return AbortReason::wrong_range;
     start_ = position_ = *first;
     end_ = *last + 1;
   } else if (head.status != 200) {
-    return Refusal::wrong_range;
+    return AbortReason::wrong_range;
   } else if (!compressed && head.header("transfer-encoding").empty()) {
     end_ = version_.size = parse_count(head.header("content-length"));
   }
-  if (pinned_ != nullptr && !pinned_->agrees_with(version_)) return Refusal::changed;
+  if (pinned_ != nullptr && !pinned_->is_consistent_with(version_)) return AbortReason::changed;
 
   if (window_.from_end && version_.size) {
     window_.offset = *version_.size - std::min<std::uint64_t>(*version_.size, window_.out.size());
     window_.from_end = false;
-    // Azure takes any range but a suffix, and need not say so.
-    if (head.status == 200 && style_ == Style::ranged && window_.offset > kWorthSkipping) {
-      return Refusal::needs_offset;
+    // Azure supports every range but a suffix, which it may silently ignore.
+    if (head.status == 200 && style_ == Style::ranged && window_.offset > kMaxDiscardedBytes) {
+      return AbortReason::needs_offset;
     }
   }
   if (head.status == 200)
-    return style_ == Style::only_ranged ? Refusal::needs_whole : Refusal::none;
+    return style_ == Style::only_ranged ? AbortReason::needs_whole : AbortReason::none;
   const bool useful = start_ <= window_.offset && window_.offset < end_;
-  return useful || window_.out.empty() ? Refusal::none : Refusal::wrong_range;
+  return useful || window_.out.empty() ? AbortReason::none : AbortReason::wrong_range;
 }
 
 bool Download::begin(const net::Response& head) {
-  refusal_ = inspect(head);
-  return refusal_ == Refusal::none;
+  abort_reason_ = inspect(head);
+  return abort_reason_ == AbortReason::none;
 }
 
-// The size is not known yet, so `out` is a ring that holds the latest bytes.
+// The object's size is not known yet, so `out` serves as a ring buffer of the latest bytes.
 void Download::keep_tail(Bytes data) {
   const std::size_t ring = window_.out.size();
   for (std::uint64_t at = position_; ring > 0 && !data.empty();) {
@@ -132,28 +139,28 @@ bool Download::write(Bytes data) {
     filled_ = to - window_.offset;
   }
   position_ += data.size();
-  // Without a length, only the end of the body tells the size.
-  had_enough_ = window_.copy == nullptr && end_ && position_ >= window_end &&
-                *end_ > position_ + kWorthSkipping;
-  return !had_enough_;
+  // Stop once the window is full and much is left. Without a length, read on to learn the size.
+  stopped_early_ = window_.copy == nullptr && end_ && position_ >= window_end &&
+                   *end_ > position_ + kMaxDiscardedBytes;
+  return !stopped_early_;
 }
 
 void Download::finish(net::Response& response) {
   const bool overran = end_ && position_ > *end_;
   if (overran) filled_ = 0;
   if (!response.ok()) return;
-  if (refusal_ == Refusal::wrong_range || overran) {
-    response.spoil("the server sent other bytes than those asked for");
-  } else if (refusal_ != Refusal::none || had_enough_) {
+  if (abort_reason_ == AbortReason::wrong_range || overran) {
+    response.mark_transient_failure("the server sent other bytes than those asked for");
+  } else if (abort_reason_ != AbortReason::none || stopped_early_) {
     return;
   } else if (end_ && position_ < *end_) {
-    response.spoil("the reply was cut short");
+    response.mark_transient_failure("the reply was cut short");
   } else if (!end_) {
     version_.size = position_;
-    if (pinned_ != nullptr && !pinned_->agrees_with(version_)) {
-      // Under the same tag, it is the reply that is at fault.
-      if (version_.strong()) return response.spoil("the reply was cut short");
-      refusal_ = Refusal::changed;
+    if (pinned_ != nullptr && !pinned_->is_consistent_with(version_)) {
+      // The same strong tag means the same size, so the reply must be incomplete.
+      if (version_.strong()) return response.mark_transient_failure("the reply was cut short");
+      abort_reason_ = AbortReason::changed;
     }
     const MutableBytes ring = window_.out;
     if (!window_.from_end || ring.empty()) return;

@@ -30,7 +30,7 @@ std::string endpoint_in_file(const std::string& path, std::string_view protocol)
   if (path.ends_with(".json"))
     return endpoint_among(find_member(Json::parse(text, nullptr, false), protocol));
   s3::Sections sections;
-  s3::parse_aws_config(text, true, sections);
+  s3::parse_aws_config(text, /*only_profiles=*/true, sections);
   return sections[fmt::format("profile {}", protocol)][kEndpointKey];
 }
 
@@ -39,7 +39,7 @@ std::optional<std::string> endpoint_in_folder(const std::string& folder,
                                               std::string_view protocol) {
   if (!os::can_list(folder)) return std::nullopt;
   std::set<std::string, std::greater<>> names;
-  os::list_folder(folder, false, [&](const os::FolderEntry& entry) {
+  os::list_folder(folder, /*with_status=*/false, [&](const os::FolderEntry& entry) {
     if (entry.name.ends_with(".json") || entry.name.ends_with(".ini")) names.emplace(entry.name);
     return true;
   });
@@ -73,7 +73,8 @@ class FsspecFiles {
 
 }  // namespace
 
-// In fsspec's order: the variable for one argument, that for all, then the files.
+// In fsspec's order: the variable for this one argument, the variable for all arguments, then the
+// files.
 std::optional<std::string> fsspec_endpoint(std::string_view protocol) {
   std::string variable = fmt::format("FSSPEC_{}", protocol);
   std::ranges::transform(variable, variable.begin(),

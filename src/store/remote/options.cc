@@ -17,7 +17,7 @@ namespace {
 
 constexpr std::string_view kHeaderOption = "header.";
 
-// They frame a request, or say which bytes it is about.
+// The headers that frame a request or say which bytes it is about. The user may not set them.
 bool is_reserved_header(std::string_view name) {
   constexpr std::array kReserved = {"accept-encoding",
                                     "connection",
@@ -79,7 +79,7 @@ net::TransportOptions Options::transport() const {
     if (!count || *count < 0 || *count > 1000) refuse("retries", "a number from 0 to 1000");
     options.retries = static_cast<int>(*count);
   }
-  options.outwaits_quotas = !text("retries");
+  options.waits_for_quota = !text("retries");
   if (const auto value = text("requests")) {
     const auto count = parse_integer(*value);
     if (!count || *count < 1 || *count > 100'000) refuse("requests", "a number from 1 to 100000");

@@ -28,6 +28,7 @@ class Options {
   net::TransportOptions transport() const;
   // From the options header.NAME.
   net::Headers headers() const;
+  // Whether missing=403 is set.
   bool forbidden_means_missing() const { return choice("missing", {"404", "403"}) == "403"; }
 
  private:
@@ -37,7 +38,7 @@ class Options {
   StorageOptions values_;
 };
 
-// A service's address, without a final '/'. `what` says where the text came from.
+// Parses a service's address, and drops any final '/'. `what` says where the text came from.
 net::Url parse_endpoint(std::string_view text, std::string_view what);
 
 }  // namespace headrace::remote

@@ -11,10 +11,10 @@
 namespace headrace::remote {
 namespace {
 
-// kTransportMemory has room for the requests of this many.
+// For the whole process. kTransportMemory allows for the requests of this many.
 constexpr std::size_t kMaxExtraTransfers = 12;
 
-// As many of the process's extra transfers as are free, up to a wanted number.
+// Takes as many of the process's extra transfers as are free, up to a wanted number. Never waits.
 class TransferPermits {
  public:
   explicit TransferPermits(std::size_t wanted) {

@@ -12,16 +12,18 @@ namespace headrace::remote {
 namespace {
 
 using Style = Download::Style;
-using Refusal = Download::Refusal;
+using AbortReason = Download::AbortReason;
 
-// An object that only comes whole is fetched for each read up to this size, and else copied to
-// scratch once, as long as there are few such copies.
-constexpr std::uint64_t kCopyFrom = 256 * kKiB;
-constexpr int kMostCopies = 64;
+// If the server only sends whole objects, one up to this size is fetched again for each read. A
+// larger one is copied to the scratch folder once.
+constexpr std::uint64_t kLocalCopyThreshold = 256 * kKiB;
+// Each copy holds a file descriptor and disk space. Beyond this many in the process, large objects
+// are fetched again too.
+constexpr int kMaxLocalCopies = 64;
 constinit std::atomic<int> live_copies = 0;
 
-net::Response run(Service& service, Download& download, std::string_view key, bool conditional,
-                  int failures, Call& call) {
+net::Response run_download(Service& service, Download& download, std::string_view key,
+                           bool conditional, int failures, Call& call) {
   net::Request request = download.request(key, conditional);
   request.failures = failures;
   net::Response response = service.attempt(request, call);
@@ -48,7 +50,8 @@ class RemoteObject final : public Object {
 
   std::string version() const override {
     if (version_.strong() && service_.traits().modified_is_upload_time) return version_.tag;
-    // A web server often makes its tags of a file's size and its time in seconds.
+    // A web server often derives its ETags from a file's size and its time in seconds, so a file
+    // that has just been modified could share its tag with its replacement.
     const auto known = dates();
     if (known ? !known->settled() : !version_.strong()) return {};
     return fmt::format("{} {}", tag(), size());
@@ -66,7 +69,7 @@ class RemoteObject final : public Object {
 
   void read(std::uint64_t offset, MutableBytes out, Call& call) const override {
     HEADRACE_ASSERT(offset + out.size() <= size());
-    const bool partial = size() > kCopyFrom && out.size() < size();
+    const bool partial = size() > kLocalCopyThreshold && out.size() < size();
     Window window{offset, out};
     while (!window.out.empty()) {
       Style style = style_;
@@ -79,20 +82,21 @@ class RemoteObject final : public Object {
   }
 
  private:
-  // Takes what it got off the window. False if the server needs another style.
+  // Fetches into the window, and removes what it has filled from its front. Returns false if the
+  // server needs another style of request.
   bool fetch(Window& window, Style style, Call& call) const {
     call.counters().read_requests += 1;
-    Refusal refusal = Refusal::none;
-    bool conditional = version_.strong() && !service_.refuses.read_conditions;
+    AbortReason abort_reason = AbortReason::none;
+    bool conditional = version_.strong() && !service_.lacks.read_conditions;
     bool names_version = false;
     const auto attempt = [&](int failures) {
       Download download(service_, window, style, &version_);
-      net::Response reply = run(service_, download, key_, conditional, failures, call);
-      refusal = download.refusal();
+      net::Response reply = run_download(service_, download, key_, conditional, failures, call);
+      abort_reason = download.abort_reason();
       names_version = !download.version().tag.empty();
-      // A broken transfer goes on where it stopped, if the bytes are sure to be of one version.
-      const bool sure = version_.strong() && download.filled() < window.out.size();
-      if (refusal == Refusal::none && (reply.ok() || sure)) {
+      // A broken transfer resumes where it stopped, if the bytes are sure to be of one version.
+      const bool can_resume = version_.strong() && download.filled() < window.out.size();
+      if (abort_reason == AbortReason::none && (reply.ok() || can_resume)) {
         window.offset += download.filled();
         window.out = window.out.subspan(download.filled());
         reply.progressed = download.filled() > 0;
@@ -102,31 +106,35 @@ class RemoteObject final : public Object {
     auto response = net::with_retries(service_.transport(), call, attempt);
     if (conditional &&
         (response.status == 400 || response.status == 412 || response.status == 501)) {
-      // Some servers turn down a condition that holds. The reply's own tag then has to tell.
+      // Some servers reject a condition that holds. Try without it, and rely on the reply's own
+      // tag.
       conditional = false;
       response = net::with_retries(service_.transport(), call, attempt);
-      if (response.ok() && !names_version) refusal = Refusal::changed;
-      if (response.ok() && refusal == Refusal::none) service_.refuses.read_conditions = true;
+      if (response.ok() && !names_version) abort_reason = AbortReason::changed;
+      if (response.ok() && abort_reason == AbortReason::none) service_.lacks.read_conditions = true;
     }
-    if (refusal == Refusal::changed || response.status == 416 || service_.absent(response, call)) {
+    if (abort_reason == AbortReason::changed || response.status == 416 ||
+        service_.means_absent(response, call)) {
       fail(ErrorKind::changed, "{}: was replaced or erased while it was being read",
            service_.name(key_));
     }
     if (!response.ok()) service_.fail_with(response, "read", key_);
-    // The style only ever moves on, so this ends.
-    if (refusal == Refusal::needs_decoding) style_ = Style::decoded;
-    if (Style ranged = Style::ranged; refusal == Refusal::needs_whole) {
+    // The style only moves from ranged to whole to decoded, so the caller's loop ends.
+    if (abort_reason == AbortReason::needs_decoding) style_ = Style::decoded;
+    if (Style ranged = Style::ranged; abort_reason == AbortReason::needs_whole) {
       style_.compare_exchange_strong(ranged, Style::whole);
     }
-    return refusal == Refusal::none;
+    return abort_reason == AbortReason::none;
   }
 
+  // The whole object in the scratch folder, downloaded on first use. Null if there are too many
+  // copies.
   const net::Spool* local_copy(Call& call) const {
     if (const net::Spool* copy = ready_copy_) return copy;
-    if (live_copies >= kMostCopies) return nullptr;
+    if (live_copies >= kMaxLocalCopies) return nullptr;
     const auto lock = copying_.take(call);
     while (ready_copy_ == nullptr) {
-      auto copy = std::make_unique<net::Spool>(call, 0);
+      auto copy = std::make_unique<net::Spool>(call, /*memory_limit=*/0);
       Window window{.copy = copy.get()};
       if (!fetch(window, style_, call)) continue;
       ++live_copies;
@@ -149,11 +157,11 @@ class RemoteObject final : public Object {
 
 std::unique_ptr<Object> open_object(Service& service, std::string_view key,
                                     const OpenOptions& options, Call& call) {
-  if (!service.can_hold(key)) return nullptr;
+  if (!service.is_object_key(key)) return nullptr;
   for (Style style = Style::ranged;;) {
     // Without suffix ranges, the first request only asks for the size.
     const bool size_first =
-        options.from_end && style == Style::ranged && service.refuses.suffix_ranges;
+        options.from_end && style == Style::ranged && service.lacks.suffix_ranges;
     const Window window =
         size_first ? Window() : Window{.out = options.head, .from_end = options.from_end};
     call.counters().read_requests += 1;
@@ -161,27 +169,28 @@ std::unique_ptr<Object> open_object(Service& service, std::string_view key,
     Download* download = nullptr;
     const auto response = net::with_retries(service.transport(), call, [&](int failures) {
       download = &last.emplace(service, window, style, nullptr);
-      return run(service, *download, key, false, failures, call);
+      return run_download(service, *download, key, /*conditional=*/false, failures, call);
     });
-    if (service.absent(response, call)) return nullptr;
-    // An empty object has no suffix either, but says that its size is zero.
+    if (service.means_absent(response, call)) return nullptr;
+    // Status 416 for a suffix means that the server has no suffix ranges, unless the object is
+    // empty.
     const bool empty = response.header("content-range").ends_with("/0");
     if (window.from_end && style == Style::ranged &&
         (response.status == 400 || (response.status == 416 && !empty))) {
-      service.refuses.suffix_ranges = true;
+      service.lacks.suffix_ranges = true;
       continue;
     }
-    // An empty object has no range to give, and the refusal does not name its version.
+    // An empty object has no range to give, and the error does not name its version.
     if (style == Style::ranged && response.status == 416) {
       style = Style::whole;
       continue;
     }
     if (!response.ok()) service.fail_with(response, "read", key);
     service.note_readable(key);
-    if (download->refusal() == Refusal::needs_offset) service.refuses.suffix_ranges = true;
-    if (download->refusal() == Refusal::needs_whole) {
+    if (download->abort_reason() == AbortReason::needs_offset) service.lacks.suffix_ranges = true;
+    if (download->abort_reason() == AbortReason::needs_whole) {
       style = Style::whole;
-    } else if (download->refusal() == Refusal::needs_decoding) {
+    } else if (download->abort_reason() == AbortReason::needs_decoding) {
       style = Style::decoded;
     } else {
       auto object = std::make_unique<RemoteObject>(service, key, download->version(),

@@ -6,14 +6,14 @@
 namespace headrace::remote {
 namespace {
 
-// As S3, Google and Azure word it for a signed URL or a token.
+// Recognises how S3, Google and Azure say that a signed URL or a token has expired.
 bool says_expired(const net::Response& response) {
   const std::string body = lowercase(response.body);
   return body.find("expire") != std::string::npos ||
          body.find("authenticationfailed") != std::string::npos;
 }
 
-// Takes the one byte that was asked for, and hangs up on a server that sends more.
+// Accepts the one byte that was asked for, and aborts if the server sends the whole object.
 class FirstByte final : public net::Sink {
   bool begin(const net::Response& head) override { return head.status == 206; }
   bool write(Bytes /*data*/) override { return true; }
@@ -21,7 +21,7 @@ class FirstByte final : public net::Sink {
 
 }  // namespace
 
-bool Service::absent(const net::Response& response, Call& call) {
+bool Service::means_absent(const net::Response& response, Call& call) {
   if (no_such_key(response)) return true;
   return forbidden_means_missing_ && denied(response) && !says_expired(response) &&
          can_still_read(call);
@@ -36,11 +36,11 @@ bool Service::can_still_read(Call& call) {
     const net::ForkSafeLock lock(readable_mutex_);
     key = readable_;
   }
-  // Not even the metadata has been found, so no values depend on the answer.
+  // Not even the metadata has been read, so no array values depend on the answer.
   if (!key) return true;
   const std::uint64_t check = ++events_;
   FirstByte sink;
-  net::Request request = download(*key, "");
+  net::Request request = download_request(*key, "");
   request.headers.emplace_back("range", "bytes=0-0");
   request.sink = &sink;
   call.counters().read_requests += 1;
@@ -52,7 +52,7 @@ bool Service::can_still_read(Call& call) {
 }
 
 void Service::note_readable(std::string_view key) {
-  // Our own files come and go.
+  // Our own temporary files may be erased at any time.
   if (!forbidden_means_missing_ || key.find(".headrace-") != std::string_view::npos) return;
   const net::ForkSafeLock lock(readable_mutex_);
   if (!readable_) readable_ = key;
@@ -64,11 +64,12 @@ void Service::forget_readable(std::string_view key) {
 }
 
 net::Response Service::send(net::Request request, Call& call,
-                            FunctionRef<bool(const net::Response&)> understood) {
+                            FunctionRef<bool(const net::Response&)> is_valid) {
   return net::with_retries(transport_, call, [&](int failures) {
     request.failures = failures;
     net::Response response = attempt(request, call);
-    if (response.ok() && !understood(response)) response.spoil("the reply is malformed");
+    if (response.ok() && !is_valid(response))
+      response.mark_transient_failure("the reply is malformed");
     return response;
   });
 }
@@ -85,20 +86,20 @@ void Service::fail_with(const net::Response& response, std::string_view action,
       response.code == "ExpiredToken" || response.code == "InvalidToken") {
     kind = ErrorKind::permission;
   }
-  std::string way_out = advice(response);
+  std::string hint = advice(response);
   if (response.unreachable && response.transient) {
-    way_out = "Check the address, the network and any proxy.";
+    hint = "Check the address, the network and any proxy.";
   } else if (response.transient) {
     kind = ErrorKind::io;
-    way_out = "Run this again later, or raise the option retries or timeout.";
+    hint = "Run this again later, or raise the option retries or timeout.";
   } else if (denied(response) &&
              (says_expired(response) || (action == "read" && forbidden_means_missing_))) {
-    way_out = "The signature or the credentials have expired. Renew them, and run this again.";
+    hint = "The signature or the credentials have expired. Renew them, and run this again.";
   } else if (action == "read" && denied(response)) {
-    way_out += " If this server answers so for absent keys, set the option missing=403.";
+    hint += " If this server answers so for absent keys, set the option missing=403.";
   }
   fail(kind, "{}: cannot {}: {}.{}{}", name(key), action, net::describe(response),
-       way_out.empty() ? "" : " ", way_out);
+       hint.empty() ? "" : " ", hint);
 }
 
 }  // namespace headrace::remote

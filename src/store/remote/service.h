@@ -15,8 +15,8 @@
 
 namespace headrace::remote {
 
-// What differs between HTTP, S3 and GCS when objects are read. Keys are from the store's root.
-// Thread-safe.
+// The part of reading objects that differs between HTTP, S3 and GCS: how a request is addressed and
+// authorised, and what an error means. Keys are relative to the store's root. Thread-safe.
 class Service {
  public:
   explicit Service(const Options& options)
@@ -30,34 +30,37 @@ class Service {
   virtual std::string name(std::string_view key) const = 0;
   virtual std::string identity() const = 0;
   virtual StoreTraits traits() const = 0;
-  virtual bool can_hold(std::string_view /*key*/) const { return true; }
+  // False for a key that cannot be an object, which is the root of a bucket.
+  virtual bool is_object_key(std::string_view /*key*/) const { return true; }
 
-  // A request for an object's bytes; only for those of `version`, unless that is empty.
-  virtual net::Request download(std::string_view key, std::string_view version) const = 0;
-  // The ETag or generation of what such a request gave. May be empty.
+  // A request for an object's bytes. Unless `version` is empty, it is conditional on that version.
+  virtual net::Request download_request(std::string_view key, std::string_view version) const = 0;
+  // The ETag or generation in the response to such a request. May be empty.
   virtual std::string version_of(const net::Response& response) const {
     return std::string(response.header("etag"));
   }
 
-  // Authorises the request and sends it. Deals with what needs no pause, such as a redirect or
-  // credentials that have expired.
+  // Authorises the request and sends it. It repeats the request only where that needs no pause, as
+  // after a redirect or with renewed credentials.
   virtual net::Response attempt(const net::Request& request, Call& call) = 0;
-  // attempt(), with retries. A successful reply that `understood` turns down is retried too.
+  // attempt(), with retries. A successful reply for which `is_valid` returns false is retried too.
   net::Response send(net::Request request, Call& call,
-                     FunctionRef<bool(const net::Response&)> understood);
+                     FunctionRef<bool(const net::Response&)> is_valid);
   net::Response send(net::Request request, Call& call);
 
-  // Whether the response says that the object, and nothing more, is missing.
+  // Whether the response says that the object is missing, as opposed to its bucket, for example.
   virtual bool no_such_key(const net::Response& response) const { return response.status == 404; }
-  // Whether it says that the caller is understood, but may not do this.
+  // Whether the response says that the caller lacks permission, as opposed to having bad
+  // credentials.
   virtual bool denied(const net::Response& response) const { return response.status == 403; }
-  // Whether it says that the object is missing, or with missing=403 that it is denied. A signature
-  // that has expired is denied in the same way, so a denial counts only if an object that could be
-  // read before still can afterwards.
-  bool absent(const net::Response& response, Call& call);
-  // This object could be read.
+  // Whether the object counts as absent: it is missing, or access is denied and the option
+  // missing=403 is set. An expired signature is denied in the same way, so a denial counts only if
+  // an object that was readable earlier is still readable after it. Checking that may take a
+  // request.
+  bool means_absent(const net::Response& response, Call& call);
+  // Offers an object that has just been read as the one for that check.
   void note_readable(std::string_view key);
-  // It is about to be erased.
+  // Withdraws an object from that check, because it is about to be erased.
   void forget_readable(std::string_view key);
 
   // Throws the error that the response stands for. `action` is a verb, such as "read".
@@ -65,18 +68,18 @@ class Service {
                               std::string_view key) const;
 
   const net::TransportOptions& transport() const { return transport_; }
-  // Those that the user gave.
+  // The headers that the user gave as options.
   const net::Headers& headers() const { return headers_; }
   bool immutable() const { return immutable_; }
 
-  // What its server has turned out not to take. Requests then do without.
-  struct Refuses {
+  // The features that the server has turned out to lack. Later requests avoid them.
+  struct MissingFeatures {
     std::atomic<bool> read_conditions = false;
     std::atomic<bool> suffix_ranges = false;
-  } refuses;
+  } lacks;
 
  protected:
-  // The way out of a failure that is not transient: whole sentences, or nothing.
+  // What the user can do about a failure that is not transient, in whole sentences. May be empty.
   virtual std::string advice(const net::Response& response) const = 0;
 
   net::TransportOptions transport_;

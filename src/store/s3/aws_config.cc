@@ -39,8 +39,8 @@ std::string Profile::operator[](const std::string& setting) const {
 }
 
 AwsConfig::AwsConfig(const std::optional<std::string>& chosen) {
-  read(config_path("AWS_CONFIG_FILE", "config"), false);
-  read(config_path("AWS_SHARED_CREDENTIALS_FILE", "credentials"), true);
+  read(config_path("AWS_CONFIG_FILE", "config"), /*only_profiles=*/false);
+  read(config_path("AWS_SHARED_CREDENTIALS_FILE", "credentials"), /*only_profiles=*/true);
   sections_.try_emplace("profile default");
   profile_ = profile(
       chosen.value_or(os::environment("AWS_PROFILE")

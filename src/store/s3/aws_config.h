@@ -1,3 +1,4 @@
+// The settings of AWS's own tools, from their configuration files and environment variables.
 #pragma once
 
 #include <map>

@@ -6,9 +6,9 @@
 
 namespace headrace::s3 {
 
-// The first source that is set up, in the order of AWS's own tools: the environment (unless the
-// caller chose the profile), web identity, the profile, the container, the instance. Else
-// anonymous.
+// The first source of credentials that is configured, in the order of AWS's own tools: the
+// environment, web identity, the profile, the container, the EC2 instance. If the user chose a
+// profile, the first two are skipped. Without any source, requests are anonymous.
 auth::Source find_aws_source(const AwsConfig& config, bool profile_was_chosen,
                              const net::TransportOptions& transport);
 

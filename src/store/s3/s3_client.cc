@@ -16,23 +16,26 @@
 namespace headrace::s3 {
 namespace {
 
-// A new region, a corrected clock and fresh credentials may each take one.
-constexpr int kMostCorrections = 3;
+// A request may be sent again for each of a new region, a corrected clock and renewed credentials.
+constexpr int kMaxCorrections = 3;
+// S3's limit for one DeleteObjects request.
+constexpr std::size_t kMaxKeysPerDeletion = 1000;
 constexpr std::string_view kRegionHeader = "x-amz-bucket-region";
-// Starts a page's token if that is a key. No server's own token has it.
+// The prefix of a page token that is really a key, for ListObjects version 1. No server's own token
+// starts with it.
 constexpr std::string_view kMarkerToken = "\nafter ";
 
-bool among(std::string_view code, std::initializer_list<std::string_view> codes) {
+bool is_one_of(std::string_view code, std::initializer_list<std::string_view> codes) {
   return std::ranges::find(codes, code) != codes.end();
 }
 
-bool blames_credentials(const net::Response& response) {
-  return among(response.code,
-               {"ExpiredToken", "InvalidToken", "InvalidTokenId", "TokenRefreshRequired",
-                "InvalidAccessKeyId", "SignatureDoesNotMatch"});
+bool is_credentials_error(const net::Response& response) {
+  return is_one_of(response.code,
+                   {"ExpiredToken", "InvalidToken", "InvalidTokenId", "TokenRefreshRequired",
+                    "InvalidAccessKeyId", "SignatureDoesNotMatch"});
 }
 
-// A dot would fall outside the wildcard certificate.
+// A name with a dot would not match the wildcard certificate.
 bool fits_host_name(std::string_view bucket) {
   return bucket.size() <= 63 &&
          bucket.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == bucket.npos;
@@ -44,7 +47,7 @@ std::string decode_key(std::string text, bool url_encoded) {
   return percent_decode(text);
 }
 
-bool parse_page(const std::string& body, remote::Page& page) {
+bool parse_page(const std::string& body, remote::ListingPage& page) {
   pugi::xml_document document;
   const pugi::xml_node root = parse_xml(document, body, "ListBucketResult");
   const bool encoded = std::string_view(root.child_value("EncodingType")) == "url";
@@ -59,7 +62,7 @@ bool parse_page(const std::string& body, remote::Page& page) {
   if (!root.child("IsTruncated").text().as_bool()) return !root.empty();
   page.next = root.child_value("NextContinuationToken");
   if (!page.next.empty()) return true;
-  // A server that has only the listing's first version goes on after a key.
+  // A server that only has ListObjects version 1 continues after a key, not from a token.
   std::string last = decode_key(root.child_value("NextMarker"), encoded);
   if (last.empty() && !page.objects.empty()) last = page.objects.back().name;
   if (!page.folders.empty()) last = std::max(last, page.folders.back());
@@ -69,7 +72,7 @@ bool parse_page(const std::string& body, remote::Page& page) {
 
 }  // namespace
 
-net::Url Address::of(const std::string& bucket, const std::string& region) const {
+net::Url Address::url_for(const std::string& bucket, const std::string& region) const {
   net::Url url = endpoint.value_or(net::Url{.origin = aws_origin("s3", region)});
   if (virtual_host.value_or(!endpoint && fits_host_name(bucket))) {
     url.origin.insert(url.origin.find("://") + 3, bucket + '.');
@@ -87,7 +90,7 @@ Client::Client(remote::BucketPath path, const remote::Options& options, Settings
   transport_.ca_bundle = settings_.ca_bundle;
 }
 
-std::string Conditions::spelt(std::string_view tag, bool without_quotes) {
+std::string ConditionSupport::format_etag(std::string_view tag, bool without_quotes) {
   std::string text(tag);
   if (without_quotes) std::erase(text, '"');
   return text;
@@ -98,35 +101,36 @@ bool Client::is_aws() const {
   return !endpoint || net::host_of(endpoint->origin).ends_with(".amazonaws.com");
 }
 
-// These three document that a listing shows every write that has ended.
+// AWS, MinIO and R2 document that a listing shows every completed write.
 StoreTraits Client::traits() const {
-  const bool known =
+  const bool consistent =
       is_aws() || is_minio_ ||
       net::host_of(settings_.address.endpoint->origin).ends_with(".r2.cloudflarestorage.com");
-  return {.immutable = immutable(), .lists_consistently = known, .modified_is_upload_time = true};
+  return {
+      .immutable = immutable(), .lists_consistently = consistent, .modified_is_upload_time = true};
 }
 
-Conditions& Client::conditions() const {
-  struct AllConditions {
+ConditionSupport& Client::condition_support() const {
+  struct AllConditionSupport {
     std::mutex mutex;  // Guards by_bucket.
-    std::map<std::string, Conditions> by_bucket;
+    std::map<std::string, ConditionSupport> by_bucket;
   };
-  const net::Url url = settings_.address.of(path().bucket, settings_.region);
-  auto& all = per_process<AllConditions>();
+  const net::Url url = settings_.address.url_for(path().bucket, settings_.region);
+  auto& all = per_process<AllConditionSupport>();
   const std::scoped_lock lock(all.mutex);
   return all.by_bucket[url.origin + url.path];
 }
 
 WriteSafety Client::server_safety(std::string_view folder, Call& call) {
   if (is_aws()) return {};
-  Conditions& known = conditions();
-  if (known.probed) return known.safety;
-  const auto lock = known.probing.take(call);
-  if (!known.probed) {
-    known.safety = probe_conditions(*this, folder, call);
-    known.probed = true;
+  ConditionSupport& support = condition_support();
+  if (support.probed) return support.safety;
+  const auto lock = support.probing.take(call);
+  if (!support.probed) {
+    support.safety = probe_conditions(*this, folder, call);
+    support.probed = true;
   }
-  return known.safety;
+  return support.safety;
 }
 
 std::string Client::identity() const {
@@ -142,16 +146,16 @@ net::Request Client::request(std::string method, std::string_view key,
   return {.method = std::move(method), .target = std::move(target)};
 }
 
-net::Request Client::download(std::string_view key, std::string_view version) const {
+net::Request Client::download_request(std::string_view key, std::string_view version) const {
   net::Request get = request("GET", key);
   if (!version.empty()) get.headers.emplace_back("if-match", version);
   return get;
 }
 
-net::Request Client::removal(std::string_view key, std::string_view version) const {
-  net::Request removal = download(key, conditions().spelt(version));
-  removal.method = "DELETE";
-  return removal;
+net::Request Client::delete_request(std::string_view key, std::string_view version) const {
+  net::Request deletion = download_request(key, condition_support().format_etag(version));
+  deletion.method = "DELETE";
+  return deletion;
 }
 
 std::string Client::region() {
@@ -161,7 +165,7 @@ std::string Client::region() {
 
 net::Response Client::sign_and_send(net::Request request, const auth::Credentials& credentials,
                                     const std::string& region, Call& call) {
-  const net::Url url = settings_.address.of(path().bucket, region);
+  const net::Url url = settings_.address.url_for(path().bucket, region);
   request.origin = url.origin;
   request.target.insert(0, url.path.empty() && request.target.starts_with('?') ? "/" : url.path);
   if (settings_.requester_pays) request.headers.emplace_back("x-amz-request-payer", "requester");
@@ -171,23 +175,23 @@ net::Response Client::sign_and_send(net::Request request, const auth::Credential
                                  ? "UNSIGNED-PAYLOAD"
                                  : net::hex(net::sha256(request.body.text));
     request.headers.emplace_back("x-amz-content-sha256", hash);
-    sign(request, credentials, {region, "s3", net::wall_time() + clock_error_.load()}, hash);
+    sign(request, credentials, {region, "s3", net::wall_time() + clock_skew_.load()}, hash);
   }
   return net::exchange(request, transport_, call);
 }
 
-// HeadBucket names the region even where it refuses.
+// HeadBucket names the region even if it denies access.
 std::string Client::ask_for_region(const auth::Credentials& credentials, Call& call) {
   return std::string(sign_and_send({.method = "HEAD", .target = "/"}, credentials, region(), call)
                          .header(kRegionHeader));
 }
 
-bool Client::learn_from(const net::Response& response, std::string named_region,
-                        const std::string& used_region) {
+bool Client::correct_region_or_clock(const net::Response& response, std::string named_region,
+                                     const std::string& used_region) {
   if (response.code == "RequestTimeTooSkewed") {
-    const auto theirs = net::parse_http_time(response.header("date"));
-    if (theirs) clock_error_ = *theirs - net::wall_time();
-    return theirs.has_value();
+    const auto server_time = net::parse_http_time(response.header("date"));
+    if (server_time) clock_skew_ = *server_time - net::wall_time();
+    return server_time.has_value();
   }
   if (response.status != 301 && response.status != 307 && response.status != 400) return false;
   if (const auto header = response.header(kRegionHeader); !header.empty()) {
@@ -209,38 +213,39 @@ net::Response Client::attempt(const net::Request& request, Call& call) {
     if (response.status == 301 && named_region.empty() && response.header(kRegionHeader).empty())
       named_region = ask_for_region(*credentials, call);
     if (response.header("server") == "MinIO") is_minio_ = true;
-    // Another request for the same object was under way. An upload in parts must start again then.
+    // Status 409 means a concurrent request for the same object. It is retried, except for a POST:
+    // a multipart upload must then start again.
     if (response.status == 409 && request.method != "POST") response.transient = true;
     repeated = response.repeated = response.repeated || repeated;
     response.anonymous = credentials->anonymous();
-    if (among(response.code,
-              {"RequestTimeout", "SlowDown", "InternalError", "ServiceUnavailable",
-               "OperationAborted", "BadDigest", "IncompleteBody", "XAmzContentChecksumMismatch"})) {
+    if (is_one_of(response.code, {"RequestTimeout", "SlowDown", "InternalError",
+                                  "ServiceUnavailable", "OperationAborted", "BadDigest",
+                                  "IncompleteBody", "XAmzContentChecksumMismatch"})) {
       response.transient = true;
     }
-    if (response.ok() || corrections == kMostCorrections) return response;
-    const bool blames_caller =
-        blames_credentials(response) || (response.status == 403 && response.anonymous);
-    if (!learn_from(response, named_region, used_region) &&
-        !(blames_caller && credentials_.replace(credentials, call))) {
+    if (response.ok() || corrections == kMaxCorrections) return response;
+    const bool may_need_credentials =
+        is_credentials_error(response) || (response.status == 403 && response.anonymous);
+    if (!correct_region_or_clock(response, named_region, used_region) &&
+        !(may_need_credentials && credentials_.renew_rejected(credentials, call))) {
       return response;
     }
     call.counters().retries += 1;
   }
 }
 
-// The reply to HEAD has no body, and so no code; nor has that of a plain file server.
+// The reply to HEAD has no body, and so no error code. Neither has that of a plain file server.
 bool Client::no_such_key(const net::Response& response) const {
-  return response.status == 404 && among(response.code, {"NoSuchKey", ""});
+  return response.status == 404 && is_one_of(response.code, {"NoSuchKey", ""});
 }
 
 bool Client::denied(const net::Response& response) const {
-  return response.status == 403 && among(response.code, {"AccessDenied", ""});
+  return response.status == 403 && is_one_of(response.code, {"AccessDenied", ""});
 }
 
 std::string Client::advice(const net::Response& response) const {
   if (response.code == "NoSuchBucket") return "Check the bucket's name and the endpoint.";
-  if (blames_credentials(response))
+  if (is_credentials_error(response))
     return "Renew the credentials, or set anon=true for public data.";
   if (response.status == 403 && response.anonymous) {
     return "The request was anonymous: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the "
@@ -257,7 +262,7 @@ std::string Client::advice(const net::Response& response) const {
 }
 
 net::Response Client::list_page(const std::string& prefix, bool recursive, const std::string& token,
-                                remote::Page& page, Call& call) {
+                                remote::ListingPage& page, Call& call) {
   const auto ask = [&](net::Parameters query) {
     query.insert(query.end(), {{"encoding-type", "url"}, {"prefix", prefix}});
     if (!recursive) query.emplace_back("delimiter", "/");
@@ -270,19 +275,19 @@ net::Response Client::list_page(const std::string& prefix, bool recursive, const
   if (response.status == 501 || response.code == "InvalidArgument") {
     if (net::Response first_version = ask({}); first_version.ok()) return first_version;
   }
-  // What answers for objects but does not know the bucket itself has no listings.
+  // A server that serves objects but does not know the bucket itself cannot list.
   if (response.status == 404 && response.code.empty()) response.status = 501;
   return response;
 }
 
-std::optional<remote::ObjectVersion> Client::standing(std::string_view key, Call& call) {
+std::optional<remote::ObjectVersion> Client::current_version(std::string_view key, Call& call) {
   const net::Response response = send(request("HEAD", key), call);
   if (response.status == 404) return remote::ObjectVersion{};
   if (response.transient) fail_with(response, "read", key);
   if (!response.ok()) return std::nullopt;
   return remote::ObjectVersion{
       version_of(response),
-      std::string(response.header(fmt::format("x-amz-meta-{}", remote::kStampName)))};
+      std::string(response.header(fmt::format("x-amz-meta-{}", remote::kWriteIdName)))};
 }
 
 net::Checksum Client::checksum() const {
@@ -294,8 +299,8 @@ bool Client::put(const remote::Upload& upload, Call& call) {
 }
 
 std::vector<std::string> Client::remove_batch(std::vector<std::string> keys, Call& call) {
-  for (const std::string& key : keys) abort_if_upload_note(*this, key, call);
-  if (keys.size() < 2 || keys.size() > 1000) return keys;
+  for (const std::string& key : keys) abort_recorded_upload(*this, key, call);
+  if (keys.size() < 2 || keys.size() > kMaxKeysPerDeletion) return keys;
   net::Request batch{.method = "POST", .target = "?delete="};
   std::string& text = batch.body.text = "<Delete><Quiet>true</Quiet>";
   for (const std::string& key : keys) {

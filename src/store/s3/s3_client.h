@@ -14,10 +14,11 @@ namespace headrace::s3 {
 // Where a bucket's requests go.
 struct Address {
   std::optional<net::Url> endpoint;  // Unset for AWS itself.
-  // Whether the bucket's name is part of the host, not of the path. Unset takes what suits.
+  // Whether the bucket's name is part of the host, not of the path. If unset, it is on AWS itself,
+  // provided that the name is valid in a host name.
   std::optional<bool> virtual_host;
 
-  net::Url of(const std::string& bucket, const std::string& region) const;
+  net::Url url_for(const std::string& bucket, const std::string& region) const;
 };
 
 struct Settings {
@@ -30,7 +31,8 @@ struct Settings {
 };
 
 // What the process has learnt about how one bucket's server treats conditional writes.
-struct Conditions {
+struct ConditionSupport {
+  // The server answers such a write with "not implemented".
   std::atomic<bool> refuses_if_match = false;
   std::atomic<bool> refuses_if_none_match = false;
   // Ceph takes an ETag in a write's If-Match only without its quotes.
@@ -40,41 +42,45 @@ struct Conditions {
   net::ForkSafeMutex probing;
   WriteSafety safety;
 
-  std::string spelt(std::string_view tag) const { return spelt(tag, unquoted); }
-  static std::string spelt(std::string_view tag, bool without_quotes);
+  // The ETag as this server takes it in If-Match.
+  std::string format_etag(std::string_view tag) const { return format_etag(tag, unquoted); }
+  static std::string format_etag(std::string_view tag, bool without_quotes);
 };
 
-// The S3 API of one bucket. A request's target starts at the bucket: attempt() adds the rest.
+// The S3 API of one bucket. A request's target is relative to the bucket, and attempt() adds the
+// origin and the rest of the path.
 class Client final : public remote::Bucket {
  public:
   Client(remote::BucketPath path, const remote::Options& options, Settings settings);
 
   std::string identity() const override;
   StoreTraits traits() const override;
-  net::Request download(std::string_view key, std::string_view version) const override;
+  net::Request download_request(std::string_view key, std::string_view version) const override;
   net::Response attempt(const net::Request& request, Call& call) override;
   bool no_such_key(const net::Response& response) const override;
   bool denied(const net::Response& response) const override;
 
   net::Response list_page(const std::string& prefix, bool recursive, const std::string& token,
-                          remote::Page& page, Call& call) override;
-  std::optional<remote::ObjectVersion> standing(std::string_view key, Call& call) override;
+                          remote::ListingPage& page, Call& call) override;
+  std::optional<remote::ObjectVersion> current_version(std::string_view key, Call& call) override;
   bool put(const remote::Upload& upload, Call& call) override;
-  // No part but the last may have under 5 MiB.
-  std::uint64_t reusable(std::uint64_t /*size*/, std::uint64_t least) const override {
-    return least >= 5 * kMiB ? least : 0;
+  // The prefix becomes parts of a multipart upload, and only the last part may be under 5 MiB.
+  std::uint64_t reusable_prefix_size(std::uint64_t /*size*/,
+                                     std::uint64_t min_size) const override {
+    return min_size >= 5 * kMiB ? min_size : 0;
   }
-  net::Request removal(std::string_view key, std::string_view version) const override;
+  net::Request delete_request(std::string_view key, std::string_view version) const override;
   std::vector<std::string> remove_batch(std::vector<std::string> keys, Call& call) override;
   WriteSafety server_safety(std::string_view folder, Call& call) override;
 
-  Conditions& conditions() const;
+  ConditionSupport& condition_support() const;
   net::Request request(std::string method, std::string_view key,
                        const net::Parameters& query = {}) const;
   bool is_aws() const;
-  // CRC32C, which costs next to nothing, until the server shows that it does not check it.
+  // The user's choice, or else CRC32C, which is far cheaper than MD5, until the server shows that
+  // it does not check it.
   net::Checksum checksum() const;
-  void distrust_crc32c() { crc32c_ignored_ = true; }
+  void fall_back_to_md5() { crc32c_ignored_ = true; }
 
  private:
   std::string advice(const net::Response& response) const override;
@@ -82,15 +88,16 @@ class Client final : public remote::Bucket {
                               const std::string& region, Call& call);
   std::string region();
   std::string ask_for_region(const auth::Credentials& credentials, Call& call);
-  // Whether the response is mended by another region or time, which is then in use.
-  bool learn_from(const net::Response& response, std::string named_region,
-                  const std::string& used_region);
+  // If the response blames the region or our clock, corrects that for later requests and returns
+  // true.
+  bool correct_region_or_clock(const net::Response& response, std::string named_region,
+                               const std::string& used_region);
 
   const Settings settings_;
   auth::CredentialCache credentials_;
   std::atomic<bool> crc32c_ignored_ = false;
   std::atomic<bool> is_minio_ = false;
-  std::atomic<std::chrono::milliseconds> clock_error_ = std::chrono::milliseconds(0);
+  std::atomic<std::chrono::milliseconds> clock_skew_ = std::chrono::milliseconds(0);
   std::mutex mutex_;  // Guards region_.
   std::string region_;
 };

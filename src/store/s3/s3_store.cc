@@ -2,7 +2,7 @@
 
 #include "base/fail.h"
 #include "base/os/os.h"
-#include "store/remote/bucket_store.h"
+#include "store/remote/bucket.h"
 #include "store/remote/fsspec_config.h"
 #include "store/s3/aws_credentials.h"
 #include "store/s3/s3_client.h"
@@ -31,8 +31,9 @@ std::function<auth::Source()> choose_credentials(const Location& location,
   const auth::Credentials keys{options.text("access_key_id").value_or(""),
                                options.text("secret_access_key").value_or(""),
                                options.text("session_token").value_or("")};
-  if (keys.anonymous() ? !keys.secret_access_key.empty()
-                       : keys.access_key_id.empty() || keys.secret_access_key.empty()) {
+  const bool has_any_key = !keys.anonymous() || !keys.secret_access_key.empty();
+  const bool has_both_keys = !keys.access_key_id.empty() && !keys.secret_access_key.empty();
+  if (has_any_key && !has_both_keys) {
     fail(ErrorKind::invalid_argument, "{}: give both access_key_id and secret_access_key",
          options.name());
   }

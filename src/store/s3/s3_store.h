@@ -8,7 +8,7 @@
 
 namespace headrace {
 
-// `path` is the location's URL after "s3://".
+// The store for s3:// URLs. `path` is the location's URL after "s3://".
 std::shared_ptr<Store> open_s3_store(std::string_view path, const Location& location);
 
 }  // namespace headrace

@@ -13,19 +13,29 @@ namespace {
 using net::Checksum;
 using remote::Upload;
 
+// Smaller parts give more concurrency and cheaper retries, but take more requests. A multipart
+// upload has several requests of overhead, so it is not used for just two parts.
 constexpr std::uint64_t kPartSize = 16 * kMiB;
 constexpr std::uint64_t kMultipartAbove = 2 * kPartSize;
-constexpr std::uint64_t kMostParts = 10'000;
-constexpr std::uint64_t kLargestPart = 5 * kGiB;
+// These two are S3's limits.
+constexpr std::uint64_t kMaxParts = 10'000;
+constexpr std::uint64_t kMaxPartSize = 5 * kGiB;
+// Parts that the server copies do not cross our network, so they can be much larger.
 constexpr std::uint64_t kCopiedPartSize = 1 * kGiB;
-constexpr int kMostRestarts = 4;
-constexpr std::string_view kNoteSuffix = ".s3-upload";
+// Ends the loop if something keeps aborting the upload.
+constexpr int kMaxRestarts = 4;
+constexpr std::string_view kUploadRecordSuffix = ".s3-upload";
 constexpr const char* kCrc32cHeader = "x-amz-checksum-crc32c";
 
-enum class Outcome { written, lost_race, start_again, condition_refused };
+enum class Outcome {
+  written,
+  lost_race,          // The condition does not hold.
+  start_again,        // The upload was aborted or invalidated by someone else.
+  condition_refused,  // The server does not implement this kind of condition.
+};
 
-void add_stamp(net::Request& request, const Upload& upload) {
-  request.headers.emplace_back(fmt::format("x-amz-meta-{}", remote::kStampName), upload.stamp);
+void add_write_id(net::Request& request, const Upload& upload) {
+  request.headers.emplace_back(fmt::format("x-amz-meta-{}", remote::kWriteIdName), upload.write_id);
 }
 
 void add_condition(net::Request& request, const Upload& upload) {
@@ -46,17 +56,19 @@ std::string add_body(net::Request& request, const net::Spool& spool, ByteRange r
   return sum;
 }
 
-// Of the request that makes the object appear.
-Outcome judge(Client& client, const Upload& upload, const net::Response& response, Call& call) {
+// Interprets the response to the request that makes the object appear. Throws for any other
+// failure.
+Outcome outcome_of(Client& client, const Upload& upload, const net::Response& response,
+                   Call& call) {
   if (response.ok()) return Outcome::written;
   const bool lost = upload.condition && (response.status == 412 || client.no_such_key(response) ||
                                          response.code == "PreconditionFailed");
-  const bool void_now = response.code == "NoSuchUpload" || response.status == 409 ||
-                        response.code == "ConditionalRequestConflict";
+  const bool invalidated = response.code == "NoSuchUpload" || response.status == 409 ||
+                           response.code == "ConditionalRequestConflict";
   if (upload.condition && (response.status == 501 || response.code == "NotImplemented"))
     return Outcome::condition_refused;
-  if (!lost && !void_now) client.fail_with(response, "write", upload.key);
-  if (response.repeated && client.has_arrived(upload, call)) return Outcome::written;
+  if (!lost && !invalidated) client.fail_with(response, "write", upload.key);
+  if (response.repeated && client.was_stored(upload, call)) return Outcome::written;
   return lost ? Outcome::lost_race : Outcome::start_again;
 }
 
@@ -65,10 +77,10 @@ Outcome put_whole(Client& client, const Upload& upload, Call& call) {
   request.headers = client.headers();
   add_body(request, upload.spool, {0, upload.spool.size()}, client.checksum(), call);
   add_condition(request, upload);
-  if (upload.condition) add_stamp(request, upload);
+  if (upload.condition) add_write_id(request, upload);
   const net::Response response = client.send(std::move(request), call);
-  if (response.ok() && response.header(kCrc32cHeader).empty()) client.distrust_crc32c();
-  return judge(client, upload, response, call);
+  if (response.ok() && response.header(kCrc32cHeader).empty()) client.fall_back_to_md5();
+  return outcome_of(client, upload, response, call);
 }
 
 void abort_upload(Client& client, std::string_view key, const std::string& id, Call& call) {
@@ -76,31 +88,33 @@ void abort_upload(Client& client, std::string_view key, const std::string& id, C
   if (response.transient) client.fail_with(response, "abort the upload of", key);
 }
 
+// One attempt at a multipart upload.
 class Multipart {
  public:
   Multipart(Client& client, const Upload& upload)
       : client_(client),
         upload_(upload),
         // Not every server gives the CRC32C of a part that it copies.
-        checksum_(upload.start ? Checksum::md5 : client.checksum()),
-        copied_parts_(upload.start ? ceil_div(upload.start->size, kCopiedPartSize) : 0),
-        part_size_(std::max(kPartSize, ceil_div(upload.spool.size(), kMostParts - copied_parts_))),
+        checksum_(upload.reused_prefix ? Checksum::md5 : client.checksum()),
+        copied_parts_(upload.reused_prefix ? ceil_div(upload.reused_prefix->size, kCopiedPartSize)
+                                           : 0),
+        part_size_(std::max(kPartSize, ceil_div(upload.spool.size(), kMaxParts - copied_parts_))),
         parts_(copied_parts_ + ceil_div(upload.spool.size(), part_size_)) {}
 
   Outcome run(Call& call) {
-    if (part_size_ > kLargestPart) {
+    if (part_size_ > kMaxPartSize) {
       fail(ErrorKind::unsupported, "{}: is too large for S3. Use smaller shards.",
            client_.name(upload_.key));
     }
     Outcome outcome = Outcome::start_again;
     try {
       create(call);
-      leave_note(call);
+      write_record(call);
       remote::for_each_in_parallel(parts_.size(), call,
                                    [&](std::size_t i, Call& part) { send_part(i, part); });
-      if (!vanished_) outcome = complete(call);
+      if (!aborted_elsewhere_) outcome = complete(call);
     } catch (...) {
-      finish(false, call);
+      finish(/*completed=*/false, call);
       throw;
     }
     finish(outcome == Outcome::written, call);
@@ -111,7 +125,7 @@ class Multipart {
   void create(Call& call) {
     net::Request request = client_.request("POST", upload_.key, {{"uploads", ""}});
     request.headers = client_.headers();
-    add_stamp(request, upload_);
+    add_write_id(request, upload_);
     if (checksum_ == Checksum::crc32c) {
       request.headers.emplace_back("x-amz-checksum-algorithm", "CRC32C");
     }
@@ -124,26 +138,27 @@ class Multipart {
     if (!response.ok()) client_.fail_with(response, "write", upload_.key);
   }
 
-  void leave_note(Call& call) {
+  void write_record(Call& call) {
     if (upload_.staging.empty()) return;
-    note_ = fmt::format("{}/{:016x}{}", upload_.staging, os::random_number(), kNoteSuffix);
+    record_key_ =
+        fmt::format("{}/{:016x}{}", upload_.staging, os::random_number(), kUploadRecordSuffix);
     net::Spool text(call);
     text.write(0, as_bytes(fmt::format("{}\n{}", id_, upload_.key)));
-    static_cast<void>(put_whole(client_, {note_, text}, call));
+    static_cast<void>(put_whole(client_, {record_key_, text}, call));
   }
 
-  void copy_part(std::size_t index, const remote::StoredStart& start, Call& call) {
+  void copy_part(std::size_t index, const remote::ReusedPrefix& reused_prefix, Call& call) {
     const std::string number = std::to_string(index + 1);
-    const auto bound = [&](std::size_t part) { return start.size * part / copied_parts_; };
+    const auto bound = [&](std::size_t part) { return reused_prefix.size * part / copied_parts_; };
     net::Request request =
         client_.request("PUT", upload_.key, {{"partNumber", number}, {"uploadId", id_}});
     request.headers = {{"x-amz-copy-source",
                         '/' + client_.path().bucket + client_.request("GET", upload_.key).target},
-                       {"x-amz-copy-source-if-match", start.version},
+                       {"x-amz-copy-source-if-match", reused_prefix.version},
                        {"x-amz-copy-source-range",
                         fmt::format("bytes={}-{}", bound(index), bound(index + 1) - 1)}};
     std::string tag;
-    // As for the last request, only the body tells.
+    // As in complete(), only the body shows whether it succeeded.
     const auto response = client_.send(std::move(request), call, [&](const net::Response& reply) {
       pugi::xml_document document;
       tag = parse_xml(document, reply.body, "CopyPartResult").child_value("ETag");
@@ -155,8 +170,9 @@ class Multipart {
   }
 
   void send_part(std::size_t index, Call& call) {
-    if (vanished_) return;
-    if (upload_.start && index < copied_parts_) return copy_part(index, *upload_.start, call);
+    if (aborted_elsewhere_) return;
+    if (upload_.reused_prefix && index < copied_parts_)
+      return copy_part(index, *upload_.reused_prefix, call);
     const std::string number = std::to_string(index + 1);
     const std::uint64_t offset = (index - copied_parts_) * part_size_;
     net::Request request =
@@ -167,19 +183,19 @@ class Multipart {
     const auto response = client_.send(std::move(request), call, [](const net::Response& reply) {
       return !reply.header("etag").empty();
     });
-    // A second run of the same job has taken this one for dead.
+    // A second run of the same job has taken this upload for abandoned, and aborted it.
     if (response.code == "NoSuchUpload") {
-      vanished_ = true;
+      aborted_elsewhere_ = true;
       return;
     }
     if (!response.ok()) client_.fail_with(response, "write", upload_.key);
     const bool echoed = !response.header(kCrc32cHeader).empty();
-    if (!echoed && !upload_.start) client_.distrust_crc32c();
+    if (!echoed && !upload_.reused_prefix) client_.fall_back_to_md5();
+    const std::string checksum_xml = echoed && checksum_ == Checksum::crc32c
+                                         ? "<ChecksumCRC32C>" + sum + "</ChecksumCRC32C>"
+                                         : "";
     parts_[index] = fmt::format("<Part><PartNumber>{}</PartNumber><ETag>{}</ETag>{}</Part>", number,
-                                escape_xml(response.header("etag")),
-                                echoed && checksum_ == Checksum::crc32c
-                                    ? "<ChecksumCRC32C>" + sum + "</ChecksumCRC32C>"
-                                    : "");
+                                escape_xml(response.header("etag")), checksum_xml);
   }
 
   Outcome complete(Call& call) {
@@ -189,35 +205,35 @@ class Multipart {
         R"(<CompleteMultipartUpload xmlns="http://s3.amazonaws.com/doc/2006-03-01/">)";
     for (const std::string& part : parts_) text += part;
     text += "</CompleteMultipartUpload>";
-    // Status 200 is sent before the work is done, so only the body tells.
+    // Status 200 is sent before the work is done, so only the body shows whether it succeeded.
     const auto response = client_.send(std::move(request), call, [](const net::Response& reply) {
       pugi::xml_document document;
       return !parse_xml(document, reply.body, "CompleteMultipartUploadResult").empty();
     });
-    return judge(client_, upload_, response, call);
+    return outcome_of(client_, upload_, response, call);
   }
 
-  // The note stays if the upload could not be aborted.
+  // Aborts an incomplete upload and removes the record. The record stays if aborting throws.
   void finish(bool completed, Call& call) {
-    remote::tidy_up(call, [&](Call& patient) {
-      if (!completed && !id_.empty()) abort_upload(client_, upload_.key, id_, patient);
-      if (!note_.empty()) client_.send(client_.removal(note_, ""), patient);
+    remote::try_clean_up(call, [&](Call& cleanup_call) {
+      if (!completed && !id_.empty()) abort_upload(client_, upload_.key, id_, cleanup_call);
+      if (!record_key_.empty()) client_.send(client_.delete_request(record_key_, ""), cleanup_call);
     });
   }
 
   Client& client_;
   const Upload& upload_;
   const Checksum checksum_;
-  const std::uint64_t copied_parts_;  // These come first.
+  const std::uint64_t copied_parts_;  // The parts of the reused prefix, which come first.
   const std::uint64_t part_size_;
-  std::vector<std::string> parts_;  // Each one's XML for the last request.
+  std::vector<std::string> parts_;  // Each part's XML element, for complete().
   std::string id_;
-  std::string note_;
-  std::atomic<bool> vanished_ = false;
+  std::string record_key_;
+  std::atomic<bool> aborted_elsewhere_ = false;
 };
 
 bool is_large(const Upload& upload) {
-  return upload.start || upload.spool.size() > kMultipartAbove;
+  return upload.reused_prefix || upload.spool.size() > kMultipartAbove;
 }
 
 Outcome send_with(Client& client, Upload upload, remote::Condition condition, Call& call) {
@@ -225,24 +241,27 @@ Outcome send_with(Client& client, Upload upload, remote::Condition condition, Ca
   return is_large(upload) ? Multipart(client, upload).run(call) : put_whole(client, upload, call);
 }
 
-// Sends the upload's condition as this server takes it, or without if it takes none, and notes what
-// worked. The caller has just seen the condition hold.
+// For servers other than AWS. Sends the condition in the form that this server takes, or leaves it
+// out if the server takes none, and remembers what worked. The caller has just checked that the
+// condition holds.
 Outcome send_conditionally(Client& client, const Upload& upload, const std::string& version,
                            Call& call) {
-  Conditions& known = client.conditions();
+  ConditionSupport& support = client.condition_support();
   std::atomic<bool>& refuses =
-      version.empty() ? known.refuses_if_none_match : known.refuses_if_match;
+      version.empty() ? support.refuses_if_none_match : support.refuses_if_match;
   if (refuses) return send_with(client, upload, std::nullopt, call);
-  const bool unquoted = known.unquoted;
-  Outcome outcome = send_with(client, upload, Conditions::spelt(version, unquoted), call);
+  const bool unquoted = support.unquoted;
+  Outcome outcome =
+      send_with(client, upload, ConditionSupport::format_etag(version, unquoted), call);
   if (outcome == Outcome::condition_refused) {
     outcome = send_with(client, upload, std::nullopt, call);
     refuses = true;
-  } else if (outcome == Outcome::lost_race && !version.empty() && !known.probed) {
-    const auto now = client.standing(upload.key, call);
+  } else if (outcome == Outcome::lost_race && !version.empty() && !support.probed) {
+    // If the version is in fact unchanged, the server may want its ETags quoted the other way.
+    const auto now = client.current_version(upload.key, call);
     if (!now || now->version != version) return outcome;
-    outcome = send_with(client, upload, Conditions::spelt(version, !unquoted), call);
-    if (outcome == Outcome::written && !known.probed) known.unquoted = !unquoted;
+    outcome = send_with(client, upload, ConditionSupport::format_etag(version, !unquoted), call);
+    if (outcome == Outcome::written && !support.probed) support.unquoted = !unquoted;
   }
   return outcome;
 }
@@ -252,37 +271,41 @@ WriteSafety probe_once(Client& client, const std::string& key, Call& call) {
   const WriteSafety unsafe = {.commits = false, .erasures = false};
   const net::Spool nothing(call);
   const auto put = [&](std::string condition) {
-    const std::string stamp = fmt::format("{:016x}", os::random_number());
-    return put_whole(client, {key, nothing, std::move(condition), stamp}, call);
+    const std::string write_id = fmt::format("{:016x}", os::random_number());
+    return put_whole(client, {key, nothing, std::move(condition), write_id}, call);
   };
+  // "Only if absent" must succeed once, and then fail.
   if (put("") != Outcome::written || put("") != Outcome::lost_race) return unsafe;
-  const auto stored = client.standing(key, call);
+  const auto stored = client.current_version(key, call);
   if (!stored || stored->version.empty()) return unsafe;
-  Conditions& known = client.conditions();
+  ConditionSupport& support = client.condition_support();
+  // The right ETag must succeed, with or without its quotes, and a wrong one must fail.
   const bool unquoted = put(stored->version) != Outcome::written;
-  if (unquoted && put(Conditions::spelt(stored->version, true)) != Outcome::written) return unsafe;
-  known.unquoted = unquoted;
-  if (put(known.spelt(kWrongTag)) != Outcome::lost_race) return unsafe;
+  if (unquoted && put(ConditionSupport::format_etag(stored->version, true)) != Outcome::written)
+    return unsafe;
+  support.unquoted = unquoted;
+  if (put(support.format_etag(kWrongTag)) != Outcome::lost_race) return unsafe;
 
   // Not every server gives the same bytes the same tag again.
-  const std::string version = client.standing(key, call).value_or(*stored).version;
-  return {.erasures = client.send(client.removal(key, kWrongTag), call).status == 412 &&
-                      client.send(client.removal(key, version), call).ok()};
+  const std::string version = client.current_version(key, call).value_or(*stored).version;
+  return {.erasures = client.send(client.delete_request(key, kWrongTag), call).status == 412 &&
+                      client.send(client.delete_request(key, version), call).ok()};
 }
 
 }  // namespace
 
 bool upload_object(Client& client, const Upload& upload, Call& call) {
-  for (int restarts = 0; restarts <= kMostRestarts; ++restarts) {
+  for (int restarts = 0; restarts <= kMaxRestarts; ++restarts) {
     if (restarts > 0) {
       call.counters().retries += 1;
       call.sleep(std::chrono::milliseconds(os::random_number() % (100U << restarts)));
     }
-    // Looking first spares a long upload that is bound to lose. On a server that ignores or refuses
-    // conditions it is all that can be done; MinIO ignores them when the object has been erased.
+    // Checking first saves a long upload that is bound to lose. On a server that ignores or refuses
+    // conditions it is all that can be done, and MinIO ignores them when the object has been
+    // erased.
     if (upload.condition && (is_large(upload) || !client.is_aws())) {
-      const auto now = client.standing(upload.key, call);
-      if (now && now->version != *upload.condition) return now->stamp == upload.stamp;
+      const auto now = client.current_version(upload.key, call);
+      if (now && now->version != *upload.condition) return now->write_id == upload.write_id;
     }
     const Outcome outcome = upload.condition && !client.is_aws()
                                 ? send_conditionally(client, upload, *upload.condition, call)
@@ -297,12 +320,15 @@ bool upload_object(Client& client, const Upload& upload, Call& call) {
 
 WriteSafety probe_conditions(Client& client, std::string_view folder, Call& call) {
   WriteSafety safety;
-  // An overwrite that clears the folder meanwhile would make an honest server look otherwise.
+  // Try twice, because an overwrite that clears the folder meanwhile would make a correct server
+  // fail.
   for (int attempt = 0; attempt < 2; ++attempt) {
     const std::string key =
         fmt::format("{}{}.{:016x}.partial", folder, folder.empty() ? "" : "/", os::random_number());
     const auto remove = [&] {
-      remote::tidy_up(call, [&](Call& patient) { client.send(client.removal(key, ""), patient); });
+      remote::try_clean_up(call, [&](Call& cleanup_call) {
+        client.send(client.delete_request(key, ""), cleanup_call);
+      });
     };
     try {
       safety = probe_once(client, key, call);
@@ -316,16 +342,17 @@ WriteSafety probe_conditions(Client& client, std::string_view folder, Call& call
   return safety;
 }
 
-void abort_if_upload_note(Client& client, const std::string& key, Call& call) {
-  // The note names its object from the root of the store that wrote it, which holds the folder.
+void abort_recorded_upload(Client& client, const std::string& key, Call& call) {
+  // The record holds a key relative to the store that wrote it, whose root is the staging folder's
+  // parent.
   const std::size_t folder = key.rfind(".headrace-");
-  if (folder == key.npos || !key.ends_with(kNoteSuffix)) return;
-  const net::Response note = client.send(client.request("GET", key), call);
-  if (note.transient) client.fail_with(note, "read", key);
-  const std::size_t end = note.body.find('\n');
-  if (!note.ok() || end == 0 || end == key.npos) return;
-  abort_upload(client, key.substr(0, folder) + note.body.substr(end + 1), note.body.substr(0, end),
-               call);
+  if (folder == key.npos || !key.ends_with(kUploadRecordSuffix)) return;
+  const net::Response record = client.send(client.request("GET", key), call);
+  if (record.transient) client.fail_with(record, "read", key);
+  const std::size_t end = record.body.find('\n');
+  if (!record.ok() || end == 0 || end == key.npos) return;
+  abort_upload(client, key.substr(0, folder) + record.body.substr(end + 1),
+               record.body.substr(0, end), call);
 }
 
 }  // namespace headrace::s3

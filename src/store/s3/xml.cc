@@ -39,8 +39,8 @@ std::string read_error(net::Response& response, const std::vector<std::string>& 
   if (!error) error = parse_xml(document, response.body, "ErrorResponse").child("Error");
   if (!error) return {};
   // Other elements quote the request, with its token.
-  response.code = net::quote_server(error.child_value("Code"), secrets);
-  response.problem = net::quote_server(error.child_value("Message"), secrets);
+  response.code = net::sanitise_server_text(error.child_value("Code"), secrets);
+  response.problem = net::sanitise_server_text(error.child_value("Message"), secrets);
   if (response.ok()) response.status = 500;
   return error.child_value("Region");
 }
