@@ -14,8 +14,12 @@ namespace {
 
 using Rule = Blocking::Rule;
 
+// The decoded size that automatic chunks aim for. Larger chunks need fewer requests, and smaller
+// ones waste less on a small read.
 constexpr double kChunkSize = 1 * kMiB;
+// The same for shards. Larger shards make fewer objects, and smaller ones are cheaper to rewrite.
 constexpr double kShardSize = 256 * kMiB;
+// Keeps the index of an automatic shard to about 1 MiB, at 16 bytes for each chunk.
 constexpr double kMostChunksInShard = 65536;
 
 double values_in(const Shape& shape) {
@@ -24,12 +28,13 @@ double values_in(const Shape& shape) {
   return product;
 }
 
-// Doubles the shortest side of `block` until it has about `values`, in multiples of where it began.
-// The last three long axes come first, since those before them are usually time and channel.
+// Doubles the shortest side of `block` until it holds about `values` values. The result is a
+// multiple of the original block. The last three axes longer than one grow first, since the axes
+// before them are usually time and channel.
 Shape grow(Shape block, const Shape& shape, double values) {
   const Shape unit = block;
   const auto whole = [&](std::size_t axis) {
-    // An empty axis is there to be appended to.
+    // An empty axis will be appended to, so it sets no real limit.
     return shape[axis] == 0 ? std::int64_t{1} << 40 : round_up(shape[axis], unit[axis]);
   };
   for (const std::size_t axes : {std::size_t{3}, shape.size()}) {
@@ -94,8 +99,9 @@ Blocks blocks_by_position(const Shape& shape, std::size_t value_size, const Layo
   return blocks;
 }
 
-// The divisor of `whole` that is the smallest factor away from `wish`.
+// Returns the divisor of `whole` whose ratio to `target` is closest to one.
 std::int64_t nearest_divisor(std::int64_t whole, std::int64_t wish) {
+  // Bounds the time. The search is exact for any `whole` up to 2^40.
   constexpr std::int64_t kMostTrials = 1 << 20;
   if (whole % wish == 0) return wish;
   const auto distance = [&](std::int64_t divisor) {

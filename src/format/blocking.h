@@ -1,4 +1,4 @@
-// The shapes of a new array's chunks and shards.
+// Chooses the chunk and shard shapes of a new array.
 #pragma once
 
 #include <optional>
@@ -10,27 +10,31 @@
 
 namespace headrace {
 
+// An array's chunk shape, and its shard shape if it is sharded.
 struct Blocks {
   Shape chunks;
   std::optional<Shape> shards;
 };
 
-// `kept` is the source's, if it has any. Grid checks what the user gave.
+// Applies the rules in `layout`. `kept` holds the source's shapes, if it has any. Shapes that the
+// user gave by position are not validated here, since Grid does that.
 Blocks choose_blocks(const Shape& shape, const DimensionNames& dims, std::size_t value_size,
                      const Layout& layout, const std::optional<Blocks>& kept);
 
-// The extents that were asked for, on only some axes.
+// One entry for each axis: the requested extent, or nothing if it is left to us.
 using SomeExtents = std::vector<std::optional<std::int64_t>>;
-// Among those, all of the axis.
+// The entry of PartialExtents that requests the whole axis.
 inline constexpr std::int64_t kWholeAxis = -1;
 
-// With its axes spelled as among `names`, where case alone differs. Refuses any other name.
+// Respells the blocking's axis names as in `names`, where they differ only in case. Throws for an
+// unknown or repeated name, or an invalid extent.
 Blocking spelled_as(Blocking blocking, const std::set<std::string>& names);
-// For a blocking that names its axes.
+// Arranges the extents of a blocking that names its axes in the order of `dims`.
 SomeExtents named_extents(const Blocking& blocking, const DimensionNames& dims, std::size_t rank);
 
-// As choose_blocks(), with these extents in place of those that `layout` gives. Elsewhere chunks
-// are as they would be unasked, but divide the shards; shards are as kept, or one chunk long.
+// As choose_blocks(), but `chunks` and `shards` replace the extents in `layout`. On an axis without
+// a request, a chunk has its default extent, adjusted to divide the shard, and a shard has the
+// source's extent or else that of one chunk.
 Blocks complete_blocks(const Shape& shape, std::size_t value_size, const Layout& layout,
                        const SomeExtents& chunks, const SomeExtents& shards,
                        const std::optional<Blocks>& kept);

@@ -32,7 +32,7 @@ std::optional<Dims> ChunkKeys::position(std::string_view key, const Dims& extent
     if (found[axis] < 0 || found[axis] >= extents[axis]) return std::nullopt;
     if (at != end) ++at;
   }
-  // Spelling it out again settles everything else.
+  // Comparing with the canonical key rejects a wrong prefix, separator or leading zero.
   return this->key(found) == key ? std::optional(found) : std::nullopt;
 }
 

@@ -8,7 +8,7 @@
 
 namespace headrace {
 
-// Takes the encoded chunks of one object, from any thread.
+// Receives the encoded chunks of one object. Its methods may be called from any thread.
 class ChunkSink {
  public:
   struct Chunk {
@@ -20,7 +20,8 @@ class ChunkSink {
 
   // `encoded` holds these chunks back to back.
   virtual void add(std::span<const Chunk> chunks, Bytes encoded) = 0;
-  // For a lone chunk with a header: it holds only this much.
+  // Says that the chunk holds only these extents, which an N5 block records in its header. It must
+  // be called before add().
   virtual void cut_to(const Dims& /*extents*/) {}
 };
 

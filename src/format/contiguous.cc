@@ -3,6 +3,7 @@
 namespace headrace {
 namespace {
 
+// Larger bands have less overhead for each byte, and smaller ones give more parallelism.
 constexpr std::size_t kBandSize = 4 * kMiB;
 
 class ContiguousLocator final : public Locator {
@@ -36,7 +37,7 @@ class ContiguousLocator final : public Locator {
     for (std::int64_t number = 0; number < metadata_.grid.objects_along.product(); ++number) {
       if (number % 4096 == 0) call.check();
       const ByteRange range = band_range(metadata_, number);
-      // A header that claims far more than the file holds must not keep us here.
+      // slice() throws here, which ends the loop if the header claims far more than the file holds.
       if (range.offset > file_.size()) file_.slice(range, {}, call);
       visit(number, range.size);
     }

@@ -12,15 +12,17 @@
 namespace headrace {
 namespace {
 
+// The first request reads this much. A larger document needs a second request.
 constexpr std::size_t kUsualSize = 32 * kKiB;
+// How many times to try reading a document that keeps being replaced.
 constexpr int kAttempts = 8;
 
-// What the process needs beside a document.
+// The part of the memory limit that the process needs apart from the document.
 std::uint64_t memory_in_use(const Call& call) {
   return call.options().whole_process ? os::resident_memory() + kUntouchedCodeMemory : 0;
 }
 
-// What json_memory() would say of an object that is too large to hold.
+// Computes json_memory() piece by piece, for an object that is too large to hold.
 std::uint64_t json_memory_of(const Object& object, Call& call) {
   std::string piece(kMiB, '\0');
   JsonMemory memory;
@@ -42,7 +44,7 @@ Document read_once(Store& store, std::string_view key, Call& call) {
     fail(ErrorKind::unsupported, "{}: has {}, and metadata may have at most {}", store.name(key),
          format_size(size), format_size(kLargestMetadata));
   }
-  // Measured before the text is held, so that the limit which a refusal names is always the same.
+  // Measured before the text is loaded, so that the error always names the same required limit.
   const std::uint64_t in_use = size > kUsualSize ? memory_in_use(call) : 0;
   const auto fits = [&](std::uint64_t memory) {
     return memory <= kAffordableDocument || memory + in_use <= call.memory_limit();

@@ -1,4 +1,4 @@
-// Small objects that are read and written whole: metadata and journals.
+// Documents: small objects that are read and written whole, such as metadata and journals.
 #pragma once
 
 #include <memory>
@@ -11,24 +11,30 @@
 
 namespace headrace {
 
-// Memory that a document may take under any limit, so that the job itself says what it needs.
+// A document may take this much memory under any limit. So a limit that is too low is reported by
+// the job, which knows how much it needs in all, and not by the reading of its metadata.
 inline constexpr std::uint64_t kAffordableDocument = 6 * kMiB;
 
+// A document that has yet to be written.
 struct NewDocument {
   std::string key;
   std::string text;
 };
 
+// A document that has been read. It is false if there was none.
 struct Document {
-  std::unique_ptr<Object> object;  // Null if there is none.
+  std::unique_ptr<Object> object;  // The version that was read. Null if there is none.
   std::string text;
 
   explicit operator bool() const { return object != nullptr; }
 };
 
+// Starts again if the document is replaced during the read. Throws ErrorKind::memory if parsing it
+// as JSON would exceed the memory limit.
 Document read_document(Store& store, std::string_view key, Call& call);
 
-// Returns parse(). An Error from that is thrown again as a fault of the document at `key`.
+// Returns parse(). If that throws an Error, this adds the document's name to the message, and makes
+// it ErrorKind::damaged unless it is ErrorKind::unsupported.
 template <typename Parse>
 auto blaming_document(const Store& store, std::string_view key, const Parse& parse) {
   try {
@@ -43,21 +49,23 @@ auto blaming_document(const Store& store, std::string_view key, const Parse& par
 // JSON as we store it: indented, and with a final newline.
 std::string document_text(const Json& document, NonFinite style = NonFinite::quoted);
 
-// With DraftOptions::durable, it is on stable storage on return. False as for Draft::commit().
+// Returns false if `expect` does not hold, as Draft::commit() does. With DraftOptions::durable, the
+// document is on stable storage when this returns.
 [[nodiscard]] bool write_document(Store& store, const std::string& key, std::string_view text,
                                   const Expect& expect, const DraftOptions& options, Call& call);
 
 // Replaces a document with the text that `rewrite` makes of it, and returns that text. If another
-// writer comes first, `rewrite` runs again on what that one stored, so no change is lost.
+// writer commits first, `rewrite` runs again on that writer's version, so no change is lost.
 std::string update_document(Store& store, const std::string& key,
                             FunctionRef<std::string(const Document& old)> rewrite,
                             const DraftOptions& options, Call& call);
 
-// Removes a document of our own. Where a bucket allows no erasing, it stays, and an empty object
-// beside it marks that very text as removed. Whoever finds the document must then ask for the mark.
+// Removes one of our own documents. If a bucket does not permit deletion, the document stays, and
+// an empty marker object beside it declares that exact text removed. Readers of such a document
+// must therefore call is_marked_removed() or read_unless_removed().
 void remove_document(Store& store, const std::string& key, Call& call);
 bool is_marked_removed(Store& store, const std::string& key, std::string_view text, Call& call);
-// As read_document(), but one that is marked counts as absent.
+// As read_document(), but a document that is marked as removed counts as absent.
 Document read_unless_removed(Store& store, const std::string& key, Call& call);
 
 }  // namespace headrace

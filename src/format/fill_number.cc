@@ -32,6 +32,7 @@ std::string text_of(const Json& value) {
   return text == "true" ? "1" : text == "false" ? "0" : text;
 }
 
+// Rounds to the nearest float16, and returns its bits.
 std::uint64_t half_bits(double value) {
   const std::uint64_t sign = std::signbit(value) ? 0x8000 : 0;
   const double size = std::abs(value);
@@ -64,14 +65,15 @@ std::uint64_t bits_of(Bytes value) {
   return bits;
 }
 
-// count = count * factor + more, unless that comes near the end of the range.
+// Sets count = count * factor + more. Returns false instead if that could overflow.
 bool extend_count(std::int64_t& count, std::int64_t factor, std::int64_t more) {
   if (std::abs(count) >= (INT64_MAX - more) / factor) return false;
   count = count * factor + more;
   return true;
 }
 
-// From "2001-02-03t04:05:06.789", which ends with the field that is `unit`.
+// Converts a date such as "2001-02-03t04:05:06.789" to a count of `unit`. The text must end with
+// the field of that unit.
 std::optional<std::int64_t> count_since_1970(std::string_view text, std::string_view unit) {
   constexpr std::array<std::string_view, 12> kUnits = {"Y",  "M",  "D",  "h",  "m",  "s",
                                                        "ms", "us", "ns", "ps", "fs", "as"};

@@ -1,4 +1,4 @@
-// Fill values that are numbers or times. The bits of each are those that it has in memory.
+// Converts numeric and time fill values to and from JSON.
 #pragma once
 
 #include <cstdint>
@@ -11,10 +11,11 @@
 
 namespace headrace {
 
-// These are empty if the type cannot hold the value. Quotes around a number make no difference.
+// The parsers return the value's bit pattern in the low bytes of the result, or nothing if the type
+// cannot hold the value. A number in quotes is accepted too.
 std::optional<std::uint64_t> parse_real(const Json& value, std::size_t size);
 std::optional<std::uint64_t> parse_whole(const Json& value, const DataType& type);
-// A count of the type's unit, "NaT", or a date as NumPy prints it.
+// Accepts a count of the type's unit, "NaT", or a date as NumPy prints it.
 std::optional<std::uint64_t> parse_time(const Json& value, const DataType& type);
 
 Json real_to_json(Bytes value, Format format);

@@ -12,7 +12,7 @@ namespace headrace {
 namespace {
 
 using Kind = DataType::Kind;
-// A value's bytes, or a string's characters. Empty if the type cannot hold what is spelled.
+// A value's bytes, or a string's characters. Nothing if the type cannot hold the given value.
 using FillBytes = std::optional<std::string>;
 
 [[noreturn]] void refuse_fill(const Json& value, const DataType& type) {
@@ -114,7 +114,7 @@ FillBytes parse_fill_bytes(const Json& value, const DataType& type) {
     }
     case Kind::bytes:
     case Kind::fixed_bytes: {
-      // What is not base64 is the text itself, as in zarr-python 2.
+      // Text that is not base64 is taken literally, as in zarr-python 2.
       FillBytes bytes = parse_bytes(value);
       if (!bytes) bytes = parse_text_fill(value);
       return type.variable() ? bytes : zero_padded(bytes, type.size);

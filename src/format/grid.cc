@@ -7,11 +7,11 @@
 namespace headrace {
 namespace {
 
-// These leave room for the sums and round-ups of offsets to stay within 64 bits.
+// These limits keep sums and round-ups of offsets within 64 bits.
 constexpr double kLongestAxis = 0x1p60;
 constexpr double kLargestArray = 0x1p63;
 constexpr double kLargestChunk = 0x1p40;
-constexpr double kMostSlots = 0x1p24;
+constexpr double kMostSlots = 0x1p24;  // An index of 256 MiB.
 
 template <typename Extents>
 double volume(const Extents& extents) {

@@ -1,3 +1,4 @@
+// Finds the stored bytes of a chunk: by key in Zarr and N5, and through a Locator in other formats.
 #pragma once
 
 #include <cstdint>
@@ -13,51 +14,62 @@
 
 namespace headrace {
 
-// One version of a chunk's or a shard's object, or the fact that there is none.
+// One version of an object, which is a shard or an unsharded chunk, and what is needed to decode
+// it.
 struct StoredObject {
-  // Where the chunk in this slot lies; empty if it is absent.
+  // Returns where the chunk in this slot lies within the object, or nothing if it is absent.
   std::optional<ByteRange> find(std::int64_t slot) const {
     if (!object) return std::nullopt;
     return index ? index->find(slot) : ByteRange{header, object->size() - header};
   }
 
   std::string key;
-  std::unique_ptr<Object> object;
-  std::optional<ShardIndex> index;
-  // The rest is about a lone chunk, which is one that is not in a shard.
-  std::uint64_t header = 0;  // The bytes that come before it.
-  // Set if it holds only this much from its corner on, packed densely. The rest of it is fill.
+  std::unique_ptr<Object> object;  // Null if the object is absent, and so reads as fill.
+  std::optional<ShardIndex> index;  // Set for a shard.
+  // The remaining members apply only to an unsharded chunk.
+  //
+  // The size of a header that precedes the encoded bytes.
+  std::uint64_t header = 0;
+  // Set if the chunk holds only these extents, counted from its origin and packed densely. The rest
+  // of the chunk reads as fill.
   std::optional<Dims> extents;
-  // Set if it is not encoded as the array's others are, or has other extents.
+  // Replaces Metadata::codecs. It must be set if the chunk is encoded differently from the others,
+  // or if its `extents` give it another decoded size.
   std::optional<Chain> codecs;
 };
 
 using ObjectPointer = std::shared_ptr<const StoredObject>;
 
-// Finds the chunks of an array that lies inside a file, or in several. Thread-safe, and usable in
-// a forked child.
+// Finds the chunks of an array that lies inside one or more files. A format implements this, and
+// the engine does the fetching and decoding.
+//
+// An implementation must be thread-safe and usable in a forked child. It must not mix two versions
+// of a file, which PinnedFile ensures. Chunks are numbered in C order over Grid::objects_along.
 class Locator {
  public:
   using Visitor = FunctionRef<void(std::int64_t number, std::uint64_t stored_size)>;
 
   virtual ~Locator() = default;
 
-  // The chunk with this number, in C order; it leaves `key` empty. With OpenOptions::head, as
-  // Store::open(). An error names the file.
+  // Opens the chunk with this number, usually with PinnedFile::slice(). It must honour
+  // OpenOptions::head as Store::open() does, and leaves StoredObject::key empty. Errors must name
+  // the file.
   virtual StoredObject open(std::int64_t number, const OpenOptions& options, Call& call) const = 0;
-  // For messages, where that differs from the array's name and the chunk's position.
+  // The chunk's name in messages. Nothing means the default: the array's name and the chunk's
+  // position.
   virtual std::optional<std::string> name(std::int64_t /*number*/) const { return std::nullopt; }
-  // Visits each stored chunk once, in any order, and perhaps absent ones too.
+  // Visits each stored chunk once, in any order. It may also visit absent chunks, if telling them
+  // apart is expensive.
   virtual void list(Visitor visit, Call& call) const = 0;
-  // Differs between versions of the files. Throws ErrorKind::changed if they are no longer those
-  // that were opened.
+  // Returns a text that identifies this version of the files. Throws ErrorKind::changed if they
+  // have changed since they were opened.
   virtual std::string version(Call& call) const = 0;
-  // The most that it takes during a job, beyond what it holds already.
+  // The most memory that the locator allocates during a job, beyond what it already holds.
   virtual std::size_t memory() const { return 0; }
 };
 
-// Opens the object with this number, in one request. That also reads a shard's index, or else the
-// start of the chunk into OpenOptions::head.
+// Opens the object with this number, in any format. The same request reads a shard's index or, for
+// an unsharded chunk, its first bytes into OpenOptions::head. The result is never null.
 ObjectPointer open_object(Store& store, const Metadata& metadata, std::int64_t number,
                           const OpenOptions& options, Call& call);
 
@@ -66,14 +78,14 @@ ObjectPointer open_object(Store& store, const Metadata& metadata, std::int64_t n
 StoredObject open_without_index(Store& store, const Metadata& metadata, std::int64_t number,
                                 Call& call);
 
-// The most recently used objects of one array, so that all who read an object see the same version
-// of it, and its index is read once. Thread-safe.
+// An LRU cache of one array's open objects. Readers of a cached object see the same version of it,
+// and its index is read only once. Thread-safe.
 class ObjectCache {
  public:
-  // In objects. With zero, every get() opens its object.
+  // `capacity` counts objects. If it is zero, every get() opens its object.
   explicit ObjectCache(std::size_t capacity) : enabled_(capacity > 0), objects_(capacity) {}
 
-  // Calls `open` if need be. Others who want the same object wait for that.
+  // Calls `open` on a miss. Other threads that want the same object wait for that call.
   ObjectPointer get(std::int64_t number, FunctionRef<ObjectPointer()> open);
   void clear() { objects_.erase_range(INT64_MIN, INT64_MAX); }
   // The most recently used first.

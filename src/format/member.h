@@ -1,3 +1,4 @@
+// What the readers of file formats with groups (HDF5 and NetCDF) return.
 #pragma once
 
 #include <optional>
@@ -11,23 +12,23 @@ namespace headrace {
 
 // An array or a group inside a file.
 struct Member {
-  std::optional<Metadata> array;
-  // A group's arrays and groups, in the file's order, and its attributes as in Metadata.
+  std::optional<Metadata> array;  // Empty for a group, which the other members describe.
+  // The names of the group's arrays and groups, in the file's order.
   std::vector<std::string> members = {};
-  std::string attributes = "{}";
+  std::string attributes = "{}";  // As in Metadata.
   // A JSON object with the type code of each numeric attribute of a group.
   std::string attribute_types = "{}";
   bool netcdf = false;  // Whether a group in an HDF5 file is one of NetCDF-4.
 };
 
-// Whether the other members may still be readable.
+// Whether the error concerns only one member, so that the others may still be readable.
 inline bool blames_member(const Error& error) {
   const ErrorKind kind = error.kind();
   return kind != ErrorKind::interrupted && kind != ErrorKind::memory && kind != ErrorKind::io &&
          kind != ErrorKind::changed;
 }
 
-// Takes the member whose path has this index. It may run on another thread.
+// Receives a member, with the index of its path in the request. It may run on another thread.
 using MemberVisitor = FunctionRef<void(std::size_t index, Member member)>;
 
 }  // namespace headrace

@@ -55,7 +55,7 @@ void MetadataWatch::note_time(const Object& document, Clock::time_point asked) {
 }
 
 bool MetadataWatch::vouches_for(std::int64_t modified, const Store& store, const Call& call) const {
-  // A web server's files may be swapped for older ones, so each call must look once.
+  // A web server's files may be replaced by ones with older dates, so each call must check once.
   if (!store.traits().modified_is_upload_time && !checked_during(call)) return false;
   // server_time_ is INT64_MIN until the server has given a date, and settled() would then overflow.
   if (modified >= server_time_) return false;
@@ -64,7 +64,8 @@ bool MetadataWatch::vouches_for(std::int64_t modified, const Store& store, const
 
 bool MetadataWatch::gains_by_check(const Store& store, const Call& call) const {
   if (!store.remote() || store.traits().immutable) return false;
-  // The server gives no dates, or has not been asked.
+  // Without a server time, a check helps only if the document has never been read. Otherwise the
+  // server is known to give no dates.
   if (server_time_ == INT64_MIN) return metadata_version_ == 0;
   return !store.traits().modified_is_upload_time && !checked_during(call);
 }

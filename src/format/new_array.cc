@@ -21,7 +21,7 @@
 namespace headrace {
 namespace {
 
-// What a copy may take over from its source.
+// The parts of a source's layout that a copy may inherit.
 struct Kept {
   std::optional<Blocks> blocks;
   std::optional<Pipeline> pipeline;
@@ -144,7 +144,7 @@ Format choose_format(std::string_view given, std::string_view location) {
   }
   const std::string name = lowercase(location);
   if (name.ends_with(".npy")) return Format::npy;
-  // Such a name would mislead every program that goes by it.
+  // A Zarr folder with such a name would mislead programs that go by the extension.
   if (has_file_ending(name)) {
     fail(ErrorKind::unsupported, "{}: {} cannot be written. Use a name that ends in .zarr.",
          location, name.substr(name.rfind('.')));

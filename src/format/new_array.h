@@ -1,3 +1,4 @@
+// Turns what the user asks for into the metadata of a new array. Nothing here does I/O.
 #pragma once
 
 #include <string_view>
@@ -9,7 +10,8 @@
 
 namespace headrace {
 
-// `given`, or else what the location's name calls for. Refuses a format that cannot be written.
+// Returns the format named by `given` or, if that is empty, the one that the location's name
+// implies. Throws for a format that cannot be written.
 Format choose_format(std::string_view given, std::string_view location);
 
 // Throws ErrorKind::invalid_argument unless the fill value is empty or one value.
@@ -18,8 +20,8 @@ void check_fill_size(const ArraySpec& spec);
 // The metadata of a new array. Throws ErrorKind::invalid_argument for a spec that cannot be met.
 Metadata new_metadata(const ArraySpec& spec, Format format, const Call& call);
 
-// The same for a copy of `source` that has only its axes `kept_axes`. What `layout` leaves open
-// is kept, with a warning for what the format cannot hold.
+// The same for a copy of `source` that has only the source's axes `kept_axes`. Whatever `layout`
+// does not specify is taken from the source, with a warning if the format cannot hold it.
 Metadata copied_metadata(const Metadata& source, const std::vector<int>& kept_axes,
                          const Shape& shape, const Layout& layout, Format format, const Call& call);
 // The chunks and shards that such a copy would keep, if the source has any.

@@ -14,18 +14,19 @@ namespace {
 using Role = Codec::Role;
 using Codecs = std::vector<CodecPointer>;
 
+// Used if neither the user nor the source gives a codec, and in place of one that is not portable.
 constexpr std::string_view kDefaultCodec = "blosc-zstd:1";
 
 bool is_one_of(const Codec& codec, std::initializer_list<std::string_view> names) {
   return std::ranges::count(names, codec.name()) > 0;
 }
 
-// What the compressor is given.
+// The compressor's input, which for strings is plain bytes.
 Items items_of(const DataType& type) { return type.variable() ? Items() : Items{type}; }
 
 Json settings_of(const Codec& codec) { return parse_json(codec.configuration(Dialect::zarr2)); }
 
-// One codec or a list of them, as either Zarr version spells them, or N5's "compression".
+// Parses one codec or a list of them as either Zarr version spells them, or N5's "compression".
 Pipeline from_json(Json json, int rank, const DataType& type) {
   if (find_member(json, "type") != nullptr) {
     const CodecPointer codec = parse_n5_compression(json, items_of(type).type);
@@ -57,7 +58,8 @@ Pipeline parse_choice(std::string_view text, int rank, const DataType& type) {
   }
 }
 
-// Blosc is the one way in which every reader knows a shuffle. Null if it lacks this compressor.
+// Combines a shuffle and a compressor into blosc, the only form of shuffle that every reader knows.
+// Returns null if blosc lacks this compressor.
 CodecPointer with_shuffle(const Codec& compressor, const Codec& shuffle, const Items& input) {
   if (!is_one_of(compressor, {"gzip", "zlib", "zstd", "lz4"})) return nullptr;
   const Json settings = settings_of(compressor);
@@ -71,8 +73,8 @@ CodecPointer with_shuffle(const Codec& compressor, const Codec& shuffle, const I
       input);
 }
 
-// A source's codecs as far as they are worth keeping. Its filters have done their work: the values
-// that they give are stored as they are.
+// Selects the source's codecs that a copy should keep, and replaces those that other readers may
+// lack. Filters are dropped: the copy stores the values that they decode to.
 Codecs portable(const Codecs& source, const DataType& type, Format format, const Call& call) {
   const Items input = items_of(type);
   Codecs kept;
@@ -103,7 +105,7 @@ Codecs portable(const Codecs& source, const DataType& type, Format format, const
     }
     kept.push_back(std::move(codec));
   }
-  // A checksum of the stored bytes covers all that one of the values would.
+  // Keep one checksum, at the end. A checksum of the stored bytes also protects the values.
   std::ranges::stable_partition(kept,
                                 [](const auto& codec) { return codec->role() != Role::checksum; });
   while (kept.size() > 1 && kept[kept.size() - 2]->role() == Role::checksum) kept.pop_back();
@@ -152,6 +154,9 @@ void fit_to_n5(Pipeline& pipeline, const DataType& type, const Call& call) {
 
 }  // namespace
 
+// Chooses a new array's codecs, axis order and byte order, from the layout and from the source's
+// pipeline, if there is one. What the format's other readers might not understand is replaced, with
+// a warning.
 Pipeline choose_codecs(const Layout& layout, const std::optional<Pipeline>& kept, int rank,
                        const DataType& type, Format format, const Call& call) {
   const std::string_view choice = trim(layout.codec);

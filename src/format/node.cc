@@ -21,6 +21,7 @@
 namespace headrace {
 namespace {
 
+// A node's metadata document, parsed as JSON but not yet interpreted.
 struct Found {
   NodeKind kind = NodeKind::none;
   const char* key = nullptr;
@@ -45,6 +46,7 @@ Found parse_zarr_node(const Store& store, const char* key, const std::string& te
   });
 }
 
+// Tries the metadata key of each format, the likeliest first.
 Found find(Store& store, std::optional<Format> above, Call& call) {
   // Without permission to list, a bucket denies a missing key as it does a forbidden one.
   std::exception_ptr denied;
@@ -69,7 +71,7 @@ Found find(Store& store, std::optional<Format> above, Call& call) {
         n5 ? parse_n5_node(store, document.text) : parse_zarr_node(store, key, document.text);
     if (found.kind == NodeKind::array && !store.read_only())
       found.watch = std::make_shared<MetadataWatch>(document, call);
-    // Any folder may have a file of N5's name.
+    // Any folder may have an unrelated attributes.json, so an N5 group needs more evidence.
     if (!n5 || found.kind == NodeKind::array || in_n5 ||
         find_member(found.document, "n5") != nullptr)
       return found;
@@ -78,7 +80,7 @@ Found find(Store& store, std::optional<Format> above, Call& call) {
   return {};
 }
 
-// Empty if there is none.
+// Returns the text of .zattrs, or nothing if there is none.
 std::optional<std::string> read_zattrs(Store& store, Call& call) {
   try {
     Document document = read_document(store, kZarr2Attributes, call);

@@ -1,4 +1,5 @@
-// The metadata at the root of a store: finding, reading and writing it.
+// Finds, reads, creates and updates the Zarr or N5 metadata at the root of a store. To open a
+// location whatever its format, use open_node() in open_node.h.
 #pragma once
 
 #include <optional>
@@ -14,51 +15,56 @@ namespace headrace {
 
 enum class NodeKind { none, array, group };
 
-// What is at a place: an array, a group or neither.
+// What was found at a location: an array, a group or neither.
 struct Node {
-  // For what lies inside a file, this may only give names; an array's locator does the reading.
+  // The store whose root is the node. For a node inside a file, it may hold no objects and serve
+  // only to name things in messages, since the array's Locator does the reading.
   std::shared_ptr<Store> store;
-  std::optional<Metadata> metadata = {};
-  std::optional<GroupMetadata> group = {};
+  std::optional<Metadata> metadata = {};  // Set for an array.
+  std::optional<GroupMetadata> group = {};  // Set for a group.
 
   bool exists() const { return metadata || group; }
 };
 
 // Reading, in node.cc.
 
-// Looks no deeper than it must, so that an array which we cannot read is still an array.
+// Tells what is at the store's root. It does not interpret an array's metadata, so an array that we
+// cannot read still counts as an array.
 NodeKind find_node(Store& store, Call& call);
 struct NodeMark {
   NodeKind kind = NodeKind::none;
   Format format = Format::zarr3;
 };
-// The same, with the format.
+// As find_node(), but also tells the format.
 NodeMark mark_of(Store& store, Call& call);
-// Whether it is, or lies in, something whose name ends in ".n5".
+// Whether the location, or a folder above it, has a name that ends in ".n5".
 bool is_under_n5_name(std::string_view location);
 // Whether this is the key of an array's or a group's own metadata, at any depth.
 bool is_node_key(std::string_view key);
 
-// The Zarr or N5 node at the store's root. The format of the group above is tried first.
+// Reads the Zarr or N5 node at the store's root. `above` is the parent group's format, if known,
+// which is tried first to save requests.
 Node read_node(std::shared_ptr<Store> store, std::optional<Format> above, Call& call);
-// The same from what a consolidated metadata has at `path`, without a request.
+// As read_node(), but takes the node at `path` from consolidated metadata, without any request.
 Node catalogued_node(std::shared_ptr<Store> store,
                      const ConsolidatedMetadata& consolidated_metadata, const std::string& path,
                      const Call& call);
-// Empty if there is no node. A group is an error.
+// Reads the array at the store's root. Returns nothing if there is no node, and throws for a group.
 std::optional<Metadata> read_metadata(Store& store, Call& call);
-// The key of an array's own document, and what that says without any other. Empty for a group's.
+// The key of an array's metadata document, such as ".zarray".
 const char* array_key(Format format);
+// Parses that document alone, so without .zattrs. Returns nothing if it describes a group.
 std::optional<Metadata> parse_array_document(const Store& store, Format format,
                                              const std::string& text);
-// Those in .zattrs, as in Metadata.
+// Returns the attributes in .zattrs, in the form of Metadata::attributes.
 std::string read_zarr2_group_attributes(Store& store, Call& call);
 
 // Creating, in node_create.cc.
 
-// What describes the array, with keys in its own folder. The last one makes it appear.
+// The documents that describe the array, with keys relative to its folder. They must be written in
+// order, because the last one makes the array visible to readers.
 std::vector<NewDocument> metadata_documents(const Metadata& metadata);
-// Makes the array appear. False if `exclusive` is set and there is one already.
+// Writes those documents. Returns false if `exclusive` is set and one of them already exists.
 [[nodiscard]] bool write_metadata(Store& store, const Metadata& metadata, bool exclusive,
                                   const DraftOptions& options, Call& call);
 // A new group's attributes as they will be stored. Throws ErrorKind::invalid_argument.
@@ -66,7 +72,7 @@ std::string new_group_attributes(const std::string& given, Format format, const 
 // As write_metadata(), for a group with such attributes.
 [[nodiscard]] bool write_group(Store& store, Format format, const std::string& attributes,
                                bool exclusive, const DraftOptions& options, Call& call);
-// Marks an N5 container as one, unless it has attributes already.
+// Marks a folder as the root of an N5 container, unless it already has an attributes.json.
 void write_n5_root(Store& root, bool sync, Call& call);
 // All that write_metadata() writes, as one text.
 std::string metadata_text(const Metadata& metadata);
@@ -75,16 +81,19 @@ void warn_of_non_finite(const Json& attributes, const Call& call);
 
 // Updating, in node_update.cc.
 
-// These change the stored metadata and leave the rest of it as it is, also if someone else
-// changes it at the same time. They return the result.
+// These functions change one part of the stored metadata and preserve the rest, even if another
+// writer changes it concurrently. They return the updated metadata. `set` is a JSON object of the
+// attributes to add or replace, and `remove` names those to delete.
 Metadata store_shape(Store& store, const Metadata& metadata, const Shape& shape, bool sync,
                      Call& call);
 Metadata store_attributes(Store& store, const Metadata& metadata, const std::string& set,
                           const std::vector<std::string>& remove, bool sync, Call& call);
-// Returns the group's attributes as they are now.
+// Returns the group's updated attributes.
 std::string store_attributes(Store& store, const GroupMetadata& group, const std::string& set,
                              const std::vector<std::string>& remove, bool sync, Call& call);
-// Changes a document that way, and returns it as it is now stored. Only a .zattrs may be absent.
+// Applies `change` to a stored JSON document, and retries if another writer interferes. Returns the
+// document as stored. The document must exist, unless it is a .zattrs. `new_style` spells NaN and
+// Infinity, unless the document already has bare ones.
 Json change_document(Store& store, const std::string& key, FunctionRef<void(Json&)> change,
                      bool sync, Call& call, NonFinite new_style = NonFinite::quoted);
 

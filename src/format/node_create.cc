@@ -53,7 +53,7 @@ bool write_group(Store& store, Format format, const std::string& attributes, boo
     return (given.empty() || write(kZarr2Attributes, given)) &&
            write(kZarr2Group, {{"zarr_format", 2}});
   }
-  // With the version, the group is also a container of its own.
+  // Stating the version makes the group a valid N5 container root too.
   given["n5"] = kN5Version;
   return write(kN5Attributes, given);
 }
@@ -72,7 +72,7 @@ std::string new_group_attributes(const std::string& given, Format format, const 
 
 void write_n5_root(Store& root, bool sync, Call& call) {
   if (read_document(root, kN5Attributes, call)) return;
-  // Whoever is first has done it for all.
+  // If another writer gets there first, its document serves as well.
   static_cast<void>(write_document(root, kN5Attributes, document_text({{"n5", kN5Version}}),
                                    Expect::same_as(nullptr), {.durable = sync}, call));
 }

@@ -85,7 +85,7 @@ std::string store_attributes(Store& store, const GroupMetadata& group, const std
     check_n5_group(after);
     if (std::ranges::count(remove, "n5") > 0) refuse_n5_attribute("n5");
   }
-  // If someone else is first, theirs is changed.
+  // If another writer creates the group first, its document is updated instead.
   if (!group.stated)
     static_cast<void>(write_group(store, group.format, "{}", true, {.durable = sync}, call));
   const Json stored = change_attributes(store, group.format, set, remove, sync, call);
@@ -103,7 +103,7 @@ Json change_document(Store& store, const std::string& key, FunctionRef<void(Json
     Json json =
         old ? blaming_document(store, key, [&] { return parse_json(old.text); }) : Json::object();
     if (!json.is_object()) fail(ErrorKind::damaged, "{}: is not a JSON object", store.name(key));
-    // Someone else's bare NaN stays one, or its type would change under their feet.
+    // Another writer's bare NaN stays bare. Quoting it would turn their number into a string.
     const NonFinite style = holds_non_finite(json) ? NonFinite::bare : new_style;
     blaming_document(store, key, [&] { change(json); });
     if (style == NonFinite::quoted) warn_of_non_finite(json, call);

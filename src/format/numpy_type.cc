@@ -39,7 +39,7 @@ std::size_t parse_field_shape(const Json& given, DataType::Field& field) {
     fail(ErrorKind::unsupported, "a field has {} axes, and at most {} are supported",
          field.shape.size(), kMaxRank);
   }
-  // That refuses a size that is zero or too large.
+  // record_of() throws for a size that is zero or too large.
   return DataType::record_of({{"field", field.type, field.shape}}).size / field.type.size;
 }
 

@@ -10,22 +10,23 @@
 
 namespace headrace {
 
-// A data type, and how its values lie in storage.
+// A data type, and how its values are laid out in storage.
 struct StoredType {
   DataType type;
   bool swapped = false;  // As in Metadata.
-  // Of one value. It exceeds `type.size` for a record with padding.
+  // The stored size of one value. It exceeds `type.size` for a record with padding.
   std::size_t size = 0;
-  // For a record with padding or big-endian fields, else null. It goes first in the chain.
+  // Converts a record with padding or big-endian fields, and goes first in the chain. Null for
+  // other types.
   CodecPointer codec;
-  RecordLayout layout;  // What that codec undoes.
+  RecordLayout layout;  // The stored layout that `codec` converts from.
 };
 
 // Fields without a name, of a type such as "|V4", are padding. "|O" is refused, since only a codec
 // can say what the objects are.
 StoredType parse_numpy_type(const Json& description);
 
-// A record comes out packed and little-endian, and a type of variable length as "|O".
+// A record is described as packed and little-endian, and a type of variable length as "|O".
 Json numpy_type_to_json(const DataType& type, bool swapped);
 
 }  // namespace headrace

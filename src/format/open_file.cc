@@ -20,13 +20,16 @@ namespace {
 
 using namespace std::string_view_literals;
 
+// Bounds the recursion, since an archive can contain itself.
 constexpr int kMostArchivesWithinArchives = 2;
+// How many of a group's members an error message lists.
 constexpr std::size_t kMembersToName = 12;
 constexpr std::string_view kNpyEnding = ".npy";
-// For messages only.
+// The chunks of an array inside a file have no keys. These only name them in messages.
 const ChunkKeys kKeysInFile = {.leading_c = false, .separator = '.'};
 
-// Names an array inside a file.
+// The store of a node inside a file. It holds no objects, and only gives the node a name and an
+// identity.
 class MemberStore final : public ReadOnlyStore {
  public:
   MemberStore(PinnedFile file, std::string_view path)
@@ -52,7 +55,7 @@ class MemberStore final : public ReadOnlyStore {
   std::string path_;
 };
 
-// Without empty parts, "." and "..".
+// Removes empty parts and ".", and resolves "..".
 std::string plain_path(const PinnedFile& file, std::string_view path) {
   std::vector<std::string_view> parts;
   for (const std::string_view part : split(path, '/')) {
@@ -66,7 +69,8 @@ std::string plain_path(const PinnedFile& file, std::string_view path) {
   return fmt::to_string(fmt::join(parts, "/"));
 }
 
-// An archive may start with anything, such as a program that extracts it.
+// Explains why a file without a known signature cannot be opened. It returns only for a ".zip"
+// name, since an archive may start with anything, such as a program that extracts it.
 void refuse_unless_zip(const PinnedFile& file) {
   const std::string_view start = as_text(file.start());
   if (start.empty()) fail(ErrorKind::damaged, "{}: is empty (interrupted write?)", file.name());
@@ -129,6 +133,8 @@ Node node_in_file(const PinnedFile& file, FileKind kind, std::string_view path, 
 Node open_within(const PinnedFile& file, FileKind kind, std::string_view path, int depth,
                  Call& call);
 
+// Tries `path` as a Zarr, N5 or TIFF folder, then as a path that leads into a file in the archive,
+// and last as a plain folder. `depth` counts the archives around this one.
 Node open_in_archive(const PinnedFile& file, std::string_view path, int depth, Call& call) {
   if (depth > kMostArchivesWithinArchives) {
     fail(ErrorKind::unsupported, "{}: lies within too many other archives", file.name());

@@ -1,4 +1,12 @@
-// Arrays and groups inside one file, whose first bytes tell its format.
+// Opens the arrays and groups inside a file, whose first bytes tell its format.
+//
+// To add a file format:
+// - Write a reader in a folder of its own. It takes a PinnedFile and a path inside the file, and
+//   returns a Metadata (see metadata.h), or a Member if the format has groups.
+// - Add the format to Format, format_name() and FileKind, and its signature to detect_file_kind().
+// - Call the reader from open_within() in open_file.cc. A format with groups also needs a case in
+//   node_in_file() and open_all_in_file().
+// - Add its extensions to the list in open_node.cc, by which files are found in remote stores.
 #pragma once
 
 #include <string_view>
@@ -10,6 +18,7 @@ namespace headrace {
 
 enum class FileKind { unknown, zip, npy, tiff, netcdf, hdf5 };
 
+// Tells the format from the file's signature.
 FileKind kind_of(const PinnedFile& file, Call& call);
 
 // A group inside an HDF5 or NetCDF file.
@@ -20,25 +29,29 @@ struct FileGroup {
   std::vector<std::string> members;
 };
 
-// The array or group at `path` in the file. Throws if there is none, and says what there is
-// instead. Any folder of an archive comes out as a group.
+// Opens the array or group at `path` in the file; the empty path is the root. If there is none, it
+// throws an error that lists what the file does hold. Any folder of a zip archive counts as a
+// group. A file of unknown kind is tried as a zip archive if its name ends in ".zip".
 Node open_in_file(const PinnedFile& file, FileKind kind, std::string_view path, Call& call);
 
-// The group's members, each with its index, for much less than it takes to open them one by one. It
-// passes over those that cannot be opened.
+// Opens all of the group's members, which is much cheaper than opening them one by one. `visit`
+// gets each member's index in FileGroup::members, and may run on another thread. Members that
+// cannot be opened are skipped.
 void open_all_in_file(const FileGroup& group, FunctionRef<void(std::size_t, Node)> visit,
                       Call& call);
 
-// The file `name` in a folder of an archive, or else `name`.npy. Nothing if there is neither.
+// Opens the file `name`, or else `name`.npy, in a folder of a zip archive. If there is neither, the
+// result does not exist().
 Node open_archived_file(const std::shared_ptr<Store>& folder, const GroupMetadata& group,
                         const std::string& name, Call& call);
-// What a file in such a folder is called as a member, if it is one.
+// The member name of a file in such a folder: its own name, without any ".npy". Returns nothing if
+// its extension is not that of a format which we read.
 std::optional<std::string> archived_member_name(std::string_view file);
 
-// What has its metadata, or its TIFF files, at the root of the store.
+// Opens the Zarr or N5 node at the store's root, or else the TIFF files there as one array.
 Node open_folder(std::shared_ptr<Store> store, Call& call);
 
-// For a group where an array is needed.
+// Throws the error for a group where an array is needed, which names some of its members.
 [[noreturn]] void refuse_group(const Node& node, Call& call);
 
 }  // namespace headrace

@@ -13,21 +13,22 @@
 namespace headrace {
 namespace {
 
-// How far above a remote location a file is looked for, if no name on the way gives it away.
+// How many of a remote location's last path components are tried as files when their names do not
+// suggest one. Each try costs a request.
 constexpr std::size_t kDeepestGuess = 3;
 
 constexpr std::array kFileEndings = {".zip", ".ozx", ".npz", ".npy",  ".nc",  ".nc3",  ".nc4",
                                      ".cdf", ".h5",  ".hdf", ".hdf5", ".he5", ".h5ad", ".ims",
                                      ".mat", ".nwb", ".tif", ".tiff", ".btf", ".tf8"};
 
-// Something that may be a file, and the path from there to a location.
+// A location that may be a file, and the path from there to the location being opened.
 struct Place {
   Location location;
   Parent parent;
   std::string path;
 };
 
-// The location itself, then all above it.
+// Returns the location itself, then each of its ancestors.
 std::vector<Place> places_of(Location location) {
   std::vector<Place> places;
   std::string path;
@@ -47,7 +48,7 @@ std::optional<PinnedFile> file_at(const Place& place, Call& call) {
   return PinnedFile::open(open_store(place.parent.location), place.parent.name, call);
 }
 
-// The nearest place that exists, unless that is a folder.
+// Returns the location or its nearest ancestor that exists, unless that is a folder.
 std::optional<Place> local_file(const Location& location) {
   for (const Place& place : places_of(location)) {
     const auto found = os::status(anchored(place.location).url);
@@ -56,8 +57,10 @@ std::optional<Place> local_file(const Location& location) {
   return std::nullopt;
 }
 
-// A store without folders cannot say what is a file. So the names that suggest one are tried before
-// Zarr and N5, and a few others after; what goes wrong on the way counts only if all fail.
+// Opens a location in a store without real folders, which cannot tell us which part of the path is
+// a file. It tries, in order: the parts with a known extension, Zarr or N5 at the location itself,
+// and a few of the other parts. An error that may only mean "not here" is reported only if every
+// try fails.
 class Search {
  public:
   Search(const Location& location, Call& call) : places_(places_of(location)), call_(call) {}
@@ -90,7 +93,7 @@ class Search {
     try {
       file = file_at(place, call_);
     } catch (const Error& error) {
-      // A guess may meet any refusal, since servers differ in what they say of a folder.
+      // A guess may fail in any way, since servers differ in how they answer for a folder.
       const ErrorKind kind = error.kind();
       if (kind == ErrorKind::interrupted || (suggested && kind != ErrorKind::permission)) throw;
       if (suggested && place.path.empty()) denial_ = std::current_exception();
@@ -111,6 +114,7 @@ class Search {
   const std::vector<Place> places_;
   Call& call_;
   std::exception_ptr denial_;
+  // The first file of unknown format that was found, and the path inside it. It is the last resort.
   std::optional<PinnedFile> odd_file_;
   std::string odd_path_;
 };

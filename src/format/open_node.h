@@ -1,3 +1,4 @@
+// The entry point for opening a location, whatever its format.
 #pragma once
 
 #include <string_view>
@@ -7,12 +8,14 @@
 
 namespace headrace {
 
-// Tells the format from what is there. The location may go on inside a file.
+// Detects the format from what is stored. The location may continue inside a file, as in
+// "data.h5/group/array".
 Node open_node(const Location& location, Call& call);
 
-// Whether the name is that of a file with arrays in it, such as "era5.nc".
+// Whether the name has the extension of a file format that holds arrays, such as "era5.nc".
 bool has_file_ending(std::string_view name);
-// For a new array's location. In a bucket, only a file with such a name is noticed.
+// Throws if a new array's location lies inside a file. In a bucket, it notices only files that have
+// such an extension.
 void refuse_inside_file(const Location& location, Call& call);
 
 }  // namespace headrace

@@ -8,6 +8,7 @@
 namespace headrace {
 namespace {
 
+// Bounds the memory that a hostile data type can make us allocate.
 constexpr std::size_t kMostRecordRuns = 65536;
 
 void require_value_room(std::size_t used, std::size_t size, std::size_t count) {
@@ -67,7 +68,7 @@ class RecordLayout::Repacker final : public Codec {
 
   Bytes decode(Bytes in, std::size_t capacity, Workspace::Use use,
                Workspace& workspace) const override {
-    // A chunk has as many values as it can hold.
+    // A chunk is always full, so its size is known exactly.
     if (in.size() != max_encoded(capacity)) fail_decoded_size(in.size(), max_encoded(capacity));
     const MutableBytes out = workspace.buffer(use, capacity);
     layout_.to_memory(in, out);

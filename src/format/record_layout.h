@@ -7,13 +7,15 @@
 
 namespace headrace {
 
-// Where the bytes of a value lie in storage, which may have padding and either byte order.
+// Converts between a record as it is stored, which may have padding and fields of either byte
+// order, and its packed form in memory.
 class RecordLayout {
  public:
-  // All of `type`, packed and big-endian.
+  // The layout of `type` when it is packed and all of its fields are big-endian.
   static RecordLayout big_endian(const DataType& type);
 
-  // These add to the end. `swap_size` is one for bytes that keep their order.
+  // These three append to the layout. `swap_size` is the size of the units whose bytes are
+  // reversed, or one for bytes that keep their order.
   void add(std::size_t size, std::size_t swap_size);
   void add(const RecordLayout& field, std::size_t count);
   void add_padding(std::size_t size);
@@ -29,7 +31,7 @@ class RecordLayout {
  private:
   class Repacker;
 
-  // In memory, each follows the one before.
+  // Adjacent stored bytes with one swap size. In memory, the runs follow each other without gaps.
   struct Run {
     std::size_t stored_offset;
     std::size_t size;

@@ -13,11 +13,14 @@ namespace {
 
 using Use = Workspace::Use;
 
-// The characters of a decoded chunk's strings last only until the next chunk is decoded.
+// An arena for the strings of decoded inner chunks, whose own characters are overwritten when the
+// next inner chunk is decoded.
 class KeptCharacters {
  public:
+  // The unit of allocation: larger blocks mean fewer allocations, but more unused memory.
   static constexpr std::size_t kBlock = 64 * kKiB;
 
+  // Copies the characters of the std::string_view at `view`, and points it at the copy.
   void keep(std::byte* view, MemoryReservation& reservation) {
     const Bytes text = as_bytes(load<std::string_view>(view));
     if (text.size() > unused_.size()) {
@@ -72,7 +75,7 @@ class ShardCodec final : public Codec {
     return grid_.slots() * codecs().max_encoded() + index_size();
   }
   std::size_t room_for(Bytes in) const override {
-    // What the characters take is much the same in one chunk as in many.
+    // The characters take about as much space in many chunks as they would in one.
     return max_encoded(in.size()) + (shard_.type.variable() ? codecs().room_for(in) : 0);
   }
 
@@ -118,7 +121,7 @@ class ShardCodec final : public Codec {
     return out;
   }
 
-  // Each piece is a band, of which only the chunks with a wanted value are read.
+  // Yields one piece for each band, and decodes only the chunks that hold a wanted value.
   void scan(const Input& input, const WantedRanges& wanted, PieceVisitor visit,
             Workspace& workspace) const override {
     const ShardIndex index = load_index(input, workspace);
@@ -157,7 +160,8 @@ class ShardCodec final : public Codec {
     return true;
   }
 
-  // Leaps in turns to the next value that is in the box, and to the next that is wanted.
+  // Whether the box holds a wanted value. It skips alternately to the next value in the box and to
+  // the next wanted value, until they meet.
   bool is_wanted(const Box& box, const WantedRanges& wanted) const {
     const DenseBlock block(grid_.shape, c_strides(grid_.shape));
     const Dims step(grid_.rank(), 1);
@@ -182,7 +186,7 @@ class ShardCodec final : public Codec {
     return index;
   }
 
-  // Decodes a chunk to where its first value belongs.
+  // Decodes an inner chunk into the shard's values. `corner` is where its first value belongs.
   void place(const Input& input, const ShardIndex& index, const Dims& chunk, std::byte* corner,
              Workspace& workspace) const {
     workspace.call().check();

@@ -1,5 +1,6 @@
-// The engine reads and writes the outermost shards itself. A shard that lies within another, or
-// that other codecs see whole, is one chunk to it, which this codec takes apart.
+// The codec for nested shards. The engine reads and writes the outermost shards itself. A shard
+// that lies within another, or that other codecs process whole, is one chunk to the engine, and
+// this codec splits it into its inner chunks.
 #pragma once
 
 #include <optional>
@@ -9,6 +10,7 @@
 
 namespace headrace {
 
+// The layout of a nested shard.
 struct InnerShard {
   DataType type;
   Grid grid;  // Its shape is that of the shard, whose values are in C order.
@@ -17,13 +19,13 @@ struct InnerShard {
   Chain codecs;
   // Empty if a filter has changed the type to one that cannot hold the array's fill value.
   std::optional<Fill> fill;
-  std::string configuration;
+  std::string configuration;  // The codec's JSON, which is written back unchanged.
 };
 
 inline constexpr const char* kShardCodec = "sharding_indexed";
 
 CodecPointer shard_codec(InnerShard shard);
-// The codecs of its chunks, or null if it is another codec.
+// If `codec` is a shard codec, returns the codecs of its inner chunks. Otherwise null.
 const Chain* codecs_within(const Codec& codec);
 
 }  // namespace headrace

@@ -10,9 +10,10 @@
 namespace headrace::fuzz {
 namespace {
 
+// The most that one corner of an array holds. Small reads keep each run fast.
 constexpr std::int64_t kMostBytes = 64 * kKiB;
 
-// A small limit turns huge chunks away, and a patience ends the walks over huge grids.
+// The small memory limit rejects huge chunks, and the deadline ends walks over huge grids.
 RunOptions limits() {
   RunOptions options = {{.memory = 16 * kMiB, .threads = 1, .sync = false}};
   options.interrupted = [end = Clock::now() + std::chrono::milliseconds(500)] {

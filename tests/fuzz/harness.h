@@ -9,7 +9,7 @@
 
 namespace headrace::fuzz {
 
-// Each target defines this.
+// Processes one input. Each target defines this.
 void run(std::string_view input);
 
 // Runs `parse`, and ignores an Error.
@@ -18,7 +18,7 @@ void attempt(FunctionRef<void()> parse);
 // Removes and returns the start of `input`, up to a line that holds "--".
 std::string_view take_part(std::string_view& input);
 
-// A folder that is empty at the start of each run, and in which the next two work.
+// The folder that put() and use_arrays() work in. It is empty at the start of each run.
 inline constexpr const char* kRoot = "memory://fuzz/";
 void put(std::string_view key, std::string_view bytes);
 // Opens each path, and reads, describes and copies a corner of the array there.

@@ -117,7 +117,7 @@ std::string read_attributes(hid_t object, bool netcdf, std::vector<std::string>&
       continue;
     }
     const Bytes values = attribute->values.bytes();
-    // NetCDF's attributes are all lists, of which its readers show the shortest as single values.
+    // In NetCDF every attribute is a list, and readers show a list of one as a single value.
     if (netcdf && attribute->shape == Shape{1}) attribute->shape.clear();
     if (values.empty() && attribute->type.kind == Kind::fixed_bytes) {
       json.add_text(name, "");

@@ -9,12 +9,12 @@ namespace {
 using Corner = std::array<hsize_t, H5S_MAX_RANK + 1>;
 using CornerVisitor = FunctionRef<void(const hsize_t* corner, std::uint64_t size)>;
 
-// Others get a turn at the library after this many look-ups.
+// A listing releases the mutex after this many look-ups, so that other threads can use libhdf5.
 constexpr std::int64_t kLookUpsInTurn = 4096;
 
-// The library's calls that give a chunk's address walk the whole index to find it, and some
-// versions leave the user block out of it. Reading a chunk does neither, so we ask for that and see
-// what the library asks of the driver.
+// Finds a chunk by asking libhdf5 to read it, and intercepting the request that reaches our driver.
+// libhdf5's functions for a chunk's address are of no use: they walk the whole index, and some
+// versions omit the user block from the address.
 std::optional<ChunkPlace> look_up(hid_t dataset, const Dims& corner, Access& access) {
   Corner at = {};
   std::ranges::copy(corner, at.begin());
@@ -30,14 +30,16 @@ std::optional<ChunkPlace> look_up(hid_t dataset, const Dims& corner, Access& acc
 #endif
   });
   if (status >= 0) return ChunkPlace{range.value_or(ByteRange()), skipped};
-  // Only its words tell absence from damage. Should they change, we fail and do not misread.
+  // Only the message tells an absent chunk from damage. If a later libhdf5 changes the message, we
+  // fail instead of misreading.
   const std::string cause = last_failure();
   if (cause != "chunk address isn't defined" && cause != "storage is not initialized")
     fail_in_library();
   return std::nullopt;
 }
 
-// Visits the chunks in the index's order. False if looking up each place is the better way.
+// Visits the chunks in the index's order. Returns false, having visited none, if the caller should
+// look up each grid position instead.
 bool walk(const Storage& storage, hid_t dataset, CornerVisitor visit) {
   const Handle space(H5Dget_space(dataset));
   H5D_chunk_index_t index = H5D_CHUNK_IDX_BTREE;
@@ -55,7 +57,8 @@ bool walk(const Storage& storage, hid_t dataset, CornerVisitor visit) {
   state.second.rethrow();
   checked(status);
 #else
-  // Each chunk takes a walk of its own, a step of which costs a small part of a look-up.
+  // Here each chunk costs a walk from the start of the index, so the time is quadratic. It is
+  // chosen only if that beats looking up every position, where a look-up counts as 64 steps.
   hsize_t count = 0;
   checked(H5Dget_num_chunks(dataset, space, &count));
   if (count > 0 && count / 64 > storage.grid.objects_along.product() / count) return false;
@@ -71,6 +74,8 @@ bool walk(const Storage& storage, hid_t dataset, CornerVisitor visit) {
 
 }  // namespace
 
+// Returns nothing if the chunk that starts at `corner` is not stored. It reads only the nodes of
+// the index that lead to the chunk, and we cache none of them.
 std::optional<ChunkPlace> find_chunk(const Storage& storage, const Dims& corner, Call& call) {
   std::optional<ChunkPlace> place;
   storage.source.use(Source::Task::brief, call, [&](hid_t dataset, Access& access) {

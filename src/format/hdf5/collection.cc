@@ -12,8 +12,8 @@ std::uint64_t load_number(const std::byte* from, std::size_t size) {
   return number;
 }
 
-// A header, then objects that each have one, all padded to eight bytes. Number zero is free space,
-// and its length includes its header.
+// A collection is a header followed by objects, each with a header of its own, all padded to eight
+// bytes. Object number zero is free space, and its length includes its header.
 Collection::Collection(PagedReader& reader, std::uint64_t start, std::size_t length_size,
                        Call& call) {
   std::vector<std::byte> header(round_up<std::size_t>(8 + length_size, 8));

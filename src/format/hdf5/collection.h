@@ -6,15 +6,15 @@
 
 namespace headrace::hdf5 {
 
-// A little-endian number of as many bytes as the file's addresses or lengths have.
+// Loads a little-endian address or length of `size` bytes.
 std::uint64_t load_number(const std::byte* from, std::size_t size);
 
-// One block of the global heap, which holds variable-length values.
+// The index of one collection, which is a block of the global heap.
 class Collection {
  public:
   static constexpr std::string_view kSignature = "GCOL\1";
 
-  // Throws ErrorKind::damaged with the cause alone.
+  // Throws ErrorKind::damaged with a message that does not name the file.
   Collection(PagedReader& reader, std::uint64_t start, std::size_t length_size, Call& call);
 
   // Where in the file an object lies. Empty if there is none with this number.

@@ -18,8 +18,10 @@ namespace {
 
 using Form = StoredType::Form;
 
+// The size of a band of an unchunked dataset that needs converting. Each worker holds a whole band,
+// so it trades memory against the overhead for each band.
 constexpr std::size_t kBandSize = 1 * kMiB;
-// Their lengths are not known, so a band has few of them.
+// The lengths of strings are not known in advance, so a band holds few of them.
 constexpr std::size_t kStringsInBand = 2048;
 
 Shape joined(Shape first, const Shape& second) {
@@ -27,6 +29,7 @@ Shape joined(Shape first, const Shape& second) {
   return first;
 }
 
+// Reads a dataset's properties, and chooses how its values will be read: see locators.h.
 class DatasetReader {
  public:
   DatasetReader(const Source& source, hid_t dataset, bool netcdf)
@@ -39,7 +42,7 @@ class DatasetReader {
 
   Metadata read(std::span<const Handle> groups) && {
     require_within_file(creation_);
-    // Before anything asks for the shape, which makes the library open the sources.
+    // This must come before any query of the shape, which makes libhdf5 open the sources.
     if (layout_ == H5D_VIRTUAL) largest_chunk_ = check_virtual_sources(dataset_);
     read_shape(groups);
     read_values();
@@ -54,6 +57,7 @@ class DatasetReader {
 
  private:
   const StoredType& stored() const { return type_.stored; }
+  // Whether NetCDF shows the variable as longer than it is stored.
   bool lengthened() const { return Dims(shape_) != storage_.shape; }
 
   void read_shape(std::span<const Handle> groups) {
@@ -103,7 +107,8 @@ class DatasetReader {
       metadata_.fill = fill_at(0);
       for (std::size_t i = 1; i < stored().count(); ++i) two_fills_ |= fill_at(i) != metadata_.fill;
     } else if (lengthened()) {
-      // NetCDF adds its own fill value, while HDF5's absent chunks are zeros.
+      // NetCDF pads the variable with its default fill value, while HDF5 reads absent chunks as
+      // zeros.
       two_fills_ = used && netcdf_default_fill(type) != metadata_.fill;
       metadata_.fill = netcdf_default_fill(type);
     }
@@ -182,10 +187,10 @@ class DatasetReader {
   H5D_layout_t layout_;
   Type type_;
   Storage storage_;
-  Shape own_shape_;  // As shown, without the axes of the elements,
-  Shape shape_;      // and with them.
-  std::size_t largest_chunk_ = 0;
-  // What was never written does not all read as Metadata::fill, so the library must supply it.
+  Shape own_shape_;  // As the user sees it, without the axes of the elements.
+  Shape shape_;  // The same with those axes.
+  std::size_t largest_chunk_ = 0;  // Among the sources of a virtual dataset, in bytes.
+  // Set if unwritten values do not all equal Metadata::fill, so that libhdf5 must supply them.
   bool two_fills_ = false;
   Metadata metadata_;
 };

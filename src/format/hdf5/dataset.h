@@ -7,7 +7,8 @@
 
 namespace headrace::hdf5 {
 
-// All but its attributes. `source` stands for `dataset`, to which `groups` lead from the root.
+// Describes a dataset, except for its attributes. `ref` refers to `dataset`, and `groups` are its
+// ancestors, the root first.
 Metadata read_dataset(const Source& source, hid_t dataset, std::span<const Handle> groups,
                       bool netcdf);
 

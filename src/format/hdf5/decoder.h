@@ -7,7 +7,8 @@
 
 namespace headrace {
 
-// A codec of a format that is only read. It decodes whole chunks, and Zarr has no name for it.
+// The base of codecs for formats that are only read, such as HDF5 and NetCDF. They decode whole
+// chunks, and Zarr has no name for them.
 class Decoder : public Codec {
  public:
   explicit Decoder(std::string name, Role role = Role::internal)

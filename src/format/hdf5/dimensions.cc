@@ -13,7 +13,8 @@
 namespace headrace::hdf5 {
 namespace {
 
-// The two ways in which a dataset can say what its dimension is. It may use either or both.
+// The two ways in which a dataset can identify an axis's dimension: an attached scale, and NetCDF's
+// dimension ID. It may use either or both.
 struct Axis {
   haddr_t scale = HADDR_UNDEF;
   std::optional<std::int32_t> id;
@@ -27,7 +28,7 @@ struct Scale {
 
 Extents dataset_extents(hid_t dataset) { return extents_of(Handle(H5Dget_space(dataset))); }
 
-// One for each axis, or none at all.
+// Returns the address of each axis's scale, or an empty list if there is no valid DIMENSION_LIST.
 std::vector<haddr_t> attached_scales(hid_t dataset) {
   if (!has_attribute(dataset, "DIMENSION_LIST")) return {};
   const Handle attribute(H5Aopen(dataset, "DIMENSION_LIST", H5P_DEFAULT));
@@ -94,7 +95,8 @@ std::optional<Scale> find_scale(const Axis& axis, std::span<const Handle> groups
   return Scale{path.substr(path.rfind('/') + 1), axis.scale, groups[0]};
 }
 
-// The scale's own length says nothing: writers lengthen only the variables that they write to.
+// Returns the greatest extent of any variable along this dimension, but at least `length`. The
+// scale's own extent does not tell it, since writers extend only the variables that they write to.
 std::int64_t longest_along(const Scale& scale, std::optional<std::int32_t> id,
                            std::int64_t length) {
   std::vector<haddr_t> waiting = {address_of(scale.group)};

@@ -8,12 +8,13 @@
 
 namespace headrace::hdf5 {
 
-// Goes before a variable's name where a dimension has the same name, but other values.
+// NetCDF puts this before the name of a variable that shares a dimension's name without being its
+// coordinate variable.
 inline constexpr std::string_view kNotCoordinate = "_nc4_non_coord_";
 
 // Whether a dataset stands for a NetCDF dimension that is not a variable.
 bool is_bare_dimension(hid_t dataset);
-// Whether the NetCDF library has left its marks on a dataset or on its scales.
+// Whether a dataset or one of its scales has attributes that the NetCDF library writes.
 bool has_netcdf_marks(hid_t dataset);
 
 struct Dimensions {
@@ -22,7 +23,7 @@ struct Dimensions {
   Shape shape;
 };
 
-// `groups` lead from the root to the dataset.
+// `groups` are the dataset's ancestors, the root first.
 Dimensions read_dimensions(hid_t dataset, std::span<const Handle> groups, bool netcdf);
 
 }  // namespace headrace::hdf5

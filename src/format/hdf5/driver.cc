@@ -10,12 +10,13 @@
 namespace headrace::hdf5 {
 namespace {
 
-// In bytes of the file. A node of a chunk index takes ten times that in memory.
+// The fixed size of libhdf5's metadata cache, which counts bytes of the file. It is small because a
+// node of a chunk index takes ten times its stored size in memory.
 constexpr std::size_t kMetadataCache = 192 * kKiB;
-// The library reads this much of a collection before it knows its size.
+// libhdf5 reads this much of a heap collection before it knows the collection's size.
 constexpr std::size_t kFirstOfCollection = 4 * kKiB;
 
-// The lock in source.cc guards these.
+// The mutex in object_ref.cc guards these.
 Access* current = nullptr;
 hid_t driver_id = -1;
 void (*shutdown_hook)() = nullptr;
@@ -26,6 +27,7 @@ struct OpenFile : H5FD_t {
   std::size_t length_size;
 };
 
+// Fixes the size of the metadata cache, and turns the chunk cache off.
 void bound_caches(hid_t properties) {
   H5AC_cache_config_t cache = {};
   cache.version = H5AC__CURR_CACHE_CONFIG_VERSION;
@@ -145,7 +147,8 @@ void Access::read(H5FD_mem_t type, ByteRange range, std::size_t length_size, voi
   }
 }
 
-// The library loops for ever over some damaged ones.
+// Validates a heap collection before libhdf5 sees it, since libhdf5 loops for ever over some
+// damaged ones.
 void Access::check_collection(std::uint64_t start, std::size_t length_size) {
   try {
     const Collection collection(*reader_, start, length_size, call_);

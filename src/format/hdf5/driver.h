@@ -8,8 +8,17 @@
 
 namespace headrace::hdf5 {
 
-// Serves the library's reads for as long as it exists. The files that the library has open hold
-// nothing themselves, so they can stay open between calls and across a fork. One at a time.
+// Serves libhdf5's reads from one file, on behalf of one call, for as long as it exists.
+//
+// Invariants:
+// - At most one session exists at a time, and only while the mutex in object_ref.cc is held. The
+//   driver finds it through a global pointer, and fails any read outside a session.
+// - A file that libhdf5 has open holds no descriptor, connection or Call. The session supplies
+//   those, so the file can stay open between calls and across a fork.
+// - The driver opens a file only during open_file(). So libhdf5 cannot use it to follow a link into
+//   another file. It never writes.
+// - No exception crosses libhdf5. The first failed read is recorded and fails all later reads, and
+//   rethrow() reports it.
 class Access {
  public:
   Access(const PinnedFile& file, Call& call);
@@ -18,18 +27,21 @@ class Access {
   ~Access();
 
   Call& call() const { return call_; }
-  // `on_shutdown` runs if someone closes the library, which voids all identifiers.
+  // `on_shutdown` runs if other code in the process closes libhdf5, which invalidates all
+  // identifiers.
   Handle open_file(void (*on_shutdown)());
-  // Throws what made a read fail, which the library may have overlooked.
+  // Throws the error of a failed read, if there was one. libhdf5 may have ignored that failure.
   void rethrow() const { reads_.rethrow(); }
   bool failed() const { return reads_.failed(); }
 
-  // Spares the reading of these bytes.
+  // Supplies bytes of the file that have already been fetched, so that they are not read again.
+  // They must outlive the session.
   void offer(std::uint64_t offset, Bytes bytes) {
     offered_at_ = offset;
     offered_ = bytes;
   }
-  // The range of values that `read` makes the library ask for. Nothing is read into its buffer.
+  // Runs `read`, and returns the range of raw data that it makes libhdf5 ask for. That range is not
+  // read, and libhdf5's buffer is left untouched. Metadata is read as usual.
   std::optional<ByteRange> intercept(FunctionRef<void()> read);
 
  private:

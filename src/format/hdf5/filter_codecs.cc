@@ -11,7 +11,7 @@
 namespace headrace::hdf5 {
 namespace {
 
-// Takes a chunk's bytes in turn.
+// Reads a chunk's bytes sequentially, with bounds checks. Numbers are big-endian.
 class Cursor {
  public:
   explicit Cursor(Bytes bytes) : rest_(bytes) {}
@@ -39,6 +39,7 @@ void decompress_lz4(Bytes in, MutableBytes out) {
   }
 }
 
+// Reads the decoded size that a chunk starts with, and returns a buffer of that size.
 MutableBytes stated_output(Cursor& in, std::size_t capacity, Workspace::Use use,
                            Workspace& workspace) {
   const std::size_t size = in.number<std::uint64_t>();
@@ -52,7 +53,8 @@ class Compressor : public Decoder {
   std::size_t max_encoded(std::size_t size) const override { return size + size / 16 + 1024; }
 };
 
-// A control byte is the length of a run of literals, or the length and distance of a match.
+// LZF is a sequence of control bytes. One below 32 starts a run of literals, and any other gives
+// the length and the distance of a match.
 class Lzf final : public Compressor {
  public:
   Lzf() : Compressor("lzf") {}
@@ -79,7 +81,8 @@ class Lzf final : public Compressor {
   }
 };
 
-// The whole size and the block size, then each block after its stored size.
+// A chunk is its decoded size, the block size, and then each block preceded by its stored size. A
+// block that did not shrink is stored raw.
 class Lz4 final : public Compressor {
  public:
   Lz4() : Compressor("hdf5_lz4") {}
@@ -102,7 +105,7 @@ class Lz4 final : public Compressor {
   }
 };
 
-// Of a square of bits whose rows are the bytes.
+// Transposes an 8 x 8 matrix of bits, whose rows are the bytes.
 std::uint64_t transposed(std::uint64_t bits) {
   const auto exchange = [&](std::uint64_t mask, int distance) {
     const std::uint64_t differing = (bits ^ bits >> distance) & mask;
@@ -114,7 +117,8 @@ std::uint64_t transposed(std::uint64_t bits) {
   return bits;
 }
 
-// A block has a row for each bit of a value, with that bit of all its values.
+// A shuffled block has one row for each bit position of a value. The row holds that bit of all of
+// the block's values.
 void unshuffle_bits(const std::byte* in, MutableBytes out, std::size_t value_size) {
   const std::size_t row = out.size() / value_size / 8;
   for (std::size_t k = 0; k < value_size; ++k, in += 8 * row) {
@@ -131,7 +135,8 @@ void unshuffle_bits(const std::byte* in, MutableBytes out, std::size_t value_siz
   }
 }
 
-// Blocks of a multiple of eight values, framed as for Lz4 if compressed, then the rest as it is.
+// A chunk is a sequence of blocks, each with a multiple of eight values, and then the remaining
+// bytes unshuffled. Compressed blocks are framed as in Lz4.
 class Bitshuffle final : public Compressor {
  public:
   Bitshuffle(std::size_t value_size, std::size_t block, BitshuffleCompressor compressor)
@@ -170,13 +175,14 @@ class Bitshuffle final : public Compressor {
   }
 
  private:
-  static constexpr std::size_t kZstdContext = 192 * kKiB;
+  static constexpr std::size_t kZstdContext = 192 * kKiB;  // An allowance for one ZSTD_DCtx.
 
   struct Zstd {
     std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context = {ZSTD_createDCtx(),
                                                                     ZSTD_freeDCtx};
   };
 
+  // For zero values, this gives the filter's default: about 8 KiB, but at least 128 values.
   std::size_t block_bytes(std::size_t values) const {
     return value_size_ * (values > 0 ? values : std::max<std::size_t>(1024 / value_size_ * 8, 128));
   }

@@ -1,4 +1,5 @@
-// Registered HDF5 filters that frame their data in a way of their own.
+// Decoders for the registered HDF5 filters that have a framing of their own. They do not use
+// libhdf5.
 #pragma once
 
 #include "codec/codec.h"

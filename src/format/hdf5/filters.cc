@@ -81,7 +81,7 @@ std::vector<Filter> read_filters(hid_t creation, const Items& values) {
     std::array<char, 64> name = {};
     const H5Z_filter_t number = checked(H5Pget_filter2(
         creation, i, nullptr, &given, settings.data(), name.size() - 1, name.data(), nullptr));
-    // Plug-ins go on to say where they come from.
+    // Plug-ins append their origin to the name, which is cut off here.
     const std::string_view stated = name.data();
     filters.push_back(
         {number, utf8_or_latin1(stated.substr(0, stated.find_first_of(";:"))),

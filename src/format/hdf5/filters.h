@@ -1,3 +1,4 @@
+// Maps a dataset's filter pipeline to our codecs.
 #pragma once
 
 #include <string>
@@ -11,16 +12,16 @@ namespace headrace::hdf5 {
 struct Filter {
   H5Z_filter_t number = 0;
   std::string name;
-  CodecPointer codec;  // Null if we lack it.
+  CodecPointer codec;  // Null if we have no codec for this filter.
 };
 
-// In encoding order. `values` is what the dataset stores.
+// Returns the filters in encoding order. `values` describes what the dataset stores.
 std::vector<Filter> read_filters(hid_t creation, const Items& values);
 
-// Throws ErrorKind::unsupported, naming the filter, unless the library can undo them all.
+// Throws ErrorKind::unsupported, naming the filter, unless libhdf5 can decode all of them.
 void require_in_library(const std::vector<Filter>& filters);
 
-// The codecs of those that a chunk's mask does not skip.
+// Returns the codecs of the filters that a chunk's filter mask does not skip.
 std::vector<CodecPointer> applied(const std::vector<Filter>& filters, std::uint32_t mask);
 
 }  // namespace headrace::hdf5

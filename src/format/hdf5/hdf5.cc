@@ -15,17 +15,18 @@ namespace hdf5 {
 namespace {
 
 constexpr std::string_view kSignature = "\x89HDF\r\n\x1a\n";
-// Each size that a user block could have costs a request.
+// The signature lies at offset 0, 512, 1024 and so on. In a remote file each try costs a request,
+// so the search stops here.
 constexpr std::uint64_t kLargestRemoteUserBlock = 1 * kMiB;
 
-// The oldest NetCDF-4 files may have no mark but their name.
+// The oldest NetCDF-4 files may be recognisable only by their extension.
 bool is_marked_netcdf(const PinnedFile& file, hid_t root) {
   const std::string name = lowercase(file.key());
   return name.ends_with(".nc") || name.ends_with(".nc4") || has_attribute(root, "_NCProperties") ||
          has_attribute(root, "_nc3_strict");
 }
 
-// The objects on the way to `path`, the root first. Empty if nothing is there.
+// Opens the objects along `path`, from the root to its last part. Empty if the path does not exist.
 std::vector<Handle> descend(hid_t file, std::string_view path) {
   std::vector<Handle> way;
   way.push_back(follow(file, "/"));
@@ -40,7 +41,9 @@ std::vector<Handle> descend(hid_t file, std::string_view path) {
   return way;
 }
 
-// Leaves out links back to the groups on the way, so that a walk down the tree ends.
+// Lists the members of the last group in `chain`, and sets `netcdf` if one of them is marked as
+// NetCDF. It leaves out links back to the group or its ancestors, so that a walk down the tree
+// terminates.
 std::vector<std::string> members_of(const std::vector<Handle>& way, bool& netcdf) {
   std::vector<haddr_t> above;
   above.reserve(way.size());

@@ -13,9 +13,10 @@ namespace headrace::hdf5 {
 namespace {
 
 constexpr std::size_t kValueSize = sizeof(std::string_view);
-// The pages of a remote file, and the offsets within a collection.
+// Covers the cached pages of a remote file, and the index of one collection.
 constexpr std::size_t kReadingMemory = 3 * kMiB;
 
+// A parsed heap ID.
 struct Place {
   std::uint64_t collection;
   std::uint32_t object;
@@ -80,7 +81,7 @@ class HeapStrings final : public Decoder {
   }
 
  private:
-  // Of the strings that are not empty, so that each collection is read once.
+  // Returns the heap IDs of the non-empty strings, sorted so that each collection is read once.
   std::span<const Place> sorted_places(Bytes in, Workspace& workspace) const {
     const std::size_t size = addressing_.place_size();
     const MutableBytes room =

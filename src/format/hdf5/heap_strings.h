@@ -1,6 +1,6 @@
-// Variable-length strings lie in collections, the file's global heap, and a dataset holds their
-// places. We read the collections ourselves, so that strings can have the filters that the library
-// lacks, and need neither its lock nor memory that we do not count.
+// The global heap, which holds variable-length strings. A dataset holds only their heap IDs. We
+// read the heap ourselves, so that strings work with filters that libhdf5 lacks, and need neither
+// its mutex nor memory that we do not count.
 #pragma once
 
 #include "codec/codec.h"
@@ -9,7 +9,7 @@
 
 namespace headrace::hdf5 {
 
-// From places to values of `type`, which is strings or bytes.
+// Decodes a chunk of heap IDs to values of `type`, which is strings or bytes.
 CodecPointer heap_strings_codec(PinnedFile file, const Addressing& addressing, DataType type);
 
 // Throws ErrorKind::damaged if `type` is strings and this is not UTF-8.

@@ -8,8 +8,8 @@ namespace {
 
 constexpr const char* kPlaceTag = "headrace:place";
 
-// From a value's place, as stored, to an opaque type of ours. It declines all other types, so
-// other users of the library do not notice it.
+// A no-op conversion from a stored heap ID to an opaque type with our tag, which lets us see the
+// claimed lengths. It declines all other types, so other users of libhdf5 are not affected.
 herr_t leave_as_stored(hid_t /*from*/, hid_t to, H5T_cdata_t* state, std::size_t /*count*/,
                        std::size_t /*stride*/, std::size_t /*background_stride*/, void* /*values*/,
                        void* /*background*/, hid_t /*transfer*/) {

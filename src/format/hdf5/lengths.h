@@ -4,12 +4,13 @@
 
 namespace headrace::hdf5 {
 
-// Once for each time that the library starts, before check_lengths().
+// Registers the type conversion that check_lengths() needs. Call it once each time that libhdf5
+// starts.
 void register_places();
 
-// The library clears as much memory as a variable-length value claims to need, and only then looks
-// for the value. So this comes before reading an attribute of them, with items of `item_size`, and
-// throws if they claim more than the file or our limit on metadata.
+// Throws if an attribute's variable-length values, whose items have `item_size` bytes, claim more
+// than the file's size or our limit on metadata. Call it before reading such an attribute: libhdf5
+// allocates and clears as much memory as a value claims before it looks for the value.
 void check_lengths(hid_t attribute, std::size_t item_size);
 
 }  // namespace headrace::hdf5

@@ -1,4 +1,5 @@
-// libhdf5 in C++ terms. All of it may only be used within Source::use(), which holds the lock.
+// C++ wrappers for libhdf5. They may be used only inside ObjectRef::with_library(), which holds the
+// mutex.
 #pragma once
 
 #include <hdf5.h>
@@ -12,12 +13,13 @@
 
 namespace headrace::hdf5 {
 
-// The root cause of the library's last failure, in its own words.
+// Returns the innermost message of libhdf5's last error.
 std::string last_failure();
-// Throws that as ErrorKind::damaged.
+// Throws libhdf5's last error, as ErrorKind::damaged or, for a file that is still being written,
+// ErrorKind::unfinished.
 [[noreturn]] void fail_in_library();
 
-// Passes on the result of a call that is negative if it failed.
+// Returns the result of a libhdf5 call, or throws if it is negative.
 template <typename T>
 T checked(T result) {
   if (result < 0) fail_in_library();
@@ -28,7 +30,7 @@ T checked(T result) {
 class Handle {
  public:
   Handle() = default;
-  // Takes the result of a call, which may have failed.
+  // Takes the result of a libhdf5 call, and throws if that failed.
   explicit Handle(hid_t id) : id_(checked(id)) {}
   Handle(Handle&& other) noexcept : id_(other.release()) {}
   Handle& operator=(Handle&& other) noexcept {
@@ -47,10 +49,11 @@ class Handle {
   hid_t id_ = -1;
 };
 
-// Keeps an exception from crossing the library, which calls us back.
+// Catches the exception of a callback from libhdf5, which must not unwind through C code, so that
+// it can be rethrown afterwards.
 class Callback {
  public:
-  // Returns the status that the library expects.
+  // Runs `body`, and returns 0, or -1 if it threw. After one failure, it runs nothing more.
   herr_t run(FunctionRef<void()> body) noexcept;
   bool failed() const { return error_ != nullptr; }
   void rethrow() const {
@@ -61,30 +64,32 @@ class Callback {
   std::exception_ptr error_;
 };
 
-// Takes over a string that the library allocated. Null is empty.
+// Copies and frees a string that libhdf5 allocated. Null gives the empty string.
 std::string take_string(char* text);
-// From a call that fills a buffer and returns the length that it needs.
+// Gets a string from a libhdf5 call that fills a buffer and returns the length that it needs.
 std::string get_string(FunctionRef<ssize_t(char* buffer, std::size_t size)> get);
 
-// How a file spells places within itself.
+// How a file encodes addresses and lengths.
 struct Addressing {
-  // Of a string: its length, its collection's address, and its number there.
+  // The size of a heap ID, which stands for a variable-length value. It holds the value's length,
+  // its collection's address, and its number within that collection.
   std::size_t place_size() const { return 4 + address_size + 4; }
 
-  std::uint64_t base = 0;
+  std::uint64_t base = 0;  // Addresses count from here, which is the end of the user block.
   std::size_t address_size = 8;
   std::size_t length_size = 8;
 };
-// `any` is the file or something in it.
+// `any` is the file or any object in it.
 Addressing addressing_of(hid_t any);
 
+// The extents of a dataspace.
 struct Extents {
   Shape shape;  // {0} for a dataspace that holds nothing.
   std::vector<bool> unlimited;
 };
 Extents extents_of(hid_t space);
 
-// Where an object's header lies, which is what identifies it.
+// The address of an object's header, which identifies the object within its file.
 haddr_t address_of(hid_t object);
 Handle open_at(hid_t any, haddr_t address);
 inline bool is_group(hid_t object) { return H5Iget_type(object) == H5I_GROUP; }

@@ -19,6 +19,9 @@ std::string label_of(const std::vector<Filter>& filters) {
   return label.empty() ? "none" : label;
 }
 
+// The fallback for what we cannot decode: libhdf5 reads the values in `box`, under the mutex, and
+// packs them densely. With a `location`, the codec's input is that stored chunk. Without one, the
+// input is one arbitrary byte, and libhdf5 fetches what it needs.
 class LibraryRead final : public Decoder {
  public:
   LibraryRead(std::shared_ptr<const Storage> storage, const Box& box,
@@ -58,8 +61,7 @@ class LibraryRead final : public Decoder {
                            if (type.variable()) {
                              strings.emplace(type, capacity / type.size, read);
                            } else {
-                             // The library leaves alone what was never written, if there is no fill
-                             // value.
+                             // Without a fill value, libhdf5 skips values that were never written.
                              std::ranges::fill(out, std::byte{0});
                              checked(read(out.data()));
                            }
@@ -69,8 +71,8 @@ class LibraryRead final : public Decoder {
   }
 
  private:
-  // The library lets a chunk inflate to any size, and reads past the end of one that is too short.
-  // So we first undo as many filters as we can.
+  // libhdf5 lets a chunk inflate to any size, and reads past the end of one that is too short. So
+  // we first undo as many filters as we can, to check the size.
   void check_sizes(Bytes in, Workspace& workspace) const {
     std::vector<CodecPointer> codecs = applied(storage_->filters, place_->skipped_filters);
     for (bool second = false; !codecs.empty() && codecs.back(); codecs.pop_back()) {
@@ -100,6 +102,7 @@ class LibraryRead final : public Decoder {
     return checked(H5Dread(dataset, type.in_memory, in_memory, in_file, H5P_DEFAULT, to));
   }
 
+  // Copies the strings into the workspace, and writes views of them to `out`.
   void keep(const std::deque<std::string>& strings, MutableBytes out, Workspace& workspace) const {
     std::size_t total = 0;
     for (const std::string& value : strings) total += value.size();

@@ -7,6 +7,7 @@
 namespace headrace::hdf5 {
 namespace {
 
+// A path that goes through more soft links is taken to be a cycle.
 constexpr int kMostSoftLinks = 32;
 
 #if H5_VERSION_GE(1, 12, 0)

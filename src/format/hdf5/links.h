@@ -1,3 +1,4 @@
+// Lists and follows the links of a group, without ever leaving the file.
 #pragma once
 
 #include <optional>
@@ -13,11 +14,11 @@ struct Link {
   haddr_t address = HADDR_UNDEF;  // Only a hard link has one.
 };
 
-// In the order of their making, if the file knows it, and otherwise by name.
+// Returns them in creation order if the file tracks that, and otherwise by name.
 std::vector<Link> links_of(hid_t group);
 
-// What is at `path`, which may be absolute; empty if nothing is. Follows soft links, and throws
-// ErrorKind::unsupported for those that leave the file or go round in a circle.
+// Opens the object at `path`, which may be absolute. The result is empty if there is none. It
+// follows soft links, and throws ErrorKind::unsupported for an external link or a cycle.
 Handle follow(hid_t group, std::string_view path);
 
 }  // namespace headrace::hdf5

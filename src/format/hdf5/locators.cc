@@ -7,12 +7,13 @@
 namespace headrace::hdf5 {
 namespace {
 
+// What the three locators have in common.
 class DatasetLocator : public Locator {
  public:
   DatasetLocator(Storage storage, std::size_t memory)
       : storage_(std::make_shared<Storage>(std::move(storage))), memory_(memory) {}
 
-  // The codecs of a chunk that is like most.
+  // The codecs of a whole chunk that skips no filter, for Metadata::codecs.
   virtual Chain usual() const = 0;
 
   void list(Visitor visit, Call& call) const override {
@@ -28,7 +29,7 @@ class DatasetLocator : public Locator {
  protected:
   const PinnedFile& file() const { return storage_->source.file(); }
   Box whole_chunk() const { return Box::of(storage_->grid.chunks); }
-  // For the values in `box`, which are `codecs` and then Storage::values away from being ours.
+  // The chain that decodes the values in `box`: `codecs`, and then DatasetStorage::value_codec.
   Chain chain(const Box& box, std::vector<CodecPointer> codecs) const {
     if (storage_->values) codecs.insert(codecs.begin(), storage_->values);
     return {std::move(codecs), box.volume() * storage_->type.size};

@@ -10,6 +10,7 @@
 namespace headrace::hdf5 {
 namespace {
 
+// Bounds the recursion, since virtual datasets can form a cycle.
 constexpr int kDeepestSources = 8;
 
 std::size_t chunk_size(hid_t dataset, hid_t creation) {
@@ -20,7 +21,8 @@ std::size_t chunk_size(hid_t dataset, hid_t creation) {
   return static_cast<std::size_t>(std::min(size, 0x1p50));
 }
 
-// In a source's name, %b stands for a number and %% for a percent sign.
+// Unescapes the name of a virtual dataset's source, in which %% is a percent sign. It throws for
+// %b, which stands for a number.
 std::string literal_name(std::string name) {
   for (std::size_t at = 0; (at = name.find('%', at)) != std::string::npos; name.erase(at++, 1)) {
     if (name[at + 1] == '%') continue;
@@ -71,6 +73,7 @@ std::size_t check_sources(hid_t dataset, int depth,
 
 }  // namespace
 
+// Throws ErrorKind::unsupported if the dataset's values lie in other files.
 void require_within_file(hid_t creation) {
   if (checked(H5Pget_external_count(creation)) == 0) return;
   std::array<char, 200> name = {};
@@ -81,6 +84,8 @@ void require_within_file(hid_t creation) {
        name.data());
 }
 
+// Throws unless every source of a virtual dataset exists, lies in this file and is readable,
+// because libhdf5 silently reads any other as fill. Returns the size of the sources' largest chunk.
 std::size_t check_virtual_sources(hid_t dataset) {
   std::map<std::string, std::size_t> checked_already;
   return check_sources(dataset, 0, checked_already);

@@ -13,7 +13,8 @@
 namespace headrace::hdf5 {
 namespace {
 
-// Plain identifiers, because the library may be gone by the time that statics are destroyed.
+// A file that libhdf5 has open. It holds plain identifiers and not Handles, because libhdf5 may
+// have shut down by the time that statics are destroyed.
 struct Opened {
   std::uint64_t serial = 0;
   hid_t file = -1;
@@ -29,15 +30,20 @@ struct Opened {
 
 constinit std::atomic<std::uint64_t> last_serial = 0;
 
-std::mutex library_mutex;                // Guards every use of the library, and `recent`.
-constinit std::array<Opened, 4> recent;  // The most recently used first.
+// Guards every use of libhdf5, and `open_files`.
+std::mutex library_mutex;
+// The most recently used first. Each open file has a metadata cache, so the length trades memory
+// against reopening.
+constinit std::array<Opened, 4> recent;
 
-// A fork waits until no thread is in the library, so that the child finds it in order.
+// Makes a fork wait until no thread is in libhdf5, so that the child finds it in a consistent
+// state.
 void make_forks_wait() {
   static constinit std::atomic<bool> done = false;
   if (done || done.exchange(true)) return;
-  // A thread in the library may need the network to get out, so a fork must wait for it before it
-  // halts the network. This sets that handler, and the last one to be set runs first.
+  // A thread in libhdf5 may need the network to finish, so a fork must take our mutex before it
+  // pauses the network. Fork handlers run in reverse order of registration, so this registers the
+  // network's handler before ours.
   {
     const net::NoFork first;
   }
@@ -70,8 +76,7 @@ Source Source::with_dataset(haddr_t address) const {
 }
 
 void Source::use(Task task, Call& call, Work work) const {
-  // The lock's holder must not run the caller's callbacks. In Python they wait for the GIL, which a
-  // thread that forks holds while it waits for the lock.
+  // The mutex's holder must not run the caller's callbacks: see the invariants in the header.
   if (!call.on_calling_thread() || !(call.options().interrupted || call.options().log)) {
     return run(task, call, work);
   }
@@ -92,7 +97,7 @@ void Source::run(Task task, Call& call, Work work) const {
   call.check();
   Access access(file_, call);
   Callback outcome;
-  // The library prints no errors between these two, and afterwards does as it did before.
+  // These macros stop libhdf5 from printing errors, and restore its setting afterwards.
   H5E_BEGIN_TRY {
     const herr_t status = outcome.run([&] {
       Opened& opened = open_recent(serial_, access);
@@ -100,7 +105,7 @@ void Source::run(Task task, Call& call, Work work) const {
       if (opened.dataset < 0) opened.dataset = open_at(opened.file, dataset_).release();
       work(opened.dataset, access);
     });
-    // What has failed halfway is not to be trusted.
+    // A failure may leave libhdf5's state for the file inconsistent.
     if (status < 0 || access.failed()) recent.front().close();
     H5Eclear2(H5E_DEFAULT);
   }

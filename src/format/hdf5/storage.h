@@ -10,10 +10,11 @@
 
 namespace headrace::hdf5 {
 
-// What the locators know of a dataset. The array's axes are the dataset's own, then those of its
-// elements if they are arrays; chunks never cut those.
+// How a dataset is stored. If its elements are themselves arrays, their axes follow the dataset's
+// own axes, and a chunk always spans them whole.
 struct Storage {
-  // The part of this chunk that the dataset has. Empty where NetCDF shows it longer than it is.
+  // The part of this chunk that lies within the stored dataset. It may be empty, since NetCDF can
+  // show a variable as longer than it is stored.
   Box box_of(std::int64_t number) const {
     const Dims position = unravel(number, grid.objects_along);
     Box box = Box::of(shape);
@@ -21,18 +22,20 @@ struct Storage {
               each_axis(grid.rank(), [&](int a) { return (position[a] + 1) * grid.chunks[a]; })});
     return box;
   }
-  // Of a whole chunk in the file, before its filters.
+  // The size of a whole chunk of stored values, before any filter.
   std::size_t stored_chunk_size() const { return grid.chunks.product() * stored_size; }
 
   Source source;
-  int own_rank = 0;
+  int own_rank = 0;  // Without the axes of the elements.
   Dims shape = {};  // As stored.
   Grid grid = {};
   DataType type = {};
   std::size_t stored_size = 0;  // Of one value.
-  CodecPointer values = {};     // From stored values to ours, if they differ and we can do it.
+  // Converts stored values to ours. Null if they need no converting, or at most a byte swap, or if
+  // only libhdf5 can convert them.
+  CodecPointer values = {};
   std::vector<Filter> filters = {};
-  bool edges_unfiltered = false;
+  bool edges_unfiltered = false;  // Whether chunks that overhang the edge skip all filters.
 };
 
 }  // namespace headrace::hdf5

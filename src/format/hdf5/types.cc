@@ -13,6 +13,7 @@ namespace {
 using enum DataType::Kind;
 using Form = StoredType::Form;
 
+// Bounds the recursion on a hostile type.
 constexpr int kDeepestNesting = 32;
 
 [[noreturn]] void refuse(std::string_view what) {
@@ -21,7 +22,8 @@ constexpr int kDeepestNesting = 32;
 
 Handle copy(hid_t type) { return Handle(H5Tcopy(type)); }
 
-// Of a number whose bits mean what ours do, if it fills its bytes.
+// The form of a number that is to become ours of `size` bytes. Only one that has this size, and
+// uses all of its bits, can do without libhdf5's conversion.
 Form form_of_number(hid_t type, std::size_t size) {
   const std::size_t precision = H5Tget_precision(type);
   if (precision == 0 || checked(H5Tget_offset(type)) + precision > 8 * H5Tget_size(type)) {
@@ -224,7 +226,8 @@ Values::Values(const DataType& type, std::size_t count, FunctionRef<herr_t(void*
 
 void Values::take_strings(const DataType& type, std::byte* values, std::size_t count) {
   if (type.variable()) {
-    // The pointers lie packed at the start of the room for the views.
+    // libhdf5 has written packed pointers at the start of the buffer, which the wider views
+    // replace.
     const std::size_t first = strings_.size();
     for (std::size_t i = 0; i < count; ++i) {
       char* text = nullptr;

@@ -1,3 +1,4 @@
+// Maps HDF5's data types to ours.
 #pragma once
 
 #include <deque>
@@ -9,48 +10,51 @@
 
 namespace headrace::hdf5 {
 
-// A type as the file stores it, and what it is to us.
+// How a file stores a type, and which of our types it becomes.
 struct StoredType {
   enum class Form {
     plain,       // As in memory.
-    swapped,     // The same, but big-endian.
-    terminated,  // Text, with anything after its first zero.
+    swapped,  // As in memory, but big-endian.
+    terminated,  // Text that may have garbage after its first zero byte.
     spaced,      // Text, padded with spaces.
     fields,      // A compound with gaps, or with fields that are not plain.
-    heap,        // Says where a string lies.
-    odd,         // Only the library can convert it.
+    heap,  // The heap ID of a variable-length string.
+    odd,  // Only libhdf5 can convert it.
   };
 
-  // The values in one element.
+  // The number of values in one element.
   std::size_t count() const;
 
   Form form = Form::plain;
   DataType type = {};
-  std::size_t size = 0;                 // Of one value in the file. Not known for Form::heap.
+  std::size_t size = 0;  // Of one stored value. Not known for Form::heap.
   Shape shape = {};                     // Not empty if each element is a small array of values.
   std::size_t offset = 0;               // Within its compound.
   std::vector<StoredType> fields = {};  // A complex number may have them too.
 };
 
+// A stored type, and the memory type with which libhdf5 reads it.
 struct Type {
   StoredType stored;
-  // Makes the library give values of `stored.type`, except that a string is a pointer to free.
+  // Makes libhdf5 produce values of `stored.type`, except that a string is a char* that must be
+  // freed.
   Handle in_memory;
 };
 
+// What a type belongs to, which decides how its strings are read.
 enum class Holder {
   dataset,    // Strings that are not marked as UTF-8 are bytes.
-  variable,   // In NetCDF, all strings are text.
-  attribute,  // The same, and a record may have strings in it, unlike any other DataType.
+  variable,  // A NetCDF variable, whose strings are all text.
+  attribute,  // All strings are text, and only here may a record hold strings.
 };
 
-// Throws ErrorKind::unsupported for what we have no type for.
+// Throws ErrorKind::unsupported if we have no equivalent type.
 Type read_type(hid_t type, Holder holder);
 
-// Values in our form that the library has read. They keep their strings alive.
+// Values that libhdf5 has read, in our form. It owns the characters of their strings.
 class Values {
  public:
-  // `read` is given room for `count` values of Type::in_memory.
+  // `read` is given a buffer for `count` values of Type::in_memory.
   Values(const DataType& type, std::size_t count, FunctionRef<herr_t(void*)> read);
   Values(Values&&) noexcept = default;
 

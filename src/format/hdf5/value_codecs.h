@@ -1,4 +1,5 @@
-// What turns the values of a chunk, once its filters are undone, into ours.
+// Codecs that convert the values of an HDF5 chunk to ours, once its filters have been undone. They
+// do not use libhdf5.
 #pragma once
 
 #include "base/dims.h"
@@ -7,11 +8,11 @@
 
 namespace headrace::hdf5 {
 
-// Closes a compound's gaps, turns its bytes around and pads text with zeros. Not for Form::heap or
-// Form::odd.
+// Removes a compound's gaps, swaps big-endian fields, and pads text with zeros. The form must not
+// be Form::heap or Form::library_only.
 CodecPointer repack_codec(StoredType stored);
 
-// Keeps `kept` of a chunk, from its corner on, packed densely.
+// Crops a chunk to the extents `kept` from its origin, and packs them densely.
 CodecPointer crop_codec(const Dims& chunk, const Dims& kept, std::size_t value_size);
 
 }  // namespace headrace::hdf5

@@ -12,7 +12,8 @@
 namespace headrace {
 namespace {
 
-// The second mode adds a count of the values; the third has no extents, and is for any object.
+// The block modes that we read. kCounted adds the number of values to the header. A third mode has
+// no extents, and holds an arbitrary object.
 enum Mode : std::uint16_t { kPlain = 0, kCounted = 1 };
 
 constexpr std::size_t kLongestHeader = 8 + 4 * kMaxRank;
@@ -51,7 +52,7 @@ void parse_header(Bytes start, const Metadata& metadata, StoredObject& stored) {
   stored.codecs.emplace(metadata.codecs.codecs(), extents.product() * metadata.type.size);
 }
 
-// Calls visit(row, kept) for each row of each plane, with the bytes that are to be kept of it.
+// Calls visit(row, size) for each row of each plane. `size` is how many of its bytes are kept.
 void for_each_row(MutableBytes chunk, std::size_t planes, const Dims& extents, const Dims& kept,
                   FunctionRef<void(MutableBytes, std::size_t)> visit) {
   const int last = extents.rank() - 1;

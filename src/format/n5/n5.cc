@@ -21,8 +21,8 @@ constexpr const char* kAxes = "axes";
 // Java's arrays and the block's header count in 32 bits.
 constexpr double kLargestBlock = 0x1p31;
 
-// Java's lz4 is a stream of pieces of at least this size. z5 writes one bare block, which Java
-// cannot read, and states a level in the size's place.
+// Java's lz4 is a stream of blocks, whose "blockSize" is at least 64. z5 writes one bare block,
+// which Java cannot read, and puts its compression level in "blockSize".
 constexpr int kSmallestLz4Piece = 64;
 constexpr int kUsualLz4Piece = 65536;
 constexpr int kLz4LevelOfZ5 = 6;
@@ -63,7 +63,7 @@ Json compression_of(const Codec& codec) {
   }
   if (name == "bz2") return {{"type", "bzip2"}, {"blockSize", own["level"]}};
   if (name == "lzma") {
-    // The upper bits ask for more effort, which N5 cannot.
+    // The upper bits hold xz's "extreme" flag, which N5 cannot express.
     return {{"type", "xz"}, {"preset", as_integer(setting(own, "preset", 6), "preset") % 16}};
   }
   if (name == "lz4" || name == "lz4_block_stream") {
@@ -217,7 +217,7 @@ void fit_n5_attributes(Json& attributes, Metadata& metadata, const Call& call) {
 
 Json n5_document(const Metadata& metadata) {
   const std::vector<CodecPointer>& codecs = metadata.codecs.codecs();
-  // With the version, the array is also a container of its own.
+  // Stating the version makes the array a valid N5 container root too.
   Json document = {
       {"n5", kN5Version},
       {"dimensions", reversed(metadata.grid.shape.to_shape())},

@@ -11,10 +11,11 @@
 
 namespace headrace {
 
-// Builds the JSON object for a set of binary attributes. Every number converts back exactly.
+// Builds the JSON object for the binary attributes of NetCDF or HDF5. Every number converts back
+// exactly.
 class AttributeJson {
  public:
-  // What a reader should be told is added to `warnings`.
+  // Warnings for the user are appended to `warnings`, which must outlive this object.
   explicit AttributeJson(std::vector<std::string>& warnings) : warnings_(warnings) {}
 
   // `values` are in the machine's byte order. Each axis becomes a list, a complex number a pair, a
@@ -22,7 +23,7 @@ class AttributeJson {
   void add(std::string_view name, const DataType& type, const Shape& shape, Bytes values);
   void add_text(std::string_view name, std::string_view text);
   std::string finish() const { return "{" + json_ + "}"; }
-  // A JSON object with the code of each attribute that holds integers or floats.
+  // The value for Metadata::attribute_types: the type code of each integer or float attribute.
   std::string types() const { return "{" + types_ + "}"; }
 
  private:

@@ -15,9 +15,11 @@ namespace {
 using netcdf::HeaderReader;
 using Variable = HeaderReader::Variable;
 
+// Larger than any file, yet small enough that sums of two sizes do not overflow.
 constexpr std::uint64_t kLargestSize = 1ULL << 62;
 
-// A record has one part of each variable whose first dimension is unlimited.
+// The file's record section. Each record holds one part of every variable whose first dimension is
+// unlimited.
 struct Records {
   std::uint64_t begin = UINT64_MAX;
   std::uint64_t size = 0;
@@ -42,7 +44,7 @@ void add_part(const HeaderReader& header, const Variable& variable, Records& rec
   if (records.size >= kLargestSize) header.damaged("a record is larger than any file");
 }
 
-// Also sets the array's fill value, if there is one of each.
+// Returns the attributes as JSON. If `array` is given, a valid _FillValue also sets its fill value.
 std::string read_attributes(HeaderReader& header, std::uint64_t list, Metadata* array,
                             std::string& types, const std::string& name, Call& call) {
   std::vector<std::string> warnings;
@@ -102,7 +104,7 @@ Metadata read_variable(const PinnedFile& file, HeaderReader& header, const Varia
   return metadata;
 }
 
-// The variables, of which only those that are asked for are kept.
+// Reads the header's list of variables, and keeps only those that are wanted.
 class Variables {
  public:
   Variables(const PinnedFile& file, std::span<const std::string> wanted, Call& call)

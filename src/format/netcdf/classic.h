@@ -1,3 +1,4 @@
+// Reads classic NetCDF files. NetCDF-4 files are HDF5, which format/hdf5/ reads.
 #pragma once
 
 #include "format/member.h"
@@ -5,10 +6,11 @@
 
 namespace headrace {
 
-// What is at `path` in a classic NetCDF file; the empty path is the root. Empty if nothing is.
+// Reads the variable at `path`, or the root group if the path is empty. Returns nothing if there is
+// no such variable.
 std::optional<Member> read_classic_netcdf(const PinnedFile& file, std::string_view path,
                                           Call& call);
-// The same for many, in one reading of the header. It passes over those that cannot be read.
+// The same for many variables, in one pass over the header. It skips those that cannot be read.
 void read_classic_members(const PinnedFile& file, std::span<const std::string> paths,
                           MemberVisitor visit, Call& call);
 

@@ -13,7 +13,7 @@ constexpr std::uint32_t kDimensionsTag = 10;
 constexpr std::uint32_t kVariablesTag = 11;
 constexpr std::uint32_t kAttributesTag = 12;
 
-// The NetCDF library allows 256 and 1024.
+// Limits against damaged headers. The NetCDF library allows names of 256 bytes and 1024 axes.
 constexpr std::uint64_t kLongestName = 4096;
 constexpr std::uint64_t kMostAxes = 1024;
 constexpr std::uint64_t kMostDimensions = 1 << 18;

@@ -10,12 +10,13 @@
 
 namespace headrace::netcdf {
 
-// Takes the header's items in turn. Its own errors name the file.
+// Parses the header piece by piece, keeping only the dimensions in memory. Its errors name the
+// file.
 class HeaderReader {
  public:
   struct Dimension {
     std::string name;
-    std::uint64_t length = 0;  // Zero for the one that counts records.
+    std::uint64_t length = 0;  // Zero for the unlimited dimension.
   };
   struct Attribute {
     std::string name;
@@ -25,17 +26,18 @@ class HeaderReader {
   struct Variable {
     std::string name;
     std::vector<std::size_t> dimensions;
-    std::uint64_t attributes = 0;  // For visit_attributes().
+    std::uint64_t attributes = 0;  // The offset of its list, for visit_attributes().
     DataType type;
-    std::uint64_t begin = 0;
+    std::uint64_t begin = 0;  // The offset of its first value.
   };
 
-  // Reads as far as the variables.
+  // Reads up to the list of variables. `file` and `call` must outlive the reader.
   HeaderReader(const PinnedFile& file, Call& call);
 
-  // Empty if the writer streamed the file, and so could not say.
+  // The number of records. Nothing if the writer streamed the file, and so could not state it.
   std::optional<std::uint64_t> records() const { return records_; }
   const std::vector<Dimension>& dimensions() const { return dimensions_; }
+  // The offset of the file's own attributes, for visit_attributes().
   std::uint64_t global_attributes() const { return global_attributes_; }
 
   // Returns where the header ends.

@@ -5,11 +5,14 @@
 namespace headrace::netcdf {
 namespace {
 
-// Past this, a read for each record costs less than the bytes in between.
+// For longer records, a read for each record costs less than reading the other variables' bytes in
+// between.
 constexpr std::uint64_t kLongestShortRecord = 32 * kKiB;
+// The stored size of a run of short records that is read as one chunk. It trades requests against
+// memory.
 constexpr std::uint64_t kRunSize = 1 * kMiB;
 
-// Takes one variable's parts out of a run of records.
+// Extracts one variable's parts from a run of records.
 class Parts final : public Decoder {
  public:
   Parts(std::size_t part_size, std::size_t record_size)
@@ -68,6 +71,8 @@ class RunLocator final : public Locator {
 
 }  // namespace
 
+// As lay_out_contiguous(), for a variable that has a part in each of the file's records. Short
+// records are read many at a time, together with the other variables' parts in between.
 void lay_out_records(const PinnedFile& file, const Shape& shape, std::uint64_t offset,
                      std::uint64_t record_size, Metadata& metadata) {
   const std::size_t value_size = metadata.type.size;
@@ -77,7 +82,7 @@ void lay_out_records(const PinnedFile& file, const Shape& shape, std::uint64_t o
   const std::uint64_t part_size = Dims(run).product() * value_size;
   if (part_size == record_size) return lay_out_contiguous(file, shape, {offset}, metadata);
 
-  // A file that is cut short takes the general way, which gives the records that are there.
+  // A truncated file is read record by record, so that the records that exist stay readable.
   const bool whole =
       offset + part_size <= file.size() &&
       std::cmp_less_equal(shape[0] - 1, (file.size() - offset - part_size) / record_size);

@@ -14,9 +14,9 @@ namespace headrace {
 namespace {
 
 constexpr std::size_t kLargestHeader = 1 * kMiB;
-constexpr std::size_t kAlignment = 64;
+constexpr std::size_t kAlignment = 64;  // NumPy pads the header to a multiple of this.
 
-// The mark, the version, and the length of the text.
+// The size of the magic string, the version and the length field.
 std::size_t preamble_size(int version) { return version == 1 ? 10 : 12; }
 
 void refuse_objects(const Json& description) {

@@ -20,7 +20,8 @@ struct NpyHeader {
 
 NpyHeader read_npy_header(const PinnedFile& file, Call& call);
 
-// For values in C order and the machine's byte order, in the oldest version that can hold it.
+// Makes the header for values in C order and the machine's byte order. It uses the oldest version
+// of the format that can describe them.
 std::string npy_header_bytes(const DataType& type, const Shape& shape);
 
 }  // namespace headrace

@@ -8,10 +8,13 @@
 namespace headrace {
 namespace {
 
-// Runs this close are cheaper written as one, with what lies between them read and put back.
+// Runs with gaps up to this size are coalesced into one read-modify-write, which is cheaper than a
+// system call for each run.
 constexpr std::size_t kLargestGap = 2 * kKiB;
+// These two bound one such write, and together make up InPlaceWriter::kMemory.
 constexpr std::size_t kLongestSpan = 256 * kKiB;
 constexpr std::size_t kMostRuns = 8192;
+// The interval between tries for the file's lock, which is held for only one write at a time.
 constexpr auto kLockPause = std::chrono::microseconds(200);
 
 }  // namespace
@@ -27,7 +30,7 @@ InPlaceWriter::InPlaceWriter(const Metadata& metadata, std::int64_t first, const
       networked_(os::file_system(path_).networked) {}
 
 void InPlaceWriter::write(const Box& box, Bytes values, Call& call) {
-  // Little is lost by taking turns, since writes to one file do so anyway.
+  // The mutex costs little, since the kernel serialises writes to one file anyway.
   const std::scoped_lock lock(mutex_);
   std::optional<FileLock> others_out;
   while (!(others_out = FileLock::try_take(path_, networked_))) call.sleep(kLockPause);
@@ -39,7 +42,8 @@ void InPlaceWriter::write(const Box& box, Bytes values, Call& call) {
 }
 
 void InPlaceWriter::write_runs(const Box& box, Bytes values, Call& call) {
-  // The fastest axes make up a run for as long as they leave no gap, and the others count runs.
+  // The fastest axes form one contiguous run, as far as they leave no gap. The other axes enumerate
+  // the runs.
   std::int64_t length = 1;
   Dims extents;
   Dims steps;

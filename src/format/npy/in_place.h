@@ -8,14 +8,15 @@
 
 namespace headrace {
 
-// Changes some of the values in a local .npy file, and no others, whoever else does the same.
-// Thread-safe.
+// Overwrites a selection of the values in a local .npy file. It takes a lock on the file for each
+// write, so it preserves what other processes write to other values. Thread-safe.
 class InPlaceWriter {
  public:
+  // The most that the buffers take: kMaxSpanSize bytes and kMaxRuns offsets.
   static constexpr std::size_t kMemory = 320 * kKiB;
 
-  // A job's first value is the array's value number `first`, and `strides` lead from there to the
-  // others, also counting values.
+  // `first` is the position in the file of the selection's first value, and `strides` lead from
+  // there to the others. Both count values.
   InPlaceWriter(const Metadata& metadata, std::int64_t first, const Dims& strides, Call& call);
 
   // `values` fill `box` densely, with their axes in the order that they have in the file.
@@ -29,7 +30,7 @@ class InPlaceWriter {
  private:
   // These need mutex_ and the file's lock.
   void write_runs(const Box& box, Bytes values, Call& call);
-  // Writes the first values to the runs that have been gathered, and returns the rest.
+  // Writes the leading `values` to the collected runs, each of `run` bytes, and returns the rest.
   Bytes flush(Bytes values, std::size_t run);
 
   const Metadata metadata_;
@@ -40,8 +41,8 @@ class InPlaceWriter {
   const std::string path_;
   const bool networked_;
   std::mutex mutex_;  // Guards all below, and changes to target_.
-  std::vector<std::uint64_t> runs_;
-  std::vector<std::byte> span_;
+  std::vector<std::uint64_t> runs_;  // The file offsets of the runs that have yet to be written.
+  std::vector<std::byte> span_;  // The file's bytes from the first run to the end of the last.
 };
 
 }  // namespace headrace

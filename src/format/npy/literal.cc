@@ -11,11 +11,14 @@
 namespace headrace {
 namespace {
 
+// These limits bound the recursion, the memory of the result, and the linear search for a key.
 constexpr int kDeepest = 32;
-// These bound the memory that the result takes, and the search for a key.
 constexpr int kMostValues = 50'000;
 constexpr std::size_t kMostKeys = 64;
 
+// Parses the part of Python's literal syntax that .npy headers use: dictionaries, lists, tuples
+// (which become arrays), strings, integers, True, False and None. The text is UTF-8. Errors do not
+// name the file.
 class LiteralParser {
  public:
   explicit LiteralParser(std::string_view text) : text_(text) {}
@@ -111,7 +114,7 @@ class LiteralParser {
     return text;
   }
 
-  // Those that repr() writes.
+  // Parses the escape sequences that repr() writes.
   std::uint32_t escape() {
     const char letter = next();
     if (const auto found = std::string_view("nrt\\'\"").find(letter); found != text_.npos) {
@@ -138,6 +141,7 @@ class LiteralParser {
 
 Json parse_python_literal(std::string_view text) { return LiteralParser(text).whole(); }
 
+// Quotes a string as a Python literal. Characters beyond ASCII stay UTF-8.
 std::string python_string(std::string_view text) {
   std::string quoted = "'";
   for (const char letter : text) {

@@ -9,6 +9,7 @@
 namespace headrace {
 namespace {
 
+// The band size of lay_out_contiguous(), so that a new file has the grid that it is read with.
 constexpr std::size_t kReadBandSize = 4 * kMiB;
 
 class NpyLocator final : public Locator {
@@ -20,7 +21,7 @@ class NpyLocator final : public Locator {
   bool local() const { return file_.store()->folder().has_value(); }
   std::uint64_t offset() const { return header_.bytes.size(); }
 
-  // The values as they are stored, with a record's padding.
+  // Describes the stored values as opaque ones, which include a record's padding.
   Metadata lay_out(const PinnedFile& file) const {
     Metadata stored = {.type = {DataType::Kind::opaque, header_.stored.size}, .order = order_};
     lay_out_contiguous(file, header_.shape, {.offset = offset()}, stored);
@@ -42,6 +43,7 @@ class NpyLocator final : public Locator {
   void list(Visitor visit, Call& call) const override { lay_out(file_).locator->list(visit, call); }
   std::string version(Call& call) const override { return current(call).checked_version(call); }
 
+  // Reopens a local file, since its values may have been changed in place.
   PinnedFile current(Call& call) const {
     if (!local()) return file_;
     auto now = PinnedFile::open(file_.store(), file_.key(), call);

@@ -1,3 +1,4 @@
+// NumPy's .npy files as arrays.
 #pragma once
 
 #include <optional>
@@ -9,21 +10,22 @@
 
 namespace headrace {
 
-// A .npy file as an array. One on a local disk may be written to in place, so its array follows
-// the file for as long as its header stays the same.
+// Opens a .npy file. A local file may be modified in place, so the array is not pinned to one
+// version: it sees the current values for as long as the file's header and size stay the same.
 Metadata read_npy(const PinnedFile& file, Call& call);
 
-// What read_npy() will give for a new file, but for the locator.
+// What read_npy() will return for a new file, except that it has no locator.
 Metadata new_npy_metadata(const DataType& type, const Shape& shape);
 
 // The array's path, if it is a .npy file on a local disk.
 std::optional<std::string> local_npy_path(const Metadata& metadata);
 
+// A .npy file that is open for writing, and the offset of its first value.
 struct NpyValues {
   os::File file;
   std::uint64_t offset = 0;
 };
-// Opens such a file for writing. Its values must not need codecs.
+// Opens the array's local .npy file for writing. Its values must not need codecs.
 NpyValues open_npy_values(const Metadata& metadata, Call& call);
 
 }  // namespace headrace

@@ -5,10 +5,9 @@
 
 namespace headrace::tiff {
 
-// Sets `fill`, `dims` and `attributes`. The axes are named by their letters in lower case, and the
-// attributes are such as
+// Sets `fill`, `dims` and `attributes` in `metadata`. Axes are named by their letters in lower
+// case. The attributes look like this, with known units spelled as in OME-Zarr:
 //   {"description": "ImageJ=...", "voxel_size": {"z": {"size": 2.5, "unit": "micrometer"}}}
-// with units spelled as in OME-Zarr where we know them.
 void annotate(const File& file, const Series& series, Metadata& metadata);
 
 }  // namespace headrace::tiff

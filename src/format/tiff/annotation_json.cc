@@ -36,7 +36,7 @@ std::string unit_name(const std::string& unit) {
   return unit;
 }
 
-// A letter that comes again is numbered.
+// A repeated letter gets a number, as in "q", "q2".
 DimensionNames names_of(const std::string& axes) {
   DimensionNames names;
   for (auto letter = axes.begin(); letter != axes.end(); ++letter) {

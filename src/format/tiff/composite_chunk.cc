@@ -11,9 +11,10 @@ namespace {
 
 using Part = CompositeChunk::Part;
 
+// The size of the pieces that stand for an absent segment. It is a multiple of every value size.
 constexpr std::int64_t kFillSize = 16 * kKiB;
 
-// What a segment and the chunk have in common.
+// The intersection of a segment and the chunk.
 class Overlap {
  public:
   Overlap(const CompositeChunk& composite, const Part& part)
@@ -27,7 +28,7 @@ class Overlap {
   }
 
   std::int64_t row_size() const { return part_.extents[2] * pixel_; }
-  // In the segment's bytes.
+  // The range of the segment's decoded bytes that holds the intersection.
   std::int64_t start() const { return (lo_[0] * part_.extents[1] + lo_[1]) * row_size(); }
   std::int64_t end() const { return ((hi_[0] - 1) * part_.extents[1] + hi_[1]) * row_size(); }
 
@@ -37,7 +38,8 @@ class Overlap {
            std::cmp_less(first, in_chunk(hi_[0] - 1, hi_[1] - 1) + hi_[2] * pixel_);
   }
 
-  // Calls visit(offset in the segment, offset in the chunk, size) for these bytes of the segment.
+  // Calls visit(offset in the segment, offset in the chunk, size) for each run of the segment's
+  // bytes [from, to) that lies in the chunk.
   template <typename F>
   void for_each_run(std::int64_t from, std::int64_t to, const F& visit) const {
     from = std::max(from, start());
@@ -58,7 +60,8 @@ class Overlap {
   }
 
  private:
-  // Where a row of the segment starts, or would.
+  // The offset in the chunk at which a row of the segment starts, even if that is outside the
+  // chunk.
   std::int64_t in_chunk(std::int64_t z, std::int64_t y) const {
     const Extents& corner = part_.corner;
     const std::int64_t row = (corner[0] + z) * composite_.extents[1] + corner[1] + y;

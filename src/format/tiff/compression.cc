@@ -13,11 +13,15 @@ namespace headrace::tiff {
 namespace {
 
 constexpr std::uint64_t kYCbCr = 6;
+// Limits on the JPEG tables and on the other tags that are kept for libtiff, since they are held
+// for every cached page.
 constexpr std::uint64_t kLargestTables = 64 * kKiB;
 constexpr std::uint64_t kMostTagValues = 8;
-// libtiff decodes a segment whole.
+// libtiff decodes a segment whole, so its size must be limited.
 constexpr std::uint64_t kLargestLibrarySegment = 1 * kGiB;
 
+// A value of the Compression tag. Those without a `compression` are listed only to name them in
+// errors.
 struct Scheme {
   std::uint64_t code;
   std::string_view label;

@@ -5,7 +5,8 @@
 
 namespace headrace::tiff {
 
-// How a page is encoded, given its pixels and segments. Refuses what segment_codec() cannot undo.
+// Reads how a page is encoded. The page's pixels, type and segment shape must be set. Throws for an
+// encoding that segment_codec() cannot decode.
 Coding read_coding(File& file, const Directory& directory, const Page& page);
 
 // Decodes any whole number of a segment's rows to values, which are big-endian if `swapped`.

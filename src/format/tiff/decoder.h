@@ -5,7 +5,8 @@
 
 namespace headrace::tiff {
 
-// A codec that only scans. It is alone in its chain, and a copy never keeps it.
+// The base of TIFF's codecs, which implement only scan(). That suffices because such a codec is
+// alone in its chain, and a copy never keeps it.
 class Decoder : public Codec {
  public:
   std::string name() const final { return "tiff." + label(); }

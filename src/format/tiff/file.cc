@@ -11,10 +11,12 @@ namespace {
 
 using namespace std::string_view_literals;
 
+// A directory with more entries is taken to be damaged.
 constexpr std::uint64_t kMostFields = 4096;
+// The PagedReader's page size for a secondary file, which trades requests for less memory.
 constexpr std::size_t kSmallPage = 8 * kKiB;
 
-// Zero for a type that does not exist.
+// The size of one value of a TIFF field type. Zero for a type that does not exist.
 std::size_t type_size(std::uint16_t type) {
   constexpr std::array<std::size_t, 19> kSizes = {0, 1, 1, 2, 4, 8, 1, 1, 2, 4,
                                                   8, 4, 8, 4, 0, 0, 8, 8, 8};
@@ -55,7 +57,7 @@ const std::vector<std::uint64_t>& File::pages(std::int64_t wanted) {
       refuse(ErrorKind::unsupported, "has more than {} pages", kMostPages);
     }
     const std::uint64_t size = count_size() + count_entries(next_) * entry_size();
-    // A loop comes back to the page at the last power of two, once that is large enough.
+    // Brent's cycle detection: compare with the page at the last power of two.
     const bool loops = !pages_.empty() && next_ == pages_[std::bit_floor(pages_.size()) - 1];
     if (loops || directory_bytes_ + size > container_.size()) {
       refuse(ErrorKind::damaged, "its pages' directories form a loop, overlap or are cut short");

@@ -15,7 +15,8 @@
 
 namespace headrace::tiff {
 
-// In one file or series, and the files in one folder.
+// The limit on the pages in one file or series, and on the files in one folder. It bounds the
+// memory of their lists.
 inline constexpr std::int64_t kMostPages = 1 << 22;
 
 enum class Tag : std::uint16_t {
@@ -55,17 +56,19 @@ enum class Tag : std::uint16_t {
   lerc_parameters = 50674,
 };
 
+// One entry of a directory.
 struct Field {
   static constexpr std::uint16_t kRational = 5;
 
   Tag tag = Tag::subfile_type;
   std::uint16_t type = 0;
   std::uint64_t count = 0;
-  std::array<std::byte, 8> place = {};  // The values if they fit, or else their offset.
+  std::array<std::byte, 8> place = {};  // The values if they fit, else their offset.
 };
 
+// An image file directory (IFD): the tags of one page.
 struct Directory {
-  // Null if there is none, or it has no values.
+  // Returns null if the tag is missing or has no values.
   const Field* find(Tag tag) const;
 
   std::uint64_t offset = 0;
@@ -75,7 +78,8 @@ struct Directory {
 // Keeps a file open while its directories are read. Errors name it. Not thread-safe.
 class File {
  public:
-  // Many further files may be read at once, so they buffer little and do not warn.
+  // The primary file is the one that an array is opened from. Many secondary readers may exist at
+  // once, so they use small buffers and give no warnings.
   enum class Role { first, further };
 
   File(PinnedFile container, Role role, Call& call);
@@ -83,32 +87,35 @@ class File {
   const PinnedFile& container() const { return container_; }
   Call& call() const { return call_; }
   bool big_endian() const { return big_endian_; }
-  // Whether it has outgrown its 32-bit offsets.
+  // Whether the file is larger than its 32-bit offsets can address.
   bool overgrown() const { return offset_size_ == 4 && container_.size() > UINT32_MAX; }
 
-  // Where the pages' directories lie. It follows the chain until `wanted` are known, or to its end.
+  // Returns the offsets of the pages' directories. It follows the chain only until `wanted` of them
+  // are known.
   const std::vector<std::uint64_t>& pages(std::int64_t wanted = INT64_MAX);
   Directory directory(std::uint64_t offset);
 
-  // At most `count` of a field's whole numbers, from `first` on.
+  // Reads up to `count` of a field's integers, starting at index `first`.
   std::vector<std::uint64_t> numbers(const Field& field, std::uint64_t first, std::uint64_t count);
   std::uint64_t number(const Directory& directory, Tag tag, std::uint64_t fallback);
   std::optional<double> fraction(const Directory& directory, Tag tag);
-  // Of a field of bytes or text.
+  // Reads a field of bytes or text. Empty for a field of another type.
   std::string bytes(const Field& field);
-  // Up to the first NUL.
+  // The same, up to the first NUL.
   std::string text(const Field& field);
-  // The first two, since tifffile writes its own after the user's.
+  // Reads the first two ImageDescription tags, since tifffile writes its own after the user's.
   std::vector<std::string> descriptions(const Directory& directory);
-  // Bytes of a field's values, whatever its count says.
+  // Reads raw bytes of a field's values, starting `skip` bytes in. They may extend beyond its
+  // count.
   void read(const Field& field, std::uint64_t skip, MutableBytes out);
 
+  // Throws an error that names the file.
   template <typename... Args>
   [[noreturn]] void refuse(ErrorKind kind, fmt::format_string<const Args&...> format,
                            const Args&... args) const {
     fail(kind, "{}: {}", container_.name(), fmt::format(format, args...));
   }
-  // Not again for page after page.
+  // Gives each distinct warning only once, and only for the primary file.
   void warn(const std::string& message) const;
 
  private:
@@ -126,9 +133,10 @@ class File {
   bool big_endian_ = false;
   std::size_t offset_size_ = 4;
   std::vector<std::uint64_t> pages_;
-  std::uint64_t next_ = 0;
+  std::uint64_t next_ = 0;  // The offset of the next directory in the chain, or zero at its end.
   mutable std::set<std::string> warnings_;
-  // Directories and texts do not overlap, so these bound the work that a hostile file can cause.
+  // The bytes of directories and of texts that have been read. In a valid file they do not overlap,
+  // so comparing them with the file's size bounds the work that a hostile file can cause.
   std::uint64_t directory_bytes_ = 0;
   std::uint64_t text_bytes_ = 0;
 };

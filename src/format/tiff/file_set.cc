@@ -9,7 +9,7 @@
 namespace headrace::tiff {
 namespace {
 
-// Fewer files may be a small part of a large folder.
+// Fewer files than this are opened one by one, since they may be a small part of a large folder.
 constexpr std::size_t kWorthListing = 8;
 
 }  // namespace

@@ -8,7 +8,7 @@
 
 namespace headrace::tiff {
 
-// The further files of an array, which are opened only when they are needed. Thread-safe.
+// The secondary files of an array, which are opened only when they are needed. Thread-safe.
 class FileSet {
  public:
   using Visitor =
@@ -18,19 +18,19 @@ class FileSet {
 
   std::int64_t size() const { return std::ssize(keys_); }
   std::string name(std::int64_t file) const { return store_->name(keys_[file]); }
-  // Throws ErrorKind::changed unless it is the version that was opened first.
+  // Throws ErrorKind::changed if the file has changed since this first opened it.
   PinnedFile open(std::int64_t file, Call& call) const;
-  // Visits those that exist now, from one listing where that can be had.
+  // Visits the files that currently exist, from one listing if possible.
   void list_objects(Visitor visit, Call& call) const;
 
  private:
   std::shared_ptr<Store> store_;
   std::vector<std::string> keys_;
-  std::vector<std::uint32_t> by_key_;
+  std::vector<std::uint32_t> by_key_;  // Indices into keys_, sorted by key.
   mutable std::vector<std::atomic<std::uint64_t>> versions_;  // Fingerprints; zero until opened.
 };
 
-// A file that the array cannot do without.
+// Opens a file that is part of the array, and throws ErrorKind::damaged if it is missing.
 PinnedFile open_required(const std::shared_ptr<Store>& store, const std::string& key, Call& call);
 [[noreturn]] void refuse_missing_page(const PinnedFile& file, std::int64_t pages,
                                       std::int64_t wanted);

@@ -9,7 +9,7 @@
 namespace headrace::tiff {
 namespace {
 
-// One for each plane, in order.
+// Returns the series' pages with one entry for each plane, in the order of the planes.
 Pages pages_in_order(Series& series) {
   if (series.pages.stride > 0) return std::move(series.pages);
   const Page& page = series.first;
@@ -26,6 +26,8 @@ Pages pages_in_order(Series& series) {
 
 }  // namespace
 
+// Returns the keys of the TIFF files at the store's root, in natural order. Empty if the store
+// cannot list, or is the destination of a copy.
 std::vector<std::string> list_tiffs(Store& folder, Call& call) {
   std::vector<std::string> keys;
   const auto note = [&](const Entry& entry) {
@@ -49,6 +51,9 @@ std::vector<std::string> list_tiffs(Store& folder, Call& call) {
   return keys;
 }
 
+// Extends `series`, which was read from the first of `keys`, to the stack of all those files. The
+// returned function finds the pages of the other files, and throws for one of another shape or
+// type.
 PageFinder stack_files(Series& series, std::vector<std::string> keys) {
   PageFinder find_pages = [shape = series.shape, type = series.first.type,
                            first = keys.front()](File& file) {

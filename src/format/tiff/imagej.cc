@@ -1,3 +1,4 @@
+// Reads ImageJ's description of a hyperstack.
 #include <algorithm>
 
 #include "base/strings.h"
@@ -9,7 +10,7 @@ namespace {
 
 constexpr std::string_view kImageJ = "ImageJ description";
 
-// The description is lines of key=value, of which the last counts. Empty if there is none.
+// Returns the value of the last line of the form key=value, or an empty one if there is none.
 std::string_view setting(std::string_view text, std::string_view key) {
   std::string_view value;
   while (!text.empty()) {
@@ -23,7 +24,7 @@ std::string_view setting(std::string_view text, std::string_view key) {
   return value;
 }
 
-// Zero if it is no number.
+// Returns one if the key is missing, and zero if its value is not a number.
 std::int64_t count_of(std::string_view text, std::string_view key) {
   const std::string_view value = setting(text, key);
   return value.empty() ? 1 : parse_integer(value).value_or(0);

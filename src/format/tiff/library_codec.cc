@@ -12,11 +12,13 @@
 namespace headrace::tiff {
 namespace {
 
+// The most input that is viewed at a time, which bounds the buffer for it.
 constexpr std::size_t kLongestRead = 256 * kKiB;
 
 using Tags = std::map<Tag, std::vector<std::uint64_t>>;
 
-// The start of a little-endian file with one directory, after which the segment follows.
+// Builds the header and the one directory of a little-endian TIFF file, whose strip is to follow
+// directly.
 std::string file_start(Tags tags, const std::string& jpeg_tables, std::uint64_t segment_size) {
   tags[Tag::strip_offsets] = tags[Tag::strip_sizes] = {segment_size, segment_size};
   if (!jpeg_tables.empty()) tags[Tag::jpeg_tables] = {};
@@ -50,7 +52,8 @@ std::string file_start(Tags tags, const std::string& jpeg_tables, std::uint64_t 
   return start;
 }
 
-// What libtiff's callbacks work on. No exception passes through the library.
+// The virtual file that libtiff's callbacks read: `start`, and then the segment. They record errors
+// here, since no exception may pass through libtiff.
 struct Session {
   static Session& of(void* handle) { return *static_cast<Session*>(handle); }
 
@@ -77,7 +80,8 @@ struct Session {
     if (complaint[0] == '\0') std::vsnprintf(complaint.data(), complaint.size(), format, arguments);
     return 1;
   }
-  // The decoders only warn when they make up the rest of a damaged segment.
+  // libtiff's decoders merely warn when they invent the rest of a damaged segment, so a warning
+  // during decoding counts as an error.
   static int warning(TIFF* tiff, void* handle, const char* module, const char* format,
                      va_list arguments) {
     const bool harmless = std::string_view(format).find("progressive mode") != std::string::npos;
@@ -164,7 +168,8 @@ class Library final : public Decoder {
  private:
   bool is(Compression compression) const { return page_.coding.compression == compression; }
 
-  // By the libraries: the stored bytes, and at worst a few copies of the image.
+  // The memory that libtiff and its decoders take: the stored bytes, and at worst a few copies of
+  // the image.
   std::size_t held(std::size_t size, std::size_t stored) const {
     const auto width = static_cast<std::size_t>(page_.segment[2]);
     return 512 * kKiB + stored + 128 * width + (is(Compression::fax) ? 0 : 3 * size);
@@ -175,7 +180,7 @@ class Library final : public Decoder {
     Tags tags = page_.coding.tags;
     const auto set = [&](Tag tag, auto value) { tags[tag] = {static_cast<std::uint64_t>(value)}; };
     set(Tag::width, page_.segment[2]);
-    // One more strip, because libtiff lets the last one decode to any height.
+    // Declare a second strip, because libtiff lets the last one decode to any height.
     set(Tag::height, rows + 1);
     set(Tag::rows_per_strip, rows);
     set(Tag::bits, pixels.bits);

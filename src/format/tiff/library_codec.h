@@ -1,4 +1,4 @@
-// What libtiff decodes for us: CCITT, JPEG, WebP and LERC.
+// The compressions that libtiff decodes for us: CCITT, JPEG, WebP and LERC.
 #pragma once
 
 #include "codec/codec.h"
@@ -6,11 +6,12 @@
 
 namespace headrace::tiff {
 
-// Whether it was built with the compression that has this code.
+// Whether libtiff was built with the compression that has this code.
 bool library_has(std::uint64_t compression);
 
-// Decompresses a segment's rows. YCbCr JPEG comes out as RGB. Each segment is shown to libtiff as
-// a file of its own, so workers share nothing and a damaged segment leaves no state behind.
+// Decompresses a segment's rows. YCbCr JPEG is converted to RGB. Each segment is presented to
+// libtiff as a file of its own, so workers share nothing and a damaged segment leaves no state
+// behind.
 CodecPointer library_codec(const Page& page);
 
 }  // namespace headrace::tiff

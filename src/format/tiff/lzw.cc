@@ -1,3 +1,5 @@
+// TIFF's LZW. The old style, from before TIFF 6.0, packs codes from the lowest bit and widens them
+// one code later.
 #include <algorithm>
 
 #include "codec/stream.h"
@@ -13,7 +15,9 @@ constexpr unsigned kFirstFree = 258;
 constexpr unsigned kCodes = 4096;
 constexpr std::size_t kWord = 8;
 
-// A string as its last word, which may be partly used, and the code of all the words before.
+// A string in the dictionary. It is split into 8-byte words, so that it can be written a word at a
+// time. `tail` is its last word, which may be partly used, and `before` is the code of the string
+// of all the earlier words.
 struct Entry {
   std::uint64_t tail = 0;
   std::uint16_t before = 0;
@@ -32,7 +36,8 @@ struct Dictionary {
   std::array<std::byte, kCodes + kWord> overflow{};  // A string that did not fit the output.
 };
 
-// Writes up to a word beyond the string's end.
+// Writes an entry's string, from its last word backwards. It may write up to a word beyond the
+// string's end.
 void spell(const Entry* entries, const Entry* entry, std::byte* to) {
   for (std::size_t at = (entry->length - 1) & ~(kWord - 1);; at -= kWord) {
     store(to + at, entry->tail);
@@ -67,14 +72,15 @@ class LzwStream {
 
  private:
   struct State {
-    std::size_t left = 0;
+    std::size_t left = 0;  // Decoded bytes that are still expected.
     std::uint32_t bits = 0;
-    unsigned held = 0;
+    unsigned held = 0;  // How many of `bits` are unread.
     unsigned width = 9;
     unsigned next = kFirstFree;
     unsigned previous = kClear;
   };
 
+  // Copies as much of the pending string as fits. Returns whether all of it did.
   bool drain(MutableBytes& out) {
     const std::size_t size = std::min(pending_.size(), out.size());
     std::ranges::copy(pending_.first(size), out.begin());
@@ -96,6 +102,7 @@ class LzwStream {
     return code;
   }
 
+  // Adds the previous string plus the first byte of the string of `code`.
   template <bool kOld>
   static void learn(State& s, Entry* entries, unsigned code) {
     const Entry& stem = entries[s.previous];
@@ -108,7 +115,7 @@ class LzwStream {
     if (++s.next + (kOld ? 0 : 1) == 1U << s.width && s.width < 12) ++s.width;
   }
 
-  // Until the input or the stream ends, or a string is pending.
+  // Decodes until the input or the stream ends, or a string is left pending for lack of space.
   template <bool kOld>
   void run(Bytes& in, MutableBytes& out) {
     // Copies, which the compiler need not reload after each write to the output.

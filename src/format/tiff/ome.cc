@@ -1,3 +1,4 @@
+// Makes a series from OME-XML, and checks it against the pages of the files.
 #include <algorithm>
 
 #include "base/input_limits.h"
@@ -13,6 +14,7 @@ constexpr std::string_view kOme = "OME-XML";
 
 std::string_view folder_of(std::string_view key) { return key.substr(0, key.rfind('/') + 1); }
 
+// Returns the key of a file that the OME-XML names. Throws if the name leads outside the folder.
 std::string sibling_key(const File& file, std::string_view name) {
   if (name.empty())
     file.refuse(ErrorKind::damaged, "its OME-XML needs a file that it does not name");
@@ -29,7 +31,7 @@ std::string sibling_key(const File& file, std::string_view name) {
   return fmt::format("{}{}", folder_of(file.container().key()), name);
 }
 
-// From a companion file, or from the dataset's first TIFF file.
+// Reads the OME-XML from a companion file, or from the dataset's first TIFF file.
 std::string fetch_xml(const File& file, std::string_view name) {
   Call& call = file.call();
   const PinnedFile other = open_required(file.container().store(), sibling_key(file, name), call);
@@ -54,7 +56,7 @@ Page page_of(File& file, std::int64_t number) {
   return read_page(file, file.directory(offsets[number]));
 }
 
-// From the file at hand if it can be.
+// Reads a page of the image, from this file if it has one.
 Page first_page(File& file, const OmeImage& image) {
   const auto own =
       std::ranges::find_if(image.data, [](const TiffData& data) { return !data.file; });
@@ -65,7 +67,7 @@ Page first_page(File& file, const OmeImage& image) {
   return page_of(other, data.page);
 }
 
-// Sets `runs` and `others`. A run whose length is not stated has the count zero.
+// Sets `runs` and `other_files` in `series`. A run whose length is not stated gets the count zero.
 void place_data(const File& file, const OmeImage& image, Series& series) {
   std::map<std::string_view, std::int64_t> numbers;
   series.runs.clear();
@@ -91,7 +93,8 @@ void place_data(const File& file, const OmeImage& image, Series& series) {
   std::ranges::stable_sort(series.runs, {}, &Run::plane);
 }
 
-// Makes the runs disjoint and complete. False if two of them claim a plane for different pages.
+// Fills in the missing counts, and merges runs so that they are disjoint. Returns false if two of
+// them assign different pages to one plane.
 bool settle_runs(const File& file, std::int64_t planes, Series& series) {
   std::vector<Run> runs;
   bool excess = false;

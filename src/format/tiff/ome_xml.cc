@@ -50,8 +50,8 @@ std::int64_t size_of(Node pixels, char axis) {
   return size;
 }
 
-// Tells which references mean the file at hand. Its UUID outlasts a renaming, but some writers give
-// one UUID to all their files.
+// Tells which references mean the file that is being read. Its UUID survives a renaming, so that is
+// preferred. But some writers give one UUID to all of their files, and then the name decides.
 class Self {
  public:
   Self(const std::vector<Node>& images, std::string name, std::string uuid)

@@ -1,19 +1,19 @@
-// What OME-XML says about one image, before it is held against the files.
+// Parses what OME-XML says about one image. ome.cc checks that against the files.
 #pragma once
 
 #include "format/tiff/stack.h"
 
 namespace headrace::tiff {
 
-// Planes that follow each other in the image and in a file.
+// Planes that are consecutive both in the image and in a file.
 struct TiffData {
   std::array<std::int64_t, 3> first = {};  // Along OmeImage::axes.
   std::int64_t page = 0;
-  std::optional<std::int64_t> count;  // Otherwise all that the file has.
-  std::optional<std::string> file;    // As it is spelled. Otherwise the file at hand.
+  std::optional<std::int64_t> count;  // If empty, all that the file has.
+  std::optional<std::string> file;  // As the XML spells it. If empty, this file.
 };
 
-// An axis that varies faster within one of Z, C and T.
+// An extra axis that is folded into one of Z, C and T, within which it varies fastest.
 struct Modulo {
   char along;
   char letter;
@@ -30,21 +30,22 @@ struct OmeImage {
   std::vector<Spacing> spacings;
 };
 
-// The file at hand.
+// Identifies the file that is being read, so that references to it can be recognised.
 struct OmeIdentity {
   std::string name;
-  std::optional<std::string> uuid = {};  // Otherwise the document's own.
+  std::optional<std::string> uuid = {};  // If empty, the document's own.
 };
 
 struct OmeDocument {
   std::string uuid;
-  std::optional<std::string> metadata_file;  // Set if the document only points to that.
-  std::int64_t images = 0;                   // Those that have TiffData.
+  std::optional<std::string> metadata_file;  // Set if the real OME-XML is in that file.
+  std::int64_t images = 0;  // How many images have TiffData.
   std::optional<OmeImage> image;
   bool spans_files = false;
 };
 
-// Throws ErrorKind::damaged with the cause alone.
+// Parses the image with this index. Throws ErrorKind::damaged with a message that does not name the
+// file.
 OmeDocument parse_ome(std::string_view xml, std::int64_t index, const OmeIdentity& self);
 
 }  // namespace headrace::tiff

@@ -1,3 +1,5 @@
+// TIFF's PackBits, a run-length encoding. Each run starts with a header byte: below 128 for literal
+// bytes, and above for one repeated byte.
 #include <algorithm>
 
 #include "codec/stream.h"
@@ -22,7 +24,7 @@ class PackBitsStream {
     if (in.empty()) return false;
     const auto header = static_cast<std::size_t>(in[0]);
     in = in.subspan(1);
-    // The first does nothing, and zeros after the end are padding.
+    // The header 128 is a no-op, and zeros after the end are padding.
     if (header == 128 || (header == 0 && left_ == 0)) return true;
     repeats_ = header > 128;
     repeated_.reset();

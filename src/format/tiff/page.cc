@@ -10,10 +10,12 @@ namespace {
 
 using Kind = DataType::Kind;
 
+// These keep sizes and offsets within 64 bits, and a segment within Grid's limit on a chunk.
 constexpr double kLargestPage = 0x1p60;
 constexpr double kLargestSegment = 0x1p40;
-// A row is converted whole.
+// A row that needs converting is held whole, so its size must be limited.
 constexpr std::size_t kLongestCodedRow = 1 * kGiB;
+// How many entries of a segment table dense_start() holds at a time.
 constexpr std::int64_t kTableBatch = 4096;
 
 std::int64_t extent(File& file, const Directory& directory, Tag tag, std::uint64_t fallback,

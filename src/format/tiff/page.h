@@ -1,4 +1,4 @@
-// One image in a file. Its strips or tiles are its segments.
+// A page is one image in a file. It is stored in segments, which are its strips or its tiles.
 #pragma once
 
 #include <map>
@@ -20,12 +20,13 @@ enum class SampleFormat {
   complex = 6
 };
 
-// From `fax` on, libtiff decodes them.
+// libtiff decodes `fax` and all that follow it.
 enum class Compression { none, lzw, packbits, deflate, zstd, lzma, fax, jpeg, webp, lerc };
 
-// What pages must have in common to be stacked.
+// A page's extents and samples. Pages must agree in these to be stacked.
 struct Pixels {
-  // The samples that lie together in a segment, and the layers of segments that hold them all.
+  // The samples of a pixel are either interleaved within each segment, or planar: each sample then
+  // has its own layer of segments.
   std::int64_t interleaved() const { return planar ? 1 : samples; }
   std::int64_t layers() const { return planar ? samples : 1; }
   friend auto operator<=>(const Pixels&, const Pixels&) = default;
@@ -37,31 +38,32 @@ struct Pixels {
   SampleFormat format = SampleFormat::unsigned_integer;
 };
 
+// How a page's segments are encoded.
 struct Coding {
   friend bool operator==(const Coding&, const Coding&) = default;
 
   Compression compression = Compression::none;
   std::string_view label;
   int predictor = 1;
-  bool reversed_bits = false;
+  bool reversed_bits = false;  // FillOrder 2: the bits of each stored byte are reversed.
   bool big_endian = false;
-  // The rest is for libtiff.
+  // The remaining members are passed on to libtiff.
   std::map<Tag, std::vector<std::uint64_t>> tags;
   std::string jpeg_tables;
 };
 
 struct Page {
-  // The segments along each axis of one layer, and in all.
+  // The number of segments along each axis of one layer, and in the whole page.
   Extents segments_along() const;
   std::int64_t segments() const;
-  // A strip ends with the image, and a tile does not.
+  // The extents of a segment. The last strip ends with the image, but a tile is always whole.
   Extents extents_of(std::int64_t number) const;
-  // The bytes in a row of a segment, as decompressed and as values.
+  // The size of one row of a segment: after decompressing, and after converting to values.
   std::size_t stored_row() const;
   std::size_t row() const;
-  // The bytes in the image, as decompressed strips.
+  // The size of the whole image as decompressed strips.
   std::uint64_t stored_size() const;
-  // Whether decompressing gives the values, in the file's byte order.
+  // Whether decompressing alone gives the values, in the file's byte order.
   bool plain() const;
 
   std::uint64_t directory = 0;
@@ -69,23 +71,24 @@ struct Page {
   DataType type;
   Coding coding;
   bool tiled = false;
-  Extents segment = {};
+  Extents segment = {};  // Of a whole strip or tile.
   std::int64_t rows_per_strip = 0;  // As stated, which may be more than the image has.
   Field offsets;
   std::optional<Field> sizes;
 };
 
 Pixels read_pixels(File& file, const Directory& directory);
-// Refuses what cannot be decoded.
+// Throws for a page that we cannot decode.
 Page read_page(File& file, const Directory& directory);
 
-// Where some of the segments lie. One that was never stored has offset and size zero.
+// Reads the byte ranges of up to `count` segments, starting at `first`. A segment that was never
+// stored has offset and size zero.
 std::vector<ByteRange> read_segments(File& file, const Page& page, std::int64_t first,
                                      std::int64_t count);
-// Where the image starts, if it is one run of uncompressed bytes.
+// Returns the image's offset, if it is one run of uncompressed bytes.
 std::optional<std::uint64_t> dense_start(File& file, const Page& page);
 
-// Such as "512 x 512 pixels of 3 uint8".
+// Describes the page for messages, such as "512 x 512 pixels of 3 uint8".
 std::string describe(const Page& page);
 
 }  // namespace headrace::tiff

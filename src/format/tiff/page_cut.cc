@@ -81,15 +81,20 @@ std::unique_ptr<Object> RangeCoalescer::open(const PinnedFile& file, const OpenO
 
 using Part = CompositeChunk::Part;
 
-// Strips are often 8 KiB, which is too little for a request.
+// Strips are often 8 KiB, which is too little for a request, so they are grouped into bands of
+// about these decoded sizes. Larger bands need fewer requests, and smaller ones give more
+// parallelism.
 constexpr std::int64_t kRawBand = 4 * kMiB;
 constexpr std::int64_t kCompressedBand = 1 * kMiB;
+// Bounds the list of segments that opening one chunk builds.
 constexpr std::int64_t kMostStripsInBand = 1024;
-// In one chunk of a page that is cut far finer than the first.
+// The same bound for a later page, whose segments may be far smaller than the first page's.
 constexpr std::int64_t kMostParts = 1 << 16;
-// Writers align their segments, or frame them with a few bytes.
+// Segments with gaps up to this size are read in one request. Writers align their segments, or
+// frame them with a few bytes.
 constexpr std::uint64_t kLargestGap = 64;
-// How much a last strip may be padded to, if that is more than the whole image.
+// If RowsPerStrip exceeds the image's height, a strip is accepted as padded to it only up to this
+// size.
 constexpr std::int64_t kLargestPadded = 4 * kMiB;
 
 bool is_raw(const Page& page) { return page.coding.compression == Compression::none; }
@@ -111,7 +116,8 @@ Extents cell_of(const Page& page) {
 
 bool is_sparse(const Part& part) { return part.range == ByteRange(); }
 
-// Leaves the range that is to be decoded.
+// Throws if a segment is too short or lies outside the file. Trims an uncompressed one to the bytes
+// that it needs.
 void check_part(const OpenPage& open, Part& part, Call& call) {
   if (is_sparse(part)) return;
   const Page& page = open.page;
@@ -125,13 +131,13 @@ void check_part(const OpenPage& open, Part& part, Call& call) {
   }
   if (is_raw(page)) part.range.size = least;
   const std::uint64_t size = open.file.size();
-  // That throws, with the words that all formats use.
+  // slice() throws here, with the message that all formats use.
   if (part.range.offset > size || part.range.size > size - part.range.offset) {
     open.file.slice(part.range, {}, call);
   }
 }
 
-// Only the chunk's own rows of uncompressed strips, which then need no CompositeChunk.
+// Selects just the chunk's own rows of uncompressed strips, which then need no CompositeChunk.
 RangeCoalescer coalesce_rows(const Page& page, const std::vector<Part>& parts,
                              std::int64_t height) {
   RangeCoalescer rows(0);
@@ -156,7 +162,7 @@ PageCut::PageCut(const Page& first, const Metadata& metadata)
     along_[axis] = ceil_div(first.pixels.extents[axis], cell_[axis]);
   CodecPointer codec = first_codec_;
   if (cell_ != first.segment && (first.tiled || !is_raw(first))) {
-    // It only tells the plan what each chunk's own codec will cost.
+    // This codec has no parts. It only tells the planner what each chunk's own codec will cost.
     codec = composite_chunk_codec(composite_of(first, codec, cell_));
   }
   const bool bare = codec == first_codec_ && is_raw(first) && first.plain();

@@ -8,6 +8,7 @@
 namespace headrace::tiff {
 namespace {
 
+// Presents an input with the bits of each byte reversed.
 class ReversedInput final : public Input {
  public:
   explicit ReversedInput(const Input& input) : input_(input) {}
@@ -92,7 +93,8 @@ class RowCodec final : public Decoder {
   std::size_t stored(std::size_t size) const { return size / row_ * stored_row_; }
   std::size_t scratch_size() const { return page_.coding.predictor == 3 ? row_ : 0; }
 
-  // The decompressor takes each row for one value, and so never cuts it.
+  // Translates `wanted` to the decompressor's bytes. Each row is declared as one value, so that the
+  // decompressor never splits it.
   void with_rows(const WantedRanges& wanted, FunctionRef<void(const WantedRanges&)> use) const {
     const std::size_t end = ceil_div(wanted.end, row_) * stored_row_;
     const auto next = [&](std::size_t offset) {
@@ -107,7 +109,7 @@ class RowCodec final : public Decoder {
   bool swapped_;
   std::size_t row_;
   std::size_t stored_row_;
-  std::size_t batch_;  // Rows.
+  std::size_t batch_;  // How many rows are converted at a time.
 };
 
 }  // namespace

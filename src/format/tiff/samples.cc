@@ -14,7 +14,8 @@ void with_unsigned(std::size_t size, const F& use) {
   use(std::uint64_t{});
 }
 
-// Each sample was stored as its difference from that of the pixel before.
+// Undoes horizontal differencing, which stores each sample as its difference from the same sample
+// of the previous pixel.
 template <typename T>
 void accumulate(MutableBytes row, std::size_t samples) {
   std::byte* const data = row.data();
@@ -29,7 +30,8 @@ void accumulate(MutableBytes row, std::size_t samples) {
   }
 }
 
-// The row holds the highest byte of every value, then the next, and so on.
+// Undoes the byte shuffle of the floating-point predictor. The row holds the highest byte of every
+// value, then the next byte, and so on.
 template <typename T>
 void join_bytes(const std::byte* in, MutableBytes out) {
   std::byte* const to = out.data();
@@ -43,8 +45,8 @@ std::int64_t with_sign(std::uint64_t value, int bits) {
   return static_cast<std::int64_t>(value << (64 - bits)) >> (64 - bits);
 }
 
-// Numbers of up to 32 bits. Whole bytes are in the file's order; other sizes start with the
-// highest bit.
+// Reads packed numbers of up to 32 bits. Those of whole bytes are in the file's byte order, and
+// others start with their highest bit.
 class Unpacker {
  public:
   Unpacker(const std::byte* in, int bits, bool big_endian)
@@ -83,6 +85,8 @@ void unpack(const Page& page, const std::byte* in, MutableBytes out, int bits) {
 
 }  // namespace
 
+// Converts a decompressed row to values in the machine's byte order. Predictor 3 needs a row of
+// `scratch`.
 void decode_row(const Page& page, const std::byte* in, MutableBytes out, MutableBytes scratch) {
   const std::size_t size = page.type.size;
   const auto bits = static_cast<int>(page.pixels.bits);
@@ -104,6 +108,7 @@ void decode_row(const Page& page, const std::byte* in, MutableBytes out, Mutable
   }
 }
 
+// Reverses the bits within each byte.
 void reverse_bits(Bytes in, MutableBytes out) {
   std::ranges::transform(in, out.begin(), [](std::byte byte) {
     byte = byte << 4 | byte >> 4;

@@ -10,7 +10,7 @@ void decode_row(const Page& page, const std::byte* in, MutableBytes out, Mutable
 
 // Within each byte.
 void reverse_bits(Bytes in, MutableBytes out);
-// Within each run of `size` bytes.
+// Reverses the bytes within each run of `size` bytes.
 void swap_bytes(MutableBytes bytes, std::size_t size);
 
 }  // namespace headrace::tiff

@@ -9,10 +9,12 @@
 namespace headrace::tiff {
 namespace {
 
+// Bounds the memory for telling the series of a file without a description apart.
 constexpr std::size_t kMostKindsOfPage = 1 << 16;
-constexpr std::uint64_t kCentimetre = 3;
+constexpr std::uint64_t kCentimetre = 3;  // A value of the ResolutionUnit tag.
 
-// MetaMorph notes each plane's distance in depth, and when it was made.
+// Chooses the axis of a MetaMorph stack, which records each plane's Z distance and creation time: Z
+// if all distances are non-zero, otherwise T if the times keep changing, otherwise I.
 char stk_axis(File& file, const Field& planes) {
   bool all_apart = true;
   bool all_later = true;
@@ -45,7 +47,8 @@ std::optional<Series> read_stk(File& file, const Directory& directory) {
   return stack(first, {{count}, {stk_axis(file, *planes)}}, std::move(*pages));
 }
 
-// Each kind of page makes a series, in the order of their first pages.
+// Reads a file without a description. Pages of one shape and type form a series, and the series are
+// in the order of their first pages.
 Found read_plain(File& file, std::int64_t index) {
   std::map<std::pair<Pixels, bool>, std::int64_t> kinds;
   Pages pages = {file.container()};
@@ -82,7 +85,7 @@ Found read_described(File& file, const Directory& first, const Request& request)
   return {request.index == 0 ? std::move(only) : std::nullopt};
 }
 
-// What any page may say about itself.
+// Adds what the first page's own tags say: the missing value, the description and the resolution.
 void add_own_notes(File& file, Series& series) {
   const Directory directory = file.directory(series.first.directory);
   if (const Field* const field = directory.find(Tag::gdal_nodata))

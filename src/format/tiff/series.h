@@ -1,4 +1,5 @@
-// A series is an array whose planes are pages, shaped as the Python package tifffile does it.
+// A series is an array whose planes are pages. It gets the shape that the Python package tifffile
+// gives it.
 #pragma once
 
 #include "format/tiff/page.h"
@@ -6,12 +7,12 @@
 
 namespace headrace::tiff {
 
-// Some pages of one file.
+// A list of pages of one file.
 struct Pages {
   std::int64_t count() const { return stride > 0 ? repeats : std::ssize(directories); }
 
   PinnedFile file;
-  std::vector<std::uint64_t> directories = {};  // Zero for a plane that was never stored.
+  std::vector<std::uint64_t> directories = {};  // Offsets. Zero for a plane that was never stored.
   // If not zero, the first directory stands for `repeats` images that lie this far apart.
   std::uint64_t stride = 0;
   std::int64_t repeats = 0;
@@ -21,13 +22,13 @@ struct Pages {
 struct Run {
   static constexpr std::int64_t kOwnFile = -1;
 
-  std::int64_t plane = 0;
+  std::int64_t plane = 0;  // The first plane.
   std::int64_t count = 0;
   std::int64_t file = kOwnFile;  // Or an index into Series::others.
-  std::int64_t page = 0;
+  std::int64_t page = 0;  // The first page, as an index into that file's Pages.
 };
 
-// The distance from one index of an axis to the next.
+// The physical distance from one index of an axis to the next.
 struct Spacing {
   char axis;
   double size;
@@ -36,27 +37,30 @@ struct Spacing {
 
 struct Series {
   Page first;
-  // Apart from extents of one, it ends with the shape of a page.
+  // Apart from extents of one, the shape ends with that of a page.
   Shape shape;
-  std::string axes;  // A capital for each, or empty.
-  Pages pages;
-  std::vector<Run> runs;                 // In order. A plane that is in none is fill.
-  std::vector<std::string> others = {};  // Keys in the store of `pages.file`.
-  bool spans_files = false;              // This series does, or another of the file's.
+  std::string axes;  // A capital letter for each axis, or empty.
+  Pages pages;  // Those in the primary file.
+  // Sorted by plane, and disjoint. A plane that is in no run reads as fill.
+  std::vector<Run> runs;
+  // The keys of the secondary files, in the store of `pages.file`.
+  std::vector<std::string> others = {};
+  // Whether this series, or another in the same OME-XML, has planes in other files.
+  bool spans_files = false;
   std::string description = {};
   std::vector<Spacing> spacings = {};
-  std::string nodata = {};
+  std::string nodata = {};  // The text of GDAL's NODATA tag.
 };
 
 struct Request {
-  std::int64_t index = 0;
-  // Whether to fetch the OME-XML of a file that leaves it to another.
+  std::int64_t index = 0;  // Which of the file's series is wanted.
+  // Whether to fetch the OME-XML from another file, if this one only points to it.
   bool whole_dataset = false;
 };
 
 struct Found {
   std::optional<Series> series;  // Empty if the index is too large.
-  std::int64_t count = 1;
+  std::int64_t count = 1;  // How many series the file has.
 };
 
 Found read_series(File& file, const Request& request);

@@ -18,11 +18,13 @@
 namespace headrace::tiff {
 namespace {
 
-// One array's share of the directories and tables that the process parsed last. Thread-safe. A
-// forked child starts with none, so it never meets a lock that its parent held.
+// One array's share of a process-wide LRU cache of parsed directories and segment tables.
+// Thread-safe. A forked child starts with an empty cache, so it never meets a lock that its parent
+// held.
 class ParsedCache {
  public:
-  // For all arrays together. No entry counts as more than a quarter of it.
+  // In bytes, for all arrays together. It trades memory against parsing pages again. No entry
+  // counts as more than a quarter of it.
   static constexpr std::size_t kCapacity = 4 * kMiB;
 
   using Key = std::pair<std::int64_t, std::int64_t>;
@@ -32,7 +34,8 @@ class ParsedCache {
   ParsedCache& operator=(const ParsedCache&) = delete;
   ~ParsedCache();
 
-  // Calls `parse` if need be. Only those who want the same entry wait for that.
+  // Calls `parse` on a miss, and `weigh` for the size of its result. Only threads that want the
+  // same entry wait for that.
   template <typename Parse, typename Weigh>
   auto get(Key key, const Parse& parse, const Weigh& weigh) const {
     using T = decltype(parse());
@@ -77,16 +80,21 @@ std::shared_ptr<const void> ParsedCache::find(Key key, FunctionRef<Value()> pars
   });
 }
 
+// A page's segment table is read and cached in blocks of this many entries, so that a huge table is
+// never held whole.
 constexpr std::int64_t kSheetSize = 1024;
-// The strings and first bytes of a PinnedFile, a Page and a codec.
+// An estimate of what a PinnedFile, a Page and a codec hold: their strings, and the file's first
+// bytes.
 constexpr std::size_t kParsedOverhead = 2560;
-// A remote file with more sheets is not read through just to be listed.
+// Each table block costs requests, so a remote file with more of them is listed without reading its
+// tables.
 constexpr std::int64_t kMostRemoteSheets = 8;
 
-// A page, and a stretch of its table of segments.
+// A page, and one block of its segment table.
 struct Sheet {
   OpenPage open;
-  std::uint64_t shift = 0;  // From the image that the directory describes to this one.
+  // Added to each offset, for an image that has no directory of its own: see Pages::stride.
+  std::uint64_t shift = 0;
   std::vector<ByteRange> ranges = {};
 };
 
@@ -94,6 +102,8 @@ std::size_t weight_of(const Pages& pages) {
   return kParsedOverhead + 8 * pages.directories.capacity();
 }
 
+// A chunk's number is its plane's number times the chunks in a plane, plus its number within the
+// plane. In the cache, {plane, index} is a table block, and {-1, file} is a secondary file's Pages.
 class SeriesLocator final : public Locator {
  public:
   SeriesLocator(Series series, PageFinder find_pages, PageCut cut, const Grid& grid)
@@ -149,7 +159,7 @@ class SeriesLocator final : public Locator {
   std::size_t memory() const override {
     const double all = static_cast<double>(planes_ + others_.size()) *
                        static_cast<double>(2 * kParsedOverhead + 20 * segments_);
-    // A list of pages may weigh more than the cache counts it for.
+    // A list of pages may be larger than the size that the cache counts for it.
     const std::size_t heavy = others_.size() > 0 ? 4 * weight_of(*own_) : 0;
     return static_cast<std::size_t>(std::min<double>(all, ParsedCache::kCapacity)) + heavy +
            16 * others_.size();
@@ -248,13 +258,14 @@ class SeriesLocator final : public Locator {
         if (size > 0) visit(base + chunk, std::min(size, own_->file.size()));
       }
     } catch (const Error& error) {
-      // Reading the chunks will name the fault.
+      // List the remaining chunks as stored, so that reading them reports the error.
       if (error.kind() != ErrorKind::damaged && error.kind() != ErrorKind::unsupported) throw;
       for (; chunk < cut_.chunks(); ++chunk) visit(base + chunk, 0);
     }
   }
 
-  // Takes every chunk for stored, and gives each file's size to its first.
+  // Lists every chunk as stored, without reading any table. Each file's whole size is attributed to
+  // its first chunk.
   void list_unread(Visitor visit, Call& call) const {
     std::vector<std::uint64_t> sizes(1 + others_.size());
     sizes.front() = own_->file.size();

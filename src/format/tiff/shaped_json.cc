@@ -1,3 +1,4 @@
+// Reads the description that the Python package tifffile writes.
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
@@ -27,7 +28,7 @@ const std::string* find_shaped(Texts texts) {
   return found == texts.end() ? nullptr : &*found;
 }
 
-// Such as shape=(3, 512, 512), from before 2016.
+// Parses the form from before 2016, such as shape=(3, 512, 512).
 std::optional<Shaped> parse_tuple(std::string_view text) {
   text = trim(text.substr(text.find('=') + 1));
   if (text.size() > kKiB || !text.starts_with('(') || !text.ends_with(')')) return std::nullopt;
@@ -56,7 +57,7 @@ std::optional<Shaped> parse_shaped(const std::string& text) {
   }
 }
 
-// Empty unless the shape is whole pages.
+// Returns how many pages the shape takes, or nothing if it does not consist of whole pages.
 std::optional<std::int64_t> planes_in(const Shape& shape, const Pixels& pixels) {
   const auto axes = shape.size() <= kMaxRank ? page_axes(shape, pixels) : std::nullopt;
   if (!axes) return std::nullopt;

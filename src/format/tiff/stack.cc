@@ -63,7 +63,7 @@ std::optional<Pages> packed_pages(File& file, const Page& first, std::int64_t in
     return directory >= *start && std::cmp_less((directory - *start) / size, count);
   };
   if (in_the_way(first.directory)) return std::nullopt;
-  // In an overgrown file, the way to the next directory is lost.
+  // In a file that is too large for its offsets, the offset of the next directory is meaningless.
   const bool last = file.overgrown() || std::ssize(file.pages(index + 2)) <= index + 1;
   if (!last && in_the_way(file.pages(index + 2)[index + 1])) return std::nullopt;
   if (std::cmp_greater_equal(room / size, count)) {

@@ -5,7 +5,8 @@
 
 namespace headrace::tiff {
 
-// Also reads the variant from before TIFF 6.0.
+// TIFF's own two compressions. Both decode in slices, however large a segment is. LZW also reads
+// the variant from before TIFF 6.0.
 CodecPointer lzw_codec();
 CodecPointer packbits_codec();
 

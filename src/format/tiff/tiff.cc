@@ -13,11 +13,12 @@ namespace headrace {
 namespace tiff {
 namespace {
 
-// A larger plane makes good chunks by itself, and more strips take too long to check.
+// Limits on treating consecutive uncompressed pages as one contiguous array. A larger plane makes
+// good chunks by itself, and more strips in a page take too long to check.
 constexpr std::uint64_t kLargestMergedPlane = 4 * kMiB;
 constexpr std::int64_t kMostMergedStrips = 256;
 
-// Where the array starts, if all its values are one run of bytes.
+// Returns the offset of the array's first value, if all of its values are one run of bytes.
 std::optional<std::uint64_t> start_of_all(File& file, const Series& series) {
   const Page& first = series.first;
   const Pages& pages = series.pages;
@@ -58,7 +59,7 @@ Metadata array_of(File& file, Series series, PageFinder find_pages) {
   try {
     start = start_of_all(file, series);
   } catch (const Error& error) {
-    // A later page's fault is an error only when that page is read.
+    // Damage in a later page is an error only when that page is read.
     if (error.kind() != ErrorKind::damaged && error.kind() != ErrorKind::unsupported) throw;
   }
   try {

@@ -1,3 +1,11 @@
+// Reads TIFF files, and folders of them, as arrays.
+//
+// The steps, in order:
+// - file.h parses the chain of directories.
+// - page.h interprets one directory as an image, which is stored in segments: strips or tiles.
+// - series.h arranges pages into an array, by one of the conventions in descriptions.h.
+// - page_chunker.h divides a page into chunks, and series_locator.h finds them on demand.
+// - codec/tiff/ decodes the segments.
 #pragma once
 
 #include "format/metadata.h"
@@ -5,10 +13,12 @@
 
 namespace headrace {
 
-// The file's first series of images, or the one whose number is `path`. Empty if there is none.
+// Reads the series of images whose number is `path`, or the first if the path is empty. Returns
+// nothing if there is no such series.
 std::optional<Metadata> read_tiff(const PinnedFile& file, std::string_view path, Call& call);
 
-// The TIFF files at the root of `folder`, stacked in natural order. Empty if it has none.
+// Stacks the TIFF files at the root of `folder` in natural order, or reads them as one OME-TIFF
+// dataset if they are one. Returns nothing if there are none.
 std::optional<Metadata> read_tiff_folder(const std::shared_ptr<Store>& folder, Call& call);
 
 }  // namespace headrace

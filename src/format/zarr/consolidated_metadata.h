@@ -15,16 +15,18 @@ namespace headrace {
 inline constexpr const char* kZarr2Consolidated = ".zmetadata";
 inline constexpr const char* kZarr3Consolidated = "consolidated_metadata";
 
-// Consolidated metadata: copies of the documents of all that is below a group. They may be stale.
+// Copies of the metadata documents of all nodes below a group, which save a request for each node.
+// The copies may be stale.
 class ConsolidatedMetadata {
  public:
+  // The documents of one node, as text.
   struct Documents {
-    const char* key = nullptr;  // Of `node` in its folder. Null if there are only attributes.
+    const char* key = nullptr;  // Such as ".zarray". Null if there are only attributes.
     std::string node;
     std::string attributes;  // For Zarr v2. May be empty.
   };
 
-  // These give null where there is none, or none that can be used.
+  // Both return null if the group has no consolidated metadata, or none that can be used.
   static std::shared_ptr<const ConsolidatedMetadata> read_zarr2(Store& group, Call& call);
   static std::shared_ptr<const ConsolidatedMetadata> from_zarr3(const Json& document,
                                                                 const Store& group,

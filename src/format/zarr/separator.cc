@@ -5,11 +5,16 @@
 
 namespace headrace {
 
+// Zarr v2 arrays from before "dimension_separator" may have their chunks in nested folders, and
+// assuming the default would read them all as fill. This infers the separator from the stored keys,
+// where it can. It throws for a local array whose chunks all contradict the separator that it
+// states.
 void find_separator(Store& store, Metadata& metadata, Call& call) {
+  // Bounds the listing of a large array.
   constexpr int kEntriesToSee = 500;
   ChunkKeys& keys = metadata.keys;
   const bool stated = !keys.separator_unknown;
-  // Checking what is stated is not worth a request.
+  // A stated separator is checked only on a local disk, where that costs no request.
   if (stated && (metadata.grid.rank() < 2 || !store.folder())) return;
   const ChunkKeys dotted = {.leading_c = false, .separator = '.'};
   bool flat = false;

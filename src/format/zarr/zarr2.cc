@@ -18,7 +18,7 @@ std::string codec_id(const Json& codec) {
   return as_string(codec.is_string() ? codec : member(codec, "id"), "id");
 }
 
-// The filters and then the compressor, without those that say there is none.
+// Lists the filters and then the compressor, skipping placeholders such as "none".
 std::vector<const Json*> list_codecs(const Json& array) {
   std::vector<const Json*> listed;
   const auto add = [&](const Json& codec) {
@@ -35,8 +35,8 @@ std::vector<const Json*> list_codecs(const Json& array) {
   return listed;
 }
 
-// Whether it names objects, or text that an object codec may stand in for: zarr-python 3.0 put
-// vlen-utf8 and vlen-bytes in front of NumPy's own string types too.
+// Whether the values have variable length. That holds for NumPy's object type, and also for its
+// string types with a vlen codec, which zarr-python 3.0 wrote.
 bool is_variable(const Json& dtype, const std::string& first_codec) {
   if (!dtype.is_string()) return false;
   const auto& text = dtype.get_ref<const std::string&>();

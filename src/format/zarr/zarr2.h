@@ -1,3 +1,4 @@
+// Reads and writes the metadata of a Zarr v2 array.
 #pragma once
 
 #include "base/json.h"
@@ -10,7 +11,7 @@ inline constexpr const char* kZarr2Attributes = ".zattrs";
 inline constexpr const char* kZarr2Group = ".zgroup";
 
 Metadata parse_zarr2(const Json& array);
-// xarray's _ARRAY_DIMENSIONS becomes the dimension names, and is no attribute.
+// Sets the attributes from .zattrs. xarray's _ARRAY_DIMENSIONS is moved to the dimension names.
 void parse_zarr2_attributes(Json attributes, Metadata& metadata);
 
 // Refuses a new array that Zarr v2 cannot describe.

@@ -65,8 +65,9 @@ Fill parse_own_fill(const Json& document, const DataType& type) {
   return fill == nullptr ? Fill({}, type) : parse_fill(*fill, type);
 }
 
-// The specification has a record's fill value, where that is given as bytes, in the byte order of
-// the chunks. zarr-python always has it little-endian.
+// If a record's fill value is given as bytes, the specification says that they have the byte order
+// of the chunks, but zarr-python always writes them little-endian. This throws if the two readings
+// differ.
 void refuse_unclear_fill(const Json& document, const Metadata& metadata) {
   const Json* fill = find_member(document, "fill_value");
   const std::vector<CodecPointer> codecs = unnested(metadata.codecs.codecs());
@@ -104,7 +105,7 @@ Metadata parse_zarr3(const Json& document) {
   const Json* codecs = find_member(document, "codecs");
   Pipeline pipeline = parse_pipeline(codecs == nullptr ? Json::array() : *codecs, outer,
                                      metadata.type, metadata.fill);
-  // A shard of extent zero has become one, which must still hold whole chunks.
+  // On an empty axis, a shard extent of zero was read as one. It must still hold whole chunks.
   for (int axis = 0; axis < rank && pipeline.sharding; ++axis) {
     if (shape[axis] == 0) outer[axis] = std::max(outer[axis], pipeline.chunks[axis]);
   }

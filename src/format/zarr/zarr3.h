@@ -1,3 +1,4 @@
+// Reads and writes the metadata of a Zarr v3 array.
 #pragma once
 
 #include "base/json.h"

@@ -16,12 +16,13 @@ namespace {
 
 using Role = Codec::Role;
 
+// Bounds the recursion on hostile metadata.
 constexpr int kDeepestShards = 8;
 
-// What a list of codecs is given.
+// Describes the chunk that a list of codecs encodes.
 struct ListInput {
   DataType type;
-  // Empty where the list is not yet an array's. Then it is read no further than to its shards.
+  // Empty if the chunk shape is not known. The configuration of shards is then not read.
   std::optional<Shape> extents = {};
   std::optional<Fill> fill = {};
   int depth = 0;  // How many shards are around it.
@@ -31,7 +32,7 @@ void parse_list(const Json& list, const ListInput& chunk, Pipeline& pipeline);
 
 Pipeline start_pipeline(int rank) { return {.order = c_order(rank), .slot_order = c_order(rank)}; }
 
-// The axes of `order` at the places that `places` lists.
+// Returns the Dims whose entry i is order[places[i]].
 template <typename Places>
 Dims permuted(const Dims& order, const Places& places) {
   return each_axis(order.rank(), [&](int axis) { return order[static_cast<int>(places[axis])]; });
@@ -48,7 +49,8 @@ void transpose(const Json& given, Dims& order) {
   order = permuted(order, axes);
 }
 
-// Moving values about makes no difference to a filter that takes each by itself.
+// We apply a transpose or sharding before the filters that precede it in the list. That is correct
+// only for filters that treat each value separately, so this throws for the others.
 void require_pointwise(const Pipeline& pipeline, std::string_view later, bool keeps_order) {
   for (const CodecPointer& codec : pipeline.codecs) {
     if (codec->name() == "packbits" || (codec->name() == "delta" && !keeps_order)) {
@@ -68,7 +70,7 @@ std::optional<bool> parse_endian(const Json& configuration) {
   return *endian == "big";
 }
 
-// The engine swaps plain values itself. Those of a record or a filter take a codec.
+// The engine swaps the bytes of plain values itself. Records and filtered values need a codec.
 void set_endian(std::optional<bool> big, const DataType& type, Pipeline& pipeline) {
   if (pipeline.codecs.empty() && type.kind != DataType::Kind::record) {
     pipeline.swapped = big;
@@ -94,7 +96,7 @@ IndexForm parse_index(const Json& configuration, int rank) {
     fail(ErrorKind::damaged, R"("index_location" must be "start" or "end")");
   }
   IndexForm form = {{.index_at_start = location != nullptr && *location == "start"}, c_order(rank)};
-  // The drafts had no choice. Should the index be otherwise, it fails its checksum.
+  // Drafts of the specification had only the default index. Any other will fail its checksum.
   const Json* list = find_member(configuration, "index_codecs");
   if (list == nullptr) return form;
 
@@ -112,7 +114,7 @@ IndexForm parse_index(const Json& configuration, int rank) {
   return form;
 }
 
-// The inner shape and the index have the axes that the transposes so far left.
+// The inner chunk shape, like the index, lists its axes as the preceding transposes left them.
 Shape parse_inner_shape(const Json& configuration, int rank) {
   Shape inner = parse_extents(member(configuration, "chunk_shape"), "chunk_shape");
   if (std::ssize(inner) != rank) {
@@ -182,7 +184,7 @@ void parse_sharding(const Json& configuration, const ListInput& chunk, bool last
   }
 }
 
-// Null for one that we lack, and that says it may be passed over.
+// Returns null for a codec that we lack, if it is marked as optional.
 CodecPointer parse_other(const Json& codec, const std::string& name, const Items& input) {
   try {
     // Zarr v3's own codec of this name is not that of numcodecs.

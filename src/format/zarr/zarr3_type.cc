@@ -94,6 +94,7 @@ Json struct_to_json(const DataType& type) {
 
 }  // namespace
 
+// Parses "data_type", including the extensions that zarr-python writes.
 DataType parse_zarr3_type(const Json& given) {
   const std::string name = extension_name(given);
   const Json& configuration = extension_configuration(given);
@@ -112,13 +113,14 @@ DataType parse_zarr3_type(const Json& given) {
       bits && *bits % 8 == 0) {
     return DataType::parse(fmt::format("V{}", *bits / 8));
   }
-  // NumPy's codes are no names here: "u8" could as well count bits.
+  // NumPy's codes are not accepted here, because "u8" could mean 8 bits or 8 bytes.
   for (const char* stem : {"bool", "int", "uint", "float", "complex", "string", "bytes"}) {
     if (name.starts_with(stem)) return DataType::parse(name);
   }
   fail(ErrorKind::unsupported, "the data type '{:.80}' is not supported", name);
 }
 
+// Throws ErrorKind::unsupported for a record with a field that is an array.
 Json zarr3_type_to_json(const DataType& type) {
   if (type.kind == Kind::record) return struct_to_json(type);
   if (type.kind == Kind::datetime || type.kind == Kind::timedelta) return time_type_to_json(type);

@@ -10,6 +10,7 @@
 namespace headrace {
 namespace {
 
+// Bounds the work that hostile metadata can cause for each chunk.
 constexpr std::size_t kMostCodecs = 16;
 
 }  // namespace

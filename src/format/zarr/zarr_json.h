@@ -1,4 +1,4 @@
-// What the two Zarr versions spell alike.
+// The parts of the JSON metadata that Zarr v2, Zarr v3 and N5 have in common.
 #pragma once
 
 #include <string>
@@ -18,13 +18,14 @@ char parse_separator(const Json& value);
 // Empty unless `value` is a list of `rank` strings or nulls.
 std::optional<DimensionNames> parse_names(const Json& value, int rank);
 Json names_to_json(const DimensionNames& names);
-// From a JSON object, or null for none.
+// Converts a JSON object to the form of Metadata::attributes. Null gives "{}".
 std::string attributes_text(const Json* value);
 // Removes members of an object, then sets those of `set`, in linear time.
 void change_members(Json& object, const Json& set, const std::vector<std::string>& remove);
 
 void check_codec_count(std::size_t count);
-// Strings need a codec that makes bytes of them, and it must come first.
+// Throws unless values of variable length have a serialiser, such as vlen-utf8, as their first
+// codec, and there is no other serialiser.
 void check_serialiser(const DataType& type, const std::vector<CodecPointer>& codecs);
 
 }  // namespace headrace

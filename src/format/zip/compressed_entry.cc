@@ -13,11 +13,17 @@
 namespace headrace::zip {
 namespace {
 
+// How many compressed bytes are fetched at a time. The remote window is larger, trading memory for
+// fewer requests.
 constexpr std::size_t kLocalWindow = 128 * kKiB;
 constexpr std::size_t kRemoteWindow = 4 * kMiB;
+// The allowance for an entry's local header, whose size is not known before it is read.
 constexpr std::size_t kUsualHeader = 1 * kKiB;
+// How many bytes are inflated and checksummed at a time.
 constexpr std::size_t kSlice = 256 * kKiB;
-// A file's header is read without inflating the rest of it, a few times.
+// A read within this many bytes of the start, such as of a file's header, inflates only that far.
+// After kMaxPeeks such reads, the entry is inflated whole, since each of them starts from the
+// beginning.
 constexpr std::size_t kLongestPeek = 64 * kKiB;
 constexpr int kMostPeeks = 2;
 // Up to this size, inflating again is cheaper than a scratch file.
@@ -29,8 +35,9 @@ std::size_t window_size(const Archive& archive, const EntryInfo& info) {
                                  archive.file.remote() ? kRemoteWindow : kLocalWindow);
 }
 
-// Read whole, it is inflated straight into the caller's buffer. Read in parts, it is inflated once:
-// into memory if it is small, and otherwise, or if it keeps being opened, into a scratch file.
+// A compressed entry, which can only be inflated from its start. A read of all of it inflates
+// straight into the caller's buffer. For reads of parts it is inflated once: into memory if it is
+// small, and into a scratch file if it is large or keeps being reopened.
 class CompressedEntry final : public EntryObject {
  public:
   using EntryObject::EntryObject;
@@ -56,7 +63,7 @@ class CompressedEntry final : public EntryObject {
   }
 
  private:
-  // The inflated bytes from the start on. With the last of them it checks the size and the CRC.
+  // Yields the inflated bytes in order. After the last of them, it checks the size and the CRC.
   class Stream {
    public:
     Stream(const CompressedEntry& entry, std::size_t first_request, Call& call)
@@ -126,8 +133,9 @@ class CompressedEntry final : public EntryObject {
     std::uint32_t crc_ = 0;
   };
 
+  // Locks the mutex, and polls for interrupts while it waits.
   static std::unique_lock<std::timed_mutex> take(std::timed_mutex& mutex, Call& call) {
-    // By the system clock, because ThreadSanitizer does not see a wait on the steady one.
+    // It waits on the system clock, because ThreadSanitizer does not see a wait on the steady one.
     constexpr auto kPatience = std::chrono::milliseconds(25);
     while (!mutex.try_lock_until(std::chrono::system_clock::now() + kPatience)) call.check();
     return {mutex, std::adopt_lock};
@@ -180,7 +188,7 @@ class CompressedEntry final : public EntryObject {
   }
 
   mutable std::atomic<int> peeks_ = 0;
-  mutable std::timed_mutex mutex_;  // Guards these two until `ready_` is set.
+  mutable std::timed_mutex mutex_;  // Guards held_ and state_ until ready_ is set.
   mutable std::vector<std::byte> held_;
   mutable std::shared_ptr<EntryState> state_;
   mutable std::atomic<bool> ready_ = false;

@@ -10,6 +10,7 @@
 namespace headrace::zip {
 namespace {
 
+// Bounds the memory for an entry that is read at scattered places. Its CRC then goes unchecked.
 constexpr std::size_t kMostRuns = 256;
 
 CrcAccumulator::Run joined(const CrcAccumulator::Run& first, const CrcAccumulator::Run& second) {

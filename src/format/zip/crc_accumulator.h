@@ -9,8 +9,8 @@
 
 namespace headrace::zip {
 
-// Puts an entry's CRC together from parts that are read in any order. It gives up on parts that
-// lie too scattered. Thread-safe.
+// Computes an entry's CRC from parts that are read in any order, by merging adjacent parts into
+// runs. It gives up if there are too many separate runs. Thread-safe.
 class CrcAccumulator {
  public:
   struct Run {
@@ -18,7 +18,7 @@ class CrcAccumulator {
     std::uint32_t crc = 0;
   };
 
-  // If that has lengthened the run which reaches `end`, returns this run.
+  // Adds the bytes at `offset`. If they extend the run that ends at `end`, returns that run.
   std::optional<Run> add(std::uint64_t offset, Bytes data, std::uint64_t end);
 
  private:
@@ -27,7 +27,7 @@ class CrcAccumulator {
   Run insert(Run run);
 
   std::mutex mutex_;                   // Guards runs_.
-  std::map<std::uint64_t, Run> runs_;  // By their ends. None touches another.
+  std::map<std::uint64_t, Run> runs_;  // Keyed by their ends. No two are adjacent.
 };
 
 }  // namespace headrace::zip

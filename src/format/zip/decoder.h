@@ -1,4 +1,4 @@
-// The compression methods of zip entries. Errors give the cause alone.
+// The compression methods of zip entries. Errors do not name the entry, so the caller must.
 #pragma once
 
 #include <cstdint>
@@ -28,7 +28,7 @@ class EntryDecoder {
   // Consumes from the front of `in` and fills the front of `out`, shortening both. `out` must not
   // be empty. Returns true once it is certain that the entry has ended.
   bool step(Bytes& in, MutableBytes& out);
-  // If not, only the size in the directory shows where the entry ends.
+  // Whether the compressed stream marks its own end. If not, only the size in the directory does.
   bool marks_end() const;
 
  private:

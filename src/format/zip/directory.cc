@@ -17,8 +17,9 @@ namespace {
 
 constexpr std::size_t kSmallestRecord = 46;
 constexpr std::size_t kLargestDirectory = 2 * kGiB;
+// A directory up to this size is read under any memory limit.
 constexpr std::size_t kAlwaysAffordable = 256 * kKiB;
-// For reading the directory, and for the code that has yet to run.
+// Memory for the buffer that reads the directory, and for code that has yet to be paged in.
 constexpr std::size_t kMargin = 6 * kMiB;
 
 struct OpenDirectories {
@@ -26,7 +27,8 @@ struct OpenDirectories {
   std::map<std::string, std::weak_ptr<const Directory>> by_version;
 };
 
-// A record takes more than what we keep of it, but for a name that grows on becoming UTF-8.
+// Throws unless the directory fits the memory limit. Its stored size bounds what we keep of it,
+// except for names that grow when they are converted to UTF-8.
 void require_room(const PinnedFile& archive, const EndRecord& end, const Call& call) {
   const std::uint64_t size = end.directory.size;
   if (size > kLargestDirectory) {
@@ -98,7 +100,8 @@ void Directory::collect(const PinnedFile& archive, Bytes tail, Call& call) {
 }
 
 void Directory::sort() {
-  // The one that counts comes first. An absolute name never hides a proper one.
+  // Among equal keys, the entry that counts comes first: the latest, except that an absolute name
+  // never hides a relative one.
   std::ranges::sort(files_, [&](const File& a, const File& b) {
     if (const int order = key(a).compare(key(b)); order != 0) return order < 0;
     return a.absolute != b.absolute ? b.absolute : a.key_start > b.key_start;

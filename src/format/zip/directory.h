@@ -11,8 +11,9 @@
 
 namespace headrace::zip {
 
-// The files in one version of an archive, sorted by key, in 42 bytes and the key for each. Of those
-// with one key the last counts. Folders, litter and names with ".." are left out. Thread-safe.
+// The files in one version of an archive, sorted by key. Each takes 42 bytes plus its key. If
+// several entries have the same key, the last one counts. Folders, desktop files such as .DS_Store,
+// and names with ".." are left out. Thread-safe.
 class Directory {
  public:
   struct File {
@@ -21,11 +22,11 @@ class Directory {
     std::uint16_t key_size = 0;
     bool is_link : 1 = false;
     bool encrypted : 1 = false;
-    bool absolute : 1 = false;
+    bool absolute : 1 = false;  // Whether its name starts with a slash or a backslash.
     bool header_size_certain : 1 = false;
   };
 
-  // All who have the same archive open share one.
+  // Reads the directory, or shares it if this version of the archive is already open.
   static std::shared_ptr<const Directory> read(const PinnedFile& archive, Call& call);
 
   std::string_view key(const File& file) const {
@@ -34,12 +35,12 @@ class Directory {
   // Null if there is none.
   const File* find(std::string_view key) const;
   std::span<const File> starting_with(std::string_view prefix) const;
-  // The link that `key` goes on from as if that were a folder, or null.
+  // Returns the symbolic link that `key` passes through as if it were a folder, or null.
   const File* link_above(std::string_view key) const;
-  // The folders that all files lie in, such as "home/scan.zarr/". Empty if there are none.
+  // The folder that holds all of the files, such as "home/scan.zarr/". Empty if there is none.
   const std::string& top() const { return top_; }
 
-  // The size of the file's header once that is known, and zero until then.
+  // The cached size of the file's local header. Zero until it is known.
   std::atomic<std::uint16_t>& header_size(const File& file) const {
     return header_sizes_[static_cast<std::size_t>(&file - files_.data())];
   }

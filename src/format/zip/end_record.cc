@@ -14,7 +14,7 @@ constexpr std::string_view kZip64LocatorMark = "PK\6\7";
 constexpr std::size_t kEndSize = 22;
 constexpr std::size_t kZip64EndSize = 56;
 constexpr std::size_t kZip64LocatorSize = 20;
-// More than a comment would hold by chance.
+// How many occurrences of the end signature are tried. A comment would not hold more by chance.
 constexpr int kMostCandidates = 16;
 
 struct Candidate {
@@ -45,7 +45,8 @@ Candidate read_candidate(const PinnedFile& file, Bytes tail, std::size_t at, Cal
     return at >= before && as_text(tail).substr(at - before).starts_with(mark);
   };
   if (marked(kZip64LocatorSize, kZip64LocatorMark)) {
-    // It nearly always comes right before its locator, whose offset a shift would spoil.
+    // The Zip64 record nearly always lies right before its locator. Look there first, since the
+    // locator's offset is wrong if there are bytes before the archive.
     if (constexpr std::size_t kBoth = kZip64LocatorSize + kZip64EndSize;
         marked(kBoth, kZip64EndMark)) {
       return read_zip64(&tail[at - kBoth], start + at - kBoth);
@@ -63,7 +64,7 @@ Candidate read_candidate(const PinnedFile& file, Bytes tail, std::size_t at, Cal
 }  // namespace
 
 EndRecord find_end_record(const PinnedFile& file, Bytes tail, Call& call) {
-  // Without this, an archive that was cut short could pass for one that is stored in it.
+  // Without this, a truncated archive could be mistaken for another one that is stored in it.
   const bool may_shift = !as_text(file.start()).starts_with("PK\3\4");
   bool split = false;
   std::size_t at = tail.size();

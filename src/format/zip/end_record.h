@@ -6,19 +6,20 @@
 
 namespace headrace::zip {
 
-// What the end of an archive says of its directory.
+// The "end of central directory" record, which says where the directory is.
 struct EndRecord {
   ByteRange directory;  // It lies within the file.
   std::uint64_t entries = 0;
   bool zip64 = false;
-  // The bytes before the archive, such as a program that extracts it. Its offsets leave them out.
+  // The number of bytes before the archive, such as a program that extracts it. The offsets stored
+  // in the archive do not count them, but `directory` does.
   std::uint64_t shift = 0;
 };
 
-// The record and a comment after it lie within this many bytes of the end.
+// The end record and the comment after it lie within this many bytes of the file's end.
 inline constexpr std::size_t kTailSize = 65 * kKiB;
 
-// `tail` has the file's last bytes: kTailSize, or all.
+// `tail` holds the file's last kTailSize bytes, or all of a shorter file.
 EndRecord find_end_record(const PinnedFile& file, Bytes tail, Call& call);
 
 }  // namespace headrace::zip

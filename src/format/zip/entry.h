@@ -1,3 +1,4 @@
+// An archive's entries as Objects.
 #pragma once
 
 #include <memory>
@@ -30,7 +31,8 @@ class EntryObject : public Object {
 
  protected:
   std::string name() const;
-  // From the first kLocalHeaderSize bytes of the header.
+  // Validates the entry's local header, given its first kLocalHeaderSize bytes, and returns its
+  // full size.
   std::uint64_t header_size(Bytes start) const;
   void check_crc(std::uint32_t found) const;
 

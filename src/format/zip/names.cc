@@ -23,6 +23,8 @@ constexpr std::array<char16_t, 128> kUpperCp437 = {
 
 }  // namespace
 
+// Converts an entry's name. One that is not marked as UTF-8 should be CP437, but Unix programs omit
+// the mark, so valid UTF-8 is taken as that.
 std::string to_utf8(std::string_view name, bool marked_utf8) {
   if (marked_utf8 || is_utf8(name)) return std::string(name);
   std::string text;
@@ -33,6 +35,8 @@ std::string to_utf8(std::string_view name, bool marked_utf8) {
   return text;
 }
 
+// Normalises an entry's name: joins its parts with '/', and drops those that are empty or ".".
+// Returns nothing if a part is "..".
 std::optional<std::string> to_key(std::string_view name) {
   std::string key;
   for (std::size_t start = 0, end = 0; start < name.size(); start = end + 1) {
@@ -46,6 +50,7 @@ std::optional<std::string> to_key(std::string_view name) {
   return key;
 }
 
+// Whether this is a file that macOS or Windows adds to folders.
 bool is_litter(std::string_view key) {
   const std::string_view name = key.substr(key.rfind('/') + 1);
   return key.starts_with("__MACOSX/") || key.find("/__MACOSX/") != std::string_view::npos ||

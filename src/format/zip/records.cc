@@ -13,7 +13,8 @@ namespace {
 
 constexpr std::string_view kRecordMark = "PK\1\2";
 constexpr std::size_t kRecordSize = 46;
-// Either holds the longest record.
+// How much of the directory is read at a time. Both sizes hold the longest possible record, and the
+// remote one trades memory for fewer requests.
 constexpr std::size_t kLocalDirectoryWindow = 256 * kKiB;
 constexpr std::size_t kRemoteDirectoryWindow = 4 * kMiB;
 
@@ -27,7 +28,7 @@ constexpr std::uint16_t kUnicodePathField = 0x7075;
   fail(ErrorKind::damaged, "{}: the zip directory is damaged: {}", file.name(), cause);
 }
 
-// Goes through the directory with few requests.
+// Reads the directory sequentially, one window at a time.
 class Cursor {
  public:
   Cursor(const PinnedFile& file, ByteRange range, Bytes tail, Call& call)
@@ -80,7 +81,8 @@ Bytes extra_field(Bytes fields, std::uint16_t id) {
 }
 
 std::string name_of(Bytes name, Bytes fields, std::uint16_t flags) {
-  // Info-ZIP's field holds only as long as no other program has changed the name.
+  // Info-ZIP's field has the CRC of the name that it stands for. If that differs, another program
+  // has renamed the entry, and the field is stale.
   const Bytes unicode = extra_field(fields, kUnicodePathField);
   if (unicode.size() > 5 && load<std::uint32_t>(&unicode[1]) == crc32(name)) {
     return std::string(as_text(unicode.subspan(5)));

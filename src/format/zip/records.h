@@ -1,4 +1,4 @@
-// The records of an archive's central directory, one for each entry.
+// Parses an archive's central directory: the end record, and then one record for each entry.
 #pragma once
 
 #include <cstdint>
@@ -18,18 +18,19 @@ struct EntryInfo {
   std::uint64_t size = 0;
   std::uint32_t crc = 0;
   std::uint16_t method = 0;
-  // Only the header itself says how long it is, but the next entry's offset suggests it. Zero if
-  // it does not.
+  // The size of the local header, as inferred from the next entry's offset, or zero if it cannot be
+  // inferred. Only the header itself is authoritative.
   std::uint16_t likely_header_size = 0;
 };
 
+// One entry of the central directory.
 struct Record {
   EntryInfo info;
   std::string name;  // In UTF-8.
   bool is_folder = false;
   bool is_link = false;
   bool encrypted = false;
-  bool header_size_certain = false;
+  bool header_size_certain = false;  // Whether `info.likely_header_size` cannot be wrong.
 };
 
 // Visits the records in the order in which they were written. `tail` is as for find_end_record().

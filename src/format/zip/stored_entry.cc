@@ -8,9 +8,11 @@
 namespace headrace::zip {
 namespace {
 
-// A header that an earlier call has read, such as that of a .npy file, is read again for the CRC.
+// If the reads cover all of an entry but its start, such as a .npy header that an earlier call
+// read, up to this many bytes are read again to complete the CRC.
 constexpr std::uint64_t kLongestLeftOut = 64 * kKiB;
 
+// An uncompressed entry, of which any range can be read directly.
 class StoredEntry final : public EntryObject {
  public:
   using EntryObject::EntryObject;

@@ -62,7 +62,7 @@ class ZipStore final : public ReadOnlyStore {
             Call& call) override {
     const std::string start = prefix_ + std::string(options.prefix);
     refuse_link(directory_.link_above(start));
-    // A remote archive says by itself, on the next read, that it has changed.
+    // A remote archive needs no check here, since the next read fails if it has changed.
     if (!remote()) archive_->file.checked_version(call);
     std::string version;
     for (auto rest = directory_.starting_with(start); !rest.empty();) {
@@ -129,7 +129,7 @@ std::optional<std::string> ZipArchive::find(std::string_view path) const {
   const zip::Directory& directory = *archive_->directory;
   const std::string& top = directory.top();
   if (path.empty()) return top.substr(0, top.rfind('/'));
-  // The path as it stands comes first, then with ever more of the top folders before it.
+  // Try the path as given first, then with more and more of the common folders before it.
   for (std::size_t end = 0;; end = top.find('/', end) + 1) {
     std::string place = top.substr(0, end) + std::string(path);
     if (directory.find(place) != nullptr || !directory.starting_with(place + '/').empty() ||

@@ -1,3 +1,4 @@
+// Zip archives as read-only stores.
 #pragma once
 
 #include <memory>
@@ -18,10 +19,11 @@ class ZipArchive {
  public:
   ZipArchive(const PinnedFile& file, Call& call);
 
-  // Where `path` is in the archive, which differs if it leaves out folders that hold everything.
-  // Empty if there is no such file or folder. No part of `path` is empty, "." or "..".
+  // Returns the full path in the archive of the file or folder `path`, which may omit leading
+  // folders that hold all of the archive's files. Returns nothing if there is no such file or
+  // folder. No part of `path` may be empty, "." or "..".
   std::optional<std::string> find(std::string_view path) const;
-  // The folder at such a place, whether or not anything is there. It can only be read.
+  // Returns a read-only store for the folder with this full path, whether or not it holds anything.
   std::shared_ptr<Store> folder(std::string_view place) const;
 
  private:
