@@ -24,7 +24,7 @@ struct StoredObject {
   }
 
   std::string key;
-  std::unique_ptr<Object> object;  // Null if the object is absent, and so reads as fill.
+  std::unique_ptr<Object> object;   // Null if the object is absent, and so reads as fill.
   std::optional<ShardIndex> index;  // Set for a shard.
   // The remaining members apply only to an unsharded chunk.
   //

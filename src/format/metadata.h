@@ -68,7 +68,7 @@ struct Metadata {
   // Whether the values that the codecs decode to are big-endian. It is always false for a type
   // without a byte order, and for a record, whose codecs must give the machine's byte order.
   bool swapped = false;
-  Chain codecs;  // The codecs of one chunk, in encoding order.
+  Chain codecs;                         // The codecs of one chunk, in encoding order.
   std::optional<ShardFormat> sharding;  // Empty if each chunk is an object of its own.
   ChunkKeys keys;
   // Finds the chunks of an array that lies inside one or more files. Such an array has no shards.
@@ -84,7 +84,7 @@ struct Metadata {
   // Whether the metadata gives a fill value. If not, `fill` is zero, and a chunk of zeros must be
   // stored, because other readers may read an absent chunk differently.
   bool fill_stated = true;
-  DimensionNames dims;  // One for each axis, or empty.
+  DimensionNames dims;            // One for each axis, or empty.
   std::string attributes = "{}";  // A JSON object, which may hold bare NaN and Infinity.
   // For a format whose attributes have types: a JSON object that maps the name of each numeric
   // attribute to its DataType::code().

@@ -61,7 +61,7 @@ class MetadataWatch {
   std::atomic<std::uint64_t> metadata_version_ = 0;
   // The members below describe the last document that matched in full.
   std::atomic<std::uint64_t> version_ = 0;  // Fingerprint of Object::version(). Zero if unknown.
-  std::atomic<std::uint64_t> text_ = 0;  // Fingerprint of the text. Zero if unknown.
+  std::atomic<std::uint64_t> text_ = 0;     // Fingerprint of the text. Zero if unknown.
   // When it was requested: by our clock, and in seconds by the server's.
   std::atomic<Clock::time_point> checked_at_ = Clock::time_point::min();
   std::atomic<std::int64_t> server_time_ = INT64_MIN;

@@ -12,7 +12,6 @@
 #include "format/metadata_watch.h"
 #include "format/n5/n5.h"
 #include "format/zarr/consolidated_metadata.h"
-#include "format/zarr/separator.h"
 #include "format/zarr/zarr2.h"
 #include "format/zarr/zarr3.h"
 #include "format/zarr/zarr3_codecs.h"

@@ -20,7 +20,7 @@ struct Node {
   // The store whose root is the node. For a node inside a file, it may hold no objects and serve
   // only to name things in messages, since the array's Locator does the reading.
   std::shared_ptr<Store> store;
-  std::optional<Metadata> metadata = {};  // Set for an array.
+  std::optional<Metadata> metadata = {};    // Set for an array.
   std::optional<GroupMetadata> group = {};  // Set for a group.
 
   bool exists() const { return metadata || group; }

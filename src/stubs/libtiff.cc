@@ -1,6 +1,6 @@
 // Stands in for libtiff's decoders when HEADRACE_LIBTIFF is off. Other compressions need none.
 #include "base/fail.h"
-#include "format/tiff/library_codec.h"
+#include "codec/tiff/libtiff_codec.h"
 
 namespace headrace::tiff {
 

@@ -3,8 +3,8 @@
 #include <array>
 
 #include "codec/chain.h"
-#include "format/hdf5/filter_codecs.h"
-#include "format/hdf5/heap_strings.h"
+#include "codec/hdf5/filter_codecs.h"
+#include "format/hdf5/global_heap.h"
 #include "harness.h"
 #include "store/open_store.h"
 

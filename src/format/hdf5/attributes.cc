@@ -6,7 +6,7 @@
 #include "base/fail.h"
 #include "base/input_limits.h"
 #include "base/utf8.h"
-#include "format/hdf5/lengths.h"
+#include "format/hdf5/library.h"
 #include "format/hdf5/types.h"
 #include "format/netcdf/attribute_json.h"
 

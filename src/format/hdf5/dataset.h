@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "format/hdf5/source.h"
+#include "format/hdf5/object_ref.h"
 #include "format/metadata.h"
 
 namespace headrace::hdf5 {

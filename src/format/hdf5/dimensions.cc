@@ -7,7 +7,7 @@
 #include "base/fail.h"
 #include "base/utf8.h"
 #include "format/hdf5/attributes.h"
-#include "format/hdf5/lengths.h"
+#include "format/hdf5/library.h"
 #include "format/hdf5/links.h"
 
 namespace headrace::hdf5 {

@@ -4,8 +4,8 @@
 
 #include "base/fail.h"
 #include "base/input_limits.h"
-#include "format/hdf5/collection.h"
-#include "format/hdf5/lengths.h"
+#include "format/hdf5/global_heap.h"
+#include "format/hdf5/library.h"
 
 namespace headrace::hdf5 {
 namespace {

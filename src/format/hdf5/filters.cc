@@ -2,15 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <nlohmann/json.hpp>
 
 #include "base/fail.h"
 #include "base/input_limits.h"
-#include "codec/registry.h"
-#include "format/hdf5/filter_codecs.h"
-
-#include <nlohmann/json.hpp>
-
 #include "base/utf8.h"
+#include "codec/hdf5/filter_codecs.h"
+#include "codec/registry.h"
 
 namespace headrace::hdf5 {
 namespace {

@@ -213,8 +213,6 @@ Type read_nested(hid_t type, Holder holder, int depth) {
 
 }  // namespace
 
-std::size_t StoredType::count() const { return static_cast<std::size_t>(Dims(shape).product()); }
-
 Type read_type(hid_t type, Holder holder) { return read_nested(type, holder, 0); }
 
 Values::Values(const DataType& type, std::size_t count, FunctionRef<herr_t(void*)> read)

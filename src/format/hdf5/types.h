@@ -5,33 +5,11 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "codec/hdf5/value_codecs.h"
 #include "format/hdf5/library.h"
 #include "headrace/data_type.h"
 
 namespace headrace::hdf5 {
-
-// How a file stores a type, and which of our types it becomes.
-struct StoredType {
-  enum class Form {
-    plain,       // As in memory.
-    swapped,  // As in memory, but big-endian.
-    terminated,  // Text that may have garbage after its first zero byte.
-    spaced,      // Text, padded with spaces.
-    fields,      // A compound with gaps, or with fields that are not plain.
-    heap,  // The heap ID of a variable-length string.
-    odd,  // Only libhdf5 can convert it.
-  };
-
-  // The number of values in one element.
-  std::size_t count() const;
-
-  Form form = Form::plain;
-  DataType type = {};
-  std::size_t size = 0;  // Of one stored value. Not known for Form::heap.
-  Shape shape = {};                     // Not empty if each element is a small array of values.
-  std::size_t offset = 0;               // Within its compound.
-  std::vector<StoredType> fields = {};  // A complex number may have them too.
-};
 
 // A stored type, and the memory type with which libhdf5 reads it.
 struct Type {
@@ -44,7 +22,7 @@ struct Type {
 // What a type belongs to, which decides how its strings are read.
 enum class Holder {
   dataset,    // Strings that are not marked as UTF-8 are bytes.
-  variable,  // A NetCDF variable, whose strings are all text.
+  variable,   // A NetCDF variable, whose strings are all text.
   attribute,  // All strings are text, and only here may a record hold strings.
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/member.h"
+#include "format/metadata.h"
 #include "store/pinned_file.h"
 
 namespace headrace {
@@ -13,5 +14,9 @@ std::optional<Member> read_classic_netcdf(const PinnedFile& file, std::string_vi
 // The same for many variables, in one pass over the header. It skips those that cannot be read.
 void read_classic_members(const PinnedFile& file, std::span<const std::string> paths,
                           MemberVisitor visit, Call& call);
+
+// What NetCDF shows for values that were never written, unless the variable says otherwise.
+// NetCDF-4 uses the same values.
+Fill netcdf_default_fill(const DataType& type);
 
 }  // namespace headrace

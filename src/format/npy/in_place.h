@@ -40,9 +40,9 @@ class InPlaceWriter {
   NpyValues target_;
   const std::string path_;
   const bool networked_;
-  std::mutex mutex_;  // Guards all below, and changes to target_.
+  std::mutex mutex_;                 // Guards all below, and changes to target_.
   std::vector<std::uint64_t> runs_;  // The file offsets of the runs that have yet to be written.
-  std::vector<std::byte> span_;  // The file's bytes from the first run to the end of the last.
+  std::vector<std::byte> span_;      // The file's bytes from the first run to the end of the last.
 };
 
 }  // namespace headrace

@@ -1,13 +1,11 @@
-#include "format/tiff/compression.h"
-
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "codec/raw.h"
 #include "codec/registry.h"
-#include "format/tiff/library_codec.h"
-#include "format/tiff/row_codec.h"
-#include "format/tiff/stream_codecs.h"
+#include "codec/tiff/codecs.h"
+#include "codec/tiff/libtiff_codec.h"
+#include "format/tiff/page.h"
 
 namespace headrace::tiff {
 namespace {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/fail.h"
+#include "codec/tiff/page_layout.h"
 #include "store/pinned_file.h"
 
 namespace headrace::tiff {
@@ -18,43 +19,6 @@ namespace headrace::tiff {
 // The limit on the pages in one file or series, and on the files in one folder. It bounds the
 // memory of their lists.
 inline constexpr std::int64_t kMostPages = 1 << 22;
-
-enum class Tag : std::uint16_t {
-  subfile_type = 254,
-  old_subfile_type = 255,
-  width = 256,
-  height = 257,
-  bits = 258,
-  compression = 259,
-  photometric = 262,
-  fill_order = 266,
-  description = 270,
-  strip_offsets = 273,
-  samples = 277,
-  rows_per_strip = 278,
-  strip_sizes = 279,
-  x_resolution = 282,
-  y_resolution = 283,
-  planar = 284,
-  t4_options = 292,
-  t6_options = 293,
-  resolution_unit = 296,
-  predictor = 317,
-  tile_width = 322,
-  tile_height = 323,
-  tile_offsets = 324,
-  tile_sizes = 325,
-  extra_samples = 338,
-  sample_format = 339,
-  jpeg_tables = 347,
-  subsampling = 530,
-  depth = 32997,
-  tile_depth = 32998,
-  stk_planes = 33629,
-  lsm_info = 34412,
-  gdal_nodata = 42113,
-  lerc_parameters = 50674,
-};
 
 // One entry of a directory.
 struct Field {

@@ -26,7 +26,7 @@ class FileSet {
  private:
   std::shared_ptr<Store> store_;
   std::vector<std::string> keys_;
-  std::vector<std::uint32_t> by_key_;  // Indices into keys_, sorted by key.
+  std::vector<std::uint32_t> by_key_;                         // Indices into keys_, sorted by key.
   mutable std::vector<std::atomic<std::uint64_t>> versions_;  // Fingerprints; zero until opened.
 };
 

@@ -3,7 +3,6 @@
 
 #include "base/strings.h"
 #include "format/tiff/descriptions.h"
-#include "format/tiff/stack.h"
 
 namespace headrace::tiff {
 namespace {

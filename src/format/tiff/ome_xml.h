@@ -1,7 +1,7 @@
 // Parses what OME-XML says about one image. ome.cc checks that against the files.
 #pragma once
 
-#include "format/tiff/stack.h"
+#include "format/tiff/descriptions.h"
 
 namespace headrace::tiff {
 
@@ -10,7 +10,7 @@ struct TiffData {
   std::array<std::int64_t, 3> first = {};  // Along OmeImage::axes.
   std::int64_t page = 0;
   std::optional<std::int64_t> count;  // If empty, all that the file has.
-  std::optional<std::string> file;  // As the XML spells it. If empty, this file.
+  std::optional<std::string> file;    // As the XML spells it. If empty, this file.
 };
 
 // An extra axis that is folded into one of Z, C and T, within which it varies fastest.
@@ -39,7 +39,7 @@ struct OmeIdentity {
 struct OmeDocument {
   std::string uuid;
   std::optional<std::string> metadata_file;  // Set if the real OME-XML is in that file.
-  std::int64_t images = 0;  // How many images have TiffData.
+  std::int64_t images = 0;                   // How many images have TiffData.
   std::optional<OmeImage> image;
   bool spans_files = false;
 };

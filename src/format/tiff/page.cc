@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "format/tiff/compression.h"
-
 namespace headrace::tiff {
 namespace {
 
@@ -122,39 +120,6 @@ std::uint64_t decompressed_size(const Page& page, std::int64_t number) {
 
 }  // namespace
 
-Extents Page::segments_along() const {
-  const Extents& image = pixels.extents;
-  return {ceil_div(image[0], segment[0]), ceil_div(image[1], segment[1]),
-          ceil_div(image[2], segment[2])};
-}
-
-std::int64_t Page::segments() const {
-  const Extents along = segments_along();
-  return pixels.layers() * along[0] * along[1] * along[2];
-}
-
-Extents Page::extents_of(std::int64_t number) const {
-  if (tiled) return segment;
-  const std::int64_t height = pixels.extents[1];
-  const std::int64_t top = number % ceil_div(height, segment[1]) * segment[1];
-  return {1, std::min(segment[1], height - top), segment[2]};
-}
-
-std::size_t Page::stored_row() const {
-  return (segment[2] * pixels.interleaved() * pixels.bits + 7) / 8;
-}
-
-std::size_t Page::row() const { return segment[2] * pixels.interleaved() * type.size; }
-
-std::uint64_t Page::stored_size() const {
-  return pixels.layers() * pixels.extents[0] * pixels.extents[1] * stored_row();
-}
-
-bool Page::plain() const {
-  return std::cmp_equal(pixels.bits, 8 * type.size) && coding.predictor == 1 &&
-         !coding.reversed_bits;
-}
-
 Pixels read_pixels(File& file, const Directory& directory) {
   constexpr std::uint64_t kUndefinedFormat = 4;
   const std::uint64_t format = file.number(directory, Tag::sample_format, 1);
@@ -172,7 +137,9 @@ Pixels read_pixels(File& file, const Directory& directory) {
 }
 
 Page read_page(File& file, const Directory& directory) {
-  Page page = {.directory = directory.offset, .pixels = read_pixels(file, directory)};
+  Page page;
+  page.directory = directory.offset;
+  page.pixels = read_pixels(file, directory);
   require_equal_samples(file, directory, page.pixels);
   page.type = type_of(file, page.pixels);
   read_segment_shape(file, directory, page);

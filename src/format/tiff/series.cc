@@ -4,7 +4,6 @@
 
 #include "format/grid.h"
 #include "format/tiff/descriptions.h"
-#include "format/tiff/stack.h"
 
 namespace headrace::tiff {
 namespace {

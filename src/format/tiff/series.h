@@ -25,7 +25,7 @@ struct Run {
   std::int64_t plane = 0;  // The first plane.
   std::int64_t count = 0;
   std::int64_t file = kOwnFile;  // Or an index into Series::others.
-  std::int64_t page = 0;  // The first page, as an index into that file's Pages.
+  std::int64_t page = 0;         // The first page, as an index into that file's Pages.
 };
 
 // The physical distance from one index of an axis to the next.
@@ -40,7 +40,7 @@ struct Series {
   // Apart from extents of one, the shape ends with that of a page.
   Shape shape;
   std::string axes;  // A capital letter for each axis, or empty.
-  Pages pages;  // Those in the primary file.
+  Pages pages;       // Those in the primary file.
   // Sorted by plane, and disjoint. A plane that is in no run reads as fill.
   std::vector<Run> runs;
   // The keys of the secondary files, in the store of `pages.file`.
@@ -60,7 +60,7 @@ struct Request {
 
 struct Found {
   std::optional<Series> series;  // Empty if the index is too large.
-  std::int64_t count = 1;  // How many series the file has.
+  std::int64_t count = 1;        // How many series the file has.
 };
 
 Found read_series(File& file, const Request& request);

@@ -11,9 +11,9 @@
 #include "base/function_ref.h"
 #include "base/lru_cache.h"
 #include "base/per_process.h"
+#include "format/tiff/descriptions.h"
 #include "format/tiff/file_set.h"
-#include "format/tiff/page_cut.h"
-#include "format/tiff/stack.h"
+#include "format/tiff/page_chunker.h"
 
 namespace headrace::tiff {
 namespace {

@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "format/metadata.h"
+#include "store/store.h"
 
 namespace headrace {
 
@@ -18,5 +19,11 @@ void parse_zarr2_attributes(Json attributes, Metadata& metadata);
 void check_zarr2(const Metadata& metadata);
 Json zarr2_document(const Metadata& metadata);
 Json zarr2_attributes(const Metadata& metadata);
+
+// Zarr v2 arrays from before "dimension_separator" may have their chunks in nested folders, and
+// assuming the default would read them all as fill. This infers the separator from the stored keys,
+// where it can. It throws for a local array whose chunks all contradict the separator that it
+// states.
+void find_separator(Store& store, Metadata& metadata, Call& call);
 
 }  // namespace headrace

@@ -13,7 +13,7 @@ namespace headrace {
 // so those become members and not codecs. Axes are numbered as in the array, whatever transposes
 // come before.
 struct Pipeline {
-  Dims order;  // As in Metadata.
+  Dims order;                   // As in Metadata.
   std::optional<bool> swapped;  // Empty if the list does not say.
   std::vector<CodecPointer> codecs;
 

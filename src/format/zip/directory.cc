@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <optional>
 
 #include "base/checksum.h"
 #include "base/fail.h"
 #include "base/os/os.h"
 #include "base/per_process.h"
-#include "format/zip/names.h"
 #include "runtime/settings.h"
 #include "store/open_store.h"
 
@@ -43,6 +43,29 @@ void require_room(const PinnedFile& archive, const EndRecord& end, const Call& c
        "{}: has {} entries, and holding its directory needs at least {} MiB. Raise the memory "
        "limit.",
        archive.name(), end.entries, ceil_div<std::uint64_t>(needed, kMiB) + 1);
+}
+
+// Normalises an entry's name: joins its parts with '/', and drops those that are empty or ".".
+// Returns nothing if a part is "..".
+std::optional<std::string> to_key(std::string_view name) {
+  std::string key;
+  for (std::size_t start = 0, end = 0; start < name.size(); start = end + 1) {
+    end = std::min(name.find_first_of("/\\", start), name.size());
+    const std::string_view part = name.substr(start, end - start);
+    if (part == "..") return std::nullopt;
+    if (part.empty() || part == ".") continue;
+    if (!key.empty()) key += '/';
+    key += part;
+  }
+  return key;
+}
+
+// Whether this is a file that macOS or Windows adds to folders.
+bool is_litter(std::string_view key) {
+  const std::string_view name = key.substr(key.rfind('/') + 1);
+  return key.starts_with("__MACOSX/") || key.find("/__MACOSX/") != std::string_view::npos ||
+         name.starts_with("._") || name == ".DS_Store" || name == "Thumbs.db" ||
+         name == "desktop.ini";
 }
 
 }  // namespace

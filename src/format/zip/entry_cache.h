@@ -27,7 +27,7 @@ struct EntryState {
   std::atomic<bool> inflated_before = false;
   std::timed_mutex mutex;        // Guards the next two until `copied` is set.
   std::optional<os::File> copy;  // The inflated bytes, in the scratch folder.
-  std::exception_ptr damage;  // The error that inflating the entry ended with.
+  std::exception_ptr damage;     // The error that inflating the entry ended with.
   std::atomic<bool> copied = false;
 };
 

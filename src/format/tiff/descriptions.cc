@@ -1,0 +1,102 @@
+#include "format/tiff/descriptions.h"
+
+#include <charconv>
+#include <cmath>
+
+namespace headrace::tiff {
+namespace {
+
+// Writers may pad a file's end by this much.
+constexpr std::uint64_t kPadding = 8;
+
+std::array<std::int64_t, 5> extents_of(const Pixels& pixels) {
+  const auto [depth, height, width] = pixels.extents;
+  return {pixels.layers(), depth, height, width, pixels.interleaved()};
+}
+
+}  // namespace
+
+Series stack(const Page& first, const Axes& leading, Pages pages) {
+  Axes axes;
+  for (std::size_t axis = 0; axis < leading.shape.size(); ++axis) {
+    if (leading.shape[axis] > 1) axes.add(leading.letters[axis], leading.shape[axis]);
+  }
+  const auto extents = extents_of(first.pixels);
+  for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+    const char letter = "SZYXS"[axis];
+    if (extents[axis] > 1 || letter == 'Y' || letter == 'X') axes.add(letter, extents[axis]);
+  }
+  const Run all = {.count = pages.count()};
+  return {first, std::move(axes.shape), std::move(axes.letters), std::move(pages), {all}};
+}
+
+std::optional<std::array<int, 5>> page_axes(const Shape& shape, const Pixels& pixels) {
+  const auto extents = extents_of(pixels);
+  std::array<int, 5> found = {-1, -1, -1, -1, -1};
+  auto axis = static_cast<int>(shape.size());
+  for (int own = 4; own >= 0; --own) {
+    if (extents[own] == 1) continue;
+    --axis;
+    while (axis >= 0 && shape[axis] == 1) --axis;
+    if (axis < 0 || shape[axis] != extents[own]) return std::nullopt;
+    found[own] = axis;
+  }
+  return found;
+}
+
+std::int64_t count_planes(const Shape& shape) {
+  std::int64_t count = 1;
+  for (const std::int64_t extent : shape) {
+    if (extent < 1 || extent > kMostPages / count) return kMostPages + 1;
+    count *= extent;
+  }
+  return count;
+}
+
+std::optional<Pages> packed_pages(File& file, const Page& first, std::int64_t index,
+                                  std::int64_t count) {
+  const std::optional<std::uint64_t> start = dense_start(file, first);
+  if (!start) return std::nullopt;
+  const std::uint64_t size = first.stored_size();
+  const std::uint64_t room = file.container().size() - *start;
+  const auto in_the_way = [&](std::uint64_t directory) {
+    return directory >= *start && std::cmp_less((directory - *start) / size, count);
+  };
+  if (in_the_way(first.directory)) return std::nullopt;
+  // In a file that is too large for its offsets, the offset of the next directory is meaningless.
+  const bool last = file.overgrown() || std::ssize(file.pages(index + 2)) <= index + 1;
+  if (!last && in_the_way(file.pages(index + 2)[index + 1])) return std::nullopt;
+  if (std::cmp_greater_equal(room / size, count)) {
+    return Pages{file.container(), {first.directory}, size, count};
+  }
+  if (last && room > size + kPadding) {
+    file.refuse(ErrorKind::damaged,
+                "should hold {} images of {}, but ends after {} (truncated upload?)", count,
+                describe(first), room / size);
+  }
+  return std::nullopt;
+}
+
+std::nullopt_t disregard(const File& file, std::string_view kind, std::string_view why) {
+  file.warn(fmt::format("its {} is ignored, because {}", kind, why));
+  return std::nullopt;
+}
+
+void add_resolution(File& file, const Directory& directory, const std::string& x_unit,
+                    const std::string& y_unit, Series& series) {
+  const auto add = [&](char axis, Tag tag, const std::string& unit) {
+    const std::optional<double> pixels = file.fraction(directory, tag);
+    if (pixels && *pixels > 0) series.spacings.push_back({axis, 1 / *pixels, unit});
+  };
+  add('Y', Tag::y_resolution, y_unit);
+  add('X', Tag::x_resolution, x_unit);
+}
+
+std::optional<double> parse_positive(std::string_view text) {
+  double number = 0;
+  const char* const end = text.data() + text.size();
+  const bool whole = std::from_chars(text.data(), end, number).ptr == end;
+  return whole && number > 0 && std::isfinite(number) ? std::optional(number) : std::nullopt;
+}
+
+}  // namespace headrace::tiff
