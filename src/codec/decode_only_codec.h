@@ -9,9 +9,9 @@ namespace headrace {
 
 // The base of codecs for formats that are only read, such as HDF5 and NetCDF. They decode whole
 // chunks, and Zarr has no name for them.
-class Decoder : public Codec {
+class DecodeOnlyCodec : public Codec {
  public:
-  explicit Decoder(std::string name, Role role = Role::internal)
+  explicit DecodeOnlyCodec(std::string name, Role role = Role::internal)
       : name_(std::move(name)), role_(role) {}
 
   Role role() const override { return role_; }

@@ -16,11 +16,11 @@ using Rule = Blocking::Rule;
 
 // The decoded size that automatic chunks aim for. Larger chunks need fewer requests, and smaller
 // ones waste less on a small read.
-constexpr double kChunkSize = 1 * kMiB;
+constexpr double kTargetChunkSize = 1 * kMiB;
 // The same for shards. Larger shards make fewer objects, and smaller ones are cheaper to rewrite.
-constexpr double kShardSize = 256 * kMiB;
+constexpr double kTargetShardSize = 256 * kMiB;
 // Keeps the index of an automatic shard to about 1 MiB, at 16 bytes for each chunk.
-constexpr double kMostChunksInShard = 65536;
+constexpr double kMaxChunksInShard = 65536;
 
 double values_in(const Shape& shape) {
   double product = 1;
@@ -35,9 +35,11 @@ Shape grow(Shape block, const Shape& shape, double values) {
   const Shape unit = block;
   const auto whole = [&](std::size_t axis) {
     // An empty axis will be appended to, so it sets no real limit.
-    return shape[axis] == 0 ? std::int64_t{1} << 40 : round_up(shape[axis], unit[axis]);
+    constexpr std::int64_t kEmptyAxisExtent = std::int64_t{1} << 40;
+    return shape[axis] == 0 ? kEmptyAxisExtent : round_up(shape[axis], unit[axis]);
   };
   for (const std::size_t axes : {std::size_t{3}, shape.size()}) {
+    // Doubling may overshoot by a third at most, which is closer than stopping would be.
     while (values_in(block) * 1.5 <= values) {
       std::optional<std::size_t> shortest;
       std::size_t long_axes = 0;
@@ -53,19 +55,20 @@ Shape grow(Shape block, const Shape& shape, double values) {
   return block;
 }
 
-bool usable(const Shape& block, const Shape& shape) {
+bool is_valid_block(const Shape& block, const Shape& shape) {
   return block.size() == shape.size() && std::ranges::all_of(block, [](std::int64_t extent) {
            return extent > 0 && extent < std::int64_t{1} << 60;
          });
 }
 
 Shape automatic_chunks(const Shape& shape, std::size_t value_size, const Blocking& shards) {
-  const bool within_shards = shards.rule == Rule::given && usable(shards.shape, shape);
+  const bool within_shards = shards.rule == Rule::given && is_valid_block(shards.shape, shape);
   Shape bounds = shape;
   for (std::size_t axis = 0; within_shards && axis < shape.size(); ++axis) {
     if (shape[axis] == 0 || shards.shape[axis] < shape[axis]) bounds[axis] = shards.shape[axis];
   }
-  Shape chunks = grow(Shape(shape.size(), 1), bounds, kChunkSize / static_cast<double>(value_size));
+  Shape chunks =
+      grow(Shape(shape.size(), 1), bounds, kTargetChunkSize / static_cast<double>(value_size));
   for (std::size_t axis = 0; within_shards && axis < shape.size(); ++axis) {
     while (shards.shape[axis] % chunks[axis] != 0) --chunks[axis];
   }
@@ -85,10 +88,10 @@ Blocks blocks_by_position(const Shape& shape, std::size_t value_size, const Layo
   }
 
   if (layout.shards.rule == Rule::given) blocks.shards = layout.shards.shape;
-  if (!usable(blocks.chunks, shape)) return blocks;
+  if (!is_valid_block(blocks.chunks, shape)) return blocks;
   if (layout.shards.rule == Rule::automatic) {
-    const double values = std::min(kShardSize / static_cast<double>(value_size),
-                                   kMostChunksInShard * values_in(blocks.chunks));
+    const double values = std::min(kTargetShardSize / static_cast<double>(value_size),
+                                   kMaxChunksInShard * values_in(blocks.chunks));
     blocks.shards = grow(blocks.chunks, shape, values);
   } else if (layout.shards.rule == Rule::keep && kept && kept->shards) {
     blocks.shards = kept->shards;
@@ -100,16 +103,16 @@ Blocks blocks_by_position(const Shape& shape, std::size_t value_size, const Layo
 }
 
 // Returns the divisor of `whole` whose ratio to `target` is closest to one.
-std::int64_t nearest_divisor(std::int64_t whole, std::int64_t wish) {
+std::int64_t nearest_divisor(std::int64_t whole, std::int64_t target) {
   // Bounds the time. The search is exact for any `whole` up to 2^40.
-  constexpr std::int64_t kMostTrials = 1 << 20;
-  if (whole % wish == 0) return wish;
+  constexpr std::int64_t kMaxTrials = 1 << 20;
+  if (whole % target == 0) return target;
   const auto distance = [&](std::int64_t divisor) {
-    return static_cast<double>(std::max(divisor, wish)) /
-           static_cast<double>(std::min(divisor, wish));
+    return static_cast<double>(std::max(divisor, target)) /
+           static_cast<double>(std::min(divisor, target));
   };
   std::int64_t best = 1;
-  for (std::int64_t small = 1; small * small <= whole && small <= kMostTrials; ++small) {
+  for (std::int64_t small = 1; small * small <= whole && small <= kMaxTrials; ++small) {
     if (whole % small != 0) continue;
     best = std::min({best, small, whole / small},
                     [&](std::int64_t a, std::int64_t b) { return distance(a) < distance(b); });
@@ -142,12 +145,14 @@ std::string axis_spelled_as(const std::string& axis, const std::set<std::string>
          "64,64,64.",
          axis);
   }
-  const auto alike = [&](const std::string& name) { return lowercase(name) == lowercase(axis); };
-  if (std::ranges::count_if(names, alike) != 1) {
+  const auto same_name = [&](const std::string& name) {
+    return lowercase(name) == lowercase(axis);
+  };
+  if (std::ranges::count_if(names, same_name) != 1) {
     fail(ErrorKind::invalid_argument, "no axis is named '{:.80}'. Use one of: {:.400}.", axis,
          fmt::format("{}", fmt::join(names, ", ")));
   }
-  return *std::ranges::find_if(names, alike);
+  return *std::ranges::find_if(names, same_name);
 }
 
 }  // namespace
@@ -173,7 +178,7 @@ Blocking spelled_as(Blocking blocking, const std::set<std::string>& names) {
     if (!seen.insert(axis).second) {
       fail(ErrorKind::invalid_argument, "the axis '{:.80}' is given twice", axis);
     }
-    if (blocking.shape[i] != kWholeAxis && !usable({blocking.shape[i]}, {0})) {
+    if (blocking.shape[i] != kWholeAxis && !is_valid_block({blocking.shape[i]}, {0})) {
       fail(ErrorKind::invalid_argument,
            "{:.80}={}: an extent must be between 1 and 2^60, or -1 for the whole axis", axis,
            blocking.shape[i]);
@@ -228,19 +233,19 @@ Blocks choose_blocks(const Shape& shape, const DimensionNames& dims, std::size_t
   for (const auto& name : dims) {
     if (name) names.insert(*name);
   }
-  const auto asked = [&](const Blocking& blocking, std::string_view what) -> SomeExtents {
+  const auto requested = [&](const Blocking& blocking, std::string_view what) -> SomeExtents {
     if (blocking.rule != Rule::given || !blocking.axes.empty()) {
       return named_extents(spelled_as(blocking, names), dims, shape.size());
     }
-    if (!usable(blocking.shape, shape)) {
+    if (!is_valid_block(blocking.shape, shape)) {
       fail(ErrorKind::invalid_argument,
            "the {} {} must be between 1 and 2^60 on each axis of the shape {}", what,
            format_shape(blocking.shape), format_shape(shape));
     }
     return {blocking.shape.begin(), blocking.shape.end()};
   };
-  return complete_blocks(shape, value_size, layout, asked(layout.chunks, "chunks"),
-                         asked(layout.shards, "shards"), kept);
+  return complete_blocks(shape, value_size, layout, requested(layout.chunks, "chunks"),
+                         requested(layout.shards, "shards"), kept);
 }
 
 }  // namespace headrace

@@ -8,7 +8,9 @@ std::string ChunkKeys::key(const Dims& position) const {
   if (position.rank() == 0) return folder + (leading_c ? "c" : "0");
   std::string text = prefix({});
   for (int i = 0; i < position.rank(); ++i) {
-    (text += std::to_string(position[reversed ? position.rank() - 1 - i : i])) += separator;
+    const int axis = reversed ? position.rank() - 1 - i : i;
+    text += std::to_string(position[axis]);
+    text += separator;
   }
   text.pop_back();
   return text;
@@ -17,7 +19,10 @@ std::string ChunkKeys::key(const Dims& position) const {
 std::string ChunkKeys::prefix(const Dims& leading) const {
   std::string text = leading_c ? folder + 'c' + separator : folder;
   if (reversed) return text;
-  for (const std::int64_t index : leading) (text += std::to_string(index)) += separator;
+  for (const std::int64_t index : leading) {
+    text += std::to_string(index);
+    text += separator;
+  }
   return text;
 }
 

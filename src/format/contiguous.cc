@@ -17,12 +17,12 @@ class ContiguousLocator final : public Locator {
     double start = static_cast<double>(where_.offset) + static_cast<double>(range.offset);
     if (where_.stride) {
       const Grid& grid = metadata_.grid;
-      const std::uint64_t each = grid.shape.product() /
-                                 grid.shape[static_cast<int>(metadata_.order[0])] *
-                                 metadata_.type.size;
-      const std::uint64_t index = range.offset / each;
+      const std::uint64_t bytes_per_index = grid.shape.product() /
+                                            grid.shape[static_cast<int>(metadata_.order[0])] *
+                                            metadata_.type.size;
+      const std::uint64_t index = range.offset / bytes_per_index;
       start += static_cast<double>(index) * static_cast<double>(*where_.stride);
-      range.offset = index * *where_.stride + range.offset % each;
+      range.offset = index * *where_.stride + range.offset % bytes_per_index;
     }
     range.offset = start < 0x1p63 ? where_.offset + range.offset : UINT64_MAX;
     StoredObject stored = {.object = file_.slice(range, options, call)};
@@ -55,15 +55,16 @@ class ContiguousLocator final : public Locator {
 
 Shape band_shape(const Shape& shape, const Dims& order, std::size_t value_size, std::size_t size) {
   Shape band(shape.size(), 1);
-  auto room = static_cast<std::int64_t>(std::max<std::size_t>(size / value_size, 1));
+  auto values_left = static_cast<std::int64_t>(std::max<std::size_t>(size / value_size, 1));
   for (int i = order.rank() - 1; i >= 0; --i) {
     const std::int64_t extent = std::max<std::int64_t>(shape[order[i]], 1);
-    if (extent > room) {
-      band[order[i]] = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(room)));
+    if (extent > values_left) {
+      band[order[i]] =
+          static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(values_left)));
       break;
     }
     band[order[i]] = extent;
-    room /= extent;
+    values_left /= extent;
   }
   return band;
 }

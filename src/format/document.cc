@@ -13,9 +13,9 @@ namespace headrace {
 namespace {
 
 // The first request reads this much. A larger document needs a second request.
-constexpr std::size_t kUsualSize = 32 * kKiB;
+constexpr std::size_t kFirstReadSize = 32 * kKiB;
 // How many times to try reading a document that keeps being replaced.
-constexpr int kAttempts = 8;
+constexpr int kMaxReadAttempts = 8;
 
 // The part of the memory limit that the process needs apart from the document.
 std::uint64_t memory_in_use(const Call& call) {
@@ -36,7 +36,7 @@ std::uint64_t json_memory_of(const Object& object, Call& call) {
 
 Document read_once(Store& store, std::string_view key, Call& call) {
   Document document;
-  document.text.resize(kUsualSize);
+  document.text.resize(kFirstReadSize);
   const auto bytes = [&] { return std::as_writable_bytes(std::span(document.text)); };
   document.object = store.open(key, {.head = bytes()}, call);
   const std::uint64_t size = document ? document.object->size() : 0;
@@ -45,14 +45,15 @@ Document read_once(Store& store, std::string_view key, Call& call) {
          format_size(size), format_size(kLargestMetadata));
   }
   // Measured before the text is loaded, so that the error always names the same required limit.
-  const std::uint64_t in_use = size > kUsualSize ? memory_in_use(call) : 0;
+  const std::uint64_t in_use = size > kFirstReadSize ? memory_in_use(call) : 0;
   const auto fits = [&](std::uint64_t memory) {
     return memory <= kAffordableDocument || memory + in_use <= call.memory_limit();
   };
   const bool text_fits = fits(kJsonTextCopies * size);
   if (text_fits) {
     document.text.resize(size);
-    if (size > kUsualSize) document.object->read(kUsualSize, bytes().subspan(kUsualSize), call);
+    if (size > kFirstReadSize)
+      document.object->read(kFirstReadSize, bytes().subspan(kFirstReadSize), call);
   }
   const std::uint64_t memory =
       text_fits ? json_memory(document.text) : json_memory_of(*document.object, call);
@@ -64,7 +65,7 @@ Document read_once(Store& store, std::string_view key, Call& call) {
   return document;
 }
 
-std::string removal_mark(const std::string& key, std::string_view text) {
+std::string removal_marker_key(const std::string& key, std::string_view text) {
   return fmt::format("{}.{:016x}.removed", key, fingerprint(text));
 }
 
@@ -75,7 +76,7 @@ Document read_document(Store& store, std::string_view key, Call& call) {
     try {
       return read_once(store, key, call);
     } catch (const Error& error) {
-      if (error.kind() != ErrorKind::changed || attempt == kAttempts) throw;
+      if (error.kind() != ErrorKind::changed || attempt == kMaxReadAttempts) throw;
     }
   }
 }
@@ -89,11 +90,11 @@ bool write_document(Store& store, const std::string& key, std::string_view text,
   const std::unique_ptr<Draft> draft = store.draft(key, options, call);
   draft->write(0, as_bytes(text));
   draft->seal();
-  Draft* const one = draft.get();
-  if (options.durable) store.sync_drafts({&one, 1});
-  Expect patient = expect;
-  patient.waits = true;
-  if (!draft->commit(patient, call)) return false;
+  Draft* const only_draft = draft.get();
+  if (options.durable) store.sync_drafts({&only_draft, 1});
+  Expect waiting = expect;
+  waiting.waits = true;
+  if (!draft->commit(waiting, call)) return false;
   if (options.durable) store.sync_keys({&key, 1});
   return true;
 }
@@ -117,15 +118,15 @@ void remove_document(Store& store, const std::string& key, Call& call) {
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::permission || !store.remote()) throw;
     if (const Document left = read_unless_removed(store, key, call)) {
-      static_cast<void>(
-          write_document(store, removal_mark(key, left.text), "", Expect::anything(), {}, call));
+      static_cast<void>(write_document(store, removal_marker_key(key, left.text), "",
+                                       Expect::anything(), {}, call));
     }
   }
 }
 
 bool is_marked_removed(Store& store, const std::string& key, std::string_view text, Call& call) {
   try {
-    return store.remote() && store.open(removal_mark(key, text), {}, call) != nullptr;
+    return store.remote() && store.open(removal_marker_key(key, text), {}, call) != nullptr;
   } catch (const Error& error) {
     // A bucket that hides its keys also denies those that it does not have.
     if (error.kind() != ErrorKind::permission) throw;
@@ -135,8 +136,8 @@ bool is_marked_removed(Store& store, const std::string& key, std::string_view te
 
 Document read_unless_removed(Store& store, const std::string& key, Call& call) {
   Document document = read_document(store, key, call);
-  return document && is_marked_removed(store, key, document.text, call) ? Document()
-                                                                        : std::move(document);
+  if (document && is_marked_removed(store, key, document.text, call)) return {};
+  return document;
 }
 
 }  // namespace headrace

@@ -36,7 +36,7 @@ Document read_document(Store& store, std::string_view key, Call& call);
 // Returns parse(). If that throws an Error, this adds the document's name to the message, and makes
 // it ErrorKind::damaged unless it is ErrorKind::unsupported.
 template <typename Parse>
-auto blaming_document(const Store& store, std::string_view key, const Parse& parse) {
+auto with_document_context(const Store& store, std::string_view key, const Parse& parse) {
   try {
     return parse();
   } catch (const Error& error) {

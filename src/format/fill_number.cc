@@ -28,8 +28,10 @@ std::optional<T> from_text(std::string_view text, Base... base) {
 std::string text_of(const Json& value) {
   if (value.is_boolean()) return value.get<bool>() ? "1" : "0";
   if (!value.is_string()) return dump_json(value, -1, NonFinite::bare);
-  const std::string text = lowercase(trim(value.get_ref<const std::string&>()));
-  return text == "true" ? "1" : text == "false" ? "0" : text;
+  std::string text = lowercase(trim(value.get_ref<const std::string&>()));
+  if (text == "true") return "1";
+  if (text == "false") return "0";
+  return text;
 }
 
 // Rounds to the nearest float16, and returns its bits.
@@ -87,8 +89,13 @@ std::optional<std::int64_t> count_since_1970(std::string_view text, std::string_
   if (last == kUnits.size() || !std::ranges::equal(text, kPattern.substr(0, kEnds[last]), fits)) {
     return std::nullopt;
   }
+  // These follow kUnits: the digits of each field, and how many of it make one of the field before.
+  // Months and days are counted by the calendar instead.
+  constexpr std::array<std::size_t, 12> kDigits = {4, 2, 2, 2, 2, 2, 3, 3, 3, 3, 3, 3};
+  constexpr std::array<int, 12> kFactors = {0,    0,    0,    24,   60,   60,
+                                            1000, 1000, 1000, 1000, 1000, 1000};
   const auto field = [&](std::size_t i) {
-    const std::size_t digits = i == 0 ? 4 : i < 6 ? 2 : 3;
+    const std::size_t digits = kDigits[i];
     return i > last ? 1 : from_text<int>(text.substr(kEnds[i] - digits, digits)).value_or(0);
   };
   const auto date = std::chrono::year(field(0)) / field(1) / field(2);
@@ -97,7 +104,7 @@ std::optional<std::int64_t> count_since_1970(std::string_view text, std::string_
   std::int64_t count = std::chrono::sys_days(date).time_since_epoch().count();
   if (unit == "W") return count % 7 == 0 ? std::optional(count / 7) : std::nullopt;
   for (std::size_t i = 3; i <= last; ++i) {
-    const int factor = i == 3 ? 24 : i < 6 ? 60 : 1000;
+    const int factor = kFactors[i];
     if (field(i) >= factor || !extend_count(count, factor, field(i))) return std::nullopt;
   }
   return count;
@@ -115,22 +122,22 @@ std::optional<std::uint64_t> parse_real(const Json& value, std::size_t size) {
   return number ? std::optional(real_bits(*number, size)) : std::nullopt;
 }
 
-std::optional<std::uint64_t> parse_whole(const Json& value, const DataType& type) {
+std::optional<std::uint64_t> parse_integer_bits(const Json& value, const DataType& type) {
   std::string text = text_of(value);
   if (const auto real = from_text<double>(text);
       real && text.find_first_of(".e") != std::string::npos && *real == std::floor(*real)) {
     text = fmt::format("{:.0f}", *real + 0.0);
   }
-  const int spare = 64 - 8 * static_cast<int>(type.size);
+  const int unused_bits = 64 - 8 * static_cast<int>(type.size);
   if (type.kind != Kind::unsigned_integer && type.kind != Kind::boolean) {
     const auto number = from_text<std::int64_t>(text);
-    const std::int64_t most = std::numeric_limits<std::int64_t>::max() >> spare;
-    if (!number || *number > most || *number < -most - 1) return std::nullopt;
+    const std::int64_t max = std::numeric_limits<std::int64_t>::max() >> unused_bits;
+    if (!number || *number > max || *number < -max - 1) return std::nullopt;
     return static_cast<std::uint64_t>(*number);
   }
   const auto number = from_text<std::uint64_t>(text);
-  const std::uint64_t most = type.kind == Kind::boolean ? 1 : ~std::uint64_t{0} >> spare;
-  return number && *number <= most ? number : std::nullopt;
+  const std::uint64_t max = type.kind == Kind::boolean ? 1 : ~std::uint64_t{0} >> unused_bits;
+  return number && *number <= max ? number : std::nullopt;
 }
 
 std::optional<std::uint64_t> parse_time(const Json& value, const DataType& type) {
@@ -144,7 +151,7 @@ std::optional<std::uint64_t> parse_time(const Json& value, const DataType& type)
       return static_cast<std::uint64_t>(*count / factor);
     }
   }
-  return parse_whole(value, type);
+  return parse_integer_bits(value, type);
 }
 
 Json real_to_json(Bytes value, Format format) {
@@ -154,16 +161,16 @@ Json real_to_json(Bytes value, Format format) {
   if (value.size() == 2) number = half_value(bits);
   if (std::isinf(number)) return number > 0 ? "Infinity" : "-Infinity";
   if (!std::isnan(number)) return number;
-  const bool usual = bits == real_bits(std::numeric_limits<double>::quiet_NaN(), value.size());
-  if (usual || format == Format::zarr2) return "NaN";
+  const bool canonical = bits == real_bits(std::numeric_limits<double>::quiet_NaN(), value.size());
+  if (canonical || format == Format::zarr2) return "NaN";
   return fmt::format("0x{:0{}x}", bits, 2 * value.size());
 }
 
-Json whole_to_json(Bytes value, const DataType& type) {
+Json integer_to_json(Bytes value, const DataType& type) {
   if (type.kind == Kind::boolean) return bits_of(value) != 0;
   if (type.kind == Kind::unsigned_integer) return bits_of(value);
-  const int spare = 64 - 8 * static_cast<int>(type.size);
-  return static_cast<std::int64_t>(bits_of(value) << spare) >> spare;
+  const int unused_bits = 64 - 8 * static_cast<int>(type.size);
+  return static_cast<std::int64_t>(bits_of(value) << unused_bits) >> unused_bits;
 }
 
 }  // namespace headrace

@@ -14,11 +14,11 @@ namespace headrace {
 // The parsers return the value's bit pattern in the low bytes of the result, or nothing if the type
 // cannot hold the value. A number in quotes is accepted too.
 std::optional<std::uint64_t> parse_real(const Json& value, std::size_t size);
-std::optional<std::uint64_t> parse_whole(const Json& value, const DataType& type);
+std::optional<std::uint64_t> parse_integer_bits(const Json& value, const DataType& type);
 // Accepts a count of the type's unit, "NaT", or a date as NumPy prints it.
 std::optional<std::uint64_t> parse_time(const Json& value, const DataType& type);
 
 Json real_to_json(Bytes value, Format format);
-Json whole_to_json(Bytes value, const DataType& type);
+Json integer_to_json(Bytes value, const DataType& type);
 
 }  // namespace headrace

@@ -31,7 +31,7 @@ FillBytes parse_bytes(const Json& value) {
   if (!value.is_array()) return std::nullopt;
   std::string bytes;
   for (const Json& item : value) {
-    const auto byte = parse_whole(item, DataType());
+    const auto byte = parse_integer_bits(item, DataType());
     if (!byte) return std::nullopt;
     bytes += static_cast<char>(*byte);
   }
@@ -92,7 +92,7 @@ FillBytes parse_number_fill(const Json& value, const DataType& type) {
   if (type.kind == Kind::complex) return parse_complex(number, type.size / 2);
   if (type.kind == Kind::floating) return from_bits(parse_real(number, type.size), type.size);
   const bool timed = type.kind == Kind::datetime || type.kind == Kind::timedelta;
-  return from_bits(timed ? parse_time(number, type) : parse_whole(number, type), type.size);
+  return from_bits(timed ? parse_time(number, type) : parse_integer_bits(number, type), type.size);
 }
 
 FillBytes parse_fill_bytes(const Json& value, const DataType& type) {
@@ -173,7 +173,7 @@ Json value_to_json(Bytes value, const DataType& type, Format format) {
     case Kind::floating:
       return real_to_json(value, format);
     default:
-      return whole_to_json(value, type);
+      return integer_to_json(value, type);
   }
 }
 

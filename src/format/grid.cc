@@ -8,10 +8,10 @@ namespace headrace {
 namespace {
 
 // These limits keep sums and round-ups of offsets within 64 bits.
-constexpr double kLongestAxis = 0x1p60;
-constexpr double kLargestArray = 0x1p63;
-constexpr double kLargestChunk = 0x1p40;
-constexpr double kMostSlots = 0x1p24;  // An index of 256 MiB.
+constexpr double kMaxExtent = 0x1p60;
+constexpr double kMaxArraySize = 0x1p63;
+constexpr double kMaxChunkSize = 0x1p40;
+constexpr double kMaxSlots = 0x1p24;  // An index of 256 MiB.
 
 template <typename Extents>
 double volume(const Extents& extents) {
@@ -27,7 +27,7 @@ void check_extents(const Shape& extents, const Shape& shape, std::string_view wh
          format_shape(extents), counted_axes(extents.size()), format_shape(shape), shape.size());
   }
   for (const std::int64_t extent : extents) {
-    if (extent < 1 || static_cast<double>(extent) > kLongestAxis) {
+    if (extent < 1 || static_cast<double>(extent) > kMaxExtent) {
       fail(ErrorKind::invalid_argument, "the {} {} must be between 1 and 2^60 on every axis", what,
            format_shape(extents));
     }
@@ -45,8 +45,8 @@ void check_shape(const Shape& shape, std::size_t value_size) {
     if (extent < 0) {
       fail(ErrorKind::invalid_argument, "the shape {} has a negative extent", format_shape(shape));
     }
-    if (static_cast<double>(extent) > kLongestAxis ||
-        volume(shape) * static_cast<double>(value_size) >= kLargestArray) {
+    if (static_cast<double>(extent) > kMaxExtent ||
+        volume(shape) * static_cast<double>(value_size) >= kMaxArraySize) {
       fail(ErrorKind::invalid_argument, "the shape {} is too large: an array must be under 8 EiB",
            format_shape(shape));
     }
@@ -69,11 +69,11 @@ Grid::Grid(const Shape& array_shape, const Shape& chunk_shape, const Shape& shar
     }
   }
   slots_along = each_axis(rank(), [&](int axis) { return shards[axis] / chunks[axis]; });
-  if (volume(chunks) * static_cast<double>(value_size) > kLargestChunk) {
+  if (volume(chunks) * static_cast<double>(value_size) > kMaxChunkSize) {
     fail(ErrorKind::invalid_argument, "the chunks {} are too large: one must be at most 1 TiB",
          format_shape(chunk_shape));
   }
-  if (volume(slots_along) > kMostSlots) {
+  if (volume(slots_along) > kMaxSlots) {
     fail(ErrorKind::invalid_argument, "the shards {} hold more than 2^24 chunks of {} each",
          format_shape(shard_shape), format_shape(chunk_shape));
   }

@@ -16,13 +16,14 @@ bool is_member_path(std::string_view path) {
 }
 
 std::optional<std::string> tidy_member_path(std::string_view path) {
-  std::string tidy;
+  std::string normalized;
   for (const std::string_view part : split(path, '/')) {
     if (part.empty() || part == ".") continue;
     if (!is_member_name(part)) return std::nullopt;
-    (tidy += tidy.empty() ? "" : "/") += part;
+    if (!normalized.empty()) normalized += '/';
+    normalized += part;
   }
-  return tidy;
+  return normalized;
 }
 
 std::string_view path_above(std::string_view path) {

@@ -8,7 +8,7 @@
 namespace headrace {
 namespace {
 
-std::uint64_t version_print(const Object& object) {
+std::uint64_t version_fingerprint(const Object& object) {
   const std::string version = object.version();
   return version.empty() ? 0 : fingerprint(version);
 }
@@ -40,18 +40,18 @@ std::string layout_text(const Metadata& metadata) {
 
 MetadataWatch::MetadataWatch(const Document& document, const Call& call)
     : metadata_version_(fingerprint(document.object->tag(), fingerprint(document.text))) {
-  note(document);
-  note_time(*document.object, call.start());
+  remember_document(document);
+  remember_check_time(*document.object, call.start());
 }
 
-void MetadataWatch::note(const Document& document) {
-  version_ = version_print(*document.object);
+void MetadataWatch::remember_document(const Document& document) {
+  version_ = version_fingerprint(*document.object);
   text_ = fingerprint(document.text);
 }
 
-void MetadataWatch::note_time(const Object& document, Clock::time_point asked) {
+void MetadataWatch::remember_check_time(const Object& document, Clock::time_point requested_at) {
   if (const auto dates = document.dates()) server_time_ = dates->opened;
-  checked_at_ = asked;
+  checked_at_ = requested_at;
 }
 
 bool MetadataWatch::vouches_for(std::int64_t modified, const Store& store, const Call& call) const {
@@ -72,15 +72,16 @@ bool MetadataWatch::gains_by_check(const Store& store, const Call& call) const {
 
 std::optional<Dims> MetadataWatch::check(Store& store, const Metadata& metadata, Use use,
                                          Call& call) {
-  const auto asked = Clock::now();
+  const auto requested_at = Clock::now();
   const char* const key = array_key(metadata.format);
   // Some web servers publish only the consolidated metadata.
-  const bool may_lack = from_consolidated_metadata_ && metadata_version_ == 0 &&
-                        !store.traits().modified_is_upload_time;
+  const bool may_be_absent = from_consolidated_metadata_ && metadata_version_ == 0 &&
+                             !store.traits().modified_is_upload_time;
+  // An unchanged version spares reading the text.
   if (const std::uint64_t known = version_; known != 0) {
     const auto object = store.open(key, {}, call);
-    if (object && version_print(*object) == known) {
-      note_time(*object, asked);
+    if (object && version_fingerprint(*object) == known) {
+      remember_check_time(*object, requested_at);
       return std::nullopt;
     }
   }
@@ -93,7 +94,7 @@ std::optional<Dims> MetadataWatch::check(Store& store, const Metadata& metadata,
       throw;
     return std::nullopt;
   }
-  if (!document && may_lack) return std::nullopt;
+  if (!document && may_be_absent) return std::nullopt;
   const auto refuse = [&](std::string_view what) {
     fail(ErrorKind::changed, "{}: has been {} since {}", store.name(), what,
          from_consolidated_metadata_
@@ -113,12 +114,13 @@ std::optional<Dims> MetadataWatch::check(Store& store, const Metadata& metadata,
     ignore_streaming(*stored);
     if (!identical && (use == Use::write || layout_text(*stored) != layout_text(known)))
       refuse("replaced by an array of another type or layout");
+    // A document that matches only in part is not remembered, so the next check sees it again.
     const Dims& shape = stored->grid.shape;
     if (!std::ranges::equal(shape, metadata.grid.shape, std::greater_equal())) return shape;
     if (!identical) return std::nullopt;
   }
-  note(document);
-  note_time(*document.object, asked);
+  remember_document(document);
+  remember_check_time(*document.object, requested_at);
   return std::nullopt;
 }
 

@@ -54,8 +54,8 @@ class MetadataWatch {
   std::uint64_t metadata_version() const { return metadata_version_; }
 
  private:
-  void note(const Document& document);
-  void note_time(const Object& document, Clock::time_point asked);
+  void remember_document(const Document& document);
+  void remember_check_time(const Object& document, Clock::time_point requested_at);
 
   const bool from_consolidated_metadata_ = false;
   std::atomic<std::uint64_t> metadata_version_ = 0;

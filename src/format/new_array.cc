@@ -87,7 +87,8 @@ CodecPointer with_shuffle(const Codec& compressor, const Codec& shuffle, const I
 
 // Selects the source's codecs that a copy should keep, and replaces those that other readers may
 // lack. Filters are dropped: the copy stores the values that they decode to.
-Codecs portable(const Codecs& source, const DataType& type, Format format, const Call& call) {
+Codecs portable_codecs(const Codecs& source, const DataType& type, Format format,
+                       const Call& call) {
   const Items input = items_of(type);
   Codecs kept;
   CodecPointer shuffle;
@@ -174,7 +175,7 @@ Pipeline choose_codecs(const Layout& layout, const std::optional<Pipeline>& kept
   Pipeline pipeline =
       keeps ? *kept : parse_choice(choice == "keep" ? kDefaultCodec : choice, rank, type);
   Codecs& codecs = pipeline.codecs;
-  if (keeps) codecs = portable(unnested(codecs), type, format, call);
+  if (keeps) codecs = portable_codecs(unnested(codecs), type, format, call);
   if (format == Format::zarr3) fit_to_zarr3(pipeline, call);
   if (format == Format::zarr3 && layout.checksum && !keeps && !is_json_choice(choice) &&
       !codecs.empty() && codecs.back()->role() == Role::compressor) {
@@ -190,14 +191,14 @@ Pipeline choose_codecs(const Layout& layout, const std::optional<Pipeline>& kept
 }
 
 // The parts of a source's layout that a copy may inherit.
-struct Kept {
+struct SourceLayout {
   std::optional<Blocks> blocks;
   std::optional<Pipeline> pipeline;
 };
 
 bool has_fill_value(Format format) { return format == Format::zarr2 || format == Format::zarr3; }
 
-void describe(const ArraySpec& spec, Metadata& metadata, const Call& call) {
+void set_fill_and_attributes(const ArraySpec& spec, Metadata& metadata, const Call& call) {
   check_fill_size(spec);
   metadata.fill = Fill(spec.fill_value, spec.type);
   if (!has_fill_value(metadata.format) && metadata.fill != Fill({}, spec.type)) {
@@ -254,7 +255,8 @@ Metadata build_npy(const ArraySpec& spec, const Call& call) {
   return new_npy_metadata(spec.type, spec.shape);
 }
 
-Metadata build(const ArraySpec& spec, Format format, const Kept& kept, const Call& call) {
+Metadata build_metadata(const ArraySpec& spec, Format format, const SourceLayout& kept,
+                        const Call& call) {
   if (DataType::parse(spec.type.code()) != spec.type) {
     fail(ErrorKind::invalid_argument, "the data type {} has a wrong size or unit",
          spec.type.name());
@@ -295,7 +297,7 @@ Metadata build(const ArraySpec& spec, Format format, const Kept& kept, const Cal
     metadata.keys = {.leading_c = false, .separator = '/', .reversed = true};
   if (format == Format::zarr2) check_zarr2(metadata);
   if (format == Format::zarr3) check_zarr3(metadata);
-  describe(spec, metadata, call);
+  set_fill_and_attributes(spec, metadata, call);
   return metadata;
 }
 
@@ -334,7 +336,7 @@ void check_fill_size(const ArraySpec& spec) {
 }
 
 Metadata new_metadata(const ArraySpec& spec, Format format, const Call& call) {
-  return build(spec, format, {}, call);
+  return build_metadata(spec, format, {}, call);
 }
 
 std::optional<Blocks> kept_blocks(const Metadata& source, const std::vector<int>& kept_axes) {
@@ -368,8 +370,9 @@ Metadata copied_metadata(const Metadata& source, const std::vector<int>& kept_ax
     const auto found = std::ranges::find(kept_axes, axis);
     if (found != kept_axes.end()) pipeline.order.push_back(found - kept_axes.begin());
   }
-  const Kept kept = source.real_chunks ? Kept{kept_blocks(source, kept_axes), pipeline} : Kept();
-  Metadata metadata = build(spec, format, kept, call);
+  const SourceLayout kept =
+      source.real_chunks ? SourceLayout{kept_blocks(source, kept_axes), pipeline} : SourceLayout();
+  Metadata metadata = build_metadata(spec, format, kept, call);
   if (format == Format::zarr2) {
     metadata.fill_stated = source.fill_stated;
     if (source.format == Format::zarr2) metadata.keys.separator = source.keys.separator;

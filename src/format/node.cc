@@ -21,32 +21,32 @@ namespace headrace {
 namespace {
 
 // A node's metadata document, parsed as JSON but not yet interpreted.
-struct Found {
+struct NodeDocument {
   NodeKind kind = NodeKind::none;
   const char* key = nullptr;
   Json document;
   std::shared_ptr<MetadataWatch> watch = {};
 };
 
-Found parse_n5_node(const Store& store, const std::string& text) {
-  Json json = blaming_document(store, kN5Attributes, [&] { return parse_json(text); });
+NodeDocument parse_n5_node(const Store& store, const std::string& text) {
+  Json json = with_document_context(store, kN5Attributes, [&] { return parse_json(text); });
   const NodeKind kind = is_n5_array(json) ? NodeKind::array : NodeKind::group;
   return {kind, kN5Attributes, std::move(json)};
 }
 
-Found parse_zarr_node(const Store& store, const char* key, const std::string& text) {
-  return blaming_document(store, key, [&] {
+NodeDocument parse_zarr_node(const Store& store, const char* key, const std::string& text) {
+  return with_document_context(store, key, [&] {
     Json json = parse_json(text);
     member(json, "zarr_format");
     const Json* type = find_member(json, "node_type");
     const bool group =
         std::string_view(key) == kZarr2Group || (type != nullptr && *type == "group");
-    return Found{group ? NodeKind::group : NodeKind::array, key, std::move(json)};
+    return NodeDocument{group ? NodeKind::group : NodeKind::array, key, std::move(json)};
   });
 }
 
 // Tries the metadata key of each format, the likeliest first.
-Found find(Store& store, std::optional<Format> above, Call& call) {
+NodeDocument find_node_document(Store& store, std::optional<Format> above, Call& call) {
   // Without permission to list, a bucket denies a missing key as it does a forbidden one.
   std::exception_ptr denied;
   std::array keys = {kZarr3Node, kZarr2Array, kZarr2Group, kN5Attributes};
@@ -66,7 +66,7 @@ Found find(Store& store, std::optional<Format> above, Call& call) {
     }
     if (!document) continue;
     const bool n5 = std::string_view(key) == kN5Attributes;
-    Found found =
+    NodeDocument found =
         n5 ? parse_n5_node(store, document.text) : parse_zarr_node(store, key, document.text);
     if (found.kind == NodeKind::array && !store.read_only())
       found.watch = std::make_shared<MetadataWatch>(document, call);
@@ -92,25 +92,25 @@ std::optional<std::string> read_zattrs(Store& store, Call& call) {
   return std::nullopt;
 }
 
-bool is_zarr2_node(const Found& found) {
+bool is_zarr2_node(const NodeDocument& found) {
   return std::string_view(found.key) == kZarr2Array || std::string_view(found.key) == kZarr2Group;
 }
 
-Metadata parse_array(const Store& store, const Found& found,
+Metadata parse_array(const Store& store, const NodeDocument& found,
                      const std::optional<std::string>& zattrs) {
-  const auto parse = std::string_view(found.key) == kN5Attributes ? parse_n5
-                     : is_zarr2_node(found)                       ? parse_zarr2
-                                                                  : parse_zarr3;
-  Metadata metadata = blaming_document(store, found.key, [&] { return parse(found.document); });
+  Metadata metadata = with_document_context(store, found.key, [&] {
+    if (std::string_view(found.key) == kN5Attributes) return parse_n5(found.document);
+    return is_zarr2_node(found) ? parse_zarr2(found.document) : parse_zarr3(found.document);
+  });
   metadata.watch = found.watch;
   if (zattrs) {
-    blaming_document(store, kZarr2Attributes,
-                     [&] { parse_zarr2_attributes(parse_json(*zattrs), metadata); });
+    with_document_context(store, kZarr2Attributes,
+                          [&] { parse_zarr2_attributes(parse_json(*zattrs), metadata); });
   }
   return metadata;
 }
 
-Metadata read_array(Store& store, const Found& found, Call& call) {
+Metadata read_array(Store& store, const NodeDocument& found, Call& call) {
   if (!is_zarr2_node(found)) return parse_array(store, found, std::nullopt);
   Metadata metadata = parse_array(store, found, read_zattrs(store, call));
   find_separator(store, metadata, call);
@@ -118,7 +118,7 @@ Metadata read_array(Store& store, const Found& found, Call& call) {
 }
 
 std::string parse_group_zattrs(const Store& store, const std::optional<std::string>& zattrs) {
-  return blaming_document(store, kZarr2Attributes, [&] {
+  return with_document_context(store, kZarr2Attributes, [&] {
     const Json attributes = zattrs ? parse_json(*zattrs) : Json();
     return attributes_text(&attributes);
   });
@@ -138,10 +138,10 @@ void check_zarr3_group(const Json& document) {
   }
 }
 
-GroupMetadata parse_group(const Store& store, const Found& found,
+GroupMetadata parse_group(const Store& store, const NodeDocument& found,
                           const std::optional<std::string>& zattrs, const Call& call) {
   if (is_zarr2_node(found)) return {Format::zarr2, parse_group_zattrs(store, zattrs)};
-  return blaming_document(store, found.key, [&]() -> GroupMetadata {
+  return with_document_context(store, found.key, [&]() -> GroupMetadata {
     const Json& document = found.document;
     if (std::string_view(found.key) == kN5Attributes)
       return {Format::n5, n5_group_attributes(document)};
@@ -155,10 +155,12 @@ GroupMetadata parse_group(const Store& store, const Found& found,
 
 }  // namespace
 
-NodeKind find_node(Store& store, Call& call) { return find(store, std::nullopt, call).kind; }
+NodeKind find_node(Store& store, Call& call) {
+  return find_node_document(store, std::nullopt, call).kind;
+}
 
 NodeMark mark_of(Store& store, Call& call) {
-  const Found found = find(store, std::nullopt, call);
+  const NodeDocument found = find_node_document(store, std::nullopt, call);
   if (found.kind == NodeKind::none) return {};
   if (std::string_view(found.key) == kN5Attributes) return {found.kind, Format::n5};
   return {found.kind, is_zarr2_node(found) ? Format::zarr2 : Format::zarr3};
@@ -175,7 +177,7 @@ bool is_node_key(std::string_view key) {
 }
 
 Node read_node(std::shared_ptr<Store> store, std::optional<Format> above, Call& call) {
-  const Found found = find(*store, above, call);
+  const NodeDocument found = find_node_document(*store, above, call);
   Node node = {std::move(store)};
   if (found.kind == NodeKind::array) node.metadata = read_array(*node.store, found, call);
   if (found.kind == NodeKind::group) {
@@ -191,8 +193,9 @@ Node catalogued_node(std::shared_ptr<Store> store,
   Node node = {std::move(store)};
   const ConsolidatedMetadata::Documents* documents = consolidated_metadata.find(path);
   if (documents == nullptr) return node;
-  Found found = parse_zarr_node(*node.store, documents->key, documents->node);
-  if (!node.store->read_only()) found.watch = std::make_shared<MetadataWatch>(true);
+  NodeDocument found = parse_zarr_node(*node.store, documents->key, documents->node);
+  if (!node.store->read_only())
+    found.watch = std::make_shared<MetadataWatch>(/*from_consolidated_metadata=*/true);
   const auto zattrs =
       documents->attributes.empty() ? std::nullopt : std::optional(documents->attributes);
   if (found.kind == NodeKind::array) node.metadata = parse_array(*node.store, found, zattrs);
@@ -201,7 +204,7 @@ Node catalogued_node(std::shared_ptr<Store> store,
 }
 
 std::optional<Metadata> read_metadata(Store& store, Call& call) {
-  const Found found = find(store, std::nullopt, call);
+  const NodeDocument found = find_node_document(store, std::nullopt, call);
   if (found.kind == NodeKind::none) return std::nullopt;
   if (found.kind == NodeKind::group) {
     fail(ErrorKind::unsupported, "{}: is a group, not an array. Name one of the arrays in it.",
@@ -217,8 +220,8 @@ const char* array_key(Format format) {
 
 std::optional<Metadata> parse_array_document(const Store& store, Format format,
                                              const std::string& text) {
-  const Found found = format == Format::n5 ? parse_n5_node(store, text)
-                                           : parse_zarr_node(store, array_key(format), text);
+  const NodeDocument found = format == Format::n5 ? parse_n5_node(store, text)
+                                                  : parse_zarr_node(store, array_key(format), text);
   if (found.kind != NodeKind::array) return std::nullopt;
   return parse_array(store, found, std::nullopt);
 }

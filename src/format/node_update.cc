@@ -22,9 +22,9 @@ Json change_attributes(Store& store, Format format, const std::string& set,
     attributes = parse_json(attributes_text(&attributes));
     change_members(attributes, members, remove);
   };
-  const char* const key = format == Format::zarr2   ? kZarr2Attributes
-                          : format == Format::zarr3 ? kZarr3Node
-                                                    : kN5Attributes;
+  const char* key = kN5Attributes;
+  if (format == Format::zarr2) key = kZarr2Attributes;
+  if (format == Format::zarr3) key = kZarr3Node;
   return change_document(store, key, change, sync, call);
 }
 
@@ -67,7 +67,7 @@ Metadata store_attributes(Store& store, const Metadata& metadata, const std::str
   const Json stored = change_attributes(store, metadata.format, set, remove, sync, call);
   Metadata result = metadata;
   if (metadata.format == Format::n5) {
-    result = blaming_document(store, kN5Attributes, [&] { return parse_n5(stored); });
+    result = with_document_context(store, kN5Attributes, [&] { return parse_n5(stored); });
     result.watch = std::make_shared<MetadataWatch>();
   } else if (metadata.format == Format::zarr2) {
     parse_zarr2_attributes(stored, result);
@@ -87,7 +87,8 @@ std::string store_attributes(Store& store, const GroupMetadata& group, const std
   }
   // If another writer creates the group first, its document is updated instead.
   if (!group.stated)
-    static_cast<void>(write_group(store, group.format, "{}", true, {.durable = sync}, call));
+    static_cast<void>(
+        write_group(store, group.format, "{}", /*exclusive=*/true, {.durable = sync}, call));
   const Json stored = change_attributes(store, group.format, set, remove, sync, call);
   if (group.format == Format::n5) return n5_group_attributes(stored);
   return attributes_text(group.format == Format::zarr2 ? &stored
@@ -100,12 +101,12 @@ Json change_document(Store& store, const std::string& key, FunctionRef<void(Json
     if (!old && key != kZarr2Attributes) {
       fail(ErrorKind::not_found, "{}: has been removed", store.name());
     }
-    Json json =
-        old ? blaming_document(store, key, [&] { return parse_json(old.text); }) : Json::object();
+    Json json = old ? with_document_context(store, key, [&] { return parse_json(old.text); })
+                    : Json::object();
     if (!json.is_object()) fail(ErrorKind::damaged, "{}: is not a JSON object", store.name(key));
     // Another writer's bare NaN stays bare. Quoting it would turn their number into a string.
     const NonFinite style = holds_non_finite(json) ? NonFinite::bare : new_style;
-    blaming_document(store, key, [&] { change(json); });
+    with_document_context(store, key, [&] { change(json); });
     if (style == NonFinite::quoted) warn_of_non_finite(json, call);
     return document_text(json, style);
   };

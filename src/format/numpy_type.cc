@@ -89,11 +89,12 @@ StoredType parse_numpy_type(const Json& description) {
 Json numpy_type_to_json(const DataType& type, bool swapped) {
   if (type.variable()) return "|O";
   if (type.kind != Kind::record) {
-    return (type.swap_size() == 1 ? "|" : swapped ? ">" : "<") + type.code();
+    if (type.swap_size() == 1) return "|" + type.code();
+    return (swapped ? ">" : "<") + type.code();
   }
   Json list = Json::array();
   for (const DataType::Field& field : type.fields) {
-    list.push_back(Json::array({field.name, numpy_type_to_json(field.type, false)}));
+    list.push_back(Json::array({field.name, numpy_type_to_json(field.type, /*swapped=*/false)}));
     if (!field.shape.empty()) list.back().push_back(field.shape);
   }
   return list;

@@ -21,10 +21,10 @@ namespace {
 using namespace std::string_view_literals;
 
 // Bounds the recursion, since an archive can contain itself.
-constexpr int kMostArchivesWithinArchives = 2;
+constexpr int kMaxArchiveDepth = 2;
 // How many of a group's members an error message lists.
-constexpr std::size_t kMembersToName = 12;
-constexpr std::string_view kNpyEnding = ".npy";
+constexpr std::size_t kMaxListedMembers = 12;
+constexpr std::string_view kNpyExtension = ".npy";
 // The chunks of an array inside a file have no keys. These only name them in messages.
 const ChunkKeys kKeysInFile = {.leading_c = false, .separator = '.'};
 
@@ -56,7 +56,7 @@ class MemberStore final : public ReadOnlyStore {
 };
 
 // Removes empty parts and ".", and resolves "..".
-std::string plain_path(const PinnedFile& file, std::string_view path) {
+std::string normalize_path(const PinnedFile& file, std::string_view path) {
   std::vector<std::string_view> parts;
   for (const std::string_view part : split(path, '/')) {
     if (part == ".." && parts.empty()) {
@@ -90,9 +90,9 @@ void refuse_unless_zip(const PinnedFile& file) {
   fail(ErrorKind::not_found, "{}: is a file, but not HDF5, NetCDF, TIFF, .npy or zip", file.name());
 }
 
-std::string some_of(std::vector<std::string> names) {
-  if (names.size() > kMembersToName) {
-    names.resize(kMembersToName);
+std::string abbreviated_list(std::vector<std::string> names) {
+  if (names.size() > kMaxListedMembers) {
+    names.resize(kMaxListedMembers);
     names.emplace_back("...");
   }
   return fmt::to_string(fmt::join(names, ", "));
@@ -101,18 +101,18 @@ std::string some_of(std::vector<std::string> names) {
 [[noreturn]] void refuse_missing(const PinnedFile& file, std::string_view path,
                                  const std::vector<std::string>& members) {
   fail(ErrorKind::not_found, "{}: has no array '{}'{}{}", file.name(), path,
-       members.empty() ? "" : ". It holds: ", some_of(members));
+       members.empty() ? "" : ". It holds: ", abbreviated_list(members));
 }
 
 std::vector<std::string> members_of(Store& folder, Call& call) {
   std::vector<std::string> names;
-  const auto note = [&](const Entry& entry) {
+  const auto collect = [&](const Entry& entry) {
     std::string_view name = entry.key;
-    if (!entry.is_folder && name.ends_with(kNpyEnding)) name.remove_suffix(kNpyEnding.size());
+    if (!entry.is_folder && name.ends_with(kNpyExtension)) name.remove_suffix(kNpyExtension.size());
     if (!name.starts_with('.') && !is_node_key(name)) names.emplace_back(name);
-    return names.size() <= kMembersToName;
+    return names.size() <= kMaxListedMembers;
   };
-  static_cast<void>(folder.list({.recursive = false}, note, call));
+  static_cast<void>(folder.list({.recursive = false}, collect, call));
   return names;
 }
 
@@ -136,7 +136,7 @@ Node open_within(const PinnedFile& file, FileKind kind, std::string_view path, i
 // Tries `path` as a Zarr, N5 or TIFF folder, then as a path that leads into a file in the archive,
 // and last as a plain folder. `depth` counts the archives around this one.
 Node open_in_archive(const PinnedFile& file, std::string_view path, int depth, Call& call) {
-  if (depth > kMostArchivesWithinArchives) {
+  if (depth > kMaxArchiveDepth) {
     fail(ErrorKind::unsupported, "{}: lies within too many other archives", file.name());
   }
   const ZipArchive archive(file, call);
@@ -147,13 +147,13 @@ Node open_in_archive(const PinnedFile& file, std::string_view path, int depth, C
     end = std::min(path.find('/', end), path.size());
     const std::string_view rest = path.substr(std::min(end + 1, path.size()));
     // NumPy names the members of an .npz file without their ending.
-    for (const std::string_view ending : {""sv, kNpyEnding}) {
+    for (const std::string_view ending : {""sv, kNpyExtension}) {
       const auto key = archive.find(fmt::format("{}{}", path.substr(0, end), ending));
       if (!key) continue;
       const std::size_t name = key->rfind('/') + 1;
       const auto folder = archive.folder(key->substr(0, name - (name > 0 ? 1 : 0)));
       if (const auto inner = PinnedFile::open(folder, key->substr(name), call)) {
-        return open_within(*inner, kind_of(*inner, call), rest, depth + 1, call);
+        return open_within(*inner, detect_file_kind(*inner, call), rest, depth + 1, call);
       }
     }
   }
@@ -186,7 +186,7 @@ Node open_within(const PinnedFile& file, FileKind kind, std::string_view path, i
 
 }  // namespace
 
-FileKind kind_of(const PinnedFile& file, Call& call) {
+FileKind detect_file_kind(const PinnedFile& file, Call& call) {
   const std::string_view start = as_text(file.start());
   const auto starts = [&](auto... magic) { return (start.starts_with(magic) || ...); };
   if (starts("PK\3\4"sv, "PK\5\6"sv, "PK\7\10"sv, "PK00PK"sv)) return FileKind::zip;
@@ -197,7 +197,7 @@ FileKind kind_of(const PinnedFile& file, Call& call) {
 }
 
 Node open_in_file(const PinnedFile& file, FileKind kind, std::string_view path, Call& call) {
-  return open_within(file, kind, plain_path(file, path), 0, call);
+  return open_within(file, kind, normalize_path(file, path), 0, call);
 }
 
 void open_all_in_file(const FileGroup& group, FunctionRef<void(std::size_t, Node)> visit,
@@ -214,17 +214,17 @@ void open_all_in_file(const FileGroup& group, FunctionRef<void(std::size_t, Node
 
 Node open_archived_file(const std::shared_ptr<Store>& folder, const GroupMetadata& group,
                         const std::string& name, Call& call) {
-  for (const std::string& key : {name, name + std::string(kNpyEnding)}) {
+  for (const std::string& key : {name, name + std::string(kNpyExtension)}) {
     if (!has_file_ending(key)) continue;
     if (const auto file = PinnedFile::open(folder, key, call))
-      return open_within(*file, kind_of(*file, call), "", group.archives, call);
+      return open_within(*file, detect_file_kind(*file, call), "", group.archives, call);
   }
   return {};
 }
 
 std::optional<std::string> archived_member_name(std::string_view file) {
   if (!has_file_ending(file)) return std::nullopt;
-  if (file.ends_with(kNpyEnding)) file.remove_suffix(kNpyEnding.size());
+  if (file.ends_with(kNpyExtension)) file.remove_suffix(kNpyExtension.size());
   return std::string(file);
 }
 
@@ -238,7 +238,7 @@ void refuse_group(const Node& node, Call& call) {
   const auto& in_file = node.group.value().in_file;
   const std::vector<std::string> names = in_file ? in_file->members : members_of(*node.store, call);
   fail(ErrorKind::unsupported, "{}: is a group, not an array. Name one of the arrays in it{}{}",
-       node.store->name(), names.empty() ? "." : ": ", some_of(names));
+       node.store->name(), names.empty() ? "." : ": ", abbreviated_list(names));
 }
 
 }  // namespace headrace

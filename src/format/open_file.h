@@ -19,7 +19,7 @@ namespace headrace {
 enum class FileKind { unknown, zip, npy, tiff, netcdf, hdf5 };
 
 // Tells the format from the file's signature.
-FileKind kind_of(const PinnedFile& file, Call& call);
+FileKind detect_file_kind(const PinnedFile& file, Call& call);
 
 // A group inside an HDF5 or NetCDF file.
 struct FileGroup {

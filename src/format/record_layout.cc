@@ -9,9 +9,9 @@ namespace headrace {
 namespace {
 
 // Bounds the memory that a hostile data type can make us allocate.
-constexpr std::size_t kMostRecordRuns = 65536;
+constexpr std::size_t kMaxRecordRuns = 65536;
 
-void require_value_room(std::size_t used, std::size_t size, std::size_t count) {
+void require_value_size(std::size_t used, std::size_t size, std::size_t count) {
   if (size == 0 || count <= (kLargestValue - used) / size) return;
   fail(ErrorKind::unsupported, "a value of this data type has more than {} bytes", kLargestValue);
 }
@@ -89,12 +89,12 @@ RecordLayout RecordLayout::big_endian(const DataType& type) {
 }
 
 void RecordLayout::add(std::size_t size, std::size_t swap_size) {
-  require_value_room(stored_size_, size, 1);
+  require_value_size(stored_size_, size, 1);
   if (runs_.empty() || runs_.back().swap_size != swap_size ||
       runs_.back().stored_offset + runs_.back().size != stored_size_) {
-    if (runs_.size() == kMostRecordRuns) {
+    if (runs_.size() == kMaxRecordRuns) {
       fail(ErrorKind::unsupported, "a record changes its padding or byte order more than {} times",
-           kMostRecordRuns);
+           kMaxRecordRuns);
     }
     runs_.push_back({stored_size_, 0, swap_size});
   }
@@ -104,7 +104,7 @@ void RecordLayout::add(std::size_t size, std::size_t swap_size) {
 }
 
 void RecordLayout::add(const RecordLayout& field, std::size_t count) {
-  require_value_room(stored_size_, field.stored_size_, count);
+  require_value_size(stored_size_, field.stored_size_, count);
   if (field.runs_.size() == 1 && field.stored_size_ == field.packed_size_) {
     return add(field.packed_size_ * count, field.runs_[0].swap_size);
   }
@@ -119,7 +119,7 @@ void RecordLayout::add(const RecordLayout& field, std::size_t count) {
 }
 
 void RecordLayout::add_padding(std::size_t size) {
-  require_value_room(stored_size_, size, 1);
+  require_value_size(stored_size_, size, 1);
   stored_size_ += size;
 }
 

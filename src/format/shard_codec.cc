@@ -15,17 +15,18 @@ using Use = Workspace::Use;
 
 // An arena for the strings of decoded inner chunks, whose own characters are overwritten when the
 // next inner chunk is decoded.
-class KeptCharacters {
+class DecodedStrings {
  public:
   // The unit of allocation: larger blocks mean fewer allocations, but more unused memory.
-  static constexpr std::size_t kBlock = 64 * kKiB;
+  static constexpr std::size_t kBlockSize = 64 * kKiB;
 
   // Copies the characters of the std::string_view at `view`, and points it at the copy.
   void keep(std::byte* view, MemoryReservation& reservation) {
     const Bytes text = as_bytes(load<std::string_view>(view));
     if (text.size() > unused_.size()) {
-      unused_ = blocks_.emplace_back(Buffer::footprint(std::max(text.size(), kBlock)), reservation)
-                    .bytes();
+      unused_ =
+          blocks_.emplace_back(Buffer::footprint(std::max(text.size(), kBlockSize)), reservation)
+              .bytes();
     }
     std::ranges::copy(text, unused_.begin());
     store(view, as_text(unused_.first(text.size())));
@@ -66,7 +67,7 @@ class ShardCodec final : public Codec {
         .grain = size,
         .scan_memory = inner.scan_memory + Buffer::footprint(band_size()) +
                        2 * Buffer::footprint(index_size()) +
-                       (shard_.type.variable() ? size + KeptCharacters::kBlock : 0),
+                       (shard_.type.variable() ? size + DecodedStrings::kBlockSize : 0),
         .encode_memory = inner.encode_memory + Buffer::footprint(codecs().size()) + index_size(),
         .decode_cost = inner.decode_cost + 0.2,
         .encode_cost = inner.encode_cost + 0.2};
@@ -97,12 +98,13 @@ class ShardCodec final : public Codec {
           {.planes = {in.data()}, .offset = dot(box.lo, strides_), .strides = strides_},
           grid_.chunks, shard_.type);
       if (shard_.fill && is_all(values, fill)) return;
-      const MutableBytes room =
+      const MutableBytes free_space =
           out.subspan(end, out.size() - end - (shard_.format.index_at_start ? 0 : index_size()));
-      if (room.size() < codecs().room_for(values)) {
+      if (free_space.size() < codecs().room_for(values)) {
         fail(ErrorKind::unsupported, "its strings are too long for an inner shard");
       }
-      const std::size_t used = codecs().encode(values, false, room, workspace.inner());
+      const std::size_t used =
+          codecs().encode(values, /*split=*/false, free_space, workspace.inner());
       index.set(grid_.slot_of(chunk), {end, used});
       end += used;
     });
@@ -114,9 +116,9 @@ class ShardCodec final : public Codec {
     const MemoryInput input(in);
     const ShardIndex index = load_index(input, workspace);
     const MutableBytes out = workspace.buffer(use, grid_.shape.product() * size_);
-    workspace.context<KeptCharacters>().clear();
+    workspace.context<DecodedStrings>().clear();
     for_each_cell(Box::of(grid_.shape), grid_.chunks, [&](const Box& box, const Dims& chunk) {
-      place(input, index, chunk, &out[dot(box.lo, strides_)], workspace);
+      decode_chunk(input, index, chunk, &out[dot(box.lo, strides_)], workspace);
     });
     return out;
   }
@@ -129,10 +131,10 @@ class ShardCodec final : public Codec {
     for_each_cell(Box::of(grid_.shape), band_, [&](const Box& band, const Dims& /*position*/) {
       const auto start = static_cast<std::size_t>(dot(band.lo, strides_));
       if (wanted.next(start) >= std::min(wanted.end, start + out.size())) return;
-      workspace.context<KeptCharacters>().clear();
+      workspace.context<DecodedStrings>().clear();
       for_each_cell(band, grid_.chunks, [&](const Box& box, const Dims& chunk) {
         if (!is_wanted(box, wanted)) return;
-        place(input, index, chunk, &out[dot(box.lo, strides_) - start], workspace);
+        decode_chunk(input, index, chunk, &out[dot(box.lo, strides_) - start], workspace);
       });
       visit({.offset = start, .size = out.size(), .planes = {out.data()}});
     });
@@ -187,8 +189,8 @@ class ShardCodec final : public Codec {
   }
 
   // Decodes an inner chunk into the shard's values. `corner` is where its first value belongs.
-  void place(const Input& input, const ShardIndex& index, const Dims& chunk, std::byte* corner,
-             Workspace& workspace) const {
+  void decode_chunk(const Input& input, const ShardIndex& index, const Dims& chunk,
+                    std::byte* corner, Workspace& workspace) const {
     workspace.call().check();
     const auto range = index.find(grid_.slot_of(chunk));
     if (!range) {
@@ -219,7 +221,7 @@ class ShardCodec final : public Codec {
              .strides = chunk_strides(unit)},
             box.shape(), shard_.type);
         if (!shard_.type.variable()) return;
-        auto& kept = workspace.context<KeptCharacters>();
+        auto& kept = workspace.context<DecodedStrings>();
         for_each_value(to, box.shape(),
                        [&](std::byte* view) { kept.keep(view, workspace.reservation()); });
       });

@@ -4,9 +4,9 @@
 
 namespace headrace::tiff {
 
-bool library_has(std::uint64_t /*compression*/) { return false; }
+bool libtiff_supports(std::uint64_t /*compression*/) { return false; }
 
-CodecPointer library_codec(const Page& page) {
+CodecPointer libtiff_codec(const PageLayout& page) {
   fail(ErrorKind::unsupported, "{} was left out of this build of headrace", page.coding.label);
 }
 

@@ -11,7 +11,7 @@ namespace headrace::fuzz {
 namespace {
 
 // The most that one corner of an array holds. Small reads keep each run fast.
-constexpr std::int64_t kMostBytes = 64 * kKiB;
+constexpr std::int64_t kMaxBytes = 64 * kKiB;
 
 // The small memory limit rejects huge chunks, and the deadline ends walks over huge grids.
 RunOptions limits() {
@@ -25,11 +25,11 @@ RunOptions limits() {
 Selection corner_of(const Array& array, bool far) {
   const Shape shape = array.shape();
   Selection corner(shape.size());
-  std::int64_t room = kMostBytes / static_cast<std::int64_t>(array.type().size);
+  std::int64_t values_left = kMaxBytes / static_cast<std::int64_t>(array.type().size);
   for (std::size_t axis = shape.size(); axis-- > 0;) {
-    const std::int64_t count = std::clamp<std::int64_t>(room, 1, 24);
+    const std::int64_t count = std::clamp<std::int64_t>(values_left, 1, 24);
     corner[axis] = far ? Slice{-count, std::nullopt, 2} : Slice{0, count};
-    room /= std::clamp<std::int64_t>(shape[axis], 1, count);
+    values_left /= std::clamp<std::int64_t>(shape[axis], 1, count);
   }
   return corner;
 }
@@ -55,9 +55,9 @@ void attempt(FunctionRef<void()> parse) {
 }
 
 std::string_view take_part(std::string_view& input) {
-  constexpr std::string_view kMark = "\n--\n";
-  const std::string_view part = input.substr(0, input.find(kMark));
-  input.remove_prefix(std::min(input.size(), part.size() + kMark.size()));
+  constexpr std::string_view kSeparator = "\n--\n";
+  const std::string_view part = input.substr(0, input.find(kSeparator));
+  input.remove_prefix(std::min(input.size(), part.size() + kSeparator.size()));
   return part;
 }
 

@@ -47,9 +47,9 @@ MutableBytes stated_output(Cursor& in, std::size_t capacity, Workspace::Use use,
   return workspace.buffer(use, size);
 }
 
-class Compressor : public Decoder {
+class Compressor : public DecodeOnlyCodec {
  public:
-  explicit Compressor(std::string name) : Decoder(std::move(name), Role::compressor) {}
+  explicit Compressor(std::string name) : DecodeOnlyCodec(std::move(name), Role::compressor) {}
   std::size_t max_encoded(std::size_t size) const override { return size + size / 16 + 1024; }
 };
 

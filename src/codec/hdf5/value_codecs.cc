@@ -36,9 +36,9 @@ void repack(const StoredType& stored, const std::byte* in, std::byte* out, std::
   }
 }
 
-class Repack final : public Decoder {
+class Repack final : public DecodeOnlyCodec {
  public:
-  explicit Repack(StoredType stored) : Decoder("repack"), stored_(std::move(stored)) {}
+  explicit Repack(StoredType stored) : DecodeOnlyCodec("repack"), stored_(std::move(stored)) {}
 
   std::size_t max_encoded(std::size_t size) const override {
     return size / stored_.type.size * stored_.size;
@@ -56,10 +56,10 @@ class Repack final : public Decoder {
   StoredType stored_;
 };
 
-class Crop final : public Decoder {
+class Crop final : public DecodeOnlyCodec {
  public:
   Crop(const Dims& chunk, const Dims& kept, std::size_t value_size)
-      : Decoder("crop"),
+      : DecodeOnlyCodec("crop"),
         size_(chunk.product() * value_size),
         strides_(c_strides(chunk, static_cast<std::int64_t>(value_size))),
         rows_(kept),

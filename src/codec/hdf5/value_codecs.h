@@ -14,13 +14,13 @@ namespace headrace::hdf5 {
 // How a file stores a type, and which of our types it becomes.
 struct StoredType {
   enum class Form {
-    plain,       // As in memory.
-    swapped,     // As in memory, but big-endian.
-    terminated,  // Text that may have garbage after its first zero byte.
-    spaced,      // Text, padded with spaces.
-    fields,      // A compound with gaps, or with fields that are not plain.
-    heap,        // The heap ID of a variable-length string.
-    odd,         // Only libhdf5 can convert it.
+    plain,         // As in memory.
+    swapped,       // As in memory, but big-endian.
+    terminated,    // Text that may have garbage after its first zero byte.
+    spaced,        // Text, padded with spaces.
+    fields,        // A compound with gaps, or with fields that are not plain.
+    heap,          // The heap ID of a variable-length string.
+    library_only,  // Only libhdf5 can convert it.
   };
 
   // The number of values in one element.

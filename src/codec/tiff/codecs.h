@@ -1,5 +1,5 @@
-// The codecs that decode a TIFF segment without libtiff. Deflate, zstd and LZMA are the general
-// ones.
+// TIFF's own codecs for a segment, which do not use libtiff. For deflate, zstd and LZMA, TIFF uses
+// the same codecs as Zarr.
 #pragma once
 
 #include "base/fail.h"
@@ -10,7 +10,7 @@ namespace headrace::tiff {
 
 // The base of TIFF's codecs, which implement only scan(). That suffices because such a codec is
 // alone in its chain, and a copy never keeps it.
-class Decoder : public Codec {
+class ScanOnlyCodec : public Codec {
  public:
   std::string name() const final { return "tiff." + label(); }
   std::string configuration(Dialect /*dialect*/) const final { return "{}"; }

@@ -75,7 +75,7 @@ class Overlap {
   Extents hi_ = {};
 };
 
-class CompositeChunkCodec final : public Decoder {
+class CompositeChunkCodec final : public ScanOnlyCodec {
  public:
   explicit CompositeChunkCodec(CompositeChunk composite) : composite_(std::move(composite)) {}
 

@@ -13,7 +13,7 @@ namespace headrace::tiff {
 namespace {
 
 // The most input that is viewed at a time, which bounds the buffer for it.
-constexpr std::size_t kLongestRead = 256 * kKiB;
+constexpr std::size_t kMaxReadSize = 256 * kKiB;
 
 using Tags = std::map<Tag, std::vector<std::uint64_t>>;
 
@@ -22,6 +22,7 @@ using Tags = std::map<Tag, std::vector<std::uint64_t>>;
 std::string file_start(Tags tags, const std::string& jpeg_tables, std::uint64_t segment_size) {
   tags[Tag::strip_offsets] = tags[Tag::strip_sizes] = {segment_size, segment_size};
   if (!jpeg_tables.empty()) tags[Tag::jpeg_tables] = {};
+  // After the header, the count of entries, the entries, and the offset of the next directory.
   const std::size_t values_start = 8 + 2 + 12 * tags.size() + 4;
   std::size_t size = values_start + jpeg_tables.size();
   for (const auto& [tag, numbers] : tags) size += 4 * numbers.size();
@@ -71,13 +72,17 @@ struct Session {
   static toff_t size(thandle_t handle) { return of(handle).start.size() + of(handle).input.size(); }
   static toff_t seek(thandle_t handle, toff_t offset, int whence) {
     std::uint64_t& at = of(handle).position;
-    return at = offset + (whence == SEEK_SET ? 0 : whence == SEEK_CUR ? at : size(handle));
+    std::uint64_t origin = 0;
+    if (whence != SEEK_SET) origin = whence == SEEK_CUR ? at : size(handle);
+    at = origin + offset;
+    return at;
   }
 
   static int error(TIFF* /*tiff*/, void* handle, const char* /*module*/, const char* format,
                    va_list arguments) {
-    auto& complaint = of(handle).complaint;
-    if (complaint[0] == '\0') std::vsnprintf(complaint.data(), complaint.size(), format, arguments);
+    auto& error_text = of(handle).error_text;
+    if (error_text[0] == '\0')
+      std::vsnprintf(error_text.data(), error_text.size(), format, arguments);
     return 1;
   }
   // libtiff's decoders merely warn when they invent the rest of a damaged segment, so a warning
@@ -92,10 +97,10 @@ struct Session {
     std::size_t done = 0;
     while (done < out.size() && position < size(this)) {
       const std::uint64_t left = size(this) - position;
-      const std::size_t most = std::min<std::uint64_t>({out.size() - done, left, kLongestRead});
+      const std::size_t max_size = std::min<std::uint64_t>({out.size() - done, left, kMaxReadSize});
       const Bytes part = position < start.size()
-                             ? as_bytes(std::string_view(start).substr(position, most))
-                             : input.view({position - start.size(), most}, workspace);
+                             ? as_bytes(std::string_view(start).substr(position, max_size))
+                             : input.view({position - start.size(), max_size}, workspace);
       std::memcpy(out.data() + done, part.data(), part.size());
       done += part.size();
       position += part.size();
@@ -108,7 +113,7 @@ struct Session {
   Workspace& workspace;
   std::uint64_t position = 0;
   bool decoding = false;
-  std::array<char, 200> complaint = {};
+  std::array<char, 200> error_text = {};
   std::exception_ptr failure = {};
 };
 
@@ -126,23 +131,24 @@ Handle open_handle(Session& session, std::size_t largest_allocation) {
           TIFFClose};
 }
 
-class Library final : public Decoder {
+class LibtiffCodec final : public ScanOnlyCodec {
  public:
-  explicit Library(PageLayout page) : page_(std::move(page)) {}
+  explicit LibtiffCodec(PageLayout page) : page_(std::move(page)) {}
 
   std::string label() const override { return std::string(page_.coding.label); }
   std::size_t max_encoded(std::size_t size) const override { return size + size / 8 + 4 * kKiB; }
 
   CodecTraits traits(std::size_t size) const override {
     return {.grain = size,
-            .scan_memory = kLongestRead + Buffer::footprint(size) + held(size, max_encoded(size)),
+            .scan_memory =
+                kMaxReadSize + Buffer::footprint(size) + library_memory(size, max_encoded(size)),
             .decode_cost = 6.0};
   }
 
   void scan(const Input& input, const WantedRanges& wanted, PieceVisitor visit,
             Workspace& workspace) const override {
     if (input.size() > INT32_MAX) fail(ErrorKind::damaged, "claims {} bytes", input.size());
-    const std::size_t memory = held(wanted.size, input.size());
+    const std::size_t memory = library_memory(wanted.size, input.size());
     workspace.reserve(Workspace::Use::decompressor, memory);
     const MutableBytes out = workspace.buffer(Workspace::Use::piece, wanted.size);
     const Tags tags = tags_for(input, wanted.size / page_.stored_row(), workspace);
@@ -153,14 +159,14 @@ class Library final : public Decoder {
         TIFFSetField(tiff.get(), TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
       }
       session.decoding = true;
-      session.complaint[0] = '\0';
+      session.error_text[0] = '\0';
       decoded = TIFFReadEncodedStrip(tiff.get(), 0, out.data(), std::ssize(out));
     }
     if (session.failure) std::rethrow_exception(session.failure);
-    if (decoded != std::ssize(out) || session.complaint[0] != '\0') {
-      std::ranges::replace(session.complaint, '\n', ' ');
+    if (decoded != std::ssize(out) || session.error_text[0] != '\0') {
+      std::ranges::replace(session.error_text, '\n', ' ');
       fail(ErrorKind::damaged, "is not valid {} data ({})", label(),
-           session.complaint[0] != '\0' ? session.complaint.data() : "it ends early");
+           session.error_text[0] != '\0' ? session.error_text.data() : "it ends early");
     }
     visit({.size = out.size(), .planes = {out.data()}});
   }
@@ -170,7 +176,7 @@ class Library final : public Decoder {
 
   // The memory that libtiff and its decoders take: the stored bytes, and at worst a few copies of
   // the image.
-  std::size_t held(std::size_t size, std::size_t stored) const {
+  std::size_t library_memory(std::size_t size, std::size_t stored) const {
     const auto width = static_cast<std::size_t>(page_.segment[2]);
     return 512 * kKiB + stored + 128 * width + (is(Compression::fax) ? 0 : 3 * size);
   }
@@ -203,10 +209,10 @@ class Library final : public Decoder {
 
 }  // namespace
 
-bool library_has(std::uint64_t compression) {
+bool libtiff_supports(std::uint64_t compression) {
   return TIFFIsCODECConfigured(static_cast<std::uint16_t>(compression)) != 0;
 }
 
-CodecPointer library_codec(const PageLayout& page) { return std::make_shared<Library>(page); }
+CodecPointer libtiff_codec(const PageLayout& page) { return std::make_shared<LibtiffCodec>(page); }
 
 }  // namespace headrace::tiff

@@ -7,11 +7,11 @@
 namespace headrace::tiff {
 
 // Whether libtiff was built with the compression that has this code.
-bool library_has(std::uint64_t compression);
+bool libtiff_supports(std::uint64_t compression);
 
 // Decompresses a segment's rows. YCbCr JPEG is converted to RGB. Each segment is presented to
 // libtiff as a file of its own, so workers share nothing and a damaged segment leaves no state
 // behind.
-CodecPointer library_codec(const PageLayout& page);
+CodecPointer libtiff_codec(const PageLayout& page);
 
 }  // namespace headrace::tiff

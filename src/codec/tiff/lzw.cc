@@ -37,7 +37,7 @@ struct Dictionary {
 
 // Writes an entry's string, from its last word backwards. It may write up to a word beyond the
 // string's end.
-void spell(const Entry* entries, const Entry* entry, std::byte* to) {
+void write_string(const Entry* entries, const Entry* entry, std::byte* to) {
   for (std::size_t at = (entry->length - 1) & ~(kWord - 1);; at -= kWord) {
     store(to + at, entry->tail);
     if (at == 0) return;
@@ -56,7 +56,11 @@ class LzwStream {
       old_style_ = in.size() > 1 && in[0] == std::byte{0} && (in[1] & std::byte{1}) != std::byte{0};
     }
     while (drain(out) && old_style_ && !ended_) {
-      *old_style_ ? run<true>(in, out) : run<false>(in, out);
+      if (*old_style_) {
+        run<true>(in, out);
+      } else {
+        run<false>(in, out);
+      }
       if (pending_.empty()) break;
     }
     if (!pending_.empty()) return false;
@@ -103,14 +107,14 @@ class LzwStream {
 
   // Adds the previous string plus the first byte of the string of `code`.
   template <bool kOld>
-  static void learn(State& s, Entry* entries, unsigned code) {
-    const Entry& stem = entries[s.previous];
-    const std::uint64_t byte = code == s.next ? stem.first : entries[code].first;
-    const unsigned used = stem.length % kWord;
-    entries[s.next] = {.tail = (used == 0 ? 0 : stem.tail) | byte << 8 * used,
-                       .before = used == 0 ? static_cast<std::uint16_t>(s.previous) : stem.before,
-                       .length = static_cast<std::uint16_t>(stem.length + 1),
-                       .first = stem.first};
+  static void add_entry(State& s, Entry* entries, unsigned code) {
+    const Entry& prefix = entries[s.previous];
+    const std::uint64_t byte = code == s.next ? prefix.first : entries[code].first;
+    const unsigned used = prefix.length % kWord;
+    entries[s.next] = {.tail = (used == 0 ? 0 : prefix.tail) | byte << 8 * used,
+                       .before = used == 0 ? static_cast<std::uint16_t>(s.previous) : prefix.before,
+                       .length = static_cast<std::uint16_t>(prefix.length + 1),
+                       .first = prefix.first};
     if (++s.next + (kOld ? 0 : 1) == 1U << s.width && s.width < 12) ++s.width;
   }
 
@@ -139,17 +143,17 @@ class LzwStream {
         fail(ErrorKind::damaged,
              "is not a valid LZW stream: it uses a code that it has not defined");
       }
-      if (s.previous != kClear && s.next < kCodes) learn<kOld>(s, entries, code);
+      if (s.previous != kClear && s.next < kCodes) add_entry<kOld>(s, entries, code);
       s.previous = code;
       const std::size_t length = entries[code].length;
       if (length > s.left) fail_too_large(size_);
       s.left -= length;
       if (length + kWord > static_cast<std::size_t>(to_end - to)) {
-        spell(entries, &entries[code], dictionary_.overflow.data());
+        write_string(entries, &entries[code], dictionary_.overflow.data());
         pending_ = Bytes(dictionary_.overflow).first(length);
         break;
       }
-      spell(entries, &entries[code], to);
+      write_string(entries, &entries[code], to);
       to += length;
     }
     state_ = s;
@@ -167,7 +171,7 @@ class LzwStream {
   std::size_t unread_ = 0;
 };
 
-class Lzw final : public Decoder {
+class Lzw final : public ScanOnlyCodec {
  public:
   std::string label() const override { return "lzw"; }
   std::size_t max_encoded(std::size_t size) const override { return size + size / 2 + 16; }

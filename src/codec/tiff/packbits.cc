@@ -57,7 +57,7 @@ class PackBitsStream {
   std::optional<std::byte> repeated_;
 };
 
-class PackBits final : public Decoder {
+class PackBits final : public ScanOnlyCodec {
  public:
   std::string label() const override { return "packbits"; }
   std::size_t max_encoded(std::size_t size) const override { return size + size / 8 + 16; }

@@ -92,7 +92,11 @@ void decode_row(const PageLayout& page, const std::byte* in, MutableBytes out,
   const auto bits = static_cast<int>(page.pixels.bits);
   const auto samples = static_cast<std::size_t>(page.pixels.interleaved());
   if (page.pixels.format == SampleFormat::complex_integer) {
-    size == 8 ? unpack<float>(page, in, out, bits / 2) : unpack<double>(page, in, out, bits / 2);
+    if (size == 8) {
+      unpack<float>(page, in, out, bits / 2);
+    } else {
+      unpack<double>(page, in, out, bits / 2);
+    }
   } else if (std::cmp_not_equal(bits, 8 * size)) {
     with_unsigned(size, [&]<typename T>(T) { unpack<T>(page, in, out, bits); });
   } else if (page.coding.predictor == 3) {
@@ -133,7 +137,7 @@ class ReversedInput final : public Input {
   const Input& input_;
 };
 
-class RowCodec final : public Decoder {
+class RowCodec final : public ScanOnlyCodec {
  public:
   RowCodec(const PageLayout& page, CodecPointer inner, bool swapped)
       : page_(page),
@@ -168,7 +172,7 @@ class RowCodec final : public Decoder {
 
   void scan(const Input& input, const WantedRanges& wanted, PieceVisitor visit,
             Workspace& workspace) const override {
-    const MutableBytes room =
+    const MutableBytes buffer =
         workspace.buffer(Workspace::Use::block, batch_ * row_ + scratch_size());
     const auto convert = [&](const Piece& piece) {
       const std::size_t first = piece.offset / stored_row_;
@@ -180,10 +184,10 @@ class RowCodec final : public Decoder {
         const std::size_t count = std::min(batch_, end - row);
         for (std::size_t k = 0; k < count; ++k) {
           decode_row(page_, piece.planes[0] + (row + k - first) * stored_row_,
-                     room.subspan(k * row_, row_), room.last(scratch_size()));
+                     buffer.subspan(k * row_, row_), buffer.last(scratch_size()));
         }
-        if (swapped_) swap_bytes(room.first(count * row_), page_.type.swap_size());
-        visit({.offset = row * row_, .size = count * row_, .planes = {room.data()}});
+        if (swapped_) swap_bytes(buffer.first(count * row_), page_.type.swap_size());
+        visit({.offset = row * row_, .size = count * row_, .planes = {buffer.data()}});
       }
     };
     const ReversedInput reversed(input);

@@ -23,7 +23,7 @@ struct Attribute {
 
 Attribute read_attribute(hid_t object, const char* name) {
   const Handle attribute(H5Aopen(object, name, H5P_DEFAULT));
-  const Type type = read_type(Handle(H5Aget_type(attribute)), Holder::attribute);
+  const Type type = read_type(Handle(H5Aget_type(attribute)), TypeOwner::attribute);
   Shape shape = extents_of(Handle(H5Aget_space(attribute))).shape;
   shape.insert(shape.end(), type.stored.shape.begin(), type.stored.shape.end());
   double count = 1;
@@ -46,9 +46,9 @@ std::optional<Attribute> find_attribute(hid_t object, const char* name, H5T_clas
 std::vector<std::string> attribute_names(hid_t object) {
   struct Listing {
     std::vector<std::string> names;
-    Callback callback;
+    CallbackGuard callback;
   } listing;
-  const auto note = [](hid_t, const char* name, const H5A_info_t*, void* state) {
+  const auto collect = [](hid_t, const char* name, const H5A_info_t*, void* state) {
     Listing& to = *static_cast<Listing*>(state);
     return to.callback.run([&] { to.names.emplace_back(name); });
   };
@@ -58,7 +58,7 @@ std::vector<std::string> attribute_names(hid_t object) {
   checked(H5Pget_attr_creation_order(creation, &order));
   const H5_index_t index =
       (order & H5P_CRT_ORDER_TRACKED) != 0 ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME;
-  const herr_t status = H5Aiterate2(object, index, H5_ITER_INC, nullptr, note, &listing);
+  const herr_t status = H5Aiterate2(object, index, H5_ITER_INC, nullptr, collect, &listing);
   listing.callback.rethrow();
   checked(status);
   return std::move(listing.names);

@@ -22,7 +22,7 @@ namespace headrace::hdf5 {
 namespace {
 
 // Bounds the recursion, since virtual datasets can form a cycle.
-constexpr int kDeepestSources = 8;
+constexpr int kMaxSourceDepth = 8;
 
 std::size_t chunk_size(hid_t dataset, hid_t creation) {
   std::array<hsize_t, H5S_MAX_RANK> chunk = {};
@@ -55,16 +55,16 @@ void require_within_file(hid_t creation) {
 }
 
 std::size_t check_sources(hid_t dataset, int depth,
-                          std::map<std::string, std::size_t>& checked_already) {
+                          std::map<std::string, std::size_t>& checked_sources) {
   const Handle creation(H5Dget_create_plist(dataset));
   require_within_file(creation);
   require_in_library(read_filters(creation, {}));
   const H5D_layout_t layout = checked(H5Pget_layout(creation));
   if (layout != H5D_VIRTUAL) return layout == H5D_CHUNKED ? chunk_size(dataset, creation) : 0;
-  if (depth > kDeepestSources) {
+  if (depth > kMaxSourceDepth) {
     fail(ErrorKind::unsupported,
          "is a virtual dataset whose sources go round in a circle, or more than {} deep",
-         kDeepestSources);
+         kMaxSourceDepth);
   }
   const Handle root = follow(dataset, "/");
   std::size_t count = 0;
@@ -81,14 +81,14 @@ std::size_t check_sources(hid_t dataset, int depth,
            file);
     }
     const std::string name = literal_name(text(H5Pget_virtual_dsetname));
-    if (!checked_already.contains(name)) {
+    if (!checked_sources.contains(name)) {
       const Handle source = follow(root, name);
       if (source.empty() || !is_dataset(source)) {
         fail(ErrorKind::damaged, "is a virtual dataset whose source '{:.200}' is missing", name);
       }
-      checked_already.emplace(name, check_sources(source, depth + 1, checked_already));
+      checked_sources.emplace(name, check_sources(source, depth + 1, checked_sources));
     }
-    largest = std::max(largest, checked_already[name]);
+    largest = std::max(largest, checked_sources[name]);
   }
   return largest;
 }
@@ -96,8 +96,8 @@ std::size_t check_sources(hid_t dataset, int depth,
 // Throws unless every source of a virtual dataset exists, lies in this file and is readable,
 // because libhdf5 silently reads any other as fill. Returns the size of the sources' largest chunk.
 std::size_t check_virtual_sources(hid_t dataset) {
-  std::map<std::string, std::size_t> checked_already;
-  return check_sources(dataset, 0, checked_already);
+  std::map<std::string, std::size_t> checked_sources;
+  return check_sources(dataset, 0, checked_sources);
 }
 
 using Form = StoredType::Form;
@@ -116,13 +116,14 @@ Shape joined(Shape first, const Shape& second) {
 // Reads a dataset's properties, and chooses how its values will be read: see locators.h.
 class DatasetReader {
  public:
-  DatasetReader(const Source& source, hid_t dataset, bool netcdf)
+  DatasetReader(const ObjectRef& ref, hid_t dataset, bool netcdf)
       : dataset_(dataset),
         netcdf_(netcdf),
         creation_(H5Dget_create_plist(dataset)),
         layout_(checked(H5Pget_layout(creation_))),
-        type_(read_type(Handle(H5Dget_type(dataset)), netcdf ? Holder::variable : Holder::dataset)),
-        storage_{source} {}
+        type_(read_type(Handle(H5Dget_type(dataset)),
+                        netcdf ? TypeOwner::variable : TypeOwner::dataset)),
+        storage_{ref} {}
 
   Metadata read(std::span<const Handle> groups) && {
     require_within_file(creation_);
@@ -142,7 +143,7 @@ class DatasetReader {
  private:
   const StoredType& stored() const { return type_.stored; }
   // Whether NetCDF shows the variable as longer than it is stored.
-  bool lengthened() const { return Dims(shape_) != storage_.shape; }
+  bool is_extended() const { return Dims(shape_) != storage_.shape; }
 
   void read_shape(std::span<const Handle> groups) {
     Dimensions dimensions = read_dimensions(dataset_, groups, netcdf_);
@@ -163,10 +164,10 @@ class DatasetReader {
     const Form form = stored().form;
     if (form == Form::heap) {
       const Addressing addressing = addressing_of(dataset_);
-      storage_.stored_size = addressing.place_size();
-      storage_.values = heap_strings_codec(storage_.source.file(), addressing, stored().type);
-    } else if (form != Form::plain && form != Form::swapped && form != Form::odd) {
-      storage_.values = repack_codec(stored());
+      storage_.stored_size = addressing.heap_id_size();
+      storage_.value_codec = heap_strings_codec(storage_.ref.file(), addressing, stored().type);
+    } else if (form != Form::plain && form != Form::swapped && form != Form::library_only) {
+      storage_.value_codec = repack_codec(stored());
     }
   }
 
@@ -189,11 +190,12 @@ class DatasetReader {
       };
       if (type.variable()) check_string(values.strings()[0], type);
       metadata_.fill = fill_at(0);
-      for (std::size_t i = 1; i < stored().count(); ++i) two_fills_ |= fill_at(i) != metadata_.fill;
-    } else if (lengthened()) {
+      for (std::size_t i = 1; i < stored().count(); ++i)
+        mixed_fill_ |= fill_at(i) != metadata_.fill;
+    } else if (is_extended()) {
       // NetCDF pads the variable with its default fill value, while HDF5 reads absent chunks as
       // zeros.
-      two_fills_ = used && netcdf_default_fill(type) != metadata_.fill;
+      mixed_fill_ = used && netcdf_default_fill(type) != metadata_.fill;
       metadata_.fill = netcdf_default_fill(type);
     }
   }
@@ -219,16 +221,16 @@ class DatasetReader {
     checked(H5Pget_chunk_opts(creation_, &options));
     storage_.edges_unfiltered = (options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS) != 0;
     const DataType opaque = {DataType::Kind::opaque, storage_.stored_size};
-    storage_.filters = read_filters(creation_, {storage_.values ? opaque : stored().type});
+    storage_.filters = read_filters(creation_, {storage_.value_codec ? opaque : stored().type});
 
     const bool by_library =
-        two_fills_ || stored().form == Form::odd ||
+        mixed_fill_ || stored().form == Form::library_only ||
         std::ranges::any_of(storage_.filters, [](const Filter& f) { return !f.codec; });
     if (by_library) require_in_library(storage_.filters);
     metadata_.swapped = !by_library && stored().form == Form::swapped;
-    if (!two_fills_) return lay_out_chunks(std::move(storage_), by_library, metadata_);
+    if (!mixed_fill_) return lay_out_chunks(std::move(storage_), by_library, metadata_);
     const std::size_t memory = library_read_memory(storage_.stored_chunk_size());
-    lay_out_pieces(std::move(storage_), memory, metadata_);
+    lay_out_library_boxes(std::move(storage_), memory, metadata_);
   }
 
   // Empty if nothing was ever written.
@@ -237,7 +239,7 @@ class DatasetReader {
     const std::uint64_t allocated = H5Dget_storage_size(dataset_);
     if (size == 0 || allocated == 0) return std::nullopt;
     const std::uint64_t offset = H5Dget_offset(dataset_);
-    const std::uint64_t end = storage_.source.file().size();
+    const std::uint64_t end = storage_.ref.file().size();
     if (allocated < size || offset > end || size > end - offset) {
       fail(ErrorKind::damaged, "needs {} at byte {}, which the file has not set aside for it",
            counted(size, "byte"), offset);
@@ -253,16 +255,17 @@ class DatasetReader {
         H5Dget_storage_size(dataset_) < storage_.shape.product() * storage_.stored_size) {
       fail(ErrorKind::damaged, "has fewer bytes than its shape needs");
     }
-    const bool by_library = !contiguous || lengthened() || two_fills_ || stored().form == Form::odd;
+    const bool by_library =
+        !contiguous || is_extended() || mixed_fill_ || stored().form == Form::library_only;
     metadata_.swapped = !by_library && stored().form == Form::swapped;
-    if (!by_library && offset && !storage_.values) {
-      return lay_out_contiguous(storage_.source.file(), shape_, {*offset}, metadata_);
+    if (!by_library && offset && !storage_.value_codec) {
+      return lay_out_contiguous(storage_.ref.file(), shape_, {*offset}, metadata_);
     }
     const std::size_t size = std::max(storage_.stored_size, stored().type.size);
     const std::size_t band = stored().type.variable() ? kStringsInBand * size : kBandSize;
     set_grid(band_shape(own_shape_, c_order(storage_.own_rank), size * stored().count(), band));
     if (!by_library) return lay_out_bands(std::move(storage_), offset, metadata_);
-    lay_out_pieces(std::move(storage_), library_read_memory(largest_chunk_), metadata_);
+    lay_out_library_boxes(std::move(storage_), library_read_memory(largest_chunk_), metadata_);
   }
 
   hid_t dataset_;
@@ -270,20 +273,20 @@ class DatasetReader {
   Handle creation_;
   H5D_layout_t layout_;
   Type type_;
-  Storage storage_;
+  DatasetStorage storage_;
   Shape own_shape_;                // As the user sees it, without the axes of the elements.
   Shape shape_;                    // The same with those axes.
   std::size_t largest_chunk_ = 0;  // Among the sources of a virtual dataset, in bytes.
   // Set if unwritten values do not all equal Metadata::fill, so that libhdf5 must supply them.
-  bool two_fills_ = false;
+  bool mixed_fill_ = false;
   Metadata metadata_;
 };
 
 }  // namespace
 
-Metadata read_dataset(const Source& source, hid_t dataset, std::span<const Handle> groups,
+Metadata read_dataset(const ObjectRef& ref, hid_t dataset, std::span<const Handle> groups,
                       bool netcdf) {
-  return DatasetReader(source, dataset, netcdf).read(groups);
+  return DatasetReader(ref, dataset, netcdf).read(groups);
 }
 
 }  // namespace headrace::hdf5

@@ -9,7 +9,7 @@ namespace headrace::hdf5 {
 
 // Describes a dataset, except for its attributes. `ref` refers to `dataset`, and `groups` are its
 // ancestors, the root first.
-Metadata read_dataset(const Source& source, hid_t dataset, std::span<const Handle> groups,
+Metadata read_dataset(const ObjectRef& ref, hid_t dataset, std::span<const Handle> groups,
                       bool netcdf);
 
 }  // namespace headrace::hdf5

@@ -99,14 +99,14 @@ std::optional<Scale> find_scale(const Axis& axis, std::span<const Handle> groups
 // scale's own extent does not tell it, since writers extend only the variables that they write to.
 std::int64_t longest_along(const Scale& scale, std::optional<std::int32_t> id,
                            std::int64_t length) {
-  std::vector<haddr_t> waiting = {address_of(scale.group)};
-  std::set<haddr_t> seen = {waiting[0], HADDR_UNDEF};
-  while (!waiting.empty()) {
-    const Handle object = open_at(scale.group, waiting.back());
-    waiting.pop_back();
+  std::vector<haddr_t> pending = {address_of(scale.group)};
+  std::set<haddr_t> seen = {pending[0], HADDR_UNDEF};
+  while (!pending.empty()) {
+    const Handle object = open_at(scale.group, pending.back());
+    pending.pop_back();
     if (is_group(object)) {
       for (const Link& link : links_of(object)) {
-        if (seen.insert(link.address).second) waiting.push_back(link.address);
+        if (seen.insert(link.address).second) pending.push_back(link.address);
       }
     }
     if (!is_dataset(object)) continue;

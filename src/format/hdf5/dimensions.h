@@ -10,7 +10,7 @@ namespace headrace::hdf5 {
 
 // NetCDF puts this before the name of a variable that shares a dimension's name without being its
 // coordinate variable.
-inline constexpr std::string_view kNotCoordinate = "_nc4_non_coord_";
+inline constexpr std::string_view kNonCoordinatePrefix = "_nc4_non_coord_";
 
 // Whether a dataset stands for a NetCDF dimension that is not a variable.
 bool is_bare_dimension(hid_t dataset);

@@ -12,12 +12,12 @@ namespace {
 
 // The fixed size of libhdf5's metadata cache, which counts bytes of the file. It is small because a
 // node of a chunk index takes ten times its stored size in memory.
-constexpr std::size_t kMetadataCache = 192 * kKiB;
+constexpr std::size_t kMetadataCacheSize = 192 * kKiB;
 // libhdf5 reads this much of a heap collection before it knows the collection's size.
-constexpr std::size_t kFirstOfCollection = 4 * kKiB;
+constexpr std::size_t kCollectionFirstReadSize = 4 * kKiB;
 
 // The mutex in object_ref.cc guards these.
-Access* current = nullptr;
+DriverSession* current_session = nullptr;
 hid_t driver_id = -1;
 void (*shutdown_hook)() = nullptr;
 
@@ -33,7 +33,7 @@ void bound_caches(hid_t properties) {
   cache.version = H5AC__CURR_CACHE_CONFIG_VERSION;
   checked(H5Pget_mdc_config(properties, &cache));
   cache.set_initial_size = true;
-  cache.initial_size = cache.min_size = cache.max_size = kMetadataCache;
+  cache.initial_size = cache.min_size = cache.max_size = kMetadataCacheSize;
   cache.incr_mode = H5C_incr__off;
   cache.flash_incr_mode = H5C_flash_incr__off;
   cache.decr_mode = H5C_decr__off;
@@ -60,8 +60,8 @@ struct Driver {
     };
     driver.open = [](const char*, unsigned, hid_t, haddr_t) -> H5FD_t* {
       // Any other opening would follow a link out of the file.
-      if (current == nullptr || !current->opening_) return nullptr;
-      return new (std::nothrow) OpenFile{{}, current->file_.size(), 0, 8};
+      if (current_session == nullptr || !current_session->opening_) return nullptr;
+      return new (std::nothrow) OpenFile{{}, current_session->file_.size(), 0, 8};
     };
     driver.close = [](H5FD_t* file) {
       delete static_cast<OpenFile*>(file);
@@ -83,23 +83,26 @@ struct Driver {
     };
     driver.read = [](H5FD_t* file, H5FD_mem_t type, hid_t, haddr_t offset, std::size_t size,
                      void* to) {
-      if (current == nullptr) return -1;
+      if (current_session == nullptr) return -1;
       const std::size_t length_size = static_cast<OpenFile*>(file)->length_size;
-      return current->reads_.run([&] { current->read(type, {offset, size}, length_size, to); });
+      return current_session->reads_.run(
+          [&] { current_session->read(type, {offset, size}, length_size, to); });
     };
     driver.write = [](H5FD_t*, H5FD_mem_t, hid_t, haddr_t, std::size_t, const void*) { return -1; };
     return driver;
   }
 };
 
-Access::Access(const PinnedFile& file, Call& call) : file_(file), call_(call) { current = this; }
+DriverSession::DriverSession(const PinnedFile& file, Call& call) : file_(file), call_(call) {
+  current_session = this;
+}
 
-Access::~Access() { current = nullptr; }
+DriverSession::~DriverSession() { current_session = nullptr; }
 
-Handle Access::open_file(void (*on_shutdown)()) {
+Handle DriverSession::open_file(void (*on_shutdown)()) {
   shutdown_hook = on_shutdown;
   if (driver_id < 0) {
-    register_places();
+    register_heap_id_conversion();
     const H5FD_class_t driver = Driver::describe();
     driver_id = checked(H5FDregister(&driver));
   }
@@ -116,7 +119,7 @@ Handle Access::open_file(void (*on_shutdown)()) {
   return file;
 }
 
-std::optional<ByteRange> Access::intercept(FunctionRef<void()> read) {
+std::optional<ByteRange> DriverSession::intercept(FunctionRef<void()> read) {
   intercepted_.reset();
   intercepting_ = true;
   read();
@@ -124,7 +127,7 @@ std::optional<ByteRange> Access::intercept(FunctionRef<void()> read) {
   return intercepted_;
 }
 
-void Access::read(H5FD_mem_t type, ByteRange range, std::size_t length_size, void* to) {
+void DriverSession::read(H5FD_mem_t type, ByteRange range, std::size_t length_size, void* to) {
   if (intercepting_ && type == H5FD_MEM_DRAW) {
     intercepted_ = range;
     return;
@@ -134,24 +137,25 @@ void Access::read(H5FD_mem_t type, ByteRange range, std::size_t length_size, voi
          "{}: has a piece of metadata larger than the {} MiB that are supported", file_.name(),
          kLargestMetadata / kMiB);
   }
-  const std::uint64_t into = range.offset - offered_at_;
-  if (into < offered_.size() && range.size <= offered_.size() - into) {
-    std::memcpy(to, &offered_[into], range.size);
+  const std::uint64_t into = range.offset - preloaded_at_;
+  if (into < preloaded_.size() && range.size <= preloaded_.size() - into) {
+    std::memcpy(to, &preloaded_[into], range.size);
     return;
   }
   if (!reader_) reader_.emplace(file_, call_);
   const MutableBytes bytes = {static_cast<std::byte*>(to), range.size};
   reader_->read(range.offset, bytes, call_);
-  if (range.size == kFirstOfCollection && as_text(bytes).starts_with(Collection::kSignature)) {
+  if (range.size == kCollectionFirstReadSize &&
+      as_text(bytes).starts_with(HeapCollection::kSignature)) {
     check_collection(range.offset, length_size);
   }
 }
 
 // Validates a heap collection before libhdf5 sees it, since libhdf5 loops for ever over some
 // damaged ones.
-void Access::check_collection(std::uint64_t start, std::size_t length_size) {
+void DriverSession::check_collection(std::uint64_t start, std::size_t length_size) {
   try {
-    const Collection collection(*reader_, start, length_size, call_);
+    const HeapCollection collection(*reader_, start, length_size, call_);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::damaged) throw;
     fail_about(file_.name(), error);

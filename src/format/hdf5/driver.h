@@ -19,12 +19,12 @@ namespace headrace::hdf5 {
 //   another file. It never writes.
 // - No exception crosses libhdf5. The first failed read is recorded and fails all later reads, and
 //   rethrow() reports it.
-class Access {
+class DriverSession {
  public:
-  Access(const PinnedFile& file, Call& call);
-  Access(const Access&) = delete;
-  Access& operator=(const Access&) = delete;
-  ~Access();
+  DriverSession(const PinnedFile& file, Call& call);
+  DriverSession(const DriverSession&) = delete;
+  DriverSession& operator=(const DriverSession&) = delete;
+  ~DriverSession();
 
   Call& call() const { return call_; }
   // `on_shutdown` runs if other code in the process closes libhdf5, which invalidates all
@@ -36,9 +36,9 @@ class Access {
 
   // Supplies bytes of the file that have already been fetched, so that they are not read again.
   // They must outlive the session.
-  void offer(std::uint64_t offset, Bytes bytes) {
-    offered_at_ = offset;
-    offered_ = bytes;
+  void preload(std::uint64_t offset, Bytes bytes) {
+    preloaded_at_ = offset;
+    preloaded_ = bytes;
   }
   // Runs `read`, and returns the range of raw data that it makes libhdf5 ask for. That range is not
   // read, and libhdf5's buffer is left untouched. Metadata is read as usual.
@@ -52,12 +52,12 @@ class Access {
   const PinnedFile& file_;
   Call& call_;
   std::optional<PagedReader> reader_;
-  Callback reads_;
+  CallbackGuard reads_;
   bool opening_ = false;
   bool intercepting_ = false;
   std::optional<ByteRange> intercepted_;
-  std::uint64_t offered_at_ = 0;
-  Bytes offered_;
+  std::uint64_t preloaded_at_ = 0;
+  Bytes preloaded_;
 };
 
 }  // namespace headrace::hdf5

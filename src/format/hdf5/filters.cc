@@ -25,9 +25,10 @@ constexpr std::array kBloscCompressors = {"blosclz", "lz4", "lz4hc", "snappy", "
 
 CodecPointer codec_for(H5Z_filter_t number, std::span<const unsigned> settings,
                        const Items& values) {
-  // Levels and the like only matter to a copy that keeps the codec, so they are not checked.
-  const auto setting = [&](std::size_t i, int fallback, int least, int most) {
-    return std::clamp(i < settings.size() ? static_cast<int>(settings[i]) : fallback, least, most);
+  // Returns the filter's i-th "client data" value. It is clamped and not checked, since levels and
+  // the like matter only to a copy that keeps the codec.
+  const auto setting = [&](std::size_t i, int fallback, int min, int max) {
+    return std::clamp(i < settings.size() ? static_cast<int>(settings[i]) : fallback, min, max);
   };
   const auto with = [&](const char* name, const char* key, int value) {
     return make_codec(name, {{key, value}}, values);

@@ -17,28 +17,28 @@ constexpr std::size_t kValueSize = sizeof(std::string_view);
 constexpr std::size_t kReadingMemory = 3 * kMiB;
 
 // A parsed heap ID.
-struct Place {
+struct HeapId {
   std::uint64_t collection;
   std::uint32_t object;
   std::uint32_t length;
   std::size_t index;  // In the chunk.
 };
 
-class HeapStrings final : public Decoder {
+class HeapStrings final : public DecodeOnlyCodec {
  public:
   HeapStrings(PinnedFile file, const Addressing& addressing, DataType type)
-      : Decoder("heap_strings"),
+      : DecodeOnlyCodec("heap_strings"),
         file_(std::move(file)),
         addressing_(addressing),
         type_(std::move(type)) {}
 
   std::size_t max_encoded(std::size_t size) const override {
-    return size / kValueSize * addressing_.place_size();
+    return size / kValueSize * addressing_.heap_id_size();
   }
 
   CodecTraits traits(std::size_t size) const override {
-    CodecTraits traits = Decoder::traits(size);
-    traits.scan_memory += Buffer::footprint(size / kValueSize * sizeof(Place)) + kReadingMemory;
+    CodecTraits traits = DecodeOnlyCodec::traits(size);
+    traits.scan_memory += Buffer::footprint(size / kValueSize * sizeof(HeapId)) + kReadingMemory;
     traits.decode_cost = 10;
     return traits;
   }
@@ -46,9 +46,9 @@ class HeapStrings final : public Decoder {
   Bytes decode(Bytes in, std::size_t capacity, Workspace::Use use,
                Workspace& workspace) const override {
     if (in.size() != max_encoded(capacity)) fail_decoded_size(in.size(), max_encoded(capacity));
-    const std::span<const Place> places = sorted_places(in, workspace);
+    const std::span<const HeapId> ids = sorted_heap_ids(in, workspace);
     std::uint64_t total = 0;
-    for (const Place& place : places) total += place.length;
+    for (const HeapId& id : ids) total += id.length;
     if (total > kLargestStringChunk) {
       fail(ErrorKind::unsupported, "holds more than the {} GiB of strings that a chunk may",
            kLargestStringChunk / kGiB);
@@ -59,22 +59,22 @@ class HeapStrings final : public Decoder {
 
     Call& call = workspace.call();
     PagedReader reader(file_, call);
-    for (auto place = places.begin(); place != places.end();) {
-      const std::uint64_t address = place->collection;
-      const Collection collection(reader, addressing_.base + address, addressing_.length_size,
-                                  call);
-      for (; place != places.end() && place->collection == address; ++place) {
-        const ByteRange range = collection.find(place->object);
-        if (range.size != place->length) {
+    for (auto id = ids.begin(); id != ids.end();) {
+      const std::uint64_t address = id->collection;
+      const HeapCollection collection(reader, addressing_.base + address, addressing_.length_size,
+                                      call);
+      for (; id != ids.end() && id->collection == address; ++id) {
+        const ByteRange range = collection.find(id->object);
+        if (range.size != id->length) {
           fail(ErrorKind::damaged, "refers to a string of {} that the file lacks",
-               counted(place->length, "byte"));
+               counted(id->length, "byte"));
         }
-        reader.read(range.offset, characters.first(place->length), call);
-        std::string_view value = as_text(characters.first(place->length));
+        reader.read(range.offset, characters.first(id->length), call);
+        std::string_view value = as_text(characters.first(id->length));
         value = value.substr(0, value.find('\0'));
         check_string(value, type_);
-        store(&out[place->index * kValueSize], value);
-        characters = characters.subspan(place->length);
+        store(&out[id->index * kValueSize], value);
+        characters = characters.subspan(id->length);
       }
     }
     return out;
@@ -82,19 +82,19 @@ class HeapStrings final : public Decoder {
 
  private:
   // Returns the heap IDs of the non-empty strings, sorted so that each collection is read once.
-  std::span<const Place> sorted_places(Bytes in, Workspace& workspace) const {
-    const std::size_t size = addressing_.place_size();
-    const MutableBytes room =
-        workspace.buffer(Workspace::Use::table, in.size() / size * sizeof(Place));
-    auto* const first = reinterpret_cast<Place*>(room.data());
-    Place* last = first;
+  std::span<const HeapId> sorted_heap_ids(Bytes in, Workspace& workspace) const {
+    const std::size_t size = addressing_.heap_id_size();
+    const MutableBytes buffer =
+        workspace.buffer(Workspace::Use::table, in.size() / size * sizeof(HeapId));
+    auto* const first = reinterpret_cast<HeapId*>(buffer.data());
+    HeapId* last = first;
     for (std::size_t i = 0; i < in.size() / size; ++i) {
       const std::byte* const stored = &in[i * size];
-      const Place place = {load_number(stored + 4, addressing_.address_size),
-                           load<std::uint32_t>(stored + size - 4), load<std::uint32_t>(stored), i};
-      if (place.collection != 0 && place.length != 0) *last++ = place;
+      const HeapId id = {load_number(stored + 4, addressing_.address_size),
+                         load<std::uint32_t>(stored + size - 4), load<std::uint32_t>(stored), i};
+      if (id.collection != 0 && id.length != 0) *last++ = id;
     }
-    std::sort(first, last, [](const Place& a, const Place& b) {
+    std::sort(first, last, [](const HeapId& a, const HeapId& b) {
       return std::tie(a.collection, a.object) < std::tie(b.collection, b.object);
     });
     return {first, last};
@@ -126,8 +126,8 @@ std::uint64_t load_number(const std::byte* from, std::size_t size) {
 
 // A collection is a header followed by objects, each with a header of its own, all padded to eight
 // bytes. Object number zero is free space, and its length includes its header.
-Collection::Collection(PagedReader& reader, std::uint64_t start, std::size_t length_size,
-                       Call& call) {
+HeapCollection::HeapCollection(PagedReader& reader, std::uint64_t start, std::size_t length_size,
+                               Call& call) {
   std::vector<std::byte> header(round_up<std::size_t>(8 + length_size, 8));
   const auto require = [&](bool valid) {
     if (!valid) fail(ErrorKind::damaged, "the heap of strings at byte {} is damaged", start);

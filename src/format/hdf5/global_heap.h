@@ -15,12 +15,12 @@ namespace headrace::hdf5 {
 std::uint64_t load_number(const std::byte* from, std::size_t size);
 
 // The index of one collection, which is a block of the global heap.
-class Collection {
+class HeapCollection {
  public:
   static constexpr std::string_view kSignature = "GCOL\1";
 
   // Throws ErrorKind::damaged with a message that does not name the file.
-  Collection(PagedReader& reader, std::uint64_t start, std::size_t length_size, Call& call);
+  HeapCollection(PagedReader& reader, std::uint64_t start, std::size_t length_size, Call& call);
 
   // Where in the file an object lies. Empty if there is none with this number.
   ByteRange find(std::size_t number) const {

@@ -9,7 +9,7 @@
 namespace headrace::hdf5 {
 namespace {
 
-constexpr const char* kPlaceTag = "headrace:place";
+constexpr const char* kHeapIdTag = "headrace:place";
 
 // A no-op conversion from a stored heap ID to an opaque type with our tag, which lets us see the
 // claimed lengths. It declines all other types, so other users of libhdf5 are not affected.
@@ -19,7 +19,7 @@ herr_t leave_as_stored(hid_t /*from*/, hid_t to, H5T_cdata_t* state, std::size_t
   if (state->command != H5T_CONV_INIT) return 0;
   state->need_bkg = H5T_BKG_NO;
   char* const tag = H5Tget_tag(to);
-  const bool ours = tag != nullptr && std::string_view(tag) == kPlaceTag;
+  const bool ours = tag != nullptr && std::string_view(tag) == kHeapIdTag;
   H5free_memory(tag);
   return ours ? 0 : -1;
 }
@@ -45,13 +45,13 @@ void fail_in_library() {
   }
   if (cause.find("already open for write") != std::string::npos) {
     fail(ErrorKind::unfinished,
-         "the file is still being written. If its writer has died, `h5clear -s` mends it.");
+         "the file is still being written. If its writer has died, `h5clear -s` repairs it.");
   }
   fail(ErrorKind::damaged, "is damaged, or too new for libhdf5 {}.{}: {}", H5_VERS_MAJOR,
        H5_VERS_MINOR, cause);
 }
 
-herr_t Callback::run(FunctionRef<void()> body) noexcept {
+herr_t CallbackGuard::run(FunctionRef<void()> body) noexcept {
   if (error_) return -1;
   try {
     body();
@@ -86,16 +86,16 @@ Addressing addressing_of(hid_t any) {
 
 Extents extents_of(hid_t space) {
   if (checked(H5Sget_simple_extent_type(space)) == H5S_NULL) return {{0}, {false}};
-  std::array<hsize_t, H5S_MAX_RANK> now = {};
-  std::array<hsize_t, H5S_MAX_RANK> most = {};
-  const int rank = checked(H5Sget_simple_extent_dims(space, now.data(), most.data()));
+  std::array<hsize_t, H5S_MAX_RANK> current = {};
+  std::array<hsize_t, H5S_MAX_RANK> maximum = {};
+  const int rank = checked(H5Sget_simple_extent_dims(space, current.data(), maximum.data()));
   Extents extents;
   for (int axis = 0; axis < rank; ++axis) {
-    if (now[axis] > most[axis] || now[axis] > INT64_MAX) {
-      fail(ErrorKind::damaged, "axis {} has the impossible length {}", axis, now[axis]);
+    if (current[axis] > maximum[axis] || current[axis] > INT64_MAX) {
+      fail(ErrorKind::damaged, "axis {} has the impossible length {}", axis, current[axis]);
     }
-    extents.shape.push_back(static_cast<std::int64_t>(now[axis]));
-    extents.unlimited.push_back(most[axis] == H5S_UNLIMITED);
+    extents.shape.push_back(static_cast<std::int64_t>(current[axis]));
+    extents.unlimited.push_back(maximum[axis] == H5S_UNLIMITED);
   }
   return extents;
 }
@@ -110,22 +110,22 @@ Handle open_at(hid_t any, haddr_t address) {
   return Handle(H5Rdereference2(any, H5P_DEFAULT, H5R_OBJECT, &address));
 }
 
-void register_places() {
-  checked(H5Tregister(H5T_PERS_SOFT, kPlaceTag, Handle(H5Tvlen_create(H5T_STD_U8LE)),
+void register_heap_id_conversion() {
+  checked(H5Tregister(H5T_PERS_SOFT, kHeapIdTag, Handle(H5Tvlen_create(H5T_STD_U8LE)),
                       Handle(H5Tcreate(H5T_OPAQUE, 1)), leave_as_stored));
 }
 
 void check_lengths(hid_t attribute, std::size_t item_size) {
-  const std::size_t size = addressing_of(attribute).place_size();
-  const Handle place(H5Tcreate(H5T_OPAQUE, size));
-  checked(H5Tset_tag(place, kPlaceTag));
-  std::vector<std::byte> places(
+  const std::size_t size = addressing_of(attribute).heap_id_size();
+  const Handle id_type(H5Tcreate(H5T_OPAQUE, size));
+  checked(H5Tset_tag(id_type, kHeapIdTag));
+  std::vector<std::byte> ids(
       size * checked(H5Sget_simple_extent_npoints(Handle(H5Aget_space(attribute)))));
-  if (places.empty()) return;
-  checked(H5Aread(attribute, place, places.data()));
+  if (ids.empty()) return;
+  checked(H5Aread(attribute, id_type, ids.data()));
   std::uint64_t total = 0;
-  for (std::size_t at = 0; at < places.size(); at += size)
-    total += load<std::uint32_t>(&places[at]) * item_size;
+  for (std::size_t at = 0; at < ids.size(); at += size)
+    total += load<std::uint32_t>(&ids[at]) * item_size;
   hsize_t file_size = 0;
   checked(H5Fget_filesize(Handle(H5Iget_file_id(attribute)), &file_size));
   if (total > file_size)

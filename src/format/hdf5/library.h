@@ -51,7 +51,7 @@ class Handle {
 
 // Catches the exception of a callback from libhdf5, which must not unwind through C code, so that
 // it can be rethrown afterwards.
-class Callback {
+class CallbackGuard {
  public:
   // Runs `body`, and returns 0, or -1 if it threw. After one failure, it runs nothing more.
   herr_t run(FunctionRef<void()> body) noexcept;
@@ -73,7 +73,7 @@ std::string get_string(FunctionRef<ssize_t(char* buffer, std::size_t size)> get)
 struct Addressing {
   // The size of a heap ID, which stands for a variable-length value. It holds the value's length,
   // its collection's address, and its number within that collection.
-  std::size_t place_size() const { return 4 + address_size + 4; }
+  std::size_t heap_id_size() const { return 4 + address_size + 4; }
 
   std::uint64_t base = 0;  // Addresses count from here, which is the end of the user block.
   std::size_t address_size = 8;
@@ -97,7 +97,7 @@ inline bool is_dataset(hid_t object) { return H5Iget_type(object) == H5I_DATASET
 
 // Registers the type conversion that check_lengths() needs. Call it once each time that libhdf5
 // starts.
-void register_places();
+void register_heap_id_conversion();
 
 // Throws if an attribute's variable-length values, whose items have `item_size` bytes, claim more
 // than the file's size or our limit on metadata. Call it before reading such an attribute: libhdf5

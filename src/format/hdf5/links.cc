@@ -8,7 +8,7 @@ namespace headrace::hdf5 {
 namespace {
 
 // A path that goes through more soft links is taken to be a cycle.
-constexpr int kMostSoftLinks = 32;
+constexpr int kMaxSoftLinks = 32;
 
 #if H5_VERSION_GE(1, 12, 0)
 using LinkInfo = H5L_info2_t;
@@ -44,10 +44,10 @@ Handle follow_one(hid_t group, const std::string& name, int& soft_links) {
          "'{:.80}' is an external link, and those are not followed. Open '{:.200}' itself.", name,
          target.c_str() + 1);
   }
-  if (++soft_links > kMostSoftLinks) {
+  if (++soft_links > kMaxSoftLinks) {
     fail(ErrorKind::unsupported,
          "the soft link '{:.80}' leads round in a circle, or through more than {} others", name,
-         kMostSoftLinks);
+         kMaxSoftLinks);
   }
   target.resize(target.find('\0'));
   return follow_all(group, target, soft_links);
@@ -70,9 +70,9 @@ std::vector<Link> links_of(hid_t group) {
   struct Listing {
     std::vector<Link> links;
     std::size_t size = 0;
-    Callback callback;
+    CallbackGuard callback;
   } listing;
-  const auto note = [](hid_t parent, const char* name, const LinkInfo* link, void* state) {
+  const auto collect = [](hid_t parent, const char* name, const LinkInfo* link, void* state) {
     Listing& to = *static_cast<Listing*>(state);
     return to.callback.run([&] {
       to.links.push_back(
@@ -88,7 +88,7 @@ std::vector<Link> links_of(hid_t group) {
   checked(H5Pget_link_creation_order(Handle(H5Gget_create_plist(group)), &order));
   const H5_index_t index =
       (order & H5P_CRT_ORDER_TRACKED) != 0 ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME;
-  const herr_t status = iterate_links(group, index, H5_ITER_INC, nullptr, note, &listing);
+  const herr_t status = iterate_links(group, index, H5_ITER_INC, nullptr, collect, &listing);
   listing.callback.rethrow();
   checked(status);
   return std::move(listing.links);

@@ -19,7 +19,7 @@ namespace headrace::hdf5 {
 
 // How a dataset is stored. If its elements are themselves arrays, their axes follow the dataset's
 // own axes, and a chunk always spans them whole.
-struct Storage {
+struct DatasetStorage {
   // The part of this chunk that lies within the stored dataset. It may be empty, since NetCDF can
   // show a variable as longer than it is stored.
   Box box_of(std::int64_t number) const {
@@ -32,7 +32,7 @@ struct Storage {
   // The size of a whole chunk of stored values, before any filter.
   std::size_t stored_chunk_size() const { return grid.chunks.product() * stored_size; }
 
-  Source source;
+  ObjectRef ref;
   int own_rank = 0;  // Without the axes of the elements.
   Dims shape = {};   // As stored.
   Grid grid = {};
@@ -40,7 +40,7 @@ struct Storage {
   std::size_t stored_size = 0;  // Of one value.
   // Converts stored values to ours. Null if they need no converting, or at most a byte swap, or if
   // only libhdf5 can convert them.
-  CodecPointer values = {};
+  CodecPointer value_codec = {};
   std::vector<Filter> filters = {};
   bool edges_unfiltered = false;  // Whether chunks that overhang the edge skip all filters.
 };
@@ -48,11 +48,11 @@ struct Storage {
 // These three set `grid`, `codecs` and `locator` in `metadata`, from DatasetStorage::grid.
 //
 // Reads the dataset's own chunks, which our codecs decode unless `by_library` is set.
-void lay_out_chunks(Storage storage, bool by_library, Metadata& metadata);
+void lay_out_chunks(DatasetStorage storage, bool by_library, Metadata& metadata);
 // Reads a contiguous dataset in bands. Without an offset, every band is absent.
-void lay_out_bands(Storage storage, std::optional<std::uint64_t> offset, Metadata& metadata);
+void lay_out_bands(DatasetStorage storage, std::optional<std::uint64_t> offset, Metadata& metadata);
 // Has libhdf5 read each box of the grid. `memory` is what it needs for that.
-void lay_out_pieces(Storage storage, std::size_t memory, Metadata& metadata);
+void lay_out_library_boxes(DatasetStorage storage, std::size_t memory, Metadata& metadata);
 
 // The memory that libhdf5 takes while it reads from chunks of this size.
 std::size_t library_read_memory(std::size_t stored_chunk_size);

@@ -15,7 +15,7 @@ namespace {
 
 // A file that libhdf5 has open. It holds plain identifiers and not Handles, because libhdf5 may
 // have shut down by the time that statics are destroyed.
-struct Opened {
+struct OpenedFile {
   std::uint64_t serial = 0;
   hid_t file = -1;
   hid_t dataset = -1;
@@ -34,7 +34,7 @@ constinit std::atomic<std::uint64_t> last_serial = 0;
 std::mutex library_mutex;
 // The most recently used first. Each open file has a metadata cache, so the length trades memory
 // against reopening.
-constinit std::array<Opened, 4> recent;
+constinit std::array<OpenedFile, 4> open_files;
 
 // Makes a fork wait until no thread is in libhdf5, so that the child finds it in a consistent
 // state.
@@ -51,70 +51,71 @@ void make_forks_wait() {
   os::at_fork([] { library_mutex.lock(); }, unlock, unlock);
 }
 
-Opened& open_recent(std::uint64_t serial, Access& access) {
-  const auto found = std::ranges::find(recent.begin(), recent.end() - 1, serial, &Opened::serial);
-  std::rotate(recent.begin(), found, found + 1);
-  Opened& opened = recent.front();
+OpenedFile& open_cached(std::uint64_t serial, DriverSession& session) {
+  const auto found =
+      std::ranges::find(open_files.begin(), open_files.end() - 1, serial, &OpenedFile::serial);
+  std::rotate(open_files.begin(), found, found + 1);
+  OpenedFile& opened = open_files.front();
   if (opened.serial != serial) {
     opened.close();
-    opened = {serial, access.open_file([] { recent = {}; }).release()};
+    opened = {serial, session.open_file([] { open_files = {}; }).release()};
   }
   return opened;
 }
 
 }  // namespace
 
-Source::Source(PinnedFile file, std::string name)
+ObjectRef::ObjectRef(PinnedFile file, std::string name)
     : file_(std::move(file)), name_(std::move(name)), serial_(++last_serial) {
   make_forks_wait();
 }
 
-Source Source::with_dataset(haddr_t address) const {
-  Source source = *this;
-  source.dataset_ = address;
-  return source;
+ObjectRef ObjectRef::with_dataset(haddr_t address) const {
+  ObjectRef ref = *this;
+  ref.dataset_ = address;
+  return ref;
 }
 
-void Source::use(Task task, Call& call, Work work) const {
+void ObjectRef::with_library(WorkKind kind, Call& call, Work work) const {
   // The mutex's holder must not run the caller's callbacks: see the invariants in the header.
   if (!call.on_calling_thread() || !(call.options().interrupted || call.options().log)) {
-    return run(task, call, work);
+    return run(kind, call, work);
   }
-  if (task == Task::lengthy || file_.remote()) {
-    BackgroundTask background(job_pool(), call, [&] { run(task, call, work); });
+  if (kind == WorkKind::long_running || file_.remote()) {
+    BackgroundTask background(job_pool(), call, [&] { run(kind, call, work); });
     if (const std::exception_ptr error = background.wait(call)) std::rethrow_exception(error);
     return;
   }
   Call quiet;
   quiet.timing().leave_uncounted();
-  run(task, quiet, work);
+  run(kind, quiet, work);
   call.counters().bytes_read += quiet.counters().bytes_read.get();
   call.counters().read_requests += quiet.counters().read_requests.get();
 }
 
-void Source::run(Task task, Call& call, Work work) const {
+void ObjectRef::run(WorkKind kind, Call& call, Work work) const {
   const std::scoped_lock lock(library_mutex);
   call.check();
-  Access access(file_, call);
-  Callback outcome;
+  DriverSession session(file_, call);
+  CallbackGuard outcome;
   // These macros stop libhdf5 from printing errors, and restore its setting afterwards.
   H5E_BEGIN_TRY {
     const herr_t status = outcome.run([&] {
-      Opened& opened = open_recent(serial_, access);
-      if (dataset_ == HADDR_UNDEF) return work(opened.file, access);
+      OpenedFile& opened = open_cached(serial_, session);
+      if (dataset_ == HADDR_UNDEF) return work(opened.file, session);
       if (opened.dataset < 0) opened.dataset = open_at(opened.file, dataset_).release();
-      work(opened.dataset, access);
+      work(opened.dataset, session);
     });
     // A failure may leave libhdf5's state for the file inconsistent.
-    if (status < 0 || access.failed()) recent.front().close();
+    if (status < 0 || session.failed()) open_files.front().close();
     H5Eclear2(H5E_DEFAULT);
   }
   H5E_END_TRY;
-  access.rethrow();
+  session.rethrow();
   try {
     outcome.rethrow();
   } catch (const Error& error) {
-    if (task == Task::decoding || error.kind() == ErrorKind::interrupted) throw;
+    if (kind == WorkKind::decoding || error.kind() == ErrorKind::interrupted) throw;
     const bool too_large = error.kind() == ErrorKind::invalid_argument;
     fail(too_large ? ErrorKind::unsupported : error.kind(), "{}: {}", name_, error.what());
   }

@@ -18,32 +18,32 @@ namespace headrace::hdf5 {
 //   the GIL, which a forking thread holds while it waits for the mutex. If the calling thread has
 //   such callbacks, the work either moves to the job pool or runs under a Call without them.
 // - The mutex is not recursive, so the work must not call with_library() again.
-class Source {
+class ObjectRef {
  public:
   // An upper bound on what libhdf5's caches and our buffers for its metadata take for one file.
   static constexpr std::size_t kMemory = 5 * kMiB;
 
   // `object` is the dataset, or the file if this refers to no dataset.
-  using Work = FunctionRef<void(hid_t object, Access& access)>;
+  using Work = FunctionRef<void(hid_t object, DriverSession& session)>;
   // Long work, and any work on a remote file, stays interruptible. Other work may run without
   // interrupts, which saves the handover to another thread.
-  enum class Task {
-    lengthy,  // Errors are prefixed with name().
-    brief,    // Errors are prefixed with name().
-    decoding  // As `brief`, but the engine adds the chunk's name to errors.
+  enum class WorkKind {
+    long_running,  // Errors are prefixed with name().
+    brief,         // Errors are prefixed with name().
+    decoding       // As `brief`, but the engine adds the chunk's name to errors.
   };
 
-  Source(PinnedFile file, std::string name);
+  ObjectRef(PinnedFile file, std::string name);
   // Refers to the dataset whose object header lies at this address in the same file.
-  Source with_dataset(haddr_t address) const;
+  ObjectRef with_dataset(haddr_t address) const;
 
   const PinnedFile& file() const { return file_; }
   const std::string& name() const { return name_; }
   // Runs `work` with the mutex held, possibly on another thread, and waits for it.
-  void use(Task task, Call& call, Work work) const;
+  void with_library(WorkKind kind, Call& call, Work work) const;
 
  private:
-  void run(Task task, Call& call, Work work) const;
+  void run(WorkKind kind, Call& call, Work work) const;
 
   PinnedFile file_;
   std::string name_;

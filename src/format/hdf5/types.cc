@@ -14,7 +14,7 @@ using enum DataType::Kind;
 using Form = StoredType::Form;
 
 // Bounds the recursion on a hostile type.
-constexpr int kDeepestNesting = 32;
+constexpr int kMaxTypeDepth = 32;
 
 [[noreturn]] void refuse(std::string_view what) {
   fail(ErrorKind::unsupported, "holds {}, which are not supported", what);
@@ -29,22 +29,23 @@ Form form_of_number(hid_t type, std::size_t size) {
   if (precision == 0 || checked(H5Tget_offset(type)) + precision > 8 * H5Tget_size(type)) {
     fail(ErrorKind::damaged, "its numbers have bits outside their bytes");
   }
-  if (H5Tget_size(type) != size || precision != 8 * size) return Form::odd;
+  if (H5Tget_size(type) != size || precision != 8 * size) return Form::library_only;
   const H5T_order_t order = checked(H5Tget_order(type));
   if (order == H5T_ORDER_LE || size == 1) return Form::plain;
-  return order == H5T_ORDER_BE ? Form::swapped : Form::odd;
+  return order == H5T_ORDER_BE ? Form::swapped : Form::library_only;
 }
 
-Type read_integer(hid_t type, bool bits) {
+Type read_integer(hid_t type, bool bitfield) {
   const std::size_t size = std::bit_ceil(H5Tget_size(type));
   if (size > 8) refuse("integers of more than 64 bits");
-  const bool has_sign = !bits && checked(H5Tget_sign(type)) == H5T_SGN_2;
+  const bool has_sign = !bitfield && checked(H5Tget_sign(type)) == H5T_SGN_2;
   const std::array<std::array<hid_t, 4>, 3> ours = {
       {{H5T_STD_U8LE, H5T_STD_U16LE, H5T_STD_U32LE, H5T_STD_U64LE},
        {H5T_STD_I8LE, H5T_STD_I16LE, H5T_STD_I32LE, H5T_STD_I64LE},
        {H5T_STD_B8LE, H5T_STD_B16LE, H5T_STD_B32LE, H5T_STD_B64LE}}};
+  const int family = bitfield ? 2 : static_cast<int>(has_sign);
   return {{form_of_number(type, size), {has_sign ? signed_integer : unsigned_integer, size}},
-          copy(ours[bits ? 2 : static_cast<int>(has_sign)][std::countr_zero(size)])};
+          copy(ours[family][std::countr_zero(size)])};
 }
 
 Type read_float(hid_t type) {
@@ -65,7 +66,7 @@ Type read_float(hid_t type) {
            exponent_at == fraction && sign_at == exponent + fraction && usual_bias &&
            H5Tget_norm(type) == H5T_NORM_IMPLIED;
   };
-  if (is_ieee(5, 10) && form_of_number(type, 2) != Form::odd) {
+  if (is_ieee(5, 10) && form_of_number(type, 2) != Form::library_only) {
     Type half = {{form_of_number(type, 2), {floating, 2}}, copy(type)};
     checked(H5Tset_order(half.in_memory, H5T_ORDER_LE));
     return half;
@@ -73,12 +74,12 @@ Type read_float(hid_t type) {
   const bool single = fraction <= 23 && (exponent < 8 || (exponent == 8 && usual_bias));
   const std::size_t size = single ? 4 : 8;
   const Form form = form_of_number(type, size);
-  return {{is_ieee(8, 23) || is_ieee(11, 52) ? form : Form::odd, {floating, size}},
+  return {{is_ieee(8, 23) || is_ieee(11, 52) ? form : Form::library_only, {floating, size}},
           copy(single ? H5T_IEEE_F32LE : H5T_IEEE_F64LE)};
 }
 
 Type read_enum(hid_t type) {
-  Type base = read_integer(Handle(H5Tget_super(type)), false);
+  Type base = read_integer(Handle(H5Tget_super(type)), /*bitfield=*/false);
   const auto has = [&](const char* name, std::uint8_t expected) {
     std::uint8_t value = 0;
     return H5Tenum_valueof(type, name, &value) >= 0 && value == expected;
@@ -89,9 +90,9 @@ Type read_enum(hid_t type) {
   return base;
 }
 
-Type read_string(hid_t type, Holder holder) {
+Type read_string(hid_t type, TypeOwner owner) {
   if (checked(H5Tis_variable_str(type)) > 0) {
-    const bool text = holder != Holder::dataset || H5Tget_cset(type) == H5T_CSET_UTF8;
+    const bool text = owner != TypeOwner::dataset || H5Tget_cset(type) == H5T_CSET_UTF8;
     return {{Form::heap, {text ? string : bytes, sizeof(std::string_view)}}, copy(type)};
   }
   Type fixed = {{.type = {fixed_bytes, H5Tget_size(type)}}, copy(type)};
@@ -111,16 +112,16 @@ Type read_opaque(hid_t type) {
           copy(type)};
 }
 
-Type read_nested(hid_t type, Holder holder, int depth);
+Type read_nested(hid_t type, TypeOwner owner, int depth);
 
-Type read_compound(hid_t type, Holder holder, int depth) {
+Type read_compound(hid_t type, TypeOwner owner, int depth) {
   StoredType stored;
   std::vector<DataType::Field> fields;
   std::vector<std::pair<std::string, Handle>> members;
   std::size_t packed = 0;
   const auto count = static_cast<unsigned>(checked(H5Tget_nmembers(type)));
   for (unsigned i = 0; i < count; ++i) {
-    Type member = read_nested(Handle(H5Tget_member_type(type, i)), holder, depth + 1);
+    Type member = read_nested(Handle(H5Tget_member_type(type, i)), owner, depth + 1);
     StoredType& field = stored.fields.emplace_back(std::move(member.stored));
     field.offset = H5Tget_member_offset(type, i);
     members.emplace_back(take_string(H5Tget_member_name(type, i)), std::move(member.in_memory));
@@ -133,8 +134,9 @@ Type read_compound(hid_t type, Holder holder, int depth) {
     packed += fields.back().size();
   }
   if (packed != H5Tget_size(type)) stored.form = Form::fields;
-  if (std::ranges::count(stored.fields, Form::odd, &StoredType::form) > 0) stored.form = Form::odd;
-  if (holder == Holder::attribute && count > 0 && packed <= kLargestValue) {
+  if (std::ranges::count(stored.fields, Form::library_only, &StoredType::form) > 0)
+    stored.form = Form::library_only;
+  if (owner == TypeOwner::attribute && count > 0 && packed <= kLargestValue) {
     stored.type = {record, packed, {}, fields};
   } else {
     stored.type = DataType::record_of(fields);
@@ -152,8 +154,8 @@ Type read_compound(hid_t type, Holder holder, int depth) {
   return {std::move(stored), std::move(in_memory)};
 }
 
-Type read_array(hid_t type, Holder holder, int depth) {
-  Type base = read_nested(Handle(H5Tget_super(type)), holder, depth + 1);
+Type read_array(hid_t type, TypeOwner owner, int depth) {
+  Type base = read_nested(Handle(H5Tget_super(type)), owner, depth + 1);
   std::vector<hsize_t> extents(checked(H5Tget_array_ndims(type)));
   checked(H5Tget_array_dims2(type, extents.data()));
   Shape& shape = base.stored.shape;
@@ -177,18 +179,18 @@ Type read_complex(hid_t type) {
   Type part = read_float(Handle(H5Tget_super(type)));
   const std::size_t size = 2 * part.stored.type.size;
   if (size < 8) refuse("complex numbers of two float16");
-  if (size != H5Tget_size(type)) part.stored.form = Form::odd;
+  if (size != H5Tget_size(type)) part.stored.form = Form::library_only;
   return {{part.stored.form, {complex, size}}, Handle(H5Tcomplex_create(part.in_memory))};
 }
 #endif
 
-Type read_single(hid_t type, H5T_class_t kind, Holder holder, int depth) {
+Type read_single(hid_t type, H5T_class_t kind, TypeOwner owner, int depth) {
   if (kind == H5T_INTEGER || kind == H5T_BITFIELD) return read_integer(type, kind == H5T_BITFIELD);
   if (kind == H5T_FLOAT) return read_float(type);
   if (kind == H5T_ENUM) return read_enum(type);
-  if (kind == H5T_STRING) return read_string(type, holder);
+  if (kind == H5T_STRING) return read_string(type, owner);
   if (kind == H5T_OPAQUE) return read_opaque(type);
-  if (kind == H5T_COMPOUND) return read_compound(type, holder, depth);
+  if (kind == H5T_COMPOUND) return read_compound(type, owner, depth);
 #if H5_VERSION_GE(2, 0, 0)
   if (kind == H5T_COMPLEX) return read_complex(type);
 #endif
@@ -196,14 +198,13 @@ Type read_single(hid_t type, H5T_class_t kind, Holder holder, int depth) {
   refuse(kind == H5T_VLEN ? "variable-length sequences" : "values of HDF5's time type");
 }
 
-Type read_nested(hid_t type, Holder holder, int depth) {
-  if (depth > kDeepestNesting)
-    refuse(fmt::format("types nested more than {} deep", kDeepestNesting));
+Type read_nested(hid_t type, TypeOwner owner, int depth) {
+  if (depth > kMaxTypeDepth) refuse(fmt::format("types nested more than {} deep", kMaxTypeDepth));
   const std::size_t size = H5Tget_size(type);
   if (size == 0 || size > kLargestValue) refuse("values that are empty or larger than 1 MiB");
   const H5T_class_t kind = checked(H5Tget_class(type));
-  if (kind == H5T_ARRAY) return read_array(type, holder, depth);
-  Type single = read_single(type, kind, holder, depth);
+  if (kind == H5T_ARRAY) return read_array(type, owner, depth);
+  Type single = read_single(type, kind, owner, depth);
   if (kind == H5T_ENUM && H5Tget_size(Handle(H5Tget_super(type))) != size) {
     fail(ErrorKind::damaged, "its enum does not have the size of its integers");
   }
@@ -213,7 +214,7 @@ Type read_nested(hid_t type, Holder holder, int depth) {
 
 }  // namespace
 
-Type read_type(hid_t type, Holder holder) { return read_nested(type, holder, 0); }
+Type read_type(hid_t type, TypeOwner owner) { return read_nested(type, owner, 0); }
 
 Values::Values(const DataType& type, std::size_t count, FunctionRef<herr_t(void*)> read)
     : bytes_(count * type.size) {

@@ -20,14 +20,14 @@ struct Type {
 };
 
 // What a type belongs to, which decides how its strings are read.
-enum class Holder {
+enum class TypeOwner {
   dataset,    // Strings that are not marked as UTF-8 are bytes.
   variable,   // A NetCDF variable, whose strings are all text.
   attribute,  // All strings are text, and only here may a record hold strings.
 };
 
 // Throws ErrorKind::unsupported if we have no equivalent type.
-Type read_type(hid_t type, Holder holder);
+Type read_type(hid_t type, TypeOwner owner);
 
 // Values that libhdf5 has read, in our form. It owns the characters of their strings.
 class Values {

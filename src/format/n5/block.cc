@@ -16,7 +16,7 @@ namespace {
 // no extents, and holds an arbitrary object.
 enum Mode : std::uint16_t { kPlain = 0, kCounted = 1 };
 
-constexpr std::size_t kLongestHeader = 8 + 4 * kMaxRank;
+constexpr std::size_t kMaxHeaderSize = 8 + 4 * kMaxRank;
 
 void parse_header(Bytes start, const Metadata& metadata, StoredObject& stored) {
   const Dims& full = metadata.grid.chunks;
@@ -82,7 +82,7 @@ std::vector<std::byte> n5_header(const Dims& extents) {
 
 StoredObject open_n5_block(Store& store, const Metadata& metadata, std::int64_t number,
                            const OpenOptions& options, Call& call) {
-  std::array<std::byte, kLongestHeader> own;
+  std::array<std::byte, kMaxHeaderSize> own;
   const std::size_t longest = header_size(metadata) + 4;
   const MutableBytes head =
       options.head.size() >= longest ? options.head : MutableBytes(own).first(longest);

@@ -14,17 +14,17 @@ namespace {
 
 using Kind = DataType::Kind;
 
-constexpr std::array<std::string_view, 6> kOwnKeys = {"n5",       "dimensions",  "blockSize",
-                                                      "dataType", "compression", "compressionType"};
+constexpr std::array<std::string_view, 6> kReservedKeys = {
+    "n5", "dimensions", "blockSize", "dataType", "compression", "compressionType"};
 // TensorStore and Neuroglancer take it for the dimension names.
 constexpr const char* kAxes = "axes";
 // Java's arrays and the block's header count in 32 bits.
-constexpr double kLargestBlock = 0x1p31;
+constexpr double kMaxBlockSize = 0x1p31;
 
 // Java's lz4 is a stream of blocks, whose "blockSize" is at least 64. z5 writes one bare block,
 // which Java cannot read, and puts its compression level in "blockSize".
-constexpr int kSmallestLz4Piece = 64;
-constexpr int kUsualLz4Piece = 65536;
+constexpr int kMinLz4BlockSize = 64;
+constexpr int kDefaultLz4BlockSize = 65536;
 constexpr int kLz4LevelOfZ5 = 6;
 
 template <typename List>
@@ -67,7 +67,7 @@ Json compression_of(const Codec& codec) {
     return {{"type", "xz"}, {"preset", as_integer(setting(own, "preset", 6), "preset") % 16}};
   }
   if (name == "lz4" || name == "lz4_block_stream") {
-    return {{"type", "lz4"}, {"blockSize", setting(own, "blockSize", kUsualLz4Piece)}};
+    return {{"type", "lz4"}, {"blockSize", setting(own, "blockSize", kDefaultLz4BlockSize)}};
   }
   if (name == "imagecodecs_lz4") return {{"type", "lz4"}, {"blockSize", kLz4LevelOfZ5}};
   if (name == "zstd") return {{"type", "zstd"}, {"level", own["level"]}};
@@ -84,7 +84,7 @@ bool is_n5_array(const Json& document) {
   return has("dimensions") && (has("blockSize") || has("compression") || has("compressionType"));
 }
 
-bool is_n5_key(std::string_view name) { return std::ranges::count(kOwnKeys, name) > 0; }
+bool is_n5_key(std::string_view name) { return std::ranges::count(kReservedKeys, name) > 0; }
 
 CodecPointer parse_n5_compression(const Json& compression, const DataType& type) {
   const std::string name =
@@ -104,8 +104,8 @@ CodecPointer parse_n5_compression(const Json& compression, const DataType& type)
         input);
   }
   if (name == "lz4") {
-    const bool by_z5 = as_integer(setting(compression, "blockSize", kUsualLz4Piece), "blockSize") <
-                       kSmallestLz4Piece;
+    const bool by_z5 = as_integer(setting(compression, "blockSize", kDefaultLz4BlockSize),
+                                  "blockSize") < kMinLz4BlockSize;
     if (by_z5) return make_codec("imagecodecs_lz4", {{"header", false}}, input);
     return make_codec("lz4_block_stream", compression, input);
   }
@@ -128,7 +128,7 @@ void check_n5(const DataType& type, const Shape& chunks) {
   if (chunks.empty()) fail(ErrorKind::invalid_argument, "N5 has no arrays without axes. Use Zarr.");
   auto size = static_cast<double>(type.size);
   for (const std::int64_t extent : chunks) size *= static_cast<double>(extent);
-  if (size >= kLargestBlock) {
+  if (size >= kMaxBlockSize) {
     fail(ErrorKind::invalid_argument, "the chunks {} are too large: in N5 one must be under 2 GiB",
          format_shape(chunks));
   }
@@ -182,7 +182,7 @@ Metadata parse_n5(const Json& document) {
     metadata.dims = names_of_axes(*axes, metadata.grid.rank());
   }
   Json attributes = document;
-  for (const std::string_view key : kOwnKeys) attributes.erase(std::string(key));
+  for (const std::string_view key : kReservedKeys) attributes.erase(std::string(key));
   metadata.attributes = attributes_text(&attributes);
   return metadata;
 }

@@ -34,7 +34,7 @@ double load_real(Bytes bytes) {
   return half >> 15 != 0 ? -size : size;
 }
 
-std::string spell_real(Bytes bytes) {
+std::string format_real(Bytes bytes) {
   const double number = load_real(bytes);
   if (std::isnan(number)) return "NaN";
   if (std::isinf(number)) return number > 0 ? "Infinity" : "-Infinity";
@@ -62,12 +62,12 @@ void AttributeJson::add_text(std::string_view name, std::string_view text) {
 }
 
 void AttributeJson::member(std::string_view name, FunctionRef<void()> write) {
-  met_latin1_ = false;
+  saw_latin1_ = false;
   if (!json_.empty()) json_ += ", ";
   quote(name, json_);
   json_ += ": ";
   write();
-  if (met_latin1_) {
+  if (saw_latin1_) {
     warnings_.push_back(fmt::format("the attribute '{:.80}' is not UTF-8, so it is read as Latin-1",
                                     utf8_or_latin1(name)));
   }
@@ -106,7 +106,7 @@ void AttributeJson::value(const DataType& type, Bytes bytes) {
   } else if (type.kind == boolean) {
     json_ += load_unsigned(bytes) != 0 ? "true" : "false";
   } else if (type.kind == floating) {
-    json_ += spell_real(bytes);
+    json_ += format_real(bytes);
   } else {
     json_ += type.kind == unsigned_integer ? std::to_string(load_unsigned(bytes))
                                            : std::to_string(load_signed(bytes));
@@ -115,7 +115,7 @@ void AttributeJson::value(const DataType& type, Bytes bytes) {
 
 void AttributeJson::quote(std::string_view text, std::string& json) {
   const std::string valid = utf8_or_latin1(text);
-  met_latin1_ |= valid.size() != text.size();
+  saw_latin1_ |= valid.size() != text.size();
   json += '"';
   for (const char each : valid) {
     if (each == '"' || each == '\\') json += '\\';

@@ -35,7 +35,7 @@ class AttributeJson {
   std::vector<std::string>& warnings_;
   std::string json_;
   std::string types_;
-  bool met_latin1_ = false;
+  bool saw_latin1_ = false;
 };
 
 }  // namespace headrace

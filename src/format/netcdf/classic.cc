@@ -14,16 +14,16 @@ namespace {
 
 // For longer records, a read for each record costs less than reading the other variables' bytes in
 // between.
-constexpr std::uint64_t kLongestShortRecord = 32 * kKiB;
+constexpr std::uint64_t kMaxShortRecordSize = 32 * kKiB;
 // The stored size of a run of short records that is read as one chunk. It trades requests against
 // memory.
 constexpr std::uint64_t kRunSize = 1 * kMiB;
 
 // Extracts one variable's parts from a run of records.
-class Parts final : public Decoder {
+class RecordPartsCodec final : public DecodeOnlyCodec {
  public:
-  Parts(std::size_t part_size, std::size_t record_size)
-      : Decoder("none"), part_size_(part_size), record_size_(record_size) {}
+  RecordPartsCodec(std::size_t part_size, std::size_t record_size)
+      : DecodeOnlyCodec("none"), part_size_(part_size), record_size_(record_size) {}
 
   std::size_t max_encoded(std::size_t size) const override {
     return (size / part_size_ - 1) * record_size_ + part_size_;
@@ -91,12 +91,13 @@ void lay_out_records(const PinnedFile& file, const Shape& shape, std::uint64_t o
   const bool whole =
       offset + part_size <= file.size() &&
       std::cmp_less_equal(shape[0] - 1, (file.size() - offset - part_size) / record_size);
-  if (record_size > kLongestShortRecord || !whole) {
+  if (record_size > kMaxShortRecordSize || !whole) {
     return lay_out_contiguous(file, shape, {offset, record_size}, metadata);
   }
   run[0] = std::clamp<std::int64_t>(shape[0], 1, static_cast<std::int64_t>(kRunSize / record_size));
   metadata.grid = Grid(shape, run, run, metadata.order, metadata.order, value_size);
-  metadata.codecs = Chain({std::make_shared<Parts>(part_size, record_size)}, run[0] * part_size);
+  metadata.codecs =
+      Chain({std::make_shared<RecordPartsCodec>(part_size, record_size)}, run[0] * part_size);
   metadata.real_chunks = false;
   metadata.locator = std::make_shared<RunLocator>(file, offset, record_size, metadata);
 }
@@ -105,7 +106,7 @@ using netcdf::HeaderReader;
 using Variable = HeaderReader::Variable;
 
 // Larger than any file, yet small enough that sums of two sizes do not overflow.
-constexpr std::uint64_t kLargestSize = 1ULL << 62;
+constexpr std::uint64_t kMaxSize = 1ULL << 62;
 
 // The file's record section. Each record holds one part of every variable whose first dimension is
 // unlimited.
@@ -123,14 +124,17 @@ void add_part(const HeaderReader& header, const Variable& variable, Records& rec
   std::uint64_t size = variable.type.size;
   for (const std::size_t id : std::span(variable.dimensions).subspan(1)) {
     const std::uint64_t length = header.dimensions()[id].length;
-    size = length > kLargestSize / size ? kLargestSize : size * length;
+    size = length > kMaxSize / size ? kMaxSize : size * length;
   }
   // Parts are padded to four bytes, unless there is only one.
-  records.size = ++records.parts == 1
-                     ? size
-                     : round_up<std::uint64_t>(records.size, 4) + round_up<std::uint64_t>(size, 4);
+  ++records.parts;
+  if (records.parts == 1) {
+    records.size = size;
+  } else {
+    records.size = round_up<std::uint64_t>(records.size, 4) + round_up<std::uint64_t>(size, 4);
+  }
   records.begin = std::min(records.begin, variable.begin);
-  if (records.size >= kLargestSize) header.damaged("a record is larger than any file");
+  if (records.size >= kMaxSize) header.damaged("a record is larger than any file");
 }
 
 // Returns the attributes as JSON. If `array` is given, a valid _FillValue also sets its fill value.
@@ -175,7 +179,7 @@ Metadata read_variable(const PinnedFile& file, HeaderReader& header, const Varia
       const std::uint64_t rest = file.size() - std::min(records.begin, file.size());
       length = header.records().value_or(rest / records.size);
     }
-    if (length >= kLargestSize) header.damaged("a dimension is longer than any file");
+    if (length >= kMaxSize) header.damaged("a dimension is longer than any file");
     shape.push_back(static_cast<std::int64_t>(length));
     metadata.dims.emplace_back(utf8_or_latin1(header.dimensions()[id].name));
   }
@@ -211,7 +215,7 @@ class Variables {
   std::optional<Member> read(const std::string& name) {
     const std::optional<Variable>& variable = found_.at(name);
     if (!variable) return std::nullopt;
-    if (variable->begin < end_ || variable->begin >= kLargestSize) {
+    if (variable->begin < end_ || variable->begin >= kMaxSize) {
       header_.damaged(fmt::format("a variable starts at byte {}", variable->begin));
     }
     return Member{read_variable(file_, header_, *variable, records_, call_)};
@@ -261,9 +265,9 @@ Fill netcdf_default_fill(const DataType& type) {
   const auto fill = [&](auto value) {
     return Fill(std::as_bytes(std::span(&value, 1)).first(type.size), type);
   };
-  constexpr double kReal = 0x1.ep122;  // NC_FILL_DOUBLE, about 9.97e36.
-  if (type.kind == floating && type.size == 4) return fill(static_cast<float>(kReal));
-  if (type.kind == floating && type.size == 8) return fill(kReal);
+  constexpr double kDefaultReal = 0x1.ep122;  // NC_FILL_DOUBLE, about 9.97e36.
+  if (type.kind == floating && type.size == 4) return fill(static_cast<float>(kDefaultReal));
+  if (type.kind == floating && type.size == 8) return fill(kDefaultReal);
   // An unsigned type uses its maximum, and a signed type its minimum plus one. For 64 bits, both
   // lie one step further inside the range.
   const std::uint64_t further = type.size == 8 ? 1 : 0;

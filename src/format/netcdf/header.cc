@@ -14,9 +14,9 @@ constexpr std::uint32_t kVariablesTag = 11;
 constexpr std::uint32_t kAttributesTag = 12;
 
 // Limits against damaged headers. The NetCDF library allows names of 256 bytes and 1024 axes.
-constexpr std::uint64_t kLongestName = 4096;
-constexpr std::uint64_t kMostAxes = 1024;
-constexpr std::uint64_t kMostDimensions = 1 << 18;
+constexpr std::uint64_t kMaxNameLength = 4096;
+constexpr std::uint64_t kMaxAxes = 1024;
+constexpr std::uint64_t kMaxDimensions = 1 << 18;
 
 constexpr std::array kTypes = {"i1", "S1", "i2", "i4", "f4", "f8", "u1", "u2", "u4", "i8", "u8"};
 
@@ -26,7 +26,8 @@ HeaderReader::HeaderReader(const PinnedFile& file, Call& call)
     : file_(file), call_(call), reader_(file, call) {
   const std::uint64_t magic = number(4);
   const std::uint64_t version = magic & 0xFF;
-  if (magic >> 8 != 0x434446 || (version != 1 && version != 2 && version != 5)) {
+  constexpr std::uint64_t kCdf = 0x434446;  // "CDF" in ASCII.
+  if (magic >> 8 != kCdf || (version != 1 && version != 2 && version != 5)) {
     damaged("it does not start with CDF and a version");
   }
   count_size_ = version == 5 ? 8 : 4;
@@ -35,9 +36,9 @@ HeaderReader::HeaderReader(const PinnedFile& file, Call& call)
     records_ = stated;
   }
   for (std::uint64_t left = list_of(kDimensionsTag, "dimensions"); left > 0; --left) {
-    if (dimensions_.size() == kMostDimensions) {
+    if (dimensions_.size() == kMaxDimensions) {
       fail(ErrorKind::unsupported, "{}: has more than the {} dimensions that are supported",
-           file.name(), kMostDimensions);
+           file.name(), kMaxDimensions);
     }
     dimensions_.push_back({name(), count()});
   }
@@ -53,7 +54,7 @@ std::uint64_t HeaderReader::visit_variables(FunctionRef<void(const Variable&)> v
   for (std::uint64_t left = list_of(kVariablesTag, "variables"); left > 0; --left) {
     Variable variable = {.name = name()};
     const std::uint64_t rank = count();
-    if (rank > kMostAxes) damaged(fmt::format("a variable has {} dimensions", rank));
+    if (rank > kMaxAxes) damaged(fmt::format("a variable has {} dimensions", rank));
     for (std::uint64_t axis = 0; axis < rank; ++axis) {
       const std::uint64_t id = count();
       if (id >= dimensions_.size()) damaged("a variable has a dimension that the file lacks");
@@ -118,7 +119,7 @@ std::uint64_t HeaderReader::list_of(std::uint32_t tag, std::string_view what) {
 
 std::string HeaderReader::name() {
   const std::uint64_t length = count();
-  if (length > kLongestName) damaged(fmt::format("a name has {} bytes", length));
+  if (length > kMaxNameLength) damaged(fmt::format("a name has {} bytes", length));
   std::string text(length, '\0');
   reader_.read(skip(length, 1), std::as_writable_bytes(std::span(text)), call_);
   // Some writers count a terminator.

@@ -19,9 +19,9 @@ namespace headrace {
 namespace {
 
 // These limits bound the recursion, the memory of the result, and the linear search for a key.
-constexpr int kDeepest = 32;
-constexpr int kMostValues = 50'000;
-constexpr std::size_t kMostKeys = 64;
+constexpr int kMaxDepth = 32;
+constexpr int kMaxValues = 50'000;
+constexpr std::size_t kMaxKeys = 64;
 
 // Parses the part of Python's literal syntax that .npy headers use: dictionaries, lists, tuples
 // (which become arrays), strings, integers, True, False and None. The text is UTF-8. Errors do not
@@ -30,7 +30,7 @@ class LiteralParser {
  public:
   explicit LiteralParser(std::string_view text) : text_(text) {}
 
-  Json whole() {
+  Json parse_all() {
     if (!is_utf8(text_)) fail(ErrorKind::damaged, "its text is not UTF-8");
     Json result = value(0);
     skip_space();
@@ -61,9 +61,9 @@ class LiteralParser {
   }
 
   Json value(int depth) {
-    if (depth > kDeepest || ++values_ > kMostValues) {
-      fail(ErrorKind::unsupported, "has a header of over {} levels or {} values", kDeepest,
-           kMostValues);
+    if (depth > kMaxDepth || ++values_ > kMaxValues) {
+      fail(ErrorKind::unsupported, "has a header of over {} levels or {} values", kMaxDepth,
+           kMaxValues);
     }
     if (take("{")) return dictionary(depth);
     if (take("[")) return sequence("]", depth);
@@ -94,7 +94,7 @@ class LiteralParser {
     Json object = Json::object();
     items("}", [&] {
       const Json key = value(depth + 1);
-      if (!key.is_string() || !take(":") || object.size() == kMostKeys) refuse();
+      if (!key.is_string() || !take(":") || object.size() == kMaxKeys) refuse();
       object[key.get<std::string>()] = value(depth + 1);
     });
     return object;
@@ -127,7 +127,10 @@ class LiteralParser {
     if (const auto found = std::string_view("nrt\\'\"").find(letter); found != text_.npos) {
       return static_cast<std::uint32_t>("\n\r\t\\'\""[found]);
     }
-    const std::size_t size = letter == 'x' ? 2 : letter == 'u' ? 4 : letter == 'U' ? 8 : 0;
+    std::size_t size = 0;  // In hexadecimal digits.
+    if (letter == 'x') size = 2;
+    if (letter == 'u') size = 4;
+    if (letter == 'U') size = 8;
     if (size == 0 || size > text_.size() - at_) refuse();
     const char* const first = text_.data() + at_;
     std::uint32_t point = 0;
@@ -144,7 +147,7 @@ class LiteralParser {
   int values_ = 0;
 };
 
-Json parse_python_literal(std::string_view text) { return LiteralParser(text).whole(); }
+Json parse_python_literal(std::string_view text) { return LiteralParser(text).parse_all(); }
 
 // Quotes a string as a Python literal. Characters beyond ASCII stay UTF-8.
 std::string python_string(std::string_view text) {
@@ -160,7 +163,7 @@ std::string python_string(std::string_view text) {
   return quoted + '\'';
 }
 
-constexpr std::size_t kLargestHeader = 1 * kMiB;
+constexpr std::size_t kMaxHeaderSize = 1 * kMiB;
 constexpr std::size_t kAlignment = 64;  // NumPy pads the header to a multiple of this.
 
 // The size of the magic string, the version and the length field.
@@ -195,11 +198,12 @@ std::string tuple_of(const Shape& extents) {
   return fmt::format("({}{})", fmt::join(extents, ", "), extents.size() == 1 ? "," : "");
 }
 
-std::string spell(const Json& description) {
+std::string format_description(const Json& description) {
   if (description.is_string()) return python_string(description.get<std::string>());
   std::vector<std::string> fields;
   for (const Json& field : description) {
-    fields.push_back(fmt::format("({}, {}{})", spell(field[0]), spell(field[1]),
+    fields.push_back(fmt::format("({}, {}{})", format_description(field[0]),
+                                 format_description(field[1]),
                                  field.size() > 2 ? ", " + tuple_of(field[2].get<Shape>()) : ""));
   }
   return fmt::format("[{}]", fmt::join(fields, ", "));
@@ -219,7 +223,7 @@ NpyHeader read_npy_header(const PinnedFile& file, Call& call) {
   }
   const std::size_t length =
       version == 1 ? load<std::uint16_t>(&start[8]) : load<std::uint32_t>(&start[8]);
-  if (length > kLargestHeader) {
+  if (length > kMaxHeaderSize) {
     fail(ErrorKind::unsupported, "{}: has a header of {} bytes, and at most 1 MiB is supported",
          file.name(), length);
   }
@@ -244,14 +248,18 @@ NpyHeader read_npy_header(const PinnedFile& file, Call& call) {
 }
 
 std::string npy_header_bytes(const DataType& type, const Shape& shape) {
-  const std::string text = fmt::format("{{'descr': {}, 'fortran_order': False, 'shape': {}, }}",
-                                       spell(numpy_type_to_json(type, false)), tuple_of(shape));
+  const std::string text =
+      fmt::format("{{'descr': {}, 'fortran_order': False, 'shape': {}, }}",
+                  format_description(numpy_type_to_json(type, /*swapped=*/false)), tuple_of(shape));
   const bool ascii = std::ranges::all_of(
       text, [](char letter) { return static_cast<unsigned char>(letter) < 128; });
-  const int version = !ascii ? 3 : text.size() + kAlignment > UINT16_MAX ? 2 : 1;
+  // Version 2 widens the length field to 32 bits, and version 3 also allows UTF-8.
+  int version = 1;
+  if (text.size() + kAlignment > UINT16_MAX) version = 2;
+  if (!ascii) version = 3;
   const std::size_t preamble = preamble_size(version);
   const std::size_t length = round_up(preamble + text.size() + 1, kAlignment) - preamble;
-  if (length > kLargestHeader) {
+  if (length > kMaxHeaderSize) {
     fail(ErrorKind::unsupported, "the data type has too many fields for a .npy header");
   }
   std::string bytes = fmt::format("{}{:c}{:c}", kNpyMark, version, 0);

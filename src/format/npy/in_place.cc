@@ -10,12 +10,12 @@ namespace {
 
 // Runs with gaps up to this size are coalesced into one read-modify-write, which is cheaper than a
 // system call for each run.
-constexpr std::size_t kLargestGap = 2 * kKiB;
+constexpr std::size_t kMaxGap = 2 * kKiB;
 // These two bound one such write, and together make up InPlaceWriter::kMemory.
-constexpr std::size_t kLongestSpan = 256 * kKiB;
-constexpr std::size_t kMostRuns = 8192;
+constexpr std::size_t kMaxSpanSize = 256 * kKiB;
+constexpr std::size_t kMaxRuns = 8192;
 // The interval between tries for the file's lock, which is held for only one write at a time.
-constexpr auto kLockPause = std::chrono::microseconds(200);
+constexpr auto kLockRetryInterval = std::chrono::microseconds(200);
 
 }  // namespace
 
@@ -32,8 +32,8 @@ InPlaceWriter::InPlaceWriter(const Metadata& metadata, std::int64_t first, const
 void InPlaceWriter::write(const Box& box, Bytes values, Call& call) {
   // The mutex costs little, since the kernel serialises writes to one file anyway.
   const std::scoped_lock lock(mutex_);
-  std::optional<FileLock> others_out;
-  while (!(others_out = FileLock::try_take(path_, networked_))) call.sleep(kLockPause);
+  std::optional<FileLock> file_lock;
+  while (!(file_lock = FileLock::try_take(path_, networked_))) call.sleep(kLockRetryInterval);
   if (!networked_) return write_runs(box, values, call);
   // Other machines see a write once the file is synced, and this one sees theirs once it is opened.
   target_ = open_npy_values(metadata_, call);
@@ -65,8 +65,8 @@ void InPlaceWriter::write_runs(const Box& box, Bytes values, Call& call) {
   for (std::int64_t left = extents.product(); left > 0; --left) {
     const std::uint64_t offset = target_.offset + (corner + dot(at, steps)) * value_size_;
     if (!runs_.empty() &&
-        (offset - runs_.back() - run > kLargestGap || offset + run - runs_.front() > kLongestSpan ||
-         runs_.size() == kMostRuns)) {
+        (offset - runs_.back() - run > kMaxGap || offset + run - runs_.front() > kMaxSpanSize ||
+         runs_.size() == kMaxRuns)) {
       call.check();
       values = flush(values, run);
     }
@@ -80,7 +80,7 @@ Bytes InPlaceWriter::flush(Bytes values, std::size_t run) {
   const std::uint64_t start = runs_.front();
   Bytes data = values.first(run);
   if (runs_.size() > 1) {
-    span_.reserve(kLongestSpan);
+    span_.reserve(kMaxSpanSize);
     span_.resize(runs_.back() + run - start);
     if (target_.file.read(start, span_) != span_.size()) {
       fail(ErrorKind::changed, "{}: was cut short while it was being written", target_.file.path());

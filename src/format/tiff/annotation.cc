@@ -1,3 +1,4 @@
+// Turns what a series says about its values into a fill value, axis names and attributes.
 #include <algorithm>
 #include <nlohmann/json.hpp>
 

@@ -1,3 +1,4 @@
+// Reads a page's compression and predictor, and chooses the codecs for them.
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
@@ -13,10 +14,10 @@ namespace {
 constexpr std::uint64_t kYCbCr = 6;
 // Limits on the JPEG tables and on the other tags that are kept for libtiff, since they are held
 // for every cached page.
-constexpr std::uint64_t kLargestTables = 64 * kKiB;
-constexpr std::uint64_t kMostTagValues = 8;
+constexpr std::uint64_t kMaxJpegTablesSize = 64 * kKiB;
+constexpr std::uint64_t kMaxTagValues = 8;
 // libtiff decodes a segment whole, so its size must be limited.
-constexpr std::uint64_t kLargestLibrarySegment = 1 * kGiB;
+constexpr std::uint64_t kMaxLibtiffSegmentSize = 1 * kGiB;
 
 // A value of the Compression tag. Those without a `compression` are listed only to name them in
 // errors.
@@ -74,7 +75,7 @@ Coding coding_of(const File& file, std::uint64_t code) {
         "its compression ({}, code {}) is not supported. Save it with deflate, zstd or LZW.",
         scheme.label, code);
   }
-  if (needs_library(*scheme.compression) && !library_has(code)) {
+  if (needs_library(*scheme.compression) && !libtiff_supports(code)) {
     file.refuse(ErrorKind::unsupported,
                 "its compression ({}) was left out of this build of headrace or of its libtiff",
                 scheme.label);
@@ -115,14 +116,14 @@ void read_library_tags(File& file, const Directory& directory, const Page& page,
   for (const Tag tag : {Tag::compression, Tag::photometric, Tag::t4_options, Tag::t6_options,
                         Tag::extra_samples, Tag::subsampling, Tag::lerc_parameters}) {
     if (const Field* const field = directory.find(tag)) {
-      coding.tags[tag] = file.numbers(*field, 0, kMostTagValues);
+      coding.tags[tag] = file.numbers(*field, 0, kMaxTagValues);
     }
   }
   const Field* const tables = directory.find(Tag::jpeg_tables);
-  if (tables != nullptr && tables->count <= kLargestTables)
+  if (tables != nullptr && tables->count <= kMaxJpegTablesSize)
     coding.jpeg_tables = file.bytes(*tables);
 
-  if (page.segment[0] * page.segment[1] * page.row() > kLargestLibrarySegment) {
+  if (page.segment[0] * page.segment[1] * page.row() > kMaxLibtiffSegmentSize) {
     file.refuse(ErrorKind::unsupported, "its {} strips or tiles are larger than 1 GiB",
                 coding.label);
   }
@@ -151,7 +152,7 @@ CodecPointer decompressor(const Page& page) {
     case Compression::lzma:
       return make_codec(page.coding.label, Json::object(), {});
     default:
-      return library_codec(page);
+      return libtiff_codec(page);
   }
 }
 

@@ -47,7 +47,7 @@ std::optional<std::array<int, 5>> page_axes(const Shape& shape, const Pixels& pi
 std::int64_t count_planes(const Shape& shape) {
   std::int64_t count = 1;
   for (const std::int64_t extent : shape) {
-    if (extent < 1 || extent > kMostPages / count) return kMostPages + 1;
+    if (extent < 1 || extent > kMaxPages / count) return kMaxPages + 1;
     count *= extent;
   }
   return count;
@@ -58,26 +58,26 @@ std::optional<Pages> packed_pages(File& file, const Page& first, std::int64_t in
   const std::optional<std::uint64_t> start = dense_start(file, first);
   if (!start) return std::nullopt;
   const std::uint64_t size = first.stored_size();
-  const std::uint64_t room = file.container().size() - *start;
-  const auto in_the_way = [&](std::uint64_t directory) {
+  const std::uint64_t available = file.pinned_file().size() - *start;
+  const auto lies_within_images = [&](std::uint64_t directory) {
     return directory >= *start && std::cmp_less((directory - *start) / size, count);
   };
-  if (in_the_way(first.directory)) return std::nullopt;
+  if (lies_within_images(first.directory)) return std::nullopt;
   // In a file that is too large for its offsets, the offset of the next directory is meaningless.
-  const bool last = file.overgrown() || std::ssize(file.pages(index + 2)) <= index + 1;
-  if (!last && in_the_way(file.pages(index + 2)[index + 1])) return std::nullopt;
-  if (std::cmp_greater_equal(room / size, count)) {
-    return Pages{file.container(), {first.directory}, size, count};
+  const bool last = file.exceeds_32bit_offsets() || std::ssize(file.pages(index + 2)) <= index + 1;
+  if (!last && lies_within_images(file.pages(index + 2)[index + 1])) return std::nullopt;
+  if (std::cmp_greater_equal(available / size, count)) {
+    return Pages{file.pinned_file(), {first.directory}, size, count};
   }
-  if (last && room > size + kPadding) {
+  if (last && available > size + kPadding) {
     file.refuse(ErrorKind::damaged,
                 "should hold {} images of {}, but ends after {} (truncated upload?)", count,
-                describe(first), room / size);
+                describe(first), available / size);
   }
   return std::nullopt;
 }
 
-std::nullopt_t disregard(const File& file, std::string_view kind, std::string_view why) {
+std::nullopt_t ignore_description(const File& file, std::string_view kind, std::string_view why) {
   file.warn(fmt::format("its {} is ignored, because {}", kind, why));
   return std::nullopt;
 }

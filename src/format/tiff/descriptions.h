@@ -14,8 +14,8 @@ namespace headrace::tiff {
 using Texts = std::span<const std::string>;
 
 // Reads tifffile's description, such as {"shape": [3, 512, 512]} on the first page of each series.
-std::optional<Found> read_shaped(File& file, Texts texts, std::int64_t index);
-std::optional<Found> read_ome(File& file, Texts texts, const Request& request);
+std::optional<FoundSeries> read_shaped(File& file, Texts texts, std::int64_t index);
+std::optional<FoundSeries> read_ome(File& file, Texts texts, const SeriesRequest& request);
 std::optional<Series> read_imagej(File& file, const Directory& first, Texts texts);
 
 // Whether the page is a thumbnail, a level of a pyramid or a mask.
@@ -52,7 +52,7 @@ std::optional<Pages> packed_pages(File& file, const Page& first, std::int64_t in
                                   std::int64_t count);
 
 // Warns that the file's description is ignored, and why.
-std::nullopt_t disregard(const File& file, std::string_view kind, std::string_view why);
+std::nullopt_t ignore_description(const File& file, std::string_view kind, std::string_view why);
 
 // Adds the spacings of Y and X from the page's resolution tags, which count pixels per unit.
 void add_resolution(File& file, const Directory& directory, const std::string& x_unit,

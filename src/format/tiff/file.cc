@@ -12,9 +12,9 @@ namespace {
 using namespace std::string_view_literals;
 
 // A directory with more entries is taken to be damaged.
-constexpr std::uint64_t kMostFields = 4096;
+constexpr std::uint64_t kMaxFields = 4096;
 // The PagedReader's page size for a secondary file, which trades requests for less memory.
-constexpr std::size_t kSmallPage = 8 * kKiB;
+constexpr std::size_t kSecondaryPageSize = 8 * kKiB;
 
 // The size of one value of a TIFF field type. Zero for a type that does not exist.
 std::size_t type_size(std::uint16_t type) {
@@ -23,9 +23,9 @@ std::size_t type_size(std::uint16_t type) {
   return type < kSizes.size() ? kSizes[type] : 0;
 }
 
-bool is_whole(std::uint16_t type) {
-  constexpr std::array kWhole = {1, 3, 4, 6, 8, 9, 13, 16, 17, 18};
-  return std::ranges::count(kWhole, type) > 0;
+bool is_integer_type(std::uint16_t type) {
+  constexpr std::array kIntegerTypes = {1, 3, 4, 6, 8, 9, 13, 16, 17, 18};
+  return std::ranges::count(kIntegerTypes, type) > 0;
 }
 
 }  // namespace
@@ -35,9 +35,9 @@ const Field* Directory::find(Tag tag) const {
   return found == fields.end() || found->count == 0 ? nullptr : &*found;
 }
 
-File::File(PinnedFile container, Role role, Call& call)
-    : container_(std::move(container)), role_(role), call_(call) {
-  const std::string_view start = as_text(container_.start());
+File::File(PinnedFile pinned_file, Role role, Call& call)
+    : pinned_file_(std::move(pinned_file)), role_(role), call_(call) {
+  const std::string_view start = as_text(pinned_file_.start());
   if (start.empty()) refuse(ErrorKind::damaged, "is empty (interrupted write?)");
   if (starts_lfs_pointer(start)) refuse(ErrorKind::damaged, "{}", kLfsPointerCause);
   if (start.starts_with("II+\0"sv) || start.starts_with("MM\0+"sv)) {
@@ -53,13 +53,13 @@ File::File(PinnedFile container, Role role, Call& call)
 const std::vector<std::uint64_t>& File::pages(std::int64_t wanted) {
   while (next_ != 0 && std::ssize(pages_) < wanted) {
     if (pages_.size() % 1024 == 0) call_.check();
-    if (std::ssize(pages_) == kMostPages) {
-      refuse(ErrorKind::unsupported, "has more than {} pages", kMostPages);
+    if (std::ssize(pages_) == kMaxPages) {
+      refuse(ErrorKind::unsupported, "has more than {} pages", kMaxPages);
     }
     const std::uint64_t size = count_size() + count_entries(next_) * entry_size();
     // Brent's cycle detection: compare with the page at the last power of two.
     const bool loops = !pages_.empty() && next_ == pages_[std::bit_floor(pages_.size()) - 1];
-    if (loops || directory_bytes_ + size > container_.size()) {
+    if (loops || directory_bytes_ + size > pinned_file_.size()) {
       refuse(ErrorKind::damaged, "its pages' directories form a loop, overlap or are cut short");
     }
     const std::uint64_t next = number_at(next_ + size, offset_size_);
@@ -72,7 +72,7 @@ const std::vector<std::uint64_t>& File::pages(std::int64_t wanted) {
 
 std::uint64_t File::count_entries(std::uint64_t directory) {
   const std::uint64_t count = number_at(directory, count_size());
-  if (directory < 2 * offset_size_ || count == 0 || count > kMostFields) {
+  if (directory < 2 * offset_size_ || count == 0 || count > kMaxFields) {
     refuse(ErrorKind::damaged, "has no valid directory at byte {}: it would hold {} tags",
            directory, count);
   }
@@ -89,7 +89,7 @@ Directory File::directory(std::uint64_t offset) {
     Field field = {.tag = static_cast<Tag>(decode(entry, 2)),
                    .type = static_cast<std::uint16_t>(decode(entry + 2, 2)),
                    .count = decode(entry + 4, offset_size_)};
-    std::memcpy(field.place.data(), entry + 4 + offset_size_, offset_size_);
+    std::memcpy(field.value_or_offset.data(), entry + 4 + offset_size_, offset_size_);
     directory.fields.push_back(field);
   }
   return directory;
@@ -97,7 +97,7 @@ Directory File::directory(std::uint64_t offset) {
 
 std::vector<std::uint64_t> File::numbers(const Field& field, std::uint64_t first,
                                          std::uint64_t count) {
-  if (!is_whole(field.type)) {
+  if (!is_integer_type(field.type)) {
     refuse(ErrorKind::damaged, "its tag {} holds no whole numbers", static_cast<int>(field.tag));
   }
   const std::size_t size = type_size(field.type);
@@ -118,14 +118,14 @@ std::optional<double> File::fraction(const Directory& directory, Tag tag) {
   if (field == nullptr || field->type != Field::kRational) return std::nullopt;
   std::array<std::byte, 8> parts{};
   read(*field, 0, parts);
-  const auto below = static_cast<double>(decode(&parts[4], 4));
-  if (below == 0) return std::nullopt;
-  return static_cast<double>(decode(parts.data(), 4)) / below;
+  const auto denominator = static_cast<double>(decode(&parts[4], 4));
+  if (denominator == 0) return std::nullopt;
+  return static_cast<double>(decode(parts.data(), 4)) / denominator;
 }
 
 std::string File::bytes(const Field& field) {
   if (type_size(field.type) != 1) return {};
-  if (field.count > container_.size() || text_bytes_ / 4 > container_.size() + kMiB) {
+  if (field.count > pinned_file_.size() || text_bytes_ / 4 > pinned_file_.size() + kMiB) {
     refuse(ErrorKind::damaged,
            "its tag {} claims more text than the file holds (truncated upload?)",
            static_cast<int>(field.tag));
@@ -156,26 +156,27 @@ std::vector<std::string> File::descriptions(const Directory& directory) {
 
 void File::read(const Field& field, std::uint64_t skip, MutableBytes out) {
   if (field.count <= offset_size_ / type_size(field.type)) {
-    std::ranges::copy(Bytes(field.place).subspan(skip, out.size()), out.begin());
+    std::ranges::copy(Bytes(field.value_or_offset).subspan(skip, out.size()), out.begin());
     return;
   }
-  const std::uint64_t start = decode(field.place.data(), offset_size_);
-  read(start > container_.size() ? start : start + skip, out);
+  const std::uint64_t start = decode(field.value_or_offset.data(), offset_size_);
+  read(start > pinned_file_.size() ? start : start + skip, out);
 }
 
 void File::warn(const std::string& message) const {
-  if (role_ == Role::first && warnings_.insert(message).second) {
-    call_.warn(container_.name() + ": " + message);
+  if (role_ == Role::primary && warnings_.insert(message).second) {
+    call_.warn(pinned_file_.name() + ": " + message);
   }
 }
 
 void File::read(std::uint64_t offset, MutableBytes out) {
-  const Bytes start = container_.start();
+  const Bytes start = pinned_file_.start();
   if (offset <= start.size() && out.size() <= start.size() - offset) {
     std::ranges::copy(start.subspan(offset, out.size()), out.begin());
     return;
   }
-  if (!reader_) reader_.emplace(container_, call_, role_ == Role::further ? kSmallPage : 0);
+  if (!reader_)
+    reader_.emplace(pinned_file_, call_, role_ == Role::secondary ? kSecondaryPageSize : 0);
   reader_->read(offset, out, call_);
 }
 

@@ -18,7 +18,7 @@ namespace headrace::tiff {
 
 // The limit on the pages in one file or series, and on the files in one folder. It bounds the
 // memory of their lists.
-inline constexpr std::int64_t kMostPages = 1 << 22;
+inline constexpr std::int64_t kMaxPages = 1 << 22;
 
 // One entry of a directory.
 struct Field {
@@ -27,7 +27,7 @@ struct Field {
   Tag tag = Tag::subfile_type;
   std::uint16_t type = 0;
   std::uint64_t count = 0;
-  std::array<std::byte, 8> place = {};  // The values if they fit, else their offset.
+  std::array<std::byte, 8> value_or_offset = {};  // The values if they fit, else their offset.
 };
 
 // An image file directory (IFD): the tags of one page.
@@ -44,15 +44,17 @@ class File {
  public:
   // The primary file is the one that an array is opened from. Many secondary readers may exist at
   // once, so they use small buffers and give no warnings.
-  enum class Role { first, further };
+  enum class Role { primary, secondary };
 
-  File(PinnedFile container, Role role, Call& call);
+  File(PinnedFile pinned_file, Role role, Call& call);
 
-  const PinnedFile& container() const { return container_; }
+  const PinnedFile& pinned_file() const { return pinned_file_; }
   Call& call() const { return call_; }
   bool big_endian() const { return big_endian_; }
   // Whether the file is larger than its 32-bit offsets can address.
-  bool overgrown() const { return offset_size_ == 4 && container_.size() > UINT32_MAX; }
+  bool exceeds_32bit_offsets() const {
+    return offset_size_ == 4 && pinned_file_.size() > UINT32_MAX;
+  }
 
   // Returns the offsets of the pages' directories. It follows the chain only until `wanted` of them
   // are known.
@@ -77,7 +79,7 @@ class File {
   template <typename... Args>
   [[noreturn]] void refuse(ErrorKind kind, fmt::format_string<const Args&...> format,
                            const Args&... args) const {
-    fail(kind, "{}: {}", container_.name(), fmt::format(format, args...));
+    fail(kind, "{}: {}", pinned_file_.name(), fmt::format(format, args...));
   }
   // Gives each distinct warning only once, and only for the primary file.
   void warn(const std::string& message) const;
@@ -90,7 +92,7 @@ class File {
   std::size_t entry_size() const { return 4 + 2 * offset_size_; }
   std::uint64_t count_entries(std::uint64_t directory);
 
-  PinnedFile container_;
+  PinnedFile pinned_file_;
   Role role_;
   Call& call_;
   std::optional<PagedReader> reader_;

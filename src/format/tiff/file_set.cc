@@ -10,7 +10,7 @@ namespace headrace::tiff {
 namespace {
 
 // Fewer files than this are opened one by one, since they may be a small part of a large folder.
-constexpr std::size_t kWorthListing = 8;
+constexpr std::size_t kMinFilesToList = 8;
 
 }  // namespace
 
@@ -36,17 +36,17 @@ PinnedFile FileSet::open(std::int64_t file, Call& call) const {
 void FileSet::list_objects(Visitor visit, Call& call) const {
   std::vector<bool> seen(keys_.size());
   const auto key_of = [&](std::uint32_t file) { return std::string_view(keys_[file]); };
-  const auto note = [&](const Entry& entry) {
+  const auto on_entry = [&](const Entry& entry) {
     for (const std::uint32_t file : std::ranges::equal_range(by_key_, entry.key, {}, key_of)) {
       seen[file] = true;
       visit(file, entry.size, entry.version);
     }
     return true;
   };
-  if (keys_.size() >= kWorthListing) {
+  if (keys_.size() >= kMinFilesToList) {
     const std::string_view folder = key_of(0).substr(0, key_of(0).rfind('/') + 1);
     static_cast<void>(
-        store_->list({.prefix = folder, .recursive = false, .details = true}, note, call));
+        store_->list({.prefix = folder, .recursive = false, .details = true}, on_entry, call));
   }
   for (std::int64_t file = 0; file < size(); ++file) {
     if (seen[file]) continue;

@@ -75,14 +75,14 @@ std::optional<Series> read_imagej(File& file, const Directory& first, Texts text
       (page.pixels.planar ||
        images == count_planes({count_of(text, "slices"), count_of(text, "frames")}));
   std::optional<Axes> axes = hyperstack_axes(text, samples_are_channels ? 1 : channels);
-  if (!axes) return disregard(file, kImageJ, "its order of axes is unknown");
+  if (!axes) return ignore_description(file, kImageJ, "its order of axes is unknown");
   std::int64_t count = count_planes(axes->shape);
-  if (count > kMostPages || images < 1 || images > kMostPages) {
+  if (count > kMaxPages || images < 1 || images > kMaxPages) {
     file.refuse(ErrorKind::damaged, "the counts in its {} must be from 1 to {} images", kImageJ,
-                kMostPages);
+                kMaxPages);
   }
 
-  const std::int64_t stored = file.overgrown() ? 1 : std::ssize(file.pages());
+  const std::int64_t stored = file.exceeds_32bit_offsets() ? 1 : std::ssize(file.pages());
   const bool agrees = count == 1 || images == count || setting(text, "images").empty() ||
                       (samples_are_channels && images == count * channels);
   if (count == 1) {
@@ -90,15 +90,15 @@ std::optional<Series> read_imagej(File& file, const Directory& first, Texts text
     axes = {{count}, "I"};
   }
   std::optional<Pages> pages;
-  if (count == stored) pages = {file.container(), file.pages(count)};
+  if (count == stored) pages = {file.pinned_file(), file.pages(count)};
   if (count > stored) pages = packed_pages(file, page, 0, count);
   if (count > stored && pages && !agrees) {
     file.refuse(ErrorKind::damaged, "its {} has {} images, but its axes make {}", kImageJ, images,
                 count);
   }
   if (!pages) {
-    return disregard(file, kImageJ,
-                     fmt::format("it has {} images and the file has {}", count, stored));
+    return ignore_description(file, kImageJ,
+                              fmt::format("it has {} images and the file has {}", count, stored));
   }
   if (!agrees || (images > 1 && images != count && !samples_are_channels)) {
     file.warn(fmt::format("its {} says images={}, but {} are stored", kImageJ, images, count));

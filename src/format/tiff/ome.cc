@@ -22,22 +22,23 @@ std::string sibling_key(const File& file, std::string_view name) {
   const auto leads_down = [](std::string_view part) {
     return !part.empty() && part != "." && part != "..";
   };
-  const auto is_odd = [](unsigned char letter) { return letter < ' ' || letter == '\\'; };
-  if (name.size() > 4 * kKiB || std::ranges::any_of(name, is_odd) ||
+  const auto is_forbidden = [](unsigned char letter) { return letter < ' ' || letter == '\\'; };
+  if (name.size() > 4 * kKiB || std::ranges::any_of(name, is_forbidden) ||
       !std::ranges::all_of(split(name, '/'), leads_down) || name.find(':') == 1) {
     file.refuse(ErrorKind::damaged,
                 "its OME-XML names the file '{:.200}', which is outside its folder", name);
   }
-  return fmt::format("{}{}", folder_of(file.container().key()), name);
+  return fmt::format("{}{}", folder_of(file.pinned_file().key()), name);
 }
 
 // Reads the OME-XML from a companion file, or from the dataset's first TIFF file.
 std::string fetch_xml(const File& file, std::string_view name) {
   Call& call = file.call();
-  const PinnedFile other = open_required(file.container().store(), sibling_key(file, name), call);
+  const PinnedFile other = open_required(file.pinned_file().store(), sibling_key(file, name), call);
   if (as_text(other.start()).starts_with("II") || as_text(other.start()).starts_with("MM")) {
-    File master(other, File::Role::further, call);
-    std::vector<std::string> texts = master.descriptions(master.directory(master.pages(1).front()));
+    File first_file(other, File::Role::secondary, call);
+    std::vector<std::string> texts =
+        first_file.descriptions(first_file.directory(first_file.pages(1).front()));
     return texts.empty() ? "" : std::move(texts.front());
   }
   if (other.size() > kLargestMetadata) {
@@ -52,7 +53,7 @@ std::string fetch_xml(const File& file, std::string_view name) {
 Page page_of(File& file, std::int64_t number) {
   const std::vector<std::uint64_t>& offsets = file.pages(number + 1);
   if (number >= std::ssize(offsets))
-    refuse_missing_page(file.container(), std::ssize(offsets), number);
+    refuse_missing_page(file.pinned_file(), std::ssize(offsets), number);
   return read_page(file, file.directory(offsets[number]));
 }
 
@@ -62,13 +63,13 @@ Page first_page(File& file, const OmeImage& image) {
       std::ranges::find_if(image.data, [](const TiffData& data) { return !data.file; });
   if (own != image.data.end()) return page_of(file, own->page);
   const TiffData& data = image.data.front();
-  File other(open_required(file.container().store(), sibling_key(file, *data.file), file.call()),
-             File::Role::further, file.call());
+  File other(open_required(file.pinned_file().store(), sibling_key(file, *data.file), file.call()),
+             File::Role::secondary, file.call());
   return page_of(other, data.page);
 }
 
 // Sets `runs` and `other_files` in `series`. A run whose length is not stated gets the count zero.
-void place_data(const File& file, const OmeImage& image, Series& series) {
+void collect_runs(const File& file, const OmeImage& image, Series& series) {
   std::map<std::string_view, std::int64_t> numbers;
   series.runs.clear();
   for (const TiffData& data : image.data) {
@@ -80,8 +81,8 @@ void place_data(const File& file, const OmeImage& image, Series& series) {
     }
     if (!within) continue;
     if (data.file) {
-      const auto [entry, fresh] = numbers.emplace(*data.file, numbers.size());
-      if (fresh) series.others.push_back(sibling_key(file, *data.file));
+      const auto [entry, is_new] = numbers.emplace(*data.file, numbers.size());
+      if (is_new) series.other_files.push_back(sibling_key(file, *data.file));
       run.file = entry->second;
     }
     series.runs.push_back(run);
@@ -95,12 +96,12 @@ void place_data(const File& file, const OmeImage& image, Series& series) {
 
 // Fills in the missing counts, and merges runs so that they are disjoint. Returns false if two of
 // them assign different pages to one plane.
-bool settle_runs(const File& file, std::int64_t planes, Series& series) {
+bool normalize_runs(const File& file, std::int64_t planes, Series& series) {
   std::vector<Run> runs;
   bool excess = false;
   for (auto at = series.runs.begin(); at != series.runs.end(); ++at) {
     Run run = *at;
-    const bool own = run.file == Run::kOwnFile;
+    const bool own = run.file == Run::kPrimaryFile;
     if (run.count == 0) {
       const auto next = std::ranges::upper_bound(series.runs, run.plane, {}, &Run::plane);
       run.count = (next == series.runs.end() ? planes : next->plane) - run.plane;
@@ -109,7 +110,7 @@ bool settle_runs(const File& file, std::int64_t planes, Series& series) {
     excess = excess || run.count > planes - run.plane;
     run.count = std::min(run.count, planes - run.plane);
     if (own && run.page + run.count > series.pages.count()) {
-      refuse_missing_page(file.container(), series.pages.count(), run.page + run.count - 1);
+      refuse_missing_page(file.pinned_file(), series.pages.count(), run.page + run.count - 1);
     }
     Run* const last = runs.empty() ? nullptr : &runs.back();
     const bool touches = last != nullptr && run.plane <= last->plane + last->count;
@@ -143,7 +144,7 @@ Axes with_modulos(const File& file, const OmeImage& image) {
       continue;
     }
     if (modulo != image.modulos.end()) {
-      disregard(file, fmt::format("ModuloAlong{}", letter), "it does not divide the axis");
+      ignore_description(file, fmt::format("ModuloAlong{}", letter), "it does not divide the axis");
     }
     axes.add(letter, extent);
   }
@@ -164,23 +165,23 @@ void check_type(const File& file, std::string_view stated, const DataType& type)
 }
 
 std::optional<Series> series_of(File& file, OmeImage image) {
-  if (image.data.empty()) return disregard(file, kOme, "the image has no planes");
+  if (image.data.empty()) return ignore_description(file, kOme, "the image has no planes");
   const Page first = first_page(file, image);
   std::int64_t& channels = image.axes.shape[image.axes.letters.find('C')];
   if (first.pixels.extents != Extents{1, image.height, image.width} ||
       channels % first.pixels.samples != 0) {
-    return disregard(file, kOme,
-                     fmt::format("it has {} x {} pixels in {} channels, and the pages have {}",
-                                 image.height, image.width, channels, describe(first)));
+    return ignore_description(
+        file, kOme,
+        fmt::format("it has {} x {} pixels in {} channels, and the pages have {}", image.height,
+                    image.width, channels, describe(first)));
   }
   channels /= first.pixels.samples;
   const std::int64_t planes = count_planes(image.axes.shape);
-  if (planes > kMostPages)
-    file.refuse(ErrorKind::unsupported, "has more than {} planes", kMostPages);
-  Series series = stack(first, with_modulos(file, image), {file.container(), file.pages()});
-  place_data(file, image, series);
-  if (series.runs.empty() || !settle_runs(file, planes, series)) {
-    return disregard(file, kOme, "its TiffData contradict the image or each other");
+  if (planes > kMaxPages) file.refuse(ErrorKind::unsupported, "has more than {} planes", kMaxPages);
+  Series series = stack(first, with_modulos(file, image), {file.pinned_file(), file.pages()});
+  collect_runs(file, image, series);
+  if (series.runs.empty() || !normalize_runs(file, planes, series)) {
+    return ignore_description(file, kOme, "its TiffData contradict the image or each other");
   }
   check_type(file, image.type, first.type);
   series.spacings = std::move(image.spacings);
@@ -189,9 +190,9 @@ std::optional<Series> series_of(File& file, OmeImage image) {
 
 }  // namespace
 
-std::optional<Found> read_ome(File& file, Texts texts, const Request& request) {
+std::optional<FoundSeries> read_ome(File& file, Texts texts, const SeriesRequest& request) {
   if (texts.empty() || !trim(texts.front()).ends_with("OME>")) return std::nullopt;
-  const std::string& key = file.container().key();
+  const std::string& key = file.pinned_file().key();
   OmeIdentity self = {key.substr(folder_of(key).size())};
   std::string fetched;
   std::string_view xml = texts.front();
@@ -199,7 +200,7 @@ std::optional<Found> read_ome(File& file, Texts texts, const Request& request) {
     try {
       return parse_ome(xml, request.index, self);
     } catch (const Error& error) {
-      return disregard(file, kOme, error.what());
+      return ignore_description(file, kOme, error.what());
     }
   };
   std::optional<OmeDocument> document = parse();
@@ -215,12 +216,12 @@ std::optional<Found> read_ome(File& file, Texts texts, const Request& request) {
         "read the whole.");
     return std::nullopt;
   }
-  if (!document->image) return Found{std::nullopt, document->images};
+  if (!document->image) return FoundSeries{std::nullopt, document->images};
   std::optional<Series> series = series_of(file, std::move(*document->image));
   if (!series) return std::nullopt;
   series->spans_files = document->spans_files;
   series->description = xml;
-  return Found{std::move(series), document->images};
+  return FoundSeries{std::move(series), document->images};
 }
 
 }  // namespace headrace::tiff

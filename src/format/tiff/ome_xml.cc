@@ -34,7 +34,7 @@ std::string_view text(Node node, const std::string& attribute) {
   return trim(node.attribute(attribute.c_str()).value());
 }
 
-std::optional<std::int64_t> whole(Node node, const std::string& attribute) {
+std::optional<std::int64_t> integer_attribute(Node node, const std::string& attribute) {
   const std::string_view value = text(node, attribute);
   if (value.empty()) return std::nullopt;
   const std::optional<std::int64_t> number = parse_integer(value);
@@ -45,16 +45,16 @@ std::optional<std::int64_t> whole(Node node, const std::string& attribute) {
 }
 
 std::int64_t size_of(Node pixels, char axis) {
-  const std::int64_t size = whole(pixels, std::string("Size") + axis).value_or(0);
+  const std::int64_t size = integer_attribute(pixels, std::string("Size") + axis).value_or(0);
   if (size == 0) fail(ErrorKind::damaged, "its Size{} is missing or zero", axis);
   return size;
 }
 
 // Tells which references mean the file that is being read. Its UUID survives a renaming, so that is
 // preferred. But some writers give one UUID to all of their files, and then the name decides.
-class Self {
+class SelfReferences {
  public:
-  Self(const std::vector<Node>& images, std::string name, std::string uuid)
+  SelfReferences(const std::vector<Node>& images, std::string name, std::string uuid)
       : name_(std::move(name)), uuid_(std::move(uuid)) {
     std::set<std::string_view> names;
     for (const Node image : images) {
@@ -87,7 +87,7 @@ std::int64_t modulo_extent(Node along) {
   if (!along.attribute("Start")) return std::ssize(children(along, "Label"));
   const double steps = (along.attribute("End").as_double() - along.attribute("Start").as_double()) /
                        along.attribute("Step").as_double(1);
-  return steps >= 0 && steps < kMostPages ? std::llround(steps) + 1 : 0;
+  return steps >= 0 && steps < kMaxPages ? std::llround(steps) + 1 : 0;
 }
 
 std::vector<Modulo> modulos_of(Node root, Node image) {
@@ -126,7 +126,7 @@ std::vector<Spacing> spacings_of(Node pixels) {
   return spacings;
 }
 
-OmeImage parse_image(Node root, Node node, const Self& self) {
+OmeImage parse_image(Node root, Node node, const SelfReferences& self) {
   const Node pixels = child(node, "Pixels");
   const std::string_view order = text(pixels, "DimensionOrder");
   if (!order.starts_with("XY") || !std::ranges::is_permutation(order, std::string_view("XYZCT"))) {
@@ -140,15 +140,15 @@ OmeImage parse_image(Node root, Node node, const Self& self) {
       .spacings = spacings_of(pixels)};
   for (std::size_t at = 4; at >= 2; --at) image.axes.add(order[at], size_of(pixels, order[at]));
   for (const Node element : children(pixels, "TiffData")) {
-    const std::optional<std::int64_t> page = whole(element, "IFD");
-    TiffData data = {
-        .page = page.value_or(0),
-        .count = whole(element, element.attribute("PlaneCount") ? "PlaneCount" : "NumPlanes"),
-        .file = self.other_file(element)};
+    const std::optional<std::int64_t> page = integer_attribute(element, "IFD");
+    TiffData data = {.page = page.value_or(0),
+                     .count = integer_attribute(
+                         element, element.attribute("PlaneCount") ? "PlaneCount" : "NumPlanes"),
+                     .file = self.other_file(element)};
     if (page && !data.count) data.count = 1;
     for (std::size_t axis = 0; axis < 3; ++axis) {
       data.first[axis] =
-          whole(element, std::string("First") + image.axes.letters[axis]).value_or(0);
+          integer_attribute(element, std::string("First") + image.axes.letters[axis]).value_or(0);
     }
     if (data.count != 0) image.data.push_back(std::move(data));
   }
@@ -171,7 +171,7 @@ OmeDocument parse_ome(std::string_view xml, std::int64_t index, const OmeIdentit
   std::vector<Node> images = children(root, "Image");
   std::erase_if(images, [](Node image) { return !child(child(image, "Pixels"), "TiffData"); });
   if (images.empty()) fail(ErrorKind::damaged, "no image in it has TiffData");
-  const Self own(images, self.name, self.uuid.value_or(document.uuid));
+  const SelfReferences own(images, self.name, self.uuid.value_or(document.uuid));
   for (const Node image : images) {
     for (const Node data : children(child(image, "Pixels"), "TiffData")) {
       document.spans_files = document.spans_files || own.other_file(data);

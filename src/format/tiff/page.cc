@@ -9,17 +9,17 @@ namespace {
 using Kind = DataType::Kind;
 
 // These keep sizes and offsets within 64 bits, and a segment within Grid's limit on a chunk.
-constexpr double kLargestPage = 0x1p60;
-constexpr double kLargestSegment = 0x1p40;
+constexpr double kMaxPageSize = 0x1p60;
+constexpr double kMaxSegmentSize = 0x1p40;
 // A row that needs converting is held whole, so its size must be limited.
-constexpr std::size_t kLongestCodedRow = 1 * kGiB;
+constexpr std::size_t kMaxConvertedRowSize = 1 * kGiB;
 // How many entries of a segment table dense_start() holds at a time.
 constexpr std::int64_t kTableBatch = 4096;
 
 std::int64_t extent(File& file, const Directory& directory, Tag tag, std::uint64_t fallback,
-                    const char* what, std::uint64_t most = UINT32_MAX) {
+                    const char* what, std::uint64_t max = UINT32_MAX) {
   const std::uint64_t value = file.number(directory, tag, fallback);
-  if (value == 0 || value > most) {
+  if (value == 0 || value > max) {
     file.refuse(ErrorKind::damaged, "the page at byte {} has {} as its {}", directory.offset, value,
                 what);
   }
@@ -85,8 +85,8 @@ void read_segment_shape(File& file, const Directory& directory, Page& page) {
         rows == 0 || rows > INT32_MAX ? image[1] : static_cast<std::int64_t>(rows);
     page.segment = {1, std::min(page.rows_per_strip, image[1]), image[2]};
   }
-  if (bytes_in(image, page.pixels.samples, page.type) > kLargestPage ||
-      bytes_in(page.segment, page.pixels.interleaved(), page.type) > kLargestSegment) {
+  if (bytes_in(image, page.pixels.samples, page.type) > kMaxPageSize ||
+      bytes_in(page.segment, page.pixels.interleaved(), page.type) > kMaxSegmentSize) {
     file.refuse(ErrorKind::unsupported, "a page of {} is too large, or its strips or tiles are",
                 describe(page));
   }
@@ -106,7 +106,7 @@ void read_tables(const File& file, const Directory& directory, Page& page) {
     listed = 0;
   }
   const auto needed = static_cast<std::uint64_t>(page.segments());
-  if (offsets == nullptr || listed < needed || needed > file.container().size()) {
+  if (offsets == nullptr || listed < needed || needed > file.pinned_file().size()) {
     file.refuse(ErrorKind::damaged, "the page at byte {} needs {} {}, but does not list them all",
                 directory.offset, needed, page.tiled ? "tiles" : "strips");
   }
@@ -144,7 +144,7 @@ Page read_page(File& file, const Directory& directory) {
   page.type = type_of(file, page.pixels);
   read_segment_shape(file, directory, page);
   page.coding = read_coding(file, directory, page);
-  if (page.row() > kLongestCodedRow && !page.plain()) {
+  if (page.row() > kMaxConvertedRowSize && !page.plain()) {
     file.refuse(ErrorKind::unsupported, "its rows are longer than 1 GiB");
   }
   read_tables(file, directory, page);
@@ -167,7 +167,7 @@ std::vector<ByteRange> read_segments(File& file, const Page& page, std::int64_t 
 std::optional<std::uint64_t> dense_start(File& file, const Page& page) {
   if (page.tiled || page.coding.compression != Compression::none) return std::nullopt;
   const std::uint64_t start = read_segments(file, page, 0, 1).front().offset;
-  if (start == 0 || start > file.container().size()) return std::nullopt;
+  if (start == 0 || start > file.pinned_file().size()) return std::nullopt;
   std::uint64_t end = start;
   for (std::int64_t number = 0; number < page.segments();) {
     for (const ByteRange& range : read_segments(file, page, number, kTableBatch)) {

@@ -84,34 +84,37 @@ using Part = CompositeChunk::Part;
 // Strips are often 8 KiB, which is too little for a request, so they are grouped into bands of
 // about these decoded sizes. Larger bands need fewer requests, and smaller ones give more
 // parallelism.
-constexpr std::int64_t kRawBand = 4 * kMiB;
-constexpr std::int64_t kCompressedBand = 1 * kMiB;
+constexpr std::int64_t kRawBandSize = 4 * kMiB;
+constexpr std::int64_t kCompressedBandSize = 1 * kMiB;
 // Bounds the list of segments that opening one chunk builds.
-constexpr std::int64_t kMostStripsInBand = 1024;
+constexpr std::int64_t kMaxStripsInBand = 1024;
 // The same bound for a later page, whose segments may be far smaller than the first page's.
-constexpr std::int64_t kMostParts = 1 << 16;
+constexpr std::int64_t kMaxParts = 1 << 16;
 // Segments with gaps up to this size are read in one request. Writers align their segments, or
 // frame them with a few bytes.
-constexpr std::uint64_t kLargestGap = 64;
+constexpr std::uint64_t kMaxGap = 64;
 // If RowsPerStrip exceeds the image's height, a strip is accepted as padded to it only up to this
 // size.
-constexpr std::int64_t kLargestPadded = 4 * kMiB;
+constexpr std::int64_t kMaxPaddedStripSize = 4 * kMiB;
 
 bool is_raw(const Page& page) { return page.coding.compression == Compression::none; }
 
-Extents cell_of(const Page& page) {
-  Extents cell = page.segment;
+Extents chunk_extents_of(const Page& page) {
+  Extents chunk_extents = page.segment;
   if (!page.tiled) {
     const auto row = static_cast<std::int64_t>(page.row());
-    const std::int64_t strip = cell[1];
-    const std::int64_t rows = is_raw(page) ? kRawBand / row : kCompressedBand / row / strip * strip;
-    cell[1] = std::min(std::clamp(rows, is_raw(page) ? 1 : strip, kMostStripsInBand * strip),
-                       page.pixels.extents[1]);
+    const std::int64_t strip = chunk_extents[1];
+    // A compressed strip can only be decoded whole, so a band holds a whole number of them.
+    const std::int64_t min_rows = is_raw(page) ? 1 : strip;
+    const std::int64_t rows =
+        is_raw(page) ? kRawBandSize / row : kCompressedBandSize / row / strip * strip;
+    chunk_extents[1] =
+        std::min(std::clamp(rows, min_rows, kMaxStripsInBand * strip), page.pixels.extents[1]);
   }
   for (int axis = 0; axis < 3; ++axis) {
-    if (page.pixels.extents[axis] == 1) cell[axis] = 1;
+    if (page.pixels.extents[axis] == 1) chunk_extents[axis] = 1;
   }
-  return cell;
+  return chunk_extents;
 }
 
 bool is_sparse(const Part& part) { return part.range == ByteRange(); }
@@ -121,15 +124,15 @@ bool is_sparse(const Part& part) { return part.range == ByteRange(); }
 void check_part(const OpenPage& open, Part& part, Call& call) {
   if (is_sparse(part)) return;
   const Page& page = open.page;
-  const std::uint64_t least =
+  const std::uint64_t min_size =
       is_raw(page) ? part.extents[0] * part.extents[1] * page.stored_row() : 1;
-  if (part.range.offset == 0 || part.range.size < least) {
+  if (part.range.offset == 0 || part.range.size < min_size) {
     fail(ErrorKind::damaged,
          "{}: its {} at byte {} has {}, but needs at least {} (interrupted write?)",
          open.file.name(), page.tiled ? "tile" : "strip", part.range.offset,
-         counted(part.range.size, "byte"), least);
+         counted(part.range.size, "byte"), min_size);
   }
-  if (is_raw(page)) part.range.size = least;
+  if (is_raw(page)) part.range.size = min_size;
   const std::uint64_t size = open.file.size();
   // slice() throws here, with the message that all formats use.
   if (part.range.offset > size || part.range.size > size - part.range.offset) {
@@ -151,31 +154,32 @@ RangeCoalescer coalesce_rows(const Page& page, const std::vector<Part>& parts,
 
 }  // namespace
 
-PageCut::PageCut(const Page& first, const Metadata& metadata)
+PageChunker::PageChunker(const Page& first, const Metadata& metadata)
     : first_(first),
       swapped_(metadata.swapped),
       fill_(metadata.fill.value().begin(), metadata.fill.value().end()),
-      cell_(cell_of(first)),
+      chunk_extents_(chunk_extents_of(first)),
       first_codec_(segment_codec(first, swapped_)) {
   if (swapped_) swap_bytes(fill_, first.type.swap_size());
   for (int axis = 0; axis < 3; ++axis)
-    along_[axis] = ceil_div(first.pixels.extents[axis], cell_[axis]);
+    along_[axis] = ceil_div(first.pixels.extents[axis], chunk_extents_[axis]);
   CodecPointer codec = first_codec_;
-  if (cell_ != first.segment && (first.tiled || !is_raw(first))) {
+  if (chunk_extents_ != first.segment && (first.tiled || !is_raw(first))) {
     // This codec has no parts. It only tells the planner what each chunk's own codec will cost.
-    codec = composite_chunk_codec(composite_of(first, codec, cell_));
+    codec = composite_chunk_codec(composite_of(first, codec, chunk_extents_));
   }
-  const bool bare = codec == first_codec_ && is_raw(first) && first.plain();
-  codecs_ = Chain(bare ? std::vector<CodecPointer>() : std::vector{codec}, size_of(cell_));
+  const bool needs_no_codec = codec == first_codec_ && is_raw(first) && first.plain();
+  codecs_ = Chain(needs_no_codec ? std::vector<CodecPointer>() : std::vector{codec},
+                  size_of(chunk_extents_));
 }
 
-std::string PageCut::name(std::int64_t chunk) const {
+std::string PageChunker::name(std::int64_t chunk) const {
   if (first_.tiled) return fmt::format("tile {}", chunk);
-  const Place place = place_of(chunk);
-  return fmt::format("rows {} to {}", place.corner[1], place.corner[1] + place.extents[1] - 1);
+  const ChunkBox box = box_of(chunk);
+  return fmt::format("rows {} to {}", box.corner[1], box.corner[1] + box.extents[1] - 1);
 }
 
-OpenPage PageCut::admit(File& file, std::uint64_t directory) const {
+OpenPage PageChunker::open_page(File& file, std::uint64_t directory) const {
   Page page = read_page(file, file.directory(directory));
   const Pixels& own = page.pixels;
   const Pixels& wanted = first_.pixels;
@@ -186,23 +190,23 @@ OpenPage PageCut::admit(File& file, std::uint64_t directory) const {
   }
   double parts = 1;
   for (int axis = 0; axis < 3; ++axis) {
-    parts *=
-        static_cast<double>(ceil_div(std::min(cell_[axis], own.extents[axis]), page.segment[axis]));
+    parts *= static_cast<double>(
+        ceil_div(std::min(chunk_extents_[axis], own.extents[axis]), page.segment[axis]));
   }
-  if (parts > kMostParts) {
+  if (parts > kMaxParts) {
     file.refuse(ErrorKind::unsupported,
-                "has strips or tiles over {} times smaller than the array's first", kMostParts);
+                "has strips or tiles over {} times smaller than the array's first", kMaxParts);
   }
-  const bool alike =
+  const bool same_layout =
       own == wanted && page.coding == first_.coding && page.segment == first_.segment;
-  CodecPointer codec = alike ? first_codec_ : segment_codec(page, swapped_);
-  return {file.container(), std::move(page), std::move(codec)};
+  CodecPointer codec = same_layout ? first_codec_ : segment_codec(page, swapped_);
+  return {file.pinned_file(), std::move(page), std::move(codec)};
 }
 
-std::uint64_t PageCut::stored_size(const Page& page, std::int64_t chunk, Table table) const {
-  const Place place = place_of(chunk);
+std::uint64_t PageChunker::stored_size(const Page& page, std::int64_t chunk, Table table) const {
+  const ChunkBox box = box_of(chunk);
   double size = 0;
-  for (const Part& part : parts_of(page, place, table)) {
+  for (const Part& part : parts_of(page, box, table)) {
     if (is_sparse(part)) continue;
     // A segment that lies in several chunks counts for the first.
     const bool starts_here = std::ranges::min(part.corner) >= 0;
@@ -211,27 +215,27 @@ std::uint64_t PageCut::stored_size(const Page& page, std::int64_t chunk, Table t
   return static_cast<std::uint64_t>(std::min(size, 0x1p60));
 }
 
-StoredObject PageCut::open(const OpenPage& open, std::int64_t chunk, Table table,
-                           const OpenOptions& options, Call& call) const {
+StoredObject PageChunker::open(const OpenPage& open, std::int64_t chunk, Table table,
+                               const OpenOptions& options, Call& call) const {
   const Page& page = open.page;
-  const Place place = place_of(chunk);
-  std::vector<Part> parts = parts_of(page, place, table);
+  const ChunkBox box = box_of(chunk);
+  std::vector<Part> parts = parts_of(page, box, table);
   if (std::ranges::all_of(parts, is_sparse)) return {};
   for (Part& part : parts) check_part(open, part, call);
 
   StoredObject stored;
   CodecPointer codec = open.codec;
-  Extents extents = place.extents;
+  Extents extents = box.extents;
   CompositeChunk composite = composite_of(page, codec, extents);
   if (!page.tiled && is_raw(page) && extents[0] == 1 && extents[2] == page.segment[2] &&
       std::ranges::none_of(parts, is_sparse)) {
     stored.object = coalesce_rows(page, parts, extents[1]).open(open.file, options, call);
-  } else if (page.segment == cell_ && parts.front().extents == cell_ &&
-             composite.padded_rows <= cell_[1]) {
+  } else if (page.segment == chunk_extents_ && parts.front().extents == chunk_extents_ &&
+             composite.padded_rows <= chunk_extents_[1]) {
     stored.object = open.file.slice(parts.front().range, options, call);
-    extents = cell_;
+    extents = chunk_extents_;
   } else {
-    RangeCoalescer segments(kLargestGap);
+    RangeCoalescer segments(kMaxGap);
     for (Part& part : parts) {
       if (!is_sparse(part)) part.range = segments.add(part.range);
     }
@@ -239,39 +243,38 @@ StoredObject PageCut::open(const OpenPage& open, std::int64_t chunk, Table table
     composite.parts = std::move(parts);
     codec = composite_chunk_codec(std::move(composite));
   }
-  if (codec != first_codec_ || extents != cell_) {
-    const bool bare =
+  if (codec != first_codec_ || extents != chunk_extents_) {
+    const bool needs_no_codec =
         codec == open.codec && is_raw(page) && page.plain() && page.coding.big_endian == swapped_;
-    stored.codecs.emplace(bare ? std::vector<CodecPointer>() : std::vector{codec},
+    stored.codecs.emplace(needs_no_codec ? std::vector<CodecPointer>() : std::vector{codec},
                           size_of(extents));
   }
   return stored;
 }
 
-PageCut::Place PageCut::place_of(std::int64_t chunk) const {
-  Place place;
+PageChunker::ChunkBox PageChunker::box_of(std::int64_t chunk) const {
+  ChunkBox box;
   for (int axis = 2; axis >= 0; --axis) {
-    place.corner[axis] = chunk % along_[axis] * cell_[axis];
-    place.extents[axis] = std::min(cell_[axis], first_.pixels.extents[axis] - place.corner[axis]);
+    box.corner[axis] = chunk % along_[axis] * chunk_extents_[axis];
+    box.extents[axis] =
+        std::min(chunk_extents_[axis], first_.pixels.extents[axis] - box.corner[axis]);
     chunk /= along_[axis];
   }
-  place.layer = chunk;
-  return place;
+  box.layer = chunk;
+  return box;
 }
 
-std::vector<Part> PageCut::parts_of(const Page& page, const Place& place, Table table) const {
+std::vector<Part> PageChunker::parts_of(const Page& page, const ChunkBox& box, Table table) const {
   const Extents along = page.segments_along();
   const Extents& size = page.segment;
-  const Extents& corner = place.corner;
+  const Extents& corner = box.corner;
   const auto first = [&](int axis) { return corner[axis] / size[axis]; };
-  const auto end = [&](int axis) {
-    return ceil_div(corner[axis] + place.extents[axis], size[axis]);
-  };
+  const auto end = [&](int axis) { return ceil_div(corner[axis] + box.extents[axis], size[axis]); };
   std::vector<Part> parts;
   for (std::int64_t z = first(0); z < end(0); ++z) {
     for (std::int64_t y = first(1), y_end = end(1); y < y_end; ++y) {
       for (std::int64_t x = first(2); x < end(2); ++x) {
-        const std::int64_t number = ((place.layer * along[0] + z) * along[1] + y) * along[2] + x;
+        const std::int64_t number = ((box.layer * along[0] + z) * along[1] + y) * along[2] + x;
         parts.push_back(
             {table(number),
              {z * size[0] - corner[0], y * size[1] - corner[1], x * size[2] - corner[2]},
@@ -282,21 +285,22 @@ std::vector<Part> PageCut::parts_of(const Page& page, const Place& place, Table 
   return parts;
 }
 
-CompositeChunk PageCut::composite_of(const Page& page, CodecPointer codec,
-                                     const Extents& extents) const {
+CompositeChunk PageChunker::composite_of(const Page& page, CodecPointer codec,
+                                         const Extents& extents) const {
   const bool may_pad = !page.tiled && !is_raw(page);
-  const bool modest = page.rows_per_strip <= kLargestPadded / static_cast<std::int64_t>(page.row());
+  const bool padding_is_small =
+      page.rows_per_strip <= kMaxPaddedStripSize / static_cast<std::int64_t>(page.row());
+  std::int64_t padded_rows = 0;
+  if (may_pad) padded_rows = padding_is_small ? page.rows_per_strip : page.segment[1];
   return {.codec = std::move(codec),
           .extents = extents,
           .pixel_size = size_of({1, 1, 1}),
           .segment_size = size_of(page.segment),
-          .padded_rows = !may_pad ? 0
-                         : modest ? page.rows_per_strip
-                                  : page.segment[1],
+          .padded_rows = padded_rows,
           .fill = fill_};
 }
 
-std::size_t PageCut::size_of(const Extents& extents) const {
+std::size_t PageChunker::size_of(const Extents& extents) const {
   return extents[0] * extents[1] * extents[2] * first_.pixels.interleaved() * first_.type.size;
 }
 

@@ -27,24 +27,24 @@ struct OpenPage {
 //   CompositeChunk.
 // - A chunk is absent only if none of its segments is stored. In any other chunk, such a segment
 //   reads as fill.
-class PageCut {
+class PageChunker {
  public:
   // Returns the byte range of the page's segment with this number.
   using Table = FunctionRef<ByteRange(std::int64_t)>;
 
   // `metadata` must have its byte order and fill value set.
-  PageCut(const Page& first, const Metadata& metadata);
+  PageChunker(const Page& first, const Metadata& metadata);
 
   // The extents of a whole chunk, the number of chunks in a plane, and the value for
   // Metadata::codecs.
-  const Extents& cell() const { return cell_; }
+  const Extents& chunk_extents() const { return chunk_extents_; }
   std::int64_t chunks() const { return first_.pixels.layers() * along_[0] * along_[1] * along_[2]; }
   const Chain& codecs() const { return codecs_; }
   // Names a chunk in messages, such as "tile 3" or "rows 0 to 127".
   std::string name(std::int64_t chunk) const;
 
   // Reads the page with this directory, and throws if it cannot be a plane of this array.
-  OpenPage admit(File& file, std::uint64_t directory) const;
+  OpenPage open_page(File& file, std::uint64_t directory) const;
   // Returns zero for an absent chunk. Otherwise the stored size of the segments that start in the
   // chunk, but at least one.
   std::uint64_t stored_size(const Page& page, std::int64_t chunk, Table table) const;
@@ -55,15 +55,15 @@ class PageCut {
 
  private:
   // Where a chunk lies in its plane.
-  struct Place {
+  struct ChunkBox {
     std::int64_t layer = 0;
     Extents corner = {};
     Extents extents = {};  // Clipped to the image.
   };
 
-  Place place_of(std::int64_t chunk) const;
+  ChunkBox box_of(std::int64_t chunk) const;
   // Returns the segments that overlap the chunk, with their byte ranges in the file.
-  std::vector<CompositeChunk::Part> parts_of(const Page& page, const Place& place,
+  std::vector<CompositeChunk::Part> parts_of(const Page& page, const ChunkBox& box,
                                              Table table) const;
   CompositeChunk composite_of(const Page& page, CodecPointer codec, const Extents& extents) const;
   std::size_t size_of(const Extents& extents) const;
@@ -71,7 +71,7 @@ class PageCut {
   Page first_;
   bool swapped_;
   std::vector<std::byte> fill_;  // In the byte order of the decoded values.
-  Extents cell_;
+  Extents chunk_extents_;
   Extents along_ = {};  // Chunks along each axis of one layer.
   CodecPointer first_codec_;
   Chain codecs_;

@@ -9,7 +9,7 @@ namespace headrace::tiff {
 namespace {
 
 // Bounds the memory for telling the series of a file without a description apart.
-constexpr std::size_t kMostKindsOfPage = 1 << 16;
+constexpr std::size_t kMaxKindsOfPage = 1 << 16;
 constexpr std::uint64_t kCentimetre = 3;  // A value of the ResolutionUnit tag.
 
 // Chooses the axis of a MetaMorph stack, which records each plane's Z distance and creation time: Z
@@ -24,13 +24,14 @@ char stk_axis(File& file, const Field& planes) {
     all_apart = all_apart && notes[0] != 0;
     all_later = (std::exchange(time, notes[3]) != notes[3] || plane == 0) && all_later;
   }
-  return all_apart ? 'Z' : all_later ? 'T' : 'I';
+  if (all_apart) return 'Z';
+  return all_later ? 'T' : 'I';
 }
 
 std::optional<Series> read_stk(File& file, const Directory& directory) {
   const Field* const planes = directory.find(Tag::stk_planes);
   if (planes == nullptr || planes->count == 1) return std::nullopt;
-  if (planes->type != Field::kRational || planes->count > kMostPages) {
+  if (planes->type != Field::kRational || planes->count > kMaxPages) {
     file.refuse(ErrorKind::damaged, "its MetaMorph list of {} planes is invalid", planes->count);
   }
   const auto count = static_cast<std::int64_t>(planes->count);
@@ -48,9 +49,9 @@ std::optional<Series> read_stk(File& file, const Directory& directory) {
 
 // Reads a file without a description. Pages of one shape and type form a series, and the series are
 // in the order of their first pages.
-Found read_plain(File& file, std::int64_t index) {
+FoundSeries read_plain(File& file, std::int64_t index) {
   std::map<std::pair<Pixels, bool>, std::int64_t> kinds;
-  Pages pages = {file.container()};
+  Pages pages = {file.pinned_file()};
   for (const std::uint64_t offset : file.pages()) {
     file.call().check();
     const Directory directory = file.directory(offset);
@@ -64,8 +65,8 @@ Found read_plain(File& file, std::int64_t index) {
     if (auxiliary && !kinds.empty() && !kinds.contains(kind)) continue;
     if (kinds.emplace(kind, kinds.size()).first->second == index)
       pages.directories.push_back(offset);
-    if (kinds.size() > kMostKindsOfPage) {
-      file.refuse(ErrorKind::unsupported, "has pages of more than {} shapes", kMostKindsOfPage);
+    if (kinds.size() > kMaxKindsOfPage) {
+      file.refuse(ErrorKind::unsupported, "has pages of more than {} shapes", kMaxKindsOfPage);
     }
   }
   if (pages.directories.empty()) return {std::nullopt, std::ssize(kinds)};
@@ -74,7 +75,7 @@ Found read_plain(File& file, std::int64_t index) {
   return {stack(first, leading, std::move(pages)), std::ssize(kinds)};
 }
 
-Found read_described(File& file, const Directory& first, const Request& request) {
+FoundSeries read_described(File& file, const Directory& first, const SeriesRequest& request) {
   const std::vector<std::string> texts = file.descriptions(first);
   if (auto found = read_shaped(file, texts, request.index)) return std::move(*found);
   if (auto found = read_ome(file, texts, request)) return std::move(*found);
@@ -85,7 +86,7 @@ Found read_described(File& file, const Directory& first, const Request& request)
 }
 
 // Adds what the first page's own tags say: the missing value, the description and the resolution.
-void add_own_notes(File& file, Series& series) {
+void add_page_tags(File& file, Series& series) {
   const Directory directory = file.directory(series.first.directory);
   if (const Field* const field = directory.find(Tag::gdal_nodata))
     series.nodata = file.text(*field);
@@ -108,14 +109,14 @@ bool is_auxiliary(File& file, const Directory& directory) {
          file.number(directory, Tag::old_subfile_type, 0) == kOldReduced;
 }
 
-Found read_series(File& file, const Request& request) {
+FoundSeries read_series(File& file, const SeriesRequest& request) {
   const Directory first = file.directory(file.pages(1).front());
   if (first.find(Tag::lsm_info) != nullptr) {
     file.refuse(
         ErrorKind::unsupported,
         "is a Zeiss LSM file, which is not supported. Convert it to OME-TIFF with bfconvert.");
   }
-  Found found = read_described(file, first, request);
+  FoundSeries found = read_described(file, first, request);
   if (!found.series) return found;
   Series& series = *found.series;
   try {
@@ -123,12 +124,12 @@ Found read_series(File& file, const Request& request) {
   } catch (const Error& error) {
     file.refuse(ErrorKind::unsupported, "{}", error.what());
   }
-  if (file.overgrown() && series.pages.stride == 0 &&
+  if (file.exceeds_32bit_offsets() && series.pages.stride == 0 &&
       (series.pages.count() > 1 || !dense_start(file, series.first))) {
     file.refuse(ErrorKind::unsupported,
                 "is larger than 4 GiB but is not BigTIFF, so its offsets cannot be trusted");
   }
-  if (!series.spans_files) add_own_notes(file, series);
+  if (!series.spans_files) add_page_tags(file, series);
   return found;
 }
 

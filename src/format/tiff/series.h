@@ -20,12 +20,12 @@ struct Pages {
 
 // Planes that are consecutive pages of one file.
 struct Run {
-  static constexpr std::int64_t kOwnFile = -1;
+  static constexpr std::int64_t kPrimaryFile = -1;
 
   std::int64_t plane = 0;  // The first plane.
   std::int64_t count = 0;
-  std::int64_t file = kOwnFile;  // Or an index into Series::others.
-  std::int64_t page = 0;         // The first page, as an index into that file's Pages.
+  std::int64_t file = kPrimaryFile;  // Or an index into Series::other_files.
+  std::int64_t page = 0;             // The first page, as an index into that file's Pages.
 };
 
 // The physical distance from one index of an axis to the next.
@@ -44,7 +44,7 @@ struct Series {
   // Sorted by plane, and disjoint. A plane that is in no run reads as fill.
   std::vector<Run> runs;
   // The keys of the secondary files, in the store of `pages.file`.
-  std::vector<std::string> others = {};
+  std::vector<std::string> other_files = {};
   // Whether this series, or another in the same OME-XML, has planes in other files.
   bool spans_files = false;
   std::string description = {};
@@ -52,17 +52,17 @@ struct Series {
   std::string nodata = {};  // The text of GDAL's NODATA tag.
 };
 
-struct Request {
+struct SeriesRequest {
   std::int64_t index = 0;  // Which of the file's series is wanted.
   // Whether to fetch the OME-XML from another file, if this one only points to it.
   bool whole_dataset = false;
 };
 
-struct Found {
+struct FoundSeries {
   std::optional<Series> series;  // Empty if the index is too large.
   std::int64_t count = 1;        // How many series the file has.
 };
 
-Found read_series(File& file, const Request& request);
+FoundSeries read_series(File& file, const SeriesRequest& request);
 
 }  // namespace headrace::tiff

@@ -82,23 +82,23 @@ std::shared_ptr<const void> ParsedCache::find(Key key, FunctionRef<Value()> pars
 
 // A page's segment table is read and cached in blocks of this many entries, so that a huge table is
 // never held whole.
-constexpr std::int64_t kSheetSize = 1024;
+constexpr std::int64_t kTableBlockSize = 1024;
 // An estimate of what a PinnedFile, a Page and a codec hold: their strings, and the file's first
 // bytes.
 constexpr std::size_t kParsedOverhead = 2560;
 // Each table block costs requests, so a remote file with more of them is listed without reading its
 // tables.
-constexpr std::int64_t kMostRemoteSheets = 8;
+constexpr std::int64_t kMaxRemoteTableBlocks = 8;
 
 // A page, and one block of its segment table.
-struct Sheet {
+struct TableBlock {
   OpenPage open;
   // Added to each offset, for an image that has no directory of its own: see Pages::stride.
   std::uint64_t shift = 0;
   std::vector<ByteRange> ranges = {};
 };
 
-std::size_t weight_of(const Pages& pages) {
+std::size_t memory_of(const Pages& pages) {
   return kParsedOverhead + 8 * pages.directories.capacity();
 }
 
@@ -106,40 +106,41 @@ std::size_t weight_of(const Pages& pages) {
 // plane. In the cache, {plane, index} is a table block, and {-1, file} is a secondary file's Pages.
 class SeriesLocator final : public Locator {
  public:
-  SeriesLocator(Series series, PageFinder find_pages, PageCut cut, const Grid& grid)
-      : own_(std::make_shared<Pages>(std::move(series.pages))),
+  SeriesLocator(Series series, PageFinder find_pages, PageChunker chunker, const Grid& grid)
+      : primary_(std::make_shared<Pages>(std::move(series.pages))),
         runs_(std::move(series.runs)),
-        others_(own_->file.store(), std::move(series.others)),
+        other_files_(primary_->file.store(), std::move(series.other_files)),
         find_pages_(std::move(find_pages)),
-        cut_(std::move(cut)),
+        chunker_(std::move(chunker)),
         grid_(grid),
-        planes_(grid.objects_along.product() / cut_.chunks()),
+        planes_(grid.objects_along.product() / chunker_.chunks()),
         segments_(series.first.segments()) {}
 
   StoredObject open(std::int64_t number, const OpenOptions& options, Call& call) const override {
-    Cursor cursor(*this, number / cut_.chunks(), call);
+    Cursor cursor(*this, number / chunker_.chunks(), call);
     if (!cursor.stored()) return {};
     const auto table = [&](std::int64_t segment) { return cursor.range(segment); };
-    StoredObject stored = cut_.open(cursor.page(), number % cut_.chunks(), table, options, call);
-    if (stored.codecs && stored.codecs->size() < cut_.codecs().size()) {
+    StoredObject stored =
+        chunker_.open(cursor.page(), number % chunker_.chunks(), table, options, call);
+    if (stored.codecs && stored.codecs->size() < chunker_.codecs().size()) {
       stored.extents = grid_.extents_within(number);
     }
     return stored;
   }
 
   std::optional<std::string> name(std::int64_t number) const override {
-    const std::int64_t plane = number / cut_.chunks();
+    const std::int64_t plane = number / chunker_.chunks();
     const Run* const run = run_of(plane);
-    const bool own = run == nullptr || run->file == Run::kOwnFile;
-    return fmt::format("{}{}, {}", own ? own_->file.name() : others_.name(run->file),
+    const bool primary = run == nullptr || run->file == Run::kPrimaryFile;
+    return fmt::format("{}{}, {}", primary ? primary_->file.name() : other_files_.name(run->file),
                        planes_ > 1 ? fmt::format(", plane {}", plane) : "",
-                       cut_.name(number % cut_.chunks()));
+                       chunker_.name(number % chunker_.chunks()));
   }
 
   void list(Visitor visit, Call& call) const override {
-    const bool costly =
-        own_->file.remote() && planes_ * ceil_div(segments_, kSheetSize) > kMostRemoteSheets;
-    if (others_.size() > 0 || costly) return list_unread(visit, call);
+    const bool costly = primary_->file.remote() &&
+                        planes_ * ceil_div(segments_, kTableBlockSize) > kMaxRemoteTableBlocks;
+    if (other_files_.size() > 0 || costly) return list_without_tables(visit, call);
     for (const Run& run : runs_) {
       for (std::int64_t plane = run.plane; plane < run.plane + run.count; ++plane) {
         list_plane(plane, visit, call);
@@ -150,19 +151,19 @@ class SeriesLocator final : public Locator {
   std::string version(Call& call) const override {
     std::uint64_t sum = 0;
     const auto add = [&](std::int64_t file, std::uint64_t size, std::string_view version) {
-      sum += fingerprint(fmt::format("{} {} {}", others_.name(file), size, version));
+      sum += fingerprint(fmt::format("{} {} {}", other_files_.name(file), size, version));
     };
-    others_.list_objects(add, call);
-    return fmt::format("{} {}", own_->file.checked_version(call), sum);
+    other_files_.list_objects(add, call);
+    return fmt::format("{} {}", primary_->file.checked_version(call), sum);
   }
 
   std::size_t memory() const override {
-    const double all = static_cast<double>(planes_ + others_.size()) *
+    const double all = static_cast<double>(planes_ + other_files_.size()) *
                        static_cast<double>(2 * kParsedOverhead + 20 * segments_);
     // A list of pages may be larger than the size that the cache counts for it.
-    const std::size_t heavy = others_.size() > 0 ? 4 * weight_of(*own_) : 0;
-    return static_cast<std::size_t>(std::min<double>(all, ParsedCache::kCapacity)) + heavy +
-           16 * others_.size();
+    const std::size_t page_lists = other_files_.size() > 0 ? 4 * memory_of(*primary_) : 0;
+    return static_cast<std::size_t>(std::min<double>(all, ParsedCache::kCapacity)) + page_lists +
+           16 * other_files_.size();
   }
 
  private:
@@ -173,17 +174,17 @@ class SeriesLocator final : public Locator {
         : locator_(locator),
           plane_(plane),
           call_(call),
-          first_(locator.first_sheet(plane, call)),
+          first_(locator.first_block(plane, call)),
           current_(first_) {}
 
     bool stored() const { return first_ != nullptr; }
     const OpenPage& page() const { return first_->open; }
     ByteRange range(std::int64_t segment) {
-      if (segment / kSheetSize != index_) {
-        current_ = locator_.sheet(plane_, segment / kSheetSize, *first_, call_);
-        index_ = segment / kSheetSize;
+      if (segment / kTableBlockSize != index_) {
+        current_ = locator_.block(plane_, segment / kTableBlockSize, *first_, call_);
+        index_ = segment / kTableBlockSize;
       }
-      const ByteRange range = current_->ranges[segment % kSheetSize];
+      const ByteRange range = current_->ranges[segment % kTableBlockSize];
       return {range.offset + first_->shift, range.size};
     }
 
@@ -191,8 +192,8 @@ class SeriesLocator final : public Locator {
     const SeriesLocator& locator_;
     std::int64_t plane_;
     Call& call_;
-    std::shared_ptr<const Sheet> first_;
-    std::shared_ptr<const Sheet> current_;
+    std::shared_ptr<const TableBlock> first_;
+    std::shared_ptr<const TableBlock> current_;
     std::int64_t index_ = 0;
   };
 
@@ -204,16 +205,16 @@ class SeriesLocator final : public Locator {
   }
 
   std::shared_ptr<const Pages> pages_of(std::int64_t file, Call& call) const {
-    if (file == Run::kOwnFile) return own_;
+    if (file == Run::kPrimaryFile) return primary_;
     const auto parse = [&] {
-      File other(others_.open(file, call), File::Role::further, call);
+      File other(other_files_.open(file, call), File::Role::secondary, call);
       return find_pages_(other);
     };
-    return cache_.get({-1, file}, parse, weight_of);
+    return cache_.get({-1, file}, parse, memory_of);
   }
 
   // Null if the plane was never stored.
-  std::shared_ptr<const Sheet> first_sheet(std::int64_t plane, Call& call) const {
+  std::shared_ptr<const TableBlock> first_block(std::int64_t plane, Call& call) const {
     const Run* const run = run_of(plane);
     if (run == nullptr) return nullptr;
     const std::shared_ptr<const Pages> pages = pages_of(run->file, call);
@@ -222,70 +223,71 @@ class SeriesLocator final : public Locator {
     const std::uint64_t directory = pages->directories[pages->stride > 0 ? 0 : page];
     if (directory == 0) return nullptr;
     return cached(plane, 0, [&] {
-      File file(pages->file, File::Role::further, call);
-      Sheet sheet = {cut_.admit(file, directory), page * pages->stride};
-      sheet.ranges = read_segments(file, sheet.open.page, 0, kSheetSize);
-      return sheet;
+      File file(pages->file, File::Role::secondary, call);
+      TableBlock block = {chunker_.open_page(file, directory), page * pages->stride};
+      block.ranges = read_segments(file, block.open.page, 0, kTableBlockSize);
+      return block;
     });
   }
 
-  std::shared_ptr<const Sheet> sheet(std::int64_t plane, std::int64_t index, const Sheet& first,
-                                     Call& call) const {
+  std::shared_ptr<const TableBlock> block(std::int64_t plane, std::int64_t index,
+                                          const TableBlock& first, Call& call) const {
     return cached(plane, index, [&] {
-      File file(first.open.file, File::Role::further, call);
-      return Sheet{first.open, first.shift,
-                   read_segments(file, first.open.page, index * kSheetSize, kSheetSize)};
+      File file(first.open.file, File::Role::secondary, call);
+      return TableBlock{
+          first.open, first.shift,
+          read_segments(file, first.open.page, index * kTableBlockSize, kTableBlockSize)};
     });
   }
 
-  std::shared_ptr<const Sheet> cached(std::int64_t plane, std::int64_t index,
-                                      FunctionRef<Sheet()> parse) const {
-    return cache_.get({plane, index}, parse, [](const Sheet& sheet) {
-      return kParsedOverhead + sheet.ranges.size() * sizeof(ByteRange) +
-             3 * sheet.open.page.coding.jpeg_tables.size();
+  std::shared_ptr<const TableBlock> cached(std::int64_t plane, std::int64_t index,
+                                           FunctionRef<TableBlock()> parse) const {
+    return cache_.get({plane, index}, parse, [](const TableBlock& block) {
+      return kParsedOverhead + block.ranges.size() * sizeof(ByteRange) +
+             3 * block.open.page.coding.jpeg_tables.size();
     });
   }
 
   void list_plane(std::int64_t plane, Visitor visit, Call& call) const {
-    const std::int64_t base = plane * cut_.chunks();
+    const std::int64_t base = plane * chunker_.chunks();
     std::int64_t chunk = 0;
     try {
       Cursor cursor(*this, plane, call);
       const auto table = [&](std::int64_t segment) { return cursor.range(segment); };
-      for (; chunk < cut_.chunks() && cursor.stored(); ++chunk) {
+      for (; chunk < chunker_.chunks() && cursor.stored(); ++chunk) {
         call.check();
-        const std::uint64_t size = cut_.stored_size(cursor.page().page, chunk, table);
-        if (size > 0) visit(base + chunk, std::min(size, own_->file.size()));
+        const std::uint64_t size = chunker_.stored_size(cursor.page().page, chunk, table);
+        if (size > 0) visit(base + chunk, std::min(size, primary_->file.size()));
       }
     } catch (const Error& error) {
       // List the remaining chunks as stored, so that reading them reports the error.
       if (error.kind() != ErrorKind::damaged && error.kind() != ErrorKind::unsupported) throw;
-      for (; chunk < cut_.chunks(); ++chunk) visit(base + chunk, 0);
+      for (; chunk < chunker_.chunks(); ++chunk) visit(base + chunk, 0);
     }
   }
 
   // Lists every chunk as stored, without reading any table. Each file's whole size is attributed to
   // its first chunk.
-  void list_unread(Visitor visit, Call& call) const {
-    std::vector<std::uint64_t> sizes(1 + others_.size());
-    sizes.front() = own_->file.size();
-    others_.list_objects(
+  void list_without_tables(Visitor visit, Call& call) const {
+    std::vector<std::uint64_t> sizes(1 + other_files_.size());
+    sizes.front() = primary_->file.size();
+    other_files_.list_objects(
         [&](std::int64_t file, std::uint64_t size, std::string_view) { sizes[1 + file] = size; },
         call);
     for (const Run& run : runs_) {
-      const std::int64_t end = (run.plane + run.count) * cut_.chunks();
-      for (std::int64_t number = run.plane * cut_.chunks(); number < end; ++number) {
+      const std::int64_t end = (run.plane + run.count) * chunker_.chunks();
+      for (std::int64_t number = run.plane * chunker_.chunks(); number < end; ++number) {
         if (number % 4096 == 0) call.check();
         visit(number, std::exchange(sizes[1 + run.file], 0));
       }
     }
   }
 
-  std::shared_ptr<const Pages> own_;
+  std::shared_ptr<const Pages> primary_;
   std::vector<Run> runs_;
-  FileSet others_;
+  FileSet other_files_;
   PageFinder find_pages_;
-  PageCut cut_;
+  PageChunker chunker_;
   Grid grid_;
   std::int64_t planes_;
   std::int64_t segments_;  // Of the first page.
@@ -296,21 +298,23 @@ class SeriesLocator final : public Locator {
 
 void lay_out_series(Series series, PageFinder find_pages, Metadata& metadata) {
   const Pixels& pixels = series.first.pixels;
-  PageCut cut(series.first, metadata);
-  const std::array cell = {std::int64_t{1}, cut.cell()[0], cut.cell()[1], cut.cell()[2],
-                           pixels.interleaved()};
+  PageChunker chunker(series.first, metadata);
+  const std::array chunk_extents = {std::int64_t{1}, chunker.chunk_extents()[0],
+                                    chunker.chunk_extents()[1], chunker.chunk_extents()[2],
+                                    pixels.interleaved()};
   const std::optional<std::array<int, 5>> axes = page_axes(series.shape, pixels);
   HEADRACE_ASSERT(axes.has_value());
   Shape chunks(series.shape.size(), 1);
-  for (std::size_t own = 0; own < cell.size(); ++own) {
-    if ((*axes)[own] >= 0) chunks[(*axes)[own]] = cell[own];
+  for (std::size_t page_axis = 0; page_axis < chunk_extents.size(); ++page_axis) {
+    const int axis = (*axes)[page_axis];
+    if (axis >= 0) chunks[axis] = chunk_extents[page_axis];
   }
   metadata.grid =
       Grid(series.shape, chunks, chunks, metadata.order, metadata.order, metadata.type.size);
-  metadata.codecs = cut.codecs();
+  metadata.codecs = chunker.codecs();
   metadata.real_chunks = series.first.tiled;
   metadata.locator = std::make_shared<SeriesLocator>(std::move(series), std::move(find_pages),
-                                                     std::move(cut), metadata.grid);
+                                                     std::move(chunker), metadata.grid);
 }
 
 }  // namespace headrace::tiff

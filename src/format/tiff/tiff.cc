@@ -33,7 +33,7 @@ Pages pages_in_order(Series& series) {
 // cannot list, or is the destination of a copy.
 std::vector<std::string> list_tiffs(Store& folder, Call& call) {
   std::vector<std::string> keys;
-  const auto note = [&](const Entry& entry) {
+  const auto on_entry = [&](const Entry& entry) {
     if (entry.key.starts_with(".headrace")) {
       keys.clear();
       return false;
@@ -43,13 +43,13 @@ std::vector<std::string> list_tiffs(Store& folder, Call& call) {
         !(lower.ends_with(".tif") || lower.ends_with(".tiff"))) {
       return true;
     }
-    if (std::ssize(keys) == kMostPages) {
-      fail(ErrorKind::unsupported, "{}: has more than {} TIFF files", folder.name(), kMostPages);
+    if (std::ssize(keys) == kMaxPages) {
+      fail(ErrorKind::unsupported, "{}: has more than {} TIFF files", folder.name(), kMaxPages);
     }
     keys.emplace_back(entry.key);
     return true;
   };
-  if (!folder.list({.recursive = false}, note, call)) return {};
+  if (!folder.list({.recursive = false}, on_entry, call)) return {};
   std::ranges::sort(keys, naturally_before);
   return keys;
 }
@@ -83,30 +83,30 @@ PageFinder stack_files(Series& series, std::vector<std::string> keys) {
   series.shape.insert(series.shape.begin(), std::ssize(keys));
   if (!series.axes.empty()) series.axes.insert(0, "F");
   keys.erase(keys.begin());
-  series.others = std::move(keys);
+  series.other_files = std::move(keys);
   return find_pages;
 }
 
 // Limits on treating consecutive uncompressed pages as one contiguous array. A larger plane makes
 // good chunks by itself, and more strips in a page take too long to check.
-constexpr std::uint64_t kLargestMergedPlane = 4 * kMiB;
-constexpr std::int64_t kMostMergedStrips = 256;
+constexpr std::uint64_t kMaxMergedPlaneSize = 4 * kMiB;
+constexpr std::int64_t kMaxMergedStrips = 256;
 
 // Returns the offset of the array's first value, if all of its values are one run of bytes.
-std::optional<std::uint64_t> start_of_all(File& file, const Series& series) {
+std::optional<std::uint64_t> contiguous_start(File& file, const Series& series) {
   const Page& first = series.first;
   const Pages& pages = series.pages;
-  if (!first.plain() || series.runs.size() > 1 || !series.others.empty()) return std::nullopt;
+  if (!first.plain() || series.runs.size() > 1 || !series.other_files.empty()) return std::nullopt;
   if (pages.stride > 0) return dense_start(file, first);
   const Run& run = series.runs.front();
   const std::uint64_t size = first.stored_size();
   const std::uint64_t all = Dims(series.shape).product() * first.type.size;
-  if (run.count == 1 || size > kLargestMergedPlane || run.count * size != all) return std::nullopt;
+  if (run.count == 1 || size > kMaxMergedPlaneSize || run.count * size != all) return std::nullopt;
   std::optional<std::uint64_t> start;
   for (std::int64_t k = 0; k < run.count; ++k) {
     file.call().check();
     const Page page = read_page(file, file.directory(pages.directories[run.page + k]));
-    if (page.pixels != first.pixels || !page.plain() || page.segments() > kMostMergedStrips) {
+    if (page.pixels != first.pixels || !page.plain() || page.segments() > kMaxMergedStrips) {
       return std::nullopt;
     }
     const std::optional<std::uint64_t> own = dense_start(file, page);
@@ -117,9 +117,9 @@ std::optional<std::uint64_t> start_of_all(File& file, const Series& series) {
 }
 
 Pages all_pages(File& file) {
-  if (file.overgrown())
+  if (file.exceeds_32bit_offsets())
     file.refuse(ErrorKind::unsupported, "is larger than 4 GiB but is not BigTIFF");
-  return {file.container(), file.pages()};
+  return {file.pinned_file(), file.pages()};
 }
 
 Metadata array_of(File& file, Series series, PageFinder find_pages) {
@@ -131,14 +131,14 @@ Metadata array_of(File& file, Series series, PageFinder find_pages) {
   annotate(file, series, metadata);
   std::optional<std::uint64_t> start;
   try {
-    start = start_of_all(file, series);
+    start = contiguous_start(file, series);
   } catch (const Error& error) {
     // Damage in a later page is an error only when that page is read.
     if (error.kind() != ErrorKind::damaged && error.kind() != ErrorKind::unsupported) throw;
   }
   try {
     if (start) {
-      lay_out_contiguous(file.container(), series.shape, {.offset = *start}, metadata);
+      lay_out_contiguous(file.pinned_file(), series.shape, {.offset = *start}, metadata);
     } else {
       lay_out_series(std::move(series), std::move(find_pages), metadata);
     }
@@ -148,7 +148,7 @@ Metadata array_of(File& file, Series series, PageFinder find_pages) {
   return metadata;
 }
 
-void warn_of_others(const File& file, const Found& found) {
+void warn_of_other_series(const File& file, const FoundSeries& found) {
   if (found.count == 1) return;
   file.warn(fmt::format(
       "has {} series of images, and this is the first. Add /0 to /{} to its name to choose one.",
@@ -158,14 +158,15 @@ void warn_of_others(const File& file, const Found& found) {
 }  // namespace
 }  // namespace tiff
 
-std::optional<Metadata> read_tiff(const PinnedFile& container, std::string_view path, Call& call) {
+std::optional<Metadata> read_tiff(const PinnedFile& pinned_file, std::string_view path,
+                                  Call& call) {
   using namespace tiff;
   const std::int64_t index = path.empty() ? 0 : parse_integer(path).value_or(-1);
   if (index < 0) return std::nullopt;
-  File file(container, File::Role::first, call);
-  Found found = read_series(file, {.index = index});
+  File file(pinned_file, File::Role::primary, call);
+  FoundSeries found = read_series(file, {.index = index});
   if (!found.series) return std::nullopt;
-  if (path.empty()) warn_of_others(file, found);
+  if (path.empty()) warn_of_other_series(file, found);
   return array_of(file, std::move(*found.series), all_pages);
 }
 
@@ -173,9 +174,9 @@ std::optional<Metadata> read_tiff_folder(const std::shared_ptr<Store>& folder, C
   using namespace tiff;
   std::vector<std::string> keys = list_tiffs(*folder, call);
   if (keys.empty()) return std::nullopt;
-  File file(open_required(folder, keys.front(), call), File::Role::first, call);
-  Found found = read_series(file, {.whole_dataset = true});
-  warn_of_others(file, found);
+  File file(open_required(folder, keys.front(), call), File::Role::primary, call);
+  FoundSeries found = read_series(file, {.whole_dataset = true});
+  warn_of_other_series(file, found);
   Series& series = found.series.value();
   if (!series.spans_files) {
     if (series.shape.size() == kMaxRank)
@@ -183,7 +184,7 @@ std::optional<Metadata> read_tiff_folder(const std::shared_ptr<Store>& folder, C
     PageFinder find_pages = stack_files(series, std::move(keys));
     return array_of(file, std::move(series), std::move(find_pages));
   }
-  std::vector<std::string_view> used(series.others.begin(), series.others.end());
+  std::vector<std::string_view> used(series.other_files.begin(), series.other_files.end());
   std::ranges::sort(used);
   const auto unused = std::count_if(keys.begin() + 1, keys.end(), [&](std::string_view key) {
     return !std::ranges::binary_search(used, key);

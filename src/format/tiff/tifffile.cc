@@ -65,7 +65,7 @@ std::optional<std::int64_t> planes_in(const Shape& shape, const Pixels& pixels) 
     if (axis >= 0) leading[axis] = 1;
   }
   const std::int64_t count = count_planes(leading);
-  return count <= kMostPages ? std::optional(count) : std::nullopt;
+  return count <= kMaxPages ? std::optional(count) : std::nullopt;
 }
 
 std::string axes_of(const Shaped& shaped) {
@@ -79,10 +79,10 @@ std::string axes_of(const Shaped& shaped) {
 
 }  // namespace
 
-std::optional<Found> read_shaped(File& file, Texts texts, std::int64_t index) {
+std::optional<FoundSeries> read_shaped(File& file, Texts texts, std::int64_t index) {
   if (find_shaped(texts) == nullptr) return std::nullopt;
   const std::vector<std::uint64_t>& offsets = file.pages();
-  Found found = {.count = 0};
+  FoundSeries found = {.count = 0};
   for (std::int64_t at = 0, used = 0; at < std::ssize(offsets); at += used) {
     file.call().check();
     const Directory directory = file.directory(offsets[at]);
@@ -92,10 +92,12 @@ std::optional<Found> read_shaped(File& file, Texts texts, std::int64_t index) {
     used = 1;
     if (auxiliary && text == nullptr) continue;
     const std::optional<Shaped> shaped = text == nullptr ? std::nullopt : parse_shaped(*text);
-    if (!shaped) return disregard(file, kShaped, fmt::format("page {} has no valid one", at));
+    if (!shaped)
+      return ignore_description(file, kShaped, fmt::format("page {} has no valid one", at));
     const std::optional<std::int64_t> count =
         planes_in(shaped->shape, read_pixels(file, directory));
-    if (!count) return disregard(file, kShaped, fmt::format("it does not fit page {}", at));
+    if (!count)
+      return ignore_description(file, kShaped, fmt::format("it does not fit page {}", at));
 
     const std::int64_t left = std::ssize(offsets) - at;
     std::optional<Pages> pages;
@@ -107,12 +109,12 @@ std::optional<Found> read_shaped(File& file, Texts texts, std::int64_t index) {
                   "should hold {} images, but has only the first (truncated upload?)", *count);
     }
     if (!pages && *count > left) {
-      return disregard(file, kShaped,
-                       fmt::format("it needs {} pages and the file has {}", *count, left));
+      return ignore_description(file, kShaped,
+                                fmt::format("it needs {} pages and the file has {}", *count, left));
     }
     if (!pages) used = *count;
     if (auxiliary || found.count++ != index) continue;
-    if (!pages) pages = {file.container(), {offsets.begin() + at, offsets.begin() + at + used}};
+    if (!pages) pages = {file.pinned_file(), {offsets.begin() + at, offsets.begin() + at + used}};
     found.series = stack(read_page(file, directory), {}, std::move(*pages));
     found.series->shape = shaped->shape;
     found.series->axes = axes_of(*shaped);

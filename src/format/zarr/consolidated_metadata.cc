@@ -19,11 +19,11 @@ bool stays_inside(const std::string& path, const Store& group, const Call& call)
 }
 
 // Some writers keep each document as a string.
-std::string catalogued_text(const Json& value) {
+std::string document_as_text(const Json& value) {
   return value.is_string() ? value.get<std::string>() : dump_json(value, -1, NonFinite::bare);
 }
 
-const Json* catalogued_members(const Json* consolidated) {
+const Json* metadata_member(const Json* consolidated) {
   const Json* members = consolidated == nullptr ? nullptr : find_member(*consolidated, "metadata");
   return members != nullptr && members->is_object() ? members : nullptr;
 }
@@ -43,7 +43,7 @@ std::shared_ptr<const ConsolidatedMetadata> ConsolidatedMetadata::read_zarr2(Sto
     if (kind == ErrorKind::interrupted || kind == ErrorKind::io) throw;
     call.warn(fmt::format("{} is passed over: {}", group.name(kZarr2Consolidated), error.what()));
   }
-  const Json* members = catalogued_members(&document);
+  const Json* members = metadata_member(&document);
   if (members == nullptr) return nullptr;
   auto consolidated_metadata = std::make_shared<ConsolidatedMetadata>();
   for (const auto& [key, value] : members->items()) {
@@ -53,10 +53,10 @@ std::shared_ptr<const ConsolidatedMetadata> ConsolidatedMetadata::read_zarr2(Sto
     if (name != kZarr2Array && name != kZarr2Group && name != kZarr2Attributes) continue;
     Documents& documents = consolidated_metadata->nodes_[key.substr(0, slash)];
     if (name == kZarr2Attributes) {
-      documents.attributes = catalogued_text(value);
+      documents.attributes = document_as_text(value);
     } else if (name == kZarr2Array || documents.key == nullptr) {
       documents.key = name == kZarr2Array ? kZarr2Array : kZarr2Group;
-      documents.node = catalogued_text(value);
+      documents.node = document_as_text(value);
     }
   }
   return consolidated_metadata;
@@ -73,14 +73,14 @@ std::shared_ptr<const ConsolidatedMetadata> ConsolidatedMetadata::from_zarr3(con
 
 void ConsolidatedMetadata::add_zarr3(const Json& group, const std::string& place,
                                      const Store& store, const Call& call) {
-  const Json* members = catalogued_members(find_member(group, kZarr3Consolidated));
+  const Json* members = metadata_member(find_member(group, kZarr3Consolidated));
   if (members == nullptr) return;
   for (const auto& [key, value] : members->items()) {
     if (!stays_inside(key, store, call)) continue;
     const std::string path = join_path(place, key);
     Json own = value;
     if (own.is_object()) own.erase(kZarr3Consolidated);
-    nodes_[path] = {.key = kZarr3Node, .node = catalogued_text(own)};
+    nodes_[path] = {.key = kZarr3Node, .node = document_as_text(own)};
     add_zarr3(value, path, store, call);
   }
 }

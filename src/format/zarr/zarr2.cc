@@ -30,7 +30,11 @@ std::vector<const Json*> list_codecs(const Json& array) {
   for (const char* key : {"filters", "compressor"}) {
     const Json* given = find_member(array, key);
     if (given == nullptr) continue;
-    given->is_array() ? void(std::ranges::for_each(*given, add)) : add(*given);
+    if (given->is_array()) {
+      std::ranges::for_each(*given, add);
+    } else {
+      add(*given);
+    }
   }
   check_codec_count(listed.size());
   return listed;
@@ -163,7 +167,7 @@ Json zarr2_attributes(const Metadata& metadata) {
 
 void find_separator(Store& store, Metadata& metadata, Call& call) {
   // Bounds the listing of a large array.
-  constexpr int kEntriesToSee = 500;
+  constexpr int kMaxListedEntries = 500;
   ChunkKeys& keys = metadata.keys;
   const bool stated = !keys.separator_unknown;
   // A stated separator is checked only on a local disk, where that costs no request.
@@ -173,20 +177,20 @@ void find_separator(Store& store, Metadata& metadata, Call& call) {
   bool nested = false;
   const bool& as_stated = keys.separator == '.' ? flat : nested;
   int seen = 0;
-  const auto note = [&](const Entry& entry) {
+  const auto inspect = [&](const Entry& entry) {
     nested |= entry.is_folder && parse_integer(entry.key).has_value();
     flat |= !entry.is_folder && dotted.position(entry.key, metadata.grid.objects_along).has_value();
-    return ++seen < kEntriesToSee && !(stated && as_stated);
+    return ++seen < kMaxListedEntries && !(stated && as_stated);
   };
   if (stated) {
-    const bool listed = store.list({.recursive = false}, note, call);
-    if (!listed || as_stated || flat == nested || seen == kEntriesToSee) return;
+    const bool listed = store.list({.recursive = false}, inspect, call);
+    if (!listed || as_stated || flat == nested || seen == kMaxListedEntries) return;
     fail(ErrorKind::damaged,
          R"({}: its .zarray has the dimension_separator "{}", but its chunks are named like {}, )"
          "so none would be found. Correct the .zarray.",
          store.name(), keys.separator, flat ? "0.0" : "0/0");
   }
-  const bool listed = store.list({.recursive = false}, note, call);
+  const bool listed = store.list({.recursive = false}, inspect, call);
   if (!listed || !(flat || nested || store.traits().lists_consistently)) {
     const auto has_first = [&](char separator) {
       const ChunkKeys guess = {.leading_c = false, .separator = separator};

@@ -182,7 +182,7 @@ Shape parse_outer_chunks(const Json& grid, const Shape& shape) {
   return extents;
 }
 
-Fill parse_own_fill(const Json& document, const DataType& type) {
+Fill parse_document_fill(const Json& document, const DataType& type) {
   const Json* fill = find_member(document, "fill_value");
   return fill == nullptr ? Fill({}, type) : parse_fill(*fill, type);
 }
@@ -190,7 +190,7 @@ Fill parse_own_fill(const Json& document, const DataType& type) {
 // If a record's fill value is given as bytes, the specification says that they have the byte order
 // of the chunks, but zarr-python always writes them little-endian. This throws if the two readings
 // differ.
-void refuse_unclear_fill(const Json& document, const Metadata& metadata) {
+void refuse_ambiguous_fill(const Json& document, const Metadata& metadata) {
   const Json* fill = find_member(document, "fill_value");
   const std::vector<CodecPointer> codecs = unnested(metadata.codecs.codecs());
   if (fill == nullptr || codecs.empty() || codecs[0]->role() != Codec::Role::internal) return;
@@ -221,7 +221,7 @@ Metadata parse_zarr3(const Json& document) {
   Shape outer = parse_outer_chunks(member(document, "chunk_grid"), shape);
 
   metadata.fill_stated = find_member(document, "fill_value") != nullptr;
-  metadata.fill = parse_own_fill(document, metadata.type);
+  metadata.fill = parse_document_fill(document, metadata.type);
 
   // The drafts of the specification let the list be left out.
   const Json* codecs = find_member(document, "codecs");
@@ -239,7 +239,7 @@ Metadata parse_zarr3(const Json& document) {
                        pipeline.slot_order, size);
   metadata.codecs = Chain(std::move(pipeline.codecs), metadata.grid.chunks.product() * size);
   metadata.keys = parse_keys(member(document, "chunk_key_encoding"));
-  refuse_unclear_fill(document, metadata);
+  refuse_ambiguous_fill(document, metadata);
 
   if (const Json* listed = find_member(document, "dimension_names");
       listed != nullptr && !listed->empty()) {

@@ -18,7 +18,7 @@ namespace {
 using Role = Codec::Role;
 
 // Bounds the recursion on hostile metadata.
-constexpr int kDeepestShards = 8;
+constexpr int kMaxShardDepth = 8;
 
 // Describes the chunk that a list of codecs encodes.
 struct ListInput {
@@ -84,19 +84,20 @@ void set_endian(std::optional<bool> big, const DataType& type, Pipeline& pipelin
   }
 }
 
-struct IndexForm {
+struct IndexFormat {
   ShardFormat format;
   Dims slot_order;
 };
 
-IndexForm parse_index(const Json& configuration, int rank) {
+IndexFormat parse_index(const Json& configuration, int rank) {
   if (rank == kMaxRank)
     fail(ErrorKind::unsupported, "a sharded array must have under {} axes", rank);
   const Json* location = find_member(configuration, "index_location");
   if (location != nullptr && *location != "start" && *location != "end") {
     fail(ErrorKind::damaged, R"("index_location" must be "start" or "end")");
   }
-  IndexForm form = {{.index_at_start = location != nullptr && *location == "start"}, c_order(rank)};
+  IndexFormat form = {{.index_at_start = location != nullptr && *location == "start"},
+                      c_order(rank)};
   // Drafts of the specification had only the default index. Any other will fail its checksum.
   const Json* list = find_member(configuration, "index_codecs");
   if (list == nullptr) return form;
@@ -127,7 +128,7 @@ Shape parse_inner_shape(const Json& configuration, int rank) {
 
 void parse_outer_shards(const Json& configuration, ListInput chunk, Pipeline& pipeline) {
   const int rank = pipeline.order.rank();
-  const IndexForm index = parse_index(configuration, rank);
+  const IndexFormat index = parse_index(configuration, rank);
   pipeline.sharding = index.format;
   pipeline.slot_order = permuted(pipeline.order, index.slot_order);
   const Shape inner = parse_inner_shape(configuration, rank);
@@ -151,11 +152,11 @@ std::optional<Fill> fill_as(const DataType& type, const ListInput& chunk) {
 
 CodecPointer parse_inner_shards(const Json& configuration, const ListInput& chunk,
                                 const Shape& extents, const Pipeline& outer) {
-  if (chunk.depth == kDeepestShards) {
-    fail(ErrorKind::unsupported, "shards are nested more than {} deep", kDeepestShards);
+  if (chunk.depth == kMaxShardDepth) {
+    fail(ErrorKind::unsupported, "shards are nested more than {} deep", kMaxShardDepth);
   }
   const int rank = outer.order.rank();
-  const IndexForm index = parse_index(configuration, rank);
+  const IndexFormat index = parse_index(configuration, rank);
   const DataType type = output_of(outer.codecs, {chunk.type}).type;
   const Shape shape = permuted(Dims(extents), outer.order).to_shape();
   const Shape chunks = parse_inner_shape(configuration, rank);
@@ -179,8 +180,8 @@ void parse_sharding(const Json& configuration, const ListInput& chunk, bool last
   } else if (chunk.depth == 0 && last && pipeline.codecs.empty()) {
     parse_outer_shards(configuration, chunk, pipeline);
   } else {
-    require_pointwise(pipeline, kShardCodec, true);
-    if (!pipeline.codecs.empty()) set_endian(false, chunk.type, pipeline);
+    require_pointwise(pipeline, kShardCodec, /*keeps_order=*/true);
+    if (!pipeline.codecs.empty()) set_endian(/*big=*/false, chunk.type, pipeline);
     pipeline.codecs.push_back(parse_inner_shards(configuration, chunk, *chunk.extents, pipeline));
   }
 }

@@ -11,7 +11,7 @@ namespace headrace {
 namespace {
 
 // Bounds the work that hostile metadata can cause for each chunk.
-constexpr std::size_t kMostCodecs = 16;
+constexpr std::size_t kMaxCodecs = 16;
 
 }  // namespace
 
@@ -84,9 +84,9 @@ void change_members(Json& object, const Json& set, const std::vector<std::string
 }
 
 void check_codec_count(std::size_t count) {
-  if (count <= kMostCodecs) return;
+  if (count <= kMaxCodecs) return;
   fail(ErrorKind::unsupported, "there are {} codecs in a row, and at most {} are supported", count,
-       kMostCodecs);
+       kMaxCodecs);
 }
 
 void check_serialiser(const DataType& type, const std::vector<CodecPointer>& codecs) {

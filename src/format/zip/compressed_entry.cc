@@ -18,19 +18,19 @@ namespace {
 constexpr std::size_t kLocalWindow = 128 * kKiB;
 constexpr std::size_t kRemoteWindow = 4 * kMiB;
 // The allowance for an entry's local header, whose size is not known before it is read.
-constexpr std::size_t kUsualHeader = 1 * kKiB;
+constexpr std::size_t kLocalHeaderAllowance = 1 * kKiB;
 // How many bytes are inflated and checksummed at a time.
 constexpr std::size_t kSlice = 256 * kKiB;
 // A read within this many bytes of the start, such as of a file's header, inflates only that far.
 // After kMaxPeeks such reads, the entry is inflated whole, since each of them starts from the
 // beginning.
-constexpr std::size_t kLongestPeek = 64 * kKiB;
-constexpr int kMostPeeks = 2;
+constexpr std::size_t kMaxPeekSize = 64 * kKiB;
+constexpr int kMaxPeeks = 2;
 // Up to this size, inflating again is cheaper than a scratch file.
-constexpr std::size_t kNotWorthCopying = 64 * kKiB;
+constexpr std::size_t kMinScratchCopySize = 64 * kKiB;
 
 std::size_t window_size(const Archive& archive, const EntryInfo& info) {
-  const std::size_t header = std::max<std::size_t>(info.likely_header_size, kUsualHeader);
+  const std::size_t header = std::max<std::size_t>(info.likely_header_size, kLocalHeaderAllowance);
   return std::min<std::uint64_t>(header + info.stored_size,
                                  archive.file.remote() ? kRemoteWindow : kLocalWindow);
 }
@@ -47,16 +47,16 @@ class CompressedEntry final : public EntryObject {
     if (out.empty()) return;
     if (!ready_ && out.size() == size()) return Stream(*this, SIZE_MAX, call).read(out);
     const std::uint64_t end = offset + out.size();
-    if (!ready_ && end <= std::min<std::uint64_t>(kLongestPeek, size() / 4) &&
-        peeks_++ < kMostPeeks) {
+    if (!ready_ && end <= std::min<std::uint64_t>(kMaxPeekSize, size() / 4) &&
+        peeks_++ < kMaxPeeks) {
       std::vector<std::byte> start(end);
-      Stream(*this, end + 4 * kUsualHeader, call).read(start);
+      Stream(*this, end + 4 * kLocalHeaderAllowance, call).read(start);
       std::ranges::copy(Bytes(start).last(out.size()), out.begin());
       return;
     }
     if (!ready_) inflate(call);
-    if (!held_.empty()) {
-      std::ranges::copy(Bytes(held_).subspan(offset, out.size()), out.begin());
+    if (!inflated_.empty()) {
+      std::ranges::copy(Bytes(inflated_).subspan(offset, out.size()), out.begin());
     } else if (!state_->copy || state_->copy->read(offset, out) != out.size()) {
       fail(ErrorKind::io, "{}: its copy in the scratch folder was cut short", name());
     }
@@ -99,11 +99,11 @@ class CompressedEntry final : public EntryObject {
     }
 
    private:
-    void fetch(std::size_t most) {
-      const MutableBytes room(window_.get(), std::min<std::uint64_t>(most, rest_.size));
-      entry_.whole_->read(rest_.offset, room, call_);
-      rest_ = {rest_.offset + room.size(), rest_.size - room.size()};
-      in_ = room;
+    void fetch(std::size_t max_size) {
+      const MutableBytes buffer(window_.get(), std::min<std::uint64_t>(max_size, rest_.size));
+      entry_.whole_->read(rest_.offset, buffer, call_);
+      rest_ = {rest_.offset + buffer.size(), rest_.size - buffer.size()};
+      in_ = buffer;
     }
 
     // False if the stream ends first.
@@ -134,22 +134,24 @@ class CompressedEntry final : public EntryObject {
   };
 
   // Locks the mutex, and polls for interrupts while it waits.
-  static std::unique_lock<std::timed_mutex> take(std::timed_mutex& mutex, Call& call) {
+  static std::unique_lock<std::timed_mutex> lock_interruptibly(std::timed_mutex& mutex,
+                                                               Call& call) {
     // It waits on the system clock, because ThreadSanitizer does not see a wait on the steady one.
-    constexpr auto kPatience = std::chrono::milliseconds(25);
-    while (!mutex.try_lock_until(std::chrono::system_clock::now() + kPatience)) call.check();
+    constexpr auto kInterruptPollInterval = std::chrono::milliseconds(25);
+    while (!mutex.try_lock_until(std::chrono::system_clock::now() + kInterruptPollInterval))
+      call.check();
     return {mutex, std::adopt_lock};
   }
 
   void inflate(Call& call) const {
-    const auto lock = take(mutex_, call);
+    const auto lock = lock_interruptibly(mutex_, call);
     if (ready_) return;
-    if (size() > kNotWorthCopying) state_ = cached_entry_state(&archive_, info_, call);
-    if (!state_ || (size() <= kLargestHeld && !state_->inflated_before.exchange(true))) {
-      held_.resize(size());
-      Stream(*this, SIZE_MAX, call).read(held_);
+    if (size() > kMinScratchCopySize) state_ = cached_entry_state(&archive_, info_, call);
+    if (!state_ || (size() <= kMaxInMemorySize && !state_->inflated_before.exchange(true))) {
+      inflated_.resize(size());
+      Stream(*this, SIZE_MAX, call).read(inflated_);
     } else {
-      held_ = {};
+      inflated_ = {};
       copy_once(*state_, call);
     }
     ready_ = true;
@@ -157,7 +159,7 @@ class CompressedEntry final : public EntryObject {
 
   void copy_once(EntryState& state, Call& call) const {
     if (state.copied) return;
-    const auto lock = take(state.mutex, call);
+    const auto lock = lock_interruptibly(state.mutex, call);
     if (state.damage) std::rethrow_exception(state.damage);
     try {
       if (!state.copy) state.copy = copy_to_scratch(call);
@@ -188,8 +190,8 @@ class CompressedEntry final : public EntryObject {
   }
 
   mutable std::atomic<int> peeks_ = 0;
-  mutable std::timed_mutex mutex_;  // Guards held_ and state_ until ready_ is set.
-  mutable std::vector<std::byte> held_;
+  mutable std::timed_mutex mutex_;  // Guards inflated_ and state_ until ready_ is set.
+  mutable std::vector<std::byte> inflated_;
   mutable std::shared_ptr<EntryState> state_;
   mutable std::atomic<bool> ready_ = false;
 };
@@ -203,7 +205,7 @@ std::unique_ptr<Object> open_compressed(const Archive& archive, const Directory:
 
 std::size_t inflating_memory(const Archive& archive, const EntryInfo& info) {
   return window_size(archive, info) + EntryDecoder::memory(info) +
-         (info.size <= kLargestHeld ? info.size : kSlice);
+         (info.size <= kMaxInMemorySize ? info.size : kSlice);
 }
 
 }  // namespace headrace::zip

@@ -11,7 +11,7 @@ namespace headrace::zip {
 namespace {
 
 // Bounds the memory for an entry that is read at scattered places. Its CRC then goes unchecked.
-constexpr std::size_t kMostRuns = 256;
+constexpr std::size_t kMaxRuns = 256;
 
 CrcAccumulator::Run joined(const CrcAccumulator::Run& first, const CrcAccumulator::Run& second) {
   auto crc = static_cast<uLong>(first.crc);
@@ -31,7 +31,7 @@ std::optional<CrcAccumulator::Run> CrcAccumulator::add(std::uint64_t offset, Byt
                                                        std::uint64_t end) {
   std::optional<Run> last;
   std::unique_lock lock(mutex_);
-  while (runs_.size() < kMostRuns) {
+  while (runs_.size() < kMaxRuns) {
     const ByteRange gap = first_gap({offset, data.size()});
     if (gap.size == 0) break;
     lock.unlock();

@@ -21,7 +21,7 @@ constexpr std::uint16_t kXz = 95;
 
 // What the highest usual levels of xz and zstd need. Memory is planned before any entry's header is
 // read, so a higher limit would raise the least memory of every large entry.
-constexpr std::size_t kLargestWindow = 64 * kMiB;
+constexpr std::size_t kMaxWindowSize = 64 * kMiB;
 
 // An LZMA entry starts with the writer's version (2 bytes), the size of the properties (2), and the
 // properties: the coder's settings (1) and the size of the window (4).
@@ -72,14 +72,14 @@ std::size_t EntryDecoder::memory(const EntryInfo& info) {
   if (info.method == kDeflate) return raw_deflate_memory();
   if (info.method == kBzip2) return 4 * kMiB;  // At its highest level.
   // Only the part of a window that is used becomes resident.
-  return std::min<std::uint64_t>(info.size, kLargestWindow) + 512 * kKiB;
+  return std::min<std::uint64_t>(info.size, kMaxWindowSize) + 512 * kKiB;
 }
 
 EntryDecoder::EntryDecoder(const EntryInfo& info, Call& call)
     : info_(info),
       decompressor_(decompressor_for(info.method)),
       workspace_(unmetered_reservation(), call),
-      decoder_(*decompressor_, {.size = info.size, .window = kLargestWindow}, workspace_) {}
+      decoder_(*decompressor_, {.size = info.size, .window = kMaxWindowSize}, workspace_) {}
 
 bool EntryDecoder::step(Bytes& in, MutableBytes& out) {
   try {

@@ -15,10 +15,10 @@
 namespace headrace::zip {
 namespace {
 
-constexpr std::size_t kSmallestRecord = 46;
-constexpr std::size_t kLargestDirectory = 2 * kGiB;
+constexpr std::size_t kMinRecordSize = 46;
+constexpr std::size_t kMaxDirectorySize = 2 * kGiB;
 // A directory up to this size is read under any memory limit.
-constexpr std::size_t kAlwaysAffordable = 256 * kKiB;
+constexpr std::size_t kAlwaysAllowedSize = 256 * kKiB;
 // Memory for the buffer that reads the directory, and for code that has yet to be paged in.
 constexpr std::size_t kMargin = 6 * kMiB;
 
@@ -29,13 +29,13 @@ struct OpenDirectories {
 
 // Throws unless the directory fits the memory limit. Its stored size bounds what we keep of it,
 // except for names that grow when they are converted to UTF-8.
-void require_room(const PinnedFile& archive, const EndRecord& end, const Call& call) {
+void require_memory(const PinnedFile& archive, const EndRecord& end, const Call& call) {
   const std::uint64_t size = end.directory.size;
-  if (size > kLargestDirectory) {
+  if (size > kMaxDirectorySize) {
     fail(ErrorKind::unsupported, "{}: has a zip directory of over 2 GiB, which is not supported",
          archive.name());
   }
-  if (size <= kAlwaysAffordable) return;
+  if (size <= kAlwaysAllowedSize) return;
   const RunOptions& options = call.options();
   const std::uint64_t needed = size + kMargin + (options.whole_process ? os::resident_memory() : 0);
   if (needed <= options.memory.value_or(settings().memory)) return;
@@ -61,7 +61,7 @@ std::optional<std::string> to_key(std::string_view name) {
 }
 
 // Whether this is a file that macOS or Windows adds to folders.
-bool is_litter(std::string_view key) {
+bool is_desktop_file(std::string_view key) {
   const std::string_view name = key.substr(key.rfind('/') + 1);
   return key.starts_with("__MACOSX/") || key.find("/__MACOSX/") != std::string_view::npos ||
          name.starts_with("._") || name == ".DS_Store" || name == "Thumbs.db" ||
@@ -84,7 +84,7 @@ std::shared_ptr<const Directory> Directory::read(const PinnedFile& archive, Call
   auto directory = std::make_shared<Directory>();
   directory->collect(archive, tail, call);
   directory->sort();
-  directory->find_top();
+  directory->find_common_folder();
   lock.lock();
   open.by_version[version] = directory;
   return directory;
@@ -92,11 +92,11 @@ std::shared_ptr<const Directory> Directory::read(const PinnedFile& archive, Call
 
 void Directory::collect(const PinnedFile& archive, Bytes tail, Call& call) {
   const EndRecord end = find_end_record(archive, tail, call);
-  require_room(archive, end, call);
+  require_memory(archive, end, call);
   // Growing would hold two copies for a moment, while pages that stay unused cost nothing.
-  files_.reserve(end.directory.size / kSmallestRecord);
-  const std::size_t room_for_keys = end.directory.size + kMiB;
-  keys_.reserve(room_for_keys);
+  files_.reserve(end.directory.size / kMinRecordSize);
+  const std::size_t keys_capacity = end.directory.size + kMiB;
+  keys_.reserve(keys_capacity);
   bool warned = false;
   const auto add = [&](const Record& record) {
     const auto key = to_key(record.name);
@@ -105,8 +105,8 @@ void Directory::collect(const PinnedFile& archive, Bytes tail, Call& call) {
           fmt::format("{}: entries such as '{:.80}' could lead outside it, so they are ignored",
                       archive.name(), record.name));
     }
-    if (!key || key->empty() || record.is_folder || is_litter(*key)) return;
-    if (key->size() > UINT16_MAX || keys_.size() + key->size() > room_for_keys) {
+    if (!key || key->empty() || record.is_folder || is_desktop_file(*key)) return;
+    if (key->size() > UINT16_MAX || keys_.size() + key->size() > keys_capacity) {
       fail(ErrorKind::unsupported, "{}: the names of its entries are too long", archive.name());
     }
     files_.push_back({.info = record.info,
@@ -137,14 +137,14 @@ void Directory::sort() {
   }
 }
 
-void Directory::find_top() {
+void Directory::find_common_folder() {
   const bool all_absolute = std::ranges::all_of(files_, [](const File& f) { return f.absolute; });
   const auto counts = [&](const File& file) { return all_absolute || !file.absolute; };
   if (files_.empty()) return;
   const std::string_view first = key(*std::ranges::find_if(files_, counts));
   const std::string_view last = key(*std::find_if(files_.rbegin(), files_.rend(), counts));
   const std::string_view common(first.begin(), std::ranges::mismatch(first, last).in1);
-  top_ = common.substr(0, common.rfind('/') + 1);
+  common_folder_ = common.substr(0, common.rfind('/') + 1);
 }
 
 const Directory::File* Directory::find(std::string_view wanted) const {

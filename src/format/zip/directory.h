@@ -38,7 +38,7 @@ class Directory {
   // Returns the symbolic link that `key` passes through as if it were a folder, or null.
   const File* link_above(std::string_view key) const;
   // The folder that holds all of the files, such as "home/scan.zarr/". Empty if there is none.
-  const std::string& top() const { return top_; }
+  const std::string& common_folder() const { return common_folder_; }
 
   // The cached size of the file's local header. Zero until it is known.
   std::atomic<std::uint16_t>& header_size(const File& file) const {
@@ -48,11 +48,11 @@ class Directory {
  private:
   void collect(const PinnedFile& archive, Bytes tail, Call& call);
   void sort();
-  void find_top();
+  void find_common_folder();
 
   std::vector<File> files_;
   std::string keys_;
-  std::string top_;
+  std::string common_folder_;
   bool has_links_ = false;
   mutable std::vector<std::atomic<std::uint16_t>> header_sizes_;
 };

@@ -11,7 +11,7 @@ namespace {
 
 // If the reads cover all of an entry but its start, such as a .npy header that an earlier call
 // read, up to this many bytes are read again to complete the CRC.
-constexpr std::uint64_t kLongestLeftOut = 64 * kKiB;
+constexpr std::uint64_t kMaxRereadSize = 64 * kKiB;
 
 // An uncompressed entry, of which any range can be read directly.
 class StoredEntry final : public EntryObject {
@@ -57,7 +57,7 @@ class StoredEntry final : public EntryObject {
     const std::shared_ptr<EntryState> state = cached_entry_state(&archive_, info_, call);
     auto run = state->crc.add(offset, data, size());
     if (run && run->range.offset > 0 &&
-        run->range.offset <= std::min(kLongestLeftOut, run->range.size / 16)) {
+        run->range.offset <= std::min(kMaxRereadSize, run->range.size / 16)) {
       std::vector<std::byte> start(run->range.offset);
       whole_->read(data_offset(call), start, call);
       run = state->crc.add(0, start, size());

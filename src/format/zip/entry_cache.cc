@@ -76,7 +76,7 @@ class EntryCache {
     const std::scoped_lock lock(mutex_);
     removed = states_.erase_if([&](const StatePointer& state) {
       if (state.use_count() > 1) return false;
-      return !state->copied || state->size <= kLargestHeld || ++kept > kNewestCopies;
+      return !state->copied || state->size <= kMaxInMemorySize || ++kept > kNewestCopies;
     });
   }
 

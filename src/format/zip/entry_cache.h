@@ -16,7 +16,7 @@
 namespace headrace::zip {
 
 // A compressed entry up to this size may be inflated into memory.
-inline constexpr std::size_t kLargestHeld = 2 * kMiB;
+inline constexpr std::size_t kMaxInMemorySize = 2 * kMiB;
 
 // What all readers of one entry share.
 struct EntryState {

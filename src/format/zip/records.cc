@@ -14,14 +14,14 @@
 namespace headrace::zip {
 namespace {
 
-constexpr std::string_view kEndMark = "PK\5\6";
-constexpr std::string_view kZip64EndMark = "PK\6\6";
-constexpr std::string_view kZip64LocatorMark = "PK\6\7";
+constexpr std::string_view kEndSignature = "PK\5\6";
+constexpr std::string_view kZip64EndSignature = "PK\6\6";
+constexpr std::string_view kZip64LocatorSignature = "PK\6\7";
 constexpr std::size_t kEndSize = 22;
 constexpr std::size_t kZip64EndSize = 56;
 constexpr std::size_t kZip64LocatorSize = 20;
 // How many occurrences of the end signature are tried. A comment would not hold more by chance.
-constexpr int kMostCandidates = 16;
+constexpr int kMaxCandidates = 16;
 
 struct Candidate {
   EndRecord record;
@@ -50,11 +50,11 @@ Candidate read_candidate(const PinnedFile& file, Bytes tail, std::size_t at, Cal
   const auto marked = [&](std::size_t before, std::string_view mark) {
     return at >= before && as_text(tail).substr(at - before).starts_with(mark);
   };
-  if (marked(kZip64LocatorSize, kZip64LocatorMark)) {
+  if (marked(kZip64LocatorSize, kZip64LocatorSignature)) {
     // The Zip64 record nearly always lies right before its locator. Look there first, since the
     // locator's offset is wrong if there are bytes before the archive.
     if (constexpr std::size_t kBoth = kZip64LocatorSize + kZip64EndSize;
-        marked(kBoth, kZip64EndMark)) {
+        marked(kBoth, kZip64EndSignature)) {
       return read_zip64(&tail[at - kBoth], start + at - kBoth);
     }
     const auto offset = load<std::uint64_t>(&tail[at - kZip64LocatorSize + 8]);
@@ -62,7 +62,7 @@ Candidate read_candidate(const PinnedFile& file, Bytes tail, std::size_t at, Cal
     if (offset < start + at && start + at - offset >= record.size()) {
       file.object(call)->read(offset, record, call);
     }
-    if (as_text(record).starts_with(kZip64EndMark)) return read_zip64(record.data(), offset);
+    if (as_text(record).starts_with(kZip64EndSignature)) return read_zip64(record.data(), offset);
   }
   return read_plain(&tail[at], start + at);
 }
@@ -92,7 +92,7 @@ std::string to_utf8(std::string_view name, bool marked_utf8) {
   return text;
 }
 
-constexpr std::string_view kRecordMark = "PK\1\2";
+constexpr std::string_view kRecordSignature = "PK\1\2";
 constexpr std::size_t kRecordSize = 46;
 // How much of the directory is read at a time. Both sizes hold the longest possible record, and the
 // remote one trades memory for fewer requests.
@@ -116,38 +116,38 @@ class Cursor {
       : file_(file), rest_(range), call_(call) {
     const std::uint64_t tail_start = file.size() - tail.size();
     if (range.offset < tail_start) return;
-    at_hand_ = tail.subspan(range.offset - tail_start, range.size);
+    buffered_ = tail.subspan(range.offset - tail_start, range.size);
     rest_.size = 0;
   }
 
-  bool done() const { return at_hand_.empty() && rest_.size == 0; }
+  bool done() const { return buffered_.empty() && rest_.size == 0; }
   // The result lasts until the next peek().
   Bytes peek(std::size_t size) {
-    if (at_hand_.size() < size) refill();
-    if (at_hand_.size() < size) fail_directory(file_, "it ends within a record");
-    return at_hand_.first(size);
+    if (buffered_.size() < size) refill();
+    if (buffered_.size() < size) fail_directory(file_, "it ends within a record");
+    return buffered_.first(size);
   }
-  void skip(std::size_t size) { at_hand_ = at_hand_.subspan(size); }
+  void skip(std::size_t size) { buffered_ = buffered_.subspan(size); }
 
  private:
   void refill() {
     if (rest_.size == 0) return;
     call_.check();
-    const std::size_t kept = at_hand_.size();
-    if (kept > 0) std::memmove(window_.data(), at_hand_.data(), kept);
+    const std::size_t kept = buffered_.size();
+    if (kept > 0) std::memmove(window_.data(), buffered_.data(), kept);
     const std::size_t more = std::min<std::uint64_t>(
         rest_.size, (file_.remote() ? kRemoteDirectoryWindow : kLocalDirectoryWindow) - kept);
     window_.resize(kept + more);
     file_.object(call_)->read(rest_.offset, MutableBytes(window_).subspan(kept), call_);
     rest_ = {rest_.offset + more, rest_.size - more};
-    at_hand_ = window_;
+    buffered_ = window_;
   }
 
   const PinnedFile& file_;
   ByteRange rest_;
   Call& call_;
   std::vector<std::byte> window_;
-  Bytes at_hand_;
+  Bytes buffered_;
 };
 
 // Empty if there is none.
@@ -173,13 +173,16 @@ std::string name_of(Bytes name, Bytes fields, std::uint16_t flags) {
 
 struct Parsed {
   Record record;
-  std::size_t least_header_size = 0;
+  std::size_t min_header_size = 0;
   std::size_t descriptor_size = 0;  // The likely one.
 };
 
 Parsed parse_record(Cursor& cursor, const PinnedFile& file, const EndRecord& end) {
   Bytes bytes = cursor.peek(kRecordSize);
-  if (!as_text(bytes).starts_with(kRecordMark)) fail_directory(file, "a record lacks its mark");
+  if (!as_text(bytes).starts_with(kRecordSignature))
+    fail_directory(file, "a record lacks its mark");
+  // The numbers below are the offsets of a central directory file header's fields. Those at 28, 30
+  // and 32 are the lengths of the name, the extra fields and the comment.
   const auto u16 = [&](std::size_t at) { return load<std::uint16_t>(&bytes[at]); };
   const auto u32 = [&](std::size_t at) { return load<std::uint32_t>(&bytes[at]); };
   bytes = cursor.peek(kRecordSize + u16(28) + u16(30) + u16(32));
@@ -199,9 +202,10 @@ Parsed parse_record(Cursor& cursor, const PinnedFile& file, const EndRecord& end
     *number = load<std::uint64_t>(wide.data());
     wide = wide.subspan(8);
   }
-  const std::uint64_t room = end.directory.offset - end.shift;
-  if (info.offset > room || room - info.offset < kLocalHeaderSize ||
-      info.stored_size > room - info.offset - kLocalHeaderSize || info.size > INT64_MAX) {
+  const std::uint64_t directory_start = end.directory.offset - end.shift;
+  if (info.offset > directory_start || directory_start - info.offset < kLocalHeaderSize ||
+      info.stored_size > directory_start - info.offset - kLocalHeaderSize ||
+      info.size > INT64_MAX) {
     fail_directory(file, "an entry lies outside the archive");
   }
   info.offset += end.shift;
@@ -209,12 +213,18 @@ Parsed parse_record(Cursor& cursor, const PinnedFile& file, const EndRecord& end
   Parsed parsed = {.record = {.info = info,
                               .name = name_of(name, fields, flags),
                               .encrypted = (flags & kEncrypted) != 0},
-                   .least_header_size = kLocalHeaderSize + name.size()};
+                   .min_header_size = kLocalHeaderSize + name.size()};
   Record& record = parsed.record;
-  const std::uint32_t unix_type = u32(38) >> 28;
-  record.is_link = unix_type == 0xa;
-  record.is_folder = record.name.ends_with('/') || record.name.ends_with('\\') ||
-                     (info.size == 0 && (unix_type == 0x4 || (u32(38) & 0x10) != 0));
+  // The external attributes hold a Unix file type in the top bits, and DOS flags in the lowest.
+  constexpr std::uint32_t kUnixLink = 0xa;
+  constexpr std::uint32_t kUnixFolder = 0x4;
+  constexpr std::uint32_t kDosFolder = 0x10;
+  const std::uint32_t attributes = u32(38);
+  const std::uint32_t unix_type = attributes >> 28;
+  record.is_link = unix_type == kUnixLink;
+  record.is_folder =
+      record.name.ends_with('/') || record.name.ends_with('\\') ||
+      (info.size == 0 && (unix_type == kUnixFolder || (attributes & kDosFolder) != 0));
   if ((flags & kHasDescriptor) != 0) parsed.descriptor_size = info.size < UINT32_MAX ? 16 : 24;
   return parsed;
 }
@@ -223,10 +233,9 @@ void guess_header_size(Parsed& parsed, std::uint64_t next_offset) {
   EntryInfo& info = parsed.record.info;
   const std::uint64_t others = info.offset + info.stored_size + parsed.descriptor_size;
   const std::uint64_t size = next_offset - std::min(next_offset, others);
-  if (size < parsed.least_header_size || size > UINT16_MAX) return;
+  if (size < parsed.min_header_size || size > UINT16_MAX) return;
   info.likely_header_size = static_cast<std::uint16_t>(size);
-  parsed.record.header_size_certain =
-      size == parsed.least_header_size && parsed.descriptor_size == 0;
+  parsed.record.header_size_certain = size == parsed.min_header_size && parsed.descriptor_size == 0;
 }
 
 }  // namespace
@@ -236,8 +245,8 @@ EndRecord find_end_record(const PinnedFile& file, Bytes tail, Call& call) {
   const bool may_shift = !as_text(file.start()).starts_with("PK\3\4");
   bool split = false;
   std::size_t at = tail.size();
-  for (int tried = 0; tried < kMostCandidates && at > 0; ++tried) {
-    at = as_text(tail).rfind(kEndMark, at - 1);
+  for (int tried = 0; tried < kMaxCandidates && at > 0; ++tried) {
+    at = as_text(tail).rfind(kEndSignature, at - 1);
     if (at == std::string_view::npos) break;
     if (tail.size() - at < kEndSize) continue;
     Candidate found = read_candidate(file, tail, at, call);

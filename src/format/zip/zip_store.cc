@@ -28,12 +28,12 @@ class ZipStore final : public ReadOnlyStore {
 
   std::size_t read_memory() const override {
     if (read_memory_ == 0) {
-      std::size_t most = 1;
+      std::size_t largest = 1;
       for (const File& file : directory_.starting_with(prefix_)) {
         if (file.info.method == zip::kStored) continue;
-        most = std::max(most, inflating_memory(*archive_, file.info));
+        largest = std::max(largest, inflating_memory(*archive_, file.info));
       }
-      read_memory_ = most;
+      read_memory_ = largest;
     }
     return read_memory_ + archive_->file.store()->read_memory();
   }
@@ -127,21 +127,21 @@ ZipArchive::ZipArchive(const PinnedFile& file, Call& call)
 
 std::optional<std::string> ZipArchive::find(std::string_view path) const {
   const zip::Directory& directory = *archive_->directory;
-  const std::string& top = directory.top();
-  if (path.empty()) return top.substr(0, top.rfind('/'));
+  const std::string& common_folder = directory.common_folder();
+  if (path.empty()) return common_folder.substr(0, common_folder.rfind('/'));
   // Try the path as given first, then with more and more of the common folders before it.
-  for (std::size_t end = 0;; end = top.find('/', end) + 1) {
-    std::string place = top.substr(0, end) + std::string(path);
-    if (directory.find(place) != nullptr || !directory.starting_with(place + '/').empty() ||
-        directory.link_above(place) != nullptr) {
-      return place;
+  for (std::size_t end = 0;; end = common_folder.find('/', end) + 1) {
+    std::string full_path = common_folder.substr(0, end) + std::string(path);
+    if (directory.find(full_path) != nullptr || !directory.starting_with(full_path + '/').empty() ||
+        directory.link_above(full_path) != nullptr) {
+      return full_path;
     }
-    if (end == top.size()) return std::nullopt;
+    if (end == common_folder.size()) return std::nullopt;
   }
 }
 
-std::shared_ptr<Store> ZipArchive::folder(std::string_view place) const {
-  return std::make_shared<ZipStore>(archive_, place);
+std::shared_ptr<Store> ZipArchive::folder(std::string_view full_path) const {
+  return std::make_shared<ZipStore>(archive_, full_path);
 }
 
 }  // namespace headrace

@@ -24,7 +24,7 @@ class ZipArchive {
   // folder. No part of `path` may be empty, "." or "..".
   std::optional<std::string> find(std::string_view path) const;
   // Returns a read-only store for the folder with this full path, whether or not it holds anything.
-  std::shared_ptr<Store> folder(std::string_view place) const;
+  std::shared_ptr<Store> folder(std::string_view full_path) const;
 
  private:
   std::shared_ptr<const zip::Archive> archive_;
