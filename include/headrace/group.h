@@ -63,7 +63,7 @@ class Group {
   struct State;
   explicit Group(std::shared_ptr<const State> state);
   const State& state() const { return *state_; }
-  std::string attribute_types() const;  // As in detail/attribute_types.h.
+  std::string attribute_types() const;  // As in detail/array_properties.h.
 
  private:
   std::shared_ptr<const State> state_;

@@ -11,8 +11,8 @@
 #include "convert.h"
 #include "headrace/copy.h"
 #include "headrace/detail/description.h"
+#include "headrace/detail/externally_written_copy.h"
 #include "headrace/detail/parts.h"
-#include "headrace/detail/unfinished.h"
 #include "headrace/verify.h"
 
 namespace headrace::python {
@@ -92,26 +92,29 @@ ArrayOrGroup run_describe_source(std::map<std::string, ArraySpec> arrays,
   });
 }
 
-std::unique_ptr<Unfinished> begin_external_copy(nb::handle model, const Location& destination,
-                                                const CopyOptions& options, const Run& run) {
+std::unique_ptr<ExternallyWrittenCopy> begin_external_copy(nb::handle model,
+                                                           const Location& destination,
+                                                           const CopyOptions& options,
+                                                           const Run& run) {
   const ArrayOrGroup node = nb::isinstance<Array>(model)
                                 ? ArrayOrGroup(nb::cast<const Array&>(model))
                                 : nb::cast<const Group&>(model);
   return without_gil(run, [&](const RunOptions& run_options) {
-    return std::make_unique<Unfinished>(node, destination, options, run_options);
+    return std::make_unique<ExternallyWrittenCopy>(node, destination, options, run_options);
   });
 }
 
-nb::list pending_arrays_of(const Unfinished& external) {
-  nb::list slots;
-  for (const Unfinished::Slot& pending : external.slots()) {
-    slots.append(nb::make_tuple(to_text(described_path(pending.model)),
-                                to_bytes(pending.location.url), to_text(pending.description)));
+nb::list pending_arrays_of(const ExternallyWrittenCopy& external) {
+  nb::list pending_arrays;
+  for (const ExternallyWrittenCopy::PendingArray& pending : external.pending_arrays()) {
+    pending_arrays.append(nb::make_tuple(to_text(described_path(pending.model)),
+                                         to_bytes(pending.location.url),
+                                         to_text(pending.description)));
   }
-  return slots;
+  return pending_arrays;
 }
 
-nb::dict finish_external_copy(Unfinished& external, const Run& run) {
+nb::dict finish_external_copy(ExternallyWrittenCopy& external, const Run& run) {
   return to_dict(without_gil(
       run, [&](const RunOptions& run_options) { return external.finish(run_options); }));
 }
@@ -142,13 +145,13 @@ void bind_jobs(nb::module_& module) {
   nb::class_<Pyramid>(module, "Pyramid")
       .def(nb::init<std::optional<int>, std::string, bool>(), nb::arg("levels").none(),
            nb::arg("voxel_size"), nb::arg("labels"));
-  nb::class_<Unfinished>(module, "ExternallyWrittenCopy")
+  nb::class_<ExternallyWrittenCopy>(module, "ExternallyWrittenCopy")
       .def_static("begin", &begin_external_copy)
       .def("pending_arrays", &pending_arrays_of)
       .def("finish", &finish_external_copy);
   module.attr("STAGED_PREFIX") = to_bytes(kStagedPrefix);
   module.def("describe_source", &run_describe_source);
-  module.def("open_pending_array", &open_slot);
+  module.def("open_pending_array", &open_pending_array);
   module.def("erase_staged", [](const Location& location, const Run& run) {
     without_gil(run, [&](const RunOptions& run_options) {
       erase_staged(location, run_options);

@@ -7,7 +7,7 @@
 #include "convert.h"
 #include "headrace/detail/cache.h"
 #include "headrace/detail/progress_text.h"
-#include "headrace/detail/share.h"
+#include "headrace/detail/worker_share.h"
 #include "headrace/text.h"
 
 namespace headrace::python {
@@ -29,7 +29,7 @@ Run make_run(const Limits& limits, nb::object progress, nb::object log, int min_
 
 void apply_worker_share(int workers, std::optional<std::uint64_t> memory,
                         std::optional<int> threads) {
-  keep_to_share({workers, memory, threads});
+  set_worker_share({workers, memory, threads});
 }
 
 void bind_run_options(nb::module_& module) {

@@ -114,10 +114,10 @@ std::string spell(const DataType& type, std::string_view Named::* spelling) {
 }
 
 void check_size(double size) {
-  if (size >= 1 && size <= kLargestValue) return;
+  if (size >= 1 && size <= kMaxValueSize) return;
   fail(ErrorKind::unsupported,
        "a value of this data type has {:.0f} bytes; from 1 to {} are supported", size,
-       kLargestValue);
+       kMaxValueSize);
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ void throw_error(ErrorKind kind, fmt::string_view format, fmt::format_args args)
   throw Error(kind, message);
 }
 
-void fail_about(const std::string& object, const Error& error) {
+void rethrow_with_name(const std::string& object, const Error& error) {
   const std::string start = object + ": ";
   const bool named = std::string_view(error.what()).starts_with(start);
   throw Error(error.kind(), (named ? "" : start) + error.what(), error.system_code());

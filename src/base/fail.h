@@ -23,7 +23,7 @@ template <typename... Args>
 }
 
 // Throws `error` again, with the name of the object that it concerns in front of its message.
-[[noreturn]] void fail_about(const std::string& object, const Error& error);
+[[noreturn]] void rethrow_with_name(const std::string& object, const Error& error);
 
 [[noreturn]] void assertion_failed(const char* condition, const char* file, int line);
 

@@ -9,10 +9,10 @@
 namespace headrace {
 
 // One value of a fixed-width type.
-inline constexpr std::size_t kLargestValue = 1 * kMiB;
+inline constexpr std::size_t kMaxValueSize = 1 * kMiB;
 // One metadata document, header or set of attributes.
-inline constexpr std::size_t kLargestMetadata = 64 * kMiB;
+inline constexpr std::size_t kMaxMetadataSize = 64 * kMiB;
 // A chunk of strings, before compression.
-inline constexpr std::size_t kLargestStringChunk = 2 * kGiB;
+inline constexpr std::size_t kMaxStringChunkSize = 2 * kGiB;
 
 }  // namespace headrace

@@ -15,7 +15,7 @@ std::string_view take_run(std::string_view& name, bool digits) {
 
 }  // namespace
 
-bool naturally_before(std::string_view first, std::string_view second) {
+bool natural_less(std::string_view first, std::string_view second) {
   std::string_view a = first;
   std::string_view b = second;
   for (bool digits = false; !a.empty() || !b.empty(); digits = !digits) {

@@ -5,6 +5,6 @@
 namespace headrace {
 
 // Compares runs of digits as numbers, so that "z9" comes before "z10".
-bool naturally_before(std::string_view first, std::string_view second);
+bool natural_less(std::string_view first, std::string_view second);
 
 }  // namespace headrace

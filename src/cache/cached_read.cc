@@ -80,7 +80,7 @@ class CachedRead {
   bool list_chunks(const ReadRequest& request) {
     const Grid& grid = region_.grid;
     const Chain& codecs = region_.metadata->codecs;
-    const bool whole = codecs.size() <= kMaxChunkCachedWhole || !codecs.traits().can_cut;
+    const bool whole = codecs.size() <= kMaxChunkCachedWhole || !codecs.traits().can_decode_part;
     // Such a read may need only a few of the blocks in its bounding box, which is what an entry
     // holds.
     if (!whole && (request.boxes || region_.window.step != Dims(grid.rank(), 1))) return false;
@@ -253,7 +253,7 @@ bool read_through_cache(const Region& region, const std::shared_ptr<Store>& stor
   } catch (const Error& error) {
     // Whole chunks may reach beyond an edge that has moved, where the read itself does not.
     if (error.kind() != ErrorKind::changed) throw;
-    jobs.call().carry_on();
+    jobs.call().clear_stop();
     return false;
   }
   read.deliver(receiver);

@@ -27,7 +27,7 @@ std::uint64_t weight_of(const ChunkCache::Key& key, const DataType& type) {
 // Without the cache, a small read of such an array decodes only a block or two. So a hit saves
 // little, and the array gets less credit.
 bool has_cheap_misses(const Region& region) {
-  return !region.store->remote() && region.metadata->codecs.traits().can_cut;
+  return !region.store->remote() && region.metadata->codecs.traits().can_decode_part;
 }
 
 // What a new partition starts with. It bounds the work that a scan without any hit can waste.

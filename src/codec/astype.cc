@@ -11,7 +11,7 @@ constexpr const char* kEncodedKey = "encode_dtype";
 
 class AsType final : public NumberFilter {
  public:
-  AsType(const Json& configuration, const Items& input)
+  AsType(const Json& configuration, const ItemType& input)
       : NumberFilter("astype", read_types(configuration, input, kDecodedKey, kEncodedKey),
                      /*independent=*/true) {}
 
@@ -32,7 +32,7 @@ class AsType final : public NumberFilter {
 
 }  // namespace
 
-CodecPointer astype_codec(const Json& configuration, const Items& input) {
+CodecPointer astype_codec(const Json& configuration, const ItemType& input) {
   // Throws if the key is missing, since nothing else says which type is stored.
   member(configuration, kEncodedKey);
   return std::make_shared<AsType>(configuration, input);

@@ -21,7 +21,7 @@ constexpr std::array<std::string_view, 6> kCompressors = {"blosclz", "lz4",  "lz
 
 // Whether blocks can be decoded one by one. If a value straddles two, the frame must be decoded
 // whole.
-bool can_cut(const BloscHeader& header, std::size_t value_size) {
+bool can_decode_part(const BloscHeader& header, std::size_t value_size) {
   return header.has(BloscHeader::kUncompressed) || header.block_size % value_size == 0;
 }
 
@@ -61,7 +61,7 @@ class Blosc final : public Codec {
     // table.
     const std::size_t head =
         size <= 64 * kKiB ? max_encoded(size) : std::min(BloscHeader::kSize + table, 64 * kKiB);
-    return {.can_cut = true,
+    return {.can_decode_part = true,
             .grain = block,
             .head = head,
             .scan_memory = 3 * Buffer::footprint(block + kKiB) + Buffer::footprint(3 * table) +
@@ -97,14 +97,14 @@ class Blosc final : public Codec {
   void scan(const Input& input, const WantedRanges& wanted, PieceVisitor visit,
             Workspace& workspace) const override {
     BloscReader reader(input, wanted.size, workspace);
-    if (can_cut(reader.header(), wanted.value_size)) return reader.scan(wanted, visit);
+    if (can_decode_part(reader.header(), wanted.value_size)) return reader.scan(wanted, visit);
     Codec::scan(input, wanted, visit, workspace);
   }
 
   void ranges(const Input& input, const WantedRanges& wanted, RangeVisitor visit,
               Workspace& workspace) const override {
     BloscReader reader(input, wanted.size, workspace);
-    if (can_cut(reader.header(), wanted.value_size)) return reader.ranges(wanted, visit);
+    if (can_decode_part(reader.header(), wanted.value_size)) return reader.ranges(wanted, visit);
     Codec::ranges(input, wanted, visit, workspace);
   }
 

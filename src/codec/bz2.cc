@@ -1,10 +1,9 @@
-#include "codec/bz2.h"
-
 #include <bzlib.h>
 
 #include <algorithm>
 
 #include "base/fail.h"
+#include "codec/decompressor.h"
 #include "codec/factories.h"
 #include "codec/settings.h"
 #include "codec/stream.h"

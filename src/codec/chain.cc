@@ -25,7 +25,7 @@ constexpr std::size_t kMaxSafeSize = SIZE_MAX / 64;
 constexpr std::size_t kMaxUnslicedOuterChunk = 16 * kMiB;
 
 Workspace::Use intermediate_buffer(std::size_t stage) {
-  return stage % 2 == 0 ? Workspace::Use::between_0 : Workspace::Use::between_1;
+  return stage % 2 == 0 ? Workspace::Use::intermediate_0 : Workspace::Use::intermediate_1;
 }
 
 bool holds_strings(Codecs codecs) {
@@ -48,7 +48,7 @@ std::size_t encoded_size(const Codec& codec, std::size_t size) {
 
 // The largest size that the first `count` codecs can encode `size` bytes to.
 std::size_t size_after(Codecs codecs, std::size_t count, std::size_t size) {
-  if (holds_strings(codecs)) return kLargestStringChunk;
+  if (holds_strings(codecs)) return kMaxStringChunkSize;
   for (const CodecPointer& codec : codecs.first(count)) size = codec->max_encoded(size);
   return size;
 }
@@ -147,7 +147,7 @@ void with_plausible_input(const Chain& chain, const Input& input, std::size_t si
 CodecTraits traits_of(Codecs codecs, const std::vector<std::size_t>& sizes) {
   const std::size_t size = sizes.front();
   CodecTraits traits = codecs.front()->traits(size);
-  traits.can_cut = false;
+  traits.can_decode_part = false;
   traits.grain = size;
   traits.head = 0;
   traits.scan_memory -= buffers_of(*codecs.front(), size).input;
@@ -214,12 +214,12 @@ bool Chain::same_as(const Chain& other) const {
   });
 }
 
-std::size_t Chain::room_for(Bytes in) const {
-  std::size_t size = first_->room_for(in);
-  if (holds_strings(codecs_) && size > kLargestStringChunk) {
+std::size_t Chain::max_encoded_for(Bytes in) const {
+  std::size_t size = first_->max_encoded_for(in);
+  if (holds_strings(codecs_) && size > kMaxStringChunkSize) {
     fail(ErrorKind::unsupported,
          "its strings take {}, and a chunk may hold {}. Use smaller chunks.", format_size(size),
-         format_size(kLargestStringChunk));
+         format_size(kMaxStringChunkSize));
   }
   for (std::size_t i = 1; i < codecs_.size(); ++i) size = encoded_size(*codecs_[i], size);
   return size;
@@ -230,7 +230,8 @@ std::size_t Chain::encode(Bytes in, bool split, MutableBytes out, Workspace& wor
   for (std::size_t i = 0; i + 1 < codecs_.size(); ++i) {
     const bool into_output = i + 2 == codecs_.size() && appends_checksum_;
     const MutableBytes next =
-        into_output ? out : workspace.buffer(intermediate_buffer(i), codecs_[i]->room_for(in));
+        into_output ? out
+                    : workspace.buffer(intermediate_buffer(i), codecs_[i]->max_encoded_for(in));
     in = next.first(codecs_[i]->encode(in, split && i == 0, next, workspace));
   }
   return codecs_.back()->encode(in, /*split=*/false, out, workspace);
@@ -253,14 +254,14 @@ void Chain::ranges(const Input& input, const WantedRanges& wanted, RangeVisitor 
                    Workspace& workspace) const {
   if (may_be_lfs_pointer(input.size())) return visit({0, input.size()});
   with_plausible_input(*this, input, wanted.size, workspace, [&](const Input& stored) {
-    if (traits_.can_cut) return first_->ranges(stored, wanted, visit, workspace);
+    if (traits_.can_decode_part) return first_->ranges(stored, wanted, visit, workspace);
     visit({0, stored.size()});
   });
 }
 
 std::size_t Chain::grain(const Input& input, Workspace& workspace) const {
   std::size_t grain = size();
-  if (!traits_.can_cut) return grain;
+  if (!traits_.can_decode_part) return grain;
   with_plausible_input(*this, input, size(), workspace, [&](const Input& stored) {
     grain = first_->grain(stored, size(), workspace);
   });

@@ -30,7 +30,7 @@ class Chain {
   bool same_as(const Chain& other) const;
 
   bool takes_planes(std::size_t value_size) const { return first_->takes_planes(value_size); }
-  std::size_t room_for(Bytes in) const;
+  std::size_t max_encoded_for(Bytes in) const;
   // `in` may be shorter than size().
   std::size_t encode(Bytes in, bool split, MutableBytes out, Workspace& workspace) const;
   void scan(const Input& input, const WantedRanges& wanted, PieceVisitor visit,

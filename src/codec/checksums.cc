@@ -41,7 +41,7 @@ class Checksum final : public BufferedCodec {
   Role role() const override { return Role::checksum; }
   // The item type passes through, because netCDF puts a checksum before its shuffle, which still
   // uses the size of the values.
-  Items output(const Items& input) const override { return input; }
+  ItemType output(const ItemType& input) const override { return input; }
   std::string name() const override { return std::string(algorithm_.name); }
   std::string label() const override { return name(); }
   std::size_t max_encoded(std::size_t size) const override { return size + kSize; }

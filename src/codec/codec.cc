@@ -46,7 +46,7 @@ void fail_decoded_size(std::size_t found, std::size_t expected) {
 }
 
 void fail_too_large(std::size_t capacity) {
-  if (capacity == kLargestStringChunk) {
+  if (capacity == kMaxStringChunkSize) {
     fail(ErrorKind::damaged, "decodes to more than {}, the limit for this chunk",
          format_size(capacity));
   }

@@ -51,6 +51,20 @@ class MemoryInput final : public Input {
   Bytes bytes_;
 };
 
+// A range of a stored chunk, for a codec that has others inside it. `whole` must outlive it.
+class InputPart final : public Input {
+ public:
+  InputPart(const Input& whole, ByteRange range) : whole_(whole), range_(range) {}
+  std::uint64_t size() const override { return range_.size; }
+  Bytes view(ByteRange range, Workspace& workspace) const override {
+    return whole_.view({range_.offset + range.offset, range.size}, workspace);
+  }
+
+ private:
+  const Input& whole_;
+  ByteRange range_;
+};
+
 // Which of a chunk's decoded bytes are wanted.
 struct WantedRanges {
   std::size_t size = 0;        // The decoded size of the whole chunk.
@@ -80,7 +94,7 @@ using RangeVisitor = FunctionRef<void(ByteRange)>;
 // What the planner must know about a codec, for chunks of one size.
 struct CodecTraits {
   // Whether part of a chunk can be decoded from part of its stored bytes.
-  bool can_cut = false;
+  bool can_decode_part = false;
   // The unit of decoding: to get any one byte, this many must be decoded.
   std::size_t grain = 0;
   // How much of a stored chunk's start to fetch in the first request, before it is known which
@@ -99,7 +113,7 @@ struct CodecTraits {
 enum class Dialect { zarr2, zarr3 };
 
 // The type of the items that a codec gets when encoding. The default means plain bytes.
-struct Items {
+struct ItemType {
   DataType type = {};
   bool swapped = false;  // They are big-endian.
 };
@@ -119,7 +133,7 @@ class Codec {
 
   virtual Role role() const { return Role::compressor; }
   // The type of the items that it passes to the next codec when encoding.
-  virtual Items output(const Items& /*input*/) const { return {}; }
+  virtual ItemType output(const ItemType& /*input*/) const { return {}; }
 
   // The codec's id in Zarr v2, such as "blosc".
   virtual std::string name() const = 0;
@@ -138,7 +152,7 @@ class Codec {
 
   // An upper bound on the encoded size of these very values. Only for strings does it exceed
   // max_encoded().
-  virtual std::size_t room_for(Bytes in) const { return max_encoded(in.size()); }
+  virtual std::size_t max_encoded_for(Bytes in) const { return max_encoded(in.size()); }
 
   // Whether encode() accepts values of this size split into byte planes, and is faster with them.
   virtual bool takes_planes(std::size_t /*value_size*/) const { return false; }

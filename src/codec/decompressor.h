@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <type_traits>
 
@@ -39,6 +40,16 @@ class Decompressor {
   // the end of the stream.
   virtual bool step(Bytes& in, MutableBytes& out, Workspace& workspace) const = 0;
 };
+
+std::unique_ptr<Decompressor> bz2_decompressor();
+std::unique_ptr<Decompressor> zstd_decompressor();
+std::unique_ptr<Decompressor> xz_decompressor();
+// For an .lzma stream, which liblzma calls "alone".
+std::unique_ptr<Decompressor> lzma_decompressor();
+// For deflate streams without a wrapper, as in zip archives.
+std::unique_ptr<Decompressor> raw_deflate_decompressor();
+// The memory that such a decompressor keeps in a workspace.
+std::size_t raw_deflate_memory();
 
 // Decodes one stream, or several in a row, which may be followed by zeros. Anything after the first
 // stream counts as a lenient decode: see note_lenient_decode().

@@ -1,7 +1,5 @@
 // gzip, zlib and raw deflate. libdeflate handles whole buffers. ISA-L decodes incrementally, which
 // libdeflate cannot, and encodes at levels 1 and 2.
-#include "codec/deflate.h"
-
 #include <isa-l/igzip_lib.h>
 #include <libdeflate.h>
 
@@ -9,6 +7,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "codec/decompressor.h"
 #include "codec/factories.h"
 #include "codec/settings.h"
 #include "codec/stream.h"

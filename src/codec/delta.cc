@@ -17,7 +17,7 @@ std::size_t floating_size(const NumberType& type) {
 // Stores the first number, and then each one's difference from the one before.
 class Delta final : public NumberFilter {
  public:
-  Delta(const Json& configuration, const Items& input)
+  Delta(const Json& configuration, const ItemType& input)
       : NumberFilter("delta", read_types(configuration, input), /*independent=*/false) {
     // numcodecs does not round-trip these types. One NaT (not a time) corrupts the rest of a chunk.
     for (const Kind kind : {types_.decoded.type.kind, types_.encoded.type.kind}) {
@@ -96,7 +96,7 @@ class Delta final : public NumberFilter {
 
 }  // namespace
 
-CodecPointer delta_codec(const Json& configuration, const Items& input) {
+CodecPointer delta_codec(const Json& configuration, const ItemType& input) {
   return std::make_shared<Delta>(configuration, input);
 }
 

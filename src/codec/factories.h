@@ -44,12 +44,12 @@ CodecPointer checksum_codec(std::string_view name, const Json& configuration);
 // numcodecs' numeric filters, whose results match numcodecs' bit for bit. Each takes its input as
 // the type that its settings name, or as `input` if they name none.
 
-CodecPointer astype_codec(const Json& configuration, const Items& input);
-CodecPointer bitround_codec(const Json& configuration, const Items& input);
-CodecPointer delta_codec(const Json& configuration, const Items& input);
-CodecPointer fixed_scale_offset_codec(const Json& configuration, const Items& input);
+CodecPointer astype_codec(const Json& configuration, const ItemType& input);
+CodecPointer bitround_codec(const Json& configuration, const ItemType& input);
+CodecPointer delta_codec(const Json& configuration, const ItemType& input);
+CodecPointer fixed_scale_offset_codec(const Json& configuration, const ItemType& input);
 CodecPointer packbits_codec(const Json& configuration);
-CodecPointer quantize_codec(const Json& configuration, const Items& input);
+CodecPointer quantize_codec(const Json& configuration, const ItemType& input);
 
 // Serialisers of strings.
 

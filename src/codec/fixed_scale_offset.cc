@@ -39,7 +39,7 @@ bool is_plain_number(const DataType& type) {
 // Stores round((x - offset) * scale).
 class FixedScaleOffset final : public NumberFilter {
  public:
-  FixedScaleOffset(const Json& configuration, const Items& input)
+  FixedScaleOffset(const Json& configuration, const ItemType& input)
       : NumberFilter("fixedscaleoffset", read_types(configuration, input), /*independent=*/true),
         offset_(configuration, "offset"),
         scale_(configuration, "scale") {
@@ -109,7 +109,7 @@ class FixedScaleOffset final : public NumberFilter {
 
 }  // namespace
 
-CodecPointer fixed_scale_offset_codec(const Json& configuration, const Items& input) {
+CodecPointer fixed_scale_offset_codec(const Json& configuration, const ItemType& input) {
   return std::make_shared<FixedScaleOffset>(configuration, input);
 }
 

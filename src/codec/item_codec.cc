@@ -14,7 +14,7 @@ ItemCodec::Buffers ItemCodec::buffers(std::size_t size) const {
 }
 
 CodecTraits ItemCodec::traits(std::size_t size) const {
-  return {.can_cut = independent_,
+  return {.can_decode_part = independent_,
           .grain = independent_ ? std::min(size, round_up(4 * kKiB, decoded_item_size_)) : size,
           .scan_memory = buffers(size).total(),
           .decode_cost = 0.5,
@@ -47,7 +47,7 @@ Bytes ItemCodec::decode(Bytes in, std::size_t capacity, Workspace::Use use,
 void ItemCodec::scan(const Input& input, const WantedRanges& wanted, PieceVisitor visit,
                      Workspace& workspace) const {
   check_size(input.size(), wanted.size);
-  if (!can_cut(wanted)) return Codec::scan(input, wanted, visit, workspace);
+  if (!can_decode_part(wanted)) return Codec::scan(input, wanted, visit, workspace);
   for_each_raw_run(wanted, [&](ByteRange run) {
     const Bytes stored = input.view(stored_range(run), workspace);
     const Bytes decoded = decode(stored, run.size, Workspace::Use::piece, workspace);
@@ -58,7 +58,7 @@ void ItemCodec::scan(const Input& input, const WantedRanges& wanted, PieceVisito
 void ItemCodec::ranges(const Input& input, const WantedRanges& wanted, RangeVisitor visit,
                        Workspace& /*workspace*/) const {
   check_size(input.size(), wanted.size);
-  if (!can_cut(wanted)) return visit({0, input.size()});
+  if (!can_decode_part(wanted)) return visit({0, input.size()});
   for_each_raw_run(wanted, [&](ByteRange run) { visit(stored_range(run)); });
 }
 

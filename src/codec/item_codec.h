@@ -31,7 +31,7 @@ class ItemCodec : public BufferedCodec {
   virtual void encode_items(const std::byte* from, std::byte* to, std::size_t count) const = 0;
   virtual void decode_items(const std::byte* from, std::byte* to, std::size_t count) const = 0;
 
-  bool can_cut(const WantedRanges& wanted) const {
+  bool can_decode_part(const WantedRanges& wanted) const {
     return independent_ && wanted.value_size % decoded_item_size_ == 0;
   }
   std::size_t decoded_size(std::uint64_t stored) const;

@@ -83,7 +83,7 @@ class JsonStrings final : public Serialiser {
     return kFraming + size / sizeof(std::string_view) * 3;
   }
 
-  std::size_t room_for(Bytes in) const override {
+  std::size_t max_encoded_for(Bytes in) const override {
     std::size_t size = max_encoded(in.size());
     for (const std::string_view string : strings_of(in)) {
       size += string.size() + 5 * std::ranges::count_if(string, needs_escape);

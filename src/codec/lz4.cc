@@ -321,7 +321,7 @@ class Lz4 final : public BufferedCodec {
     if (found == Framing::stream) return decode_lz4_stream(in, capacity, use, workspace);
     if (found == Framing::frame) return lz4_frame_codec()->decode(in, capacity, use, workspace);
     if (found == Framing::sized) return decode_sized(in, capacity, use, workspace);
-    const bool known = capacity != kLargestStringChunk;
+    const bool known = capacity != kMaxStringChunkSize;
     return decode_block(in, known ? std::optional(capacity) : std::nullopt, capacity, use,
                         workspace);
   }

@@ -17,7 +17,7 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 20> kSpellin
     {"half", "f2"}, {"single", "f4"}, {"double", "f8"}, {"short", "i2"}, {"complex", "c16"},
 }};
 
-Items read_type(const Json& configuration, const char* key, const Items& fallback) {
+ItemType read_type(const Json& configuration, const char* key, const ItemType& fallback) {
   const Json* given = find_member(configuration, key);
   if (given == nullptr) return fallback;
   const std::string text = as_string(*given, key);
@@ -30,7 +30,7 @@ Items read_type(const Json& configuration, const char* key, const Items& fallbac
   return {type, text.starts_with('>') && type.size > 1};
 }
 
-std::string numpy_type_string(const Items& items) {
+std::string numpy_type_string(const ItemType& items) {
   char order = items.swapped ? '>' : '<';
   if (items.type.size == 1) order = '|';
   return order + items.type.code();
@@ -40,7 +40,7 @@ bool is_time(const DataType& type) {
   return type.kind == Kind::datetime || type.kind == Kind::timedelta;
 }
 
-NumberType number_type(const Items& items) {
+NumberType number_type(const ItemType& items) {
   const DataType& type = items.type;
   if (type.kind == Kind::complex) return {Kind::floating, type.size / 2, items.swapped};
   return {is_time(type) ? Kind::signed_integer : type.kind, type.size, items.swapped};
@@ -53,9 +53,9 @@ bool is_number(const NumberType& type) {
 
 }  // namespace
 
-NumberFilter::Types NumberFilter::read_types(const Json& configuration, const Items& input,
+NumberFilter::Types NumberFilter::read_types(const Json& configuration, const ItemType& input,
                                              const char* decoded_key, const char* encoded_key) {
-  const Items decoded = read_type(configuration, decoded_key, input);
+  const ItemType decoded = read_type(configuration, decoded_key, input);
   return {decoded, read_type(configuration, encoded_key, decoded)};
 }
 

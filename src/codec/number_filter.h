@@ -12,17 +12,17 @@ namespace headrace {
 class NumberFilter : public ItemCodec {
  public:
   struct Types {
-    Items decoded;
-    Items encoded;
+    ItemType decoded;
+    ItemType encoded;
   };
 
   // Reads the two types from the configuration. The decoded type defaults to `input`, and the
   // encoded type to the decoded one.
-  static Types read_types(const Json& configuration, const Items& input,
+  static Types read_types(const Json& configuration, const ItemType& input,
                           const char* decoded_key = "dtype", const char* encoded_key = "astype");
 
   Role role() const final { return Role::filter; }
-  Items output(const Items& /*input*/) const final { return types_.encoded; }
+  ItemType output(const ItemType& /*input*/) const final { return types_.encoded; }
   std::string name() const final { return name_; }
   std::string label() const override { return name_; }
 

@@ -25,7 +25,7 @@ class Raw final : public Codec {
   std::size_t max_encoded(std::size_t size) const override { return size; }
 
   CodecTraits traits(std::size_t size) const override {
-    return {.can_cut = true,
+    return {.can_decode_part = true,
             .grain = std::min(size, kGrain),
             .scan_memory = Buffer::footprint(std::min(size, kMaxRawRun)),
             .decode_cost = 0.1,

@@ -38,7 +38,7 @@ constexpr auto kCodecLabels = std::to_array<std::string_view>(
     {"none", "keep", "blosc", "blosc-lz4", "blosc-zstd", "blosc-lz4hc", "blosc-zlib",
      "blosc-blosclz", "blosc-snappy", "zstd", "gzip", "zlib", "bz2", "bzip2", "xz", "lzma", "lz4"});
 
-CodecPointer find_codec(std::string_view name, const Json& configuration, const Items& input) {
+CodecPointer find_codec(std::string_view name, const Json& configuration, const ItemType& input) {
   if (name == "blosc") return blosc_codec(configuration, input.type.size);
   if (name == "zstd") return zstd_codec(configuration);
   if (name == "gzip") return gzip_codec(configuration);
@@ -62,7 +62,8 @@ CodecPointer find_codec(std::string_view name, const Json& configuration, const 
 
 // The codecs of the imagecodecs package whose bytes are the same as ours. Their settings have other
 // names.
-CodecPointer find_imagecodec(std::string_view name, const Json& configuration, const Items& input) {
+CodecPointer find_imagecodec(std::string_view name, const Json& configuration,
+                             const ItemType& input) {
   const Json* given = find_member(configuration, "level");
   const Json level = given == nullptr ? Json() : *given;
   if (name == "zstd" || name == "gzip" || name == "zlib" || name == "bz2") {
@@ -92,7 +93,7 @@ bool strip(std::string_view& name, std::string_view prefix) {
 
 }  // namespace
 
-CodecPointer make_codec(std::string_view name, const Json& configuration, const Items& input) {
+CodecPointer make_codec(std::string_view name, const Json& configuration, const ItemType& input) {
   std::string_view id = name;
   strip(id, "numcodecs.");
   if (id == "pickle") {
@@ -106,7 +107,7 @@ CodecPointer make_codec(std::string_view name, const Json& configuration, const 
   return codec;
 }
 
-CodecPointer parse_codec(std::string_view label, const Items& input) {
+CodecPointer parse_codec(std::string_view label, const ItemType& input) {
   if (label == "none" || label == "raw") return nullptr;
   const std::size_t colon = label.find(':');
   std::string word = lowercase(label.substr(0, colon));
@@ -131,7 +132,7 @@ CodecPointer parse_codec(std::string_view label, const Items& input) {
   return find_codec(spec->codec, configuration, input);
 }
 
-Items output_of(const std::vector<CodecPointer>& codecs, Items input) {
+ItemType output_of(const std::vector<CodecPointer>& codecs, ItemType input) {
   for (const CodecPointer& codec : codecs) input = codec->output(input);
   return input;
 }

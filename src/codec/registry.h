@@ -10,12 +10,12 @@ namespace headrace {
 
 // The codec with this Zarr v2 id or Zarr v3 name, with or without "numcodecs." in front. Throws
 // ErrorKind::unsupported for an unknown one.
-CodecPointer make_codec(std::string_view name, const Json& configuration, const Items& input);
+CodecPointer make_codec(std::string_view name, const Json& configuration, const ItemType& input);
 
 // From NAME[:LEVEL], such as "blosc-zstd:5". Null for "none".
-CodecPointer parse_codec(std::string_view label, const Items& input);
+CodecPointer parse_codec(std::string_view label, const ItemType& input);
 
 // The item type that the last of `codecs` passes on, if the first is given `input`.
-Items output_of(const std::vector<CodecPointer>& codecs, Items input);
+ItemType output_of(const std::vector<CodecPointer>& codecs, ItemType input);
 
 }  // namespace headrace

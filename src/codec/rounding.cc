@@ -20,7 +20,7 @@ int required_setting(const Json& configuration, const char* key, int min_value, 
 // Keeps a number of decimal places, or a little more.
 class Quantize final : public NumberFilter {
  public:
-  Quantize(const Json& configuration, const Items& input)
+  Quantize(const Json& configuration, const ItemType& input)
       : NumberFilter("quantize", read_types(configuration, input), /*independent=*/true),
         digits_(required_setting(configuration, "digits", -300, 300)) {
     if (!decoded_.floating() || !encoded_.floating() || numbers_per_item_ != 1) refuse_types();
@@ -62,7 +62,7 @@ int fraction_bits(std::size_t size) {
 // Keeps a number of the fraction's bits, rounding ties to even.
 class BitRound final : public NumberFilter {
  public:
-  BitRound(const Json& configuration, const Items& input)
+  BitRound(const Json& configuration, const ItemType& input)
       : NumberFilter("bitround", {input, input}, /*independent=*/true),
         kept_(required_setting(configuration, "keepbits", 0, 64)) {}
 
@@ -98,11 +98,11 @@ class BitRound final : public NumberFilter {
 
 }  // namespace
 
-CodecPointer quantize_codec(const Json& configuration, const Items& input) {
+CodecPointer quantize_codec(const Json& configuration, const ItemType& input) {
   return std::make_shared<Quantize>(configuration, input);
 }
 
-CodecPointer bitround_codec(const Json& configuration, const Items& input) {
+CodecPointer bitround_codec(const Json& configuration, const ItemType& input) {
   return std::make_shared<BitRound>(configuration, input);
 }
 

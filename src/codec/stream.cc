@@ -25,7 +25,7 @@ Bytes decode_into_growing_buffer(Bytes in, std::size_t capacity, std::size_t lik
                                  Workspace::Use use, Workspace& workspace, DecodeAttempt attempt) {
   std::size_t& last = workspace.context<LastBufferSize>().size;
   std::size_t buffer_size = capacity;
-  if (capacity == kLargestStringChunk)
+  if (capacity == kMaxStringChunkSize)
     buffer_size = likely != 0 ? likely : std::max(last, 2 * in.size());
   for (;; buffer_size = Buffer::footprint(2 * buffer_size)) {
     buffer_size = std::min(buffer_size, capacity);

@@ -22,7 +22,7 @@ class Vlen final : public Serialiser {
     return kLength + size / sizeof(std::string_view) * kLength;
   }
 
-  std::size_t room_for(Bytes in) const override {
+  std::size_t max_encoded_for(Bytes in) const override {
     std::size_t size = max_encoded(in.size());
     for (const std::string_view string : strings_of(in)) size += string.size();
     return size;

@@ -17,17 +17,17 @@ class Workspace {
  public:
   // There is one buffer for each use.
   enum class Use {
-    head,          // The start of a stored chunk.
-    input,         // Any other part of it.
-    table,         // A blosc frame's block offsets.
-    piece,         // Decoded bytes.
-    block,         // One blosc block, rearranged.
-    between_0,     // What one codec of a chain passes to the next.
-    between_1,     // The same, since the two alternate.
-    encoded,       // Chunks on their way to the store.
-    merge,         // Chunks on their way from an old shard to its new one.
-    decompressor,  // A library's state for decoding: see reserve().
-    compressor,    // The same for encoding.
+    head,            // The start of a stored chunk.
+    input,           // Any other part of it.
+    table,           // A blosc frame's block offsets.
+    piece,           // Decoded bytes.
+    block,           // One blosc block, rearranged.
+    intermediate_0,  // What one codec of a chain passes to the next.
+    intermediate_1,  // The same, since the two alternate.
+    encoded,         // Chunks on their way to the store.
+    merge,           // Chunks on their way from an old shard to its new one.
+    decompressor,    // A library's state for decoding: see reserve().
+    compressor,      // The same for encoding.
     count
   };
 

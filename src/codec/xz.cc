@@ -1,8 +1,7 @@
-#include "codec/xz.h"
-
 #include <algorithm>
 
 #include "base/fail.h"
+#include "codec/decompressor.h"
 #include "codec/factories.h"
 #include "codec/lzma_filters.h"
 #include "codec/settings.h"

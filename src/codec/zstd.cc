@@ -1,5 +1,3 @@
-#include "codec/zstd.h"
-
 #define ZSTD_STATIC_LINKING_ONLY  // For the frame's header, which shared builds export too.
 #include <zstd.h>
 #include <zstd_errors.h>
@@ -8,6 +6,7 @@
 #include <bit>
 
 #include "base/fail.h"
+#include "codec/decompressor.h"
 #include "codec/factories.h"
 #include "codec/settings.h"
 #include "codec/stream.h"

@@ -17,7 +17,7 @@ void FaultLog::add(const Region& region, std::int64_t object, std::string_view c
   if (seen_[region.store].insert(object)) waiting_.push_back({std::move(name), std::string(cause)});
 }
 
-StoredSource::Tolerate FaultLog::tolerate(const Region& region) {
+StoredSource::ErrorHandler FaultLog::tolerate(const Region& region) {
   return [this, &region](std::int64_t object, const Error& error) {
     // A lack of memory is no fault of the object.
     if (error.kind() == ErrorKind::memory) return false;

@@ -25,7 +25,7 @@ class FaultLog {
   void add(const Region& region, std::int64_t object, std::string_view cause);
   // Returns an error handler for reading `region`, which logs an unreadable object as a fault and
   // lets the read continue.
-  StoredSource::Tolerate tolerate(const Region& region);
+  StoredSource::ErrorHandler tolerate(const Region& region);
 
   // Passes the queued faults to `on_fault`. This and count() are for the calling thread only.
   void deliver();

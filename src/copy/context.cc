@@ -62,7 +62,7 @@ void Context::reserve(const TaskList& list) {
     buffer = std::max(buffer, side_file_buffer(spec_, spec_.files[file]));
   }
   jobs_.share_among({.held = spec_.memory + list.tasks.size() * sizeof(Task),
-                     .to_come = buffer + Job::memory(list) + spec_.arrays.size() * per_array,
+                     .held_later = buffer + Job::memory(list) + spec_.arrays.size() * per_array,
                      .remote_source = spec_.source_store && spec_.source_store->remote(),
                      .remote_target = store_->remote(),
                      .shares_committer = shares_committer()});

@@ -3,7 +3,7 @@
 #include "headrace/copy.h"
 
 #include "copy/driver.h"
-#include "engine/journal/job_start.h"
+#include "engine/journal/start_decision.h"
 #include "format/new_array.h"
 #include "format/node.h"
 #include "headrace/detail/parts.h"
@@ -63,8 +63,8 @@ class ResolvedTarget {
     if (!parent_group_) return;
     // Only the last part publishes anything.
     if (options_.part && find_node(*node_.store, call_) == NodeKind::none) return;
-    parent_group_->adopt(choose_format(options_.layout.format, ""),
-                         CallLimits(call_, "copy").sync(), call_);
+    parent_group_->add_member(choose_format(options_.layout.format, ""),
+                              CallLimits(call_, "copy").sync(), call_);
   }
 
  private:

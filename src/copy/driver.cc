@@ -5,7 +5,7 @@
 #include "copy/part_coordinator.h"
 #include "copy/publish_metadata.h"
 #include "format/new_array.h"
-#include "meaning/lone_level.h"
+#include "meaning/ome_parent.h"
 #include "node/array_state.h"
 
 namespace headrace::copying {
@@ -17,8 +17,8 @@ Metadata single_array_metadata(const CopySource& source, const Node& destination
   const Format format = choose_format(options.layout.format, destination.store->name());
   if (const auto* array = std::get_if<Array>(&source)) {
     const SelectedRegion selected(array->state().region(), options.select);
-    return copied_metadata(with_image_axes(*array, options.layout, call), selected.kept_axes(),
-                           selected.shape(), options.layout, format, call);
+    return copied_metadata(with_parent_image_dims(*array, options.layout, call),
+                           selected.kept_axes(), selected.shape(), options.layout, format, call);
   }
   const View view = select(std::get<View>(source), options.select);
   return new_metadata({.shape = view.shape, .type = view.type, .layout = options.layout}, format,
@@ -67,7 +67,7 @@ TaskList reserve_all_tasks(Context& context) {
 CopySpec describe(const CopySource& source, const Node& destination, const CopyOptions& options,
                   Call& call) {
   if (std::holds_alternative<Group>(source) || options.pyramid) {
-    return design_copy(source, destination.store->name(), options, call);
+    return build_copy_spec(source, destination.store->name(), options, call);
   }
   return describe_single_array(source, destination, options, call);
 }

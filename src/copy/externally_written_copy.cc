@@ -1,4 +1,4 @@
-#include "headrace/detail/unfinished.h"
+#include "headrace/detail/externally_written_copy.h"
 
 #include <nlohmann/json.hpp>
 
@@ -19,7 +19,7 @@
 
 namespace headrace {
 
-struct Unfinished::State {
+struct ExternallyWrittenCopy::State {
   // The caller's processes write the values, as parts would.
   copying::Context make_context(Call& call) const {
     return {spec, destination, open_store(destination), options, copying::WriterCount::many, call};
@@ -47,9 +47,9 @@ struct Unfinished::State {
   std::unique_ptr<Claim> claim = {};
 };
 
-Unfinished::Unfinished(const ArrayOrGroup& model, const Location& destination,
-                       const CopyOptions& options, const RunOptions& run)
-    : state_(std::make_unique<State>(State{anchored(destination), options})) {
+ExternallyWrittenCopy::ExternallyWrittenCopy(const ArrayOrGroup& model, const Location& destination,
+                                             const CopyOptions& options, const RunOptions& run)
+    : state_(std::make_unique<State>(State{with_absolute_url(destination), options})) {
   if (options.at || options.part || options.verify || !options.select.empty()) {
     fail(ErrorKind::invalid_argument,
          "an unfinished copy takes no offset, part, selection or verification");
@@ -67,35 +67,36 @@ Unfinished::Unfinished(const ArrayOrGroup& model, const Location& destination,
   require_may_start(store, intent, call);
   context.mark_n5_container();
   // The journal is synced, so that finish() has no reason to distrust it and start again.
-  Destination(store, intent, /*sync=*/true, call).journal().save(call);
+  ClaimedDestination(store, intent, /*sync=*/true, call).journal().save(call);
   state_->claim = store.claim(name.staging, call);
   state_->owner = read_journal(store, name, call).value_or(JournalRecord()).owner;
 }
 
-Unfinished::Unfinished(Unfinished&& other) noexcept = default;
-Unfinished& Unfinished::operator=(Unfinished&& other) noexcept = default;
-Unfinished::~Unfinished() = default;
+ExternallyWrittenCopy::ExternallyWrittenCopy(ExternallyWrittenCopy&& other) noexcept = default;
+ExternallyWrittenCopy& ExternallyWrittenCopy::operator=(ExternallyWrittenCopy&& other) noexcept =
+    default;
+ExternallyWrittenCopy::~ExternallyWrittenCopy() = default;
 
-std::vector<Unfinished::Slot> Unfinished::slots() const {
-  std::vector<Slot> slots;
+std::vector<ExternallyWrittenCopy::PendingArray> ExternallyWrittenCopy::pending_arrays() const {
+  std::vector<PendingArray> pending_arrays;
   for (const NewArray& array : state_->spec.arrays) {
     const auto* model = std::get_if<Array>(&array.source);
     if (model == nullptr) continue;
     Location location = state_->destination;
     if (!array.path.empty()) location.url += (location.url.ends_with('/') ? "" : "/") + array.path;
-    slots.push_back({*model, location, metadata_documents(*array.metadata).back().text});
+    pending_arrays.push_back({*model, location, metadata_documents(*array.metadata).back().text});
   }
-  return slots;
+  return pending_arrays;
 }
 
-Stats Unfinished::finish(const RunOptions& run) {
+Stats ExternallyWrittenCopy::finish(const RunOptions& run) {
   Call call(run);
   Stats stats;
   CallReservation::run(call, [&] { stats = state_->finish(call); });
   return stats;
 }
 
-Stats Unfinished::State::finish(Call& call) {
+Stats ExternallyWrittenCopy::State::finish(Call& call) {
   copying::Context context = make_context(call);
   Store& store = context.store();
   JobGroup& jobs = context.jobs();
@@ -113,12 +114,12 @@ Stats Unfinished::State::finish(Call& call) {
   WriteIntent resumed = intent(context);
   resumed.resumable = true;
   claim.reset();
-  Destination claimed(store, resumed, jobs.limits().sync(), call);
+  ClaimedDestination claimed(store, resumed, jobs.limits().sync(), call);
   if (rest.intent().job.objects > 0) rest.write(&claimed.journal());
   copying::publish(context, claimed.journal());
   claimed.complete(nullptr);
   ParentGroup(destination, call)
-      .adopt(choose_format(options.layout.format, ""), jobs.limits().sync(), call);
+      .add_member(choose_format(options.layout.format, ""), jobs.limits().sync(), call);
   return jobs.monitor().stats();
 }
 
@@ -130,7 +131,7 @@ void erase_staged(const Location& location, const RunOptions& run) {
       ->erase_folder(parent->name, [](std::string_view /*key*/) { return true; }, call);
 }
 
-Array open_slot(const Location& location, const std::string& description) {
+Array open_pending_array(const Location& location, const std::string& description) {
   const Json document = parse_json(description);
   auto* parse = &parse_zarr3;
   if (is_n5_array(document)) {
@@ -138,8 +139,9 @@ Array open_slot(const Location& location, const std::string& description) {
   } else if (member(document, "zarr_format") == 2) {
     parse = &parse_zarr2;
   }
-  return Array(std::make_shared<Array::State>(Array::State{
-      anchored(location), Array::Mode::read_write, open_store(location), parse(document)}));
+  return Array(std::make_shared<Array::State>(Array::State{with_absolute_url(location),
+                                                           Array::Mode::read_write,
+                                                           open_store(location), parse(document)}));
 }
 
 }  // namespace headrace

@@ -182,7 +182,7 @@ void Job::plan_task(std::size_t index, RunnableTask& task, bool is_largest) {
   const Schedule* const comparing =
       verifies ? &task.plan_comparison(item.listing).schedule() : nullptr;
   const std::size_t beside =
-      std::min(jobs.sharing().jobs_beside(item.bytes), list_.tasks.size() - 1);
+      std::min(jobs.sharing().other_concurrent_jobs(item.bytes), list_.tasks.size() - 1);
   const auto task_memory = static_cast<std::uint64_t>(schedule.concurrency.memory);
 
   const std::scoped_lock lock(mutex_);
@@ -201,7 +201,7 @@ void Job::number_source_objects() {
     if (!item.listing.first_logged) continue;
     item.listing.first_logged = next;
     next += std::min(item.source_objects, INT64_MAX - next);
-    intent_.ask_source = [this](const IdSet& seen) { return ask_source(seen); };
+    intent_.query_source_digest = [this](const IdSet& seen) { return query_source_digest(seen); };
   }
 }
 
@@ -247,11 +247,11 @@ void Job::note_resuming(std::int64_t finished_earlier) const {
                                        intent_.job.objects));
 }
 
-std::uint64_t Job::ask_source(const IdSet& seen) const {
+std::uint64_t Job::query_source_digest(const IdSet& seen) const {
   std::atomic<std::uint64_t> sum = 0;
   for_each_task([&](std::size_t index) {
     if (const auto first = items_[index].listing.first_logged) {
-      sum += ask_for_digest(*bind(index)->source(), &seen, *first, context_.call());
+      sum += query_digest(*bind(index)->source(), &seen, *first, context_.call());
     }
   });
   return sum;

@@ -73,7 +73,7 @@ class Job {
   void number_source_objects();
 
   // The callbacks of intent().
-  std::uint64_t ask_source(const IdSet& seen) const;
+  std::uint64_t query_source_digest(const IdSet& seen) const;
   std::optional<std::int64_t> count_stored(const IdSet& done) const;
 
   void write_items(Journal* journal);

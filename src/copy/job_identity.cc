@@ -69,8 +69,9 @@ WriteIntent intent_of(Context& context) {
                         .creates = !options.at,
                         .resumable = std::ranges::none_of(spec.arrays, in_memory),
                         .overwrite = options.overwrite};
-  if (spec.source_store) intent.spared = spared_folder(*spec.source_store, context.store());
-  intent.each_array = [&spec](FunctionRef<void(const Metadata&)> visit) {
+  if (spec.source_store)
+    intent.preserved_folder = preserved_staging_folder(*spec.source_store, context.store());
+  intent.for_each_array = [&spec](FunctionRef<void(const Metadata&)> visit) {
     for (const NewArray& array : spec.arrays) visit(*rooted_metadata(array));
   };
   if (context.is_one_task()) {
@@ -135,7 +136,7 @@ std::uint64_t current_source_digest(Context& context) {
     if (source == nullptr) return;
     const ObjectListing listing = list_objects(*source, /*details=*/true, 0, call);
     sum += layout_digest(*source);
-    sum += needs_source_log(*source, listing) ? ask_for_digest(*source, nullptr, 0, call)
+    sum += needs_source_log(*source, listing) ? query_digest(*source, nullptr, 0, call)
                                               : listing.digest;
   });
   for (const SideFile& file : context.spec().files) sum += file_digest(file);
@@ -156,13 +157,14 @@ void require_unchanged(const Region& source, const ObjectListing& listing, Journ
   }
   // If the metadata was rewritten, the chunks may have been too, whatever their dates say.
   if (journal != nullptr && source.metadata_version() != listing.metadata_version)
-    journal->doubt_source();
+    journal->require_source_recheck();
 }
 
 void require_unchanged(const WriteIntent& intent, Journal* journal) {
-  if (!intent.ask_source || journal == nullptr || !journal->doubts_source()) return;
+  if (!intent.query_source_digest || journal == nullptr || !journal->must_recheck_source()) return;
   const SourceLog log = journal->source_log();
-  if (intent.ask_source(log.seen) != log.digest) fail_source_changed(intent.job.source, journal);
+  if (intent.query_source_digest(log.seen) != log.digest)
+    fail_source_changed(intent.job.source, journal);
 }
 
 }  // namespace headrace::copying

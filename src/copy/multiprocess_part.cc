@@ -130,14 +130,14 @@ PartRunner::PartRunner(Context& context, Part part, TaskList list)
   }
   intent_.part = PartCoordinator::journal_of(part);
   const PartCoordinator& coordinator = coordinator_.emplace(context, part.count);
-  if (intent_.ask_source && part.count > 1) require_object_versions(context.spec(), call_);
+  if (intent_.query_source_digest && part.count > 1) require_object_versions(context.spec(), call_);
   final_job_.emplace(context, TaskList{pyramid_tasks(context.spec())});
   finds_result([&] { coordinator.require_may_join(); });
 }
 
 Plan PartRunner::plan() const {
   if (result_exists_ || has_ended()) return own_job_.plan(intent_.job.objects);
-  return own_job_.plan(examine(store_, intent_, call_).record.finished);
+  return own_job_.plan(decide_start(store_, intent_, call_).record.finished);
 }
 
 void PartRunner::run() {
@@ -199,9 +199,9 @@ bool PartRunner::has_ended() const {
 
 void PartRunner::write_own_tasks() {
   const auto claim = [&] {
-    return Destination(store_, intent_, context_.jobs().limits().sync(), call_);
+    return ClaimedDestination(store_, intent_, context_.jobs().limits().sync(), call_);
   };
-  Destination destination = [&] {
+  ClaimedDestination destination = [&] {
     try {
       return claim();
     } catch (const Error& error) {
@@ -253,7 +253,7 @@ void PartRunner::finish_copy() {
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::changed) throw;
   }
-  call_.carry_on();
+  call_.clear_stop();
   wait_for_other_finisher();
 }
 
@@ -263,7 +263,7 @@ void PartRunner::write_final_tasks_and_publish() {
   WriteIntent intent = final_job.intent();
   intent.part = PartCoordinator::final_journal();
   intent.creates = false;
-  Destination destination(store_, intent, context_.jobs().limits().sync(), call_);
+  ClaimedDestination destination(store_, intent, context_.jobs().limits().sync(), call_);
   Journal& journal = destination.journal();
   // The part that this one took over from may not have noticed yet, and may replace objects that
   // this one is reading. The write is then repeated.
@@ -274,7 +274,7 @@ void PartRunner::write_final_tasks_and_publish() {
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::changed || !store_.remote()) throw;
     }
-    call_.carry_on();
+    call_.clear_stop();
     journal.check_owner(call_);
     return false;
   };

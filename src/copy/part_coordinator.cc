@@ -45,7 +45,7 @@ bool PartCoordinator::is_running() const {
 
 void PartCoordinator::require_may_join() const {
   try {
-    if (is_running() || !examine(store_, intent_, call_).record.clearing) return;
+    if (is_running() || !decide_start(store_, intent_, call_).record.clearing) return;
   } catch (const Error&) {
     // The obstacle may be the work of another part that has only just begun the job.
     if (is_running()) return;
@@ -68,7 +68,7 @@ void PartCoordinator::join() const {
 void PartCoordinator::prepare() const {
   if (is_running()) return;
   // The journal lists no objects, so it must stay valid after a reboot even if sync is off.
-  Destination destination(store_, intent_, /*sync=*/true, call_);
+  ClaimedDestination destination(store_, intent_, /*sync=*/true, call_);
   destination.journal().save(call_);
 }
 

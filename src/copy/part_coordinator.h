@@ -27,7 +27,7 @@ class PartCoordinator {
   static JournalName final_journal();
 
   bool is_running() const;
-  // Throws as examine() does, unless the job is already running or may begin.
+  // Throws as decide_start() does, unless the job is already running or may begin.
   void require_may_join() const;
   // Makes the same check, and begins the job if it is not running.
   void join() const;

@@ -16,9 +16,9 @@ std::vector<NewDocument> documents_of(const NewArray& array, const Metadata& met
 }
 
 std::vector<NewDocument> amended_documents(const CopySpec& spec, const NewArray& array) {
-  if (!spec.amend) return documents_of(array, *array.metadata);
+  if (!spec.amend_metadata) return documents_of(array, *array.metadata);
   Metadata metadata = *array.metadata;
-  spec.amend(array, metadata);
+  spec.amend_metadata(array, metadata);
   return documents_of(array, metadata);
 }
 

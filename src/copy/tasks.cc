@@ -1,6 +1,6 @@
 #include "copy/tasks.h"
 
-#include "base/runs.h"
+#include "base/dense_block.h"
 #include "engine/selected_region.h"
 #include "engine/target/downsampler.h"
 

@@ -220,8 +220,8 @@ void run_checks(const std::vector<ArrayVerification>& checks, FaultLog& faults, 
         return started;
       });
     } catch (const Error& error) {
-      if (started || (error.kind() != ErrorKind::memory && !blames_member(error))) throw;
-      if (blames_member(error))
+      if (started || (error.kind() != ErrorKind::memory && !is_member_error(error))) throw;
+      if (is_member_error(error))
         add_unreadable(checks[index].array.state().store->name(), error, own);
       const std::scoped_lock lock(mutex);
       if (error.kind() == ErrorKind::memory) refusal = error;

@@ -27,13 +27,13 @@ void note_job(const Job& job, const Schedule& schedule, Call& call) {
                              (reads_target ? touched_chunk_bytes(job.target, job) : 0);
   constexpr double kMaxChunkBytes = 0x1p60;  // Keeps the conversion to an integer defined.
   const std::optional<int>& threads = call.options().threads;
-  call.timing().note(JobNote{
+  call.timing().note(JobReport{
       .bytes = static_cast<std::uint64_t>(job.count.product()) * job.value_size,
       .chunk_bytes = static_cast<std::uint64_t>(std::min(chunk_bytes, kMaxChunkBytes)),
       .workers = schedule.concurrency.workers,
       .threads = threads ? *threads : settings().threads,
-      .few_requests = schedule.concurrency.requests <
-                      std::min(schedule.read_requests / 4, kRequestsToHideLatency),
+      .requests_limited_by_memory = schedule.concurrency.requests <
+                                    std::min(schedule.read_requests / 4, kRequestsToHideLatency),
       .remote_source = job.source.remote,
       .remote_target = job.goal == Job::Goal::write && job.target.remote,
       .encode_cost = job.goal == Job::Goal::write ? job.target.codec.encode_cost : 0,
@@ -103,7 +103,7 @@ class Executor::RunningPass {
     std::unique_ptr<Workspace>& workspace = executor_.workspaces_[worker];
     if (!workspace) workspace = std::make_unique<Workspace>(executor_.reservation_, call);
     {
-      const Timed timed(call, step.phase->work);
+      const ScopedTimer timed(call, step.phase->work);
       step.phase->run(*step.tile, step.box, step.fetched.get(), *workspace);
     }
     step.fetched.reset();

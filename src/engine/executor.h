@@ -53,7 +53,7 @@ class Executor {
   const std::uint64_t value_size_;
   const std::int64_t total_;  // In values, as is done_.
   MemoryReservation reservation_;
-  const Call::Holding holding_;
+  const Call::MemoryHeldScope holding_;
   std::function<void()> tick_;
   ProgressMeter own_meter_;
   ProgressMeter& meter_;  // own_meter_, or the meter that the call's jobs share.

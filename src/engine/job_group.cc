@@ -85,7 +85,7 @@ void JobGroup::share_among(const SharedNeeds& needs) {
   measure_process();
   // A process that measures itself has counted what is held already.
   if (!call_.options().whole_process) baseline_ += needs.held;
-  baseline_ += least_shared_memory(needs);
+  baseline_ += min_shared_memory(needs);
   require(0, /*fits=*/true);
 
   sharing_ = plan_sharing(needs, {obtainable_memory(), limits_.threads(), usable_files()});
@@ -124,10 +124,10 @@ void JobGroup::run_all(std::span<const std::uint64_t> sizes, FunctionRef<void(st
 
 Schedule JobGroup::plan(Job job) {
   measure_process();
-  job.among_many = shared_needs_.has_value();
+  job.one_of_many = shared_needs_.has_value();
   job.shares_committer = shared_needs_ && shared_needs_->shares_committer;
   // Small metadata is written while the job's buffers are still in their pool.
-  if (job.metadata <= kAffordableDocument) job.held += std::exchange(job.metadata, 0);
+  if (job.metadata <= kAlwaysAllowedDocumentMemory) job.held += std::exchange(job.metadata, 0);
   // The need is noted first, so that a refusal of the schedule names a limit that does for both.
   require_for_metadata(job.metadata, /*refuse_now=*/false);
   Schedule schedule = choose_schedule(job);
@@ -177,16 +177,16 @@ Schedule JobGroup::choose_schedule(Job job) {
   Schedule schedule = plan_within(job, min_memory(planned), 1).schedule.value_or(*planned.schedule);
   schedule.concurrency.memory =
       std::max(schedule.concurrency.memory, static_cast<double>(obtainable_memory()));
-  schedule.ample_limit = *limit_for_strings;
+  schedule.limit_for_longest_strings = *limit_for_strings;
   return schedule;
 }
 
 // Makes the job count on the longest strings that are known, if the limit allows that. If not, it
 // returns a limit that would.
 std::optional<std::uint64_t> JobGroup::allow_for_longest_strings(Job& job, int threads) {
-  if (job.source.most_characters <= job.source.characters) return std::nullopt;
+  if (job.source.max_characters <= job.source.characters) return std::nullopt;
   Job cautious = job;
-  cautious.source.characters = job.source.most_characters;
+  cautious.source.characters = job.source.max_characters;
   const PlanResult planned = plan_within(cautious, memory_for_jobs(), threads);
   if (planned.schedule) {
     job = cautious;

@@ -106,12 +106,12 @@ void read_region(const Region& region, Receiver& receiver, JobGroup& jobs,
   std::optional<Call> check_call;
   std::optional<BackgroundTask> check;
   // A shard that came from the cache is already known to belong to the array.
-  if (watch != nullptr && watch->gains_by_check(*region.store, executor.call()) &&
+  if (watch != nullptr && watch->check_would_help(*region.store, executor.call()) &&
       source.cache().objects().empty()) {
     check_call.emplace();
     check.emplace(io_pool(), *check_call, [&] { region.require_current(*check_call); });
   }
-  region.blaming_replacement([&] { read(region.all()); });
+  region.detect_replacement_on_error([&] { read(region.all()); });
   if (check) check->wait(executor.call());
   reread_replaced();
   // The array may have been overwritten by one of the same layout, whose chunks were not there yet.

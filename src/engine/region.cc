@@ -90,7 +90,7 @@ void Region::require_current(Call& call, MetadataWatch::Use use) const {
   }
 }
 
-void Region::blaming_replacement(FunctionRef<void()> read) const {
+void Region::detect_replacement_on_error(FunctionRef<void()> read) const {
   try {
     read();
   } catch (const Error& error) {
@@ -110,7 +110,7 @@ void Region::blaming_replacement(FunctionRef<void()> read) const {
 
 ArrayDesc Region::desc() const {
   CodecTraits codec = metadata->codecs.traits();
-  if ((metadata->locator || header_size(*metadata) > 0) && !codec.can_cut) {
+  if ((metadata->locator || header_size(*metadata) > 0) && !codec.can_decode_part) {
     // A large chunk is decoded in slices, but one that is cut short may be small enough not to be.
     codec.scan_memory =
         std::max(codec.scan_memory, std::min(2 * metadata->codecs.size(), kMaxUnslicedMemory));

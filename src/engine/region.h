@@ -45,7 +45,7 @@ struct Region {
   void require_current(Call& call, MetadataWatch::Use use = MetadataWatch::Use::read) const;
   // Runs `read`. If that fails with ErrorKind::damaged and the array turns out to have been
   // replaced, throws ErrorKind::changed instead, since that is the real cause.
-  void blaming_replacement(FunctionRef<void()> read) const;
+  void detect_replacement_on_error(FunctionRef<void()> read) const;
   // As MetadataWatch::metadata_version().
   std::uint64_t metadata_version() const {
     return metadata->watch ? metadata->watch->metadata_version() : 0;

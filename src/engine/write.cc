@@ -72,7 +72,7 @@ class RegionWriter {
   // Whether anything in `box` may have to be written or erased.
   bool wanted(const Box& box) const {
     return !chunks_.absence_carries_over() || source_.may_hold(box) ||
-           (!target_.fresh && target_.occupancy.any(region_.objects(box)));
+           (!target_.fresh && target_.occupancy.may_have_any(region_.objects(box)));
   }
 
   // Whether none of the objects [start, end), as the journal numbers them, is wanted(). `level` is
@@ -109,7 +109,8 @@ class RegionWriter {
     const auto begin = [this](const Tile& tile) {
       std::optional<TileBuffer>& tile_buffer = tile_buffers_[tile.slot];
       if (!tile_buffer)
-        tile_buffer.emplace(region_, chunks_.style(), tile_chunks(), executor_.reservation());
+        tile_buffer.emplace(region_, chunks_.chunk_layout(), tile_chunks(),
+                            executor_.reservation());
       tile_buffer->begin(tile.box);
     };
     return {.begin = begin, .phases = [this](Source& source) {
@@ -173,7 +174,7 @@ class RegionWriter {
       appender.enter(chunk);
       chunks_.encode(part, chunk, tile_buffer, appender, workspace);
     });
-    appender.settle();
+    appender.finish_chunks();
   }
 
   Source& source_;
@@ -218,7 +219,7 @@ void finish_merges(const Region& region, Committer& committer,
     const std::string key = region.metadata->key(number);
     retry_on_conflict(*region.store, key, call, [&] {
       ObjectPointer old = open_object(*region.store, *region.metadata, number, {}, call);
-      if (old->object && !old->object->try_hold()) return false;
+      if (old->object && !old->object->try_lock_for_write()) return false;
       call.counters().retries += 1;
       merge(number, std::move(old));
       return committer.finish().empty();

@@ -24,7 +24,7 @@ Occupancy list_objects_to_erase(const SourceValues& source_values, const Region&
 
 }  // namespace
 
-SourceValues::SourceValues(const Region& target, Blank kind)
+SourceValues::SourceValues(const Region& target, EmptySource kind)
     : values_(kind),
       desc_(MemorySource::desc(target.count, target.metadata->type.size)),
       fill_{target.metadata->fill, /*stated=*/false} {}
@@ -40,15 +40,15 @@ SourceValues::SourceValues(const Values& values, const Region& target)
 SourceValues::SourceValues(const Region& region, ObjectListing found, Call& call)
     : values_(region),
       found_(std::move(found)),
-      desc_(region.all().empty() ? region.desc() : probed_desc(region, found_, call)),
+      desc_(region.all().empty() ? region.desc() : probe_array_desc(region, found_, call)),
       fill_{region.metadata->fill, region.metadata->fill_stated} {}
 
 bool SourceValues::sparse() const {
-  return std::holds_alternative<Blank>(values_) || found_.occupancy.known();
+  return std::holds_alternative<EmptySource>(values_) || found_.occupancy.is_complete();
 }
 
 std::unique_ptr<Source> SourceValues::source(const Schedule& schedule, Call& call,
-                                             StoredSource::Tolerate on_error,
+                                             StoredSource::ErrorHandler on_error,
                                              Journal* journal) const {
   if (const Region* stored = region()) {
     auto source =
@@ -65,7 +65,8 @@ std::unique_ptr<Source> SourceValues::source(const Schedule& schedule, Call& cal
   if (const auto* values = std::get_if<Values>(&values_)) {
     return std::make_unique<MemorySource>(*values, schedule.source);
   }
-  if (std::get<Blank>(values_) == Blank::unchanged) return std::make_unique<NoValuesSource>();
+  if (std::get<EmptySource>(values_) == EmptySource::unchanged)
+    return std::make_unique<NoValuesSource>();
   return std::make_unique<FillSource>();
 }
 
@@ -99,7 +100,7 @@ void WriteJob::run(std::string_view activity, Journal* journal) {
                    source_values_.fill(), target_, executor);
     };
     if (const Region* const stored = source_values_.region()) {
-      stored->blaming_replacement(write);
+      stored->detect_replacement_on_error(write);
     } else {
       write();
     }
@@ -109,15 +110,16 @@ void WriteJob::run(std::string_view activity, Journal* journal) {
     // The message starts with the chunk's name, if one was being decoded.
     const std::string_view text = error.what();
     const std::string name = source->store->name();
-    const bool helps = schedule_.ample_limit > 0 && schedule_.ample_limit <= os::usable_memory();
+    const bool helps = schedule_.limit_for_longest_strings > 0 &&
+                       schedule_.limit_for_longest_strings <= os::usable_memory();
     fail(ErrorKind::memory,
          "{}: its longest strings do not fit the memory limit of {}. Raise it{}, or use smaller "
          "chunks.",
          text.starts_with(name) ? text.substr(0, text.find(": ", name.size())) : name,
          format_size(jobs_.limits().memory()),
-         helps ? fmt::format(" to {} MiB", schedule_.ample_limit / kMiB) : "");
+         helps ? fmt::format(" to {} MiB", schedule_.limit_for_longest_strings / kMiB) : "");
   }
-  if (job_.metadata > kAffordableDocument) Buffer::release_idle();
+  if (job_.metadata > kAlwaysAllowedDocumentMemory) Buffer::release_idle();
   executor.report_end();
 }
 

@@ -16,8 +16,8 @@ class SourceValues {
  public:
   // A source without data. `fill` gives the target's fill value everywhere. `unchanged` gives no
   // values at all, so chunks that the job covers in part are rewritten with the values they have.
-  enum class Blank { fill, unchanged };
-  explicit SourceValues(const Region& target, Blank kind = Blank::fill);
+  enum class EmptySource { fill, unchanged };
+  explicit SourceValues(const Region& target, EmptySource kind = EmptySource::fill);
   // `values` has the axes of `target`.
   SourceValues(const Values& values, const Region& target);
   SourceValues(const Region& region, ObjectListing found, Call& call);
@@ -33,11 +33,11 @@ class SourceValues {
   // The result must not outlive this or `schedule`. `journal` gets the version of each object that
   // is read, if the listing has `first_logged`.
   std::unique_ptr<Source> source(const Schedule& schedule, Call& call,
-                                 StoredSource::Tolerate on_error = {},
+                                 StoredSource::ErrorHandler on_error = {},
                                  Journal* journal = nullptr) const;
 
  private:
-  std::variant<Blank, Values, Region> values_;
+  std::variant<EmptySource, Values, Region> values_;
   ObjectListing found_;
   ArrayDesc desc_;
   const SourceFill fill_;

@@ -22,7 +22,7 @@ class ChunkSink {
   virtual void add(std::span<const Chunk> chunks, Bytes encoded) = 0;
   // Says that the chunk holds only these extents, which an N5 block records in its header. It must
   // be called before add().
-  virtual void cut_to(const Dims& /*extents*/) {}
+  virtual void set_block_extents(const Dims& /*extents*/) {}
 };
 
 }  // namespace headrace

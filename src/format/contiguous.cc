@@ -86,7 +86,7 @@ void lay_out_contiguous(const PinnedFile& file, const Shape& shape, const Contig
   if (where.stride) band[metadata.order[0]] = 1;
   metadata.grid = Grid(shape, band, band, metadata.order, metadata.order, size);
   metadata.codecs = Chain(where.codecs, metadata.grid.chunks.product() * size);
-  metadata.real_chunks = false;
+  metadata.has_native_chunks = false;
   metadata.locator = std::make_shared<ContiguousLocator>(file, where, metadata);
 }
 

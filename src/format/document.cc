@@ -40,14 +40,14 @@ Document read_once(Store& store, std::string_view key, Call& call) {
   const auto bytes = [&] { return std::as_writable_bytes(std::span(document.text)); };
   document.object = store.open(key, {.head = bytes()}, call);
   const std::uint64_t size = document ? document.object->size() : 0;
-  if (size > kLargestMetadata) {
+  if (size > kMaxMetadataSize) {
     fail(ErrorKind::unsupported, "{}: has {}, and metadata may have at most {}", store.name(key),
-         format_size(size), format_size(kLargestMetadata));
+         format_size(size), format_size(kMaxMetadataSize));
   }
   // Measured before the text is loaded, so that the error always names the same required limit.
   const std::uint64_t in_use = size > kFirstReadSize ? memory_in_use(call) : 0;
   const auto fits = [&](std::uint64_t memory) {
-    return memory <= kAffordableDocument || memory + in_use <= call.memory_limit();
+    return memory <= kAlwaysAllowedDocumentMemory || memory + in_use <= call.memory_limit();
   };
   const bool text_fits = fits(kJsonTextCopies * size);
   if (text_fits) {
@@ -93,7 +93,7 @@ bool write_document(Store& store, const std::string& key, std::string_view text,
   Draft* const only_draft = draft.get();
   if (options.durable) store.sync_drafts({&only_draft, 1});
   Expect waiting = expect;
-  waiting.waits = true;
+  waiting.wait_for_lock = true;
   if (!draft->commit(waiting, call)) return false;
   if (options.durable) store.sync_keys({&key, 1});
   return true;
@@ -105,7 +105,7 @@ std::string update_document(Store& store, const std::string& key,
   std::string text;
   retry_on_conflict(store, key, call, [&] {
     const Document old = read_document(store, key, call);
-    if (old && !old.object->try_hold()) return false;
+    if (old && !old.object->try_lock_for_write()) return false;
     text = rewrite(old);
     return write_document(store, key, text, Expect::same_as(old.object.get()), options, call);
   });
@@ -114,7 +114,7 @@ std::string update_document(Store& store, const std::string& key,
 
 void remove_document(Store& store, const std::string& key, Call& call) {
   try {
-    static_cast<void>(store.erase(key, {.waits = true}, call));
+    static_cast<void>(store.erase(key, {.wait_for_lock = true}, call));
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::permission || !store.remote()) throw;
     if (const Document left = read_unless_removed(store, key, call)) {

@@ -13,7 +13,7 @@ namespace headrace {
 
 // A document may take this much memory under any limit. So a limit that is too low is reported by
 // the job, which knows how much it needs in all, and not by the reading of its metadata.
-inline constexpr std::uint64_t kAffordableDocument = 6 * kMiB;
+inline constexpr std::uint64_t kAlwaysAllowedDocumentMemory = 6 * kMiB;
 
 // A document that has yet to be written.
 struct NewDocument {

@@ -15,7 +15,7 @@ bool is_member_path(std::string_view path) {
   return std::ranges::all_of(split(path, '/'), is_member_name);
 }
 
-std::optional<std::string> tidy_member_path(std::string_view path) {
+std::optional<std::string> normalize_member_path(std::string_view path) {
   std::string normalized;
   for (const std::string_view part : split(path, '/')) {
     if (part.empty() || part == ".") continue;

@@ -36,7 +36,7 @@ struct GroupMetadata {
 bool is_member_name(std::string_view name);
 bool is_member_path(std::string_view path);
 // Removes empty parts and ".". Returns nothing if another part is not a valid member name.
-std::optional<std::string> tidy_member_path(std::string_view path);
+std::optional<std::string> normalize_member_path(std::string_view path);
 // Returns the path without its last part. That is empty if it has only one part.
 std::string_view path_above(std::string_view path);
 // Joins two paths, either of which may be empty.

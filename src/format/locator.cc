@@ -41,7 +41,7 @@ ObjectPointer open_object(Store& store, const Metadata& metadata, std::int64_t n
   try {
     index.check(stored->object->size());
   } catch (const Error& error) {
-    fail_about(store.name(stored->key), error);
+    rethrow_with_name(store.name(stored->key), error);
   }
   stored->index = std::move(index);
   return stored;

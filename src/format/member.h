@@ -22,7 +22,7 @@ struct Member {
 };
 
 // Whether the error concerns only one member, so that the others may still be readable.
-inline bool blames_member(const Error& error) {
+inline bool is_member_error(const Error& error) {
   const ErrorKind kind = error.kind();
   return kind != ErrorKind::interrupted && kind != ErrorKind::memory && kind != ErrorKind::io &&
          kind != ErrorKind::changed;

@@ -79,7 +79,7 @@ struct Metadata {
   std::shared_ptr<MetadataWatch> watch;
   // False if `grid.chunks` is only our way of reading the array, as for TIFF strips and contiguous
   // data. A copy then chooses new chunks instead of keeping these.
-  bool real_chunks = true;
+  bool has_native_chunks = true;
   Fill fill;
   // Whether the metadata gives a fill value. If not, `fill` is zero, and a chunk of zeros must be
   // stored, because other readers may read an absent chunk differently.

@@ -54,15 +54,17 @@ void MetadataWatch::remember_check_time(const Object& document, Clock::time_poin
   checked_at_ = requested_at;
 }
 
-bool MetadataWatch::vouches_for(std::int64_t modified, const Store& store, const Call& call) const {
+bool MetadataWatch::predates_last_check(std::int64_t modified, const Store& store,
+                                        const Call& call) const {
   // A web server's files may be replaced by ones with older dates, so each call must check once.
   if (!store.traits().modified_is_upload_time && !checked_during(call)) return false;
-  // server_time_ is INT64_MIN until the server has given a date, and settled() would then overflow.
+  // server_time_ is INT64_MIN until the server has given a date, and is_old_enough() would then
+  // overflow.
   if (modified >= server_time_) return false;
-  return Object::Dates{modified, server_time_}.settled();
+  return Object::Dates{modified, server_time_}.is_old_enough();
 }
 
-bool MetadataWatch::gains_by_check(const Store& store, const Call& call) const {
+bool MetadataWatch::check_would_help(const Store& store, const Call& call) const {
   if (!store.remote() || store.traits().immutable) return false;
   // Without a server time, a check helps only if the document has never been read. Otherwise the
   // server is known to give no dates.

@@ -46,9 +46,9 @@ class MetadataWatch {
   bool checked_during(const Call& call) const { return checked_at_.load() >= call.start(); }
   // Whether an object with this modification time already existed when a matching document was last
   // seen. If so, it belongs to the array and needs no check.
-  bool vouches_for(std::int64_t modified, const Store& store, const Call& call) const;
+  bool predates_last_check(std::int64_t modified, const Store& store, const Call& call) const;
   // Whether a check now could make predates_last_check() true for objects for which it is false.
-  bool gains_by_check(const Store& store, const Call& call) const;
+  bool check_would_help(const Store& store, const Call& call) const;
   // A fingerprint of the document that was last read. It changes when a check finds that the
   // document has been rewritten.
   std::uint64_t metadata_version() const { return metadata_version_; }

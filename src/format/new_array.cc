@@ -7,7 +7,7 @@
 #include "base/fail.h"
 #include "base/strings.h"
 #include "codec/registry.h"
-#include "format/blocking.h"
+#include "format/chunk_shapes.h"
 #include "format/fill_value.h"
 #include "format/n5/n5.h"
 #include "format/node.h"
@@ -34,7 +34,7 @@ bool is_one_of(const Codec& codec, std::initializer_list<std::string_view> names
 }
 
 // The compressor's input, which for strings is plain bytes.
-Items items_of(const DataType& type) { return type.variable() ? Items() : Items{type}; }
+ItemType items_of(const DataType& type) { return type.variable() ? ItemType() : ItemType{type}; }
 
 Json settings_of(const Codec& codec) { return parse_json(codec.configuration(Dialect::zarr2)); }
 
@@ -72,7 +72,7 @@ Pipeline parse_choice(std::string_view text, int rank, const DataType& type) {
 
 // Combines a shuffle and a compressor into blosc, the only form of shuffle that every reader knows.
 // Returns null if blosc lacks this compressor.
-CodecPointer with_shuffle(const Codec& compressor, const Codec& shuffle, const Items& input) {
+CodecPointer with_shuffle(const Codec& compressor, const Codec& shuffle, const ItemType& input) {
   if (!is_one_of(compressor, {"gzip", "zlib", "zstd", "lz4"})) return nullptr;
   const Json settings = settings_of(compressor);
   const Json* level = find_member(settings, "level");
@@ -89,7 +89,7 @@ CodecPointer with_shuffle(const Codec& compressor, const Codec& shuffle, const I
 // lack. Filters are dropped: the copy stores the values that they decode to.
 Codecs portable_codecs(const Codecs& source, const DataType& type, Format format,
                        const Call& call) {
-  const Items input = items_of(type);
+  const ItemType input = items_of(type);
   Codecs kept;
   CodecPointer shuffle;
   bool filtered = false;
@@ -315,7 +315,7 @@ Format choose_format(std::string_view given, std::string_view location) {
   const std::string name = lowercase(location);
   if (name.ends_with(".npy")) return Format::npy;
   // A Zarr folder with such a name would mislead programs that go by the extension.
-  if (has_file_ending(name)) {
+  if (has_container_extension(name)) {
     fail(ErrorKind::unsupported, "{}: {} cannot be written. Use a name that ends in .zarr.",
          location, name.substr(name.rfind('.')));
   }
@@ -340,7 +340,7 @@ Metadata new_metadata(const ArraySpec& spec, Format format, const Call& call) {
 }
 
 std::optional<Blocks> kept_blocks(const Metadata& source, const std::vector<int>& kept_axes) {
-  if (!source.real_chunks) return std::nullopt;
+  if (!source.has_native_chunks) return std::nullopt;
   Blocks blocks;
   Shape shards;
   for (const int axis : kept_axes) {
@@ -370,8 +370,9 @@ Metadata copied_metadata(const Metadata& source, const std::vector<int>& kept_ax
     const auto found = std::ranges::find(kept_axes, axis);
     if (found != kept_axes.end()) pipeline.order.push_back(found - kept_axes.begin());
   }
-  const SourceLayout kept =
-      source.real_chunks ? SourceLayout{kept_blocks(source, kept_axes), pipeline} : SourceLayout();
+  const SourceLayout kept = source.has_native_chunks
+                                ? SourceLayout{kept_blocks(source, kept_axes), pipeline}
+                                : SourceLayout();
   Metadata metadata = build_metadata(spec, format, kept, call);
   if (format == Format::zarr2) {
     metadata.fill_stated = source.fill_stated;

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "format/blocking.h"
+#include "format/chunk_shapes.h"
 #include "format/metadata.h"
 #include "runtime/call.h"
 

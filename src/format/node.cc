@@ -159,7 +159,7 @@ NodeKind find_node(Store& store, Call& call) {
   return find_node_document(store, std::nullopt, call).kind;
 }
 
-NodeMark mark_of(Store& store, Call& call) {
+NodeIdentity identify_node(Store& store, Call& call) {
   const NodeDocument found = find_node_document(store, std::nullopt, call);
   if (found.kind == NodeKind::none) return {};
   if (std::string_view(found.key) == kN5Attributes) return {found.kind, Format::n5};
@@ -187,9 +187,9 @@ Node read_node(std::shared_ptr<Store> store, std::optional<Format> above, Call& 
   return node;
 }
 
-Node catalogued_node(std::shared_ptr<Store> store,
-                     const ConsolidatedMetadata& consolidated_metadata, const std::string& path,
-                     const Call& call) {
+Node consolidated_node(std::shared_ptr<Store> store,
+                       const ConsolidatedMetadata& consolidated_metadata, const std::string& path,
+                       const Call& call) {
   Node node = {std::move(store)};
   const ConsolidatedMetadata::Documents* documents = consolidated_metadata.find(path);
   if (documents == nullptr) return node;

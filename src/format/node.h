@@ -31,12 +31,12 @@ struct Node {
 // Tells what is at the store's root. It does not interpret an array's metadata, so an array that we
 // cannot read still counts as an array.
 NodeKind find_node(Store& store, Call& call);
-struct NodeMark {
+struct NodeIdentity {
   NodeKind kind = NodeKind::none;
   Format format = Format::zarr3;
 };
 // As find_node(), but also tells the format.
-NodeMark mark_of(Store& store, Call& call);
+NodeIdentity identify_node(Store& store, Call& call);
 // Whether the location, or a folder above it, has a name that ends in ".n5".
 bool is_under_n5_name(std::string_view location);
 // Whether this is the key of an array's or a group's own metadata, at any depth.
@@ -46,9 +46,9 @@ bool is_node_key(std::string_view key);
 // which is tried first to save requests.
 Node read_node(std::shared_ptr<Store> store, std::optional<Format> above, Call& call);
 // As read_node(), but takes the node at `path` from consolidated metadata, without any request.
-Node catalogued_node(std::shared_ptr<Store> store,
-                     const ConsolidatedMetadata& consolidated_metadata, const std::string& path,
-                     const Call& call);
+Node consolidated_node(std::shared_ptr<Store> store,
+                       const ConsolidatedMetadata& consolidated_metadata, const std::string& path,
+                       const Call& call);
 // Reads the array at the store's root. Returns nothing if there is no node, and throws for a group.
 std::optional<Metadata> read_metadata(Store& store, Call& call);
 // The key of an array's metadata document, such as ".zarray".
@@ -84,13 +84,14 @@ void warn_of_non_finite(const Json& attributes, const Call& call);
 // These functions change one part of the stored metadata and preserve the rest, even if another
 // writer changes it concurrently. They return the updated metadata. `set` is a JSON object of the
 // attributes to add or replace, and `remove` names those to delete.
-Metadata store_shape(Store& store, const Metadata& metadata, const Shape& shape, bool sync,
-                     Call& call);
-Metadata store_attributes(Store& store, const Metadata& metadata, const std::string& set,
-                          const std::vector<std::string>& remove, bool sync, Call& call);
+Metadata update_stored_shape(Store& store, const Metadata& metadata, const Shape& shape, bool sync,
+                             Call& call);
+Metadata update_stored_attributes(Store& store, const Metadata& metadata, const std::string& set,
+                                  const std::vector<std::string>& remove, bool sync, Call& call);
 // Returns the group's updated attributes.
-std::string store_attributes(Store& store, const GroupMetadata& group, const std::string& set,
-                             const std::vector<std::string>& remove, bool sync, Call& call);
+std::string update_stored_attributes(Store& store, const GroupMetadata& group,
+                                     const std::string& set, const std::vector<std::string>& remove,
+                                     bool sync, Call& call);
 // Applies `change` to a stored JSON document, and retries if another writer interferes. Returns the
 // document as stored. The document must exist, unless it is a .zattrs. `new_style` spells NaN and
 // Infinity, unless the document already has bare ones.

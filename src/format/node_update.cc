@@ -30,8 +30,8 @@ Json change_attributes(Store& store, Format format, const std::string& set,
 
 }  // namespace
 
-Metadata store_shape(Store& store, const Metadata& metadata, const Shape& shape, bool sync,
-                     Call& call) {
+Metadata update_stored_shape(Store& store, const Metadata& metadata, const Shape& shape, bool sync,
+                             Call& call) {
   Metadata result;
   const auto change = [&](Json& document) {
     if (metadata.format == Format::n5) {
@@ -54,8 +54,8 @@ Metadata store_shape(Store& store, const Metadata& metadata, const Shape& shape,
   return result;
 }
 
-Metadata store_attributes(Store& store, const Metadata& metadata, const std::string& set,
-                          const std::vector<std::string>& remove, bool sync, Call& call) {
+Metadata update_stored_attributes(Store& store, const Metadata& metadata, const std::string& set,
+                                  const std::vector<std::string>& remove, bool sync, Call& call) {
   if (metadata.format == Format::n5) {
     const auto require_free = [](const std::string& name) {
       if (is_n5_key(name)) refuse_n5_attribute(name);
@@ -77,8 +77,9 @@ Metadata store_attributes(Store& store, const Metadata& metadata, const std::str
   return result;
 }
 
-std::string store_attributes(Store& store, const GroupMetadata& group, const std::string& set,
-                             const std::vector<std::string>& remove, bool sync, Call& call) {
+std::string update_stored_attributes(Store& store, const GroupMetadata& group,
+                                     const std::string& set, const std::vector<std::string>& remove,
+                                     bool sync, Call& call) {
   if (const Json members = parse_json(set); group.format == Format::n5 && members.is_object()) {
     Json after = parse_json(group.attributes);
     change_members(after, members, remove);

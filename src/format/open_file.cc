@@ -215,7 +215,7 @@ void open_all_in_file(const FileGroup& group, FunctionRef<void(std::size_t, Node
 Node open_archived_file(const std::shared_ptr<Store>& folder, const GroupMetadata& group,
                         const std::string& name, Call& call) {
   for (const std::string& key : {name, name + std::string(kNpyExtension)}) {
-    if (!has_file_ending(key)) continue;
+    if (!has_container_extension(key)) continue;
     if (const auto file = PinnedFile::open(folder, key, call))
       return open_within(*file, detect_file_kind(*file, call), "", group.archives, call);
   }
@@ -223,7 +223,7 @@ Node open_archived_file(const std::shared_ptr<Store>& folder, const GroupMetadat
 }
 
 std::optional<std::string> archived_member_name(std::string_view file) {
-  if (!has_file_ending(file)) return std::nullopt;
+  if (!has_container_extension(file)) return std::nullopt;
   if (file.ends_with(kNpyExtension)) file.remove_suffix(kNpyExtension.size());
   return std::string(file);
 }

@@ -51,7 +51,7 @@ std::optional<PinnedFile> file_at(const Candidate& candidate, Call& call) {
 // Returns the location or its nearest ancestor that exists, unless that is a folder.
 std::optional<Candidate> local_file(const Location& location) {
   for (const Candidate& candidate : candidates_for(location)) {
-    const auto found = os::status(anchored(candidate.location).url);
+    const auto found = os::status(with_absolute_url(candidate.location).url);
     if (found) return found->type == os::FileType::folder ? std::nullopt : std::optional(candidate);
   }
   return std::nullopt;
@@ -68,7 +68,7 @@ class RemoteSearch {
 
   Node run(const std::shared_ptr<Store>& store) {
     for (const Candidate& candidate : candidates_) {
-      if (!has_file_ending(candidate.parent.name)) continue;
+      if (!has_container_extension(candidate.parent.name)) continue;
       if (auto node = try_file(candidate, /*has_extension=*/true)) return std::move(*node);
     }
     std::exception_ptr failure;
@@ -81,7 +81,7 @@ class RemoteSearch {
     }
     for (const Candidate& candidate :
          std::span(candidates_).first(std::min(candidates_.size(), kMaxGuessDepth))) {
-      if (has_file_ending(candidate.parent.name)) continue;
+      if (has_container_extension(candidate.parent.name)) continue;
       if (auto node = try_file(candidate, /*has_extension=*/false)) return std::move(*node);
     }
     if (failure) std::rethrow_exception(permission_error_ ? permission_error_ : failure);
@@ -126,7 +126,7 @@ class RemoteSearch {
 
 }  // namespace
 
-bool has_file_ending(std::string_view name) {
+bool has_container_extension(std::string_view name) {
   return std::ranges::any_of(kContainerExtensions,
                              [lower = lowercase(name)](auto end) { return lower.ends_with(end); });
 }
@@ -156,7 +156,7 @@ void refuse_inside_file(const Location& location, Call& call) {
     return;
   }
   for (const Candidate& candidate : candidates_for(location)) {
-    if (candidate.path.empty() || !has_file_ending(candidate.parent.name)) continue;
+    if (candidate.path.empty() || !has_container_extension(candidate.parent.name)) continue;
     std::optional<PinnedFile> file;
     try {
       file = file_at(candidate, call);

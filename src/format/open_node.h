@@ -13,7 +13,7 @@ namespace headrace {
 Node open_node(const Location& location, Call& call);
 
 // Whether the name has the extension of a file format that holds arrays, such as "era5.nc".
-bool has_file_ending(std::string_view name);
+bool has_container_extension(std::string_view name);
 // Throws if a new array's location lies inside a file. In a bucket, it notices only files that have
 // such an extension.
 void refuse_inside_file(const Location& location, Call& call);

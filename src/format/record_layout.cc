@@ -12,8 +12,8 @@ namespace {
 constexpr std::size_t kMaxRecordRuns = 65536;
 
 void require_value_size(std::size_t used, std::size_t size, std::size_t count) {
-  if (size == 0 || count <= (kLargestValue - used) / size) return;
-  fail(ErrorKind::unsupported, "a value of this data type has more than {} bytes", kLargestValue);
+  if (size == 0 || count <= (kMaxValueSize - used) / size) return;
+  fail(ErrorKind::unsupported, "a value of this data type has more than {} bytes", kMaxValueSize);
 }
 
 void copy_run(const std::byte* from, std::byte* to, std::size_t size, std::size_t swap_size) {
@@ -44,7 +44,7 @@ class RecordLayout::Repacker final : public Codec {
     }
     return fmt::format(R"({{"size": {}, "runs": "{}"}})", layout_.stored_size_, runs);
   }
-  Items output(const Items& /*input*/) const override {
+  ItemType output(const ItemType& /*input*/) const override {
     return {.type = {.kind = DataType::Kind::opaque, .size = layout_.stored_size_}};
   }
   std::size_t largest_chunk() const override {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "base/dense_block.h"
 #include "base/fail.h"
-#include "base/runs.h"
-#include "codec/input_part.h"
+#include "codec/codec.h"
 #include "format/shard_index.h"
 #include "kernel/values.h"
 
@@ -75,9 +75,9 @@ class ShardCodec final : public Codec {
   std::size_t max_encoded(std::size_t /*size*/) const override {
     return grid_.slots() * codecs().max_encoded() + index_size();
   }
-  std::size_t room_for(Bytes in) const override {
+  std::size_t max_encoded_for(Bytes in) const override {
     // The characters take about as much space in many chunks as they would in one.
-    return max_encoded(in.size()) + (shard_.type.variable() ? codecs().room_for(in) : 0);
+    return max_encoded(in.size()) + (shard_.type.variable() ? codecs().max_encoded_for(in) : 0);
   }
 
   std::size_t encode(Bytes in, bool /*split*/, MutableBytes out,
@@ -100,7 +100,7 @@ class ShardCodec final : public Codec {
       if (shard_.fill && is_all(values, fill)) return;
       const MutableBytes free_space =
           out.subspan(end, out.size() - end - (shard_.format.index_at_start ? 0 : index_size()));
-      if (free_space.size() < codecs().room_for(values)) {
+      if (free_space.size() < codecs().max_encoded_for(values)) {
         fail(ErrorKind::unsupported, "its strings are too long for an inner shard");
       }
       const std::size_t used =

@@ -36,7 +36,7 @@ class CoalescedRead final : private BoxFilter, private Receiver {
     source_.require_same_array();
   }
   void read(const Box& step, PrefetchBuffer* fetched, Workspace& workspace) {
-    region_.blaming_replacement([&] { source_.read(step, fetched, *this, workspace); });
+    region_.detect_replacement_on_error([&] { source_.read(step, fetched, *this, workspace); });
     source_.require_same_array();
   }
 

@@ -197,7 +197,7 @@ Dims FieldLayout::corner(const Dims& position) const {
 Dims FieldLayout::samples_in_chunk(std::size_t store) const {
   const Metadata& metadata = arrays_[store].metadata;
   Dims chunks = metadata.grid.chunks;
-  if (!metadata.real_chunks && metadata.codecs.codecs().empty()) {
+  if (!metadata.has_native_chunks && metadata.codecs.codecs().empty()) {
     const Shape run = band_shape(metadata.grid.shape.to_shape(), metadata.order, metadata.type.size,
                                  kUnchunkedRunSize);
     for (int axis = 0; axis < chunks.rank(); ++axis)

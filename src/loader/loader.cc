@@ -106,7 +106,7 @@ Loader::Batch read_single_batch(EpochSpec spec, const RunOptions& run) {
     std::shared_ptr<loading::Prefetcher> prefetcher;
     ~ScopedPrefetcher() { prefetcher->stop(); }
   } running = {std::make_shared<loading::Prefetcher>(std::move(spec), call)};
-  const Call::Holding holding;
+  const Call::MemoryHeldScope holding;
 
   const auto size = static_cast<std::uint64_t>(sample_size);
   ProgressMeter progress(call, "loading", count * size);

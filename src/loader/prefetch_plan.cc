@@ -285,7 +285,8 @@ PrefetchPlan plan_prefetch(const StoreCatalog& catalog, const SampleOrder& order
     }
   }
   plan.workers = static_cast<int>(workers);
-  plan.few_requests = requests > 0 && requests < std::min(kMaxSampleRequests, 2 * files) / 2;
+  plan.requests_limited_by_memory =
+      requests > 0 && requests < std::min(kMaxSampleRequests, 2 * files) / 2;
   plan.requests = static_cast<int>(requests);
   plan.memory = static_cast<std::uint64_t>(memory.allocated().total() - lent);
   plan.overhead = static_cast<std::uint64_t>(memory.allocated().overhead - lent);

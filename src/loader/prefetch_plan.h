@@ -45,9 +45,10 @@ struct FieldPlan {
 // The resources of one epoch.
 struct PrefetchPlan {
   int workers = 1;
-  int requests = 0;           // Concurrent fetches. Zero if workers read for themselves.
-  bool few_requests = false;  // Memory allowed fewer than half of the requests wanted.
-  int batches_ahead = 1;      // Batches that are being filled, are full, or are idle in the pool.
+  int requests = 0;  // Concurrent fetches. Zero if workers read for themselves.
+  bool requests_limited_by_memory =
+      false;              // Memory allowed fewer than half of the requests wanted.
+  int batches_ahead = 1;  // Batches that are being filled, are full, or are idle in the pool.
   std::vector<FieldPlan> fields;
   std::uint64_t memory = 0;
   std::uint64_t overhead = 0;  // The part of `memory` that is not in Buffers or codec contexts.

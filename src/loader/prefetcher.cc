@@ -51,10 +51,10 @@ Prefetcher::Prefetcher(EpochSpec spec, Call& caller)
   if (spec_.single_batch.empty()) reservation_->make_pinned();
   reservation_->charge(plan_.overhead);
   scheduler_.emplace(spec_, plan_, *reservation_, call_, caller);
-  call_.timing().note(JobNote{.workers = plan_.workers,
-                              .threads = limits_.threads(),
-                              .few_requests = plan_.few_requests,
-                              .remote_source = plan_.requests > 0});
+  call_.timing().note(JobReport{.workers = plan_.workers,
+                                .threads = limits_.threads(),
+                                .requests_limited_by_memory = plan_.requests_limited_by_memory,
+                                .remote_source = plan_.requests > 0});
   const Lock lock = workers_.lock();
   workers_.wake_worker();
 }
@@ -187,7 +187,7 @@ bool Prefetcher::deliver(Lock& lock) {
   workers_.wake_worker();
   {
     const ScopedUnlock unlocked(lock);
-    const Timed timed(call_, Work::decode);
+    const ScopedTimer timed(call_, Work::decode);
     delivery->run();
   }
   if (scheduler_->finished(*delivery)) workers_.changed().notify_all();
@@ -208,7 +208,7 @@ bool Prefetcher::run_read_step(Lock& lock, int worker) {
   if (!workspace) workspace = std::make_unique<Workspace>(*reservation_, call_);
   {
     const ScopedUnlock unlocked(lock);
-    const Timed timed(call_, Work::decode);
+    const ScopedTimer timed(call_, Work::decode);
     step->read->read(step->box, step->fetched.get(), *workspace);
     step->fetched.reset();
   }

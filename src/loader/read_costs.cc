@@ -27,9 +27,9 @@ void raise_to(Number& maximum, Number value) {
 
 ReadPlan read_plan_of(const Region& region, const Dims& span) {
   ArrayDesc desc = region.desc();
-  desc.largest_fetch = kMaxSampleFetch;
+  desc.max_fetch_size = kMaxSampleFetch;
   if (desc.remote && region.metadata->codecs.size() <= kMaxWholeChunkFetch)
-    desc.codec.can_cut = false;
+    desc.codec.can_decode_part = false;
   ReadPlan read_plan = plan_reading(desc, span, region.metadata->type.size);
   // Finding a chunk in a remote file takes requests of its own.
   read_plan.shares_objects |= desc.remote && region.metadata->locator != nullptr;
@@ -51,7 +51,7 @@ ReadCosts read_costs_of(const FieldLayout& layout, const ChunkGroups& chunk_grou
     }
     objects += region.grid.objects_along.product();
     if (layout.stored_type().variable() && read_costs.string_size == 0) {
-      read_costs.string_size = std::max(probed_desc(region, {}, call).characters, 1.0);
+      read_costs.string_size = std::max(probe_array_desc(region, {}, call).characters, 1.0);
     }
     Job job = {.count = region.count, .source = region.desc()};
     const ArrayDesc& desc = job.source;
@@ -64,8 +64,8 @@ ReadCosts read_costs_of(const FieldLayout& layout, const ChunkGroups& chunk_grou
         region, each_axis(last.rank(), [&](int a) { return last[a] + layout.extents()[a]; }));
     raise_to(read_costs.group_fetch_size, std::exchange(read_plan.fetch_size, 0));
     keeps_objects |= read_plan.shares_objects;
-    Demand demand;
-    add_reading(job, desc, read_plan, 1, demand);
+    ResourceDemand demand;
+    add_read_demand(job, desc, read_plan, 1, demand);
     raise_to(read_costs.fixed,
              static_cast<double>(desc.locator_memory * std::min(arrays.size(), kMaxIndexedFiles)));
     raise_to(read_costs.worker.buffers, demand.worker.each.buffers);

@@ -116,7 +116,7 @@ std::vector<std::string> relative_names(const FieldLayout& layout, const std::st
   std::size_t start = 0;
   for (std::size_t end = 0; (end = common.find('/', start)) != std::string_view::npos;) {
     const std::string_view part = common.substr(start, end - start);
-    if (part.ends_with(".zarr") || part.ends_with(".n5") || has_file_ending(part)) break;
+    if (part.ends_with(".zarr") || part.ends_with(".n5") || has_container_extension(part)) break;
     start = end + 1;
   }
   for (std::string& name : names) name.erase(0, start);

@@ -45,7 +45,7 @@ void WarningSet::add(const std::string& path, const std::string& text) {
   if (!inserted && where->second.first_path != path) ++where->second.other_count;
 }
 
-void WarningSet::tell(const std::string& dataset, const Call& call) const {
+void WarningSet::report(const std::string& dataset, const Call& call) const {
   for (const auto& [text, where] : by_text_) {
     const char* const separator = where.first_path.empty() ? "" : "/";
     const std::string others =
@@ -58,7 +58,7 @@ std::string DatasetModel::name(const std::string& path) const {
   return path.empty() || source_is_array ? source : source + '/' + path;
 }
 
-DatasetModel model_dataset(const Tree& tree, Format format) {
+DatasetModel make_dataset_model(const Tree& tree, Format format) {
   DatasetModel dataset = {
       .source = tree.store->name(), .format = format, .consolidated = tree.consolidated};
   const std::string root_format = std::get<Group>(tree.nodes.front().node).format();
@@ -82,7 +82,7 @@ std::string member_path(std::string_view group, std::string_view relative) {
   std::string path(group);
   for (const std::string_view part : split(relative, '/')) {
     if (part.empty() || part == ".") continue;
-    if (part == ".." && !path.empty() && last_name(path) != "..") {
+    if (part == ".." && !path.empty() && base_name(path) != "..") {
       path = parent_path(path);
     } else {
       path.append(path.empty() ? "" : "/").append(part);
@@ -96,14 +96,14 @@ std::string parent_path(std::string_view path) {
   return std::string(path.substr(0, slash == std::string_view::npos ? 0 : slash));
 }
 
-std::string_view last_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 const Json* list_member(const Json& object, std::string_view key) {
   const Json* const list = find_member(object, key);
   return list != nullptr && list->is_array() ? list : nullptr;
 }
 
-std::string set_aside(Json& object, const std::string& key) {
+std::string rename_to_original(Json& object, const std::string& key) {
   std::string new_key = "original_" + key;
   while (object.contains(new_key)) new_key.insert(0, "original_");
   Json value = std::move(object[key]);

@@ -72,7 +72,7 @@ class WarningSet {
  public:
   void add(const std::string& path, const std::string& text);
   // Logs each text once, with the first path that it applies to. `dataset` is the source's name.
-  void tell(const std::string& dataset, const Call& call) const;
+  void report(const std::string& dataset, const Call& call) const;
 
  private:
   struct Where {
@@ -102,7 +102,7 @@ struct DatasetModel {
 };
 
 // Returns a model that mirrors `tree`, for a destination in `format`.
-DatasetModel model_dataset(const Tree& tree, Format format);
+DatasetModel make_dataset_model(const Tree& tree, Format format);
 
 // Joins `relative` to the path of a group. Drops empty parts and ".", and resolves ".." unless it
 // leads out of the root.
@@ -110,13 +110,13 @@ std::string member_path(std::string_view group, std::string_view relative);
 // The part before the last '/', which is empty for a member of the root.
 std::string parent_path(std::string_view path);
 // The part after the last '/'.
-std::string_view last_name(std::string_view path);
+std::string_view base_name(std::string_view path);
 
 // Returns the member at `key` if it is a list, and null otherwise.
 const Json* list_member(const Json& object, std::string_view key);
 // Renames the member `key`, which must exist, by prefixing "original_" until the name is unused.
 // Returns the new name.
-std::string set_aside(Json& object, const std::string& key);
+std::string rename_to_original(Json& object, const std::string& key);
 
 // Serialises attributes for GroupModel::attributes and ArrayModel::attributes.
 inline std::string attributes_text(const Json& attributes) {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "meaning/dataset_model.h"
-#include "meaning/multiscale.h"
 #include "meaning/ome_axes.h"
+#include "meaning/pyramid_levels.h"
 
 namespace headrace {
 

@@ -5,9 +5,9 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/selected_region.h"
-#include "meaning/lone_level.h"
-#include "meaning/multiscale.h"
-#include "meaning/pyramids.h"
+#include "meaning/ome_parent.h"
+#include "meaning/pyramid.h"
+#include "meaning/pyramid_levels.h"
 #include "meaning/voxel_size.h"
 #include "node/array_state.h"
 #include "node/transposed.h"
@@ -89,7 +89,7 @@ ArrayModel reordered(const ArrayModel& array, const std::vector<int>& order) {
 
 }  // namespace
 
-void add_plain_pyramid(ArrayModel array, Pyramid pyramid, DatasetModel& dataset, Call& call) {
+void add_pyramid_from_array(ArrayModel array, Pyramid pyramid, DatasetModel& dataset, Call& call) {
   Multiscale multiscale;
   try {
     const auto* const stored = std::get_if<Array>(&array.source);
@@ -115,10 +115,10 @@ void add_plain_pyramid(ArrayModel array, Pyramid pyramid, DatasetModel& dataset,
                                            "If the last has colours, name it c.",
                                            format_axes(axes)));
     }
-    multiscale = design_multiscale(axes, array.shape, array.type(), pyramid, dataset.format, call);
+    multiscale = make_multiscale(axes, array.shape, array.type(), pyramid, dataset.format, call);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::interrupted) throw;
-    fail_about(dataset.source, error);
+    rethrow_with_name(dataset.source, error);
   }
   if (!pyramid.labels && !multiscale.halvings.empty() && marks_missing_data(array)) {
     dataset.warnings.add(

@@ -3,9 +3,9 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "meaning/ome.h"
+#include "meaning/ome_conversion.h"
 #include "meaning/ome_multiscales.h"
-#include "meaning/pyramids.h"
+#include "meaning/pyramid.h"
 #include "meaning/voxel_size.h"
 
 namespace headrace {
@@ -118,7 +118,7 @@ class PyramidRebuilder {
     };
     std::string name = level_name(member_path("", full), level);
     for (std::string above = parent_path(name); !above.empty(); above = parent_path(above)) {
-      if (last_name(above) != ".." && !is_array(member_path(image, above))) continue;
+      if (base_name(above) != ".." && !is_array(member_path(image, above))) continue;
       name = std::to_string(level);
       break;
     }
@@ -220,7 +220,7 @@ class PyramidRebuilder {
 
 }  // namespace
 
-void rebuild_pyramids(const Pyramid& pyramid, DatasetModel& dataset, Call& call) {
+void rebuild_ome_pyramids(const Pyramid& pyramid, DatasetModel& dataset, Call& call) {
   check_pyramid(pyramid, DataType(), dataset.format);
   std::vector<std::string> images;
   for (const auto& [path, group] : dataset.groups) {
@@ -237,7 +237,7 @@ void rebuild_pyramids(const Pyramid& pyramid, DatasetModel& dataset, Call& call)
     try {
       rebuilder.rebuild_image(image);
     } catch (const Error& error) {
-      fail_about(dataset.name(image), error);
+      rethrow_with_name(dataset.name(image), error);
     }
   }
 }

@@ -10,7 +10,7 @@
 #include "format/fill_number.h"
 #include "format/fill_value.h"
 #include "headrace/detail/xarray_conventions.h"
-#include "meaning/variables.h"
+#include "meaning/xarray_variables.h"
 
 namespace headrace {
 namespace {

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "headrace/detail/xarray_conventions.h"
-#include "meaning/variables.h"
+#include "meaning/xarray_variables.h"
 
 namespace headrace {
 namespace {
@@ -26,8 +26,8 @@ class PhonyNamer {
         if (name) existing_names_.insert(*name);
       }
       // A coordinate variable defines a real dimension, and those take the first numbers.
-      if (shape.size() == 1 && member.dims[0] == last_name(member.path)) {
-        parent.dimensions.emplace(shape[0], last_name(member.path));
+      if (shape.size() == 1 && member.dims[0] == base_name(member.path)) {
+        parent.dimensions.emplace(shape[0], base_name(member.path));
         ++next_number_;
       }
     }

@@ -107,20 +107,20 @@ Array Array::create(const Location& location, const ArraySpec& spec, const RunOp
                                       .source = "nothing"},
                               .resumable = false,
                               .overwrite = spec.overwrite,
-                              .each_array = [&](auto visit) { visit(metadata); }};
+                              .for_each_array = [&](auto visit) { visit(metadata); }};
   const bool has_two_documents =
       metadata.format == Format::zarr2 && (!metadata.dims.empty() || metadata.attributes != "{}");
   // Overwriting, or writing two documents, takes several steps and so needs a journal.
-  if (examine(*store, intent, call).record.clearing || has_two_documents) {
-    Destination(*store, intent, sync, call).complete(&metadata);
+  if (decide_start(*store, intent, call).record.clearing || has_two_documents) {
+    ClaimedDestination(*store, intent, sync, call).complete(&metadata);
   } else if (!write_metadata(*store, metadata, /*exclusive=*/true, {.durable = sync}, call)) {
     fail(ErrorKind::already_exists, "{}: someone else has just created an array here",
          store->name());
   }
-  parent_group.adopt(format, sync, call);
+  parent_group.add_member(format, sync, call);
   metadata.watch = std::make_shared<MetadataWatch>();
   return Array(std::make_shared<State>(
-      State{anchored(location), Mode::read_write, store, std::move(metadata)}));
+      State{with_absolute_url(location), Mode::read_write, store, std::move(metadata)}));
 }
 
 const Location& Array::location() const { return state_->location; }
@@ -138,7 +138,7 @@ std::string Array::attributes() const { return state_->metadata.attributes; }
 std::string attribute_types(const Array& array) { return array.state().metadata.attribute_types; }
 
 bool supports_partial_chunk_reads(const Array& array) {
-  return array.state().metadata.codecs.traits().can_cut;
+  return array.state().metadata.codecs.traits().can_decode_part;
 }
 
 std::optional<std::vector<std::byte>> Array::fill_value() const {
@@ -229,7 +229,8 @@ void Array::update_attributes(const std::string& set, const std::vector<std::str
   State changed = *state_;
   const bool sync = CallLimits(call, "call").sync();
   require_changeable(changed, call);
-  changed.metadata = store_attributes(*changed.store, changed.metadata, set, remove, sync, call);
+  changed.metadata =
+      update_stored_attributes(*changed.store, changed.metadata, set, remove, sync, call);
   state_ = std::make_shared<State>(std::move(changed));
   refresh_consolidated(state_->location, state_->metadata.format, sync, call);
 }

@@ -57,7 +57,7 @@ void refuse_unfinished(Store& store, Call& call) {
 }
 
 void fail_not_found(const Store& store, std::string_view wanted) {
-  if (is_absent_path(store) || (!store.folder() && has_file_ending(store.name()))) {
+  if (is_absent_path(store) || (!store.folder() && has_container_extension(store.name()))) {
     fail(ErrorKind::not_found, "{}: does not exist", store.name());
   }
   fail(ErrorKind::not_found,

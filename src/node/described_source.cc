@@ -42,8 +42,8 @@ class DescribedStore final : public Store {
   bool erase(std::string_view /*key*/, const Expect& /*expect*/, Call& /*call*/) override {
     refuse_change();
   }
-  void erase_folder(std::string_view /*folder*/, FunctionRef<bool(std::string_view)> /*doomed*/,
-                    Call& /*call*/) override {
+  void erase_folder(std::string_view /*folder*/,
+                    FunctionRef<bool(std::string_view)> /*should_erase*/, Call& /*call*/) override {
     refuse_change();
   }
 
@@ -98,7 +98,7 @@ Array described_array(const std::string& path, const ArraySpec& spec, const Call
     return Array(std::make_shared<Array::State>(Array::State{
         described_location(path), Array::Mode::read, store, described_metadata(spec, call)}));
   } catch (const Error& error) {
-    fail_about(store->name(""), error);
+    rethrow_with_name(store->name(""), error);
   }
 }
 

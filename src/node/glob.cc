@@ -95,7 +95,7 @@ class GlobExpander {
         }
       }
     }
-    std::ranges::sort(paths, naturally_before);
+    std::ranges::sort(paths, natural_less);
     paths.erase(std::unique(paths.begin(), paths.end()), paths.end());
     return paths;
   }
@@ -113,7 +113,7 @@ class GlobExpander {
       return !seen.insert(root_.folder() ? os::canonical(name) : name).second;
     };
     for (std::vector<std::string> level = std::exchange(paths, {}); !level.empty();) {
-      std::ranges::sort(level, naturally_before);
+      std::ranges::sort(level, natural_less);
       std::vector<std::string> fresh;
       for (std::string& path : level) {
         if (!seen_before(path)) fresh.push_back(std::move(path));
@@ -139,7 +139,7 @@ class GlobExpander {
           return false;
         }
         const bool wanted = entry.is_folder || kinds == Kinds::all ||
-                            (kinds == Kinds::containers && has_file_ending(entry.key));
+                            (kinds == Kinds::containers && has_container_extension(entry.key));
         if (wanted && glob_matches(pattern, entry.key.substr(folder.size()))) {
           found[i].emplace_back(entry.key);
         }
@@ -170,15 +170,15 @@ std::vector<Location> Loader::glob(const Location& pattern, const RunOptions& ru
   // A web address has brackets and question marks of its own.
   const std::size_t wild =
       web ? url.substr(0, url.find('?')).find('*') : url.find_first_of(kWildcards);
-  if (wild == std::string::npos || (!web && os::status(anchored(pattern).url))) {
-    return {anchored(pattern)};
+  if (wild == std::string::npos || (!web && os::status(with_absolute_url(pattern).url))) {
+    return {with_absolute_url(pattern)};
   }
   Call call(run);
   const std::size_t slash = url.rfind('/', wild);
   const std::size_t start = slash == std::string::npos ? 0 : slash + 1;
   Location root = pattern;
   root.url = start == 0 ? "." : url.substr(0, start);
-  root = anchored(std::move(root));
+  root = with_absolute_url(std::move(root));
   const std::shared_ptr<Store> store = open_store(root);
   const std::string_view rest = std::string_view(url).substr(start);
   std::vector<Location> found;

@@ -1,6 +1,6 @@
 #include "headrace/group.h"
 
-#include "engine/journal/destination.h"
+#include "engine/journal/claimed_destination.h"
 #include "format/open_file.h"
 #include "format/zarr/consolidated_metadata.h"
 #include "node/consolidation.h"
@@ -56,23 +56,23 @@ Group Group::create(const Location& location, const GroupSpec& spec, const RunOp
   const bool has_two_documents = format == Format::zarr2 && attributes != "{}";
   bool needs_journal = false;
   try {
-    needs_journal = examine(*store, intent, call).record.clearing || has_two_documents;
+    needs_journal = decide_start(*store, intent, call).record.clearing || has_two_documents;
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::already_exists || spec.overwrite ||
         !lacks_only_metadata(location, *store, call)) {
       throw;
     }
   }
-  std::optional<Destination> destination;
+  std::optional<ClaimedDestination> destination;
   if (needs_journal) destination.emplace(*store, intent, sync, call);
   if (!write_group(*store, format, attributes, /*exclusive=*/true, {.durable = sync}, call)) {
     fail(ErrorKind::already_exists, "{}: someone else has just created a group here",
          store->name());
   }
   if (destination) destination->complete(nullptr);
-  parent_group.adopt(format, sync, call);
+  parent_group.add_member(format, sync, call);
   return Group(std::make_shared<State>(
-      State{anchored(location), Mode::read_write, store, {format, attributes}}));
+      State{with_absolute_url(location), Mode::read_write, store, {format, attributes}}));
 }
 
 const Location& Group::location() const { return state_->location; }
@@ -82,7 +82,7 @@ std::string Group::attributes() const { return state_->metadata.attributes; }
 std::string Group::attribute_types() const { return state_->metadata.attribute_types; }
 
 Location Group::location(const std::string& path) const {
-  const auto normalized = tidy_member_path(path);
+  const auto normalized = normalize_member_path(path);
   if (!normalized || normalized->empty()) {
     fail(ErrorKind::invalid_argument, "{}: '{:.200}' is no path below this group",
          state_->store->name(), path);
@@ -101,7 +101,8 @@ void Group::update_attributes(const std::string& set, const std::vector<std::str
   require_safe_merges(*state_->store, call);
   auto changed = std::make_shared<State>(*state_);
   GroupMetadata& metadata = changed->metadata;
-  metadata.attributes = store_attributes(*changed->store, metadata, set, remove, sync, call);
+  metadata.attributes =
+      update_stored_attributes(*changed->store, metadata, set, remove, sync, call);
   metadata.stated = true;
   state_ = changed;
   refresh_consolidated(changed->location, metadata.format, sync, call, Refresh::group);

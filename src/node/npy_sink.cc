@@ -30,7 +30,7 @@ constexpr std::size_t kMaxStagedNameLength = 200;
 // Returns whether there is a file to replace. Throws if there is one that may not be replaced.
 bool must_replace(const std::optional<PinnedFile>& found, bool overwrite, const Call& call) {
   if (!found) return false;
-  if (!as_text(found->start()).starts_with(kNpyMark)) refuse_non_npy(found->name());
+  if (!as_text(found->start()).starts_with(kNpyMagic)) refuse_non_npy(found->name());
   if (overwrite) return true;
   const bool command_line = call.options().command_line;
   fail(ErrorKind::already_exists, "{}: an array already exists here. Use {} to replace it{}.",
@@ -88,7 +88,7 @@ class NpySink : public Sink, protected BandSink {
     intent.job.objects = region().window.count_cells(region().all(), region().grid.shards);
     // Bands have no keys to list or to erase.
     intent.count_stored = {};
-    intent.each_array = {};
+    intent.for_each_array = {};
     keep_journal_in(*staging(), std::move(intent));
   }
 

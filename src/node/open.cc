@@ -121,7 +121,7 @@ ArrayOrGroup open_any(const Location& location, Array::Mode mode, Call& call) {
   Node node = open_node(location, call);
   if (!node.metadata && !(node.group && node.group->stated)) {
     refuse_unfinished(*node.store, call);
-    auto group = implicit_group(anchored(location), node, call);
+    auto group = implicit_group(with_absolute_url(location), node, call);
     if (!group && node.group) {
       fail(ErrorKind::not_found, "{}: holds no array or group", node.store->name());
     }
@@ -130,17 +130,18 @@ ArrayOrGroup open_any(const Location& location, Array::Mode mode, Call& call) {
   } else if (node.group && node.group->format == Format::zarr2 && node.store->remote()) {
     node.group->consolidated_metadata = ConsolidatedMetadata::read_zarr2(*node.store, call);
   }
-  return handle_of(anchored(location), mode, std::move(node), /*uses_consolidated_metadata=*/true);
+  return handle_of(with_absolute_url(location), mode, std::move(node),
+                   /*uses_consolidated_metadata=*/true);
 }
 
 Array open_array(const Location& location, Call& call, Array::Mode mode) {
-  return std::get<Array>(handle_of(anchored(location), mode, require_array(location, call),
+  return std::get<Array>(handle_of(with_absolute_url(location), mode, require_array(location, call),
                                    /*uses_consolidated_metadata=*/true));
 }
 
 ArrayOrGroup open_member(const Group& group, const std::string& given, Call& call) {
   const Group::State& state = group.state();
-  const auto normalized = tidy_member_path(given);
+  const auto normalized = normalize_member_path(given);
   if (!normalized) fail_no_member(state, given);
   const std::string& path = *normalized;
   if (path.empty()) return group;
@@ -165,7 +166,7 @@ Node read_member(const Group::State& group, const std::string& path,
   const std::string place = join_path(above.place, path);
   Node node;
   if (from_consolidated_metadata && above.consolidated_metadata)
-    node = catalogued_node(store, *above.consolidated_metadata, place, call);
+    node = consolidated_node(store, *above.consolidated_metadata, place, call);
   if (!node.exists() && above.archives > 0)
     node = open_archived_file(group.store, above, path, call);
   if (!node.exists()) node = read_node(store, above.format, call);
@@ -197,7 +198,8 @@ ArrayOrGroup member_handle(const Group::State& group, const std::string& path, N
 bool has_nodes_below(const Location& location, Call& call) {
   const Node folder = {.store = open_store(location), .group = GroupMetadata{.stated = false}};
   return is_a_folder(*folder.store, call) &&
-         search_below(anchored(location), folder, kMaxFoldersToSearch, call).format.has_value();
+         search_below(with_absolute_url(location), folder, kMaxFoldersToSearch, call)
+             .format.has_value();
 }
 
 }  // namespace headrace

@@ -6,7 +6,7 @@
 #include "base/os/os.h"
 #include "format/member.h"
 #include "format/node.h"
-#include "headrace/detail/unfinished.h"
+#include "headrace/detail/externally_written_copy.h"
 #include "node/parent_group.h"
 #include "store/open_store.h"
 
@@ -55,7 +55,8 @@ bool finds_probe_from(const Location& source, const Location& destination, const
   };
   return has_probe(*source_store, kProbeKey, text, call) ||
          std::ranges::any_of(ancestors_of(source, AncestorsUpTo::root), above) ||
-         std::ranges::any_of(ancestors_of(anchored(destination), AncestorsUpTo::root), within);
+         std::ranges::any_of(ancestors_of(with_absolute_url(destination), AncestorsUpTo::root),
+                             within);
 }
 
 bool holds_link(const std::string& folder) {
@@ -69,7 +70,7 @@ bool holds_link(const std::string& folder) {
 }
 
 bool endangers_source(const Store& source, const Store& target, bool through_links) {
-  if (spared_folder(source, target).empty()) {
+  if (preserved_staging_folder(source, target).empty()) {
     return overlap(source, target) || (through_links && links_into(source, target));
   }
   // We never put a link into a staging folder, and one that is there may lead to what is erased.
@@ -79,7 +80,7 @@ bool endangers_source(const Store& source, const Store& target, bool through_lin
 
 }  // namespace
 
-std::string spared_folder(const Store& source, const Store& target) {
+std::string preserved_staging_folder(const Store& source, const Store& target) {
   const std::string identity = source.identity();
   std::string name = identity.substr(identity.rfind('/') + 1);
   if (!name.starts_with(kStagedPrefix)) return "";
@@ -101,17 +102,18 @@ void require_no_alias(const Location& source, const Location& destination, Call&
   const std::shared_ptr<Store> source_store = open_store(source);
   const std::shared_ptr<Store> target = open_store(destination);
   require_no_overlap(*source_store, *target, /*through_links=*/true);
-  if (!spared_folder(*source_store, *target).empty() || !holds_node(*target, call)) return;
+  if (!preserved_staging_folder(*source_store, *target).empty() || !holds_node(*target, call))
+    return;
   const std::string text = fmt::format("{:016x}", os::random_number());
   static_cast<void>(write_document(*target, kProbeKey, text, Expect::anything(), {}, call));
   const auto erase = [&] {
     // With a call of its own, so that the probe is also removed after an interrupt.
     Call cleanup(kProbeCleanupTimeout);
-    static_cast<void>(target->erase(kProbeKey, {.waits = true}, cleanup));
+    static_cast<void>(target->erase(kProbeKey, {.wait_for_lock = true}, cleanup));
   };
   bool found = false;
   try {
-    found = finds_probe_from(anchored(source), destination, text, call);
+    found = finds_probe_from(with_absolute_url(source), destination, text, call);
   } catch (const Error&) {
     erase();
     throw;

@@ -14,7 +14,7 @@
 namespace headrace {
 
 // The name of `source` if it is a staging folder directly below `target`, and otherwise empty.
-std::string spared_folder(const Store& source, const Store& target);
+std::string preserved_staging_folder(const Store& source, const Store& target);
 
 // Throws ErrorKind::invalid_argument if one lies within the other. With `through_links`, also if
 // the source depends on a symbolic link that leads into the target, which takes a listing.

@@ -10,7 +10,7 @@
 #include "format/node.h"
 #include "format/zarr/zarr2.h"
 #include "format/zarr/zarr3.h"
-#include "headrace/detail/unfinished.h"
+#include "headrace/detail/externally_written_copy.h"
 #include "node/array_state.h"
 #include "node/consolidation.h"
 #include "store/open_store.h"
@@ -77,7 +77,8 @@ ParentGroup::ParentGroup(const Location& location, Call& call) : location_(locat
   const auto found = probe_ancestors(ancestors, call);
   for (std::size_t level = 0; level < ancestors.size(); ++level) {
     try {
-      const NodeMark mark = found[level] ? mark_of(*ancestors[level].store, call) : NodeMark();
+      const NodeIdentity mark =
+          found[level] ? identify_node(*ancestors[level].store, call) : NodeIdentity();
       within_array_ = mark.kind == NodeKind::array;
       if (mark.kind == NodeKind::group) format_ = mark.format;
       if (mark.kind != NodeKind::none) return;
@@ -107,7 +108,7 @@ Format ParentGroup::choose_format(const Layout& layout) const {
              : headrace::choose_format(layout.format, open_store(location_)->name());
 }
 
-void ParentGroup::adopt(Format format, bool sync, Call& call) const {
+void ParentGroup::add_member(Format format, bool sync, Call& call) const {
   if (format == Format::n5) return mark_n5_root(location_, sync, call);
   if (format == Format::npy || !format_ || format_ == Format::n5) return;
   if (format != format_) {

@@ -50,7 +50,7 @@ class ParentGroup {
   // Makes the new node at the location, which is in `format`, a member of the group: creates the
   // missing groups in between, and updates consolidated metadata. If there is no group above, it
   // creates none.
-  void adopt(Format format, bool sync, Call& call) const;
+  void add_member(Format format, bool sync, Call& call) const;
 
  private:
   Location location_;

@@ -25,7 +25,7 @@ constexpr auto kResizeCleanupTimeout = std::chrono::milliseconds(400);
 
 // A planned write that rewrites the chunks of one box.
 struct PlannedRewrite {
-  PlannedRewrite(const Region& box, SourceValues::Blank blank, JobGroup& jobs)
+  PlannedRewrite(const Region& box, SourceValues::EmptySource blank, JobGroup& jobs)
       : region(box),
         source_values(region, blank),
         writer(source_values, region, /*fresh=*/false, jobs) {}
@@ -44,7 +44,7 @@ void plan_erasing(Region rest, const Shape& shape, JobGroup& jobs,
     cut.window.start[axis] = shape[axis];
     cut.count[axis] -= shape[axis];
     rest.count[axis] = shape[axis];
-    if (!cut.all().empty()) rewrites.emplace_back(cut, SourceValues::Blank::fill, jobs);
+    if (!cut.all().empty()) rewrites.emplace_back(cut, SourceValues::EmptySource::fill, jobs);
   }
 }
 
@@ -60,7 +60,7 @@ void plan_edge_rewrites(const Region& resized, const Dims& old_shape, JobGroup& 
     edge.window.start[axis] = std::exchange(edge.count[axis], 1);
     if (old_shape[axis] != grid.shape[axis] && edge.window.start[axis] % grid.chunks[axis] != 0 &&
         !edge.all().empty()) {
-      rewrites.emplace_back(edge, SourceValues::Blank::unchanged, jobs);
+      rewrites.emplace_back(edge, SourceValues::EmptySource::unchanged, jobs);
     }
   }
 }
@@ -149,7 +149,7 @@ class ResizeRecord {
       check_shape(shape, stored.type.size);
       return shape;
     } catch (const Error& error) {
-      fail_about(store_.name(kResizeKey), error);
+      rethrow_with_name(store_.name(kResizeKey), error);
     }
   }
 
@@ -169,7 +169,7 @@ void resize_array(Store& store, const Shape& shape, JobGroup& jobs,
   ResizePlan resize_plan(store, old, shape, jobs);
   if (resize_plan.erases()) record.write(old.grid.shape, jobs.limits().sync());
   // The shape comes first, so that a crash in between leaves hidden values rather than holes.
-  on_stored(store_shape(store, old, shape, jobs.limits().sync(), jobs.call()));
+  on_stored(update_stored_shape(store, old, shape, jobs.limits().sync(), jobs.call()));
   resize_plan.run();
   if (resize_plan.erases()) record.remove(jobs.limits().sync());
 }

@@ -36,7 +36,8 @@ void Sink::keep_journal_in(Store& store, WriteIntent intent) {
 }
 
 std::int64_t Sink::dry_run() const {
-  return journal_store_ != nullptr ? examine(*journal_store_, intent_, call_).record.finished : 0;
+  return journal_store_ != nullptr ? decide_start(*journal_store_, intent_, call_).record.finished
+                                   : 0;
 }
 
 void Sink::begin(bool sync) {

@@ -7,7 +7,7 @@
 #include <memory>
 #include <optional>
 
-#include "engine/journal/destination.h"
+#include "engine/journal/claimed_destination.h"
 #include "engine/target/chunk_writer.h"
 #include "headrace/location.h"
 
@@ -67,7 +67,7 @@ class Sink {
   void remove_journal();
 
   Call& call_;
-  std::optional<Destination> destination_;
+  std::optional<ClaimedDestination> destination_;
 
  private:
   Store* journal_store_ = nullptr;

@@ -68,7 +68,7 @@ class TransposingLocator final : public Locator {
     const std::string prefix = original().keys.prefix({});
     if (!store().list({.prefix = prefix, .details = true}, add, call) &&
         !store().traits().immutable)
-      sum = ask_for_digest(region, nullptr, 0, call);
+      sum = query_digest(region, nullptr, 0, call);
     return std::to_string(sum);
   }
 

@@ -46,7 +46,7 @@ double characters_in_chunk(const ArrayDesc& desc, const Job& job) {
 
 }  // namespace
 
-MemoryCost Demand::minimum() const {
+MemoryCost ResourceDemand::minimum() const {
   MemoryCost sum = {.overhead = fixed};
   for (const Kind* kind : {&worker, &slot, &lane, &request, &commit, &cached}) {
     if (kind->max_useful > 0) sum += kind->each;
@@ -59,12 +59,12 @@ double open_object_memory(const Job& job) {
   return static_cast<double>(job.target.index_size) * (job.merges ? 2.6 : 1.1) + 1 * kKiB;
 }
 
-Demand base_demand(const Job& job, const Resources& resources) {
+ResourceDemand base_demand(const Job& job, const Resources& resources) {
   const ArrayDesc& target = job.target;
-  Demand demand;
+  ResourceDemand demand;
   demand.fixed = static_cast<double>(job.held + job.source.locator_memory +
                                      job.target.locator_memory + kJobBookkeepingMemory);
-  if (!job.among_many) {
+  if (!job.one_of_many) {
     demand.fixed += Buffer::kPoolSlack;
     if (job.source.remote || target.remote) demand.fixed += kTransportMemory;
   }
@@ -108,8 +108,8 @@ Demand base_demand(const Job& job, const Resources& resources) {
   return demand;
 }
 
-void add_reading(const Job& job, const ArrayDesc& desc, const ReadPlan& read_plan, double steps,
-                 Demand& demand) {
+void add_read_demand(const Job& job, const ArrayDesc& desc, const ReadPlan& read_plan, double steps,
+                     ResourceDemand& demand) {
   if (!desc.stored) return;
   const auto each_object = static_cast<double>(desc.index_size + desc.read_memory);
   demand.worker.each.buffers +=
@@ -124,7 +124,7 @@ void add_reading(const Job& job, const ArrayDesc& desc, const ReadPlan& read_pla
   }
   if (desc.remote) {
     // A fetch may read a blosc table through a workspace of its own.
-    const double table = desc.codec.can_cut ? 3 * footprint(desc.codec.head) : 0;
+    const double table = desc.codec.can_decode_part ? 3 * footprint(desc.codec.head) : 0;
     MemoryCost& request = demand.request.each;
     request.buffers = std::max(request.buffers, static_cast<double>(read_plan.fetch_size) + table);
     request.overhead = std::max(request.overhead, kRequestMemory + each_object);
@@ -132,7 +132,7 @@ void add_reading(const Job& job, const ArrayDesc& desc, const ReadPlan& read_pla
   }
 }
 
-Concurrency allocate_concurrency(const Demand& demand, const Resources& resources) {
+Concurrency allocate_concurrency(const ResourceDemand& demand, const Resources& resources) {
   MemoryAllocator memory(static_cast<double>(resources.memory), demand.minimum());
   const double files = static_cast<double>(resources.open_files) / kFileShares;
   // Half of the files are for the objects that are being written.
@@ -147,7 +147,8 @@ Concurrency allocate_concurrency(const Demand& demand, const Resources& resource
   Concurrency concurrency;
   // Raises `count` towards `limit`, with at most the fraction `share` of the spare memory. The
   // first of each kind is already part of the minimum.
-  const auto allocate = [&](const Demand::Kind& kind, int& count, double limit, double share) {
+  const auto allocate = [&](const ResourceDemand::Kind& kind, int& count, double limit,
+                            double share) {
     if (kind.max_useful <= 0) return;
     count = std::max(count, 1);
     count += static_cast<int>(

@@ -11,7 +11,7 @@ namespace headrace {
 
 // What a job could use. For each count in Concurrency, it says what one more costs and how many
 // would help.
-struct Demand {
+struct ResourceDemand {
   struct Kind {
     MemoryCost each;
     double max_useful = 0;  // More than this would not help. Zero if the job needs none.
@@ -33,15 +33,15 @@ struct Demand {
 };
 
 // The part of the demand that is the same for every tile shape.
-Demand base_demand(const Job& job, const Resources& resources);
+ResourceDemand base_demand(const Job& job, const Resources& resources);
 // Adds the cost of reading `desc` by `read_plan`, in `steps` steps.
-void add_reading(const Job& job, const ArrayDesc& desc, const ReadPlan& read_plan, double steps,
-                 Demand& demand);
+void add_read_demand(const Job& job, const ArrayDesc& desc, const ReadPlan& read_plan, double steps,
+                     ResourceDemand& demand);
 // The memory that one target object holds while it is being written.
 double open_object_memory(const Job& job);
 
 // Spends the memory and the open files in `resources` on the demand, the most valuable kinds first.
 // The result has zero workers if even the minimum does not fit.
-Concurrency allocate_concurrency(const Demand& demand, const Resources& resources);
+Concurrency allocate_concurrency(const ResourceDemand& demand, const Resources& resources);
 
 }  // namespace headrace

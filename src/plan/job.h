@@ -30,13 +30,13 @@ struct ArrayDesc {
   // The bytes that are set aside for the characters of each string.
   double characters = 0;
   // A cautious value for `characters`, measured on the chunk that is largest in the store.
-  double most_characters = 0;
+  double max_characters = 0;
 
   bool stored = false;  // False for the caller's memory.
   bool raw = true;      // No codec changes the bytes.
   bool remote = false;
   // The cap on the buffer of one remote request. plan_job() sets it from the memory limit.
-  std::size_t largest_fetch = SIZE_MAX;
+  std::size_t max_fetch_size = SIZE_MAX;
 };
 
 struct Job {
@@ -57,10 +57,10 @@ struct Job {
   std::uint64_t metadata = 0;   // What writing the target's metadata takes, afterwards.
   // How many real objects are open for each object of `target`. It is more than one when two
   // pyramid levels are written in one pass, and `target` describes both as a joint grid.
-  int bundle = 1;
+  int real_objects_per_object = 1;
   // The job is one of many in its call, which has already set aside the memory for the buffer
   // pool's slack and for the network transport.
-  bool among_many = false;
+  bool one_of_many = false;
   // The call has also set aside the memory for objects that wait for their commit.
   bool shares_committer = false;
 };
@@ -123,7 +123,7 @@ struct Schedule {
   double read_requests = 0;
   // Zero unless the longest strings may not fit the current limit. Then it is a memory limit under
   // which the longest known strings do fit, for the error message.
-  std::uint64_t ample_limit = 0;
+  std::uint64_t limit_for_longest_strings = 0;
   double cost = 0;  // The estimated time, in nanoseconds.
 };
 

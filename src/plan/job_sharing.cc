@@ -28,14 +28,14 @@ std::uint64_t job_thread_memory(const SharedNeeds& needs) {
 
 }  // namespace
 
-std::uint64_t least_shared_memory(const SharedNeeds& needs) {
-  return needs.to_come + Buffer::kPoolSlack + (is_remote(needs) ? kTransportMemory : 0) +
+std::uint64_t min_shared_memory(const SharedNeeds& needs) {
+  return needs.held_later + Buffer::kPoolSlack + (is_remote(needs) ? kTransportMemory : 0) +
          job_thread_memory(needs) + commit_memory(needs.remote_target);
 }
 
 JobSharing plan_sharing(const SharedNeeds& needs, const Resources& resources) {
   MemoryAllocator memory(static_cast<double>(resources.memory), {});
-  // The first of each kind is part of least_shared_memory(). Each of the two kinds may take an
+  // The first of each kind is part of min_shared_memory(). Each of the two kinds may take an
   // eighth of the spare memory, which leaves at least three quarters to the jobs.
   const auto allocate = [&](double wanted, std::uint64_t each) {
     return 1 + memory.allocate(wanted - 1, {.overhead = static_cast<double>(each)}, 1.0 / 8);

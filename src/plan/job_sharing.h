@@ -12,8 +12,8 @@ namespace headrace {
 
 // What the call needs once, whatever its jobs are.
 struct SharedNeeds {
-  std::uint64_t held = 0;     // Memory that the call already holds, and keeps to its end.
-  std::uint64_t to_come = 0;  // More memory that it will hold, apart from its jobs.
+  std::uint64_t held = 0;        // Memory that the call already holds, and keeps to its end.
+  std::uint64_t held_later = 0;  // More memory that it will hold, apart from its jobs.
   bool remote_source = false;
   bool remote_target = false;
   bool shares_committer = false;
@@ -23,7 +23,7 @@ struct JobSharing {
   // Whether a job with this many bytes of values runs concurrently with others.
   bool is_small(std::uint64_t bytes) const { return small_jobs > 1 && bytes < small_size; }
   // How many other jobs may run while that one does.
-  std::size_t jobs_beside(std::uint64_t bytes) const {
+  std::size_t other_concurrent_jobs(std::uint64_t bytes) const {
     return is_small(bytes) ? small_jobs - 1 : 0;
   }
 
@@ -31,15 +31,15 @@ struct JobSharing {
   std::size_t small_jobs = 1;    // Small jobs that run at once.
   std::uint64_t small_size = 0;  // A job with fewer bytes of values than this is small.
   int backlog = 0;               // Objects that may wait in the shared Committer.
-  // What those counts take beyond least_shared_memory(). At most a quarter of the memory.
+  // What those counts take beyond min_shared_memory(). At most a quarter of the memory.
   std::uint64_t extra_memory = 0;
 };
 
 // The least memory that the call needs apart from its jobs and SharedNeeds::held. It counts one
 // thread and one commit, so it is the same under every limit.
-std::uint64_t least_shared_memory(const SharedNeeds& needs);
+std::uint64_t min_shared_memory(const SharedNeeds& needs);
 
-// `resources.memory` is what the limit leaves beyond least_shared_memory().
+// `resources.memory` is what the limit leaves beyond min_shared_memory().
 JobSharing plan_sharing(const SharedNeeds& needs, const Resources& resources);
 
 }  // namespace headrace

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/runs.h"
+#include "base/dense_block.h"
 
 namespace headrace {
 
@@ -40,13 +40,13 @@ Occupancy Occupancy::full() {
   return occupancy;
 }
 
-bool Occupancy::has(const Dims& position) const {
+bool Occupancy::is_stored(const Dims& position) const {
   return full_ || (!cells_.empty() && shifts_ == Dims(shifts_.rank(), 0) &&
                    std::ranges::binary_search(cells_, dot(position, c_strides(extents_))));
 }
 
-bool Occupancy::any(const Box& positions) const {
-  if (!known()) return true;
+bool Occupancy::may_have_any(const Box& positions) const {
+  if (!is_complete()) return true;
   const int rank = extents_.rank();
   const Box box = {
       each_axis(rank, [&](int a) { return positions.lo[a] >> shifts_[a]; }),

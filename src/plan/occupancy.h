@@ -26,16 +26,16 @@ class Occupancy {
   // Must be called after the last add(), and before any query.
   void seal();
   // For a listing that may have missed objects: those that were not added may be stored too.
-  void doubt_absence() { complete_ = false; }
+  void mark_incomplete() { complete_ = false; }
   // For a region of which each object is known to be stored.
   static Occupancy full();
 
-  // Whether the set can rule out objects. If not, any() is always true.
-  bool known() const { return complete_; }
+  // Whether the set can rule out objects. If not, may_have_any() is always true.
+  bool is_complete() const { return complete_; }
   // Whether this object is certainly stored. It is false once cells hold several objects.
-  bool has(const Dims& position) const;
+  bool is_stored(const Dims& position) const;
   // Whether any object in this box of grid positions may be stored.
-  bool any(const Box& positions) const;
+  bool may_have_any(const Box& positions) const;
   std::size_t memory() const { return cells_.capacity() * sizeof(std::int64_t); }
 
  private:

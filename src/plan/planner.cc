@@ -20,7 +20,7 @@ constexpr double kMinRedecodingForSpill = 1.5;
 
 // Completes `schedule` for a method that holds no tile, and so visits each source chunk once.
 PlanResult plan_without_tiles(const Job& job, const Resources& resources, Schedule schedule,
-                              Demand demand) {
+                              ResourceDemand demand) {
   const Box all = Box::of(job.count);
   const Window& window = job.source.window;
   const auto chunks = static_cast<double>(window.count_cells(all, job.source.grid.chunks));
@@ -28,7 +28,7 @@ PlanResult plan_without_tiles(const Job& job, const Resources& resources, Schedu
       std::max(static_cast<double>(window.count_cells(all, schedule.source.steps.back())),
                static_cast<double>(window.count_cells(all, job.source.grid.shards)));
   demand.worker.max_useful = std::min(demand.worker.max_useful, steps);
-  add_reading(job, job.source, schedule.source, steps, demand);
+  add_read_demand(job, job.source, schedule.source, steps, demand);
   schedule.concurrency = allocate_concurrency(demand, resources);
   if (schedule.concurrency.workers == 0) return {.minimum = demand.minimum().total()};
   schedule.read_requests = job.source.remote ? steps : chunks;
@@ -39,7 +39,7 @@ PlanResult plan_without_tiles(const Job& job, const Resources& resources, Schedu
 
 PlanResult plan_read(const Job& job, const Resources& resources) {
   const Schedule schedule = {.source = plan_reading(job.source, job.count, job.value_size)};
-  Demand demand = base_demand(job, resources);
+  ResourceDemand demand = base_demand(job, resources);
   demand.slot.max_useful = 1;
   return plan_without_tiles(job, resources, schedule, demand);
 }
@@ -54,10 +54,10 @@ PlanResult plan_pass_through(const Job& job, const Resources& resources) {
   const Dims span = each_axis(
       job.count.rank(), [&](int axis) { return std::min(schedule.tile[axis], job.count[axis]); });
   ArrayDesc whole_chunks = job.source;
-  whole_chunks.codec.can_cut = false;
+  whole_chunks.codec.can_decode_part = false;
   schedule.source = plan_reading(whole_chunks, span, job.value_size);
 
-  Demand demand = base_demand(job, resources);
+  ResourceDemand demand = base_demand(job, resources);
   demand.slot_files = job.merges ? 2 : 1;
   demand.slot.each.overhead = open_object_memory(job);
   // A buffer for the occasional chunk that must be decoded and encoded after all.
@@ -95,13 +95,13 @@ PlanResult plan_job(const Job& job, Resources resources, FunctionRef<std::uint64
   Job tried = job;
   const std::size_t share =
       std::max<std::size_t>(resources.memory / kFetchShareDivisor, kMinFetchSize);
-  for (ArrayDesc* desc : {&tried.source, &tried.target}) desc->largest_fetch = share;
+  for (ArrayDesc* desc : {&tried.source, &tried.target}) desc->max_fetch_size = share;
   PlanResult planned = choose_method(tried, resources, scratch);
   if (!job.source.remote && !job.target.remote) return planned;
 
   // The reported minimum must not depend on the current limit, so it is computed with the smallest
   // fetch size. That size is also the fallback if the larger one did not fit.
-  for (ArrayDesc* desc : {&tried.source, &tried.target}) desc->largest_fetch = kMinFetchSize;
+  for (ArrayDesc* desc : {&tried.source, &tried.target}) desc->max_fetch_size = kMinFetchSize;
   if (!planned.schedule) return choose_method(tried, resources, scratch);
   resources.memory = 0;
   planned.minimum = choose_method(tried, resources, scratch).minimum;

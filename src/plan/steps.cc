@@ -69,7 +69,7 @@ ReadPlan plan_reading(const ArrayDesc& desc, const Dims& span, std::size_t value
                            /*beyond_shards=*/!desc.remote);
   bool cut = false;
   const double largest = desc.stored ? kMaxChunkPart : kLocalStep;
-  if (desc.codec.can_cut && bytes_within(grid.chunks, bounds, value_size) > largest) {
+  if (desc.codec.can_decode_part && bytes_within(grid.chunks, bounds, value_size) > largest) {
     cut = true;
     for (const std::int64_t index : slowest_first(grid.strides)) {
       const auto axis = static_cast<int>(index);
@@ -81,7 +81,7 @@ ReadPlan plan_reading(const ArrayDesc& desc, const Dims& span, std::size_t value
     }
   }
   ReadPlan read_plan = {.steps = {covering(step, grid.shards), covering(step, grid.chunks), step},
-                        .whole_chunks = !desc.codec.can_cut,
+                        .whole_chunks = !desc.codec.can_decode_part,
                         .shares_objects = desc.stored && (desc.index_size > 0 || cut)};
   if (!desc.remote) return read_plan;
 
@@ -98,9 +98,9 @@ ReadPlan plan_reading(const ArrayDesc& desc, const Dims& span, std::size_t value
   }
   const auto whole = static_cast<double>(desc.max_encoded);
   // Part of a chunk is fetched only if that saves at least a quarter of it.
-  const double each = desc.codec.can_cut && 4 * byte_span < 3 * whole ? byte_span : whole;
-  const double limit = std::min(desc.codec.can_cut ? 2 * kMaxChunkPart : kMaxFetchSize,
-                                static_cast<double>(desc.largest_fetch));
+  const double each = desc.codec.can_decode_part && 4 * byte_span < 3 * whole ? byte_span : whole;
+  const double limit = std::min(desc.codec.can_decode_part ? 2 * kMaxChunkPart : kMaxFetchSize,
+                                static_cast<double>(desc.max_fetch_size));
   read_plan.fetch_size =
       Buffer::footprint(static_cast<std::size_t>(std::min(chunks * each, limit)));
   return read_plan;

@@ -143,7 +143,7 @@ double count_requests(const Job& job, const TileShape& shape) {
 
 // The schedule and the estimated cost for one tile shape, or only its minimum if it does not fit.
 // If the tiles are read from a spill, `slab` is its shape and `demand` includes filling it.
-PlanResult plan_with_tile(const Job& job, const Resources& resources, Demand demand,
+PlanResult plan_with_tile(const Job& job, const Resources& resources, ResourceDemand demand,
                           const TileShape& tile, const TileShape* slab) {
   const ArrayDesc& target = job.target;
   const bool compares = job.goal == Job::Goal::compare;
@@ -155,10 +155,10 @@ PlanResult plan_with_tile(const Job& job, const Resources& resources, Demand dem
     return {.minimum = tile_size};
 
   schedule.source = plan_reading(job.source, tile.span, job.value_size);
-  add_reading(job, job.source, schedule.source, tile.visits, demand);
+  add_read_demand(job, job.source, schedule.source, tile.visits, demand);
   if (compares) {
     schedule.target = plan_reading(target, tile.span, job.value_size);
-    add_reading(job, target, schedule.target, tile.tiles * tile.chunks, demand);
+    add_read_demand(job, target, schedule.target, tile.tiles * tile.chunks, demand);
   }
   const double tile_buffers = compares ? 2 : 1;
   demand.slot.each.buffers =
@@ -177,8 +177,8 @@ PlanResult plan_with_tile(const Job& job, const Resources& resources, Demand dem
     } else {
       demand.slot_files = tile.splits_objects ? tile.objects : 1;
     }
-    demand.lane_files *= job.bundle;
-    demand.slot_files *= job.bundle;
+    demand.lane_files *= job.real_objects_per_object;
+    demand.slot_files *= job.real_objects_per_object;
     demand.lane.each.overhead = demand.lane_files * open_object_memory(job);
     demand.slot.each.overhead += demand.slot_files * open_object_memory(job);
     demand.worker.each.overhead += open_object_memory(job);
@@ -220,7 +220,7 @@ PlanResult plan_with_tile(const Job& job, const Resources& resources, Demand dem
 }
 
 // Finds the best tile. It is no larger than `slab`, unless that is null.
-PlanResult search_tiles(const Job& job, const Resources& resources, const Demand& demand,
+PlanResult search_tiles(const Job& job, const Resources& resources, const ResourceDemand& demand,
                         const TileShape* slab) {
   const int rank = job.count.rank();
   Choices choices;
@@ -299,8 +299,8 @@ PlanResult plan_spill(const Job& job, const Resources& resources) {
     return {.minimum = kInfeasible};
 
   const ReadPlan slab_reading = plan_reading(job.source, slab.span, job.value_size);
-  Demand demand = base_demand(job, resources);
-  add_reading(job, job.source, slab_reading, slab.visits, demand);
+  ResourceDemand demand = base_demand(job, resources);
+  add_read_demand(job, job.source, slab_reading, slab.visits, demand);
   demand.fixed += slab_chunks(job, slab);
   // The tiles are planned as a job whose source is the scratch file: raw, local and unsharded.
   Job from_scratch = job;

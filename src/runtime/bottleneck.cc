@@ -64,14 +64,14 @@ class Advisor {
       return fmt::format("the source's disk gave {}/s, so move the source to a faster one",
                          rate(stats_.bytes_read));
     }
-    if (reads.silent_seconds < reads.seconds / 2) {
+    if (reads.latency_seconds < reads.seconds / 2) {
       return fmt::format(
           "the network's bandwidth held reading to {}/s, so run nearer to the source, or on more "
           "machines",
           rate(stats_.bytes_read));
     }
     std::string remedy = "run nearer to the source, or store it in larger chunks or in shards";
-    if (job_.few_requests) {
+    if (job_.requests_limited_by_memory) {
       remedy = raise_memory() + " to keep more requests in flight";
     } else if (reads.requests < kFewRequests) {
       remedy = "read more in each call, or run nearer to the source";
@@ -120,7 +120,7 @@ class Advisor {
         stats_.bytes_written / std::max<std::uint64_t>(stats_.objects_written, 1);
     const Traffic& writes = evidence_.writes;
     const bool remote = job_.remote_target || writes.requests > 0;
-    if (remote && each < 4 * kMiB && writes.silent_seconds >= writes.seconds / 2) {
+    if (remote && each < 4 * kMiB && writes.latency_seconds >= writes.seconds / 2) {
       return fmt::format(
           "the server's latency was {} for each object of {}, so write fewer and larger ones with "
           "{}",
@@ -220,13 +220,13 @@ class Advisor {
   std::string rate(std::uint64_t bytes) const { return format_rate(bytes, stats_.seconds); }
   static std::string latency(const Traffic& traffic) {
     const double each =
-        traffic.silent_seconds / std::max(static_cast<double>(traffic.requests), 1.0);
+        traffic.latency_seconds / std::max(static_cast<double>(traffic.requests), 1.0);
     return fmt::format("{:.{}f} ms", each * 1000, each < 0.01 ? 1 : 0);
   }
 
   const Stats& stats_;
   const Evidence& evidence_;
-  const JobNote& job_;
+  const JobReport& job_;
 };
 
 void add_traffic(Traffic& sum, const Traffic& more) {
@@ -234,13 +234,13 @@ void add_traffic(Traffic& sum, const Traffic& more) {
   sum.throttled += more.throttled;
   sum.failed += more.failed;
   sum.seconds += more.seconds;
-  sum.silent_seconds += more.silent_seconds;
+  sum.latency_seconds += more.latency_seconds;
   sum.failed_seconds += more.failed_seconds;
 }
 
 // `largest` is the size of the largest single job behind `note`.
-void add_jobs(Evidence& sum, const JobNote& note, std::uint64_t largest) {
-  const JobNote before = sum.job;
+void add_jobs(Evidence& sum, const JobReport& note, std::uint64_t largest) {
+  const JobReport before = sum.job;
   if (largest >= sum.largest) sum.job = note;
   sum.largest = std::max(sum.largest, largest);
   sum.job.bytes = before.bytes + note.bytes;
@@ -253,7 +253,7 @@ void add_jobs(Evidence& sum, const JobNote& note, std::uint64_t largest) {
 
 }  // namespace
 
-void Evidence::add(const JobNote& note) { add_jobs(*this, note, note.bytes); }
+void Evidence::add(const JobReport& note) { add_jobs(*this, note, note.bytes); }
 
 void Evidence::add(const Evidence& other) {
   if (!other.codec.empty() && (codec.empty() || other.largest >= largest)) codec = other.codec;

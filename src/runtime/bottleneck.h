@@ -9,12 +9,13 @@
 namespace headrace {
 
 // What the engine reports about a job when it starts.
-struct JobNote {
+struct JobReport {
   std::uint64_t bytes = 0;        // The size of its values.
   std::uint64_t chunk_bytes = 0;  // The decoded size of the source chunks that hold them.
   int workers = 0;
-  int threads = 0;            // The most workers that it was allowed.
-  bool few_requests = false;  // The memory limit restricts the number of reads in flight.
+  int threads = 0;  // The most workers that it was allowed.
+  bool requests_limited_by_memory =
+      false;  // The memory limit restricts the number of reads in flight.
   bool remote_source = false;
   bool remote_target = false;
   double encode_cost = 0;  // CodecTraits::encode_cost of the target. Zero if nothing is encoded.
@@ -26,7 +27,7 @@ struct Traffic {
   std::uint64_t throttled = 0;  // Answered with 429 or 503.
   std::uint64_t failed = 0;     // Failed for another reason.
   double seconds = 0;
-  double silent_seconds = 0;  // The part of `seconds` spent waiting for the server to send.
+  double latency_seconds = 0;  // The part of `seconds` spent waiting for the server to send.
   double failed_seconds = 0;
 };
 
@@ -34,11 +35,11 @@ struct Traffic {
 // the sum of several. A new field also belongs in for_each_evidence_field() in stats.cc.
 struct Evidence {
   // Both overloads sum the sizes. The other fields of `job` describe the largest job.
-  void add(const JobNote& note);
+  void add(const JobReport& note);
   void add(const Evidence& other);
 
-  JobNote job;
-  std::uint64_t largest = 0;  // JobNote::bytes of the largest single job.
+  JobReport job;
+  std::uint64_t largest = 0;  // JobReport::bytes of the largest single job.
   std::string codec;          // The label of the destination's codec, to be shown.
   Traffic reads;
   Traffic writes;

@@ -58,7 +58,7 @@ bool Budget::try_grant(const Request& request) {
 }
 
 void Budget::take(std::uint64_t size, std::uint64_t limit, Call& call) {
-  const Timed timed(call, Work::memory);
+  const ScopedTimer timed(call, Work::memory);
   const bool hard = settings().memory_was_set;
   const auto start = Clock::now();
   std::unique_lock lock(mutex_);

@@ -45,8 +45,8 @@ Call::Call(Clock::duration timeout)
 
 Call::~Call() { timing_->end(counts_of(counters_, start_), start_); }
 
-Call::Holding::Holding() { ++memory_holders; }
-Call::Holding::~Holding() { --memory_holders; }
+Call::MemoryHeldScope::MemoryHeldScope() { ++memory_holders; }
+Call::MemoryHeldScope::~MemoryHeldScope() { --memory_holders; }
 
 std::uint64_t Call::memory_limit() const {
   return options_.memory ? *options_.memory : settings().memory;

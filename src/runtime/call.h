@@ -80,7 +80,7 @@ class Call {
   void stop() { stopped_ = true; }
   // Undoes stop(), unless the user interrupted the call. A failure in parallel work stops the call,
   // so a caller that has handled the failure uses this to continue. All that work must have ended.
-  void carry_on() { stopped_ = interrupted_; }
+  void clear_stop() { stopped_ = interrupted_; }
   // On the calling thread this also polls RunOptions::interrupted, which may throw.
   bool stopped();
   // Throws ErrorKind::interrupted if stopped(). Long loops and waits call it often.
@@ -106,12 +106,12 @@ class Call {
   // Marks this thread as holding budget memory while it lives. If a user's callback makes another
   // call meanwhile, that call gets a budget of its own, since waiting for the outer call's memory
   // would deadlock.
-  class Holding {
+  class MemoryHeldScope {
    public:
-    Holding();
-    Holding(const Holding&) = delete;
-    Holding& operator=(const Holding&) = delete;
-    ~Holding();
+    MemoryHeldScope();
+    MemoryHeldScope(const MemoryHeldScope&) = delete;
+    MemoryHeldScope& operator=(const MemoryHeldScope&) = delete;
+    ~MemoryHeldScope();
   };
 
  private:

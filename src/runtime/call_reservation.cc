@@ -22,7 +22,7 @@ struct RestartCall : std::exception {
 
 void CallReservation::run(Call& call, FunctionRef<void()> attempt) {
   if (!call.shares_limit()) return attempt();
-  for (std::uint64_t size = kInitialReservation;; call.carry_on()) {
+  for (std::uint64_t size = kInitialReservation;; call.clear_stop()) {
     try {
       const CallReservation call_reservation(size, call);
       return attempt();

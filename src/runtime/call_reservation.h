@@ -57,7 +57,7 @@ class CallReservation {
 
   Call& call_;
   const std::uint64_t limit_;
-  const Call::Holding holding_;
+  const Call::MemoryHeldScope holding_;
   Budget jobs_{*this};
 
   std::mutex mutex_;        // Guards all below.

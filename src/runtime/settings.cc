@@ -5,7 +5,7 @@
 
 #include "base/fail.h"
 #include "base/os/os.h"
-#include "headrace/detail/share.h"
+#include "headrace/detail/worker_share.h"
 #include "headrace/text.h"
 
 namespace headrace {
@@ -51,7 +51,7 @@ void apply_variable(const char* name, Settings& settings, const Read& read) {
   try {
     apply(read(*text), settings);
   } catch (const Error& error) {
-    fail_about(name, error);
+    rethrow_with_name(name, error);
   }
 }
 
@@ -94,7 +94,7 @@ void configure(const Limits& limits) {
   apply(limits, current_settings());
 }
 
-void keep_to_share(const WorkerShare& share) {
+void set_worker_share(const WorkerShare& share) {
   if (share.workers < 1) fail(ErrorKind::invalid_argument, "there must be at least one worker");
   check_limits({.memory = share.memory, .threads = share.threads});
   const std::uint64_t machine = os::usable_memory();

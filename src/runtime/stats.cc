@@ -19,11 +19,11 @@ template <typename Self, typename Visit>
 void for_each_evidence_field(Self& evidence, const Visit& visit) {
   const auto visit_all = [&](auto&... fields) { (visit(fields), ...); };
   auto& job = evidence.job;
-  visit_all(job.bytes, job.chunk_bytes, job.workers, job.threads, job.few_requests,
+  visit_all(job.bytes, job.chunk_bytes, job.workers, job.threads, job.requests_limited_by_memory,
             job.remote_source, job.remote_target, job.encode_cost);
   for (auto* traffic : {&evidence.reads, &evidence.writes}) {
     visit_all(traffic->requests, traffic->throttled, traffic->failed, traffic->seconds,
-              traffic->silent_seconds, traffic->failed_seconds);
+              traffic->latency_seconds, traffic->failed_seconds);
   }
   visit_all(evidence.largest, evidence.codec, evidence.sync_seconds, evidence.command_line);
 }

@@ -14,7 +14,7 @@ namespace {
 constexpr std::array<std::string_view, kWorkKinds> kWorkNames = {"storage", "decode", "encode",
                                                                  "write",   "memory", "sync"};
 
-thread_local Timed* innermost_timed = nullptr;
+thread_local ScopedTimer* innermost_timed = nullptr;
 
 struct ProcessSums {
   std::mutex mutex;  // Guards all below.
@@ -34,7 +34,7 @@ Timing::Timing(const RunOptions& options)
   evidence_.command_line = options.command_line;
 }
 
-void Timing::note(const JobNote& job) {
+void Timing::note(const JobReport& job) {
   const std::scoped_lock lock(mutex_);
   evidence_.add(job);
 }
@@ -44,7 +44,7 @@ void Timing::note_codec(std::string label) {
   if (evidence_.codec.empty()) evidence_.codec = std::move(label);
 }
 
-void Timing::note(const RequestNote& request) {
+void Timing::note(const RequestReport& request) {
   const auto end = Clock::now();
   if (trace_) {
     trace_->span(request.method, "requests", request.start, end, /*nested=*/false,
@@ -56,7 +56,7 @@ void Timing::note(const RequestNote& request) {
   Traffic& traffic = reads ? evidence_.reads : evidence_.writes;
   traffic.requests += 1;
   traffic.seconds += seconds;
-  traffic.silent_seconds += in_seconds(request.silence);
+  traffic.latency_seconds += in_seconds(request.silence);
   if (request.status == 429 || request.status == 503) {
     traffic.throttled += 1;
   } else if (request.failed) {
@@ -125,13 +125,13 @@ Stats process_stats() {
   return stats;
 }
 
-Timed::Timed(Call& call, Work work)
+ScopedTimer::ScopedTimer(Call& call, Work work)
     : call_(call),
       work_(work),
       outer_(std::exchange(innermost_timed, this)),
       outermost_(outer_ != nullptr && &outer_->call_ == &call ? outer_->outermost_ : this) {}
 
-Timed::~Timed() {
+ScopedTimer::~ScopedTimer() {
   const auto end = Clock::now();
   const Clock::rep ticks = (end - start_).count();
   innermost_timed = outer_;

@@ -20,7 +20,7 @@ enum class Work { storage, decode, encode, write, memory, sync };
 inline constexpr std::size_t kWorkKinds = 6;
 
 // One HTTP request that has ended.
-struct RequestNote {
+struct RequestReport {
   std::string_view method;
   int status = 0;
   bool failed = false;
@@ -36,12 +36,12 @@ class Timing {
 
   // Adds time that no ScopedTimer measured, such as that of idle workers.
   void add(Work work, Clock::duration time) { ticks_[static_cast<int>(work)] += time.count(); }
-  void note(const JobNote& job);
-  void note(const RequestNote& request);
+  void note(const JobReport& job);
+  void note(const RequestReport& request);
   // Records the label of a destination's codec. Only the first is kept.
   void note_codec(std::string label);
   // Leaves this call out of process_stats(), because its counts are added to another call's.
-  void leave_uncounted() { process_ = nullptr; }
+  void exclude_from_process_stats() { process_ = nullptr; }
 
   // Fills in the times and the bottleneck of `stats`.
   void explain(Stats& stats, const Call& call) const;
@@ -49,7 +49,7 @@ class Timing {
   void end(Stats counts, Clock::time_point start) noexcept;
 
  private:
-  friend class Timed;
+  friend class ScopedTimer;
   using Ticks = std::array<std::atomic<Clock::rep>, kWorkKinds>;
 
   // Fills in the times.
@@ -70,20 +70,20 @@ class Timing {
 // Counts its lifetime as one kind of work. A nested ScopedTimer on the same thread takes its time
 // out of the outer one. An outermost Work::storage counts only on the calling thread: on any other
 // it is a prefetch, which keeps no worker waiting.
-class Timed {
+class ScopedTimer {
  public:
-  Timed(Call& call, Work work);
-  Timed(const Timed&) = delete;
-  Timed& operator=(const Timed&) = delete;
-  ~Timed();
+  ScopedTimer(Call& call, Work work);
+  ScopedTimer(const ScopedTimer&) = delete;
+  ScopedTimer& operator=(const ScopedTimer&) = delete;
+  ~ScopedTimer();
 
  private:
   Call& call_;
   const Work work_;
-  Timed* const outer_;
+  ScopedTimer* const outer_;
   // The outermost timer of the same call on this thread. Nested timers add to it, so only it
   // touches the counters that threads share.
-  Timed* const outermost_;
+  ScopedTimer* const outermost_;
   std::array<Clock::rep, kWorkKinds> ticks_ = {};
   const Clock::time_point start_ = Clock::now();
 };

@@ -123,7 +123,7 @@ bool FileObject::keep_lock_if_current(std::optional<FileLock> lock) {
   return true;
 }
 
-bool FileObject::try_hold() {
+bool FileObject::try_lock_for_write() {
   return lock_ ? lock_->still_held()
                : keep_lock_if_current(FileLock::try_take(location_.path, location_.networked()));
 }
@@ -139,7 +139,7 @@ std::optional<FileLock> lock_for_change(const FileLocation& location, const Expe
                                         Call& call) {
   for (;; call.sleep(std::chrono::milliseconds(1))) {
     auto lock = FileLock::try_take(location.path, location.networked());
-    if (lock || !expect.waits) return lock;
+    if (lock || !expect.wait_for_lock) return lock;
   }
 }
 

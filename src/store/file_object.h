@@ -46,7 +46,7 @@ class FileObject final : public Object {
   // Updates size(), for a file that may have grown since it was opened.
   void refresh_size();
 
-  bool try_hold() override;
+  bool try_lock_for_write() override;
   // As try_lock_for_write(), but waits for another writer if `expect` says so. After waiting, false
   // means that this is not the current version of the file.
   bool lock_for_write(const Expect& expect, Call& call);

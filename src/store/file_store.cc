@@ -116,9 +116,11 @@ class FileDraft final : public Draft {
   // if the data is too short or misaligned, or the file system has no direct I/O.
   bool write_direct(std::uint64_t offset, Bytes data) const {
     const auto address = reinterpret_cast<std::uintptr_t>(data.data());
-    if (data.size() < kMinDirectWrite || (address - offset) % os::kDirectUnit != 0) return false;
-    const std::size_t head = round_up<std::uint64_t>(offset, os::kDirectUnit) - offset;
-    const std::size_t pages = (data.size() - head) / os::kDirectUnit * os::kDirectUnit;
+    if (data.size() < kMinDirectWrite || (address - offset) % os::kDirectIoAlignment != 0)
+      return false;
+    const std::size_t head = round_up<std::uint64_t>(offset, os::kDirectIoAlignment) - offset;
+    const std::size_t pages =
+        (data.size() - head) / os::kDirectIoAlignment * os::kDirectIoAlignment;
     if (!file_->write_direct(offset + head, data.subspan(head, pages))) return false;
     file_->write(offset, data.first(head));
     file_->write(offset + head + pages, data.subspan(head + pages));
@@ -369,7 +371,7 @@ class FileStore final : public Store {
 }  // namespace
 
 void check_file_key(const std::string& root, std::string_view key) {
-  const std::string objection = os::objection_to(key);
+  const std::string objection = os::invalid_key_reason(key);
   if (objection.empty()) return;
   fail(ErrorKind::invalid_argument, "{}: {}. Rename it.", join(root, key), objection);
 }

@@ -119,13 +119,13 @@ std::shared_ptr<Store> open_store(const Location& location) {
   fail(ErrorKind::unsupported, "{}:// locations are not supported", url.scheme);
 }
 
-Location anchored(Location location) {
+Location with_absolute_url(Location location) {
   location.url = absolute_url(location.url);
   return location;
 }
 
 std::optional<Parent> parent_of(const Location& location) {
-  Parent parent = {anchored(location), ""};
+  Parent parent = {with_absolute_url(location), ""};
   const Url url = split_url(parent.location.url);
   if (url.scheme.empty()) {
     parent.location.url = os::parent(url.rest);
@@ -148,7 +148,7 @@ std::optional<Parent> parent_of(const Location& location) {
 }
 
 Location location_below(const Location& location, std::string_view path) {
-  Location below = anchored(location);
+  Location below = with_absolute_url(location);
   if (path.empty()) return below;
   std::string& url = below.url;
   const Url parts = split_url(url);

@@ -15,7 +15,7 @@ namespace headrace {
 std::shared_ptr<Store> open_store(const Location& location);
 
 // `location` with its absolute_url(), which stays valid if the working folder changes.
-Location anchored(Location location);
+Location with_absolute_url(Location location);
 
 struct Parent {
   Location location;

@@ -53,7 +53,7 @@ class Object {
   struct Dates {
     // Whether anything that is stored after `opened` is sure to get a later date than `modified`.
     // The margin allows for both being rounded to whole seconds.
-    bool settled() const { return opened - modified >= 2; }
+    bool is_old_enough() const { return opened - modified >= 2; }
 
     std::int64_t modified = 0;
     std::int64_t opened = 0;
@@ -66,7 +66,7 @@ class Object {
   // Locks the object until this is destroyed, which makes other writers' commits fail. A merge that
   // has lost a race uses it to win the next one. Returns false if another writer has the lock, or
   // has replaced the object. A store without locks always returns true.
-  virtual bool try_hold() { return true; }
+  virtual bool try_lock_for_write() { return true; }
 };
 
 struct OpenOptions {
@@ -89,7 +89,7 @@ struct Expect {
   Object* object = nullptr;
   // If another writer has locked the object, wait instead of failing. A pool's worker must not set
   // this, because the other writer may need that worker in order to finish.
-  bool waits = false;
+  bool wait_for_lock = false;
 };
 
 // An object that is being written. Readers see nothing until commit(), and destroying the draft
@@ -103,8 +103,8 @@ class Draft {
   // store can copy them on the server. Returns how many bytes it took, from `min_size` to
   // `max_size`, or zero if it cannot. A draft that took any must be written only after them, and
   // committed unconditionally.
-  virtual std::uint64_t start_with(const Object& /*old*/, std::uint64_t /*min_size*/,
-                                   std::uint64_t /*max_size*/) {
+  virtual std::uint64_t reuse_prefix(const Object& /*old*/, std::uint64_t /*min_size*/,
+                                     std::uint64_t /*max_size*/) {
     return 0;
   }
   // Ranges may come in any order and from several threads. Together they must leave no gap.

@@ -28,7 +28,7 @@ StreamRecord parse_stream_record(const Store& store, const std::string& text) {
             .frames = number("frames"),
             .moved_index = member(json, "moved_index") == true};
   } catch (const Error& error) {
-    fail_about(store.name(kStreamRecordKey), error);
+    rethrow_with_name(store.name(kStreamRecordKey), error);
   }
 }
 
@@ -90,7 +90,7 @@ void Checkpoint::store_safe_frames(std::int64_t frames, bool include_partial_ste
   if (steps != stored_steps_) {
     Shape shape = layout_.grid().shape.to_shape();
     shape[0] = steps;
-    store_shape(*layout_.store, layout_.metadata, shape, sync_, call);
+    update_stored_shape(*layout_.store, layout_.metadata, shape, sync_, call);
     stored_steps_ = steps;
   }
   const std::int64_t previous_frames = std::exchange(record_.frames, frames);

@@ -26,13 +26,13 @@ Values starting_at(Values values, const Box& whole, const Box& part) {
 
 }  // namespace
 
-TileBuffer::Style ChunkLayerBuffer::style(const FrameLayout& layout, bool direct) {
+TileBuffer::ChunkLayout ChunkLayerBuffer::chunk_layout(const FrameLayout& layout, bool direct) {
   const Metadata& metadata = layout.metadata;
-  TileBuffer::Style style = {.split = metadata.codecs.takes_planes(metadata.type.size),
-                             .swapped = metadata.swapped,
-                             .source_fill = metadata.fill.value()};
-  if (direct && metadata.codecs.codecs().empty()) style.page_offset = header_size(metadata);
-  return style;
+  TileBuffer::ChunkLayout chunk_layout = {.split = metadata.codecs.takes_planes(metadata.type.size),
+                                          .swapped = metadata.swapped,
+                                          .source_fill = metadata.fill.value()};
+  if (direct && metadata.codecs.codecs().empty()) chunk_layout.page_offset = header_size(metadata);
+  return chunk_layout;
 }
 
 std::size_t ChunkLayerBuffer::piece_size(const FrameLayout& layout) {
@@ -42,12 +42,14 @@ std::size_t ChunkLayerBuffer::piece_size(const FrameLayout& layout) {
 ChunkLayerBuffer::ChunkLayerBuffer(const FrameLayout& layout, bool direct,
                                    const std::optional<std::string>& scratch,
                                    MemoryReservation& reservation)
-    : layout_(layout), style_(style(layout, direct)), piece_shape_(piece_shape_of(layout)) {
+    : layout_(layout),
+      chunk_layout_(chunk_layout(layout, direct)),
+      piece_shape_(piece_shape_of(layout)) {
   if (scratch) {
     scratch_file_ = os::File::temporary(*scratch);
     spill_buffer_ = Buffer(piece_size(layout), reservation);
   } else {
-    TileBuffer::Style whole = style_;
+    TileBuffer::ChunkLayout whole = chunk_layout_;
     whole.past_cache = layout.layers.frames() * layout.frame_size > kMaxCachedLayerSize;
     tile_buffer_.emplace(layout.region, whole, layout.layers.blocks(), reservation);
   }
@@ -111,7 +113,7 @@ TileBuffer& ChunkLayerBuffer::gather(const Box& part, std::int64_t end,
   Workspace& workspace = worker_buffers.workspace;
   const DataType& type = layout_.metadata.type;
   if (!tile_buffer_ && !worker_buffers.tile_buffer)
-    worker_buffers.tile_buffer.emplace(layout_.region, style_, 1, workspace.reservation());
+    worker_buffers.tile_buffer.emplace(layout_.region, chunk_layout_, 1, workspace.reservation());
   TileBuffer& tile_buffer = tile_buffer_ ? *tile_buffer_ : *worker_buffers.tile_buffer;
   if (!tile_buffer_) {
     tile_buffer.begin(part);
@@ -127,7 +129,7 @@ TileBuffer& ChunkLayerBuffer::gather(const Box& part, std::int64_t end,
     layout_.region.window.for_each_cell(part, piece_shape_, read_back);
   }
   for_each_frame_box(part, end, layout_.layers.first_frame(layer_ + 1), [&](const Box& missing) {
-    tile_buffer.put(missing, repeated(style_.source_fill.data(), part.rank()));
+    tile_buffer.put(missing, repeated(chunk_layout_.source_fill.data(), part.rank()));
   });
   return tile_buffer;
 }

@@ -25,7 +25,7 @@ struct WorkerBuffers {
 class ChunkLayerBuffer {
  public:
   // How chunks are laid out in memory. With `direct`, uncompressed ones are aligned for direct I/O.
-  static TileBuffer::Style style(const FrameLayout& layout, bool direct);
+  static TileBuffer::ChunkLayout chunk_layout(const FrameLayout& layout, bool direct);
   // The size of a whole piece, in bytes.
   static std::size_t piece_size(const FrameLayout& layout);
 
@@ -52,7 +52,7 @@ class ChunkLayerBuffer {
   std::uint64_t scratch_offset(const Box& piece) const;
 
   const FrameLayout& layout_;
-  const TileBuffer::Style style_;
+  const TileBuffer::ChunkLayout chunk_layout_;
   const Dims piece_shape_;
   std::int64_t layer_ = 0;
   std::optional<TileBuffer> tile_buffer_;  // Exactly one of this and scratch_file_ is set.

@@ -51,14 +51,14 @@ void encode_chunks(const FrameLayout& layout, const LayerWrite& write, std::int6
                    std::int64_t last, ChunkLayerBuffer& buffer, ObjectSink& sink,
                    WorkerBuffers& worker_buffers) {
   Call& call = worker_buffers.workspace.call();
-  const Timed timed(call, Work::encode);
+  const ScopedTimer timed(call, Work::encode);
   const Grid& grid = layout.grid();
   const Box chunks = layout.region.window.cells(layout.layers.box(write.layer), grid.chunks);
   ChunkBatch batch(layout.metadata, worker_buffers.workspace);
   Dims object;
   ChunkSink* chunk_sink = nullptr;
   const auto write_batch = [&] {
-    const Timed writing(call, Work::write);
+    const ScopedTimer writing(call, Work::write);
     if (chunk_sink != nullptr) sink.count_written_chunks(object, batch.write());
   };
   for (std::int64_t number = first; number < last; ++number) {
@@ -72,7 +72,7 @@ void encode_chunks(const FrameLayout& layout, const LayerWrite& write, std::int6
       object = position;
       chunk_sink = &sink.chunk_sink_for(object, write, worker_buffers.workspace);
     }
-    batch.aim(chunk_sink, grid.slot_of(chunk));
+    batch.set_position(chunk_sink, grid.slot_of(chunk));
     encode_chunk(layout, write, chunk, buffer, batch, worker_buffers);
   }
   write_batch();
@@ -285,7 +285,7 @@ void EncodePipeline::publish() {
   try {
     {
       const ScopedUnlock unlocked(lock);
-      const Timed timed(call_, Work::write);
+      const ScopedTimer timed(call_, Work::write);
       call_.check();
       checkpoint_.check_owner_cached(call_);
       const std::int64_t frames = sink_.publish(write);

@@ -9,7 +9,7 @@
 #include <cstdint>
 #include <memory>
 
-#include "base/runs.h"
+#include "base/dense_block.h"
 #include "engine/region.h"
 #include "kernel/values.h"
 

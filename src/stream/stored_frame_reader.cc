@@ -18,10 +18,11 @@ void StoredFrameReader::read(const Box& box, std::byte* out) {
     const auto range = fetched_.object->find(region.grid.slot_of(chunk));
     if (!range) return receiver.absent(part);
     const ChunkInput input(fetched_, *range);
-    blaming([&] { return region.object_name(number); },
-            [&] {
-              decoder_.place(part, chunk, input.form(metadata.codecs), input, receiver, workspace_);
-            });
+    name_decode_errors([&] { return region.object_name(number); },
+                       [&] {
+                         decoder_.place(part, chunk, input.encoding(metadata.codecs), input,
+                                        receiver, workspace_);
+                       });
   });
 }
 

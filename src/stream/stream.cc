@@ -89,7 +89,7 @@ RunOptions for_opening(RunOptions run) {
 
 StreamResources::StreamResources(const Location& location, const StreamSpec& spec,
                                  const RunOptions& run, FrameCounters& counters)
-    : location_(anchored(location)),
+    : location_(with_absolute_url(location)),
       call_(for_background(run)),
       limits_(call_, "stream", open_store(location)->folder().value_or("")) {
   Call open_call(for_opening(run));
@@ -116,7 +116,7 @@ StreamResources::StreamResources(const Location& location, const StreamSpec& spe
   reservation_->make_pinned();
   reservation_->charge(plan.overhead);
 
-  const std::unique_ptr<Destination> starting =
+  const std::unique_ptr<ClaimedDestination> starting =
       resumes ? nullptr
               : create_target(location, *root, *target, spec.overwrite, limits_.sync(), open_call);
   if (writer_locks_.empty()) writer_locks_.emplace_back(*root, open_call);

@@ -93,7 +93,7 @@ LevelMemoryCosts costs_of(const FrameLayout& layout, const LevelPlan& plan) {
   const Chain& codecs = metadata.codecs;
   const auto chunks = static_cast<double>(layout.layers.blocks());
   const auto chunk = static_cast<double>(
-      TileBuffer::chunk_stride(codecs.size(), ChunkLayerBuffer::style(layout, plan.direct)));
+      TileBuffer::chunk_stride(codecs.size(), ChunkLayerBuffer::chunk_layout(layout, plan.direct)));
 
   LevelMemoryCosts costs;
   costs.fixed.overhead = kBackgroundThreads * kThreadMemory;

@@ -7,7 +7,7 @@
 #include "format/new_array.h"
 #include "format/node.h"
 #include "headrace/text.h"
-#include "meaning/multiscale.h"
+#include "meaning/pyramid_levels.h"
 #include "node/array_state.h"
 #include "node/open.h"
 #include "node/parent_group.h"
@@ -172,7 +172,7 @@ std::optional<StreamTarget> open_existing_target(const Location& location, const
     WriteIntent leftover = starting_intent(false);
     leftover.creates = false;
     leftover.part = JournalName::for_new_array();
-    Destination(*root, leftover, true, call).complete(nullptr);
+    ClaimedDestination(*root, leftover, true, call).complete(nullptr);
   }
   const ArrayOrGroup found = open_any(location, Array::Mode::read_write, call);
   StreamTarget target;
@@ -224,7 +224,7 @@ StreamTarget design_new_target(const Location& location, const StreamSpec& spec,
   array.layout.format = format_name(format);
   std::optional<Multiscale> image;
   if (spec.pyramid) {
-    image = design_multiscale(spec.dims, array.shape, array.type, *spec.pyramid, format, call);
+    image = make_multiscale(spec.dims, array.shape, array.type, *spec.pyramid, format, call);
     array.dims = image->dims;
   }
   const std::size_t leading_axes = 1 + spec.inner_shape.size();
@@ -254,13 +254,14 @@ StreamTarget design_new_target(const Location& location, const StreamSpec& spec,
   return target;
 }
 
-std::unique_ptr<Destination> create_target(const Location& location, Store& root,
-                                           const StreamTarget& target, bool overwrite, bool sync,
-                                           Call& call) {
+std::unique_ptr<ClaimedDestination> create_target(const Location& location, Store& root,
+                                                  const StreamTarget& target, bool overwrite,
+                                                  bool sync, Call& call) {
   const Format format = target.levels.front().format;
   const ParentGroup parent_group(location, call);
-  auto destination = std::make_unique<Destination>(root, starting_intent(overwrite), sync, call);
-  if (destination->journal().has_news()) destination->journal().save(call);
+  auto destination =
+      std::make_unique<ClaimedDestination>(root, starting_intent(overwrite), sync, call);
+  if (destination->journal().has_unsaved_changes()) destination->journal().save(call);
   const DraftOptions options = {.durable = sync};
   bool made = true;
   for (std::size_t level = 0; level < target.levels.size(); ++level) {
@@ -272,7 +273,7 @@ std::unique_ptr<Destination> create_target(const Location& location, Store& root
                 !write_group(root, format, *target.group_attributes, true, options, call))) {
     fail(ErrorKind::already_exists, "{}: someone else has just created an array here", root.name());
   }
-  parent_group.adopt(format, sync, call);
+  parent_group.add_member(format, sync, call);
   return destination;
 }
 

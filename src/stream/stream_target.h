@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/journal/destination.h"
+#include "engine/journal/claimed_destination.h"
 #include "headrace/stream.h"
 #include "kernel/halve.h"
 #include "stream/level_writer.h"
@@ -30,10 +30,11 @@ std::optional<StreamTarget> open_existing_target(const Location& location, const
 // Writes nothing. If `spec` gives no chunk shape, it chooses one whose layers suit `memory`.
 StreamTarget design_new_target(const Location& location, const StreamSpec& spec,
                                std::uint64_t memory, Call& call);
-// Creates the empty arrays that design_new_target() described. Until the returned Destination is
-// completed, its journal lets another stream start over. `root` is the location's store.
-std::unique_ptr<Destination> create_target(const Location& location, Store& root,
-                                           const StreamTarget& target, bool overwrite, bool sync,
-                                           Call& call);
+// Creates the empty arrays that design_new_target() described. Until the returned
+// ClaimedDestination is completed, its journal lets another stream start over. `root` is the
+// location's store.
+std::unique_ptr<ClaimedDestination> create_target(const Location& location, Store& root,
+                                                  const StreamTarget& target, bool overwrite,
+                                                  bool sync, Call& call);
 
 }  // namespace headrace::streaming

@@ -36,7 +36,7 @@ class WholeObjectSink final : public ObjectSink {
     if (object.kept_slots.empty()) return object.writer;
     try {
       const ObjectPointer old = open_object(*layout_.store, layout_.metadata, number, {}, call_);
-      object.writer.go_on_from(*old, std::exchange(object.kept_slots, {}),
+      object.writer.start_from(*old, std::exchange(object.kept_slots, {}),
                                workspace.buffer(Workspace::Use::merge, kStreamCopyBuffer));
     } catch (...) {
       object.failure = std::current_exception();

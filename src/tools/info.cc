@@ -113,7 +113,7 @@ Info describe_group(const Group& group, Call& call) {
     try {
       if (member.array) measure_array(*member.array, member, call);
     } catch (const Error& error) {
-      if (!blames_member(error)) throw;
+      if (!is_member_error(error)) throw;
       member.fault = error.what();
     }
   });

@@ -96,7 +96,7 @@ TreeRow row_for(const Info& member, const std::string& branch) {
   row.cells = {row.cells[0],
                printable(shape_with_names(array)),
                printable(array.type().name()),
-               array.state().metadata.real_chunks ? format_shape(array.chunks()) : "",
+               array.state().metadata.has_native_chunks ? format_shape(array.chunks()) : "",
                shards ? format_shape(*shards) : "",
                printable(array.codec()),
                format_size(uncompressed_size(array)),

@@ -2,16 +2,16 @@
 
 #include <set>
 
+#include "base/dense_block.h"
 #include "base/id_set.h"
-#include "base/runs.h"
 #include "base/walk.h"
-#include "support/dice.h"
+#include "support/rng.h"
 
 namespace headrace {
 namespace {
 
-Dims random_dims(Dice& dice, int rank, std::int64_t least, std::int64_t most) {
-  return each_axis(rank, [&](int /*axis*/) { return dice.between(least, most); });
+Dims random_dims(Rng& rng, int rank, std::int64_t least, std::int64_t most) {
+  return each_axis(rank, [&](int /*axis*/) { return rng.between(least, most); });
 }
 
 std::vector<Dims> points_in(const Box& box) {
@@ -25,12 +25,12 @@ std::vector<Dims> points_in(const Box& box) {
 
 TEST(Walk, YieldsEachValueOnceInCellsThatKeepToEveryLevel) {
   for (int seed = 0; seed < 300; ++seed) {
-    Dice dice(seed);
-    const auto rank = static_cast<int>(dice.between(1, 3));
-    const Box box = Box::of(random_dims(dice, rank, 1, 7));
-    const Window window = {random_dims(dice, rank, 0, 9), random_dims(dice, rank, 1, 4)};
-    const Dims outer = random_dims(dice, rank, 1, 9);
-    const Dims inner = random_dims(dice, rank, 1, 4);
+    Rng rng(seed);
+    const auto rank = static_cast<int>(rng.between(1, 3));
+    const Box box = Box::of(random_dims(rng, rank, 1, 7));
+    const Window window = {random_dims(rng, rank, 0, 9), random_dims(rng, rank, 1, 4)};
+    const Dims outer = random_dims(rng, rank, 1, 9);
+    const Dims inner = random_dims(rng, rank, 1, 4);
     std::multiset<Shape> seen;
     std::set<Shape> cells;
     Walk walk(box, window, {outer, inner});
@@ -74,15 +74,15 @@ TEST(Walk, FindsAFewWantedCellsAmongTrillionsInAFewQuestions) {
 
 TEST(DenseBlock, AgreesWithCountingOnRunsAndOnTheNextWantedPosition) {
   for (int seed = 0; seed < 300; ++seed) {
-    Dice dice(seed);
-    const auto rank = static_cast<int>(dice.between(1, 4));
-    const Dims shape = random_dims(dice, rank, 1, 4);
-    const Dims strides = dense_strides(shape, slowest_first(random_dims(dice, rank, 0, 99)));
+    Rng rng(seed);
+    const auto rank = static_cast<int>(rng.between(1, 4));
+    const Dims shape = random_dims(rng, rank, 1, 4);
+    const Dims strides = dense_strides(shape, slowest_first(random_dims(rng, rank, 0, 99)));
     const DenseBlock block(shape, strides);
     const std::int64_t volume = shape.product();
 
-    const std::int64_t first = dice.between(0, volume - 1);
-    const std::int64_t last = dice.between(first + 1, volume);
+    const std::int64_t first = rng.between(0, volume - 1);
+    const std::int64_t last = rng.between(first + 1, volume);
     std::multiset<std::int64_t> run;
     block.for_each_box(first, last, [&](const Box& box) {
       for (const Dims& point : points_in(box)) run.insert(dot(point, strides));
@@ -91,9 +91,9 @@ TEST(DenseBlock, AgreesWithCountingOnRunsAndOnTheNextWantedPosition) {
     for (std::int64_t i = first; i < last; ++i) ASSERT_EQ(run.count(i), 1U) << seed;
 
     Box box = Box::of(shape);
-    box.lo = each_axis(rank, [&](int axis) { return dice.between(0, shape[axis] - 1); });
-    box.hi = each_axis(rank, [&](int axis) { return dice.between(box.lo[axis] + 1, shape[axis]); });
-    const Dims step = random_dims(dice, rank, 1, 2);
+    box.lo = each_axis(rank, [&](int axis) { return rng.between(0, shape[axis] - 1); });
+    box.hi = each_axis(rank, [&](int axis) { return rng.between(box.lo[axis] + 1, shape[axis]); });
+    const Dims step = random_dims(rng, rank, 1, 2);
     std::set<std::int64_t> wanted = {volume};
     for (const Dims& point : points_in(box)) {
       const Dims off =
@@ -107,11 +107,11 @@ TEST(DenseBlock, AgreesWithCountingOnRunsAndOnTheNextWantedPosition) {
 }
 
 TEST(IdSet, HoldsWhatWasInsertedAndJoinsNeighbours) {
-  Dice dice(1);
+  Rng rng(1);
   IdSet set;
   std::set<std::int64_t> model;
   while (model.size() < 200) {
-    const std::int64_t id = dice.between(0, 199);
+    const std::int64_t id = rng.between(0, 199);
     ASSERT_EQ(set.contains(id), model.contains(id));
     ASSERT_EQ(set.insert(id), model.insert(id).second);
   }

@@ -6,13 +6,13 @@
 #include <nlohmann/json.hpp>
 
 #include "codec/registry.h"
-#include "support/dice.h"
+#include "support/rng.h"
 #include "support/throws.h"
 
 namespace headrace {
 namespace {
 
-Items words(std::size_t size) { return {{DataType::Kind::opaque, size}}; }
+ItemType words(std::size_t size) { return {{DataType::Kind::opaque, size}}; }
 
 using Data = std::vector<std::byte>;
 
@@ -86,15 +86,15 @@ class ChainTest : public testing::Test {
 
 TEST_F(ChainTest, BloscFramesGoBothWaysBetweenUsAndTheLibrary) {
   for (int seed = 0; seed < 400; ++seed) {
-    Dice dice(seed);
-    const auto size = dice.pick<std::size_t>({1, 2, 4, 8, 16});
-    const std::size_t type_size = dice.one_in(5) ? dice.between(1, 20) : size;
-    const char* const name = dice.pick({"lz4", "lz4", "zstd", "zstd", "blosclz", "zlib", "lz4hc"});
-    const auto level = static_cast<int>(dice.between(0, 6));
-    const int shuffle = dice.pick({0, 1, 1, 2});
-    const auto block = dice.pick<std::size_t>({0, 128, 333, 1024, 5000});
+    Rng rng(seed);
+    const auto size = rng.pick<std::size_t>({1, 2, 4, 8, 16});
+    const std::size_t type_size = rng.one_in(5) ? rng.between(1, 20) : size;
+    const char* const name = rng.pick({"lz4", "lz4", "zstd", "zstd", "blosclz", "zlib", "lz4hc"});
+    const auto level = static_cast<int>(rng.between(0, 6));
+    const int shuffle = rng.pick({0, 1, 1, 2});
+    const auto block = rng.pick<std::size_t>({0, 128, 333, 1024, 5000});
     const Data values =
-        dice.bytes(size * dice.between(1, dice.one_in(3) ? 40 : 3000), dice.pick({1U, 3U, 255U}));
+        rng.bytes(size * rng.between(1, rng.one_in(3) ? 40 : 3000), rng.pick({1U, 3U, 255U}));
     const Json settings = {{"cname", name},
                            {"clevel", level},
                            {"shuffle", shuffle},
@@ -119,7 +119,7 @@ TEST_F(ChainTest, BloscFramesGoBothWaysBetweenUsAndTheLibrary) {
 }
 
 TEST_F(ChainTest, TheLibraryReadsBloscFramesWithSeveralAutomaticBlocks) {
-  const Data values = Dice(1).bytes(kMiB + 4000, 3);
+  const Data values = Rng(1).bytes(kMiB + 4000, 3);
   for (const std::size_t size : {1, 2, 4, 8, 16}) {
     for (const char* label : {"blosc-lz4:9", "blosc-zstd:1"}) {
       SCOPED_TRACE(fmt::format("{}, values of {} bytes", label, size));
@@ -134,7 +134,7 @@ TEST_F(ChainTest, TheLibraryReadsBloscFramesWithSeveralAutomaticBlocks) {
 }
 
 TEST_F(ChainTest, ReadsBloscBlocksThatLieOutOfOrder) {
-  const Data values = Dice(1).bytes(2048, 3);
+  const Data values = Rng(1).bytes(2048, 3);
   const Chain chain({make_codec("blosc", {{"blocksize", 1024}}, words(2))}, values.size());
   Data frame = encode(chain, values);
   const auto first = load<std::uint32_t>(&frame[16]);
@@ -146,7 +146,7 @@ TEST_F(ChainTest, ReadsBloscBlocksThatLieOutOfOrder) {
 }
 
 TEST_F(ChainTest, ReadsOnlyTheWantedPartOfRawAndBloscChunksButAllOfAChecksummedOne) {
-  const Data values = Dice(1).bytes(2 * kMiB, 3);
+  const Data values = Rng(1).bytes(2 * kMiB, 3);
   const ByteRange wanted = {kMiB + 1000, 64};
   const auto viewed = [&](const Chain& chain) {
     const Data encoded = encode(chain, values);
@@ -161,7 +161,7 @@ TEST_F(ChainTest, ReadsOnlyTheWantedPartOfRawAndBloscChunksButAllOfAChecksummedO
 }
 
 TEST_F(ChainTest, DecodesALargeStreamInSlicesAndNoticesWhenItIsCutOrTooLong) {
-  const Data values = Dice(1).bytes(5 * kMiB, 3);
+  const Data values = Rng(1).bytes(5 * kMiB, 3);
   for (const char* label : {"zstd:1", "gzip:1", "zlib:1"}) {
     SCOPED_TRACE(label);
     const Chain chain = chain_of({label}, values.size());
@@ -179,7 +179,7 @@ TEST_F(ChainTest, DecodesALargeStreamInSlicesAndNoticesWhenItIsCutOrTooLong) {
 }
 
 TEST_F(ChainTest, GathersTheSlicesOfALargeStreamForTheCodecWithin) {
-  const Data values = Dice(1).bytes(16 * kMiB + 1000, 3);
+  const Data values = Rng(1).bytes(16 * kMiB + 1000, 3);
   for (const char* label : {"zstd:1", "gzip:1"}) {
     const Chain chain = chain_of({"crc32c", label}, values.size());
     const Data encoded = encode(chain, values);
@@ -191,7 +191,7 @@ TEST_F(ChainTest, GathersTheSlicesOfALargeStreamForTheCodecWithin) {
 TEST_F(ChainTest, ReadsSeveralGzipMembersOrZstdFramesInARow) {
   for (const std::size_t half : {std::size_t{1000}, 3 * kMiB}) {
     for (const char* label : {"zstd:1", "gzip:1"}) {
-      Data values = Dice(1).bytes(half, 3);
+      Data values = Rng(1).bytes(half, 3);
       Data encoded = encode(chain_of({label}, half), values);
       for (Data* twice : {&values, &encoded}) {
         const Data once = *twice;
@@ -205,7 +205,7 @@ TEST_F(ChainTest, ReadsSeveralGzipMembersOrZstdFramesInARow) {
 }
 
 TEST_F(ChainTest, RefusesEveryTruncationAlsoWhenOnlyChecking) {
-  const Data values = Dice(1).bytes(600, 3);
+  const Data values = Rng(1).bytes(600, 3);
   for (const char* label :
        {"none", "blosc-lz4", "blosc-zstd", "blosc-zlib", "zstd", "gzip", "zlib", "crc32c"}) {
     const Chain chain = chain_of({label}, values.size());
@@ -222,7 +222,7 @@ TEST_F(ChainTest, RefusesEveryTruncationAlsoWhenOnlyChecking) {
 }
 
 TEST_F(ChainTest, AChecksumCatchesEveryChangedByteAndBloscSurvivesThemAll) {
-  const Data values = Dice(1).bytes(1500, 3);
+  const Data values = Rng(1).bytes(1500, 3);
   for (const char* name : {"lz4", "zstd", "blosclz"}) {
     const CodecPointer blosc = make_codec("blosc", {{"cname", name}, {"blocksize", 512}}, words(2));
     const Chain plain({blosc}, values.size());

@@ -6,7 +6,7 @@
 #include "base/checksum.h"
 #include "codec/chain.h"
 #include "codec/registry.h"
-#include "support/dice.h"
+#include "support/rng.h"
 #include "support/throws.h"
 
 namespace headrace {
@@ -61,7 +61,7 @@ class EveryCodecTest : public testing::Test {
   }
 
   Data encode(const Chain& chain, Bytes values) {
-    Data encoded(chain.room_for(values));
+    Data encoded(chain.max_encoded_for(values));
     encoded.resize(chain.encode(values, false, encoded, workspace_));
     return encoded;
   }
@@ -109,7 +109,7 @@ TEST_F(EveryCodecTest, GivesBackWholeChunksPartsOfThemAndOnesCutShort) {
     SCOPED_TRACE(text);
     const Chain chain = chain_of(text, "u2", 9000);
     for (const std::size_t size : {9000, 3002, 2}) {
-      const Data values = Dice(1).bytes(size, size == 9000 ? 3 : 255);
+      const Data values = Rng(1).bytes(size, size == 9000 ? 3 : 255);
       const Data encoded = encode(chain, values);
       EXPECT_TRUE(decode(chain, encoded, size) == values);
       EXPECT_TRUE(decode(chain, encoded, size, 2, size - 2) ==
@@ -125,10 +125,10 @@ TEST_F(EveryCodecTest, SurvivesEveryTruncationAndChangedBit) {
   for (const char* text : kChains) {
     SCOPED_TRACE(text);
     const Chain chain = chain_of(text, "u2", 240);
-    spoil(chain, encode(chain, Dice(1).bytes(240, 1)), 2);
+    spoil(chain, encode(chain, Rng(1).bytes(240, 1)), 2);
   }
   const Chain bits = chain_of(R"([{"id": "packbits"}])", "bool", 77);
-  spoil(bits, encode(bits, Dice(1).bytes(77, 1)), 1);
+  spoil(bits, encode(bits, Rng(1).bytes(77, 1)), 1);
 }
 
 TEST_F(EveryCodecTest, HoldsNoMoreThanItsTraitsSay) {

@@ -21,45 +21,45 @@ TEST(Copy, AgreesWithTheModelWithinItsPlanAndWritesEachObjectOnce) {
   std::map<std::string, int> methods;
   for (int seed = 0; seed < 400; ++seed) {
     SCOPED_TRACE(seed);
-    Dice dice(seed);
-    const DataType type = random_type(dice);
-    const auto rank = static_cast<int>(dice.between(0, 4));
+    Rng rng(seed);
+    const DataType type = random_type(rng);
+    const auto rank = static_cast<int>(rng.between(0, 4));
     const Shape shape = random_shape(
-        dice, rank, dice.one_in(25) ? 1000000 / static_cast<std::int64_t>(type.size) : 2000);
-    const auto source_store = simulated(dice.one_in(4));
-    const Layout layout = random_layout(dice, shape);
+        rng, rank, rng.one_in(25) ? 1000000 / static_cast<std::int64_t>(type.size) : 2000);
+    const auto source_store = simulated(rng.one_in(4));
+    const Layout layout = random_layout(rng, shape);
     const Array source =
-        create_in(source_store, {shape, type, layout, dice.bytes(type.size, dice.pick({0U, 3U}))});
-    const Dense all = scribble(dice, source);
-    source_store->can_list = !dice.one_in(4);
+        create_in(source_store, {shape, type, layout, rng.bytes(type.size, rng.pick({0U, 3U}))});
+    const DenseArray all = write_random_parts(rng, source);
+    source_store->can_list = !rng.one_in(4);
 
     CopyOptions options = {
-        .select = dice.one_in(2) ? Selection() : random_selection(dice, shape, true),
-        .verify = dice.one_in(4)};
-    Dense model = all.select(options.select);
-    const auto store = simulated(dice.one_in(4));
-    if (dice.one_in(2)) {
-      const bool aligned = model.shape.size() == shape.size() && dice.one_in(2);
+        .select = rng.one_in(2) ? Selection() : random_selection(rng, shape, true),
+        .verify = rng.one_in(4)};
+    DenseArray model = all.select(options.select);
+    const auto store = simulated(rng.one_in(4));
+    if (rng.one_in(2)) {
+      const bool aligned = model.shape.size() == shape.size() && rng.one_in(2);
       Shape larger;
       options.at.emplace();
       for (const std::int64_t extent : model.shape) {
-        options.at->push_back(dice.between(0, 2) *
-                              (aligned ? source.chunks()[larger.size()] : dice.between(0, 3)));
-        larger.push_back(options.at->back() + extent + dice.between(0, 3));
+        options.at->push_back(rng.between(0, 2) *
+                              (aligned ? source.chunks()[larger.size()] : rng.between(0, 3)));
+        larger.push_back(options.at->back() + extent + rng.between(0, 3));
       }
-      Dense old = scribble(
-          dice, create_in(store, {larger, type, aligned ? layout : random_layout(dice, larger)}));
+      DenseArray old = write_random_parts(
+          rng, create_in(store, {larger, type, aligned ? layout : random_layout(rng, larger)}));
       old.assign(box_at(*options.at, model.shape), model);
       model = old;
       store->take_commits();
-    } else if (!dice.one_in(3)) {
-      options.layout = random_layout(dice, model.shape);
+    } else if (!rng.one_in(3)) {
+      options.layout = random_layout(rng, model.shape);
     }
 
-    const CopySource from = dice.one_in(5) ? CopySource(all.view()) : source;
+    const CopySource from = rng.one_in(5) ? CopySource(all.view()) : source;
     const std::uint64_t minimum = plan_to(*store, from, options).minimum_memory;
     const RunOptions run =
-        within(minimum + dice.pick<std::uint64_t>({0, kMiB, 100 * kMiB}), dice.pick({1, 2, 8}));
+        within(minimum + rng.pick<std::uint64_t>({0, kMiB, 100 * kMiB}), rng.pick({1, 2, 8}));
     const Plan planned = plan_to(*store, from, options, run);
     const Stats stats = copy_to(*store, from, options, run);
     ++methods[planned.method];
@@ -102,18 +102,18 @@ TEST(Copy, PassesChunksThroughWithoutDecodingButNotADamagedOne) {
 }
 
 TEST(Copy, LeavesNoUnselectedValueHiddenBeyondTheEdge) {
-  const Dense values = noise({100});
+  const DenseArray values = noise({100});
   const auto store = simulated();
   copy_to(*store, store_in(simulated(), values, {.chunks = Shape{32}}), {.select = {Slice{0, 40}}});
   Array copied = open_in(store);
   copied.resize({100});
-  Dense expected = Dense::filled({100}, kUint16);
+  DenseArray expected = DenseArray::filled({100}, kUint16);
   expected.assign({Slice{0, 40}}, values.select({Slice{0, 40}}));
   EXPECT_TRUE(read_all(copied) == expected);
 }
 
 TEST(Copy, DecodesEachBloscBlockOnceInTilesFarSmallerThanTheChunksThatTheyCross) {
-  const Dense values = noise({16, 1024, 512});
+  const DenseArray values = noise({16, 1024, 512});
   const Array source =
       store_in(simulated(), values,
                {.chunks = Shape{1, 1024, 512}, .codec = "blosc-lz4:5", .checksum = false});
@@ -128,7 +128,7 @@ TEST(Copy, DecodesEachBloscBlockOnceInTilesFarSmallerThanTheChunksThatTheyCross)
 }
 
 TEST(Copy, SpillsOneSlabAtATimeAndDecodesOnceWhereChunksCannotBeCut) {
-  const Dense values = noise({32, 512, 512});
+  const DenseArray values = noise({32, 512, 512});
   const Array source =
       store_in(simulated(), values, {.chunks = Shape{1, 512, 512}, .codec = "zstd:1"});
   const auto store = simulated();
@@ -145,7 +145,7 @@ TEST(Copy, SpillsOneSlabAtATimeAndDecodesOnceWhereChunksCannotBeCut) {
 TEST(Copy, CostsWhatIsStoredNotWhatIsDeclared) {
   const Array source =
       create_in(simulated(), {{1 << 25, 1 << 25}, kUint16, {.chunks = Shape{64, 64}}});
-  const Dense patch = noise({10, 10});
+  const DenseArray patch = noise({10, 10});
   const Selection where = box_at({20'000'010, 7'000'010}, patch.shape);
   source.write(where, patch.view());
   const auto store = simulated();
@@ -166,14 +166,14 @@ TEST(Copy, ErasesWhatASparseSourceIsCopiedOver) {
 }
 
 TEST(Copy, KeepsFewObjectsOpenAndSyncsThousandsInAFewBatches) {
-  const Dense values = noise({64, 2048});
+  const DenseArray values = noise({64, 2048});
   const auto store = simulated();
   const Stats stats =
       copy_to(*store, values.view(),
               {.layout = {.chunks = Shape{2, 8}, .shards = Shape{4, 8}, .codec = "none"}});
   EXPECT_EQ(stats.objects_written, 4096U);
   EXPECT_LT(store->syncs(), 400);
-  EXPECT_LT(store->most_open_drafts(), 10);
+  EXPECT_LT(store->max_open_drafts(), 10);
 }
 
 TEST(Copy, RefusesBeforeWritingAnything) {
@@ -195,7 +195,7 @@ TEST(Copy, RefusesBeforeWritingAnything) {
 }
 
 TEST(Copy, DoesNotPublishAnArrayThatFailsItsVerification) {
-  const Dense values = noise({64});
+  const DenseArray values = noise({64});
   const Array source = store_in(simulated(), values, {.chunks = Shape{16}, .codec = "none"});
   const auto store = simulated();
   store->before_commit = [&](const std::string& key) {

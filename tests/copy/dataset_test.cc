@@ -17,10 +17,10 @@ namespace headrace {
 namespace {
 
 // By the kernel, which has tests of its own, in one go.
-Dense halved_whole(const Dense& fine, const Halving& halving) {
+DenseArray halved_whole(const DenseArray& fine, const Halving& halving) {
   const Dims shape(fine.shape);
   const auto size = static_cast<std::int64_t>(fine.type.size);
-  Dense coarse = Dense::filled(halving.halved(shape).to_shape(), fine.type);
+  DenseArray coarse = DenseArray::filled(halving.halved(shape).to_shape(), fine.type);
   halve({.planes = {coarse.bytes.data()}, .strides = c_strides(Dims(coarse.shape), size)},
         {.planes = {fine.bytes.data()}, .strides = c_strides(shape, size)}, shape, halving,
         fine.type);
@@ -29,7 +29,7 @@ Dense halved_whole(const Dense& fine, const Halving& halving) {
 
 // A spec, and what each of its arrays must come to hold.
 struct ExpectedDataset {
-  void add(const std::string& path, std::variant<Array, View, Halving> source, Dense values,
+  void add(const std::string& path, std::variant<Array, View, Halving> source, DenseArray values,
            const Layout& layout) {
     const Call call;
     const Format format = choose_format(layout.format, "");
@@ -66,32 +66,32 @@ struct ExpectedDataset {
   }
 
   CopySpec spec = {.source = "a model", .last_documents = {{"root", "last"}}};
-  std::vector<Dense> arrays;
+  std::vector<DenseArray> arrays;
 };
 
 TEST(Dataset, PyramidsOfAnyLayoutMatchTheModelWholeOrInParts) {
   for (std::uint64_t seed = 0; seed < 60; ++seed) {
     SCOPED_TRACE(seed);
-    Dice dice(seed);
-    const int rank = static_cast<int>(dice.between(1, 4));
-    const Shape shape = random_shape(dice, rank, 1500);
-    const DataType type = DataType::parse(dice.pick({"u1", "u2", "i4", "i8"}));
+    Rng rng(seed);
+    const int rank = static_cast<int>(rng.between(1, 4));
+    const Shape shape = random_shape(rng, rank, 1500);
+    const DataType type = DataType::parse(rng.pick({"u1", "u2", "i4", "i8"}));
     const Array source =
-        create_in(std::make_shared<SimulatedStore>(dice.one_in(4)),
-                  {.shape = shape, .type = type, .layout = random_layout(dice, shape)});
+        create_in(std::make_shared<SimulatedStore>(rng.one_in(4)),
+                  {.shape = shape, .type = type, .layout = random_layout(rng, shape)});
     ExpectedDataset expected;
-    expected.add("0", source, scribble(dice, source), random_layout(dice, shape));
-    for (int level = 1, levels = static_cast<int>(dice.between(2, 4)); level < levels; ++level) {
+    expected.add("0", source, write_random_parts(rng, source), random_layout(rng, shape));
+    for (int level = 1, levels = static_cast<int>(rng.between(2, 4)); level < levels; ++level) {
       const Halving halving = {
-          each_axis(rank, [&](int axis) { return axis >= rank - 3 && !dice.one_in(4) ? 2 : 1; }),
-          dice.pick({Halving::Rule::mean, Halving::Rule::mode})};
+          each_axis(rank, [&](int axis) { return axis >= rank - 3 && !rng.one_in(4) ? 2 : 1; }),
+          rng.pick({Halving::Rule::mean, Halving::Rule::mode})};
       const Shape coarse = halving.halved(Dims(expected.arrays.back().shape)).to_shape();
-      expected.add_level(std::to_string(level), halving, random_layout(dice, coarse));
+      expected.add_level(std::to_string(level), halving, random_layout(rng, coarse));
     }
 
-    const auto store = std::make_shared<SimulatedStore>(dice.one_in(4));
-    const RunOptions run = {{.threads = dice.between(1, 3)}};
-    const std::int64_t parts = dice.pick({0, 0, 1, 3, 7});
+    const auto store = std::make_shared<SimulatedStore>(rng.one_in(4));
+    const RunOptions run = {{.threads = rng.between(1, 3)}};
+    const std::int64_t parts = rng.pick({0, 0, 1, 3, 7});
     if (parts == 0) expected.copy(store, {.verify = true}, run);
     for (std::int64_t index = parts; index-- > 0;) {
       ASSERT_EQ(expected.count_whole(store), 0);
@@ -107,17 +107,17 @@ TEST(Dataset, PyramidsOfAnyLayoutMatchTheModelWholeOrInParts) {
 // A pyramid, two small arrays and a side file, whose source and destination fail together.
 struct FailingDataset {
   explicit FailingDataset(bool remote) : store(std::make_shared<SimulatedStore>(remote, faults)) {
-    const auto stored = [&](const Dense& values) {
+    const auto stored = [&](const DenseArray& values) {
       return store_in(std::make_shared<SimulatedStore>(remote, faults), values,
                       {.chunks = Shape{6, 18}});
     };
     const Layout sharded = {.chunks = Shape{3, 4}, .shards = Shape{6, 8}};
-    const Dense image = noise({11, 18});
+    const DenseArray image = noise({11, 18});
     expected.add("image/0", stored(image), image, sharded);
     expected.add_level("image/1", {Dims(2, 2)}, sharded);
     expected.add_level("image/2", {Dims(2, 2)}, sharded);
     for (const char* name : {"a", "b"}) {
-      const Dense small = noise({3, 3}, kUint16, name[0]);
+      const DenseArray small = noise({3, 3}, kUint16, name[0]);
       expected.add(name, stored(small), small, {.format = "zarr2"});
     }
 
@@ -144,12 +144,12 @@ struct FailingDataset {
 
   bool has(std::string_view key) const { return std::ranges::count(store->keys(), key) > 0; }
 
-  const std::shared_ptr<Faults> faults = std::make_shared<Faults>();
+  const std::shared_ptr<FaultInjector> faults = std::make_shared<FaultInjector>();
   const std::shared_ptr<SimulatedStore> store;
   ExpectedDataset expected;
 };
 
-using EveryDatasetFault = testing::TestWithParam<std::tuple<int, Faults::Kind, bool>>;
+using EveryDatasetFault = testing::TestWithParam<std::tuple<int, FaultInjector::Kind, bool>>;
 
 TEST_P(EveryDatasetFault, LeavesNothingThatLooksWholeAndTheRerunMakesItRight) {
   const auto [parts, kind, remote] = GetParam();
@@ -157,17 +157,17 @@ TEST_P(EveryDatasetFault, LeavesNothingThatLooksWholeAndTheRerunMakesItRight) {
   clean.copy(parts, 2);
   for (std::int64_t operation = 0; !HasFailure(); ++operation) {
     SCOPED_TRACE(operation);
-    Dice dice(operation);
+    Rng rng(operation);
     const FailingDataset scene(remote);
-    scene.faults->strike(operation, kind);
+    scene.faults->inject(operation, kind);
     try {
       scene.copy(parts, 2);
     } catch (const Error& error) {
       ASSERT_THAT(error.what(), testing::HasSubstr("injected"));
     }
-    const bool struck = scene.faults->struck();
-    scene.faults->heal();
-    if (kind == Faults::Kind::crash) scene.store->lose_power(dice);
+    const bool triggered = scene.faults->triggered();
+    scene.faults->disarm();
+    if (kind == FaultInjector::Kind::crash) scene.store->lose_power(rng);
 
     const std::size_t whole = scene.expected.count_whole(scene.store);
     if (scene.has("root")) {
@@ -175,7 +175,7 @@ TEST_P(EveryDatasetFault, LeavesNothingThatLooksWholeAndTheRerunMakesItRight) {
     }
     if (parts > 0 || !scene.has("root") || scene.has(".headrace-create.json")) scene.copy(parts, 1);
     scene.expect_like(clean);
-    if (struck) continue;
+    if (triggered) continue;
     EXPECT_GT(operation, 60);
     break;
   }
@@ -183,7 +183,8 @@ TEST_P(EveryDatasetFault, LeavesNothingThatLooksWholeAndTheRerunMakesItRight) {
 
 INSTANTIATE_TEST_SUITE_P(Dataset, EveryDatasetFault,
                          testing::Combine(testing::Values(0, 2),
-                                          testing::Values(Faults::Kind::error, Faults::Kind::crash),
+                                          testing::Values(FaultInjector::Kind::error,
+                                                          FaultInjector::Kind::crash),
                                           testing::Bool()));
 
 using DyingPart = testing::TestWithParam<bool>;
@@ -198,14 +199,14 @@ TEST_P(DyingPart, LeavesNothingInTheResult) {
     SCOPED_TRACE(operation);
     const FailingDataset scene(true);
     scene.store->can_list = can_list;
-    scene.faults->strike(operation, Faults::Kind::crash);
+    scene.faults->inject(operation, FaultInjector::Kind::crash);
     try {
       scene.copy({0, 2}, 1);
       break;
     } catch (const Error& error) {
       ASSERT_THAT(error.what(), testing::HasSubstr("injected"));
     }
-    scene.faults->heal();
+    scene.faults->disarm();
     scene.copy({1, 2}, 1);
     ended_without_it += scene.has("root") ? 1 : 0;
     if (!scene.has("root")) scene.copy({0, 2}, 1);
@@ -235,7 +236,7 @@ TEST_P(OvertakenPart, SucceedsAndLeavesNothingInTheResult) {
     if (order.ended) scene.copy(*order.ended, 1);
     scene.faults->interleave(operation, [&] { EXPECT_NO_THROW(scene.copy(order.fast, 1)); });
     EXPECT_NO_THROW(scene.copy(order.slow, 1));
-    if (!scene.faults->struck()) {
+    if (!scene.faults->triggered()) {
       EXPECT_GT(operation, 4);
       break;
     }
@@ -285,7 +286,7 @@ TEST(Dataset, TheLastPartSucceedsThoughAnotherRewritesTheLevelThatItReads) {
 }
 
 TEST(Dataset, SmallArraysShareTheirSyncs) {
-  const Dense values = noise({4, 4});
+  const DenseArray values = noise({4, 4});
   const Array source = store_in(std::make_shared<SimulatedStore>(), values, {});
   ExpectedDataset expected;
   for (int index = 0; index < 300; ++index) expected.add(std::to_string(index), source, values, {});

@@ -18,7 +18,7 @@ class Links : public testing::Test {
 
   const TemporaryFolder folder_;
   const std::string real_ = folder_ / "real.zarr";
-  const Dense values_ = noise({8, 8});
+  const DenseArray values_ = noise({8, 8});
 };
 
 TEST_F(Links, KeepOverwriteFromRemovingChunksThatTheSourceLinksTo) {

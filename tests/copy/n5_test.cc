@@ -6,14 +6,15 @@ namespace {
 
 using testing::ElementsAre;
 
-Layout random_n5_layout(Dice& dice, const Shape& shape) {
+Layout random_n5_layout(Rng& rng, const Shape& shape) {
   return {.format = "n5",
-          .chunks = random_layout(dice, shape).chunks,
-          .codec = dice.pick({"none", "gzip:1", "blosc-lz4:5", "zstd:1", "lz4"})};
+          .chunks = random_layout(rng, shape).chunks,
+          .codec = rng.pick({"none", "gzip:1", "blosc-lz4:5", "zstd:1", "lz4"})};
 }
 
 Array two_blocks(const std::shared_ptr<Store>& store) {
-  const Dense values = {{1, 3}, kUint16, {std::byte{1}, {}, std::byte{2}, {}, std::byte{3}, {}}};
+  const DenseArray values = {
+      {1, 3}, kUint16, {std::byte{1}, {}, std::byte{2}, {}, std::byte{3}, {}}};
   return store_in(store, values, {.format = "n5", .chunks = Shape{2, 2}, .codec = "none"});
 }
 
@@ -26,21 +27,20 @@ std::vector<int> numbers_at(SimulatedStore& store, const std::string& key) {
 TEST(N5, AgreesWithTheModelAsSourceAndAsDestination) {
   for (int seed = 0; seed < 120; ++seed) {
     SCOPED_TRACE(seed);
-    Dice dice(seed);
-    const DataType type = DataType::parse(dice.pick({"u1", "i2", "f4", "u8"}));
-    const Shape shape = random_shape(dice, static_cast<int>(dice.between(1, 4)), 2000);
-    const Array source = create_in(std::make_shared<SimulatedStore>(dice.one_in(3)),
-                                   {shape, type, random_n5_layout(dice, shape)});
-    const Dense all = scribble(dice, source);
-    CopyOptions options = {.select = random_selection(dice, shape, true), .verify = true};
-    const Dense model = all.select(options.select);
+    Rng rng(seed);
+    const DataType type = DataType::parse(rng.pick({"u1", "i2", "f4", "u8"}));
+    const Shape shape = random_shape(rng, static_cast<int>(rng.between(1, 4)), 2000);
+    const Array source = create_in(std::make_shared<SimulatedStore>(rng.one_in(3)),
+                                   {shape, type, random_n5_layout(rng, shape)});
+    const DenseArray all = write_random_parts(rng, source);
+    CopyOptions options = {.select = random_selection(rng, shape, true), .verify = true};
+    const DenseArray model = all.select(options.select);
     ASSERT_TRUE(read_all(source, options.select) == model);
 
     if (!model.shape.empty()) options.layout.format = "n5";
-    if (!model.shape.empty() && dice.one_in(2))
-      options.layout = random_n5_layout(dice, model.shape);
-    if (dice.one_in(3)) options.layout = random_layout(dice, model.shape);
-    const auto store = std::make_shared<SimulatedStore>(dice.one_in(3));
+    if (!model.shape.empty() && rng.one_in(2)) options.layout = random_n5_layout(rng, model.shape);
+    if (rng.one_in(3)) options.layout = random_layout(rng, model.shape);
+    const auto store = std::make_shared<SimulatedStore>(rng.one_in(3));
     copy_to(*store, source, options);
     ASSERT_TRUE(read_all(open_in(store)) == model);
   }
@@ -59,17 +59,17 @@ TEST(N5, KeepsWhatAnotherHandleWroteBeyondTheEdgeThatItKnows) {
   const Array stale = two_blocks(store);
   Array grown = stale;
   grown.resize({2, 4});
-  EXPECT_TRUE(read_all(grown, {1}) == Dense::filled({4}, kUint16));
-  Dense model = noise({2, 4});
+  EXPECT_TRUE(read_all(grown, {1}) == DenseArray::filled({4}, kUint16));
+  DenseArray model = noise({2, 4});
   grown.write({}, model.view());
-  const Dense row = noise({1, 3}, kUint16, 2);
+  const DenseArray row = noise({1, 3}, kUint16, 2);
   stale.write({}, row.view());
   model.assign(box_at({0, 0}, {1, 3}), row);
   EXPECT_TRUE(read_all(grown) == model);
 }
 
 TEST(N5, SpillsCutBlocks) {
-  const Dense values = noise({40, 300, 700});
+  const DenseArray values = noise({40, 300, 700});
   const Array source = store_in(std::make_shared<SimulatedStore>(false), values,
                                 {.format = "n5", .chunks = Shape{1, 512, 512}, .codec = "gzip:1"});
   const auto store = std::make_shared<SimulatedStore>(false);

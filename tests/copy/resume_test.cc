@@ -7,7 +7,7 @@
 namespace headrace {
 namespace {
 
-using Kind = Faults::Kind;
+using Kind = FaultInjector::Kind;
 
 enum class Job { new_array, new_zarr2, overwrite, merge, pass_through, spill };
 
@@ -20,7 +20,7 @@ class Scene {
     Layout layout = {.chunks = job == Job::pass_through ? Shape{4, 4} : Shape{1, 18}};
     if (job == Job::spill) {
       // Wide and shallow, since it takes chunks that are costly to decode again.
-      static const Dense wide = noise({4, 300'000});
+      static const DenseArray wide = noise({4, 300'000});
       expected = wide;
       layout = {.chunks = Shape{1, 300'000}, .codec = "zstd:1"};
     }
@@ -35,7 +35,7 @@ class Scene {
       options_.overwrite = true;
     }
     if (job == Job::merge) {
-      Dense merged = noise({20, 24}, kUint16, 2);
+      DenseArray merged = noise({20, 24}, kUint16, 2);
       store_in(store, merged, sharded);
       options_ = {.at = Shape{3, 5}};
       merged.assign(box_at({3, 5}, expected.shape), expected);
@@ -59,10 +59,10 @@ class Scene {
     });
   }
 
-  const std::shared_ptr<Faults> faults = std::make_shared<Faults>();
+  const std::shared_ptr<FaultInjector> faults = std::make_shared<FaultInjector>();
   const std::shared_ptr<SimulatedStore> store;
-  Dense before;
-  Dense expected;
+  DenseArray before;
+  DenseArray expected;
 
  private:
   std::unique_ptr<Array> source_;
@@ -78,9 +78,9 @@ TEST_P(EveryFault, LeavesNothingThatLooksWholeAndTheRerunMakesItRight) {
   clean.copy(2);
   for (std::int64_t operation = 0;; ++operation) {
     SCOPED_TRACE(operation);
-    Dice dice(operation);
+    Rng rng(operation);
     Scene scene(job, remote);
-    scene.faults->strike(operation, kind);
+    scene.faults->inject(operation, kind);
     bool failed = false;
     try {
       scene.copy(2);
@@ -88,15 +88,15 @@ TEST_P(EveryFault, LeavesNothingThatLooksWholeAndTheRerunMakesItRight) {
       ASSERT_THAT(error.what(), testing::HasSubstr("injected"));
       failed = true;
     }
-    const bool struck = scene.faults->struck();
-    scene.faults->heal();
+    const bool triggered = scene.faults->triggered();
+    scene.faults->disarm();
     // After a success too: with sync on, that promises stable storage.
-    if (kind == Kind::crash) scene.store->lose_power(dice);
+    if (kind == Kind::crash) scene.store->lose_power(rng);
 
     Call call;
     const bool opens = find_node(*scene.store, call) == NodeKind::array;
     if (opens && job != Job::merge) {
-      const Dense seen = read_all(open_in(scene.store));
+      const DenseArray seen = read_all(open_in(scene.store));
       ASSERT_TRUE(seen == scene.expected || seen == scene.before);
     }
     // A new array that is whole and has no journal is simply there.
@@ -104,7 +104,7 @@ TEST_P(EveryFault, LeavesNothingThatLooksWholeAndTheRerunMakesItRight) {
       scene.copy(1);
     ASSERT_TRUE(read_all(open_in(scene.store)) == scene.expected);
     ASSERT_EQ(scene.store->keys(), clean.store->keys());
-    if (struck) continue;
+    if (triggered) continue;
     EXPECT_GT(operation, 30);
     break;
   }
@@ -130,7 +130,7 @@ class Resume : public testing::Test {
     store_->take_commits();
   }
 
-  const Dense values_ = noise({100, 16});
+  const DenseArray values_ = noise({100, 16});
   const Array source_ =
       store_in(std::make_shared<SimulatedStore>(), values_, {.chunks = Shape{5, 16}});
   const std::shared_ptr<SimulatedStore> store_ = std::make_shared<SimulatedStore>();
@@ -144,14 +144,14 @@ TEST_F(Resume, WritesOnlyWhatIsMissingEvenWithOverwrite) {
   const Stats stats = copy_to(*store_, source_, options_);
   EXPECT_EQ(stats.objects_skipped, 7U);
   EXPECT_EQ(stats.objects_written, 3U);
-  Dice dice(1);
-  store_->lose_power(dice);
+  Rng rng(1);
+  store_->lose_power(rng);
   EXPECT_TRUE(read_all(open_in(store_)) == values_);
 }
 
 TEST_F(Resume, RefusesAChangedSourceUntilToldToStartAgain) {
   interrupt(source_, options_, 7);
-  const Dense zeros = Dense::filled({10, 16}, kUint16);
+  const DenseArray zeros = DenseArray::filled({10, 16}, kUint16);
   source_.write({Slice{0, 10}}, zeros.view());
   EXPECT_THAT([&] { copy_to(*store_, source_, options_); },
               FailsWith(ErrorKind::changed, "overwrite"));
@@ -170,7 +170,7 @@ TEST_F(Resume, StartsAgainIfFinishedObjectsHaveBeenRemoved) {
 
 TEST_F(Resume, DoesNotPublishACopyWhoseSourceChangedMeanwhile) {
   store_->before_commit = [&](const std::string& key) {
-    if (key == "c/5/0") source_.write({Slice{0, 5}}, Dense::filled({5, 16}, kUint16).view());
+    if (key == "c/5/0") source_.write({Slice{0, 5}}, DenseArray::filled({5, 16}, kUint16).view());
   };
   EXPECT_THAT([&] { copy_to(*store_, source_, options_, {{.threads = 1, .sync = false}}); },
               FailsWith(ErrorKind::changed, "while it was being copied"));
@@ -188,7 +188,7 @@ TEST_F(Resume, RefusesADifferentJobOnAnUnfinishedArray) {
 
 TEST_F(Resume, StartsAgainForValuesInMemory) {
   interrupt(values_.view(), options_, 7);
-  Dense other = Dense::filled(values_.shape, kUint16);
+  DenseArray other = DenseArray::filled(values_.shape, kUint16);
   other.assign({Slice{50, 100}}, noise({50, 16}, kUint16, 2));
   copy_to(*store_, other.view(), options_);
   EXPECT_TRUE(read_all(open_in(store_)) == other);

@@ -14,37 +14,36 @@ namespace headrace {
 namespace {
 
 // A box of whole chunks that lies within a shard or consists of whole shards, up to `max_size`.
-Dims random_cell(Dice& dice, const Grid& grid, const Dims* max_size) {
+Dims random_cell(Rng& rng, const Grid& grid, const Dims* max_size) {
   return each_axis(grid.rank(), [&](int axis) {
-    const std::int64_t cell = dice.one_in(2)
-                                  ? grid.chunks[axis] * dice.between(1, grid.slots_along[axis])
-                                  : grid.shards[axis] * dice.between(1, 3);
+    const std::int64_t cell = rng.one_in(2)
+                                  ? grid.chunks[axis] * rng.between(1, grid.slots_along[axis])
+                                  : grid.shards[axis] * rng.between(1, 3);
     return max_size == nullptr ? cell : std::min(cell, (*max_size)[axis]);
   });
 }
 
-ReadPlan random_read_plan(Dice& dice, const Grid& grid) {
+ReadPlan random_read_plan(Rng& rng, const Grid& grid) {
   const Dims step = each_axis(grid.rank(), [&](int axis) {
-    return dice.one_in(4) ? grid.chunks[axis] / 2 + 1
-                          : grid.chunks[axis] * dice.between(1, grid.slots_along[axis]);
+    return rng.one_in(4) ? grid.chunks[axis] / 2 + 1
+                         : grid.chunks[axis] * rng.between(1, grid.slots_along[axis]);
   });
   return {.steps = {grid.shards, covering(step, grid.chunks), step},
-          .shares_objects = !dice.one_in(4),
-          .fetch_size = dice.pick<std::size_t>({100, 2000, 100'000})};
+          .shares_objects = !rng.one_in(4),
+          .fetch_size = rng.pick<std::size_t>({100, 2000, 100'000})};
 }
 
-Schedule random_schedule(Dice& dice, const Grid& source, const Grid& target) {
-  Schedule schedule = {.method =
-                           dice.one_in(3) ? Schedule::Method::spill : Schedule::Method::tiles};
-  schedule.slab = random_cell(dice, target, nullptr);
-  schedule.tile = random_cell(dice, target, &schedule.slab);
+Schedule random_schedule(Rng& rng, const Grid& source, const Grid& target) {
+  Schedule schedule = {.method = rng.one_in(3) ? Schedule::Method::spill : Schedule::Method::tiles};
+  schedule.slab = random_cell(rng, target, nullptr);
+  schedule.tile = random_cell(rng, target, &schedule.slab);
   schedule.tile_chunks = schedule.tile.product() / target.chunks.product();
-  const Dims step = random_cell(dice, target, nullptr);
+  const Dims step = random_cell(rng, target, nullptr);
   schedule.chunk_steps = {covering(step, target.shards), step};
-  schedule.source = random_read_plan(dice, source);
-  schedule.spilled = random_read_plan(dice, source);
-  schedule.target = random_read_plan(dice, target);
-  const auto few = [&] { return static_cast<int>(dice.between(1, 4)); };
+  schedule.source = random_read_plan(rng, source);
+  schedule.spilled = random_read_plan(rng, source);
+  schedule.target = random_read_plan(rng, target);
+  const auto few = [&] { return static_cast<int>(rng.between(1, 4)); };
   schedule.concurrency = {.workers = few(),
                           .slots = few(),
                           .lanes = few(),
@@ -57,45 +56,45 @@ Schedule random_schedule(Dice& dice, const Grid& source, const Grid& target) {
 TEST(WriteRegion, GivesTheModelsValuesAndWritesEachObjectOnceUnderAnySchedule) {
   for (int seed = 0; seed < 300; ++seed) {
     SCOPED_TRACE(seed);
-    Dice dice(seed);
-    const DataType type = random_type(dice);
+    Rng rng(seed);
+    const DataType type = random_type(rng);
     const auto fill = [&] {
-      return dice.one_in(3) ? dice.bytes(type.size, 3) : std::vector<std::byte>();
+      return rng.one_in(3) ? rng.bytes(type.size, 3) : std::vector<std::byte>();
     };
-    const Shape shape = random_shape(dice, static_cast<int>(dice.between(1, 3)), 3000);
-    const auto source_store = std::make_shared<SimulatedStore>(dice.one_in(3));
-    const Array from = create_in(source_store, {shape, type, random_layout(dice, shape), fill()});
-    const Selection taken = random_selection(dice, shape, false);
-    const Dense values = scribble(dice, from).select(taken);
+    const Shape shape = random_shape(rng, static_cast<int>(rng.between(1, 3)), 3000);
+    const auto source_store = std::make_shared<SimulatedStore>(rng.one_in(3));
+    const Array from = create_in(source_store, {shape, type, random_layout(rng, shape), fill()});
+    const Selection taken = random_selection(rng, shape, false);
+    const DenseArray values = write_random_parts(rng, from).select(taken);
 
     Shape larger;
     Selection placed;
     bool strided = false;
     for (const std::int64_t extent : values.shape) {
-      const std::int64_t start = dice.one_in(2) ? 0 : dice.between(0, 9);
-      const std::int64_t step = dice.one_in(10) ? dice.between(2, 5) : 1;
+      const std::int64_t start = rng.one_in(2) ? 0 : rng.between(0, 9);
+      const std::int64_t step = rng.one_in(10) ? rng.between(2, 5) : 1;
       strided |= step > 1;
       placed.emplace_back(Slice{start, start + (extent - 1) * step + 1, step});
-      larger.push_back(start + (extent - 1) * step + 1 + (dice.one_in(2) ? 0 : dice.between(0, 9)));
+      larger.push_back(start + (extent - 1) * step + 1 + (rng.one_in(2) ? 0 : rng.between(0, 9)));
     }
-    const auto store = std::make_shared<SimulatedStore>(dice.one_in(3));
-    const Array to = create_in(store, {larger, type, random_layout(dice, larger), fill()});
-    Dense model = scribble(dice, to);
+    const auto store = std::make_shared<SimulatedStore>(rng.one_in(3));
+    const Array to = create_in(store, {larger, type, random_layout(rng, larger), fill()});
+    DenseArray model = write_random_parts(rng, to);
     model.assign(placed, values);
     store->take_commits();
 
     RunOptions run;
-    run.sync = dice.one_in(2);
+    run.sync = rng.one_in(2);
     Call call(run);
     JobGroup jobs(call, "test");
     const Region source_region = SelectedRegion(from.state().region(), taken).region;
     const Region region = SelectedRegion(to.state().region(), placed).region;
     const Occupancy stored =
-        dice.one_in(4) ? Occupancy() : list_objects(source_region, false, 0, call).occupancy;
+        rng.one_in(4) ? Occupancy() : list_objects(source_region, false, 0, call).occupancy;
     const Occupancy old =
-        dice.one_in(2) ? Occupancy() : list_objects(region, false, 0, call).occupancy;
+        rng.one_in(2) ? Occupancy() : list_objects(region, false, 0, call).occupancy;
     const WriteTarget target = {.region = region, .occupancy = old};
-    const Schedule schedule = random_schedule(dice, source_region.grid, region.grid);
+    const Schedule schedule = random_schedule(rng, source_region.grid, region.grid);
     Executor executor(write_job(source_region.desc(), target), schedule, jobs, "test");
     StoredSource source(source_region, stored, schedule.source, schedule.concurrency.cached, call);
     write_region(source, {from.state().metadata.fill}, target, executor);
@@ -117,11 +116,11 @@ TEST(WriteRegion, GivesTheModelsValuesAndWritesEachObjectOnceUnderAnySchedule) {
           executor);
     };
     compare();
-    const Dims where = unravel(dice.between(0, region.count.product() - 1), region.count);
+    const Dims where = unravel(rng.between(0, region.count.product() - 1), region.count);
     Selection point;
     for (int axis = 0; axis < where.rank(); ++axis)
       point.emplace_back(region.window.position(axis, where[axis]));
-    Dense changed = model.select(point);
+    DenseArray changed = model.select(point);
     changed.bytes.back() = changed.bytes.back() == std::byte{0} ? std::byte{1} : std::byte{0};
     to.write(point, changed.view());
     compare();

@@ -1,6 +1,6 @@
 #include <nlohmann/json.hpp>
 
-#include "format/blocking.h"
+#include "format/chunk_shapes.h"
 #include "format/fill_value.h"
 #include "format/new_array.h"
 #include "format/node.h"

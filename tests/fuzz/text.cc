@@ -37,7 +37,7 @@ void headrace::fuzz::run(std::string_view input) {
   for (const char* name : {"ratelimit", "retry-after", "cache-control"})
     response.headers.emplace_back(name, input);
   HEADRACE_ASSERT(net::quota_wait(response).count() >= 0);
-  Redirects::life_of(response);
+  RedirectCache::lifetime_of(response);
   s3::Sections sections;
   s3::parse_aws_config(input, false, sections);
 }

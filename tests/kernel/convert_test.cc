@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "kernel/convert_numbers.h"
-#include "support/dice.h"
+#include "support/rng.h"
 
 namespace headrace {
 namespace {
@@ -21,13 +21,13 @@ double number_at(const std::vector<std::byte>& values, std::int64_t index, const
 }
 
 // Whole numbers that every type holds exactly.
-std::vector<std::byte> small_numbers(Dice& dice, std::int64_t count, const DataType& type) {
+std::vector<std::byte> small_numbers(Rng& rng, std::int64_t count, const DataType& type) {
   std::vector<std::byte> values(count * type.size);
   const int least = type.kind == DataType::Kind::unsigned_integer ? 0 : -100;
   with_number_type(type, [&](auto number) {
     using Number = decltype(number);
     for (std::int64_t i = 0; i < count; ++i) {
-      const std::int64_t value = dice.between(least, least + 220);
+      const std::int64_t value = rng.between(least, least + 220);
       if constexpr (std::is_same_v<Number, Float16>) {
         number = Float16::round(static_cast<float>(value));
       } else if constexpr (std::is_same_v<Number, StoredBool>) {
@@ -51,34 +51,34 @@ Number computed(double value, const SampleConversion& how, std::int64_t channel)
   return result / static_cast<Number>(how.deviation[channel % how.deviation.size()]);
 }
 
-SampleConversion random_conversion(Dice& dice) {
-  const auto rank = static_cast<int>(dice.between(0, 3));
+SampleConversion random_conversion(Rng& rng) {
+  const auto rank = static_cast<int>(rng.between(0, 3));
   SampleConversion how = {
-      .shape = each_axis(rank, [&](int axis) { return dice.between(1, axis == 2 ? 5 : 36); }),
-      .axes = slowest_first(each_axis(rank, [&](int) { return dice.between(0, 99); })),
-      .from = DataType::parse(dice.pick(
-          {"b1", "u1", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"})),
-      .to = DataType::parse(dice.pick({"f2", "f4", "f4", "f8", "i8"}))};
-  if (dice.one_in(5)) how.to = how.from;
-  if (how.to.kind != DataType::Kind::floating || dice.one_in(4)) return how;
-  how.scale = dice.pick({1.0, 1 / 255.0});
-  how.channel_axis = rank == 0 ? 0 : static_cast<int>(dice.between(0, rank - 1));
+      .shape = each_axis(rank, [&](int axis) { return rng.between(1, axis == 2 ? 5 : 36); }),
+      .axes = slowest_first(each_axis(rank, [&](int) { return rng.between(0, 99); })),
+      .from = DataType::parse(
+          rng.pick({"b1", "u1", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"})),
+      .to = DataType::parse(rng.pick({"f2", "f4", "f4", "f8", "i8"}))};
+  if (rng.one_in(5)) how.to = how.from;
+  if (how.to.kind != DataType::Kind::floating || rng.one_in(4)) return how;
+  how.scale = rng.pick({1.0, 1 / 255.0});
+  how.channel_axis = rank == 0 ? 0 : static_cast<int>(rng.between(0, rank - 1));
   const std::int64_t channels =
       rank == 0 ? 1 : how.shape[static_cast<int>(how.axes[how.channel_axis])];
   for (auto* numbers : {&how.mean, &how.deviation}) {
-    numbers->resize(dice.pick<std::int64_t>({0, 1, channels, channels}));
-    for (double& number : *numbers) number = static_cast<double>(dice.between(1, 99)) / 70;
+    numbers->resize(rng.pick<std::int64_t>({0, 1, channels, channels}));
+    for (double& number : *numbers) number = static_cast<double>(rng.between(1, 99)) / 70;
   }
   return how;
 }
 
-void check_conversion(Dice& dice, const SampleConversion& how) {
+void check_conversion(Rng& rng, const SampleConversion& how) {
   const int rank = how.shape.rank();
   const std::int64_t count = how.shape.product();
-  const std::vector<std::byte> from = small_numbers(dice, count, how.from);
-  const std::int64_t skipped = dice.between(0, 9);
+  const std::vector<std::byte> from = small_numbers(rng, count, how.from);
+  const std::int64_t skipped = rng.between(0, 9);
   std::vector<std::byte> to((skipped + count) * how.to.size);
-  Converter(how).run(&to[skipped * how.to.size], from.data(), dice.one_in(2));
+  Converter(how).run(&to[skipped * how.to.size], from.data(), rng.one_in(2));
 
   const auto turned = [&](const Dims& dims) {
     return each_axis(rank, [&](int axis) { return dims[static_cast<int>(how.axes[axis])]; });
@@ -101,8 +101,8 @@ TEST(Converter, AgreesWithOneValueAtATimeForEveryInstructionSet) {
     hwy::SetSupportedTargetsForTest(target);
     for (int seed = 0; seed < 200 && !HasFailure(); ++seed) {
       SCOPED_TRACE(testing::Message() << hwy::TargetName(target) << ", seed " << seed);
-      Dice dice(seed);
-      check_conversion(dice, random_conversion(dice));
+      Rng rng(seed);
+      check_conversion(rng, random_conversion(rng));
     }
   }
   hwy::SetSupportedTargetsForTest(0);
@@ -110,7 +110,7 @@ TEST(Converter, AgreesWithOneValueAtATimeForEveryInstructionSet) {
 
 // A channel of this image takes several runs, and its colours alternate across their ends.
 TEST(Converter, GivesEachChannelOfALargeImageItsOwnMean) {
-  Dice dice(0);
+  Rng rng(0);
   for (const char* type : {"f2", "f4", "f8"}) {
     for (int channel_axis = 0; channel_axis < 3; ++channel_axis) {
       SCOPED_TRACE(testing::Message() << type << ", channel axis " << channel_axis);
@@ -124,7 +124,7 @@ TEST(Converter, GivesEachChannelOfALargeImageItsOwnMean) {
                                     .mean = {0.25, 0.5, 0.75},
                                     .deviation = {0.2, 0.3, 0.4},
                                     .channel_axis = channel_axis};
-      check_conversion(dice, how);
+      check_conversion(rng, how);
     }
   }
 }

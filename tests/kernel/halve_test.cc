@@ -7,7 +7,7 @@
 #include <cmath>
 #include <map>
 
-#include "support/dice.h"
+#include "support/rng.h"
 
 namespace headrace {
 namespace {
@@ -18,14 +18,14 @@ using Rule = Halving::Rule;
 
 // A box inside a larger block of noise, at any alignment, whole or in planes.
 struct Block {
-  Block(Dice& dice, const Dims& shape, std::size_t value_size, bool split) : size(value_size) {
+  Block(Rng& rng, const Dims& shape, std::size_t value_size, bool split) : size(value_size) {
     const Dims padded =
-        each_axis(shape.rank(), [&](int a) { return shape[a] + dice.between(0, 1); });
+        each_axis(shape.rank(), [&](int a) { return shape[a] + rng.between(0, 1); });
     values.split = split;
     values.strides = c_strides(padded, split ? 1 : static_cast<std::int64_t>(size));
-    values.offset = dice.between(0, 3);
+    values.offset = rng.between(0, 3);
     const auto plane = static_cast<std::size_t>(padded.product() + values.offset);
-    bytes = dice.bytes(plane * size);
+    bytes = rng.bytes(plane * size);
     for (std::size_t k = 0; k < size; ++k) values.planes[k] = bytes.data() + k * plane;
   }
 
@@ -109,36 +109,36 @@ Bits integer_result(const std::vector<Bits>& values, Rule rule, const DataType& 
 }
 
 // Noise, or a few values from the ends of the type, which make ties, overflows and equal blocks.
-void fill(Dice& dice, const Block& block, const Dims& shape, const DataType& type) {
+void fill(Rng& rng, const Block& block, const Dims& shape, const DataType& type) {
   const Bits top = Bits{1} << (8 * type.size - 1);
   const int fraction = type.size == 8 ? 52 : type.size == 4 ? 23 : 10;
   const Bits infinity = (top - 1) >> fraction << fraction;
-  std::vector<Bits> few(static_cast<std::size_t>(dice.between(0, 3)));
+  std::vector<Bits> few(static_cast<std::size_t>(rng.between(0, 3)));
   for (Bits& bits : few) {
-    bits = dice.pick<Bits>({0, 1, 2, 255, top - 1, top - 2, infinity, infinity - 1}) |
-           dice.pick<Bits>({0, top});
+    bits = rng.pick<Bits>({0, 1, 2, 255, top - 1, top - 2, infinity, infinity - 1}) |
+           rng.pick<Bits>({0, top});
   }
   if (type.kind == Kind::boolean) few = {0, 1};
   for (std::int64_t i = 0; !few.empty() && i < shape.product(); ++i) {
-    block.set(unravel(i, shape), few[dice.between(0, std::ssize(few) - 1)]);
+    block.set(unravel(i, shape), few[rng.between(0, std::ssize(few) - 1)]);
   }
 }
 
-void check_one_box(Dice& dice) {
+void check_one_box(Rng& rng) {
   const DataType type = DataType::parse(
-      dice.pick({"bool", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"}));
-  const auto rank = static_cast<int>(dice.between(1, 4));
-  const std::int64_t longest = rank < 3 ? dice.pick({9, 80, 1200}) : dice.pick({9, 50});
+      rng.pick({"bool", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"}));
+  const auto rank = static_cast<int>(rng.between(1, 4));
+  const std::int64_t longest = rank < 3 ? rng.pick({9, 80, 1200}) : rng.pick({9, 50});
   const Dims shape =
-      each_axis(rank, [&](int a) { return dice.between(1, a + 1 == rank ? longest : 7 - rank); });
-  Halving halving = {each_axis(rank, [&](int) { return dice.pick({1, 2, 2}); }),
-                     dice.one_in(3) ? Rule::mode : Rule::mean};
-  if (rank == 4) halving.factors[static_cast<int>(dice.between(0, 3))] = 1;
+      each_axis(rank, [&](int a) { return rng.between(1, a + 1 == rank ? longest : 7 - rank); });
+  Halving halving = {each_axis(rank, [&](int) { return rng.pick({1, 2, 2}); }),
+                     rng.one_in(3) ? Rule::mode : Rule::mean};
+  if (rank == 4) halving.factors[static_cast<int>(rng.between(0, 3))] = 1;
   const Dims halved = halving.halved(shape);
-  const bool split = dice.one_in(2);
-  const Block from(dice, shape, type.size, split);
-  const Block to(dice, halved, type.size, split != dice.one_in(4));
-  fill(dice, from, shape, type);
+  const bool split = rng.one_in(2);
+  const Block from(rng, shape, type.size, split);
+  const Block to(rng, halved, type.size, split != rng.one_in(4));
+  fill(rng, from, shape, type);
   const std::vector<std::byte> before = to.bytes;
 
   halve(to.values, from.as_source(), shape, halving, type);
@@ -171,8 +171,8 @@ TEST(Halve, AgreesWithANaiveModelWithEveryInstructionSet) {
     hwy::SetSupportedTargetsForTest(target);
     for (int i = 0; i < 400 && !HasFailure(); ++i, ++seed) {
       SCOPED_TRACE(testing::Message() << hwy::TargetName(target) << ", seed " << seed);
-      Dice dice(seed);
-      check_one_box(dice);
+      Rng rng(seed);
+      check_one_box(rng);
     }
   }
   hwy::SetSupportedTargetsForTest(0);

@@ -5,7 +5,7 @@
 
 #include <cmath>
 
-#include "support/dice.h"
+#include "support/rng.h"
 
 namespace headrace {
 namespace {
@@ -13,22 +13,22 @@ namespace {
 // A box in memory with any order of axes, gaps, reversals, planes and byte order.
 class Laid {
  public:
-  Laid(Dice& dice, const Dims& shape, const DataType& type) : type_(type) {
+  Laid(Rng& rng, const Dims& shape, const DataType& type) : type_(type) {
     const int rank = shape.rank();
-    const bool plain = dice.one_in(2);
+    const bool plain = rng.one_in(2);
     const Dims order =
         plain ? c_order(rank)
-              : slowest_first(each_axis(rank, [&](int) { return dice.between(0, 99); }));
-    const Dims padded = each_axis(rank, [&](int axis) { return shape[axis] + dice.between(0, 1); });
-    values.split = type.size > 1 && dice.one_in(2);
-    values.swapped = dice.one_in(3);
-    const std::int64_t gap = plain ? 1 : dice.between(1, 2);
+              : slowest_first(each_axis(rank, [&](int) { return rng.between(0, 99); }));
+    const Dims padded = each_axis(rank, [&](int axis) { return shape[axis] + rng.between(0, 1); });
+    values.split = type.size > 1 && rng.one_in(2);
+    values.swapped = rng.one_in(3);
+    const std::int64_t gap = plain ? 1 : rng.between(1, 2);
     values.strides =
         dense_strides(padded, order, gap * static_cast<std::int64_t>(values.split ? 1 : type.size));
     const auto count = static_cast<std::size_t>(padded.product() * gap);
-    bytes = dice.bytes(count * type.size);
+    bytes = rng.bytes(count * type.size);
     for (std::size_t k = 0; k < type.size; ++k) values.planes[k] = bytes.data() + k * count;
-    if (plain || !dice.one_in(3)) return;
+    if (plain || !rng.one_in(3)) return;
     values.offset = (shape[0] - 1) * values.strides[0];
     values.strides[0] = -values.strides[0];
   }
@@ -62,14 +62,14 @@ TEST(CopyValues, MovesExactlyTheBoxWithEveryInstructionSet) {
   for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
     hwy::SetSupportedTargetsForTest(target);
     for (int seed = 0; seed < 250; ++seed) {
-      Dice dice(seed);
-      const DataType& type = DataType::parse(dice.pick({"u1", "u2", "f4", "i8", "c8", "c16"}));
-      const auto rank = static_cast<int>(dice.between(1, 3));
+      Rng rng(seed);
+      const DataType& type = DataType::parse(rng.pick({"u1", "u2", "f4", "i8", "c8", "c16"}));
+      const auto rank = static_cast<int>(rng.between(1, 3));
       const Dims shape =
-          each_axis(rank, [&](int axis) { return dice.between(1, axis + 1 == rank ? 80 : 4); });
-      Laid from(dice, shape, type);
-      if (dice.one_in(8)) from.values.strides[rank - 1] = 0;
-      const Laid to(dice, shape, type);
+          each_axis(rank, [&](int axis) { return rng.between(1, axis + 1 == rank ? 80 : 4); });
+      Laid from(rng, shape, type);
+      if (rng.one_in(8)) from.values.strides[rank - 1] = 0;
+      const Laid to(rng, shape, type);
       std::vector<std::byte> expected = to.bytes;
       for (std::int64_t i = 0; i < shape.product(); ++i) {
         const Dims point = unravel(i, shape);

@@ -27,7 +27,7 @@ struct LoaderCase {
       corner.resize(values.shape.size());
       Shape extents = sample;
       extents.insert(extents.begin(), corner.size() - sample.size(), 1);
-      const Dense expected = values.select(box_at(corner, extents));
+      const DenseArray expected = values.select(box_at(corner, extents));
       ASSERT_TRUE(std::equal(expected.bytes.begin(), expected.bytes.end(), found));
       found += expected.bytes.size();
     }
@@ -40,9 +40,9 @@ struct LoaderCase {
     return seen;
   }
 
-  std::shared_ptr<Faults> faults = std::make_shared<Faults>();
+  std::shared_ptr<FaultInjector> faults = std::make_shared<FaultInjector>();
   std::shared_ptr<SimulatedStore> store;
-  Dense values;
+  DenseArray values;
   std::vector<Loader::Input> inputs;
 };
 

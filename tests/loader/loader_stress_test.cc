@@ -18,22 +18,22 @@ TEST(LoaderStress, EpochsThatStartStopAndResumeConcurrentlyGiveEachSampleOnce) {
     std::vector<Loader::Batch> handed_over;
 
     run_on_threads(kLoaderThreads, [&](int thread) {
-      Dice dice(thread);
+      Rng rng(thread);
       const Loader loader = Loader::open(
           data.inputs,
-          {.batch_size = dice.between(1, 9), .shuffle = static_cast<Shuffle>(thread % 3)});
+          {.batch_size = rng.between(1, 9), .shuffle = static_cast<Shuffle>(thread % 3)});
       for (std::uint64_t number = 0; number < 4; ++number) {
         Shape seen;
         for (std::int64_t taken = 0; taken < loader.batches();) {
-          const auto threads = static_cast<int>(dice.between(1, 4));
+          const auto threads = static_cast<int>(rng.between(1, 4));
           const Loader::Epoch epoch = loader.start(number, taken, on_threads(threads));
-          const std::int64_t end = std::min(taken + dice.between(0, 20), loader.batches());
+          const std::int64_t end = std::min(taken + rng.between(0, 20), loader.batches());
           for (; taken < end; ++taken) {
             Loader::Batch batch = epoch.next().value();
             data.check(loader, batch, seen);
             EXPECT_GT(epoch.stats().bytes_decoded, 0U);
             const std::scoped_lock lock(mutex);
-            if (dice.one_in(3)) handed_over.clear();
+            if (rng.one_in(3)) handed_over.clear();
             handed_over.push_back(std::move(batch));
           }
         }
@@ -46,11 +46,11 @@ TEST(LoaderStress, EpochsThatStartStopAndResumeConcurrentlyGiveEachSampleOnce) {
 TEST(LoaderStress, ThreadsThatShareAnEpochGetTheStoresErrorOnceAndOnlyValidBatches) {
   for (int seed = 0; seed < 30; ++seed) {
     SCOPED_TRACE(seed);
-    Dice dice(seed);
+    Rng rng(seed);
     const LoaderCase data({40, 50}, {.chunks = Shape{4, 25}}, seed % 2 == 1);
     const Loader loader = Loader::open(data.inputs, {.batch_size = 3, .shuffle = Shuffle::exact});
     // There are 60 chunks to read, so every epoch gets that far.
-    data.faults->strike(dice.between(0, 50), Faults::Kind::error);
+    data.faults->inject(rng.between(0, 50), FaultInjector::Kind::error);
     const Loader::Epoch epoch = loader.start(0, 0, on_threads(4));
 
     std::atomic<int> errors = 0;

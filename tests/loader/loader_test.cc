@@ -16,14 +16,14 @@ namespace {
 TEST(Loader, GivesEachSampleOnceInTheSameOrderOnAnyThreads) {
   for (int seed = 0; seed < 24; ++seed) {
     SCOPED_TRACE(seed);
-    Dice dice(seed);
-    const Shape shape = {dice.between(1, 9), dice.between(1, 6), dice.between(4, 20)};
-    const LoaderCase data(shape, random_layout(dice, shape), dice.one_in(2), 2);
+    Rng rng(seed);
+    const Shape shape = {rng.between(1, 9), rng.between(1, 6), rng.between(4, 20)};
+    const LoaderCase data(shape, random_layout(rng, shape), rng.one_in(2), 2);
     LoaderOptions options = {.sample_ndim = 2,
-                             .batch_size = dice.between(1, 9),
+                             .batch_size = rng.between(1, 9),
                              .shuffle = static_cast<Shuffle>(seed % 3)};
-    if (dice.one_in(2)) options.patch = {dice.between(3, shape[2])};
-    if (options.shuffle == Shuffle::window) options.window = dice.between(1, 30);
+    if (rng.one_in(2)) options.patch = {rng.between(3, shape[2])};
+    if (options.shuffle == Shuffle::window) options.window = rng.between(1, 30);
     const Loader loader = Loader::open(data.inputs, options);
     const Shape seen = data.drain(loader, loader.start(1, 0, on_threads(4)));
     EXPECT_TRUE(has_each_once(seen, loader.samples()));
@@ -72,7 +72,7 @@ TEST(Loader, EndsWithTheStoresErrorWhereverItStrikes) {
     const LoaderCase data({12, 50}, {.chunks = Shape{4, 25}, .shards = Shape{4, 50}}, remote, 2);
     const Loader loader = Loader::open(data.inputs, {.batch_size = 5, .shuffle = Shuffle::exact});
     for (int operation = 0; operation < 12; ++operation) {
-      data.faults->strike(operation, Faults::Kind::error);
+      data.faults->inject(operation, FaultInjector::Kind::error);
       const Loader::Epoch epoch = loader.start(0, 0, on_threads(4));
       EXPECT_THAT([&] { data.drain(loader, epoch); }, FailsWith(ErrorKind::io, ""));
       EXPECT_FALSE(epoch.next());
@@ -101,16 +101,15 @@ TEST(FieldQueue, NeverStallsOrGivesOutASlotTwice) {
       Array::create("memory://field-queue",
                     {.shape = {9, 7, 2}, .layout = {.chunks = Shape{4, 3, 2}}, .overwrite = true});
   for (int seed = 0; seed < 200; ++seed) {
-    Dice dice(seed);
+    Rng rng(seed);
     Call call;
     LoaderOptions options = {.sample_ndim = 2, .shuffle = static_cast<Shuffle>(seed % 3)};
-    if (options.shuffle == Shuffle::window) options.window = dice.between(1, 40);
+    if (options.shuffle == Shuffle::window) options.window = rng.between(1, 40);
     const StoreCatalog catalog({std::vector{array}}, options, call);
     const SampleOrder order(catalog, options.shuffle, seed, loading::RankShare::whole(63, 1));
-    FieldPlan plan = {
-        .slots = dice.between(1, 30), .slot_size = 8, .lookahead = dice.between(0, 70)};
-    plan.fits_whole_groups = dice.one_in(2);
-    plan.early_slots = dice.between(0, plan.slots - 1);
+    FieldPlan plan = {.slots = rng.between(1, 30), .slot_size = 8, .lookahead = rng.between(0, 70)};
+    plan.fits_whole_groups = rng.one_in(2);
+    plan.early_slots = rng.between(0, plan.slots - 1);
     Budget budget;
     MemoryReservation reservation(budget, kMiB, kMiB, call);
     SampleOrder::Cursor cursor(order, 0, call);
@@ -123,16 +122,16 @@ TEST(FieldQueue, NeverStallsOrGivesOutASlotTwice) {
     for (std::int64_t open = 0, done = 0, turns = 0; done < 63; ++turns) {
       ASSERT_LT(turns, 10'000) << "seed " << seed;
       if (done == open)
-        queue.open_until(open = std::min<std::int64_t>(open + dice.between(1, 9), 63));
-      if (auto slots = dice.one_in(2) ? queue.next_read() : std::vector<SampleSlot>();
+        queue.open_until(open = std::min<std::int64_t>(open + rng.between(1, 9), 63));
+      if (auto slots = rng.one_in(2) ? queue.next_read() : std::vector<SampleSlot>();
           !slots.empty()) {
         for (const SampleSlot& slot : slots) store(slot.data, slot.sample);
-        loads.insert(loads.begin() + dice.between(0, std::ssize(loads)), std::move(slots));
-      } else if (!loads.empty() && dice.one_in(2)) {
+        loads.insert(loads.begin() + rng.between(0, std::ssize(loads)), std::move(slots));
+      } else if (!loads.empty() && rng.one_in(2)) {
         queue.finish_read(loads.back());
         loads.pop_back();
       } else {
-        slots = queue.next_delivery(dice.between(1, 4));
+        slots = queue.next_delivery(rng.between(1, 4));
         for (const SampleSlot& slot : slots) found[slot.position] = load<std::int64_t>(slot.data);
         queue.finish_delivery(slots);
         done += std::ssize(slots);

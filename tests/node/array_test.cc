@@ -13,22 +13,22 @@ namespace {
 TEST(Array, AgreesWithTheModelThroughWritesReadsAndResizes) {
   for (int seed = 0; seed < 200; ++seed) {
     SCOPED_TRACE(seed);
-    Dice dice(seed);
-    const DataType type = random_type(dice);
-    const auto rank = static_cast<int>(dice.between(0, 4));
-    const Shape shape = random_shape(dice, rank, 2000);
-    const auto fill = dice.bytes(type.size, dice.pick({0U, 3U}));
-    const auto store = std::make_shared<SimulatedStore>(dice.one_in(3));
-    Array array = create_in(store, {shape, type, random_layout(dice, shape), fill});
-    const Dense model = scribble(dice, array);
-    const Selection part = random_selection(dice, shape, true);
+    Rng rng(seed);
+    const DataType type = random_type(rng);
+    const auto rank = static_cast<int>(rng.between(0, 4));
+    const Shape shape = random_shape(rng, rank, 2000);
+    const auto fill = rng.bytes(type.size, rng.pick({0U, 3U}));
+    const auto store = std::make_shared<SimulatedStore>(rng.one_in(3));
+    Array array = create_in(store, {shape, type, random_layout(rng, shape), fill});
+    const DenseArray model = write_random_parts(rng, array);
+    const Selection part = random_selection(rng, shape, true);
     ASSERT_TRUE(read_all(array, part) == model.select(part));
 
     Shape smaller = shape;
-    for (std::int64_t& extent : smaller) extent = dice.between(0, extent);
+    for (std::int64_t& extent : smaller) extent = rng.between(0, extent);
     array.resize(smaller);
     array.resize(shape);
-    Dense expected = Dense::filled(shape, type, fill);
+    DenseArray expected = DenseArray::filled(shape, type, fill);
     const Selection kept = box_at(Shape(shape.size()), smaller);
     expected.assign(kept, model.select(kept));
     ASSERT_TRUE(read_all(open_in(store)) == expected);
@@ -36,20 +36,20 @@ TEST(Array, AgreesWithTheModelThroughWritesReadsAndResizes) {
 }
 
 TEST(Array, TakesAnotherArrayWhateverAxesTheSelectionDrops) {
-  const Dense values = noise({6, 7});
+  const DenseArray values = noise({6, 7});
   const Array source =
       store_in(std::make_shared<SimulatedStore>(), values, {.chunks = Shape{4, 4}});
   const Array target = create_in(std::make_shared<SimulatedStore>(), {{3, 20, 2, 9}, kUint16});
   const Selection where = {2, Slice{1, 18, 3}, 1, Slice{2, 9}};
   target.write(where, source);
-  Dense expected = Dense::filled(target.shape(), kUint16);
+  DenseArray expected = DenseArray::filled(target.shape(), kUint16);
   expected.assign(where, values);
   EXPECT_TRUE(read_all(target) == expected);
 }
 
 TEST(Array, LosesNothingWhenThreadsWriteIntoOneChunkOrShard) {
   const TemporaryFolder folder;
-  const Dense values = noise({48, 8});
+  const DenseArray values = noise({48, 8});
   for (const Layout& layout :
        {Layout{.chunks = Shape{48, 8}}, Layout{.chunks = Shape{5, 8}, .shards = Shape{50, 8}}}) {
     const ArraySpec spec = {
@@ -73,7 +73,7 @@ TEST(Array, LosesNothingWhenThreadsWriteIntoOneChunkOrShard) {
 }
 
 TEST(Array, KeepsWhatAnotherHandleAppendedBeyondTheEdgeThatItKnows) {
-  const Dense values = noise({30});
+  const DenseArray values = noise({30});
   for (const Layout& layout :
        {Layout{.chunks = Shape{50}}, Layout{.chunks = Shape{10}, .shards = Shape{100}}}) {
     const auto store = std::make_shared<SimulatedStore>();
@@ -87,7 +87,7 @@ TEST(Array, KeepsWhatAnotherHandleAppendedBeyondTheEdgeThatItKnows) {
 }
 
 TEST(Array, IsMendedByWritingAllOfADamagedObjectButNotPartOfIt) {
-  const Dense values = noise({30});
+  const DenseArray values = noise({30});
   for (const Layout& layout :
        {Layout{.chunks = Shape{50}}, Layout{.chunks = Shape{10}, .shards = Shape{100}}}) {
     const auto store = std::make_shared<SimulatedStore>();
@@ -117,8 +117,8 @@ TEST(Array, IsRefusedWhereItsMetadataAloneWouldBreakTheLimit) {
 
 class RemoteRead : public testing::Test {
  protected:
-  Stats read(const Array& array, const Selection& selection, const Dense& values) {
-    Dense out = Dense::filled(array.selected_shape(selection), kUint16);
+  Stats read(const Array& array, const Selection& selection, const DenseArray& values) {
+    DenseArray out = DenseArray::filled(array.selected_shape(selection), kUint16);
     const Stats stats = array.read(selection, {out.bytes.data(), out.type, out.shape});
     EXPECT_TRUE(out == values.select(selection));
     return stats;
@@ -129,20 +129,20 @@ class RemoteRead : public testing::Test {
 
 // These objects have no dates, so a read that opens one also asks for the metadata.
 TEST_F(RemoteRead, TakesOneRequestForEachSmallChunk) {
-  const Dense values = noise({100, 100});
+  const DenseArray values = noise({100, 100});
   EXPECT_EQ(read(store_in(bucket_, values, {.chunks = Shape{20, 20}}), {}, values).read_requests,
             25U + 1);
 }
 
 TEST_F(RemoteRead, TakesAShardsIndexOnceAndMergesNeighbouringChunks) {
-  const Dense values = noise({100, 100});
+  const DenseArray values = noise({100, 100});
   const Array array =
       store_in(bucket_, values, {.chunks = Shape{10, 10}, .shards = Shape{50, 100}});
   EXPECT_EQ(read(array, {}, values).read_requests, 4U + 1);
 }
 
 TEST_F(RemoteRead, KeepsAShardsIndexForTheNextReadButNeverServesAStaleOne) {
-  Dense values = Dense::filled({100}, kUint16);
+  DenseArray values = DenseArray::filled({100}, kUint16);
   values.assign({Slice{0, 50}}, noise({50}));
   const Array array = store_in(bucket_, values, {.chunks = Shape{10}, .shards = Shape{100}});
   EXPECT_EQ(read(array, {3}, values).read_requests, 2U + 1);
@@ -156,7 +156,7 @@ TEST_F(RemoteRead, KeepsAShardsIndexForTheNextReadButNeverServesAStaleOne) {
 }
 
 TEST_F(RemoteRead, FetchesOnlyTheTableAndOneBlockForARowOfALargeChunk) {
-  const Dense values = noise({2048, 1024});
+  const DenseArray values = noise({2048, 1024});
   const Stats stats = read(
       store_in(bucket_, values, {.chunks = values.shape, .codec = "blosc-lz4", .checksum = false}),
       {1500}, values);
@@ -165,7 +165,7 @@ TEST_F(RemoteRead, FetchesOnlyTheTableAndOneBlockForARowOfALargeChunk) {
 }
 
 TEST_F(RemoteRead, HasManyRequestsInFlightWithOneThread) {
-  const Dense values = noise({64, 16});
+  const DenseArray values = noise({64, 16});
   const Array array = store_in(bucket_, values, {.chunks = Shape{1, 16}, .shards = Shape{1, 16}});
   // No read is answered until all have been made, or, if they never are, until a long time passes.
   std::mutex mutex;
@@ -179,7 +179,7 @@ TEST_F(RemoteRead, HasManyRequestsInFlightWithOneThread) {
     together =
         together && arrived.wait_for(lock, std::chrono::seconds(30), [&] { return waiting == 64; });
   };
-  Dense out = values;
+  DenseArray out = values;
   array.read({}, {out.bytes.data(), out.type, out.shape}, {{.threads = 1}});
   EXPECT_TRUE(together);
 }
@@ -187,7 +187,7 @@ TEST_F(RemoteRead, HasManyRequestsInFlightWithOneThread) {
 TEST_F(RemoteRead, StartsAShardAgainThatIsReplacedAfterItsIndexWasRead) {
   const Layout layout = {.chunks = Shape{10}, .shards = Shape{100}};
   const Array array = store_in(bucket_, noise({100}), layout);
-  const Dense newer = noise({100}, kUint16, 2);
+  const DenseArray newer = noise({100}, kUint16, 2);
   const auto other = std::make_shared<SimulatedStore>();
   store_in(other, newer, layout);
   std::atomic<bool> first = true;

@@ -15,21 +15,21 @@ namespace {
 
 // Random picks, and for each value of their result, its number in the array.
 struct RandomPicks {
-  RandomPicks(Dice& dice, const Shape& array) : lists(array.size()) {
-    const bool pointwise = dice.one_in(2);
+  RandomPicks(Rng& rng, const Shape& array) : lists(array.size()) {
+    const bool pointwise = rng.one_in(2);
     picks.pairing = pointwise ? Picks::Pairing::pointwise : Picks::Pairing::outer;
-    const std::int64_t listed = dice.between(0, std::ssize(array) - 1);
-    if (pointwise) shape.push_back(dice.between(1, 30));
+    const std::int64_t listed = rng.between(0, std::ssize(array) - 1);
+    if (pointwise) shape.push_back(rng.between(1, 30));
     std::vector<int> result_axes;
     for (int axis = 0; axis < std::ssize(array); ++axis) {
       const std::int64_t extent = array[axis];
-      const bool is_list = axis == listed || dice.one_in(2);
+      const bool is_list = axis == listed || rng.one_in(2);
       if (is_list) {
-        lists[axis].resize(pointwise ? shape[0] : dice.between(1, 6));
-        for (std::int64_t& index : lists[axis]) index = dice.between(-extent, extent - 1);
+        lists[axis].resize(pointwise ? shape[0] : rng.between(1, 6));
+        for (std::int64_t& index : lists[axis]) index = rng.between(-extent, extent - 1);
         picks.axes.emplace_back(Indices(lists[axis]));
       } else {
-        const Slice slice = {dice.between(0, extent - 1), extent, dice.between(1, 3)};
+        const Slice slice = {rng.between(0, extent - 1), extent, rng.between(1, 3)};
         for (auto at = *slice.start; at < extent; at += slice.step) lists[axis].push_back(at);
         picks.axes.emplace_back(slice);
       }
@@ -56,19 +56,19 @@ struct RandomPicks {
 TEST(Pick, AgreesWithTheModelInAnyLayout) {
   for (int seed = 0; seed < 150; ++seed) {
     SCOPED_TRACE(seed);
-    Dice dice(seed);
-    const DataType type = random_type(dice);
-    const Shape shape = random_shape(dice, static_cast<int>(dice.between(1, 4)), 2000);
-    const auto store = std::make_shared<SimulatedStore>(dice.one_in(3));
+    Rng rng(seed);
+    const DataType type = random_type(rng);
+    const Shape shape = random_shape(rng, static_cast<int>(rng.between(1, 4)), 2000);
+    const auto store = std::make_shared<SimulatedStore>(rng.one_in(3));
     const Array array =
-        create_in(store, {shape, type, random_layout(dice, shape), dice.bytes(type.size, 1)});
-    Dense model = scribble(dice, array);
+        create_in(store, {shape, type, random_layout(rng, shape), rng.bytes(type.size, 1)});
+    DenseArray model = write_random_parts(rng, array);
     // A limit of its own keeps a call out of the cache.
     RunOptions run;
-    if (dice.one_in(2)) run.memory = 256 * kMiB;
+    if (rng.one_in(2)) run.memory = 256 * kMiB;
 
-    const RandomPicks written(dice, shape);
-    const Dense values = noise(written.shape, type, seed);
+    const RandomPicks written(rng, shape);
+    const DenseArray values = noise(written.shape, type, seed);
     store->take_commits();
     write_picked(array, written.picks, values.view(), run);
     for (const auto& [key, count] : store->take_commits()) ASSERT_EQ(count, 1) << key;
@@ -77,8 +77,8 @@ TEST(Pick, AgreesWithTheModelInAnyLayout) {
                   type.size);
     }
 
-    const RandomPicks read(dice, shape);
-    Dense out = Dense::filled(read.shape, type);
+    const RandomPicks read(rng, shape);
+    DenseArray out = DenseArray::filled(read.shape, type);
     read_picked(array, read.picks, {out.bytes.data(), type, out.shape}, run);
     for (std::size_t at = 0; at < read.numbers.size(); ++at) {
       ASSERT_EQ(std::memcmp(&out.bytes[at * type.size], &model.bytes[read.numbers[at] * type.size],
@@ -93,7 +93,7 @@ TEST(Pick, MergesAgainIfAnotherWriterComesFirst) {
   const auto bucket = std::make_shared<SimulatedStore>(true);
   const Layout layout = {.chunks = Shape{10}, .shards = Shape{100}};
   const Array array = store_in(bucket, noise({100}), layout);
-  Dense expected = noise({100}, kUint16, 2);
+  DenseArray expected = noise({100}, kUint16, 2);
   const auto other = std::make_shared<SimulatedStore>();
   store_in(other, expected, layout);
   std::atomic<bool> first = true;
@@ -101,7 +101,7 @@ TEST(Pick, MergesAgainIfAnotherWriterComesFirst) {
     if (first.exchange(false)) bucket->put(key, other->get(key));
   };
   const Shape indices = {5, 95};
-  const Dense values = noise({2}, kUint16, 3);
+  const DenseArray values = noise({2}, kUint16, 3);
   EXPECT_EQ(write_picked(array, {{Indices(indices)}}, values.view()).retries, 1U);
   expected.assign({Slice{5, 96, 90}}, values);
   EXPECT_TRUE(read_all(array) == expected);
@@ -111,7 +111,7 @@ TEST(Pick, RefusesWhatDoesNotFit) {
   const Array array = create_in(std::make_shared<SimulatedStore>(), {{4, 5}, kUint16});
   const Shape two = {0, 1};
   const Shape outside = {0, 5};
-  Dense out = Dense::filled({2, 2}, kUint16);
+  DenseArray out = DenseArray::filled({2, 2}, kUint16);
   const auto kind_of = [&](const Picks& picks) -> std::optional<ErrorKind> {
     try {
       read_picked(array, picks, {out.bytes.data(), out.type, out.shape});

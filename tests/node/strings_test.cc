@@ -4,19 +4,19 @@
 namespace headrace {
 namespace {
 
-// As a Dense, views are values like any other. These point into a table that lasts.
+// As a DenseArray, views are values like any other. These point into a table that lasts.
 class Words {
  public:
   explicit Words(std::size_t longest) {
     for (std::size_t i = 0; i < 50; ++i) table_.emplace_back(i * longest / 49, 'a' + i % 26);
   }
 
-  const std::string& pick(Dice& dice) const { return table_[dice.between(0, 49)]; }
+  const std::string& pick(Rng& rng) const { return table_[rng.between(0, 49)]; }
 
-  Dense some(Dice& dice, const Shape& shape) const {
-    Dense views = Dense::filled(shape, DataType::parse("string"));
+  DenseArray some(Rng& rng, const Shape& shape) const {
+    DenseArray views = DenseArray::filled(shape, DataType::parse("string"));
     for (std::size_t at = 0; at < views.bytes.size(); at += views.type.size) {
-      store(&views.bytes[at], std::string_view(pick(dice)));
+      store(&views.bytes[at], std::string_view(pick(rng)));
     }
     return views;
   }
@@ -25,7 +25,7 @@ class Words {
   std::vector<std::string> table_;
 };
 
-std::vector<std::string> strings_of(const Dense& views) {
+std::vector<std::string> strings_of(const DenseArray& views) {
   std::vector<std::string> strings;
   for (std::size_t at = 0; at < views.bytes.size(); at += views.type.size) {
     strings.emplace_back(load<std::string_view>(&views.bytes[at]));
@@ -34,7 +34,7 @@ std::vector<std::string> strings_of(const Dense& views) {
 }
 
 std::vector<std::string> read_strings(const Array& array, const Selection& selection = {}) {
-  Dense views = Dense::filled(array.selected_shape(selection), array.type());
+  DenseArray views = DenseArray::filled(array.selected_shape(selection), array.type());
   std::pmr::monotonic_buffer_resource characters;
   array.read(selection, {.data = views.bytes.data(),
                          .type = views.type,
@@ -43,9 +43,9 @@ std::vector<std::string> read_strings(const Array& array, const Selection& selec
   return strings_of(views);
 }
 
-Layout random_string_layout(Dice& dice, const Shape& shape) {
-  Layout layout = random_layout(dice, shape);
-  layout.codec = dice.pick({"none", "gzip:1", "blosc-lz4:5", "zstd:1"});
+Layout random_string_layout(Rng& rng, const Shape& shape) {
+  Layout layout = random_layout(rng, shape);
+  layout.codec = rng.pick({"none", "gzip:1", "blosc-lz4:5", "zstd:1"});
   return layout;
 }
 
@@ -53,38 +53,39 @@ TEST(Strings, AgreeWithTheModelThroughWritesAndCopies) {
   const Words words(60);
   for (int seed = 0; seed < 80; ++seed) {
     SCOPED_TRACE(seed);
-    Dice dice(seed);
-    const Shape shape = random_shape(dice, static_cast<int>(dice.between(0, 3)), 500);
-    const std::string_view fill = words.pick(dice);
+    Rng rng(seed);
+    const Shape shape = random_shape(rng, static_cast<int>(rng.between(0, 3)), 500);
+    const std::string_view fill = words.pick(rng);
     const Bytes view = std::as_bytes(std::span(&fill, 1));
-    Dense model = Dense::filled(shape, DataType::parse("string"), {view.begin(), view.end()});
-    const Array source = create_in(std::make_shared<SimulatedStore>(dice.one_in(3)),
+    DenseArray model =
+        DenseArray::filled(shape, DataType::parse("string"), {view.begin(), view.end()});
+    const Array source = create_in(std::make_shared<SimulatedStore>(rng.one_in(3)),
                                    {shape,
                                     model.type,
-                                    random_string_layout(dice, shape),
+                                    random_string_layout(rng, shape),
                                     {as_bytes(fill).begin(), as_bytes(fill).end()}});
-    for (std::int64_t left = dice.between(0, 3); left > 0; --left) {
-      const Selection part = random_selection(dice, shape, true);
-      const Dense values = words.some(dice, source.selected_shape(part));
+    for (std::int64_t left = rng.between(0, 3); left > 0; --left) {
+      const Selection part = random_selection(rng, shape, true);
+      const DenseArray values = words.some(rng, source.selected_shape(part));
       source.write(part, values.view());
       model.assign(part, values);
     }
     CopyOptions options = {.verify = true};
-    if (dice.one_in(2)) options.select = random_selection(dice, shape, true);
+    if (rng.one_in(2)) options.select = random_selection(rng, shape, true);
     model = model.select(options.select);
     ASSERT_EQ(read_strings(source, options.select), strings_of(model));
 
-    if (dice.one_in(2)) options.layout = random_string_layout(dice, model.shape);
-    const auto store = std::make_shared<SimulatedStore>(dice.one_in(3));
+    if (rng.one_in(2)) options.layout = random_string_layout(rng, model.shape);
+    const auto store = std::make_shared<SimulatedStore>(rng.one_in(3));
     copy_to(*store, source, options);
     ASSERT_EQ(read_strings(open_in(store)), strings_of(model));
   }
 }
 
 TEST(Strings, AreCopiedUnderALimitFarBelowTheirSize) {
-  Dice dice(1);
+  Rng rng(1);
   const Words words(8000);
-  const Dense values = words.some(dice, {100, 100});
+  const DenseArray values = words.some(rng, {100, 100});
   const Array source = store_in(std::make_shared<SimulatedStore>(false), values,
                                 {.chunks = Shape{1, 100}, .codec = "zstd:1"});
   const auto store = std::make_shared<SimulatedStore>(false);

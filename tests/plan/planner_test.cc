@@ -81,14 +81,14 @@ TEST_F(PlannerTest, TakesNoMoreForAnArrayAThousandTimesLarger) {
 TEST_F(PlannerTest, FitsEveryLimitFromItsMinimumUpAndNoneBelow) {
   for (int seed = 0; seed < 40; ++seed) {
     SCOPED_TRACE(seed);
-    Dice dice(seed);
-    const Shape shape = random_shape(dice, static_cast<int>(dice.between(1, 4)), 100'000'000);
-    Layout from = random_layout(dice, shape);
-    Layout to = random_layout(dice, random_shape(dice, static_cast<int>(shape.size()), 1'000'000));
+    Rng rng(seed);
+    const Shape shape = random_shape(rng, static_cast<int>(rng.between(1, 4)), 100'000'000);
+    Layout from = random_layout(rng, shape);
+    Layout to = random_layout(rng, random_shape(rng, static_cast<int>(shape.size()), 1'000'000));
     Job tried = job(shape, from, to);
-    tried.source.remote = dice.one_in(3);
-    tried.target.remote = dice.one_in(3);
-    const auto threads = dice.pick({1, 2, 32});
+    tried.source.remote = rng.one_in(3);
+    tried.target.remote = rng.one_in(3);
+    const auto threads = rng.pick({1, 2, 32});
     const auto within = [&](double memory) {
       return plan_job(tried, {static_cast<std::uint64_t>(memory), threads, 512},
                       [] { return kGiB; });
@@ -102,24 +102,24 @@ TEST_F(PlannerTest, FitsEveryLimitFromItsMinimumUpAndNoneBelow) {
 
 TEST(Occupancy, IsExactWhileItHasRoomAndNeverMissesAnObjectAfterThat) {
   for (const std::size_t capacity : {4, 1024}) {
-    Dice dice(capacity);
+    Rng rng(capacity);
     const Dims extents(Shape{30, 7, 50});
     Occupancy occupancy(extents, capacity);
     std::vector<Dims> stored;
     for (int i = 0; i < 40; ++i)
-      occupancy.add(stored.emplace_back(unravel(dice.between(0, 3000), extents)));
+      occupancy.add(stored.emplace_back(unravel(rng.between(0, 3000), extents)));
     occupancy.seal();
     EXPECT_LE(occupancy.memory(), capacity * 8);
     for (int i = 0; i < 500; ++i) {
-      Box box = {unravel(dice.between(0, extents.product() - 1), extents), {}};
-      box.hi =
-          each_axis(3, [&](int axis) { return dice.between(box.lo[axis] + 1, extents[axis]); });
+      Box box = {unravel(rng.between(0, extents.product() - 1), extents), {}};
+      box.hi = each_axis(3, [&](int axis) { return rng.between(box.lo[axis] + 1, extents[axis]); });
       const bool any = std::ranges::any_of(stored, [&](const Dims& at) {
         Box cell = {at, each_axis(3, [&](int axis) { return at[axis] + 1; })};
         cell.clip(box);
         return !cell.empty();
       });
-      ASSERT_TRUE(capacity == 4 ? occupancy.any(box) >= any : occupancy.any(box) == any);
+      ASSERT_TRUE(capacity == 4 ? occupancy.may_have_any(box) >= any
+                                : occupancy.may_have_any(box) == any);
     }
   }
 }

@@ -37,10 +37,10 @@ class Mix : public testing::Test {
   }
 
   // Each of these uses far less memory of its own than the engine would without a limit.
-  void run_one(int kind, const std::string& name, Dice& dice) const {
+  void run_one(int kind, const std::string& name, Rng& rng) const {
     const Array source = Array::open(folder_ / "group/a");
-    const Layout layout = {.chunks = Shape{16, 32 << dice.between(0, 2), 128},
-                           .codec = dice.pick({"blosc-lz4", "zstd:1", "none"})};
+    const Layout layout = {.chunks = Shape{16, 32 << rng.between(0, 2), 128},
+                           .codec = rng.pick({"blosc-lz4", "zstd:1", "none"})};
     if (kind == 0) {
       copy(source, folder_ / name, {.layout = layout});
     } else if (kind == 1) {
@@ -50,19 +50,19 @@ class Mix : public testing::Test {
       stream.append(values_.view());
       stream.close();
     } else if (kind == 3) {
-      load_an_epoch(dice);
+      load_an_epoch(rng);
     } else if (kind == 4) {
       EXPECT_EQ(verify(folder_ / "group", std::nullopt, {}).faults, 0U);
     } else {
-      const std::int64_t frame = dice.between(0, kShape[0] - 1);
+      const std::int64_t frame = rng.between(0, kShape[0] - 1);
       EXPECT_TRUE(is_frame(read_all(source, {frame}).bytes.data(), frame));
     }
   }
 
-  void load_an_epoch(Dice& dice) const {
+  void load_an_epoch(Rng& rng) const {
     const Loader loader = Loader::open(
         {Location(folder_ / "group/b")},
-        {.shuffle = Shuffle::exact, .seed = static_cast<std::uint64_t>(dice.between(0, 99))});
+        {.shuffle = Shuffle::exact, .seed = static_cast<std::uint64_t>(rng.between(0, 99))});
     const Loader::Epoch epoch = loader.start(0);
     std::int64_t samples = 0;
     for (; const auto batch = epoch.next(); ++samples) {
@@ -77,15 +77,15 @@ class Mix : public testing::Test {
 
   // Returns the arrays that were written.
   std::vector<std::string> run_thread(int thread) const {
-    Dice dice(thread);
+    Rng rng(thread);
     std::vector<std::string> written;
     for (int turn = 0; turn < kCallsOfAThread; ++turn) {
-      const auto kind = static_cast<int>(dice.between(0, 5));
+      const auto kind = static_cast<int>(rng.between(0, 5));
       const std::string name = fmt::format("{}-{}", thread, turn);
       // An open stream or epoch may keep a call from memory for so long that it is refused.
       for (bool done = false; !done;) {
         try {
-          run_one(kind, name, dice);
+          run_one(kind, name, rng);
           done = true;
         } catch (const Error& error) {
           if (error.kind() != ErrorKind::memory || ++refusals_ > kThreads) throw;
@@ -97,14 +97,14 @@ class Mix : public testing::Test {
   }
 
   const TemporaryFolder folder_;
-  const Dense values_ = noise(kShape);
+  const DenseArray values_ = noise(kShape);
   mutable std::atomic<int> refusals_ = 0;
 };
 
 TEST_F(Mix, NoCallHangsAndAllTogetherKeepToTheLimit) {
   // The code's pages are not the calls' memory.
-  Dice dice(99);
-  for (int kind = 0; kind <= 5; ++kind) run_one(kind, fmt::format("first-{}", kind), dice);
+  Rng rng(99);
+  for (int kind = 0; kind <= 5; ++kind) run_one(kind, fmt::format("first-{}", kind), rng);
   const std::uint64_t before = os::resident_memory();
 
   std::vector<std::future<std::vector<std::string>>> threads;

@@ -19,7 +19,7 @@ using testing::StartsWith;
 // Ten seconds on the command line, of which one kind of work takes 80%.
 class Bottleneck : public testing::Test {
  protected:
-  Bottleneck() { evidence.add(JobNote{.bytes = kGiB, .chunk_bytes = kGiB}); }
+  Bottleneck() { evidence.add(JobReport{.bytes = kGiB, .chunk_bytes = kGiB}); }
 
   std::string when_most_is(double Stats::* field) {
     Stats measured = stats;
@@ -44,11 +44,11 @@ class Bottleneck : public testing::Test {
 TEST_F(Bottleneck, TellsDiskFromLatencyBandwidthAndThrottling) {
   const auto sentence = [&] { return when_most_is(&Stats::storage_seconds); };
   EXPECT_THAT(sentence(), AllOf(StartsWith("Waiting for storage took 80%"), HasSubstr("disk")));
-  evidence.reads = {.requests = 1000, .seconds = 100, .silent_seconds = 10};
+  evidence.reads = {.requests = 1000, .seconds = 100, .latency_seconds = 10};
   EXPECT_THAT(sentence(), HasSubstr("bandwidth"));
-  evidence.reads.silent_seconds = 90;
+  evidence.reads.latency_seconds = 90;
   EXPECT_THAT(sentence(), HasSubstr("latency was 90 ms"));
-  evidence.job.few_requests = true;
+  evidence.job.requests_limited_by_memory = true;
   EXPECT_THAT(sentence(), HasSubstr("raise --memory"));
   evidence.reads.failed = 100;
   EXPECT_THAT(sentence(), HasSubstr("100 of 1000 requests failed"));
@@ -70,10 +70,10 @@ TEST_F(Bottleneck, BlamesTheLimitOnlyForWhatItCauses) {
 
 TEST_F(Bottleneck, SuggestsAnotherCodecOnlyIfThereIsAFasterOne) {
   evidence.codec = "novel:7";
-  evidence.add(JobNote{.bytes = kGiB, .encode_cost = 1.5});
+  evidence.add(JobReport{.bytes = kGiB, .encode_cost = 1.5});
   EXPECT_THAT(when_most_is(&Stats::encode_seconds), HasSubstr("more cores"));
-  evidence.add(JobNote{.bytes = kGiB, .encode_cost = 15});
-  evidence.add(JobNote{.bytes = kGiB});  // The verification that follows a copy.
+  evidence.add(JobReport{.bytes = kGiB, .encode_cost = 15});
+  evidence.add(JobReport{.bytes = kGiB});  // The verification that follows a copy.
   EXPECT_THAT(when_most_is(&Stats::encode_seconds),
               AllOf(HasSubstr("novel:7 is slow"), HasSubstr("--codec blosc-lz4")));
 }
@@ -87,7 +87,7 @@ TEST_F(Bottleneck, TellsSyncFromSmallFilesAndUploads) {
   EXPECT_THAT(sentence(), HasSubstr("sync=False"));
   stats.objects_written = 100'000;
   EXPECT_THAT(sentence(), HasSubstr("shards="));
-  evidence.writes = {.requests = 1000, .seconds = 100, .silent_seconds = 10};
+  evidence.writes = {.requests = 1000, .seconds = 100, .latency_seconds = 10};
   EXPECT_THAT(sentence(), HasSubstr("uploads"));
 }
 
@@ -113,17 +113,17 @@ void take_time() {
   }
 }
 
-TEST(Timed, CountsNestedWorkOnceAndFetchingAheadNever) {
+TEST(ScopedTimer, CountsNestedWorkOnceAndFetchingAheadNever) {
   Call call;
   std::thread([&] {
-    const Timed ahead(call, Work::storage);
+    const ScopedTimer ahead(call, Work::storage);
     take_time();
   }).join();
   EXPECT_EQ(call.stats().storage_seconds, 0);
   {
-    const Timed outer(call, Work::encode);
+    const ScopedTimer outer(call, Work::encode);
     take_time();
-    const Timed inner(call, Work::sync);
+    const ScopedTimer inner(call, Work::sync);
     take_time();
   }
   const Stats stats = call.stats();

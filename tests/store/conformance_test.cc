@@ -77,7 +77,8 @@ class Reading : public testing::TestWithParam<Subject> {
   static std::vector<std::string> odd_keys() {
     std::vector<std::string> all = kOddKeys;
     if (GetParam().kind == "file")
-      std::erase_if(all, [](const std::string& key) { return !os::objection_to(key).empty(); });
+      std::erase_if(all,
+                    [](const std::string& key) { return !os::invalid_key_reason(key).empty(); });
     return all;
   }
 
@@ -203,8 +204,8 @@ TEST_P(Writing, TakesDirectWritesThatStartAndEndWithinAPage) {
   const std::string memory = noise(1300 * kKiB);
   const auto address = reinterpret_cast<std::uintptr_t>(memory.data());
   // These lie in memory as they will in the file's pages.
-  const Bytes data =
-      as_bytes(memory).subspan(os::kDirectUnit - address % os::kDirectUnit, 1200 * kKiB + 7);
+  const Bytes data = as_bytes(memory).subspan(
+      os::kDirectIoAlignment - address % os::kDirectIoAlignment, 1200 * kKiB + 7);
   constexpr std::size_t kCut = 600 * kKiB + 100;
   const auto draft = store().draft("c/0", {.direct = true}, call_);
   draft->write(kCut, data.subspan(kCut));

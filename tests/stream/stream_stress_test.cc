@@ -14,7 +14,7 @@ namespace {
 constexpr std::int64_t kStressFrames = 120;
 const Shape kStressFrameShape = {16, 24};
 
-View stress_frames(const Dense& all, std::int64_t first, std::int64_t count) {
+View stress_frames(const DenseArray& all, std::int64_t first, std::int64_t count) {
   View view = all.view();
   const std::size_t frame_size = all.bytes.size() / kStressFrames;
   view.data = static_cast<const std::byte*>(view.data) + first * frame_size;
@@ -22,35 +22,35 @@ View stress_frames(const Dense& all, std::int64_t first, std::int64_t count) {
   return view;
 }
 
-StreamSpec random_stream_spec(Dice& dice) {
-  const std::int64_t depth = dice.between(1, 4);
+StreamSpec random_stream_spec(Rng& rng) {
+  const std::int64_t depth = rng.between(1, 4);
   StreamSpec spec = {.frame_shape = kStressFrameShape,
                      .type = kUint16,
                      .layout = {.chunks = Shape{depth, 8, 8},
-                                .codec = dice.pick({"none", "blosc-lz4:5", "zstd:1"})}};
-  if (dice.one_in(2)) spec.layout.shards = Shape{3 * depth, 16, 8};
+                                .codec = rng.pick({"none", "blosc-lz4:5", "zstd:1"})}};
+  if (rng.one_in(2)) spec.layout.shards = Shape{3 * depth, 16, 8};
   return spec;
 }
 
 TEST(StreamStress, ConcurrentStreamsKeepEveryFrameThroughTimeoutsFlushesAndReopening) {
   const TemporaryFolder folder;
-  const Dense all = noise({kStressFrames, 16, 24});
+  const DenseArray all = noise({kStressFrames, 16, 24});
   run_on_threads(6, [&](int thread) {
-    Dice dice(thread);
+    Rng rng(thread);
     const std::string name = fmt::format("stream-stress-{}", thread);
     const std::string location = thread % 2 == 0 ? folder / name : "memory://" + name;
-    StreamSpec spec = random_stream_spec(dice);
+    StreamSpec spec = random_stream_spec(rng);
     spec.append = true;
 
     for (std::int64_t taken = 0; taken < kStressFrames;) {
-      const auto threads = static_cast<int>(dice.between(1, 4));
+      const auto threads = static_cast<int>(rng.between(1, 4));
       Stream stream(location, spec, {{.memory = 32 * kMiB, .threads = threads, .sync = false}});
       ASSERT_EQ(stream.frames(), taken);
-      const std::int64_t end = std::min(taken + dice.between(1, 60), kStressFrames);
+      const std::int64_t end = std::min(taken + rng.between(1, 60), kStressFrames);
       while (taken < end) {
-        const View frames = stress_frames(all, taken, dice.between(1, end - taken));
-        taken += stream.try_append(frames, std::chrono::microseconds(dice.between(0, 300)));
-        if (!dice.one_in(8)) continue;
+        const View frames = stress_frames(all, taken, rng.between(1, end - taken));
+        taken += stream.try_append(frames, std::chrono::microseconds(rng.between(0, 300)));
+        if (!rng.one_in(8)) continue;
         stream.flush();
         EXPECT_EQ(stream.safe_frames(), taken);
       }
@@ -61,12 +61,12 @@ TEST(StreamStress, ConcurrentStreamsKeepEveryFrameThroughTimeoutsFlushesAndReope
 }
 
 TEST(StreamStress, OneStreamServesAnAppenderFlushersAndObserversAtOnce) {
-  const Dense all = noise({kStressFrames, 16, 24});
+  const DenseArray all = noise({kStressFrames, 16, 24});
   for (int seed = 0; seed < 6; ++seed) {
     SCOPED_TRACE(seed);
     const TemporaryFolder folder;
-    Dice dice(seed);
-    StreamSpec spec = random_stream_spec(dice);
+    Rng rng(seed);
+    StreamSpec spec = random_stream_spec(rng);
     spec.pyramid = Pyramid{.levels = 2};
     Stream stream(folder / "image", spec, {{.threads = 4, .sync = false}});
 

@@ -15,21 +15,22 @@ const Shape kFrameShape = {6, 10};
 const Layout kDeepShards = {
     .chunks = Shape{2, 4, 4}, .shards = Shape{6, 8, 8}, .codec = "blosc-lz4:5"};
 
-View frames_of(const Dense& all, std::int64_t first, std::int64_t count) {
+View frames_of(const DenseArray& all, std::int64_t first, std::int64_t count) {
   View view = all.view();
   view.data = static_cast<const std::byte*>(view.data) + first * 6 * 10 * 2;
   view.shape[0] = count;
   return view;
 }
 
-void expect_first_frames(const Array& array, const Dense& all) {
-  const Dense found = read_all(array);
+void expect_first_frames(const Array& array, const DenseArray& all) {
+  const DenseArray found = read_all(array);
   ASSERT_LE(found.bytes.size(), all.bytes.size());
   EXPECT_TRUE(std::equal(found.bytes.begin(), found.bytes.end(), all.bytes.begin()));
 }
 
 // Streams the rest of `all` into a store of any kind, with a flush after every five frames.
-void record_into(const std::shared_ptr<Store>& store, const Dense& all, FrameCounters& counters) {
+void record_into(const std::shared_ptr<Store>& store, const DenseArray& all,
+                 FrameCounters& counters) {
   Call call;
   Budget budget;
   MemoryReservation reservation(budget, kGiB, kGiB, call);
@@ -56,26 +57,27 @@ void record_into(const std::shared_ptr<Store>& store, const Dense& all, FrameCou
 }
 
 TEST(Stream, LosesNoSafeFrameWhicheverOperationFails) {
-  const Dense all = noise({13, 6, 10});
-  Dice dice(7);
+  const DenseArray all = noise({13, 6, 10});
+  Rng rng(7);
   for (const bool remote : {false, true}) {
     for (const Layout& layout : {kDeepShards, Layout{.format = "n5", .chunks = Shape{3, 6, 6}}}) {
-      for (std::int64_t operation = 0;; operation += dice.between(1, 5)) {
+      for (std::int64_t operation = 0;; operation += rng.between(1, 5)) {
         SCOPED_TRACE(testing::Message() << remote << layout.format << " at " << operation);
-        const auto faults = std::make_shared<Faults>();
+        const auto faults = std::make_shared<FaultInjector>();
         const auto store = std::make_shared<SimulatedStore>(remote, faults);
         create_in(store, {.shape = {0, 6, 10}, .type = kUint16, .layout = layout});
         store->sync_all();
-        faults->strike(operation, dice.pick({Faults::Kind::error, Faults::Kind::crash}));
+        faults->inject(operation,
+                       rng.pick({FaultInjector::Kind::error, FaultInjector::Kind::crash}));
         FrameCounters counters;
         try {
           record_into(store, all, counters);
         } catch (const Error&) {
-          EXPECT_TRUE(faults->struck());
+          EXPECT_TRUE(faults->triggered());
         }
-        if (!faults->struck()) break;
-        faults->heal();
-        store->lose_power(dice);
+        if (!faults->triggered()) break;
+        faults->disarm();
+        store->lose_power(rng);
         EXPECT_GE(open_in(store).shape()[0], counters.safe);
         expect_first_frames(open_in(store), all);
 
@@ -89,7 +91,7 @@ TEST(Stream, LosesNoSafeFrameWhicheverOperationFails) {
 
 TEST(Stream, TakesAppendsFlushesAndQuestionsFromDifferentThreads) {
   const TemporaryFolder folder;
-  const Dense all = noise({200, 6, 10});
+  const DenseArray all = noise({200, 6, 10});
   RunOptions run;
   run.threads = 3;
   run.sync = false;
@@ -116,7 +118,7 @@ TEST(Stream, TakesAppendsFlushesAndQuestionsFromDifferentThreads) {
 
 TEST(Stream, RefusesAWrongFrameAndKeepsTheOthersWhenItIsDestroyed) {
   const TemporaryFolder folder;
-  const Dense all = noise({5, 6, 10});
+  const DenseArray all = noise({5, 6, 10});
   for (const std::int64_t first : {0, 3}) {
     Stream stream(
         folder / "cam",

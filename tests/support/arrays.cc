@@ -13,33 +13,32 @@
 namespace headrace {
 namespace {
 
-std::string random_compressor(Dice& dice) {
-  const auto level = dice.between(1, 5);
-  if (dice.one_in(3)) {
-    return fmt::format(R"({{"id": "{}", "level": {}}})", dice.pick({"zstd", "gzip", "zlib"}),
-                       level);
+std::string random_compressor(Rng& rng) {
+  const auto level = rng.between(1, 5);
+  if (rng.one_in(3)) {
+    return fmt::format(R"({{"id": "{}", "level": {}}})", rng.pick({"zstd", "gzip", "zlib"}), level);
   }
   return fmt::format(
       R"({{"id": "blosc", "cname": "{}", "clevel": {}, "shuffle": {}, "blocksize": {}}})",
-      dice.pick({"lz4", "lz4", "lz4", "zstd", "zstd", "blosclz"}), level,
-      dice.pick({0, 1, 1, 1, 2}), dice.pick({0, 0, 256, 1000, 4096}));
+      rng.pick({"lz4", "lz4", "lz4", "zstd", "zstd", "blosclz"}), level, rng.pick({0, 1, 1, 1, 2}),
+      rng.pick({0, 0, 256, 1000, 4096}));
 }
 
-std::string random_codecs(Dice& dice, std::size_t rank, bool zarr2) {
+std::string random_codecs(Rng& rng, std::size_t rank, bool zarr2) {
   std::vector<std::string> codecs;
-  if (rank > 1 && dice.one_in(3)) {
+  if (rank > 1 && rng.one_in(3)) {
     Shape order(rank);
     std::iota(order.rbegin(), order.rend(), 0);
     for (std::size_t i = 1; i < rank && !zarr2; ++i)
-      std::swap(order[i], order[dice.between(0, static_cast<std::int64_t>(i))]);
+      std::swap(order[i], order[rng.between(0, static_cast<std::int64_t>(i))]);
     codecs.push_back(
         fmt::format(R"({{"name": "transpose", "configuration": {{"order": {}}}}})", order));
   }
   codecs.push_back(fmt::format(R"({{"name": "bytes", "configuration": {{"endian": "{}"}}}})",
-                               dice.one_in(4) ? "big" : "little"));
-  if (!dice.one_in(5)) codecs.push_back(random_compressor(dice));
-  if (!zarr2 && dice.one_in(12)) codecs.push_back(random_compressor(dice));
-  if (!zarr2 && dice.one_in(6)) codecs.emplace_back(R"({"name": "crc32c"})");
+                               rng.one_in(4) ? "big" : "little"));
+  if (!rng.one_in(5)) codecs.push_back(random_compressor(rng));
+  if (!zarr2 && rng.one_in(12)) codecs.push_back(random_compressor(rng));
+  if (!zarr2 && rng.one_in(6)) codecs.emplace_back(R"({"name": "crc32c"})");
   return fmt::format("[{}]", fmt::join(codecs, ", "));
 }
 
@@ -70,7 +69,8 @@ Array create_in(const std::shared_ptr<Store>& store, const ArraySpec& spec) {
   return open_in(store);
 }
 
-Array store_in(const std::shared_ptr<Store>& store, const Dense& values, const Layout& layout) {
+Array store_in(const std::shared_ptr<Store>& store, const DenseArray& values,
+               const Layout& layout) {
   Array array = create_in(store, {.shape = values.shape, .type = values.type, .layout = layout});
   array.write({}, values.view());
   return array;
@@ -92,75 +92,76 @@ Plan plan_to(Store& store, const CopySource& source, const CopyOptions& options,
                        node.store, options, call);
 }
 
-Dense read_all(const Array& array, const Selection& selection) {
+DenseArray read_all(const Array& array, const Selection& selection) {
   // Not zeros, so that a value which is never delivered shows.
-  Dense dense = Dense::filled(array.selected_shape(selection), array.type());
+  DenseArray dense = DenseArray::filled(array.selected_shape(selection), array.type());
   std::ranges::fill(dense.bytes, std::byte{0xee});
   array.read(selection, {dense.bytes.data(), dense.type, dense.shape});
   return dense;
 }
 
-Dense noise(const Shape& shape, const DataType& type, std::uint64_t seed) {
-  Dense dense = Dense::filled(shape, type);
-  dense.bytes = Dice(seed).bytes(dense.bytes.size());
+DenseArray noise(const Shape& shape, const DataType& type, std::uint64_t seed) {
+  DenseArray dense = DenseArray::filled(shape, type);
+  dense.bytes = Rng(seed).bytes(dense.bytes.size());
   std::byte* const bytes = dense.bytes.data();
   for (std::size_t i = 0; i < dense.bytes.size(); i += 2)
     bytes[i] = static_cast<std::byte>(1 + i / 512 % 7);
   return dense;
 }
 
-DataType random_type(Dice& dice) {
+DataType random_type(Rng& rng) {
   return DataType::parse(
-      dice.pick({"u1", "i2", "u2", "f2", "i4", "f4", "u8", "f8", "c8", "c16", "V3", "V24"}));
+      rng.pick({"u1", "i2", "u2", "f2", "i4", "f4", "u8", "f8", "c8", "c16", "V3", "V24"}));
 }
 
-Shape random_shape(Dice& dice, int rank, std::int64_t values) {
+Shape random_shape(Rng& rng, int rank, std::int64_t values) {
   const auto side =
       static_cast<std::int64_t>(std::pow(static_cast<double>(values), 1.0 / std::max(rank, 1)));
   Shape shape(static_cast<std::size_t>(rank));
   for (std::int64_t& extent : shape)
-    extent = dice.one_in(8) ? 1 : dice.between(side / 2 + 1, side * 3 / 2 + 1);
+    extent = rng.one_in(8) ? 1 : rng.between(side / 2 + 1, side * 3 / 2 + 1);
   return shape;
 }
 
-Layout random_layout(Dice& dice, const Shape& shape) {
-  const bool zarr2 = dice.one_in(3);
+Layout random_layout(Rng& rng, const Shape& shape) {
+  const bool zarr2 = rng.one_in(3);
   Layout layout = {.format = zarr2 ? "zarr2" : "zarr3", .shards = Blocking::Rule::none};
   Shape chunks;
   Shape shards;
   for (const std::int64_t extent : shape) {
-    const std::int64_t parts = dice.between(1, shape.size() > 2 ? 4 : 9);
-    chunks.push_back(std::max<std::int64_t>(1, extent / parts + dice.between(-1, 2)));
-    shards.push_back(chunks.back() * dice.between(1, 4));
+    const std::int64_t parts = rng.between(1, shape.size() > 2 ? 4 : 9);
+    chunks.push_back(std::max<std::int64_t>(1, extent / parts + rng.between(-1, 2)));
+    shards.push_back(chunks.back() * rng.between(1, 4));
   }
   layout.chunks = chunks;
-  if (!zarr2 && !dice.one_in(3)) layout.shards = shards;
-  layout.codec = random_codecs(dice, shape.size(), zarr2);
+  if (!zarr2 && !rng.one_in(3)) layout.shards = shards;
+  layout.codec = random_codecs(rng, shape.size(), zarr2);
   return layout;
 }
 
-Selection random_selection(Dice& dice, const Shape& shape, bool drops) {
+Selection random_selection(Rng& rng, const Shape& shape, bool drops) {
   Selection selection;
   for (const std::int64_t extent : shape) {
-    const std::int64_t start = dice.one_in(3) ? 0 : dice.between(0, (extent - 1) / 2);
-    const std::int64_t stop = dice.one_in(3) ? extent : dice.between(start + 1, extent);
-    if (drops && dice.one_in(8)) {
+    const std::int64_t start = rng.one_in(3) ? 0 : rng.between(0, (extent - 1) / 2);
+    const std::int64_t stop = rng.one_in(3) ? extent : rng.between(start + 1, extent);
+    if (drops && rng.one_in(8)) {
       selection.emplace_back(start);
     } else {
       selection.emplace_back(
-          Slice{start, stop, dice.one_in(5) ? dice.between(2, extent / 2 + 2) : 1});
+          Slice{start, stop, rng.one_in(5) ? rng.between(2, extent / 2 + 2) : 1});
     }
   }
   return selection;
 }
 
-Dense scribble(Dice& dice, const Array& array) {
-  Dense model = Dense::filled(array.shape(), array.type(),
-                              array.fill_value().value_or(std::vector<std::byte>()));
-  const bool all = dice.one_in(2);
-  for (std::int64_t left = all ? 1 : dice.between(0, 3); left > 0; --left) {
-    const Selection part = all ? Selection() : random_selection(dice, model.shape, true);
-    const Dense values = noise(array.selected_shape(part), model.type, dice.between(0, 1 << 30));
+DenseArray write_random_parts(Rng& rng, const Array& array) {
+  DenseArray model = DenseArray::filled(array.shape(), array.type(),
+                                        array.fill_value().value_or(std::vector<std::byte>()));
+  const bool all = rng.one_in(2);
+  for (std::int64_t left = all ? 1 : rng.between(0, 3); left > 0; --left) {
+    const Selection part = all ? Selection() : random_selection(rng, model.shape, true);
+    const DenseArray values =
+        noise(array.selected_shape(part), model.type, rng.between(0, 1 << 30));
     array.write(part, values.view());
     model.assign(part, values);
   }

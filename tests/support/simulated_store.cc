@@ -10,36 +10,36 @@
 
 namespace headrace {
 
-void Faults::strike(std::int64_t operation, Kind kind) {
+void FaultInjector::inject(std::int64_t operation, Kind kind) {
   const std::scoped_lock lock(mutex_);
   left_ = operation;
   kind_ = kind;
-  struck_ = false;
+  triggered_ = false;
   other_ = nullptr;
 }
 
-void Faults::interleave(std::int64_t operation, std::function<void()> other) {
-  strike(operation, Kind::error);
+void FaultInjector::interleave(std::int64_t operation, std::function<void()> other) {
+  inject(operation, Kind::error);
   const std::scoped_lock lock(mutex_);
   other_ = std::move(other);
 }
 
-void Faults::heal() { strike(-1, Kind::error); }
+void FaultInjector::disarm() { inject(-1, Kind::error); }
 
-bool Faults::struck() const {
+bool FaultInjector::triggered() const {
   const std::scoped_lock lock(mutex_);
-  return struck_;
+  return triggered_;
 }
 
-bool Faults::crashed() const {
+bool FaultInjector::crashed() const {
   const std::scoped_lock lock(mutex_);
-  return struck_ && kind_ == Kind::crash;
+  return triggered_ && kind_ == Kind::crash;
 }
 
-void Faults::before_operation() {
+void FaultInjector::before_operation() {
   std::unique_lock lock(mutex_);
-  if (left_-- != 0 && !(struck_ && kind_ == Kind::crash)) return;
-  struck_ = true;
+  if (left_-- != 0 && !(triggered_ && kind_ == Kind::crash)) return;
+  triggered_ = true;
   if (!other_) fail(ErrorKind::io, "an injected fault");
   const std::function<void()> other = std::exchange(other_, nullptr);
   lock.unlock();
@@ -88,7 +88,7 @@ class SimulatedStore::SimulatedDraft final : public Draft {
                            staging.empty() ? "" : "/", ++store.version_)) {
     file->version = store.version_;
     if (!store.remote_) store.files_[spool_] = file;
-    store.most_open_drafts_ = std::max(store.most_open_drafts_, ++store.open_drafts_);
+    store.max_open_drafts_ = std::max(store.max_open_drafts_, ++store.open_drafts_);
   }
 
   ~SimulatedDraft() override {
@@ -132,7 +132,7 @@ class SimulatedStore::SimulatedDraft final : public Draft {
   bool sealed_ = false;
 };
 
-SimulatedStore::SimulatedStore(bool remote, std::shared_ptr<Faults> faults)
+SimulatedStore::SimulatedStore(bool remote, std::shared_ptr<FaultInjector> faults)
     : remote_(remote),
       root_(fmt::format("simulated://{:x}", os::random_number())),
       faults_(std::move(faults)) {}
@@ -157,14 +157,14 @@ void SimulatedStore::make_durable(const std::string& key) {
   if (auto file = find(key)) durable_[key] = std::move(file);
 }
 
-void SimulatedStore::lose_power(Dice& dice) {
+void SimulatedStore::lose_power(Rng& rng) {
   const std::scoped_lock lock(mutex_);
   std::set<std::string> all;
   for (const Files* files : {&files_, &durable_}) {
     for (const auto& entry : *files) all.insert(entry.first);
   }
   for (const std::string& key : all) {
-    if (dice.one_in(2)) make_durable(key);
+    if (rng.one_in(2)) make_durable(key);
   }
   files_ = durable_;
   for (const auto& [key, file] : files_) {
@@ -196,9 +196,9 @@ void SimulatedStore::put(const std::string& key, std::vector<std::byte> bytes) {
   durable_[key] = files_[key] = std::make_shared<File>(File{std::move(bytes), ++version_, true});
 }
 
-int SimulatedStore::most_open_drafts() const {
+int SimulatedStore::max_open_drafts() const {
   const std::scoped_lock lock(mutex_);
-  return most_open_drafts_;
+  return max_open_drafts_;
 }
 
 int SimulatedStore::syncs() const {

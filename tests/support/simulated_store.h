@@ -9,12 +9,12 @@
 #include <vector>
 
 #include "store/store.h"
-#include "support/dice.h"
+#include "support/rng.h"
 
 namespace headrace {
 
 // Makes one chosen operation fail. Several stores may share one.
-class Faults {
+class FaultInjector {
  public:
   enum class Kind {
     error,  // That operation fails.
@@ -22,13 +22,13 @@ class Faults {
   };
 
   // Lets this many more operations succeed, and makes the next one fail.
-  void strike(std::int64_t operation, Kind kind);
+  void inject(std::int64_t operation, Kind kind);
   // Instead of failing, that operation waits for `other`, as if another process ran meanwhile.
   void interleave(std::int64_t operation, std::function<void()> other);
   // Cancels the fault, and ends a crash.
-  void heal();
+  void disarm();
   // Whether the chosen operation has been reached.
-  bool struck() const;
+  bool triggered() const;
   bool crashed() const;
   // Counts an operation, and throws if it is to fail.
   void before_operation();
@@ -37,7 +37,7 @@ class Faults {
   mutable std::mutex mutex_;  // Guards all below.
   std::int64_t left_ = -1;
   Kind kind_ = Kind::error;
-  bool struck_ = false;
+  bool triggered_ = false;
   std::function<void()> other_;
 };
 
@@ -45,18 +45,18 @@ class Faults {
 // demand. It behaves as a disk does, or as a bucket.
 class SimulatedStore final : public Store {
  public:
-  explicit SimulatedStore(bool remote = false,
-                          std::shared_ptr<Faults> faults = std::make_shared<Faults>());
+  explicit SimulatedStore(bool remote = false, std::shared_ptr<FaultInjector> faults =
+                                                   std::make_shared<FaultInjector>());
 
   // A loss of power: each change that was not synced is kept or lost, and unsynced bytes are lost.
-  void lose_power(Dice& dice);
+  void lose_power(Rng& rng);
   // All keys, including the temporary files of drafts.
   std::vector<std::string> keys() const;
   // How often each key was committed since the last call.
   std::map<std::string, int> take_commits();
   std::vector<std::byte> get(const std::string& key) const;
   void put(const std::string& key, std::vector<std::byte> bytes);
-  int most_open_drafts() const;
+  int max_open_drafts() const;
   int syncs() const;
 
   bool can_list = true;
@@ -96,14 +96,14 @@ class SimulatedStore final : public Store {
 
   const bool remote_;
   const std::string root_;
-  const std::shared_ptr<Faults> faults_;
+  const std::shared_ptr<FaultInjector> faults_;
   mutable std::mutex mutex_;  // Guards all below.
   Files files_;
   Files durable_;
   std::map<std::string, int> commits_;
   std::uint64_t version_ = 0;
   int open_drafts_ = 0;
-  int most_open_drafts_ = 0;
+  int max_open_drafts_ = 0;
   int syncs_ = 0;
 };
 

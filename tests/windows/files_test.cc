@@ -184,7 +184,7 @@ TEST_F(WindowsFile, ReachesBeyondFourGibibytes) {
 
 TEST_F(WindowsFile, IsWrittenPastTheCache) {
   const os::File file = os::File::create(path_).value();
-  const MutableBytes page(os::map_memory(os::kDirectUnit), os::kDirectUnit);
+  const MutableBytes page(os::map_memory(os::kDirectIoAlignment), os::kDirectIoAlignment);
   std::ranges::fill(page, std::byte{'x'});
   EXPECT_TRUE(file.write_direct(0, page));
   os::unmap_memory(page.data(), page.size());

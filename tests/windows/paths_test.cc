@@ -23,7 +23,7 @@ TEST(WindowsPath, HasOneSpellingHoweverItIsTyped) {
   }
   for (const char* typed : {R"(\\server\share\cam.n5)", "//server/share/cam.n5/",
                             R"(\\?\UNC\server\share\cam.n5)", "file://server/share/cam.n5"}) {
-    EXPECT_EQ(anchored(typed).url, "//server/share/cam.n5") << typed;
+    EXPECT_EQ(with_absolute_url(typed).url, "//server/share/cam.n5") << typed;
   }
   EXPECT_EQ(os::absolute(R"(a\b)"), os::absolute(".") + "/a/b");
   EXPECT_EQ(os::absolute(R"(\a)"), os::absolute(".").substr(0, 2) + "/a");
@@ -52,7 +52,7 @@ TEST(WindowsPath, MayBeLongAndInAnyScript) {
   const TemporaryFolder folder;
   std::string path = folder.path();
   while (path.size() < 900) path += R"(\Versuch größer 数据 🔬 0123456789012345678901234567890)";
-  const Dense values = noise({8, 8});
+  const DenseArray values = noise({8, 8});
   copy(values.view(), path + R"(\cam.n5\s0)", {.layout = {.chunks = Shape{4, 4}}});
   EXPECT_TRUE(read_all(Array::open(path + "/cam.n5/s0")) == values);
   Call call;
@@ -77,7 +77,7 @@ TEST(WindowsKey, IsRefusedIfItWouldMeanAnotherFile) {
         << key;
   }
   for (const char* key : {"c/0.1", ".zattrs", "auxiliary", "com10", "a b"}) {
-    EXPECT_EQ(os::objection_to(key), "") << key;
+    EXPECT_EQ(os::invalid_key_reason(key), "") << key;
   }
 }
 
@@ -97,10 +97,10 @@ TEST(CommandLine, IsSplitAsTheCLibraryDoes) {
 }
 
 TEST(CommandLine, KeepsAnyWords) {
-  Dice dice(1);
+  Rng rng(1);
   for (int round = 0; round < 500; ++round) {
     Words words = {"x", "", ""};
-    for (int i = 0; i < 8; ++i) words[dice.between(1, 2)] += dice.pick({'a', ' ', '"', '\\', '\t'});
+    for (int i = 0; i < 8; ++i) words[rng.between(1, 2)] += rng.pick({'a', ' ', '"', '\\', '\t'});
     ASSERT_EQ(os::split_words(os::join_words(words)), words);
   }
 }

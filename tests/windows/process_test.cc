@@ -6,7 +6,7 @@
 
 #include "base/os/os.h"
 #include "base/os/windows/api.h"
-#include "support/dice.h"
+#include "support/rng.h"
 #include "support/throws.h"
 
 namespace headrace {
@@ -56,7 +56,7 @@ TEST(WindowsProcess, ReadsEveryByteOfAPipeOnStdin) {
   EXPECT_FALSE(os::input_is_terminal());
   EXPECT_EQ(os::read_input(piece), 0U);
 
-  const std::vector<std::byte> sent = Dice(1).bytes(6 * kMiB);
+  const std::vector<std::byte> sent = Rng(1).bytes(6 * kMiB);
   const std::jthread sender([&] {
     const os::Handle pipe(write_end);
     Bytes rest = sent;

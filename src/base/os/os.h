@@ -14,7 +14,7 @@
 namespace headrace::os {
 
 // The alignment for File::write_direct(). It is a multiple of both common sector sizes.
-inline constexpr std::size_t kDirectUnit = 4 * kKiB;
+inline constexpr std::size_t kDirectIoAlignment = 4 * kKiB;
 
 enum class FileType { regular, folder, other };
 
@@ -57,7 +57,7 @@ class File {
   std::size_t read(std::uint64_t offset, MutableBytes out) const;
   void write(std::uint64_t offset, Bytes data) const;
   // As write(), but it bypasses the page cache. The offset, the address and the size must be
-  // multiples of kDirectUnit. Returns false if the file system does not support it.
+  // multiples of kDirectIoAlignment. Returns false if the file system does not support it.
   [[nodiscard]] bool write_direct(std::uint64_t offset, Bytes data) const;
   void resize(std::uint64_t size) const;
   // Reports the write errors that some file systems hold back until now.
@@ -174,7 +174,7 @@ std::optional<int> terminal_width();
 // Empty if the user has none.
 std::string home_folder();
 // Keeps a socket that a library opened from being inherited by the programs that we run.
-void keep_from_programs(std::intptr_t socket);
+void set_close_on_exec(std::intptr_t socket);
 
 struct ProgramResult {
   int exit_status = 0;  // 128 plus the number of the signal, if one ended it.

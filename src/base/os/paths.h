@@ -20,7 +20,7 @@ std::size_t root_size(std::string_view path);
 std::string path_of_file_url(std::string rest);
 
 // The reason why a store's key cannot be a relative path on this system. Empty if it can.
-std::string objection_to(std::string_view key);
+std::string invalid_key_reason(std::string_view key);
 // Folds case where the system's usual file system ignores it, so names of one file compare equal.
 std::string folded(std::string_view name);
 

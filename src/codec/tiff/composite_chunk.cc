@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <exception>
 
-#include "codec/input_part.h"
+#include "codec/codec.h"
 #include "codec/tiff/codecs.h"
 
 namespace headrace::tiff {
@@ -88,7 +88,7 @@ class CompositeChunkCodec final : public ScanOnlyCodec {
 
   CodecTraits traits(std::size_t size) const override {
     CodecTraits traits = composite_.codec->traits(composite_.segment_size);
-    traits.can_cut = size > composite_.segment_size;
+    traits.can_decode_part = size > composite_.segment_size;
     traits.grain = std::min(size, composite_.segment_size);
     traits.scan_memory += kFillSize;
     return traits;

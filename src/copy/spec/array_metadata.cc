@@ -26,7 +26,7 @@ Metadata modelled_source(const ArrayModel& array) {
 
 class ArrayMetadataBuilder {
  public:
-  ArrayMetadataBuilder(DatasetModel& dataset, const Layout& layout, const DesignHooks& hooks,
+  ArrayMetadataBuilder(DatasetModel& dataset, const Layout& layout, const CopySpecHooks& hooks,
                        FunctionRef<void(std::uint64_t)> charge, Call& call)
       : dataset_(dataset), fitter_(dataset, layout), hooks_(hooks), charge_(charge), call_(call) {}
 
@@ -37,7 +37,7 @@ class ArrayMetadataBuilder {
       try {
         metadata = build_metadata(path, array);
       } catch (const Error& error) {
-        fail_about(dataset_.name(path), error);
+        rethrow_with_name(dataset_.name(path), error);
       }
       std::visit([&, &at = path, &select = array.select](
                      const auto& source) { add({at, source, select}, metadata); },
@@ -115,7 +115,7 @@ class ArrayMetadataBuilder {
 
   DatasetModel& dataset_;
   const LayoutFitter fitter_;
-  const DesignHooks& hooks_;
+  const CopySpecHooks& hooks_;
   FunctionRef<void(std::uint64_t)> charge_;
   Call& call_;
   std::vector<NewArray> arrays_;
@@ -127,7 +127,7 @@ class ArrayMetadataBuilder {
 }  // namespace
 
 std::vector<NewArray> build_new_arrays(DatasetModel& dataset, const Layout& layout,
-                                       const DesignHooks& hooks,
+                                       const CopySpecHooks& hooks,
                                        FunctionRef<void(std::uint64_t)> charge, Call& call) {
   return ArrayMetadataBuilder(dataset, layout, hooks, charge, call).run();
 }

@@ -9,7 +9,7 @@ namespace headrace::copying {
 // Builds the metadata of each array of the dataset model and of each new pyramid level. `charge` is
 // called with the bytes of memory that the result takes, and may throw.
 std::vector<NewArray> build_new_arrays(DatasetModel& dataset, const Layout& layout,
-                                       const DesignHooks& hooks,
+                                       const CopySpecHooks& hooks,
                                        FunctionRef<void(std::uint64_t)> charge, Call& call);
 
 }  // namespace headrace::copying

@@ -6,10 +6,10 @@
 #include "copy/spec/group_documents.h"
 #include "format/new_array.h"
 #include "format/node.h"
-#include "meaning/lone_level.h"
-#include "meaning/ome.h"
-#include "meaning/pyramids.h"
-#include "meaning/variables.h"
+#include "meaning/ome_conversion.h"
+#include "meaning/ome_parent.h"
+#include "meaning/pyramid.h"
+#include "meaning/xarray_variables.h"
 #include "node/array_state.h"
 #include "node/open.h"
 #include "runtime/settings.h"
@@ -45,7 +45,7 @@ Format dataset_format(const std::string& source, const std::string& destination,
 }
 
 // Runs the hooks on the attributes of every node, and writes NaN and Infinity as the dataset needs.
-void finalize_attributes(DatasetModel& dataset, const DesignHooks& hooks, Call& call) {
+void finalize_attributes(DatasetModel& dataset, const CopySpecHooks& hooks, Call& call) {
   const auto finalize = [&](const std::string& path, std::string& text, const auto& hook) {
     call.check();
     Json attributes = parse_json(text);
@@ -69,7 +69,7 @@ void finalize_attributes(DatasetModel& dataset, const DesignHooks& hooks, Call& 
 
 // Adds the arrays and documents of the finished model to the spec, and logs the model's warnings.
 void complete_spec(CopySpec& spec, DatasetModel& dataset, const Layout& layout,
-                   const DesignHooks& hooks, Call& call) {
+                   const CopySpecHooks& hooks, Call& call) {
   const Settings defaults = settings();
   // A limit that nobody set grows with the job.
   const std::uint64_t limit =
@@ -100,18 +100,18 @@ void complete_spec(CopySpec& spec, DatasetModel& dataset, const Layout& layout,
       charge(4 * sizeof(NewDocument) + 2 * (document.key.size() + document.text.size()));
     }
   }
-  dataset.warnings.tell(dataset.source, call);
+  dataset.warnings.report(dataset.source, call);
 }
 
 }  // namespace
 }  // namespace copying
 
-CopySpec design_copy(const Tree& tree, const std::string& destination, const CopyOptions& options,
-                     const DesignHooks& hooks, Call& call) {
-  DatasetModel dataset = model_dataset(
+CopySpec build_copy_spec(const Tree& tree, const std::string& destination,
+                         const CopyOptions& options, const CopySpecHooks& hooks, Call& call) {
+  DatasetModel dataset = make_dataset_model(
       tree, copying::dataset_format(tree.store->name(), destination, options, /*group=*/true));
   convert_ome(dataset, call);
-  convert_variables(tree, dataset, call);
+  convert_xarray_variables(tree, dataset, call);
   if (options.pyramid) {
     GroupModel::Role& role = dataset.groups.at("").role;
     if (role == GroupModel::Role::image &&
@@ -119,7 +119,7 @@ CopySpec design_copy(const Tree& tree, const std::string& destination, const Cop
                             call)) {
       role = GroupModel::Role::label;
     }
-    rebuild_pyramids(*options.pyramid, dataset, call);
+    rebuild_ome_pyramids(*options.pyramid, dataset, call);
   } else {
     warn_on_label_levels(dataset);
   }
@@ -128,12 +128,12 @@ CopySpec design_copy(const Tree& tree, const std::string& destination, const Cop
   return spec;
 }
 
-CopySpec design_copy(const CopySource& source, const std::string& destination,
-                     const CopyOptions& options, Call& call) {
+CopySpec build_copy_spec(const CopySource& source, const std::string& destination,
+                         const CopyOptions& options, Call& call) {
   if (const auto* group = std::get_if<Group>(&source)) {
     // This refuses invalid options before the whole tree is listed.
     copying::dataset_format(group->state().store->name(), destination, options, /*group=*/true);
-    return design_copy(read_tree(*group, call), destination, options, {}, call);
+    return build_copy_spec(read_tree(*group, call), destination, options, {}, call);
   }
   const auto* const array = std::get_if<Array>(&source);
   CopySpec spec = {.source_store = array != nullptr ? array->state().store : nullptr};
@@ -141,9 +141,9 @@ CopySpec design_copy(const CopySource& source, const std::string& destination,
       .source = array != nullptr ? array->state().store->name() : "an array in memory",
       .source_is_array = true};
   dataset.format = copying::dataset_format(dataset.source, destination, options, /*group=*/false);
-  add_plain_pyramid(array != nullptr ? ArrayModel(*array, options.select)
-                                     : ArrayModel(std::get<View>(source), options.select),
-                    options.pyramid.value_or(Pyramid()), dataset, call);
+  add_pyramid_from_array(array != nullptr ? ArrayModel(*array, options.select)
+                                          : ArrayModel(std::get<View>(source), options.select),
+                         options.pyramid.value_or(Pyramid()), dataset, call);
   copying::complete_spec(spec, dataset, options.layout, {}, call);
   return spec;
 }

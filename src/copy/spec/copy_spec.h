@@ -43,7 +43,7 @@ struct CopySpec {
   // The root's documents, which make the result appear. They are written last, one at a time.
   std::vector<NewDocument> last_documents;
   // May change an array's attributes, on any thread, once its values are in place.
-  std::function<void(const NewArray& array, Metadata& metadata)> amend = {};
+  std::function<void(const NewArray& array, Metadata& metadata)> amend_metadata = {};
   // The bytes of memory that the spec takes.
   std::uint64_t memory = 0;
 };
@@ -51,12 +51,12 @@ struct CopySpec {
 // Builds the spec for copying a group, or any source with CopyOptions::pyramid. The same source and
 // options always give the same arrays and files, in the same order. `destination` is the name of
 // the destination's store.
-CopySpec design_copy(const CopySource& source, const std::string& destination,
-                     const CopyOptions& options, Call& call);
+CopySpec build_copy_spec(const CopySource& source, const std::string& destination,
+                         const CopyOptions& options, Call& call);
 
 // Callbacks that override the layout and attributes of each node while a spec is built. Any may be
 // left empty.
-struct DesignHooks {
+struct CopySpecHooks {
   // Returns an array's layout, which is used as it is. `source.dims` already has an image's axes,
   // and `fitted` is the layout that the options would have given the array.
   std::function<Layout(const std::string& path, const Metadata& source, const Layout& fitted)>
@@ -67,7 +67,7 @@ struct DesignHooks {
 };
 
 // The same for a group that has been listed already.
-CopySpec design_copy(const Tree& tree, const std::string& destination, const CopyOptions& options,
-                     const DesignHooks& hooks, Call& call);
+CopySpec build_copy_spec(const Tree& tree, const std::string& destination,
+                         const CopyOptions& options, const CopySpecHooks& hooks, Call& call);
 
 }  // namespace headrace

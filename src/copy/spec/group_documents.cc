@@ -28,7 +28,7 @@ class ConsolidatedMetadataBuilder {
   }
   // Half the size limit is left for the root's own attributes, so that we can read the document
   // back.
-  bool too_large() const { return size_ > kLargestMetadata / 2; }
+  bool too_large() const { return size_ > kMaxMetadataSize / 2; }
   std::string text() const {
     std::string text = "{";
     for (const auto& [level, member] : members_) {
@@ -53,7 +53,7 @@ void fit_n5_group(const std::string& path, Json& attributes, DatasetModel& datas
                           (attributes.contains("dimensions") && attributes.contains("dataType"));
   for (const std::string key : {"n5", "dimensions"}) {
     if (!attributes.contains(key) || (key == "dimensions" && !like_array)) continue;
-    const std::string free = set_aside(attributes, key);
+    const std::string free = rename_to_original(attributes, key);
     dataset.warnings.add(path,
                          fmt::format("N5 gives the attribute '{}' a meaning of its own, so it "
                                      "is written as '{}'",
@@ -156,7 +156,7 @@ void check_keys(const DatasetModel& dataset, const CopySpec& spec) {
   for (const SideFile& file : spec.files) {
     // Attributes mean nothing in a folder that is no array or group.
     const std::string folder = parent_path(file.key);
-    const bool stray = last_name(file.key) == kZarr2Attributes && !arrays.contains(folder) &&
+    const bool stray = base_name(file.key) == kZarr2Attributes && !arrays.contains(folder) &&
                        !dataset.groups.contains(folder);
     check_names(stray ? folder : file.key);
     if (arrays.contains(file.key) || dataset.groups.contains(file.key))

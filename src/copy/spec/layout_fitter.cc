@@ -21,7 +21,7 @@ bool is_of_image(const ArrayModel& array) {
 
 // xarray loads an index coordinate whole to open the dataset, so small chunks would make that slow.
 bool is_index_coordinate(const std::string& path, const ArrayModel& array) {
-  return array.dims.size() == 1 && array.dims[0] == last_name(path);
+  return array.dims.size() == 1 && array.dims[0] == base_name(path);
 }
 
 void clamp_to_shape(Blocks& blocks, const Shape& shape) {
@@ -70,7 +70,7 @@ LayoutFitter::RequestedExtents LayoutFitter::make_request(const Blocking& blocki
     if (is_larger_than(largest)) largest = &array;
     if (array.shape.size() == blocking.shape.size() && is_larger_than(model)) model = &array;
   }
-  if (!blocking.axes.empty()) return {spelled_as(blocking, names)};
+  if (!blocking.axes.empty()) return {with_canonical_axis_names(blocking, names)};
   if (model == nullptr) {
     fail(ErrorKind::invalid_argument,
          "{}: the {} {} have {}, but its largest {} has the shape {}. Give an extent for each "
@@ -87,15 +87,15 @@ LayoutFitter::RequestedExtents LayoutFitter::make_request(const Blocking& blocki
 
 // Returns the requested extent for each of the array's axes that has one. An axis is matched with
 // the main array's by name, or else, if the ranks are equal, by position.
-SomeExtents LayoutFitter::extents_for(const RequestedExtents& request,
-                                      const ArrayModel& array) const {
+PartialExtents LayoutFitter::extents_for(const RequestedExtents& request,
+                                         const ArrayModel& array) const {
   const std::size_t rank = array.shape.size();
   if (request.model == nullptr) return named_extents(request.blocking, array.dims, rank);
   const Shape& given = request.blocking.shape;
   if (rank == given.size() && (array.role == ArrayRole::image || &array == request.model)) {
     return {given.begin(), given.end()};
   }
-  SomeExtents extents(rank);
+  PartialExtents extents(rank);
   // Tables and the like have nothing in common with the image that they lie beside.
   if (has_images_ && !is_of_image(array)) return extents;
   const DimensionNames& named = request.model->dims;
@@ -129,11 +129,11 @@ Layout LayoutFitter::fit(const std::string& path, const ArrayModel& array) const
   using Rule = Blocking::Rule;
   Layout layout = layout_;
   const bool main = is_main(array);
-  SomeExtents chunks = extents_for(chunks_, array);
-  SomeExtents shards = extents_for(shards_, array);
-  if (!main && is_index_coordinate(path, array)) chunks = shards = SomeExtents(1);
+  PartialExtents chunks = extents_for(chunks_, array);
+  PartialExtents shards = extents_for(shards_, array);
+  if (!main && is_index_coordinate(path, array)) chunks = shards = PartialExtents(1);
   // An array for which no axis has a requested extent keeps its own chunks or shards.
-  const auto keep_if_unspecified = [](Blocking& blocking, const SomeExtents& extents) {
+  const auto keep_if_unspecified = [](Blocking& blocking, const PartialExtents& extents) {
     const bool asked = std::ranges::any_of(extents, [](auto extent) { return extent.has_value(); });
     if (blocking.rule == Rule::given && !asked) blocking = Rule::keep;
   };

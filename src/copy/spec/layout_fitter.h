@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "format/blocking.h"
+#include "format/chunk_shapes.h"
 #include "meaning/dataset_model.h"
 
 namespace headrace {
@@ -28,7 +28,7 @@ class LayoutFitter {
   };
 
   RequestedExtents make_request(const Blocking& blocking, std::string_view what) const;
-  SomeExtents extents_for(const RequestedExtents& request, const ArrayModel& array) const;
+  PartialExtents extents_for(const RequestedExtents& request, const ArrayModel& array) const;
   bool is_main(const ArrayModel& array) const;
 
   const DatasetModel& dataset_;

@@ -23,7 +23,7 @@ Journal::Journal(Store& store, JournalName name, JournalRecord record,
       interval_(store.remote() ? kRemoteInterval : kLocalInterval),
       stored_owner_(std::move(previous_owner)),
       record_(std::move(record)),
-      doubts_source_(earlier_.size() > 0) {
+      must_recheck_source_(earlier_.size() > 0) {
   record_.owner = fmt::format("{:016x}", os::random_number());
   record_.unsynced_boot = sync || store.remote() ? std::nullopt : std::optional(os::boot_id());
 }
@@ -50,7 +50,8 @@ void Journal::note_source(std::int64_t id, const Object* object, std::uint64_t d
   if (object == nullptr) return;
   log.reliable &= reliable;
   if (dates && !first_read_) first_read_ = dates->opened;
-  doubts_source_ |= !dates || !Object::Dates{dates->modified, first_read_.value_or(0)}.settled();
+  must_recheck_source_ |=
+      !dates || !Object::Dates{dates->modified, first_read_.value_or(0)}.is_old_enough();
 }
 
 SourceLog Journal::source_log() {
@@ -58,14 +59,14 @@ SourceLog Journal::source_log() {
   return record_.source_log;
 }
 
-bool Journal::doubts_source() {
+bool Journal::must_recheck_source() {
   const std::scoped_lock lock(mutex_);
-  return doubts_source_;
+  return must_recheck_source_;
 }
 
-void Journal::doubt_source() {
+void Journal::require_source_recheck() {
   const std::scoped_lock lock(mutex_);
-  doubts_source_ = true;
+  must_recheck_source_ = true;
 }
 
 void Journal::end_clearing() {
@@ -88,7 +89,7 @@ void Journal::merge_gaps_where(NeedsNoWork needs_no_work) {
   needs_no_work_ = std::move(needs_no_work);
 }
 
-bool Journal::has_news() {
+bool Journal::has_unsaved_changes() {
   const std::scoped_lock lock(mutex_);
   return changed_;
 }

@@ -49,15 +49,15 @@ class Journal {
   SourceLog source_log();
   // Whether the logged objects must be checked for changes when the job ends. That is not needed if
   // this run began the job, and their dates show that all are older than its first read.
-  bool doubts_source();
-  void doubt_source();
+  bool must_recheck_source();
+  void require_source_recheck();
   void end_clearing();
   void forget_progress();
   // Sets the test for gaps that may be merged. An empty function turns merging off.
   void merge_gaps_where(NeedsNoWork needs_no_work);
 
   // Whether anything has changed since the last save.
-  bool has_news();
+  bool has_unsaved_changes();
   // Whether there are unsaved changes, and the last save was long enough ago.
   bool due();
   // Throws ErrorKind::changed if another process has taken the job over.
@@ -87,7 +87,7 @@ class Journal {
   // twice what a merge leaves, so that gaps which must stay are not tested at every save.
   std::size_t merge_threshold_ = 1024;
   bool changed_ = false;
-  bool doubts_source_;
+  bool must_recheck_source_;
   bool can_replace_ = true;                 // False if the bucket refused to replace the journal.
   std::optional<std::int64_t> first_read_;  // By the source's clock.
   Clock::time_point last_save_;

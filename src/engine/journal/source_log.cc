@@ -12,8 +12,8 @@ std::uint64_t digest_of(const Region& region, std::int64_t object, const Object*
   return digest_of(region, object, fmt::format("{} {}", stored->tag(), stored->size()));
 }
 
-std::uint64_t ask_for_digest(const Region& region, const IdSet* only, std::int64_t first,
-                             Call& call) {
+std::uint64_t query_digest(const Region& region, const IdSet* only, std::int64_t first,
+                           Call& call) {
   if (region.all().empty()) return 0;
   std::atomic<std::uint64_t> sum = 0;
   const auto objects = static_cast<std::size_t>(region.objects(region.all()).volume());

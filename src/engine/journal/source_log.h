@@ -22,7 +22,6 @@ struct SourceLog {
 std::uint64_t digest_of(const Region& region, std::int64_t object, const Object* stored);
 // The sum of the current digests of the region's objects, at one request each. If `only` is given,
 // it sums just the objects with those ids, where the array's ids start at `first`.
-std::uint64_t ask_for_digest(const Region& region, const IdSet* only, std::int64_t first,
-                             Call& call);
+std::uint64_t query_digest(const Region& region, const IdSet* only, std::int64_t first, Call& call);
 
 }  // namespace headrace

@@ -34,23 +34,24 @@ Box ChunkDecoder::stored_part(Box part, const Dims& chunk, const DecodedLayout& 
   return part;
 }
 
-void ChunkDecoder::with_wanted_ranges(const Box& part, const Dims& chunk, const ChunkEncoding& form,
+void ChunkDecoder::with_wanted_ranges(const Box& part, const Dims& chunk,
+                                      const ChunkEncoding& encoding,
                                       FunctionRef<void(const WantedRanges&)> use) const {
-  if (form.extents == nullptr)
+  if (encoding.extents == nullptr)
     return with_wanted_ranges(part, chunk, full_layout_, /*accepts_planes=*/false, use);
-  const DecodedLayout layout = layout_for(*form.extents);
+  const DecodedLayout layout = layout_for(*encoding.extents);
   const Box stored = stored_part(part, chunk, layout, [](const Box& /*missing*/) {});
   if (!stored.empty()) with_wanted_ranges(stored, chunk, layout, /*accepts_planes=*/false, use);
 }
 
-void ChunkDecoder::place(const Box& part, const Dims& chunk, const ChunkEncoding& form,
+void ChunkDecoder::place(const Box& part, const Dims& chunk, const ChunkEncoding& encoding,
                          const Input& input, Receiver& receiver, Workspace& workspace) const {
-  if (form.extents == nullptr)
-    return place(part, chunk, full_layout_, form.codecs, input, receiver, workspace);
-  const DecodedLayout layout = layout_for(*form.extents);
+  if (encoding.extents == nullptr)
+    return place(part, chunk, full_layout_, encoding.codecs, input, receiver, workspace);
+  const DecodedLayout layout = layout_for(*encoding.extents);
   const Box stored =
       stored_part(part, chunk, layout, [&](const Box& box) { receiver.absent(box); });
-  if (!stored.empty()) place(stored, chunk, layout, form.codecs, input, receiver, workspace);
+  if (!stored.empty()) place(stored, chunk, layout, encoding.codecs, input, receiver, workspace);
 }
 
 ChunkDecoder::ValueRange ChunkDecoder::range_of(const Box& part, const Dims& chunk,
@@ -162,7 +163,7 @@ void ChunkDecoder::place(const Box& part, const Dims& chunk, const DecodedLayout
   });
 }
 
-void blaming(FunctionRef<std::string()> name, FunctionRef<void()> decode) {
+void name_decode_errors(FunctionRef<std::string()> name, FunctionRef<void()> decode) {
   try {
     decode();
   } catch (const Error& error) {
@@ -170,7 +171,7 @@ void blaming(FunctionRef<std::string()> name, FunctionRef<void()> decode) {
     const ErrorKind kind = error.kind();
     if (kind != ErrorKind::damaged && kind != ErrorKind::unsupported && kind != ErrorKind::memory)
       throw;
-    fail_about(name(), error);
+    rethrow_with_name(name(), error);
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "base/runs.h"
+#include "base/dense_block.h"
 #include "codec/chain.h"
 #include "engine/region.h"
 #include "engine/source/receiver.h"
@@ -42,10 +42,10 @@ class ChunkDecoder {
   explicit ChunkDecoder(const Region& region, const BoxFilter* box_filter = nullptr);
 
   // Calls `use` with the decoded bytes that `part` needs, unless it needs none.
-  void with_wanted_ranges(const Box& part, const Dims& chunk, const ChunkEncoding& form,
+  void with_wanted_ranges(const Box& part, const Dims& chunk, const ChunkEncoding& encoding,
                           FunctionRef<void(const WantedRanges&)> use) const;
   // Decodes `part` from `input`, and delivers it to the receiver.
-  void place(const Box& part, const Dims& chunk, const ChunkEncoding& form, const Input& input,
+  void place(const Box& part, const Dims& chunk, const ChunkEncoding& encoding, const Input& input,
              Receiver& receiver, Workspace& workspace) const;
 
  private:
@@ -85,6 +85,6 @@ class ChunkDecoder {
 };
 
 // Runs `decode`. If that fails because of the bytes, prefixes the error's message with name().
-void blaming(FunctionRef<std::string()> name, FunctionRef<void()> decode);
+void name_decode_errors(FunctionRef<std::string()> name, FunctionRef<void()> decode);
 
 }  // namespace headrace

@@ -43,7 +43,7 @@ void probe_chunk(const Region& region, std::int64_t number, bool largest, std::u
     }
     if (!chosen) return;
     const ChunkInput input(fetched, *chosen);
-    probe(input.form(region.metadata->codecs).codecs, input, workspace);
+    probe(input.encoding(region.metadata->codecs).codecs, input, workspace);
   } catch (const Error& error) {
     // Other errors are ignored, since the job itself will meet and report them.
     if (error.kind() == ErrorKind::interrupted) throw;
@@ -52,10 +52,11 @@ void probe_chunk(const Region& region, std::int64_t number, bool largest, std::u
 
 }  // namespace
 
-ArrayDesc probed_desc(const Region& region, const ObjectListing& found, Call& call) {
+ArrayDesc probe_array_desc(const Region& region, const ObjectListing& found, Call& call) {
   ArrayDesc desc = region.desc();
   const Chain& codecs = region.metadata->codecs;
-  const bool has_blocks = !desc.raw && desc.codec.can_cut && codecs.size() >= kMinChunkSizeToProbe;
+  const bool has_blocks =
+      !desc.raw && desc.codec.can_decode_part && codecs.size() >= kMinChunkSizeToProbe;
   if (!(has_blocks || desc.variable) || desc.index_size > kMiB ||
       (found.listed && !found.first_object)) {
     return desc;
@@ -77,9 +78,9 @@ ArrayDesc probed_desc(const Region& region, const ObjectListing& found, Call& ca
   measure_into(desc.characters, first, /*largest=*/false);
   if (found.largest_size > 0) {
     // This upper bound remains if the chunk is too large even to be probed.
-    desc.most_characters = static_cast<double>(kLargestStringChunk * sizeof(std::string_view)) /
-                           static_cast<double>(codecs.size());
-    measure_into(desc.most_characters, found.largest_object, /*largest=*/true);
+    desc.max_characters = static_cast<double>(kMaxStringChunkSize * sizeof(std::string_view)) /
+                          static_cast<double>(codecs.size());
+    measure_into(desc.max_characters, found.largest_object, /*largest=*/true);
   }
   return desc;
 }

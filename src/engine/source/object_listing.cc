@@ -117,7 +117,7 @@ ObjectListing list_objects(const Region& region, bool details, std::uint64_t mem
     found.occupancy = Occupancy::full();
   } else if (!has_complete_listing(region)) {
     if (can_request_each(objects, found.objects)) {
-      found.occupancy.doubt_absence();
+      found.occupancy.mark_incomplete();
     } else {
       call.warn(fmt::format(
           "{}: has too many absent chunks to ask for each, so the server's listing is trusted",
@@ -131,7 +131,7 @@ ObjectListing list_objects_to_verify(const Region& region, std::uint64_t memory_
   ObjectListing found = list_objects(region, /*details=*/false, memory_limit, call);
   if (!region.metadata->locator && !region.all().empty() &&
       can_request_each(region.objects(region.all()).volume(), found.objects)) {
-    found.occupancy.doubt_absence();
+    found.occupancy.mark_incomplete();
   }
   return found;
 }

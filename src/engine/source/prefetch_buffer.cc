@@ -21,7 +21,7 @@ void PrefetchBuffer::load(ByteRange range, Call& call) {
   if (find(range)) return;
   range.size = std::min<std::uint64_t>(range.size, unused().size());
   if (range.size == 0) return;
-  const Timed timed(call, Work::storage);
+  const ScopedTimer timed(call, Work::storage);
   object->object->read(range.offset, unused().first(range.size), call);
   note(range);
 }
@@ -66,7 +66,7 @@ Bytes PrefetchBuffer::view(ByteRange range, std::uint64_t limit, Workspace& work
   }
   if (const auto found = find(range)) return *found;
   const MutableBytes out = workspace.buffer(Workspace::Use::input, range.size);
-  const Timed timed(workspace.call(), Work::storage);
+  const ScopedTimer timed(workspace.call(), Work::storage);
   object->object->read(range.offset, out, workspace.call());
   return out;
 }
@@ -75,7 +75,7 @@ void ChunkInput::read(MutableBytes out, Call& call) const {
   if (const auto found = fetched_.find(range_)) {
     std::ranges::copy(*found, out.begin());
   } else if (!out.empty()) {
-    const Timed timed(call, Work::storage);
+    const ScopedTimer timed(call, Work::storage);
     fetched_.object->object->read(range_.offset, out, call);
   }
 }

@@ -63,7 +63,7 @@ class ChunkInput final : public Input {
     return fetched_.view({range_.offset + range.offset, range.size}, range_.end(), workspace);
   }
   // `usual` are the array's codecs, which apply unless the chunk has its own.
-  ChunkEncoding form(const Chain& usual) const {
+  ChunkEncoding encoding(const Chain& usual) const {
     const StoredObject& object = *fetched_.object;
     return {object.codecs ? *object.codecs : usual, object.extents ? &*object.extents : nullptr};
   }

@@ -12,7 +12,7 @@ ArrayDesc MemorySource::desc(const Dims& count, std::size_t value_size) {
   const std::size_t grain = std::min<std::size_t>(count.product() * value_size, kKiB);
   return {.grid = grid,
           .window = Window::at(Dims(rank, 0)),
-          .codec = {.can_cut = true, .grain = grain, .decode_cost = 0.05}};
+          .codec = {.can_decode_part = true, .grain = grain, .decode_cost = 0.05}};
 }
 
 Walk MemorySource::steps(const Box& tile) const {

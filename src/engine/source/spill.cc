@@ -56,13 +56,13 @@ void Spill::write_step(const Box& step, PrefetchBuffer* fetched, Workspace& work
   Counters& counters = workspace.call().counters();
   const auto stored = [&](const Box& part, const Dims& chunk, const ChunkInput& input) {
     const std::uint64_t start = index_of(chunk) * raw_codecs_.size();
-    const ChunkEncoding form = input.form(region_.metadata->codecs);
-    const Chain& codecs = form.codecs;
-    if (form.extents != nullptr) {
+    const ChunkEncoding encoding = input.encoding(region_.metadata->codecs);
+    const Chain& codecs = encoding.codecs;
+    if (encoding.extents != nullptr) {
       const std::scoped_lock lock(mutex_);
-      short_extents_[index_of(chunk)] = *form.extents;
+      short_extents_[index_of(chunk)] = *encoding.extents;
     }
-    source_.decoder().with_wanted_ranges(part, chunk, form, [&](const WantedRanges& wanted) {
+    source_.decoder().with_wanted_ranges(part, chunk, encoding, [&](const WantedRanges& wanted) {
       const auto write = [&](const Piece& piece) {
         if (!codecs.codecs().empty()) counters.bytes_decoded += piece.size;
         const std::size_t from = wanted.next(piece.offset);

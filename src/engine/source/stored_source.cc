@@ -13,7 +13,7 @@ constexpr std::size_t kSmallRemoteChunk = 1 * kMiB;
 
 StoredSource::StoredSource(const Region& region, const Occupancy& occupancy,
                            const ReadPlan& read_plan, std::size_t cached, Call& call,
-                           Tolerate on_error)
+                           ErrorHandler on_error)
     : region_(region),
       codecs_(region.metadata->codecs),
       head_(codecs_.traits().head + header_size(*region.metadata)),
@@ -39,7 +39,7 @@ StoredSource::StoredSource(const Region& region, const Occupancy& occupancy,
       first_object_(first_object) {}
 
 bool StoredSource::may_hold(const Box& box) const {
-  return !occupancy_.known() || occupancy_.any(region_.objects(box));
+  return !occupancy_.is_complete() || occupancy_.may_have_any(region_.objects(box));
 }
 
 Walk StoredSource::steps(const Box& tile) const {
@@ -51,13 +51,14 @@ Walk StoredSource::stored_steps(const Box& tile) const {
 }
 
 void StoredSource::naming_errors(const Dims& chunk, FunctionRef<void()> decode) const {
-  blaming([&] { return region_.object_name(region_.grid.object_of(chunk)); }, decode);
+  name_decode_errors([&] { return region_.object_name(region_.grid.object_of(chunk)); }, decode);
 }
 
 void StoredSource::place(const Box& part, const Dims& chunk, const ChunkInput& input,
                          Receiver& receiver, Workspace& workspace) const {
-  naming_errors(
-      chunk, [&] { decoder_.place(part, chunk, input.form(codecs_), input, receiver, workspace); });
+  naming_errors(chunk, [&] {
+    decoder_.place(part, chunk, input.encoding(codecs_), input, receiver, workspace);
+  });
 }
 
 void StoredSource::read(const Box& step, PrefetchBuffer* fetched, Receiver& receiver,
@@ -95,7 +96,7 @@ void StoredSource::for_each_chunk(const Box& step, PrefetchBuffer* fetched,
 }
 
 void StoredSource::open(std::int64_t number, std::size_t head, PrefetchBuffer& fetched) {
-  const Timed timed(call_, Work::storage);
+  const ScopedTimer timed(call_, Work::storage);
   fetched.object = cache_.get(first_object_ + number, [&] {
     ObjectPointer opened = open_object(*region_.store, *region_.metadata, number,
                                        {.head = fetched.unused().first(head)}, call_);
@@ -121,7 +122,7 @@ void StoredSource::note_opened(std::int64_t number, const StoredObject& stored) 
   // A locator may list more than there is.
   if (region_.metadata->locator) return;
   const Dims own = unravel(number, region_.metadata->grid.objects_along);
-  if (occupancy_.has(region_.with_job_axes(own, 0))) {
+  if (occupancy_.is_stored(region_.with_job_axes(own, 0))) {
     fail(ErrorKind::changed,
          "{}: was listed, but is missing. If something has just changed the array, try again.",
          region_.object_name(number));
@@ -131,7 +132,8 @@ void StoredSource::note_opened(std::int64_t number, const StoredObject& stored) 
 void StoredSource::require_same_array() {
   const std::int64_t newest = newest_date_.exchange(INT64_MIN);
   const MetadataWatch* const watch = region_.metadata->watch.get();
-  if (watch != nullptr && newest != INT64_MIN && !watch->vouches_for(newest, *region_.store, call_))
+  if (watch != nullptr && newest != INT64_MIN &&
+      !watch->predates_last_check(newest, *region_.store, call_))
     region_.require_current(call_);
 }
 
@@ -193,9 +195,9 @@ void StoredSource::fetch_chunks(const Box& step, PrefetchBuffer& fetched,
       ranges.push_back({range->offset + inner.offset, inner.size});
     };
     const ChunkInput input(fetched, *range);
-    const ChunkEncoding form = input.form(codecs_);
-    decoder_.with_wanted_ranges(part, chunk, form, [&](const WantedRanges& wanted) {
-      naming_errors(chunk, [&] { form.codecs.ranges(input, wanted, want, workspace); });
+    const ChunkEncoding encoding = input.encoding(codecs_);
+    decoder_.with_wanted_ranges(part, chunk, encoding, [&](const WantedRanges& wanted) {
+      naming_errors(chunk, [&] { encoding.codecs.ranges(input, wanted, want, workspace); });
     });
   });
   fetched.load(std::move(ranges), call_);

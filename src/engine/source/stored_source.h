@@ -15,7 +15,7 @@ class StoredSource final : public Source {
  public:
   // Called for an error in the object with this number. Returning true lets the job go on, and the
   // object's values are reported as unreadable.
-  using Tolerate = std::function<bool(std::int64_t object, const Error& error)>;
+  using ErrorHandler = std::function<bool(std::int64_t object, const Error& error)>;
   // Called on any thread for each object that is used, or found to be absent.
   using ObjectObserver = std::function<void(std::int64_t object, const StoredObject& stored)>;
 
@@ -31,7 +31,7 @@ class StoredSource final : public Source {
   // `region`, `occupancy` and `read_plan` must outlive the source. It keeps up to `cached` objects
   // open.
   StoredSource(const Region& region, const Occupancy& occupancy, const ReadPlan& read_plan,
-               std::size_t cached, Call& call, Tolerate on_error = {});
+               std::size_t cached, Call& call, ErrorHandler on_error = {});
   // For many short reads, of any number of arrays, that share one cache of open objects. This
   // array's objects are numbered from `first_object` in `cache`. All arguments must outlive the
   // source, and `box_filter` may be null.
@@ -82,7 +82,7 @@ class StoredSource final : public Source {
   const Occupancy& occupancy_;
   const ReadPlan& read_plan_;
   Call& call_;
-  const Tolerate on_error_;
+  const ErrorHandler on_error_;
   const ChunkDecoder decoder_;
   ObjectCache own_cache_;
   ObjectCache& cache_ = own_cache_;

@@ -16,12 +16,12 @@ constexpr std::size_t kMaxBufferedChunks = 4096;
 
 void ChunkBatch::encode(MutableBytes values, bool split, const Dims* within) {
   if (within != nullptr &&
-      cut_block(values, split ? metadata_.type.size : 1, metadata_.grid.chunks, *within)) {
-    cut_to(*within);
+      crop_block(values, split ? metadata_.type.size : 1, metadata_.grid.chunks, *within)) {
+    set_block_extents(*within);
   }
   const Chain& codecs = metadata_.codecs;
   if (codecs.codecs().empty() && values.size() >= kWriteBatch) return add(values);
-  add(codecs.encode(values, split, reserve(codecs.room_for(values)), workspace_));
+  add(codecs.encode(values, split, reserve(codecs.max_encoded_for(values)), workspace_));
 }
 
 MutableBytes ChunkBatch::reserve(std::size_t size) {
@@ -44,7 +44,7 @@ void ChunkBatch::add(std::size_t size) {
 }
 
 void ChunkBatch::add(Bytes encoded) {
-  const Timed timed(workspace_.call(), Work::write);
+  const ScopedTimer timed(workspace_.call(), Work::write);
   const ChunkSink::Chunk chunk = {slot_, encoded.size()};
   sink_->add({&chunk, 1}, encoded);
   ++added_;
@@ -52,7 +52,7 @@ void ChunkBatch::add(Bytes encoded) {
 
 void ChunkBatch::write_buffered() {
   if (chunks_.empty()) return;
-  const Timed timed(workspace_.call(), Work::write);
+  const ScopedTimer timed(workspace_.call(), Work::write);
   sink_->add(chunks_, buffer_.first(used_));
   chunks_.clear();
   used_ = 0;

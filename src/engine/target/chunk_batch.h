@@ -16,7 +16,7 @@ class ChunkBatch {
       : metadata_(metadata), workspace_(workspace) {}
 
   // Sets the object and the slot of the next chunk. Call write() before changing the sink.
-  void aim(ChunkSink* sink, std::int64_t slot) {
+  void set_position(ChunkSink* sink, std::int64_t slot) {
     sink_ = sink;
     slot_ = slot;
   }
@@ -32,7 +32,7 @@ class ChunkBatch {
   void add(Bytes encoded);
   void add_absent() { add(std::size_t{0}); }
   // The next chunk is stored with only these extents.
-  void cut_to(const Dims& extents) { sink_->cut_to(extents); }
+  void set_block_extents(const Dims& extents) { sink_->set_block_extents(extents); }
 
   // Writes all buffered chunks to the sink. Returns how many were added since the previous call.
   std::int64_t write();

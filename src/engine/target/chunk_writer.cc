@@ -15,22 +15,22 @@ Region with_own_coordinates(Region region) {
 
 }  // namespace
 
-ObjectWriters::Open* ChunkAppender::enter(const Dims& chunk) {
+ObjectWriters::OpenObject* ChunkAppender::enter(const Dims& chunk) {
   const Grid& grid = target_.grid;
   if (const std::int64_t number = grid.object_of(chunk); number != number_) {
-    settle();
+    finish_chunks();
     number_ = number;
     const Dims position =
         each_axis(grid.rank(), [&](int a) { return chunk[a] / grid.slots_along[a]; });
     if (!objects_.finished(position)) object_ = &objects_.open(position);
   }
-  aim(object_ != nullptr ? &object_->chunks() : nullptr, grid.slot_of(chunk));
+  set_position(object_ != nullptr ? &object_->chunks() : nullptr, grid.slot_of(chunk));
   return object_;
 }
 
-void ChunkAppender::settle() {
+void ChunkAppender::finish_chunks() {
   if (const std::int64_t chunks = write(); chunks > 0)
-    objects_.settle(*object_, chunks, workspace_);
+    objects_.finish_chunks(*object_, chunks, workspace_);
   number_ = -1;
   object_ = nullptr;
 }
@@ -49,7 +49,7 @@ ChunkWriter::ChunkWriter(const WriteTarget& target, SourceFill fill, ObjectWrite
       whole_(with_own_coordinates(target.region)),
       decoder_(whole_) {}
 
-TileBuffer::Style ChunkWriter::style() const {
+TileBuffer::ChunkLayout ChunkWriter::chunk_layout() const {
   return {.split = split_, .swapped = metadata_.swapped, .source_fill = fill_.fill.value()};
 }
 
@@ -66,7 +66,7 @@ bool ChunkWriter::cuts(const Dims& chunk) const {
          metadata_.grid.extents_within(whole_.grid.object_of(chunk)) != metadata_.grid.chunks;
 }
 
-void ChunkWriter::load(const Box& part, const Dims& chunk, ObjectWriters::Open& object,
+void ChunkWriter::load(const Box& part, const Dims& chunk, ObjectWriters::OpenObject& object,
                        TileBuffer& tile_buffer, Workspace& workspace) const {
   const Dims& extents = whole_.grid.chunks;
   const Box all = {each_axis(chunk.rank(), [&](int a) { return chunk[a] * extents[a]; }),
@@ -83,11 +83,11 @@ void ChunkWriter::load(const Box& part, const Dims& chunk, ObjectWriters::Open& 
     }
     const ChunkInput input(old, *range);
     try {
-      blaming([&] { return whole_.object_name(object.number); },
-              [&] {
-                decoder_.place(all, chunk, input.form(metadata_.codecs), input, receiver,
-                               workspace);
-              });
+      name_decode_errors([&] { return whole_.object_name(object.number); },
+                         [&] {
+                           decoder_.place(all, chunk, input.encoding(metadata_.codecs), input,
+                                          receiver, workspace);
+                         });
     } catch (const Error& error) {
       // A damaged chunk is no obstacle if the job overwrites all of its values.
       if (error.kind() != ErrorKind::damaged || !target_.region.covers(part, chunk, extents)) throw;
@@ -98,7 +98,7 @@ void ChunkWriter::load(const Box& part, const Dims& chunk, ObjectWriters::Open& 
 
 void ChunkWriter::encode(const Box& part, const Dims& chunk, TileBuffer& tile_buffer,
                          ChunkAppender& appender, Workspace& workspace) const {
-  const Timed timed(workspace.call(), Work::encode);
+  const ScopedTimer timed(workspace.call(), Work::encode);
   if (absence_carries_over_ && tile_buffer.state(chunk) == TileBuffer::ChunkState::all_fill &&
       may_omit(chunk))
     return appender.add_absent();
@@ -107,8 +107,8 @@ void ChunkWriter::encode(const Box& part, const Dims& chunk, TileBuffer& tile_bu
     return appender.add_absent();
   std::optional<Dims> within;
   if (cuts(chunk)) within = metadata_.grid.extents_within(whole_.grid.object_of(chunk));
-  blaming([&] { return whole_.object_name(whole_.grid.object_of(chunk)); },
-          [&] { appender.encode(values, split_, within ? &*within : nullptr); });
+  name_decode_errors([&] { return whole_.object_name(whole_.grid.object_of(chunk)); },
+                     [&] { appender.encode(values, split_, within ? &*within : nullptr); });
 }
 
 }  // namespace headrace

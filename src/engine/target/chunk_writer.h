@@ -17,9 +17,9 @@ class ChunkAppender : public ChunkBatch {
         workspace_(workspace) {}
 
   // Makes `chunk` the next to be added, and opens its object. Null if an earlier run finished that.
-  ObjectWriters::Open* enter(const Dims& chunk);
+  ObjectWriters::OpenObject* enter(const Dims& chunk);
   // Writes the buffered chunks and reports them to their object. It must be called at the end.
-  void settle();
+  void finish_chunks();
 
  private:
   ObjectWriters& objects_;
@@ -27,7 +27,7 @@ class ChunkAppender : public ChunkBatch {
   Workspace& workspace_;
 
   std::int64_t number_ = -1;
-  ObjectWriters::Open* object_ = nullptr;
+  ObjectWriters::OpenObject* object_ = nullptr;
 };
 
 // Loads the target's old chunks into a tile buffer, and encodes finished chunks from it. It decides
@@ -37,7 +37,7 @@ class ChunkWriter {
  public:
   ChunkWriter(const WriteTarget& target, SourceFill fill, ObjectWriters& objects);
 
-  TileBuffer::Style style() const;
+  TileBuffer::ChunkLayout chunk_layout() const;
   // Whether chunks that are absent in the source may be absent in the target too.
   bool absence_carries_over() const { return absence_carries_over_; }
   // Whether the chunk may have old values that `part` does not overwrite.
@@ -49,7 +49,7 @@ class ChunkWriter {
 
   // Decodes the chunk's old values into the tile buffer. If another writer has replaced the object,
   // it sets `object.lost` instead.
-  void load(const Box& part, const Dims& chunk, ObjectWriters::Open& object,
+  void load(const Box& part, const Dims& chunk, ObjectWriters::OpenObject& object,
             TileBuffer& tile_buffer, Workspace& workspace) const;
   // The appender must have entered the chunk.
   void encode(const Box& part, const Dims& chunk, TileBuffer& tile_buffer, ChunkAppender& appender,

@@ -111,7 +111,7 @@ void Committer::add(FinishedObject object) {
     if (apply(one[0]) && journal_ != nullptr) journal_->record(one[0].ordinal, one[0].size > 0);
     return;
   }
-  const Timed timed(call_, batches_ ? Work::sync : Work::write);
+  const ScopedTimer timed(call_, batches_ ? Work::sync : Work::write);
   std::unique_lock lock(mutex_);
   wait_or_rethrow(lock, [&] {
     if (batch_.size() + in_flight_ < backlog_ && batch_bytes_ < kMaxBatchBytes) return true;
@@ -184,7 +184,7 @@ void Committer::tick() {
 }
 
 std::vector<std::int64_t> Committer::finish() {
-  const Timed timed(call_, batches_ ? Work::sync : Work::write);
+  const ScopedTimer timed(call_, batches_ ? Work::sync : Work::write);
   std::unique_lock lock(mutex_);
   wait_or_rethrow(lock, [&] {
     if (in_flight_ > 0 && !batches_ && journal_ != nullptr && journal_->due()) start_flush();

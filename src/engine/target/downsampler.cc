@@ -79,7 +79,7 @@ void add_halving(const WriteTarget& fine, Job& job) {
   if (desc.index_size > 0 && desc.grid.slots() > 1) {
     const std::int64_t objects = cells_within(desc.grid.shards, grid.shape, grid.shards).product();
     // The finer level's objects and one of the coarser's. The cap keeps the count within an int.
-    job.bundle = static_cast<int>(std::min<std::int64_t>(objects, 1 << 20)) + 1;
+    job.real_objects_per_object = static_cast<int>(std::min<std::int64_t>(objects, 1 << 20)) + 1;
   }
 
   const Dims cell = reduced_at_a_time(grid, fine.halving);
@@ -122,7 +122,7 @@ void Downsampler::encode(const Box& box, TileBuffer& tile_buffer, Workspace& wor
   const std::size_t size = fine_.metadata->type.size;
   MemoryReservation& reservation = workspace.reservation();
   DownsampleScratch scratch = {
-      .coarse = {coarse_, coarse_writer_.style(),
+      .coarse = {coarse_, coarse_writer_.chunk_layout(),
                  coarse_chunks_within(joint_.grid, coarse_.grid, halving_), reservation},
       .gathered = {gathers_ ? cell_.product() * size : 0, reservation},
       .reduced = {halving_.halved(cell_).product() * size, reservation}};
@@ -147,21 +147,21 @@ void Downsampler::encode_joint_chunk(const Box& box, TileBuffer& tile_buffer,
     if (reduces) reduce(cell, tile_buffer, scratch);
     append(cell, fine_, writer_, tile_buffer, appender);
   });
-  appender.settle();
+  appender.finish_chunks();
   ChunkAppender coarse_appender(coarse_objects_, coarse_, workspace);
   append(halved(box), coarse_, coarse_writer_, scratch.coarse, coarse_appender);
-  coarse_appender.settle();
+  coarse_appender.finish_chunks();
 }
 
 Values Downsampler::values_in(const Box& part, const Dims& chunk, TileBuffer& tile_buffer) const {
   const Bytes bytes = tile_buffer.finish(part, chunk);
-  const TileBuffer::Style style = writer_.style();
-  const std::size_t planes = style.split ? fine_.metadata->type.size : 1;
+  const TileBuffer::ChunkLayout chunk_layout = writer_.chunk_layout();
+  const std::size_t planes = chunk_layout.split ? fine_.metadata->type.size : 1;
   const auto unit = static_cast<std::int64_t>(fine_.metadata->type.size / planes);
   Values values = {
       .planes = {},
-      .split = style.split,
-      .swapped = style.swapped,
+      .split = chunk_layout.split,
+      .swapped = chunk_layout.swapped,
       .strides = each_axis(part.rank(), [&](int a) { return fine_.grid.strides[a] * unit; })};
   for (std::size_t k = 0; k < planes; ++k) values.planes[k] = &bytes[k * bytes.size() / planes];
   return values;
@@ -188,7 +188,7 @@ void Downsampler::reduce(const Box& cell, TileBuffer& tile_buffer,
     from = read_only(to);
   });
   const MutableValues to = dense_values(scratch.reduced, halving_.halved(shape), type.size,
-                                        coarse_writer_.style().split);
+                                        coarse_writer_.chunk_layout().split);
   halve(to, from, shape, halving_, type);
   scratch.coarse.put(halved(cell), read_only(to));
 }

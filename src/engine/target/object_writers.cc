@@ -4,8 +4,8 @@
 
 namespace headrace {
 
-ObjectWriters::Open::Open(const WriteTarget& target, const Dims& position,
-                          const DraftOptions& options, Call& call)
+ObjectWriters::OpenObject::OpenObject(const WriteTarget& target, const Dims& position,
+                                      const DraftOptions& options, Call& call)
     : position(position),
       number(target.region.number(position)),
       writer(*target.region.store, *target.region.metadata, target.region.metadata->key(number),
@@ -44,14 +44,14 @@ bool ObjectWriters::finished(const Box& box) const {
   return all;
 }
 
-ObjectWriters::Open& ObjectWriters::open(const Dims& position) {
+ObjectWriters::OpenObject& ObjectWriters::open(const Dims& position) {
   const std::scoped_lock lock(mutex_);
-  std::unique_ptr<Open>& object = open_[target_.region.number(position)];
-  if (!object) object = std::make_unique<Open>(target_, position, options_, call_);
+  std::unique_ptr<OpenObject>& object = open_[target_.region.number(position)];
+  if (!object) object = std::make_unique<OpenObject>(target_, position, options_, call_);
   return *object;
 }
 
-ObjectPointer ObjectWriters::old(Open& object) {
+ObjectPointer ObjectWriters::old(OpenObject& object) {
   const std::scoped_lock lock(object.mutex_);
   if (object.old_) return object.old_;
   Store& store = *target_.region.store;
@@ -66,19 +66,19 @@ ObjectPointer ObjectWriters::old(Open& object) {
   return object.old_;
 }
 
-bool ObjectWriters::must_store(Open& object) {
+bool ObjectWriters::must_store(OpenObject& object) {
   Store& store = *target_.region.store;
   return object.merges && store.remote() && old(object)->object &&
          !store.write_safety("", call_).erasures;
 }
 
 void ObjectWriters::merge_with(const Dims& position, ObjectPointer held) {
-  Open& object = open(position);
+  OpenObject& object = open(position);
   object.merges = true;
   object.old_ = std::move(held);
 }
 
-void ObjectWriters::unless_replaced(Open& object, FunctionRef<void()> read) {
+void ObjectWriters::unless_replaced(OpenObject& object, FunctionRef<void()> read) {
   try {
     if (!object.lost) read();
   } catch (const Error& error) {
@@ -87,7 +87,7 @@ void ObjectWriters::unless_replaced(Open& object, FunctionRef<void()> read) {
   }
 }
 
-void ObjectWriters::settle(Open& object, std::int64_t chunks, Workspace& workspace) {
+void ObjectWriters::finish_chunks(OpenObject& object, std::int64_t chunks, Workspace& workspace) {
   if (object.chunks_left_.fetch_sub(chunks) > chunks) return;
   std::unique_lock lock(mutex_);
   const auto node = open_.extract(object.number);
@@ -95,8 +95,8 @@ void ObjectWriters::settle(Open& object, std::int64_t chunks, Workspace& workspa
   finish(object, workspace);
 }
 
-void ObjectWriters::finish(Open& object, Workspace& workspace) {
-  const Timed timed(call_, Work::write);
+void ObjectWriters::finish(OpenObject& object, Workspace& workspace) {
+  const ScopedTimer timed(call_, Work::write);
   FinishedObject finished = {
       .number = object.number, .ordinal = ordinal(object.position), .key = object.writer.key()};
   if (object.band_) {
@@ -121,8 +121,8 @@ void ObjectWriters::finish(Open& object, Workspace& workspace) {
     }
   } else if (!target_.fresh) {
     const Dims& at = object.position;
-    finished.erase =
-        target_.occupancy.any({at, each_axis(at.rank(), [&](int a) { return at[a] + 1; })});
+    finished.erase = target_.occupancy.may_have_any(
+        {at, each_axis(at.rank(), [&](int a) { return at[a] + 1; })});
   }
   finished.draft = object.writer.finish();
   finished.size = finished.draft ? object.writer.size() : 0;

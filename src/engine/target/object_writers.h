@@ -30,9 +30,10 @@ namespace headrace {
 class ObjectWriters {
  public:
   // One object that has some of its chunks.
-  class Open {
+  class OpenObject {
    public:
-    Open(const WriteTarget& target, const Dims& position, const DraftOptions& options, Call& call);
+    OpenObject(const WriteTarget& target, const Dims& position, const DraftOptions& options,
+               Call& call);
 
     // Where its encoded chunks go.
     ChunkSink& chunks() { return band_ ? static_cast<ChunkSink&>(*band_) : writer; }
@@ -62,23 +63,23 @@ class ObjectWriters {
   bool finished(const Box& box) const;
 
   // Opens the object if need be. The reference is valid until its last chunk has been reported.
-  Open& open(const Dims& position);
+  OpenObject& open(const Dims& position);
   // The stored version that is merged with, opened on first use. The commit is conditional on it.
-  ObjectPointer old(Open& object);
+  ObjectPointer old(OpenObject& object);
   // Whether the object must be stored even if it is all fill, because the old one cannot be erased
   // safely.
-  bool must_store(Open& object);
+  bool must_store(OpenObject& object);
   // Makes the next merge of the object at `position` use `held` as the old version.
   void merge_with(const Dims& position, ObjectPointer held);
   // Reports that this many more of the object's chunks are done. After the last, it is committed.
-  void settle(Open& object, std::int64_t chunks, Workspace& workspace);
+  void finish_chunks(OpenObject& object, std::int64_t chunks, Workspace& workspace);
 
   // Runs `read`, which reads the old object, unless that is known to be replaced. If `read` finds
   // it replaced, this sets `object.lost` and does not throw.
-  static void unless_replaced(Open& object, FunctionRef<void()> read);
+  static void unless_replaced(OpenObject& object, FunctionRef<void()> read);
 
  private:
-  void finish(Open& object, Workspace& workspace);
+  void finish(OpenObject& object, Workspace& workspace);
 
   const WriteTarget& target_;
   const DraftOptions options_;
@@ -88,7 +89,7 @@ class ObjectWriters {
   std::int64_t first_;
 
   std::mutex mutex_;  // Guards open_.
-  std::unordered_map<std::int64_t, std::unique_ptr<Open>> open_;
+  std::unordered_map<std::int64_t, std::unique_ptr<OpenObject>> open_;
 };
 
 }  // namespace headrace

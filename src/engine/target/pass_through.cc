@@ -19,7 +19,7 @@ class PassThroughStep {
   void run(const Box& step, PrefetchBuffer* fetched) {
     const auto stored = [&](const Box& part, const Dims& from, const ChunkInput& input) {
       const Dims chunk = target_.window.cells(part, target_.grid.chunks).lo;
-      ObjectWriters::Open* const object = appender_.enter(chunk);
+      ObjectWriters::OpenObject* const object = appender_.enter(chunk);
       if (object == nullptr || copy_encoded(part, from, chunk, input)) return;
       reencode(part, chunk, *object, [&](Receiver& tile_buffer) {
         source_.place(part, from, input, tile_buffer, workspace_);
@@ -28,7 +28,7 @@ class PassThroughStep {
     const auto absent = [&](const Box& box) {
       target_.window.for_each_cell(
           box, target_.grid.chunks, [&](const Box& part, const Dims& chunk) {
-            ObjectWriters::Open* const object = appender_.enter(chunk);
+            ObjectWriters::OpenObject* const object = appender_.enter(chunk);
             if (object == nullptr) return;
             if (!writer_.needs_old_values(part) && writer_.may_omit(chunk))
               return appender_.add_absent();
@@ -40,7 +40,7 @@ class PassThroughStep {
         step, fetched,
         {.stored = stored, .absent = absent, .unreadable = absent, .takes_whole = true},
         workspace_);
-    appender_.settle();
+    appender_.finish_chunks();
   }
 
  private:
@@ -52,7 +52,7 @@ class PassThroughStep {
       return false;
     }
     const Metadata& metadata = *source_.region().metadata;
-    if (&input.form(metadata.codecs).codecs != &metadata.codecs || writer_.cuts(chunk) ||
+    if (&input.encoding(metadata.codecs).codecs != &metadata.codecs || writer_.cuts(chunk) ||
         (input.size() > metadata.codecs.max_encoded() && !metadata.type.variable())) {
       return false;
     }
@@ -66,9 +66,10 @@ class PassThroughStep {
     return true;
   }
 
-  void reencode(const Box& part, const Dims& chunk, ObjectWriters::Open& object,
+  void reencode(const Box& part, const Dims& chunk, ObjectWriters::OpenObject& object,
                 FunctionRef<void(Receiver&)> deliver) {
-    if (!tile_buffer_) tile_buffer_.emplace(target_, writer_.style(), 1, workspace_.reservation());
+    if (!tile_buffer_)
+      tile_buffer_.emplace(target_, writer_.chunk_layout(), 1, workspace_.reservation());
     tile_buffer_->begin(part);
     if (writer_.needs_old_values(part))
       writer_.load(part, chunk, object, *tile_buffer_, workspace_);

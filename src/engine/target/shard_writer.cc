@@ -14,7 +14,7 @@ ShardWriter::ShardWriter(Store& store, const Metadata& metadata, std::string key
       options_(options),
       call_(call),
       added_(static_cast<std::size_t>(metadata.grid.slots())) {
-  if (header_size(metadata) > 0) cut_to(metadata.grid.chunks);
+  if (header_size(metadata) > 0) set_block_extents(metadata.grid.chunks);
   if (!metadata.sharding) return;
   index_.emplace(*metadata.sharding, metadata.grid.slots());
   index_at_start_ = metadata.sharding->index_at_start;
@@ -39,11 +39,11 @@ void ShardWriter::add(std::span<const Chunk> chunks, Bytes encoded) {
   if (encoded.empty()) return;
   Draft& target = draft();
   lock.unlock();
-  const Timed timed(call_, Work::write);
+  const ScopedTimer timed(call_, Work::write);
   target.write(start, encoded);
 }
 
-void ShardWriter::cut_to(const Dims& extents) {
+void ShardWriter::set_block_extents(const Dims& extents) {
   const std::scoped_lock lock(mutex_);
   HEADRACE_ASSERT(!draft_);
   header_ = n5_header(extents);
@@ -69,7 +69,7 @@ void ShardWriter::keep_rest_of(const StoredObject& old, MutableBytes buffer) {
   }
 }
 
-void ShardWriter::go_on_from(const StoredObject& old, std::span<const std::int64_t> slots,
+void ShardWriter::start_from(const StoredObject& old, std::span<const std::int64_t> slots,
                              MutableBytes buffer) {
   HEADRACE_ASSERT(index_ && !draft_);
   std::uint64_t kept_end = end_;
@@ -85,7 +85,7 @@ void ShardWriter::go_on_from(const StoredObject& old, std::span<const std::int64
   // Some services can only reuse all of an object, including unused bytes at its end. That is
   // allowed while it adds at most a sixteenth to the chunks that are kept.
   const std::uint64_t max_size = std::max(kept_end, kept_size + kept_size / 16);
-  if (!index_at_start_) end_ = draft().start_with(*old.object, kept_end, max_size);
+  if (!index_at_start_) end_ = draft().reuse_prefix(*old.object, kept_end, max_size);
   if (end_ < kept_end) copy(*old.object, {end_, kept_end - end_}, buffer);
 }
 

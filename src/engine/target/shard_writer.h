@@ -23,10 +23,10 @@ class ShardWriter final : public ChunkSink {
   // Starts with the chunks in these slots of the shard `old`. Call it before any add(). They keep
   // their offsets, so that the store may be able to reuse the bytes. Otherwise they are copied
   // through `buffer`.
-  void go_on_from(const StoredObject& old, std::span<const std::int64_t> slots,
+  void start_from(const StoredObject& old, std::span<const std::int64_t> slots,
                   MutableBytes buffer);
   void add(std::span<const Chunk> chunks, Bytes encoded) override;
-  void cut_to(const Dims& extents) override;
+  void set_block_extents(const Dims& extents) override;
   // Copies each chunk of `old` whose slot was not added, still compressed, through `buffer`.
   void keep_rest_of(const StoredObject& old, MutableBytes buffer);
   // Makes finish() return a shard even if it has no chunk.

@@ -1,39 +1,41 @@
 #include "engine/target/tile_buffer.h"
 
 #include "base/os/os.h"
-#include "kernel/past_cache.h"
+#include "kernel/non_temporal.h"
 
 namespace headrace {
 
-TileBuffer::TileBuffer(const Region& target, const Style& style, std::int64_t capacity,
+TileBuffer::TileBuffer(const Region& target, const ChunkLayout& chunk_layout, std::int64_t capacity,
                        MemoryReservation& reservation)
     : target_(target),
-      style_(style),
+      chunk_layout_(chunk_layout),
       type_(target.metadata->type),
       chunk_size_(target.metadata->codecs.size()),
-      chunk_stride_(chunk_stride(chunk_size_, style)),
+      chunk_stride_(chunk_stride(chunk_size_, chunk_layout)),
       stored_fill_(type_.size),
       buffer_(capacity * chunk_stride_, reservation),
       characters_(type_.variable() ? std::make_unique<StringArena>(reservation) : nullptr),
       states_(static_cast<std::size_t>(capacity)) {
-  copy_values({.planes = {stored_fill_.data()}, .swapped = style.swapped, .strides = Dims(1, 0)},
-              repeated(target.metadata->fill.value().data(), 1), Dims(1, 1), type_);
-  const std::size_t planes = style.split ? type_.size : 1;
+  copy_values(
+      {.planes = {stored_fill_.data()}, .swapped = chunk_layout.swapped, .strides = Dims(1, 0)},
+      repeated(target.metadata->fill.value().data(), 1), Dims(1, 1), type_);
+  const std::size_t planes = chunk_layout.split ? type_.size : 1;
   first_chunk_ = {.planes = {},
-                  .split = style.split,
-                  .swapped = style.swapped,
+                  .split = chunk_layout.split,
+                  .swapped = chunk_layout.swapped,
                   .strides = each_axis(target.grid.rank(), [&](int axis) {
                     return target.grid.strides[axis] *
                            static_cast<std::int64_t>(type_.size / planes);
                   })};
-  std::byte* const first = buffer_.data() + style.page_offset.value_or(0);
+  std::byte* const first = buffer_.data() + chunk_layout.page_offset.value_or(0);
   for (std::size_t k = 0; k < planes; ++k)
     first_chunk_.planes[k] = first + k * (chunk_size_ / planes);
 }
 
-std::size_t TileBuffer::chunk_stride(std::size_t chunk_size, const Style& style) {
-  return style.page_offset ? round_up(*style.page_offset + chunk_size, os::kDirectUnit)
-                           : chunk_size;
+std::size_t TileBuffer::chunk_stride(std::size_t chunk_size, const ChunkLayout& chunk_layout) {
+  return chunk_layout.page_offset
+             ? round_up(*chunk_layout.page_offset + chunk_size, os::kDirectIoAlignment)
+             : chunk_size;
 }
 
 void TileBuffer::touch() {
@@ -79,7 +81,7 @@ MutableValues TileBuffer::place_of(const Box& part, const Dims& chunk) const {
 
 void TileBuffer::copy_in(const Box& part, const Dims& chunk, const Values& values) const {
   const MutableValues to = place_of(part, chunk);
-  const auto copy = style_.past_cache ? copy_past_cache : copy_values;
+  const auto copy = chunk_layout_.past_cache ? copy_non_temporal : copy_values;
   copy(to, values, part.shape(), type_);
   if (characters_) characters_->keep(to, part.shape());
 }
@@ -91,7 +93,7 @@ void TileBuffer::put(const Box& box, const Values& values) {
     from.offset = origin + dot(part.lo, from.strides);
     copy_in(part, chunk, from);
   });
-  if (style_.past_cache) end_copies_past_cache();
+  if (chunk_layout_.past_cache) finish_non_temporal_copies();
 }
 
 void TileBuffer::absent(const Box& box) {
@@ -101,7 +103,7 @@ void TileBuffer::absent(const Box& box) {
         part == target_.window.in_cell(tile_, chunk, extents)) {
       states_[index_of(chunk)] = ChunkState::all_fill;
     } else {
-      copy_in(part, chunk, repeated(style_.source_fill.data(), part.rank()));
+      copy_in(part, chunk, repeated(chunk_layout_.source_fill.data(), part.rank()));
     }
   });
 }
@@ -116,7 +118,7 @@ void TileBuffer::unreadable(const Box& box) {
 MutableBytes TileBuffer::finish(const Box& part, const Dims& chunk) {
   const int rank = part.rank();
   if (state(chunk) == ChunkState::all_fill)
-    copy_in(part, chunk, repeated(style_.source_fill.data(), rank));
+    copy_in(part, chunk, repeated(chunk_layout_.source_fill.data(), rank));
   if (state(chunk) != ChunkState::loaded && part.shape() != target_.grid.chunks) {
     // Fill what lies before and after the part, one axis after another.
     MemoryReceiver around(values_of(chunk), Dims(rank, 0), type_, target_.metadata->fill.value(),
@@ -143,7 +145,7 @@ bool TileBuffer::is_fill(Bytes chunk) const {
     return first_difference(chunk.first(type_.size), stored_fill_, type_) == 1 &&
            first_difference(chunk.first(rest), chunk.last(rest), type_) == rest / type_.size;
   }
-  if (!style_.split) return repeats(chunk, stored_fill_);
+  if (!chunk_layout_.split) return repeats(chunk, stored_fill_);
   const std::size_t length = chunk.size() / type_.size;
   for (std::size_t k = 0; k < type_.size; ++k) {
     if (!repeats(chunk.subspan(k * length, length), {&stored_fill_[k], 1})) return false;

@@ -27,7 +27,7 @@ namespace headrace {
 class TileBuffer final : public Receiver {
  public:
   // How the values of each chunk are arranged and written.
-  struct Style {
+  struct ChunkLayout {
     bool split = false;    // As byte planes: byte k of every value is in plane k.
     bool swapped = false;  // In the opposite of the machine's byte order.
     Bytes source_fill;     // The value of what the source reports as absent.
@@ -45,11 +45,11 @@ class TileBuffer final : public Receiver {
   };
 
   // `capacity` is in chunks. `target` must outlive the buffer.
-  TileBuffer(const Region& target, const Style& style, std::int64_t capacity,
+  TileBuffer(const Region& target, const ChunkLayout& chunk_layout, std::int64_t capacity,
              MemoryReservation& reservation);
 
   // The bytes that each chunk takes in the buffer.
-  static std::size_t chunk_stride(std::size_t chunk_size, const Style& style);
+  static std::size_t chunk_stride(std::size_t chunk_size, const ChunkLayout& chunk_layout);
   // Makes the pages resident now, rather than while values arrive.
   void touch();
 
@@ -79,7 +79,7 @@ class TileBuffer final : public Receiver {
   void copy_in(const Box& part, const Dims& chunk, const Values& values) const;
 
   const Region& target_;
-  const Style style_;
+  const ChunkLayout chunk_layout_;
   const DataType& type_;
   const std::size_t chunk_size_;
   const std::size_t chunk_stride_;

@@ -28,9 +28,9 @@ Attribute read_attribute(hid_t object, const char* name) {
   shape.insert(shape.end(), type.stored.shape.begin(), type.stored.shape.end());
   double count = 1;
   for (const std::int64_t extent : shape) count *= static_cast<double>(extent);
-  if (!(count * static_cast<double>(type.stored.type.size) <= kLargestMetadata)) {
+  if (!(count * static_cast<double>(type.stored.type.size) <= kMaxMetadataSize)) {
     fail(ErrorKind::unsupported, "is larger than the {} MiB that are supported",
-         kLargestMetadata / kMiB);
+         kMaxMetadataSize / kMiB);
   }
   if (type.stored.type.variable() && type.stored.shape.empty()) check_lengths(attribute, 1);
   const auto read = [&](void* to) { return H5Aread(attribute, type.in_memory, to); };
@@ -112,7 +112,7 @@ std::string read_attributes(hid_t object, bool netcdf, std::vector<std::string>&
       attribute.emplace(read_attribute(object, name.c_str()));
     } catch (const Error& error) {
       const std::string about = fmt::format("the attribute '{:.80}'", utf8_or_latin1(name));
-      if (error.kind() != ErrorKind::unsupported) fail_about(about, error);
+      if (error.kind() != ErrorKind::unsupported) rethrow_with_name(about, error);
       warnings.push_back(fmt::format("{} is left out: {}", about, error.what()));
       continue;
     }

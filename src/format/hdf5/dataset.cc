@@ -248,7 +248,7 @@ class DatasetReader {
   }
 
   void read_unchunked() {
-    metadata_.real_chunks = false;
+    metadata_.has_native_chunks = false;
     const bool contiguous = layout_ == H5D_CONTIGUOUS;
     const auto offset = contiguous ? contiguous_offset() : std::nullopt;
     if (layout_ == H5D_COMPACT &&

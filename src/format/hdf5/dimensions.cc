@@ -42,7 +42,7 @@ std::vector<haddr_t> attached_scales(hid_t dataset) {
   try {
     check_lengths(attribute, sizeof(hobj_ref_t));
   } catch (const Error& error) {
-    fail_about("its list of dimension scales", error);
+    rethrow_with_name("its list of dimension scales", error);
   }
   std::vector<hvl_t> lists(shape[0]);
   checked(H5Aread(attribute, Handle(H5Tvlen_create(H5T_STD_REF_OBJ)), lists.data()));

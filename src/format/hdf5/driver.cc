@@ -132,10 +132,10 @@ void DriverSession::read(H5FD_mem_t type, ByteRange range, std::size_t length_si
     intercepted_ = range;
     return;
   }
-  if (type != H5FD_MEM_DRAW && range.size > kLargestMetadata) {
+  if (type != H5FD_MEM_DRAW && range.size > kMaxMetadataSize) {
     fail(ErrorKind::unsupported,
          "{}: has a piece of metadata larger than the {} MiB that are supported", file_.name(),
-         kLargestMetadata / kMiB);
+         kMaxMetadataSize / kMiB);
   }
   const std::uint64_t into = range.offset - preloaded_at_;
   if (into < preloaded_.size() && range.size <= preloaded_.size() - into) {
@@ -158,7 +158,7 @@ void DriverSession::check_collection(std::uint64_t start, std::size_t length_siz
     const HeapCollection collection(*reader_, start, length_size, call_);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::damaged) throw;
-    fail_about(file_.name(), error);
+    rethrow_with_name(file_.name(), error);
   }
 }
 

@@ -24,7 +24,7 @@ constexpr H5Z_filter_t kZstd = 32015;
 constexpr std::array kBloscCompressors = {"blosclz", "lz4", "lz4hc", "snappy", "zlib", "zstd"};
 
 CodecPointer codec_for(H5Z_filter_t number, std::span<const unsigned> settings,
-                       const Items& values) {
+                       const ItemType& values) {
   // Returns the filter's i-th "client data" value. It is clamped and not checked, since levels and
   // the like matter only to a copy that keeps the codec.
   const auto setting = [&](std::size_t i, int fallback, int min, int max) {
@@ -38,7 +38,7 @@ CodecPointer codec_for(H5Z_filter_t number, std::span<const unsigned> settings,
     case H5Z_FILTER_DEFLATE:
       return with("zlib", "level", setting(0, 6, 0, 9));
     case H5Z_FILTER_SHUFFLE:
-      return with("shuffle", "elementsize", setting(0, size, 1, kLargestValue));
+      return with("shuffle", "elementsize", setting(0, size, 1, kMaxValueSize));
     case H5Z_FILTER_FLETCHER32:
       return make_codec("fletcher32", Json::object(), values);
     case kBzip2:
@@ -60,7 +60,7 @@ CodecPointer codec_for(H5Z_filter_t number, std::span<const unsigned> settings,
     case kBitshuffle: {
       const int compressor = setting(4, 0, 0, 4);
       if (compressor == 1 || compressor == 4) return nullptr;
-      return bitshuffle_filter(setting(2, size, 1, kLargestValue), setting(3, 0, 0, INT32_MAX),
+      return bitshuffle_filter(setting(2, size, 1, kMaxValueSize), setting(3, 0, 0, INT32_MAX),
                                static_cast<BitshuffleCompressor>(compressor));
     }
     default:
@@ -70,7 +70,7 @@ CodecPointer codec_for(H5Z_filter_t number, std::span<const unsigned> settings,
 
 }  // namespace
 
-std::vector<Filter> read_filters(hid_t creation, const Items& values) {
+std::vector<Filter> read_filters(hid_t creation, const ItemType& values) {
   std::vector<Filter> filters;
   const int count = checked(H5Pget_nfilters(creation));
   if (count > H5Z_MAX_NFILTERS) fail(ErrorKind::damaged, "has {} filters", count);

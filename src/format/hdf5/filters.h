@@ -16,7 +16,7 @@ struct Filter {
 };
 
 // Returns the filters in encoding order. `values` describes what the dataset stores.
-std::vector<Filter> read_filters(hid_t creation, const Items& values);
+std::vector<Filter> read_filters(hid_t creation, const ItemType& values);
 
 // Throws ErrorKind::unsupported, naming the filter, unless libhdf5 can decode all of them.
 void require_in_library(const std::vector<Filter>& filters);

@@ -49,9 +49,9 @@ class HeapStrings final : public DecodeOnlyCodec {
     const std::span<const HeapId> ids = sorted_heap_ids(in, workspace);
     std::uint64_t total = 0;
     for (const HeapId& id : ids) total += id.length;
-    if (total > kLargestStringChunk) {
+    if (total > kMaxStringChunkSize) {
       fail(ErrorKind::unsupported, "holds more than the {} GiB of strings that a chunk may",
-           kLargestStringChunk / kGiB);
+           kMaxStringChunkSize / kGiB);
     }
     MutableBytes characters = workspace.buffer(Workspace::Use::block, total);
     const MutableBytes out = workspace.buffer(use, capacity);

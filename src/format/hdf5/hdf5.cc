@@ -145,7 +145,7 @@ void read_hdf5_members(const PinnedFile& file, std::span<const std::string> path
     try {
       whole.with_library(hdf5::ObjectRef::WorkKind::long_running, call, read_rest);
     } catch (const Error& error) {
-      if (!blames_member(error)) throw;
+      if (!is_member_error(error)) throw;
       ++next;
     }
   }

@@ -130,9 +130,9 @@ void check_lengths(hid_t attribute, std::size_t item_size) {
   checked(H5Fget_filesize(Handle(H5Iget_file_id(attribute)), &file_size));
   if (total > file_size)
     fail(ErrorKind::damaged, "claims {} bytes, which is more than the file has", total);
-  if (total > kLargestMetadata) {
+  if (total > kMaxMetadataSize) {
     fail(ErrorKind::unsupported, "is larger than the {} MiB that are supported",
-         kLargestMetadata / kMiB);
+         kMaxMetadataSize / kMiB);
   }
 }
 

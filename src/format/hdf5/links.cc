@@ -78,9 +78,9 @@ std::vector<Link> links_of(hid_t group) {
       to.links.push_back(
           {name, link->type == H5L_TYPE_HARD ? address_in(parent, *link) : HADDR_UNDEF});
       to.size += sizeof(Link) + to.links.back().name.size();
-      if (to.size > kLargestMetadata) {
+      if (to.size > kMaxMetadataSize) {
         fail(ErrorKind::unsupported, "a group's names take more than the {} MiB that are supported",
-             kLargestMetadata / kMiB);
+             kMaxMetadataSize / kMiB);
       }
     });
   };

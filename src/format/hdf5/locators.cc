@@ -191,8 +191,8 @@ class LibraryRead final : public DecodeOnlyCodec {
   void check_sizes(Bytes in, Workspace& workspace) const {
     std::vector<CodecPointer> codecs = applied(storage_->filters, location_->skipped_filters);
     for (bool second = false; !codecs.empty() && codecs.back(); codecs.pop_back()) {
-      const Bytes out = codecs.back()->decode(in, max_encoded(0),
-                                              second ? Use::between_1 : Use::between_0, workspace);
+      const Bytes out = codecs.back()->decode(
+          in, max_encoded(0), second ? Use::intermediate_1 : Use::intermediate_0, workspace);
       // Alternate between two buffers, unless the codec returned a part of its input.
       if (out.data() != in.data()) second = !second;
       in = out;

@@ -87,7 +87,7 @@ void ObjectRef::with_library(WorkKind kind, Call& call, Work work) const {
     return;
   }
   Call quiet;
-  quiet.timing().leave_uncounted();
+  quiet.timing().exclude_from_process_stats();
   run(kind, quiet, work);
   call.counters().bytes_read += quiet.counters().bytes_read.get();
   call.counters().read_requests += quiet.counters().read_requests.get();

@@ -136,7 +136,7 @@ Type read_compound(hid_t type, TypeOwner owner, int depth) {
   if (packed != H5Tget_size(type)) stored.form = Form::fields;
   if (std::ranges::count(stored.fields, Form::library_only, &StoredType::form) > 0)
     stored.form = Form::library_only;
-  if (owner == TypeOwner::attribute && count > 0 && packed <= kLargestValue) {
+  if (owner == TypeOwner::attribute && count > 0 && packed <= kMaxValueSize) {
     stored.type = {record, packed, {}, fields};
   } else {
     stored.type = DataType::record_of(fields);
@@ -162,7 +162,7 @@ Type read_array(hid_t type, TypeOwner owner, int depth) {
   shape.insert(shape.begin(), extents.begin(), extents.end());
   auto size = static_cast<double>(std::max(base.stored.size, base.stored.type.size));
   for (const std::int64_t extent : shape) size *= static_cast<double>(extent);
-  if (size < 1 || size > kLargestValue || shape.size() > kMaxRank) {
+  if (size < 1 || size > kMaxValueSize || shape.size() > kMaxRank) {
     refuse("array elements that are empty or larger than 1 MiB");
   }
   if (base.stored.form != Form::heap &&
@@ -201,7 +201,7 @@ Type read_single(hid_t type, H5T_class_t kind, TypeOwner owner, int depth) {
 Type read_nested(hid_t type, TypeOwner owner, int depth) {
   if (depth > kMaxTypeDepth) refuse(fmt::format("types nested more than {} deep", kMaxTypeDepth));
   const std::size_t size = H5Tget_size(type);
-  if (size == 0 || size > kLargestValue) refuse("values that are empty or larger than 1 MiB");
+  if (size == 0 || size > kMaxValueSize) refuse("values that are empty or larger than 1 MiB");
   const H5T_class_t kind = checked(H5Tget_class(type));
   if (kind == H5T_ARRAY) return read_array(type, owner, depth);
   Type single = read_single(type, kind, owner, depth);

@@ -95,12 +95,12 @@ StoredObject open_n5_block(Store& store, const Metadata& metadata, std::int64_t 
     parse_header(head.first(std::min<std::uint64_t>(head.size(), stored.object->size())), metadata,
                  stored);
   } catch (const Error& error) {
-    fail_about(store.name(stored.key), error);
+    rethrow_with_name(store.name(stored.key), error);
   }
   return stored;
 }
 
-bool cut_block(MutableBytes& chunk, std::size_t planes, const Dims& extents, const Dims& kept) {
+bool crop_block(MutableBytes& chunk, std::size_t planes, const Dims& extents, const Dims& kept) {
   constexpr std::array<std::byte, 1> kZero = {};
   bool zeros = true;
   for_each_row(chunk, planes, extents, kept, [&](MutableBytes row, std::size_t size) {

@@ -23,6 +23,6 @@ StoredObject open_n5_block(Store& store, const Metadata& metadata, std::int64_t 
 // shortens `chunk` to them. The chunk is in C order, and split into `planes` byte planes. Returns
 // false and changes nothing if a non-zero value would be lost, since another writer may have grown
 // the array.
-bool cut_block(MutableBytes& chunk, std::size_t planes, const Dims& extents, const Dims& kept);
+bool crop_block(MutableBytes& chunk, std::size_t planes, const Dims& extents, const Dims& kept);
 
 }  // namespace headrace

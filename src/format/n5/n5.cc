@@ -89,7 +89,7 @@ bool is_n5_key(std::string_view name) { return std::ranges::count(kReservedKeys,
 CodecPointer parse_n5_compression(const Json& compression, const DataType& type) {
   const std::string name =
       as_string(compression.is_string() ? compression : member(compression, "type"), "type");
-  const Items input = {type, type.size > 1};
+  const ItemType input = {type, type.size > 1};
   if (name == "raw") return nullptr;
   if (name == "gzip" || name == "zlib") {
     const bool zlib = name == "zlib" || setting(compression, "useZlib", false) == true;

@@ -86,9 +86,9 @@ void AttributeJson::list(const DataType& type, std::span<const std::int64_t> sha
 }
 
 void AttributeJson::value(const DataType& type, Bytes bytes) {
-  if (json_.size() > kLargestMetadata) {
+  if (json_.size() > kMaxMetadataSize) {
     fail(ErrorKind::unsupported, "the attributes take more than the {} MiB that are supported",
-         kLargestMetadata / kMiB);
+         kMaxMetadataSize / kMiB);
   }
   if (type.variable()) return quote(load<std::string_view>(bytes.data()), json_);
   if (type.kind == fixed_bytes) return quote(unpadded(as_text(bytes)), json_);

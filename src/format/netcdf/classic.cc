@@ -98,7 +98,7 @@ void lay_out_records(const PinnedFile& file, const Shape& shape, std::uint64_t o
   metadata.grid = Grid(shape, run, run, metadata.order, metadata.order, value_size);
   metadata.codecs =
       Chain({std::make_shared<RecordPartsCodec>(part_size, record_size)}, run[0] * part_size);
-  metadata.real_chunks = false;
+  metadata.has_native_chunks = false;
   metadata.locator = std::make_shared<RunLocator>(file, offset, record_size, metadata);
 }
 
@@ -155,7 +155,7 @@ std::string read_attributes(HeaderReader& header, std::uint64_t list, Metadata* 
       json.add(attribute.name, attribute.type, count == 1 ? Shape() : Shape{count},
                attribute.values);
     } catch (const Error& error) {
-      fail_about(name, error);
+      rethrow_with_name(name, error);
     }
   });
   for (const std::string& warning : warnings) call.warn(name + ": " + warning);
@@ -255,7 +255,7 @@ void read_classic_members(const PinnedFile& file, std::span<const std::string> p
     try {
       if (auto member = variables.read(paths[index])) visit(index, std::move(*member));
     } catch (const Error& error) {
-      if (!blames_member(error)) throw;
+      if (!is_member_error(error)) throw;
     }
   }
 }

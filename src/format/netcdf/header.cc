@@ -95,9 +95,9 @@ std::uint64_t HeaderReader::skip(std::uint64_t count, std::size_t size) {
   if (count > (file_.size() - std::min(at_, file_.size())) / size) {
     damaged("it goes on past the end of the file (truncated upload?)");
   }
-  if (at_ + count * size > kLargestMetadata) {
+  if (at_ + count * size > kMaxMetadataSize) {
     fail(ErrorKind::unsupported, "{}: its header is larger than the {} MiB that are supported",
-         file_.name(), kLargestMetadata / kMiB);
+         file_.name(), kMaxMetadataSize / kMiB);
   }
   return std::exchange(at_, at_ + round_up<std::uint64_t>(count * size, 4));
 }

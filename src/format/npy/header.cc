@@ -213,7 +213,7 @@ std::string format_description(const Json& description) {
 
 NpyHeader read_npy_header(const PinnedFile& file, Call& call) {
   const Bytes start = file.start();
-  if (start.size() < preamble_size(2) || !as_text(start).starts_with(kNpyMark)) {
+  if (start.size() < preamble_size(2) || !as_text(start).starts_with(kNpyMagic)) {
     fail(ErrorKind::damaged, "{}: has no whole .npy header (truncated upload?)", file.name());
   }
   const int version = std::to_integer<int>(start[6]);
@@ -241,7 +241,7 @@ NpyHeader read_npy_header(const PinnedFile& file, Call& call) {
         version == 3 ? parse_python_literal(text) : parse_python_literal(latin1_to_utf8(text)),
         header);
   } catch (const Error& error) {
-    if (error.kind() == ErrorKind::unsupported) fail_about(file.name(), error);
+    if (error.kind() == ErrorKind::unsupported) rethrow_with_name(file.name(), error);
     fail(ErrorKind::damaged, "{}: has a damaged .npy header: {}", file.name(), error.what());
   }
   return header;
@@ -262,7 +262,7 @@ std::string npy_header_bytes(const DataType& type, const Shape& shape) {
   if (length > kMaxHeaderSize) {
     fail(ErrorKind::unsupported, "the data type has too many fields for a .npy header");
   }
-  std::string bytes = fmt::format("{}{:c}{:c}", kNpyMark, version, 0);
+  std::string bytes = fmt::format("{}{:c}{:c}", kNpyMagic, version, 0);
   for (std::size_t rest = length; bytes.size() < preamble; rest >>= 8) {
     bytes += static_cast<char>(rest);
   }

@@ -9,7 +9,7 @@
 
 namespace headrace {
 
-inline constexpr std::string_view kNpyMark = "\x93NUMPY";
+inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
 struct NpyHeader {
   std::string bytes;  // All of it, as stored.

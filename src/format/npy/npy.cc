@@ -96,7 +96,7 @@ Metadata new_npy_metadata(const DataType& type, const Shape& shape) {
           .grid = grid,
           .order = order,
           .codecs = Chain({}, grid.chunks.product() * type.size),
-          .real_chunks = false,
+          .has_native_chunks = false,
           .fill = Fill({}, type)};
 }
 

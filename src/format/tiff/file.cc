@@ -130,9 +130,9 @@ std::string File::bytes(const Field& field) {
            "its tag {} claims more text than the file holds (truncated upload?)",
            static_cast<int>(field.tag));
   }
-  if (field.count > kLargestMetadata) {
+  if (field.count > kMaxMetadataSize) {
     refuse(ErrorKind::unsupported, "its tag {} has {} bytes, and at most {} MiB are supported",
-           static_cast<int>(field.tag), field.count, kLargestMetadata / kMiB);
+           static_cast<int>(field.tag), field.count, kMaxMetadataSize / kMiB);
   }
   text_bytes_ += field.count;
   std::string value(field.count, '\0');

@@ -41,9 +41,9 @@ std::string fetch_xml(const File& file, std::string_view name) {
         first_file.descriptions(first_file.directory(first_file.pages(1).front()));
     return texts.empty() ? "" : std::move(texts.front());
   }
-  if (other.size() > kLargestMetadata) {
+  if (other.size() > kMaxMetadataSize) {
     fail(ErrorKind::unsupported, "{}: is larger than {} MiB", other.name(),
-         kLargestMetadata / kMiB);
+         kMaxMetadataSize / kMiB);
   }
   std::string xml(other.size(), '\0');
   if (!xml.empty()) other.object(call)->read(0, std::as_writable_bytes(std::span(xml)), call);

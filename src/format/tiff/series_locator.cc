@@ -312,7 +312,7 @@ void lay_out_series(Series series, PageFinder find_pages, Metadata& metadata) {
   metadata.grid =
       Grid(series.shape, chunks, chunks, metadata.order, metadata.order, metadata.type.size);
   metadata.codecs = chunker.codecs();
-  metadata.real_chunks = series.first.tiled;
+  metadata.has_native_chunks = series.first.tiled;
   metadata.locator = std::make_shared<SeriesLocator>(std::move(series), std::move(find_pages),
                                                      std::move(chunker), metadata.grid);
 }

@@ -50,7 +50,7 @@ std::vector<std::string> list_tiffs(Store& folder, Call& call) {
     return true;
   };
   if (!folder.list({.recursive = false}, on_entry, call)) return {};
-  std::ranges::sort(keys, naturally_before);
+  std::ranges::sort(keys, natural_less);
   return keys;
 }
 

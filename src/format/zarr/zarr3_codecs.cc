@@ -77,7 +77,7 @@ void set_endian(std::optional<bool> big, const DataType& type, Pipeline& pipelin
     pipeline.swapped = big;
     return;
   }
-  const Items items = output_of(pipeline.codecs, {type});
+  const ItemType items = output_of(pipeline.codecs, {type});
   if (items.swapped == big.value_or(false)) return;
   if (CodecPointer swap = RecordLayout::big_endian(items.type).codec()) {
     pipeline.codecs.push_back(std::move(swap));
@@ -187,7 +187,7 @@ void parse_sharding(const Json& configuration, const ListInput& chunk, bool last
 }
 
 // Returns null for a codec that we lack, if it is marked as optional.
-CodecPointer parse_other(const Json& codec, const std::string& name, const Items& input) {
+CodecPointer parse_other(const Json& codec, const std::string& name, const ItemType& input) {
   try {
     // Zarr v3's own codec of this name is not that of numcodecs.
     if (name == "packbits" && find_member(codec, "id") == nullptr) {
@@ -221,7 +221,7 @@ void parse_list(const Json& list, const ListInput& chunk, Pipeline& pipeline) {
     } else if (serialises) {
       set_endian(parse_endian(configuration), chunk.type, pipeline);
     } else {
-      Items input = output_of(pipeline.codecs, {chunk.type, pipeline.swapped.value_or(false)});
+      ItemType input = output_of(pipeline.codecs, {chunk.type, pipeline.swapped.value_or(false)});
       // A new array's list may leave its serialiser out.
       if (input.type.variable() && name.find("vlen-") == std::string::npos) input = {};
       if (CodecPointer made = parse_other(codec, name, input)) {
@@ -262,7 +262,7 @@ Json chunk_codecs(const Metadata& metadata) {
   }
   const std::vector<CodecPointer>& codecs = metadata.codecs.codecs();
   auto next = codecs.begin();
-  Items items = {metadata.type, metadata.swapped};
+  ItemType items = {metadata.type, metadata.swapped};
   for (; next != codecs.end() && (*next)->role() == Role::filter; ++next) {
     list.push_back(codec_extension(**next));
     items = (*next)->output(items);
@@ -332,7 +332,7 @@ std::vector<CodecPointer> unnested(const std::vector<CodecPointer>& codecs) {
 
 void check_pipeline(const Metadata& metadata) {
   bool serialised = metadata.swapped;
-  Items items = {metadata.type};
+  ItemType items = {metadata.type};
   for (const CodecPointer& codec : metadata.codecs.codecs()) {
     serialised |= codec->role() != Role::filter;
     if (codec->role() != Role::filter) continue;

@@ -115,7 +115,7 @@ class CompressedEntry final : public EntryObject {
         try {
           ended_ = decoder_.step(in_, out) || in_.size() + out.size() == before;
         } catch (const Error& error) {
-          fail_about(entry_.name(), error);
+          rethrow_with_name(entry_.name(), error);
         }
       }
       return out.empty();

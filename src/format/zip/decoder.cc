@@ -4,10 +4,7 @@
 #include <array>
 
 #include "base/fail.h"
-#include "codec/bz2.h"
-#include "codec/deflate.h"
-#include "codec/xz.h"
-#include "codec/zstd.h"
+#include "codec/decompressor.h"
 #include "runtime/unmetered.h"
 
 namespace headrace::zip {

@@ -110,7 +110,7 @@ class ZipStore final : public ReadOnlyStore {
              counted(info.stored_size, "byte"), info.size);
       }
     } catch (const Error& error) {
-      fail_about(name(key), error);
+      rethrow_with_name(name(key), error);
     }
   }
 

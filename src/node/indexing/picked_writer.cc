@@ -64,7 +64,8 @@ class PickedWriter {
                                Workspace& workspace) {
       const std::int64_t rest =
           region_.window.count_cells(tile.box, region_.grid.chunks) - encoded_[tile.slot];
-      if (rest > 0) objects_.settle(objects_.open(region_.objects(tile.box).lo), rest, workspace);
+      if (rest > 0)
+        objects_.finish_chunks(objects_.open(region_.objects(tile.box).lo), rest, workspace);
     };
     const auto chunks = [&](const Box& tile) { return touched_cells(tile, region_.grid.chunks); };
     Walk tiles = touched_cells(box, region_.grid.shards);
@@ -75,7 +76,7 @@ class PickedWriter {
   // Returns false if another writer has replaced the object meanwhile.
   bool rewrite_chunk(const Box& part, Workspace& workspace) {
     const Dims chunk = region_.window.cells(part, region_.grid.chunks).lo;
-    ObjectWriters::Open& object = objects_.open(region_.objects(part).lo);
+    ObjectWriters::OpenObject& object = objects_.open(region_.objects(part).lo);
     std::unique_ptr<TileBuffer> tile_buffer = take_tile_buffer();
     tile_buffer->begin(part);
     // The box is empty so that all old values are loaded: the picks need not cover the chunk even
@@ -87,7 +88,7 @@ class PickedWriter {
       ChunkAppender appender(objects_, region_, workspace);
       appender.enter(chunk);
       chunks_.encode(part, chunk, *tile_buffer, appender, workspace);
-      appender.settle();
+      appender.finish_chunks();
     }
     const std::scoped_lock lock(mutex_);
     tile_buffers_.push_back(std::move(tile_buffer));
@@ -97,7 +98,8 @@ class PickedWriter {
   std::unique_ptr<TileBuffer> take_tile_buffer() {
     const std::scoped_lock lock(mutex_);
     if (tile_buffers_.empty())
-      return std::make_unique<TileBuffer>(region_, chunks_.style(), 1, executor_.reservation());
+      return std::make_unique<TileBuffer>(region_, chunks_.chunk_layout(), 1,
+                                          executor_.reservation());
     std::unique_ptr<TileBuffer> tile_buffer = std::move(tile_buffers_.back());
     tile_buffers_.pop_back();
     return tile_buffer;

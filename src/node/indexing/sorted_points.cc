@@ -61,7 +61,8 @@ SortedPoints::SortedPoints(const Region& region, std::vector<List> lists, Call& 
   }
   const Chain& codecs = region.metadata->codecs;
   max_gap_ = INT64_MAX;
-  if (codecs.traits().can_cut && codecs.size() >= kMinChunkSizeToSkipIn && stride(slowest_) > 0) {
+  if (codecs.traits().can_decode_part && codecs.size() >= kMinChunkSizeToSkipIn &&
+      stride(slowest_) > 0) {
     const std::size_t min_skipped = std::max(kMinSkippedBytes, 2 * codecs.traits().grain);
     max_gap_ =
         1 + static_cast<std::int64_t>(min_skipped / region.metadata->type.size) / stride(slowest_);

@@ -189,7 +189,7 @@ class TreeWalker {
       if (folder.contents.has_journal) folder.member.journals = find_journals(*array.store, call_);
     } catch (const Error& error) {
       const bool remote = folders_[folder.parent].group()->state().store->remote();
-      if (!blames_member(error) && (error.kind() != ErrorKind::io || remote)) throw;
+      if (!is_member_error(error) && (error.kind() != ErrorKind::io || remote)) throw;
       folder.member.node.reset();
       folder.member.fault = error;
       folder.contents = {};

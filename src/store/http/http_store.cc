@@ -121,7 +121,7 @@ class HttpService final : public remote::Service {
                           immutable() ? std::chrono::hours(24) : lifetime);
         return response;
       }
-      lifetime = std::min(lifetime, Redirects::life_of(response));
+      lifetime = std::min(lifetime, RedirectCache::lifetime_of(response));
       destination = net::parse_url(response.redirect);
       if (!destination) {
         response.problem = "the redirect leads to no http(s) URL";
@@ -144,7 +144,7 @@ class HttpService final : public remote::Service {
   const net::Url root_;
   auth::CredentialCache credentials_;
   net::CookieJar cookies_;
-  Redirects redirects_;
+  RedirectCache redirects_;
   std::atomic<bool> behind_googles_cache_;
 };
 

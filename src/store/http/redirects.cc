@@ -16,7 +16,7 @@ constexpr auto kMaxWaitForRedirect = std::chrono::seconds(5);
 
 }  // namespace
 
-Clock::duration Redirects::life_of(const net::Response& redirect) {
+Clock::duration RedirectCache::lifetime_of(const net::Response& redirect) {
   constexpr std::string_view kMaxAge = "max-age=";
   const bool permanent = redirect.status == 301 || redirect.status == 308;
   const std::chrono::seconds max_lifetime = kMaxRedirectLifetime;
@@ -31,7 +31,7 @@ Clock::duration Redirects::life_of(const net::Response& redirect) {
   return std::chrono::seconds(std::clamp<std::int64_t>(seconds, 0, max_lifetime.count()));
 }
 
-std::optional<net::Url> Redirects::find(const net::Request& request, Call& call) {
+std::optional<net::Url> RedirectCache::find(const net::Request& request, Call& call) {
   for (;; call.sleep(std::chrono::milliseconds(2))) {
     const net::ForkSafeLock lock(mutex_);
     const auto found = cached_.find(request.target);
@@ -47,8 +47,8 @@ std::optional<net::Url> Redirects::find(const net::Request& request, Call& call)
   }
 }
 
-void Redirects::record(const std::string& target, std::optional<net::Url> destination,
-                       Clock::duration lifetime) {
+void RedirectCache::record(const std::string& target, std::optional<net::Url> destination,
+                           Clock::duration lifetime) {
   const net::ForkSafeLock lock(mutex_);
   cached_.erase(target);
   if (!destination) return;

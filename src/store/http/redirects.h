@@ -17,10 +17,10 @@ namespace headrace {
 // The destination may keep serving one version after the server has moved on to another. So a
 // redirect is reused for as long as the server's headers allow. Beyond that, it is reused only to
 // read more of an open object, and only by a call that began before the redirect was received.
-class Redirects {
+class RedirectCache {
  public:
   // How long a client may reuse this redirect, according to its status and Cache-Control header.
-  static Clock::duration life_of(const net::Response& redirect);
+  static Clock::duration lifetime_of(const net::Response& redirect);
 
   // Empty if the server must be asked, after which the caller must call record() whatever the
   // answer. While one thread asks again for an open object, the others wait for its answer.

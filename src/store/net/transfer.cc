@@ -134,7 +134,7 @@ void Transfer::set_callbacks() {
     });
   };
   const curl_sockopt_callback opened = [](void*, curl_socket_t socket, curlsocktype) {
-    os::keep_from_programs(socket);
+    os::set_close_on_exec(socket);
     return CURL_SOCKOPT_OK;
   };
   curl_easy_setopt(easy_, CURLOPT_HEADERFUNCTION, header);

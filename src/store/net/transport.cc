@@ -167,8 +167,8 @@ Response exchange(const Request& request, const TransportOptions& options, Call&
   const auto start = Clock::now();
   Response response =
       connection->exchange(request, stall_timeout(request, options, endpoint), call);
-  call.timing().note(RequestNote{request.method, response.status, response.transient, start,
-                                 connection->longest_stall()});
+  call.timing().note(RequestReport{request.method, response.status, response.transient, start,
+                                   connection->longest_stall()});
   if (response.repeated) call.counters().retries += 1;
   if (response.status == 429 || response.status == 503) {
     slot.outcome = Throttle::Outcome::throttled;

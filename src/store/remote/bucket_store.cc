@@ -58,8 +58,8 @@ class BucketDraft final : public Draft {
   BucketDraft(Bucket& bucket, std::string_view key, std::string_view staging, const Call& call)
       : bucket_(bucket), key_(key), staging_(staging), spool_(call) {}
 
-  std::uint64_t start_with(const Object& old, std::uint64_t min_size,
-                           std::uint64_t max_size) override {
+  std::uint64_t reuse_prefix(const Object& old, std::uint64_t min_size,
+                             std::uint64_t max_size) override {
     const std::uint64_t size = bucket_.reusable_prefix_size(old.size(), min_size);
     if (size == 0 || size > max_size || version_of(old).empty()) return 0;
     reused_prefix_ = {version_of(old), size};

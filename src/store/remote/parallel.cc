@@ -58,7 +58,7 @@ void for_each_in_parallel(std::size_t count, Call& call,
   RunOptions options;
   options.interrupted = [&] { return call.stopped(); };
   Call inner(std::move(options));
-  inner.timing().leave_uncounted();
+  inner.timing().exclude_from_process_stats();
   const auto pass_on_retries = [&] { call.counters().retries += inner.counters().retries.get(); };
   try {
     run_with_permits(count, inner, task);

@@ -53,7 +53,7 @@ class RemoteObject final : public Object {
     // A web server often derives its ETags from a file's size and its time in seconds, so a file
     // that has just been modified could share its tag with its replacement.
     const auto known = dates();
-    if (known ? !known->settled() : !version_.strong()) return {};
+    if (known ? !known->is_old_enough() : !version_.strong()) return {};
     return fmt::format("{} {}", tag(), size());
   }
 

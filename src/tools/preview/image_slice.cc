@@ -187,7 +187,7 @@ bool exceeds_read_limit(Region region, const AxisRoles& roles) {
   const Metadata& metadata = *region.metadata;
   const bool remote = region.store->remote();
   auto bytes_per_chunk = static_cast<double>(metadata.codecs.size());
-  if (metadata.codecs.traits().can_cut) {
+  if (metadata.codecs.traits().can_decode_part) {
     // The codec can decode part of a chunk, so only the span from the first value to the last
     // counts.
     double span_values = 1;

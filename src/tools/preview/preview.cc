@@ -78,7 +78,7 @@ void write_png(const std::string& path, const std::string& png, bool sync) {
     }
   } catch (const Error& error) {
     os::remove_file(draft);
-    fail_about(path, error);
+    rethrow_with_name(path, error);
   }
 }
 

@@ -9,7 +9,7 @@
 #include "base/os/os.h"
 #include "base/os/paths.h"
 #include "base/strings.h"
-#include "engine/journal/job_start.h"
+#include "engine/journal/start_decision.h"
 #include "format/document.h"
 #include "runtime/settings.h"
 #include "store/open_store.h"
@@ -100,7 +100,7 @@ DetailsFile::DetailsFile(const Location& file, Location source, Call& call)
       entries_[normalise_path(key)] = {key, listed_blocks(entry)};
     }
   } catch (const Error& error) {
-    fail_about(context, error);
+    rethrow_with_name(context, error);
   }
 }
 

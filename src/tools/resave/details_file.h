@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "copy/spec/copy_spec.h"
-#include "format/blocking.h"
+#include "format/chunk_shapes.h"
 #include "headrace/location.h"
 
 namespace headrace {

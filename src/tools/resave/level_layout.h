@@ -1,7 +1,7 @@
 // Chooses the chunks, shards and codec of each level that resave writes.
 #pragma once
 
-#include "format/blocking.h"
+#include "format/chunk_shapes.h"
 #include "format/metadata.h"
 #include "headrace/resave.h"
 

@@ -39,7 +39,7 @@ std::string recorded_endpoint(const Location& location) {
 Json listed_bytes(Store& store, const std::string& prefix, Call& call) {
   std::uint64_t bytes = 0;
   const auto add = [&](const Entry& entry) {
-    const std::string_view name = last_name(entry.key);
+    const std::string_view name = base_name(entry.key);
     if (!name.starts_with('.') && !name.ends_with(".json")) bytes += entry.size;
     return true;
   };

@@ -109,7 +109,7 @@ Stats resave(const Location& source, const Location& destination, const ResaveOp
   CallReservation::run(call, [&] {
     Conversion conversion = describe_resave(source, destination, options, call);
     if (options.overwrite) require_no_alias(source, destination, call);
-    conversion.spec.amend = [&](const NewArray& array, Metadata& metadata) {
+    conversion.spec.amend_metadata = [&](const NewArray& array, Metadata& metadata) {
       if (conversion.levels.contains(array.path)) challenge_stats.add_to(array, metadata);
     };
     stats = copying::run(conversion.spec, destination, open_store(destination),

@@ -43,7 +43,7 @@ std::size_t root_size(std::string_view path) { return path.starts_with('/') ? 1 
 
 std::string path_of_file_url(std::string rest) { return rest; }
 
-std::string objection_to(std::string_view /*key*/) { return {}; }
+std::string invalid_key_reason(std::string_view /*key*/) { return {}; }
 
 std::string folded(std::string_view name) {
 #ifdef __APPLE__

@@ -20,7 +20,7 @@ extern char** environ;
 
 namespace headrace::os {
 
-void keep_from_programs(std::intptr_t socket) {
+void set_close_on_exec(std::intptr_t socket) {
   ::fcntl(static_cast<int>(socket), F_SETFD, FD_CLOEXEC);
 }
 
@@ -38,7 +38,7 @@ ProgramResult run_program(const std::vector<std::string>& words, std::size_t out
     }
   } child;
   if (::pipe(child.pipe.data()) != 0) fail_with(errno, words.at(0), "run");
-  for (const int end : child.pipe) keep_from_programs(end);
+  for (const int end : child.pipe) set_close_on_exec(end);
 
   std::vector<char*> arguments(words.size() + 1);
   std::ranges::transform(words, arguments.begin(),

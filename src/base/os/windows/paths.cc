@@ -107,7 +107,7 @@ std::string parent(std::string_view path) {
   return slashed.substr(0, std::max(slash, root));
 }
 
-std::string objection_to(std::string_view key) {
+std::string invalid_key_reason(std::string_view key) {
   if (!is_utf8(key)) return "a name on Windows must be Unicode";
   for (const char letter : key) {
     if (static_cast<unsigned char>(letter) < ' ')

@@ -71,7 +71,7 @@ Handle start_program(const std::vector<std::string>& words, HANDLE output) {
 
 }  // namespace
 
-void keep_from_programs(std::intptr_t socket) {
+void set_close_on_exec(std::intptr_t socket) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
   ::SetHandleInformation(reinterpret_cast<HANDLE>(socket), HANDLE_FLAG_INHERIT, 0);
 }

@@ -1,4 +1,4 @@
-#include "meaning/multiscale.h"
+#include "meaning/pyramid_levels.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -135,14 +135,13 @@ void append_levels(Json& multiscale, LevelTransform finer, const std::vector<std
   metadata["version"] = std::string(version());
 }
 
-Multiscale design_multiscale(const DimensionNames& dims, const Shape& shape, const DataType& type,
-                             const Pyramid& pyramid, Format format, const Call& call) {
-  return design_multiscale(infer_image_axes(dims, shape.size()), shape, type, pyramid, format,
-                           call);
+Multiscale make_multiscale(const DimensionNames& dims, const Shape& shape, const DataType& type,
+                           const Pyramid& pyramid, Format format, const Call& call) {
+  return make_multiscale(infer_image_axes(dims, shape.size()), shape, type, pyramid, format, call);
 }
 
-Multiscale design_multiscale(ImageAxes axes, const Shape& shape, const DataType& type,
-                             const Pyramid& pyramid, Format format, const Call& call) {
+Multiscale make_multiscale(ImageAxes axes, const Shape& shape, const DataType& type,
+                           const Pyramid& pyramid, Format format, const Call& call) {
   check_pyramid(pyramid, type, format);
   check_shape(shape, type.size);
   if (!are_image_axes(axes)) {

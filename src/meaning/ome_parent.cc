@@ -1,4 +1,4 @@
-#include "meaning/lone_level.h"
+#include "meaning/ome_parent.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -96,7 +96,7 @@ bool is_listed_as_labels(const Location& location, const Store& store, Call& cal
   return names != nullptr && std::count(names->begin(), names->end(), Json(labels->name)) > 0;
 }
 
-Metadata with_image_axes(const Array& array, const Layout& layout, Call& call) {
+Metadata with_parent_image_dims(const Array& array, const Layout& layout, Call& call) {
   Metadata metadata = array.state().metadata;
   if (metadata.dims.empty() && !(layout.chunks.axes.empty() && layout.shards.axes.empty())) {
     metadata.dims = names_of_image_axes(find_parent_image(array, call).axes);

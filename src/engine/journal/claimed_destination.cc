@@ -1,4 +1,4 @@
-#include "engine/journal/destination.h"
+#include "engine/journal/claimed_destination.h"
 
 #include <utility>
 
@@ -46,7 +46,7 @@ void erase_unlisted(Store& store, const WriteIntent& intent, Call& call) {
     for (std::int64_t number = 0; number < objects; ++number) add(array.key(number));
   };
   add_documents("");
-  if (intent.each_array) intent.each_array(add_array);
+  if (intent.for_each_array) intent.for_each_array(add_array);
   store.erase_keys(keys, call);
 }
 
@@ -69,7 +69,7 @@ void erase_old_contents(Store& store, const WriteIntent& intent, Journal& journa
         last_check = Clock::now();
       }
       const std::string_view top = key.substr(0, key.find('/'));
-      return key != journal_key && top != name.staging && top != intent.spared &&
+      return key != journal_key && top != name.staging && top != intent.preserved_folder &&
              (!metadata_only || is_node_key(key));
     };
     store.erase_folder("", is_erased, call);
@@ -83,7 +83,8 @@ void erase_old_contents(Store& store, const WriteIntent& intent, Journal& journa
 
 }  // namespace
 
-Destination::Destination(Store& store, const WriteIntent& intent, bool sync, Call& call)
+ClaimedDestination::ClaimedDestination(Store& store, const WriteIntent& intent, bool sync,
+                                       Call& call)
     : store_(store),
       name_(intent.journal_name()),
       sync_(sync),
@@ -105,12 +106,12 @@ Destination::Destination(Store& store, const WriteIntent& intent, bool sync, Cal
   }
 }
 
-Destination::~Destination() {
+ClaimedDestination::~ClaimedDestination() {
   if (!completing_) clean_up();
 }
 
-void Destination::start_journal(const WriteIntent& intent) {
-  StartDecision start = examine(store_, intent, call_);
+void ClaimedDestination::start_journal(const WriteIntent& intent) {
+  StartDecision start = decide_start(store_, intent, call_);
   // Progress that was not synced counts for a run with sync only if it can be made durable now.
   if (start.record.unsynced_boot && sync_ && !store_.sync_all()) {
     start.record = intent.job;
@@ -132,13 +133,13 @@ void Destination::start_journal(const WriteIntent& intent) {
   } catch (const Error& error) {
     // If the bucket allows no deletion, the old array is intact and no rerun can finish this job.
     if (error.kind() != ErrorKind::permission || !store_.remote()) throw;
-    call_.carry_on();
+    call_.clear_stop();
     if (!resumed && find_node(store_, call_) != NodeKind::none) journal_->remove([] {}, call_);
     throw;
   }
 }
 
-void Destination::complete(const Metadata* metadata) {
+void ClaimedDestination::complete(const Metadata* metadata) {
   if (metadata != nullptr) {
     journal_->check_owner(call_);
     static_cast<void>(
@@ -152,7 +153,7 @@ void Destination::complete(const Metadata* metadata) {
   journal_->remove([&] { claim_.reset(); }, last);
 }
 
-void Destination::clean_up() noexcept {
+void ClaimedDestination::clean_up() noexcept {
   try {
     Call last(kFinalSaveTimeout);
     if (journal_ && journal_->saved()) {

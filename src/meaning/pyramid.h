@@ -7,10 +7,10 @@ namespace headrace {
 
 // Makes the empty `dataset` an OME-Zarr image whose full resolution is `array`. The axes are
 // reordered if OME-Zarr requires it.
-void add_plain_pyramid(ArrayModel array, Pyramid pyramid, DatasetModel& dataset, Call& call);
+void add_pyramid_from_array(ArrayModel array, Pyramid pyramid, DatasetModel& dataset, Call& call);
 
 // Replaces the coarser levels of each image and label image with new ones. Call it after
 // convert_ome().
-void rebuild_pyramids(const Pyramid& pyramid, DatasetModel& dataset, Call& call);
+void rebuild_ome_pyramids(const Pyramid& pyramid, DatasetModel& dataset, Call& call);
 
 }  // namespace headrace

@@ -1,4 +1,4 @@
-#include "meaning/ome.h"
+#include "meaning/ome_conversion.h"
 
 #include <algorithm>
 #include <array>
@@ -143,10 +143,10 @@ class OmeGroupConverter {
     if (key == "image-label") return value.is_object();
     if (key == "plate") return holds_list(value, "wells");
     if (key == "well") return holds_list(value, "images");
-    if (key == "series") return is_name_list && last_name(path_) == "OME";
+    if (key == "series") return is_name_list && base_name(path_) == "OME";
     if (key != "labels" || !is_name_list) return key == "bioformats2raw.layout";
     const auto parent = dataset_.groups.find(parent_path(path_));
-    if (last_name(path_) == "labels" && parent != dataset_.groups.end() &&
+    if (base_name(path_) == "labels" && parent != dataset_.groups.end() &&
         parent->second.role != GroupModel::Role::other) {
       return true;
     }
@@ -222,7 +222,7 @@ class OmeGroupConverter {
   void complete_image() {
     const auto image = image_of_label(dataset_, path_);
     const bool label = image || ome_.contains("image-label") ||
-                       (!path_.empty() && last_name(parent_path(path_)) == "labels");
+                       (!path_.empty() && base_name(parent_path(path_)) == "labels");
     group_.role = label ? GroupModel::Role::label : GroupModel::Role::image;
     for (Json& entry : ome_["multiscales"]) {
       complete_multiscale(entry, path_, dataset_);
@@ -269,7 +269,7 @@ class OmeGroupConverter {
     change_members(ome, ome_, {});
     if (rest_.contains("ome")) {
       warn("has an attribute 'ome' of its own, which becomes 'original_ome'");
-      set_aside(rest_, "ome");
+      rename_to_original(rest_, "ome");
     }
     Json attributes = {{"ome", std::move(ome)}};
     change_members(attributes, rest_, {});
@@ -288,7 +288,7 @@ class OmeGroupConverter {
           fmt::format("has '{0:.80}' in \"ome\" and beside it. The second becomes "
                       "'original_{0:.80}'.",
                       key));
-      set_aside(rest_, key);
+      rename_to_original(rest_, key);
     }
     change_members(ome_, rest_, {});
     rest_ = std::move(ome_);
@@ -330,7 +330,7 @@ void warn_on_label_levels(DatasetModel& dataset) {
 
 std::optional<std::string> image_of_label(const DatasetModel& dataset, const std::string& label) {
   for (std::string above = parent_path(label); !above.empty(); above = parent_path(above)) {
-    if (last_name(above) != "labels") continue;
+    if (base_name(above) != "labels") continue;
     const auto image = dataset.groups.find(parent_path(above));
     if (image != dataset.groups.end() && image->second.role == GroupModel::Role::image) {
       return image->first;

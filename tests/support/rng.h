@@ -9,9 +9,9 @@
 namespace headrace {
 
 // A seeded random generator whose results are the same with every standard library.
-class Dice {
+class Rng {
  public:
-  explicit Dice(std::uint64_t seed) : engine_(seed) {}
+  explicit Rng(std::uint64_t seed) : engine_(seed) {}
 
   // Both ends included.
   std::int64_t between(std::int64_t min, std::int64_t max) {

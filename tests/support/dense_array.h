@@ -10,17 +10,17 @@ namespace headrace {
 
 // The reference model of an array: all values in C order, handled one at a time and without the
 // library's kernels.
-struct Dense {
+struct DenseArray {
   // All `fill`, or all zero.
-  static Dense filled(const Shape& shape, const DataType& type,
-                      const std::vector<std::byte>& fill = {});
+  static DenseArray filled(const Shape& shape, const DataType& type,
+                           const std::vector<std::byte>& fill = {});
 
   // Bounds must be given, and lie within the shape.
-  Dense select(const Selection& selection) const;
-  void assign(const Selection& selection, const Dense& values);
+  DenseArray select(const Selection& selection) const;
+  void assign(const Selection& selection, const DenseArray& values);
 
   View view() const { return {bytes.data(), type, shape}; }
-  friend bool operator==(const Dense&, const Dense&) = default;
+  friend bool operator==(const DenseArray&, const DenseArray&) = default;
 
   Shape shape;
   DataType type;

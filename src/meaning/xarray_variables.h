@@ -11,7 +11,7 @@ namespace headrace {
 // Marks the arrays that xarray treats as variables, and changes their dimension names, fill values
 // and attributes so that xarray sees the same dataset in the copy as in the source. Call it after
 // convert_ome(), which marks the arrays that belong to images.
-void convert_variables(const Tree& tree, DatasetModel& dataset, Call& call);
+void convert_xarray_variables(const Tree& tree, DatasetModel& dataset, Call& call);
 
 // The next two functions are steps of convert_xarray_variables().
 

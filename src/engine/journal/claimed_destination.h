@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "engine/journal/job_start.h"
 #include "engine/journal/journal.h"
+#include "engine/journal/start_decision.h"
 #include "engine/region.h"
 
 namespace headrace {
@@ -15,14 +15,14 @@ namespace headrace {
 // the same job can be run again. The destination is examined only once it is claimed. A bucket has
 // no locks, so there the journal's conditional writes let the latest run take over, and stop the
 // others.
-class Destination {
+class ClaimedDestination {
  public:
   // Throws as decide_start() does. Erases what is to be overwritten.
-  Destination(Store& store, const WriteIntent& intent, bool sync, Call& call);
-  Destination(const Destination&) = delete;
-  Destination& operator=(const Destination&) = delete;
+  ClaimedDestination(Store& store, const WriteIntent& intent, bool sync, Call& call);
+  ClaimedDestination(const ClaimedDestination&) = delete;
+  ClaimedDestination& operator=(const ClaimedDestination&) = delete;
   // Unless the job is complete, this tries briefly to save its progress. It never commits.
-  ~Destination();
+  ~ClaimedDestination();
 
   Journal& journal() { return *journal_; }
   // How many of the job's objects earlier runs finished.

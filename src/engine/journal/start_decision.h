@@ -18,14 +18,15 @@ struct WriteIntent {
   bool resumable = true;  // If not, as for values in memory, it starts again.
   bool overwrite = false;
   bool owns_folder = false;  // No one else keeps anything in the journal's folder.
-  // A folder that overwriting must leave because the source is in it. See spared_folder().
-  std::string spared = {};
+  // A folder that overwriting must leave because the source is in it. See
+  // preserved_staging_folder().
+  std::string preserved_folder = {};
   // How many of these objects of the job are stored, or nothing if the store cannot tell.
   std::function<std::optional<std::int64_t>(const IdSet&)> count_stored = {};
   // Set for a source that cannot be listed. Gives the current SourceLog::digest of these objects.
-  std::function<std::uint64_t(const IdSet&)> ask_source = {};
+  std::function<std::uint64_t(const IdSet&)> query_source_digest = {};
   // Visits the arrays that the job creates. Their keys are relative to the store's root.
-  std::function<void(FunctionRef<void(const Metadata&)>)> each_array = {};
+  std::function<void(FunctionRef<void(const Metadata&)>)> for_each_array = {};
   // Set for one part of a job, to its journal's name. Such a job waits for another run of the same
   // part, where any other job fails.
   std::optional<JournalName> part = {};
@@ -44,7 +45,7 @@ struct StartDecision {
 // Throws unless the job may go ahead, with a message that says what to do. Before it trusts an
 // earlier run's progress it lists the destination, and may request every source object that was
 // read, so a job should call it only once.
-StartDecision examine(Store& store, const WriteIntent& intent, Call& call);
+StartDecision decide_start(Store& store, const WriteIntent& intent, Call& call);
 // Makes those checks of decide_start() that do not need the listing or those requests.
 void require_may_start(Store& store, const WriteIntent& intent, Call& call);
 

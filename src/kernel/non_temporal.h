@@ -7,9 +7,9 @@
 namespace headrace {
 
 // As copy_values(), which it falls back on unless the rows are long and aligned.
-void copy_past_cache(const MutableValues& to, const Values& from, const Dims& shape,
-                     const DataType& type);
+void copy_non_temporal(const MutableValues& to, const Values& from, const Dims& shape,
+                       const DataType& type);
 // Must follow those copies before another thread may read their target.
-void end_copies_past_cache();
+void finish_non_temporal_copies();
 
 }  // namespace headrace

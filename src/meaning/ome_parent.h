@@ -23,6 +23,6 @@ bool is_listed_as_labels(const Location& location, const Store& store, Call& cal
 
 // Returns the array's metadata. If `layout` refers to axes by name and the array has no dimension
 // names, it gets those of the enclosing image.
-Metadata with_image_axes(const Array& array, const Layout& layout, Call& call);
+Metadata with_parent_image_dims(const Array& array, const Layout& layout, Call& call);
 
 }  // namespace headrace

@@ -13,6 +13,6 @@ struct WorkerShare {
 };
 
 // Sets the default memory limit and thread count from the share, unless the user has set them.
-void keep_to_share(const WorkerShare& share);
+void set_worker_share(const WorkerShare& share);
 
 }  // namespace headrace

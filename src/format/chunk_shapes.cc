@@ -1,4 +1,4 @@
-#include "format/blocking.h"
+#include "format/chunk_shapes.h"
 
 #include <fmt/ranges.h>
 
@@ -137,7 +137,7 @@ Blocking parse_named_blocking(std::string_view text) {
   return blocking;
 }
 
-std::string axis_spelled_as(const std::string& axis, const std::set<std::string>& names) {
+std::string canonical_axis_name(const std::string& axis, const std::set<std::string>& names) {
   if (names.contains(axis)) return axis;
   if (names.empty()) {
     fail(ErrorKind::invalid_argument,
@@ -166,7 +166,7 @@ Blocking Blocking::parse(std::string_view text) {
   return parse_shape(text);
 }
 
-Blocking spelled_as(Blocking blocking, const std::set<std::string>& names) {
+Blocking with_canonical_axis_names(Blocking blocking, const std::set<std::string>& names) {
   if (!blocking.axes.empty() && blocking.axes.size() != blocking.shape.size()) {
     fail(ErrorKind::invalid_argument, "the layout names {} for {}",
          counted_axes(blocking.axes.size()), counted(blocking.shape.size(), "extent"));
@@ -174,7 +174,7 @@ Blocking spelled_as(Blocking blocking, const std::set<std::string>& names) {
   std::set<std::string> seen;
   for (std::size_t i = 0; i < blocking.axes.size(); ++i) {
     std::string& axis = blocking.axes[i];
-    axis = axis_spelled_as(axis, names);
+    axis = canonical_axis_name(axis, names);
     if (!seen.insert(axis).second) {
       fail(ErrorKind::invalid_argument, "the axis '{:.80}' is given twice", axis);
     }
@@ -187,8 +187,9 @@ Blocking spelled_as(Blocking blocking, const std::set<std::string>& names) {
   return blocking;
 }
 
-SomeExtents named_extents(const Blocking& blocking, const DimensionNames& dims, std::size_t rank) {
-  SomeExtents extents(rank);
+PartialExtents named_extents(const Blocking& blocking, const DimensionNames& dims,
+                             std::size_t rank) {
+  PartialExtents extents(rank);
   for (std::size_t axis = 0; axis < std::min(rank, dims.size()); ++axis) {
     const auto named = std::find(blocking.axes.begin(), blocking.axes.end(), dims[axis]);
     if (named != blocking.axes.end()) extents[axis] = blocking.shape[named - blocking.axes.begin()];
@@ -197,7 +198,7 @@ SomeExtents named_extents(const Blocking& blocking, const DimensionNames& dims, 
 }
 
 Blocks complete_blocks(const Shape& shape, std::size_t value_size, const Layout& layout,
-                       const SomeExtents& chunks, const SomeExtents& shards,
+                       const PartialExtents& chunks, const PartialExtents& shards,
                        const std::optional<Blocks>& kept) {
   const auto whole = [&](std::size_t axis) { return std::max<std::int64_t>(shape[axis], 1); };
   Layout rest = {.chunks = layout.chunks.rule == Rule::given ? Rule::keep : layout.chunks.rule};
@@ -233,9 +234,9 @@ Blocks choose_blocks(const Shape& shape, const DimensionNames& dims, std::size_t
   for (const auto& name : dims) {
     if (name) names.insert(*name);
   }
-  const auto requested = [&](const Blocking& blocking, std::string_view what) -> SomeExtents {
+  const auto requested = [&](const Blocking& blocking, std::string_view what) -> PartialExtents {
     if (blocking.rule != Rule::given || !blocking.axes.empty()) {
-      return named_extents(spelled_as(blocking, names), dims, shape.size());
+      return named_extents(with_canonical_axis_names(blocking, names), dims, shape.size());
     }
     if (!is_valid_block(blocking.shape, shape)) {
       fail(ErrorKind::invalid_argument,

@@ -1,4 +1,4 @@
-#include "base/runs.h"
+#include "base/dense_block.h"
 
 namespace headrace {
 

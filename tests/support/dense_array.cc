@@ -1,4 +1,4 @@
-#include "support/dense.h"
+#include "support/dense_array.h"
 
 #include <cstring>
 #include <functional>
@@ -30,18 +30,19 @@ std::vector<std::int64_t> selected(const Shape& shape, const Selection& selectio
 
 }  // namespace
 
-Dense Dense::filled(const Shape& shape, const DataType& type, const std::vector<std::byte>& fill) {
+DenseArray DenseArray::filled(const Shape& shape, const DataType& type,
+                              const std::vector<std::byte>& fill) {
   const auto count =
       std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies());
-  Dense dense = {shape, type, std::vector<std::byte>(count * type.size)};
+  DenseArray dense = {shape, type, std::vector<std::byte>(count * type.size)};
   for (std::int64_t i = 0; i < count && !fill.empty(); ++i) {
     std::memcpy(dense.bytes.data() + i * type.size, fill.data(), type.size);
   }
   return dense;
 }
 
-Dense Dense::select(const Selection& selection) const {
-  Dense part = {.type = type};
+DenseArray DenseArray::select(const Selection& selection) const {
+  DenseArray part = {.type = type};
   const auto numbers = selected(shape, selection, part.shape);
   part.bytes.resize(numbers.size() * type.size);
   for (std::size_t i = 0; i < numbers.size(); ++i) {
@@ -51,7 +52,7 @@ Dense Dense::select(const Selection& selection) const {
   return part;
 }
 
-void Dense::assign(const Selection& selection, const Dense& values) {
+void DenseArray::assign(const Selection& selection, const DenseArray& values) {
   Shape ignored;
   const auto numbers = selected(shape, selection, ignored);
   for (std::size_t i = 0; i < numbers.size(); ++i) {

@@ -25,11 +25,11 @@ struct Multiscale {
 // Lays out an image for an array with these dimension names, which may be empty. An axis of extent
 // zero is one that will grow: it is halved like any other, but does not affect the number of
 // levels. Throws ErrorKind::invalid_argument if the array cannot be an OME-Zarr image.
-Multiscale design_multiscale(const DimensionNames& dims, const Shape& shape, const DataType& type,
-                             const Pyramid& pyramid, Format format, const Call& call);
+Multiscale make_multiscale(const DimensionNames& dims, const Shape& shape, const DataType& type,
+                           const Pyramid& pyramid, Format format, const Call& call);
 // As above, for axes whose types are known and that carry the source's voxel sizes.
-Multiscale design_multiscale(ImageAxes axes, const Shape& shape, const DataType& type,
-                             const Pyramid& pyramid, Format format, const Call& call);
+Multiscale make_multiscale(ImageAxes axes, const Shape& shape, const DataType& type,
+                           const Pyramid& pyramid, Format format, const Call& call);
 
 // The steps of make_multiscale() follow. They also serve to rebuild an existing image's pyramid.
 

@@ -22,21 +22,22 @@ Blocks choose_blocks(const Shape& shape, const DimensionNames& dims, std::size_t
                      const Layout& layout, const std::optional<Blocks>& kept);
 
 // One entry for each axis: the requested extent, or nothing if it is left to us.
-using SomeExtents = std::vector<std::optional<std::int64_t>>;
+using PartialExtents = std::vector<std::optional<std::int64_t>>;
 // The entry of PartialExtents that requests the whole axis.
 inline constexpr std::int64_t kWholeAxis = -1;
 
 // Respells the blocking's axis names as in `names`, where they differ only in case. Throws for an
 // unknown or repeated name, or an invalid extent.
-Blocking spelled_as(Blocking blocking, const std::set<std::string>& names);
+Blocking with_canonical_axis_names(Blocking blocking, const std::set<std::string>& names);
 // Arranges the extents of a blocking that names its axes in the order of `dims`.
-SomeExtents named_extents(const Blocking& blocking, const DimensionNames& dims, std::size_t rank);
+PartialExtents named_extents(const Blocking& blocking, const DimensionNames& dims,
+                             std::size_t rank);
 
 // As choose_blocks(), but `chunks` and `shards` replace the extents in `layout`. On an axis without
 // a request, a chunk has its default extent, adjusted to divide the shard, and a shard has the
 // source's extent or else that of one chunk.
 Blocks complete_blocks(const Shape& shape, std::size_t value_size, const Layout& layout,
-                       const SomeExtents& chunks, const SomeExtents& shards,
+                       const PartialExtents& chunks, const PartialExtents& shards,
                        const std::optional<Blocks>& kept);
 
 }  // namespace headrace

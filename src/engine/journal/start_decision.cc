@@ -1,9 +1,9 @@
-#include "engine/journal/job_start.h"
+#include "engine/journal/start_decision.h"
 
 #include "base/fail.h"
 #include "base/os/os.h"
 #include "format/node.h"
-#include "headrace/detail/unfinished.h"
+#include "headrace/detail/externally_written_copy.h"
 
 namespace headrace {
 namespace {
@@ -74,11 +74,11 @@ SavedProgress check_progress(const JournalRecord& record, const WriteIntent& int
       intent.count_stored(record.done).value_or(record.stored) < record.stored) {
     return SavedProgress::lost;
   }
-  if (!intent.ask_source) return SavedProgress::valid;
+  if (!intent.query_source_digest) return SavedProgress::valid;
   const SourceLog& log = record.source_log;
   if (!log.reliable || record.finished == 0) return SavedProgress::lost;
-  return intent.ask_source(log.seen) == log.digest ? SavedProgress::valid
-                                                   : SavedProgress::source_changed;
+  return intent.query_source_digest(log.seen) == log.digest ? SavedProgress::valid
+                                                            : SavedProgress::source_changed;
 }
 
 // Without `checks_progress`, a journal of the same job and source version is trusted.
@@ -126,7 +126,7 @@ JournalName WriteIntent::journal_name() const {
   return creates ? JournalName::for_new_array() : JournalName::for_job(job.job);
 }
 
-StartDecision examine(Store& store, const WriteIntent& intent, Call& call) {
+StartDecision decide_start(Store& store, const WriteIntent& intent, Call& call) {
   return decide(store, intent, /*checks_progress=*/true, call);
 }
 

@@ -12,23 +12,23 @@ namespace headrace {
 // A copy whose values the caller writes, from any number of threads, processes or machines, as Dask
 // does. Readers cannot open the result until finish(). Without finish() the destination stays
 // unfinished, and the next attempt starts from scratch.
-class Unfinished {
+class ExternallyWrittenCopy {
  public:
   // An array that is waiting for its values.
-  struct Slot {
+  struct PendingArray {
     Array model;  // The array of the model that it stands for.
     Location location;
     std::string description;  // Its metadata, for open_pending_array() in any process.
   };
 
   // Begins what copy() would make of `model`, an array or a group whose values do not matter.
-  Unfinished(const ArrayOrGroup& model, const Location& destination,
-             const CopyOptions& options = {}, const RunOptions& run = {});
-  Unfinished(Unfinished&& other) noexcept;
-  Unfinished& operator=(Unfinished&& other) noexcept;
-  ~Unfinished();
+  ExternallyWrittenCopy(const ArrayOrGroup& model, const Location& destination,
+                        const CopyOptions& options = {}, const RunOptions& run = {});
+  ExternallyWrittenCopy(ExternallyWrittenCopy&& other) noexcept;
+  ExternallyWrittenCopy& operator=(ExternallyWrittenCopy&& other) noexcept;
+  ~ExternallyWrittenCopy();
 
-  std::vector<Slot> slots() const;
+  std::vector<PendingArray> pending_arrays() const;
   // Makes the coarser levels of a pyramid, and then the metadata.
   Stats finish(const RunOptions& run = {});
 
@@ -38,7 +38,7 @@ class Unfinished {
 };
 
 // Opens a PendingArray for reading and writing its values.
-Array open_slot(const Location& location, const std::string& description);
+Array open_pending_array(const Location& location, const std::string& description);
 
 // A folder whose name starts with this is a staging folder. It may be copied to the array or group
 // that contains it, even with `overwrite`. Values that may be computed from their own destination

@@ -1,4 +1,4 @@
-#include "kernel/past_cache.h"
+#include "kernel/non_temporal.h"
 
 #include <array>
 #include <bit>
@@ -7,7 +7,7 @@
 
 // Highway compiles this file once for each instruction set.
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernel/past_cache.cc"
+#define HWY_TARGET_INCLUDE "kernel/non_temporal.cc"
 #include <hwy/foreach_target.h>
 // These must come second.
 #include <hwy/cache_control.h>
@@ -102,8 +102,8 @@ bool stream_plane(const MutableValues& to, const Values& from, const Dims& shape
 
 }  // namespace
 
-void copy_past_cache(const MutableValues& to, const Values& from, const Dims& shape,
-                     const DataType& type) {
+void copy_non_temporal(const MutableValues& to, const Values& from, const Dims& shape,
+                       const DataType& type) {
   const int rank = shape.rank();
   const Dims outer = each_axis(rank, [&](int axis) { return axis < rank - 2 ? shape[axis] : 1; });
   MutableValues target = to;
@@ -117,7 +117,7 @@ void copy_past_cache(const MutableValues& to, const Values& from, const Dims& sh
   }
 }
 
-void end_copies_past_cache() { hwy::FlushStream(); }
+void finish_non_temporal_copies() { hwy::FlushStream(); }
 
 }  // namespace headrace
 #endif

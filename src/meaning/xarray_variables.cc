@@ -1,4 +1,4 @@
-#include "meaning/variables.h"
+#include "meaning/xarray_variables.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -89,7 +89,7 @@ void convert_variable(const std::string& path, ArrayModel& array, DatasetModel& 
 
 }  // namespace
 
-void convert_variables(const Tree& tree, DatasetModel& dataset, Call& call) {
+void convert_xarray_variables(const Tree& tree, DatasetModel& dataset, Call& call) {
   mark_variables(dataset);
   dataset.for_xarray |= is_netcdf_or_hdf5(dataset.source_format);
   if (dataset.format == Format::n5) return;
