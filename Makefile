@@ -3,7 +3,6 @@
 SHELL := bash
 BUILD ?= build/dev
 # Further arguments for cmake, pytest, scripts/lint.py, tests/fuzz/run.py and bench/run.py.
-# CMAKE_ARGS=-DCMAKE_UNITY_BUILD=OFF makes the first build slower, and each later one faster.
 CMAKE_ARGS ?=
 PYTEST_ARGS ?=
 LINT_ARGS ?=

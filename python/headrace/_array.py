@@ -81,12 +81,12 @@ class Array(Node[_native.Array]):
 
     @property
     def chunks(self) -> tuple[int, ...]:
-        """The unit of compression."""
+        """The chunk shape."""
         return self._handle.chunks
 
     @property
     def shards(self) -> tuple[int, ...] | None:
-        """The unit of storage, or None if each chunk is stored by itself."""
+        """The shard shape, or None if each chunk is stored by itself."""
         return self._handle.shards
 
     @property

@@ -47,7 +47,7 @@ def copy(src: Source, dst: PathOrUrl | Array, **options: Unpack[CopyOptions]) ->
         pyramid: Writes OME-Zarr with this many levels, the full resolution among them, or "auto".
         voxel_size: For a pyramid: (2, 0.5, 0.5) in micrometres, or {"z": "2um", "x": "500nm"}.
         labels: For a pyramid: the values are labels, so it takes their mode, not their mean.
-        part: Only this share of the job, such as (3, 16). The last to end publishes the result.
+        part: Run only part I of N, such as (3, 16). The last part to end publishes the result.
         executor: A Dask client or a `concurrent.futures.Executor` that runs the job in parts.
         overwrite: Replaces an array, a group or another job's unfinished copy.
         verify: Reads the result back and compares it with `src`.

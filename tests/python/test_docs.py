@@ -25,7 +25,8 @@ from executable import headrace
 from manual_samples import CAMERA, REMOTE_SAMPLES, SAMPLES
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *MANUAL]
 COMMANDS = ["copy", "verify", "info", "preview", "stream", "resave"]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 INDENTED = re.compile(r"(?<=\n\n)(?:    .*\n)+")
@@ -182,7 +183,7 @@ def test_the_reference_has_every_public_header_and_no_other():
 
 def test_the_readme_lists_every_page():
     listed = re.findall(r"^\| \[[\w.-]+\]\(docs/([\w.-]+)\)", prose(PAGES[0]), re.MULTILINE)
-    assert sorted(listed) == [page.name for page in PAGES[1:]]
+    assert sorted(listed) == [page.name for page in MANUAL]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -193,3 +194,12 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", prose(target), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+@pytest.mark.parametrize("name", ["CONTRIBUTING.md", "docs/architecture.md"])
+def test_pages_for_contributors_name_files_that_exist(name):
+    text = prose(ROOT / name)
+    paths = re.findall(r"`((?:src|tests|include|python|scripts)/[\w/.]+)`", text)
+    for folder, row in re.findall(r"^\| `((?:src|include)/\w+)` \|.*\|(.*)\|$", text, re.M):
+        paths += [f"{folder}/{file}" for file in re.findall(r"`(.*?)`", row)]
+    assert paths and [path for path in paths if not (ROOT / path).exists()] == []

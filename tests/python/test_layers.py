@@ -15,7 +15,8 @@ LAYERS = re.findall(
     (ROOT / "docs/architecture.md").read_text().partition("## Layers")[2].partition("\n## ")[0],
     re.MULTILINE,
 )
-STRANGERS = {"src/kernel", "src/codec"}
+# These move bytes, and know nothing of the values that the kernels work on.
+WITHOUT_KERNELS = {"src/codec", "src/store"}
 # The fronts work through the public API. The command is also a process, with a terminal to drive.
 FRONTS = {
     "src/cli": {PUBLIC, "src/base", "src/runtime"},
@@ -49,7 +50,7 @@ def allowed_in(folder):
     if folder == STAND_INS:
         return set(LAYERS[: LAYERS.index("src/plan")])
     above = set(LAYERS[: LAYERS.index(folder)])
-    return above - STRANGERS if folder in STRANGERS else above
+    return above - {"src/kernel"} if folder in WITHOUT_KERNELS else above
 
 
 def test_every_folder_has_its_place():
