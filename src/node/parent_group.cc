@@ -117,10 +117,13 @@ void ParentGroup::add_member(Format format, bool sync, Call& call) const {
                     open_store(location_)->name(), format_name(format), format_name(*format_)));
     return;
   }
-  // If another writer creates one of these groups first, that is just as good.
-  for (const Ancestor& ancestor : between_)
+  // Parents come first. Another writer that finds one of these groups takes those above it to
+  // exist, and a gap would end its search for consolidated metadata. If that writer creates a group
+  // first, that is just as good.
+  for (auto ancestor = between_.rbegin(); ancestor != between_.rend(); ++ancestor) {
     static_cast<void>(
-        write_group(*ancestor.store, format, "{}", /*exclusive=*/true, {.durable = sync}, call));
+        write_group(*ancestor->store, format, "{}", /*exclusive=*/true, {.durable = sync}, call));
+  }
   refresh_consolidated(location_, format, sync, call, Refresh::with_members);
 }
 

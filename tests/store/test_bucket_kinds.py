@@ -221,3 +221,12 @@ def test_fsspecs_endpoint_is_used(plain, monkeypatch):
     monkeypatch.setenv("https_proxy", "http://127.0.0.1:9")
     monkeypatch.setenv("FSSPEC_S3_ENDPOINT_URL", plain.options.pop("endpoint"))
     assert_same(plain.open()[...], VALUES)
+
+
+def test_a_new_group_is_never_stored_before_its_parent(plain):
+    """A concurrent writer below it would not find the consolidated metadata above the gap."""
+    hr.create_group(plain.url, storage_options=plain.options)
+    hr.create(f"{plain.url}/p/q/r/x", (2,), "u1", storage_options=plain.options)
+    stored = [request.path.partition("/a/")[2] for request in plain.server.requests("PUT ")]
+    groups = ["p/zarr.json", "p/q/zarr.json", "p/q/r/zarr.json"]
+    assert [key for key in stored if key in groups] == groups
