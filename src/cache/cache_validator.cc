@@ -44,7 +44,7 @@ std::uint64_t content_fingerprint(const Object& file) {
 
 }  // namespace
 
-CacheValidator::CacheValidator(const Region& region, std::int64_t object)
+CacheValidator::CacheValidator(const ArrayRegion& region, std::int64_t object)
     : object_(object),
       // Chunks inside a file have no key. Such a file is never written to, but it may be erased.
       key_(region.metadata->locator ? "" : region.metadata->key(object)),
@@ -72,7 +72,7 @@ bool CacheValidator::needs_request(const Store& store, const Call& call) const {
   return validated_at_.load() < call.start() && !store.traits().immutable;
 }
 
-bool CacheValidator::validate(const Region& region, Call& call) {
+bool CacheValidator::validate(const ArrayRegion& region, Call& call) {
   if (!needs_request(*region.store, call)) return true;
   const std::uint64_t known = version_;
   if (known == kUnknownVersion) return false;

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "engine/region.h"
+#include "engine/array_region.h"
 #include "format/locator.h"
 
 namespace headrace {
@@ -18,7 +18,7 @@ namespace headrace {
 class CacheValidator {
  public:
   // Make it before reading the object with this number, and then record() what was opened.
-  CacheValidator(const Region& region, std::int64_t object);
+  CacheValidator(const ArrayRegion& region, std::int64_t object);
   void record(const StoredObject& stored, const Store& store);
 
   // Whether the values must be read again, as far as that is known without asking the store.
@@ -27,7 +27,7 @@ class CacheValidator {
   bool needs_request(const Store& store, const Call& call) const;
   // Whether the object was still the same after the call began. Only once it has been recorded.
   // `region` is of the same array.
-  bool validate(const Region& region, Call& call);
+  bool validate(const ArrayRegion& region, Call& call);
 
  private:
   const std::int64_t object_;

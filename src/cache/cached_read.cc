@@ -17,7 +17,7 @@ constexpr std::size_t kMaxChunksPerCachedRead = 512;
 // Of a larger chunk that can be decoded in part, only the part that was read is kept.
 constexpr std::size_t kMaxChunkCachedWhole = 1 * kMiB;
 
-bool is_cacheable(const Region& region, const JobGroup& jobs) {
+bool is_cacheable(const ArrayRegion& region, const JobGroup& jobs) {
   const RunOptions& options = jobs.call().options();
   const Metadata& metadata = *region.metadata;
   // The operating system already caches uncompressed local data. A .npy file is left out because it
@@ -31,7 +31,8 @@ bool is_cacheable(const Region& region, const JobGroup& jobs) {
 // Takes the values of a region without steps into the entries, one for each of its chunks.
 class EntryFiller final : public Receiver {
  public:
-  EntryFiller(const Region& region, std::span<ChunkCache::Entry* const> entries) : region_(region) {
+  EntryFiller(const ArrayRegion& region, std::span<ChunkCache::Entry* const> entries)
+      : region_(region) {
     for (ChunkCache::Entry* entry : entries) entries_[{entry->key.object, entry->key.slot}] = entry;
   }
 
@@ -55,7 +56,7 @@ class EntryFiller final : public Receiver {
   }
 
  private:
-  const Region& region_;
+  const ArrayRegion& region_;
   std::map<std::pair<std::int64_t, std::int64_t>, ChunkCache::Entry*> entries_;
 };
 
@@ -63,7 +64,7 @@ class EntryFiller final : public Receiver {
 // those that are missing, validates the others, and only then delivers any value.
 class CachedRead {
  public:
-  CachedRead(const Region& region, const std::shared_ptr<Store>& store, JobGroup& jobs)
+  CachedRead(const ArrayRegion& region, const std::shared_ptr<Store>& store, JobGroup& jobs)
       : region_(region),
         jobs_(jobs),
         call_(jobs.call()),
@@ -205,7 +206,7 @@ class CachedRead {
       volume += box.volume();
       request.held += Buffer::footprint(entry->values.size());
     }
-    Region around = region_;
+    ArrayRegion around = region_;
     around.window = Window::at(bounds.lo);
     around.count = bounds.shape();
     // If the entries fill their bounds, they are read as one box, which coalesces requests in a
@@ -227,7 +228,7 @@ class CachedRead {
     read_stored(around, context_.store, filler, jobs_, request);
   }
 
-  const Region& region_;
+  const ArrayRegion& region_;
   JobGroup& jobs_;
   Call& call_;
   ChunkCache& cache_ = ChunkCache::instance();
@@ -241,7 +242,7 @@ class CachedRead {
 
 // Serves a small read from the ChunkCache, having put there what was missing. False if the read
 // must go to the store instead; the receiver has then got nothing.
-bool read_through_cache(const Region& region, const std::shared_ptr<Store>& store,
+bool read_through_cache(const ArrayRegion& region, const std::shared_ptr<Store>& store,
                         Receiver& receiver, JobGroup& jobs, const ReadRequest& request) {
   if (!is_cacheable(region, jobs)) return false;
   CachedRead read(region, store, jobs);
@@ -262,14 +263,14 @@ bool read_through_cache(const Region& region, const std::shared_ptr<Store>& stor
 
 }  // namespace
 
-void read_stored(const Region& region, const std::shared_ptr<Store>& store, Receiver& receiver,
+void read_stored(const ArrayRegion& region, const std::shared_ptr<Store>& store, Receiver& receiver,
                  JobGroup& jobs, const ReadRequest& request) {
   const auto restore = [&](ObjectCache& objects) { restore_shard_indexes(region, objects); };
   const auto save = [&](ObjectCache& objects) { save_shard_indexes(region, store, objects); };
   read_region(region, receiver, jobs, request, {restore, save});
 }
 
-void read_values(const Region& region, const std::shared_ptr<Store>& store, Receiver& receiver,
+void read_values(const ArrayRegion& region, const std::shared_ptr<Store>& store, Receiver& receiver,
                  JobGroup& jobs, const ReadRequest& request) {
   if (region.all().empty() || read_through_cache(region, store, receiver, jobs, request)) return;
   read_stored(region, store, receiver, jobs, request);

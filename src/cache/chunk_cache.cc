@@ -26,7 +26,7 @@ std::uint64_t weight_of(const ChunkCache::Key& key, const DataType& type) {
 
 // Without the cache, a small read of such an array decodes only a block or two. So a hit saves
 // little, and the array gets less credit.
-bool has_cheap_misses(const Region& region) {
+bool has_cheap_misses(const ArrayRegion& region) {
   return !region.store->remote() && region.metadata->codecs.traits().can_decode_part;
 }
 
@@ -37,7 +37,7 @@ std::int64_t max_credit(const ChunkCache::ReadContext& context) {
 }
 
 // A hit pays for two more chunks, or for a quarter of one if misses are cheap.
-std::int64_t credit_for_hit(const Region& region, std::uint64_t weight) {
+std::int64_t credit_for_hit(const ArrayRegion& region, std::uint64_t weight) {
   return static_cast<std::int64_t>(has_cheap_misses(region) ? weight / 4 : 2 * weight);
 }
 

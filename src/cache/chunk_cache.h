@@ -61,7 +61,7 @@ class ChunkCache {
 
   // One read's array, and the memory limit in force.
   struct ReadContext {
-    const Region& region;
+    const ArrayRegion& region;
     const std::shared_ptr<Store>& store;
     std::uint64_t limit;
   };

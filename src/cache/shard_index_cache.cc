@@ -59,18 +59,18 @@ class ShardIndexCache {
   Entries entries_{kCapacity};
 };
 
-std::size_t shard_index_size(const Region& region) {
+std::size_t shard_index_size(const ArrayRegion& region) {
   return ShardIndex::stored_size(*region.metadata->sharding, region.grid.slots());
 }
 
-bool caches_shard_indexes(const Region& region) {
+bool caches_shard_indexes(const ArrayRegion& region) {
   return region.store->remote() && region.metadata->sharding &&
          region.window.count_cells(region.all(), region.grid.shards) <= kMaxShardsPerRead;
 }
 
 }  // namespace
 
-void restore_shard_indexes(const Region& region, ObjectCache& cache) {
+void restore_shard_indexes(const ArrayRegion& region, ObjectCache& cache) {
   if (!caches_shard_indexes(region)) return;
   const Grid& grid = region.grid;
   region.window.for_each_cell(region.all(), grid.shards, [&](const Box& box, const Dims& position) {
@@ -85,7 +85,7 @@ void restore_shard_indexes(const Region& region, ObjectCache& cache) {
   });
 }
 
-void save_shard_indexes(const Region& region, const std::shared_ptr<Store>& store,
+void save_shard_indexes(const ArrayRegion& region, const std::shared_ptr<Store>& store,
                         ObjectCache& cache) {
   if (!caches_shard_indexes(region)) return;
   for (const ObjectPointer& shard : cache.objects()) {

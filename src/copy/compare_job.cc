@@ -10,14 +10,14 @@ void FaultLog::add(Fault fault) {
   waiting_.push_back(std::move(fault));
 }
 
-void FaultLog::add(const Region& region, std::int64_t object, std::string_view cause) {
+void FaultLog::add(const ArrayRegion& region, std::int64_t object, std::string_view cause) {
   std::string name = region.object_name(object);
   if (cause.starts_with(name + ": ")) cause.remove_prefix(name.size() + 2);
   const std::scoped_lock lock(mutex_);
   if (seen_[region.store].insert(object)) waiting_.push_back({std::move(name), std::string(cause)});
 }
 
-StoredSource::ErrorHandler FaultLog::tolerate(const Region& region) {
+StoredSource::ErrorHandler FaultLog::tolerate(const ArrayRegion& region) {
   return [this, &region](std::int64_t object, const Error& error) {
     // A lack of memory is no fault of the object.
     if (error.kind() == ErrorKind::memory) return false;
@@ -59,14 +59,14 @@ void CompareJob::require_equal(Journal* journal) {
 }
 
 void CompareJob::run(FaultLog& faults) {
-  const Region& region = target_.region;
+  const ArrayRegion& region = target_.region;
   Call& call = jobs_.call();
   const Occupancy occupancy =
       list_objects_to_verify(region, jobs_.limits().memory(), call).occupancy;
   Executor executor(job_, schedule_, jobs_, "verifying");
   executor.on_tick([&] { faults.deliver(); });
 
-  const Region* const stored = source_values_.region();
+  const ArrayRegion* const stored = source_values_.region();
   const auto source = source_values_.source(schedule_, call,
                                             stored != nullptr ? faults.tolerate(*stored) : nullptr);
   StoredSource target(region, occupancy, schedule_.target, schedule_.concurrency.cached, call,

@@ -22,10 +22,10 @@ class FaultLog {
 
   // These two are thread-safe.
   void add(Fault fault);
-  void add(const Region& region, std::int64_t object, std::string_view cause);
+  void add(const ArrayRegion& region, std::int64_t object, std::string_view cause);
   // Returns an error handler for reading `region`, which logs an unreadable object as a fault and
   // lets the read continue.
-  StoredSource::ErrorHandler tolerate(const Region& region);
+  StoredSource::ErrorHandler tolerate(const ArrayRegion& region);
 
   // Passes the queued faults to `on_fault`. This and count() are for the calling thread only.
   void deliver();

@@ -43,15 +43,15 @@ CopySpec describe_single_array(const CopySource& source, const Node& destination
     type = std::get<View>(source).type;
   }
   const Shape shape = copied_shape(array);
-  const SelectedRegion target(Region(*destination.store, *array.metadata),
+  const SelectedRegion target(ArrayRegion(*destination.store, *array.metadata),
                               options.at.value_or(Shape(shape.size())), shape);
   require_same_values(type, shape, target);
   spec.arrays.push_back(std::move(array));
   return spec;
 }
 
-WriterCount writer_count(const CopyOptions& options) {
-  return options.part ? WriterCount::many : WriterCount::one;
+WritingCalls writer_count(const CopyOptions& options) {
+  return options.part ? WritingCalls::many : WritingCalls::one;
 }
 
 // Returns all the tasks of a copy that is not in parts, and reserves the memory for them.
@@ -110,7 +110,7 @@ Plan plan(const CopySpec& spec, const Location& destination, std::shared_ptr<Sto
 
 Parts prepare_parts(const CopySpec& spec, const Location& destination, std::shared_ptr<Store> store,
                     const CopyOptions& options, Call& call) {
-  Context context(spec, destination, std::move(store), options, WriterCount::many, call);
+  Context context(spec, destination, std::move(store), options, WritingCalls::many, call);
   const Parts parts = choose_parts(spec, options.at);
   if (!options.at) PartCoordinator(context, parts.count).prepare();
   return parts;

@@ -5,8 +5,7 @@
 // 3. The Sink (node/sink.h) claims the destination, and starts or resumes the journal.
 // 4. The job writes each task with the engine, and the journal lists each committed object.
 // 5. The job verifies the result if asked to, the metadata is published (publish_metadata.h), and
-// the
-//    journal is removed.
+//    the journal is removed.
 //
 // Nothing is written before step 3, and readers cannot open a new result before step 5. With
 // CopyOptions::part, each process takes a share of the tasks, and the last one to end publishes

@@ -42,8 +42,8 @@ void set_plan_layout(const Metadata& metadata, const Shape& shape, Plan& plan) {
 }
 
 // `axes` are the axes of the job that the user's array has.
-void set_plan_method(const Schedule& schedule, const Region& written, const std::vector<int>& axes,
-                     Plan& plan) {
+void set_plan_method(const Schedule& schedule, const ArrayRegion& written,
+                     const std::vector<int>& axes, Plan& plan) {
   plan.tile.clear();
   if (schedule.method == Schedule::Method::pass_through) {
     plan.method = "pass through";
@@ -72,7 +72,7 @@ void add_plan_costs(const Schedule& schedule, std::uint64_t baseline, Plan& plan
 }  // namespace
 
 std::uint64_t Job::memory(const TaskList& list) {
-  return (list.tasks.size() + list.files.size()) * (sizeof(WorkItem) + kTemporaryItemMemory) +
+  return (list.tasks.size() + list.files.size()) * (sizeof(TaskOrSideFile) + kTemporaryItemMemory) +
          list.tasks.size() * kTypicalListingMemory;
 }
 
@@ -114,7 +114,7 @@ void Job::run_items(FunctionRef<bool(std::size_t)> is_wanted, FunctionRef<void(s
 void Job::number_objects() {
   items_.resize(list_.tasks.size() + list_.files.size());
   for (std::size_t index = 0; index < items_.size(); ++index) {
-    WorkItem& item = items_[index];
+    TaskOrSideFile& item = items_[index];
     if (is_task(index)) {
       const auto task = bind(index);
       item.objects = task->objects();
@@ -131,7 +131,7 @@ void Job::number_objects() {
 void Job::list_and_plan_tasks() {
   JobGroup& jobs = context_.jobs();
   const auto tasks = std::span(items_).first(list_.tasks.size());
-  const auto largest = std::ranges::max_element(tasks, {}, &WorkItem::bytes) - tasks.begin();
+  const auto largest = std::ranges::max_element(tasks, {}, &TaskOrSideFile::bytes) - tasks.begin();
   std::vector<std::uint64_t> fingerprints(items_.size());
   std::atomic<bool> fits = jobs.baseline() < jobs.limits().memory();
   for_each_task([&](std::size_t index) {
@@ -155,13 +155,13 @@ void Job::list_and_plan_tasks() {
 // Lists the task's source into its item. Returns source_fingerprint(), or zero if the task reads no
 // stored source.
 std::uint64_t Job::list_source_of(std::size_t index, const RunnableTask& task) {
-  WorkItem& item = items_[index];
+  TaskOrSideFile& item = items_[index];
   if (round_of(index) > 0) {
     // A level that is read back is not there yet, so the planner must not look for a chunk.
     item.listing.listed = true;
     return 0;
   }
-  const Region* const source = task.source();
+  const ArrayRegion* const source = task.source();
   if (source == nullptr) return 0;
   item.listing =
       list_source(*source, context_.jobs().limits().memory() / list_.tasks.size(), context_.call());
@@ -175,9 +175,9 @@ std::uint64_t Job::list_source_of(std::size_t index, const RunnableTask& task) {
 }
 
 void Job::plan_task(std::size_t index, RunnableTask& task, bool is_largest) {
-  const WorkItem& item = items_[index];
+  const TaskOrSideFile& item = items_[index];
   const JobGroup& jobs = context_.jobs();
-  const Schedule& schedule = task.plan_write(item.listing, CommitRoute()).schedule();
+  const Schedule& schedule = task.plan_write(item.listing, CommitterAndJournal()).schedule();
   const bool verifies = context_.options().verify && round_of(index) == 0;
   const Schedule* const comparing =
       verifies ? &task.plan_comparison(item.listing).schedule() : nullptr;
@@ -194,10 +194,10 @@ void Job::plan_task(std::size_t index, RunnableTask& task, bool is_largest) {
   set_plan_method(schedule, task.engine_target().region, task.target().kept_axes(), plan_);
 }
 
-// Gives each task whose source cannot be listed its own range of numbers in the SourceLog.
+// Gives each task whose source cannot be listed its own range of numbers in the SourceVersionLog.
 void Job::number_source_objects() {
   std::int64_t next = 0;
-  for (WorkItem& item : items_) {
+  for (TaskOrSideFile& item : items_) {
     if (!item.listing.first_logged) continue;
     item.listing.first_logged = next;
     next += std::min(item.source_objects, INT64_MAX - next);
@@ -262,7 +262,7 @@ std::optional<std::int64_t> Job::count_stored(const IdSet& done) const {
   std::atomic<std::int64_t> count = 0;
   std::atomic<bool> known = true;
   parallel_for(items_.size(), context_.jobs().sharing().width, call, [&](std::size_t index) {
-    const WorkItem& item = items_[index];
+    const TaskOrSideFile& item = items_[index];
     if (!known || !intersects(done, item.first_ordinal, item.first_ordinal + item.objects)) return;
     if (!is_task(index)) {
       if (context_.store().open(file_at(index).key, {}, call)) ++count;
@@ -320,12 +320,12 @@ void Job::write_items(Journal* journal) {
 }
 
 void Job::write_item(std::size_t index, Journal* journal, Committer* committer) {
-  const WorkItem& item = items_[index];
+  const TaskOrSideFile& item = items_[index];
   if (journal != nullptr &&
       journal->earlier().covers(item.first_ordinal, item.first_ordinal + item.objects)) {
     return context_.jobs().monitor().progress()->skip(item.bytes);
   }
-  const CommitRoute route = {journal, committer, item.first_ordinal};
+  const CommitterAndJournal route = {journal, committer, item.first_ordinal};
   if (!is_task(index)) return copy_side_file(context_, file_at(index), route);
 
   const auto task = bind(index);

@@ -46,12 +46,12 @@ class Job {
 
  private:
   // One task or side file. `items_` has them in the order of the journal.
-  struct WorkItem {
+  struct TaskOrSideFile {
     std::int64_t first_ordinal = 0;  // The journal's number for its first object.
     std::int64_t objects = 0;
     std::uint64_t bytes = 0;
     ObjectListing listing = {};  // Of its source.
-    // The objects of the whole source array. Set only if that needs a SourceLog.
+    // The objects of the whole source array. Set only if that needs a SourceVersionLog.
     std::int64_t source_objects = 0;
   };
 
@@ -84,7 +84,7 @@ class Job {
   // A job with a single task keeps it, together with its plans. Otherwise each task is planned
   // again when it runs, since the plans of thousands of tasks would take much memory.
   std::shared_ptr<RunnableTask> only_task_;
-  std::vector<WorkItem> items_;
+  std::vector<TaskOrSideFile> items_;
   WriteIntent intent_;
   std::mutex mutex_;  // Guards plan_ while the tasks are planned.
   Plan plan_;

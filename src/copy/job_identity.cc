@@ -13,15 +13,15 @@ namespace headrace::copying {
 namespace {
 
 // The region's start, step and count as text.
-std::string region_text(const Region& region) {
+std::string region_text(const ArrayRegion& region) {
   return format_shape(region.window.start.to_shape()) +
          format_shape(region.window.step.to_shape()) + format_shape(region.count.to_shape());
 }
 
 void identify_one_task(Context& context, JournalRecord& record) {
   const RunnableTask whole(context, whole_array_task(context.spec(), 0));
-  const Region* const source = whole.source();
-  const Region& target = whole.target().region;
+  const ArrayRegion* const source = whole.source();
+  const ArrayRegion& target = whole.target().region;
   const std::string from =
       source != nullptr ? source->store->identity() + region_text(*source) : "";
   record.job = identity_of(from + region_text(target));
@@ -82,7 +82,7 @@ WriteIntent intent_of(Context& context) {
   return intent;
 }
 
-ObjectListing list_source(const Region& source, std::uint64_t memory_limit, Call& call) {
+ObjectListing list_source(const ArrayRegion& source, std::uint64_t memory_limit, Call& call) {
   const MetadataWatch* const watch = source.metadata->watch.get();
   if (watch != nullptr && !watch->checked_during(call)) source.require_current(call);
   ObjectListing listing = list_objects(source, /*details=*/true, memory_limit, call);
@@ -90,11 +90,11 @@ ObjectListing list_source(const Region& source, std::uint64_t memory_limit, Call
   return listing;
 }
 
-bool needs_source_log(const Region& source, const ObjectListing& listing) {
+bool needs_source_log(const ArrayRegion& source, const ObjectListing& listing) {
   return !listing.listed && !source.store->traits().immutable;
 }
 
-std::uint64_t source_fingerprint(const Context& context, const Region& source,
+std::uint64_t source_fingerprint(const Context& context, const ArrayRegion& source,
                                  const ObjectListing& listing) {
   const std::string layout = layout_text(*source.metadata);
   return context.is_one_task() ? fingerprint(layout + std::to_string(listing.version))
@@ -117,7 +117,7 @@ std::string source_version(const Context& context, const TaskList& list,
   return identity_of(std::to_string(version));
 }
 
-std::uint64_t layout_digest(const Region& source) {
+std::uint64_t layout_digest(const ArrayRegion& source) {
   return fingerprint(layout_text(*source.metadata)) *
          static_cast<std::uint64_t>(source.all().volume());
 }
@@ -132,7 +132,7 @@ std::uint64_t current_source_digest(Context& context) {
   std::atomic<std::uint64_t> sum = 0;
   parallel_for(tasks.size(), context.jobs().sharing().width, call, [&](std::size_t index) {
     const RunnableTask task(context, tasks[index]);
-    const Region* const source = task.source();
+    const ArrayRegion* const source = task.source();
     if (source == nullptr) return;
     const ObjectListing listing = list_objects(*source, /*details=*/true, 0, call);
     sum += layout_digest(*source);
@@ -143,7 +143,7 @@ std::uint64_t current_source_digest(Context& context) {
   return sum;
 }
 
-void require_unchanged(const Region& source, const ObjectListing& listing, Journal* journal,
+void require_unchanged(const ArrayRegion& source, const ObjectListing& listing, Journal* journal,
                        Call& call) {
   try {
     source.require_current(call);
@@ -162,7 +162,7 @@ void require_unchanged(const Region& source, const ObjectListing& listing, Journ
 
 void require_unchanged(const WriteIntent& intent, Journal* journal) {
   if (!intent.query_source_digest || journal == nullptr || !journal->must_recheck_source()) return;
-  const SourceLog log = journal->source_log();
+  const SourceVersionLog log = journal->source_log();
   if (intent.query_source_digest(log.seen) != log.digest)
     fail_source_changed(intent.job.source, journal);
 }

@@ -29,7 +29,7 @@ View narrowed(const View& whole, const Box& box) {
   return select(whole, slices);
 }
 
-std::int64_t objects_in(const Region& region) {
+std::int64_t objects_in(const ArrayRegion& region) {
   return region.window.count_cells(region.all(), region.grid.shards);
 }
 
@@ -46,7 +46,7 @@ RunnableTask::RunnableTask(Context& context, const Task& task)
     : context_(context),
       task_(task),
       metadata_(rooted_metadata(context.spec().arrays[task.array])),
-      target_(Region(context.store(), *metadata_), corner_of(task, context.options().at),
+      target_(ArrayRegion(context.store(), *metadata_), corner_of(task, context.options().at),
               task.box.shape().to_shape()) {
   const NewArray& array = context.spec().arrays[task.array];
   if (task.round > 0) {
@@ -62,7 +62,7 @@ RunnableTask::RunnableTask(Context& context, const Task& task)
 
 void RunnableTask::add_next_level(const Halving& halving) {
   next_metadata_ = rooted_metadata(context_.spec().arrays[task_.array + 1]);
-  SelectedRegion& next = next_.emplace(Region(context_.store(), *next_metadata_),
+  SelectedRegion& next = next_.emplace(ArrayRegion(context_.store(), *next_metadata_),
                                        halving.halved(task_.box.lo).to_shape(),
                                        halving.halved(task_.box.shape()).to_shape());
   for (int axis = 0; axis < std::ssize(target_.dropped); ++axis) {
@@ -71,7 +71,7 @@ void RunnableTask::add_next_level(const Halving& halving) {
   halving_ = {target_.region.with_job_axes(halving.factors, 1), halving.rule};
 }
 
-SourceFill RunnableTask::source_fill() const {
+SourceFillValue RunnableTask::source_fill() const {
   if (!source_) return {metadata_->fill};
   const Metadata& stored = *source_->region.metadata;
   return {stored.fill, stored.fill_stated};
@@ -113,9 +113,9 @@ const SourceValues& RunnableTask::source_values(const ObjectListing& listing) {
   return source_values_.emplace(source_->region, std::move(found), context_.call());
 }
 
-WriteJob& RunnableTask::plan_write(const ObjectListing& listing, const CommitRoute& route) {
+WriteJob& RunnableTask::plan_write(const ObjectListing& listing, const CommitterAndJournal& route) {
   if (write_job_) return *write_job_;
-  const auto routed = [&](const Region& region, std::int64_t first_ordinal) {
+  const auto routed = [&](const ArrayRegion& region, std::int64_t first_ordinal) {
     WriteTarget target = context_.sink().target(region);
     target.journal = route.journal;
     target.committer = route.committer;

@@ -14,7 +14,7 @@ namespace headrace::copying {
 std::shared_ptr<const Metadata> rooted_metadata(const NewArray& array);
 
 // Where the objects of a task or a side file go once they are written.
-struct CommitRoute {
+struct CommitterAndJournal {
   Journal* journal = nullptr;
   Committer* committer = nullptr;  // Null if the task makes its own.
   std::int64_t first_ordinal = 0;  // The number of its first object in the journal.
@@ -32,8 +32,8 @@ class RunnableTask {
   RunnableTask& operator=(const RunnableTask&) = delete;
 
   // The region that is read. Null if the values are in memory.
-  const Region* source() const { return source_ ? &source_->region : nullptr; }
-  SourceFill source_fill() const;
+  const ArrayRegion* source() const { return source_ ? &source_->region : nullptr; }
+  SourceFillValue source_fill() const;
   // The region of the destination array that the task covers.
   const SelectedRegion& target() const { return target_; }
   // That region in the form in which the sink has the engine write it, such as bands for a .npy
@@ -50,7 +50,7 @@ class RunnableTask {
   // These return the engine's job for writing or for verifying the task. The first call of each
   // plans the job, and may read the start of a source chunk. Later calls return the same job and
   // ignore their arguments. `listing` is the listing of the source.
-  WriteJob& plan_write(const ObjectListing& listing, const CommitRoute& route);
+  WriteJob& plan_write(const ObjectListing& listing, const CommitterAndJournal& route);
   CompareJob& plan_comparison(const ObjectListing& listing);
   // Makes the comparison read the target through `locator`, as a new file needs.
   void read_target_through(std::shared_ptr<const Locator> locator);

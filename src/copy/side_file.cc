@@ -18,7 +18,7 @@ std::size_t side_file_buffer(const CopySpec& spec, const SideFile& file) {
   return Buffer::footprint(std::clamp<std::uint64_t>(file.size, 1, max_size));
 }
 
-void copy_side_file(Context& context, const SideFile& file, const CommitRoute& route) {
+void copy_side_file(Context& context, const SideFile& file, const CommitterAndJournal& route) {
   JobGroup& jobs = context.jobs();
   Call& call = jobs.call();
   Store& source = *context.spec().source_store;

@@ -9,6 +9,6 @@ namespace headrace::copying {
 std::size_t side_file_buffer(const CopySpec& spec, const SideFile& file);
 
 // Copies the file as one object of the job. `route` must have a journal and a committer.
-void copy_side_file(Context& context, const SideFile& file, const CommitRoute& route);
+void copy_side_file(Context& context, const SideFile& file, const CommitterAndJournal& route);
 
 }  // namespace headrace::copying

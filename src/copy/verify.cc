@@ -66,8 +66,8 @@ const Store& store_of(const ArrayOrGroup& node) {
 
 // Returns the array's region, extended to whole chunks, since other readers also decode the values
 // beyond its edge.
-Region whole_chunks(const Array& array) {
-  Region region = SelectedRegion(array.state().region(), Selection()).region;
+ArrayRegion whole_chunks(const Array& array) {
+  ArrayRegion region = SelectedRegion(array.state().region(), Selection()).region;
   for (int axis = 0; axis < region.count.rank(); ++axis) {
     region.count[axis] = round_up(region.count[axis], region.grid.chunks[axis]);
   }
@@ -86,7 +86,7 @@ struct ArrayVerification {
 
   // Plans without any I/O, so that the call can reserve memory for its largest verification.
   void plan_roughly(JobGroup& jobs) const {
-    const Region region =
+    const ArrayRegion region =
         other ? SelectedRegion(array.state().region(), Selection()).region : whole_chunks(array);
     if (region.all().empty()) return;
     headrace::Job job =
@@ -117,7 +117,7 @@ struct ArrayVerification {
       whole.region.require_current(call);
       return second.region.require_current(call);
     }
-    const Region region = whole_chunks(array);
+    const ArrayRegion region = whole_chunks(array);
     const Occupancy occupancy =
         list_objects_to_verify(region, jobs.limits().memory(), call).occupancy;
     headrace::Job job = read_job(region);

@@ -8,7 +8,7 @@ namespace {
 
 // The same tile of both arrays. Both use the target's chunks, so they can be compared bytewise.
 struct TileBufferPair {
-  TileBufferPair(const Region& region, Bytes source_fill, std::int64_t capacity,
+  TileBufferPair(const ArrayRegion& region, Bytes source_fill, std::int64_t capacity,
                  MemoryReservation& reservation)
       : source(region, {.source_fill = source_fill}, capacity, reservation),
         target(region, {.source_fill = region.metadata->fill.value()}, capacity, reservation) {}
@@ -19,7 +19,7 @@ struct TileBufferPair {
 
 }  // namespace
 
-Job compare_job(const ArrayDesc& source, const Region& target) {
+Job compare_job(const ArrayDesc& source, const ArrayRegion& target) {
   return {.goal = Job::Goal::compare,
           .count = target.count,
           .value_size = target.metadata->type.size,
@@ -30,7 +30,7 @@ Job compare_job(const ArrayDesc& source, const Region& target) {
 void compare_region(Source& source, Bytes source_fill, StoredSource& target,
                     const DifferenceVisitor& on_difference, Executor& executor) {
   using ChunkState = TileBuffer::ChunkState;
-  const Region& region = target.region();
+  const ArrayRegion& region = target.region();
   const Grid& grid = region.grid;
   const DataType& type = region.metadata->type;
   const Schedule& schedule = executor.schedule();

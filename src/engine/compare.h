@@ -9,7 +9,7 @@
 namespace headrace {
 
 // The job of comparing `source` with all of a region.
-Job compare_job(const ArrayDesc& source, const Region& target);
+Job compare_job(const ArrayDesc& source, const ArrayRegion& target);
 
 // Called on any thread for the first difference in a chunk, with the number of the target's object
 // and the position in job coordinates.

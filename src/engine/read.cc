@@ -19,7 +19,7 @@ class DiscardingReceiver final : public Receiver {
 // The schedule was planned for all of the region, but the request's boxes may be few, or have only
 // one step each. This lowers the workers and requests to the number of steps, and gives each a
 // slot.
-void limit_concurrency_to_boxes(const Region& region, const ReadRequest& request,
+void limit_concurrency_to_boxes(const ArrayRegion& region, const ReadRequest& request,
                                 Schedule& schedule) {
   Concurrency& concurrency = schedule.concurrency;
   const int max_steps = std::max(concurrency.workers, concurrency.requests);
@@ -38,17 +38,17 @@ void limit_concurrency_to_boxes(const Region& region, const ReadRequest& request
 
 }  // namespace
 
-ReadRequest::NextBox ReadRequest::walk(const Region& region) const {
+ReadRequest::NextBox ReadRequest::walk(const ArrayRegion& region) const {
   if (boxes) return boxes();
   return [all = Walk::whole(region.all())](Box& box) mutable { return all.next(box); };
 }
 
-Job read_job(const Region& region) {
+Job read_job(const ArrayRegion& region) {
   return {.count = region.count, .value_size = region.metadata->type.size, .source = region.desc()};
 }
 
-void read_region(const Region& region, Receiver& receiver, JobGroup& jobs,
-                 const ReadRequest& request, const OpenObjectHooks& hooks) {
+void read_region(const ArrayRegion& region, Receiver& receiver, JobGroup& jobs,
+                 const ReadRequest& request, const ObjectCacheHooks& hooks) {
   Job job = read_job(region);
   job.held = request.held;
   Schedule schedule = jobs.plan(job);

@@ -20,14 +20,14 @@ struct ReadRequest {
   StoredSource::ObjectObserver observer = {};
 
   // Starts a walk over the wanted boxes.
-  NextBox walk(const Region& region) const;
+  NextBox walk(const ArrayRegion& region) const;
 };
 
 // The job of reading all of a region.
-Job read_job(const Region& region);
+Job read_job(const ArrayRegion& region);
 
 // Lets a cache lend a read the objects that earlier reads opened, and keep those that it opens.
-struct OpenObjectHooks {
+struct ObjectCacheHooks {
   FunctionRef<void(ObjectCache& objects)> before_read;
   FunctionRef<void(ObjectCache& objects)> after_read;
 };
@@ -40,8 +40,8 @@ struct OpenObjectHooks {
 // an attempt meets no replacement. If the read found absent objects and the metadata has been
 // stored anew, an overwrite may have been in progress, so all of the region is read once more. The
 // receiver may therefore get values more than once.
-void read_region(const Region& region, Receiver& receiver, JobGroup& jobs,
-                 const ReadRequest& request, const OpenObjectHooks& hooks);
+void read_region(const ArrayRegion& region, Receiver& receiver, JobGroup& jobs,
+                 const ReadRequest& request, const ObjectCacheHooks& hooks);
 
 // Runs a read_job() that decodes the stored chunks and discards the values, to check for damage.
 void decode_region(StoredSource& source, Executor& executor);

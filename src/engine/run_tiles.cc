@@ -64,8 +64,8 @@ void run_queue(TileQueue& queue, Source& source, const TileCallbacks& callbacks,
 
 }  // namespace
 
-void run_tiles(const Box& box, const Region& target, Source& source, const TileCallbacks& callbacks,
-               Executor& executor) {
+void run_tiles(const Box& box, const ArrayRegion& target, Source& source,
+               const TileCallbacks& callbacks, Executor& executor) {
   const Schedule& schedule = executor.schedule();
   const Dims group = covering(schedule.tile, target.grid.shards);
   if (schedule.method != Schedule::Method::spill) {

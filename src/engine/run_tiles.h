@@ -4,8 +4,8 @@
 #include <functional>
 #include <vector>
 
+#include "engine/array_region.h"
 #include "engine/executor.h"
-#include "engine/region.h"
 
 namespace headrace {
 
@@ -23,7 +23,7 @@ struct TileCallbacks {
 
 // Runs the phases on each of the schedule's tiles within `box`, in an order that keeps few of the
 // target's objects open. If the schedule spills, `source` must be a StoredSource.
-void run_tiles(const Box& box, const Region& target, Source& source, const TileCallbacks& callbacks,
-               Executor& executor);
+void run_tiles(const Box& box, const ArrayRegion& target, Source& source,
+               const TileCallbacks& callbacks, Executor& executor);
 
 }  // namespace headrace

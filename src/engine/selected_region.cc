@@ -100,7 +100,8 @@ Selection parse_selection(std::string_view text) {
   return selection;
 }
 
-SelectedRegion::SelectedRegion(const Region& array, const Selection& selection) : region(array) {
+SelectedRegion::SelectedRegion(const ArrayRegion& array, const Selection& selection)
+    : region(array) {
   int axis = 0;
   for (const AxisRange& range : resolve(selection, array.grid.shape.to_shape())) {
     region.window.start[axis] = range.start;
@@ -111,7 +112,7 @@ SelectedRegion::SelectedRegion(const Region& array, const Selection& selection) 
   if (dropped.empty()) add_axis(*this, 0);
 }
 
-SelectedRegion::SelectedRegion(const Region& array, const Shape& offset, const Shape& shape)
+SelectedRegion::SelectedRegion(const ArrayRegion& array, const Shape& offset, const Shape& shape)
     : SelectedRegion(array, Selection()) {
   const Shape whole = this->shape();
   if (offset.size() != whole.size() || shape.size() != whole.size()) {

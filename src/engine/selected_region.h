@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "engine/region.h"
+#include "engine/array_region.h"
 #include "headrace/selection.h"
 #include "kernel/values.h"
 
@@ -13,15 +13,15 @@ namespace headrace {
 // A region, and which of its axes the user does not see because a single index selected them.
 struct SelectedRegion {
   // Throws ErrorKind::out_of_range for an index outside the array.
-  SelectedRegion(const Region& array, const Selection& selection);
+  SelectedRegion(const ArrayRegion& array, const Selection& selection);
   // The box of this shape at this offset, which must lie within the array.
-  SelectedRegion(const Region& array, const Shape& offset, const Shape& shape);
+  SelectedRegion(const ArrayRegion& array, const Shape& offset, const Shape& shape);
 
   // Without the axes that single indexes drop.
   Shape shape() const;
   std::vector<int> kept_axes() const;
 
-  Region region;
+  ArrayRegion region;
   std::vector<bool> dropped;  // For each axis of the region.
 };
 

@@ -15,7 +15,7 @@ namespace {
 // there is one phase and no tile buffer.
 class RegionWriter {
  public:
-  RegionWriter(Source& source, SourceFill fill, const WriteTarget& target, Executor& executor)
+  RegionWriter(Source& source, SourceFillValue fill, const WriteTarget& target, Executor& executor)
       : source_(source),
         target_(target),
         region_(target.region),
@@ -78,7 +78,7 @@ class RegionWriter {
   // Whether none of the objects [start, end), as the journal numbers them, is wanted(). `level` is
   // the target or its coarser level.
   bool needs_no_work(const WriteTarget& level, std::int64_t start, std::int64_t end) const {
-    const Region& region = level.region;
+    const ArrayRegion& region = level.region;
     const Box all = region.objects(region.all());
     start -= level.first_ordinal;
     end -= level.first_ordinal;
@@ -179,7 +179,7 @@ class RegionWriter {
 
   Source& source_;
   const WriteTarget& target_;
-  const Region& region_;
+  const ArrayRegion& region_;
   Executor& executor_;
   const Schedule& schedule_;
   std::optional<Committer> own_committer_;
@@ -193,7 +193,7 @@ class RegionWriter {
 }  // namespace
 
 Job write_job(const ArrayDesc& source, const WriteTarget& target) {
-  const Region& region = target.region;
+  const ArrayRegion& region = target.region;
   Job job = {.goal = Job::Goal::write,
              .count = region.count,
              .value_size = region.metadata->type.size,
@@ -207,13 +207,14 @@ Job write_job(const ArrayDesc& source, const WriteTarget& target) {
   return job;
 }
 
-void write_region(Source& source, SourceFill fill, const WriteTarget& target, Executor& executor) {
+void write_region(Source& source, SourceFillValue fill, const WriteTarget& target,
+                  Executor& executor) {
   RegionWriter(source, fill, target, executor).run();
 }
 
 // A repeated merge locks the old object from the start where the store allows that, so that a long
 // merge is not starved by short ones. Only the calling thread ever waits for such a lock.
-void finish_merges(const Region& region, Committer& committer,
+void finish_merges(const ArrayRegion& region, Committer& committer,
                    FunctionRef<void(std::int64_t number, ObjectPointer old)> merge, Call& call) {
   for (const std::int64_t number : committer.finish()) {
     const std::string key = region.metadata->key(number);

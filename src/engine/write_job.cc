@@ -15,8 +15,8 @@ constexpr std::int64_t kMinObjectsToList = 64;
 
 // Where a sparse source has nothing, the target's old objects must be erased. A listing spares the
 // requests for those that do not exist.
-Occupancy list_objects_to_erase(const SourceValues& source_values, const Region& target, bool fresh,
-                                JobGroup& jobs) {
+Occupancy list_objects_to_erase(const SourceValues& source_values, const ArrayRegion& target,
+                                bool fresh, JobGroup& jobs) {
   if (fresh || !source_values.sparse() || target.objects(target.all()).volume() < kMinObjectsToList)
     return {};
   return list_objects(target, /*details=*/false, jobs.limits().memory(), jobs.call()).occupancy;
@@ -24,12 +24,12 @@ Occupancy list_objects_to_erase(const SourceValues& source_values, const Region&
 
 }  // namespace
 
-SourceValues::SourceValues(const Region& target, EmptySource kind)
+SourceValues::SourceValues(const ArrayRegion& target, EmptySource kind)
     : values_(kind),
       desc_(MemorySource::desc(target.count, target.metadata->type.size)),
       fill_{target.metadata->fill, /*stated=*/false} {}
 
-SourceValues::SourceValues(const Values& values, const Region& target)
+SourceValues::SourceValues(const Values& values, const ArrayRegion& target)
     : values_(values),
       desc_(MemorySource::desc(target.count, target.metadata->type.size)),
       fill_{target.metadata->fill} {
@@ -37,7 +37,7 @@ SourceValues::SourceValues(const Values& values, const Region& target)
     desc_.characters = kStringLengthMargin * mean_length(values, target.count);
 }
 
-SourceValues::SourceValues(const Region& region, ObjectListing found, Call& call)
+SourceValues::SourceValues(const ArrayRegion& region, ObjectListing found, Call& call)
     : values_(region),
       found_(std::move(found)),
       desc_(region.all().empty() ? region.desc() : probe_array_desc(region, found_, call)),
@@ -50,7 +50,7 @@ bool SourceValues::sparse() const {
 std::unique_ptr<Source> SourceValues::source(const Schedule& schedule, Call& call,
                                              StoredSource::ErrorHandler on_error,
                                              Journal* journal) const {
-  if (const Region* stored = region()) {
+  if (const ArrayRegion* stored = region()) {
     auto source =
         std::make_unique<StoredSource>(*stored, found_.occupancy, schedule.source,
                                        schedule.concurrency.cached, call, std::move(on_error));
@@ -66,18 +66,18 @@ std::unique_ptr<Source> SourceValues::source(const Schedule& schedule, Call& cal
     return std::make_unique<MemorySource>(*values, schedule.source);
   }
   if (std::get<EmptySource>(values_) == EmptySource::unchanged)
-    return std::make_unique<NoValuesSource>();
+    return std::make_unique<KeepExistingSource>();
   return std::make_unique<FillSource>();
 }
 
-WriteJob::WriteJob(const SourceValues& source_values, const Region& target, bool fresh,
+WriteJob::WriteJob(const SourceValues& source_values, const ArrayRegion& target, bool fresh,
                    JobGroup& jobs, std::uint64_t held)
     : WriteJob(source_values, {.region = target, .fresh = fresh}, jobs, held) {}
 
 WriteJob::WriteJob(const SourceValues& source_values, WriteTarget target, JobGroup& jobs,
                    std::uint64_t held)
     : source_values_(source_values), jobs_(jobs), target_(std::move(target)) {
-  const Region& region = target_.region;
+  const ArrayRegion& region = target_.region;
   target_.occupancy = list_objects_to_erase(source_values, region, target_.fresh, jobs);
   job_ = write_job(source_values.desc(), target_);
   job_.held += held + source_values.found().occupancy.memory();
@@ -99,13 +99,13 @@ void WriteJob::run(std::string_view activity, Journal* journal) {
       write_region(*source_values_.source(schedule_, jobs_.call(), {}, journal),
                    source_values_.fill(), target_, executor);
     };
-    if (const Region* const stored = source_values_.region()) {
+    if (const ArrayRegion* const stored = source_values_.region()) {
       stored->detect_replacement_on_error(write);
     } else {
       write();
     }
   } catch (const Error& error) {
-    const Region* const source = source_values_.region();
+    const ArrayRegion* const source = source_values_.region();
     if (error.kind() != ErrorKind::memory || source == nullptr || !job_.source.variable) throw;
     // The message starts with the chunk's name, if one was being decoded.
     const std::string_view text = error.what();

@@ -17,15 +17,15 @@ class SourceValues {
   // A source without data. `fill` gives the target's fill value everywhere. `unchanged` gives no
   // values at all, so chunks that the job covers in part are rewritten with the values they have.
   enum class EmptySource { fill, unchanged };
-  explicit SourceValues(const Region& target, EmptySource kind = EmptySource::fill);
+  explicit SourceValues(const ArrayRegion& target, EmptySource kind = EmptySource::fill);
   // `values` has the axes of `target`.
-  SourceValues(const Values& values, const Region& target);
-  SourceValues(const Region& region, ObjectListing found, Call& call);
+  SourceValues(const Values& values, const ArrayRegion& target);
+  SourceValues(const ArrayRegion& region, ObjectListing found, Call& call);
 
   const ArrayDesc& desc() const { return desc_; }
-  SourceFill fill() const { return fill_; }
+  SourceFillValue fill() const { return fill_; }
   // Null unless the values are in a stored array.
-  const Region* region() const { return std::get_if<Region>(&values_); }
+  const ArrayRegion* region() const { return std::get_if<ArrayRegion>(&values_); }
   const ObjectListing& found() const { return found_; }
   // Whether some of the source is known to have no stored values.
   bool sparse() const;
@@ -37,10 +37,10 @@ class SourceValues {
                                  Journal* journal = nullptr) const;
 
  private:
-  std::variant<EmptySource, Values, Region> values_;
+  std::variant<EmptySource, Values, ArrayRegion> values_;
   ObjectListing found_;
   ArrayDesc desc_;
-  const SourceFill fill_;
+  const SourceFillValue fill_;
 };
 
 // Plans and runs a write to a region that is not empty and has the same axes as the source.
@@ -48,7 +48,7 @@ class WriteJob {
  public:
   // Plans the job, and writes nothing. The arguments must outlive it. `fresh` is as in WriteTarget,
   // and `held` is memory that the target's store takes.
-  WriteJob(const SourceValues& source_values, const Region& target, bool fresh, JobGroup& jobs,
+  WriteJob(const SourceValues& source_values, const ArrayRegion& target, bool fresh, JobGroup& jobs,
            std::uint64_t held = 0);
   WriteJob(const SourceValues& source_values, WriteTarget target, JobGroup& jobs,
            std::uint64_t held = 0);

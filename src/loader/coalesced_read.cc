@@ -16,7 +16,7 @@ CoalescedRead::CoalescedRead(const SampleIndex& samples, const StoreCatalog::Fie
       read_plan_(read_plan_of(region_, bounds_.shape())),
       source_(region_, unknown_occupancy_, read_plan_, objects,
               field.read_costs.first_objects[store_],
-              slots_.size() > 1 ? static_cast<const BoxFilter*>(this) : nullptr, call),
+              slots_.size() > 1 ? static_cast<const WantedBoxes*>(this) : nullptr, call),
       steps_(source_.steps(bounds_)) {
   // All reads of a field use the same size, so that the buffer pool can reuse their buffers.
   read_plan_.fetch_size = plan.fetch_size;

@@ -12,7 +12,7 @@ namespace headrace::loading {
 // Reads several samples of one array into their slots. It visits each chunk once, and decodes only
 // the parts of it that the samples lie in. The work is divided into steps, which are boxes of the
 // array.
-class CoalescedRead final : private BoxFilter, private Receiver {
+class CoalescedRead final : private WantedBoxes, private Receiver {
  public:
   // All samples must be in one store. `field`, `slot_pool`, `objects` and `call` must outlive the
   // read.
@@ -59,7 +59,7 @@ class CoalescedRead final : private BoxFilter, private Receiver {
   std::vector<SampleSlot> slots_;      // Sorted by sample number.
   std::vector<std::int64_t> corners_;  // The coordinates of each sample's corner, concatenated.
   const std::size_t store_;
-  const Region region_;
+  const ArrayRegion region_;
   const Box bounds_;
   const Dims slot_strides_;
   const Occupancy unknown_occupancy_ = {};

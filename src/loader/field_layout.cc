@@ -80,8 +80,8 @@ int find_channel_axis(const LoaderField& field, const Shape& shape) {
 
 }  // namespace
 
-Region FieldArray::region() const {
-  Region region(*store, metadata);
+ArrayRegion FieldArray::region() const {
+  ArrayRegion region(*store, metadata);
   if (region.count.rank() == 0) region.insert_axis(0);
   return region;
 }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/region.h"
+#include "engine/array_region.h"
 #include "headrace/loader.h"
 #include "kernel/convert.h"
 #include "loader/sample_index.h"
@@ -15,7 +15,7 @@ namespace headrace::loading {
 // The array that holds one field in one store.
 struct FieldArray {
   // The whole array. A scalar is given one axis.
-  Region region() const;
+  ArrayRegion region() const;
 
   std::shared_ptr<Store> store;
   Metadata metadata;

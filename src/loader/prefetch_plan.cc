@@ -164,22 +164,22 @@ class FieldPlanner {
 };
 
 // The fixed memory of an epoch, and the cost of each worker, request and batch.
-struct UnitMemoryCosts {
+struct PrefetchMemoryCosts {
   MemoryCost fixed = {.overhead = Buffer::kPoolSlack + kJobBookkeepingMemory};
   MemoryCost worker = {.overhead = kThreadMemory};
   MemoryCost request;
   MemoryCost batch;  // Not a Buffer, since it may outlive the epoch.
 };
 
-UnitMemoryCosts costs_of(const StoreCatalog& catalog, const SampleOrder& order,
-                         const std::vector<std::size_t>& sizes,
-                         std::vector<FieldPlanner>& planners) {
-  UnitMemoryCosts costs;
+PrefetchMemoryCosts costs_of(const StoreCatalog& catalog, const SampleOrder& order,
+                             const std::vector<std::size_t>& sizes,
+                             std::vector<FieldPlanner>& planners) {
+  PrefetchMemoryCosts costs;
   const RankShare& share = order.share();
   costs.fixed.overhead += static_cast<double>(catalog.memory() + 8 * Permutation::kMaxTableSize);
   double sample = sizeof(std::int64_t);  // A sample's bytes in a batch, starting with its index.
   for (std::size_t i = 0; i < planners.size(); ++i) {
-    const ReadCosts& read_costs = catalog.fields()[i].read_costs;
+    const ReadMemoryCosts& read_costs = catalog.fields()[i].read_costs;
     FieldPlanner& planner = planners[i];
     planner.plan.fetch_size =
         planner.shares_chunks() ? read_costs.group_fetch_size : read_costs.sample_fetch_size;
@@ -210,7 +210,7 @@ PrefetchPlan plan_prefetch(const StoreCatalog& catalog, const SampleOrder& order
   std::vector<FieldPlanner> planners;
   planners.reserve(fields.size());
   for (const StoreCatalog::Field& field : fields) planners.emplace_back(catalog, field, order);
-  const UnitMemoryCosts costs = costs_of(catalog, order, sizes, planners);
+  const PrefetchMemoryCosts costs = costs_of(catalog, order, sizes, planners);
   const MemoryCost minimum = costs.fixed + costs.worker + costs.request + costs.batch;
   limits.note_need(minimum.total());
   if (minimum.total() > static_cast<double>(limits.memory())) {
@@ -242,7 +242,7 @@ PrefetchPlan plan_prefetch(const StoreCatalog& catalog, const SampleOrder& order
 
   double large_fields_sharing = 0;
   for (std::size_t i = 0; i < planners.size(); ++i) {
-    const ReadCosts& read_costs = fields[i].read_costs;
+    const ReadMemoryCosts& read_costs = fields[i].read_costs;
     planners[i].allocate_read_slots(
         memory, 2 * workers + std::ceil(requests / read_costs.requests_per_sample));
     const double max_open_objects = read_costs.opens_files

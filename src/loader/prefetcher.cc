@@ -7,7 +7,7 @@ namespace headrace::loading {
 namespace {
 
 // The address of its per-process instance differs in a forked child.
-struct ProcessMarker {};
+struct ForkDetector {};
 
 // The call on this thread that is receiving the workers' log messages, if any.
 thread_local const Call* log_listener = nullptr;
@@ -36,7 +36,7 @@ void forward_log_messages(Call& from, const Call& to) {
 }  // namespace
 
 Prefetcher::Prefetcher(EpochSpec spec, Call& caller)
-    : process_(&per_process<ProcessMarker>()),
+    : process_(&per_process<ForkDetector>()),
       spec_(std::move(spec)),
       call_(background_options(caller.options())),
       limits_(call_, "loader"),
@@ -59,7 +59,7 @@ Prefetcher::Prefetcher(EpochSpec spec, Call& caller)
   workers_.wake_worker();
 }
 
-bool Prefetcher::inherited() const { return process_ != &per_process<ProcessMarker>(); }
+bool Prefetcher::inherited() const { return process_ != &per_process<ForkDetector>(); }
 
 std::optional<Loader::Batch> Prefetcher::next(Call& caller, FunctionRef<void()> tick) {
   forward_log_messages(call_, caller);

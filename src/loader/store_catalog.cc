@@ -143,7 +143,7 @@ StoreCatalog::StoreCatalog(const std::vector<Loader::Input>& stores, const Loade
     warn_if_encodings_differ(layout, call);
     ChunkGroups chunk_groups(samples_,
                              [&](std::size_t store) { return layout.samples_in_chunk(store); });
-    ReadCosts read_costs = read_costs_of(layout, chunk_groups, call);
+    ReadMemoryCosts read_costs = read_costs_of(layout, chunk_groups, call);
     const bool is_large = layout.stored_size() > max_sample_size / kLargeFieldDivisor;
     fields_.push_back(
         {std::move(layout), std::move(chunk_groups), std::move(read_costs), is_large});

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "loader/read_costs.h"
+#include "loader/read_memory_costs.h"
 
 namespace headrace::loading {
 
@@ -14,7 +14,7 @@ class StoreCatalog {
   struct Field {
     FieldLayout layout;
     ChunkGroups chunk_groups;
-    ReadCosts read_costs;
+    ReadMemoryCosts read_costs;
     // Whether its samples are large enough, compared with those of the other fields, that a
     // windowed shuffle keeps its chunks together.
     bool is_large = false;

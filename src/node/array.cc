@@ -39,7 +39,7 @@ void require_changeable(const Array::State& state, Call& call) {
 std::string folder_of(const Array::State& state) { return state.store->folder().value_or(""); }
 
 void write_values(const Array::State& state, const SourceValues& source_values,
-                  const Region& target, JobGroup& jobs) {
+                  const ArrayRegion& target, JobGroup& jobs) {
   target.require_current(jobs.call(), MetadataWatch::Use::write);
   const auto sink =
       choose_sink(state.location, target, source_values.fill(), Sink::Use::update, jobs.call());
@@ -64,7 +64,7 @@ void create_npy(const Location& location, Store& store, ArraySpec spec, Call& ca
   check_fill_size(spec);
   const Fill fill(spec.fill_value, spec.type);
   JobGroup jobs(call, "call");
-  const SelectedRegion target(Region(store, metadata), Selection());
+  const SelectedRegion target(ArrayRegion(store, metadata), Selection());
   const SourceValues source_values(repeated(fill.value().data(), target.region.count.rank()),
                                    target.region);
   const auto sink =
@@ -155,7 +155,7 @@ Stats Array::read(const Selection& selection, const MutableView& out, const RunO
   Call call(run);
   JobGroup jobs(call, "read");
   const SelectedRegion selected(state_->region(), selection);
-  const Region& region = selected.region;
+  const ArrayRegion& region = selected.region;
   const Metadata& metadata = state_->metadata;
   std::optional<StringArena> characters;
   if (metadata.type.variable()) {
@@ -191,7 +191,7 @@ Stats Array::write(const Selection& selection, const Array& values, const RunOpt
   require_same_values(values.type(), source.shape(), target);
   if (!target.region.all().empty()) {
     align(source, target);
-    const Region& from = source.region;
+    const ArrayRegion& from = source.region;
     const bool list = from.objects(from.all()).volume() >= kMinObjectsToList;
     from.require_current(call);
     ObjectListing listing;

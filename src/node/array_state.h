@@ -3,8 +3,8 @@
 
 #include <memory>
 
+#include "engine/array_region.h"
 #include "engine/journal/journal_record.h"
-#include "engine/region.h"
 #include "format/open_node.h"
 #include "headrace/array.h"
 
@@ -16,7 +16,7 @@ struct Array::State {
   std::shared_ptr<Store> store;
   Metadata metadata;
 
-  Region region() const { return {*store, metadata}; }
+  ArrayRegion region() const { return {*store, metadata}; }
 };
 
 // Reads the metadata of the array at the store's root. Throws ErrorKind::not_found if there is

@@ -50,7 +50,7 @@ class NpySink : public Sink, protected BandSink {
     }
   }
 
-  WriteTarget target(const Region& /*region*/) final {
+  WriteTarget target(const ArrayRegion& /*region*/) final {
     return {.region = region(), .fresh = true, .sink = this};
   }
 
@@ -70,7 +70,7 @@ class NpySink : public Sink, protected BandSink {
   }
 
  protected:
-  NpySink(const Region& target, const SourceFill& source, bool skips_zeros, Call& call)
+  NpySink(const ArrayRegion& target, const SourceFillValue& source, bool skips_zeros, Call& call)
       : Sink(call), BandSink(target, source, skips_zeros), metadata_(*target.metadata) {}
 
   virtual void finish_file(const FinalSteps& steps) = 0;
@@ -102,7 +102,7 @@ class NpySink : public Sink, protected BandSink {
 // The base of the two ways to write a whole new file.
 class NewNpyFile : public NpySink {
  protected:
-  NewNpyFile(const Region& target, const SourceFill& source, bool skips_zeros, Call& call)
+  NewNpyFile(const ArrayRegion& target, const SourceFillValue& source, bool skips_zeros, Call& call)
       : NpySink(target, source, skips_zeros, call),
         header_(npy_header_bytes(metadata_.type, metadata_.grid.shape.to_shape())),
         size_(header_.size() + target.all().volume() * metadata_.type.size) {}
@@ -136,7 +136,7 @@ class NewNpyFile : public NpySink {
 // renamed.
 class LocalNpyFile final : public NewNpyFile {
  public:
-  LocalNpyFile(const Region& target, const SourceFill& source, Call& call)
+  LocalNpyFile(const ArrayRegion& target, const SourceFillValue& source, Call& call)
       : NewNpyFile(target, source, /*skips_zeros=*/true, call),
         path_(target.store->identity()),
         staged_(staging()->name(kValuesKey)) {}
@@ -220,7 +220,8 @@ class LocalNpyFile final : public NewNpyFile {
 // verified after the commit, and erased if that finds a difference.
 class NpyUpload final : public NewNpyFile {
  public:
-  NpyUpload(const Parent& place, const Region& target, const SourceFill& source, Call& call)
+  NpyUpload(const Parent& place, const ArrayRegion& target, const SourceFillValue& source,
+            Call& call)
       : NewNpyFile(target, source, /*skips_zeros=*/false, call),
         store_(open_store(place.location)),
         key_(place.name),
@@ -284,7 +285,7 @@ class NpyUpload final : public NewNpyFile {
 // A region of an existing local file, which is changed in place.
 class NpyUpdate final : public NpySink {
  public:
-  NpyUpdate(const Region& target, const SourceFill& source, Call& call)
+  NpyUpdate(const ArrayRegion& target, const SourceFillValue& source, Call& call)
       : NpySink(target, source, /*skips_zeros=*/false, call) {}
 
   Needs needs() const override { return {.memory = InPlaceWriter::kMemory}; }
@@ -318,8 +319,8 @@ class NpyUpdate final : public NpySink {
 
 }  // namespace
 
-std::unique_ptr<Sink> npy_sink(const Location& location, const Region& target,
-                               const SourceFill& source, Sink::Use use, Call& call) {
+std::unique_ptr<Sink> npy_sink(const Location& location, const ArrayRegion& target,
+                               const SourceFillValue& source, Sink::Use use, Call& call) {
   if (use == Sink::Use::update) return std::make_unique<NpyUpdate>(target, source, call);
   if (target.store->folder()) return std::make_unique<LocalNpyFile>(target, source, call);
   const auto place = parent_of(location);

@@ -25,22 +25,22 @@ constexpr auto kResizeCleanupTimeout = std::chrono::milliseconds(400);
 
 // A planned write that rewrites the chunks of one box.
 struct PlannedRewrite {
-  PlannedRewrite(const Region& box, SourceValues::EmptySource blank, JobGroup& jobs)
+  PlannedRewrite(const ArrayRegion& box, SourceValues::EmptySource blank, JobGroup& jobs)
       : region(box),
         source_values(region, blank),
         writer(source_values, region, /*fresh=*/false, jobs) {}
 
-  Region region;
+  ArrayRegion region;
   SourceValues source_values;
   WriteJob writer;
 };
 
 // Plans the erasing of the values outside `shape`, as one disjoint box for each axis that shrinks.
-void plan_erasing(Region rest, const Shape& shape, JobGroup& jobs,
+void plan_erasing(ArrayRegion rest, const Shape& shape, JobGroup& jobs,
                   std::list<PlannedRewrite>& rewrites) {
   for (int axis = 0; axis < rest.grid.rank(); ++axis) {
     if (shape[axis] >= rest.count[axis]) continue;
-    Region cut = rest;
+    ArrayRegion cut = rest;
     cut.window.start[axis] = shape[axis];
     cut.count[axis] -= shape[axis];
     rest.count[axis] = shape[axis];
@@ -50,11 +50,11 @@ void plan_erasing(Region rest, const Shape& shape, JobGroup& jobs,
 
 // An N5 block's header has its extents, but not every reader follows it. So this plans to rewrite
 // the blocks in which the array's edge moves.
-void plan_edge_rewrites(const Region& resized, const Dims& old_shape, JobGroup& jobs,
+void plan_edge_rewrites(const ArrayRegion& resized, const Dims& old_shape, JobGroup& jobs,
                         std::list<PlannedRewrite>& rewrites) {
   const Grid& grid = resized.grid;
   for (int axis = 0; axis < grid.rank(); ++axis) {
-    Region edge = resized;
+    ArrayRegion edge = resized;
     edge.count =
         each_axis(grid.rank(), [&](int a) { return std::min(old_shape[a], grid.shape[a]); });
     edge.window.start[axis] = std::exchange(edge.count[axis], 1);

@@ -11,7 +11,7 @@ class ChunkedSink final : public Sink {
   ChunkedSink(Store& store, Use use, Call& call)
       : Sink(call), store_(store), creates_(use == Use::create) {}
 
-  WriteTarget target(const Region& region) override {
+  WriteTarget target(const ArrayRegion& region) override {
     return {.region = region, .fresh = creates_};
   }
 
@@ -59,8 +59,8 @@ std::unique_ptr<Sink> chunked_sink(Store& store, Sink::Use use, Call& call) {
   return std::make_unique<ChunkedSink>(store, use, call);
 }
 
-std::unique_ptr<Sink> choose_sink(const Location& location, const Region& target,
-                                  const SourceFill& source, Sink::Use use, Call& call) {
+std::unique_ptr<Sink> choose_sink(const Location& location, const ArrayRegion& target,
+                                  const SourceFillValue& source, Sink::Use use, Call& call) {
   if (target.metadata->format == Format::npy) return npy_sink(location, target, source, use, call);
   return chunked_sink(*target.store, use, call);
 }

@@ -40,7 +40,7 @@ class Sink {
   virtual ~Sink() = default;
 
   // Returns the engine's target for this region of the destination. The region must outlive it.
-  virtual WriteTarget target(const Region& region) = 0;
+  virtual WriteTarget target(const ArrayRegion& region) = 0;
   virtual Needs needs() const { return {}; }
   // Throws ErrorKind::unsupported unless several processes can each write a share.
   virtual void require_parts_allowed() const {}
@@ -81,7 +81,7 @@ std::unique_ptr<Sink> chunked_sink(Store& store, Sink::Use use, Call& call);
 // Returns the sink for the array at `location`. `target` is the whole region that the job writes,
 // and `source` is the fill of the values written. The target's store and metadata must outlive the
 // sink.
-std::unique_ptr<Sink> choose_sink(const Location& location, const Region& target,
-                                  const SourceFill& source, Sink::Use use, Call& call);
+std::unique_ptr<Sink> choose_sink(const Location& location, const ArrayRegion& target,
+                                  const SourceFillValue& source, Sink::Use use, Call& call);
 
 }  // namespace headrace

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/fingerprint.h"
-#include "engine/journal/source_log.h"
+#include "engine/journal/source_version_log.h"
 #include "format/locator.h"
 #include "node/array_state.h"
 
@@ -56,7 +56,7 @@ class TransposingLocator final : public Locator {
 
   std::string version(Call& call) const override {
     if (original().locator) return original().locator->version(call);
-    const Region region = array_.state().region();
+    const ArrayRegion region = array_.state().region();
     region.require_current(call);
     std::uint64_t sum = 0;
     const auto add = [&](const Entry& entry) {

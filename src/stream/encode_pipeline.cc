@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "engine/source/chunk_decoder.h"
-#include "engine/target/chunk_batch.h"
+#include "engine/target/encoded_chunk_buffer.h"
 #include "format/n5/block.h"
 #include "runtime/timing.h"
 
@@ -25,7 +25,8 @@ ThreadPool& pool_for(const FrameLayout& layout, const LevelPlan& plan) {
 
 // Adds the chunk at this grid position to `batch`, or marks it absent if it holds only fill.
 void encode_chunk(const FrameLayout& layout, const LayerWrite& write, const Dims& chunk,
-                  ChunkLayerBuffer& buffer, ChunkBatch& batch, WorkerBuffers& worker_buffers) {
+                  ChunkLayerBuffer& buffer, EncodedChunkBuffer& batch,
+                  WorkerBuffers& worker_buffers) {
   const Metadata& metadata = layout.metadata;
   const Box part = layout.cell_box(chunk, layout.grid().chunks);
   if (layout.frame_at(part.lo) >= write.end && metadata.fill_stated) return batch.add_absent();
@@ -54,7 +55,7 @@ void encode_chunks(const FrameLayout& layout, const LayerWrite& write, std::int6
   const ScopedTimer timed(call, Work::encode);
   const Grid& grid = layout.grid();
   const Box chunks = layout.region.window.cells(layout.layers.box(write.layer), grid.chunks);
-  ChunkBatch batch(layout.metadata, worker_buffers.workspace);
+  EncodedChunkBuffer batch(layout.metadata, worker_buffers.workspace);
   Dims object;
   ChunkSink* chunk_sink = nullptr;
   const auto write_batch = [&] {

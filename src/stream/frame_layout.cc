@@ -24,8 +24,7 @@ Dims leading_strides(const Dims& shape, int leading_axes) {
 
 }  // namespace
 
-FramePartition::FramePartition(const Dims& shape, int leading_axes, const Dims& block)
-    : shape_(shape) {
+FrameRanges::FrameRanges(const Dims& shape, int leading_axes, const Dims& block) : shape_(shape) {
   while (axis_ < leading_axes - 1 && std::min(block[axis_], shape[axis_]) == 1) ++axis_;
   depth_ = std::min(block[axis_], shape[axis_]);
   slabs_along_axis_ = ceil_div(shape[axis_], depth_);
@@ -35,17 +34,17 @@ FramePartition::FramePartition(const Dims& shape, int leading_axes, const Dims& 
   }
 }
 
-std::int64_t FramePartition::slab_of(std::int64_t frame) const {
+std::int64_t FrameRanges::slab_of(std::int64_t frame) const {
   const std::int64_t position = frame / frames_per_position_;
   return position / shape_[axis_] * slabs_along_axis_ + position % shape_[axis_] / depth_;
 }
 
-std::int64_t FramePartition::first_frame(std::int64_t slab) const {
+std::int64_t FrameRanges::first_frame(std::int64_t slab) const {
   return (slab / slabs_along_axis_ * shape_[axis_] + slab % slabs_along_axis_ * depth_) *
          frames_per_position_;
 }
 
-Box FramePartition::box(std::int64_t slab) const {
+Box FrameRanges::box(std::int64_t slab) const {
   Box box = Box::of(shape_);
   box.lo[axis_] = slab % slabs_along_axis_ * depth_;
   box.hi[axis_] = std::min(box.lo[axis_] + depth_, shape_[axis_]);

@@ -10,7 +10,7 @@
 #include <memory>
 
 #include "base/dense_block.h"
-#include "engine/region.h"
+#include "engine/array_region.h"
 #include "kernel/values.h"
 
 namespace headrace::streaming {
@@ -23,9 +23,9 @@ Strided<Byte> packed_view(Byte* data, const Dims& shape, const DataType& type) {
 
 // Divides the frames into *slabs*: the shortest runs of consecutive frames that form a box of whole
 // blocks. With chunks as the blocks, the slabs are layers. With objects, they are object rows.
-class FramePartition {
+class FrameRanges {
  public:
-  FramePartition(const Dims& shape, int leading_axes, const Dims& block);
+  FrameRanges(const Dims& shape, int leading_axes, const Dims& block);
 
   std::int64_t slab_of(std::int64_t frame) const;
   std::int64_t first_frame(std::int64_t slab) const;
@@ -75,13 +75,13 @@ struct FrameLayout {
 
   const std::shared_ptr<Store> store;
   const Metadata metadata;
-  const Region region;
+  const ArrayRegion region;
   const int leading_axes;
   const Dims frame_strides;  // In frames. Zero on a frame's own axes.
   const std::int64_t frames_per_step;
   const std::size_t frame_size;  // In bytes.
-  const FramePartition layers;
-  const FramePartition object_rows;
+  const FrameRanges layers;
+  const FrameRanges object_rows;
 };
 
 }  // namespace headrace::streaming

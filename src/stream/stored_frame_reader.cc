@@ -3,7 +3,7 @@
 namespace headrace::streaming {
 
 void StoredFrameReader::read(const Box& box, std::byte* out) {
-  const Region& region = layout_.region;
+  const ArrayRegion& region = layout_.region;
   const Metadata& metadata = layout_.metadata;
   Call& call = workspace_.call();
   MemoryReceiver receiver(packed_view(out, box.shape(), metadata.type), box.lo, metadata.type,

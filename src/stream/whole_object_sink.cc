@@ -73,7 +73,7 @@ class WholeObjectSink final : public ObjectSink {
       fail(ErrorKind::changed, "{}: someone else is writing where the stream is",
            layout_.store->name());
     }
-    const FramePartition& object_rows = layout_.object_rows;
+    const FrameRanges& object_rows = layout_.object_rows;
     safe_frames_ =
         std::max(safe_frames_,
                  flushes ? write.end : object_rows.first_frame(object_rows.slab_of(write.end)));

@@ -87,8 +87,8 @@ TEST(WriteRegion, GivesTheModelsValuesAndWritesEachObjectOnceUnderAnySchedule) {
     run.sync = rng.one_in(2);
     Call call(run);
     JobGroup jobs(call, "test");
-    const Region source_region = SelectedRegion(from.state().region(), taken).region;
-    const Region region = SelectedRegion(to.state().region(), placed).region;
+    const ArrayRegion source_region = SelectedRegion(from.state().region(), taken).region;
+    const ArrayRegion region = SelectedRegion(to.state().region(), placed).region;
     const Occupancy stored =
         rng.one_in(4) ? Occupancy() : list_objects(source_region, false, 0, call).occupancy;
     const Occupancy old =

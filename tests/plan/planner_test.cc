@@ -17,9 +17,9 @@ class PlannerTest : public testing::Test {
   Job job(const Shape& shape, const Layout& from, const Layout& to, std::size_t grain = 0) {
     const Metadata source = new_metadata({shape, kUint16, from}, Format::zarr3, call_);
     const Metadata target = new_metadata({shape, kUint16, to}, Format::zarr3, call_);
-    ArrayDesc desc = Region(store_, source).desc();
+    ArrayDesc desc = ArrayRegion(store_, source).desc();
     if (grain > 0) desc.codec.grain = grain;
-    return write_job(desc, {Region(store_, target), true, Occupancy()});
+    return write_job(desc, {ArrayRegion(store_, target), true, Occupancy()});
   }
 
   static Schedule plan(const Job& job, std::uint64_t memory, int threads = 2,

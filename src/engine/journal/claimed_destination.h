@@ -2,9 +2,9 @@
 
 #include <memory>
 
+#include "engine/array_region.h"
 #include "engine/journal/journal.h"
 #include "engine/journal/start_decision.h"
-#include "engine/region.h"
 
 namespace headrace {
 

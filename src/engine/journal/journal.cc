@@ -45,7 +45,7 @@ void Journal::note_source(std::int64_t id, const Object* object, std::uint64_t d
   const auto dates = object != nullptr ? object->dates() : std::nullopt;
   const bool reliable = object == nullptr || !object->version().empty();
   const std::scoped_lock lock(mutex_);
-  SourceLog& log = record_.source_log;
+  SourceVersionLog& log = record_.source_log;
   if (log.seen.insert(id)) log.digest += digest;
   if (object == nullptr) return;
   log.reliable &= reliable;
@@ -54,7 +54,7 @@ void Journal::note_source(std::int64_t id, const Object* object, std::uint64_t d
       !dates || !Object::Dates{dates->modified, first_read_.value_or(0)}.is_old_enough();
 }
 
-SourceLog Journal::source_log() {
+SourceVersionLog Journal::source_log() {
   const std::scoped_lock lock(mutex_);
   return record_.source_log;
 }

@@ -46,7 +46,7 @@ class Journal {
   // For a source that cannot be listed: logs that the object with this id was read. `object` is
   // null if it was absent.
   void note_source(std::int64_t id, const Object* object, std::uint64_t digest);
-  SourceLog source_log();
+  SourceVersionLog source_log();
   // Whether the logged objects must be checked for changes when the job ends. That is not needed if
   // this run began the job, and their dates show that all are older than its first read.
   bool must_recheck_source();

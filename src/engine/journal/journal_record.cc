@@ -92,7 +92,7 @@ std::string to_text(const JournalRecord& record) {
                {"clearing", record.clearing},
                {"unsynced_boot", record.unsynced_boot ? Json(*record.unsynced_boot) : Json()},
                {"done", runs_to_text(record.done)}};
-  if (const SourceLog& log = record.source_log; log.reliable) {
+  if (const SourceVersionLog& log = record.source_log; log.reliable) {
     json["seen"] = runs_to_text(log.seen);
     json["seen_digest"] = fmt::format("{:016x}", log.digest);
   }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/id_set.h"
-#include "engine/journal/source_log.h"
+#include "engine/journal/source_version_log.h"
 #include "headrace/view.h"
 #include "store/store.h"
 
@@ -47,7 +47,7 @@ struct JournalRecord {
   // Set if `done` was not synced, and so holds only until this boot of the machine ends.
   std::optional<std::string> unsynced_boot;
   std::string owner;  // The run that wrote it.
-  SourceLog source_log;
+  SourceVersionLog source_log;
   // Only in the final journal of a part: the sum of digest_of() for all that the part read.
   std::optional<std::uint64_t> source_digest;
   int version = kVersion;

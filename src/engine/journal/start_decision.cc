@@ -75,7 +75,7 @@ SavedProgress check_progress(const JournalRecord& record, const WriteIntent& int
     return SavedProgress::lost;
   }
   if (!intent.query_source_digest) return SavedProgress::valid;
-  const SourceLog& log = record.source_log;
+  const SourceVersionLog& log = record.source_log;
   if (!log.reliable || record.finished == 0) return SavedProgress::lost;
   return intent.query_source_digest(log.seen) == log.digest ? SavedProgress::valid
                                                             : SavedProgress::source_changed;

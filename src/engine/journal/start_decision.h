@@ -23,7 +23,8 @@ struct WriteIntent {
   std::string preserved_folder = {};
   // How many of these objects of the job are stored, or nothing if the store cannot tell.
   std::function<std::optional<std::int64_t>(const IdSet&)> count_stored = {};
-  // Set for a source that cannot be listed. Gives the current SourceLog::digest of these objects.
+  // Set for a source that cannot be listed. Gives the current SourceVersionLog::digest of these
+  // objects.
   std::function<std::uint64_t(const IdSet&)> query_source_digest = {};
   // Visits the arrays that the job creates. Their keys are relative to the store's root.
   std::function<void(FunctionRef<void(const Metadata&)>)> for_each_array = {};

@@ -12,9 +12,9 @@ ChunkDecoder::DecodedLayout::DecodedLayout(const Window& window, const Dims& ext
         return std::min(window.step[axis], extents[axis]) * strides[axis];
       })) {}
 
-ChunkDecoder::ChunkDecoder(const Region& region, const BoxFilter* box_filter)
+ChunkDecoder::ChunkDecoder(const ArrayRegion& region, const WantedBoxes* wanted_boxes)
     : region_(region),
-      box_filter_(box_filter),
+      wanted_boxes_(wanted_boxes),
       full_layout_(region.window, region.grid.chunks, region.grid.strides) {}
 
 ChunkDecoder::DecodedLayout ChunkDecoder::layout_for(const Dims& extents) const {
@@ -54,9 +54,9 @@ void ChunkDecoder::place(const Box& part, const Dims& chunk, const ChunkEncoding
   if (!stored.empty()) place(stored, chunk, layout, encoding.codecs, input, receiver, workspace);
 }
 
-ChunkDecoder::ValueRange ChunkDecoder::range_of(const Box& part, const Dims& chunk,
-                                                const DecodedLayout& layout) const {
-  ValueRange range = {0, 1};
+ChunkDecoder::ElementRange ChunkDecoder::range_of(const Box& part, const Dims& chunk,
+                                                  const DecodedLayout& layout) const {
+  ElementRange range = {0, 1};
   for (int axis = 0; axis < part.rank(); ++axis) {
     const auto offset = [&](std::int64_t j) {
       return (region_.window.position(axis, j) - chunk[axis] * region_.grid.chunks[axis]) *
@@ -68,14 +68,14 @@ ChunkDecoder::ValueRange ChunkDecoder::range_of(const Box& part, const Dims& chu
   return range;
 }
 
-std::vector<ChunkDecoder::ValueRange> ChunkDecoder::filtered_ranges(
+std::vector<ChunkDecoder::ElementRange> ChunkDecoder::filtered_ranges(
     const Box& part, const Dims& chunk, const DecodedLayout& layout) const {
-  std::vector<ValueRange> ranges;
-  box_filter_->for_each_in(part,
-                           [&](const Box& box) { ranges.push_back(range_of(box, chunk, layout)); });
-  std::ranges::sort(ranges, {}, &ValueRange::first);
+  std::vector<ElementRange> ranges;
+  wanted_boxes_->for_each_in(
+      part, [&](const Box& box) { ranges.push_back(range_of(box, chunk, layout)); });
+  std::ranges::sort(ranges, {}, &ElementRange::first);
   std::size_t count = 0;
-  for (const ValueRange& range : ranges) {
+  for (const ElementRange& range : ranges) {
     if (count > 0 && range.first <= ranges[count - 1].end) {
       ranges[count - 1].end = std::max(ranges[count - 1].end, range.end);
     } else {
@@ -101,8 +101,8 @@ void ChunkDecoder::with_wanted_ranges(const Box& part, const Dims& chunk,
     inner.hi[axis] = window.position(axis, part.hi[axis] - 1) - corner + 1;
     last += (inner.hi[axis] - 1) * layout.strides[axis];
   }
-  std::vector<ValueRange> ranges;
-  if (box_filter_ != nullptr) {
+  std::vector<ElementRange> ranges;
+  if (wanted_boxes_ != nullptr) {
     ranges = filtered_ranges(part, chunk, layout);
     if (ranges.empty()) return;
     last = ranges.back().end - 1;
@@ -113,7 +113,7 @@ void ChunkDecoder::with_wanted_ranges(const Box& part, const Dims& chunk,
     auto at = static_cast<std::int64_t>(ceil_div(offset, size));
     for (;;) {
       at = layout.block.next_within(inner, window.step, at);
-      const auto range = std::ranges::upper_bound(ranges, at, {}, &ValueRange::end);
+      const auto range = std::ranges::upper_bound(ranges, at, {}, &ElementRange::end);
       if (range == ranges.end() || range->first <= at) break;
       at = range->first;
     }

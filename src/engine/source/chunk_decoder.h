@@ -4,7 +4,7 @@
 
 #include "base/dense_block.h"
 #include "codec/chain.h"
-#include "engine/region.h"
+#include "engine/array_region.h"
 #include "engine/source/receiver.h"
 
 namespace headrace {
@@ -17,9 +17,9 @@ struct ChunkEncoding {
 };
 
 // Restricts a job to some boxes within it. Values between them may or may not be delivered.
-class BoxFilter {
+class WantedBoxes {
  public:
-  virtual ~BoxFilter() = default;
+  virtual ~WantedBoxes() = default;
   // Visits the intersection of each box with `part`, unless that is empty.
   virtual void for_each_in(const Box& part, FunctionRef<void(const Box&)> visit) const = 0;
 };
@@ -39,7 +39,7 @@ class BoxFilter {
 class ChunkDecoder {
  public:
   // The arguments must outlive the decoder.
-  explicit ChunkDecoder(const Region& region, const BoxFilter* box_filter = nullptr);
+  explicit ChunkDecoder(const ArrayRegion& region, const WantedBoxes* wanted_boxes = nullptr);
 
   // Calls `use` with the decoded bytes that `part` needs, unless it needs none.
   void with_wanted_ranges(const Box& part, const Dims& chunk, const ChunkEncoding& encoding,
@@ -60,7 +60,7 @@ class ChunkDecoder {
   };
 
   // Positions in a decoded chunk, in values: [first, end).
-  struct ValueRange {
+  struct ElementRange {
     std::int64_t first;
     std::int64_t end;
   };
@@ -70,17 +70,17 @@ class ChunkDecoder {
   Box stored_part(Box part, const Dims& chunk, const DecodedLayout& layout,
                   FunctionRef<void(const Box&)> missing) const;
   // From the first value of `part` to its last.
-  ValueRange range_of(const Box& part, const Dims& chunk, const DecodedLayout& layout) const;
+  ElementRange range_of(const Box& part, const Dims& chunk, const DecodedLayout& layout) const;
   // The range_of() each of the filter's boxes, sorted and coalesced.
-  std::vector<ValueRange> filtered_ranges(const Box& part, const Dims& chunk,
-                                          const DecodedLayout& layout) const;
+  std::vector<ElementRange> filtered_ranges(const Box& part, const Dims& chunk,
+                                            const DecodedLayout& layout) const;
   void with_wanted_ranges(const Box& part, const Dims& chunk, const DecodedLayout& layout,
                           bool accepts_planes, FunctionRef<void(const WantedRanges&)> use) const;
   void place(const Box& part, const Dims& chunk, const DecodedLayout& layout, const Chain& codecs,
              const Input& input, Receiver& receiver, Workspace& workspace) const;
 
-  const Region& region_;
-  const BoxFilter* const box_filter_;
+  const ArrayRegion& region_;
+  const WantedBoxes* const wanted_boxes_;
   const DecodedLayout full_layout_;
 };
 

@@ -28,7 +28,7 @@ double mean_length(const Chain& codecs, const Input& input, Workspace& workspace
 using ChunkProbe = FunctionRef<void(const Chain& codecs, const Input& input, Workspace& workspace)>;
 
 // Runs `probe` on the object's first chunk, or on its largest, using at most `memory` bytes.
-void probe_chunk(const Region& region, std::int64_t number, bool largest, std::uint64_t memory,
+void probe_chunk(const ArrayRegion& region, std::int64_t number, bool largest, std::uint64_t memory,
                  ChunkProbe probe, Call& call) {
   try {
     Budget budget;
@@ -52,7 +52,7 @@ void probe_chunk(const Region& region, std::int64_t number, bool largest, std::u
 
 }  // namespace
 
-ArrayDesc probe_array_desc(const Region& region, const ObjectListing& found, Call& call) {
+ArrayDesc probe_array_desc(const ArrayRegion& region, const ObjectListing& found, Call& call) {
   ArrayDesc desc = region.desc();
   const Chain& codecs = region.metadata->codecs;
   const bool has_blocks =

@@ -11,7 +11,7 @@ namespace headrace {
 namespace {
 
 // A key prefix that all these objects share, which narrows the listing.
-std::string common_prefix(const Region& region, const Box& objects) {
+std::string common_prefix(const ArrayRegion& region, const Box& objects) {
   const Metadata& metadata = *region.metadata;
   if (metadata.grid.rank() == 0) return metadata.key(0);
   const Dims last = each_axis(objects.rank(), [&](int axis) { return objects.hi[axis] - 1; });
@@ -34,7 +34,7 @@ bool leads_to_chunks(const Metadata& metadata, std::string key) {
 
 // Visits the stored objects that the region touches. False if the listing is unavailable or may be
 // incomplete.
-bool list_objects(const Region& region, bool details,
+bool list_objects(const ArrayRegion& region, bool details,
                   FunctionRef<void(const Dims& position, const Entry& entry)> visit, Call& call) {
   const Metadata& metadata = *region.metadata;
   const Box objects = region.objects(region.all());
@@ -73,13 +73,13 @@ bool can_request_each(std::int64_t objects, std::uint64_t listed) {
   return std::cmp_less_equal(objects, 100'000 + 11 * listed);
 }
 
-bool has_complete_listing(const Region& region) {
+bool has_complete_listing(const ArrayRegion& region) {
   return region.metadata->locator || region.store->traits().lists_consistently;
 }
 
 }  // namespace
 
-std::size_t listing_memory(const Region& region, std::uint64_t memory_limit) {
+std::size_t listing_memory(const ArrayRegion& region, std::uint64_t memory_limit) {
   const auto objects = static_cast<std::uint64_t>(region.objects(region.all()).volume());
   // At eight bytes a cell, this is at most 1/128 of the limit, or 8 KiB if that is more.
   const std::uint64_t max_cells =
@@ -87,7 +87,7 @@ std::size_t listing_memory(const Region& region, std::uint64_t memory_limit) {
   return std::bit_ceil(std::min(objects, max_cells)) * sizeof(std::int64_t);
 }
 
-ObjectListing list_objects(const Region& region, bool details, std::uint64_t memory_limit,
+ObjectListing list_objects(const ArrayRegion& region, bool details, std::uint64_t memory_limit,
                            Call& call) {
   ObjectListing found = {.listed = true};
   if (region.all().empty()) return found;
@@ -127,7 +127,8 @@ ObjectListing list_objects(const Region& region, bool details, std::uint64_t mem
   return found;
 }
 
-ObjectListing list_objects_to_verify(const Region& region, std::uint64_t memory_limit, Call& call) {
+ObjectListing list_objects_to_verify(const ArrayRegion& region, std::uint64_t memory_limit,
+                                     Call& call) {
   ObjectListing found = list_objects(region, /*details=*/false, memory_limit, call);
   if (!region.metadata->locator && !region.all().empty() &&
       can_request_each(region.objects(region.all()).volume(), found.objects)) {
@@ -136,7 +137,7 @@ ObjectListing list_objects_to_verify(const Region& region, std::uint64_t memory_
   return found;
 }
 
-std::uint64_t digest_of(const Region& region, std::int64_t object, std::string_view version) {
+std::uint64_t digest_of(const ArrayRegion& region, std::int64_t object, std::string_view version) {
   const std::uint64_t object_fingerprint =
       fingerprint(version, fingerprint(std::to_string(object)));
   const Box part = region.in_object(object);
@@ -152,12 +153,12 @@ void for_each_request(std::size_t count, const Store& store, Call& call,
   parallel_for(count, threads.width(), call, task);
 }
 
-std::int64_t object_at(const Region& region, std::int64_t ordinal) {
+std::int64_t object_at(const ArrayRegion& region, std::int64_t ordinal) {
   const Box objects = region.objects(region.all());
   return region.number(objects.lo) + region.number(unravel(ordinal, objects.shape()));
 }
 
-std::optional<std::int64_t> count_stored(const Region& region, const IdSet& ordinals,
+std::optional<std::int64_t> count_stored(const ArrayRegion& region, const IdSet& ordinals,
                                          std::int64_t first_ordinal, Call& call) {
   const Box objects = region.objects(region.all());
   const Dims strides = c_strides(objects.shape());

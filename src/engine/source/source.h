@@ -59,7 +59,7 @@ class FillSource final : public Source {
 
 // Delivers no values, so that a merge keeps the target's own. The job must not cover any chunk
 // completely, since the old values of such a chunk are not loaded.
-class NoValuesSource final : public Source {
+class KeepExistingSource final : public Source {
  public:
   bool may_hold(const Box& /*box*/) const override { return false; }
   Walk steps(const Box& tile) const override { return Walk::whole(tile); }

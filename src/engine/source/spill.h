@@ -43,7 +43,7 @@ class Spill final : public Source {
   void mark(const Dims& chunk, ChunkState state);
 
   StoredSource& source_;
-  const Region& region_;
+  const ArrayRegion& region_;
   const ReadPlan& read_plan_;
   const Chain raw_codecs_;
   const std::string folder_;

@@ -11,7 +11,7 @@ constexpr std::size_t kSmallRemoteChunk = 1 * kMiB;
 
 }  // namespace
 
-StoredSource::StoredSource(const Region& region, const Occupancy& occupancy,
+StoredSource::StoredSource(const ArrayRegion& region, const Occupancy& occupancy,
                            const ReadPlan& read_plan, std::size_t cached, Call& call,
                            ErrorHandler on_error)
     : region_(region),
@@ -24,16 +24,16 @@ StoredSource::StoredSource(const Region& region, const Occupancy& occupancy,
       decoder_(region),
       own_cache_(read_plan.shares_objects ? cached : 0) {}
 
-StoredSource::StoredSource(const Region& region, const Occupancy& occupancy,
+StoredSource::StoredSource(const ArrayRegion& region, const Occupancy& occupancy,
                            const ReadPlan& read_plan, ObjectCache& cache, std::int64_t first_object,
-                           const BoxFilter* box_filter, Call& call)
+                           const WantedBoxes* wanted_boxes, Call& call)
     : region_(region),
       codecs_(region.metadata->codecs),
       head_(codecs_.traits().head + header_size(*region.metadata)),
       occupancy_(occupancy),
       read_plan_(read_plan),
       call_(call),
-      decoder_(region, box_filter),
+      decoder_(region, wanted_boxes),
       own_cache_(0),
       cache_(read_plan.shares_objects ? cache : own_cache_),
       first_object_(first_object) {}

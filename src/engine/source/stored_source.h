@@ -30,16 +30,16 @@ class StoredSource final : public Source {
 
   // `region`, `occupancy` and `read_plan` must outlive the source. It keeps up to `cached` objects
   // open.
-  StoredSource(const Region& region, const Occupancy& occupancy, const ReadPlan& read_plan,
+  StoredSource(const ArrayRegion& region, const Occupancy& occupancy, const ReadPlan& read_plan,
                std::size_t cached, Call& call, ErrorHandler on_error = {});
   // For many short reads, of any number of arrays, that share one cache of open objects. This
   // array's objects are numbered from `first_object` in `cache`. All arguments must outlive the
-  // source, and `box_filter` may be null.
-  StoredSource(const Region& region, const Occupancy& occupancy, const ReadPlan& read_plan,
-               ObjectCache& cache, std::int64_t first_object, const BoxFilter* box_filter,
+  // source, and `wanted_boxes` may be null.
+  StoredSource(const ArrayRegion& region, const Occupancy& occupancy, const ReadPlan& read_plan,
+               ObjectCache& cache, std::int64_t first_object, const WantedBoxes* wanted_boxes,
                Call& call);
 
-  const Region& region() const { return region_; }
+  const ArrayRegion& region() const { return region_; }
   const ChunkDecoder& decoder() const { return decoder_; }
   // Call it before any reading.
   void observe(ObjectObserver observer) { observer_ = std::move(observer); }
@@ -76,7 +76,7 @@ class StoredSource final : public Source {
   void fetch_chunks(const Box& step, PrefetchBuffer& fetched, MemoryReservation& reservation);
   bool wants_whole(const Box& part, const Dims& chunk) const;
 
-  const Region& region_;
+  const ArrayRegion& region_;
   const Chain& codecs_;
   const std::size_t head_;  // How many bytes of an object are read as it is opened.
   const Occupancy& occupancy_;

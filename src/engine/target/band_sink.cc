@@ -10,17 +10,17 @@ namespace {
 constexpr std::size_t kBandSize = 512 * kKiB;
 
 // In values, for each of the job's axes.
-Dims file_strides(const Region& target) {
+Dims file_strides(const ArrayRegion& target) {
   const Metadata& file = *target.metadata;
   return target.with_job_axes(dense_strides(file.grid.shape, file.order), 0);
 }
 
-Dims stepped_strides(const Region& target) {
+Dims stepped_strides(const ArrayRegion& target) {
   const Dims dense = file_strides(target);
   return each_axis(dense.rank(), [&](int axis) { return dense[axis] * target.window.step[axis]; });
 }
 
-Metadata band_metadata(const Region& target, const Dims& order, const SourceFill& source,
+Metadata band_metadata(const ArrayRegion& target, const Dims& order, const SourceFillValue& source,
                        bool skips_zeros) {
   const Metadata& file = *target.metadata;
   const Shape shape = target.count.to_shape();
@@ -42,7 +42,7 @@ Metadata band_metadata(const Region& target, const Dims& order, const SourceFill
 
 }  // namespace
 
-BandSink::BandSink(const Region& target, const SourceFill& source, bool skips_zeros)
+BandSink::BandSink(const ArrayRegion& target, const SourceFillValue& source, bool skips_zeros)
     : first_(dot(target.window.start, file_strides(target))),
       strides_(stepped_strides(target)),
       metadata_(band_metadata(target, slowest_first(strides_), source, skips_zeros)),
@@ -50,7 +50,7 @@ BandSink::BandSink(const Region& target, const SourceFill& source, bool skips_ze
 
 void BandWriter::add(std::span<const Chunk> chunks, Bytes encoded) {
   if (encoded.empty()) return;
-  const Region& bands = sink_.region();
+  const ArrayRegion& bands = sink_.region();
   HEADRACE_ASSERT(chunks.size() == 1 && encoded.size() == bands.metadata->codecs.size());
   // The last band along an axis is padded at its end.
   const Box box = bands.in_object(band_);

@@ -1,7 +1,7 @@
 // How the engine writes to a file that holds an array's values back to back, as a .npy file does.
 #pragma once
 
-#include "engine/region.h"
+#include "engine/array_region.h"
 #include "engine/target/write_target.h"
 #include "format/chunk_sink.h"
 
@@ -19,7 +19,7 @@ class BandSink {
   virtual ~BandSink() = default;
 
   // The whole array of bands, which has the job's axes and extents. Its store only gives it a name.
-  const Region& region() const { return region_; }
+  const ArrayRegion& region() const { return region_; }
 
   // Thread-safe. `values` fill `box`, in the file's axis order and byte order.
   virtual void write(const Box& box, Bytes values, Call& call) = 0;
@@ -28,7 +28,7 @@ class BandSink {
 
  protected:
   // `target` is the job's region of the file. With `skips_zeros`, a band of zeros may be left out.
-  BandSink(const Region& target, const SourceFill& source, bool skips_zeros);
+  BandSink(const ArrayRegion& target, const SourceFillValue& source, bool skips_zeros);
 
   // Where the job's values lie in the file, counted in values: the first one, and the strides.
   std::int64_t first() const { return first_; }
@@ -38,7 +38,7 @@ class BandSink {
   const std::int64_t first_;
   const Dims strides_;
   const Metadata metadata_;
-  const Region region_;
+  const ArrayRegion region_;
 };
 
 // Passes the one chunk of a band on to its sink.

@@ -7,7 +7,7 @@
 namespace headrace {
 namespace {
 
-Region with_own_coordinates(Region region) {
+ArrayRegion with_own_coordinates(ArrayRegion region) {
   region.window = Window::at(Dims(region.grid.rank(), 0));
   region.count = region.grid.shape;
   return region;
@@ -35,11 +35,11 @@ void ChunkAppender::finish_chunks() {
   object_ = nullptr;
 }
 
-bool absence_carries_over(SourceFill fill, const Metadata& target) {
+bool absence_carries_over(SourceFillValue fill, const Metadata& target) {
   return fill.fill == target.fill && (target.fill_stated || !fill.stated);
 }
 
-ChunkWriter::ChunkWriter(const WriteTarget& target, SourceFill fill, ObjectWriters& objects)
+ChunkWriter::ChunkWriter(const WriteTarget& target, SourceFillValue fill, ObjectWriters& objects)
     : target_(target),
       metadata_(*target.region.metadata),
       fill_(fill),

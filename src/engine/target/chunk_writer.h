@@ -1,17 +1,17 @@
 #pragma once
 
 #include "engine/source/chunk_decoder.h"
-#include "engine/target/chunk_batch.h"
+#include "engine/target/encoded_chunk_buffer.h"
 #include "engine/target/object_writers.h"
 #include "engine/target/tile_buffer.h"
 
 namespace headrace {
 
-// A ChunkBatch that routes each chunk to its object in ObjectWriters. For one worker.
-class ChunkAppender : public ChunkBatch {
+// An EncodedChunkBuffer that routes each chunk to its object in ObjectWriters. For one worker.
+class ChunkAppender : public EncodedChunkBuffer {
  public:
-  ChunkAppender(ObjectWriters& objects, const Region& target, Workspace& workspace)
-      : ChunkBatch(*target.metadata, workspace),
+  ChunkAppender(ObjectWriters& objects, const ArrayRegion& target, Workspace& workspace)
+      : EncodedChunkBuffer(*target.metadata, workspace),
         objects_(objects),
         target_(target),
         workspace_(workspace) {}
@@ -23,7 +23,7 @@ class ChunkAppender : public ChunkBatch {
 
  private:
   ObjectWriters& objects_;
-  const Region& target_;
+  const ArrayRegion& target_;
   Workspace& workspace_;
 
   std::int64_t number_ = -1;
@@ -35,7 +35,7 @@ class ChunkAppender : public ChunkBatch {
 // grid position `chunk`. Thread-safe.
 class ChunkWriter {
  public:
-  ChunkWriter(const WriteTarget& target, SourceFill fill, ObjectWriters& objects);
+  ChunkWriter(const WriteTarget& target, SourceFillValue fill, ObjectWriters& objects);
 
   TileBuffer::ChunkLayout chunk_layout() const;
   // Whether chunks that are absent in the source may be absent in the target too.
@@ -58,15 +58,15 @@ class ChunkWriter {
  private:
   const WriteTarget& target_;
   const Metadata& metadata_;
-  const SourceFill fill_;
+  const SourceFillValue fill_;
   ObjectWriters& objects_;
   const bool split_;
   const bool absence_carries_over_;
-  const Region whole_;  // The array with its own coordinates, for reading old chunks.
+  const ArrayRegion whole_;  // The array with its own coordinates, for reading old chunks.
   const ChunkDecoder decoder_;
 };
 
 // Whether chunks that are absent in a source with this fill value may be absent in `target` too.
-bool absence_carries_over(SourceFill fill, const Metadata& target);
+bool absence_carries_over(SourceFillValue fill, const Metadata& target);
 
 }  // namespace headrace

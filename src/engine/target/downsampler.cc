@@ -14,7 +14,7 @@ Dims reduced_at_a_time(const Grid& fine, const Halving& halving) {
 
 // The kernel reads a cell in place only if that is one chunk, in native byte order, whose last axis
 // is contiguous.
-bool must_gather(const Region& fine, const Dims& cell) {
+bool must_gather(const ArrayRegion& fine, const Dims& cell) {
   return cell != fine.grid.chunks || fine.metadata->swapped ||
          fine.grid.strides[fine.grid.rank() - 1] != 1;
 }
@@ -69,7 +69,7 @@ Grid joint_grid(const Grid& fine, const Grid& coarse, const Halving& halving) {
 
 void add_halving(const WriteTarget& fine, Job& job) {
   const Grid& grid = fine.region.grid;
-  const Region& coarse = fine.coarser->region;
+  const ArrayRegion& coarse = fine.coarser->region;
   const ArrayDesc coarse_desc = coarse.desc();
   ArrayDesc& desc = job.target;
   desc.grid = joint_grid(grid, coarse.grid, fine.halving);
@@ -99,7 +99,7 @@ struct Downsampler::DownsampleScratch {
   Buffer reduced;     // One cell after reduction.
 };
 
-Downsampler::Downsampler(const WriteTarget& fine, SourceFill fill, const ChunkWriter& writer,
+Downsampler::Downsampler(const WriteTarget& fine, SourceFillValue fill, const ChunkWriter& writer,
                          ObjectWriters& objects, bool sync, Call& call)
     : fine_(fine.region),
       coarse_(fine.coarser->region),
@@ -133,7 +133,7 @@ void Downsampler::encode(const Box& box, TileBuffer& tile_buffer, Workspace& wor
 
 void Downsampler::encode_joint_chunk(const Box& box, TileBuffer& tile_buffer,
                                      DownsampleScratch& scratch, Workspace& workspace) {
-  const auto append = [&](const Box& all, const Region& region, const ChunkWriter& writer,
+  const auto append = [&](const Box& all, const ArrayRegion& region, const ChunkWriter& writer,
                           TileBuffer& from, ChunkAppender& appender) {
     region.window.for_each_cell(all, region.grid.chunks, [&](const Box& part, const Dims& chunk) {
       if (appender.enter(chunk) != nullptr) writer.encode(part, chunk, from, appender, workspace);

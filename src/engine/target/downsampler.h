@@ -26,11 +26,11 @@ void add_halving(const WriteTarget& fine, Job& job);
 class Downsampler {
  public:
   // The arguments must outlive it. `writer` and `objects` are those of the finer level.
-  Downsampler(const WriteTarget& fine, SourceFill fill, const ChunkWriter& writer,
+  Downsampler(const WriteTarget& fine, SourceFillValue fill, const ChunkWriter& writer,
               ObjectWriters& objects, bool sync, Call& call);
 
   // The finer region on the joint grid, to which tiles must be aligned.
-  const Region& joint() const { return joint_; }
+  const ArrayRegion& joint() const { return joint_; }
   // Whether an earlier run finished all of the coarser level's objects that `box` contributes to.
   bool finished(const Box& box) const { return coarse_objects_.finished(halved(box)); }
   // Encodes `box` in both levels. It must consist of whole chunks of the joint grid.
@@ -45,12 +45,12 @@ class Downsampler {
   void reduce(const Box& cell, TileBuffer& tile_buffer, DownsampleScratch& scratch) const;
   Values values_in(const Box& part, const Dims& chunk, TileBuffer& tile_buffer) const;
 
-  const Region& fine_;
-  const Region& coarse_;
+  const ArrayRegion& fine_;
+  const ArrayRegion& coarse_;
   const Halving& halving_;
   const ChunkWriter& writer_;
   ObjectWriters& objects_;
-  Region joint_;
+  ArrayRegion joint_;
   const Dims cell_;     // One chunk, or two along each halved axis on which its extent is odd.
   const bool gathers_;  // A cell must be copied to a dense buffer before it is reduced.
   ObjectWriters coarse_objects_;

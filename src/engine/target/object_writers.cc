@@ -11,7 +11,7 @@ ObjectWriters::OpenObject::OpenObject(const WriteTarget& target, const Dims& pos
       writer(*target.region.store, *target.region.metadata, target.region.metadata->key(number),
              options, call) {
   if (target.sink != nullptr) band_.emplace(*target.sink, number, call);
-  const Region& region = target.region;
+  const ArrayRegion& region = target.region;
   const Box part = region.window.in_cell(region.all(), position, region.grid.shards);
   merges = !target.fresh && part.shape() != region.grid.shards;
   covered_ = region.covers(part, position, region.grid.shards);

@@ -6,7 +6,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "engine/region.h"
+#include "engine/array_region.h"
 #include "engine/target/band_sink.h"
 #include "engine/target/committer.h"
 #include "engine/target/shard_writer.h"

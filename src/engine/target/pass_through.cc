@@ -8,7 +8,7 @@ namespace {
 // Copies the chunks of one step, on one worker.
 class PassThroughStep {
  public:
-  PassThroughStep(StoredSource& source, const Region& target, const ChunkWriter& writer,
+  PassThroughStep(StoredSource& source, const ArrayRegion& target, const ChunkWriter& writer,
                   ObjectWriters& objects, Workspace& workspace)
       : source_(source),
         target_(target),
@@ -78,7 +78,7 @@ class PassThroughStep {
   }
 
   StoredSource& source_;
-  const Region& target_;
+  const ArrayRegion& target_;
   const ChunkWriter& writer_;
   Workspace& workspace_;
   ChunkAppender appender_;
@@ -87,7 +87,7 @@ class PassThroughStep {
 
 }  // namespace
 
-bool can_pass_through(const Region& source, const Region& target) {
+bool can_pass_through(const ArrayRegion& source, const ArrayRegion& target) {
   const Metadata& from = *source.metadata;
   const Metadata& to = *target.metadata;
   const Dims& chunks = source.grid.chunks;
@@ -106,7 +106,7 @@ bool can_pass_through(const Region& source, const Region& target) {
   return true;
 }
 
-Phase pass_through(StoredSource& source, const Region& target, const ChunkWriter& writer,
+Phase pass_through(StoredSource& source, const ArrayRegion& target, const ChunkWriter& writer,
                    ObjectWriters& objects) {
   return {.steps = [&](const Box& tile) { return source.steps(tile); },
           .run =

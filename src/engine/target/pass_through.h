@@ -8,11 +8,11 @@
 namespace headrace {
 
 // Whether the two have the same chunks in the same places, stored in the same way.
-bool can_pass_through(const Region& source, const Region& target);
+bool can_pass_through(const ArrayRegion& source, const ArrayRegion& target);
 
 // The phase that copies them. A chunk that the job covers only in part, or that other readers would
 // reject, is still decoded and encoded again.
-Phase pass_through(StoredSource& source, const Region& target, const ChunkWriter& writer,
+Phase pass_through(StoredSource& source, const ArrayRegion& target, const ChunkWriter& writer,
                    ObjectWriters& objects);
 
 }  // namespace headrace

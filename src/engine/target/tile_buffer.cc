@@ -5,8 +5,8 @@
 
 namespace headrace {
 
-TileBuffer::TileBuffer(const Region& target, const ChunkLayout& chunk_layout, std::int64_t capacity,
-                       MemoryReservation& reservation)
+TileBuffer::TileBuffer(const ArrayRegion& target, const ChunkLayout& chunk_layout,
+                       std::int64_t capacity, MemoryReservation& reservation)
     : target_(target),
       chunk_layout_(chunk_layout),
       type_(target.metadata->type),

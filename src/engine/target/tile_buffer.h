@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "engine/region.h"
+#include "engine/array_region.h"
 #include "engine/source/receiver.h"
 #include "runtime/buffer.h"
 
@@ -45,7 +45,7 @@ class TileBuffer final : public Receiver {
   };
 
   // `capacity` is in chunks. `target` must outlive the buffer.
-  TileBuffer(const Region& target, const ChunkLayout& chunk_layout, std::int64_t capacity,
+  TileBuffer(const ArrayRegion& target, const ChunkLayout& chunk_layout, std::int64_t capacity,
              MemoryReservation& reservation);
 
   // The bytes that each chunk takes in the buffer.
@@ -78,7 +78,7 @@ class TileBuffer final : public Receiver {
   MutableValues values_of(const Dims& chunk) const;
   void copy_in(const Box& part, const Dims& chunk, const Values& values) const;
 
-  const Region& target_;
+  const ArrayRegion& target_;
   const ChunkLayout chunk_layout_;
   const DataType& type_;
   const std::size_t chunk_size_;

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "engine/region.h"
+#include "engine/array_region.h"
 #include "kernel/halve.h"
 #include "plan/occupancy.h"
 
@@ -14,7 +14,7 @@ class Journal;
 
 // Where a job writes, and how its objects are committed.
 struct WriteTarget {
-  const Region& region;
+  const ArrayRegion& region;
   // The array is new and no one else writes to it, so nothing is merged or erased.
   bool fresh = false;
   // Which objects an existing array has.
@@ -37,7 +37,7 @@ struct WriteTarget {
 };
 
 // The source's fill value, and whether its metadata states that value.
-struct SourceFill {
+struct SourceFillValue {
   const Fill& fill;
   bool stated = true;
 };

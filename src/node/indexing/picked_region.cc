@@ -7,7 +7,7 @@ namespace headrace {
 namespace {
 
 // Applies the picks' slices to the array. An axis that has a list is selected whole.
-SelectedRegion slices_of(const Region& array, const Picks& picks) {
+SelectedRegion slices_of(const ArrayRegion& array, const Picks& picks) {
   Selection selection;
   for (const auto& pick : picks.axes) {
     const auto* slice = std::get_if<Slice>(&pick);
@@ -18,7 +18,7 @@ SelectedRegion slices_of(const Region& array, const Picks& picks) {
 
 }  // namespace
 
-Shape PickedRegion::checked_shape(const Region& array, const Picks& picks) {
+Shape PickedRegion::checked_shape(const ArrayRegion& array, const Picks& picks) {
   const std::string name = array.store->name();
   if (std::ssize(picks.axes) != array.grid.rank()) {
     fail(ErrorKind::out_of_range, "{}: has {}, but there are picks for {}", name,
@@ -51,7 +51,7 @@ Shape PickedRegion::checked_shape(const Region& array, const Picks& picks) {
   return shape;
 }
 
-PickedRegion::PickedRegion(const Region& array, const Picks& picks, const Shape& strides,
+PickedRegion::PickedRegion(const ArrayRegion& array, const Picks& picks, const Shape& strides,
                            Call& call)
     : region_(slices_of(array, picks).region) {
   const bool pointwise = picks.pairing == Picks::Pairing::pointwise;

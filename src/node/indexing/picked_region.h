@@ -26,17 +26,17 @@ namespace headrace {
 class PickedRegion {
  public:
   // The shape of the result. Throws for picks that do not fit the array.
-  static Shape checked_shape(const Region& array, const Picks& picks);
+  static Shape checked_shape(const ArrayRegion& array, const Picks& picks);
   // The bytes of memory that each point takes.
   static constexpr std::size_t kBytesPerPoint = sizeof(SortedPoints::Point);
 
   // The picks must have passed checked_shape(), select something, and outlive this object.
   // `strides` are those of the caller's values, in bytes for each axis of the result.
-  PickedRegion(const Region& array, const Picks& picks, const Shape& strides, Call& call);
+  PickedRegion(const ArrayRegion& array, const Picks& picks, const Shape& strides, Call& call);
   PickedRegion(const PickedRegion&) = delete;
   PickedRegion& operator=(const PickedRegion&) = delete;
 
-  const Region& region() const { return region_; }
+  const ArrayRegion& region() const { return region_; }
   std::uint64_t memory() const;
   // Requests boxes that cover all picked values, and that touch no chunk without one.
   ReadRequest request() const;
@@ -59,7 +59,7 @@ class PickedRegion {
     std::int64_t stride = 0;  // In the caller's values, in bytes.
   };
 
-  Region region_;
+  ArrayRegion region_;
   std::vector<SortedPoints> points_;
   std::vector<ResultAxis> result_axes_;
 };

@@ -107,7 +107,7 @@ class PickedWriter {
 
   const PickedRegion& picked_;
   const Values& given_;
-  const Region& region_;
+  const ArrayRegion& region_;
   Executor& executor_;
   Call& call_;
   Committer committer_;
@@ -123,7 +123,7 @@ class PickedWriter {
 }  // namespace
 
 void merge_picked(const PickedRegion& picked, const Values& given, JobGroup& jobs) {
-  const Region& region = picked.region();
+  const ArrayRegion& region = picked.region();
   region.require_current(jobs.call(), MetadataWatch::Use::write);
   require_safe_merges(*region.store, jobs.call());
   const Occupancy unknown;

@@ -42,7 +42,7 @@ SortedPoints::Point SortedPoints::locate(const Coordinate& coordinate) const {
   return point;
 }
 
-SortedPoints::SortedPoints(const Region& region, std::vector<List> lists, Call& call)
+SortedPoints::SortedPoints(const ArrayRegion& region, std::vector<List> lists, Call& call)
     : region_(&region), lists_(std::move(lists)), points_(lists_[0].indices.size()) {
   for (std::int64_t number = 0; number < std::ssize(points_); ++number) {
     if (number % kPointsBetweenChecks == 0) call.check();

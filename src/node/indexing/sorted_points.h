@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/region.h"
+#include "engine/array_region.h"
 #include "headrace/pick.h"
 
 namespace headrace {
@@ -28,7 +28,7 @@ class SortedPoints {
   using Range = std::span<const Point>;
 
   // The region and the indices must outlive this object.
-  SortedPoints(const Region& region, std::vector<List> lists, Call& call);
+  SortedPoints(const ArrayRegion& region, std::vector<List> lists, Call& call);
 
   const std::vector<List>& lists() const { return lists_; }
   Range all() const { return points_; }
@@ -50,7 +50,7 @@ class SortedPoints {
   Point locate(const Coordinate& coordinate) const;
   bool continues(const Point& last, const Point& next) const;
 
-  const Region* region_;
+  const ArrayRegion* region_;
   std::vector<List> lists_;
   std::vector<Point> points_;
   // The list whose axis varies slowest within a chunk.

@@ -96,7 +96,7 @@ bool is_narrowed(const Selection& selection, int axis) {
 }
 
 // Crops the region to `count` values along one axis, centred on the array's index `position`.
-void crop_around(Region& region, int axis, std::int64_t count, std::int64_t position) {
+void crop_around(ArrayRegion& region, int axis, std::int64_t count, std::int64_t position) {
   const std::int64_t middle = region.window.first_from(axis, position);
   const std::int64_t first =
       std::clamp<std::int64_t>(middle - count / 2, 0, region.count[axis] - count);
@@ -110,8 +110,8 @@ std::int64_t longest_side(const ImageSlice& slice) {
 }
 
 // Maps a region of the full resolution to the same part of a coarser level.
-Region region_in_level(const Region& full, const Array& level) {
-  Region region = level.state().region();
+ArrayRegion region_in_level(const ArrayRegion& full, const Array& level) {
+  ArrayRegion region = level.state().region();
   for (int axis = 0; axis < full.count.rank(); ++axis) {
     const std::int64_t extent = region.grid.shape[axis];
     const double ratio = static_cast<double>(full.grid.shape[axis]) / static_cast<double>(extent);
@@ -166,8 +166,8 @@ void choose_level(ImageSlice& slice, const SourceImage& image, int size, Call& c
 }
 
 // Returns the slice's region with a stride that makes the plane fit in `size` pixels.
-Region subsampled(const ImageSlice& slice, int size) {
-  Region region = slice.region;
+ArrayRegion subsampled(const ImageSlice& slice, int size) {
+  ArrayRegion region = slice.region;
   const std::int64_t uniform_step = ceil_div<std::int64_t>(longest_side(slice), size);
   for (const int axis : {slice.roles.rows, slice.roles.columns}) {
     if (axis < 0) continue;
@@ -182,7 +182,7 @@ Region subsampled(const ImageSlice& slice, int size) {
 
 // Estimates whether reading the region decodes too many bytes. A projection counts as one plane,
 // since the user asked for its depth.
-bool exceeds_read_limit(Region region, const AxisRoles& roles) {
+bool exceeds_read_limit(ArrayRegion region, const AxisRoles& roles) {
   if (roles.depth >= 0) region.count[roles.depth] = 1;
   const Metadata& metadata = *region.metadata;
   const bool remote = region.store->remote();
@@ -229,7 +229,7 @@ std::string ImageSlice::describe() const {
 ImageSlice choose_slice(const SourceImage& image, const PreviewOptions& options,
                         const std::optional<Dims>& focus, Call& call) {
   const SelectedRegion selected(image.array.state().region(), options.select);
-  const Region& all = selected.region;
+  const ArrayRegion& all = selected.region;
   if (all.all().empty()) {
     fail(ErrorKind::invalid_argument, "{}: there is nothing to draw in the shape {}",
          all.store->name(), format_shape(selected.shape()));
@@ -254,7 +254,7 @@ ImageSlice choose_slice(const SourceImage& image, const PreviewOptions& options,
   // Halves the longer side until the plane is cheap enough to read. A side that the user has
   // selected, or that is no longer than a chunk, is left alone.
   while (exceeds_read_limit(subsampled(slice, options.size), roles)) {
-    Region& region = slice.region;
+    ArrayRegion& region = slice.region;
     int longest = -1;
     for (const int axis : {roles.rows, roles.columns}) {
       if (axis < 0 || is_narrowed(options.select, axis) ||
@@ -274,7 +274,7 @@ ImageSlice choose_slice(const SourceImage& image, const PreviewOptions& options,
 
 std::optional<Dims> find_stored_position(const SourceImage& image, const PreviewOptions& options,
                                          std::uint64_t memory_limit, Call& call) {
-  const Region region = SelectedRegion(image.array.state().region(), options.select).region;
+  const ArrayRegion region = SelectedRegion(image.array.state().region(), options.select).region;
   const ObjectListing found = list_objects(region, false, memory_limit, call);
   // If every object is stored, the first is no more likely to show anything than the middle.
   const auto all = static_cast<std::uint64_t>(region.objects(region.all()).volume());

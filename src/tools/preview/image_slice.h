@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "engine/region.h"
+#include "engine/array_region.h"
 #include "headrace/preview.h"
 #include "tools/preview/source_image.h"
 
@@ -27,7 +27,7 @@ struct ImageSlice {
 
   Array level;
   std::string path;
-  Region region;  // A region of `level`. An axis without a role has one value.
+  ArrayRegion region;  // A region of `level`. An axis without a role has one value.
   AxisRoles roles;
   bool movable = false;  // Whether the user left the position of a slice or a crop open.
   bool cropped = false;  // Whether the plane was cropped to limit the bytes read.

@@ -1,4 +1,4 @@
-#include "engine/journal/source_log.h"
+#include "engine/journal/source_version_log.h"
 
 #include <atomic>
 
@@ -7,12 +7,12 @@
 
 namespace headrace {
 
-std::uint64_t digest_of(const Region& region, std::int64_t object, const Object* stored) {
+std::uint64_t digest_of(const ArrayRegion& region, std::int64_t object, const Object* stored) {
   if (stored == nullptr) return 0;
   return digest_of(region, object, fmt::format("{} {}", stored->tag(), stored->size()));
 }
 
-std::uint64_t query_digest(const Region& region, const IdSet* only, std::int64_t first,
+std::uint64_t query_digest(const ArrayRegion& region, const IdSet* only, std::int64_t first,
                            Call& call) {
   if (region.all().empty()) return 0;
   std::atomic<std::uint64_t> sum = 0;

@@ -10,9 +10,9 @@ namespace headrace {
 
 // Buffers one worker's encoded chunks on their way to an object, so that tiny ones share a write.
 // For each chunk, call set_position(), and then encode() or one of the add functions.
-class ChunkBatch {
+class EncodedChunkBuffer {
  public:
-  ChunkBatch(const Metadata& metadata, Workspace& workspace)
+  EncodedChunkBuffer(const Metadata& metadata, Workspace& workspace)
       : metadata_(metadata), workspace_(workspace) {}
 
   // Sets the object and the slot of the next chunk. Call write() before changing the sink.

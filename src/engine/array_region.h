@@ -16,9 +16,9 @@ namespace headrace {
 // Boxes are in job coordinates, which run from zero to `count`, and `window` maps those to
 // positions in the array. An "object" is what the store holds under one key: a shard, or a chunk if
 // there are no shards. An object's number is its place in C order among all of the array's objects.
-struct Region {
+struct ArrayRegion {
   // All of the array.
-  Region(Store& array_store, const Metadata& array_metadata);
+  ArrayRegion(Store& array_store, const Metadata& array_metadata);
 
   // Gives the job an axis that the array does not have.
   void insert_axis(int axis);

@@ -10,7 +10,7 @@ namespace headrace::loading {
 
 // The memory that reading one field takes, in bytes, and other facts that the plan needs. Each cost
 // is the largest among the field's arrays.
-struct ReadCosts {
+struct ReadMemoryCosts {
   double fixed = 0;
   MemoryCost worker;
   MemoryCost request;                 // Without its fetch buffer.
@@ -29,9 +29,10 @@ struct ReadCosts {
   bool decodes = false;      // Reading a sample alone may cost more than reading its own bytes.
 };
 
-ReadCosts read_costs_of(const FieldLayout& layout, const ChunkGroups& chunk_groups, Call& call);
+ReadMemoryCosts read_costs_of(const FieldLayout& layout, const ChunkGroups& chunk_groups,
+                              Call& call);
 
 // Plans the reading of a box of shape `span`.
-ReadPlan read_plan_of(const Region& region, const Dims& span);
+ReadPlan read_plan_of(const ArrayRegion& region, const Dims& span);
 
 }  // namespace headrace::loading

@@ -5,11 +5,11 @@
 #include <cstdint>
 
 #include "base/id_set.h"
-#include "engine/region.h"
+#include "engine/array_region.h"
 
 namespace headrace {
 
-struct SourceLog {
+struct SourceVersionLog {
   // The objects that were read, including absent ones. Each array's ids follow the previous
   // array's.
   IdSet seen;
@@ -19,9 +19,10 @@ struct SourceLog {
 };
 
 // The digest of an opened object, or zero if `stored` is null because it is absent.
-std::uint64_t digest_of(const Region& region, std::int64_t object, const Object* stored);
+std::uint64_t digest_of(const ArrayRegion& region, std::int64_t object, const Object* stored);
 // The sum of the current digests of the region's objects, at one request each. If `only` is given,
 // it sums just the objects with those ids, where the array's ids start at `first`.
-std::uint64_t query_digest(const Region& region, const IdSet* only, std::int64_t first, Call& call);
+std::uint64_t query_digest(const ArrayRegion& region, const IdSet* only, std::int64_t first,
+                           Call& call);
 
 }  // namespace headrace

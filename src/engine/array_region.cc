@@ -1,4 +1,4 @@
-#include "engine/region.h"
+#include "engine/array_region.h"
 
 #include "base/fail.h"
 #include "format/locator.h"
@@ -14,14 +14,14 @@ constexpr std::size_t kMaxUnslicedMemory = 10 * kMiB;
 
 }  // namespace
 
-Region::Region(Store& array_store, const Metadata& array_metadata)
+ArrayRegion::ArrayRegion(Store& array_store, const Metadata& array_metadata)
     : store(&array_store),
       metadata(&array_metadata),
       grid(array_metadata.grid),
       window(Window::at(Dims(grid.rank(), 0))),
       count(grid.shape) {}
 
-void Region::insert_axis(int axis) {
+void ArrayRegion::insert_axis(int axis) {
   grid.insert_axis(axis);
   window.start.insert(axis, 0);
   window.step.insert(axis, 1);
@@ -29,21 +29,21 @@ void Region::insert_axis(int axis) {
   inserted_.push_back(axis);
 }
 
-Dims Region::with_job_axes(Dims own, std::int64_t other) const {
+Dims ArrayRegion::with_job_axes(Dims own, std::int64_t other) const {
   for (const std::int64_t axis : inserted_) own.insert(static_cast<int>(axis), other);
   return own;
 }
 
-std::string Region::object_name(std::int64_t object) const {
+std::string ArrayRegion::object_name(std::int64_t object) const {
   const auto own = metadata->locator ? metadata->locator->name(object) : std::nullopt;
   return own ? *own : store->name(metadata->key(object));
 }
 
-Box Region::in_object(std::int64_t object) const {
+Box ArrayRegion::in_object(std::int64_t object) const {
   return window.in_cell(all(), unravel(object, grid.objects_along), grid.shards);
 }
 
-bool Region::covers(const Box& part, const Dims& cell, const Dims& size) const {
+bool ArrayRegion::covers(const Box& part, const Dims& cell, const Dims& size) const {
   for (int axis = 0; axis < grid.rank(); ++axis) {
     if (part.extent(axis) != std::min(size[axis], grid.shape[axis] - cell[axis] * size[axis])) {
       return false;
@@ -52,7 +52,7 @@ bool Region::covers(const Box& part, const Dims& cell, const Dims& size) const {
   return true;
 }
 
-bool Region::fills_all(const Dims& size) const {
+bool ArrayRegion::fills_all(const Dims& size) const {
   for (int axis = 0; axis < grid.rank(); ++axis) {
     const std::int64_t end = window.start[axis] + count[axis];
     if (size[axis] == 1) continue;
@@ -63,7 +63,7 @@ bool Region::fills_all(const Dims& size) const {
   return true;
 }
 
-bool Region::cuts_objects() const {
+bool ArrayRegion::cuts_objects() const {
   for (int axis = 0; axis < grid.rank(); ++axis) {
     const std::int64_t size = grid.shards[axis];
     const std::int64_t end = window.start[axis] + count[axis];
@@ -76,7 +76,7 @@ bool Region::cuts_objects() const {
   return false;
 }
 
-void Region::require_current(Call& call, MetadataWatch::Use use) const {
+void ArrayRegion::require_current(Call& call, MetadataWatch::Use use) const {
   if (!metadata->watch || (store->traits().immutable && use == MetadataWatch::Use::read)) return;
   const auto smaller = metadata->watch->check(*store, *metadata, use, call);
   if (!smaller || all().empty()) return;
@@ -90,7 +90,7 @@ void Region::require_current(Call& call, MetadataWatch::Use use) const {
   }
 }
 
-void Region::detect_replacement_on_error(FunctionRef<void()> read) const {
+void ArrayRegion::detect_replacement_on_error(FunctionRef<void()> read) const {
   try {
     read();
   } catch (const Error& error) {
@@ -108,7 +108,7 @@ void Region::detect_replacement_on_error(FunctionRef<void()> read) const {
   }
 }
 
-ArrayDesc Region::desc() const {
+ArrayDesc ArrayRegion::desc() const {
   CodecTraits codec = metadata->codecs.traits();
   if ((metadata->locator || header_size(*metadata) > 0) && !codec.can_decode_part) {
     // A large chunk is decoded in slices, but one that is cut short may be small enough not to be.

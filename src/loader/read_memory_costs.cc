@@ -1,4 +1,4 @@
-#include "loader/read_costs.h"
+#include "loader/read_memory_costs.h"
 
 #include "engine/source/chunk_probe.h"
 #include "engine/source/object_listing.h"
@@ -25,7 +25,7 @@ void raise_to(Number& maximum, Number value) {
 
 }  // namespace
 
-ReadPlan read_plan_of(const Region& region, const Dims& span) {
+ReadPlan read_plan_of(const ArrayRegion& region, const Dims& span) {
   ArrayDesc desc = region.desc();
   desc.max_fetch_size = kMaxSampleFetch;
   if (desc.remote && region.metadata->codecs.size() <= kMaxWholeChunkFetch)
@@ -36,14 +36,15 @@ ReadPlan read_plan_of(const Region& region, const Dims& span) {
   return read_plan;
 }
 
-ReadCosts read_costs_of(const FieldLayout& layout, const ChunkGroups& chunk_groups, Call& call) {
-  ReadCosts read_costs;
+ReadMemoryCosts read_costs_of(const FieldLayout& layout, const ChunkGroups& chunk_groups,
+                              Call& call) {
+  ReadMemoryCosts read_costs;
   const std::vector<FieldArray>& arrays = layout.arrays();
   std::int64_t objects = 0;
   bool keeps_objects = false;
   for (std::size_t store = 0; store < arrays.size(); ++store) {
     call.check();
-    const Region region = arrays[store].region();
+    const ArrayRegion region = arrays[store].region();
     read_costs.first_objects.push_back(objects);
     if (region.all().empty()) continue;
     if (region.grid.objects_along.product() > INT64_MAX - objects) {

@@ -1,4 +1,4 @@
-#include "engine/target/chunk_batch.h"
+#include "engine/target/encoded_chunk_buffer.h"
 
 #include <utility>
 
@@ -14,7 +14,7 @@ constexpr std::size_t kMaxBufferedChunks = 4096;
 
 }  // namespace
 
-void ChunkBatch::encode(MutableBytes values, bool split, const Dims* within) {
+void EncodedChunkBuffer::encode(MutableBytes values, bool split, const Dims* within) {
   if (within != nullptr &&
       crop_block(values, split ? metadata_.type.size : 1, metadata_.grid.chunks, *within)) {
     set_block_extents(*within);
@@ -24,7 +24,7 @@ void ChunkBatch::encode(MutableBytes values, bool split, const Dims* within) {
   add(codecs.encode(values, split, reserve(codecs.max_encoded_for(values)), workspace_));
 }
 
-MutableBytes ChunkBatch::reserve(std::size_t size) {
+MutableBytes EncodedChunkBuffer::reserve(std::size_t size) {
   if (used_ > kWriteBatch || used_ + size > buffer_.size()) write_buffered();
   if (size > buffer_.size()) {
     const std::size_t usual = metadata_.codecs.max_encoded();
@@ -36,21 +36,21 @@ MutableBytes ChunkBatch::reserve(std::size_t size) {
   return buffer_.subspan(used_, size);
 }
 
-void ChunkBatch::add(std::size_t size) {
+void EncodedChunkBuffer::add(std::size_t size) {
   chunks_.push_back({slot_, size});
   used_ += size;
   ++added_;
   if (chunks_.size() >= kMaxBufferedChunks) write_buffered();
 }
 
-void ChunkBatch::add(Bytes encoded) {
+void EncodedChunkBuffer::add(Bytes encoded) {
   const ScopedTimer timed(workspace_.call(), Work::write);
   const ChunkSink::Chunk chunk = {slot_, encoded.size()};
   sink_->add({&chunk, 1}, encoded);
   ++added_;
 }
 
-void ChunkBatch::write_buffered() {
+void EncodedChunkBuffer::write_buffered() {
   if (chunks_.empty()) return;
   const ScopedTimer timed(workspace_.call(), Work::write);
   sink_->add(chunks_, buffer_.first(used_));
@@ -58,7 +58,7 @@ void ChunkBatch::write_buffered() {
   used_ = 0;
 }
 
-std::int64_t ChunkBatch::write() {
+std::int64_t EncodedChunkBuffer::write() {
   write_buffered();
   return std::exchange(added_, 0);
 }
