@@ -7,21 +7,11 @@
 
 namespace headrace {
 
-void parallel_for(std::size_t count, std::size_t width, Call& call,
-                  FunctionRef<void(std::size_t)> task, const std::function<void()>& tick) {
-  const auto poll = [&] {
-    call.check();
-    if (tick) tick();
-  };
-  const auto workers = static_cast<int>(std::min(count, width));
-  if (workers <= 1) {
-    for (std::size_t index = 0; index < count; ++index) {
-      task(index);
-      poll();
-    }
-    return;
-  }
+namespace {
 
+// Returns false, having run nothing, if no thread can be started.
+bool run_on_workers(std::size_t count, int workers, Call& call, FunctionRef<void(std::size_t)> task,
+                    FunctionRef<void()> poll) {
   std::size_t next = 0;
   const auto run_next = [&](Lock& lock, int /*worker*/) {
     if (next == count) return false;
@@ -31,12 +21,27 @@ void parallel_for(std::size_t count, std::size_t width, Call& call,
     return true;
   };
   WorkerGroup group({.pool = job_pool(), .max_workers = workers}, call, run_next);
-  {
-    Lock lock = group.lock();
-    for (int started = 0; started < workers; ++started) group.wake_worker();
-    group.join(lock, poll);
+  Lock lock = group.lock();
+  int started = 0;
+  while (started < workers && group.try_start_worker()) ++started;
+  group.join(lock, poll);
+  return started > 0;
+}
+
+}  // namespace
+
+void parallel_for(std::size_t count, std::size_t width, Call& call,
+                  FunctionRef<void(std::size_t)> task, const std::function<void()>& tick) {
+  const auto poll = [&] {
+    call.check();
+    if (tick) tick();
+  };
+  const auto workers = static_cast<int>(std::min(count, width));
+  if (workers > 1 && run_on_workers(count, workers, call, task, poll)) return poll();
+  for (std::size_t index = 0; index < count; ++index) {
+    task(index);
+    poll();
   }
-  poll();
 }
 
 ExtraThreads::ExtraThreads(std::size_t width, std::uint64_t each, std::uint64_t limit, Call& call)

@@ -10,8 +10,8 @@ namespace headrace {
 
 // Runs `task` for each number below `count`, starting them in order, at most `width` at a time, on
 // the job pool. Meanwhile this thread checks the call, and runs `tick` now and then. The first
-// failure stops the call, and is thrown once all tasks have ended. With a width of one, or one
-// task, they run on this thread.
+// failure stops the call, and is thrown once all tasks have ended. With a width of one, with one
+// task, or if no thread can be started, the tasks run on this thread.
 void parallel_for(std::size_t count, std::size_t width, Call& call,
                   FunctionRef<void(std::size_t)> task, const std::function<void()>& tick = {});
 

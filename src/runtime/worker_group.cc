@@ -32,18 +32,30 @@ WorkerGroup::~WorkerGroup() {
 }
 
 void WorkerGroup::wake_worker() {
-  if (halted_ || workers_ == options_.max_workers) return;
   try {
-    options_.pool.grow_to(static_cast<std::size_t>(options_.max_workers));
-    options_.pool.submit([this] {
-      Lock held = lock();
-      run_worker(held, true);
-    });
+    start_worker();
   } catch (...) {
     // The system has no more threads. Workers that are running take all the steps.
     if (workers_ == 0) fail();
-    return;
   }
+}
+
+bool WorkerGroup::try_start_worker() {
+  try {
+    start_worker();
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+void WorkerGroup::start_worker() {
+  if (halted_ || workers_ == options_.max_workers) return;
+  options_.pool.grow_to(static_cast<std::size_t>(options_.max_workers));
+  options_.pool.submit([this] {
+    Lock held = lock();
+    run_worker(held, true);
+  });
   count_stalled_time();
   ++workers_;
 }

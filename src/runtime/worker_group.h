@@ -54,6 +54,9 @@ class WorkerGroup {
   // Starts one more worker, unless all are running. A step that calls this before it releases the
   // lock brings up as many workers as there are steps.
   void wake_worker();
+  // Starts one more worker, or returns false if the system has no more threads. Unlike
+  // wake_worker(), that is no error, for an owner that can run the steps itself.
+  bool try_start_worker();
   // Runs steps on this thread, as one of the workers, until there is none.
   void work_on_this_thread(Lock& lock);
   // Runs `task` on another pool, beside the workers and without the lock. The group is not idle
@@ -81,6 +84,7 @@ class WorkerGroup {
   std::exception_ptr take_error();
 
  private:
+  void start_worker();
   void run_worker(Lock& lock, bool on_pool);
   void submit_task(ThreadPool& pool, std::function<void()> task, bool is_prefetch);
   void count_stalled_time();

@@ -1,12 +1,18 @@
 #include "runtime/worker_group.h"
 
 #include <atomic>
+#include <cstdlib>
 #include <latch>
 #include <set>
 
 #include "base/fail.h"
 #include "runtime/background_task.h"
+#include "runtime/parallel_for.h"
 #include "support/throws.h"
+
+#ifdef __GLIBC__
+#include <pthread.h>
+#endif
 
 namespace headrace {
 namespace {
@@ -113,6 +119,24 @@ TEST(WorkerGroup, DestroysWhatATaskCapturedBeforeItIsIdle) {
     ASSERT_EQ(buffer.use_count(), 1);
   }
 }
+
+#ifdef __GLIBC__
+TEST(ParallelFor, RunsOnTheCallingThreadWhenNoOtherCanBeStarted) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto count_tasks_on_this_thread = [] {
+    // No thread can have a stack of this size.
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, std::size_t{1} << 60);
+    pthread_setattr_default_np(&attributes);
+    Call call;
+    std::atomic<int> tasks = 0;
+    parallel_for(7, 4, call, [&](std::size_t /*index*/) { tasks += call.on_calling_thread(); });
+    std::_Exit(tasks);
+  };
+  EXPECT_EXIT(count_tasks_on_this_thread(), testing::ExitedWithCode(7), "");
+}
+#endif
 
 TEST(BackgroundTask, IsStoppedOnlyIfItIsAbandoned) {
   Call call;
