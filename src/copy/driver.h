@@ -7,7 +7,7 @@
 // 5. The job verifies the result if asked to, the metadata is published (publish_metadata.h), and
 //    the journal is removed.
 //
-// Nothing is written before step 3, and readers cannot open a new result before step 5. With
+// The driver writes nothing before step 3, and readers cannot open a new result before step 5. With
 // CopyOptions::part, each process takes a share of the tasks, and the last one to end publishes
 // (multiprocess_part.h).
 #pragma once

@@ -31,7 +31,7 @@ struct ExternallyWrittenCopy::State {
     result.job.job = identity_of("unfinished");
     result.job.source = "values that a program computes";
     result.job.objects = std::ssize(spec.files);
-    for (const NewArray& array : spec.arrays) {
+    for (const copying::NewArray& array : spec.arrays) {
       result.job.objects += array.metadata->grid.objects_along.product();
     }
     result.resumable = false;
@@ -42,7 +42,7 @@ struct ExternallyWrittenCopy::State {
 
   Location destination;
   CopyOptions options;
-  CopySpec spec = {};
+  copying::CopySpec spec = {};
   std::string owner = {};  // The owner that the constructor wrote into the journal.
   std::unique_ptr<Claim> claim = {};
 };
@@ -79,7 +79,7 @@ ExternallyWrittenCopy::~ExternallyWrittenCopy() = default;
 
 std::vector<ExternallyWrittenCopy::PendingArray> ExternallyWrittenCopy::pending_arrays() const {
   std::vector<PendingArray> pending_arrays;
-  for (const NewArray& array : state_->spec.arrays) {
+  for (const copying::NewArray& array : state_->spec.arrays) {
     const auto* model = std::get_if<Array>(&array.source);
     if (model == nullptr) continue;
     Location location = state_->destination;

@@ -16,7 +16,7 @@ namespace headrace {
 // - It never waits while it holds memory, since two calls that did so could deadlock. It grows only
 //   by what is free. If that is too little, it throws, and run() releases everything, waits for the
 //   larger amount and restarts the call.
-// - A restart can happen only up to and including admit(). So a call must change nothing before
+// - A restart can happen only up to and including admit(). So a call must leave no change before
 //   admit() has returned.
 // - From then on, it keeps enough for the call's largest job, so one job can always run. Further
 //   jobs run concurrently only as far as the shared budget has memory free.

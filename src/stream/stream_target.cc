@@ -245,7 +245,7 @@ StreamTarget design_new_target(const Location& location, const StreamSpec& spec,
   target.halvings = image->halvings;
   metadata.keys.separator = '/';
   for (std::size_t level = 0; level <= target.halvings.size(); ++level) {
-    if (level > 0) metadata = halved_metadata(metadata, target.halvings[level - 1]);
+    if (level > 0) metadata = copying::halved_metadata(metadata, target.halvings[level - 1]);
     target.levels.push_back(metadata);
     const auto store = open_store(location_below(location, std::to_string(level)));
     target.starts.push_back(LevelStartState::for_new_array(store, metadata, frame_axes));

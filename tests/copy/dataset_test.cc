@@ -65,7 +65,7 @@ struct ExpectedDataset {
     return whole;
   }
 
-  CopySpec spec = {.source = "a model", .last_documents = {{"root", "last"}}};
+  copying::CopySpec spec = {.source = "a model", .last_documents = {{"root", "last"}}};
   std::vector<DenseArray> arrays;
 };
 

@@ -14,8 +14,7 @@
 #include "node/open.h"
 #include "runtime/settings.h"
 
-namespace headrace {
-namespace copying {
+namespace headrace::copying {
 namespace {
 
 // A spec of up to this size is never refused here. If the limit is too small for any job, the
@@ -104,12 +103,11 @@ void complete_spec(CopySpec& spec, DatasetModel& dataset, const Layout& layout,
 }
 
 }  // namespace
-}  // namespace copying
 
 CopySpec build_copy_spec(const Tree& tree, const std::string& destination,
                          const CopyOptions& options, const CopySpecHooks& hooks, Call& call) {
   DatasetModel dataset = make_dataset_model(
-      tree, copying::dataset_format(tree.store->name(), destination, options, /*group=*/true));
+      tree, dataset_format(tree.store->name(), destination, options, /*group=*/true));
   convert_ome(dataset, call);
   convert_xarray_variables(tree, dataset, call);
   if (options.pyramid) {
@@ -124,7 +122,7 @@ CopySpec build_copy_spec(const Tree& tree, const std::string& destination,
     warn_on_label_levels(dataset);
   }
   CopySpec spec = {.source_store = tree.store, .files = tree.files, .memory = tree.memory};
-  copying::complete_spec(spec, dataset, options.layout, hooks, call);
+  complete_spec(spec, dataset, options.layout, hooks, call);
   return spec;
 }
 
@@ -132,7 +130,7 @@ CopySpec build_copy_spec(const CopySource& source, const std::string& destinatio
                          const CopyOptions& options, Call& call) {
   if (const auto* group = std::get_if<Group>(&source)) {
     // This refuses invalid options before the whole tree is listed.
-    copying::dataset_format(group->state().store->name(), destination, options, /*group=*/true);
+    dataset_format(group->state().store->name(), destination, options, /*group=*/true);
     return build_copy_spec(read_tree(*group, call), destination, options, {}, call);
   }
   const auto* const array = std::get_if<Array>(&source);
@@ -140,12 +138,12 @@ CopySpec build_copy_spec(const CopySource& source, const std::string& destinatio
   DatasetModel dataset = {
       .source = array != nullptr ? array->state().store->name() : "an array in memory",
       .source_is_array = true};
-  dataset.format = copying::dataset_format(dataset.source, destination, options, /*group=*/false);
+  dataset.format = dataset_format(dataset.source, destination, options, /*group=*/false);
   add_pyramid_from_array(array != nullptr ? ArrayModel(*array, options.select)
                                           : ArrayModel(std::get<View>(source), options.select),
                          options.pyramid.value_or(Pyramid()), dataset, call);
-  copying::complete_spec(spec, dataset, options.layout, {}, call);
+  complete_spec(spec, dataset, options.layout, {}, call);
   return spec;
 }
 
-}  // namespace headrace
+}  // namespace headrace::copying

@@ -16,7 +16,7 @@
 #include "kernel/halve.h"
 #include "node/listing/tree.h"
 
-namespace headrace {
+namespace headrace::copying {
 
 // One array of the destination, and where its values come from.
 struct NewArray {
@@ -70,4 +70,4 @@ struct CopySpecHooks {
 CopySpec build_copy_spec(const Tree& tree, const std::string& destination,
                          const CopyOptions& options, const CopySpecHooks& hooks, Call& call);
 
-}  // namespace headrace
+}  // namespace headrace::copying

@@ -7,8 +7,7 @@
 #include "format/new_array.h"
 #include "headrace/text.h"
 
-namespace headrace {
-namespace copying {
+namespace headrace::copying {
 namespace {
 
 using ArrayRole = ArrayModel::Role;
@@ -161,12 +160,10 @@ Layout LayoutFitter::fit(const std::string& path, const ArrayModel& array) const
   return layout;
 }
 
-}  // namespace copying
-
 Metadata halved_metadata(const Metadata& finer, const Halving& halving) {
   const Shape shape = halving.halved(finer.grid.shape).to_shape();
   Blocks blocks = {finer.grid.chunks.to_shape(), finer.shards()};
-  copying::clamp_to_shape(blocks, shape);
+  clamp_to_shape(blocks, shape);
   Metadata metadata = finer;
   metadata.attributes = "{}";
   metadata.grid = Grid(shape, blocks.chunks, blocks.shards.value_or(blocks.chunks), finer.order,
@@ -175,4 +172,4 @@ Metadata halved_metadata(const Metadata& finer, const Halving& halving) {
   return metadata;
 }
 
-}  // namespace headrace
+}  // namespace headrace::copying

@@ -6,8 +6,7 @@
 #include "format/chunk_shapes.h"
 #include "meaning/dataset_model.h"
 
-namespace headrace {
-namespace copying {
+namespace headrace::copying {
 
 // The main arrays get exactly the requested chunks and shards. They are the full resolutions of
 // images or, if there are no images, the largest arrays. The other arrays follow them axis by axis,
@@ -39,11 +38,9 @@ class LayoutFitter {
   RequestedExtents shards_;
 };
 
-}  // namespace copying
-
 // Returns the metadata of the next pyramid level. It is that of `finer` without attributes, and
 // with the chunks and shards clamped to the smaller shape. They are not clamped on an axis of
 // extent zero.
 Metadata halved_metadata(const Metadata& finer, const Halving& halving);
 
-}  // namespace headrace
+}  // namespace headrace::copying

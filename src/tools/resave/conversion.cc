@@ -66,7 +66,7 @@ Conversion describe_conversion(const Location& source, const std::string& destin
 
   Conversion conversion;
   bool has_level = false;
-  CopySpecHooks hooks;
+  copying::CopySpecHooks hooks;
   hooks.group_attributes = [&](const std::string& path, Json& attributes) {
     const Json* const found = find_member(attributes, "ome");
     if (found == nullptr || find_member(*found, "version") == nullptr) return;
@@ -97,7 +97,7 @@ Conversion describe_conversion(const Location& source, const std::string& destin
     return layout;
   };
   const Layout layout = {.format = "zarr3", .chunks = options.chunks, .shards = options.shards};
-  conversion.spec = build_copy_spec(tree, destination, {.layout = layout}, hooks, call);
+  conversion.spec = copying::build_copy_spec(tree, destination, {.layout = layout}, hooks, call);
   if (!has_level) {
     fail(ErrorKind::not_found,
          "{}: holds no image that can be converted. 'headrace info' shows what it holds.",

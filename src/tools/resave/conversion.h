@@ -11,7 +11,7 @@ namespace headrace {
 
 // Everything that resave writes, except for the RO-Crate and the scripts.
 struct Conversion {
-  CopySpec spec;
+  copying::CopySpec spec;
   std::set<std::string> levels;  // The paths of the arrays that belong to images and label images.
 };
 

@@ -134,7 +134,7 @@ void DetailsFile::check_use(const Call& call) const {
   }
 }
 
-void write_details(const std::vector<NewArray>& arrays, const Location& source,
+void write_details(const std::vector<copying::NewArray>& arrays, const Location& source,
                    const Location& file, bool overwrite, Call& call) {
   const DetailsLocation target = locate_details(file);
   if (overlap(*open_store(source), *open_store(file))) {
@@ -143,7 +143,7 @@ void write_details(const std::vector<NewArray>& arrays, const Location& source,
   }
   // Each array gets one line, which is easier to edit than a line for each number.
   std::string text = "{";
-  for (const NewArray& array : arrays) {
+  for (const copying::NewArray& array : arrays) {
     const Metadata& metadata = *array.metadata;
     const auto shards = metadata.shards();
     text += fmt::format(R"({}  {}: {{"shape": [{}], "chunks": [{}], "shards": {}}})",

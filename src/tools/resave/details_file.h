@@ -38,7 +38,7 @@ class DetailsFile {
 };
 
 // Writes a details file for `arrays`, which are copies of the arrays below `source`.
-void write_details(const std::vector<NewArray>& arrays, const Location& source,
+void write_details(const std::vector<copying::NewArray>& arrays, const Location& source,
                    const Location& file, bool overwrite, Call& call);
 
 // Returns the path or URL of `path` below `root`, as details files and scripts write it. A relative

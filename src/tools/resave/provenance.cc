@@ -61,7 +61,7 @@ ChallengeStats::ChallengeStats(const Location& source, const Location& destinati
       threads_(call.options().threads.value_or(settings().threads)),
       call_(call) {}
 
-void ChallengeStats::add_to(const NewArray& array, Metadata& metadata) const {
+void ChallengeStats::add_to(const copying::NewArray& array, Metadata& metadata) const {
   const double stop = seconds_since_1970();
   Json attributes = parse_json(metadata.attributes);
   attributes["_ome2024_ngff_challenge_stats"] =

@@ -22,7 +22,7 @@ class ChallengeStats {
   ChallengeStats(const Location& source, const Location& destination, Call& call);
 
   // Adds the attribute to `metadata`. Call it once the array's values are written. Thread-safe.
-  void add_to(const NewArray& array, Metadata& metadata) const;
+  void add_to(const copying::NewArray& array, Metadata& metadata) const;
 
  private:
   std::string input_;

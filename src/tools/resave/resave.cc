@@ -66,7 +66,7 @@ std::string reencode_script(const Metadata& target, const std::string& from, con
                      shell_operand(from), shell_operand(to));
 }
 
-void add_resave_document(CopySpec& spec, NewDocument document) {
+void add_resave_document(copying::CopySpec& spec, NewDocument document) {
   spec.memory += 2 * sizeof(NewDocument) + document.key.size() + document.text.size();
   spec.documents.push_back(std::move(document));
 }
@@ -76,7 +76,7 @@ Conversion describe_resave(const Location& source, const Location& destination,
                            const ResaveOptions& options, Call& call) {
   Conversion conversion =
       describe_conversion(source, open_store(destination)->name(), options, call);
-  CopySpec& spec = conversion.spec;
+  copying::CopySpec& spec = conversion.spec;
   if (options.crate) {
     if (std::erase_if(spec.files, [](const auto& file) { return file.key == kRoCrateKey; }) > 0) {
       call.warn(fmt::format("{}: is not copied, since the result gets a new RO-Crate",
@@ -85,7 +85,7 @@ Conversion describe_resave(const Location& source, const Location& destination,
     add_resave_document(spec, {std::string(kRoCrateKey), ro_crate_json(*options.crate)});
   }
   if (options.scripts) {
-    for (const NewArray& array : std::exchange(spec.arrays, {})) {
+    for (const copying::NewArray& array : std::exchange(spec.arrays, {})) {
       add_resave_document(spec,
                           {array.path + "/convert.sh",
                            reencode_script(*array.metadata, member_location(source, array.path),
@@ -109,7 +109,7 @@ Stats resave(const Location& source, const Location& destination, const ResaveOp
   CallReservation::run(call, [&] {
     Conversion conversion = describe_resave(source, destination, options, call);
     if (options.overwrite) require_no_alias(source, destination, call);
-    conversion.spec.amend_metadata = [&](const NewArray& array, Metadata& metadata) {
+    conversion.spec.amend_metadata = [&](const copying::NewArray& array, Metadata& metadata) {
       if (conversion.levels.contains(array.path)) challenge_stats.add_to(array, metadata);
     };
     stats = copying::run(conversion.spec, destination, open_store(destination),
@@ -133,7 +133,7 @@ Stats write_resave_details(const Location& source, const Location& file,
                            const ResaveOptions& options, const RunOptions& run) {
   Call call(run);
   Conversion conversion = describe_conversion(source, open_store(file)->name(), options, call);
-  std::vector<NewArray>& arrays = conversion.spec.arrays;
+  std::vector<copying::NewArray>& arrays = conversion.spec.arrays;
   std::erase_if(arrays, [&](const auto& array) { return !conversion.levels.contains(array.path); });
   write_details(arrays, source, file, options.overwrite, call);
   return JobGroup(call, "resave", "").monitor().stats();
