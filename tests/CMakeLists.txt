@@ -37,12 +37,18 @@ foreach(layer IN LISTS folders)
     else()
       target_precompile_headers(${layer}_test REUSE_FROM base_test)
     endif()
-    add_test(NAME ${layer} COMMAND ${layer}_test --gtest_brief=1)
+    if(NOT layer STREQUAL "copy")
+      add_test(NAME ${layer} COMMAND ${layer}_test --gtest_brief=1)
+    endif()
   endif()
 endforeach()
 
-# These take longest, so they start first.
-set_tests_properties(copy node PROPERTIES COST 100)
+# These take longest, so they start first, and in halves.
+foreach(half 0 1)
+  add_test(NAME copy_${half} COMMAND copy_test --gtest_brief=1)
+  set_tests_properties(copy_${half} PROPERTIES COST 100
+    ENVIRONMENT "GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${half}")
+endforeach()
 
 # The store tests whose names start with "Remote" need servers, which a script provides.
 set_tests_properties(store PROPERTIES ENVIRONMENT "GTEST_FILTER=-Remote*")
