@@ -53,6 +53,15 @@ library(pugixml pugixml/src FILES pugixml.cpp HEADERS *.hpp)
 library(hwy highway FILES hwy/aligned_allocator.cc hwy/per_target.cc hwy/print.cc hwy/targets.cc)
 install(DIRECTORY ${SOURCES}/highway/hwy TYPE INCLUDE FILES_MATCHING PATTERN *.h)
 
+# On Windows a function must preserve xmm6 to xmm15. Two of ISA-L 2.30's save those 16-byte registers
+# 8 bytes apart, and so corrupt their callers' values. Their stack frames have room for 16.
+foreach(name encode_df_04 encode_df_06)
+  set(source ${SOURCES}/libisal/igzip/${name}.asm)
+  file(READ ${source} text)
+  string(REGEX REPLACE "(xmm_save_mem_offset \\+ [0-9])\\*8\\]" "\\1*16]" text "${text}")
+  file(WRITE ${source} "${text}")
+endforeach()
+
 # Some of the assembly files are only included by others.
 library(isal libisal FILES crc/*.c crc/*.asm igzip/*.c igzip/*.asm
   EXCEPT "(_test|_perf|_example|_aliases|_base_alias|proc_heap_base|/generate_.*)\\.c$|/(bitbuf2|data_struct2|heap_macros|huffman|igzip_compare_types|igzip_decode_block_stateless|igzip_update_histogram|inflate_data_structs|lz0a_const|options|stdmac)\\.asm$"
