@@ -119,9 +119,9 @@ void check_lengths(hid_t attribute, std::size_t item_size) {
   const std::size_t size = addressing_of(attribute).heap_id_size();
   const Handle id_type(H5Tcreate(H5T_OPAQUE, size));
   checked(H5Tset_tag(id_type, kHeapIdTag));
-  std::vector<std::byte> ids(
-      size * checked(H5Sget_simple_extent_npoints(Handle(H5Aget_space(attribute)))));
-  if (ids.empty()) return;
+  const std::size_t count = checked(H5Sget_simple_extent_npoints(Handle(H5Aget_space(attribute))));
+  if (count == 0) return;
+  std::vector<std::byte> ids(count * size);
   checked(H5Aread(attribute, id_type, ids.data()));
   std::uint64_t total = 0;
   for (std::size_t at = 0; at < ids.size(); at += size)
