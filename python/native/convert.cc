@@ -29,6 +29,11 @@ nb::object to_tuple_or_none(const std::optional<Shape>& shape) {
   return to_tuple(*shape);
 }
 
+ArrayOrGroup to_node(nb::handle array_or_group) {
+  if (nb::isinstance<Array>(array_or_group)) return nb::cast<const Array&>(array_or_group);
+  return nb::cast<const Group&>(array_or_group);
+}
+
 Selection to_selection(const nb::list& items) {
   const auto number = [](nb::handle value) { return nb::cast<std::int64_t>(value); };
   const auto bound = [&](nb::handle value) {

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "headrace/group.h"
 #include "headrace/selection.h"
 #include "headrace/stats.h"
 #include "headrace/view.h"
@@ -29,6 +30,8 @@ nb::object to_tuple_or_none(const std::optional<Shape>& shape);
 
 // The keyword arguments of Python's Stats.
 nb::dict to_dict(const Stats& stats);
+
+ArrayOrGroup to_node(nb::handle array_or_group);
 
 // Takes an int or (start, stop, step) for each axis. A start or a stop may be None.
 Selection to_selection(const nb::list& items);

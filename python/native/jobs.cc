@@ -96,9 +96,7 @@ std::unique_ptr<ExternallyWrittenCopy> begin_external_copy(nb::handle model,
                                                            const Location& destination,
                                                            const CopyOptions& options,
                                                            const Run& run) {
-  const ArrayOrGroup node = nb::isinstance<Array>(model)
-                                ? ArrayOrGroup(nb::cast<const Array&>(model))
-                                : nb::cast<const Group&>(model);
+  const ArrayOrGroup node = to_node(model);
   return without_gil(run, [&](const RunOptions& run_options) {
     return std::make_unique<ExternallyWrittenCopy>(node, destination, options, run_options);
   });

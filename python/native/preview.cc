@@ -17,8 +17,7 @@ nb::tuple run_preview(nb::handle source, const std::optional<nb::bytes>& path,
   options.select = to_selection(select);
   if (projection) options.projection = parse_projection(*projection);
   if (path) options.path = to_string(*path);
-  const ArrayOrGroup node = nb::isinstance<Array>(source) ? ArrayOrGroup(nb::cast<Array>(source))
-                                                          : nb::cast<Group>(source);
+  const ArrayOrGroup node = to_node(source);
   const Preview result = without_gil(
       run, [&](const RunOptions& run_options) { return preview(node, options, run_options); });
   return nb::make_tuple(to_bytes(result.png), result.width, result.height,

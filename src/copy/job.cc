@@ -232,8 +232,7 @@ void Job::require_safe_merges() const {
   if (!context_.options().at) return;
   for (std::size_t index = 0; index < list_.tasks.size(); ++index) {
     const auto task = bind(index);
-    const WriteTarget target = task->engine_target();
-    if (!target.fresh && target.region.cuts_objects()) {
+    if (task->engine_target().needs_safe_merges()) {
       return headrace::require_safe_merges(context_.store(), context_.call());
     }
   }

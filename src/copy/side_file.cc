@@ -23,8 +23,7 @@ void copy_side_file(Context& context, const SideFile& file, const CommitterAndJo
   Call& call = jobs.call();
   Store& source = *context.spec().source_store;
   const std::size_t size = side_file_buffer(context.spec(), file);
-  MemoryReservation reservation(jobs.call().budget(), jobs.limits().memory() - jobs.baseline(),
-                                size, call);
+  MemoryReservation reservation(call.budget(), jobs.memory_for_jobs(), size, call);
   const Buffer buffer(size, reservation);
   const std::unique_ptr<Object> object = source.open(file.key, {.head = buffer.bytes()}, call);
   if (!object || object->size() != file.size) {

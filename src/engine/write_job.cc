@@ -70,10 +70,6 @@ std::unique_ptr<Source> SourceValues::source(const Schedule& schedule, Call& cal
   return std::make_unique<FillSource>();
 }
 
-WriteJob::WriteJob(const SourceValues& source_values, const ArrayRegion& target, bool fresh,
-                   JobGroup& jobs, std::uint64_t held)
-    : WriteJob(source_values, {.region = target, .fresh = fresh}, jobs, held) {}
-
 WriteJob::WriteJob(const SourceValues& source_values, WriteTarget target, JobGroup& jobs,
                    std::uint64_t held)
     : source_values_(source_values), jobs_(jobs), target_(std::move(target)) {
@@ -88,9 +84,7 @@ WriteJob::WriteJob(const SourceValues& source_values, WriteTarget target, JobGro
 }
 
 void WriteJob::run(std::string_view activity, Journal* journal) {
-  if (!target_.fresh && target_.region.cuts_objects()) {
-    require_safe_merges(*target_.region.store, jobs_.call());
-  }
+  if (target_.needs_safe_merges()) require_safe_merges(*target_.region.store, jobs_.call());
   target_.journal = journal;
   jobs_.call().timing().note_codec(target_.region.metadata->codecs.label_without_checksum());
   Executor executor(job_, schedule_, jobs_, activity);

@@ -46,10 +46,8 @@ class SourceValues {
 // Plans and runs a write to a region that is not empty and has the same axes as the source.
 class WriteJob {
  public:
-  // Plans the job, and writes nothing. The arguments must outlive it. `fresh` is as in WriteTarget,
-  // and `held` is memory that the target's store takes.
-  WriteJob(const SourceValues& source_values, const ArrayRegion& target, bool fresh, JobGroup& jobs,
-           std::uint64_t held = 0);
+  // Plans the job, and writes nothing. The arguments must outlive it. `held` is memory that the
+  // target's store takes.
   WriteJob(const SourceValues& source_values, WriteTarget target, JobGroup& jobs,
            std::uint64_t held = 0);
 

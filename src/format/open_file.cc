@@ -28,9 +28,8 @@ constexpr std::string_view kNpyExtension = ".npy";
 // The chunks of an array inside a file have no keys. These only name them in messages.
 const ChunkKeys kKeysInFile = {.leading_c = false, .separator = '.'};
 
-// The store of a node inside a file. It holds no objects, and only gives the node a name and an
-// identity.
-class MemberStore final : public ReadOnlyStore {
+// The store of a node inside a file.
+class MemberStore final : public EmptyStore {
  public:
   MemberStore(PinnedFile file, std::string_view path)
       : file_(std::move(file)), path_(path.empty() ? "" : "/" + std::string(path)) {}
@@ -41,14 +40,6 @@ class MemberStore final : public ReadOnlyStore {
     return fmt::format("{}{}{}{}", file_.name(), path_, key.empty() ? "" : ", chunk ", key);
   }
   std::string identity() const override { return identity_of(file_) + path_; }
-  std::unique_ptr<Object> open(std::string_view /*key*/, const OpenOptions& /*options*/,
-                               Call& /*call*/) override {
-    return nullptr;
-  }
-  bool list(const ListOptions& /*options*/, FunctionRef<bool(const Entry&)> /*visit*/,
-            Call& /*call*/) override {
-    return true;
-  }
 
  private:
   PinnedFile file_;

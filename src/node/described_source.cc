@@ -8,6 +8,7 @@
 #include "format/zarr/zarr_json.h"
 #include "node/array_state.h"
 #include "node/open.h"
+#include "store/read_only_store.h"
 
 namespace headrace {
 namespace {
@@ -15,8 +16,8 @@ namespace {
 // A handle needs a location, which a copy compares with its destination. Nothing is stored there.
 constexpr std::string_view kDescribedRoot = "memory://.headrace-described/";
 
-// Holds no objects, and gives a described array or group its name in messages.
-class DescribedStore final : public Store {
+// Gives a described array or group its name in messages.
+class DescribedStore final : public EmptyStore {
  public:
   explicit DescribedStore(std::string path) : path_(std::move(path)) {}
 
@@ -24,34 +25,8 @@ class DescribedStore final : public Store {
     return join_path(join_path("the source", path_), key);
   }
   std::string identity() const override { return join_path("described:", path_); }
-  bool read_only() const override { return true; }
-
-  std::unique_ptr<Object> open(std::string_view /*key*/, const OpenOptions& /*options*/,
-                               Call& /*call*/) override {
-    return nullptr;
-  }
-  bool list(const ListOptions& /*options*/, FunctionRef<bool(const Entry&)> /*visit*/,
-            Call& /*call*/) override {
-    return true;
-  }
-
-  std::unique_ptr<Draft> draft(std::string_view /*key*/, const DraftOptions& /*options*/,
-                               Call& /*call*/) override {
-    refuse_change();
-  }
-  bool erase(std::string_view /*key*/, const Expect& /*expect*/, Call& /*call*/) override {
-    refuse_change();
-  }
-  void erase_folder(std::string_view /*folder*/,
-                    FunctionRef<bool(std::string_view)> /*should_erase*/, Call& /*call*/) override {
-    refuse_change();
-  }
 
  private:
-  [[noreturn]] void refuse_change() const {
-    fail(ErrorKind::permission, "{}: is not stored, so it cannot be changed", name(""));
-  }
-
   std::string path_;
 };
 

@@ -28,7 +28,7 @@ struct PlannedRewrite {
   PlannedRewrite(const ArrayRegion& box, SourceValues::EmptySource blank, JobGroup& jobs)
       : region(box),
         source_values(region, blank),
-        writer(source_values, region, /*fresh=*/false, jobs) {}
+        writer(source_values, {.region = region}, jobs) {}
 
   ArrayRegion region;
   SourceValues source_values;

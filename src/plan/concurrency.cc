@@ -12,10 +12,6 @@ constexpr double kMinBytesPerWorker = 256 * kKiB;
 // The ceiling of the adaptive prefetch window. More requests hide more latency, but each takes a
 // thread and a connection.
 constexpr double kMaxRequests = 256;
-// Each upload holds a connection, while a local file that waits for its sync holds only a name. So
-// the local backlog can be long, which lets one sync cover many files.
-constexpr double kMaxUploads = 64;
-constexpr double kMaxBacklog = 4096;
 // Local objects to keep open, unless the workers need more. Each saves reading a shard's index
 // again, and costs a file descriptor.
 constexpr double kLocalOpenObjects = 64;

@@ -9,6 +9,12 @@
 
 namespace headrace {
 
+// The most objects that may wait in a Committer.
+// Each upload holds a connection, while a local file that waits for its sync holds only a name. So
+// the local backlog can be long, which lets one sync cover many files.
+inline constexpr double kMaxUploads = 64;
+inline constexpr double kMaxBacklog = 4096;
+
 // What a job could use. For each count in Concurrency, it says what one more costs and how many
 // would help.
 struct ResourceDemand {

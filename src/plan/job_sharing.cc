@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plan/concurrency.h"
 #include "plan/memory_allocator.h"
 #include "runtime/buffer.h"
 #include "runtime/memory_costs.h"
@@ -14,9 +15,6 @@ constexpr std::uint64_t kSmallJobPerThread = 8 * kMiB;
 constexpr std::uint64_t kSmallRemoteJob = 64 * kMiB;
 // Each remote job has several requests in flight, so more jobs would add little.
 constexpr double kMaxRemoteJobs = 48;
-// Each upload holds a connection, while a local file that waits for its sync holds only a name.
-constexpr double kMaxSharedUploads = 64;
-constexpr double kMaxSharedBacklog = 4096;
 // A small job may need this many open files.
 constexpr double kFilesPerJob = 16;
 
@@ -51,7 +49,7 @@ JobSharing plan_sharing(const SharedNeeds& needs, const Resources& resources) {
   sharing.small_size = needs.remote_source ? kSmallRemoteJob : kSmallJobPerThread * threads;
 
   const double useful_backlog =
-      needs.remote_target ? std::min(4 * jobs_within_files, kMaxSharedUploads) : kMaxSharedBacklog;
+      needs.remote_target ? std::min(4 * jobs_within_files, kMaxUploads) : kMaxBacklog;
   sharing.backlog = static_cast<int>(
       allocate(needs.shares_committer ? useful_backlog : 1, commit_memory(needs.remote_target)));
   sharing.extra_memory = static_cast<std::uint64_t>(memory.allocated().total());

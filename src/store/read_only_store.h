@@ -25,4 +25,18 @@ class ReadOnlyStore : public Store {
   }
 };
 
+// The base of stores that hold no objects, and only give an array or a group a name and an
+// identity.
+class EmptyStore : public ReadOnlyStore {
+ public:
+  std::unique_ptr<Object> open(std::string_view /*key*/, const OpenOptions& /*options*/,
+                               Call& /*call*/) final {
+    return nullptr;
+  }
+  bool list(const ListOptions& /*options*/, FunctionRef<bool(const Entry&)> /*visit*/,
+            Call& /*call*/) final {
+    return true;
+  }
+};
+
 }  // namespace headrace

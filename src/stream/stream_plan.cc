@@ -32,8 +32,8 @@ constexpr double kDefaultLayerMargin = 1.3;
 constexpr int kMaxLayerBuffers = 1024;
 // How many finished objects may wait to be committed. Each upload holds a connection, so there are
 // few. Local files only wait for a shared sync, so there can be many.
-constexpr int kMinUploads = 2;
-constexpr int kMaxUploads = 16;
+constexpr int kMinStreamUploads = 2;
+constexpr int kMaxStreamUploads = 16;
 constexpr int kLocalPendingCommits = 256;
 
 // At least Buffer::footprint(), for a size that may overflow an integer.
@@ -142,7 +142,7 @@ class StreamPlanner {
         Buffer::kPoolSlack + kStreamBookkeepingMemory + (remote ? kTransportMemory : 0);
     for (const FrameLayout* layout : layouts) {
       require_enough_file_descriptors(*layout);
-      levels_.push_back({.max_pending_commits = remote ? kMinUploads : kLocalPendingCommits,
+      levels_.push_back({.max_pending_commits = remote ? kMinStreamUploads : kLocalPendingCommits,
                          .direct = gains_by_direct_writes(*layout, limits.sync())});
       if (layouts.size() > 1)
         fixed_.buffers += footprint_of(2.0 * static_cast<double>(layout->frame_size));
@@ -252,7 +252,7 @@ class StreamPlanner {
                 [](std::size_t /*i*/) { return 2; });
     raise_count(&LevelPlan::workers, &LevelMemoryCosts::worker, memory, workers);
     raise_count(&LevelPlan::max_pending_commits, &LevelMemoryCosts::pending_commit, memory,
-                [](std::size_t /*i*/) { return kMaxUploads; });
+                [](std::size_t /*i*/) { return kMaxStreamUploads; });
     raise_count(&LevelPlan::layer_buffers, &LevelMemoryCosts::layer_buffer, memory,
                 [&](std::size_t i) {
                   return levels_[i].scratch ? kDefaultLayerBuffers : kMaxLayerBuffers;

@@ -75,6 +75,8 @@ class File {
   Lock try_lock();
 
  private:
+  static constexpr std::intptr_t kNoHandle = -1;
+
   File(std::intptr_t handle, std::string path) : handle_(handle), path_(std::move(path)) {}
   void unlock();
   void release();

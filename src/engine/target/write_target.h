@@ -14,6 +14,9 @@ class Journal;
 
 // Where a job writes, and how its objects are committed.
 struct WriteTarget {
+  // Whether it changes part of an existing object, so that require_safe_merges() applies.
+  bool needs_safe_merges() const { return !fresh && region.cuts_objects(); }
+
   const ArrayRegion& region;
   // The array is new and no one else writes to it, so nothing is merged or erased.
   bool fresh = false;

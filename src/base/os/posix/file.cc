@@ -93,30 +93,15 @@ File File::temporary(const std::string& folder) {
   return {fd, label};
 }
 
-File::File(File&& other) noexcept
-    : handle_(std::exchange(other.handle_, -1)),
-      path_(std::move(other.path_)),
-      locked_(std::exchange(other.locked_, false)) {}
-
-File& File::operator=(File&& other) noexcept {
-  release();
-  handle_ = std::exchange(other.handle_, -1);
-  path_ = std::move(other.path_);
-  locked_ = std::exchange(other.locked_, false);
-  return *this;
-}
-
-File::~File() { release(); }
-
 void File::release() {
   // Closing alone would leave the lock with a forked child's copy of the descriptor.
   unlock();
-  if (handle_ >= 0) ::close(static_cast<int>(std::exchange(handle_, -1)));
+  if (handle_ >= 0) ::close(static_cast<int>(std::exchange(handle_, kNoHandle)));
 }
 
 void File::close() {
   unlock();
-  const int fd = static_cast<int>(std::exchange(handle_, -1));
+  const int fd = static_cast<int>(std::exchange(handle_, kNoHandle));
   if (::close(fd) != 0 && errno != EINTR) fail_with(errno, path_, "write");
 }
 

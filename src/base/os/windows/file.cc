@@ -28,8 +28,6 @@ constexpr std::uint64_t kMaxFilledGap = 32 * kMiB;
 // A lock keeps others from the bytes that it covers, so it covers one that no file has.
 constexpr std::uint64_t kLockedByte = (std::uint64_t{1} << 63) - 2;
 
-constexpr std::intptr_t kNoHandle = -1;
-
 HANDLE as_handle(std::intptr_t handle) {
   return reinterpret_cast<HANDLE>(handle);  // NOLINT(performance-no-int-to-ptr)
 }
@@ -127,21 +125,6 @@ File File::temporary(const std::string& folder) {
   remove_file(path);
   return file;
 }
-
-File::File(File&& other) noexcept
-    : handle_(std::exchange(other.handle_, kNoHandle)),
-      path_(std::move(other.path_)),
-      locked_(std::exchange(other.locked_, false)) {}
-
-File& File::operator=(File&& other) noexcept {
-  release();
-  handle_ = std::exchange(other.handle_, kNoHandle);
-  path_ = std::move(other.path_);
-  locked_ = std::exchange(other.locked_, false);
-  return *this;
-}
-
-File::~File() { release(); }
 
 void File::release() {
   // Closing releases the lock too, but the system may delay that.
