@@ -2,8 +2,8 @@
 
 import itertools
 import posixpath
-from collections.abc import Iterator, Mapping
-from typing import Any, TypeAlias
+from collections.abc import Mapping
+from typing import TypeAlias
 
 from . import _native
 from ._array import Array
@@ -56,7 +56,8 @@ def _name_image_levels(nodes: _Nodes, names: _Names) -> None:
         if not isinstance(group, Group):
             continue
         known = lengths[parent] = dict(lengths.get(posixpath.dirname(parent), {}))
-        for level, axes in _image_levels(group):
+        for level_bytes, axes in _native.image_levels(group._handle.attributes):
+            level = level_bytes.decode(errors="surrogatepass")
             path = posixpath.join(parent, level)
             array = nodes.get(path)
             if not isinstance(array, Array):
@@ -69,19 +70,6 @@ def _name_image_levels(nodes: _Nodes, names: _Names) -> None:
                     names[path][axis] = candidate = candidate.replace("/", "_")
                     if known.setdefault(candidate, length) == length:
                         break
-
-
-def _image_levels(group: Group) -> Iterator[tuple[str, list[str]]]:
-    """Yields the path and the axis names of each level of the group's OME images."""
-    ome = group.attrs.get("ome")
-    images: Any = (ome if isinstance(ome, dict) else group.attrs).get("multiscales")
-    for image in images if isinstance(images, list) else ():
-        try:
-            # Before version 0.3, every image has these five.
-            axes = [a if isinstance(a, str) else a["name"] for a in image.get("axes", "tczyx")]
-            yield from [(str(level["path"]), [*map(str, axes)]) for level in image["datasets"]]
-        except (AttributeError, KeyError, TypeError):
-            continue
 
 
 def _add_phony_names(nodes: _Nodes, names: _Names) -> None:

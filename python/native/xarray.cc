@@ -32,6 +32,15 @@ nb::list complete_dimension_names(const nb::list& given) {
   return result;
 }
 
+// Returns (path, axis names) for each level.
+nb::list list_image_levels(std::string_view attributes) {
+  nb::list result;
+  for (const DimensionedMember& level : image_levels(attributes)) {
+    result.append(nb::make_tuple(to_bytes(level.path), level.dims));
+  }
+  return result;
+}
+
 std::optional<std::string> encode_fill(const nb::bytes& value, std::string_view code) {
   return encode_fill_attribute({static_cast<const std::byte*>(value.data()), value.size()},
                                DataType::parse(code));
@@ -47,6 +56,7 @@ nb::object decode_fill(std::string_view attribute, std::string_view code) {
 
 void bind_xarray(nb::module_& module) {
   module.def("name_phony_dimensions", &complete_dimension_names);
+  module.def("image_levels", &list_image_levels);
   module.def("encode_fill_attribute", &encode_fill);
   module.def("decode_fill_attribute", &decode_fill);
 }

@@ -7,15 +7,24 @@
 #include "base/bytes.h"
 #include "base/strings.h"
 #include "base/utf8.h"
+#include "headrace/detail/xarray_conventions.h"
 
 namespace headrace {
 namespace {
 
 constexpr const char* kTransformations = "coordinateTransformations";
+// Versions before 0.3 state no axes, and always have these.
+constexpr std::string_view kImpliedAxes = "tczyx";
 
 std::string text_member(const Json& object, std::string_view key) {
   const Json* const value = find_member(object, key);
   return value != nullptr && value->is_string() ? value->get<std::string>() : "";
+}
+
+// Returns the path in an entry of "datasets". Some writers give it as a number.
+std::string stated_level_path(const Json& dataset) {
+  const Json* const path = find_member(dataset, "path");
+  return path != nullptr && path->is_number_integer() ? path->dump() : text_member(dataset, "path");
 }
 
 // Infers the downsampling factor from the extents of two levels, since versions before 0.4 state no
@@ -63,9 +72,9 @@ class MultiscaleCompleter {
   void warn(const std::string& text) { dataset_.warnings.add(image_, text); }
 
   ArrayModel* find_level(Json& dataset) {
-    const Json* const stated = find_member(dataset, "path");
-    if (stated != nullptr && stated->is_number_integer()) dataset["path"] = stated->dump();
-    const std::string path = member_path(image_, text_member(dataset, "path"));
+    const std::string stated = stated_level_path(dataset);
+    if (!stated.empty()) dataset["path"] = stated;
+    const std::string path = member_path(image_, stated);
     const auto found = dataset_.arrays.find(path);
     if (found != dataset_.arrays.end()) return &found->second;
     dataset_.warnings.add(path, "is listed as a level of an image, but there is no such array");
@@ -74,8 +83,7 @@ class MultiscaleCompleter {
 
   void add_missing_axes(std::size_t rank) {
     if (find_member(multiscale_, "axes") != nullptr || rank < 2 || rank > 5) return;
-    // Versions before 0.3 always have these five axes.
-    const std::string_view letters = std::string_view("tczyx").substr(5 - rank);
+    const std::string_view letters = kImpliedAxes.substr(5 - rank);
     for (const char letter : letters) multiscale_["axes"].push_back(std::string(1, letter));
     if (!before_0_4_ || rank != 5)
       warn(fmt::format("states no axes, so they are taken as {}", letters));
@@ -168,7 +176,7 @@ void complete_multiscale(Json& multiscale, const std::string& image, DatasetMode
 std::vector<std::string> level_paths(const Json& multiscale, const std::string& image) {
   std::vector<std::string> paths;
   for (const Json& dataset : member(multiscale, "datasets")) {
-    const std::string path = text_member(dataset, "path");
+    const std::string path = stated_level_path(dataset);
     if (!path.empty()) paths.push_back(member_path(image, path));
   }
   return paths;
@@ -185,6 +193,26 @@ ImageAxes parse_multiscale_axes(const Json& multiscale) {
         {.name = name, .type = text_member(axis, "type"), .unit = text_member(axis, "unit")});
   }
   return axes;
+}
+
+std::vector<DimensionedMember> image_levels(std::string_view attributes) {
+  const Json document = parse_json(attributes);
+  const Json* const ome = find_member(document, "ome");
+  const Json* const multiscales =
+      list_member(ome != nullptr && ome->is_object() ? *ome : document, "multiscales");
+  if (multiscales == nullptr) return {};
+  std::vector<DimensionedMember> levels;
+  for (const Json& multiscale : *multiscales) {
+    if (list_member(multiscale, "datasets") == nullptr) continue;
+    DimensionNames dims = names_of_image_axes(parse_multiscale_axes(multiscale));
+    if (find_member(multiscale, "axes") == nullptr) {
+      for (const char letter : kImpliedAxes) dims.emplace_back(std::string(1, letter));
+    }
+    for (const std::string& path : level_paths(multiscale, "")) {
+      levels.push_back({.path = path, .shape = std::nullopt, .dims = dims});
+    }
+  }
+  return levels;
 }
 
 std::optional<LevelTransform> parse_level_transform(const Json& holder, std::size_t rank) {

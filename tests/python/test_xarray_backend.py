@@ -1,6 +1,7 @@
 """engine="headrace" gives what xarray's own engines do, with fewer round trips and larger tasks."""
 
 import asyncio
+import json
 import pickle
 import warnings
 
@@ -135,6 +136,22 @@ def test_the_levels_of_an_image_get_dimensions_of_their_own(xr, path):
     dataset = xr.open_dataset(path, engine="headrace")
     assert dataset["0"].dims == ("z", "y", "x")
     assert dataset["1"].dims[1:] == ("y_1", "x_1")
+
+
+@pytest.mark.parametrize(
+    ("multiscale", "dims"),
+    [
+        ({"version": "0.1", "datasets": [{"path": "0"}]}, tuple("tczyx")),
+        ({"version": "0.3", "axes": [*"ctzyx"], "datasets": [{"path": 0}]}, tuple("ctzyx")),
+        ({"axes": [{"name": n} for n in "tµzyx"], "datasets": [{"path": "./0"}]}, tuple("tµzyx")),
+        ({"axes": [*"tczyx"]}, tuple(f"phony_dim_{n}" for n in range(5))),
+    ],
+)
+def test_an_image_names_the_axes_of_its_levels(xr, path, multiscale, dims):
+    hr.copy(ramp((1, 2, 3, 4, 5), "u1"), path / "0", format="zarr2")
+    (path / ".zgroup").write_text('{"zarr_format": 2}')
+    (path / ".zattrs").write_text(json.dumps({"multiscales": [multiscale]}))
+    assert xr.open_dataset(path, engine="headrace")["0"].dims == dims
 
 
 def test_an_array_that_cannot_be_opened_can_be_dropped(xr, path):
