@@ -69,6 +69,16 @@ def test_details_and_scripts_name_a_bucket_as_the_tool_does(minio, public_bucket
     assert script.endswith(f" s3://{public_bucket}/{KEY}/1 out.zarr/1\n")
 
 
+@pytest.mark.parametrize("form", ["http://user:secret@{}", "http://{}/?token=secret"])
+def test_a_secret_in_the_endpoint_is_never_recorded(minio, public_bucket, form):
+    endpoint = form.format(minio.url.removeprefix("http://"))
+    source = f"--input-bucket {public_bucket} --input-endpoint {endpoint} --input-anon {KEY}"
+    message = run(f"resave {source} out.zarr --cc0", 2).stderr
+    assert "without a password or a query" in message
+    assert "secret" not in message
+    assert not Path("out.zarr").exists()
+
+
 def test_it_writes_to_a_bucket_and_overwrites_only_its_own_prefix(minio, monkeypatch):
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", ACCESS_KEY)
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRET_KEY)

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "base/os/os.h"
-#include "base/strings.h"
+#include "headrace/detail/url.h"
 #include "headrace/text.h"
 #include "meaning/dataset_model.h"
 #include "node/array_state.h"
@@ -19,19 +19,12 @@ double seconds_since_1970() {
   return std::chrono::duration<double>(std::chrono::system_clock::now().time_since_epoch()).count();
 }
 
-// Returns the S3 endpoint, or an empty string for other stores. The attribute is published, so the
-// password and the query are removed.
+// Returns the S3 endpoint, or an empty string for other stores. It is safe to publish, because a
+// store refuses an endpoint with a password or a query.
 std::string recorded_endpoint(const Location& location) {
-  if (!lowercase(location.url).starts_with("s3://")) return {};
+  if (url_scheme(location.url) != "s3") return {};
   const auto given = location.options.find("endpoint");
-  if (given == location.options.end() || given->second.empty()) return "default";
-  std::string url = given->second;
-  const std::size_t scheme = url.find("://");
-  const std::size_t host = scheme == std::string::npos ? 0 : scheme + 3;
-  if (const std::size_t at = url.rfind('@'); at != std::string::npos && at >= host) {
-    url.erase(host, at + 1 - host);
-  }
-  return url.substr(0, url.find('?'));
+  return given == location.options.end() || given->second.empty() ? "default" : given->second;
 }
 
 // Returns the total size of the chunks or shards below `prefix`, or null if the store cannot be
