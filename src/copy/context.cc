@@ -33,17 +33,17 @@ void check_names_fit(const CopySpec& spec, const std::string& folder) {
 }  // namespace
 
 Context::Context(const CopySpec& spec, const Location& destination, std::shared_ptr<Store> store,
-                 const CopyOptions& options, WritingCalls writers, Call& call)
+                 const CopyOptions& options, WriterCount writers, Call& call)
     : spec_(spec),
       location_(destination),
       store_(std::move(store)),
       options_(options),
-      is_one_task_(spec.is_single_array() && writers == WritingCalls::one),
+      is_one_task_(spec.is_single_array() && writers == WriterCount::one),
       jobs_(call, "copy", folder_for_scratch(spec, store_, options)) {
   if (spec.source_store) require_no_overlap(*spec.source_store, *store_, options.overwrite);
   if (const auto folder = store_->folder()) check_names_fit(spec, *folder);
   sink_ = make_sink();
-  if (writers == WritingCalls::many) sink_->require_parts_allowed();
+  if (writers == WriterCount::many) sink_->require_parts_allowed();
 }
 
 std::unique_ptr<Sink> Context::make_sink() {

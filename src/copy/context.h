@@ -9,7 +9,7 @@
 namespace headrace::copying {
 
 // Whether this call writes the whole destination, or other calls and processes write some of it.
-enum class WritingCalls { one, many };
+enum class WriterCount { one, many };
 
 // What all steps of one copy share: what is to be made, where, and within which limits.
 class Context {
@@ -18,7 +18,7 @@ class Context {
   // hold the names. Writes nothing. `store` is the store of `destination`. The reference arguments
   // must outlive this object.
   Context(const CopySpec& spec, const Location& destination, std::shared_ptr<Store> store,
-          const CopyOptions& options, WritingCalls writers, Call& call);
+          const CopyOptions& options, WriterCount writers, Call& call);
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
 

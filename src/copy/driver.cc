@@ -50,8 +50,8 @@ CopySpec describe_single_array(const CopySource& source, const Node& destination
   return spec;
 }
 
-WritingCalls writer_count(const CopyOptions& options) {
-  return options.part ? WritingCalls::many : WritingCalls::one;
+WriterCount writer_count(const CopyOptions& options) {
+  return options.part ? WriterCount::many : WriterCount::one;
 }
 
 // Returns all the tasks of a copy that is not in parts, and reserves the memory for them.
@@ -110,7 +110,7 @@ Plan plan(const CopySpec& spec, const Location& destination, std::shared_ptr<Sto
 
 Parts prepare_parts(const CopySpec& spec, const Location& destination, std::shared_ptr<Store> store,
                     const CopyOptions& options, Call& call) {
-  Context context(spec, destination, std::move(store), options, WritingCalls::many, call);
+  Context context(spec, destination, std::move(store), options, WriterCount::many, call);
   const Parts parts = choose_parts(spec, options.at);
   if (!options.at) PartCoordinator(context, parts.count).prepare();
   return parts;

@@ -22,7 +22,7 @@ namespace headrace {
 struct ExternallyWrittenCopy::State {
   // The caller's processes write the values, as parts would.
   copying::Context make_context(Call& call) const {
-    return {spec, destination, open_store(destination), options, copying::WritingCalls::many, call};
+    return {spec, destination, open_store(destination), options, copying::WriterCount::many, call};
   }
 
   // The job's identity is the same for every such copy, so a new attempt replaces a failed one.

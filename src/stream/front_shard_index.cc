@@ -19,8 +19,8 @@ constexpr std::size_t kMinShardsForSyncAll = 32;
 constexpr std::size_t kMaxUnsyncedShards = 1024;
 
 // The end index that a shard should have, derived from its front index.
-struct SealingShardIndex {
-  SealingShardIndex(const os::File& file, std::int64_t slots) : index(ShardFormat(), slots) {
+struct ExpectedEndIndex {
+  ExpectedEndIndex(const os::File& file, std::int64_t slots) : index(ShardFormat(), slots) {
     const std::size_t front_index_size = ShardIndex::stored_size(kFrontIndex, slots);
     const std::uint64_t size = file.status().size;
     valid = file.read(0, index.bytes().first(front_index_size)) == front_index_size;
@@ -76,7 +76,7 @@ bool has_front_indexes(Store& store, const Metadata& metadata, Call& call) {
   bool all_sealed = true;
   const auto is_sealed = [&](const std::string& path) {
     const auto file = os::File::open(path);
-    all_sealed = file && SealingShardIndex(*file, metadata.grid.slots()).is_stored;
+    all_sealed = file && ExpectedEndIndex(*file, metadata.grid.slots()).is_stored;
     return all_sealed;
   };
   return for_each_shard_file(store, metadata, is_sealed, call) && all_sealed;
@@ -100,7 +100,7 @@ void declare_index_location(Store& store, bool in_front, bool sync, Call& call) 
 void seal_shard(const std::string& path, std::int64_t slots, Call& call) {
   auto file = os::File::open(path, os::File::Use::update);
   if (!file) return;
-  SealingShardIndex end(*file, slots);
+  ExpectedEndIndex end(*file, slots);
   if (!end.valid) fail(ErrorKind::damaged, "{}: its index puts a chunk outside the shard", path);
   if (end.is_stored) return;
   const Bytes index = end.index.seal();
