@@ -36,7 +36,7 @@ std::string to_string(const Plan& plan) {
   if (plan.objects_done > 0)
     objects += fmt::format(", of which {} are finished", plan.objects_done);
   line("objects", objects);
-  line("requests", fmt::format("about {} reads, which decode {}", plan.read_requests,
+  line("requests", fmt::format("about {}, to decode {}", counted(plan.read_requests, "read"),
                                format_size(plan.bytes_decoded)));
   line("scratch", plan.scratch > 0 ? format_size(plan.scratch) : "none");
   return text;
