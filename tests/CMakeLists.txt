@@ -43,7 +43,7 @@ foreach(layer IN LISTS folders)
   endif()
 endforeach()
 
-# These take longest, so they start first, and in halves.
+# These take long, so they start early, and in halves.
 foreach(half 0 1)
   add_test(NAME copy_${half} COMMAND copy_test --gtest_brief=1)
   set_tests_properties(copy_${half} PROPERTIES COST 100
@@ -56,6 +56,8 @@ if(HEADRACE_NETWORK)
   find_program(PYTHON3 NAMES python3 python REQUIRED)
   add_test(NAME store_remote COMMAND ${PYTHON3} ${CMAKE_CURRENT_SOURCE_DIR}/store/with_servers.py
     $<TARGET_FILE:store_test> --gtest_brief=1 --gtest_filter=Remote*)
+  # It is long and mostly waits, so it starts first, and the short tests fill in beside it.
+  set_tests_properties(store_remote PROPERTIES COST 200)
 endif()
 
 # A sanitizer must be loaded first, so it does not go with a preloaded library.
