@@ -35,7 +35,7 @@ nb::list complete_dimension_names(const nb::list& given) {
 // Returns (path, axis names) for each level.
 nb::list list_image_levels(std::string_view attributes) {
   nb::list result;
-  for (const DimensionedMember& level : image_levels(attributes)) {
+  for (const ImageLevel& level : image_levels(attributes)) {
     result.append(nb::make_tuple(to_bytes(level.path), level.dims));
   }
   return result;

@@ -13,8 +13,6 @@ namespace headrace {
 namespace {
 
 constexpr const char* kTransformations = "coordinateTransformations";
-// Versions before 0.3 state no axes, and always have these.
-constexpr std::string_view kImpliedAxes = "tczyx";
 
 std::string text_member(const Json& object, std::string_view key) {
   const Json* const value = find_member(object, key);
@@ -169,6 +167,11 @@ class MultiscaleCompleter {
 
 }  // namespace
 
+const Json& ome_attributes(const Json& attributes) {
+  const Json* const nested = find_member(attributes, "ome");
+  return nested != nullptr && nested->is_object() ? *nested : attributes;
+}
+
 void complete_multiscale(Json& multiscale, const std::string& image, DatasetModel& dataset) {
   MultiscaleCompleter(multiscale, image, dataset).run();
 }
@@ -195,13 +198,11 @@ ImageAxes parse_multiscale_axes(const Json& multiscale) {
   return axes;
 }
 
-std::vector<DimensionedMember> image_levels(std::string_view attributes) {
+std::vector<ImageLevel> image_levels(std::string_view attributes) {
   const Json document = parse_json(attributes);
-  const Json* const ome = find_member(document, "ome");
-  const Json* const multiscales =
-      list_member(ome != nullptr && ome->is_object() ? *ome : document, "multiscales");
+  const Json* const multiscales = list_member(ome_attributes(document), "multiscales");
   if (multiscales == nullptr) return {};
-  std::vector<DimensionedMember> levels;
+  std::vector<ImageLevel> levels;
   for (const Json& multiscale : *multiscales) {
     if (list_member(multiscale, "datasets") == nullptr) continue;
     DimensionNames dims = names_of_image_axes(parse_multiscale_axes(multiscale));
@@ -209,7 +210,7 @@ std::vector<DimensionedMember> image_levels(std::string_view attributes) {
       for (const char letter : kImpliedAxes) dims.emplace_back(std::string(1, letter));
     }
     for (const std::string& path : level_paths(multiscale, "")) {
-      levels.push_back({.path = path, .shape = std::nullopt, .dims = dims});
+      levels.push_back({.path = path, .dims = dims});
     }
   }
   return levels;

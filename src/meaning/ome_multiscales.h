@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "meaning/dataset_model.h"
@@ -10,6 +11,14 @@
 #include "meaning/pyramid_levels.h"
 
 namespace headrace {
+
+// Versions before 0.3 state no axes, and always have these.
+inline constexpr std::string_view kImpliedAxes = "tczyx";
+
+// Returns the part of a group's attributes that holds OME-Zarr's keys: the object "ome" from
+// version 0.5 on, and all of them before that.
+const Json& ome_attributes(const Json& attributes);
+const Json& ome_attributes(Json&& attributes) = delete;  // The result would dangle.
 
 // Adds the axes and transformations that the entry lacks, and names the dimensions of its arrays
 // after the axes. `image` is the path of the group.

@@ -24,9 +24,14 @@ struct DimensionedMember {
 // on the order of `members`, which must be the file's, and on all members being there.
 void name_phony_dimensions(std::vector<DimensionedMember>& members);
 
-// The levels of the OME-Zarr images that a group's attributes (JSON text) list, each with its path
-// from that group and the names of the image's axes. Their shapes are left absent.
-std::vector<DimensionedMember> image_levels(std::string_view attributes);
+// One resolution level of an OME-Zarr image.
+struct ImageLevel {
+  std::string path;     // From the image's group.
+  DimensionNames dims;  // The names of the image's axes. Empty if they cannot be read.
+};
+
+// The levels of all images that a group's attributes (JSON text) list.
+std::vector<ImageLevel> image_levels(std::string_view attributes);
 
 // The attribute _FillValue as xarray has it in Zarr v3, where a float is a double in base64. The
 // value is as in ArraySpec::fill_value, and the attribute is JSON text.

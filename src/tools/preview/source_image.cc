@@ -7,6 +7,7 @@
 #include "base/strings.h"
 #include "format/group_metadata.h"
 #include "kernel/halve.h"
+#include "meaning/ome_multiscales.h"
 #include "node/open.h"
 
 namespace headrace::previewing {
@@ -78,7 +79,7 @@ class ImageSearch {
     if (++searched_ > kMaxGroupsSearched) return std::nullopt;
     const auto& group = std::get<Group>(node);
     const Json attributes = parse_json(group.attributes());
-    const Json& ome = field(attributes, "ome").is_object() ? field(attributes, "ome") : attributes;
+    const Json& ome = ome_attributes(attributes);
     if (auto image = from_multiscales(group, ome, path)) return image;
 
     std::vector<std::string> listed;
@@ -124,7 +125,9 @@ class ImageSearch {
     image.coarser_levels.assign(levels.begin() + 1, levels.end());
     image.labels |= !field(ome, "image-label").is_null();
     Json axes = list_field(multiscales[0], "axes");
-    if (axes.empty()) axes = Json::array({"t", "c", "z", "y", "x"});  // Before version 0.3.
+    if (axes.empty()) {
+      for (const char letter : kImpliedAxes) axes.push_back(std::string(1, letter));
+    }
     for (std::size_t i = 0; axes.size() == image.axes.size() && i < axes.size(); ++i) {
       ImageAxis& axis = image.axes[i];
       axis.name = lowercase(text_of(axes[i], "name"));
