@@ -56,7 +56,7 @@ if(HEADRACE_NETWORK)
   find_program(PYTHON3 NAMES python3 python REQUIRED)
   add_test(NAME store_remote COMMAND ${PYTHON3} ${CMAKE_CURRENT_SOURCE_DIR}/store/with_servers.py
     $<TARGET_FILE:store_test> --gtest_brief=1 --gtest_filter=Remote*)
-  # It is long and mostly waits, so it starts first, and the short tests fill in beside it.
+  # It takes long, so it starts first, and the short tests run beside it.
   set_tests_properties(store_remote PROPERTIES COST 200)
 endif()
 
