@@ -26,6 +26,7 @@ dependencies:
   - liblzma-devel
   - hdf5
   - libtiff
+  - openjpeg
   - libpng
   - libhwy
   - nlohmann_json

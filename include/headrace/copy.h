@@ -43,6 +43,15 @@ struct CopyOptions {
   std::optional<Pyramid> pyramid = {};
   // Writes only this share of the destination's objects. The last part to end publishes the result.
   std::optional<Part> part = {};
+  // Names the axes of the source array, over whatever it says itself.
+  std::vector<std::string> dims = {};
+  // The name of each channel, optionally with its colour, such as "DAPI:0000FF".
+  std::vector<std::string> channels = {};
+  // Which images of a file with several to copy: "all" or a number. Empty means all of them for a
+  // pyramid, and otherwise the first.
+  std::string series = {};
+  // "0.4", "0.5" or "0.6". Empty means 0.4 in Zarr v2, 0.6 for a 0.6 source, and otherwise 0.5.
+  std::string ome_version = {};
 };
 
 // What a copy will do. The counts are estimates, made as if every source chunk were stored.
@@ -52,6 +61,7 @@ struct Plan {
   std::uint64_t arrays = 1;
   std::uint64_t side_files = 0;
   std::uint64_t bytes = 0;  // Of the values in all arrays.
+  std::string axes;         // As in Stats.
 
   // From here to `tile`, the fields are those of the largest array.
   Shape shape;  // Of what is copied.
@@ -86,5 +96,10 @@ Stats copy(const CopySource& source, const Location& destination, const CopyOpti
 // Makes every check that copy() makes before it starts, and writes nothing.
 Plan plan(const CopySource& source, const Location& destination, const CopyOptions& options = {},
           const RunOptions& run = {});
+
+// Replaces the coarser levels of the OME-Zarr image at `image` with new ones, and leaves its full
+// resolution untouched. `levels` is as in Pyramid. The image is valid at every moment, and after
+// any failure the same call finishes the job.
+Stats pyramid(const Location& image, std::optional<int> levels = {}, const RunOptions& run = {});
 
 }  // namespace headrace

@@ -31,6 +31,8 @@ struct Stats {
   double memory_seconds = 0;  // Waiting for memory.
   // One sentence that says what slowed the call most, and what to change.
   std::string bottleneck;
+  // If a copy made an OME-Zarr image from an array: the axes that it took, such as "c, y, x".
+  std::string axes = {};
   // For the library's own use: the measurements behind that sentence. May be null.
   std::shared_ptr<const Evidence> evidence = {};
 };

@@ -46,7 +46,11 @@ def copy(src: Source, dst: PathOrUrl | Array, **options: Unpack[CopyOptions]) ->
         at: The offset in the existing `dst`.
         pyramid: Writes OME-Zarr with this many levels, the full resolution among them, or "auto".
         voxel_size: For a pyramid: (2, 0.5, 0.5) in micrometres, or {"z": "2um", "x": "500nm"}.
-        labels: For a pyramid: the values are labels, so it takes their mode, not their mean.
+        labels: The values are labels, so their pyramid takes the mode, not the mean.
+        dims: Names for the axes of `src`, such as "tzyx", over whatever it says itself.
+        channels: The channels' names, each with an optional colour: ["DAPI:0000FF", "GFP"].
+        series: "all" or a number: which images of a file with several. A pyramid takes all.
+        ome_version: "0.4", "0.5" or "0.6".
         part: Run only part I of N, such as (3, 16). The last part to end publishes the result.
         executor: A Dask client or a `concurrent.futures.Executor` that runs the job in parts.
         overwrite: Replaces an array, a group or another job's unfinished copy.

@@ -34,6 +34,8 @@ class Plan:
     side_files: int
     nbytes: int
     """The size of the values in all arrays."""
+    axes: str
+    """If an array becomes an OME-Zarr image: the axes that are taken, such as "c, y, x"."""
     shape: tuple[int, ...]
     """From here to `tile`, the fields are those of the largest array."""
     dtype: np.dtype[Any]

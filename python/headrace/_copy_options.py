@@ -30,6 +30,10 @@ class CopyOptions(TypedDict, total=False):
     pyramid: Literal["auto"] | int | None
     voxel_size: VoxelSize | None
     labels: bool
+    dims: str | Sequence[str] | None
+    channels: str | Sequence[str] | None
+    series: Literal["all"] | int | None
+    ome_version: str | float | None
     overwrite: bool
     verify: bool
     part: tuple[int, int] | str | None
@@ -76,12 +80,18 @@ def native_options(
         bool(options.get("verify")),
         to_pyramid(options),
         _to_part(options.get("part")),
+        _to_texts(options.get("dims"), "dims"),
+        _to_texts(options.get("channels"), "channels"),
+        _to_word(options.get("series"), "series"),
+        _to_word(options.get("ome_version"), "ome_version"),
     )
 
 
 def to_pyramid(options: CopyOptions) -> _native.Pyramid | None:
     levels: object = options.get("pyramid")
     size, labels = options.get("voxel_size"), bool(options.get("labels"))
+    if labels and levels is None:
+        levels = "auto"
     if levels is None or levels is False:
         if size is not None or labels:
             raise InvalidArgumentError("voxel_size and labels go with pyramid")
@@ -100,6 +110,16 @@ def _voxel_size_text(size: VoxelSize) -> str:
     if isinstance(size, str | float | int | np.generic):
         return to_text(str(size), "voxel_size")
     return to_text(",".join(map(str, size)), "voxel_size")
+
+
+def _to_texts(texts: str | Sequence[str] | None, what: str) -> list[str]:
+    if isinstance(texts, str):
+        texts = [text.strip() for text in texts.split(",")]
+    return [] if texts is None else [to_text(text, what) for text in texts]
+
+
+def _to_word(value: str | float | None, what: str) -> str:
+    return "" if value is None else to_text(str(value), what)
 
 
 def _to_part(part: tuple[int, int] | str | None) -> _native.Part | None:

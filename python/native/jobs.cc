@@ -20,8 +20,20 @@ namespace {
 
 CopyOptions make_copy_options(const Layout& layout, const nb::list& items, std::optional<Shape> at,
                               bool overwrite, bool verify, std::optional<Pyramid> pyramid,
-                              std::optional<Part> part) {
-  return {layout, to_selection(items), std::move(at), overwrite, verify, std::move(pyramid), part};
+                              std::optional<Part> part, std::vector<std::string> dims,
+                              std::vector<std::string> channels, std::string series,
+                              std::string ome_version) {
+  return {layout,
+          to_selection(items),
+          std::move(at),
+          overwrite,
+          verify,
+          std::move(pyramid),
+          part,
+          std::move(dims),
+          std::move(channels),
+          std::move(series),
+          std::move(ome_version)};
 }
 
 // Runs copy() or plan() on `source`, which is an Array, a Group or (NumPy array, type code,
@@ -57,6 +69,7 @@ nb::dict run_plan(nb::handle source, const Location& destination, const CopyOpti
   fields["arrays"] = result.arrays;
   fields["side_files"] = result.side_files;
   fields["nbytes"] = result.bytes;
+  fields["axes"] = to_text(result.axes);
   fields["shape"] = to_tuple(result.shape);
   fields["dtype"] = result.type.code();
   fields["format"] = result.format;
@@ -139,7 +152,8 @@ void bind_jobs(nb::module_& module) {
   nb::class_<CopyOptions>(module, "CopyOptions")
       .def(nb::new_(&make_copy_options), nb::arg("layout"), nb::arg("items"), nb::arg("at").none(),
            nb::arg("overwrite"), nb::arg("verify"), nb::arg("pyramid").none(),
-           nb::arg("part").none());
+           nb::arg("part").none(), nb::arg("dims"), nb::arg("channels"), nb::arg("series"),
+           nb::arg("ome_version"));
   nb::class_<Pyramid>(module, "Pyramid")
       .def(nb::init<std::optional<int>, std::string, bool>(), nb::arg("levels").none(),
            nb::arg("voxel_size"), nb::arg("labels"));

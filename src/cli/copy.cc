@@ -29,9 +29,16 @@ Run an interrupted copy again to resume it.)"};
     flags.value("--at", "OFFSET", "Write into the existing array DST at this offset: 0,512,0",
                 [this](const auto& text) { options_.at = parse_shape(text); });
     flags.pyramid(pyramid_, has_pyramid_);
-    flags.flag("--labels", "For --pyramid: SRC holds labels, so take the mode, not the mean.",
+    flags.flag("--labels", "Write a label image, whose pyramid takes the mode, not the mean.",
                pyramid_.labels);
-    flags.needs("--labels", "--pyramid");
+    flags.value("--dims", "NAMES", "Name the axes of SRC, over whatever it says itself: t,z,y,x",
+                [this](const auto& text) { options_.dims = parse_list(text); });
+    flags.value("--channels", "NAMES", "Name the channels, with optional colours: DAPI:0000FF,GFP",
+                [this](const auto& text) { options_.channels = parse_list(text); });
+    flags.value("--series", "all|N", "Which images of a file with several. A pyramid takes all.",
+                [this](const auto& text) { options_.series = nonempty(text); });
+    flags.value("--ome-version", "VERSION", "Write OME-Zarr 0.4, 0.5 or 0.6.",
+                [this](const auto& text) { options_.ome_version = nonempty(text); });
     flags.value("--part", "I/N", "Run only part I of N, counted from 0: 3/16",
                 [this](const auto& text) { options_.part = parse_part(text); });
     flags.flag("--overwrite", "Replace DST if it is an array or a group.", options_.overwrite);
@@ -44,7 +51,7 @@ Run an interrupted copy again to resume it.)"};
   }
 
   bool run(const Context& context) override {
-    if (has_pyramid_) options_.pyramid = pyramid_;
+    if (has_pyramid_ || pyramid_.labels) options_.pyramid = pyramid_;
     const auto source = std::visit([](const auto& node) { return CopySource(node); },
                                    open_any(source_, Array::Mode::read, context.run));
     if (dry_run_) {

@@ -35,6 +35,13 @@ int parse_count(const std::string& text) {
   return static_cast<int>(number);
 }
 
+std::vector<std::string> parse_list(const std::string& text) {
+  if (trim(text).empty()) usage_error("cannot be empty");
+  std::vector<std::string> items;
+  for (const std::string_view item : split(text, ',')) items.emplace_back(trim(item));
+  return items;
+}
+
 void Flags::flag(const std::string& name, const std::string& help, bool& target) {
   flag(name, help, [&target] { target = true; });
 }

@@ -71,5 +71,7 @@ class Flags {
 // folder, or a default.
 std::string nonempty(const std::string& text);
 int parse_count(const std::string& text);
+// Splits the text at its commas.
+std::vector<std::string> parse_list(const std::string& text);
 
 }  // namespace headrace::cli

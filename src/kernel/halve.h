@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <vector>
 
 #include "base/dims.h"
 #include "headrace/data_type.h"
@@ -23,6 +24,8 @@ struct Halving {
 
   Dims factors;  // One or two on each axis, and two on at most three.
   Rule rule = Rule::mean;
+  // The values that mark missing data, one after another, in the machine's byte order.
+  std::vector<std::byte> missing = {};
 };
 
 // Booleans, integers and floats of any size. The mean of booleans is their mode.

@@ -22,12 +22,12 @@ constexpr auto kAxisNames = std::to_array<std::string_view>({
 // The kinds of axis, in the order that OME-Zarr requires.
 enum class AxisKind { time, channel_or_other, space };
 
-AxisKind axis_kind(const ImageAxis& axis) {
+AxisKind axis_kind(const Axis& axis) {
   if (axis.type == "time") return AxisKind::time;
   return axis.spatial() ? AxisKind::space : AxisKind::channel_or_other;
 }
 
-std::ptrdiff_t count_axes(const ImageAxes& axes, AxisKind kind) {
+std::ptrdiff_t count_axes(const AxisList& axes, AxisKind kind) {
   return std::ranges::count(axes, kind, axis_kind);
 }
 
@@ -35,13 +35,13 @@ std::ptrdiff_t count_axes(const ImageAxes& axes, AxisKind kind) {
 // then channel, then time. An axis with an unrecognised name becomes "other" once there are two
 // spatial axes, because a pyramid would average along a third. If no name at all is recognised,
 // position alone decides.
-void infer_missing_types(ImageAxes& axes) {
+void infer_missing_types(AxisList& axes) {
   const auto count = [&](std::string_view type) {
-    return std::ranges::count(axes, type, &ImageAxis::type);
+    return std::ranges::count(axes, type, &Axis::type);
   };
   const bool by_position = count("") == std::ssize(axes);
   for (std::size_t at = axes.size(); at-- > 0;) {
-    ImageAxis& axis = axes[at];
+    Axis& axis = axes[at];
     if (!axis.type.empty()) continue;
     const bool guess = by_position || axis.name.empty();
     if (count("space") < (guess ? 3 : 2)) {
@@ -56,13 +56,13 @@ void infer_missing_types(ImageAxes& axes) {
 
 // Names the unnamed axes: x, y and z from the last spatial axis backwards, and the others by the
 // first letter of their type.
-void infer_missing_names(ImageAxes& axes) {
+void infer_missing_names(AxisList& axes) {
   for (std::size_t at = axes.size(); at-- > 0;) {
-    ImageAxis& axis = axes[at];
+    Axis& axis = axes[at];
     const std::string letters = axis.spatial() ? "xyz" : axis.type.substr(0, 1);
     for (std::size_t i = 0; i < letters.size() && axis.name.empty(); ++i) {
       const std::string letter(1, letters[i]);
-      const auto taken = [&](const ImageAxis& other) { return lowercase(other.name) == letter; };
+      const auto taken = [&](const Axis& other) { return lowercase(other.name) == letter; };
       if (std::ranges::none_of(axes, taken)) axis.name = letter;
     }
   }
@@ -78,12 +78,12 @@ std::string axis_type_of(std::string_view name) {
   return {};
 }
 
-ImageAxes infer_image_axes(const DimensionNames& dims, std::size_t rank) {
+AxisList infer_image_axes(const DimensionNames& dims, std::size_t rank) {
   if (rank < 2 || rank > 5) {
     fail(ErrorKind::invalid_argument, "an OME-Zarr image has 2 to 5 axes, and this has {}. {}",
          rank, rank > 5 ? "Select one index on the others." : "Leave out the pyramid.");
   }
-  ImageAxes axes(rank);
+  AxisList axes(rank);
   for (std::size_t at = 0; at < std::min(rank, dims.size()); ++at) {
     axes[at].name = dims[at].value_or("");
     axes[at].type = axis_type_of(axes[at].name);
@@ -99,34 +99,34 @@ ImageAxes infer_image_axes(const DimensionNames& dims, std::size_t rank) {
   return axes;
 }
 
-std::vector<int> image_order(const ImageAxes& axes) {
+std::vector<int> image_order(const AxisList& axes) {
   std::vector<int> order(axes.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](int at) { return std::pair(axis_kind(axes[at]), at); });
   return order;
 }
 
-bool can_be_image_axes(const ImageAxes& axes) {
+bool can_be_image_axes(const AxisList& axes) {
   std::set<std::string_view> names;
-  for (const ImageAxis& axis : axes) names.insert(axis.name);
+  for (const Axis& axis : axes) names.insert(axis.name);
   const std::ptrdiff_t spatial = count_axes(axes, AxisKind::space);
   return names.size() == axes.size() && count_axes(axes, AxisKind::time) <= 1 &&
          count_axes(axes, AxisKind::channel_or_other) <= 1 && spatial >= 2 && spatial <= 3;
 }
 
-bool are_image_axes(const ImageAxes& axes) {
+bool are_image_axes(const AxisList& axes) {
   return can_be_image_axes(axes) && std::ranges::is_sorted(axes, {}, axis_kind);
 }
 
-DimensionNames names_of_image_axes(const ImageAxes& axes) {
+DimensionNames names_of_image_axes(const AxisList& axes) {
   DimensionNames names;
-  for (const ImageAxis& axis : axes) names.emplace_back(axis.name);
+  for (const Axis& axis : axes) names.emplace_back(axis.name);
   return names;
 }
 
-std::string format_axes(const ImageAxes& axes) {
+std::string format_axes(const AxisList& axes) {
   std::string text;
-  for (const ImageAxis& axis : axes) {
+  for (const Axis& axis : axes) {
     text += fmt::format("{}{:.40}", &axis == axes.data() ? "" : ", ", axis.name);
   }
   return text;

@@ -1,41 +1,29 @@
 // The axes of an OME-Zarr image: their types, names and order.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "headrace/array.h"
+#include "meaning/meaning.h"
 
 namespace headrace {
-
-struct ImageAxis {
-  std::string name;
-  std::string type;                 // "time", "channel", "space" or another.
-  std::optional<double> size = {};  // The size of one voxel along this axis, in `unit`.
-  std::string unit = {};
-  double origin = 0;  // The position of the first voxel's centre.
-
-  bool spatial() const { return type == "space"; }
-};
-using ImageAxes = std::vector<ImageAxis>;
 
 // Returns the axis type that a name such as "z" or "Channel" implies, or an empty string.
 std::string axis_type_of(std::string_view name);
 
 // Infers the axes of an array from its dimension names, any of which may be missing. They keep the
 // array's order. Throws ErrorKind::invalid_argument if no order of them is a valid image.
-ImageAxes infer_image_axes(const DimensionNames& dims, std::size_t rank);
+AxisList infer_image_axes(const DimensionNames& dims, std::size_t rank);
 // Returns the permutation that sorts the axes as OME-Zarr requires: time, channel, space.
-std::vector<int> image_order(const ImageAxes& axes);
+std::vector<int> image_order(const AxisList& axes);
 // Whether OME-Zarr allows these axes, if need be after reordering them.
-bool can_be_image_axes(const ImageAxes& axes);
+bool can_be_image_axes(const AxisList& axes);
 // Whether OME-Zarr allows these axes in the order given.
-bool are_image_axes(const ImageAxes& axes);
+bool are_image_axes(const AxisList& axes);
 
-DimensionNames names_of_image_axes(const ImageAxes& axes);
+DimensionNames names_of_image_axes(const AxisList& axes);
 // Lists the names for a message, such as "c, y, x".
-std::string format_axes(const ImageAxes& axes);
+std::string format_axes(const AxisList& axes);
 
 }  // namespace headrace

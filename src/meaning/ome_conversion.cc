@@ -209,7 +209,7 @@ class OmeGroupConverter {
     }
     if (dataset_.source_format == Format::n5 && holds_list(ome_, "multiscales")) {
       for (const Json& entry : ome_["multiscales"]) {
-        const ImageAxes axes = parse_multiscale_axes(entry);
+        const AxisList axes = parse_multiscale_axes(entry);
         if (axes.empty() || axes.front().name != "x") continue;
         return "lists its axes in N5's order, the reverse of Zarr's. Its attributes stay as they "
                "are.";

@@ -54,7 +54,7 @@ class MultiscaleCompleter {
     const auto first = std::ranges::find_if(levels_, [](auto* level) { return level != nullptr; });
     if (first != levels_.end()) add_missing_axes((*first)->shape.size());
     complete_axes();
-    const ImageAxes axes = parse_multiscale_axes(multiscale_);
+    const AxisList axes = parse_multiscale_axes(multiscale_);
     if (!are_image_axes(axes)) {
       warn(fmt::format("its axes ({}) are not as OME-Zarr allows them, and are left unchanged",
                        format_axes(axes)));
@@ -103,7 +103,7 @@ class MultiscaleCompleter {
     }
   }
 
-  void name_dimensions(const ImageAxes& axes) {
+  void name_dimensions(const AxisList& axes) {
     const DimensionNames names = names_of_image_axes(axes);
     for (ArrayModel* level : levels_) {
       if (level == nullptr) continue;
@@ -185,10 +185,10 @@ std::vector<std::string> level_paths(const Json& multiscale, const std::string& 
   return paths;
 }
 
-ImageAxes parse_multiscale_axes(const Json& multiscale) {
+AxisList parse_multiscale_axes(const Json& multiscale) {
   const Json* const list = find_member(multiscale, "axes");
   if (list == nullptr || !list->is_array() || list->size() > kMaxRank) return {};
-  ImageAxes axes;
+  AxisList axes;
   for (const Json& axis : *list) {
     const std::string name = axis.is_string() ? axis.get<std::string>() : text_member(axis, "name");
     if (name.empty() || find_surrogate(name) != std::string::npos) return {};

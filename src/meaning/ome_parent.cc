@@ -31,26 +31,26 @@ Json read_parent_ome(const Location& parent, const Store& below, Call& call) {
   }
 }
 
-ImageAxes axes_of_level(const Json& entry, const Json& dataset, std::size_t rank) {
-  ImageAxes axes = parse_multiscale_axes(entry);
+AxisList axes_of_level(const Json& entry, const Json& dataset, std::size_t rank) {
+  AxisList axes = parse_multiscale_axes(entry);
   // Versions before 0.3 state no axes, and always have five.
   if (find_member(entry, "axes") == nullptr && rank == 5) axes = infer_image_axes({}, rank);
   if (axes.size() != rank) return {};
   const auto per_level = parse_level_transform(dataset, rank);
   const auto common = parse_level_transform(entry, rank);
   for (std::size_t at = 0; at < rank; ++at) {
-    ImageAxis& axis = axes[at];
+    Axis& axis = axes[at];
     if (axis.type.empty()) axis.type = axis_type_of(axis.name);
     if (axis.type.empty()) axis.type = "other";
     if (!per_level || !common || per_level->scale[at] * common->scale[at] == 0) continue;
-    axis.size = per_level->scale[at] * common->scale[at];
+    axis.step = per_level->scale[at] * common->scale[at];
     axis.origin = per_level->translation[at] * common->scale[at] + common->translation[at];
   }
   return axes;
 }
 
 // Returns the axes of the image's level at `path`, or nothing if it has no such level.
-std::optional<ImageAxes> axes_in_image(const Json& ome, const std::string& path, std::size_t rank) {
+std::optional<AxisList> axes_in_image(const Json& ome, const std::string& path, std::size_t rank) {
   const Json* const entries = find_member(ome, "multiscales");
   if (entries == nullptr) return std::nullopt;
   for (const Json& entry : *entries) {

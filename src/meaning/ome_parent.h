@@ -12,7 +12,7 @@ namespace headrace {
 // What the enclosing OME-Zarr image says about an array that is one of its levels.
 struct ParentImage {
   // The axes, with the voxel size and origin of this level. Empty if the array is not a level.
-  ImageAxes axes;
+  AxisList axes;
   bool labels = false;  // Whether the image is a label image.
 };
 ParentImage find_parent_image(const Array& array, Call& call);

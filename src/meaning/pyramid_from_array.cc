@@ -22,7 +22,7 @@ bool is_generic_tiff_axis(const std::string& name) {
 }
 
 // Infers the axes from the array's own dimension names and attributes.
-ImageAxes axes_from_array(const ArrayModel& array) {
+AxisList axes_from_array(const ArrayModel& array) {
   const Metadata* const stored = array.stored();
   DimensionNames dims = array.dims;
   if (stored != nullptr && stored->format == Format::tiff) {
@@ -32,34 +32,34 @@ ImageAxes axes_from_array(const ArrayModel& array) {
       if (name && is_generic_tiff_axis(*name)) name.reset();
     }
   }
-  ImageAxes axes = infer_image_axes(dims, array.shape.size());
+  AxisList axes = infer_image_axes(dims, array.shape.size());
   if (stored != nullptr) read_voxel_size(*stored, array.kept_axes(), axes);
   return axes;
 }
 
 // Returns the axes that the selection keeps. Their origins move to the start of the selection, so
 // that a crop keeps its physical position.
-ImageAxes selected_axes(const ArrayModel& array, const ImageAxes& stated) {
+AxisList selected_axes(const ArrayModel& array, const AxisList& stated) {
   const SelectedRegion selected(std::get<Array>(array.source).state().region(), array.select);
-  ImageAxes axes;
+  AxisList axes;
   for (const int source_axis : array.kept_axes()) {
-    ImageAxis& axis = axes.emplace_back(stated[source_axis]);
+    Axis& axis = axes.emplace_back(stated[source_axis]);
     if (axis.type == "channel") continue;
     axis.origin +=
-        static_cast<double>(selected.region.window.start[source_axis]) * axis.size.value_or(1);
+        static_cast<double>(selected.region.window.start[source_axis]) * axis.step.value_or(1);
   }
   return axes;
 }
 
 // Returns the axes of the selected array. `stated` holds the axes of the enclosing image, if the
 // array is one of its levels. A step in the selection multiplies the voxel size.
-ImageAxes choose_image_axes(const ArrayModel& array, const ImageAxes& stated) {
+AxisList choose_image_axes(const ArrayModel& array, const AxisList& stated) {
   const std::vector<int> kept = array.kept_axes();
-  ImageAxes axes = stated.empty() ? ImageAxes() : selected_axes(array, stated);
+  AxisList axes = stated.empty() ? AxisList() : selected_axes(array, stated);
   if (!can_be_image_axes(axes)) axes = axes_from_array(array);
   for (std::size_t at = 0; at < axes.size() && kept[at] < std::ssize(array.select); ++at) {
     const auto step = static_cast<double>(std::get<Slice>(array.select[kept[at]]).step);
-    if (std::optional<double>& size = axes[at].size) *size *= step;
+    if (std::optional<double>& size = axes[at].step) *size *= step;
   }
   return axes;
 }
@@ -95,9 +95,9 @@ void add_pyramid_from_array(ArrayModel array, Pyramid pyramid, DatasetModel& dat
     const auto* const stored = std::get_if<Array>(&array.source);
     const ParentImage level = stored != nullptr ? find_parent_image(*stored, call) : ParentImage();
     pyramid.labels |= level.labels;
-    const ImageAxes source_axes = choose_image_axes(array, level.axes);
+    const AxisList source_axes = choose_image_axes(array, level.axes);
     const std::vector<int> order = image_order(source_axes);
-    ImageAxes axes;
+    AxisList axes;
     for (const int axis : order) axes.push_back(source_axes[axis]);
     if (!std::ranges::is_sorted(order)) {
       array = reordered(array, order);

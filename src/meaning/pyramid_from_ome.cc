@@ -13,7 +13,7 @@ namespace {
 
 // How an image is downsampled and rescaled. Its label images follow it, so that they stay aligned.
 struct Downsampling {
-  ImageAxes axes;
+  AxisList axes;
   // For each axis, the voxel size that the user gave divided by the stored one. Empty if the user
   // gave none.
   std::vector<std::optional<double>> rescale;
@@ -22,15 +22,15 @@ struct Downsampling {
 
 // Returns the image's axis that matches an axis of its label image: the one with the same name, or
 // else the one at the same position from the end, if both are spatial.
-std::optional<int> image_axis_for(const ImageAxes& label, int axis, const ImageAxes& image) {
-  const auto named = std::ranges::find(image, label[axis].name, &ImageAxis::name);
+std::optional<int> image_axis_for(const AxisList& label, int axis, const AxisList& image) {
+  const auto named = std::ranges::find(image, label[axis].name, &Axis::name);
   if (named != image.end()) return static_cast<int>(named - image.begin());
   const auto place = static_cast<int>(std::ssize(image) - std::ssize(label) + axis);
   if (place < 0 || !label[axis].spatial() || !image[place].spatial()) return std::nullopt;
   return place;
 }
 
-Downsampling label_downsampling(ImageAxes axes, const Shape& shape, const Downsampling& image) {
+Downsampling label_downsampling(AxisList axes, const Shape& shape, const Downsampling& image) {
   const auto rank = static_cast<int>(axes.size());
   Downsampling downsampling = {.axes = std::move(axes)};
   downsampling.rescale.resize(rank);
@@ -133,17 +133,17 @@ class PyramidRebuilder {
     return name;
   }
 
-  Downsampling image_downsampling(ImageAxes axes, const Shape& shape, Halving::Rule rule) const {
-    ImageAxes given = axes;
-    for (ImageAxis& axis : given) axis.size.reset();
+  Downsampling image_downsampling(AxisList axes, const Shape& shape, Halving::Rule rule) const {
+    AxisList given = axes;
+    for (Axis& axis : given) axis.step.reset();
     apply_voxel_size(pyramid_.voxel_size, given);
     Downsampling downsampling;
     for (std::size_t at = 0; at < axes.size(); ++at) {
       downsampling.rescale.emplace_back();
-      if (!given[at].size) continue;
-      if (axes[at].size == 0.0)
+      if (!given[at].step) continue;
+      if (axes[at].step == 0.0)
         fail(ErrorKind::damaged, "its scale is zero along {}", axes[at].name);
-      downsampling.rescale.back() = given[at].size.value_or(1) / axes[at].size.value_or(1);
+      downsampling.rescale.back() = given[at].step.value_or(1) / axes[at].step.value_or(1);
       axes[at] = given[at];
     }
     downsampling.halvings = choose_halvings(axes, shape, pyramid_.levels, rule, call_);
@@ -159,9 +159,9 @@ class PyramidRebuilder {
     }
     ArrayModel& full = found->second;
     check_pyramid(pyramid_, full.type(), dataset_.format);
-    ImageAxes axes = parse_multiscale_axes(entry);
+    AxisList axes = parse_multiscale_axes(entry);
     const std::size_t rank = full.shape.size();
-    const std::ptrdiff_t spatial = std::ranges::count_if(axes, &ImageAxis::spatial);
+    const std::ptrdiff_t spatial = std::ranges::count_if(axes, &Axis::spatial);
     std::optional<LevelTransform> transform = parse_level_transform(first, rank);
     if (axes.size() != rank || spatial < 2 || spatial > 3 || !transform || !full.levels.empty()) {
       fail(ErrorKind::damaged,
@@ -171,7 +171,7 @@ class PyramidRebuilder {
     }
     const std::optional<LevelTransform> common = parse_level_transform(entry, rank);
     for (std::size_t at = 0; at < rank; ++at) {
-      axes[at].size = transform->scale[at] * (common ? common->scale[at] : 1);
+      axes[at].step = transform->scale[at] * (common ? common->scale[at] : 1);
     }
 
     const bool label = dataset_.groups.at(image).role == GroupModel::Role::label;
@@ -193,7 +193,7 @@ class PyramidRebuilder {
       } else {
         // Uses the given size directly, because multiplying by the ratio would add rounding errors.
         transform->scale[at] =
-            downsampling.axes[at].size.value_or(1) / (common ? common->scale[at] : 1);
+            downsampling.axes[at].step.value_or(1) / (common ? common->scale[at] : 1);
       }
       transform->translation[at] *= *rescale;
       if (!downsampling.axes[at].unit.empty())

@@ -20,17 +20,17 @@ constexpr int kMaxLevels = 64;
 constexpr std::int64_t kSmallLevelExtent = 128;
 
 // If there are three spatial axes, returns the one named z, or else the first.
-std::optional<int> depth_axis(const ImageAxes& axes) {
-  if (std::ranges::count_if(axes, &ImageAxis::spatial) < 3) return std::nullopt;
+std::optional<int> depth_axis(const AxisList& axes) {
+  if (std::ranges::count_if(axes, &Axis::spatial) < 3) return std::nullopt;
   auto found = std::ranges::find_if(
-      axes, [](const ImageAxis& axis) { return axis.spatial() && lowercase(axis.name) == "z"; });
-  if (found == axes.end()) found = std::ranges::find_if(axes, &ImageAxis::spatial);
+      axes, [](const Axis& axis) { return axis.spatial() && lowercase(axis.name) == "z"; });
+  if (found == axes.end()) found = std::ranges::find_if(axes, &Axis::spatial);
   return static_cast<int>(found - axes.begin());
 }
 
 // Returns the downsampling factor, 1 or 2, of each axis for the next level. The depth axis is not
 // halved while voxels are much deeper than they are wide, so that they tend to become isotropic.
-Dims next_factors(const ImageAxes& axes, const Dims& shape) {
+Dims next_factors(const AxisList& axes, const Dims& shape) {
   Dims factors = each_axis(
       shape.rank(), [&](int axis) { return axes[axis].spatial() && shape[axis] != 1 ? 2 : 1; });
   const std::optional<int> depth = depth_axis(axes);
@@ -48,16 +48,16 @@ Dims next_factors(const ImageAxes& axes, const Dims& shape) {
   return factors;
 }
 
-bool is_small_level(const ImageAxes& axes, const Dims& shape) {
+bool is_small_level(const AxisList& axes, const Dims& shape) {
   for (int axis = 0; axis < shape.rank(); ++axis) {
     if (axes[axis].spatial() && shape[axis] > kSmallLevelExtent) return false;
   }
   return true;
 }
 
-Json image_axes_to_json(const ImageAxes& axes) {
+Json image_axes_to_json(const AxisList& axes) {
   Json list = Json::array();
-  for (const ImageAxis& axis : axes) {
+  for (const Axis& axis : axes) {
     list.push_back({{"name", axis.name}, {"type", axis.type}});
     if (!axis.unit.empty()) list.back()["unit"] = axis.unit;
   }
@@ -82,7 +82,7 @@ void check_pyramid(const Pyramid& pyramid, const DataType& type, Format format) 
   }
 }
 
-std::vector<Halving> choose_halvings(ImageAxes axes, const Shape& shape, std::optional<int> levels,
+std::vector<Halving> choose_halvings(AxisList axes, const Shape& shape, std::optional<int> levels,
                                      Halving::Rule rule, const Call& call) {
   std::vector<Halving> halvings;
   Dims extents(shape);
@@ -96,7 +96,7 @@ std::vector<Halving> choose_halvings(ImageAxes axes, const Shape& shape, std::op
     }
     extents = halving.halved(extents);
     for (int axis = 0; axis < extents.rank(); ++axis) {
-      std::optional<double>& size = axes[axis].size;
+      std::optional<double>& size = axes[axis].step;
       if (size) *size *= static_cast<double>(halving.factors[axis]);
     }
     halvings.push_back(halving);
@@ -140,7 +140,7 @@ Multiscale make_multiscale(const DimensionNames& dims, const Shape& shape, const
   return make_multiscale(infer_image_axes(dims, shape.size()), shape, type, pyramid, format, call);
 }
 
-Multiscale make_multiscale(ImageAxes axes, const Shape& shape, const DataType& type,
+Multiscale make_multiscale(AxisList axes, const Shape& shape, const DataType& type,
                            const Pyramid& pyramid, Format format, const Call& call) {
   check_pyramid(pyramid, type, format);
   check_shape(shape, type.size);
@@ -149,15 +149,15 @@ Multiscale make_multiscale(ImageAxes axes, const Shape& shape, const DataType& t
          "OME-Zarr needs the axes in the order time, channel, space, and these are ({})",
          format_axes(axes));
   }
-  const ImageAxes stated = axes;
+  const AxisList stated = axes;
   apply_voxel_size(pyramid.voxel_size, axes);
   const auto rule = pyramid.labels ? Halving::Rule::mode : Halving::Rule::mean;
   Multiscale result = {.dims = names_of_image_axes(axes),
                        .halvings = choose_halvings(axes, shape, pyramid.levels, rule, call)};
   LevelTransform full;
   for (std::size_t at = 0; at < axes.size(); ++at) {
-    full.scale.push_back(axes[at].size.value_or(1));
-    full.translation.push_back(axes[at].origin * (full.scale[at] / stated[at].size.value_or(1)));
+    full.scale.push_back(axes[at].step.value_or(1));
+    full.translation.push_back(axes[at].origin * (full.scale[at] / stated[at].step.value_or(1)));
   }
   std::vector<std::string> paths;
   while (paths.size() < result.halvings.size()) paths.push_back(std::to_string(paths.size() + 1));

@@ -28,7 +28,7 @@ struct Multiscale {
 Multiscale make_multiscale(const DimensionNames& dims, const Shape& shape, const DataType& type,
                            const Pyramid& pyramid, Format format, const Call& call);
 // As above, for axes whose types are known and that carry the source's voxel sizes.
-Multiscale make_multiscale(ImageAxes axes, const Shape& shape, const DataType& type,
+Multiscale make_multiscale(AxisList axes, const Shape& shape, const DataType& type,
                            const Pyramid& pyramid, Format format, const Call& call);
 
 // The steps of make_multiscale() follow. They also serve to rebuild an existing image's pyramid.
@@ -37,7 +37,7 @@ Multiscale make_multiscale(ImageAxes axes, const Shape& shape, const DataType& t
 void check_pyramid(const Pyramid& pyramid, const DataType& type, Format format);
 // Returns how to compute each coarser level from the one before it. `levels` includes the full
 // resolution. If it is not given, levels are added until one is small.
-std::vector<Halving> choose_halvings(ImageAxes axes, const Shape& shape, std::optional<int> levels,
+std::vector<Halving> choose_halvings(AxisList axes, const Shape& shape, std::optional<int> levels,
                                      Halving::Rule rule, const Call& call);
 
 // Maps a level's indexes to the physical positions of its voxels' centres, for each axis: position

@@ -52,7 +52,7 @@ const VoxelUnit* find_voxel_unit(std::string_view text) {
 bool is_voxel_size(double size) { return size > 1e-100 && size < 1e100; }
 
 // Parses a size such as "500nm" into `axis`. Returns whether the text has a unit.
-bool parse_axis_size(std::string_view text, ImageAxis& axis) {
+bool parse_axis_size(std::string_view text, Axis& axis) {
   double size = 0;
   const char* const end = std::from_chars(text.data(), text.data() + text.size(), size).ptr;
   if (!is_voxel_size(size)) {
@@ -70,7 +70,7 @@ bool parse_axis_size(std::string_view text, ImageAxis& axis) {
     fail(ErrorKind::invalid_argument, "the axis {:.40} holds channels, which have no size",
          axis.name);
   }
-  axis.size = size;
+  axis.step = size;
   if (unit != nullptr) {
     axis.unit = unit->name();
   } else if (axis.spatial()) {
@@ -81,11 +81,11 @@ bool parse_axis_size(std::string_view text, ImageAxis& axis) {
   return unit != nullptr;
 }
 
-std::size_t find_axis_by_name(const ImageAxes& axes, std::string_view name) {
-  auto found = std::ranges::find(axes, name, &ImageAxis::name);
+std::size_t find_axis_by_name(const AxisList& axes, std::string_view name) {
+  auto found = std::ranges::find(axes, name, &Axis::name);
   if (found == axes.end()) {
     found = std::ranges::find(axes, lowercase(name),
-                              [](const ImageAxis& axis) { return lowercase(axis.name); });
+                              [](const Axis& axis) { return lowercase(axis.name); });
   }
   if (found == axes.end()) fail(ErrorKind::invalid_argument, "no axis is named '{:.40}'", name);
   return static_cast<std::size_t>(found - axes.begin());
@@ -94,7 +94,7 @@ std::size_t find_axis_by_name(const ImageAxes& axes, std::string_view name) {
 // Splits the text into pairs of an axis and its size. The text either names its axes, or lists one
 // size for all spatial axes, one for each of them, or one for every axis.
 std::vector<std::pair<std::size_t, std::string_view>> sizes_by_axis(std::string_view text,
-                                                                    const ImageAxes& axes) {
+                                                                    const AxisList& axes) {
   std::vector<std::pair<std::size_t, std::string_view>> sizes;
   const std::vector<std::string_view> parts = split(text, ',');
   if (text.find('=') != std::string_view::npos) {
@@ -110,7 +110,7 @@ std::vector<std::pair<std::size_t, std::string_view>> sizes_by_axis(std::string_
     }
     return sizes;
   }
-  const auto spatial = static_cast<std::size_t>(std::ranges::count_if(axes, &ImageAxis::spatial));
+  const auto spatial = static_cast<std::size_t>(std::ranges::count_if(axes, &Axis::spatial));
   if (parts.size() != 1 && parts.size() != spatial && parts.size() != axes.size()) {
     fail(ErrorKind::invalid_argument, "it has {} sizes for {} of space", parts.size(),
          counted_axes(spatial));
@@ -123,10 +123,10 @@ std::vector<std::pair<std::size_t, std::string_view>> sizes_by_axis(std::string_
 }
 
 // Sets the axis's size and unit from two attributes. Ignores those that are absent or invalid.
-void set_size_from_attributes(const Json* size, const Json* unit, ImageAxis& axis) {
+void set_size_from_attributes(const Json* size, const Json* unit, Axis& axis) {
   if (size == nullptr || !size->is_number() || !is_voxel_size(size->get<double>())) return;
   if (!axis.spatial() && axis.type != "time") return;
-  axis.size = size->get<double>();
+  axis.step = size->get<double>();
   if (unit == nullptr || !unit->is_string()) return;
   const auto& unit_text = unit->get_ref<const std::string&>();
   const VoxelUnit* const known = find_voxel_unit(unit_text);
@@ -139,7 +139,7 @@ void set_size_from_attributes(const Json* size, const Json* unit, ImageAxis& axi
 
 }  // namespace
 
-void apply_voxel_size(std::string_view text, ImageAxes& axes) {
+void apply_voxel_size(std::string_view text, AxisList& axes) {
   if (trim(text).empty()) return;
   try {
     std::optional<bool> with_units;
@@ -160,7 +160,7 @@ void apply_voxel_size(std::string_view text, ImageAxes& axes) {
   }
 }
 
-void read_voxel_size(const Metadata& array, const std::vector<int>& kept_axes, ImageAxes& axes) {
+void read_voxel_size(const Metadata& array, const std::vector<int>& kept_axes, AxisList& axes) {
   const Json attributes = parse_json(array.attributes);
   const auto get = [](const Json* object, std::string_view key) {
     return object != nullptr ? find_member(*object, key) : nullptr;
@@ -192,9 +192,9 @@ void read_voxel_size(const Metadata& array, const std::vector<int>& kept_axes, I
   }
 }
 
-std::optional<double> size_ratio(const ImageAxis& a, const ImageAxis& b) {
-  if (!(a.size > 0.0 && b.size > 0.0)) return std::nullopt;
-  const double ratio = a.size.value_or(1) / b.size.value_or(1);
+std::optional<double> size_ratio(const Axis& a, const Axis& b) {
+  if (!(a.step > 0.0 && b.step > 0.0)) return std::nullopt;
+  const double ratio = a.step.value_or(1) / b.step.value_or(1);
   if (a.unit == b.unit) return ratio;
   const VoxelUnit* const first = find_voxel_unit(a.unit);
   const VoxelUnit* const second = find_voxel_unit(b.unit);

@@ -145,6 +145,10 @@ class CopyOptions:
         verify: bool,
         pyramid: Pyramid | None,
         part: Part | None,
+        dims: Sequence[str],
+        channels: Sequence[str],
+        series: str,
+        ome_version: str,
     ) -> None: ...
 
 # A source without values, from its arrays and its groups' attributes, both by path.

@@ -44,7 +44,7 @@ bool holds_components(const Array& array, int axis) {
 // Assigns the roles from the names and types of the axes, and from `count`, the number of values
 // selected along each.
 AxisRoles assign_axis_roles(const SourceImage& image, const Dims& count, Projection projection) {
-  const ImageAxes& axes = image.axes;
+  const AxisList& axes = image.axes;
   std::vector<int> unassigned;
   for (int axis = 0; axis < std::ssize(axes); ++axis) {
     if (count[axis] > 1) unassigned.push_back(axis);

@@ -91,7 +91,7 @@ Renderer::Renderer(const SourceImage& image, const ImageSlice& slice, Projection
 void Renderer::choose_layers(const SourceImage& image) {
   const std::int64_t count = slice_.extent(slice_.roles.channels);
   // The styles refer to the channel axis, which has no role if only one channel is selected.
-  const auto channel_axis = std::ranges::find(image.axes, "channel", &ImageAxis::type);
+  const auto channel_axis = std::ranges::find(image.axes, "channel", &Axis::type);
   const auto axis = static_cast<int>(channel_axis - image.axes.begin());
   const auto style_of = [&](std::int64_t channel) -> ChannelStyle {
     if (axis != slice_.roles.channels) channel = 0;

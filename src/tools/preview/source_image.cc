@@ -49,7 +49,7 @@ std::optional<Colour> parse_colour(std::string_view text) {
 bool is_drawable(const Array& array) { return can_halve(array.type()); }
 
 SourceImage image_from_array(const Array& array, const std::string& path) {
-  SourceImage image = {array, path, ImageAxes(array.shape().size())};
+  SourceImage image = {array, path, AxisList(array.shape().size())};
   const DimensionNames dims = array.dims();
   for (std::size_t axis = 0; axis < dims.size(); ++axis) {
     image.axes[axis].name = lowercase(dims[axis].value_or(""));
@@ -129,7 +129,7 @@ class ImageSearch {
       for (const char letter : kImpliedAxes) axes.push_back(std::string(1, letter));
     }
     for (std::size_t i = 0; axes.size() == image.axes.size() && i < axes.size(); ++i) {
-      ImageAxis& axis = image.axes[i];
+      Axis& axis = image.axes[i];
       axis.name = lowercase(text_of(axes[i], "name"));
       axis.type = text_of(field(axes[i], "type"), "");
       if (axis.type.empty()) axis.type = axis_type_of(axis.name);

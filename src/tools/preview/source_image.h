@@ -25,7 +25,7 @@ struct ChannelStyle {
 struct SourceImage {
   Array array;                              // The full resolution.
   std::string path;                         // The array's path from the source of the preview.
-  ImageAxes axes;                           // One for each axis. A name or a type may be empty.
+  AxisList axes;                            // One for each axis. A name or a type may be empty.
   std::vector<ChannelStyle> channels = {};  // Empty if the metadata states none.
   bool labels = false;
   std::optional<double> missing = {};  // The value that marks missing data.

@@ -1,0 +1,68 @@
+// What an array's values mean, whichever convention said it.
+//
+// Each convention has one function that reads into a Meaning and one that writes from it
+// (conventions.h), so that any of them can be converted to any other.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "format/metadata.h"
+
+namespace headrace {
+
+// Index i of an axis lies at origin + i * step. For a pixel, that is its centre.
+struct Axis {
+  std::string name = {};  // Empty if nothing names it.
+  std::string type = {};  // "time", "channel", "space" or another. Empty if unknown.
+  std::optional<double> step = {};
+  std::string unit = {};  // Of the step and the origin. Known units are spelled as in OME-Zarr.
+  double origin = 0;
+
+  bool spatial() const { return type == "space"; }
+  friend bool operator==(const Axis&, const Axis&) = default;
+};
+using AxisList = std::vector<Axis>;
+
+struct Channel {
+  // The values that a viewer shows as black and at full brightness.
+  struct Window {
+    double start = 0;
+    double end = 0;
+    friend bool operator==(const Window&, const Window&) = default;
+  };
+
+  std::string name = {};
+  std::string color = {};  // As RRGGBB, in capitals, or empty.
+  std::optional<Window> window = {};
+  friend bool operator==(const Channel&, const Channel&) = default;
+};
+
+// A stored value v stands for v * scale + offset, in `units`. For times, those include the origin,
+// as in "hours since 1900-01-01".
+struct Packing {
+  double scale = 1;
+  double offset = 0;
+  std::string units = {};
+  std::string calendar = {};
+  bool is_unsigned = false;  // The stored integers are signed only because NetCDF has no others.
+  friend bool operator==(const Packing&, const Packing&) = default;
+};
+
+struct Meaning {
+  std::string name = {};  // Of the image.
+  AxisList axes = {};     // One for each axis of the array.
+  // One for each index of the channel axis, or one in all if there is no such axis. May be empty.
+  std::vector<Channel> channels = {};
+  std::vector<Fill> missing = {};  // The values that mark missing data.
+  Packing packing = {};
+  // Whether the values are IDs of objects or classes, which have no mean, and not quantities.
+  bool categories = false;
+  std::vector<std::string> palette = {};  // The colour of each category from zero on, as RRGGBB.
+  std::string crs = {};  // The coordinate system of x and y: "EPSG:32633", WKT or a PROJ string.
+
+  friend bool operator==(const Meaning&, const Meaning&) = default;
+};
+
+}  // namespace headrace
