@@ -13,7 +13,12 @@ namespace headrace {
 // convert_ome(), which marks the arrays that belong to images.
 void convert_xarray_variables(const Tree& tree, DatasetModel& dataset, Call& call);
 
-// The next two functions are steps of convert_xarray_variables().
+// Does that for one stored array of any format, which the caller takes for a variable. In Zarr v2,
+// a variable without a missing value gets no fill value, so all of its chunks are stored. Does
+// nothing unless the destination is Zarr.
+void convert_variable(const std::string& path, ArrayModel& array, DatasetModel& dataset);
+
+// The next two functions are steps of those.
 
 // Moves a variable's missing value to where xarray expects it in the destination's format: into
 // `attributes`, or into the array's fill value.

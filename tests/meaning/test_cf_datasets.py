@@ -132,11 +132,23 @@ def test_plain_hdf5_gets_the_dimensions_that_netcdf_makes_up(tmp_path, format):
         file["wide"] = np.ones((3, 5))
         file["one"] = 4
         file["sub/line"] = np.arange(5.0)
-        file["wide"].attrs["gain"] = [2.0]
-        file.attrs["seeds"] = [7]
+        file["wide"].attrs.update(scale_factor=[2.0], _FillValue=[-1.0], units=["K"])
+        file["wide"][0, 0] = -1
     convert(tmp_path / "a.h5", tmp_path / "b", format=format)
     for group in (None, "sub"):
         assert_same_dataset(tmp_path / "a.h5", tmp_path / "b", "netcdf4", group)
+
+
+@both_formats
+def test_netcdf_rules_leave_the_attributes_of_plain_hdf5_alone(tmp_path, format):
+    attributes = {"gain": [2.0], "columns": ["a"], "least_significant_digit": 2}
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["x"] = np.arange(3)
+        for node in (file, file["x"]):
+            node.attrs.update(attributes)
+    assert convert(tmp_path / "a.h5", tmp_path / "b", format=format) == []
+    assert zarr.open_group(tmp_path / "b").attrs == attributes
+    assert xr.load_dataset(tmp_path / "b", engine="zarr").x.attrs == attributes
 
 
 def test_a_fill_value_that_is_no_mask_is_written_out_in_zarr2(tmp_path):
