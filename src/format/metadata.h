@@ -89,6 +89,8 @@ struct Metadata {
   // For a format whose attributes have types: a JSON object that maps the name of each numeric
   // attribute to its DataType::code().
   std::string attribute_types = "{}";
+  // For HDF5 and NetCDF: how the file stores the array, as stored_encoding() returns it.
+  std::string file_encoding = "{}";
 
   std::optional<Shape> shards() const {
     return sharding ? std::optional(grid.shards.to_shape()) : std::nullopt;
