@@ -21,6 +21,7 @@
 
 namespace headrace {
 
+class ImageSet;
 class Locator;
 class MetadataWatch;
 
@@ -77,6 +78,8 @@ struct Metadata {
   // Detects that the stored array has been replaced. Only an array that was opened from a metadata
   // document of its own can have one.
   std::shared_ptr<MetadataWatch> watch;
+  // The images of the file or folder, if this array is not simply the only one.
+  std::shared_ptr<const ImageSet> image_set;
   // False if `grid.chunks` is only our way of reading the array, as for TIFF strips and contiguous
   // data. A copy then chooses new chunks instead of keeping these.
   bool has_native_chunks = true;
