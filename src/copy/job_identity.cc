@@ -39,6 +39,9 @@ void identify_dataset(const Context& context, JournalRecord& record) {
     } else if (const auto* halving = std::get_if<Halving>(&array.source)) {
       text += format_shape(halving->factors.to_shape()) +
               std::to_string(static_cast<int>(halving->rule));
+      // Levels that were made with other missing values hold other numbers, and must not be mixed.
+      text += as_text(halving->missing);
+      if (halving->as_unsigned) text += "unsigned";
     }
     job = fingerprint(text, job);
     layout = fingerprint(layout_text(*array.metadata), layout);

@@ -68,7 +68,8 @@ void RunnableTask::add_next_level(const Halving& halving) {
   for (int axis = 0; axis < std::ssize(target_.dropped); ++axis) {
     if (target_.dropped[axis]) next.region.insert_axis(axis);
   }
-  halving_ = {target_.region.with_job_axes(halving.factors, 1), halving.rule};
+  halving_ = halving;
+  halving_.factors = target_.region.with_job_axes(halving.factors, 1);
 }
 
 SourceFillValue RunnableTask::source_fill() const {

@@ -8,6 +8,12 @@
 namespace headrace {
 namespace {
 
+// For booleans both rules give the same. The mean is vectorised, and the mode knows markers.
+Halving::Rule rule_for(const Halving& halving, const DataType& type) {
+  if (type.kind != DataType::Kind::boolean) return halving.rule;
+  return halving.missing.empty() ? Halving::Rule::mean : Halving::Rule::mode;
+}
+
 // Cuts a box into batches and reduces them. An odd edge makes batches of its own, with fewer taps.
 class BoxHalver {
  public:
@@ -18,7 +24,8 @@ class BoxHalver {
         shape_(shape),
         factors_(halving.factors),
         type_(type),
-        rule_(type.kind == DataType::Kind::boolean ? Halving::Rule::mean : halving.rule),
+        markers_(halving.missing),
+        rule_(rule_for(halving, type)),
         size_(static_cast<std::int64_t>(type.size)),
         to_planes_(to.split ? type.size : 1),
         from_planes_(from.split ? type.size : 1),
@@ -69,10 +76,12 @@ class BoxHalver {
         targets[k] = to_.planes[k] + to;
         sources[k] = from_.planes[k] + from;
       }
-      if (average_vectors(targets.data(), sources.data(), to_planes_, batch, type_)) return;
+      if (average_vectors(targets.data(), sources.data(), to_planes_, batch, markers_, type_))
+        return;
     }
     if (to_planes_ == 1 && from_planes_ == 1) {
-      return halve_scalar(to_.planes[0] + to, from_.planes[0] + from, batch, rule_, type_);
+      return halve_scalar(to_.planes[0] + to, from_.planes[0] + from, batch, rule_, markers_,
+                          type_);
     }
     const Rows& all = batch.rows;
     const std::int64_t length = std::min(all.length, kStagingBytes / size_);
@@ -109,8 +118,9 @@ class BoxHalver {
     }
     std::byte* const target = to_planes_ > 1 ? results.data() : to_.planes[0] + to;
     if (to_planes_ > 1) block.rows.to_stride = rows.length * size_;
-    if (rule_ != Halving::Rule::mean || !average_vectors(&target, &source, 1, block, type_)) {
-      halve_scalar(target, source, block, rule_, type_);
+    if (rule_ != Halving::Rule::mean ||
+        !average_vectors(&target, &source, 1, block, markers_, type_)) {
+      halve_scalar(target, source, block, rule_, markers_, type_);
     }
     if (to_planes_ > 1) {
       split_rows(to_.planes.data(), to, target,
@@ -123,7 +133,8 @@ class BoxHalver {
   const Dims& shape_;
   const Dims& factors_;
   const DataType& type_;
-  const Halving::Rule rule_;  // For booleans, the rounded mean is the mode.
+  const Bytes markers_;
+  const Halving::Rule rule_;
   const std::int64_t size_;
   const std::size_t to_planes_;
   const std::size_t from_planes_;
@@ -147,7 +158,12 @@ void halve(const MutableValues& to, const Values& from, const Dims& shape, const
   HEADRACE_ASSERT(halved_axes + std::ranges::count(halving.factors, 1) == shape.rank());
   if (shape.product() == 0) return;
   if (halved_axes == 0) return copy_values(to, from, shape, type);
-  BoxHalver(to, from, shape, halving, type).walk(0, to.offset, from.offset, {.rows = {1, 0, 0, 0}});
+  DataType number = type;
+  if (halving.as_unsigned && type.kind == DataType::Kind::signed_integer) {
+    number.kind = DataType::Kind::unsigned_integer;
+  }
+  BoxHalver(to, from, shape, halving, number)
+      .walk(0, to.offset, from.offset, {.rows = {1, 0, 0, 0}});
 }
 
 }  // namespace headrace

@@ -11,6 +11,9 @@
 namespace headrace {
 
 // Which axes are halved, and how neighbouring values are combined.
+//
+// Both rules leave out missing values: those in `missing`, and NaN. Where all are missing, the
+// result is the first of them. A mean that equals one of `missing` moves to the next number.
 struct Halving {
   enum class Rule {
     mean,  // Integers are rounded to the nearest, with ties to even.
@@ -26,6 +29,7 @@ struct Halving {
   Rule rule = Rule::mean;
   // The values that mark missing data, one after another, in the machine's byte order.
   std::vector<std::byte> missing = {};
+  bool as_unsigned = false;  // Whether signed integers stand for unsigned ones, as in NetCDF.
 };
 
 // Booleans, integers and floats of any size. The mean of booleans is their mode.

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "base/bytes.h"
 #include "headrace/data_type.h"
 #include "kernel/halve.h"
 #include "kernel/rows.h"
@@ -23,14 +24,15 @@ struct HalvingBatch {
   bool paired = false;  // Whether two neighbours in each of those go into one result.
 };
 
-// Reduces any batch, one result at a time. Values must not be split into byte planes.
+// Reduces any batch, one result at a time. Values must not be split into byte planes. `markers` is
+// Halving::missing.
 void halve_scalar(std::byte* to, const std::byte* from, const HalvingBatch& batch,
-                  Halving::Rule rule, const DataType& type);
+                  Halving::Rule rule, Bytes markers, const DataType& type);
 
 // Computes means with vectors. Both sides have `planes` planes: one for whole values, or one for
-// each byte. Returns false, with nothing done, if the type is unsupported or the rows are too
-// short.
+// each byte. Returns false if it leaves the batch to halve_scalar(): for an unsupported type, short
+// rows, integers with markers, or a mean that equals a marker.
 bool average_vectors(std::byte* const* to, const std::byte* const* from, std::size_t planes,
-                     const HalvingBatch& batch, const DataType& type);
+                     const HalvingBatch& batch, Bytes markers, const DataType& type);
 
 }  // namespace headrace

@@ -18,7 +18,7 @@ namespace headrace::HWY_NAMESPACE {
 #if HWY_TARGET == HWY_SCALAR || !HWY_HAVE_FLOAT64
 
 bool average(std::byte* const* /*to*/, const std::byte* const* /*from*/, std::size_t /*planes*/,
-             const HalvingBatch& /*batch*/, const DataType& /*type*/) {
+             const HalvingBatch& /*batch*/, Bytes /*markers*/, const DataType& /*type*/) {
   return false;
 }
 
@@ -104,11 +104,72 @@ bool average_digits(std::byte* const* to, const std::byte* const* from, const st
   return true;
 }
 
-// Sums of doubles neither overflow nor lose what a float32 would show.
-bool average_floats(std::byte* to, const std::byte* from, const HalvingBatch batch) {
-  constexpr auto kSize = static_cast<std::int64_t>(sizeof(float));
-  const Tag<double> d;
-  const hn::Rebind<float, Tag<double> > narrow;
+// Floats are summed as doubles, which neither overflow nor lose what a float32 would show.
+using Doubles = Tag<double>;
+using Floats = hn::Rebind<float, Doubles>;
+constexpr auto kFloatSize = static_cast<std::int64_t>(sizeof(float));
+
+HWY_INLINE hn::Vec<Doubles> load_floats(const std::byte* from) {
+  return hn::PromoteTo(Doubles(), load_lanes(Floats(), from));
+}
+
+HWY_INLINE hn::Mask<Doubles> is_marker(hn::Vec<Doubles> values, Bytes markers) {
+  auto found = hn::FirstN(Doubles(), 0);
+  for (std::size_t at = 0; at < markers.size(); at += sizeof(float)) {
+    found = hn::Or(found, hn::Eq(values, hn::Set(Doubles(), load<float>(&markers[at]))));
+  }
+  return found;
+}
+
+// Sums the source values of one vector of results. With kSkips, it leaves out the missing ones and
+// counts the others.
+template <bool kSkips>
+HWY_INLINE void sum_floats(const std::byte* source, const HalvingBatch& batch, Bytes markers,
+                           hn::Vec<Doubles>& sum, hn::Vec<Doubles>& count) {
+  const Doubles d;
+  const auto add = [&](const std::byte* from, auto& to_sum, auto& to_count) HWY_ATTR {
+    auto values = load_floats(from);
+    if constexpr (kSkips) {
+      const auto missing = hn::Or(hn::IsNaN(values), is_marker(values, markers));
+      values = hn::IfThenElse(missing, hn::Set(d, -0.0), values);
+      to_count = hn::Add(to_count, hn::IfThenZeroElse(missing, hn::Set(d, 1)));
+    }
+    to_sum = hn::Add(to_sum, values);
+  };
+  sum = hn::Set(d, -0.0);
+  count = hn::Zero(d);
+  auto second_sum = sum;
+  auto second_count = count;
+  for (int tap = 0; tap < batch.tap_count; ++tap) {
+    const std::byte* const values = source + batch.taps[tap];
+    add(values, sum, count);
+    if (batch.paired) add(values + hn::Lanes(d) * sizeof(float), second_sum, second_count);
+  }
+  if (!batch.paired) return;
+  sum = hn::Add(hn::ConcatEven(d, second_sum, sum), hn::ConcatOdd(d, second_sum, sum));
+  count = hn::Add(hn::ConcatEven(d, second_count, count), hn::ConcatOdd(d, second_count, count));
+}
+
+// Stores one vector of means without the missing values. Returns false if a mean is a marker.
+HWY_INLINE bool average_valid_floats(std::byte* to, const std::byte* source,
+                                     const HalvingBatch& batch, Bytes markers) {
+  const Doubles d;
+  hn::Vec<Doubles> sum;
+  hn::Vec<Doubles> count;
+  sum_floats<true>(source, batch, markers, sum, count);
+  const auto mean = hn::PromoteTo(d, hn::DemoteTo(Floats(), hn::Div(sum, count)));
+  const std::byte* const values = source + batch.taps[0];
+  auto first = load_floats(values);
+  if (batch.paired) {
+    first = hn::ConcatEven(d, load_floats(values + hn::Lanes(d) * sizeof(float)), first);
+  }
+  const auto result = hn::IfThenElse(hn::Eq(count, hn::Zero(d)), first, mean);
+  store_lanes(hn::DemoteTo(Floats(), result), Floats(), to);
+  return hn::AllFalse(d, is_marker(mean, markers));
+}
+
+bool average_floats(std::byte* to, const std::byte* from, const HalvingBatch batch, Bytes markers) {
+  const Doubles d;
   const auto lanes = static_cast<std::int64_t>(hn::Lanes(d));
   const Rows rows = batch.rows;
   if (rows.length < lanes) return false;
@@ -118,20 +179,17 @@ bool average_floats(std::byte* to, const std::byte* from, const HalvingBatch bat
     for (std::int64_t next = 0; next < rows.length; next += lanes) {
       const std::int64_t i = std::min(next, rows.length - lanes);
       const std::byte* const source =
-          from + row * rows.from_stride + i * (batch.paired ? 2 : 1) * kSize;
-      auto sum = hn::Set(d, -0.0);
-      auto second = sum;
-      for (int tap = 0; tap < batch.tap_count; ++tap) {
-        const std::byte* const values = source + batch.taps[tap];
-        sum = hn::Add(sum, hn::PromoteTo(d, load_lanes(narrow, values)));
-        if (!batch.paired) continue;
-        second = hn::Add(second, hn::PromoteTo(d, load_lanes(narrow, values + lanes * kSize)));
+          from + row * rows.from_stride + i * (batch.paired ? 2 : 1) * kFloatSize;
+      std::byte* const target = to + row * rows.to_stride + i * kFloatSize;
+      // Without markers, the plain sum shows whether any value is missing.
+      if (markers.empty()) {
+        hn::Vec<Doubles> sum;
+        hn::Vec<Doubles> unused;
+        sum_floats<false>(source, batch, markers, sum, unused);
+        store_lanes(hn::DemoteTo(Floats(), hn::Mul(sum, share)), Floats(), target);
+        if (hn::AllFalse(d, hn::IsNaN(sum))) continue;
       }
-      if (batch.paired) {
-        sum = hn::Add(hn::ConcatEven(d, second, sum), hn::ConcatOdd(d, second, sum));
-      }
-      store_lanes(hn::DemoteTo(narrow, hn::Mul(sum, share)), narrow,
-                  to + row * rows.to_stride + i * kSize);
+      if (!average_valid_floats(target, source, batch, markers)) return false;
     }
   }
   return true;
@@ -147,12 +205,13 @@ bool average_as(std::byte* const* to, const std::byte* const* from, std::size_t 
 }  // namespace
 
 bool average(std::byte* const* to, const std::byte* const* from, std::size_t planes,
-             const HalvingBatch& batch, const DataType& type) {
+             const HalvingBatch& batch, Bytes markers, const DataType& type) {
   using enum DataType::Kind;
   if (batch.values() == 1) return false;
   if (type.kind == floating) {
-    return type.size == sizeof(float) && planes == 1 && average_floats(*to, *from, batch);
+    return type.size == sizeof(float) && planes == 1 && average_floats(*to, *from, batch, markers);
   }
+  if (!markers.empty()) return false;
   if (type.kind == boolean) return average_as<std::uint8_t, true>(to, from, 1, batch, false);
   const bool is_signed = type.kind == signed_integer;
   if (planes == type.size) return average_as<std::uint8_t>(to, from, planes, batch, is_signed);
@@ -171,8 +230,8 @@ namespace headrace {
 HWY_EXPORT(average);
 
 bool average_vectors(std::byte* const* to, const std::byte* const* from, std::size_t planes,
-                     const HalvingBatch& batch, const DataType& type) {
-  return HWY_DYNAMIC_DISPATCH(average)(to, from, planes, batch, type);
+                     const HalvingBatch& batch, Bytes markers, const DataType& type) {
+  return HWY_DYNAMIC_DISPATCH(average)(to, from, planes, batch, markers, type);
 }
 
 }  // namespace headrace

@@ -118,10 +118,9 @@ void PyramidWriter::halve_buffered(std::size_t level, std::int64_t count) {
   const FrameLayout& finer = writers_[level]->layout();
   const DataType& type = finer.metadata.type;
   const Dims shape = stack_shape(finer, count);
-  const Halving halving = {
-      each_axis(shape.rank(),
-                [&](int a) { return halvings_[level].factors[finer.leading_axes - 1 + a]; }),
-      halvings_[level].rule};
+  Halving halving = halvings_[level];
+  halving.factors = each_axis(
+      shape.rank(), [&](int a) { return halvings_[level].factors[finer.leading_axes - 1 + a]; });
   const Dims halved = halving.halved(shape);
   LevelWriter& coarser = *writers_[level + 1];
   const std::int64_t frame = coarser.frames();

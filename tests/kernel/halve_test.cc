@@ -67,19 +67,22 @@ bool is_float_result(Bits result, const std::vector<Bits>& values, Rule rule, st
   const double got = as_number(result, size);
   const auto count = static_cast<double>(values.size());
   std::map<double, int> counts;
-  int nans = 0;
   double mean = 0;
+  long double sum = 0;
   double largest = 0;
   for (const Bits bits : values) {
     const double value = as_number(bits, size);
-    ++(std::isnan(value) ? nans : counts[value]);
+    ++counts[value];
     mean += value / count;
+    sum += value;
     largest = std::max(largest, std::abs(value));
   }
   if (rule == Rule::mode) {
     const auto most = std::ranges::max_element(counts, {}, [](auto& pair) { return pair.second; });
-    return most == counts.end() || nans > most->second ? std::isnan(got) : got == most->first;
+    return got == most->first;
   }
+  if (size == 2 || (std::isinf(mean) && std::isfinite(largest)))
+    mean = static_cast<double>(sum / count);
   if (!std::isfinite(mean)) return std::isnan(mean) ? std::isnan(got) : got == mean;
   if (size == 2) {
     const int step = std::max(std::ilogb(mean), -14) - 10;
@@ -106,6 +109,37 @@ Bits integer_result(const std::vector<Bits>& values, Rule rule, const DataType& 
   whole += rest / count;
   rest %= count;
   return (whole + (2 * rest > count || (2 * rest == count && whole % 2 == 1) ? 1 : 0)) ^ zero;
+}
+
+bool is_one_of(Bits bits, const std::vector<Bits>& markers, const DataType& type) {
+  return std::ranges::any_of(markers, [&](Bits marker) {
+    return type.kind == Kind::floating ? as_number(bits, type.size) == as_number(marker, type.size)
+                                       : bits == marker;
+  });
+}
+
+bool is_result(Bits got, std::vector<Bits> values, Rule rule, const std::vector<Bits>& markers,
+               const DataType& type) {
+  const bool floating = type.kind == Kind::floating;
+  const auto is_nan = [&](Bits bits) { return floating && std::isnan(as_number(bits, type.size)); };
+  const Bits first = values.front();
+  std::erase_if(values, [&](Bits bits) { return is_nan(bits) || is_one_of(bits, markers, type); });
+  if (values.empty()) return is_nan(first) ? is_nan(got) : got == first;
+  if (is_one_of(got, markers, type)) return false;
+  const auto is_exact = [&](Bits bits) {
+    return floating ? is_float_result(bits, values, rule, type.size)
+                    : bits == integer_result(values, rule, type);
+  };
+  if (is_exact(got)) return true;
+  // It may lie beyond markers, of which one is the mean.
+  const Bits mask = ~Bits{0} >> (64 - 8 * type.size);
+  for (const Bits step : {Bits{1}, mask}) {
+    for (Bits bits = (got + step) & mask; is_one_of(bits, markers, type);
+         bits = (bits + step) & mask) {
+      if (is_exact(bits)) return true;
+    }
+  }
+  return false;
 }
 
 // Noise, or a few values from the ends of the type, which make ties, overflows and equal blocks.
@@ -139,6 +173,14 @@ void check_one_box(Rng& rng) {
   const Block from(rng, shape, type.size, split);
   const Block to(rng, halved, type.size, split != rng.one_in(4));
   fill(rng, from, shape, type);
+  std::vector<Bits> markers(rng.pick<std::size_t>({0, 0, 1, 2}));
+  for (Bits& marker : markers) {
+    marker = rng.one_in(2) ? from.get(unravel(rng.between(0, shape.product() - 1), shape))
+                           : rng.pick<Bits>({0, 1});
+    for (std::size_t k = 0; k < type.size; ++k) {
+      halving.missing.push_back(static_cast<std::byte>(marker >> 8 * k));
+    }
+  }
   const std::vector<std::byte> before = to.bytes;
 
   halve(to.values, from.as_source(), shape, halving, type);
@@ -155,8 +197,7 @@ void check_one_box(Rng& rng) {
           each_axis(rank, [&](int a) { return point[a] * halving.factors[a] + step[a]; })));
     }
     const Bits got = to.get(point);
-    ASSERT_TRUE(type.kind == Kind::floating ? is_float_result(got, values, halving.rule, type.size)
-                                            : got == integer_result(values, halving.rule, type))
+    ASSERT_TRUE(is_result(got, values, halving.rule, markers, type))
         << type.name() << ": " << got << " from " << testing::PrintToString(values);
     for (std::size_t k = 0; k < type.size; ++k) {
       to.byte(point, k) = before[&to.byte(point, k) - to.bytes.data()];
@@ -189,6 +230,27 @@ TEST(Halve, TakesEveryNonzeroByteForTrue) {
     EXPECT_EQ(to[0], std::byte{0});
     EXPECT_EQ(to[1], std::byte{1});
   }
+}
+
+template <typename Number>
+Number halve_pair(std::array<Number, 2> pair, Halving halving, const char* type) {
+  Number result = 0;
+  const Dims strides(1, sizeof(Number));
+  halving.factors = Dims(1, 2);
+  halve({.planes = {reinterpret_cast<std::byte*>(&result)}, .strides = strides},
+        {.planes = {reinterpret_cast<const std::byte*>(pair.data())}, .strides = strides},
+        Dims(1, 2), halving, DataType::parse(type));
+  return result;
+}
+
+TEST(Halve, MovesAMeanOffTheMarkerTowardsTheExactOne) {
+  const Halving without_zero = {.missing = {std::byte{0}}};
+  EXPECT_EQ(halve_pair<std::int8_t>({-2, 1}, without_zero, "i1"), -1);
+  EXPECT_EQ(halve_pair<std::int8_t>({-1, 2}, without_zero, "i1"), 1);
+}
+
+TEST(Halve, AveragesSignedBytesThatStandForUnsignedOnes) {
+  EXPECT_EQ(halve_pair<std::uint8_t>({120, 140}, {.as_unsigned = true}, "i1"), 130);
 }
 
 TEST(Halve, RefusesTypesThatHaveNoMean) {
