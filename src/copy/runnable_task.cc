@@ -79,7 +79,7 @@ SourceFillValue RunnableTask::source_fill() const {
 }
 
 std::int64_t RunnableTask::own_objects() const {
-  return task_.round > 0 ? 0 : objects_in(engine_target().region);
+  return task_.written ? 0 : objects_in(engine_target().region);
 }
 
 std::int64_t RunnableTask::objects() const {
@@ -90,7 +90,7 @@ std::optional<std::int64_t> RunnableTask::count_stored(const IdSet& done,
                                                        std::int64_t first_ordinal) const {
   Call& call = context_.call();
   const auto own =
-      task_.round > 0 ? 0 : headrace::count_stored(target_.region, done, first_ordinal, call);
+      task_.written ? 0 : headrace::count_stored(target_.region, done, first_ordinal, call);
   if (!own || !next_) return own;
   const auto next =
       headrace::count_stored(next_->region, done, first_ordinal + own_objects(), call);
@@ -125,7 +125,7 @@ WriteJob& RunnableTask::plan_write(const ObjectListing& listing, const Committer
   };
   WriteTarget target = routed(target_.region, route.first_ordinal);
   target.runs_alone = !context_.jobs().sharing().is_small(bytes());
-  target.written = task_.round > 0;
+  target.written = task_.written;
   if (next_) {
     target.coarser =
         &next_target_.emplace(routed(next_->region, route.first_ordinal + own_objects()));

@@ -157,7 +157,7 @@ std::vector<Task> pyramid_tasks(const CopySpec& spec, int first_level) {
     level = std::holds_alternative<Halving>(spec.arrays[array].source) ? level + 1 : 0;
     const Box all = Box::of(spec.arrays[array].metadata->grid.shape);
     if (level >= first_level && next_halving(spec, array) != nullptr && !all.empty()) {
-      tasks.push_back({array, all, level + 1 - first_level});
+      tasks.push_back({array, all, level + 1 - first_level, /*written=*/true});
     }
   }
   return tasks;

@@ -16,9 +16,10 @@ struct Task {
   std::size_t array = 0;  // Its index in the spec.
   Box box;                // Relative to the first value that is copied.
   // A task may run only when all tasks of earlier rounds are committed. In round zero the values
-  // come from the source. In later rounds they are read back from the destination, and only the
-  // next pyramid level is written.
+  // come from the source. In later rounds they are read back from the destination.
   int round = 0;
+  // The destination has the array's values already, so only the next pyramid level is written.
+  bool written = false;
 };
 
 struct TaskList {
