@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/preview/contrast.h"
+#include "meaning/contrast.h"
 #include "tools/preview/read_planes.h"
 
 namespace headrace::previewing {

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <span>
 
-namespace headrace::previewing {
+namespace headrace {
 
 // The values that are drawn black and at full brightness.
 struct Contrast {
@@ -25,4 +25,4 @@ struct Contrast {
   double high = 0;
 };
 
-}  // namespace headrace::previewing
+}  // namespace headrace

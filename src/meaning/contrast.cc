@@ -1,4 +1,4 @@
-#include "tools/preview/contrast.h"
+#include "meaning/contrast.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,7 +7,7 @@
 
 #include "base/bytes.h"
 
-namespace headrace::previewing {
+namespace headrace {
 namespace {
 
 // The fraction of values that is clipped at each end, so that a few outliers do not set the range.
@@ -67,4 +67,4 @@ double Contrast::brightness(double value) const {
   return (value - low) / (high - low);
 }
 
-}  // namespace headrace::previewing
+}  // namespace headrace
