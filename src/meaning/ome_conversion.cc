@@ -5,16 +5,13 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "base/function_ref.h"
 #include "base/strings.h"
 #include "format/zarr/zarr_json.h"
+#include "meaning/ome_coordinate_systems.h"
 #include "meaning/ome_multiscales.h"
 
 namespace headrace {
 namespace {
-
-// Up to 0.4, each of these states the version.
-constexpr auto kVersionedParts = std::to_array({"multiscales", "image-label", "plate", "well"});
 
 bool holds_list(const Json& object, std::string_view key) {
   return list_member(object, key) != nullptr;
@@ -90,6 +87,14 @@ void complete_collection(Json& ome, const std::string& path, DatasetModel& datas
   }
 }
 
+// Whether the entry holds the parameters of a transformation. 0.6 stores those like an image, but
+// they get no pyramid and no other voxel size.
+bool is_vector_field(const Json& multiscale) {
+  return std::ranges::any_of(parse_multiscale_axes(multiscale), [](const Axis& axis) {
+    return axis.type == "displacement" || axis.type == "coordinate";
+  });
+}
+
 // Converts the attributes of one group. It splits them into OME-Zarr's keys and the rest, fills in
 // what is missing, and joins them again as the destination's version requires: under "ome" in 0.5,
 // and at the top level in 0.4. Groups must be converted parents first, because a label image is
@@ -143,6 +148,7 @@ class OmeGroupConverter {
     if (key == "image-label") return value.is_object();
     if (key == "plate") return holds_list(value, "wells");
     if (key == "well") return holds_list(value, "images");
+    if (key == "scene") return holds_list(value, kTransformations);
     if (key == "series") return is_name_list && base_name(path_) == "OME";
     if (key != "labels" || !is_name_list) return key == "bioformats2raw.layout";
     const auto parent = dataset_.groups.find(parent_path(path_));
@@ -160,13 +166,10 @@ class OmeGroupConverter {
   // Moves OME-Zarr's keys from `rest_` to `ome_`, and finds the source's version.
   void split_attributes() {
     std::vector<std::string> taken;
-    if (const Json* ome = find_member(rest_, "ome"); ome != nullptr && ome->is_object()) {
-      nested_ =
-          ome->contains("version") ||
-          std::ranges::any_of(kVersionedParts, [&](auto key) { return ome->contains(key); }) ||
-          holds_list(*ome, "labels");
-      if (nested_) ome_ = *ome;
-      if (nested_) taken.emplace_back("ome");
+    if (const Json& ome = ome_attributes(rest_); &ome != &rest_) {
+      nested_ = true;
+      ome_ = ome;
+      taken.emplace_back("ome");
     }
     for (const auto& [key, value] : rest_.items()) {
       if (!is_ome_member(key, value) || ome_.contains(key)) continue;
@@ -174,35 +177,15 @@ class OmeGroupConverter {
       taken.push_back(key);
     }
     change_members(rest_, Json::object(), taken);
-    const auto note_version = [&](const Json& part) {
-      const Json* const version = find_member(part, "version");
-      if (version == nullptr || !version_.empty()) return;
-      version_ = version->is_string() ? version->get<std::string>() : dump_json(*version);
-    };
-    note_version(ome_);
-    for_each_part(note_version);
-  }
-
-  void for_each_part(FunctionRef<void(Json&)> visit) {
-    for (const char* key : kVersionedParts) {
-      if (!ome_.contains(key)) continue;
-      Json& part = ome_[key];
-      if (part.is_object()) visit(part);
-      for (std::size_t at = 0; part.is_array() && at < part.size(); ++at) {
-        if (part[at].is_object()) visit(part[at]);
-      }
-    }
+    version_ = stated_ome_version(Json{{"ome", ome_}});
   }
 
   // Whether the source has this version or a dialect of it, such as "0.4-dev".
-  bool is_version(const std::string& number) const {
-    return version_ == number || version_.starts_with(number + '-') ||
-           version_.starts_with(number + '.');
-  }
+  bool is_version(std::string_view number) const { return ome_release(version_) == number; }
 
   // Returns the reason why the attributes cannot be converted, or an empty string if they can.
   std::string why_not_convertible() const {
-    const auto known = std::to_array({"0.1", "0.2", "0.3", "0.4", "0.5"});
+    const auto known = std::to_array({"0.1", "0.2", "0.3", "0.4", "0.5", "0.6"});
     if (!version_.empty() && std::ranges::none_of(known, [&](auto v) { return is_version(v); })) {
       return fmt::format("OME-Zarr {:.40} is not known, so its attributes stay as they are",
                          version_);
@@ -225,7 +208,9 @@ class OmeGroupConverter {
                        (!path_.empty() && base_name(parent_path(path_)) == "labels");
     group_.role = label ? GroupModel::Role::label : GroupModel::Role::image;
     for (Json& entry : ome_["multiscales"]) {
+      set_aside_coordinate_systems(entry);
       complete_multiscale(entry, path_, dataset_);
+      if (is_vector_field(entry)) group_.role = GroupModel::Role::other;
       bool full = !image;
       for (const std::string& path : level_paths(entry, path_)) {
         const auto level = dataset_.arrays.find(path);
@@ -261,10 +246,13 @@ class OmeGroupConverter {
     return number;
   }
 
-  // Joins the attributes into `rest_` as 0.5 has them, with OME-Zarr's keys under "ome".
+  // Joins the attributes into `rest_` as 0.5 has them, with OME-Zarr's keys under "ome". A source
+  // of 0.6 goes on stating that version, for write_ome_version().
   void join_nested() {
-    Json ome = {{"version", version_for("0.5")}};
-    if (!is_version("0.5")) for_each_part([](Json& part) { part.erase("version"); });
+    Json ome = {{"version", version_for(is_version("0.6") ? "0.6" : "0.5")}};
+    if (ome["version"] != version_) {
+      for_each_versioned_part(ome_, [](Json& part) { part.erase("version"); });
+    }
     change_members(ome_, Json::object(), {"version"});
     change_members(ome, ome_, {});
     if (rest_.contains("ome")) {
@@ -279,7 +267,7 @@ class OmeGroupConverter {
   // Joins the attributes into `rest_` as 0.4 has them, with OME-Zarr's keys at the top level.
   void join_flat() {
     const std::string version = version_for("0.4");
-    for_each_part([&](Json& part) { part["version"] = version; });
+    for_each_versioned_part(ome_, [&](Json& part) { part["version"] = version; });
     ome_.erase("version");
     for (const auto& [key, value] : ome_.items()) {
       const Json* const other = find_member(rest_, key);

@@ -12,19 +12,6 @@
 namespace headrace {
 namespace {
 
-constexpr const char* kTransformations = "coordinateTransformations";
-
-std::string text_member(const Json& object, std::string_view key) {
-  const Json* const value = find_member(object, key);
-  return value != nullptr && value->is_string() ? value->get<std::string>() : "";
-}
-
-// Returns the path in an entry of "datasets". Some writers give it as a number.
-std::string stated_level_path(const Json& dataset) {
-  const Json* const path = find_member(dataset, "path");
-  return path != nullptr && path->is_number_integer() ? path->dump() : text_member(dataset, "path");
-}
-
 // Infers the downsampling factor from the extents of two levels, since versions before 0.4 state no
 // scales. Writers round either up or down, and nearly always halve.
 double infer_downsampling_factor(std::int64_t finer, std::int64_t coarser) {
@@ -37,6 +24,36 @@ double infer_downsampling_factor(std::int64_t finer, std::int64_t coarser) {
     }
   }
   return ratio;
+}
+
+// Appends the steps of `list` to `transform`. Returns false if one is no scale or translation.
+bool apply_transformations(const Json& list, LevelTransform& transform) {
+  if (!list.is_array()) return false;
+  for (const Json& step : list) {
+    const std::string type = text_member(step, "type");
+    if (type == "identity") continue;
+    if (type == "sequence") {
+      const Json* const steps = find_member(step, "transformations");
+      if (steps == nullptr || !apply_transformations(*steps, transform)) return false;
+      continue;
+    }
+    const Json* const numbers = list_member(step, type);
+    if ((type != "scale" && type != "translation") || numbers == nullptr ||
+        numbers->size() != transform.scale.size() ||
+        !std::ranges::all_of(*numbers, &Json::is_number)) {
+      return false;
+    }
+    for (std::size_t axis = 0; axis < numbers->size(); ++axis) {
+      const auto number = (*numbers)[axis].get<double>();
+      if (type == "translation") {
+        transform.translation[axis] += number;
+      } else {
+        transform.scale[axis] *= number;
+        transform.translation[axis] *= number;
+      }
+    }
+  }
+  return true;
 }
 
 // Implements complete_multiscale(). What versions before 0.4 did not require is added silently, and
@@ -80,7 +97,10 @@ class MultiscaleCompleter {
   }
 
   void add_missing_axes(std::size_t rank) {
-    if (find_member(multiscale_, "axes") != nullptr || rank < 2 || rank > 5) return;
+    if (find_member(multiscale_, "axes") != nullptr || intrinsic_system(multiscale_) != nullptr ||
+        rank < 2 || rank > 5) {
+      return;
+    }
     const std::string_view letters = kImpliedAxes.substr(5 - rank);
     for (const char letter : letters) multiscale_["axes"].push_back(std::string(1, letter));
     if (!before_0_4_ || rank != 5)
@@ -167,13 +187,18 @@ class MultiscaleCompleter {
 
 }  // namespace
 
-const Json& ome_attributes(const Json& attributes) {
-  const Json* const nested = find_member(attributes, "ome");
-  return nested != nullptr && nested->is_object() ? *nested : attributes;
+std::string text_member(const Json& object, std::string_view key) {
+  const Json* const value = find_member(object, key);
+  return value != nullptr && value->is_string() ? value->get<std::string>() : "";
 }
 
 void complete_multiscale(Json& multiscale, const std::string& image, DatasetModel& dataset) {
   MultiscaleCompleter(multiscale, image, dataset).run();
+}
+
+std::string stated_level_path(const Json& dataset) {
+  const Json* const path = find_member(dataset, "path");
+  return path != nullptr && path->is_number_integer() ? path->dump() : text_member(dataset, "path");
 }
 
 std::vector<std::string> level_paths(const Json& multiscale, const std::string& image) {
@@ -185,9 +210,29 @@ std::vector<std::string> level_paths(const Json& multiscale, const std::string& 
   return paths;
 }
 
+const Json* intrinsic_system(const Json& multiscale) {
+  const Json* const systems = list_member(multiscale, "coordinateSystems");
+  const Json* const datasets = list_member(multiscale, "datasets");
+  if (systems == nullptr || systems->empty() || datasets == nullptr || datasets->empty()) {
+    return nullptr;
+  }
+  const Json* const list = list_member(datasets->front(), kTransformations);
+  if (const Json* output =
+          list == nullptr || list->empty() ? nullptr : find_member(list->back(), "output")) {
+    // In drafts of 0.6, the output is only a name.
+    const std::string name =
+        output->is_string() ? output->get<std::string>() : text_member(*output, "name");
+    for (const Json& system : *systems) {
+      if (text_member(system, "name") == name && system.is_object()) return &system;
+    }
+  }
+  return multiscale.contains("axes") || !systems->front().is_object() ? nullptr : &systems->front();
+}
+
 AxisList parse_multiscale_axes(const Json& multiscale) {
-  const Json* const list = find_member(multiscale, "axes");
-  if (list == nullptr || !list->is_array() || list->size() > kMaxRank) return {};
+  const Json* const system = intrinsic_system(multiscale);
+  const Json* const list = list_member(system != nullptr ? *system : multiscale, "axes");
+  if (list == nullptr || list->size() > kMaxRank) return {};
   AxisList axes;
   for (const Json& axis : *list) {
     const std::string name = axis.is_string() ? axis.get<std::string>() : text_member(axis, "name");
@@ -206,7 +251,7 @@ std::vector<ImageLevel> image_levels(std::string_view attributes) {
   for (const Json& multiscale : *multiscales) {
     if (list_member(multiscale, "datasets") == nullptr) continue;
     DimensionNames dims = names_of_image_axes(parse_multiscale_axes(multiscale));
-    if (find_member(multiscale, "axes") == nullptr) {
+    if (dims.empty() && find_member(multiscale, "axes") == nullptr) {
       for (const char letter : kImpliedAxes) dims.emplace_back(std::string(1, letter));
     }
     for (const std::string& path : level_paths(multiscale, "")) {
@@ -219,27 +264,11 @@ std::vector<ImageLevel> image_levels(std::string_view attributes) {
 std::optional<LevelTransform> parse_level_transform(const Json& holder, std::size_t rank) {
   LevelTransform transform = {std::vector<double>(rank, 1), std::vector<double>(rank)};
   const Json* const list = find_member(holder, kTransformations);
-  if (list == nullptr) return transform;
-  if (!list->is_array()) return std::nullopt;
-  for (const Json& step : *list) {
-    const std::string type = text_member(step, "type");
-    if (type == "identity") continue;
-    const Json* const numbers = find_member(step, type);
-    if ((type != "scale" && type != "translation") || numbers == nullptr || !numbers->is_array() ||
-        numbers->size() != rank || !std::ranges::all_of(*numbers, &Json::is_number)) {
-      return std::nullopt;
-    }
-    for (std::size_t axis = 0; axis < rank; ++axis) {
-      const auto number = (*numbers)[axis].get<double>();
-      if (type == "translation") {
-        transform.translation[axis] += number;
-      } else {
-        transform.scale[axis] *= number;
-        transform.translation[axis] *= number;
-      }
-    }
-  }
-  return transform;
+  if (list == nullptr || intrinsic_system(holder) != nullptr) return transform;
+  // Transformations that each name an output, as SpatialData's do, are alternatives and no chain.
+  const auto has_output = [](const Json& step) { return find_member(step, "output") != nullptr; };
+  if (std::count_if(list->begin(), list->end(), has_output) > 1) return std::nullopt;
+  return apply_transformations(*list, transform) ? std::optional(transform) : std::nullopt;
 }
 
 }  // namespace headrace

@@ -9,6 +9,18 @@
 
 namespace headrace {
 
+// The OME-Zarr image of which an array is a level.
+struct EnclosingImage {
+  Location location;
+  std::string attributes;  // JSON text.
+  Meaning level;           // What those say about the array.
+};
+std::optional<EnclosingImage> find_enclosing_image(const Array& array, Call& call);
+
+// Returns what the enclosing image says about the array, as read_ome_level() does, or nothing if
+// the array is no level. The values are categories also if only a "labels" group says so.
+std::optional<Meaning> read_level_meaning(const Array& array, Call& call);
+
 // What the enclosing OME-Zarr image says about an array that is one of its levels.
 struct ParentImage {
   // The axes, with the voxel size and origin of this level. Empty if the array is not a level.

@@ -84,15 +84,18 @@ def group_paths(root):
 
 def assert_models_accept(root):
     """ome-zarr-models checks each group that has OME-Zarr's keys, with all that it lists."""
-    from ome_zarr_models import v04, v05
+    from ome_zarr_models import v04, v05, v06
 
-    models = v05 if (root / "zarr.json").exists() else v04
+    models = v04
+    if (root / "zarr.json").exists():
+        models = v06 if attributes_of(root).get("ome", {}).get("version") == "0.6" else v05
     kinds = {"multiscales": models.Image, "image-label": models.ImageLabel}
     kinds |= {"plate": models.HCS, "well": models.Well, "labels": models.Labels}
+    kinds |= {"scene": v06.Scene} if models is v06 else {}
     checked = 0
     for path in group_paths(root):
         attributes = attributes_of(path)
-        for key in kinds.keys() & (attributes.get("ome", {}) if models is v05 else attributes):
+        for key in kinds.keys() & (attributes if models is v04 else attributes.get("ome", {})):
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "'version' field not specified")
                 kinds[key].from_zarr(zarr.open_group(path, mode="r"))

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "format/zarr/ome_attributes.h"
 #include "store/prefix_store.h"
 
 namespace headrace {
@@ -17,7 +18,7 @@ class HintReader {
   std::vector<MemberHint> read() {
     const Json attributes = parse_json(group_.metadata.attributes);
     read_ome(attributes);
-    if (const Json* ome = find_member(attributes, "ome")) read_ome(*ome);
+    if (const Json& ome = ome_attributes(attributes); &ome != &attributes) read_ome(ome);
     read_table(attributes);
     return std::move(hints_);
   }
@@ -49,9 +50,40 @@ class HintReader {
                            group_.store->name(), given));
   }
 
+  // A transformation of 0.6 may name the images that it connects, and an array or group that holds
+  // its parameters.
+  void read_transformation(const Json& transformation) {
+    if (!transformation.is_object()) return;
+    for (const char* key : {"input", "output"}) {
+      if (const Json* end = find_member(transformation, key); end != nullptr && end->is_object()) {
+        add_if_inside(*end);
+      }
+    }
+    add_if_inside(transformation);
+    for (const char* key : {"transformation", "forward", "inverse"}) {
+      if (const Json* inner = find_member(transformation, key)) read_transformation(*inner);
+    }
+    for (const Json& inner : list_in(transformation, "transformations")) read_transformation(inner);
+  }
+
+  // An empty path means the group itself. One that leads upwards is a member of a group above.
+  void add_if_inside(const Json& reference) {
+    const Json* const path = find_member(reference, "path");
+    if (path == nullptr || !path->is_string()) return;
+    const auto& text = path->get_ref<const std::string&>();
+    if (!text.empty() && text != "." && !text.starts_with("../")) add(*path);
+  }
+
   void read_ome(const Json& ome) {
+    if (const Json* scene = find_member(ome, "scene")) {
+      for (const Json& each : list_in(*scene, "coordinateTransformations"))
+        read_transformation(each);
+    }
     for (const Json& multiscale : list_in(ome, "multiscales")) {
       for (const Json& dataset : list_in(multiscale, "datasets")) add(dataset);
+      for (const Json& each : list_in(multiscale, "coordinateTransformations")) {
+        read_transformation(each);
+      }
       guess({"labels", "tables"});
     }
     for (const Json& label : list_in(ome, "labels")) add(label);
@@ -87,8 +119,7 @@ class HintReader {
   void read_series() {
     if (const auto described = group_at("OME")) {
       const Json attributes = parse_json(described->attributes);
-      const Json* ome = find_member(attributes, "ome");
-      for (const Json& series : list_in(ome != nullptr ? *ome : attributes, "series")) add(series);
+      for (const Json& series : list_in(ome_attributes(attributes), "series")) add(series);
     }
     // The series are numbered from zero without a gap, so an exponential and then a binary search
     // find their count.

@@ -7,6 +7,7 @@
 #include "base/strings.h"
 #include "format/group_metadata.h"
 #include "kernel/halve.h"
+#include "meaning/ome_meaning.h"
 #include "meaning/ome_multiscales.h"
 #include "node/open.h"
 
@@ -34,9 +35,8 @@ std::string text_of(const Json& value, std::string_view key) {
   return text.is_string() ? text.get<std::string>() : "";
 }
 
-// Parses "RRGGBB" or "#RRGGBB". Black counts as no colour, since it would hide the channel.
+// Parses "RRGGBB". Black counts as no colour, since it would hide the channel.
 std::optional<Colour> parse_colour(std::string_view text) {
-  if (text.starts_with('#')) text.remove_prefix(1);
   std::uint32_t bits = 0;
   if (text.size() < 6 ||
       std::from_chars(text.data(), text.data() + 6, bits, 16).ptr != text.data() + 6 || bits == 0) {
@@ -47,6 +47,20 @@ std::optional<Colour> parse_colour(std::string_view text) {
 }
 
 bool is_drawable(const Array& array) { return can_halve(array.type()); }
+
+// What `meaning` states replaces what the image has.
+void add_meaning(const Meaning& meaning, SourceImage& image) {
+  for (std::size_t at = 0; at < meaning.axes.size(); ++at) {
+    if (meaning.axes[at].name.empty()) continue;
+    image.axes[at] = meaning.axes[at];
+    image.axes[at].name = lowercase(meaning.axes[at].name);
+  }
+  if (!meaning.channels.empty()) image.channels.clear();
+  for (const Channel& channel : meaning.channels) {
+    image.channels.push_back({parse_colour(channel.color)});
+  }
+  image.labels |= meaning.categories;
+}
 
 SourceImage image_from_array(const Array& array, const std::string& path) {
   SourceImage image = {array, path, AxisList(array.shape().size())};
@@ -80,7 +94,7 @@ class ImageSearch {
     const auto& group = std::get<Group>(node);
     const Json attributes = parse_json(group.attributes());
     const Json& ome = ome_attributes(attributes);
-    if (auto image = from_multiscales(group, ome, path)) return image;
+    if (auto image = from_multiscales(group, attributes, path)) return image;
 
     std::vector<std::string> listed;
     for (const Json* list :
@@ -108,35 +122,26 @@ class ImageSearch {
     return std::nullopt;
   }
 
-  std::optional<SourceImage> from_multiscales(const Group& group, const Json& ome,
+  std::optional<SourceImage> from_multiscales(const Group& group, const Json& attributes,
                                               const std::string& path) {
+    const Json& ome = ome_attributes(attributes);
     const Json& multiscales = list_field(ome, "multiscales");
-    if (multiscales.empty()) return std::nullopt;
-    std::vector<std::string> levels;
-    for (const Json& level : list_field(multiscales[0], "datasets")) {
-      levels.push_back(text_of(level, "path"));
-    }
+    if (multiscales.empty() || list_field(multiscales[0], "datasets").empty()) return std::nullopt;
+    const std::vector<std::string> levels = level_paths(multiscales[0], "");
     const auto full = levels.empty() ? std::nullopt : try_open(group, levels[0]);
     if (!full || !std::holds_alternative<Array>(*full)) return std::nullopt;
 
     SourceImage image = image_from_array(std::get<Array>(*full), join_path(path, levels[0]));
+    if (const auto level = read_ome_level(attributes, levels[0], image.array.shape())) {
+      add_meaning(*level, image);
+    }
     image.group = group;
     image.group_path = path;
     image.coarser_levels.assign(levels.begin() + 1, levels.end());
-    image.labels |= !field(ome, "image-label").is_null();
-    Json axes = list_field(multiscales[0], "axes");
-    if (axes.empty()) {
-      for (const char letter : kImpliedAxes) axes.push_back(std::string(1, letter));
-    }
-    for (std::size_t i = 0; axes.size() == image.axes.size() && i < axes.size(); ++i) {
-      Axis& axis = image.axes[i];
-      axis.name = lowercase(text_of(axes[i], "name"));
-      axis.type = text_of(field(axes[i], "type"), "");
-      if (axis.type.empty()) axis.type = axis_type_of(axis.name);
-    }
-    for (const Json& channel : list_field(field(ome, "omero"), "channels")) {
-      image.channels.push_back(
-          {parse_colour(text_of(channel, "color")), field(channel, "active") != false});
+    // Which channels are switched on is a setting of the display, and no part of their meaning.
+    const Json& shown = list_field(field(ome, "omero"), "channels");
+    for (std::size_t at = 0; at < std::min(shown.size(), image.channels.size()); ++at) {
+      image.channels[at].active = field(shown[at], "active") != false;
     }
     return image;
   }

@@ -13,9 +13,12 @@
 namespace headrace {
 namespace {
 
-// Whether these keys of OME-Zarr make a group an image, a plate or a bioformats2raw series.
+// Whether these keys of OME-Zarr make a group an image, a plate, a scene or a bioformats2raw
+// series.
 bool is_fileset(const Json& ome) {
-  return find_member(ome, "multiscales") != nullptr || find_member(ome, "plate") != nullptr ||
+  const Json* const scene = find_member(ome, "scene");
+  return (scene != nullptr && list_member(*scene, kTransformations) != nullptr) ||
+         find_member(ome, "multiscales") != nullptr || find_member(ome, "plate") != nullptr ||
          find_member(ome, "bioformats2raw.layout") != nullptr;
 }
 
@@ -28,8 +31,7 @@ Group open_fileset(const Location& source, Call& call) {
          std::get<Array>(node).state().store->name());
   }
   const Json attributes = parse_json(group->attributes());
-  const Json* const ome = find_member(attributes, "ome");
-  if (!is_fileset(attributes) && (ome == nullptr || !is_fileset(*ome))) {
+  if (!is_fileset(attributes) && !is_fileset(ome_attributes(attributes))) {
     fail(ErrorKind::unsupported,
          "{}: is not an OME-Zarr image, plate or bioformats2raw series. Use 'headrace copy' for "
          "other groups.",
