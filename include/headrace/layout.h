@@ -20,12 +20,13 @@ struct Blocking {
 
   Blocking(Rule how = Rule::keep) : rule(how) {}
   Blocking(Shape extents) : rule(Rule::given), shape(std::move(extents)) {}
-  // Reads "keep", "auto", "none", "64,64,64" or "z=64,y=64,x=64".
+  // Reads "keep", "auto", "none", a shape such as "64,64,64", or "z=64,y=64,x=64". One bare number,
+  // such as "64", is for all axes.
   static Blocking parse(std::string_view text);
 
   Rule rule;
-  Shape shape;
-  // Empty, or the name of the axis that each extent in `shape` is for.
+  Shape shape;  // An extent of -1 takes the whole axis.
+  // Empty, or the name of the axis that each extent in `shape` is for. "*" stands for all others.
   std::vector<std::string> axes;
 };
 

@@ -14,7 +14,7 @@ std::uint64_t parse_size(std::string_view text);
 // Such as "96 MiB" or "2.25 GiB".
 std::string format_size(std::uint64_t bytes);
 
-// Reads whole numbers with commas between them, such as "64,64,64".
+// Reads whole numbers such as "64,64,64", "64x64x64", "64 64 64" or "(64, 64, 64)".
 Shape parse_shape(std::string_view text);
 // Such as "(64, 64, 64)".
 std::string format_shape(const Shape& shape);

@@ -13,8 +13,8 @@ import numpy as np
 from . import _native
 from .errors import InvalidArgumentError, InvalidTypeError
 
-ShapeLike: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
-Blocking: TypeAlias = ShapeLike | Mapping[str, SupportsIndex] | str | None
+ShapeLike: TypeAlias = SupportsIndex | Iterable[SupportsIndex] | str
+Blocking: TypeAlias = ShapeLike | Mapping[str, SupportsIndex] | None
 Codec: TypeAlias = str | Mapping[str, Any] | Sequence[Mapping[str, Any] | str] | None
 Size: TypeAlias = int | str
 
@@ -30,11 +30,16 @@ def to_integer(value: Any, name: str, bits: int = 64) -> int:
 
 
 def to_shape(value: Any, name: str) -> tuple[int, ...]:
-    """One number stands for a shape of one axis."""
+    """One number stands for a shape of one axis. Text is read as on the command line."""
+    if isinstance(value, str):
+        try:
+            return tuple(_native.parse_shape(to_text(value, name)))
+        except InvalidArgumentError:
+            raise InvalidTypeError(f"{name} takes whole numbers, not {value!r}") from None
     # A dict would give its keys, and a set any order.
     if isinstance(value, Mapping | set | frozenset):
         raise InvalidTypeError(f"{name} takes numbers in order, not a {type(value).__name__}")
-    numbers = value if np.iterable(value) and not isinstance(value, str | bytes) else (value,)
+    numbers = value if np.iterable(value) and not isinstance(value, bytes) else (value,)
     return tuple(to_integer(number, name) for number in numbers)
 
 
@@ -105,4 +110,7 @@ def _to_blocking(value: Blocking, name: str) -> "_native.Blocking":
         return "none"
     if isinstance(value, Mapping):
         return [(to_text(axis, "an axis"), to_integer(size, name)) for axis, size in value.items()]
-    return to_text(value, name) if isinstance(value, str) else to_shape(value, name)
+    if isinstance(value, str):
+        return to_text(value, name)
+    # One number is for all axes, unlike a sequence of one.
+    return to_shape(value, name) if np.iterable(value) else str(to_integer(value, name))

@@ -43,7 +43,7 @@ class Location:
 
 def to_path(value: PathOrUrl, name: str) -> bytes:
     try:
-        return os.fsencode(value)
+        return os.path.expanduser(os.fsencode(value))
     except TypeError:
         raise InvalidTypeError(
             f"{name} must be a string or a path, not {type(value).__name__}"

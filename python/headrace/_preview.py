@@ -1,6 +1,7 @@
 """A quick picture of what is stored."""
 
 from dataclasses import dataclass
+from types import EllipsisType
 from typing import Literal, TypeAlias
 
 from . import _native
@@ -14,7 +15,7 @@ from ._run import run_options, to_limits
 from ._stats import Stats
 from .errors import InvalidArgumentError, UnsupportedError
 
-_Pick: TypeAlias = int | tuple[int | None, int | None, int]
+_Pick: TypeAlias = int | EllipsisType | tuple[int | None, int | None, int]
 
 
 @dataclass(frozen=True, repr=False)
@@ -85,13 +86,11 @@ def _to_selection(select: Selection, src: Array | Group) -> list[_Pick]:
     if isinstance(src, Array):
         parse_index(select, src.shape)
     picks: list[_Pick] = []
-    for place, item in enumerate(items):
-        if item is None or (item is ... and isinstance(src, Group) and place + 1 < len(items)):
-            raise UnsupportedError("select cannot add axes, or have ... before the end for a group")
+    for item in items:
+        if item is None:
+            raise UnsupportedError("select cannot add axes")
         if item is ...:
-            picks += [(None, None, 1)] * (
-                src.ndim - len(items) + 1 if isinstance(src, Array) else 0
-            )
+            picks.append(item)
         elif isinstance(item, slice):
             start, stop, step = (
                 None if number is None else to_integer(number, "select")

@@ -13,11 +13,17 @@ from .errors import InvalidArgumentError, InvalidTypeError, UnsupportedError
 STRING, BYTES = "T", "O"
 VARIABLE_LENGTH = (STRING, BYTES)
 
+# The names that may be in any letter case. In a code the case matters: "U2" is not "u2".
+_NAMES = {name for name in np.sctypeDict if isinstance(name, str) and len(name) > 2} | {"string"}
+
 _HAS_STRING_DTYPE = np.lib.NumpyVersion(np.__version__) >= "2.0.0"
 
 
 def to_code(value: DTypeLike) -> str:
     """`str` and `bytes` stand for strings and bytes of any length; `object` for strings."""
+    if isinstance(value, str) and value.partition("[")[0].lower() in _NAMES:
+        name, bracket, unit = value.partition("[")
+        value = name.lower() + bracket + unit
     if value is bytes or (isinstance(value, str) and value == "bytes"):
         return BYTES
     if value is str or (isinstance(value, str) and value in ("str", "string", STRING)):

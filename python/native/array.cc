@@ -11,6 +11,7 @@
 #include "call_scope.h"
 #include "convert.h"
 #include "headrace/detail/array_properties.h"
+#include "headrace/detail/typed_input.h"
 
 namespace headrace::python {
 namespace {
@@ -29,9 +30,10 @@ Blocking to_blocking(const BlockingArgument& argument) {
   return blocking;
 }
 
-Layout make_layout(std::string format, const BlockingArgument& chunks,
-                   const BlockingArgument& shards, std::string codec, bool checksum) {
-  return {std::move(format), to_blocking(chunks), to_blocking(shards), std::move(codec), checksum};
+Layout make_layout(std::string_view format, const BlockingArgument& chunks,
+                   const BlockingArgument& shards, std::string_view codec, bool checksum) {
+  return {canonical_choice(format), to_blocking(chunks), to_blocking(shards),
+          canonical_choice(codec), checksum};
 }
 
 Array open(const Location& location, bool writable, const Run& run) {

@@ -45,6 +45,8 @@ Selection to_selection(const nb::list& items) {
     if (nb::isinstance<nb::tuple>(item)) {
       const auto bounds = nb::borrow<nb::tuple>(item);
       selection.emplace_back(Slice{bound(bounds[0]), bound(bounds[1]), number(bounds[2])});
+    } else if (nb::isinstance<nb::ellipsis>(item)) {
+      selection.emplace_back(Slice{.ellipsis = true});
     } else {
       selection.emplace_back(number(item));
     }

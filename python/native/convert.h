@@ -33,7 +33,7 @@ nb::dict to_dict(const Stats& stats);
 
 ArrayOrGroup to_node(nb::handle array_or_group);
 
-// Takes an int or (start, stop, step) for each axis. A start or a stop may be None.
+// Takes an int or (start, stop, step) for each axis, or `...`. A start or a stop may be None.
 Selection to_selection(const nb::list& items);
 
 // Keeps the values of a NumPy array in place for its lifetime. For strings and bytes, that is an

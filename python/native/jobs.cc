@@ -13,6 +13,7 @@
 #include "headrace/detail/description.h"
 #include "headrace/detail/externally_written_copy.h"
 #include "headrace/detail/parts.h"
+#include "headrace/text.h"
 #include "headrace/verify.h"
 
 namespace headrace::python {
@@ -170,6 +171,7 @@ void bind_jobs(nb::module_& module) {
       return true;
     });
   });
+  module.def("parse_shape", &parse_shape);
   module.def("prepare_parts", &run_prepare);
   module.def("copy", &run_copy);
   module.def("plan", &run_plan);

@@ -127,7 +127,7 @@ DataType DataType::parse(std::string_view text) {
   const std::string_view stem = text.substr(0, text.find('['));
   for (const Named& named : kTypes) {
     const bool timed = named.kind == datetime || named.kind == timedelta;
-    if ((stem == named.name || stem == named.code) && (timed || stem == text)) {
+    if ((lowercase(stem) == named.name || stem == named.code) && (timed || stem == text)) {
       return {named.kind, named.size, parse_unit(text.substr(stem.size()), text)};
     }
   }

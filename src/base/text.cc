@@ -9,6 +9,7 @@
 #include "base/fail.h"
 #include "base/strings.h"
 #include "headrace/detail/parts.h"
+#include "headrace/detail/typed_input.h"
 
 namespace headrace {
 namespace {
@@ -66,9 +67,8 @@ std::string format_size(std::uint64_t bytes) {
 
 Shape parse_shape(std::string_view text) {
   Shape shape;
-  if (trim(text).empty()) return shape;
-  for (const std::string_view part : split(text, ',')) {
-    const auto number = parse_integer(trim(part));
+  for (const std::string& part : split_extents(text)) {
+    const auto number = parse_integer(part);
     if (!number) {
       fail(ErrorKind::invalid_argument, "'{}' is not a list of whole numbers such as 64,64,64",
            text);

@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "base/strings.h"
 #include "base/suggestion.h"
 #include "headrace/error.h"
 #include "headrace/text.h"
@@ -21,6 +22,8 @@ constexpr const char* kExamples = R"(Example:
 
 'headrace COMMAND --help' lists a command's options.
 Exit status: 0 done; 1 failed, or verify found a fault; 2 wrong usage; 130 interrupted.)";
+
+constexpr const char* kOneWordHint = " Write a list without spaces, or put it in quotes.";
 
 // CLI11's own layout differs between its versions, and may wrap an example in the middle.
 class HelpFormatter final : public CLI::FormatterBase {
@@ -139,7 +142,10 @@ class Cli11Flags final : public Flags {
           std::ranges::for_each(values, read);
         }
       } catch (const Error& error) {
-        usage_error(fmt::format("{}: {}", name, error.what()));
+        // The shell has split a list such as 64, 64, 64 at its spaces.
+        const bool cut = values.back().ends_with(',');
+        usage_error(
+            fmt::format("{}: {}{}{}", name, error.what(), cut ? "." : "", cut ? kOneWordHint : ""));
       }
       return true;
     };
@@ -192,8 +198,9 @@ Arguments parse_arguments(int argc, const char* const* argv) {
     return {.text = call.what()};
   } catch (const CLI::ExtrasError&) {
     require_known_words(root);
-    usage_error_with_hint(root,
-                          fmt::format("unexpected '{}'", fmt::join(root.remaining(true), " ")));
+    const std::vector<std::string> extra = root.remaining(true);
+    usage_error_with_hint(root, fmt::format("unexpected '{}'", fmt::join(extra, " ")),
+                          !extra.empty() && parse_integer(extra.back()) ? kOneWordHint : "");
   } catch (const CLI::ParseError& error) {
     require_known_words(root);
     usage_error_with_hint(root, error.what());

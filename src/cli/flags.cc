@@ -5,6 +5,7 @@
 #include <climits>
 
 #include "base/strings.h"
+#include "headrace/detail/typed_input.h"
 #include "headrace/error.h"
 #include "headrace/text.h"
 
@@ -29,8 +30,12 @@ std::string nonempty(const std::string& text) {
   return text;
 }
 
+std::string parse_path(const std::string& text) { return expand_home(nonempty(text)); }
+
+std::string parse_choice(const std::string& text) { return nonempty(canonical_choice(text)); }
+
 int parse_count(const std::string& text) {
-  const std::int64_t number = parse_integer(text).value_or(-1);
+  const std::int64_t number = parse_integer(trim(text)).value_or(-1);
   if (number < 0 || number > INT_MAX) usage_error(fmt::format("'{}' is not a count", text));
   return static_cast<int>(number);
 }
@@ -69,13 +74,13 @@ void Flags::layout(Layout& target, bool has_source) {
   value("--format", "NAME",
         fmt::format("zarr3, zarr2{}. Default: from the name of DST, else zarr3.",
                     has_source ? ", n5 or npy" : " or n5"),
-        [&](const auto& text) { target.format = nonempty(text); });
+        [&](const auto& text) { target.format = parse_choice(text); });
   value("--chunks", "SHAPE", "The chunk shape: 64,64,64, z=64,y=64,x=64, auto" + ending,
         [&](const auto& text) { target.chunks = Blocking::parse(nonempty(text)); });
   value("--shards", "SHAPE", "The shard shape: 512,512,512, auto, none" + ending,
         [&](const auto& text) { target.shards = Blocking::parse(nonempty(text)); });
   value("--codec", "NAME[:LEVEL]", "blosc-zstd:5, blosc-lz4, zstd, gzip, none" + ending,
-        [&](const auto& text) { target.codec = nonempty(text); });
+        [&](const auto& text) { target.codec = parse_choice(text); });
   flag("--no-checksum", "Do not add a crc32c checksum to compressed Zarr v3 chunks.",
        [&] { target.checksum = false; });
 }
@@ -106,11 +111,11 @@ void Flags::job_flags() {
   basic_flags();
   CommonOptions& common = common_;
   value("--scratch", "DIR", "A folder for data that does not fit in memory.",
-        [&common](const auto& text) { common.limits.scratch = nonempty(text); });
+        [&common](const auto& text) { common.limits.scratch = parse_path(text); });
   value("--stats", "FILE", "Write time, bytes and requests as JSON; - for stdout.",
-        [&common](const auto& text) { common.stats = nonempty(text); });
+        [&common](const auto& text) { common.stats = parse_path(text); });
   value("--trace", "FILE", "Write a trace that Perfetto can open.",
-        [&common](const auto& text) { common.trace = nonempty(text); });
+        [&common](const auto& text) { common.trace = parse_path(text); });
 }
 
 void Flags::no_sync() {

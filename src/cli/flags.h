@@ -70,6 +70,10 @@ class Flags {
 // Returns `text`, or throws if it is empty. An unset shell variable must not mean the current
 // folder, or a default.
 std::string nonempty(const std::string& text);
+// For a local file or folder. As nonempty(), but "~" stands for the home folder.
+std::string parse_path(const std::string& text);
+// For the name of a format or a codec. As nonempty(), but in lower case.
+std::string parse_choice(const std::string& text);
 int parse_count(const std::string& text);
 // Splits the text at its commas.
 std::vector<std::string> parse_list(const std::string& text);

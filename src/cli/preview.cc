@@ -22,7 +22,8 @@ class PreviewCommand final : public Command {
     flags.location("PATH", "The array, image or group: a path or a URL.", location_);
     flags.value(
         "OUT.png", "", "The file to write.",
-        [this](const auto& text) { options_.path = nonempty(text); }, Flags::Occurrence::required);
+        [this](const auto& text) { options_.path = parse_path(text); },
+        Flags::Occurrence::required);
     flags.value("--select", "SLICES",
                 "Draw only this selection of the full resolution: 0,:,40,:512,:512",
                 [this](const auto& text) { options_.select = parse_selection(nonempty(text)); });

@@ -105,7 +105,7 @@ The default memory limit is 256 MiB. Run an interrupted conversion again to resu
         [this](const auto& text) { options_.notes = text; }, Flags::Occurrence::any);
     flags.flag("--silent", "Changes nothing: success is always exit status 0.", [] {});
     flags.value("--codec", "NAME[:LEVEL]", "The codec, such as blosc-lz4. Default: blosc-zstd:5.",
-                [this](const auto& text) { options_.codec = nonempty(text); });
+                [this](const auto& text) { options_.codec = parse_choice(text); });
     flags.flag("--verify", "Read the result back and compare it with INPUT.", options_.verify);
     flags.flag("--dry-run", "Print the plan, and write nothing.", dry_run_);
     flags.excludes("--dry-run", "--output-write-details");
@@ -153,7 +153,7 @@ The default memory limit is 256 MiB. Run an interrupted conversion again to resu
                writes_details_);
     flags.value(
         "--output-read-details", "FILE", "Take each level's layout from such a file.",
-        [this](const auto& text) { options_.details = nonempty(text); }, Flags::Occurrence::any);
+        [this](const auto& text) { options_.details = parse_path(text); }, Flags::Occurrence::any);
     flags.excludes("--output-chunks", "--output-write-details");
     flags.excludes("--output-chunks", "--output-read-details");
     flags.excludes("--output-write-details", "--output-read-details");

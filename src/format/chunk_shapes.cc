@@ -7,12 +7,16 @@
 #include "base/bytes.h"
 #include "base/fail.h"
 #include "base/strings.h"
+#include "headrace/detail/typed_input.h"
 #include "headrace/text.h"
 
 namespace headrace {
 namespace {
 
 using Rule = Blocking::Rule;
+
+// The name that stands for all axes which a blocking does not name otherwise.
+constexpr std::string_view kOtherAxes = "*";
 
 // The decoded size that automatic chunks aim for. Larger chunks need fewer requests, and smaller
 // ones waste less on a small read.
@@ -122,7 +126,7 @@ std::int64_t nearest_divisor(std::int64_t whole, std::int64_t target) {
 
 Blocking parse_named_blocking(std::string_view text) {
   Blocking blocking = Rule::given;
-  for (const std::string_view part : split(text, ',')) {
+  for (const std::string_view part : split(without_brackets(text), ',')) {
     const std::size_t sign = part.rfind('=');
     const std::string_view name = trim(part.substr(0, sign));
     const auto extent =
@@ -138,7 +142,7 @@ Blocking parse_named_blocking(std::string_view text) {
 }
 
 std::string canonical_axis_name(const std::string& axis, const std::set<std::string>& names) {
-  if (names.contains(axis)) return axis;
+  if (names.contains(axis) || axis == kOtherAxes) return axis;
   if (names.empty()) {
     fail(ErrorKind::invalid_argument,
          "no axis is named '{:.80}': the axes have no names. Give a number for each, such as "
@@ -155,6 +159,24 @@ std::string canonical_axis_name(const std::string& axis, const std::set<std::str
   return *std::ranges::find_if(names, same_name);
 }
 
+std::optional<std::int64_t> extent_named(const Blocking& blocking, std::string_view name) {
+  const auto named = std::ranges::find(blocking.axes, name);
+  const auto at = static_cast<std::size_t>(named - blocking.axes.begin());
+  if (named == blocking.axes.end() || at >= blocking.shape.size()) return std::nullopt;
+  return blocking.shape[at];
+}
+
+// One extent for all axes would make a block mostly padding on a short axis, such as that of the
+// channels. So an axis that is less than half as long is taken whole.
+void fit_to_short_axes(PartialExtents& extents, const Blocking& blocking, const Shape& shape) {
+  const auto common = extent_named(blocking, kOtherAxes);
+  if (!common || shape.size() == 1) return;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (extents[axis] == common && shape[axis] > 0 && shape[axis] < *common / 2)
+      extents[axis] = kWholeAxis;
+  }
+}
+
 }  // namespace
 
 Blocking Blocking::parse(std::string_view text) {
@@ -163,7 +185,13 @@ Blocking Blocking::parse(std::string_view text) {
   if (word == "auto") return Rule::automatic;
   if (word == "none") return Rule::none;
   if (text.find('=') != std::string_view::npos) return parse_named_blocking(text);
-  return parse_shape(text);
+  Blocking blocking = parse_shape(text);
+  if (parse_integer(word)) blocking.axes.emplace_back(kOtherAxes);
+  return blocking;
+}
+
+bool is_valid_extent(std::int64_t extent) {
+  return extent == kWholeAxis || is_valid_block({extent}, {0});
 }
 
 Blocking with_canonical_axis_names(Blocking blocking, const std::set<std::string>& names) {
@@ -178,10 +206,10 @@ Blocking with_canonical_axis_names(Blocking blocking, const std::set<std::string
     if (!seen.insert(axis).second) {
       fail(ErrorKind::invalid_argument, "the axis '{:.80}' is given twice", axis);
     }
-    if (blocking.shape[i] != kWholeAxis && !is_valid_block({blocking.shape[i]}, {0})) {
+    if (!is_valid_extent(blocking.shape[i])) {
       fail(ErrorKind::invalid_argument,
-           "{:.80}={}: an extent must be between 1 and 2^60, or -1 for the whole axis", axis,
-           blocking.shape[i]);
+           "{:.80}{}: an extent must be between 1 and 2^60, or -1 for the whole axis",
+           axis == kOtherAxes ? "" : axis + "=", blocking.shape[i]);
     }
   }
   return blocking;
@@ -190,16 +218,18 @@ Blocking with_canonical_axis_names(Blocking blocking, const std::set<std::string
 PartialExtents named_extents(const Blocking& blocking, const DimensionNames& dims,
                              std::size_t rank) {
   PartialExtents extents(rank);
-  for (std::size_t axis = 0; axis < std::min(rank, dims.size()); ++axis) {
-    const auto named = std::find(blocking.axes.begin(), blocking.axes.end(), dims[axis]);
-    if (named != blocking.axes.end()) extents[axis] = blocking.shape[named - blocking.axes.begin()];
+  for (std::size_t axis = 0; axis < rank; ++axis) {
+    if (axis < dims.size() && dims[axis]) extents[axis] = extent_named(blocking, *dims[axis]);
+    if (!extents[axis]) extents[axis] = extent_named(blocking, kOtherAxes);
   }
   return extents;
 }
 
 Blocks complete_blocks(const Shape& shape, std::size_t value_size, const Layout& layout,
-                       const PartialExtents& chunks, const PartialExtents& shards,
+                       PartialExtents chunks, PartialExtents shards,
                        const std::optional<Blocks>& kept) {
+  fit_to_short_axes(chunks, layout.chunks, shape);
+  fit_to_short_axes(shards, layout.shards, shape);
   const auto whole = [&](std::size_t axis) { return std::max<std::int64_t>(shape[axis], 1); };
   Layout rest = {.chunks = layout.chunks.rule == Rule::given ? Rule::keep : layout.chunks.rule};
   Shape bounds = shape;
@@ -227,7 +257,13 @@ Blocks complete_blocks(const Shape& shape, std::size_t value_size, const Layout&
 
 Blocks choose_blocks(const Shape& shape, const DimensionNames& dims, std::size_t value_size,
                      const Layout& layout, const std::optional<Blocks>& kept) {
-  if (layout.chunks.axes.empty() && layout.shards.axes.empty()) {
+  const auto is_plain = [&](const Blocking& blocking) {
+    const bool one_for_one =
+        shape.size() == 1 && blocking.shape.size() == 1 && extent_named(blocking, kOtherAxes);
+    return (blocking.axes.empty() || one_for_one) &&
+           std::ranges::count(blocking.shape, kWholeAxis) == 0;
+  };
+  if (is_plain(layout.chunks) && is_plain(layout.shards)) {
     return blocks_by_position(shape, value_size, layout, kept);
   }
   std::set<std::string> names;
@@ -238,10 +274,12 @@ Blocks choose_blocks(const Shape& shape, const DimensionNames& dims, std::size_t
     if (blocking.rule != Rule::given || !blocking.axes.empty()) {
       return named_extents(with_canonical_axis_names(blocking, names), dims, shape.size());
     }
-    if (!is_valid_block(blocking.shape, shape)) {
+    if (blocking.shape.size() != shape.size() ||
+        !std::ranges::all_of(blocking.shape, is_valid_extent)) {
       fail(ErrorKind::invalid_argument,
-           "the {} {} must be between 1 and 2^60 on each axis of the shape {}", what,
-           format_shape(blocking.shape), format_shape(shape));
+           "the {} {} must be between 1 and 2^60 on each axis of the shape {}, or -1 for the whole "
+           "axis",
+           what, format_shape(blocking.shape), format_shape(shape));
     }
     return {blocking.shape.begin(), blocking.shape.end()};
   };

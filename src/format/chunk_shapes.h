@@ -25,6 +25,8 @@ Blocks choose_blocks(const Shape& shape, const DimensionNames& dims, std::size_t
 using PartialExtents = std::vector<std::optional<std::int64_t>>;
 // The entry of PartialExtents that requests the whole axis.
 inline constexpr std::int64_t kWholeAxis = -1;
+// Whether a user may request this extent. That includes kWholeAxis.
+bool is_valid_extent(std::int64_t extent);
 
 // Respells the blocking's axis names as in `names`, where they differ only in case. Throws for an
 // unknown or repeated name, or an invalid extent.
@@ -37,7 +39,7 @@ PartialExtents named_extents(const Blocking& blocking, const DimensionNames& dim
 // a request, a chunk has its default extent, adjusted to divide the shard, and a shard has the
 // source's extent or else that of one chunk.
 Blocks complete_blocks(const Shape& shape, std::size_t value_size, const Layout& layout,
-                       const PartialExtents& chunks, const PartialExtents& shards,
+                       PartialExtents chunks, PartialExtents shards,
                        const std::optional<Blocks>& kept);
 
 }  // namespace headrace

@@ -4,6 +4,7 @@
 #include "base/os/os.h"
 #include "base/os/paths.h"
 #include "base/strings.h"
+#include "headrace/detail/typed_input.h"
 #include "headrace/detail/url.h"
 #include "store/file_store.h"
 #include "store/gcs/gcs_store.h"
@@ -48,7 +49,7 @@ std::string local_path(const Url& url) {
   if (path.find('\0') != std::string::npos) {
     fail(ErrorKind::invalid_argument, "a path cannot hold a NUL character");
   }
-  return path;
+  return expand_home(std::move(path));
 }
 
 void refuse_options(const Location& location) {

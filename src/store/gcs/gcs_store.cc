@@ -14,7 +14,7 @@ std::function<auth::Source()> choose_credentials(const Location& location,
                                                  const remote::Options& options,
                                                  const net::Url& endpoint, bool emulated) {
   const auto token = options.text("token");
-  const auto file = options.text("credentials_file");
+  const auto file = options.path("credentials_file");
   const bool anon = options.flag("anon");
   if (anon && (token || file || location.credentials || options.text("user_project"))) {
     fail(ErrorKind::invalid_argument,

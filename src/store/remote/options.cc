@@ -10,6 +10,7 @@
 #include "base/fail.h"
 #include "base/strings.h"
 #include "base/suggestion.h"
+#include "headrace/detail/typed_input.h"
 #include "headrace/text.h"
 
 namespace headrace::remote {
@@ -56,6 +57,11 @@ std::optional<std::string> Options::text(const std::string& key) const {
   return found->second;
 }
 
+std::optional<std::string> Options::path(const std::string& key) const {
+  const auto value = text(key);
+  return value ? std::optional(expand_home(*value)) : std::nullopt;
+}
+
 bool Options::flag(const std::string& key) const {
   const std::string value = lowercase(text(key).value_or("false"));
   if (value == "true" || value == "yes" || value == "1") return true;
@@ -66,6 +72,7 @@ bool Options::flag(const std::string& key) const {
 std::optional<std::string> Options::choice(const std::string& key,
                                            std::initializer_list<std::string_view> choices) const {
   auto value = text(key);
+  if (value) value = lowercase(*value);
   if (value && std::ranges::find(choices, *value) == choices.end()) {
     refuse(key, fmt::format("{}", fmt::join(choices.begin(), choices.end(), " or ")));
   }
@@ -73,7 +80,7 @@ std::optional<std::string> Options::choice(const std::string& key,
 }
 
 net::TransportOptions Options::transport() const {
-  net::TransportOptions options{.ca_bundle = text("ca_bundle").value_or("")};
+  net::TransportOptions options{.ca_bundle = path("ca_bundle").value_or("")};
   if (const auto value = text("retries")) {
     const auto count = parse_integer(*value);
     if (!count || *count < 0 || *count > 1000) refuse("retries", "a number from 0 to 1000");

@@ -21,6 +21,7 @@ class Options {
   const std::string& name() const { return name_; }
   // An empty value counts as none.
   std::optional<std::string> text(const std::string& key) const;
+  std::optional<std::string> path(const std::string& key) const;
   bool flag(const std::string& key) const;
   std::optional<std::string> choice(const std::string& key,
                                     std::initializer_list<std::string_view> choices) const;

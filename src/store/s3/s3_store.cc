@@ -70,7 +70,7 @@ std::shared_ptr<Store> open_s3_store(std::string_view path, const Location& loca
       .region = options.text("region").value_or(config.region().value_or("us-east-1")),
       .requester_pays = options.flag("requester_pays"),
       .ca_bundle =
-          options.text("ca_bundle")
+          options.path("ca_bundle")
               .value_or(os::environment("AWS_CA_BUNDLE").value_or(config.profile()["ca_bundle"])),
   };
   if (!s3::is_region(settings.region)) {
