@@ -94,6 +94,9 @@ target_precompile_headers(headrace PRIVATE <precompiled.h>)
 set_target_properties(headrace headrace_cold PROPERTIES UNITY_BUILD_MODE GROUP)
 set_source_files_properties(src/base/text.cc
   PROPERTIES COMPILE_DEFINITIONS HEADRACE_VERSION="${PROJECT_VERSION}")
+# OpenJPEG's headers have a folder of their own, which only this file needs.
+set_source_files_properties(src/codec/tiff/jpeg2000.cc PROPERTIES INCLUDE_DIRECTORIES
+  $<TARGET_PROPERTY:headrace::openjpeg,INTERFACE_INCLUDE_DIRECTORIES>)
 
 if(NOT SKBUILD)
   include(cmake/Install.cmake)

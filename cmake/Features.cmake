@@ -2,7 +2,8 @@
 # which says so to whoever asks for it.
 
 option(HEADRACE_HDF5 "Read HDF5 and NetCDF-4, which needs libhdf5" ON)
-option(HEADRACE_LIBTIFF "Read TIFFs with JPEG, CCITT, WebP or LERC, which needs libtiff" ON)
+option(HEADRACE_LIBTIFF
+  "Read TIFFs with JPEG, JPEG 2000, CCITT, WebP or LERC, which needs libtiff and OpenJPEG" ON)
 option(HEADRACE_NETWORK "Reach HTTP, S3 and GCS, which needs libcurl and OpenSSL" ON)
 
 # feature(NAME MODULE SOURCES): its pkg-config module, and a regular expression for its sources.
@@ -17,7 +18,7 @@ macro(feature name module its_sources)
 endmacro()
 
 feature(hdf5 hdf5 "^src/(format|codec)/hdf5/")
-feature(libtiff libtiff-4 "^src/codec/tiff/libtiff_codec")
+feature(libtiff libtiff-4 "^src/codec/tiff/(libtiff_codec|jpeg2000)")
 feature(network libcurl>=7.87 "^src/store/(auth|gcs|http|net|remote|s3)/")
 if(NOT HEADRACE_NETWORK)
   list(APPEND sources src/store/net/url.cc)

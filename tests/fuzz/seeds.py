@@ -152,6 +152,7 @@ def tiff_seeds(_folder):
         (VALUES, {"compression": "lzw", "rowsperstrip": 5}),
         (VALUES.astype("u1"), {"compression": "packbits"}),
         (VALUES.astype("u1"), {"compression": "jpeg"}),
+        (VALUES, {"compression": "jpeg2000", "tile": (16, 16)}),
         (VALUES, {"bitspersample": 12}),
         (VALUES > 9, {}),
     ]:

@@ -196,6 +196,8 @@ class LibtiffCodec final : public ScanOnlyCodec {
     if (pixels.interleaved() < 3 || !tags.contains(Tag::photometric)) {
       set(Tag::photometric, pixels.interleaved() == 3 ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
     }
+    // Slides often misstate it. Without the tag, libtiff reads it from the JPEG's own header.
+    if (is(Compression::jpeg)) tags.erase(Tag::subsampling);
     // JFIF is always YCbCr, whatever the page says.
     if (is(Compression::jpeg) && pixels.interleaved() == 3 && input.size() > 10 &&
         as_text(input.view({6, 4}, workspace)) == "JFIF") {

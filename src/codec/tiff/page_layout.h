@@ -62,8 +62,20 @@ enum class SampleFormat {
   complex = 6
 };
 
-// libtiff decodes `fax` and all that follow it.
-enum class Compression { none, lzw, packbits, deflate, zstd, lzma, fax, jpeg, webp, lerc };
+// libtiff decodes `fax` and all that follow it, except for `jpeg2000`, which OpenJPEG decodes.
+enum class Compression {
+  none,
+  lzw,
+  packbits,
+  deflate,
+  zstd,
+  lzma,
+  fax,
+  jpeg,
+  webp,
+  lerc,
+  jpeg2000
+};
 
 // A page's extents and samples. Pages must agree in these to be stacked.
 struct Pixels {
@@ -89,7 +101,7 @@ struct Coding {
   int predictor = 1;
   bool reversed_bits = false;  // FillOrder 2: the bits of each stored byte are reversed.
   bool big_endian = false;
-  // The remaining members are passed on to libtiff.
+  // The remaining members are passed on to those libraries.
   std::map<Tag, std::vector<std::uint64_t>> tags;
   std::string jpeg_tables;
 };

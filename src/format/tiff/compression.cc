@@ -5,6 +5,7 @@
 #include "codec/raw.h"
 #include "codec/registry.h"
 #include "codec/tiff/codecs.h"
+#include "codec/tiff/jpeg2000.h"
 #include "codec/tiff/libtiff_codec.h"
 #include "format/tiff/page.h"
 
@@ -16,8 +17,8 @@ constexpr std::uint64_t kYCbCr = 6;
 // for every cached page.
 constexpr std::uint64_t kMaxJpegTablesSize = 64 * kKiB;
 constexpr std::uint64_t kMaxTagValues = 8;
-// libtiff decodes a segment whole, so its size must be limited.
-constexpr std::uint64_t kMaxLibtiffSegmentSize = 1 * kGiB;
+// The libraries decode a segment whole, so its size must be limited.
+constexpr std::uint64_t kMaxLibrarySegmentSize = 1 * kGiB;
 
 // A value of the Compression tag. Those without a `compression` are listed only to name them in
 // errors.
@@ -40,13 +41,13 @@ constexpr auto kSchemes = std::to_array<Scheme>({
     {32773, "packbits", Compression::packbits},
     {32909, "PixarLog"},
     {32946, "zlib", Compression::deflate},
-    {33003, "JPEG 2000"},
-    {33004, "JPEG 2000"},
-    {33005, "JPEG 2000"},
+    {33003, "jpeg2000", Compression::jpeg2000},
+    {33004, "jpeg2000", Compression::jpeg2000},
+    {33005, "jpeg2000", Compression::jpeg2000},
     {34661, "JBIG"},
     {34676, "SGILog"},
     {34677, "SGILog"},
-    {34712, "JPEG 2000"},
+    {34712, "jpeg2000", Compression::jpeg2000},
     {34887, "lerc", Compression::lerc},
     {34892, "lossy DNG JPEG"},
     {34925, "lzma", Compression::lzma},
@@ -75,7 +76,8 @@ Coding coding_of(const File& file, std::uint64_t code) {
         "its compression ({}, code {}) is not supported. Save it with deflate, zstd or LZW.",
         scheme.label, code);
   }
-  if (needs_library(*scheme.compression) && !libtiff_supports(code)) {
+  if (needs_library(*scheme.compression) && scheme.compression != Compression::jpeg2000 &&
+      !libtiff_supports(code)) {
     file.refuse(ErrorKind::unsupported,
                 "its compression ({}) was left out of this build of headrace or of its libtiff",
                 scheme.label);
@@ -105,7 +107,8 @@ int read_predictor(File& file, const Directory& directory, const Page& page, Com
 void refuse_subsampling(File& file, const Directory& directory, const Page& page,
                         Compression scheme) {
   if (file.number(directory, Tag::photometric, 1) != kYCbCr || page.pixels.samples < 3) return;
-  if (scheme == Compression::jpeg && !page.pixels.planar) return;
+  if ((scheme == Compression::jpeg || scheme == Compression::jpeg2000) && !page.pixels.planar)
+    return;
   const Field* const field = directory.find(Tag::subsampling);
   if (field != nullptr && file.numbers(*field, 0, 2) == std::vector<std::uint64_t>{1, 1}) return;
   file.refuse(ErrorKind::unsupported,
@@ -123,13 +126,17 @@ void read_library_tags(File& file, const Directory& directory, const Page& page,
   if (tables != nullptr && tables->count <= kMaxJpegTablesSize)
     coding.jpeg_tables = file.bytes(*tables);
 
-  if (page.segment[0] * page.segment[1] * page.row() > kMaxLibtiffSegmentSize) {
+  if (page.segment[0] * page.segment[1] * page.row() > kMaxLibrarySegmentSize) {
     file.refuse(ErrorKind::unsupported, "its {} strips or tiles are larger than 1 GiB",
                 coding.label);
   }
   if (coding.compression == Compression::lerc && coding.big_endian) {
     file.refuse(ErrorKind::unsupported,
                 "is big-endian LERC, whose byte order differs from writer to writer");
+  }
+  if (coding.compression == Compression::jpeg2000 &&
+      (page.pixels.format > SampleFormat::signed_integer || page.pixels.bits > 32)) {
+    file.refuse(ErrorKind::unsupported, "JPEG 2000 with {} is not supported", page.type.name());
   }
   // libtiff packs such samples in pairs, and drops one that is left over.
   if (coding.compression == Compression::jpeg && page.pixels.bits != 8 &&
@@ -171,6 +178,8 @@ Coding read_coding(File& file, const Directory& directory, const Page& page) {
 }
 
 CodecPointer segment_codec(const Page& page, bool swapped) {
+  // It yields values, where the others yield rows as they would be stored without compression.
+  if (page.coding.compression == Compression::jpeg2000) return jpeg2000_codec(page, swapped);
   CodecPointer codec = decompressor(page);
   if (page.plain() && page.coding.big_endian == swapped) return codec;
   return row_codec(page, std::move(codec), swapped);
