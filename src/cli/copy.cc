@@ -60,9 +60,10 @@ Run an interrupted copy again to resume it.)"};
       return true;
     }
     const Stats stats = copy(source, destination_, options_, context.run);
-    context.console.summary(copy_summary(options_.verify ? "copied and verified" : "copied",
-                                         context.console.total(), stats),
-                            stats);
+    std::string summary = copy_summary(options_.verify ? "copied and verified" : "copied",
+                                       context.console.total(), stats);
+    if (!stats.axes.empty()) summary += "; the axes are " + printable(stats.axes);
+    context.console.summary(summary, stats);
     context.stats.write(stats);
     return true;
   }

@@ -47,7 +47,7 @@ class ResolvedTarget {
 
   const std::shared_ptr<Store>& store() const { return node_.store; }
   const CopyOptions& options() const { return options_; }
-  CopySpec describe() const { return copying::describe(source_, node_, options_, call_); }
+  CopySpec describe() const { return copying::describe(source_, node_, options_, call_, parent_group_ && parent_group_->group_format()); }
 
   // Keeps `overwrite` from destroying the source.
   void protect_source() const {
@@ -120,7 +120,9 @@ Stats copy(const CopySource& source, const Location& destination, const CopyOpti
   Stats stats;
   const auto attempt = [&](const copying::ResolvedTarget& target, Call& call) {
     target.protect_source();
-    stats = copying::run(target.describe(), destination, target.store(), target.options(), call);
+    const copying::CopySpec spec = target.describe();
+    stats = copying::run(spec, destination, target.store(), target.options(), call);
+    stats.axes = spec.axes;
     target.add_to_parent_group();
   };
   copying::with_target(source, destination, options, run, attempt);

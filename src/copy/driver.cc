@@ -4,51 +4,9 @@
 #include "copy/multiprocess_part.h"
 #include "copy/part_coordinator.h"
 #include "copy/publish_metadata.h"
-#include "format/new_array.h"
-#include "meaning/ome_parent.h"
-#include "node/array_state.h"
 
 namespace headrace::copying {
 namespace {
-
-Metadata single_array_metadata(const CopySource& source, const Node& destination,
-                               const CopyOptions& options, Call& call) {
-  if (destination.metadata) return *destination.metadata;
-  const Format format = choose_format(options.layout.format, destination.store->name());
-  if (const auto* array = std::get_if<Array>(&source)) {
-    const SelectedRegion selected(array->state().region(), options.select);
-    return copied_metadata(with_parent_image_dims(*array, options.layout, call),
-                           selected.kept_axes(), selected.shape(), options.layout, format, call);
-  }
-  const View view = select(std::get<View>(source), options.select);
-  return new_metadata({.shape = view.shape, .type = view.type, .layout = options.layout}, format,
-                      call);
-}
-
-CopySpec describe_single_array(const CopySource& source, const Node& destination,
-                               const CopyOptions& options, Call& call) {
-  CopySpec spec = {.source = "an array in memory"};
-  NewArray array = {.source = View(),
-                    .select = options.select,
-                    .metadata = std::make_shared<Metadata>(
-                        single_array_metadata(source, destination, options, call))};
-  DataType type;
-  if (const auto* stored = std::get_if<Array>(&source)) {
-    array.source = *stored;
-    type = stored->type();
-    spec.source_store = stored->state().store;
-    spec.source = spec.source_store->name();
-  } else {
-    array.source = std::get<View>(source);
-    type = std::get<View>(source).type;
-  }
-  const Shape shape = copied_shape(array);
-  const SelectedRegion target(ArrayRegion(*destination.store, *array.metadata),
-                              options.at.value_or(Shape(shape.size())), shape);
-  require_same_values(type, shape, target);
-  spec.arrays.push_back(std::move(array));
-  return spec;
-}
 
 WriterCount writer_count(const CopyOptions& options) {
   return options.part ? WriterCount::many : WriterCount::one;
@@ -65,11 +23,11 @@ TaskList reserve_all_tasks(Context& context) {
 }  // namespace
 
 CopySpec describe(const CopySource& source, const Node& destination, const CopyOptions& options,
-                  Call& call) {
+                  Call& call, bool joins_group) {
   if (std::holds_alternative<Group>(source) || options.pyramid) {
     return build_copy_spec(source, destination.store->name(), options, call);
   }
-  return describe_single_array(source, destination, options, call);
+  return build_array_spec(source, destination, joins_group, options, call);
 }
 
 Stats run(const CopySpec& spec, const Location& destination, std::shared_ptr<Store> store,

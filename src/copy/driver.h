@@ -22,9 +22,9 @@
 namespace headrace::copying {
 
 // Builds the spec for a copy. `destination` must have metadata if, and only if, `options.at` is
-// set.
+// set. `joins_group` tells whether a new destination lies in a group.
 CopySpec describe(const CopySource& source, const Node& destination, const CopyOptions& options,
-                  Call& call);
+                  Call& call, bool joins_group = false);
 
 // Writes everything that the spec describes, as one job with one budget and one journal. `store` is
 // the store of `destination`. Only `at`, `overwrite`, `verify` and `part` are read from `options`.

@@ -211,6 +211,7 @@ Plan Job::plan(std::int64_t finished_earlier) const {
   Plan plan = plan_;
   plan.source = spec.source;
   plan.destination = context_.store().name();
+  plan.axes = spec.axes;
   plan.arrays = spec.arrays.size();
   plan.side_files = list_.files.size();
   for (const NewArray& array : spec.arrays) {

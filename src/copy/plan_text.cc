@@ -23,6 +23,7 @@ std::string to_string(const Plan& plan) {
   line(plan.arrays == 1 ? "values" : "largest",
        fmt::format("{} {}, {}", format_shape(plan.shape), plan.type.name(),
                    format_size(values * plan.type.size)));
+  if (!plan.axes.empty()) line("axes", plan.axes);
   line("layout",
        fmt::format("{}, chunks {}, {}, {}", plan.format, format_shape(plan.chunks),
                    plan.shards ? "shards " + format_shape(*plan.shards) : "no shards", plan.codec));

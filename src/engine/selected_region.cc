@@ -6,14 +6,6 @@
 namespace headrace {
 namespace {
 
-// What a selection takes along one axis, with negative and missing bounds resolved.
-struct AxisRange {
-  std::int64_t start = 0;
-  std::int64_t step = 1;
-  std::int64_t count = 0;
-  bool dropped = false;
-};
-
 AxisRange resolve(const Slice& slice, std::int64_t extent) {
   if (slice.step < 1)
     fail(ErrorKind::invalid_argument, "a step must be positive, not {}", slice.step);
@@ -25,6 +17,29 @@ AxisRange resolve(const Slice& slice, std::int64_t extent) {
   const std::int64_t count = ceil_div(length, slice.step);
   return {.start = start, .step = count > 1 ? slice.step : 1, .count = count};
 }
+
+void add_axis(SelectedRegion& selected, std::size_t axis) {
+  if (selected.dropped.size() == kMaxRank) {
+    fail(ErrorKind::unsupported, "the two selections have more than {} axes between them",
+         kMaxRank);
+  }
+  selected.region.insert_axis(static_cast<int>(axis));
+  selected.dropped.insert(selected.dropped.begin() + static_cast<std::ptrdiff_t>(axis), true);
+}
+
+template <typename Byte, typename Void>
+Strided<Byte> to_values(const BasicView<Void>& view, const SelectedRegion& selected) {
+  require_same_values(view.type, view.shape, selected);
+  Strided<Byte> values = {.planes = {static_cast<Byte*>(view.data)},
+                          .swapped = view.swapped,
+                          .strides = strides_of(view)};
+  for (std::size_t axis = 0; axis < selected.dropped.size(); ++axis) {
+    if (selected.dropped[axis]) values.strides.insert(static_cast<int>(axis), 0);
+  }
+  return values;
+}
+
+}  // namespace
 
 std::vector<AxisRange> resolve(const Selection& selection, const Shape& shape) {
   if (selection.size() > shape.size()) {
@@ -52,29 +67,6 @@ std::vector<AxisRange> resolve(const Selection& selection, const Shape& shape) {
   }
   return ranges;
 }
-
-void add_axis(SelectedRegion& selected, std::size_t axis) {
-  if (selected.dropped.size() == kMaxRank) {
-    fail(ErrorKind::unsupported, "the two selections have more than {} axes between them",
-         kMaxRank);
-  }
-  selected.region.insert_axis(static_cast<int>(axis));
-  selected.dropped.insert(selected.dropped.begin() + static_cast<std::ptrdiff_t>(axis), true);
-}
-
-template <typename Byte, typename Void>
-Strided<Byte> to_values(const BasicView<Void>& view, const SelectedRegion& selected) {
-  require_same_values(view.type, view.shape, selected);
-  Strided<Byte> values = {.planes = {static_cast<Byte*>(view.data)},
-                          .swapped = view.swapped,
-                          .strides = strides_of(view)};
-  for (std::size_t axis = 0; axis < selected.dropped.size(); ++axis) {
-    if (selected.dropped[axis]) values.strides.insert(static_cast<int>(axis), 0);
-  }
-  return values;
-}
-
-}  // namespace
 
 Selection parse_selection(std::string_view text) {
   const auto refuse = [&] {

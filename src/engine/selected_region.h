@@ -10,6 +10,17 @@
 
 namespace headrace {
 
+// What a selection takes along one axis, with negative and missing bounds resolved.
+struct AxisRange {
+  std::int64_t start = 0;
+  std::int64_t step = 1;
+  std::int64_t count = 0;
+  bool dropped = false;
+};
+
+// Returns a range for each axis. Throws ErrorKind::out_of_range for an index outside the shape.
+std::vector<AxisRange> resolve(const Selection& selection, const Shape& shape);
+
 // A region, and which of its axes the user does not see because a single index selected them.
 struct SelectedRegion {
   // Throws ErrorKind::out_of_range for an index outside the array.

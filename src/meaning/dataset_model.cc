@@ -5,6 +5,7 @@
 #include "base/strings.h"
 #include "engine/selected_region.h"
 #include "node/array_state.h"
+#include "node/transposed.h"
 
 namespace headrace {
 
@@ -30,6 +31,11 @@ const DataType& ArrayModel::type() const {
   return metadata != nullptr ? metadata->type : std::get<View>(source).type;
 }
 
+Shape ArrayModel::source_shape() const {
+  const Metadata* const metadata = stored();
+  return metadata != nullptr ? metadata->grid.shape.to_shape() : std::get<View>(source).shape;
+}
+
 std::vector<int> ArrayModel::kept_axes() const {
   std::vector<int> axes;
   for (std::size_t axis = 0; axes.size() < shape.size(); ++axis) {
@@ -38,6 +44,31 @@ std::vector<int> ArrayModel::kept_axes() const {
     }
   }
   return axes;
+}
+
+ArrayModel reordered(const ArrayModel& array, const std::vector<int>& order) {
+  const std::vector<int> kept = array.kept_axes();
+  std::vector<int> all(array.source_shape().size());
+  for (std::size_t axis = 0; axis < all.size(); ++axis) all[axis] = static_cast<int>(axis);
+  for (std::size_t at = 0; at < kept.size(); ++at) all[kept[at]] = kept[order[at]];
+  Selection select;
+  for (const int axis : all) {
+    select.push_back(axis < std::ssize(array.select) ? array.select[axis] : Slice());
+  }
+  if (const auto* stored = std::get_if<Array>(&array.source)) {
+    ArrayModel result(transposed(*stored, all), select);
+    result.reordered = true;
+    return result;
+  }
+  const View& view = std::get<View>(array.source);
+  const Dims strides = strides_of(view);
+  View result = view;
+  result.strides.clear();
+  for (std::size_t at = 0; at < all.size(); ++at) {
+    result.shape[at] = view.shape[all[at]];
+    result.strides.push_back(strides[all[at]]);
+  }
+  return {result, select};
 }
 
 void WarningSet::add(const std::string& path, const std::string& text) {

@@ -49,6 +49,7 @@ struct ArrayModel {
   // The metadata of the source array, or null if the source is in memory.
   const Metadata* stored() const;
   const DataType& type() const;
+  Shape source_shape() const;
   // The axes of the source that remain after the selection. An integer index drops an axis.
   std::vector<int> kept_axes() const;
 
@@ -65,6 +66,9 @@ struct ArrayModel {
   // The coarser levels to compute from this array. Each is downsampled from the one before it.
   std::vector<Level> levels;
 };
+
+// Returns the array transposed, so that its selected axis `order[i]` becomes axis i.
+ArrayModel reordered(const ArrayModel& array, const std::vector<int>& order);
 
 // Collects warnings and merges those with the same text, so that a problem which all wells of a
 // plate share is reported once.
@@ -87,7 +91,7 @@ struct DatasetModel {
   // The name of a member of the source, for messages.
   std::string name(const std::string& path) const;
   // Whether attributes may hold NaN and infinities. JSON forbids them, but xarray reads them.
-  bool keeps_non_finite() const { return for_xarray && format != Format::n5; }
+  bool keeps_non_finite() const { return for_xarray && (format == Format::zarr2 || format == Format::zarr3); }
 
   std::string source;  // The name of the source, for messages.
   bool source_is_array = false;
@@ -96,6 +100,9 @@ struct DatasetModel {
   // Both maps are sorted by path, so each group comes before its members.
   std::map<std::string, GroupModel> groups;
   std::map<std::string, ArrayModel> arrays;
+  // Files to write that are neither arrays nor metadata of the format, by key, such as OME-XML.
+  std::map<std::string, std::string> documents;
+  std::string axes;  // As Stats::axes.
   bool for_xarray = false;    // Whether xarray is expected to open the destination.
   bool consolidated = false;  // Whether to write consolidated metadata.
   WarningSet warnings;

@@ -4,8 +4,10 @@
 // (conventions.h), so that any of them can be converted to any other.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "format/metadata.h"
@@ -19,6 +21,8 @@ struct Axis {
   std::optional<double> step = {};
   std::string unit = {};  // Of the step and the origin. Known units are spelled as in OME-Zarr.
   double origin = 0;
+  // On a rotated map: how far each index of x moves along y, and each index of y along x.
+  double shear = 0;
 
   bool spatial() const { return type == "space"; }
   friend bool operator==(const Axis&, const Axis&) = default;
@@ -64,5 +68,26 @@ struct Meaning {
 
   friend bool operator==(const Meaning&, const Meaning&) = default;
 };
+
+// Returns the axis type that a name such as "z" or "Channel" implies, or an empty string.
+std::string axis_type_of(std::string_view name);
+// Returns axes with these names, which may be empty, and with the types that the names imply.
+AxisList named_axes(const DimensionNames& dims, std::size_t rank);
+// Returns the names, or an empty list if no axis has one.
+DimensionNames names_of_axes(const AxisList& axes);
+// The axis along which Meaning::channels lie, if there is one.
+std::optional<std::size_t> channel_axis(const AxisList& axes);
+// The axes y and x of a map, if the array has both.
+std::optional<std::array<std::size_t, 2>> map_axes(const AxisList& axes);
+
+// Returns the meaning of what `selection` picks from an array of this shape.
+Meaning selected_meaning(Meaning meaning, const Shape& shape, const Selection& selection);
+// Applies CopyOptions::dims to the meaning of an array of this shape. An axis that gets another
+// type loses its step or its channels. Throws ErrorKind::invalid_argument if the names do not fit.
+void rename_axes(Meaning& meaning, const Shape& shape, std::vector<std::string> names);
+// Applies CopyOptions::channels likewise.
+void name_channels(Meaning& meaning, const Shape& shape, const std::vector<std::string>& names);
+// Returns a colour such as "#0000ff" or "blue" as RRGGBB, or an empty string if it is none.
+std::string parse_color(std::string_view text);
 
 }  // namespace headrace

@@ -1,7 +1,6 @@
 #include "meaning/ome_axes.h"
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 #include <set>
 
@@ -10,14 +9,6 @@
 
 namespace headrace {
 namespace {
-
-// The first word of each entry is an axis type. The others are the names that imply it.
-constexpr auto kAxisNames = std::to_array<std::string_view>({
-    "time t time times timepoint timepoints frame frames",
-    "channel c ch channel channels s sample samples rgb rgba band bands color colour",
-    "space z y x depth height width plane planes slice slices row rows col cols column columns lat "
-    "latitude lon longitude",
-});
 
 // The kinds of axis, in the order that OME-Zarr requires.
 enum class AxisKind { time, channel_or_other, space };
@@ -70,30 +61,22 @@ void infer_missing_names(AxisList& axes) {
 
 }  // namespace
 
-std::string axis_type_of(std::string_view name) {
-  for (const std::string_view entry : kAxisNames) {
-    const std::vector<std::string_view> words = split(entry, ' ');
-    if (std::ranges::count(words, lowercase(name)) > 0) return std::string(words.front());
-  }
-  return {};
+AxisList infer_image_axes(const DimensionNames& dims, std::size_t rank) {
+  return infer_image_axes(named_axes(dims, rank));
 }
 
-AxisList infer_image_axes(const DimensionNames& dims, std::size_t rank) {
+AxisList infer_image_axes(AxisList axes) {
+  const std::size_t rank = axes.size();
   if (rank < 2 || rank > 5) {
     fail(ErrorKind::invalid_argument, "an OME-Zarr image has 2 to 5 axes, and this has {}. {}",
          rank, rank > 5 ? "Select one index on the others." : "Leave out the pyramid.");
-  }
-  AxisList axes(rank);
-  for (std::size_t at = 0; at < std::min(rank, dims.size()); ++at) {
-    axes[at].name = dims[at].value_or("");
-    axes[at].type = axis_type_of(axes[at].name);
   }
   infer_missing_types(axes);
   infer_missing_names(axes);
   if (!can_be_image_axes(axes)) {
     fail(ErrorKind::invalid_argument,
          "the axes ({}) make no OME-Zarr image, which has two or three of space, at most one of "
-         "time and one other, each with its own name. Select one index on an axis, or rename them.",
+         "time and one other, each with its own name. Select one index on an axis, or rename them with dims.",
          format_axes(axes));
   }
   return axes;

@@ -9,12 +9,11 @@
 
 namespace headrace {
 
-// Returns the axis type that a name such as "z" or "Channel" implies, or an empty string.
-std::string axis_type_of(std::string_view name);
-
 // Infers the axes of an array from its dimension names, any of which may be missing. They keep the
 // array's order. Throws ErrorKind::invalid_argument if no order of them is a valid image.
 AxisList infer_image_axes(const DimensionNames& dims, std::size_t rank);
+// The same for axes of which some types are known already.
+AxisList infer_image_axes(AxisList axes);
 // Returns the permutation that sorts the axes as OME-Zarr requires: time, channel, space.
 std::vector<int> image_order(const AxisList& axes);
 // Whether OME-Zarr allows these axes, if need be after reordering them.

@@ -8,6 +8,7 @@
 #include "base/strings.h"
 #include "format/grid.h"
 #include "headrace/text.h"
+#include "meaning/ome_display.h"
 #include "meaning/voxel_size.h"
 
 namespace headrace {
@@ -104,6 +105,18 @@ std::vector<Halving> choose_halvings(AxisList axes, const Shape& shape, std::opt
   return halvings;
 }
 
+Halving::Rule halving_rule(const Meaning& meaning) {
+  return meaning.categories ? Halving::Rule::mode : Halving::Rule::mean;
+}
+
+void skip_missing(const Meaning& meaning, std::vector<Halving>& halvings) {
+  for (Halving& halving : halvings) {
+    for (const Fill& marker : meaning.missing) {
+      halving.missing.insert(halving.missing.end(), marker.value().begin(), marker.value().end());
+    }
+  }
+}
+
 Json transform_to_json(const LevelTransform& transform) {
   Json list = Json::array();
   list.push_back({{"type", "scale"}, {"scale", transform.scale}});
@@ -137,47 +150,48 @@ void append_levels(Json& multiscale, LevelTransform finer, const std::vector<std
 
 Multiscale make_multiscale(const DimensionNames& dims, const Shape& shape, const DataType& type,
                            const Pyramid& pyramid, Format format, const Call& call) {
-  return make_multiscale(infer_image_axes(dims, shape.size()), shape, type, pyramid, format, call);
-}
-
-Multiscale make_multiscale(AxisList axes, const Shape& shape, const DataType& type,
-                           const Pyramid& pyramid, Format format, const Call& call) {
+  Meaning meaning = {.axes = infer_image_axes(dims, shape.size()), .categories = pyramid.labels};
   check_pyramid(pyramid, type, format);
   check_shape(shape, type.size);
-  if (!are_image_axes(axes)) {
+  if (!are_image_axes(meaning.axes)) {
     fail(ErrorKind::invalid_argument,
          "OME-Zarr needs the axes in the order time, channel, space, and these are ({})",
-         format_axes(axes));
+         format_axes(meaning.axes));
   }
-  const AxisList stated = axes;
-  apply_voxel_size(pyramid.voxel_size, axes);
-  const auto rule = pyramid.labels ? Halving::Rule::mode : Halving::Rule::mean;
-  Multiscale result = {.dims = names_of_image_axes(axes),
-                       .halvings = choose_halvings(axes, shape, pyramid.levels, rule, call)};
+  apply_voxel_size(pyramid.voxel_size, meaning.axes);
+  const std::vector<Halving> halvings =
+      choose_halvings(meaning.axes, shape, pyramid.levels, halving_rule(meaning), call);
+  return {names_of_image_axes(meaning.axes), halvings,
+          image_attributes(meaning, type, halvings, format)};
+}
+
+std::string image_attributes(const Meaning& meaning, const DataType& type,
+                             const std::vector<Halving>& halvings, Format format) {
   LevelTransform full;
-  for (std::size_t at = 0; at < axes.size(); ++at) {
-    full.scale.push_back(axes[at].step.value_or(1));
-    full.translation.push_back(axes[at].origin * (full.scale[at] / stated[at].step.value_or(1)));
+  for (const Axis& axis : meaning.axes) {
+    full.scale.push_back(axis.step.value_or(1));
+    full.translation.push_back(axis.origin);
   }
   std::vector<std::string> paths;
-  while (paths.size() < result.halvings.size()) paths.push_back(std::to_string(paths.size() + 1));
+  while (paths.size() < halvings.size()) paths.push_back(std::to_string(paths.size() + 1));
 
   const bool nested = format == Format::zarr3;
   // OME-Zarr 0.4 states its version in each part, and 0.5 states it once, in "ome".
   const Json part = nested ? Json::object() : Json{{"version", "0.4"}};
   Json multiscale = part;
-  multiscale["name"] = pyramid.labels ? "labels" : "image";
-  multiscale["axes"] = image_axes_to_json(axes);
+  const char* const unnamed = meaning.categories ? "labels" : "image";
+  multiscale["name"] = meaning.name.empty() ? unnamed : meaning.name;
+  multiscale["axes"] = image_axes_to_json(meaning.axes);
   multiscale["datasets"].push_back(
       {{"path", "0"}, {"coordinateTransformations", transform_to_json(full)}});
-  append_levels(multiscale, full, paths, result.halvings, rule);
+  append_levels(multiscale, full, paths, halvings, halving_rule(meaning));
   Json ome = nested ? Json{{"version", "0.5"}} : Json::object();
   ome["multiscales"].push_back(std::move(multiscale));
+  if (!meaning.channels.empty()) write_omero(meaning, ome["omero"] = part);
   const bool is_integer =
       type.kind == DataType::Kind::signed_integer || type.kind == DataType::Kind::unsigned_integer;
-  if (pyramid.labels && is_integer) ome["image-label"] = part;
-  result.attributes = dump_json(nested ? Json{{"ome", ome}} : ome);
-  return result;
+  if (meaning.categories && is_integer) write_image_label(meaning, ome["image-label"] = part);
+  return dump_json(nested ? Json{{"ome", ome}} : ome);
 }
 
 }  // namespace headrace

@@ -27,9 +27,10 @@ struct Multiscale {
 // levels. Throws ErrorKind::invalid_argument if the array cannot be an OME-Zarr image.
 Multiscale make_multiscale(const DimensionNames& dims, const Shape& shape, const DataType& type,
                            const Pyramid& pyramid, Format format, const Call& call);
-// As above, for axes whose types are known and that carry the source's voxel sizes.
-Multiscale make_multiscale(AxisList axes, const Shape& shape, const DataType& type,
-                           const Pyramid& pyramid, Format format, const Call& call);
+// Describes an image with this meaning, whose axes are in OME-Zarr's order, and these levels. It
+// leaves out the channels' display windows unless the meaning has them.
+std::string image_attributes(const Meaning& meaning, const DataType& type,
+                             const std::vector<Halving>& halvings, Format format);
 
 // The steps of make_multiscale() follow. They also serve to rebuild an existing image's pyramid.
 
@@ -39,6 +40,10 @@ void check_pyramid(const Pyramid& pyramid, const DataType& type, Format format);
 // resolution. If it is not given, levels are added until one is small.
 std::vector<Halving> choose_halvings(AxisList axes, const Shape& shape, std::optional<int> levels,
                                      Halving::Rule rule, const Call& call);
+// The mode for categories, and otherwise the mean.
+Halving::Rule halving_rule(const Meaning& meaning);
+// Makes the halvings leave the missing values out.
+void skip_missing(const Meaning& meaning, std::vector<Halving>& halvings);
 
 // Maps a level's indexes to the physical positions of its voxels' centres, for each axis: position
 // = index * scale + translation.

@@ -1,52 +1,14 @@
 #include "meaning/voxel_size.h"
 
 #include <algorithm>
-#include <array>
 #include <charconv>
-#include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "base/fail.h"
-#include "base/json.h"
 #include "base/strings.h"
+#include "base/units.h"
 
 namespace headrace {
 namespace {
-
-struct VoxelUnit {
-  std::string_view spellings;  // Separated by spaces. The first is OME-Zarr's name.
-  double metres = 0;           // Zero for a unit of time.
-
-  std::string name() const { return std::string(spellings.substr(0, spellings.find(' '))); }
-};
-
-constexpr auto kVoxelUnits = std::to_array<VoxelUnit>({
-    {"picometer picometre pm", 1e-12},
-    {"angstrom \xC3\x85 A", 1e-10},
-    {"nanometer nanometre nm", 1e-9},
-    {"micrometer micrometre micron um \xC2\xB5m \xCE\xBCm", 1e-6},
-    {"millimeter millimetre mm", 1e-3},
-    {"centimeter centimetre cm", 1e-2},
-    {"inch in", 0.0254},
-    {"meter metre m", 1},
-    {"kilometer kilometre km", 1e3},
-    {"nanosecond ns"},
-    {"microsecond us \xC2\xB5s \xCE\xBCs"},
-    {"millisecond ms"},
-    {"second sec s"},
-    {"minute min"},
-    {"hour h"},
-    {"day d"},
-});
-
-const VoxelUnit* find_voxel_unit(std::string_view text) {
-  // Strips a plural, but not from an abbreviation such as "ms".
-  if (text.size() > 3 && text.ends_with('s')) text.remove_suffix(1);
-  for (const VoxelUnit& unit : kVoxelUnits) {
-    if (std::ranges::count(split(unit.spellings, ' '), text) > 0) return &unit;
-  }
-  return nullptr;
-}
 
 // The bounds are so far inside the range of a double that no level's scale can overflow.
 bool is_voxel_size(double size) { return size > 1e-100 && size < 1e100; }
@@ -59,9 +21,9 @@ bool parse_axis_size(std::string_view text, Axis& axis) {
     fail(ErrorKind::invalid_argument, "'{:.40}' is not a positive number", text);
   }
   const std::string_view unit_text = trim(text.substr(static_cast<std::size_t>(end - text.data())));
-  const VoxelUnit* const unit = find_voxel_unit(unit_text);
+  const Unit* const unit = find_unit(unit_text);
   const bool is_time = axis.type == "time";
-  if (!unit_text.empty() && (unit == nullptr || (unit->metres > 0 ? !axis.spatial() : !is_time))) {
+  if (!unit_text.empty() && (unit == nullptr || (unit->quantity == Unit::Quantity::length ? !axis.spatial() : !is_time))) {
     fail(ErrorKind::invalid_argument, "'{:.40}' is no unit for the axis {:.40}", unit_text,
          axis.name);
   }
@@ -70,14 +32,17 @@ bool parse_axis_size(std::string_view text, Axis& axis) {
     fail(ErrorKind::invalid_argument, "the axis {:.40} holds channels, which have no size",
          axis.name);
   }
+  const Axis stated = axis;
   axis.step = size;
   if (unit != nullptr) {
-    axis.unit = unit->name();
+    axis.unit = unit->name;
   } else if (axis.spatial()) {
     axis.unit = "micrometer";
   } else {
     axis.unit = is_time ? "second" : "";
   }
+  // With a step, the origin stays at the same index. A stage position without one stays in place.
+  axis.origin *= stated.step ? size / *stated.step : unit_ratio(stated.unit, axis.unit).value_or(1);
   return unit != nullptr;
 }
 
@@ -122,21 +87,6 @@ std::vector<std::pair<std::size_t, std::string_view>> sizes_by_axis(std::string_
   return sizes;
 }
 
-// Sets the axis's size and unit from two attributes. Ignores those that are absent or invalid.
-void set_size_from_attributes(const Json* size, const Json* unit, Axis& axis) {
-  if (size == nullptr || !size->is_number() || !is_voxel_size(size->get<double>())) return;
-  if (!axis.spatial() && axis.type != "time") return;
-  axis.step = size->get<double>();
-  if (unit == nullptr || !unit->is_string()) return;
-  const auto& unit_text = unit->get_ref<const std::string&>();
-  const VoxelUnit* const known = find_voxel_unit(unit_text);
-  if (known != nullptr) {
-    axis.unit = known->name();
-  } else {
-    axis.unit = unit_text.starts_with("pixel") ? "" : unit_text;
-  }
-}
-
 }  // namespace
 
 void apply_voxel_size(std::string_view text, AxisList& axes) {
@@ -160,48 +110,10 @@ void apply_voxel_size(std::string_view text, AxisList& axes) {
   }
 }
 
-void read_voxel_size(const Metadata& array, const std::vector<int>& kept_axes, AxisList& axes) {
-  const Json attributes = parse_json(array.attributes);
-  const auto get = [](const Json* object, std::string_view key) {
-    return object != nullptr ? find_member(*object, key) : nullptr;
-  };
-  const auto rank = static_cast<std::size_t>(array.grid.rank());
-  for (std::size_t at = 0; at < axes.size(); ++at) {
-    const auto source_axis = static_cast<std::size_t>(kept_axes[at]);
-    const auto item = [&](const Json* list, std::size_t index) {
-      return list != nullptr && list->is_array() && list->size() == rank ? &(*list)[index]
-                                                                         : nullptr;
-    };
-    if (array.format == Format::n5) {
-      // Both of N5's conventions list the axes backwards.
-      const Json* const viewer = get(&attributes, "pixelResolution");
-      set_size_from_attributes(item(get(viewer, "dimensions"), rank - 1 - source_axis),
-                               get(viewer, "unit"), axes[at]);
-      set_size_from_attributes(item(get(&attributes, "resolution"), rank - 1 - source_axis),
-                               item(get(&attributes, "units"), rank - 1 - source_axis), axes[at]);
-    }
-    // Fiji and ilastik write this attribute in HDF5.
-    const Json micrometer = "micrometer";
-    if (axes[at].spatial()) {
-      set_size_from_attributes(item(get(&attributes, "element_size_um"), source_axis), &micrometer,
-                               axes[at]);
-    }
-    // The TIFF reader produces this attribute.
-    const Json* const stated = get(get(&attributes, "voxel_size"), axes[at].name);
-    set_size_from_attributes(get(stated, "size"), get(stated, "unit"), axes[at]);
-  }
-}
-
 std::optional<double> size_ratio(const Axis& a, const Axis& b) {
-  if (!(a.step > 0.0 && b.step > 0.0)) return std::nullopt;
-  const double ratio = a.step.value_or(1) / b.step.value_or(1);
-  if (a.unit == b.unit) return ratio;
-  const VoxelUnit* const first = find_voxel_unit(a.unit);
-  const VoxelUnit* const second = find_voxel_unit(b.unit);
-  if (first == nullptr || second == nullptr || first->metres * second->metres == 0) {
-    return std::nullopt;
-  }
-  return ratio * first->metres / second->metres;
+  const std::optional<double> units = unit_ratio(a.unit, b.unit);
+  if (!(a.step > 0.0 && b.step > 0.0) || !units) return std::nullopt;
+  return a.step.value_or(1) / b.step.value_or(1) * *units;
 }
 
 }  // namespace headrace

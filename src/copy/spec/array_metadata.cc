@@ -54,36 +54,20 @@ class ArrayMetadataBuilder {
  private:
   Metadata build_metadata(const std::string& path, const ArrayModel& array) {
     Layout layout = fitter_.fit(path, array);
-    Metadata metadata;
-    if (array.stored() == nullptr) {
-      metadata = new_metadata(
-          {.shape = array.shape, .type = array.type(), .layout = layout, .dims = array.dims},
-          dataset_.format, call_);
-    } else {
-      Metadata source = modelled_source(array);
-      if (hooks_.layout) layout = hooks_.layout(path, source, layout);
-      // Attributes that keep NaN and Infinity bypass copied_metadata().
-      const bool keep_verbatim = dataset_.keeps_non_finite();
-      if (keep_verbatim) source.attributes = "{}";
-      // Axes that were put in an image's order are also stored in it.
-      if (array.reordered) source.order = c_order(source.grid.rank());
-      metadata = copied(path, array, source, layout);
-      if (keep_verbatim) metadata.attributes = array.attributes;
+    if (hooks_.layout && array.stored() != nullptr) {
+      layout = hooks_.layout(path, modelled_source(array), layout);
     }
+    Metadata metadata = with_suitable_codec(path, array, layout);
     const bool of_image =
         array.role == ArrayModel::Role::image || array.role == ArrayModel::Role::level;
     if (of_image) metadata.keys.separator = '/';
     return metadata;
   }
 
-  // Builds the metadata for a copy of `source`. If the requested codec does not suit this array,
-  // the array keeps its own, with a warning. run() throws only if the codec suits no array at all.
-  Metadata copied(const std::string& path, const ArrayModel& array, const Metadata& source,
-                  Layout layout) {
-    const auto make = [&] {
-      return copied_metadata(source, array.kept_axes(), array.shape, layout, dataset_.format,
-                             call_);
-    };
+  // If the requested codec does not suit this array, the array keeps its own, with a warning. run()
+  // throws only if the codec suits no array at all.
+  Metadata with_suitable_codec(const std::string& path, const ArrayModel& array, Layout layout) {
+    const auto make = [&] { return modelled_metadata(array, dataset_, layout, call_); };
     try {
       Metadata metadata = make();
       codec_suits_any_ = true;
@@ -125,6 +109,27 @@ class ArrayMetadataBuilder {
 };
 
 }  // namespace
+
+Metadata modelled_metadata(const ArrayModel& array, const DatasetModel& dataset,
+                           const Layout& layout, const Call& call) {
+  if (array.stored() == nullptr) {
+    return new_metadata({.shape = array.shape,
+                         .type = array.type(),
+                         .layout = layout,
+                         .dims = array.dims,
+                         .attributes = array.attributes},
+                        dataset.format, call);
+  }
+  Metadata source = modelled_source(array);
+  // Attributes that keep NaN and Infinity bypass copied_metadata().
+  if (dataset.keeps_non_finite()) source.attributes = "{}";
+  // Axes that were put in an image's order are also stored in it.
+  if (array.reordered) source.order = c_order(source.grid.rank());
+  Metadata metadata =
+      copied_metadata(source, array.kept_axes(), array.shape, layout, dataset.format, call);
+  if (dataset.keeps_non_finite()) metadata.attributes = array.attributes;
+  return metadata;
+}
 
 std::vector<NewArray> build_new_arrays(DatasetModel& dataset, const Layout& layout,
                                        const CopySpecHooks& hooks,

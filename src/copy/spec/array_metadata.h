@@ -6,6 +6,10 @@
 
 namespace headrace::copying {
 
+// Builds the metadata of one array of the dataset model, in exactly this layout.
+Metadata modelled_metadata(const ArrayModel& array, const DatasetModel& dataset,
+                           const Layout& layout, const Call& call);
+
 // Builds the metadata of each array of the dataset model and of each new pyramid level. `charge` is
 // called with the bytes of memory that the result takes, and may throw.
 std::vector<NewArray> build_new_arrays(DatasetModel& dataset, const Layout& layout,

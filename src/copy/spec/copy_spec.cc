@@ -4,11 +4,16 @@
 
 #include "copy/spec/array_metadata.h"
 #include "copy/spec/group_documents.h"
+#include "engine/selected_region.h"
 #include "format/new_array.h"
 #include "format/node.h"
+#include "meaning/array_conversion.h"
+#include "meaning/conventions.h"
 #include "meaning/ome_conversion.h"
+#include "meaning/ome_display.h"
 #include "meaning/ome_parent.h"
 #include "meaning/pyramid.h"
+#include "meaning/same_encoding.h"
 #include "meaning/xarray_variables.h"
 #include "node/array_state.h"
 #include "node/open.h"
@@ -33,6 +38,11 @@ Format dataset_format(const std::string& source, const std::string& destination,
   if (group && !options.select.empty()) {
     fail(ErrorKind::invalid_argument,
          "{}: is a group, and only an array has parts to select. Name one of the arrays in it.",
+         source);
+  }
+  if (group && !options.dims.empty()) {
+    fail(ErrorKind::invalid_argument,
+         "{}: is a group, and dims names the axes of one array. Name one of the arrays in it.",
          source);
   }
   const Format format = choose_format(options.layout.format, destination);
@@ -66,7 +76,44 @@ void finalize_attributes(DatasetModel& dataset, const CopySpecHooks& hooks, Call
     finalize(path, array.attributes, hooks.array_attributes);
 }
 
-// Adds the arrays and documents of the finished model to the spec, and logs the model's warnings.
+// Returns the model of an array or of values in memory, and names `dataset` and `spec` after it.
+ArrayModel model_of(const CopySource& source, const CopyOptions& options, DatasetModel& dataset,
+                    CopySpec& spec) {
+  const auto* const array = std::get_if<Array>(&source);
+  spec.source_store = array != nullptr ? array->state().store : nullptr;
+  spec.source = dataset.source = array != nullptr ? spec.source_store->name() : "an array in memory";
+  dataset.source_is_array = true;
+  return array != nullptr ? ArrayModel(*array, options.select)
+                          : ArrayModel(std::get<View>(source), options.select);
+}
+
+// Throws unless the values of `array` can be written into `target` as they are stored.
+void check_fits(const ArrayModel& array, const Node& target, const CopyOptions& options,
+                const std::string& source) {
+  if (!options.dims.empty() || !options.channels.empty()) {
+    fail(ErrorKind::invalid_argument,
+         "a copy at an offset keeps the destination's dims and channels, so leave them out");
+  }
+  const Metadata& metadata = target.metadata.value();
+  const SelectedRegion region(ArrayRegion(*target.store, metadata), options.at.value_or(Shape()), array.shape);
+  require_same_values(array.type(), array.shape, region);
+  const auto* const stored = std::get_if<Array>(&array.source);
+  if (stored == nullptr) return;
+  Meaning from = read_meaning(*array.stored());
+  // In Zarr v2, the missing value of a packed variable is its fill value.
+  const Metadata& own = *array.stored();
+  if (own.format == Format::zarr2 && own.fill_stated && from.missing.empty() &&
+      from.packing != Packing() && own.fill != Fill({}, own.type)) {
+    from.missing.push_back(own.fill);
+  }
+  // Where the target names no missing value, its fill value may serve as one.
+  Meaning to = read_meaning(metadata);
+  if (to.missing.empty()) to.missing.push_back(metadata.fill);
+  require_same_encoding(from, to, array.type(), source, target.store->name());
+}
+
+}  // namespace
+
 void complete_spec(CopySpec& spec, DatasetModel& dataset, const Layout& layout,
                    const CopySpecHooks& hooks, Call& call) {
   const Settings defaults = settings();
@@ -91,6 +138,8 @@ void complete_spec(CopySpec& spec, DatasetModel& dataset, const Layout& layout,
   }
   finalize_attributes(dataset, hooks, call);
   spec.source = dataset.source;
+  spec.axes = dataset.axes;
+  for (auto& [key, text] : dataset.documents) spec.documents.push_back({key, std::move(text)});
   spec.arrays = build_new_arrays(dataset, layout, hooks, charge, call);
   check_keys(dataset, spec);
   add_documents(dataset, spec, call);
@@ -102,13 +151,13 @@ void complete_spec(CopySpec& spec, DatasetModel& dataset, const Layout& layout,
   dataset.warnings.report(dataset.source, call);
 }
 
-}  // namespace
-
 CopySpec build_copy_spec(const Tree& tree, const std::string& destination,
                          const CopyOptions& options, const CopySpecHooks& hooks, Call& call) {
   DatasetModel dataset = make_dataset_model(
       tree, dataset_format(tree.store->name(), destination, options, /*group=*/true));
   convert_ome(dataset, call);
+  name_image_channels(options.channels, dataset);
+  convert_axis_order(dataset, call);
   convert_xarray_variables(tree, dataset, call);
   if (options.pyramid) {
     GroupModel::Role& role = dataset.groups.at("").role;
@@ -133,16 +182,38 @@ CopySpec build_copy_spec(const CopySource& source, const std::string& destinatio
     dataset_format(group->state().store->name(), destination, options, /*group=*/true);
     return build_copy_spec(read_tree(*group, call), destination, options, {}, call);
   }
-  const auto* const array = std::get_if<Array>(&source);
-  CopySpec spec = {.source_store = array != nullptr ? array->state().store : nullptr};
-  DatasetModel dataset = {
-      .source = array != nullptr ? array->state().store->name() : "an array in memory",
-      .source_is_array = true};
+  CopySpec spec;
+  DatasetModel dataset;
+  const ArrayModel array = model_of(source, options, dataset, spec);
   dataset.format = dataset_format(dataset.source, destination, options, /*group=*/false);
-  add_pyramid_from_array(array != nullptr ? ArrayModel(*array, options.select)
-                                          : ArrayModel(std::get<View>(source), options.select),
-                         options.pyramid.value_or(Pyramid()), dataset, call);
+  add_image(array, "", options, dataset, call);
   complete_spec(spec, dataset, options.layout, {}, call);
+  return spec;
+}
+
+CopySpec build_array_spec(const CopySource& source, const Node& destination,
+                          bool joins_group, const CopyOptions& options, Call& call) {
+  if (!options.ome_version.empty()) {
+    fail(ErrorKind::invalid_argument,
+         "only an image has a version of OME-Zarr. Ask for a pyramid, or leave the version out.");
+  }
+  CopySpec spec;
+  DatasetModel dataset;
+  const ArrayModel array = model_of(source, options, dataset, spec);
+  Metadata metadata;
+  if (destination.metadata) {
+    check_fits(array, destination, options, dataset.source);
+    metadata = *destination.metadata;
+  } else {
+    dataset.format = choose_format(options.layout.format, destination.store->name());
+    add_single_array(array, options, joins_group, dataset, call);
+    finalize_attributes(dataset, {}, call);
+    metadata = modelled_metadata(dataset.arrays.at(""), dataset, options.layout, call);
+    dataset.warnings.report(dataset.source, call);
+  }
+  std::visit([&](const auto& values) {
+    spec.arrays.push_back({"", values, array.select, std::make_shared<Metadata>(std::move(metadata))});
+  }, array.source);
   return spec;
 }
 

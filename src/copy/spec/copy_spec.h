@@ -12,8 +12,10 @@
 #include "base/json.h"
 #include "format/document.h"
 #include "format/metadata.h"
+#include "format/node.h"
 #include "headrace/copy.h"
 #include "kernel/halve.h"
+#include "meaning/dataset_model.h"
 #include "node/listing/tree.h"
 
 namespace headrace::copying {
@@ -44,6 +46,9 @@ struct CopySpec {
   std::vector<NewDocument> last_documents;
   // May change an array's attributes, on any thread, once its values are in place.
   std::function<void(const NewArray& array, Metadata& metadata)> amend_metadata = {};
+  // Runs once the result is published, while the journal is still there, so a rerun repeats it.
+  std::function<void(bool sync, Call& call)> after_publish = {};
+  std::string axes = {};  // As Stats::axes.
   // The bytes of memory that the spec takes.
   std::uint64_t memory = 0;
 };
@@ -69,5 +74,14 @@ struct CopySpecHooks {
 // The same for a group that has been listed already.
 CopySpec build_copy_spec(const Tree& tree, const std::string& destination,
                          const CopyOptions& options, const CopySpecHooks& hooks, Call& call);
+
+// Builds the spec for copying one array without a pyramid. `destination` has metadata if
+// CopyOptions::at is set. Otherwise `joins_group` tells whether it lies in a group.
+CopySpec build_array_spec(const CopySource& source, const Node& destination,
+                          bool joins_group, const CopyOptions& options, Call& call);
+
+// Adds the arrays and documents of the finished model to the spec, and logs the model's warnings.
+void complete_spec(CopySpec& spec, DatasetModel& dataset, const Layout& layout,
+                   const CopySpecHooks& hooks, Call& call);
 
 }  // namespace headrace::copying

@@ -1,0 +1,25 @@
+// Carries the Meaning of arrays from the source of a copy to its destination.
+#pragma once
+
+#include "meaning/dataset_model.h"
+#include "meaning/parent_meaning.h"
+
+namespace headrace {
+
+// Returns the meaning of the values that are copied to `array`: that of its source, with
+// CopyOptions::dims applied, and then the selection.
+MeaningInContext read_source_meaning(const ArrayModel& array, const CopyOptions& options,
+                                     DatasetModel& dataset, Call& call);
+// Gives the array the dimension names and attributes that state `meaning` in the dataset's format.
+// `original` is the array before any transposition.
+void write_array_meaning(const Meaning& meaning, const ArrayModel& original, ArrayModel& array,
+                         const DatasetModel& dataset);
+
+// Makes the empty `dataset` the plain copy of one array. `joins_group` tells whether the
+// destination lies in a group.
+void add_single_array(ArrayModel array, const CopyOptions& options, bool joins_group,
+                      DatasetModel& dataset, Call& call);
+// Reverses the lists of voxel sizes in the copy of a group into or out of N5.
+void convert_axis_order(DatasetModel& dataset, Call& call);
+
+}  // namespace headrace
