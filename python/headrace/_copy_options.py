@@ -96,7 +96,7 @@ def to_pyramid(options: CopyOptions) -> _native.Pyramid | None:
         if size is not None or labels:
             raise InvalidArgumentError("voxel_size and labels go with pyramid")
         return None
-    automatic = levels is True or levels == "auto"
+    automatic = levels is True or (isinstance(levels, str) and levels.lower() == "auto")
     return _native.Pyramid(
         None if automatic else to_integer(levels, "pyramid, unless it is 'auto',", bits=32),
         "" if size is None else _voxel_size_text(size),

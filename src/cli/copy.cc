@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "headrace/detail/parts.h"
+#include "headrace/detail/typed_input.h"
 #include "headrace/text.h"
 
 namespace headrace::cli {
@@ -32,7 +33,7 @@ Run an interrupted copy again to resume it.)"};
     flags.flag("--labels", "Write a label image, whose pyramid takes the mode, not the mean.",
                pyramid_.labels);
     flags.value("--dims", "NAMES", "Name the axes of SRC, over whatever it says itself: t,z,y,x",
-                [this](const auto& text) { options_.dims = parse_list(text); });
+                [this](const auto& text) { options_.dims = parse_list(std::string(without_brackets(text))); });
     flags.value("--channels", "NAMES", "Name the channels, with optional colours: DAPI:0000FF,GFP",
                 [this](const auto& text) { options_.channels = parse_list(text); });
     flags.value("--series", "all|N", "Which images of a file with several. A pyramid takes all.",

@@ -7,6 +7,7 @@
 #include "format/new_array.h"
 #include "format/node.h"
 #include "headrace/detail/parts.h"
+#include "meaning/ome_version.h"
 #include "node/array_state.h"
 #include "node/overlap.h"
 #include "node/parent_group.h"
@@ -41,6 +42,7 @@ class ResolvedTarget {
     }
     refuse_inside_file(location, call);
     node_.store = open_store(location);
+    options_.layout.format = format_for_ome_version(options_, node_.store->name());
     options_.layout.format =
         format_name(parent_group_.emplace(location, call).choose_format(options_.layout));
   }

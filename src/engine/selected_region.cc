@@ -1,6 +1,7 @@
 #include "engine/selected_region.h"
 
 #include "base/strings.h"
+#include "headrace/detail/typed_input.h"
 #include "headrace/text.h"
 
 namespace headrace {
@@ -41,7 +42,8 @@ Strided<Byte> to_values(const BasicView<Void>& view, const SelectedRegion& selec
 
 }  // namespace
 
-std::vector<AxisRange> resolve(const Selection& selection, const Shape& shape) {
+std::vector<AxisRange> resolve(const Selection& given, const Shape& shape) {
+  const Selection selection = without_ellipsis(given, shape.size());
   if (selection.size() > shape.size()) {
     fail(ErrorKind::out_of_range, "the selection has {}, but the shape {} has {}",
          counted_axes(selection.size()), format_shape(shape), shape.size());
@@ -78,7 +80,11 @@ Selection parse_selection(std::string_view text) {
     return parsed;
   };
   Selection selection;
-  for (const std::string_view item : split(text, ',')) {
+  for (const std::string_view item : split(without_brackets(text), ',')) {
+    if (trim(item) == "..." || trim(item) == "…") {
+      selection.emplace_back(Slice{.ellipsis = true});
+      continue;
+    }
     const auto parts = split(item, ':');
     const auto first = number(parts[0]);
     if (parts.size() == 1 && first) {

@@ -9,17 +9,17 @@
 
 namespace headrace {
 
-ArrayModel::ArrayModel(const Array& array, Selection selection)
+ArrayModel::ArrayModel(const Array& array, const Selection& selection)
     : source(array),
-      select(std::move(selection)),
+      select(without_ellipsis(selection, array.shape().size())),
       shape(array.selected_shape(select)),
       attributes(stored()->attributes) {
   if (stored()->dims.empty()) return;
   for (const int axis : kept_axes()) dims.push_back(stored()->dims[axis]);
 }
 
-ArrayModel::ArrayModel(const View& view, Selection selection)
-    : source(view), select(std::move(selection)), shape(headrace::select(view, select).shape) {}
+ArrayModel::ArrayModel(const View& view, const Selection& selection)
+    : source(view), select(without_ellipsis(selection, view.shape.size())), shape(headrace::select(view, select).shape) {}
 
 const Metadata* ArrayModel::stored() const {
   const auto* array = std::get_if<Array>(&source);

@@ -43,8 +43,8 @@ struct ArrayModel {
     Halving halving;
   };
 
-  ArrayModel(const Array& array, Selection selection);
-  ArrayModel(const View& view, Selection selection);
+  ArrayModel(const Array& array, const Selection& selection);
+  ArrayModel(const View& view, const Selection& selection);
 
   // The metadata of the source array, or null if the source is in memory.
   const Metadata* stored() const;

@@ -73,7 +73,9 @@ std::vector<double> read_coordinates(const Array& variable, std::int64_t stride,
   const DataType type = variable.type();
   std::vector<std::byte> stored(shape[0] * type.size);
   // With a limit of its own, the read cannot wait for memory that this call holds.
-  variable.read(selection, {stored.data(), type, shape}, {.memory = call.memory_limit()});
+  RunOptions run;
+  run.memory = call.memory_limit();
+  variable.read(selection, {stored.data(), type, shape}, run);
   std::vector<double> values(shape[0]);
   cast_numbers({type.kind, type.size}, stored.data(), kDouble, values.data(), values.size());
   return values;

@@ -157,7 +157,7 @@ Meaning build_image(const ArrayModel& source, Meaning meaning, const std::string
   check_shape(source.shape, source.type().size);
   apply_voxel_size(pyramid.voxel_size, meaning.axes);
   // A size for one axis shows that the user takes it for spatial. One size for all does not.
-  if (pyramid.voxel_size.find_first_of(",=") != std::string::npos) {
+  if (has_size_for_each_axis(pyramid.voxel_size)) {
     for (std::size_t at = 0; at < stated.size(); ++at) stated[at].step = meaning.axes[at].step;
   }
   dataset.axes.clear();

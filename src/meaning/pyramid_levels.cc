@@ -111,6 +111,7 @@ Halving::Rule halving_rule(const Meaning& meaning) {
 
 void skip_missing(const Meaning& meaning, std::vector<Halving>& halvings) {
   for (Halving& halving : halvings) {
+    halving.as_unsigned = meaning.packing.is_unsigned;
     for (const Fill& marker : meaning.missing) {
       halving.missing.insert(halving.missing.end(), marker.value().begin(), marker.value().end());
     }

@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/strings.h"
 #include "base/units.h"
+#include "headrace/detail/typed_input.h"
 
 namespace headrace {
 namespace {
@@ -56,6 +57,18 @@ std::size_t find_axis_by_name(const AxisList& axes, std::string_view name) {
   return static_cast<std::size_t>(found - axes.begin());
 }
 
+// Turns a list such as "(2, 0.5)" or "2um x 0.5um" into one with commas and without brackets.
+std::string comma_separated(std::string_view text) {
+  std::string list(without_brackets(text));
+  if (list.find_first_of(",=") != std::string::npos) return list;
+  for (const std::string_view times : {"x", "X", "\xC3\x97"}) {
+    for (std::size_t at = list.find(times); at != std::string::npos; at = list.find(times)) {
+      list.replace(at, times.size(), ",");
+    }
+  }
+  return list;
+}
+
 // Splits the text into pairs of an axis and its size. The text either names its axes, or lists one
 // size for all spatial axes, one for each of them, or one for every axis.
 std::vector<std::pair<std::size_t, std::string_view>> sizes_by_axis(std::string_view text,
@@ -93,7 +106,8 @@ void apply_voxel_size(std::string_view text, AxisList& axes) {
   if (trim(text).empty()) return;
   try {
     std::optional<bool> with_units;
-    for (const auto& [at, size] : sizes_by_axis(text, axes)) {
+    const std::string list = comma_separated(text);
+    for (const auto& [at, size] : sizes_by_axis(list, axes)) {
       const bool with_unit = parse_axis_size(size, axes[at]);
       if (!axes[at].spatial()) continue;
       // "40,4,4nm" is ambiguous, because the unit may be meant for all three.
@@ -108,6 +122,10 @@ void apply_voxel_size(std::string_view text, AxisList& axes) {
          "micrometres, or as z=2um,y=500nm,x=500nm.",
          text, format_axes(axes), error.what());
   }
+}
+
+bool has_size_for_each_axis(std::string_view text) {
+  return comma_separated(text).find_first_of(",=") != std::string::npos;
 }
 
 std::optional<double> size_ratio(const Axis& a, const Axis& b) {

@@ -12,6 +12,9 @@ namespace headrace {
 // ErrorKind::invalid_argument if the text does not fit the axes.
 void apply_voxel_size(std::string_view text, AxisList& axes);
 
+// Whether that text gives sizes axis by axis, and not one size for all.
+bool has_size_for_each_axis(std::string_view text);
+
 // Returns the voxel size along `a` divided by that along `b`. Returns nothing if a size is unknown
 // or the units cannot be compared.
 std::optional<double> size_ratio(const Axis& a, const Axis& b);

@@ -12,6 +12,7 @@
 #include "meaning/ome_conversion.h"
 #include "meaning/ome_display.h"
 #include "meaning/ome_parent.h"
+#include "meaning/ome_version.h"
 #include "meaning/pyramid.h"
 #include "meaning/same_encoding.h"
 #include "meaning/xarray_variables.h"
@@ -170,6 +171,7 @@ CopySpec build_copy_spec(const Tree& tree, const std::string& destination,
   } else {
     warn_on_label_levels(dataset);
   }
+  write_ome_version(dataset, options.ome_version, call);
   CopySpec spec = {.source_store = tree.store, .files = tree.files, .memory = tree.memory};
   complete_spec(spec, dataset, options.layout, hooks, call);
   return spec;
@@ -187,6 +189,7 @@ CopySpec build_copy_spec(const CopySource& source, const std::string& destinatio
   const ArrayModel array = model_of(source, options, dataset, spec);
   dataset.format = dataset_format(dataset.source, destination, options, /*group=*/false);
   add_image(array, "", options, dataset, call);
+  write_ome_version(dataset, options.ome_version, call);
   complete_spec(spec, dataset, options.layout, {}, call);
   return spec;
 }
