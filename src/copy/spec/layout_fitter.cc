@@ -1,11 +1,14 @@
 #include "copy/spec/layout_fitter.h"
 
 #include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
 
 #include "base/bytes.h"
 #include "base/strings.h"
 #include "format/new_array.h"
 #include "headrace/text.h"
+#include "meaning/ome_axes.h"
 
 namespace headrace::copying {
 namespace {
@@ -21,6 +24,23 @@ bool is_of_image(const ArrayModel& array) {
 // xarray loads an index coordinate whole to open the dataset, so small chunks would make that slow.
 bool is_index_coordinate(const std::string& path, const ArrayModel& array) {
   return array.dims.size() == 1 && array.dims[0] == base_name(path);
+}
+
+// Whether a viewer shows one index of this axis at a time. In an OME-Zarr image, that is any axis
+// but those of space. Another array must have an axis t or c before y and x, as a TIFF's may.
+bool is_time_or_channel(const ArrayModel& array, std::size_t axis) {
+  const auto name_at = [&](std::size_t at) {
+    return at < array.dims.size() ? lowercase(array.dims[at].value_or("")) : "";
+  };
+  const std::string name = name_at(axis);
+  if (is_of_image(array)) {
+    const std::string type = axis_type_of(name);
+    return axis + 3 < array.shape.size() || type == "time" || type == "channel";
+  }
+  for (std::size_t at = axis + 1; at < array.dims.size(); ++at) {
+    if (name_at(at) == "y" && name_at(at + 1) == "x") return name == "t" || name == "c";
+  }
+  return false;
 }
 
 void clamp_to_shape(Blocks& blocks, const Shape& shape) {
@@ -124,6 +144,33 @@ bool LayoutFitter::is_main(const ArrayModel& array) const {
   return value_count(array) == max_values_ || as_large(chunks_.model) || as_large(shards_.model);
 }
 
+// If the chunks are ours to choose and the array has several time points or channels, this fills in
+// all of `chunks`, and makes them the layout's. A new image gives up the source's chunks if those
+// hold more than one of either, as the tiles of an RGB slide do.
+void LayoutFitter::choose_image_chunks(const ArrayModel& array, const std::optional<Blocks>& kept,
+                                       const PartialExtents& shards, Layout& layout,
+                                       PartialExtents& chunks) const {
+  using Rule = Blocking::Rule;
+  if (layout.chunks.rule == Rule::none || dataset_.format == Format::npy) return;
+  Shape volume = array.shape;
+  bool kept_has_several = false;
+  for (std::size_t axis = 0; axis < volume.size(); ++axis) {
+    if (chunks[axis] || volume[axis] == 1 || !is_time_or_channel(array, axis)) continue;
+    volume[axis] = 1;
+    kept_has_several |= kept && kept->chunks[axis] > 1;
+  }
+  const bool from_zarr =
+      dataset_.source_format == Format::zarr2 || dataset_.source_format == Format::zarr3;
+  const bool is_new_image =
+      array.role == ArrayRole::image && (dataset_.source_is_array || !from_zarr);
+  const bool keeps =
+      kept && layout.chunks.rule != Rule::automatic && !(is_new_image && kept_has_several);
+  if (keeps || volume == array.shape) return;
+  const Shape chosen = complete_blocks(volume, array.type().size, {}, chunks, shards, {}).chunks;
+  chunks.assign(chosen.begin(), chosen.end());
+  layout.chunks = chosen;
+}
+
 Layout LayoutFitter::fit(const std::string& path, const ArrayModel& array) const {
   using Rule = Blocking::Rule;
   Layout layout = layout_;
@@ -138,10 +185,11 @@ Layout LayoutFitter::fit(const std::string& path, const ArrayModel& array) const
   };
   keep_if_unspecified(layout.chunks, chunks);
   keep_if_unspecified(layout.shards, shards);
-  if (layout.chunks.rule != Rule::given && layout.shards.rule != Rule::given) return layout;
-
   const std::optional<Blocks> kept =
       array.stored() != nullptr ? kept_blocks(*array.stored(), array.kept_axes()) : std::nullopt;
+  choose_image_chunks(array, kept, shards, layout, chunks);
+  if (layout.chunks.rule != Rule::given && layout.shards.rule != Rule::given) return layout;
+
   for (std::size_t axis = 0; axis < shards.size(); ++axis) {
     if (chunks[axis] > 0 && shards[axis] > 0 && *shards[axis] % *chunks[axis] != 0) {
       fail(ErrorKind::invalid_argument,
@@ -160,12 +208,27 @@ Layout LayoutFitter::fit(const std::string& path, const ArrayModel& array) const
   return layout;
 }
 
+std::string value_attributes(const std::string& attributes) {
+  constexpr auto kKeys = std::to_array<std::string_view>(
+      {"_FillValue", "missing_value", "valid_min", "valid_max", "valid_range", "scale_factor",
+       "add_offset", "_Unsigned", "units", "calendar", "long_name", "standard_name", "flag_values",
+       "flag_masks", "flag_meanings", "palette"});
+  const Json all = parse_json(attributes);
+  Json kept = Json::object();
+  for (const auto& [key, value] : all.items()) {
+    // A list of units is N5's, and belongs to the voxel size.
+    if (std::ranges::count(kKeys, key) > 0 && (key != "units" || value.is_string()))
+      kept[key] = value;
+  }
+  return attributes_text(kept);
+}
+
 Metadata halved_metadata(const Metadata& finer, const Halving& halving) {
   const Shape shape = halving.halved(finer.grid.shape).to_shape();
   Blocks blocks = {finer.grid.chunks.to_shape(), finer.shards()};
   clamp_to_shape(blocks, shape);
   Metadata metadata = finer;
-  metadata.attributes = "{}";
+  metadata.attributes = value_attributes(finer.attributes);
   metadata.grid = Grid(shape, blocks.chunks, blocks.shards.value_or(blocks.chunks), finer.order,
                        c_order(finer.grid.rank()), finer.type.size);
   metadata.codecs = Chain(finer.codecs.codecs(), metadata.grid.chunks.product() * finer.type.size);

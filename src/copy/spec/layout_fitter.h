@@ -10,7 +10,8 @@ namespace headrace::copying {
 
 // The main arrays get exactly the requested chunks and shards. They are the full resolutions of
 // images or, if there are no images, the largest arrays. The other arrays follow them axis by axis,
-// clamped to their own shape.
+// clamped to their own shape. The chunks that we choose for an image hold one time point and one
+// channel.
 class LayoutFitter {
  public:
   // Throws if the chunks or shards suit no array. The dataset model must outlive this object.
@@ -29,6 +30,9 @@ class LayoutFitter {
   RequestedExtents make_request(const Blocking& blocking, std::string_view what) const;
   PartialExtents extents_for(const RequestedExtents& request, const ArrayModel& array) const;
   bool is_main(const ArrayModel& array) const;
+  void choose_image_chunks(const ArrayModel& array, const std::optional<Blocks>& kept,
+                           const PartialExtents& shards, Layout& layout,
+                           PartialExtents& chunks) const;
 
   const DatasetModel& dataset_;
   Layout layout_;
@@ -38,9 +42,13 @@ class LayoutFitter {
   RequestedExtents shards_;
 };
 
-// Returns the metadata of the next pyramid level. It is that of `finer` without attributes, and
-// with the chunks and shards clamped to the smaller shape. They are not clamped on an axis of
-// extent zero.
+// Returns those of an array's attributes that say how to read its values, wherever they lie. So
+// they hold for every level of a pyramid.
+std::string value_attributes(const std::string& attributes);
+
+// Returns the metadata of the next pyramid level. It is that of `finer` with only its
+// value_attributes(), and with the chunks and shards clamped to the smaller shape. They are not
+// clamped on an axis of extent zero.
 Metadata halved_metadata(const Metadata& finer, const Halving& halving);
 
 }  // namespace headrace::copying
