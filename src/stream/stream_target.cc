@@ -1,5 +1,7 @@
 #include "stream/stream_target.h"
 
+#include <fmt/ranges.h>
+
 #include <bit>
 #include <nlohmann/json.hpp>
 
@@ -8,6 +10,7 @@
 #include "format/node.h"
 #include "headrace/text.h"
 #include "meaning/pyramid_levels.h"
+#include "meaning/voxel_size.h"
 #include "node/array_state.h"
 #include "node/open.h"
 #include "node/parent_group.h"
@@ -46,9 +49,41 @@ void require_framewise_halving(const StreamTarget& target) {
   }
 }
 
+// Successive frames are as often time points or channels as they are planes of a volume. So they
+// are averaged only along an axis that has a name of space, or a voxel size of its own.
+void require_known_depth(const Store& store, const StreamSpec& spec, const Multiscale& image,
+                         const Call& call) {
+  const std::size_t axis = spec.inner_shape.size();
+  const auto halves = [&](const Halving& halving) {
+    return halving.factors[static_cast<int>(axis)] > 1;
+  };
+  // Frames of one axis are the rows of a picture.
+  if (image.dims.size() - axis < 3 || std::ranges::none_of(image.halvings, halves)) return;
+  if (axis < spec.dims.size() && axis_type_of(spec.dims[axis].value_or("")) == "space") return;
+  const std::string sizes = spec.pyramid.value_or(Pyramid()).voxel_size;
+  AxisList axes = infer_image_axes(image.dims, image.dims.size());
+  apply_voxel_size(sizes, axes);
+  if (axes[axis].step && sizes.find_first_of(",=") != sizes.npos) return;
+
+  const bool flags = call.options().command_line;
+  const auto example = [&](std::string_view names) {
+    return flags ? fmt::format("--dims {}", fmt::join(names, ","))
+                 : fmt::format("dims=[\"{}\"]", fmt::join(names, "\", \""));
+  };
+  // One for each number of inner axes.
+  const std::array examples = {example("tyx") + " or " + example("zyx"),
+                               example("tcyx") + " or " + example("tzyx"), example("tczyx")};
+  fail(
+      ErrorKind::invalid_argument,
+      "{}: the pyramid would average successive frames, which may be time points or channels. Name "
+      "the axes, as in {}.",
+      store.name(), examples.at(axis));
+}
+
 // Chooses chunks whose layer takes at most an eighth of `memory`, or one frame. A new array's usual
-// chunks would be so deep that one layer could fill the memory.
-Shape shallow_chunks(ArraySpec spec, std::size_t leading_axes, Format format,
+// chunks would be so deep that one layer could fill the memory. Those of an image hold one time
+// point and one channel.
+Shape shallow_chunks(ArraySpec spec, std::size_t leading_axes, bool is_image, Format format,
                      std::uint64_t memory) {
   std::uint64_t frame_size = spec.type.size;
   for (std::size_t axis = leading_axes; axis < spec.shape.size(); ++axis)
@@ -59,6 +94,12 @@ Shape shallow_chunks(ArraySpec spec, std::size_t leading_axes, Format format,
   const std::int64_t last = spec.shape[leading_axes - 1];
   std::fill_n(spec.shape.begin(), leading_axes, 1);
   spec.shape[leading_axes - 1] = leading_axes == 1 ? depth : std::min(last, depth);
+  if (is_image) {
+    const AxisList axes = infer_image_axes(spec.dims, spec.shape.size());
+    for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+      if (!axes[axis].spatial()) spec.shape[axis] = 1;
+    }
+  }
   return new_metadata(spec, format, Call()).grid.chunks.to_shape();
 }
 
@@ -225,12 +266,13 @@ StreamTarget design_new_target(const Location& location, const StreamSpec& spec,
   std::optional<Multiscale> image;
   if (spec.pyramid) {
     image = make_multiscale(spec.dims, array.shape, array.type, *spec.pyramid, format, call);
+    require_known_depth(*root, spec, *image, call);
     array.dims = image->dims;
   }
   const std::size_t leading_axes = 1 + spec.inner_shape.size();
   if (const auto rule = spec.layout.chunks.rule;
       rule == Blocking::Rule::keep || rule == Blocking::Rule::automatic) {
-    array.layout.chunks = shallow_chunks(array, leading_axes, format, memory);
+    array.layout.chunks = shallow_chunks(array, leading_axes, image.has_value(), format, memory);
   }
   Metadata metadata = new_metadata(array, format, call);
   const int frame_axes = static_cast<int>(array.shape.size() - leading_axes);
@@ -240,8 +282,9 @@ StreamTarget design_new_target(const Location& location, const StreamSpec& spec,
     target.starts.push_back(LevelStartState::for_new_array(root, std::move(metadata), frame_axes));
     return target;
   }
-  target.group_attributes = new_group_attributes(
-      merged_attributes(std::exchange(metadata.attributes, "{}"), image->attributes), format, call);
+  target.group_attributes =
+      new_group_attributes(merged_attributes(metadata.attributes, image->attributes), format, call);
+  metadata.attributes = copying::value_attributes(metadata.attributes);
   target.halvings = image->halvings;
   metadata.keys.separator = '/';
   for (std::size_t level = 0; level <= target.halvings.size(); ++level) {

@@ -40,7 +40,7 @@ COPIES = {
 STREAMS = {
     "stream.n5/s0": {"chunks": (4, 256, 320), "codec": "none"},
     "stream.zarr": {"chunks": (4, 256, 320), "shards": (16, 512, 640), "codec": "blosc-lz4"},
-    "stream.ome.zarr": {"chunks": (4, 256, 320), "pyramid": 2},
+    "stream.ome.zarr": {"chunks": (4, 256, 320), "pyramid": 2, "dims": list("zyx")},
 }
 FLUSHED = 7
 

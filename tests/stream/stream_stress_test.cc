@@ -67,6 +67,7 @@ TEST(StreamStress, OneStreamServesAnAppenderFlushersAndObserversAtOnce) {
     const TemporaryFolder folder;
     Rng rng(seed);
     StreamSpec spec = random_stream_spec(rng);
+    spec.dims = {"z", "y", "x"};
     spec.pyramid = Pyramid{.levels = 2};
     Stream stream(folder / "image", spec, {{.threads = 4, .sync = false}});
 

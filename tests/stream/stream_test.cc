@@ -99,6 +99,7 @@ TEST(Stream, TakesAppendsFlushesAndQuestionsFromDifferentThreads) {
                 {.frame_shape = kFrameShape,
                  .type = kUint16,
                  .layout = kDeepShards,
+                 .dims = {"z", "y", "x"},
                  .pyramid = Pyramid{.levels = 2}},
                 run);
   std::thread flusher([&] {

@@ -49,7 +49,9 @@ def test_frames_from_a_pipe_and_more_after_them(tmp_path):
 
 
 def test_inner_axes_and_a_pyramid(tmp_path):
-    feed("stream cam --frame 20,28 --dtype u2 --inner 2,3 --pyramid 2", frames(0, 12).tobytes())
+    command = "stream cam --frame 20,28 --dtype u2 --inner 2,3 --pyramid 2"
+    assert b"--dims t,c,z,y,x" in feed(command, b"", status=2).stderr
+    feed(f"{command} --dims t,c,z,y,x", frames(0, 12).tobytes())
     assert_closed_with(tmp_path / "cam/0", frames(0, 12).reshape(2, 2, 3, 20, 28))
     assert hr.open("cam/1").shape == (2, 2, 2, 10, 14)
 

@@ -1,6 +1,7 @@
 """A live pyramid is the one that a copy makes."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from children import start_python
 from stream_frames import assert_closed_with, assert_holds, frames
 
 FRAME = (21, 30)
+ZYX = list("zyx")
 
 
 def assert_as_a_copy(path, values, **options):
@@ -20,16 +22,19 @@ def assert_as_a_copy(path, values, **options):
     assert sorted(hr.open(path)) == sorted(hr.open(model))
     for level in hr.open(model):
         assert_closed_with(path / level, zarr.open_array(model / level)[...])
-    assert hr.open(path).attrs == hr.open(model).attrs
+    # A stream describes its image before it has values, so it gives no display windows.
+    expected = dict(hr.open(model).attrs)
+    expected.get("ome", expected).pop("omero", None)
+    assert hr.open(path).attrs == expected
 
 
 @pytest.mark.parametrize(
     ("inner", "count", "options"),
     [
-        ((), 27, {"chunks": (4, 8, 8), "shards": (8, 16, 16)}),
-        ((), 16, {"chunks": (3, 7, 7), "format": "zarr2"}),
+        ((), 27, {"dims": ZYX, "chunks": (4, 8, 8), "shards": (8, 16, 16)}),
+        ((), 16, {"dims": ZYX, "chunks": (3, 7, 7), "format": "zarr2"}),
         ((), 13, {"voxel_size": (2, 0.5, 0.5)}),
-        ((2, 5), 20, {"chunks": (1, 1, 2, 8, 8)}),
+        ((2, 5), 20, {"dims": list("tczyx"), "chunks": (1, 1, 2, 8, 8)}),
     ],
 )
 def test_the_levels_equal_those_of_a_copy(tmp_path, inner, count, options):
@@ -50,12 +55,30 @@ def test_the_levels_equal_those_of_a_copy(tmp_path, inner, count, options):
 def test_a_flush_shows_the_settled_frames_of_every_level(tmp_path):
     path, values = tmp_path / "cam.zarr", frames(0, 11, FRAME)
     hr.copy(values, tmp_path / "copy.zarr", pyramid=3)
-    with hr.stream(path, FRAME, "u2", pyramid=3, attrs={"camera": "left"}) as stream:
+    with hr.stream(path, FRAME, "u2", dims=ZYX, pyramid=3, attrs={"camera": "left"}) as stream:
         stream.append(values)
         stream.flush()
         for level, count in enumerate((11, 5, 2)):
             assert_holds(path / str(level), hr.open(tmp_path / f"copy.zarr/{level}")[:count])
     assert hr.open(path).attrs["camera"] == "left"
+
+
+@pytest.mark.parametrize("inner", [(), (2,), (10,), (2, 3)])
+@pytest.mark.parametrize("voxel_size", [None, 0.5])
+def test_frames_of_unknown_meaning_are_not_averaged(tmp_path, inner, voxel_size):
+    path = tmp_path / "cam.zarr"
+    options = {"inner_shape": inner, "pyramid": 2, "voxel_size": voxel_size, "sync": False}
+    with pytest.raises(hr.Error, match="dims") as refusal:
+        hr.stream(path, FRAME, "u2", **options)
+    assert not path.exists()
+    advice = re.findall(r"dims=(\[.*?\])", str(refusal.value))
+    assert advice
+    for dims in map(json.loads, advice):
+        with hr.stream(path, FRAME, "u2", dims=dims, overwrite=True, **options) as stream:
+            stream.append(frames(0, 60, FRAME))
+        fine, coarse = (zarr.open_array(path / level).shape for level in "01")
+        halved = [name for name, a, b in zip(dims, fine, coarse, strict=True) if a != b]
+        assert halved == [name for name in dims if name in ZYX]
 
 
 def test_after_a_kill_the_coarser_levels_catch_up(tmp_path):
@@ -68,7 +91,7 @@ def test_after_a_kill_the_coarser_levels_catch_up(tmp_path):
         os.kill(os.getpid(), 9)
     """
     path, values = tmp_path / "cam.zarr", frames(0, 37, FRAME)
-    options = {"pyramid": 3, "chunks": (4, 8, 8), "shards": (16, 32, 32)}
+    options = {"pyramid": 3, "dims": ZYX, "chunks": (4, 8, 8), "shards": (16, 32, 32)}
     np.save(tmp_path / "frames.npy", values[:23])
     with start_python(code, path, tmp_path / "frames.npy", json.dumps(options)) as child:
         assert child.wait() == -9
