@@ -97,8 +97,9 @@ LayoutFitter::RequestedExtents LayoutFitter::make_request(const Blocking& blocki
          dataset_.source, what, format_shape(blocking.shape), counted_axes(blocking.shape.size()),
          has_images_ ? "image" : "array", format_shape(largest->shape));
   }
-  if (std::ranges::any_of(blocking.shape, [](auto n) { return n < 1 || n > 1LL << 60; })) {
-    fail(ErrorKind::invalid_argument, "the {} {} must be between 1 and 2^60 on every axis", what,
+  if (!std::ranges::all_of(blocking.shape, is_valid_extent)) {
+    fail(ErrorKind::invalid_argument,
+         "the {} {} must be between 1 and 2^60 on every axis, or -1 for the whole axis", what,
          format_shape(blocking.shape));
   }
   return {blocking, model};
