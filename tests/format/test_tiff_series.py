@@ -218,6 +218,35 @@ def test_a_folder_is_stacked_in_natural_order(tmp_path):
     check(tmp_path, values)
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        "z0.0 z0.25 z0.5 z1 z1.05 z1.5 z10",
+        "z-10 z-1.5 z-1.25 z0 z+2",
+        "a_-3 a_-2 a_-1",
+        "a-1 a-2 a-10",
+        "img.1.2 img.1.11 img.2.1",
+        "s1.9 s1.10 s1.11",
+        "2024.1.9 2024.1.11 2024.2.1",
+    ],
+)
+def test_decimal_points_and_signs_in_names(tmp_path, names):
+    values = noise((len(names.split()), 8, 9))
+    for name, plane in zip(names.split(), values, strict=True):
+        write(tmp_path / f"{name}.tif", plane)
+    check(tmp_path, values)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dims"), [((8, 9), "iyx"), ((1, 8, 9), "qyx"), ((8, 9, 3), "iyxs")]
+)
+def test_appended_frames_are_one_stack(file, shape, dims):
+    frames = noise((4, *shape), "u1")
+    for frame in frames:
+        tifffile.imwrite(file, frame, append=True)
+    assert check(file, frames.squeeze()).dims == tuple(dims)
+
+
 def test_a_folder_of_one_file_keeps_its_axis(tmp_path):
     values = noise((1, 8, 9))
     write(tmp_path / "a.tif", values[0], metadata=None)

@@ -1,6 +1,7 @@
 """Makes TIFF files, also such as no library would write, and compares readings of them."""
 
 import itertools
+import json
 import struct
 import warnings
 
@@ -105,3 +106,35 @@ def write_ome_files(folder, values, describe=None):
         text = describe(uuid) if describe else ome_xml(values.shape, data, uuid=uuid)
         write(folder / f"c{c} t{t}.ome.tif", values[t, c], description=text, metadata=None)
     return ome_xml(values.shape, data)
+
+
+def write_micromanager(folder, values):
+    """What Micro-Manager leaves of (position, T, Z, C, Y, X) when it crashes: a file for each
+    position and frame, with a summary and an index map but no description. Returns their paths."""
+    positions, frames, slices, channels, height, width = values.shape
+    summary = {"MicroManagerVersion": "1.4", "Prefix": "run", "Positions": positions}
+    summary |= {"Frames": frames, "Slices": slices, "Channels": channels}
+    summary |= {"ChNames": ["DAPI", "Cy5"], "ChColors": [-16776961, -65536]}
+    summary |= {"PixelSize_um": 0.65, "z-step_um": -2, "Interval_ms": 500}
+    summary["InitialPositionList"] = [
+        {"Label": f"Pos{p}", "DeviceCoordinatesUm": {"XY": [100 * p, -7]}} for p in range(positions)
+    ]
+    text = json.dumps(summary).encode()
+    places = list(itertools.product(range(channels), range(slices)))
+    paths = []
+    for p, t in itertools.product(range(positions), range(frames)):
+        start = 40 + len(text) + 8 + 20 * len(places)
+        index, pages = struct.pack("<II", 3453623, len(places)), b""
+        for c, z in places:
+            at, pixels = start + len(pages), values[p, t, z, c].tobytes()
+            tags = {256: width, 257: height, 258: 16, 259: 1, 262: 1, 273: at + 162, 277: 1}
+            tags |= {278: height, 279: len(pixels), 284: 1, 296: 1, 339: 1}
+            entries = b"".join(struct.pack("<HHII", tag, 4, 1, tags[tag]) for tag in tags)
+            entries += struct.pack("<HHI4s", 51123, 2, 3, b"{}")
+            following = 0 if (c, z) == places[-1] else at + 162 + len(pixels)
+            index += struct.pack("<5I", c, z, t, p, at)
+            pages += struct.pack("<H", 13) + entries + struct.pack("<I", following) + pixels
+        header = [start, 54773648, 40 + len(text), 483765892, 0, 99384722, 0, 2355492, len(text)]
+        paths.append(folder / f"run_MMStack_Pos{p}{f'_{t}' if t else ''}.ome.tif")
+        paths[-1].write_bytes(b"II*\0" + struct.pack("<9I", *header) + text + index + pages)
+    return paths

@@ -1,41 +1,16 @@
-// Turns what a series says about its values into a fill value, axis names and attributes.
+#include "format/tiff/annotation.h"
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/strings.h"
+#include "base/units.h"
 #include "base/utf8.h"
 #include "format/fill_value.h"
-#include "format/tiff/descriptions.h"
+#include "format/tiff/series.h"
 
 namespace headrace::tiff {
 namespace {
-
-// Each unit, and its other spellings. The micro signs are Unicode's two and ImageJ's escape.
-constexpr auto kUnits = std::to_array<std::string_view>({
-    "micrometer um micron microns \xC2\xB5m \xCE\xBCm \\u00B5m",
-    "nanometer nm",
-    "millimeter mm",
-    "centimeter cm",
-    "meter m",
-    "picometer pm",
-    "angstrom \xC3\x85 \\u00C5",
-    "inch in",
-    "second s sec seconds",
-    "millisecond ms msec",
-    "microsecond us \xC2\xB5s \xCE\xBCs \\u00B5s",
-    "nanosecond ns",
-    "minute min",
-    "hour h hr",
-    "day d",
-});
-
-std::string unit_name(const std::string& unit) {
-  for (const std::string_view entry : kUnits) {
-    const std::vector<std::string_view> spellings = split(entry, ' ');
-    if (std::ranges::count(spellings, unit) > 0) return std::string(spellings.front());
-  }
-  return unit;
-}
 
 // A repeated letter gets a number, as in "q", "q2".
 DimensionNames names_of(const std::string& axes) {
@@ -47,34 +22,116 @@ DimensionNames names_of(const std::string& axes) {
   return names;
 }
 
-Fill fill_of(const File& file, const Series& series) {
+std::optional<Fill> missing_value(const File& file, const Series& series) {
   const DataType& type = series.first.type;
-  std::string text(trim(series.nodata));
-  if (text.empty()) return {{}, type};
+  std::string text(trim(series.annotation.nodata));
+  if (text.empty()) return std::nullopt;
   std::ranges::replace(text, ',', '.');
   try {
     return parse_fill(utf8_or_latin1(text), type);
   } catch (const Error&) {
     file.warn(fmt::format("its GDAL_NODATA '{:.40}' is no {} value, and is ignored",
                           utf8_or_latin1(text), type.name()));
-    return {{}, type};
+    return std::nullopt;
   }
+}
+
+// Adds {"z": {`number`: 2.5, "unit": "micrometer"}} as the attribute `key`.
+void add_by_axis(const std::map<char, Quantity>& quantities, const std::string& axes,
+                 const char* key, const char* number, Json& attributes) {
+  // The user may yet name an axis of pages, of files or of unknown meaning as z or t.
+  const bool has_unnamed = axes.find_first_of("IFQ") != std::string::npos;
+  for (const char axis : {'T', 'Z', 'Y', 'X'}) {
+    const auto found = quantities.find(axis);
+    if (found == quantities.end() || (axes.find(axis) == axes.npos && !has_unnamed)) continue;
+    const auto& [value, unit] = found->second;
+    if (unit.starts_with("pixel")) continue;
+    Json& entry = attributes[key][lowercase({&axis, 1})];
+    entry[number] = value;
+    if (!unit.empty()) entry["unit"] = unit_name(utf8_or_latin1(unit));
+  }
+}
+
+void add_channels(const std::vector<ChannelStyle>& channels, Json& attributes) {
+  Json list = Json::array();
+  for (const auto& [name, color, window] : channels) {
+    Json& entry = list.emplace_back(Json::object());
+    if (!name.empty()) entry["name"] = utf8_or_latin1(name);
+    if (!color.empty()) entry["color"] = color;
+    if (window) entry["window"] = *window;
+  }
+  if (!std::ranges::all_of(list, &Json::empty)) attributes["channels"] = std::move(list);
+}
+
+void add_calibrations(const File& file, const std::vector<Calibration>& all, Json& attributes) {
+  if (all.empty()) return;
+  if (std::ranges::count(all, all.front()) == std::ssize(all)) {
+    const auto& [scale, offset, units] = all.front();
+    if (scale != 1 || offset != 0) {
+      attributes["scale_factor"] = scale;
+      attributes["add_offset"] = offset;
+    }
+    if (!units.empty()) attributes["units"] = utf8_or_latin1(units);
+    return;
+  }
+  for (const auto& [scale, offset, units] : all) {
+    attributes["scales"].push_back(scale);
+    attributes["offsets"].push_back(offset);
+    attributes["band_units"].push_back(utf8_or_latin1(units));
+  }
+  file.warn(
+      "its bands differ in scale, offset or unit, so no reader will apply those. They are in the "
+      "attributes scales, offsets and band_units.");
 }
 
 }  // namespace
 
+void supplement(Series& series, const Annotation& more) {
+  const auto fill_in = [](auto& own, const auto& other) {
+    if (own.empty()) own = other;
+  };
+  Annotation& own = series.annotation;
+  fill_in(own.name, more.name);
+  fill_in(own.palette, more.palette);
+  fill_in(own.nodata, more.nodata);
+  fill_in(own.calibrations, more.calibrations);
+  fill_in(own.crs, more.crs);
+  fill_in(own.transform, more.transform);
+  own.steps.insert(more.steps.begin(), more.steps.end());
+  own.origins.insert(more.origins.begin(), more.origins.end());
+  if (std::ssize(more.channels) != series.channels()) return;
+  own.channels.resize(more.channels.size());
+  for (std::size_t at = 0; at < own.channels.size(); ++at) {
+    fill_in(own.channels[at].name, more.channels[at].name);
+    fill_in(own.channels[at].color, more.channels[at].color);
+    if (!own.channels[at].window) own.channels[at].window = more.channels[at].window;
+  }
+}
+
+std::string hex_color(std::uint64_t rgb) { return fmt::format("{:06X}", rgb & 0xFFFFFF); }
+
 void annotate(const File& file, const Series& series, Metadata& metadata) {
-  metadata.fill = fill_of(file, series);
+  const Annotation& annotation = series.annotation;
+  const std::optional<Fill> missing = missing_value(file, series);
+  metadata.fill = missing.value_or(Fill({}, metadata.type));
   metadata.dims = names_of(series.axes);
   Json attributes = Json::object();
   if (!series.description.empty()) attributes["description"] = utf8_or_latin1(series.description);
-  for (const auto& [axis, size, unit] : series.spacings) {
-    if (series.axes.find(axis) == std::string::npos || unit.starts_with("pixel")) continue;
-    Json& entry = attributes["voxel_size"][lowercase({&axis, 1})];
-    entry["size"] = size;
-    if (!unit.empty()) entry["unit"] = unit_name(utf8_or_latin1(unit));
+  if (!annotation.name.empty()) attributes["name"] = utf8_or_latin1(annotation.name);
+  add_by_axis(annotation.steps, series.axes, "voxel_size", "size", attributes);
+  add_by_axis(annotation.origins, series.axes, "position", "value", attributes);
+  add_channels(annotation.channels, attributes);
+  if (!annotation.palette.empty()) attributes["palette"] = annotation.palette;
+  if (missing && metadata.type.kind != DataType::Kind::complex) {
+    // Zarr quotes NaN and the infinities, and an attribute has them bare.
+    const Json value = fill_to_json(*missing, metadata.type, Format::zarr2);
+    attributes["_FillValue"] = value.is_string() ? parse_json(value.get<std::string>()) : value;
+    metadata.attribute_types = dump_json({{"_FillValue", metadata.type.code()}});
   }
-  metadata.attributes = dump_json(attributes);
+  add_calibrations(file, annotation.calibrations, attributes);
+  if (!annotation.crs.empty()) attributes["crs"] = utf8_or_latin1(annotation.crs);
+  if (!annotation.transform.empty()) attributes["transform"] = annotation.transform;
+  metadata.attributes = dump_json(attributes, -1, NonFinite::bare);
 }
 
 }  // namespace headrace::tiff

@@ -2,6 +2,9 @@
 
 #include <charconv>
 #include <cmath>
+#include <numeric>
+
+#include "base/strings.h"
 
 namespace headrace::tiff {
 namespace {
@@ -15,6 +18,12 @@ std::array<std::int64_t, 5> extents_of(const Pixels& pixels) {
 }
 
 }  // namespace
+
+FoundSeries all_of_them(std::vector<Series> requested, std::int64_t count) {
+  ImageSet::Numbers all(count);
+  std::iota(all.begin(), all.end(), 0);
+  return {std::move(requested), all, all};
+}
 
 Series stack(const Page& first, const Axes& leading, Pages pages) {
   Axes axes;
@@ -82,21 +91,38 @@ std::nullopt_t ignore_description(const File& file, std::string_view kind, std::
   return std::nullopt;
 }
 
-void add_resolution(File& file, const Directory& directory, const std::string& x_unit,
-                    const std::string& y_unit, Series& series) {
-  const auto add = [&](char axis, Tag tag, const std::string& unit) {
-    const std::optional<double> pixels = file.fraction(directory, tag);
-    if (pixels && *pixels > 0) series.spacings.push_back({axis, 1 / *pixels, unit});
-  };
-  add('Y', Tag::y_resolution, y_unit);
-  add('X', Tag::x_resolution, x_unit);
+void warn_of_missing_planes(const File& file, const Series& series, std::int64_t planes) {
+  std::int64_t missing = planes;
+  for (const Run& run : series.runs) missing -= run.count;
+  if (missing > 0) {
+    file.warn(fmt::format("{} of its {} planes are not stored, and read as zero", missing, planes));
+  }
+}
+
+std::optional<double> parse_number(std::string_view text) {
+  double number = 0;
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  const bool valid = stop == end && error == std::errc() && std::isfinite(number);
+  return valid ? std::optional(number) : std::nullopt;
 }
 
 std::optional<double> parse_positive(std::string_view text) {
-  double number = 0;
-  const char* const end = text.data() + text.size();
-  const bool whole = std::from_chars(text.data(), end, number).ptr == end;
-  return whole && number > 0 && std::isfinite(number) ? std::optional(number) : std::nullopt;
+  const std::optional<double> number = parse_number(text);
+  return number > 0.0 ? number : std::nullopt;
+}
+
+std::string_view setting(std::string_view text, std::string_view key, std::string_view separators) {
+  std::string_view value;
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find_first_of(separators));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    const std::size_t sign = line.find('=');
+    if (sign != std::string_view::npos && trim(line.substr(0, sign)) == key) {
+      value = trim(line.substr(sign + 1));
+    }
+  }
+  return value;
 }
 
 }  // namespace headrace::tiff

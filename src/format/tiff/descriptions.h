@@ -5,7 +5,6 @@
 
 #include <span>
 
-#include "format/metadata.h"
 #include "format/tiff/series.h"
 
 namespace headrace::tiff {
@@ -14,9 +13,12 @@ namespace headrace::tiff {
 using Texts = std::span<const std::string>;
 
 // Reads tifffile's description, such as {"shape": [3, 512, 512]} on the first page of each series.
-std::optional<FoundSeries> read_shaped(File& file, Texts texts, std::int64_t index);
+std::optional<FoundSeries> read_shaped(File& file, Texts texts, const SeriesRequest& request);
 std::optional<FoundSeries> read_ome(File& file, Texts texts, const SeriesRequest& request);
 std::optional<Series> read_imagej(File& file, const Directory& first, Texts texts);
+
+// The result for a file that holds `count` series, all of which are images.
+FoundSeries all_of_them(std::vector<Series> requested, std::int64_t count);
 
 // Whether the page is a thumbnail, a level of a pyramid or a mask.
 bool is_auxiliary(File& file, const Directory& directory);
@@ -54,16 +56,17 @@ std::optional<Pages> packed_pages(File& file, const Page& first, std::int64_t in
 // Warns that the file's description is ignored, and why.
 std::nullopt_t ignore_description(const File& file, std::string_view kind, std::string_view why);
 
-// Adds the spacings of Y and X from the page's resolution tags, which count pixels per unit.
-void add_resolution(File& file, const Directory& directory, const std::string& x_unit,
-                    const std::string& y_unit, Series& series);
+// Warns if some of the series' `planes` are in none of its runs.
+void warn_of_missing_planes(const File& file, const Series& series, std::int64_t planes);
 
-// Empty unless all of `text` is a finite number above zero.
+// Empty unless all of `text` is a finite number.
+std::optional<double> parse_number(std::string_view text);
+// The same for a number above zero.
 std::optional<double> parse_positive(std::string_view text);
 
-// Sets `fill`, `dims` and `attributes` in `metadata`. Axes are named by their letters in lower
-// case. The attributes look like this, with known units spelled as in OME-Zarr:
-//   {"description": "ImageJ=...", "voxel_size": {"z": {"size": 2.5, "unit": "micrometer"}}}
-void annotate(const File& file, const Series& series, Metadata& metadata);
+// Returns the value of the last of the `separators`-delimited parts that has the form key=value, or
+// an empty one if there is none.
+std::string_view setting(std::string_view text, std::string_view key,
+                         std::string_view separators = "\r\n");
 
 }  // namespace headrace::tiff

@@ -123,6 +123,18 @@ std::optional<double> File::fraction(const Directory& directory, Tag tag) {
   return static_cast<double>(decode(parts.data(), 4)) / denominator;
 }
 
+std::vector<double> File::doubles(const Directory& directory, Tag tag, std::uint64_t count) {
+  const Field* const field = directory.find(tag);
+  if (field == nullptr || field->type != Field::kDouble) return {};
+  std::vector<std::byte> stored(std::min(count, field->count) * sizeof(double));
+  read(*field, 0, stored);
+  std::vector<double> values;
+  for (std::size_t at = 0; at < stored.size(); at += sizeof(double)) {
+    values.push_back(std::bit_cast<double>(decode(&stored[at], sizeof(double))));
+  }
+  return values;
+}
+
 std::string File::bytes(const Field& field) {
   if (type_size(field.type) != 1) return {};
   if (field.count > pinned_file_.size() || text_bytes_ / 4 > pinned_file_.size() + kMiB) {

@@ -22,7 +22,9 @@ inline constexpr std::int64_t kMaxPages = 1 << 22;
 
 // One entry of a directory.
 struct Field {
+  static constexpr std::uint16_t kByte = 1;
   static constexpr std::uint16_t kRational = 5;
+  static constexpr std::uint16_t kDouble = 12;
 
   Tag tag = Tag::subfile_type;
   std::uint16_t type = 0;
@@ -65,6 +67,8 @@ class File {
   std::vector<std::uint64_t> numbers(const Field& field, std::uint64_t first, std::uint64_t count);
   std::uint64_t number(const Directory& directory, Tag tag, std::uint64_t fallback);
   std::optional<double> fraction(const Directory& directory, Tag tag);
+  // Reads up to `count` of a field's doubles. Empty if it is missing or has another type.
+  std::vector<double> doubles(const Directory& directory, Tag tag, std::uint64_t count);
   // Reads a field of bytes or text. Empty for a field of another type.
   std::string bytes(const Field& field);
   // The same, up to the first NUL.
@@ -74,6 +78,11 @@ class File {
   // Reads raw bytes of a field's values, starting `skip` bytes in. They may extend beyond its
   // count.
   void read(const Field& field, std::uint64_t skip, MutableBytes out);
+
+  // These are for structures outside the directories. Numbers have the file's byte order.
+  void read(std::uint64_t offset, MutableBytes out);
+  std::uint64_t decode(const std::byte* from, std::size_t size) const;
+  std::uint64_t number_at(std::uint64_t offset, std::size_t size);
 
   // Throws an error that names the file.
   template <typename... Args>
@@ -85,9 +94,6 @@ class File {
   void warn(const std::string& message) const;
 
  private:
-  void read(std::uint64_t offset, MutableBytes out);
-  std::uint64_t decode(const std::byte* from, std::size_t size) const;
-  std::uint64_t number_at(std::uint64_t offset, std::size_t size);
   std::size_t count_size() const { return offset_size_ == 4 ? 2 : 8; }
   std::size_t entry_size() const { return 4 + 2 * offset_size_; }
   std::uint64_t count_entries(std::uint64_t directory);

@@ -44,7 +44,7 @@ void FileSet::list_objects(Visitor visit, Call& call) const {
     return true;
   };
   if (keys_.size() >= kMinFilesToList) {
-    const std::string_view folder = key_of(0).substr(0, key_of(0).rfind('/') + 1);
+    const std::string_view folder = folder_of(key_of(0));
     static_cast<void>(
         store_->list({.prefix = folder, .recursive = false, .details = true}, on_entry, call));
   }

@@ -30,6 +30,11 @@ class FileSet {
   mutable std::vector<std::atomic<std::uint64_t>> versions_;  // Fingerprints; zero until opened.
 };
 
+// The start of the key, up to and including its last '/'.
+inline std::string_view folder_of(std::string_view key) {
+  return key.substr(0, key.rfind('/') + 1);
+}
+
 // Opens a file that is part of the array, and throws ErrorKind::damaged if it is missing.
 PinnedFile open_required(const std::shared_ptr<Store>& store, const std::string& key, Call& call);
 [[noreturn]] void refuse_missing_page(const PinnedFile& file, std::int64_t pages,

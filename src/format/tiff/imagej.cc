@@ -1,27 +1,17 @@
 // Reads ImageJ's description of a hyperstack.
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 
 #include "base/strings.h"
+#include "base/utf8.h"
 #include "format/tiff/descriptions.h"
+#include "format/tiff/page_tags.h"
 
 namespace headrace::tiff {
 namespace {
 
 constexpr std::string_view kImageJ = "ImageJ description";
-
-// Returns the value of the last line of the form key=value, or an empty one if there is none.
-std::string_view setting(std::string_view text, std::string_view key) {
-  std::string_view value;
-  while (!text.empty()) {
-    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-    const std::size_t sign = line.find('=');
-    if (sign != std::string_view::npos && trim(line.substr(0, sign)) == key) {
-      value = trim(line.substr(sign + 1));
-    }
-  }
-  return value;
-}
 
 // Returns one if the key is missing, and zero if its value is not a number.
 std::int64_t count_of(std::string_view text, std::string_view key) {
@@ -43,19 +33,69 @@ std::optional<Axes> hyperstack_axes(std::string_view text, std::int64_t channels
   return axes;
 }
 
-void add_spacings(File& file, const Directory& directory, std::string_view text, Series& series) {
+// ImageJ writes a letter beyond ASCII as Java does: a backslash, a u and four hexadecimal digits.
+std::string unescaped(std::string_view escaped) {
+  const std::string text = utf8_or_latin1(escaped);
+  std::string plain;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    std::uint16_t code = 0;
+    if (text.compare(at, 2, "\\u") == 0 && at + 6 <= text.size() &&
+        std::from_chars(&text[at + 2], &text[at + 6], code, 16).ptr == &text[at + 6] &&
+        !is_surrogate(code)) {
+      append_utf8(plain, code);
+      at += 5;
+    } else {
+      plain += text[at];
+    }
+  }
+  return plain;
+}
+
+void add_imagej_geometry(File& file, const Directory& directory, std::string_view text,
+                         Series& series) {
   const auto unit = [&](std::string_view key, std::string_view fallback) {
     const std::string_view own = setting(text, key);
-    return std::string(own.empty() ? fallback : own);
+    return own.empty() ? std::string(fallback) : unescaped(own);
   };
+  std::map<char, Quantity>& steps = series.annotation.steps;
   if (const auto interval = parse_positive(setting(text, "finterval"))) {
-    series.spacings.push_back({'T', *interval, unit("tunit", "s")});
+    steps['T'] = {*interval, unit("tunit", "s")};
+  } else if (const auto rate = parse_positive(setting(text, "fps")); rate > 1e-100) {
+    steps['T'] = {1 / *rate, "s"};
   }
   const std::string length = unit("unit", "");
-  if (const auto spacing = parse_positive(setting(text, "spacing"))) {
-    series.spacings.push_back({'Z', *spacing, unit("zunit", length)});
+  const double spacing = std::abs(parse_number(setting(text, "spacing")).value_or(0));
+  // ImageJ leaves out a spacing of one.
+  if (spacing > 0 || (!length.empty() && series.axes.find('Z') != std::string::npos)) {
+    steps['Z'] = {spacing > 0 ? spacing : 1, unit("zunit", length)};
   }
-  if (!length.empty()) add_resolution(file, directory, length, unit("yunit", length), series);
+  // Micro-Manager states "um" here but counts pixels per centimetre, which ImageJ allows for.
+  const bool per_centimetre =
+      length == "um" && file.number(directory, Tag::resolution_unit, 0) == kCentimetre;
+  for (const char axis : {'Y', 'X'}) {
+    const std::optional<double> pixels = resolution(file, directory, axis);
+    if (length.empty() || !pixels) continue;
+    steps[axis] = {(per_centimetre ? 1e4 : 1) / *pixels,
+                   axis == 'Y' ? unit("yunit", length) : length};
+  }
+  // An origin is the index at which the coordinate is zero.
+  for (const auto& [axis, step] : steps) {
+    const double origin = parse_number(setting(text, lowercase({&axis, 1}) + "origin")).value_or(0);
+    if (origin != 0) series.annotation.origins[axis] = {-origin * step.value, step.unit};
+  }
+}
+
+void add_imagej_values(std::string_view text, Series& series) {
+  const auto number = [&](std::string_view key) { return parse_number(setting(text, key)); };
+  if (const auto min = number("min"), max = number("max"); min && max && *min < *max) {
+    supplement(series, {.channels = {{.window = std::array{*min, *max}}}});
+  }
+  // The calibration function 0 is a straight line. It is also how signed integers are stored.
+  if (const auto offset = number("c0"), scale = number("c1");
+      setting(text, "cf") == "0" && offset && scale) {
+    const std::string units = unescaped(setting(text, "vunit"));
+    series.annotation.calibrations = {{*scale, *offset, units == "Gray Value" ? "" : units}};
+  }
 }
 
 }  // namespace
@@ -87,7 +127,7 @@ std::optional<Series> read_imagej(File& file, const Directory& first, Texts text
                       (samples_are_channels && images == count * channels);
   if (count == 1) {
     count = stored > 1 || samples_are_channels ? stored : images;
-    axes = {{count}, "I"};
+    axes = {{count}, setting(text, "spacing").empty() ? "I" : "Z"};
   }
   std::optional<Pages> pages;
   if (count == stored) pages = {file.pinned_file(), file.pages(count)};
@@ -106,7 +146,8 @@ std::optional<Series> read_imagej(File& file, const Directory& first, Texts text
   Series series = stack(page, *axes, std::move(*pages));
   if (samples_are_channels && page.pixels.planar) std::ranges::replace(series.axes, 'S', 'C');
   series.description = text;
-  add_spacings(file, first, text, series);
+  add_imagej_geometry(file, first, text, series);
+  add_imagej_values(text, series);
   return series;
 }
 

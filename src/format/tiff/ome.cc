@@ -5,6 +5,7 @@
 #include "base/strings.h"
 #include "format/tiff/descriptions.h"
 #include "format/tiff/file_set.h"
+#include "format/tiff/micromanager.h"
 #include "format/tiff/ome_xml.h"
 
 namespace headrace::tiff {
@@ -12,13 +13,10 @@ namespace {
 
 constexpr std::string_view kOme = "OME-XML";
 
-std::string_view folder_of(std::string_view key) { return key.substr(0, key.rfind('/') + 1); }
-
 // Returns the key of a file that the OME-XML names. Throws if the name leads outside the folder.
 std::string sibling_key(const File& file, std::string_view name) {
   if (name.empty())
     file.refuse(ErrorKind::damaged, "its OME-XML needs a file that it does not name");
-  while (name.starts_with("./")) name.remove_prefix(2);
   const auto leads_down = [](std::string_view part) {
     return !part.empty() && part != "." && part != "..";
   };
@@ -57,15 +55,19 @@ Page page_of(File& file, std::int64_t number) {
   return read_page(file, file.directory(offsets[number]));
 }
 
-// Reads a page of the image, from this file if it has one.
-Page first_page(File& file, const OmeImage& image) {
+// Returns the file of a page of the image, which is this one if possible, and the page's number.
+// `other` keeps a secondary file open, since the next image may be in it too.
+std::pair<File&, std::int64_t> find_first_page(File& file, const OmeImage& image,
+                                               std::optional<File>& other) {
   const auto own =
       std::ranges::find_if(image.data, [](const TiffData& data) { return !data.file; });
-  if (own != image.data.end()) return page_of(file, own->page);
-  const TiffData& data = image.data.front();
-  File other(open_required(file.pinned_file().store(), sibling_key(file, *data.file), file.call()),
-             File::Role::secondary, file.call());
-  return page_of(other, data.page);
+  if (own != image.data.end()) return {file, own->page};
+  const std::string key = sibling_key(file, image.data.front().file.value_or(""));
+  if (!other || other->pinned_file().key() != key) {
+    other.emplace(open_required(file.pinned_file().store(), key, file.call()),
+                  File::Role::secondary, file.call());
+  }
+  return {*other, image.data.front().page};
 }
 
 // Sets `runs` and `other_files` in `series`. A run whose length is not stated gets the count zero.
@@ -96,7 +98,8 @@ void collect_runs(const File& file, const OmeImage& image, Series& series) {
 
 // Fills in the missing counts, and merges runs so that they are disjoint. Returns false if two of
 // them assign different pages to one plane.
-bool normalize_runs(const File& file, std::int64_t planes, Series& series) {
+bool normalize_runs(File& file, std::int64_t planes, Series& series) {
+  const std::int64_t stored = std::ssize(file.pages());
   std::vector<Run> runs;
   bool excess = false;
   for (auto at = series.runs.begin(); at != series.runs.end(); ++at) {
@@ -105,12 +108,12 @@ bool normalize_runs(const File& file, std::int64_t planes, Series& series) {
     if (run.count == 0) {
       const auto next = std::ranges::upper_bound(series.runs, run.plane, {}, &Run::plane);
       run.count = (next == series.runs.end() ? planes : next->plane) - run.plane;
-      if (own) run.count = std::min(run.count, series.pages.count());
+      if (own) run.count = std::min(run.count, stored);
     }
     excess = excess || run.count > planes - run.plane;
     run.count = std::min(run.count, planes - run.plane);
-    if (own && run.page + run.count > series.pages.count()) {
-      refuse_missing_page(file.pinned_file(), series.pages.count(), run.page + run.count - 1);
+    if (own && run.page + run.count > stored) {
+      refuse_missing_page(file.pinned_file(), stored, run.page + run.count - 1);
     }
     Run* const last = runs.empty() ? nullptr : &runs.back();
     const bool touches = last != nullptr && run.plane <= last->plane + last->count;
@@ -123,13 +126,19 @@ bool normalize_runs(const File& file, std::int64_t planes, Series& series) {
     }
   }
   series.runs = std::move(runs);
-  std::int64_t missing = planes;
-  for (const Run& run : series.runs) missing -= run.count;
   if (excess) file.warn("its OME-XML lists more planes than the image has, which are ignored");
-  if (missing > 0) {
-    file.warn(fmt::format("{} of its {} planes are not stored, and read as zero", missing, planes));
-  }
+  warn_of_missing_planes(file, series, planes);
   return true;
+}
+
+// Lists only the pages that the series uses, since a file may have thousands of series.
+void collect_pages(File& file, Series& series) {
+  std::vector<std::uint64_t>& used = series.pages.directories;
+  for (Run& run : series.runs) {
+    if (run.file != Run::kPrimaryFile) continue;
+    const auto first = file.pages().begin() + std::exchange(run.page, std::ssize(used));
+    used.insert(used.end(), first, first + run.count);
+  }
 }
 
 Axes with_modulos(const File& file, const OmeImage& image) {
@@ -164,9 +173,11 @@ void check_type(const File& file, std::string_view stated, const DataType& type)
                   stated, type.name()));
 }
 
-std::optional<Series> series_of(File& file, OmeImage image) {
+std::optional<Series> series_of(File& file, OmeImage image, std::optional<File>& other) {
+  if (!image.fault.empty()) return ignore_description(file, kOme, image.fault);
   if (image.data.empty()) return ignore_description(file, kOme, "the image has no planes");
-  const Page first = first_page(file, image);
+  const auto [holder, number] = find_first_page(file, image, other);
+  const Page first = page_of(holder, number);
   std::int64_t& channels = image.axes.shape[image.axes.letters.find('C')];
   if (first.pixels.extents != Extents{1, image.height, image.width} ||
       channels % first.pixels.samples != 0) {
@@ -178,14 +189,51 @@ std::optional<Series> series_of(File& file, OmeImage image) {
   channels /= first.pixels.samples;
   const std::int64_t planes = count_planes(image.axes.shape);
   if (planes > kMaxPages) file.refuse(ErrorKind::unsupported, "has more than {} planes", kMaxPages);
-  Series series = stack(first, with_modulos(file, image), {file.pinned_file(), file.pages()});
+  Series series = stack(first, with_modulos(file, image), {file.pinned_file()});
+  if (&holder != &file) series.file_of_first = holder.pinned_file();
   collect_runs(file, image, series);
   if (series.runs.empty() || !normalize_runs(file, planes, series)) {
     return ignore_description(file, kOme, "its TiffData contradict the image or each other");
   }
   check_type(file, image.type, first.type);
-  series.spacings = std::move(image.spacings);
+  collect_pages(file, series);
+  supplement(series, image.annotation);
   return series;
+}
+
+// Whether the image only accompanies a slide, whose scan is `first`.
+bool is_associated_image(const OmeImage& image, const OmeImage& first) {
+  constexpr std::array kNames = {"thumbnail", "label", "macro", "overview"};
+  std::string name = lowercase(image.annotation.name);
+  if (name.ends_with(" image")) name.resize(name.rfind(' '));
+  return image.width != first.width && std::ranges::count(kNames, name) > 0;
+}
+
+// Lists the document's images and their files, without any series.
+FoundSeries list_images(const File& file, const OmeDocument& document,
+                        const SeriesRequest& request) {
+  const std::set<std::string_view> in_folder(request.folder.begin(), request.folder.end());
+  FoundSeries found = {.images = {}, .held = {}};
+  for (std::int64_t index = 0; index < std::ssize(document.images); ++index) {
+    const OmeImage& image = document.images[index];
+    bool held = image.data.empty();
+    for (const TiffData& data : image.data) {
+      if (!data.file) {
+        held = true;
+        continue;
+      }
+      std::string key = fmt::format("{}{}", folder_of(file.pinned_file().key()), *data.file);
+      // Subfolders are not listed, so a file in one is taken to exist.
+      held = held || in_folder.contains(key) ||
+             (!in_folder.empty() && key.find('/') != std::string::npos);
+      found.other_files.insert(std::move(key));
+    }
+    if (is_associated_image(image, document.images.front())) continue;
+    found.images.push_back(index);
+    if (held) found.held.push_back(index);
+  }
+  if (found.held.empty()) found.held = found.images;
+  return found;
 }
 
 }  // namespace
@@ -198,30 +246,42 @@ std::optional<FoundSeries> read_ome(File& file, Texts texts, const SeriesRequest
   std::string_view xml = texts.front();
   const auto parse = [&]() -> std::optional<OmeDocument> {
     try {
-      return parse_ome(xml, request.index, self);
+      return parse_ome(xml, self);
     } catch (const Error& error) {
       return ignore_description(file, kOme, error.what());
     }
   };
   std::optional<OmeDocument> document = parse();
-  if (document && document->metadata_file && request.whole_dataset) {
+  if (document && document->metadata_file && !request.folder.empty()) {
     xml = fetched = fetch_xml(file, *document->metadata_file);
     self.uuid = document->uuid;
     document = parse();
   }
   if (!document) return std::nullopt;
   if (document->metadata_file) {
+    if (has_index_map(file)) return std::nullopt;
     file.warn(
         "is part of an OME-TIFF dataset, and only its own pages are read. Name its folder to "
         "read the whole.");
     return std::nullopt;
   }
-  if (!document->image) return FoundSeries{std::nullopt, document->images};
-  std::optional<Series> series = series_of(file, std::move(*document->image));
-  if (!series) return std::nullopt;
-  series->spans_files = document->spans_files;
-  series->description = xml;
-  return FoundSeries{std::move(series), document->images};
+  FoundSeries found = list_images(file, *document, request);
+  std::optional<File> other;
+  for (std::int64_t index = 0; index < std::ssize(document->images); ++index) {
+    if (!request.wants(index, found.held.front())) continue;
+    file.call().check();
+    std::optional<Series> series = series_of(file, std::move(document->images[index]), other);
+    if (!series && request.indices.size() > 1) {
+      file.refuse(ErrorKind::damaged,
+                  "its OME-XML does not fit the pages of image {}. Copy the other images one by "
+                  "one, with --series.",
+                  index);
+    }
+    if (!series) return std::nullopt;
+    found.series.emplace_back(std::move(*series)).index = index;
+  }
+  found.ome_xml = xml;
+  return found;
 }
 
 }  // namespace headrace::tiff

@@ -106,11 +106,11 @@ std::size_t memory_of(const Pages& pages) {
 // plane. In the cache, {plane, index} is a table block, and {-1, file} is a secondary file's Pages.
 class SeriesLocator final : public Locator {
  public:
-  SeriesLocator(Series series, PageFinder find_pages, PageChunker chunker, const Grid& grid)
+  SeriesLocator(Series series, PageChunker chunker, const Grid& grid)
       : primary_(std::make_shared<Pages>(std::move(series.pages))),
         runs_(std::move(series.runs)),
         other_files_(primary_->file.store(), std::move(series.other_files)),
-        find_pages_(std::move(find_pages)),
+        find_pages_(std::move(series.find_pages)),
         chunker_(std::move(chunker)),
         grid_(grid),
         planes_(grid.objects_along.product() / chunker_.chunks()),
@@ -296,7 +296,7 @@ class SeriesLocator final : public Locator {
 
 }  // namespace
 
-void lay_out_series(Series series, PageFinder find_pages, Metadata& metadata) {
+void lay_out_series(Series series, Metadata& metadata) {
   const Pixels& pixels = series.first.pixels;
   PageChunker chunker(series.first, metadata);
   const std::array chunk_extents = {std::int64_t{1}, chunker.chunk_extents()[0],
@@ -313,7 +313,7 @@ void lay_out_series(Series series, PageFinder find_pages, Metadata& metadata) {
       Grid(series.shape, chunks, chunks, metadata.order, metadata.order, metadata.type.size);
   metadata.codecs = chunker.codecs();
   metadata.has_native_chunks = series.first.tiled;
-  metadata.locator = std::make_shared<SeriesLocator>(std::move(series), std::move(find_pages),
+  metadata.locator = std::make_shared<SeriesLocator>(std::move(series),
                                                      std::move(chunker), metadata.grid);
 }
 

@@ -15,7 +15,9 @@ constexpr std::string_view kShaped = "description of a shape";
 struct Shaped {
   Shape shape = {};
   std::string axes = {};
+  std::string name = {};
   bool truncated = false;  // Only its first image has a directory.
+  friend bool operator==(const Shaped&, const Shaped&) = default;
 };
 
 const std::string* find_shaped(Texts texts) {
@@ -48,6 +50,8 @@ std::optional<Shaped> parse_shaped(const std::string& text) {
     for (const Json& extent : shape) shaped.shape.push_back(as_integer(extent, "shape"));
     const Json* const axes = find_member(json, "axes");
     if (axes != nullptr && axes->is_string()) shaped.axes = axes->get<std::string>();
+    const Json* const name = find_member(json, "name");
+    if (name != nullptr && name->is_string()) shaped.name = name->get<std::string>();
     const Json* const truncated = find_member(json, "truncated");
     shaped.truncated = truncated != nullptr && *truncated == true;
     return shaped;
@@ -68,7 +72,7 @@ std::optional<std::int64_t> planes_in(const Shape& shape, const Pixels& pixels) 
   return count <= kMaxPages ? std::optional(count) : std::nullopt;
 }
 
-std::string axes_of(const Shaped& shaped) {
+std::string stated_axes(const Shaped& shaped) {
   std::string axes = shaped.axes;
   for (char& letter : axes) {
     if (letter >= 'a' && letter <= 'z') letter = static_cast<char>(letter - 'a' + 'A');
@@ -77,12 +81,56 @@ std::string axes_of(const Shaped& shaped) {
   return axes.size() == shaped.shape.size() ? axes : "";
 }
 
+// Names the axes that `page`, a series of one page, accounts for, and the others Q. Empty if
+// extents of one leave it open which are Y and X.
+std::string axes_by_page(const Shape& shape, const Series& page) {
+  std::string axes(shape.size(), 'Q');
+  if (shape.size() >= page.shape.size() &&
+      std::equal(page.shape.rbegin(), page.shape.rend(), shape.rbegin())) {
+    return axes.substr(page.axes.size()) + page.axes;
+  }
+  const std::optional<std::array<int, 5>> own = page_axes(shape, page.first.pixels);
+  if (!own || (*own)[2] < 0 || (*own)[3] < 0) return {};
+  for (std::size_t at = 0; at < own->size(); ++at) {
+    if ((*own)[at] >= 0) axes[(*own)[at]] = "SZYXS"[at];
+  }
+  // Grey pixels may have an axis for their one sample.
+  if (axes.ends_with("XQ") && axes.find('S') == std::string::npos) axes.back() = 'S';
+  return axes;
+}
+
+Series shaped_series(File& file, const Shaped& shaped, Pages pages) {
+  const Page first = read_page(file, file.directory(pages.directories.front()));
+  Series series = stack(first, {}, std::move(pages));
+  const std::string stated = stated_axes(shaped);
+  series.axes = stated.empty() ? axes_by_page(shaped.shape, series) : stated;
+  series.shape = shaped.shape;
+  series.annotation.name = shaped.name;
+  return series;
+}
+
+// Stacks pages that each describe themselves as `frame`. They are joined along the frame's first
+// axis if that has extent one and is no axis of the page, and otherwise along a new one.
+Series appended_frames(File& file, const Shaped& frame, Pages pages) {
+  Series series = shaped_series(file, frame, std::move(pages));
+  if (series.axes.empty() || series.shape.front() != 1 || series.axes.find_first_of("YXS") == 0) {
+    series.shape.insert(series.shape.begin(), 1);
+    if (!series.axes.empty()) series.axes.insert(0, "I");
+  }
+  series.shape.front() = series.pages.count();
+  return series;
+}
+
 }  // namespace
 
-std::optional<FoundSeries> read_shaped(File& file, Texts texts, std::int64_t index) {
+std::optional<FoundSeries> read_shaped(File& file, Texts texts, const SeriesRequest& request) {
   if (find_shaped(texts) == nullptr) return std::nullopt;
   const std::vector<std::uint64_t>& offsets = file.pages();
-  FoundSeries found = {.count = 0};
+  std::vector<Series> requested;
+  std::int64_t total = 0;
+  // The series that are one page each, and like the first.
+  Pages frames = {file.pinned_file()};
+  std::pair<Shaped, Pixels> first_kind;
   for (std::int64_t at = 0, used = 0; at < std::ssize(offsets); at += used) {
     file.call().check();
     const Directory directory = file.directory(offsets[at]);
@@ -94,8 +142,8 @@ std::optional<FoundSeries> read_shaped(File& file, Texts texts, std::int64_t ind
     const std::optional<Shaped> shaped = text == nullptr ? std::nullopt : parse_shaped(*text);
     if (!shaped)
       return ignore_description(file, kShaped, fmt::format("page {} has no valid one", at));
-    const std::optional<std::int64_t> count =
-        planes_in(shaped->shape, read_pixels(file, directory));
+    const std::pair kind = {*shaped, read_pixels(file, directory)};
+    const std::optional<std::int64_t> count = planes_in(shaped->shape, kind.second);
     if (!count)
       return ignore_description(file, kShaped, fmt::format("it does not fit page {}", at));
 
@@ -113,13 +161,18 @@ std::optional<FoundSeries> read_shaped(File& file, Texts texts, std::int64_t ind
                                 fmt::format("it needs {} pages and the file has {}", *count, left));
     }
     if (!pages) used = *count;
-    if (auxiliary || found.count++ != index) continue;
+    if (auxiliary) continue;
+    if (total == 0) first_kind = kind;
+    if (*count == 1 && kind == first_kind) frames.directories.push_back(offsets[at]);
+    if (!request.wants(total++)) continue;
     if (!pages) pages = {file.pinned_file(), {offsets.begin() + at, offsets.begin() + at + used}};
-    found.series = stack(read_page(file, directory), {}, std::move(*pages));
-    found.series->shape = shaped->shape;
-    found.series->axes = axes_of(*shaped);
+    requested.emplace_back(shaped_series(file, *shaped, std::move(*pages))).index = total - 1;
   }
-  return found;
+  if (total == 1 || frames.count() < total || first_kind.first.shape.size() == kMaxRank) {
+    return all_of_them(std::move(requested), total);
+  }
+  if (!request.wants(0)) return FoundSeries();
+  return FoundSeries{{appended_frames(file, first_kind.first, std::move(frames))}};
 }
 
 }  // namespace headrace::tiff
