@@ -1,5 +1,6 @@
 #include "copy/publish_metadata.h"
 
+#include "copy/display_windows.h"
 #include "format/node.h"
 #include "runtime/parallel_for.h"
 
@@ -45,6 +46,7 @@ void publish(Context& context, Journal& journal) {
     committer.finish();
   };
 
+  const DisplayWindows windows(context);
   journal.check_owner(call);
   std::vector<std::optional<NewDocument>> deferred(spec.arrays.size());
   stage(spec.arrays.size(), [&](std::size_t index) {
@@ -57,16 +59,19 @@ void publish(Context& context, Journal& journal) {
   });
   std::erase(deferred, std::nullopt);
   stage(deferred.size(), [&](std::size_t index) { add(deferred[index].value_or(NewDocument())); });
-  stage(spec.documents.size(), [&](std::size_t index) { add(spec.documents[index]); });
+  stage(spec.documents.size(),
+        [&](std::size_t index) { add(windows.completed(spec.documents[index])); });
   for (const NewDocument& document : spec.last_documents) {
-    stage(1, [&](std::size_t /*index*/) { add(document); });
+    stage(1, [&](std::size_t /*index*/) { add(windows.completed(document)); });
   }
 }
 
 bool is_published(const Context& context, const std::vector<Task>& tasks) {
   const CopySpec& spec = context.spec();
   const auto is_stored = [&](const NewDocument& document) {
-    return read_document(context.store(), document.key, context.call()).text == document.text;
+    const std::string text = read_document(context.store(), document.key, context.call()).text;
+    return text == document.text ||
+           without_windows({document.key, text}) == without_windows(document);
   };
   const auto has_array = [&](std::size_t index) {
     const NewArray& array = spec.arrays[index];

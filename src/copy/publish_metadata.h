@@ -7,9 +7,9 @@
 
 namespace headrace::copying {
 
-// Writes all of the spec's metadata. All values must be committed already. `journal` is that of the
-// running job. Each of these stages is committed, and with sync on made durable, before the next
-// begins:
+// Writes all of the spec's metadata, with the display windows that its images lack. All values must
+// be committed already. `journal` is that of the running job. Each of these stages is committed,
+// and with sync on made durable, before the next begins:
 //
 // 1. the documents of each array, except the last one where it has several;
 // 2. those last documents, which make their arrays appear;
@@ -20,7 +20,8 @@ namespace headrace::copying {
 // are complete.
 void publish(Context& context, Journal& journal);
 
-// Whether the destination has the arrays of these tasks, with the spec's metadata.
+// Whether the destination has the arrays of these tasks, with the spec's metadata and any display
+// windows.
 bool is_published(const Context& context, const std::vector<Task>& tasks);
 
 }  // namespace headrace::copying

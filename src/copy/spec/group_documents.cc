@@ -15,14 +15,23 @@
 namespace headrace::copying {
 namespace {
 
+// What follows the root's own members in its zarr.json, if that has consolidated metadata.
+constexpr std::string_view kInlineMetadata =
+    ",\n  \"consolidated_metadata\": {\"kind\": \"inline\", \"must_understand\": false, "
+    "\"metadata\": ";
+
+// One line of consolidated metadata, without its comma.
+std::string consolidated_entry(const std::string& key, const Json& document) {
+  return fmt::format("{}: {}", dump_json(key), dump_json(document, -1, NonFinite::bare));
+}
+
 // Collects the entries of consolidated metadata. They are kept as text, which takes a tenth of the
 // memory of parsed JSON.
 class ConsolidatedMetadataBuilder {
  public:
   void add(const std::string& key, const Json& document) {
     if (too_large()) return;
-    std::string member =
-        fmt::format("\n{}: {}", dump_json(key), dump_json(document, -1, NonFinite::bare));
+    std::string member = '\n' + consolidated_entry(key, document);
     size_ += member.size() + 1;
     members_.emplace(std::ranges::count(key, '/'), std::move(member));
   }
@@ -89,6 +98,28 @@ void consolidate_array(const NewArray& array, ConsolidatedMetadataBuilder& all) 
   if (!attributes.empty()) all.add(join_path(array.path, kZarr2Attributes), attributes);
 }
 
+// Edits the entries of consolidated metadata that hold `mention`. Each is a line of its own, so
+// the whole is never parsed.
+std::string edit_entries(std::string_view text, std::string_view mention, Format format,
+                         GroupEdit edit) {
+  std::string result;
+  std::size_t copied = 0;
+  for (std::string_view line : split(text, '\n')) {
+    if (!line.starts_with('"') || line.find(mention) == line.npos) continue;
+    if (line.ends_with(',')) line.remove_suffix(1);
+    Json entry = parse_json(fmt::format("{{{}}}", line));
+    const std::string key = entry.begin().key();
+    Json& node = entry.front();
+    if (!(format == Format::zarr2 ? edit(parent_path(key), node) : edit(key, node["attributes"]))) {
+      continue;
+    }
+    const auto start = static_cast<std::size_t>(line.data() - text.data());
+    result.append(text, copied, start - copied).append(consolidated_entry(key, node));
+    copied = start + line.size();
+  }
+  return result.append(text, copied);
+}
+
 // Whether a member or a file of this name would be taken for the format's metadata, or for ours.
 bool is_reserved_name(std::string_view name, Format format) {
   if (name.empty() || name == "." || name == ".." || name.starts_with(".headrace-")) return true;
@@ -128,10 +159,27 @@ void add_documents(DatasetModel& dataset, CopySpec& spec, Call& call) {
     return;
   }
   std::string& root = last.back().text;
-  root.insert(root.rfind("\n}"),
-              fmt::format(",\n  \"consolidated_metadata\": {{\"kind\": \"inline\", "
-                          "\"must_understand\": false, \"metadata\": {}}}",
-                          all.text()));
+  root.insert(root.rfind("\n}"), fmt::format("{}{}}}", kInlineMetadata, all.text()));
+}
+
+std::string edit_groups(const NewDocument& document, std::string_view key, GroupEdit edit) {
+  const std::string quoted = dump_json(key);
+  const std::string_view text = document.text;
+  const std::string_view name = base_name(document.key);
+  if (text.find(quoted) == text.npos) return document.text;
+  if (name == kZarr2Consolidated) return edit_entries(text, quoted, Format::zarr2, edit);
+  if (name != kZarr3Node && name != kZarr2Attributes) return document.text;
+
+  const std::size_t own_size = name == kZarr3Node ? text.find(kInlineMetadata) : text.npos;
+  const bool consolidated = own_size != text.npos;
+  std::string own = consolidated ? std::string(text.substr(0, own_size)) + "\n}\n" : document.text;
+  Json node = parse_json(own);
+  if (edit(parent_path(document.key), name == kZarr3Node ? node["attributes"] : node)) {
+    own = document_text(node, NonFinite::bare);
+  }
+  if (!consolidated) return own;
+  return own.substr(0, own.rfind("\n}")) +
+         edit_entries(text.substr(own_size), quoted, Format::zarr3, edit);
 }
 
 void check_keys(const DatasetModel& dataset, const CopySpec& spec) {

@@ -100,7 +100,9 @@ ObjectListing list_objects(const ArrayRegion& region, bool details, std::uint64_
     // A sum, because listings come in any order.
     found.version += fingerprint(entry.version, fingerprint(entry.key));
     if (details) found.digest += digest_of(region, region.number(position), entry.version);
-    if (entry.size > found.largest_size) {
+    // A tie goes to the first object, whatever the order of the listing.
+    if (entry.size > found.largest_size ||
+        (entry.size == found.largest_size && region.number(position) < found.largest_object)) {
       found.largest_size = entry.size;
       found.largest_object = region.number(position);
     }
