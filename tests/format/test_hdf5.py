@@ -171,6 +171,19 @@ def test_a_virtual_dataset_within_the_file(path):
     assert check(path)[0, 0, 0] == -1
 
 
+@pytest.mark.parametrize("name", ["lzf", "bzip2", "zstd", "lz4", "blosc", "bitshuffle lz4"])
+def test_a_virtual_dataset_over_a_filter_that_libhdf5_lacks(path, name):
+    with h5py.File(path, "w") as file:
+        file.create_dataset("source", data=sample(), chunks=CHUNKS, **FILTERS[name])
+        virtual(file, "x", ".", "source")
+    check(path)
+    with h5py.File(path, "r+") as file:
+        mask, stored = file["source"].id.read_direct_chunk((0, 0, 0))
+        file["source"].id.write_direct_chunk((0, 0, 0), stored[: len(stored) // 2], mask)
+    with pytest.raises(hr.errors.DamagedError, match=r"a\.h5/x"):
+        hr.open(path / "x")[...]
+
+
 @pytest.mark.parametrize(
     ("name", "words"),
     [

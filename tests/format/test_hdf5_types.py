@@ -178,12 +178,39 @@ def test_a_string_that_is_not_utf8_is_an_error(path):
         hr.open(path / "x")[...]
 
 
+@each_layout
+def test_strings_in_a_record_get_the_length_of_the_longest(path, layout):
+    def record(name, raw, pair, empty):
+        inner = [("x", "f4"), ("pair", pair, (2,))]
+        return np.dtype([("n", "u1"), ("name", name), ("raw", raw), ("in", inner), ("no", empty)])
+
+    values = np.zeros(SHAPE, record("U5", "S3", "U2", "U1"))
+    values["n"] = sample(np.dtype("u1"))
+    values["name"], values["raw"], values["in"]["pair"] = "CD4", b"\xff", ["a", "ü"]
+    values[-1, -1] = (7, "größe", b"abc", (0.5, ["", "🧬🧬"]), "")
+    text = h5py.string_dtype()
+    with h5py.File(path, "w") as file:
+        stored = values.astype(record(text, h5py.string_dtype("ascii"), text, text))
+        file.create_dataset("x", data=stored, **layout)
+    read = hr.open(path / "x")[...]
+    assert read.dtype == values.dtype
+    np.testing.assert_array_equal(read, values)
+
+
+def test_a_huge_unwritten_table_of_strings_is_not_searched(path):
+    with h5py.File(path, "w") as file:
+        file.create_dataset("x", (2**40,), [("name", h5py.string_dtype())], chunks=(100,))
+        file.create_dataset("few", (3,), [("name", h5py.string_dtype())], chunks=(2,))
+    assert hr.open(path / "few")[...].tolist() == [("",)] * 3
+    with pytest.raises(hr.errors.UnsupportedError, match="unwritten records"):
+        hr.open(path / "x")
+
+
 @pytest.mark.parametrize(
     ("dtype", "words"),
     [
         (h5py.ref_dtype, "references"),
         (h5py.vlen_dtype("i4"), "variable-length sequences"),
-        ([("name", h5py.string_dtype())], "'name' has variable length"),
     ],
 )
 def test_other_types_are_refused_by_name(path, dtype, words):

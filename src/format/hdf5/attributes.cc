@@ -64,6 +64,25 @@ std::vector<std::string> attribute_names(hid_t object) {
   return std::move(listing.names);
 }
 
+// AnnData 0.7 points from a column to its categories with a reference in HDF5, and with a relative
+// path in Zarr. Returns that path, or an empty string if this attribute is no such reference.
+std::string categories_path(hid_t object, const std::string& name) {
+  if (name != "categories") return {};
+  const Handle attribute(H5Aopen(object, name.c_str(), H5P_DEFAULT));
+  if (H5Tequal(Handle(H5Aget_type(attribute)), H5T_STD_REF_OBJ) <= 0 ||
+      !extents_of(Handle(H5Aget_space(attribute))).shape.empty()) {
+    return {};
+  }
+  hobj_ref_t reference = 0;
+  checked(H5Aread(attribute, H5T_STD_REF_OBJ, &reference));
+  const auto get = [&](char* buffer, std::size_t size) {
+    return H5Rget_name(object, H5R_OBJECT, &reference, buffer, size);
+  };
+  const std::string path = get(nullptr, 0) > 0 ? get_string(get) : "";
+  const std::size_t at = path.find("/__categories/");
+  return at == std::string::npos ? "" : path.substr(at + 1);
+}
+
 bool is_bookkeeping(std::string_view name, bool scale) {
   const auto among = [&](auto... names) { return ((name == names) || ...); };
   return among("DIMENSION_LIST", "DIMENSION_LABELS", "REFERENCE_LIST", "_Netcdf4Dimid",
@@ -107,6 +126,10 @@ std::string read_attributes(hid_t object, bool netcdf, std::vector<std::string>&
   const bool scale = is_dataset(object) && is_scale(object);
   for (const std::string& name : attribute_names(object)) {
     if (is_bookkeeping(name, scale)) continue;
+    if (const std::string path = categories_path(object, name); !path.empty()) {
+      json.add_text(name, path);
+      continue;
+    }
     std::optional<Attribute> attribute;
     try {
       attribute.emplace(read_attribute(object, name.c_str()));

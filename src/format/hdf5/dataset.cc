@@ -3,14 +3,16 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
-#include <map>
+#include <set>
 
 #include "base/fail.h"
 #include "base/strings.h"
 #include "codec/hdf5/value_codecs.h"
 #include "format/contiguous.h"
+#include "format/hdf5/attributes.h"
 #include "format/hdf5/dimensions.h"
 #include "format/hdf5/filters.h"
+#include "format/hdf5/fixed_text.h"
 #include "format/hdf5/global_heap.h"
 #include "format/hdf5/library.h"
 #include "format/hdf5/links.h"
@@ -54,13 +56,20 @@ void require_within_file(hid_t creation) {
        name.data());
 }
 
-std::size_t check_sources(hid_t dataset, int depth,
-                          std::map<std::string, std::size_t>& checked_sources) {
+void check_sources(hid_t dataset, int depth, std::set<std::string>& checked_sources,
+                   LibraryNeeds& needs) {
   const Handle creation(H5Dget_create_plist(dataset));
   require_within_file(creation);
-  require_in_library(read_filters(creation, {}));
+  for (const Filter& filter : read_filters(creation, {})) {
+    if (H5Zfilter_avail(filter.number) > 0) continue;
+    if (!filter.codec) fail_missing_filter(filter);
+    needs.plugins.insert(filter.number);
+  }
   const H5D_layout_t layout = checked(H5Pget_layout(creation));
-  if (layout != H5D_VIRTUAL) return layout == H5D_CHUNKED ? chunk_size(dataset, creation) : 0;
+  if (layout == H5D_CHUNKED) {
+    needs.chunk_size = std::max(needs.chunk_size, chunk_size(dataset, creation));
+  }
+  if (layout != H5D_VIRTUAL) return;
   if (depth > kMaxSourceDepth) {
     fail(ErrorKind::unsupported,
          "is a virtual dataset whose sources go round in a circle, or more than {} deep",
@@ -68,7 +77,6 @@ std::size_t check_sources(hid_t dataset, int depth,
   }
   const Handle root = follow(dataset, "/");
   std::size_t count = 0;
-  std::size_t largest = 0;
   checked(H5Pget_virtual_count(creation, &count));
   for (std::size_t i = 0; i < count; ++i) {
     const auto text = [&](auto get) {
@@ -81,23 +89,29 @@ std::size_t check_sources(hid_t dataset, int depth,
            file);
     }
     const std::string name = literal_name(text(H5Pget_virtual_dsetname));
-    if (!checked_sources.contains(name)) {
-      const Handle source = follow(root, name);
-      if (source.empty() || !is_dataset(source)) {
-        fail(ErrorKind::damaged, "is a virtual dataset whose source '{:.200}' is missing", name);
-      }
-      checked_sources.emplace(name, check_sources(source, depth + 1, checked_sources));
+    if (checked_sources.contains(name)) continue;
+    const Handle source = follow(root, name);
+    if (source.empty() || !is_dataset(source)) {
+      fail(ErrorKind::damaged, "is a virtual dataset whose source '{:.200}' is missing", name);
     }
-    largest = std::max(largest, checked_sources[name]);
+    check_sources(source, depth + 1, checked_sources, needs);
+    checked_sources.insert(name);
   }
-  return largest;
 }
 
-// Throws unless every source of a virtual dataset exists, lies in this file and is readable,
-// because libhdf5 silently reads any other as fill. Returns the size of the sources' largest chunk.
-std::size_t check_virtual_sources(hid_t dataset) {
-  std::map<std::string, std::size_t> checked_sources;
-  return check_sources(dataset, 0, checked_sources);
+// Throws unless libhdf5 can read the dataset. Every source of a virtual one must exist, lie in this
+// file and be readable, because libhdf5 silently reads any other as fill.
+LibraryNeeds library_needs(hid_t dataset) {
+  std::set<std::string> checked_sources;
+  LibraryNeeds needs;
+  check_sources(dataset, 0, checked_sources, needs);
+  return needs;
+}
+
+// Whether AnnData reads the dataset as text. Its writers in R and Julia do not mark it as UTF-8.
+bool is_anndata_text(hid_t dataset) {
+  const std::vector<std::string> encoding = texts_in(dataset, "encoding-type");
+  return encoding.size() == 1 && (encoding[0] == "string" || encoding[0] == "string-array");
 }
 
 using Form = StoredType::Form;
@@ -107,6 +121,12 @@ using Form = StoredType::Form;
 constexpr std::size_t kBandSize = 1 * kMiB;
 // The lengths of strings are not known in advance, so a band holds few of them.
 constexpr std::size_t kStringsInBand = 2048;
+
+// What libhdf5 and Values take for a string, beside its characters.
+constexpr std::size_t kStringOverhead = 128;
+// Opening a table of records with strings reads all of it. It is refused if it has more strings
+// than this for each byte of its file, and so is mostly unwritten.
+constexpr double kMaxStringsPerByte = 64;
 
 Shape joined(Shape first, const Shape& second) {
   first.insert(first.end(), second.begin(), second.end());
@@ -119,18 +139,25 @@ class DatasetReader {
   DatasetReader(const ObjectRef& ref, hid_t dataset, bool netcdf)
       : dataset_(dataset),
         netcdf_(netcdf),
+        is_text_(is_anndata_text(dataset)),
         creation_(H5Dget_create_plist(dataset)),
         layout_(checked(H5Pget_layout(creation_))),
         type_(read_type(Handle(H5Dget_type(dataset)),
-                        netcdf ? TypeOwner::variable : TypeOwner::dataset)),
+                        netcdf || is_text_ ? TypeOwner::variable : TypeOwner::dataset)),
         storage_{ref} {}
 
   Metadata read(std::span<const Handle> groups) && {
     require_within_file(creation_);
     // This must come before any query of the shape, which makes libhdf5 open the sources.
-    if (layout_ == H5D_VIRTUAL) largest_chunk_ = check_virtual_sources(dataset_);
+    if (layout_ == H5D_VIRTUAL) storage_.library = library_needs(dataset_);
     read_shape(groups);
     read_values();
+    const DataType& type = stored().type;
+    if ((is_text_ && type.kind == DataType::Kind::fixed_bytes) ||
+        (type.kind == DataType::Kind::record && count_strings(type) > 0)) {
+      read_as_fixed_text();
+      return std::move(metadata_);
+    }
     read_fill();
     if (layout_ == H5D_CHUNKED) {
       read_chunked();
@@ -206,17 +233,68 @@ class DatasetReader {
       return Grid(shape_, chunk, chunk, metadata_.order, metadata_.order, value_size);
     };
     grid_of(storage_.stored_size);  // The limits hold for the stored chunk too.
-    storage_.grid = grid_of(stored().type.size);
+    storage_.grid = grid_of(storage_.type.size);
   }
 
-  void read_chunked() {
+  Shape own_chunk() const {
     std::array<hsize_t, H5S_MAX_RANK> chunk = {};
     const int rank = checked(H5Pget_chunk(creation_, H5S_MAX_RANK, chunk.data()));
     if (rank == 0 || rank != storage_.own_rank) {
       fail(ErrorKind::damaged, "has {}, but its chunks have {}", counted_axes(storage_.own_rank),
            rank);
     }
-    set_grid(Shape(chunk.begin(), chunk.begin() + rank));
+    return {chunk.begin(), chunk.begin() + rank};
+  }
+
+  Shape own_band() const {
+    const std::size_t size = std::max(storage_.stored_size, storage_.type.size);
+    std::size_t band = stored().type.variable() ? kStringsInBand * size : kBandSize;
+    // libhdf5 decodes a virtual dataset's source chunk again for each band that touches it.
+    if (!stored().type.variable()) band = std::max(band, storage_.library.chunk_size);
+    return band_shape(own_shape_, c_order(storage_.own_rank), size * stored().count(), band);
+  }
+
+  // Returns the type of a record with strings, in which each field is as long as its longest
+  // string.
+  DataType measure_strings() {
+    const DataType& type = stored().type;
+    const double strings = static_cast<double>(storage_.shape.product()) *
+                           static_cast<double>(count_strings(type));
+    if (strings > kMaxStringsPerByte * static_cast<double>(storage_.ref.file().size())) {
+      fail(ErrorKind::unsupported,
+           "has too many unwritten records with strings to find the longest string");
+    }
+    register_plugins(storage_.library);
+    DataType fixed = with_fixed_strings(type);
+    for (std::int64_t number = 0; number < storage_.grid.objects_along.product(); ++number) {
+      const Box box = storage_.box_of(number);
+      const Values values(type, box.empty() ? 0 : box.volume(),
+                          [&](void* to) { return read_box(dataset_, box, type_.in_memory, to); });
+      widen_to_fit(fixed, type, values.bytes());
+    }
+    return fixed;
+  }
+
+  // See fixed_text.h.
+  void read_as_fixed_text() {
+    const DataType& type = stored().type;
+    storage_.library = library_needs(dataset_);
+    metadata_.has_native_chunks = layout_ == H5D_CHUNKED;
+    const auto lay_out = [&] { set_grid(layout_ == H5D_CHUNKED ? own_chunk() : own_band()); };
+    lay_out();
+    metadata_.type = storage_.type =
+        type.fields.empty() ? DataType::parse(fmt::format("U{}", type.size)) : measure_strings();
+    check_shape(shape_, storage_.type.size);
+    lay_out();
+    metadata_.fill = Fill({}, metadata_.type);
+    const std::size_t per_value = 2 * storage_.type.size + count_strings(type) * kStringOverhead;
+    const std::size_t memory = library_read_memory(storage_.library.chunk_size) +
+                               storage_.grid.chunks.product() * per_value;
+    lay_out_library_boxes(std::move(storage_), memory, metadata_);
+  }
+
+  void read_chunked() {
+    set_grid(own_chunk());
     unsigned options = 0;
     checked(H5Pget_chunk_opts(creation_, &options));
     storage_.edges_unfiltered = (options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS) != 0;
@@ -226,7 +304,7 @@ class DatasetReader {
     const bool by_library =
         mixed_fill_ || stored().form == Form::library_only ||
         std::ranges::any_of(storage_.filters, [](const Filter& f) { return !f.codec; });
-    if (by_library) require_in_library(storage_.filters);
+    if (by_library) storage_.library = library_needs(dataset_);
     metadata_.swapped = !by_library && stored().form == Form::swapped;
     if (!mixed_fill_) return lay_out_chunks(std::move(storage_), by_library, metadata_);
     const std::size_t memory = library_read_memory(storage_.stored_chunk_size());
@@ -261,22 +339,21 @@ class DatasetReader {
     if (!by_library && offset && !storage_.value_codec) {
       return lay_out_contiguous(storage_.ref.file(), shape_, {*offset}, metadata_);
     }
-    const std::size_t size = std::max(storage_.stored_size, stored().type.size);
-    const std::size_t band = stored().type.variable() ? kStringsInBand * size : kBandSize;
-    set_grid(band_shape(own_shape_, c_order(storage_.own_rank), size * stored().count(), band));
+    set_grid(own_band());
     if (!by_library) return lay_out_bands(std::move(storage_), offset, metadata_);
-    lay_out_library_boxes(std::move(storage_), library_read_memory(largest_chunk_), metadata_);
+    const std::size_t memory = library_read_memory(storage_.library.chunk_size);
+    lay_out_library_boxes(std::move(storage_), memory, metadata_);
   }
 
   hid_t dataset_;
   bool netcdf_;
+  bool is_text_;
   Handle creation_;
   H5D_layout_t layout_;
   Type type_;
   DatasetStorage storage_;
   Shape own_shape_;                // As the user sees it, without the axes of the elements.
   Shape shape_;                    // The same with those axes.
-  std::size_t largest_chunk_ = 0;  // Among the sources of a virtual dataset, in bytes.
   // Set if unwritten values do not all equal Metadata::fill, so that libhdf5 must supply them.
   bool mixed_fill_ = false;
   Metadata metadata_;

@@ -13,17 +13,11 @@
 namespace headrace::hdf5 {
 namespace {
 
-// As registered with The HDF Group.
-constexpr H5Z_filter_t kBzip2 = 307;
-constexpr H5Z_filter_t kLzf = 32000;
-constexpr H5Z_filter_t kBlosc = 32001;
-constexpr H5Z_filter_t kLz4 = 32004;
-constexpr H5Z_filter_t kBitshuffle = 32008;
-constexpr H5Z_filter_t kZstd = 32015;
-
 constexpr std::array kBloscCompressors = {"blosclz", "lz4", "lz4hc", "snappy", "zlib", "zstd"};
 
-CodecPointer codec_for(H5Z_filter_t number, std::span<const unsigned> settings,
+}  // namespace
+
+CodecPointer filter_codec(H5Z_filter_t number, std::span<const unsigned> settings,
                        const ItemType& values) {
   // Returns the filter's i-th "client data" value. It is clamped and not checked, since levels and
   // the like matter only to a copy that keeps the codec.
@@ -68,8 +62,6 @@ CodecPointer codec_for(H5Z_filter_t number, std::span<const unsigned> settings,
   }
 }
 
-}  // namespace
-
 std::vector<Filter> read_filters(hid_t creation, const ItemType& values) {
   std::vector<Filter> filters;
   const int count = checked(H5Pget_nfilters(creation));
@@ -84,19 +76,16 @@ std::vector<Filter> read_filters(hid_t creation, const ItemType& values) {
     const std::string_view stated = name.data();
     filters.push_back(
         {number, utf8_or_latin1(stated.substr(0, stated.find_first_of(";:"))),
-         codec_for(number, std::span(settings).first(std::min(given, settings.size())), values)});
+         filter_codec(number, std::span(settings).first(std::min(given, settings.size())), values)});
   }
   return filters;
 }
 
-void require_in_library(const std::vector<Filter>& filters) {
-  for (const Filter& filter : filters) {
-    if (H5Zfilter_avail(filter.number) > 0) continue;
-    fail(ErrorKind::unsupported,
-         "needs the HDF5 filter {} ('{}'){}. Set HDF5_PLUGIN_PATH to a folder with its plug-in.",
-         filter.number, filter.name,
-         filter.codec ? " in libhdf5, which must read this kind of dataset" : ", which is missing");
-  }
+void fail_missing_filter(const Filter& filter) {
+  fail(ErrorKind::unsupported,
+       "needs the HDF5 filter {} ('{}'), which is missing. Set HDF5_PLUGIN_PATH to a folder with "
+       "its plug-in.",
+       filter.number, filter.name);
 }
 
 std::vector<CodecPointer> applied(const std::vector<Filter>& filters, std::uint32_t mask) {

@@ -100,6 +100,22 @@ Extents extents_of(hid_t space) {
   return extents;
 }
 
+herr_t read_box(hid_t dataset, const Box& box, hid_t in_memory, void* to) {
+  const Dims extents = box.shape();
+  const std::vector<hsize_t> start(box.lo.begin(), box.lo.end());
+  const std::vector<hsize_t> count(extents.begin(), extents.end());
+  const Handle in_file(H5Dget_space(dataset));
+  const int rank = checked(H5Sget_simple_extent_ndims(in_file));
+  if (rank > 0) {
+    checked(
+        H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start.data(), nullptr, count.data(), nullptr));
+  }
+  const Handle space(rank > 0 ? H5Screate_simple(rank, count.data(), nullptr)
+                              : H5Screate(H5S_SCALAR));
+  // Closing the handles would clear the cause of a failure.
+  return checked(H5Dread(dataset, in_memory, space, in_file, H5P_DEFAULT, to));
+}
+
 haddr_t address_of(hid_t object) {
   hobj_ref_t reference = 0;
   checked(H5Rcreate(&reference, object, ".", H5R_OBJECT, -1));

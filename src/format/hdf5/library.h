@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "base/box.h"
 #include "base/function_ref.h"
 #include "headrace/view.h"
 
@@ -56,6 +57,7 @@ class CallbackGuard {
   // Runs `body`, and returns 0, or -1 if it threw. After one failure, it runs nothing more.
   herr_t run(FunctionRef<void()> body) noexcept;
   bool failed() const { return error_ != nullptr; }
+  std::exception_ptr error() const { return error_; }
   void rethrow() const {
     if (error_) std::rethrow_exception(error_);
   }
@@ -88,6 +90,10 @@ struct Extents {
   std::vector<bool> unlimited;
 };
 Extents extents_of(hid_t space);
+
+// Reads the values in `box` to `to`, packed densely, as values of the type `in_memory`. Axes of the
+// box beyond those of the dataset are ignored.
+herr_t read_box(hid_t dataset, const Box& box, hid_t in_memory, void* to);
 
 // The address of an object's header, which identifies the object within its file.
 haddr_t address_of(hid_t object);

@@ -5,6 +5,7 @@
 
 #include "codec/decode_only_codec.h"
 #include "codec/hdf5/value_codecs.h"
+#include "format/hdf5/fixed_text.h"
 #include "format/hdf5/global_heap.h"
 #include "format/hdf5/types.h"
 
@@ -171,13 +172,20 @@ class LibraryRead final : public DecodeOnlyCodec {
     std::optional<Values> strings;
     const auto read_values = [&](hid_t dataset, DriverSession& session) {
       if (location_) session.preload(location_->range.offset, in);
-      const auto read = [&](void* to) { return read_box(dataset, to); };
+      register_plugins(storage_->library);
+      const Type own = read_type(Handle(H5Dget_type(dataset)), TypeOwner::dataset);
+      const auto read = [&](void* to) { return read_box(dataset, box_, own.in_memory, to); };
       if (type.variable()) {
         strings.emplace(type, capacity / type.size, read);
+        return;
+      }
+      // Without a fill value, libhdf5 skips values that were never written.
+      std::ranges::fill(out, std::byte{0});
+      if (own.stored.type == type) {
+        read(out.data());
       } else {
-        // Without a fill value, libhdf5 skips values that were never written.
-        std::ranges::fill(out, std::byte{0});
-        checked(read(out.data()));
+        const Values values(own.stored.type, capacity / type.size, read);
+        convert_strings(own.stored.type, values.bytes(), type, out);
       }
     };
     storage_->ref.with_library(ObjectRef::WorkKind::decoding, workspace.call(), read_values);
@@ -199,23 +207,6 @@ class LibraryRead final : public DecodeOnlyCodec {
     }
     const std::size_t size = storage_->stored_chunk_size();
     if (codecs.empty() && in.size() != size) fail_decoded_size(in.size(), size);
-  }
-
-  herr_t read_box(hid_t dataset, void* to) const {
-    const int rank = storage_->own_rank;
-    const Dims extents = box_.shape();
-    const std::vector<hsize_t> start(box_.lo.begin(), box_.lo.end());
-    const std::vector<hsize_t> count(extents.begin(), extents.end());
-    const Handle in_file(H5Dget_space(dataset));
-    if (rank > 0) {
-      checked(H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start.data(), nullptr, count.data(),
-                                  nullptr));
-    }
-    const Handle in_memory(rank > 0 ? H5Screate_simple(rank, count.data(), nullptr)
-                                    : H5Screate(H5S_SCALAR));
-    const Type type = read_type(Handle(H5Dget_type(dataset)), TypeOwner::dataset);
-    // Closing the handles would clear the cause of a failure.
-    return checked(H5Dread(dataset, type.in_memory, in_memory, in_file, H5P_DEFAULT, to));
   }
 
   // Copies the strings into the workspace, and writes views of them to `out`.

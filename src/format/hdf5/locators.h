@@ -13,6 +13,7 @@
 #include "base/box.h"
 #include "format/hdf5/filters.h"
 #include "format/hdf5/object_ref.h"
+#include "format/hdf5/plugins.h"
 #include "format/locator.h"
 
 namespace headrace::hdf5 {
@@ -43,6 +44,7 @@ struct DatasetStorage {
   CodecPointer value_codec = {};
   std::vector<Filter> filters = {};
   bool edges_unfiltered = false;  // Whether chunks that overhang the edge skip all filters.
+  LibraryNeeds library = {};      // Set only if libhdf5 reads the values.
 };
 
 // These three set `grid`, `codecs` and `locator` in `metadata`, from DatasetStorage::grid.

@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "base/os/os.h"
+#include "format/hdf5/plugins.h"
 #include "runtime/background_task.h"
 #include "runtime/timing.h"
 #include "store/net/fork_safety.h"
@@ -98,6 +99,7 @@ void ObjectRef::run(WorkKind kind, Call& call, Work work) const {
   call.check();
   DriverSession session(file_, call);
   CallbackGuard outcome;
+  std::exception_ptr filter_error;
   // These macros stop libhdf5 from printing errors, and restore its setting afterwards.
   H5E_BEGIN_TRY {
     const herr_t status = outcome.run([&] {
@@ -108,11 +110,17 @@ void ObjectRef::run(WorkKind kind, Call& call, Work work) const {
     });
     // A failure may leave libhdf5's state for the file inconsistent.
     if (status < 0 || session.failed()) open_files.front().close();
+    if (has_registered_plugins()) {
+      const hid_t dataset = std::exchange(open_files.front().dataset, -1);
+      if (dataset >= 0) H5Idec_ref(dataset);
+      filter_error = unregister_plugins();
+    }
     H5Eclear2(H5E_DEFAULT);
   }
   H5E_END_TRY;
   session.rethrow();
   try {
+    if (filter_error) std::rethrow_exception(filter_error);
     outcome.rethrow();
   } catch (const Error& error) {
     if (kind == WorkKind::decoding || error.kind() == ErrorKind::interrupted) throw;

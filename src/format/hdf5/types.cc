@@ -6,6 +6,7 @@
 #include "base/dims.h"
 #include "base/input_limits.h"
 #include "base/utf8.h"
+#include "format/hdf5/fixed_text.h"
 
 namespace headrace::hdf5 {
 namespace {
@@ -136,9 +137,11 @@ Type read_compound(hid_t type, TypeOwner owner, int depth) {
   if (packed != H5Tget_size(type)) stored.form = Form::fields;
   if (std::ranges::count(stored.fields, Form::library_only, &StoredType::form) > 0)
     stored.form = Form::library_only;
-  if (owner == TypeOwner::attribute && count > 0 && packed <= kMaxValueSize) {
-    stored.type = {record, packed, {}, fields};
-  } else {
+  if (count == 0 || packed > kMaxValueSize) refuse("records that are empty or larger than 1 MiB");
+  stored.type = {record, packed, {}, fields};
+  if (count_strings(stored.type) > 0) {
+    stored.form = Form::library_only;
+  } else if (owner != TypeOwner::attribute) {
     stored.type = DataType::record_of(fields);
   }
 

@@ -22,11 +22,12 @@ struct Type {
 // What a type belongs to, which decides how its strings are read.
 enum class TypeOwner {
   dataset,    // Strings that are not marked as UTF-8 are bytes.
-  variable,   // A NetCDF variable, whose strings are all text.
-  attribute,  // All strings are text, and only here may a record hold strings.
+  variable,   // A NetCDF variable or AnnData's strings, which are all text.
+  attribute,  // All strings are text, and the fields of a record need no names.
 };
 
-// Throws ErrorKind::unsupported if we have no equivalent type.
+// Throws ErrorKind::unsupported if we have no equivalent type. A record in the result may hold
+// variable-length strings, which an array's type must not: see fixed_text.h.
 Type read_type(hid_t type, TypeOwner owner);
 
 // Values that libhdf5 has read, in our form. It owns the characters of their strings.
