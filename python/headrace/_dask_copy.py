@@ -83,7 +83,13 @@ def _describe(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> _LazySo
     return _LazySource(schema, schema.to_node(options.get("checksum", True)))
 
 
+def _archive_extension(dst: PathOrUrl | Array) -> str:
+    return "" if isinstance(dst, Array) else _native.archive_extension(to_path(dst, "a location"))
+
+
 def _is_npy(dst: PathOrUrl, options: CopyOptions) -> bool:
+    if _archive_extension(dst):
+        return False
     format = to_text(options.get("format") or "", "format")
     return _native.is_npy_destination(to_path(dst, "a location"), format)
 
@@ -110,6 +116,7 @@ def _schema_of(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> Schema
         or options.get("at") is not None
         or bool(options.get("pyramid"))
         or _is_npy(dst, options)
+        or _archive_extension(dst) == ".ozx"
     )
     if needs_array and hasattr(src, "variable"):
         return Schema({"": ArraySchema(values_of(src.variable), tuple(map(str, src.dims)))})
@@ -117,8 +124,8 @@ def _schema_of(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> Schema
 
 
 def _needs_staging(source: _LazySource, dst: PathOrUrl, options: CopyOptions) -> bool:
-    """True if `dst` holds data, or is a .npy file, which only one process can write."""
-    if options.get("at") is not None or _is_npy(dst, options):
+    """True if `dst` holds data, or is one file, which only one process can write."""
+    if options.get("at") is not None or _is_npy(dst, options) or _archive_extension(dst):
         return True
     if options.get("overwrite"):
         try:
@@ -137,9 +144,9 @@ def _copy_staged(
     destination = location_of(dst, options.get("dst_options"), "dst_options")
     staging_options = options.copy()
     staging_layout: CopyOptions = {}
-    if plan.format == "npy":
-        staging = Location(_staging_url(_folder_for_npy(destination, options.get("scratch"))))
-        # The .npy file is synced itself, and this array is gone by the end of the call.
+    if plan.format == "npy" or _archive_extension(dst):
+        staging = Location(_staging_url(_folder_for_file(destination, options.get("scratch"))))
+        # The file is synced itself, and this array is gone by the end of the call.
         staging_options["sync"] = False
     else:
         staging = Location(_staging_url(destination.url), destination.options)
@@ -177,7 +184,7 @@ def _staging_url(folder: bytes) -> bytes:
     return _native.url_below(folder, _native.STAGED_PREFIX + os.urandom(8).hex().encode())
 
 
-def _folder_for_npy(file: Location, scratch: PathOrUrl | None) -> bytes:
+def _folder_for_file(file: Location, scratch: PathOrUrl | None) -> bytes:
     if scratch:
         return to_path(scratch, "scratch")
     if _native.url_scheme(file.url):

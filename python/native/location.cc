@@ -57,6 +57,8 @@ void bind_location(nb::module_& module) {
   module.def("is_npy_destination", [](const nb::bytes& url, const std::string& format) {
     return is_npy_destination(to_string(url), format);
   });
+  module.def("archive_extension",
+             [](const nb::bytes& url) { return archive_extension(to_string(url)); });
   module.def("redact_url",
              [](const nb::bytes& url) { return to_bytes(redact_url(to_string(url))); });
 }

@@ -1,7 +1,9 @@
 #include "copy/context.h"
 
+#include "copy/archive.h"
 #include "copy/job.h"
 #include "copy/side_file.h"
+#include "node/archive_sink.h"
 #include "node/array_state.h"
 #include "node/overlap.h"
 #include "node/parent_group.h"
@@ -36,17 +38,23 @@ Context::Context(const CopySpec& spec, const Location& destination, std::shared_
                  const CopyOptions& options, WriterCount writers, Call& call)
     : spec_(spec),
       location_(destination),
-      store_(std::move(store)),
+      destination_(std::move(store)),
+      store_(makes_archive(destination, options) ? archive_staging(destination, call)
+                                                 : destination_),
       options_(options),
       is_one_task_(spec.is_single_array() && writers == WriterCount::one),
       jobs_(call, "copy", folder_for_scratch(spec, store_, options)) {
-  if (spec.source_store) require_no_overlap(*spec.source_store, *store_, options.overwrite);
+  if (spec.source_store) {
+    require_no_overlap(*spec.source_store, *destination_, options.overwrite);
+    if (store_ != destination_) require_no_overlap(*spec.source_store, *store_, false);
+  }
   if (const auto folder = store_->folder()) check_names_fit(spec, *folder);
   sink_ = make_sink();
   if (writers == WriterCount::many) sink_->require_parts_allowed();
 }
 
 std::unique_ptr<Sink> Context::make_sink() {
+  if (store_ != destination_) return make_archive_sink(spec_, location_, *store_, call());
   const Sink::Use use = options_.at ? Sink::Use::update : Sink::Use::create;
   if (!spec_.is_single_array()) return chunked_sink(*store_, use, call());
   const RunnableTask whole(*this, whole_array_task(spec_, 0));
@@ -70,7 +78,8 @@ void Context::reserve(const TaskList& list) {
 
 void Context::mark_n5_container() const {
   const std::vector<NewArray>& arrays = spec_.arrays;
-  if (!options_.at && !arrays.empty() && arrays.front().metadata->format == Format::n5) {
+  if (options_.at || store_ != destination_) return;
+  if (!arrays.empty() && arrays.front().metadata->format == Format::n5) {
     mark_n5_root(location_, jobs_.limits().sync(), call());
   }
 }

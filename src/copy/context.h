@@ -24,7 +24,9 @@ class Context {
 
   const CopySpec& spec() const { return spec_; }
   const CopyOptions& options() const { return options_; }
+  // Where the objects are written. For an archive that is its staging folder.
   Store& store() const { return *store_; }
+  std::string destination_name() const { return destination_->name(); }
   Call& call() const { return jobs_.call(); }
   JobGroup& jobs() { return jobs_; }
   Sink& sink() { return *sink_; }
@@ -47,6 +49,7 @@ class Context {
 
   const CopySpec& spec_;
   const Location& location_;
+  const std::shared_ptr<Store> destination_;
   const std::shared_ptr<Store> store_;
   const CopyOptions& options_;
   const bool is_one_task_;

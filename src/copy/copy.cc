@@ -2,6 +2,7 @@
 // to the driver.
 #include "headrace/copy.h"
 
+#include "copy/archive.h"
 #include "copy/driver.h"
 #include "engine/journal/start_decision.h"
 #include "format/new_array.h"
@@ -43,6 +44,10 @@ class ResolvedTarget {
     refuse_inside_file(location, call);
     node_.store = open_store(location);
     options_.layout.format = format_for_ome_version(options_, node_.store->name());
+    if (makes_archive(location, options_)) {
+      options_ = with_archive_defaults(source, location, options_);
+      return;
+    }
     options_.layout.format =
         format_name(parent_group_.emplace(location, call).choose_format(options_.layout));
   }
@@ -85,7 +90,7 @@ class ResolvedTarget {
   CopyOptions options_;
   Call& call_;
   Node node_;                                // It has metadata only for a copy at an offset.
-  std::optional<ParentGroup> parent_group_;  // Only for a copy to something new.
+  std::optional<ParentGroup> parent_group_;  // Only for something new that is not an archive.
 };
 
 // Whether the unfinished copy here was begun by a release that wrote no checksums.

@@ -210,7 +210,7 @@ Plan Job::plan(std::int64_t finished_earlier) const {
   const JobGroup& jobs = context_.jobs();
   Plan plan = plan_;
   plan.source = spec.source;
-  plan.destination = context_.store().name();
+  plan.destination = context_.destination_name();
   plan.axes = spec.axes;
   plan.arrays = spec.arrays.size();
   plan.side_files = list_.files.size();

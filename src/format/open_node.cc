@@ -8,6 +8,7 @@
 #include "base/os/os.h"
 #include "base/strings.h"
 #include "format/open_file.h"
+#include "headrace/detail/url.h"
 #include "store/open_store.h"
 
 namespace headrace {
@@ -129,6 +130,14 @@ class RemoteSearch {
 bool has_container_extension(std::string_view name) {
   return std::ranges::any_of(kContainerExtensions,
                              [lower = lowercase(name)](auto end) { return lower.ends_with(end); });
+}
+
+std::string archive_extension(const std::string& url) {
+  const auto parent = parent_of(url);
+  for (const char* extension : {".zip", ".ozx"}) {
+    if (parent && lowercase(parent->name).ends_with(extension)) return extension;
+  }
+  return "";
 }
 
 Node open_node(const Location& location, Call& call) {

@@ -6,7 +6,7 @@
 #include "format/node.h"
 #include "format/npy/npy.h"
 #include "format/open_file.h"
-#include "node/npy_sink.h"
+#include "node/sink.h"
 
 namespace headrace {
 namespace {
@@ -52,7 +52,7 @@ void refuse_unfinished(const Store& store, const std::vector<FoundJournal>& jour
 
 void refuse_unfinished(Store& store, Call& call) {
   const auto path = store.folder();
-  const auto staging = path && is_absent_path(store) ? npy_staging(*path) : nullptr;
+  const auto staging = path && is_absent_path(store) ? staging_beside(*path) : nullptr;
   refuse_unfinished(store, find_journals(staging ? *staging : store, call));
 }
 
@@ -106,7 +106,7 @@ std::string local_folder_near(const Node& node) {
 
 std::vector<FoundJournal> unfinished_copies(const Node& node, Call& call) {
   const auto path = npy_path(node);
-  const std::shared_ptr<Store> store = path ? npy_staging(*path) : node.store;
+  const std::shared_ptr<Store> store = path ? staging_beside(*path) : node.store;
   std::vector<FoundJournal> found = find_journals(*store, call);
   for (FoundJournal& journal : found) {
     if (path) journal.key = store->name(journal.key);

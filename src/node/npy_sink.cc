@@ -13,8 +13,6 @@ namespace headrace {
 namespace {
 
 constexpr const char* kValuesKey = "values.partial";
-// A longer name is hashed in the name of its staging folder, since file systems allow 255 bytes.
-constexpr std::size_t kMaxStagedNameLength = 200;
 
 [[noreturn]] void refuse_non_npy(const std::string& name) {
   fail(ErrorKind::already_exists,
@@ -77,7 +75,7 @@ class NpySink : public Sink, protected BandSink {
 
   // The hidden folder beside a local file.
   const std::shared_ptr<Store>& staging() {
-    if (!staging_) staging_ = npy_staging(region().store->identity());
+    if (!staging_) staging_ = staging_beside(region().store->identity());
     return staging_;
   }
 
@@ -329,14 +327,6 @@ std::unique_ptr<Sink> npy_sink(const Location& location, const ArrayRegion& targ
          target.store->name());
   }
   return std::make_unique<NpyUpload>(*place, target, source, call);
-}
-
-std::shared_ptr<Store> npy_staging(const std::string& path) {
-  const std::string file = os::canonical(path);
-  const std::string name = file.substr(file.rfind('/') + 1);
-  return open_file_store(
-      fmt::format("{}/.{}.headrace", os::parent(file),
-                  name.size() > kMaxStagedNameLength ? identity_of(name) : name));
 }
 
 }  // namespace headrace

@@ -14,7 +14,6 @@
 #pragma once
 
 #include <memory>
-#include <string>
 
 #include "node/sink.h"
 
@@ -23,8 +22,5 @@ namespace headrace {
 // The arguments are those of choose_sink(). To create a file, `target` must cover all of it.
 std::unique_ptr<Sink> npy_sink(const Location& location, const ArrayRegion& target,
                                const SourceFillValue& source, Sink::Use use, Call& call);
-
-// The staging folder of the file at this local path.
-std::shared_ptr<Store> npy_staging(const std::string& path);
 
 }  // namespace headrace

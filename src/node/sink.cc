@@ -1,9 +1,14 @@
 #include "node/sink.h"
 
+#include "base/os/os.h"
 #include "node/npy_sink.h"
+#include "store/file_store.h"
 
 namespace headrace {
 namespace {
+
+// A longer name is hashed in the name of its staging folder, since file systems allow 255 bytes.
+constexpr std::size_t kMaxStagedNameLength = 200;
 
 // Each object is committed under its own key, and a new array appears with its metadata.
 class ChunkedSink final : public Sink {
@@ -63,6 +68,14 @@ std::unique_ptr<Sink> choose_sink(const Location& location, const ArrayRegion& t
                                   const SourceFillValue& source, Sink::Use use, Call& call) {
   if (target.metadata->format == Format::npy) return npy_sink(location, target, source, use, call);
   return chunked_sink(*target.store, use, call);
+}
+
+std::shared_ptr<Store> staging_beside(const std::string& path) {
+  const std::string file = os::canonical(path);
+  const std::string name = file.substr(file.rfind('/') + 1);
+  return open_file_store(
+      fmt::format("{}/.{}.headrace", os::parent(file),
+                  name.size() > kMaxStagedNameLength ? identity_of(name) : name));
 }
 
 }  // namespace headrace

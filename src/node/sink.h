@@ -1,6 +1,6 @@
 // A sink is where the values of a copy or a write go, and it decides how a new result becomes
 // visible. Formats differ in that, and choose_sink() is the only place that knows which format
-// needs what.
+// needs what. A copy to a zip archive has a sink of its own, whatever the format: archive_sink.h.
 #pragma once
 
 #include <functional>
@@ -83,5 +83,8 @@ std::unique_ptr<Sink> chunked_sink(Store& store, Sink::Use use, Call& call);
 // sink.
 std::unique_ptr<Sink> choose_sink(const Location& location, const ArrayRegion& target,
                                   const SourceFillValue& source, Sink::Use use, Call& call);
+
+// The hidden folder in which the file at this local path is built.
+std::shared_ptr<Store> staging_beside(const std::string& path);
 
 }  // namespace headrace

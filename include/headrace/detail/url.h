@@ -19,6 +19,10 @@ std::string url_below(const std::string& url, const std::string& path);
 // for a format that cannot be written.
 bool is_npy_destination(const std::string& url, const std::string& format);
 
+// ".zip" or ".ozx" if the name ends so in any letter case, and a copy to it thus makes an archive.
+// Otherwise empty.
+std::string archive_extension(const std::string& url);
+
 // As messages show it: a web address loses its user, password and query, which may be a signature.
 std::string redact_url(const std::string& url);
 
