@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/fail.h"
+#include "base/units.h"
 #include "meaning/ome_multiscales.h"
 
 namespace headrace {
@@ -25,6 +26,7 @@ AxisList axes_of_level(const Json& entry, const Json& dataset, std::size_t rank)
     Axis& axis = axes[at];
     if (axis.type.empty()) axis.type = axis_type_of(axis.name);
     if (axis.type.empty()) axis.type = "other";
+    axis.unit = unit_name(axis.unit);
     if (!per_level || !common || per_level->scale[at] * common->scale[at] == 0) continue;
     axis.step = per_level->scale[at] * common->scale[at];
     axis.origin = per_level->translation[at] * common->scale[at] + common->translation[at];
