@@ -9,6 +9,7 @@ from ._group import Group, create_group, open
 from ._loader import Batch, Field, Loader
 from ._preview import Preview, preview
 from ._progress import Progress
+from ._pyramid import pyramid
 from ._run import configure
 from ._stats import Stats, stats
 from ._stream import Stream, StreamStats, stream
@@ -75,6 +76,7 @@ __all__ = [
     "open",
     "plan",
     "preview",
+    "pyramid",
     "stats",
     "stream",
     "verify",

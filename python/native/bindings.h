@@ -11,6 +11,7 @@ void bind_stats(nanobind::module_& module);
 void bind_location(nanobind::module_& module);
 void bind_array(nanobind::module_& module);
 void bind_group(nanobind::module_& module);
+void bind_image(nanobind::module_& module);
 void bind_load(nanobind::module_& module);
 void bind_pick(nanobind::module_& module);
 void bind_preview(nanobind::module_& module);

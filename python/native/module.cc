@@ -79,6 +79,7 @@ NB_MODULE(_native, module) {
   python::bind_location(module);
   python::bind_array(module);
   python::bind_group(module);
+  python::bind_image(module);
   python::bind_load(module);
   python::bind_pick(module);
   python::bind_preview(module);

@@ -51,6 +51,7 @@ class Command {
 };
 
 std::unique_ptr<Command> copy_command();
+std::unique_ptr<Command> pyramid_command();
 std::unique_ptr<Command> verify_command();
 std::unique_ptr<Command> info_command();
 std::unique_ptr<Command> preview_command();

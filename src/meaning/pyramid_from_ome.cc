@@ -1,8 +1,11 @@
 // Rebuilds the pyramids of a dataset that is OME-Zarr already.
+#include "meaning/pyramid_from_ome.h"
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
-#include <set>
 
+#include "format/group_metadata.h"
+#include "meaning/conventions.h"
 #include "meaning/ome_conversion.h"
 #include "meaning/ome_multiscales.h"
 #include "meaning/pyramid.h"
@@ -61,6 +64,19 @@ std::string level_name(std::string full, std::size_t level) {
   return zero ? full.replace(last, 1, std::to_string(level)) : std::to_string(level);
 }
 
+// Tells for each entry of "multiscales" whether its first array belongs to an earlier entry. Such an
+// entry is an alternative set of levels, and is kept as it is.
+std::vector<bool> alternative_entries(const Json& entries, const std::string& image) {
+  std::set<std::string> seen;
+  std::vector<bool> alternative;
+  for (const Json& entry : entries) {
+    const std::vector<std::string> paths = level_paths(entry, image);
+    alternative.push_back(!paths.empty() && seen.contains(paths.front()));
+    seen.insert(paths.begin(), paths.end());
+  }
+  return alternative;
+}
+
 // Replaces the coarser levels of images in the model. An image must be rebuilt before its label
 // images, which reuse its downsampling. The order of paths ensures that.
 class PyramidRebuilder {
@@ -70,45 +86,15 @@ class PyramidRebuilder {
 
   void rebuild_image(const std::string& image) {
     Json attributes = parse_json(dataset_.groups.at(image).attributes);
-    Json& entries =
-        (dataset_.format == Format::zarr3 ? attributes["ome"] : attributes)["multiscales"];
-    // An entry whose first array belongs to an earlier entry is an alternative set of levels, and
-    // is kept as it is. Every other entry keeps only its full resolution.
-    std::set<std::string> seen;
-    std::set<std::string> kept;
-    std::vector<Json*> rebuilt;
-    for (Json& entry : entries) {
-      const std::vector<std::string> paths = level_paths(entry, image);
-      if (paths.empty()) fail(ErrorKind::damaged, "its multiscales name no arrays");
-      const bool is_kept = seen.contains(paths.front());
-      if (!is_kept) rebuilt.push_back(&entry);
-      kept.insert(paths.begin(), is_kept ? paths.end() : paths.begin() + 1);
-      seen.insert(paths.begin(), paths.end());
+    Json& entries = ome_attributes(attributes)["multiscales"];
+    const std::vector<bool> alternative = alternative_entries(entries, image);
+    for (std::size_t at = 0; at < entries.size(); ++at) {
+      if (!alternative[at]) rebuild_entry(entries[at], image);
     }
-    for (const std::string& path : seen) {
-      const bool inside_image = image.empty() || path.starts_with(image + '/');
-      if (inside_image && !kept.contains(path)) remove_level(path, image);
-    }
-    for (Json* entry : rebuilt) rebuild_entry(*entry, image);
     dataset_.groups.at(image).attributes = attributes_text(attributes);
   }
 
  private:
-  // Removes the array, and also its group if that has no other members and no attributes.
-  void remove_level(const std::string& path, const std::string& image) {
-    if (dataset_.arrays.erase(path) == 0) return;
-    const std::string folder = parent_path(path);
-    const auto has_member = [&](const auto& nodes) {
-      const auto next = nodes.lower_bound(folder + '/');
-      return next != nodes.end() && next->first.starts_with(folder + '/');
-    };
-    const auto group = dataset_.groups.find(folder);
-    if (folder != image && group != dataset_.groups.end() && group->second.attributes == "{}" &&
-        !has_member(dataset_.arrays) && !has_member(dataset_.groups)) {
-      dataset_.groups.erase(group);
-    }
-  }
-
   // Reserves an unused path for a new level, and adds the groups above it. Returns the path
   // relative to the image.
   std::string reserve_level_path(const std::string& image, const std::string& full,
@@ -152,7 +138,9 @@ class PyramidRebuilder {
   }
 
   void rebuild_entry(Json& entry, const std::string& image) {
-    const auto found = dataset_.arrays.find(level_paths(entry, image).front());
+    const std::vector<std::string> paths = level_paths(entry, image);
+    if (paths.empty()) fail(ErrorKind::damaged, "its multiscales name no arrays");
+    const auto found = dataset_.arrays.find(paths.front());
     Json first = entry["datasets"][0];
     if (found == dataset_.arrays.end() || find_member(first, "path") == nullptr) {
       fail(ErrorKind::not_found, "its full resolution is absent, so no pyramid can be made of it");
@@ -174,12 +162,14 @@ class PyramidRebuilder {
       axes[at].step = transform->scale[at] * (common ? common->scale[at] : 1);
     }
 
-    const bool label = dataset_.groups.at(image).role == GroupModel::Role::label;
-    const auto rule = label || pyramid_.labels ? Halving::Rule::mode : Halving::Rule::mean;
+    Meaning meaning = read_meaning(*full.stored());
+    meaning.categories |=
+        pyramid_.labels || dataset_.groups.at(image).role == GroupModel::Role::label;
+    const Halving::Rule rule = halving_rule(meaning);
     const auto parent = image_of_label(dataset_, image);
-    const Downsampling downsampling =
-        parent ? label_downsampling(axes, full.shape, images_.at(*parent))
-               : image_downsampling(axes, full.shape, rule);
+    Downsampling downsampling = parent ? label_downsampling(axes, full.shape, images_.at(*parent))
+                                       : image_downsampling(axes, full.shape, rule);
+    skip_missing(meaning, downsampling.halvings);
     if (dataset_.groups.contains(member_path(image, "labels")))
       images_.try_emplace(image, downsampling);
 
@@ -220,6 +210,41 @@ class PyramidRebuilder {
 
 }  // namespace
 
+std::set<std::string> replaced_levels(const DatasetModel& dataset) {
+  std::set<std::string> replaced;
+  std::set<std::string> kept;
+  for (const auto& [image, group] : dataset.groups) {
+    if (group.role == GroupModel::Role::other) continue;
+    const Json attributes = parse_json(group.attributes);
+    const Json& entries = member(ome_attributes(attributes), "multiscales");
+    const std::vector<bool> alternative = alternative_entries(entries, image);
+    for (std::size_t at = 0; at < entries.size(); ++at) {
+      bool is_kept = true;
+      for (const std::string& path : level_paths(entries[at], image)) {
+        const bool is_inside = is_member_path(path) && (image.empty() || path.starts_with(image + '/'));
+        if (is_kept || is_inside) (is_kept ? kept : replaced).insert(path);
+        is_kept = alternative[at];
+      }
+    }
+  }
+  for (const std::string& path : kept) replaced.erase(path);
+  return replaced;
+}
+
+void remove_level(const std::string& path, DatasetModel& dataset) {
+  dataset.arrays.erase(path);
+  const std::string folder = parent_path(path);
+  const auto has_member = [&](const auto& nodes) {
+    const auto next = nodes.lower_bound(folder + '/');
+    return next != nodes.end() && next->first.starts_with(folder + '/');
+  };
+  const auto group = dataset.groups.find(folder);
+  if (!folder.empty() && group != dataset.groups.end() && group->second.attributes == "{}" &&
+      !has_member(dataset.arrays) && !has_member(dataset.groups)) {
+    dataset.groups.erase(group);
+  }
+}
+
 void rebuild_ome_pyramids(const Pyramid& pyramid, DatasetModel& dataset, Call& call) {
   check_pyramid(pyramid, DataType(), dataset.format);
   std::vector<std::string> images;
@@ -231,6 +256,7 @@ void rebuild_ome_pyramids(const Pyramid& pyramid, DatasetModel& dataset, Call& c
          "{}: is a group without an OME-Zarr image. For a pyramid, name one of its arrays.",
          dataset.source);
   }
+  for (const std::string& path : replaced_levels(dataset)) remove_level(path, dataset);
   PyramidRebuilder rebuilder(pyramid, dataset, call);
   for (const std::string& image : images) {
     call.check();

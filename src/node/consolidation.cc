@@ -1,9 +1,12 @@
 #include "node/consolidation.h"
 
 #include <algorithm>
+#include <map>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <tuple>
 
+#include "engine/source/object_listing.h"
 #include "format/document.h"
 #include "format/zarr/consolidated_metadata.h"
 #include "format/zarr/zarr2.h"
@@ -13,6 +16,7 @@
 #include "node/open.h"
 #include "node/parent_group.h"
 #include "store/open_store.h"
+#include "store/prefix_store.h"
 
 namespace headrace {
 namespace {
@@ -66,11 +70,14 @@ void sort_by_level(Json& entries) {
   members = std::move(sorted);
 }
 
-// Updates the group's entries for the nodes at `paths`, which are relative to the group. Any other
-// entry below the path `replaced` is removed.
-void rewrite_entries(Store& group, Format format, const std::vector<std::string>& paths,
-                     const std::optional<std::string>& replaced, bool sync, Call& call) {
+// Replaces the entries of the group in `folder` for the nodes at `paths`, which are relative to the
+// group, with what is stored there. Any other entry below the path `replaced` is removed.
+void rewrite_entries(const std::shared_ptr<Store>& store, const std::string& folder, Format format,
+                     const std::vector<std::string>& paths, const std::optional<std::string>& replaced,
+                     const DraftOptions& options, Call& call) {
+  const std::shared_ptr<Store> group = folder.empty() ? store : store_below(store, folder);
   const bool zarr2 = format == Format::zarr2;
+  const std::set<std::string_view> changed(paths.begin(), paths.end());
   // The nodes' documents are read inside the retried change, so that the last of several writers
   // stores the latest ones.
   const auto change = [&](Json& document) {
@@ -79,21 +86,29 @@ void rewrite_entries(Store& group, Format format, const std::vector<std::string>
     const Json* old = find_member(holder, "metadata");
     if (old == nullptr || !old->is_object()) return;
     Json::object_t updated;
-    for (const std::string& path : paths) add_entries(group, path, format, updated, call);
+    for (const std::string& path : paths) add_entries(*group, path, format, updated, call);
     std::vector<std::string> removed;
     for (const auto& [key, value] : old->items()) {
-      if (replaced && key.starts_with(*replaced + '/')) removed.push_back(key);
+      if ((replaced && key.starts_with(*replaced + '/')) ||
+          changed.contains(zarr2 ? path_above(key) : std::string_view(key))) {
+        removed.push_back(key);
+      }
     }
     change_members(holder["metadata"], Json(std::move(updated)), removed);
     if (!zarr2) sort_by_level(holder["metadata"]);
   };
-  const char* const key = zarr2 ? kZarr2Consolidated : kZarr3Node;
+  const auto rewrite = [&](const Document& old) {
+    Json document = parse_json(old.text);
+    change(document);
+    return document_text(document, NonFinite::bare);
+  };
   try {
-    change_document(group, key, change, sync, call, NonFinite::bare);
+    update_document(*store, join_path(folder, zarr2 ? kZarr2Consolidated : kZarr3Node), rewrite,
+                    options, call);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::interrupted) throw;
     call.warn(
-        fmt::format("{}: its consolidated metadata is now stale: {}", group.name(), error.what()));
+        fmt::format("{}: its consolidated metadata is now stale: {}", group->name(), error.what()));
   }
 }
 
@@ -137,7 +152,7 @@ void refresh_consolidated(const Location& location, Format format, bool sync, Ca
   if (refresh == Refresh::group && format == Format::zarr2) {
     const std::shared_ptr<Store> own = open_store(location);
     if (folder_kind(*own, format, call) == FolderKind::consolidated)
-      rewrite_entries(*own, format, {""}, std::nullopt, sync, call);
+      rewrite_entries(own, "", format, {""}, std::nullopt, {.durable = sync}, call);
   }
   std::optional<std::vector<std::string>> below;
   for (const auto& [store, path] : ancestors_of(location)) {
@@ -155,7 +170,38 @@ void refresh_consolidated(const Location& location, Format format, bool sync, Ca
       if (!below) return;
       for (const std::string& member : *below) paths.push_back(join_path(path, member));
     }
-    rewrite_entries(*store, format, paths, deep ? std::optional(path) : std::nullopt, sync, call);
+    rewrite_entries(store, "", format, paths, deep ? std::optional(path) : std::nullopt, {.durable = sync}, call);
+  }
+}
+
+void refresh_consolidated(const Location& location, const std::vector<std::string>& paths,
+                          Format format, const DraftOptions& options, Call& call) {
+  if (paths.empty()) return;
+  // For each group from the location down: the paths of the changed nodes that it covers.
+  std::map<std::string, std::vector<std::string>> covered;
+  for (const std::string& path : paths) {
+    if (format == Format::zarr2) covered[path].emplace_back();
+    for (std::string_view group = path; !group.empty();) {
+      group = path_above(group);
+      covered[std::string(group)].push_back(path.substr(group.empty() ? 0 : group.size() + 1));
+    }
+  }
+  const std::vector<std::pair<std::string, std::vector<std::string>>> groups(covered.begin(),
+                                                                             covered.end());
+  const std::shared_ptr<Store> root = open_store(location);
+  for_each_request(groups.size(), *root, call, [&](std::size_t at) {
+    const auto& [group, members] = groups[at];
+    const std::shared_ptr<Store> store = group.empty() ? root : store_below(root, group);
+    if (folder_kind(*store, format, call) == FolderKind::consolidated)
+      rewrite_entries(root, group, format, members, std::nullopt, options, call);
+  });
+  for (const auto& [store, place] : ancestors_of(location)) {
+    const FolderKind kind = folder_kind(*store, format, call);
+    if (kind == FolderKind::no_group) return;
+    if (kind == FolderKind::group) continue;
+    std::vector<std::string> members = paths;
+    for (std::string& member : members) member = join_path(place, member);
+    rewrite_entries(store, "", format, members, std::nullopt, {.durable = options.durable}, call);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "base/strings.h"
+#include "engine/journal/journal_record.h"
 #include "engine/source/object_listing.h"
 #include "format/n5/n5.h"
 #include "format/new_array.h"
@@ -69,6 +70,28 @@ void mark_n5_root(const Location& array, bool sync, Call& call) {
        above = parent_of(above->location)) {
     const std::shared_ptr<Store> store = open_store(above->location);
     if (lowercase(store->name()).ends_with(".n5")) return write_n5_root(*store, sync, call);
+  }
+}
+
+void refuse_unfinished_pyramid(Store& store, Call& call) {
+  if (!read_journal(store, JournalName::for_job(kPyramidJob), call)) return;
+  fail(ErrorKind::unfinished,
+       "{0}: its pyramid is unfinished. Wait for that job to end, or finish it with "
+       "`headrace pyramid {0}`.",
+       store.name());
+}
+
+void refuse_unfinished_pyramid_above(const Location& location, Call& call) {
+  // A label image lies this far below its plate, as in A/1/0/labels/cells.
+  constexpr std::size_t kMaxDepth = 5;
+  std::vector<Ancestor> ancestors = ancestors_of(location);
+  ancestors.resize(std::min(ancestors.size(), kMaxDepth));
+  for (const Ancestor& ancestor : ancestors) {
+    try {
+      refuse_unfinished_pyramid(*ancestor.store, call);
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::unfinished || !is_ignorable_above(error)) throw;
+    }
   }
 }
 

@@ -28,6 +28,11 @@ std::vector<Ancestor> ancestors_of(const Location& location,
 // container, since other readers open it as one.
 void mark_n5_root(const Location& array, bool sync, Call& call);
 
+// Throws ErrorKind::unfinished if pyramid() has begun at the root of this store, and not finished.
+void refuse_unfinished_pyramid(Store& store, Call& call);
+// The same for the groups of an OME-Zarr dataset that may lie above the location.
+void refuse_unfinished_pyramid_above(const Location& location, Call& call);
+
 // The nearest array or group above a location. Code that creates something there makes one of these
 // first, asks it for the format, and calls add_member() once the new metadata is written.
 class ParentGroup {

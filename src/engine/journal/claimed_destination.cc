@@ -1,8 +1,10 @@
 #include "engine/journal/claimed_destination.h"
 
+#include <atomic>
 #include <utility>
 
 #include "base/fail.h"
+#include "engine/source/object_listing.h"
 #include "format/n5/n5.h"
 #include "format/node.h"
 #include "format/zarr/zarr2.h"
@@ -45,40 +47,9 @@ void erase_unlisted(Store& store, const WriteIntent& intent, Call& call) {
     }
     for (std::int64_t number = 0; number < objects; ++number) add(array.key(number));
   };
-  add_documents("");
+  if (intent.creates) add_documents("");
   if (intent.for_each_array) intent.for_each_array(add_array);
   store.erase_keys(keys, call);
-}
-
-// Erases everything in the store except the job's journal, its drafts and the intent's preserved
-// folder, and records that in the journal. The journal must have been saved with `clearing` set, so
-// that a rerun finishes the erasing.
-//
-// All metadata is erased, and with `sync` durably so, before any chunk is. So no array can ever be
-// opened with half of its chunks. It stops soon after another process has taken the job over.
-void erase_old_contents(Store& store, const WriteIntent& intent, Journal& journal, bool sync,
-                        Call& call) {
-  const ScopedChange changing;
-  const JournalName name = intent.journal_name();
-  const std::string journal_key = name.key();
-  auto last_check = Clock::now();
-  for (const bool metadata_only : {true, false}) {
-    const auto is_erased = [&](std::string_view key) {
-      if (Clock::now() - last_check > kOwnerCheckInterval) {
-        journal.check_owner(call);
-        last_check = Clock::now();
-      }
-      const std::string_view top = key.substr(0, key.find('/'));
-      return key != journal_key && top != name.staging && top != intent.preserved_folder &&
-             (!metadata_only || is_node_key(key));
-    };
-    store.erase_folder("", is_erased, call);
-    if (sync && !store.sync_all()) store.sync_keys({&journal_key, 1});
-  }
-  if (!store.traits().lists_consistently) erase_unlisted(store, intent, call);
-  journal.end_clearing();
-  // A bucket limits how often one object is written, so there this waits for the next regular save.
-  if (!store.remote()) journal.save(call);
 }
 
 }  // namespace
@@ -114,7 +85,9 @@ void ClaimedDestination::start_journal(const WriteIntent& intent) {
   StartDecision start = decide_start(store_, intent, call_);
   // Progress that was not synced counts for a run with sync only if it can be made durable now.
   if (start.record.unsynced_boot && sync_ && !store_.sync_all()) {
+    std::set<std::string> folders = std::move(start.record.folders);
     start.record = intent.job;
+    start.record.folders = std::move(folders);
     start.record.clearing = intent.creates;
   }
   finished_earlier_ = start.record.finished;
@@ -129,7 +102,7 @@ void ClaimedDestination::start_journal(const WriteIntent& intent) {
   }
   if (!journal_->clearing()) return;
   try {
-    erase_old_contents(store_, intent, *journal_, sync_, call_);
+    erase({""}, intent);
   } catch (const Error& error) {
     // If the bucket allows no deletion, the old array is intact and no rerun can finish this job.
     if (error.kind() != ErrorKind::permission || !store_.remote()) throw;
@@ -137,6 +110,30 @@ void ClaimedDestination::start_journal(const WriteIntent& intent) {
     if (!resumed && find_node(store_, call_) != NodeKind::none) journal_->remove([] {}, call_);
     throw;
   }
+}
+
+void ClaimedDestination::erase(const std::vector<std::string>& folders, const WriteIntent& intent) {
+  const ScopedChange changing;
+  const std::string journal_key = name_.key();
+  std::atomic<Clock::time_point> last_check = Clock::now();
+  for (const bool metadata_only : {true, false}) {
+    const auto is_erased = [&](std::string_view key) {
+      if (Clock::now() - last_check.load() > kOwnerCheckInterval) {
+        journal_->check_owner(call_);
+        last_check = Clock::now();
+      }
+      const std::string_view top = key.substr(0, key.find('/'));
+      return key != journal_key && top != name_.staging && top != intent.preserved_folder &&
+             (!metadata_only || is_node_key(key));
+    };
+    for_each_request(folders.size(), store_, call_,
+                     [&](std::size_t at) { store_.erase_folder(folders[at], is_erased, call_); });
+    if (sync_ && !store_.sync_all()) store_.sync_keys({&journal_key, 1});
+  }
+  if (!store_.traits().lists_consistently) erase_unlisted(store_, intent, call_);
+  journal_->end_clearing();
+  // A bucket limits how often one object is written, so there this waits for the next regular save.
+  if (!store_.remote()) journal_->save(call_);
 }
 
 void ClaimedDestination::complete(const Metadata* metadata) {

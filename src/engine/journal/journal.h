@@ -36,6 +36,8 @@ class Journal {
   const IdSet& earlier() const { return earlier_; }
   // Whether the destination's old contents still have to be erased.
   bool clearing() const { return record_.clearing; }
+  // As JournalRecord::folders. They do not change.
+  const std::set<std::string>& folders() const { return record_.folders; }
   // Whether this run's journal is in the store, as far as is known.
   bool saved() const { return stored_owner_ == record_.owner; }
 

@@ -67,6 +67,9 @@ JournalRecord record_from_json(const Json& json) {
   }
   if (find_member(json, "source_digest") != nullptr)
     record.source_digest = parse_digest(text("source_digest"));
+  if (const Json* folders = find_member(json, "folders")) {
+    for (const Json& folder : *folders) record.folders.insert(as_string(folder, "folders"));
+  }
   return record;
 }
 
@@ -97,6 +100,7 @@ std::string to_text(const JournalRecord& record) {
     json["seen_digest"] = fmt::format("{:016x}", log.digest);
   }
   if (record.source_digest) json["source_digest"] = fmt::format("{:016x}", *record.source_digest);
+  if (!record.folders.empty()) json["folders"] = record.folders;
   return dump_json(json, 2) + "\n";
 }
 

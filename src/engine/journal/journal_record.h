@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,9 @@
 #include "store/store.h"
 
 namespace headrace {
+
+// JournalRecord::job of every job that replaces the levels of images in place.
+inline constexpr const char* kPyramidJob = "pyramid";
 
 // A journal and its staging folder are named after their job.
 struct JournalName {
@@ -51,6 +55,9 @@ struct JournalRecord {
   // Only in the final journal of a part: the sum of digest_of() for all that the part read.
   std::optional<std::uint64_t> source_digest;
   int version = kVersion;
+  // For a job that replaces only some folders of its destination: those that it, or a run before it
+  // that did not finish, erases or writes.
+  std::set<std::string> folders = {};
 };
 
 // A fingerprint of the text, in the hexadecimal form that journals use.

@@ -92,6 +92,7 @@ StartDecision decide(Store& store, const WriteIntent& intent, bool checks_progre
   }
   start.previous_owner = found->owner;
   start.record.clearing = intent.creates;
+  start.record.folders.insert(found->folders.begin(), found->folders.end());
   if (found->job != intent.job.job || found->target_version != intent.job.target_version) {
     if (intent.overwrite || !intent.creates) return start;
     fail(ErrorKind::unfinished,

@@ -261,7 +261,21 @@ class TreeWalker {
     return false;
   }
 
+  // Whether an unfinished job above has this folder in JournalRecord::folders.
+  bool belongs_to_job(const Folder& folder) const {
+    for (std::size_t at = folder.parent; at != kNoParent; at = folders_[at].parent) {
+      const ListedMember& above = folders_[at].member;
+      for (const FoundJournal& journal : above.journals) {
+        const std::size_t start = above.path.empty() ? 0 : above.path.size() + 1;
+        if (journal.record.folders.contains(folder.member.path.substr(start))) return true;
+      }
+    }
+    return false;
+  }
+
   void read_group_contents(Folder& folder) {
+    // It holds the chunks of an array that has no metadata yet, or none any more.
+    if (!folder.is_member && belongs_to_job(folder)) return;
     // Beyond the depth, the only question is whether a plain folder leads to anything.
     if (folder.depth >= options_.depth && folder.is_member) return;
     if (folder.listed && list(folder)) return;
