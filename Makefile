@@ -21,8 +21,8 @@ sanitized = $(TOOLS) $(CONFIGURE) -B $(1) -DHEADRACE_SANITIZE=$(2) && cmake --bu
 	&& $(CTEST) --test-dir $(1) --parallel 2
 
 .NOTPARALLEL:
-.PHONY: help tools setup configure build demo test lint asan tsan fuzz wheel install-check windows \
-	windows-test check-all bench clean
+.PHONY: help tools setup configure build demo test xarray-test lint asan tsan fuzz wheel \
+	install-check windows windows-test check-all bench clean
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F '|' '{ printf "make %-15s%s\n", $$1, $$2 }'
@@ -46,6 +46,9 @@ demo: configure ## convert a volume several times larger than the memory limit
 test: setup build ## run the C++ and the Python tests
 	$(BUILT) $(CTEST) --test-dir $(BUILD) --parallel 2
 	$(BUILT) python -m pytest tests --numprocesses 2 $(PYTEST_ARGS)
+
+xarray-test: build ## run xarray's own backend tests with engine="headrace" as the reader
+	$(BUILT) python -m pytest tests/xarray_suite/suite.py --numprocesses 2 $(PYTEST_ARGS)
 
 lint: configure ## run clang-format, clang-tidy, ruff and mypy
 	$(TOOLS) python scripts/lint.py --build $(BUILD) $(LINT_ARGS)
@@ -76,9 +79,9 @@ windows-test: tools ## that, then run the C++ tests and headrace.exe under Wine
 	scripts/windows-setup.sh --wine
 	scripts/windows.sh test $(CMAKE_ARGS)
 
-check-all: ## all that .ci/run checks, then tsan, fuzz, install-check and windows-test
+check-all: ## all that .ci/run checks, then xarray-test, tsan, fuzz, install-check and windows-test
 	.ci/run
-	$(MAKE) tsan fuzz install-check windows-test CMAKE_ARGS=-DHEADRACE_WERROR=ON
+	$(MAKE) xarray-test tsan fuzz install-check windows-test CMAKE_ARGS=-DHEADRACE_WERROR=ON
 
 bench: setup build ## compare with the peers, into docs/performance.md; BENCH_ARGS=--help for choices
 	@scripts/setup.sh --peers

@@ -25,7 +25,7 @@ from ._array_ref import ArrayRef
 from ._copy_job import Plan, plan_copy, run_copy
 from ._copy_options import CopyOptions, copy_limits, native_options
 from ._dask_write import WriteTarget, write_all
-from ._group import Group
+from ._group import Group, open
 from ._index import parse_index
 from ._location import Location, PathOrUrl, StorageOptions, display_name, to_path
 from ._node import location_of
@@ -54,12 +54,14 @@ def is_lazy(src: object) -> bool:
 
 
 def plan_lazy(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> Plan:
-    return plan_copy(_describe(src, dst, options).node, dst, _library_options(options))
+    source = _describe(src, dst, options)
+    return plan_copy(source.node, dst, _library_options(options) | _codec_option(source, options))
 
 
 def copy_lazy(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> Stats:
     started = time.monotonic()
     source = _describe(src, dst, options)
+    options = options | _codec_option(source, options)
     with closing(Timeline(options.get("trace"))) as timeline:
         if isinstance(dst, Array) or _needs_staging(source, dst, options):
             stats = _copy_staged(source, dst, options, timeline)
@@ -71,6 +73,12 @@ def copy_lazy(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> Stats:
 def _library_options(options: CopyOptions) -> CopyOptions:
     """Without the options that this module acts on itself."""
     return options | {"select": ..., "verify": False, "executor": None, "trace": None}
+
+
+def _codec_option(source: _LazySource, options: CopyOptions) -> CopyOptions:
+    """Codecs that an encoding lists are kept even where a stored array's would be replaced."""
+    listed = any(isinstance(array.codec, list) for array in source.schema.arrays.values())
+    return {"codec": "keep-all"} if listed and options.get("codec", "keep") == "keep" else {}
 
 
 def _describe(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> _LazySource:
@@ -108,17 +116,19 @@ def _schema_of(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> Schema
             )
         return Schema({"": ArraySchema(src)})
 
-    from ._xarray_encode import schema_of, values_of
+    from ._xarray_encode import schema_for, schema_of, values_of
 
     # A DataArray becomes a group with its coordinates, unless the destination can only be an array.
-    needs_array = (
-        isinstance(dst, Array)
-        or options.get("at") is not None
-        or bool(options.get("pyramid"))
-        or _is_npy(dst, options)
-        or _archive_extension(dst) == ".ozx"
-    )
-    if needs_array and hasattr(src, "variable"):
+    if not hasattr(src, "variable"):
+        return schema_of(src)
+    if isinstance(dst, Array):
+        return Schema({"": schema_for(src, dst)})
+    if options.get("at") is not None:
+        target = open(dst, storage_options=options.get("dst_options"))
+        if isinstance(target, Group):
+            raise InvalidArgumentError(f"{target._name()} is a group, and at goes with an array")
+        return Schema({"": schema_for(src, target)})
+    if options.get("pyramid") or _is_npy(dst, options) or _archive_extension(dst) == ".ozx":
         return Schema({"": ArraySchema(values_of(src.variable), tuple(map(str, src.dims)))})
     return schema_of(src)
 
@@ -153,6 +163,8 @@ def _copy_staged(
         if isinstance(source.node, Array) and not options.get("pyramid"):
             # With the destination's own layout, the second copy has little to do.
             staging_layout = {"chunks": plan.chunks, "shards": plan.shards}
+        if options.get("codec") == "keep-all" and plan.format != "n5":
+            staging_layout |= {"codec": "keep-all", "format": plan.format}
     staging_options["dst_options"] = staging.options
     erase_options = run_options(copy_limits(staging_options))
 
@@ -211,8 +223,10 @@ def _copy_to_new(
         writes = []
         for path, url, metadata in unfinished.pending_arrays():
             target = ArrayRef(_open_unfinished, (url, destination.options, metadata), None)
-            values = _transposed_to(target.get().dims, source.schema.arrays[path])
-            writes.append((values, WriteTarget(target, write_options)))
+            array = source.schema.arrays[path]
+            tolerance = array.tolerance if layout.get("codec") == "keep-all" else None
+            values = _transposed_to(target.get().dims, array)
+            writes.append((values, WriteTarget(target, write_options, tolerance)))
         fence = WriteFence(_native.absolute_url(destination.url))
         with progress_listener(options.get("progress")) as listener:
             stats = write_all(writes, fence, options, listener, timeline)

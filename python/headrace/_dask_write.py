@@ -44,6 +44,8 @@ class WriteTarget:
     array: ArrayRef
     options: CopyOptions
     """The limits of each write, and `verify`."""
+    tolerance: float | None = None
+    """As in `ArraySchema`."""
 
     def write(self, block: Any, corner: Sequence[int]) -> _BlockResult:
         array = self.array.get()
@@ -52,8 +54,16 @@ class WriteTarget:
         box = [(at, at + n, 1) for at, n in zip(corner, values.shape, strict=True)]
         run = run_options(copy_limits(self.options))
         task = run_task(lambda: Stats(**handle.write_counted([*box], values, handle.code, run)))
-        if self.options.get("verify"):
-            found = array[(*itertools.starmap(slice, box), ...)]
+        region = (*itertools.starmap(slice, box), ...)
+        if self.tolerance is not None:
+            # The relative part allows for filters that compute in single precision.
+            if not np.allclose(array[region], values, 1e-6, self.tolerance, equal_nan=True):
+                raise InvalidArgumentError(
+                    f"the values of {array._name()} do not fit the type in which its filters store"
+                    " them. Remove 'filters' from the variable's encoding."
+                )
+        elif self.options.get("verify"):
+            found = array[region]
             contents: Any = (
                 np.ndarray.tolist if handle.code in VARIABLE_LENGTH else np.ndarray.tobytes
             )

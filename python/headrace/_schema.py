@@ -25,8 +25,11 @@ class ArraySchema:
     fill_value: Any = 0
     chunks: Blocking = "auto"
     shards: Blocking = None
-    codec: str = "keep"
+    codec: str | list[Any] = "keep"
+    """A label, or the JSON of codecs that the copy is to have exactly."""
     checksum: bool = True
+    tolerance: float | None = None
+    """If set, the filters may overflow, so the values must read back to within this."""
 
 
 @dataclass
@@ -53,10 +56,13 @@ def _to_spec(array: ArraySchema, checksum: bool) -> _native.ArraySpec:
     dtype = array.values.dtype
     # That is how xarray marks an array of objects as holding bytes.
     code = BYTES if (dtype.metadata or {}).get("element_type") is bytes else to_code(dtype)
+    codec, checksum = array.codec, checksum and array.checksum
+    if isinstance(codec, list) and checksum:
+        codec = [*codec, "crc32c"]
     return _native.ArraySpec(
         array.values.shape,
         code,
-        to_layout(None, array.chunks, array.shards, array.codec, checksum and array.checksum),
+        to_layout(None, array.chunks, array.shards, codec, checksum),
         to_fill_bytes(array.fill_value, code),
         to_dims(array.dims),
         attributes_json(array.attrs),

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -48,7 +49,7 @@ def task_shape(
     fixed = fixed or {}
     shape = [max(length, 1) for length in array.shape]
     max_values = min(
-        TASK_BYTES // max(value_bytes(array), itemsize),
+        _task_bytes() // max(value_bytes(array), itemsize),
         _MAX_CHUNKS_PER_TASK * _volume(array.chunks, shape),
     )
     task = [fixed.get(axis, extent) for axis, extent in enumerate(task_unit(array))]
@@ -76,6 +77,14 @@ def aligned_blocks(target: "Array", blocks: Sequence[Sequence[int]]) -> tuple[tu
         edges = [*range(0, length, n * count), length]
         cut.append(tuple(after - before for before, after in itertools.pairwise(edges)))
     return tuple(cut)
+
+
+def _task_bytes() -> int:
+    """Dask's chunks="auto" would cut a task above its own limit without regard to the chunks."""
+    if (dask := sys.modules.get("dask")) is None:
+        return TASK_BYTES
+    limit: int = dask.utils.parse_bytes(dask.config.get("array.chunk-size", TASK_BYTES))
+    return min(limit, TASK_BYTES)
 
 
 def _volume(box: Sequence[int], shape: Sequence[int]) -> int:

@@ -2,14 +2,12 @@
 
 import os
 import posixpath
-from collections.abc import Iterable
 from typing import Any
 
 from xarray import Dataset, DataTree
 from xarray.backends import BackendEntrypoint
 
-from ._location import StorageOptions
-from ._xarray_open import open_datasets
+from ._xarray_open import DECODERS, open_datasets
 
 
 class Backend(BackendEntrypoint):
@@ -23,47 +21,24 @@ class Backend(BackendEntrypoint):
         storage_options: Ours, or as fsspec spells them.
         use_zarr_fill_value_as_mask: Whether a Zarr array's fill value marks missing data. By
             default it does in Zarr v2, and not in v3.
+        zarr_format: 2 or 3 demands this version of Zarr.
+        decode_vlen_strings: False gives the strings of NetCDF-4 and HDF5 as bytes.
+
+    The other arguments of xarray's own engines are accepted where they cannot change the result.
     """
 
     description = "Open Zarr, N5, NetCDF, HDF5, TIFF and .npy, local or remote, with headrace"
     supports_groups = True
+    # xarray passes only the decoders that are listed, and cannot find them behind **options.
+    open_dataset_parameters = ("filename_or_obj", "drop_variables", *DECODERS)
 
     def guess_can_open(self, filename_or_obj: Any) -> bool:
         # Other formats have engines that users already rely on.
         is_path = isinstance(filename_or_obj, str | os.PathLike)
         return is_path and os.fsdecode(filename_or_obj).rstrip("/").endswith(".n5")
 
-    def open_dataset(
-        self,
-        filename_or_obj: Any,
-        *,
-        drop_variables: str | Iterable[str] | None = None,
-        mask_and_scale: Any = True,
-        decode_times: Any = True,
-        concat_characters: Any = True,
-        decode_coords: Any = True,
-        use_cftime: Any = None,
-        decode_timedelta: Any = None,
-        group: str | None = None,
-        consolidated: bool | None = None,
-        storage_options: StorageOptions | None = None,
-        use_zarr_fill_value_as_mask: bool | None = None,
-    ) -> Dataset:
-        return open_datasets(
-            filename_or_obj,
-            nested=False,
-            group=group,
-            consolidated=consolidated,
-            storage_options=storage_options,
-            use_zarr_fill_value_as_mask=use_zarr_fill_value_as_mask,
-            drop_variables=drop_variables,
-            mask_and_scale=mask_and_scale,
-            decode_times=decode_times,
-            concat_characters=concat_characters,
-            decode_coords=decode_coords,
-            use_cftime=use_cftime,
-            decode_timedelta=decode_timedelta,
-        )[""]
+    def open_dataset(self, filename_or_obj: Any, **options: Any) -> Dataset:
+        return open_datasets(filename_or_obj, nested=False, **options)[""]
 
     def open_groups_as_dict(self, filename_or_obj: Any, **options: Any) -> dict[str, Dataset]:
         datasets = open_datasets(filename_or_obj, nested=True, **options)
@@ -73,4 +48,8 @@ class Backend(BackendEntrypoint):
         return {posixpath.join("/", path): dataset for path, dataset in datasets.items()}
 
     def open_datatree(self, filename_or_obj: Any, **options: Any) -> DataTree:
-        return DataTree.from_dict(self.open_groups_as_dict(filename_or_obj, **options))
+        datasets = self.open_groups_as_dict(filename_or_obj, **options)
+        tree = DataTree.from_dict(datasets)
+        for path, dataset in datasets.items():
+            tree[path].set_close(dataset.close)
+        return tree

@@ -56,9 +56,10 @@ class LazyValues(BackendArray):
             values = array.oindex[(*items, ...)]
         else:
             values = array[(*items, ...)]
-        if array.dtype.kind == "O" and self.dtype.metadata:
-            texts = [value.decode(errors="backslashreplace") for value in values.flat]
-            values = np.array(texts, object).reshape(values.shape)
+        element = (self.dtype.metadata or {}).get("element_type")
+        if element is bytes or (element is str and array.dtype.kind == "O"):
+            strings = [_converted(value, element) for value in values.flat]
+            values = np.array(strings, object).reshape(values.shape)
         return np.asarray(values, self.dtype)
 
     async def async_getitem(self, key: indexing.ExplicitIndexer) -> NDArray[Any]:
@@ -69,6 +70,12 @@ class LazyValues(BackendArray):
 
     def _whole(self) -> tuple[slice, ...]:
         return tuple(slice(0, length, 1) for length in self.shape)
+
+
+def _converted(string: str | bytes, wanted: type) -> str | bytes:
+    if isinstance(string, str):
+        return string if wanted is str else string.encode()
+    return string.decode(errors="backslashreplace") if wanted is str else string
 
 
 def _bounded(item: Any, length: int) -> Any:

@@ -7,13 +7,16 @@ from collections.abc import Mapping
 from typing import Any
 
 import xarray as xr
-from xarray.backends.zarr import encode_zarr_variable
 from xarray.conventions import encode_dataset_coordinates
 
 from . import _native
+from ._array import Array
 from ._schema import ArraySchema, Schema
 from ._task_shapes import TASK_BYTES
 from ._types import to_code, to_fill_bytes
+from ._xarray_codecs import filter_tolerance, requested_codecs
+from ._xarray_packing import PACKING_ATTRIBUTES, encode_like, encode_variable
+from ._xarray_variable import to_variable
 from .errors import InvalidArgumentError, UnsupportedError
 
 # xarray's markers for a DataArray that has no name, or the name of one of its coordinates.
@@ -53,6 +56,20 @@ def values_of(variable: xr.Variable) -> Any:
     return _chunked_if_large(variable).data
 
 
+def schema_for(source: xr.DataArray, target: Array) -> ArraySchema:
+    """The values of `source` as the existing array `target` must store them."""
+    name = "the DataArray" if source.name is None else str(source.name)
+    # A Zarr v2 array without dimension names is not xarray's, so its fill value marks nothing.
+    is_plain = target.ndim > 0 and target.dims is None
+    dims = tuple(map(str, range(target.ndim)))
+    model = to_variable(name, target, dims, fill_is_mask=False if is_plain else None)
+    stored = encode_like(name, _chunked_if_large(source.variable), model)
+    attrs = {key: model.attrs[key] for key in PACKING_ATTRIBUTES if key in model.attrs}
+    if stored.dtype != target.dtype:
+        attrs = {}  # The library refuses such a copy, and says why.
+    return _array_schema(name, stored, attrs)
+
+
 def _chunked_if_large(variable: xr.Variable) -> xr.Variable:
     large = not variable._in_memory and variable.chunks is None and variable.nbytes > TASK_BYTES
     if not large or importlib.util.find_spec("dask") is None:
@@ -64,13 +81,21 @@ def _chunked_if_large(variable: xr.Variable) -> xr.Variable:
 def _encoded(name: str, variable: xr.Variable) -> ArraySchema:
     source = _chunked_if_large(variable)
     # StringDType would otherwise go through objects of unknown type.
-    stored = source if source.dtype.kind == "T" else encode_zarr_variable(source, name=name)
-    attrs = dict(stored.attrs)
+    stored = source if source.dtype.kind == "T" else encode_variable(name, source)
+    array = _array_schema(name, stored, dict(stored.attrs))
+    _keep_layout(variable.encoding, array)
+    if (codecs := requested_codecs(name, variable.encoding)) is not None:
+        array.codec = codecs
+        array.checksum = bool(codecs) and variable.encoding.get("headrace", {}).get("checksum")
+        array.tolerance = filter_tolerance(codecs, stored.dtype.kind == "f")
+    return array
+
+
+def _array_schema(name: str, stored: xr.Variable, attrs: dict[Any, Any]) -> ArraySchema:
     array = ArraySchema(stored.data, tuple(map(str, stored.dims)), attrs)
     if (missing := attrs.pop("_FillValue", None)) is not None:
         attrs["_FillValue"] = _encode_fill_attribute(name, missing, stored.dtype)
         array.fill_value = missing
-    _keep_layout(variable.encoding, array)
     return array
 
 

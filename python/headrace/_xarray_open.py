@@ -3,6 +3,7 @@
 import math
 import os
 import posixpath
+import re
 import warnings
 from collections.abc import Iterable, Mapping
 from concurrent.futures import wait
@@ -12,6 +13,7 @@ from typing import Any
 from urllib.parse import unquote
 
 import xarray as xr
+from xarray.backends.common import NONE_VAR_NAME
 from xarray.conventions import decode_cf_variables
 
 from . import _native
@@ -19,10 +21,22 @@ from ._array import Array
 from ._group import Group, open
 from ._location import PathOrUrl, StorageOptions, display_name
 from ._task_shapes import MAX_UNIT_BYTES, task_shape, task_unit, value_bytes
+from ._xarray_arguments import check_other_arguments
 from ._xarray_array import IndexPrefetcher
 from ._xarray_dims import name_dimensions
+from ._xarray_netcdf import unlimited_dims
 from ._xarray_variable import TYPED_FORMATS, group_attributes, to_variable
-from .errors import Error, HeadraceWarning, UnsupportedError
+from .errors import Error, HeadraceWarning, InvalidArgumentError, NotFoundError, UnsupportedError
+
+# xarray's arguments for CF decoding.
+DECODERS = (
+    "mask_and_scale",
+    "decode_times",
+    "decode_timedelta",
+    "use_cftime",
+    "concat_characters",
+    "decode_coords",
+)
 
 
 def open_datasets(
@@ -33,14 +47,27 @@ def open_datasets(
     consolidated: bool | None = None,
     storage_options: StorageOptions | None = None,
     use_zarr_fill_value_as_mask: bool | None = None,
+    zarr_format: int | None = None,
+    zarr_version: int | None = None,
+    decode_vlen_strings: bool = True,
+    auto_complex: bool | None = None,
     drop_variables: str | Iterable[str] | None = None,
-    **decoders: Any,
+    **others: Any,
 ) -> dict[str, xr.Dataset]:
     """The dataset of `group` under the path "", and with `nested`, those of all its subgroups."""
+    decoders = {name: others.pop(name) for name in DECODERS if name in others}
+    check_other_arguments(others)
+    if not isinstance(group, str | None):
+        raise InvalidArgumentError(f"group must be a string or None, not {group!r}")
     if isinstance(location, str | os.PathLike):
         location = os.path.expanduser(location)
     dropped = {drop_variables} if isinstance(drop_variables, str) else set(drop_variables or ())
     root = open(location, storage_options=storage_options, consolidated=consolidated)
+    version = zarr_format or zarr_version
+    if version is not None and root.format != f"zarr{version}":
+        raise NotFoundError(
+            f"{root._name()} is {root.format}, not Zarr v{version}. Leave out zarr_format."
+        )
     group_path = (group or "").strip("/")
     if group_path and isinstance(root, Array):
         raise UnsupportedError(f"{root._name()} is an array, so it has no group {group!r}")
@@ -50,6 +77,8 @@ def open_datasets(
     else:
         nodes = {"": top, **_members(top, None if nested else 1, dropped)}
     dims = name_dimensions(nodes, root, group_path)
+    if auto_complex:
+        _refuse_complex_dimensions(dims, dropped)
 
     arrays: dict[str, dict[str, Array]] = {"": {}}
     for path, node in nodes.items():
@@ -62,29 +91,59 @@ def open_datasets(
     variables: dict[str, dict[str, xr.Variable]] = {parent: {} for parent in arrays}
     for parent, members in arrays.items():
         for name, array in [*members.items()]:
-            convert = partial(to_variable, name, array, dims[posixpath.join(parent, name)])
+            convert = partial(
+                to_variable,
+                name,
+                array,
+                dims[posixpath.join(parent, name)],
+                fill_is_mask=use_zarr_fill_value_as_mask,
+                decode_strings=decode_vlen_strings,
+            )
             if name not in dropped:
-                variables[parent][name] = convert(use_zarr_fill_value_as_mask, indexes)
+                variables[parent][name] = convert(indexes=indexes)
                 continue
             # A dropped variable still affects how others are decoded, as a time does its bounds.
             del members[name]
             with suppress(Error):
-                variables[parent][name] = convert(use_zarr_fill_value_as_mask, None)
+                variables[parent][name] = convert()
     if decoders.get("decode_times", True):
         _prefetch_time_bounds(array for members in arrays.values() for array in members.values())
     decoders["drop_variables"] = dropped
-    return {
-        path: _decode(variables[path], group_attributes(nodes.get(path)), members, decoders)
-        for path, members in arrays.items()
-    }
+    datasets = {}
+    for path, members in arrays.items():
+        dataset = _decode(variables[path], group_attributes(nodes.get(path)), members, decoders)
+        if root.format in TYPED_FORMATS:
+            _add_file_encoding(dataset, members, display_name(root._handle.url))
+        # xarray stores a variable whose name is None under this one.
+        unnamed = NONE_VAR_NAME in dataset.variables
+        datasets[path] = dataset.rename_vars({NONE_VAR_NAME: None}) if unnamed else dataset
+    return datasets
+
+
+def _refuse_complex_dimensions(dims: Mapping[str, tuple[str, ...]], dropped: set[str]) -> None:
+    """Complex numbers in a compound type are read as such, but not those along a dimension."""
+    for path, names in dims.items():
+        paired = names and names[-1] in ("_pfnc_complex", "complex", "ri")
+        if paired and posixpath.basename(path) not in dropped:
+            raise UnsupportedError(
+                f"auto_complex cannot join the parts of {path!r} along {names[-1]!r}. Leave it out,"
+                " or use engine='netcdf4'."
+            )
+
+
+def _add_file_encoding(dataset: xr.Dataset, arrays: Mapping[str, Array], source: str) -> None:
+    unlimited = dataset.encoding["unlimited_dims"] = set()
+    for name, array in arrays.items():
+        variable = dataset.variables[name]
+        variable.encoding["source"] = source
+        unlimited |= unlimited_dims(array, tuple(map(str, variable.dims)))
 
 
 def _name_of(array: Array) -> str:
     name = os.path.basename(display_name(array._handle.url).rstrip("/"))
     if _native.url_scheme(array._handle.url) in ("http", "https"):
         name = unquote(name)
-    stem, ending = os.path.splitext(name)
-    return stem if ending.lower() in (".zarr", ".n5", ".npy", ".tif", ".tiff", ".zip") else name
+    return re.sub(r"(?i)(?<=.)(\.ome)?\.(zarr|n5|npy|tiff?|svs|zip|ozx)$", "", name)
 
 
 def _members(group: Group, depth: int | None, dropped: set[str]) -> dict[str, Array | Group]:

@@ -15,6 +15,8 @@ from ._group import Group
 from ._task_shapes import task_unit
 from ._types import from_fill_bytes
 from ._xarray_array import IndexPrefetcher, LazyValues
+from ._xarray_codecs import add_zarr_codecs
+from ._xarray_netcdf import netcdf_encoding
 from .errors import DamagedError
 
 # The formats whose attributes have data types, which JSON's have not.
@@ -32,17 +34,21 @@ def to_variable(
     name: str,
     array: Array,
     dims: tuple[str, ...],
-    fill_is_mask: bool | None,
-    indexes: IndexPrefetcher | None,
+    *,
+    fill_is_mask: bool | None = None,
+    decode_strings: bool = True,
+    indexes: IndexPrefetcher | None = None,
 ) -> xr.Variable:
     """`fill_is_mask` says whether a Zarr array's fill value marks missing data."""
     attributes = _attributes(array)
     encoding = _layout_encoding(array)
     dtype = array.dtype
     if array.format in TYPED_FORMATS:
-        encoding |= {"dtype": dtype, "original_shape": array.shape}
+        encoding |= netcdf_encoding(name, array)
         if dtype.kind in "OT":
-            dtype, encoding["dtype"] = create_vlen_dtype(str), str
+            dtype, encoding["dtype"] = create_vlen_dtype(str if decode_strings else bytes), str
+            if not decode_strings:
+                del encoding["dtype"]
         if dtype.kind == "S" and isinstance(attributes.get("_FillValue"), str):
             attributes["_FillValue"] = np.bytes_(
                 attributes["_FillValue"].encode("latin-1", "replace")
@@ -55,6 +61,7 @@ def to_variable(
         attributes = _without_nczarr(attributes)
         attributes.pop("_ARRAY_DIMENSIONS", None)
     if array.format.startswith("zarr"):
+        add_zarr_codecs(array, encoding)
         _apply_fill_value(array, fill_is_mask, attributes, encoding)
     values = LazyValues(array, dtype, indexes if dims == (name,) else None)
     return xr.Variable(dims, LazilyIndexedArray(values), attributes, encoding)

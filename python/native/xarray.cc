@@ -5,6 +5,7 @@
 
 #include "bindings.h"
 #include "convert.h"
+#include "headrace/detail/array_properties.h"
 #include "headrace/detail/xarray_conventions.h"
 
 namespace headrace::python {
@@ -56,6 +57,7 @@ nb::object decode_fill(std::string_view attribute, std::string_view code) {
 
 void bind_xarray(nb::module_& module) {
   module.def("name_phony_dimensions", &complete_dimension_names);
+  module.def("stored_encoding", &stored_encoding);
   module.def("image_levels", &list_image_levels);
   module.def("encode_fill_attribute", &encode_fill);
   module.def("decode_fill_attribute", &decode_fill);

@@ -28,7 +28,7 @@ struct ExternallyWrittenCopy::State {
   // The job's identity is the same for every such copy, so a new attempt replaces a failed one.
   WriteIntent intent(copying::Context& context) const {
     WriteIntent result = copying::intent_of(context);
-    result.job.job = identity_of("unfinished");
+    result.job.job = result.job.target_version = identity_of("unfinished");
     result.job.source = "values that a program computes";
     result.job.objects = std::ssize(spec.files);
     for (const copying::NewArray& array : spec.arrays) {

@@ -165,17 +165,26 @@ void fit_to_n5(Pipeline& pipeline, const DataType& type, const Call& call) {
   pipeline.swapped = true;
 }
 
+void add_serialiser(Codecs& codecs, const DataType& type) {
+  if (!type.variable() || (!codecs.empty() && codecs[0]->role() == Role::serialiser)) return;
+  const char* const name = type.kind == DataType::Kind::string ? "vlen-utf8" : "vlen-bytes";
+  codecs.insert(codecs.begin(), make_codec(name, Json::object(), {type}));
+}
+
 // Chooses a new array's codecs, axis order and byte order, from the layout and from the source's
 // pipeline, if there is one. What the format's other readers might not understand is replaced, with
-// a warning.
+// a warning, unless the layout says "keep-all" and the format is Zarr.
 Pipeline choose_codecs(const Layout& layout, const std::optional<Pipeline>& kept, int rank,
                        const DataType& type, Format format, const Call& call) {
   const std::string_view choice = trim(layout.codec);
-  const bool keeps = choice == "keep" && kept;
-  Pipeline pipeline =
-      keeps ? *kept : parse_choice(choice == "keep" ? kDefaultCodec : choice, rank, type);
+  const bool inherits = choice == "keep" || choice == "keep-all";
+  const bool keeps = inherits && kept;
+  Pipeline pipeline = keeps ? *kept : parse_choice(inherits ? kDefaultCodec : choice, rank, type);
   Codecs& codecs = pipeline.codecs;
-  if (keeps) codecs = portable_codecs(unnested(codecs), type, format, call);
+  if (keeps) codecs = unnested(codecs);
+  if (keeps && (choice == "keep" || format == Format::n5)) {
+    codecs = portable_codecs(codecs, type, format, call);
+  }
   if (format == Format::zarr3) fit_to_zarr3(pipeline, call);
   if (format == Format::zarr3 && layout.checksum && !keeps && !is_json_choice(choice) &&
       !codecs.empty() && codecs.back()->role() == Role::compressor) {
@@ -183,10 +192,7 @@ Pipeline choose_codecs(const Layout& layout, const std::optional<Pipeline>& kept
   }
   if (format == Format::zarr2) fit_to_zarr2(pipeline, call);
   if (format == Format::n5) fit_to_n5(pipeline, type, call);
-  if (type.variable() && (codecs.empty() || codecs[0]->role() != Role::serialiser)) {
-    const char* const name = type.kind == DataType::Kind::string ? "vlen-utf8" : "vlen-bytes";
-    codecs.insert(codecs.begin(), make_codec(name, Json::object(), {type}));
-  }
+  add_serialiser(codecs, type);
   return pipeline;
 }
 
@@ -304,10 +310,9 @@ Metadata build_metadata(const ArraySpec& spec, Format format, const SourceLayout
 }  // namespace
 
 Format choose_format(std::string_view given, std::string_view location) {
-  if (given == "zarr3") return Format::zarr3;
-  if (given == "zarr2") return Format::zarr2;
-  if (given == "n5") return Format::n5;
-  if (given == "npy") return Format::npy;
+  for (const Format format : {Format::zarr3, Format::zarr2, Format::n5, Format::npy}) {
+    if (lowercase(given) == format_name(format)) return format;
+  }
   if (!given.empty()) {
     fail(ErrorKind::invalid_argument,
          "the format '{:.80}' cannot be written. Use zarr3, zarr2, n5 or npy.", given);
@@ -337,6 +342,17 @@ void check_fill_size(const ArraySpec& spec) {
 
 Metadata new_metadata(const ArraySpec& spec, Format format, const Call& call) {
   return build_metadata(spec, format, {}, call);
+}
+
+void set_codecs(Metadata& metadata, std::string_view choice) {
+  const Grid grid = metadata.grid;
+  const std::size_t size = metadata.type.size;
+  Pipeline pipeline = parse_choice(choice, grid.rank(), metadata.type);
+  add_serialiser(pipeline.codecs, metadata.type);
+  metadata.codecs = Chain(std::move(pipeline.codecs), grid.chunks.product() * size);
+  metadata.order = pipeline.order;
+  metadata.grid = Grid(grid.shape.to_shape(), grid.chunks.to_shape(), grid.shards.to_shape(),
+                       pipeline.order, c_order(grid.rank()), size);
 }
 
 std::optional<Blocks> kept_blocks(const Metadata& source, const std::vector<int>& kept_axes) {

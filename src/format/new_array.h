@@ -27,4 +27,8 @@ Metadata copied_metadata(const Metadata& source, const std::vector<int>& kept_ax
 // The chunks and shards that such a copy would keep, if the source has any.
 std::optional<Blocks> kept_blocks(const Metadata& source, const std::vector<int>& kept_axes);
 
+// Gives an array the codecs that `choice` names, as Layout::codec does, whether or not its format
+// has them. Throws ErrorKind::invalid_argument, and changes nothing, if we cannot write them.
+void set_codecs(Metadata& metadata, std::string_view choice);
+
 }  // namespace headrace

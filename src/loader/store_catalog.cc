@@ -91,6 +91,7 @@ std::vector<std::vector<FieldArray>> open_fields(const std::vector<Loader::Input
     // Attributes can be large, and only those that are compared between stores are needed.
     encoding_attributes(array.metadata.attributes).swap(array.metadata.attributes);
     std::string("{}").swap(array.metadata.attribute_types);
+    std::string("{}").swap(array.metadata.file_encoding);
   };
   const std::size_t count = stores.size() * fields.size();
   const ExtraThreads threads(std::min(count, max_concurrent_opens(stores.front())), kRequestMemory,

@@ -50,8 +50,11 @@ std::string described_attributes(const std::string& text) {
   return attributes_text(&attributes);
 }
 
-Metadata described_metadata(ArraySpec spec, const Call& call) {
+Metadata described_metadata(ArraySpec spec, const std::string& name, const Call& call) {
   const std::string attributes = std::exchange(spec.attributes, "{}");
+  // A list is fitted to a format only by the copy, which knows the destination's.
+  const bool listed = spec.layout.codec.starts_with('[');
+  const std::string list = listed ? std::exchange(spec.layout.codec, "keep") : "";
   Metadata metadata;
   try {
     metadata = new_metadata(spec, Format::zarr3, call);
@@ -60,6 +63,11 @@ Metadata described_metadata(ArraySpec spec, const Call& call) {
     // only read.
     spec.layout.codec = "keep";
     metadata = new_metadata(spec, Format::zarr3, call);
+  }
+  try {
+    if (listed) set_codecs(metadata, list);
+  } catch (const Error& error) {
+    call.warn(fmt::format("{} gets the default codec in place of its own: {}", name, error.what()));
   }
   metadata.attributes = described_attributes(attributes);
   return metadata;
@@ -70,8 +78,9 @@ Location described_location(const std::string& path) { return std::string(kDescr
 Array described_array(const std::string& path, const ArraySpec& spec, const Call& call) {
   const auto store = std::make_shared<DescribedStore>(path);
   try {
-    return Array(std::make_shared<Array::State>(Array::State{
-        described_location(path), Array::Mode::read, store, described_metadata(spec, call)}));
+    return Array(std::make_shared<Array::State>(
+        Array::State{described_location(path), Array::Mode::read, store,
+                     described_metadata(spec, store->name(""), call)}));
   } catch (const Error& error) {
     rethrow_with_name(store->name(""), error);
   }

@@ -11,6 +11,7 @@
 #include "format/contiguous.h"
 #include "format/hdf5/attributes.h"
 #include "format/hdf5/dimensions.h"
+#include "format/hdf5/file_encoding.h"
 #include "format/hdf5/filters.h"
 #include "format/hdf5/fixed_text.h"
 #include "format/hdf5/global_heap.h"
@@ -164,6 +165,7 @@ class DatasetReader {
     } else {
       read_unchunked();
     }
+    metadata_.file_encoding = read_file_encoding(dataset_, groups, netcdf_);
     return std::move(metadata_);
   }
 

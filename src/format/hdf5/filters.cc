@@ -67,16 +67,16 @@ std::vector<Filter> read_filters(hid_t creation, const ItemType& values) {
   const int count = checked(H5Pget_nfilters(creation));
   if (count > H5Z_MAX_NFILTERS) fail(ErrorKind::damaged, "has {} filters", count);
   for (int i = 0; i < count; ++i) {
-    std::array<unsigned, 8> settings = {};
+    std::vector<unsigned> settings(8);
     std::size_t given = settings.size();
     std::array<char, 64> name = {};
     const H5Z_filter_t number = checked(H5Pget_filter2(
         creation, i, nullptr, &given, settings.data(), name.size() - 1, name.data(), nullptr));
     // Plug-ins append their origin to the name, which is cut off here.
     const std::string_view stated = name.data();
-    filters.push_back(
-        {number, utf8_or_latin1(stated.substr(0, stated.find_first_of(";:"))),
-         filter_codec(number, std::span(settings).first(std::min(given, settings.size())), values)});
+    settings.resize(std::min(given, settings.size()));
+    filters.push_back({number, utf8_or_latin1(stated.substr(0, stated.find_first_of(";:"))),
+                       filter_codec(number, settings, values), settings});
   }
   return filters;
 }

@@ -22,6 +22,7 @@ struct Filter {
   H5Z_filter_t number = 0;
   std::string name;
   CodecPointer codec = {};  // Null if we have no codec for this filter.
+  std::vector<unsigned> settings = {};  // The first of its "client data" values.
 };
 
 // Returns the filters in encoding order. `values` describes what the dataset stores.

@@ -190,6 +190,7 @@ Metadata read_variable(const PinnedFile& file, HeaderReader& header, const Varia
   }
   metadata.order = c_order(static_cast<int>(shape.size()));
   if (has_records(header, variable)) {
+    metadata.file_encoding = R"({"unlimited": [true]})";
     lay_out_records(file, shape, variable.begin, records.size, metadata);
   } else {
     lay_out_contiguous(file, shape, {variable.begin}, metadata);
