@@ -23,11 +23,18 @@ struct Verdict {
   explicit operator bool() const { return faults == 0; }
 };
 
-// Checks that every stored chunk decodes and that no copy into the array is unfinished. With
-// `other`, it checks both, and also that all values are equal bit for bit, except that any NaN
-// equals any NaN. For a group it checks every array, and one that is unreadable or exists on only
-// one side is a fault. `on_fault` is called once for each bad object, on the calling thread.
+struct VerifyOptions {
+  // Leaves out the checks of attributes, of side files, and of what the metadata lists.
+  bool values_only = false;
+};
+
+// Checks that every stored chunk decodes, that no copy is unfinished, and that a group has all that
+// its metadata lists. With `other`, it checks both, and compares them. All values must be equal bit
+// for bit, except that any NaN equals any NaN. Attributes and side files must be equal apart from
+// what a conversion changes. An array is compared with the full resolution of an OME-Zarr image.
+// `on_fault` is called once for each bad object, on the calling thread.
 Verdict verify(const Location& location, const std::optional<Location>& other = {},
-               const std::function<void(const Fault&)>& on_fault = {}, const RunOptions& run = {});
+               const std::function<void(const Fault&)>& on_fault = {}, const RunOptions& run = {},
+               const VerifyOptions& options = {});
 
 }  // namespace headrace

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._array import Array
-from ._copy_options import CopyOptions, copy_limits, native_options
-from ._group import Group, open_at
+from ._copy_options import CopyOptions, copy_limits, native_options, to_word
+from ._group import Group, wrap_handle
 from ._index import Selection, parse_index
 from ._location import Location, PathOrUrl
 from ._node import location_of, refuse_storage_options
@@ -105,7 +105,9 @@ def _call_library(
     if isinstance(src, np.ndarray | np.generic | Array | Group):
         refuse_storage_options(options.get("src_options"), "src_options")
     else:
-        src = open_at(Location(src, options.get("src_options")), False, run_options(limits))
+        where = Location(src, options.get("src_options"))
+        series = to_word(options.get("series"), "series")
+        src = wrap_handle(_native.open_source(where.native, series, run_options(limits)), where)
     if isinstance(src, Group):
         if select is not ...:
             raise InvalidArgumentError("select picks part of an array, and the source is a group")

@@ -82,8 +82,8 @@ def native_options(
         _to_part(options.get("part")),
         _to_texts(options.get("dims"), "dims"),
         _to_texts(options.get("channels"), "channels"),
-        _to_word(options.get("series"), "series"),
-        _to_word(options.get("ome_version"), "ome_version"),
+        to_word(options.get("series"), "series"),
+        to_word(options.get("ome_version"), "ome_version"),
     )
 
 
@@ -118,7 +118,7 @@ def _to_texts(texts: str | Sequence[str] | None, what: str) -> list[str]:
     return [] if texts is None else [to_text(text, what) for text in texts]
 
 
-def _to_word(value: str | float | None, what: str) -> str:
+def to_word(value: str | float | None, what: str) -> str:
     return "" if value is None else to_text(str(value), what)
 
 

@@ -23,7 +23,7 @@ from ._arguments import to_text
 from ._array import Array
 from ._array_ref import ArrayRef
 from ._copy_job import Plan, plan_copy, run_copy
-from ._copy_options import CopyOptions, copy_limits, native_options
+from ._copy_options import CopyOptions, copy_limits, native_options, to_pyramid
 from ._dask_write import WriteTarget, write_all
 from ._group import Group, open
 from ._index import parse_index
@@ -102,6 +102,11 @@ def _is_npy(dst: PathOrUrl, options: CopyOptions) -> bool:
     return _native.is_npy_destination(to_path(dst, "a location"), format)
 
 
+def _joins_image(dst: PathOrUrl, options: CopyOptions) -> bool:
+    destination = Location(dst, options.get("dst_options")).native
+    return _native.joins_image(destination, bool(options.get("labels")), run_options())
+
+
 def _schema_of(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> Schema:
     select = options.get("select")
     if select is not None and select is not ...:
@@ -116,7 +121,7 @@ def _schema_of(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> Schema
             )
         return Schema({"": ArraySchema(src)})
 
-    from ._xarray_encode import schema_for, schema_of, values_of
+    from ._xarray_encode import schema_for, schema_of, schema_of_image
 
     # A DataArray becomes a group with its coordinates, unless the destination can only be an array.
     if not hasattr(src, "variable"):
@@ -128,14 +133,20 @@ def _schema_of(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> Schema
         if isinstance(target, Group):
             raise InvalidArgumentError(f"{target._name()} is a group, and at goes with an array")
         return Schema({"": schema_for(src, target)})
-    if options.get("pyramid") or _is_npy(dst, options) or _archive_extension(dst) == ".ozx":
-        return Schema({"": ArraySchema(values_of(src.variable), tuple(map(str, src.dims)))})
+    is_image = to_pyramid(options) is not None or _archive_extension(dst) == ".ozx"
+    if is_image or _is_npy(dst, options) or _joins_image(dst, options):
+        return Schema({"": schema_of_image(src)})
     return schema_of(src)
 
 
 def _needs_staging(source: _LazySource, dst: PathOrUrl, options: CopyOptions) -> bool:
-    """True if `dst` holds data, or is one file, which only one process can write."""
+    """True if `dst` holds data, or is one file, which only one process can write.
+
+    A label image is staged too, because each of its levels may be read from the source.
+    """
     if options.get("at") is not None or _is_npy(dst, options) or _archive_extension(dst):
+        return True
+    if _joins_image(dst, options):
         return True
     if options.get("overwrite"):
         try:
@@ -160,7 +171,7 @@ def _copy_staged(
         staging_options["sync"] = False
     else:
         staging = Location(_staging_url(destination.url), destination.options)
-        if isinstance(source.node, Array) and not options.get("pyramid"):
+        if isinstance(source.node, Array) and not plan.axes:
             # With the destination's own layout, the second copy has little to do.
             staging_layout = {"chunks": plan.chunks, "shards": plan.shards}
         if options.get("codec") == "keep-all" and plan.format != "n5":
@@ -187,6 +198,7 @@ def _copy_staged(
     return dataclasses.replace(
         first + second,
         bytes_spilled=first.bytes_spilled + first.bytes_written + second.bytes_spilled,
+        axes=second.axes,
         bytes_written=second.bytes_written,
         objects_written=second.objects_written,
     )
@@ -221,11 +233,11 @@ def _copy_to_new(
             name: value for name, value in options.items() if name in _OPTIONS_OF_EACH_WRITE
         }
         writes = []
-        for path, url, metadata in unfinished.pending_arrays():
+        for path, url, metadata, axes in unfinished.pending_arrays():
             target = ArrayRef(_open_unfinished, (url, destination.options, metadata), None)
             array = source.schema.arrays[path]
             tolerance = array.tolerance if layout.get("codec") == "keep-all" else None
-            values = _transposed_to(target.get().dims, array)
+            values = array.values if axes == sorted(axes) else array.values.transpose(axes)
             writes.append((values, WriteTarget(target, write_options, tolerance)))
         fence = WriteFence(_native.absolute_url(destination.url))
         with progress_listener(options.get("progress")) as listener:
@@ -234,13 +246,6 @@ def _copy_to_new(
     finally:
         # It locks the destination, and a traceback would keep it alive.
         del unfinished
-
-
-def _transposed_to(dims: tuple[str | None, ...] | None, source: ArraySchema) -> Any:
-    """The values with their axes in the order of `dims`. OME-Zarr may have reordered them."""
-    if not source.dims or not dims or dims == source.dims or {*dims} != {*source.dims}:
-        return source.values
-    return source.values.transpose([source.dims.index(str(name)) for name in dims])
 
 
 def _open_unfinished(url: bytes, options: StorageOptions, metadata: str) -> Array:

@@ -50,6 +50,8 @@ class Stats(Mapping[str, Any]):
     """Waiting for other calls to give memory back."""
     bottleneck: str
     """One sentence: what held the call back most, and what to change."""
+    axes: str = ""
+    """If a copy made an OME-Zarr image from an array: the axes that it took, such as "c, y, x"."""
 
     _: KW_ONLY
     # The measurements behind `bottleneck`, opaque to Python, from which the library names the
@@ -94,7 +96,7 @@ class Stats(Mapping[str, Any]):
             f"{self.seconds:.3f} s: {', '.join(counts)}; peak memory {size(self.peak_memory)}\n"
             f"over all threads: {', '.join(times)}\n"
             f"{self.bottleneck}"
-        )
+        ) + (f"\nThe axes are {self.axes}." if self.axes else "")
 
 
 def stats() -> Stats:

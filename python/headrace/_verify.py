@@ -56,6 +56,7 @@ def verify(
     path: PathOrUrl | Array | Group,
     other: PathOrUrl | Array | Group | None = None,
     *,
+    values_only: bool = False,
     memory: Size | None = None,
     threads: int | None = None,
     scratch: PathOrUrl | None = None,
@@ -63,11 +64,12 @@ def verify(
     src_options: StorageOptions | None = None,
     dst_options: StorageOptions | None = None,
 ) -> Verdict:
-    """Checks that every stored chunk decodes, and that no copy into the array is unfinished.
+    """Checks that every chunk decodes, no copy is unfinished, and nothing that is listed is missing.
 
-    With `other`, it checks both, and that all values are equal: bit for bit, but any NaN equals
-    any NaN. `src_options` are the storage options of `path`, and `dst_options` those of `other`.
-    In a group it checks every array. One that is unreadable, or on one side only, is a fault.
+    With `other`, it checks both, and compares them. Values must be equal bit for bit, but any NaN
+    equals any NaN. Attributes and side files must be equal apart from what a conversion changes,
+    unless `values_only`. `src_options` are the storage options of `path`, and `dst_options` those
+    of `other`.
     """
     first = location_of(path, src_options, "src_options")
     second = None if other is None else location_of(other, dst_options, "dst_options")
@@ -75,6 +77,7 @@ def verify(
         faults, stats = _native.verify(
             first.native,
             None if second is None else second.native,
+            bool(values_only),
             run_options(to_limits(memory, threads, scratch=scratch), listener),
         )
     return Verdict([Fault(os.fsdecode(name), cause) for name, cause in faults], Stats(**stats))

@@ -15,6 +15,7 @@ from ._schema import ArraySchema, Schema
 from ._task_shapes import TASK_BYTES
 from ._types import to_code, to_fill_bytes
 from ._xarray_codecs import filter_tolerance, requested_codecs
+from ._xarray_meaning import meaning_attributes
 from ._xarray_packing import PACKING_ATTRIBUTES, encode_like, encode_variable
 from ._xarray_variable import to_variable
 from .errors import InvalidArgumentError, UnsupportedError
@@ -51,9 +52,11 @@ def schema_of(source: Any) -> Schema:
     return schema
 
 
-def values_of(variable: xr.Variable) -> Any:
-    """Large values that are not yet loaded become a Dask array, if Dask is installed."""
-    return _chunked_if_large(variable).data
+def schema_of_image(source: xr.DataArray) -> ArraySchema:
+    """The decoded values by themselves, with attributes in place of their coordinates."""
+    return _array_schema(
+        str(source.name), _chunked_if_large(source.variable), meaning_attributes(source)
+    )
 
 
 def schema_for(source: xr.DataArray, target: Array) -> ArraySchema:
@@ -71,6 +74,7 @@ def schema_for(source: xr.DataArray, target: Array) -> ArraySchema:
 
 
 def _chunked_if_large(variable: xr.Variable) -> xr.Variable:
+    """Large values that are not yet loaded become a Dask array, if Dask is installed."""
     large = not variable._in_memory and variable.chunks is None and variable.nbytes > TASK_BYTES
     if not large or importlib.util.find_spec("dask") is None:
         return variable

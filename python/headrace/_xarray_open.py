@@ -24,6 +24,7 @@ from ._task_shapes import MAX_UNIT_BYTES, task_shape, task_unit, value_bytes
 from ._xarray_arguments import check_other_arguments
 from ._xarray_array import IndexPrefetcher
 from ._xarray_dims import name_dimensions
+from ._xarray_meaning import take_coordinates
 from ._xarray_netcdf import unlimited_dims
 from ._xarray_variable import TYPED_FORMATS, group_attributes, to_variable
 from .errors import Error, HeadraceWarning, InvalidArgumentError, NotFoundError, UnsupportedError
@@ -59,8 +60,6 @@ def open_datasets(
     check_other_arguments(others)
     if not isinstance(group, str | None):
         raise InvalidArgumentError(f"group must be a string or None, not {group!r}")
-    if isinstance(location, str | os.PathLike):
-        location = os.path.expanduser(location)
     dropped = {drop_variables} if isinstance(drop_variables, str) else set(drop_variables or ())
     root = open(location, storage_options=storage_options, consolidated=consolidated)
     version = zarr_format or zarr_version
@@ -106,6 +105,10 @@ def open_datasets(
             del members[name]
             with suppress(Error):
                 variables[parent][name] = convert()
+    if isinstance(top, Array):
+        for variable in [*variables[""].values()]:
+            found = take_coordinates(top, variable).items()
+            variables[""] = {name: each for name, each in found if name not in dropped} | variables[""]
     if decoders.get("decode_times", True):
         _prefetch_time_bounds(array for members in arrays.values() for array in members.values())
     decoders["drop_variables"] = dropped

@@ -121,7 +121,7 @@ nb::list pending_arrays_of(const ExternallyWrittenCopy& external) {
   for (const ExternallyWrittenCopy::PendingArray& pending : external.pending_arrays()) {
     pending_arrays.append(nb::make_tuple(to_text(described_path(pending.model)),
                                          to_bytes(pending.location.url),
-                                         to_text(pending.description)));
+                                         to_text(pending.description), pending.axes));
   }
   return pending_arrays;
 }
@@ -132,10 +132,11 @@ nb::dict finish_external_copy(ExternallyWrittenCopy& external, const Run& run) {
 }
 
 nb::tuple run_verify(const Location& location, const std::optional<Location>& other,
-                     const Run& run) {
+                     bool values_only, const Run& run) {
   std::vector<Fault> found;
   const Verdict verdict = without_gil(run, [&](const RunOptions& options) {
-    return verify(location, other, [&](const Fault& fault) { found.push_back(fault); }, options);
+    return verify(location, other, [&](const Fault& fault) { found.push_back(fault); }, options,
+                  {values_only});
   });
   nb::list faults;
   for (const Fault& fault : found) {
@@ -175,7 +176,8 @@ void bind_jobs(nb::module_& module) {
   module.def("prepare_parts", &run_prepare);
   module.def("copy", &run_copy);
   module.def("plan", &run_plan);
-  module.def("verify", &run_verify, nb::arg("location"), nb::arg("other").none(), nb::arg("run"));
+  module.def("verify", &run_verify, nb::arg("location"), nb::arg("other").none(),
+             nb::arg("values_only"), nb::arg("run"));
 }
 
 }  // namespace headrace::python

@@ -19,6 +19,7 @@ Stats stats_from_dict(nb::handle fields) {
     stats.*field = nb::cast<std::remove_reference_t<decltype(stats.*field)>>(fields[name]);
   });
   stats.bottleneck = nb::cast<std::string>(fields["bottleneck"]);
+  stats.axes = nb::cast<std::string>(fields["axes"]);
   stats.evidence = deserialize_evidence(nb::cast<std::string>(fields["_evidence"]));
   return stats;
 }
@@ -59,6 +60,7 @@ nb::dict to_dict(const Stats& stats) {
   nb::dict fields;
   for_each_stats_field([&](const char* name, auto field) { fields[name] = stats.*field; });
   fields["bottleneck"] = to_message(stats.bottleneck);
+  fields["axes"] = to_text(stats.axes);
   fields["_evidence"] = to_text(serialize_evidence(stats.evidence));
   return fields;
 }

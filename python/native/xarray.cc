@@ -6,6 +6,7 @@
 #include "bindings.h"
 #include "convert.h"
 #include "headrace/detail/array_properties.h"
+#include "headrace/detail/coordinates.h"
 #include "headrace/detail/xarray_conventions.h"
 
 namespace headrace::python {
@@ -42,6 +43,15 @@ nb::list list_image_levels(std::string_view attributes) {
   return result;
 }
 
+// Returns (step or None, origin, unit, channel names) for each axis.
+nb::list list_coordinates(const Array& array) {
+  nb::list result;
+  for (const auto& [step, origin, unit, channel_names] : coordinates_of(array)) {
+    result.append(nb::make_tuple(step, origin, unit, channel_names));
+  }
+  return result;
+}
+
 std::optional<std::string> encode_fill(const nb::bytes& value, std::string_view code) {
   return encode_fill_attribute({static_cast<const std::byte*>(value.data()), value.size()},
                                DataType::parse(code));
@@ -57,6 +67,8 @@ nb::object decode_fill(std::string_view attribute, std::string_view code) {
 
 void bind_xarray(nb::module_& module) {
   module.def("name_phony_dimensions", &complete_dimension_names);
+  module.def("is_channel_axis", &is_channel_axis);
+  module.def("coordinates_of", &list_coordinates);
   module.def("stored_encoding", &stored_encoding);
   module.def("image_levels", &list_image_levels);
   module.def("encode_fill_attribute", &encode_fill);

@@ -40,7 +40,8 @@ constexpr auto kSpelledUnits = std::to_array<SpelledUnit>({
 
 const Unit* find_spelling(std::string_view text) {
   for (const auto& [unit, others] : kSpelledUnits) {
-    if (text == unit.name || text == unit.symbol || std::ranges::count(split(others, ' '), text) > 0)
+    if (text == unit.name || text == unit.symbol ||
+        std::ranges::count(split(others, ' '), text) > 0)
       return &unit;
   }
   return nullptr;

@@ -180,8 +180,8 @@ Arguments parse_arguments(int argc, const char* const* argv) {
   root.set_version_flag("--version", fmt::format("headrace {}", version()), "Print the version.");
   root.require_subcommand(0, 1);
   root.footer(kExamples);
-  std::array commands = {copy_command(),    verify_command(), info_command(),
-                         preview_command(), stream_command(), resave_command()};
+  std::array commands = {copy_command(),    pyramid_command(), verify_command(), info_command(),
+                         preview_command(), stream_command(),  resave_command()};
   for (std::unique_ptr<Command>& command : commands) {
     const Command::Help help = command->help();
     CLI::App& app = *root.add_subcommand(help.name, help.summary);
@@ -206,7 +206,8 @@ Arguments parse_arguments(int argc, const char* const* argv) {
     usage_error_with_hint(root, error.what());
   }
   if (!arguments.command) {
-    usage_error_with_hint(root, "name a command: copy, verify, info, preview, stream or resave");
+    usage_error_with_hint(root,
+                          "name a command: copy, pyramid, verify, info, preview, stream or resave");
   }
   return arguments;
 }

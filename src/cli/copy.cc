@@ -2,6 +2,7 @@
 #include "headrace/copy.h"
 
 #include "cli/command.h"
+#include "headrace/detail/copy_source.h"
 #include "headrace/detail/parts.h"
 #include "headrace/detail/typed_input.h"
 #include "headrace/text.h"
@@ -33,7 +34,9 @@ Run an interrupted copy again to resume it.)"};
     flags.flag("--labels", "Write a label image, whose pyramid takes the mode, not the mean.",
                pyramid_.labels);
     flags.value("--dims", "NAMES", "Name the axes of SRC, over whatever it says itself: t,z,y,x",
-                [this](const auto& text) { options_.dims = parse_list(std::string(without_brackets(text))); });
+                [this](const auto& text) {
+                  options_.dims = parse_list(std::string(without_brackets(text)));
+                });
     flags.value("--channels", "NAMES", "Name the channels, with optional colours: DAPI:0000FF,GFP",
                 [this](const auto& text) { options_.channels = parse_list(text); });
     flags.value("--series", "all|N", "Which images of a file with several. A pyramid takes all.",
@@ -54,7 +57,7 @@ Run an interrupted copy again to resume it.)"};
   bool run(const Context& context) override {
     if (has_pyramid_ || pyramid_.labels) options_.pyramid = pyramid_;
     const auto source = std::visit([](const auto& node) { return CopySource(node); },
-                                   open_any(source_, Array::Mode::read, context.run));
+                                   open_source(source_, options_.series, context.run));
     if (dry_run_) {
       context.print_plan(plan(source, destination_, options_, context.run));
       context.stats.write({});

@@ -13,7 +13,7 @@ namespace {
 class VerifyCommand final : public Command {
  public:
   Help help() const override {
-    return {"verify", "Check that every chunk decodes, or that two copies hold the same values.",
+    return {"verify", "Check that a dataset is whole, or that two hold and mean the same.",
             R"(Examples:
   headrace verify scan.zarr
   headrace verify backup.zarr scan.zarr --memory 256MiB)"};
@@ -23,6 +23,8 @@ class VerifyCommand final : public Command {
     flags.location("PATH", "The array or group to check: a path or a URL.", location_);
     flags.location("OTHER", "An array or group to compare it with.", other_,
                    Flags::Occurrence::optional);
+    flags.flag("--values-only", "Check only the values, and not attributes or side files.",
+               options_.values_only);
     flags.job_flags();
     flags.storage_option("--src-option", "PATH", location_);
     flags.storage_option("--dst-option", "OTHER", other_);
@@ -35,7 +37,7 @@ class VerifyCommand final : public Command {
       console.error(fmt::format("{}: {}", fault.object, fault.cause));
     };
     const auto other = other_.url.empty() ? std::nullopt : std::optional(other_);
-    const Verdict verdict = verify(location_, other, report, context.run);
+    const Verdict verdict = verify(location_, other, report, context.run, options_);
     if (verdict) {
       console.summary(fmt::format("verified {} in {}: {}; peak memory {}",
                                   format_size(console.total()), format_time(verdict.stats.seconds),
@@ -52,6 +54,7 @@ class VerifyCommand final : public Command {
  private:
   Location location_ = "";
   Location other_ = "";
+  VerifyOptions options_;
 };
 
 }  // namespace

@@ -22,14 +22,6 @@ TaskList reserve_all_tasks(Context& context) {
 
 }  // namespace
 
-CopySpec describe(const CopySource& source, const Node& destination, const CopyOptions& options,
-                  Call& call, bool joins_group) {
-  if (std::holds_alternative<Group>(source) || options.pyramid) {
-    return build_copy_spec(source, destination.store->name(), options, call);
-  }
-  return build_array_spec(source, destination, joins_group, options, call);
-}
-
 Stats run(const CopySpec& spec, const Location& destination, std::shared_ptr<Store> store,
           const CopyOptions& options, Call& call) {
   Context context(spec, destination, std::move(store), options, writer_count(options), call);

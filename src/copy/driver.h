@@ -1,6 +1,7 @@
 // The copy driver. Every copy, whether of an array, a group or a pyramid, takes the same steps:
 //
-// 1. describe() says what is to be made, as a CopySpec. A single array is a dataset of one.
+// 1. ResolvedTarget::describe() says what is to be made, as a CopySpec. A single array is a dataset
+//    of one.
 // 2. The spec is cut into tasks (tasks.h). A Job (job.h) lists the source and plans each task.
 // 3. The Sink (node/sink.h) claims the destination, and starts or resumes the journal.
 // 4. The job writes each task with the engine, and the journal lists each committed object.
@@ -20,11 +21,6 @@
 #include "headrace/detail/parts.h"
 
 namespace headrace::copying {
-
-// Builds the spec for a copy. `destination` must have metadata if, and only if, `options.at` is
-// set. `joins_group` tells whether a new destination lies in a group.
-CopySpec describe(const CopySource& source, const Node& destination, const CopyOptions& options,
-                  Call& call, bool joins_group = false);
 
 // Writes everything that the spec describes, as one job with one budget and one journal. `store` is
 // the store of `destination`. Only `at`, `overwrite`, `verify` and `part` are read from `options`.

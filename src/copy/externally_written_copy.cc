@@ -3,10 +3,10 @@
 #include <nlohmann/json.hpp>
 
 #include "base/json.h"
-#include "copy/driver.h"
 #include "copy/job.h"
 #include "copy/job_identity.h"
 #include "copy/publish_metadata.h"
+#include "copy/resolved_target.h"
 #include "format/n5/n5.h"
 #include "format/new_array.h"
 #include "format/node.h"
@@ -43,6 +43,7 @@ struct ExternallyWrittenCopy::State {
   Location destination;
   CopyOptions options;
   copying::CopySpec spec = {};
+  Dims order = {};         // Metadata::order of the model, if that is one array.
   std::string owner = {};  // The owner that the constructor wrote into the journal.
   std::unique_ptr<Claim> claim = {};
 };
@@ -55,11 +56,11 @@ ExternallyWrittenCopy::ExternallyWrittenCopy(const ArrayOrGroup& model, const Lo
          "an unfinished copy takes no offset, part, selection or verification");
   }
   Call call(run);
-  refuse_inside_file(destination, call);
-  state_->options.layout.format =
-      format_name(ParentGroup(destination, call).choose_format(options.layout));
   const auto source = std::visit([](const auto& node) { return CopySource(node); }, model);
-  state_->spec = copying::describe(source, {open_store(destination)}, state_->options, call);
+  const copying::ResolvedTarget target(source, destination, options, call);
+  state_->options = target.options();
+  state_->spec = target.describe();
+  if (const auto* array = std::get_if<Array>(&model)) state_->order = array->state().metadata.order;
   copying::Context context = state_->make_context(call);
   Store& store = context.store();
   const JournalName name = JournalName::for_new_array();
@@ -84,7 +85,13 @@ std::vector<ExternallyWrittenCopy::PendingArray> ExternallyWrittenCopy::pending_
     if (model == nullptr) continue;
     Location location = state_->destination;
     if (!array.path.empty()) location.url += (location.url.ends_with('/') ? "" : "/") + array.path;
-    pending_arrays.push_back({*model, location, metadata_documents(*array.metadata).back().text});
+    // Transposing an array renumbers its axes, and keeps the order in which they are stored.
+    std::vector<int> axes(state_->order.rank());
+    for (int at = 0; at < state_->order.rank(); ++at) {
+      axes[model->state().metadata.order[at]] = static_cast<int>(state_->order[at]);
+    }
+    pending_arrays.push_back(
+        {*model, location, metadata_documents(*array.metadata).back().text, axes});
   }
   return pending_arrays;
 }
@@ -120,7 +127,9 @@ Stats ExternallyWrittenCopy::State::finish(Call& call) {
   claimed.complete(nullptr);
   ParentGroup(destination, call)
       .add_member(choose_format(options.layout.format, ""), jobs.limits().sync(), call);
-  return jobs.monitor().stats();
+  Stats stats = jobs.monitor().stats();
+  stats.axes = spec.axes;
+  return stats;
 }
 
 void erase_staged(const Location& location, const RunOptions& run) {

@@ -39,7 +39,8 @@ void check_label_options(const LabelledImage& image, const Store& destination,
   if (choose_format(options.layout.format, destination.name()) != image.format ||
       (!options.ome_version.empty() && options.ome_version != version)) {
     fail(ErrorKind::invalid_argument,
-         "{}: a label image must be OME-Zarr {} in {}, like its image. Leave out the format{} and the "
+         "{}: a label image must be OME-Zarr {} in {}, like its image. Leave out the format{} and "
+         "the "
          "version.",
          destination.name(), version, format_name(image.format),
          image.format == Format::zarr2 ? ", the shards" : "");
@@ -63,8 +64,10 @@ void list_label(const LabelledImage& image, bool sync, Call& call) {
   // The drafts go to the copy's own staging folder, so that a rerun removes those of a killed one.
   const std::string staging = join_path(image.label, JournalName::for_new_array().staging);
   const auto ensure_group = [&](const std::string& path) {
-    const std::string_view below = std::string_view(staging).substr(path.empty() ? 0 : path.size() + 1);
-    static_cast<void>(write_group(path.empty() ? *labels : *store_below(labels, path), image.format, "{}",
+    const std::string_view below =
+        std::string_view(staging).substr(path.empty() ? 0 : path.size() + 1);
+    static_cast<void>(write_group(path.empty() ? *labels : *store_below(labels, path), image.format,
+                                  "{}",
                                   /*exclusive=*/true, {.staging = below, .durable = sync}, call));
   };
   for (std::string above = parent_path(image.label); !above.empty(); above = parent_path(above)) {
@@ -92,7 +95,6 @@ void list_label(const LabelledImage& image, bool sync, Call& call) {
 
 std::optional<CopySpec> describe_label(const CopySource& source, const Location& destination,
                                        const CopyOptions& options, Call& call) {
-  if (options.at) return std::nullopt;
   const bool is_declared = options.pyramid && options.pyramid->labels;
   const auto image = find_labelled_image(destination, /*nested=*/is_declared, call);
   const auto* const group = std::get_if<Group>(&source);
@@ -101,7 +103,8 @@ std::optional<CopySpec> describe_label(const CopySource& source, const Location&
   check_label_options(*image, *open_store(destination), options);
 
   CopySpec spec;
-  DatasetModel dataset = {.source = "an array in memory", .source_is_array = true, .format = image->format};
+  DatasetModel dataset = {
+      .source = "an array in memory", .source_is_array = true, .format = image->format};
   if (group != nullptr) {
     if (!options.select.empty()) {
       fail(ErrorKind::invalid_argument,

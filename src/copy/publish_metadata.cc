@@ -64,6 +64,7 @@ void publish(Context& context, Journal& journal) {
   for (const NewDocument& document : spec.last_documents) {
     stage(1, [&](std::size_t /*index*/) { add(windows.completed(document)); });
   }
+  if (spec.after_publish) spec.after_publish(jobs.limits().sync(), call);
 }
 
 bool is_published(const Context& context, const std::vector<Task>& tasks) {

@@ -14,7 +14,8 @@ namespace headrace::copying {
 // 1. the documents of each array, except the last one where it has several;
 // 2. those last documents, which make their arrays appear;
 // 3. CopySpec::documents;
-// 4. CopySpec::last_documents, one at a time.
+// 4. CopySpec::last_documents, one at a time;
+// 5. CopySpec::after_publish.
 //
 // So wherever it is interrupted, neither an array nor the root can be opened before its contents
 // are complete.

@@ -5,14 +5,20 @@
 #include <map>
 #include <mutex>
 
+#include "base/strings.h"
 #include "copy/compare_job.h"
+#include "copy/verify_meaning.h"
 #include "engine/compare.h"
 #include "engine/journal/journal_record.h"
 #include "engine/read.h"
 #include "format/member.h"
+#include "headrace/detail/xarray_conventions.h"
 #include "headrace/text.h"
+#include "meaning/image_series.h"
+#include "meaning/vcf_region_index.h"
 #include "node/listing/tree_listing.h"
 #include "node/open.h"
+#include "node/transposed.h"
 #include "runtime/call_reservation.h"
 #include "store/open_store.h"
 
@@ -159,8 +165,9 @@ bool comparable(const ArrayOrGroup& first, const ArrayOrGroup& second, FaultLog&
 // unfinished or cannot be opened.
 class GroupToVerify {
  public:
-  GroupToVerify(const Group& group, FaultLog& faults, Call& call)
-      : store_(group.state().store), listing_(list_whole_tree(group, {.thorough = true}, call)) {
+  GroupToVerify(const Group& group, bool every_file, FaultLog& faults, Call& call)
+      : store_(group.state().store),
+        listing_(list_whole_tree(group, {.thorough = true, .every_file = every_file}, call)) {
     for (const ListedMember& member : listing_.nodes) {
       by_path_[member.path] = &member;
       add_unfinished(name_of(member.path), member.journals, faults);
@@ -175,14 +182,48 @@ class GroupToVerify {
   std::uint64_t memory() const { return listing_.memory; }
   bool remote() const { return store_->remote(); }
 
+  // Null if there is no such member, or if it cannot be opened.
+  const ArrayOrGroup* find(std::string_view path) const {
+    const auto found = by_path_.find(path);
+    if (found == by_path_.end()) return nullptr;
+    const std::optional<ArrayOrGroup>& node = found->second->node;
+    return node ? &*node : nullptr;
+  }
+
+  // Checks that all which the metadata lists is there, and returns the members that can be opened.
+  Tree check_complete(FaultLog& faults, Call& call) const {
+    Tree tree = {.store = store_, .files = listing_.files, .consolidated = listing_.consolidated};
+    std::set<std::string> unreadable;
+    for (const ListedMember& member : listing_.nodes) {
+      if (member.node) {
+        tree.nodes.push_back({member.path, *member.node});
+      } else {
+        unreadable.insert(member.path);
+      }
+    }
+    check_listed_members(tree, unreadable, faults, call);
+    return tree;
+  }
+
+  // Whether the member is the index of VCF-Zarr, which rightly changes with the chunks.
+  bool is_region_index(const std::string& path) const {
+    const auto* const above = std::get_if<Group>(find(path_above(path)));
+    return base_name(path) == kRegionIndexName && above != nullptr &&
+           is_vcf_zarr(above->attributes());
+  }
+
   // Returns this group's node at the path of `wanted`, a member of the other group, or null. A
-  // missing array is logged as a fault, unless a node above its path already is one.
-  const ArrayOrGroup* match(const ListedMember& wanted, FaultLog& faults) const {
+  // missing array is logged as a fault, unless a node above its path already is one. So is a
+  // missing group that has attributes, unless only the values count.
+  const ArrayOrGroup* match(const ListedMember& wanted, const VerifyOptions& options,
+                            FaultLog& faults) const {
     std::string_view path = wanted.path;
     while (!by_path_.contains(path)) path = path_above(path);
     const std::optional<ArrayOrGroup>& node = by_path_.at(path)->node;
     if (path == wanted.path) return node ? &*node : nullptr;
-    if (node && wanted.node && std::holds_alternative<Array>(*wanted.node))
+    if (!node || !wanted.node) return nullptr;
+    const auto* const group = std::get_if<Group>(&*wanted.node);
+    if (group == nullptr || (!options.values_only && group->attributes() != "{}"))
       faults.add(
           {name_of(wanted.path), "is missing, but there is " + store_of(*wanted.node).name()});
     return nullptr;
@@ -234,25 +275,9 @@ void run_checks(const std::vector<ArrayVerification>& checks, FaultLog& faults, 
   jobs.monitor().end();
 }
 
-void verify_groups(const Group& group, const Group* other, FaultLog& faults, JobGroup& jobs) {
-  const GroupToVerify first(group, faults, jobs.call());
-  std::optional<GroupToVerify> second;
-  if (other != nullptr) second.emplace(*other, faults, jobs.call());
-  std::vector<ArrayVerification> checks;
-  for (const ListedMember& member : first.members()) {
-    const ArrayOrGroup* counterpart = second ? second->match(member, faults) : nullptr;
-    if (!member.node) continue;
-    if (second && (counterpart == nullptr || !comparable(*member.node, *counterpart, faults)))
-      continue;
-    if (const Array* array = std::get_if<Array>(&*member.node))
-      checks.push_back(
-          {*array, second ? std::optional(std::get<Array>(*counterpart)) : std::nullopt});
-  }
-  if (second) {
-    for (const ListedMember& member : second->members()) first.match(member, faults);
-  }
-  jobs.share_among({.held = first.memory() + (second ? second->memory() : 0),
-                    .remote_source = first.remote() || (second && second->remote())});
+void run_all_checks(const std::vector<ArrayVerification>& checks, std::uint64_t held, bool remote,
+                    FaultLog& faults, JobGroup& jobs) {
+  jobs.share_among({.held = held, .remote_source = remote});
   if (jobs.call().call_reservation() != nullptr) {
     for (const ArrayVerification& check : checks) check.plan_roughly(jobs);
   }
@@ -261,27 +286,128 @@ void verify_groups(const Group& group, const Group* other, FaultLog& faults, Job
   run_checks(checks, faults, jobs);
 }
 
+void verify_groups(const Group& group, const Group* other, const VerifyOptions& options,
+                   FaultLog& faults, JobGroup& jobs) {
+  Call& call = jobs.call();
+  const bool compares_meaning = other != nullptr && !options.values_only;
+  const GroupToVerify first(group, compares_meaning, faults, call);
+  std::optional<GroupToVerify> second;
+  if (other != nullptr) second.emplace(*other, compares_meaning, faults, call);
+  std::vector<ArrayVerification> checks;
+  for (const ListedMember& member : first.members()) {
+    const ArrayOrGroup* counterpart = second ? second->match(member, options, faults) : nullptr;
+    if (!member.node || (second && counterpart == nullptr)) continue;
+    const bool compares = second && !first.is_region_index(member.path);
+    if (compares && !comparable(*member.node, *counterpart, faults)) continue;
+    if (const Array* array = std::get_if<Array>(&*member.node))
+      checks.push_back(
+          {*array, compares ? std::optional(std::get<Array>(*counterpart)) : std::nullopt});
+  }
+  if (second) {
+    for (const ListedMember& member : second->members()) first.match(member, options, faults);
+  }
+  if (!options.values_only) {
+    const Tree own = first.check_complete(faults, call);
+    if (second) {
+      const Tree others = second->check_complete(faults, call);
+      add_differences(differences(own, others, call), own.store->name(), others.store->name(),
+                      faults);
+      compare_side_files(own, others, faults, call);
+    }
+  }
+  // The models that the comparison has freed seldom go back to the system, so they count too.
+  const std::uint64_t held =
+      (first.memory() + (second ? second->memory() : 0)) * (compares_meaning ? 2 : 1);
+  run_all_checks(checks, held, first.remote() || (second && second->remote()), faults, jobs);
+}
+
+// Returns the full resolution of the group, or else of each numbered image in it. Empty if it is
+// neither an OME-Zarr image nor a collection of them.
+std::vector<Array> full_resolutions(const GroupToVerify& group) {
+  std::vector<Array> arrays;
+  for (std::string path;; path = std::to_string(arrays.size())) {
+    const auto* const image = std::get_if<Group>(group.find(path));
+    const auto levels =
+        image != nullptr ? image_levels(image->attributes()) : std::vector<ImageLevel>();
+    const auto* const full =
+        levels.empty() ? nullptr
+                       : std::get_if<Array>(group.find(join_path(path, levels.front().path)));
+    if (full != nullptr) arrays.push_back(*full);
+    if (path.empty() == (full != nullptr)) return arrays;
+  }
+}
+
+// Compares the images of an array's file with those that a copy with a pyramid has made of them.
+// Returns false if the group has no images.
+bool verify_images(const Array& source, const Group& group, const VerifyOptions& options,
+                   FaultLog& faults, JobGroup& jobs) {
+  Call& call = jobs.call();
+  const GroupToVerify listed(group, /*every_file=*/false, faults, call);
+  if (!options.values_only) listed.check_complete(faults, call);
+  const std::vector<Array> levels = full_resolutions(listed);
+  if (levels.empty()) return false;
+  std::vector<Array> images = choose_images(source, {.pyramid = Pyramid()}, call).images;
+  if (images.size() != levels.size()) {
+    faults.add({store_of(group).name(),
+                fmt::format("has {}, but {} has {}", counted(levels.size(), "image"),
+                            store_of(source).name(), images.size())});
+    images.clear();
+  }
+  std::vector<ArrayVerification> checks;
+  for (std::size_t at = 0; at < images.size(); ++at) {
+    const std::vector<int> order = source_axes(images[at], levels[at], call);
+    const Array image = std::ranges::is_sorted(order) ? images[at] : transposed(images[at], order);
+    if (!comparable(image, levels[at], faults)) continue;
+    checks.push_back({image, levels[at]});
+    if (options.values_only) continue;
+    add_differences(differences_from_image(images[at], levels[at], call), store_of(image).name(),
+                    store_of(levels[at]).name(), faults);
+  }
+  for (const ListedMember& member : listed.members()) {
+    const auto* const array = member.node ? std::get_if<Array>(&*member.node) : nullptr;
+    const auto is_same = [&](const Array& level) { return &level.state() == &array->state(); };
+    if (array != nullptr && std::ranges::none_of(levels, is_same)) checks.push_back({*array});
+  }
+  run_all_checks(checks, listed.memory(), listed.remote() || store_of(source).remote(), faults,
+                 jobs);
+  return true;
+}
+
+void verify_nodes(const ArrayOrGroup& first, const ArrayOrGroup* second,
+                  const VerifyOptions& options, FaultLog& faults, JobGroup& jobs) {
+  const auto* const array = std::get_if<Array>(&first);
+  const auto* const other = std::get_if<Array>(second);
+  if (second != nullptr && first.index() != second->index() &&
+      verify_images(array != nullptr ? *array : *other,
+                    std::get<Group>(array != nullptr ? *second : first), options, faults, jobs)) {
+    return;
+  }
+  if (second != nullptr && !comparable(first, *second, faults)) return;
+  if (array == nullptr)
+    return verify_groups(std::get<Group>(first), std::get_if<Group>(second), options, faults, jobs);
+  if (other != nullptr && !options.values_only) {
+    add_differences(differences(*array, *other, jobs.call()), store_of(first).name(),
+                    store_of(*second).name(), faults);
+  }
+  const ArrayVerification check = {*array, other != nullptr ? std::optional(*other) : std::nullopt};
+  check.run(faults, jobs, [&] {
+    jobs.admit();
+    faults.deliver();
+    return true;
+  });
+}
+
 // This may be run again with a larger reservation, so it reports no fault before the call is
 // admitted.
 Verdict verify_once(const Location& location, const std::optional<Location>& other,
-                    const std::function<void(const Fault&)>& on_fault, Call& call) {
+                    const std::function<void(const Fault&)>& on_fault, const VerifyOptions& options,
+                    Call& call) {
   JobGroup jobs(call, "verification");
   FaultLog faults(on_fault);
   const auto first = open_checked(location, faults, call);
   const auto second = other ? open_checked(*other, faults, call) : std::nullopt;
-  if (first && (!other || (second && comparable(*first, *second, faults)))) {
-    if (const Group* group = std::get_if<Group>(&*first)) {
-      verify_groups(*group, second ? &std::get<Group>(*second) : nullptr, faults, jobs);
-    } else {
-      const ArrayVerification check = {
-          std::get<Array>(*first), second ? std::optional(std::get<Array>(*second)) : std::nullopt};
-      check.run(faults, jobs, [&] {
-        jobs.admit();
-        faults.deliver();
-        return true;
-      });
-    }
-  }
+  if (first && (!other || second))
+    verify_nodes(*first, second ? &*second : nullptr, options, faults, jobs);
   faults.deliver();
   return {.faults = faults.count(), .stats = jobs.monitor().stats()};
 }
@@ -290,11 +416,12 @@ Verdict verify_once(const Location& location, const std::optional<Location>& oth
 }  // namespace copying
 
 Verdict verify(const Location& location, const std::optional<Location>& other,
-               const std::function<void(const Fault&)>& on_fault, const RunOptions& run) {
+               const std::function<void(const Fault&)>& on_fault, const RunOptions& run,
+               const VerifyOptions& options) {
   Call call(run);
   Verdict verdict;
-  CallReservation::run(call,
-                       [&] { verdict = copying::verify_once(location, other, on_fault, call); });
+  CallReservation::run(
+      call, [&] { verdict = copying::verify_once(location, other, on_fault, options, call); });
   return verdict;
 }
 

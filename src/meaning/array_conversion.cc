@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "meaning/conventions.h"
+#include "meaning/ome_conversion.h"
 #include "meaning/xarray_variables.h"
 
 namespace headrace {
@@ -25,6 +26,19 @@ void reverse_group_lists(GroupModel& group) {
       std::reverse(attributes[key].begin(), attributes[key].end());
   }
   group.attributes = attributes_text(attributes);
+}
+
+// Reverses the lists of voxel sizes in the copy of a group into or out of N5.
+void convert_axis_order(DatasetModel& dataset, Call& call) {
+  if ((dataset.source_format == Format::n5) == (dataset.format == Format::n5)) return;
+  for (auto& [path, group] : dataset.groups) reverse_group_lists(group);
+  for (auto& [path, array] : dataset.arrays) {
+    call.check();
+    Meaning meaning = read_meaning(*array.stored());
+    // convert_xarray_variables() sees to the missing value.
+    meaning.missing.clear();
+    write_array_meaning(meaning, array, array, dataset);
+  }
 }
 
 }  // namespace
@@ -84,16 +98,12 @@ void add_single_array(ArrayModel array, const CopyOptions& options, bool joins_g
   dataset.arrays.emplace("", std::move(array));
 }
 
-void convert_axis_order(DatasetModel& dataset, Call& call) {
-  if ((dataset.source_format == Format::n5) == (dataset.format == Format::n5)) return;
-  for (auto& [path, group] : dataset.groups) reverse_group_lists(group);
-  for (auto& [path, array] : dataset.arrays) {
-    call.check();
-    Meaning meaning = read_meaning(*array.stored());
-    // convert_xarray_variables() sees to the missing value.
-    meaning.missing.clear();
-    write_array_meaning(meaning, array, array, dataset);
-  }
+DatasetModel converted_dataset(const Tree& tree, Format format, Call& call) {
+  DatasetModel dataset = make_dataset_model(tree, format);
+  convert_ome(dataset, call);
+  convert_axis_order(dataset, call);
+  convert_xarray_variables(tree, dataset, call);
+  return dataset;
 }
 
 }  // namespace headrace

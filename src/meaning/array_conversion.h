@@ -19,7 +19,7 @@ void write_array_meaning(const Meaning& meaning, const ArrayModel& original, Arr
 // destination lies in a group.
 void add_single_array(ArrayModel array, const CopyOptions& options, bool joins_group,
                       DatasetModel& dataset, Call& call);
-// Reverses the lists of voxel sizes in the copy of a group into or out of N5.
-void convert_axis_order(DatasetModel& dataset, Call& call);
+// Returns the plain copy of a group in `format`. write_ome_version() must follow.
+DatasetModel converted_dataset(const Tree& tree, Format format, Call& call);
 
 }  // namespace headrace

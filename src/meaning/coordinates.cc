@@ -18,7 +18,8 @@ std::vector<AxisCoordinates> coordinates_of(const Array& array) {
   }
   if (const auto axis = channel_axis(meaning.axes);
       axis && std::ranges::count(meaning.channels, "", &Channel::name) == 0) {
-    for (const Channel& channel : meaning.channels) axes[*axis].channel_names.push_back(channel.name);
+    for (const Channel& channel : meaning.channels)
+      axes[*axis].channel_names.push_back(channel.name);
   }
   return axes;
 }

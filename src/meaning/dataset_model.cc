@@ -19,7 +19,9 @@ ArrayModel::ArrayModel(const Array& array, const Selection& selection)
 }
 
 ArrayModel::ArrayModel(const View& view, const Selection& selection)
-    : source(view), select(without_ellipsis(selection, view.shape.size())), shape(headrace::select(view, select).shape) {}
+    : source(view),
+      select(without_ellipsis(selection, view.shape.size())),
+      shape(headrace::select(view, select).shape) {}
 
 const Metadata* ArrayModel::stored() const {
   const auto* array = std::get_if<Array>(&source);

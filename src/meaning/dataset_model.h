@@ -91,7 +91,9 @@ struct DatasetModel {
   // The name of a member of the source, for messages.
   std::string name(const std::string& path) const;
   // Whether attributes may hold NaN and infinities. JSON forbids them, but xarray reads them.
-  bool keeps_non_finite() const { return for_xarray && (format == Format::zarr2 || format == Format::zarr3); }
+  bool keeps_non_finite() const {
+    return for_xarray && (format == Format::zarr2 || format == Format::zarr3);
+  }
 
   std::string source;  // The name of the source, for messages.
   bool source_is_array = false;
@@ -102,7 +104,7 @@ struct DatasetModel {
   std::map<std::string, ArrayModel> arrays;
   // Files to write that are neither arrays nor metadata of the format, by key, such as OME-XML.
   std::map<std::string, std::string> documents;
-  std::string axes;  // As Stats::axes.
+  std::string axes;           // As Stats::axes.
   bool for_xarray = false;    // Whether xarray is expected to open the destination.
   bool consolidated = false;  // Whether to write consolidated metadata.
   WarningSet warnings;

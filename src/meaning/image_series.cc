@@ -1,10 +1,12 @@
 #include "meaning/image_series.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "base/strings.h"
 #include "format/image_set.h"
 #include "headrace/detail/copy_source.h"
+#include "meaning/pyramid.h"
 #include "node/array_state.h"
 #include "node/open.h"
 #include "store/read_only_store.h"
@@ -30,6 +32,10 @@ class ImageStore final : public EmptyStore {
   std::string path_;
 };
 
+bool asks_for_all_images(const CopyOptions& options) {
+  return lowercase(trim(options.series)) == "all";
+}
+
 std::optional<std::int64_t> image_number(const CopyOptions& options) {
   if (options.series.empty() || asks_for_all_images(options)) return std::nullopt;
   const std::optional<std::int64_t> number = parse_integer(trim(options.series));
@@ -38,6 +44,17 @@ std::optional<std::int64_t> image_number(const CopyOptions& options) {
          options.series);
   }
   return number;
+}
+
+const ImageSet& image_set_of(const Array& array) {
+  static const ImageSet kOnlyItself = {.all = {0}, .held = {0}, .opened = 0};
+  const std::shared_ptr<const ImageSet>& set = array.state().metadata.image_set;
+  return set ? *set : kOnlyItself;
+}
+
+// Gives the warnings that open_source() has held back.
+void warn_of_other_images(const Array& array, Call& call) {
+  for (const std::string& omission : image_set_of(array).omissions) call.warn(omission);
 }
 
 ChosenImages read_images(const Array& array, const ImageSet& set, const ImageSet::Numbers& numbers,
@@ -65,12 +82,6 @@ ChosenImages read_images(const Array& array, const ImageSet& set, const ImageSet
   return chosen;
 }
 
-const ImageSet& image_set_of(const Array& array) {
-  static const ImageSet kOnlyItself = {.all = {0}, .held = {0}, .opened = 0};
-  const std::shared_ptr<const ImageSet>& set = array.state().metadata.image_set;
-  return set ? *set : kOnlyItself;
-}
-
 ChosenImages read_image(const Array& array, std::int64_t number, Call& call) {
   const ImageSet& set = image_set_of(array);
   if (!std::ranges::binary_search(set.all, number)) {
@@ -83,7 +94,14 @@ ChosenImages read_image(const Array& array, std::int64_t number, Call& call) {
 
 }  // namespace
 
-ChosenImages choose_images(const Array& array, const CopyOptions& options, Call& call) {
+ChosenImages choose_images(const CopySource& source, const CopyOptions& options, Call& call) {
+  if (!std::holds_alternative<Array>(source)) {
+    if (!image_number(options)) return {};
+    fail(ErrorKind::invalid_argument,
+         "only a TIFF file or folder has a series to choose. To copy one image of a group, add its "
+         "path to the source.");
+  }
+  const Array& array = std::get<Array>(source);
   const ImageSet& set = image_set_of(array);
   const std::string name = array.state().store->name();
   if (!set.refusal.empty() && options.dims.empty() && (options.pyramid || set.refuses_any_copy)) {
@@ -113,24 +131,26 @@ ChosenImages choose_images(const Array& array, const CopyOptions& options, Call&
   return chosen;
 }
 
-void refuse_image_number(const std::string& source, const CopyOptions& options) {
-  if (!image_number(options)) return;
-  fail(ErrorKind::invalid_argument,
-       "{}: is no file of images to choose from. Leave out --series, and name the member instead.",
-       source);
-}
-
-bool asks_for_all_images(const CopyOptions& options) {
-  return lowercase(trim(options.series)) == "all";
-}
-
-std::vector<Array> images_of(const Array& array, bool whole_set, Call& call) {
-  const ImageSet& set = image_set_of(array);
-  return read_images(array, set, whole_set ? set.all : set.held, call).images;
-}
-
-void warn_of_other_images(const Array& array, Call& call) {
-  for (const std::string& omission : image_set_of(array).omissions) call.warn(omission);
+void add_images(const ChosenImages& chosen, const CopyOptions& options, DatasetModel& dataset,
+                Call& call) {
+  Json paths = Json::array();
+  std::string axes;
+  for (const Array& image : chosen.images) {
+    call.check();
+    const std::string path = std::to_string(paths.size());
+    add_image({image, options.select}, path, options, dataset, call);
+    if (paths.empty()) axes = dataset.axes;
+    paths.push_back(path);
+  }
+  dataset.axes = axes;
+  const auto attributes = [&](const char* key, const Json& value) {
+    return attributes_text(dataset.format == Format::zarr3
+                               ? Json{{"ome", {{"version", "0.5"}, {key, value}}}}
+                               : Json{{key, value}});
+  };
+  dataset.groups[""].attributes = attributes("bioformats2raw.layout", 3);
+  dataset.groups["OME"].attributes = attributes("series", paths);
+  if (!chosen.ome_xml.empty()) dataset.documents["OME/METADATA.ome.xml"] = chosen.ome_xml;
 }
 
 ArrayOrGroup open_source(const Location& location, const std::string& series,

@@ -49,7 +49,8 @@ class AxisMatcher {
     return spatial >= 2;
   }
 
-  // Matches the first `count` axes. Those that match by extent must lie before the image's axis `end`.
+  // Matches the first `count` axes. Those that match by extent must lie before the image's axis
+  // `end`.
   void extend(std::size_t count, int end) {
     if (count == 0) {
       if (is_complete()) found_.push_back(match_);
@@ -97,7 +98,8 @@ LabelMatch match_label_axes(const AxisList& axes, const Shape& shape, const Labe
   }
   const bool is_named = std::ranges::count(axes, "", &Axis::name) == 0;
   fail(ErrorKind::invalid_argument,
-       "its shape {}{} fits no level of the image, whose axes ({}) have the shapes {}. If its axes are "
+       "its shape {}{} fits no level of the image, whose axes ({}) have the shapes {}. If its axes "
+       "are "
        "in another order, name them with --dims.",
        format_shape(shape), is_named ? fmt::format(" along ({})", format_axes(axes)) : "",
        format_axes(image.axes), shapes);

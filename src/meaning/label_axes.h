@@ -18,9 +18,9 @@ struct LabelMatch {
   bool is_guess = false;
 };
 
-// Axes match by name. Those whose names the image does not have match by extent, and keep their order.
-// The labels may lack any axis of extent one, and may lack or have extent one on any that is not
-// spatial. Throws ErrorKind::invalid_argument if they fit no level.
+// Axes match by name. Those whose names the image does not have match by extent, and keep their
+// order. The labels may lack any axis of extent one, and may lack or have extent one on any that is
+// not spatial. Throws ErrorKind::invalid_argument if they fit no level.
 LabelMatch match_label_axes(const AxisList& axes, const Shape& shape, const LabelledImage& image);
 
 }  // namespace headrace

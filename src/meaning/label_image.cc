@@ -93,8 +93,8 @@ AxisRange block_centres(std::int64_t extent, std::int64_t count, double ratio) {
 
 // Adds the levels of a label image whose full resolution is in the dataset as "0".
 //
-// A level that is the one before it halved is the mode of that. Any other, as where the image rounds
-// an odd extent down or has a factor of four, is subsampled from the source.
+// A level that is the one before it halved is the mode of that. Any other, as where the image
+// rounds an odd extent down or has a factor of four, is subsampled from the source.
 class LabelLevelBuilder {
  public:
   // `axes` are those of the image that the labels have, and `first` is the level that they fit.
@@ -131,7 +131,8 @@ class LabelLevelBuilder {
     // Labels of a coarser level go on beyond the image's last, since both need the same number.
     std::vector<std::string> paths;
     std::vector<Halving> halvings;
-    for (std::size_t number = image_.levels.size() - first_; number < image_.levels.size(); ++number) {
+    for (std::size_t number = image_.levels.size() - first_; number < image_.levels.size();
+         ++number) {
       paths.push_back(std::to_string(number));
       add_halved_level(number, halvings.emplace_back(further_halving()));
     }
@@ -160,7 +161,8 @@ class LabelLevelBuilder {
     const Shape finer = shape_at(image_.levels.size() - 1);
     const Shape before = picked(image_.levels[image_.levels.size() - 2].shape, axes_);
     const auto factor = [&](int axis) {
-      return meaning_.axes[axis].spatial() && shape_[axis] > 1 && finer[axis] < before[axis] ? 2 : 1;
+      return meaning_.axes[axis].spatial() && shape_[axis] > 1 && finer[axis] < before[axis] ? 2
+                                                                                             : 1;
     };
     return {each_axis(static_cast<int>(shape_.size()), factor), Halving::Rule::mode};
   }
@@ -240,8 +242,9 @@ void warn_of_ignored_options(const CopyOptions& options, const LabelledImage& im
                                          count, pyramid.levels.value_or(count)));
   }
   if (!pyramid.voxel_size.empty() || !options.channels.empty()) {
-    dataset.warnings.add("", "a label image takes its voxel size and channels from its image, and "
-                             "not from the options");
+    dataset.warnings.add("",
+                         "a label image takes its voxel size and channels from its image, and "
+                         "not from the options");
   }
 }
 
@@ -260,7 +263,8 @@ void build_label_image(const ArrayModel& source, const std::vector<ArrayModel>& 
     rethrow_with_name(dataset.source, error);
   }
   array = arranged_like_image(array, match.axes);
-  const LevelTransform transform = picked_transform(image.levels[match.level].transform, match.axes);
+  const LevelTransform transform =
+      picked_transform(image.levels[match.level].transform, match.axes);
   meaning.axes = picked(image.axes, match.axes);
   for (std::size_t axis = 0; axis < meaning.axes.size(); ++axis) {
     meaning.axes[axis].step = transform.scale[axis];
@@ -298,8 +302,8 @@ void build_label_image(const ArrayModel& source, const std::vector<ArrayModel>& 
 
 }  // namespace
 
-void add_label_image(const ArrayModel& array, const LabelledImage& image, const CopyOptions& options,
-                     DatasetModel& dataset, Call& call) {
+void add_label_image(const ArrayModel& array, const LabelledImage& image,
+                     const CopyOptions& options, DatasetModel& dataset, Call& call) {
   build_label_image(array, {}, image, options, dataset, call);
 }
 
@@ -307,10 +311,11 @@ void convert_to_label_image(const LabelledImage& image, const CopyOptions& optio
                             DatasetModel& dataset, Call& call) {
   const GroupModel original = dataset.groups.at("");
   if (original.role == GroupModel::Role::other) {
-    fail(ErrorKind::invalid_argument,
-         "{}: is a group and not an image, so it cannot be a label image. Name an image or an array "
-         "in it.",
-         dataset.source);
+    fail(
+        ErrorKind::invalid_argument,
+        "{}: is a group and not an image, so it cannot be a label image. Name an image or an array "
+        "in it.",
+        dataset.source);
   }
   Json attributes = parse_json(original.attributes);
   Json& ome = ome_attributes(attributes);

@@ -16,8 +16,8 @@ Json first_multiscale_of(const Node& node) {
   if (!node.group || node.group->format == Format::n5) return {};
   const Json attributes = parse_json(node.group->attributes);
   const Json* const entries = list_member(ome_attributes(attributes), "multiscales");
-  const bool has_levels =
-      entries != nullptr && !entries->empty() && list_member(entries->front(), "datasets") != nullptr;
+  const bool has_levels = entries != nullptr && !entries->empty() &&
+                          list_member(entries->front(), "datasets") != nullptr;
   return has_levels ? entries->front() : Json();
 }
 
@@ -53,7 +53,8 @@ void read_labelled_levels(const Node& node, LabelledImage& image, Call& call) {
 
 }  // namespace
 
-std::optional<LabelledImage> find_labelled_image(const Location& location, bool nested, Call& call) {
+std::optional<LabelledImage> find_labelled_image(const Location& location, bool nested,
+                                                 Call& call) {
   const std::vector<Ancestor> ancestors = ancestors_of(with_absolute_url(location));
   const auto found = std::ranges::find_if(ancestors, [](const Ancestor& ancestor) {
     return (ancestor.path + '/').starts_with("labels/");

@@ -17,7 +17,8 @@ struct LabelledImage {
   };
 
   Location location;
-  std::string label;  // The path of the location in the "labels" group. Empty for that group itself.
+  std::string
+      label;  // The path of the location in the "labels" group. Empty for that group itself.
   Format format = Format::zarr3;
   std::string version = {};     // As the image states it.
   std::string multiscale = {};  // The first entry of its "multiscales", as JSON text.
@@ -26,8 +27,8 @@ struct LabelledImage {
 };
 
 // Returns the image if `location` is its "labels" group or directly in that. With `nested`, the
-// location may also lie deeper, but not within a label image or an array. It makes no request unless a
-// folder of the location is named "labels". Throws if the image's levels cannot be read.
+// location may also lie deeper, but not within a label image or an array. It makes no request
+// unless a folder of the location is named "labels". Throws if the image's levels cannot be read.
 std::optional<LabelledImage> find_labelled_image(const Location& location, bool nested, Call& call);
 
 }  // namespace headrace

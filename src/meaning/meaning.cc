@@ -110,7 +110,8 @@ Meaning selected_meaning(Meaning meaning, const Shape& shape, const Selection& s
     if (!axis.step) continue;
     axis.origin += static_cast<double>(start) * *axis.step;
     if (map && axis.shear != 0) {
-      meaning.axes[(*map)[at == (*map)[0] ? 1 : 0]].origin += static_cast<double>(start) * axis.shear;
+      meaning.axes[(*map)[at == (*map)[0] ? 1 : 0]].origin +=
+          static_cast<double>(start) * axis.shear;
     }
     *axis.step *= static_cast<double>(step);
     axis.shear *= static_cast<double>(step);
@@ -125,15 +126,17 @@ Meaning selected_meaning(Meaning meaning, const Shape& shape, const Selection& s
 
 void rename_axes(Meaning& meaning, const Shape& shape, std::vector<std::string> names) {
   if (names.empty()) return;
-  if (const std::string letters = names.front(); names.size() == 1 && letters.size() == shape.size()) {
+  if (const std::string letters = names.front();
+      names.size() == 1 && letters.size() == shape.size()) {
     names.clear();
     for (const char letter : lowercase(letters)) names.emplace_back(1, letter);
   }
   const std::set<std::string> distinct(names.begin(), names.end());
   if (names.size() != shape.size() || distinct.size() != names.size() || distinct.contains("")) {
-    fail(ErrorKind::invalid_argument,
-         "its shape is {}, so dims needs {} different names, one for each axis before any selection",
-         format_shape(shape), shape.size());
+    fail(
+        ErrorKind::invalid_argument,
+        "its shape is {}, so dims needs {} different names, one for each axis before any selection",
+        format_shape(shape), shape.size());
   }
   const auto channels = channel_axis(meaning.axes);
   for (std::size_t at = 0; at < names.size(); ++at) {

@@ -76,7 +76,8 @@ AxisList infer_image_axes(AxisList axes) {
   if (!can_be_image_axes(axes)) {
     fail(ErrorKind::invalid_argument,
          "the axes ({}) make no OME-Zarr image, which has two or three of space, at most one of "
-         "time and one other, each with its own name. Select one index on an axis, or rename them with dims.",
+         "time and one other, each with its own name. Select one index on an axis, or rename them "
+         "with dims.",
          format_axes(axes));
   }
   return axes;

@@ -223,12 +223,12 @@ class OmeGroupConverter {
       }
     }
     const Json* const omero = find_member(ome_, "omero");
-    const auto is_complete = [](const Json& channel) {
-      return find_member(channel, "color") != nullptr && find_member(channel, "window") != nullptr;
+    const auto has_color = [](const Json& channel) {
+      return find_member(channel, "color") != nullptr;
     };
-    if (omero != nullptr && !(holds_list(*omero, "channels") &&
-                              std::ranges::all_of((*omero)["channels"], is_complete))) {
-      warn("its \"omero\" lacks the color or the window of a channel, which some readers need");
+    if (omero != nullptr &&
+        !(holds_list(*omero, "channels") && std::ranges::all_of((*omero)["channels"], has_color))) {
+      warn("its \"omero\" lacks the color of a channel, which some readers need");
     }
   }
 

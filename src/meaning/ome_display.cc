@@ -23,7 +23,9 @@ std::string default_color(const std::string& name, std::size_t index, std::size_
   if (std::string named = parse_color(name); !named.empty()) return named;
   for (const std::string_view entry : kDyeColors) {
     const std::vector<std::string_view> words = split(entry, ' ');
-    const auto is_in_name = [&](auto dye) { return lowercase(name).find(dye) != std::string::npos; };
+    const auto is_in_name = [&](auto dye) {
+      return lowercase(name).find(dye) != std::string::npos;
+    };
     if (std::any_of(words.begin() + 1, words.end(), is_in_name)) return std::string(words.front());
   }
   if (count == 1) return "FFFFFF";

@@ -57,14 +57,6 @@ std::optional<Meaning> read_level_meaning(const Array& array, Call& call) {
   return std::move(level);
 }
 
-ParentImage find_parent_image(const Array& array, Call& call) {
-  const std::optional<Meaning> level = read_level_meaning(array, call);
-  if (!level) return {};
-  return {names_of_image_axes(level->axes) == DimensionNames(level->axes.size(), "") ? AxisList()
-                                                                                     : level->axes,
-          level->categories};
-}
-
 bool is_listed_as_labels(const Location& location, const Store& store, Call& call) {
   const std::optional<Parent> labels = parent_of(location);
   const std::optional<Parent> image = labels ? parent_of(labels->location) : std::nullopt;
@@ -72,14 +64,6 @@ bool is_listed_as_labels(const Location& location, const Store& store, Call& cal
   const Json attributes = read_parent_attributes(labels->location, store, call);
   const Json* const names = find_member(ome_attributes(attributes), "labels");
   return names != nullptr && std::count(names->begin(), names->end(), Json(labels->name)) > 0;
-}
-
-Metadata with_parent_image_dims(const Array& array, const Layout& layout, Call& call) {
-  Metadata metadata = array.state().metadata;
-  if (metadata.dims.empty() && !(layout.chunks.axes.empty() && layout.shards.axes.empty())) {
-    metadata.dims = names_of_image_axes(find_parent_image(array, call).axes);
-  }
-  return metadata;
 }
 
 }  // namespace headrace

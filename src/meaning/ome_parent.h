@@ -21,20 +21,8 @@ std::optional<EnclosingImage> find_enclosing_image(const Array& array, Call& cal
 // the array is no level. The values are categories also if only a "labels" group says so.
 std::optional<Meaning> read_level_meaning(const Array& array, Call& call);
 
-// What the enclosing OME-Zarr image says about an array that is one of its levels.
-struct ParentImage {
-  // The axes, with the voxel size and origin of this level. Empty if the array is not a level.
-  AxisList axes;
-  bool labels = false;  // Whether the image is a label image.
-};
-ParentImage find_parent_image(const Array& array, Call& call);
-
 // Whether the parent of `location` is a group named "labels" that lists it. `store` is the store of
 // the location, or of something below it.
 bool is_listed_as_labels(const Location& location, const Store& store, Call& call);
-
-// Returns the array's metadata. If `layout` refers to axes by name and the array has no dimension
-// names, it gets those of the enclosing image.
-Metadata with_parent_image_dims(const Array& array, const Layout& layout, Call& call);
 
 }  // namespace headrace

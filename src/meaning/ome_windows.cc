@@ -161,6 +161,3 @@ void erase_windows(Json& attributes) {
 }
 
 }  // namespace headrace
-namespace headrace {
-Meaning read_meaning(const Metadata&) { return {}; }
-}  // namespace headrace

@@ -93,7 +93,8 @@ bool merge_coordinate(const Location& group, std::int64_t extent, Axis& axis, Ca
 
   const Packing packing = read_meaning(*node->metadata).packing;
   const std::size_t since = packing.units.find(" since ");
-  const std::string letter = lowercase(string_member(parse_json(node->metadata->attributes), "axis"));
+  const std::string letter =
+      lowercase(string_member(parse_json(node->metadata->attributes), "axis"));
   if (axis.type.empty() && since != std::string::npos) axis.type = "time";
   if (axis.type.empty() && (letter == "x" || letter == "y")) axis.type = "space";
 
@@ -106,7 +107,8 @@ bool merge_coordinate(const Location& group, std::int64_t extent, Axis& axis, Ca
   }
   // A unit of length does not make an axis such as "wavelength" spatial.
   const std::string type = axis.type;
-  set_step(axis, step * packing.scale / static_cast<double>(stride), packing.units.substr(0, since));
+  set_step(axis, step * packing.scale / static_cast<double>(stride),
+           packing.units.substr(0, since));
   axis.type = type;
   if (axis.step) axis.origin = values.front() * packing.scale + packing.offset;
   return true;
@@ -117,7 +119,8 @@ std::string read_grid_mapping(const Location& group, const Metadata& array, Call
   const std::string mapping = string_member(parse_json(array.attributes), "grid_mapping");
   // The long form is like "crs: x y".
   const std::string_view name = trim(split(mapping, ':').front());
-  const auto node = is_member_name(name) ? try_open(location_below(group, name), call) : std::nullopt;
+  const auto node =
+      is_member_name(name) ? try_open(location_below(group, name), call) : std::nullopt;
   if (!node || !node->metadata) return {};
   const Json attributes = parse_json(node->metadata->attributes);
   const std::string wkt = string_member(attributes, "crs_wkt");

@@ -1,4 +1,5 @@
-// What the groups above an array say about it. An array that is copied by itself leaves them behind.
+// What the groups above an array say about it. An array that is copied by itself leaves them
+// behind.
 #pragma once
 
 #include "meaning/dataset_model.h"

@@ -75,7 +75,7 @@ std::string dims_text(const AxisList& axes, std::optional<std::size_t> channels 
   if (channels) named[*channels] = {"c", "channel"};
   const bool has_room = !channels || std::ranges::count(axes, "time", &Axis::type) == 0;
   std::string text;
-  for (const Axis& axis : channels && has_room ? infer_image_axes(named) : axes) {
+  for (const Axis& axis : channels&& has_room ? infer_image_axes(named) : axes) {
     text += (text.empty() ? "" : ",") + axis.name;
   }
   return text;
@@ -92,12 +92,14 @@ AxisList axes_to_downsample(const AxisList& stated, AxisList axes, const Shape& 
     if (doubt == Doubt::none) continue;
     if (doubt == Doubt::sequence) {
       axes[at].type.clear();
-      dataset.axes = fmt::format("; {} is a guess, so it is not downsampled. If it is right, give {}{}{}{}",
-                                 image[at].name, option, quote, dims_text(image), quote);
+      dataset.axes =
+          fmt::format("; {} is a guess, so it is not downsampled. If it is right, give {}{}{}{}",
+                      image[at].name, option, quote, dims_text(image), quote);
       continue;
     }
     const std::string problem = fmt::format(
-        "nothing says what the axis of length {0} in {1} is: colours, channels, time or depth. Name "
+        "nothing says what the axis of length {0} in {1} is: colours, channels, time or depth. "
+        "Name "
         "the axes, as in {2}{3}{4}{3} or {2}{3}{5}{3}.",
         shape[at], format_shape(shape), option, quote, dims_text(image, at), dims_text(image));
     const bool is_downsampled =
@@ -168,9 +170,10 @@ Meaning build_image(const ArrayModel& source, Meaning meaning, const std::string
   ArrayModel array = std::ranges::is_sorted(order) ? source : reordered(source, order);
   for (std::size_t at = 0; at < order.size(); ++at) meaning.axes[at] = taken[order[at]];
   if (!std::ranges::is_sorted(order)) {
-    dataset.warnings.add(path, fmt::format("OME-Zarr does not allow the axes ({}) in that order, so "
-                                         "the image has them as ({})",
-                                         format_axes(taken), format_axes(meaning.axes)));
+    dataset.warnings.add(path,
+                         fmt::format("OME-Zarr does not allow the axes ({}) in that order, so "
+                                     "the image has them as ({})",
+                                     format_axes(taken), format_axes(meaning.axes)));
   }
   dataset.axes.insert(0, format_axes(meaning.axes));
   if (const auto axis = channel_axis(meaning.axes);
@@ -187,7 +190,8 @@ Meaning build_image(const ArrayModel& source, Meaning meaning, const std::string
   if (own.channels.empty()) of_array.channels.clear();
   Meaning image = fit_to_ome(meaning, array.shape, path, dataset);
   const auto is_placed = [](const Axis& axis) { return axis.step || axis.origin != 0; };
-  if (image.axes == meaning.axes && meaning.crs.empty() && std::ranges::none_of(own.axes, is_placed)) {
+  if (image.axes == meaning.axes && meaning.crs.empty() &&
+      std::ranges::none_of(own.axes, is_placed)) {
     of_array.axes = named_axes(names_of_axes(meaning.axes), order.size());
   }
   write_array_meaning(of_array, source, array, dataset);

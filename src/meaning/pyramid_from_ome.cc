@@ -64,8 +64,8 @@ std::string level_name(std::string full, std::size_t level) {
   return zero ? full.replace(last, 1, std::to_string(level)) : std::to_string(level);
 }
 
-// Tells for each entry of "multiscales" whether its first array belongs to an earlier entry. Such an
-// entry is an alternative set of levels, and is kept as it is.
+// Tells for each entry of "multiscales" whether its first array belongs to an earlier entry. Such
+// an entry is an alternative set of levels, and is kept as it is.
 std::vector<bool> alternative_entries(const Json& entries, const std::string& image) {
   std::set<std::string> seen;
   std::vector<bool> alternative;
@@ -221,7 +221,8 @@ std::set<std::string> replaced_levels(const DatasetModel& dataset) {
     for (std::size_t at = 0; at < entries.size(); ++at) {
       bool is_kept = true;
       for (const std::string& path : level_paths(entries[at], image)) {
-        const bool is_inside = is_member_path(path) && (image.empty() || path.starts_with(image + '/'));
+        const bool is_inside =
+            is_member_path(path) && (image.empty() || path.starts_with(image + '/'));
         if (is_kept || is_inside) (is_kept ? kept : replaced).insert(path);
         is_kept = alternative[at];
       }

@@ -32,7 +32,8 @@ std::set<std::string> all_listed_levels(const DatasetModel& dataset) {
 bool is_linked_folder(const std::shared_ptr<Store>& root, const std::string& folder) {
   const std::string above = parent_path(folder);
   const std::string parent = (above.empty() ? root : store_below(root, above))->identity();
-  return root->folder() && store_below(root, folder)->identity() != join_path(parent, base_name(folder));
+  return root->folder() &&
+         store_below(root, folder)->identity() != join_path(parent, base_name(folder));
 }
 
 // An image is converted by itself, so that it keeps its version whatever the others have.
@@ -53,7 +54,8 @@ void follow_draft_form(const Json& full, Json& level) {
 
 }  // namespace
 
-PyramidUpdate::PyramidUpdate(const Group& root, std::optional<int> levels, bool is_label, Call& call)
+PyramidUpdate::PyramidUpdate(const Group& root, std::optional<int> levels, bool is_label,
+                             Call& call)
     : store_(root.state().store) {
   TreeListing listing = list_tree(root, {.thorough = true}, call);
   if (listing.basis != TreeListing::Basis::listing) {
@@ -128,7 +130,8 @@ DatasetModel PyramidUpdate::additions() const {
   }
   for (const std::string& level : new_levels_) {
     for (std::string above = parent_path(level);
-         !stated_groups_.contains(above) && dataset_.groups.at(above).role == GroupModel::Role::other;
+         !stated_groups_.contains(above) &&
+         dataset_.groups.at(above).role == GroupModel::Role::other;
          above = parent_path(above)) {
       added.groups.try_emplace(above);
     }
@@ -150,7 +153,9 @@ void PyramidUpdate::list_levels(const std::string& image, Listed listed, Json& a
   const std::string version(ome_release(stated_ome_version(attributes)));
   // These versions state only the path of a level.
   const bool has_transforms = version != "0.1" && version != "0.2" && version != "0.3";
-  const auto path_of = [&](const Json& level) { return member_path(image, stated_level_path(level)); };
+  const auto path_of = [&](const Json& level) {
+    return member_path(image, stated_level_path(level));
+  };
   const auto refuse = [&] {
     fail(ErrorKind::changed, "{}: its levels have been changed meanwhile. Run the job again.",
          store_->name(image));

@@ -24,7 +24,9 @@ bool parse_axis_size(std::string_view text, Axis& axis) {
   const std::string_view unit_text = trim(text.substr(static_cast<std::size_t>(end - text.data())));
   const Unit* const unit = find_unit(unit_text);
   const bool is_time = axis.type == "time";
-  if (!unit_text.empty() && (unit == nullptr || (unit->quantity == Unit::Quantity::length ? !axis.spatial() : !is_time))) {
+  if (!unit_text.empty() &&
+      (unit == nullptr ||
+       (unit->quantity == Unit::Quantity::length ? !axis.spatial() : !is_time))) {
     fail(ErrorKind::invalid_argument, "'{:.40}' is no unit for the axis {:.40}", unit_text,
          axis.name);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/checksum.h"
+#include "base/os/os.h"
 #include "format/member.h"
 #include "format/node.h"
 #include "format/open_file.h"

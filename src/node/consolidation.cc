@@ -73,8 +73,9 @@ void sort_by_level(Json& entries) {
 // Replaces the entries of the group in `folder` for the nodes at `paths`, which are relative to the
 // group, with what is stored there. Any other entry below the path `replaced` is removed.
 void rewrite_entries(const std::shared_ptr<Store>& store, const std::string& folder, Format format,
-                     const std::vector<std::string>& paths, const std::optional<std::string>& replaced,
-                     const DraftOptions& options, Call& call) {
+                     const std::vector<std::string>& paths,
+                     const std::optional<std::string>& replaced, const DraftOptions& options,
+                     Call& call) {
   const std::shared_ptr<Store> group = folder.empty() ? store : store_below(store, folder);
   const bool zarr2 = format == Format::zarr2;
   const std::set<std::string_view> changed(paths.begin(), paths.end());
@@ -170,7 +171,8 @@ void refresh_consolidated(const Location& location, Format format, bool sync, Ca
       if (!below) return;
       for (const std::string& member : *below) paths.push_back(join_path(path, member));
     }
-    rewrite_entries(store, "", format, paths, deep ? std::optional(path) : std::nullopt, {.durable = sync}, call);
+    rewrite_entries(store, "", format, paths, deep ? std::optional(path) : std::nullopt,
+                    {.durable = sync}, call);
   }
 }
 

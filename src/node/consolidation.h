@@ -30,8 +30,8 @@ enum class Refresh {
 // Copies the metadata at `location` into the consolidated metadata of the groups that contain it.
 void refresh_consolidated(const Location& location, Format format, bool sync, Call& call,
                           Refresh refresh = Refresh::array);
-// The same for nodes that have been changed, added or removed, and whose `paths` are relative to the
-// group at `location`. It also updates that group, and the groups below it.
+// The same for nodes that have been changed, added or removed, and whose `paths` are relative to
+// the group at `location`. It also updates that group, and the groups below it.
 void refresh_consolidated(const Location& location, const std::vector<std::string>& paths,
                           Format format, const DraftOptions& options, Call& call);
 

@@ -38,6 +38,7 @@ void add_numbers(Stats& sum, const Stats& more) {
 
 Stats operator+(const Stats& a, const Stats& b) {
   Stats sum = a;
+  if (sum.axes.empty()) sum.axes = b.axes;
   add_numbers(sum, b);
   Evidence evidence = a.evidence ? *a.evidence : Evidence();
   if (b.evidence) evidence.add(*b.evidence);

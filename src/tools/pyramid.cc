@@ -54,12 +54,13 @@ Group open_for_new_levels(const Location& location, Call& call) {
              !store.read_only() && (format == Format::zarr2 || format == Format::zarr3)) {
     return std::get<Group>(open_any(location, Array::Mode::read_write, call));
   }
-  fail(ErrorKind::invalid_argument,
-       "{0}: is {1}, so it cannot get levels in place. Make a new image of it: {2}", store.name(),
-       group != nullptr ? "no Zarr group that can be written" : "an array and not an OME-Zarr image",
-       call.options().command_line
-           ? fmt::format("headrace copy {} image.ome.zarr --pyramid auto", store.name())
-           : R"(copy it with pyramid="auto".)");
+  fail(
+      ErrorKind::invalid_argument,
+      "{0}: is {1}, so it cannot get levels in place. Make a new image of it: {2}", store.name(),
+      group != nullptr ? "no Zarr group that can be written" : "an array and not an OME-Zarr image",
+      call.options().command_line
+          ? fmt::format("headrace copy {} image.ome.zarr --pyramid auto", store.name())
+          : R"(copy it with pyramid="auto".)");
 }
 
 PyramidUpdate plan_pyramid_update(const Group& root, std::optional<int> levels, Call& call) {
@@ -147,7 +148,9 @@ class PyramidJob {
 
  private:
   bool sync() { return context_.jobs().limits().sync(); }
-  DraftOptions drafts(const Journal& journal) { return {.staging = journal.staging(), .durable = sync()}; }
+  DraftOptions drafts(const Journal& journal) {
+    return {.staging = journal.staging(), .durable = sync()};
+  }
   Format format() const { return update_.dataset().format; }
 
   copying::TaskList reserve_tasks() {
@@ -185,7 +188,8 @@ class PyramidJob {
     std::set<std::string> below;
     for (const auto& [path, group] : update_.dataset().groups) {
       if (group.role == GroupRole::other) continue;
-      for (std::string above = path; !above.empty(); above = parent_path(above)) below.insert(above);
+      for (std::string above = path; !above.empty(); above = parent_path(above))
+        below.insert(above);
     }
     const std::vector<std::string> paths(below.begin(), below.end());
     for_each_request(paths.size(), *store_, call_, [&](std::size_t at) {
@@ -227,12 +231,14 @@ class PyramidJob {
     std::ranges::copy_if(erased, std::back_inserter(outermost),
                          [&](const auto& folder) { return !erased.contains(parent_path(folder)); });
     claimed.erase(outermost, intent);
-    refresh_consolidated(location_, {erased.begin(), erased.end()}, format(), drafts(journal), call_);
+    refresh_consolidated(location_, {erased.begin(), erased.end()}, format(), drafts(journal),
+                         call_);
   }
 
   Stats publish_levels(Journal& journal) {
-    std::erase_if(spec_.arrays,
-                  [](const NewArray& array) { return std::holds_alternative<Array>(array.source); });
+    std::erase_if(spec_.arrays, [](const NewArray& array) {
+      return std::holds_alternative<Array>(array.source);
+    });
     copying::publish(context_, journal);
     std::set<std::string> added = update_.new_levels();
     for (const NewDocument& document : spec_.documents) added.insert(parent_path(document.key));

@@ -19,6 +19,8 @@ class ExternallyWrittenCopy {
     Array model;  // The array of the model that it stands for.
     Location location;
     std::string description;  // Its metadata, for open_pending_array() in any process.
+    // If the model is one array: its axis for each axis of this one. An image may reorder them.
+    std::vector<int> axes;
   };
 
   // Begins what copy() would make of `model`, an array or a group whose values do not matter.

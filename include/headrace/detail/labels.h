@@ -7,7 +7,8 @@
 namespace headrace {
 
 // Whether a copy to `destination` becomes a label image of an existing OME-Zarr image. `labels` is
-// Pyramid::labels. An ExternallyWrittenCopy cannot make one, since its levels may each need the source.
+// Pyramid::labels. An ExternallyWrittenCopy cannot make one, since its levels may each need the
+// source.
 bool joins_image(const Location& destination, bool labels, const RunOptions& run = {});
 
 }  // namespace headrace

@@ -4,6 +4,8 @@
 
 #include "copy/spec/array_metadata.h"
 #include "copy/spec/group_documents.h"
+#include "copy/spec/layout_fitter.h"
+#include "copy/spec/vcf_layout.h"
 #include "engine/selected_region.h"
 #include "format/new_array.h"
 #include "format/node.h"
@@ -15,7 +17,6 @@
 #include "meaning/ome_version.h"
 #include "meaning/pyramid.h"
 #include "meaning/same_encoding.h"
-#include "meaning/xarray_variables.h"
 #include "node/array_state.h"
 #include "node/open.h"
 #include "runtime/settings.h"
@@ -82,7 +83,8 @@ ArrayModel model_of(const CopySource& source, const CopyOptions& options, Datase
                     CopySpec& spec) {
   const auto* const array = std::get_if<Array>(&source);
   spec.source_store = array != nullptr ? array->state().store : nullptr;
-  spec.source = dataset.source = array != nullptr ? spec.source_store->name() : "an array in memory";
+  spec.source = dataset.source =
+      array != nullptr ? spec.source_store->name() : "an array in memory";
   dataset.source_is_array = true;
   return array != nullptr ? ArrayModel(*array, options.select)
                           : ArrayModel(std::get<View>(source), options.select);
@@ -96,7 +98,8 @@ void check_fits(const ArrayModel& array, const Node& target, const CopyOptions& 
          "a copy at an offset keeps the destination's dims and channels, so leave them out");
   }
   const Metadata& metadata = target.metadata.value();
-  const SelectedRegion region(ArrayRegion(*target.store, metadata), options.at.value_or(Shape()), array.shape);
+  const SelectedRegion region(ArrayRegion(*target.store, metadata), options.at.value_or(Shape()),
+                              array.shape);
   require_same_values(array.type(), array.shape, region);
   const auto* const stored = std::get_if<Array>(&array.source);
   if (stored == nullptr) return;
@@ -154,12 +157,9 @@ void complete_spec(CopySpec& spec, DatasetModel& dataset, const Layout& layout,
 
 CopySpec build_copy_spec(const Tree& tree, const std::string& destination,
                          const CopyOptions& options, const CopySpecHooks& hooks, Call& call) {
-  DatasetModel dataset = make_dataset_model(
-      tree, dataset_format(tree.store->name(), destination, options, /*group=*/true));
-  convert_ome(dataset, call);
+  DatasetModel dataset = converted_dataset(
+      tree, dataset_format(tree.store->name(), destination, options, /*group=*/true), call);
   name_image_channels(options.channels, dataset);
-  convert_axis_order(dataset, call);
-  convert_xarray_variables(tree, dataset, call);
   if (options.pyramid) {
     GroupModel::Role& role = dataset.groups.at("").role;
     if (role == GroupModel::Role::image &&
@@ -173,7 +173,8 @@ CopySpec build_copy_spec(const Tree& tree, const std::string& destination,
   }
   write_ome_version(dataset, options.ome_version, call);
   CopySpec spec = {.source_store = tree.store, .files = tree.files, .memory = tree.memory};
-  complete_spec(spec, dataset, options.layout, hooks, call);
+  complete_spec(spec, dataset, options.layout,
+                fit_vcf_zarr(dataset, options.layout, hooks, spec, call), call);
   return spec;
 }
 
@@ -194,8 +195,19 @@ CopySpec build_copy_spec(const CopySource& source, const std::string& destinatio
   return spec;
 }
 
-CopySpec build_array_spec(const CopySource& source, const Node& destination,
-                          bool joins_group, const CopyOptions& options, Call& call) {
+CopySpec build_series_spec(const Array& source, const ChosenImages& chosen,
+                           const std::string& destination, const CopyOptions& options, Call& call) {
+  CopySpec spec = {.source_store = source.state().store};
+  DatasetModel dataset = {.source = spec.source_store->name(), .source_is_array = true};
+  dataset.format = dataset_format(dataset.source, destination, options, /*group=*/false);
+  add_images(chosen, options, dataset, call);
+  write_ome_version(dataset, options.ome_version, call);
+  complete_spec(spec, dataset, options.layout, {}, call);
+  return spec;
+}
+
+CopySpec build_array_spec(const CopySource& source, const Node& destination, bool joins_group,
+                          const CopyOptions& options, Call& call) {
   if (!options.ome_version.empty()) {
     fail(ErrorKind::invalid_argument,
          "only an image has a version of OME-Zarr. Ask for a pyramid, or leave the version out.");
@@ -211,12 +223,19 @@ CopySpec build_array_spec(const CopySource& source, const Node& destination,
     dataset.format = choose_format(options.layout.format, destination.store->name());
     add_single_array(array, options, joins_group, dataset, call);
     finalize_attributes(dataset, {}, call);
-    metadata = modelled_metadata(dataset.arrays.at(""), dataset, options.layout, call);
+    const ArrayModel& model = dataset.arrays.at("");
+    const bool is_image = dataset.format != Format::npy && has_times_or_channels(model);
+    metadata = modelled_metadata(
+        model, dataset,
+        is_image ? LayoutFitter(dataset, options.layout).fit("", model) : options.layout, call);
     dataset.warnings.report(dataset.source, call);
   }
-  std::visit([&](const auto& values) {
-    spec.arrays.push_back({"", values, array.select, std::make_shared<Metadata>(std::move(metadata))});
-  }, array.source);
+  std::visit(
+      [&](const auto& values) {
+        spec.arrays.push_back(
+            {"", values, array.select, std::make_shared<Metadata>(std::move(metadata))});
+      },
+      array.source);
   return spec;
 }
 

@@ -16,6 +16,7 @@
 #include "headrace/copy.h"
 #include "kernel/halve.h"
 #include "meaning/dataset_model.h"
+#include "meaning/image_series.h"
 #include "node/listing/tree.h"
 
 namespace headrace::copying {
@@ -53,11 +54,14 @@ struct CopySpec {
   std::uint64_t memory = 0;
 };
 
-// Builds the spec for copying a group, or any source with CopyOptions::pyramid. The same source and
-// options always give the same arrays and files, in the same order. `destination` is the name of
-// the destination's store.
+// Builds the spec for copying a group, or any source with CopyOptions::pyramid. `destination` is
+// the name of the destination's store.
 CopySpec build_copy_spec(const CopySource& source, const std::string& destination,
                          const CopyOptions& options, Call& call);
+
+// The same for several images of the file or folder that opens as `source`.
+CopySpec build_series_spec(const Array& source, const ChosenImages& chosen,
+                           const std::string& destination, const CopyOptions& options, Call& call);
 
 // Callbacks that override the layout and attributes of each node while a spec is built. Any may be
 // left empty.
@@ -77,8 +81,8 @@ CopySpec build_copy_spec(const Tree& tree, const std::string& destination,
 
 // Builds the spec for copying one array without a pyramid. `destination` has metadata if
 // CopyOptions::at is set. Otherwise `joins_group` tells whether it lies in a group.
-CopySpec build_array_spec(const CopySource& source, const Node& destination,
-                          bool joins_group, const CopyOptions& options, Call& call);
+CopySpec build_array_spec(const CopySource& source, const Node& destination, bool joins_group,
+                          const CopyOptions& options, Call& call);
 
 // Adds the arrays and documents of the finished model to the spec, and logs the model's warnings.
 void complete_spec(CopySpec& spec, DatasetModel& dataset, const Layout& layout,

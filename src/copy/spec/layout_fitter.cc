@@ -152,7 +152,7 @@ void LayoutFitter::choose_image_chunks(const ArrayModel& array, const std::optio
                                        const PartialExtents& shards, Layout& layout,
                                        PartialExtents& chunks) const {
   using Rule = Blocking::Rule;
-  if (layout.chunks.rule == Rule::none || dataset_.format == Format::npy) return;
+  if (layout.chunks.rule == Rule::none) return;
   Shape volume = array.shape;
   bool kept_has_several = false;
   for (std::size_t axis = 0; axis < volume.size(); ++axis) {
@@ -207,6 +207,13 @@ Layout LayoutFitter::fit(const std::string& path, const ArrayModel& array) const
   layout.chunks = blocks.chunks;
   if (blocks.shards && dataset_.format == Format::zarr3) layout.shards = *blocks.shards;
   return layout;
+}
+
+bool has_times_or_channels(const ArrayModel& array) {
+  for (std::size_t axis = 0; axis < array.shape.size(); ++axis) {
+    if (array.shape[axis] > 1 && is_time_or_channel(array, axis)) return true;
+  }
+  return false;
 }
 
 std::string value_attributes(const std::string& attributes) {

@@ -42,6 +42,9 @@ class LayoutFitter {
   RequestedExtents shards_;
 };
 
+// Whether the array is an image with several time points or channels.
+bool has_times_or_channels(const ArrayModel& array);
+
 // Returns those of an array's attributes that say how to read its values, wherever they lie. So
 // they hold for every level of a pyramid.
 std::string value_attributes(const std::string& attributes);

@@ -24,7 +24,7 @@ struct VcfField {
 // the user gave the chunks.
 std::optional<std::int64_t> share_chunk_length(std::vector<VcfField>& fields,
                                                const std::optional<std::string>& dimension,
- const Layout& asked) {
+                                               const Layout& asked) {
   std::vector<std::pair<VcfField*, int>> axes;
   bool changes = false;
   for (VcfField& field : fields) {

@@ -27,12 +27,12 @@ class ClaimedDestination {
   Journal& journal() { return *journal_; }
   // How many of the job's objects earlier runs finished.
   std::int64_t finished_earlier() const { return finished_earlier_; }
-  // Erases everything in these folders, where "" is the whole destination, except the job's journal,
-  // its drafts and the intent's preserved folder. The journal must show a rerun that it has to
-  // finish the erasing.
+  // Erases everything in these folders, where "" is the whole destination, except the job's
+  // journal, its drafts and the intent's preserved folder. The journal must show a rerun that it
+  // has to finish the erasing.
   //
-  // All metadata is erased, and with sync on durably so, before any chunk is. So no array can ever be
-  // opened with half of its chunks. It stops soon after another process has taken the job over.
+  // All metadata is erased, and with sync on durably so, before any chunk is. So no array can ever
+  // be opened with half of its chunks. It stops soon after another process has taken the job over.
   void erase(const std::vector<std::string>& folders, const WriteIntent& intent);
   // Publishes `metadata`, if given, and removes every trace of the job.
   void complete(const Metadata* metadata);

@@ -260,8 +260,8 @@ class DatasetReader {
   // string.
   DataType measure_strings() {
     const DataType& type = stored().type;
-    const double strings = static_cast<double>(storage_.shape.product()) *
-                           static_cast<double>(count_strings(type));
+    const double strings =
+        static_cast<double>(storage_.shape.product()) * static_cast<double>(count_strings(type));
     if (strings > kMaxStringsPerByte * static_cast<double>(storage_.ref.file().size())) {
       fail(ErrorKind::unsupported,
            "has too many unwritten records with strings to find the longest string");
@@ -354,8 +354,8 @@ class DatasetReader {
   H5D_layout_t layout_;
   Type type_;
   DatasetStorage storage_;
-  Shape own_shape_;                // As the user sees it, without the axes of the elements.
-  Shape shape_;                    // The same with those axes.
+  Shape own_shape_;  // As the user sees it, without the axes of the elements.
+  Shape shape_;      // The same with those axes.
   // Set if unwritten values do not all equal Metadata::fill, so that libhdf5 must supply them.
   bool mixed_fill_ = false;
   Metadata metadata_;

@@ -18,7 +18,7 @@ constexpr std::array kBloscCompressors = {"blosclz", "lz4", "lz4hc", "snappy", "
 }  // namespace
 
 CodecPointer filter_codec(H5Z_filter_t number, std::span<const unsigned> settings,
-                       const ItemType& values) {
+                          const ItemType& values) {
   // Returns the filter's i-th "client data" value. It is clamped and not checked, since levels and
   // the like matter only to a copy that keeps the codec.
   const auto setting = [&](std::size_t i, int fallback, int min, int max) {

@@ -21,7 +21,7 @@ inline constexpr H5Z_filter_t kZstd = 32015;
 struct Filter {
   H5Z_filter_t number = 0;
   std::string name;
-  CodecPointer codec = {};  // Null if we have no codec for this filter.
+  CodecPointer codec = {};              // Null if we have no codec for this filter.
   std::vector<unsigned> settings = {};  // The first of its "client data" values.
 };
 

@@ -29,8 +29,8 @@ constexpr std::uint64_t kInspectionMemory = 2 * kMiB;
   fail(ErrorKind::unsupported, "{}: {}", folder.name(), kNdTiffRefusal);
 }
 
-// Returns the keys of the TIFF files at the store's root, sorted by their numbers. Empty if the store
-// cannot list, or is the destination of a copy.
+// Returns the keys of the TIFF files at the store's root, sorted by their numbers. Empty if the
+// store cannot list, or is the destination of a copy.
 std::vector<std::string> list_tiffs(Store& folder, Call& call) {
   std::vector<std::string> keys;
   bool has_ndtiff_index = false;
@@ -377,9 +377,9 @@ std::optional<Metadata> read_tiff_folder(const std::shared_ptr<Store>& folder, C
     return !found.other_files.contains(key);
   });
   if (unused > 0) {
-    file.warn(fmt::format(
-        "its dataset is read, of which {} of the folder's {} TIFF files are no part", unused,
-        keys.size()));
+    file.warn(
+        fmt::format("its dataset is read, of which {} of the folder's {} TIFF files are no part",
+                    unused, keys.size()));
   }
   return array_of_first(file, std::move(found), std::move(keys));
 }

@@ -143,9 +143,9 @@ std::string projection_parameters(const GeoKeys& keys, double unit) {
     if (projection / 100 == 161) return fmt::format("+proj=utm +zone={} +south", zone);
   }
   const std::map<int, std::string_view> methods = {
-      {1, "tmerc"}, {7, "merc"},  {8, "lcc"},    {9, "lcc"},    {10, "laea"},   {11, "aea"},
-      {12, "aeqd"}, {13, "eqdc"}, {14, "stere"}, {15, "stere"}, {16, "sterea"}, {17, "eqc"},
-      {18, "cass"}, {19, "gnom"}, {20, "mill"},  {21, "ortho"}, {22, "poly"},   {23, "robin"},
+      {1, "tmerc"}, {7, "merc"},   {8, "lcc"},    {9, "lcc"},    {10, "laea"},   {11, "aea"},
+      {12, "aeqd"}, {13, "eqdc"},  {14, "stere"}, {15, "stere"}, {16, "sterea"}, {17, "eqc"},
+      {18, "cass"}, {19, "gnom"},  {20, "mill"},  {21, "ortho"}, {22, "poly"},   {23, "robin"},
       {24, "sinu"}, {25, "vandg"}, {28, "cea"}};
   constexpr int kConicWithOneParallel = 9;
   constexpr int kPolarStereographic = 15;

@@ -160,8 +160,8 @@ std::vector<std::string> acquisition_files(const File& file) {
     }
     return true;
   };
-  static_cast<void>(file.pinned_file().store()->list(
-      {.prefix = folder_of(own), .recursive = false}, on_entry, file.call()));
+  static_cast<void>(file.pinned_file().store()->list({.prefix = folder_of(own), .recursive = false},
+                                                     on_entry, file.call()));
   std::ranges::sort(keys);
   return keys;
 }
@@ -217,7 +217,8 @@ Annotation MicroManagerSummary::for_position(std::int64_t index) const {
 MicroManagerSummary read_summary(File& file, const Directory& first) {
   const std::optional<std::uint64_t> size = header_value(file, kSummaryEntry);
   if (!size) return parse_summary(items_in(plane_notes(file, first), "Summary"));
-  std::string text(std::min<std::uint64_t>({*size, file.pinned_file().size(), kMaxMetadataSize}), 0);
+  std::string text(std::min<std::uint64_t>({*size, file.pinned_file().size(), kMaxMetadataSize}),
+                   0);
   file.read(kSummaryEntry.offset + 8, std::as_writable_bytes(std::span(text)));
   return parse_summary(leading_object(text));
 }

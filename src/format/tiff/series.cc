@@ -146,7 +146,8 @@ void add_other_metadata(File& file, const Directory& first, FoundSeries& found) 
   for (Series& series : found.series) {
     file.call().check();
     std::optional<File> other;
-    if (series.file_of_first) other.emplace(*series.file_of_first, File::Role::secondary, file.call());
+    if (series.file_of_first)
+      other.emplace(*series.file_of_first, File::Role::secondary, file.call());
     File& holder = other ? *other : file;
     const Directory page = holder.directory(series.first.directory);
     if (const Field* const field = page.find(Tag::description);

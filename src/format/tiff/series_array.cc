@@ -82,9 +82,10 @@ Metadata array_of_first(File& file, FoundSeries found, std::vector<std::string> 
   ImageSet set = {.all = found.images, .held = found.held, .opened = found.series.front().index};
   if (found.images.size() > 1) {
     const std::string advice =
-        folder.empty() ? fmt::format("Add /{} to /{} to its name to choose one, or copy it with "
-                                     "--series all.",
-                                     found.images.front(), found.images.back())
+        folder.empty() ? fmt::format(
+                             "Add /{} to /{} to its name to choose one, or copy it with "
+                             "--series all.",
+                             found.images.front(), found.images.back())
                        : "Copy it with --series to choose one, or all.";
     file.call().warn(set.omissions.emplace_back(first_of_several(file, found, advice)));
   }

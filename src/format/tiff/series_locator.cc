@@ -313,8 +313,8 @@ void lay_out_series(Series series, Metadata& metadata) {
       Grid(series.shape, chunks, chunks, metadata.order, metadata.order, metadata.type.size);
   metadata.codecs = chunker.codecs();
   metadata.has_native_chunks = series.first.tiled;
-  metadata.locator = std::make_shared<SeriesLocator>(std::move(series),
-                                                     std::move(chunker), metadata.grid);
+  metadata.locator =
+      std::make_shared<SeriesLocator>(std::move(series), std::move(chunker), metadata.grid);
 }
 
 }  // namespace headrace::tiff

@@ -75,7 +75,8 @@ bool read_axis_lists(const AxisListConvention& convention, const Json& attribute
   const std::vector<double> origins = numbers_in(find_member(*holder, convention.origins));
   const std::vector<double> factors = numbers_in(find_member(attributes, kDownsamplingFactors));
   const std::vector<int> listed = listed_axes(meaning.axes, count, reversed);
-  const bool has_units = !string_at(*holder, convention.units, reversed ? 0 : count - 1, count).empty();
+  const bool has_units =
+      !string_at(*holder, convention.units, reversed ? 0 : count - 1, count).empty();
   for (std::size_t at = 0; at < count; ++at) {
     if (listed[at] < 0) continue;
     std::string unit(convention.implied_unit);
@@ -83,7 +84,8 @@ bool read_axis_lists(const AxisListConvention& convention, const Json& attribute
     if (unit.empty()) unit = string_at(*holder, convention.units, at, count);
     // A list cannot leave an axis out, so it has a bare 1 there.
     if (steps[at] == 1 && unit.empty() && has_units) continue;
-    const double factor = convention.order == Order::x_first && factors.size() == count ? factors[at] : 1;
+    const double factor =
+        convention.order == Order::x_first && factors.size() == count ? factors[at] : 1;
     Axis& axis = meaning.axes[listed[at]];
     set_step(axis, steps[at] * factor, unit);
     if (!axis.step) continue;
@@ -98,7 +100,8 @@ void write_axis_lists(const AxisListConvention& convention, const Meaning& meani
   Json& holder = convention.holder.empty() ? attributes : attributes[convention.holder];
   AxisList axes = meaning.axes;
   const bool one_unit = convention.units != "units";
-  if (one_unit) std::erase_if(axes, [](const Axis& axis) { return !axis.type.empty() && !axis.spatial(); });
+  if (one_unit)
+    std::erase_if(axes, [](const Axis& axis) { return !axis.type.empty() && !axis.spatial(); });
   if (is_reversed(convention, holder, array.format)) std::ranges::reverse(axes);
   std::string common(convention.implied_unit);
   if (convention.units == "unit" && !axes.empty()) common = axes.front().unit;

@@ -61,9 +61,8 @@ void replace_attribute(Json& attributes, const char* key, bool was_ours, Json va
 bool is_by_axis(const Json& attributes, const char* key, const char* number) {
   const Json* const object = find_member(attributes, key);
   return object != nullptr && object->is_object() &&
-         std::ranges::all_of(*object, [&](const Json& entry) {
-           return number_member(entry, number).has_value();
-         });
+         std::ranges::all_of(
+             *object, [&](const Json& entry) { return number_member(entry, number).has_value(); });
 }
 
 }  // namespace
@@ -121,7 +120,8 @@ void read_image_attributes(const Json& attributes, const ArrayFacts& array, Mean
     if (std::ranges::count(meaning.palette, "") > 0) meaning.palette.clear();
   }
   const Json* const categorical = find_member(attributes, "categorical");
-  meaning.categories |= !meaning.palette.empty() || (categorical != nullptr && *categorical == true);
+  meaning.categories |=
+      !meaning.palette.empty() || (categorical != nullptr && *categorical == true);
 }
 
 void write_image_attributes(const Meaning& meaning, const Meaning& before, Json& attributes) {
