@@ -50,7 +50,7 @@ class Stats(Mapping[str, Any]):
     """Waiting for other calls to give memory back."""
     bottleneck: str
     """One sentence: what held the call back most, and what to change."""
-    axes: str = ""
+    axes: str
     """If a copy made an OME-Zarr image from an array: the axes that it took, such as "c, y, x"."""
 
     _: KW_ONLY

@@ -13,15 +13,23 @@ namespace headrace {
 namespace copying {
 namespace {
 
-// Whether the unfinished copy here was begun by a release that wrote no checksums.
-bool began_without_checksums(const Location& destination, Call& call) {
+// Spells out the defaults with which an earlier release would have begun this copy. It wrote no
+// checksums, and downsampled an image along any depth that it guessed. Returns false if that
+// changes nothing.
+bool use_earlier_defaults(const CopySource& source, const Location& destination,
+                          CopyOptions& options, Call& call) {
   const auto journal = read_journal(*open_store(destination), JournalName::for_new_array(), call);
-  return journal && journal->version == 1;
+  if (!journal) return false;
+  const bool drops_checksums =
+      journal->version == 1 && std::exchange(options.layout.checksum, false);
+  if (!options.pyramid || !options.dims.empty()) return drops_checksums;
+  options.dims = ResolvedTarget(source, destination, options, call).describe().guessed_dims;
+  return drops_checksums || !options.dims.empty();
 }
 
 // Resolves the destination and runs `attempt` on it, perhaps several times. It is repeated until
-// its memory is reserved. It is also repeated without checksums if the destination holds an
-// unfinished copy that was begun without them, so that this copy can resume.
+// its memory is reserved. If the destination holds another unfinished copy, it is also repeated
+// with the defaults of earlier releases, so that a copy which one of those began can resume.
 void with_target(const CopySource& source, const Location& destination, CopyOptions options,
                  const RunOptions& run,
                  FunctionRef<void(const ResolvedTarget& target, Call& call)> attempt) {
@@ -30,11 +38,10 @@ void with_target(const CopySource& source, const Location& destination, CopyOpti
   try {
     CallReservation::run(call, once);
   } catch (const Error& error) {
-    if (error.kind() != ErrorKind::unfinished || options.at || !options.layout.checksum ||
-        !began_without_checksums(destination, call)) {
+    if (error.kind() != ErrorKind::unfinished || options.at ||
+        !use_earlier_defaults(source, destination, options, call)) {
       throw;
     }
-    options.layout.checksum = false;
     CallReservation::run(call, once);
   }
 }

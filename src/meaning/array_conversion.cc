@@ -15,6 +15,16 @@ ArrayFacts source_facts(const ArrayModel& array) {
   return {stored != nullptr ? stored->format : Format::npy, array.type(), array.source_shape()};
 }
 
+// Splits a word such as "tzyx" into its letters, if it has one for each axis.
+std::vector<std::string> axis_names(const std::vector<std::string>& dims, const ArrayModel& array) {
+  const std::size_t letters = dims.size() == 1 ? dims.front().size() : 0;
+  if (letters < 2 || (letters != array.shape.size() && letters != array.source_shape().size()))
+    return dims;
+  std::vector<std::string> names;
+  for (const char letter : dims.front()) names.emplace_back(1, letter);
+  return names;
+}
+
 // A group has no shape, so the length of its list of voxel sizes stands for the number of axes.
 void reverse_group_lists(GroupModel& group) {
   Json attributes = parse_json(group.attributes);
@@ -50,12 +60,16 @@ MeaningInContext read_source_meaning(const ArrayModel& array, const CopyOptions&
   if (const auto* stored = std::get_if<Array>(&array.source)) {
     source = read_meaning_in_context(*stored, options.pyramid.has_value(), dataset.warnings, call);
   }
+  // If the selection drops an axis, the names may also be for those that remain.
+  const std::vector<std::string> names = axis_names(options.dims, array);
+  const bool names_selection = names.size() == array.shape.size() && names.size() != shape.size();
   try {
-    rename_axes(source.meaning, shape, options.dims);
+    if (!names_selection) rename_axes(source.meaning, shape, names);
+    source.meaning = selected_meaning(std::move(source.meaning), shape, array.select);
+    if (names_selection) rename_axes(source.meaning, array.shape, names);
   } catch (const Error& error) {
     rethrow_with_name(dataset.source, error);
   }
-  source.meaning = selected_meaning(std::move(source.meaning), shape, array.select);
   return source;
 }
 
@@ -83,11 +97,13 @@ void add_single_array(ArrayModel array, const CopyOptions& options, bool joins_g
   // xarray can open an array only as a member of a group. Elsewhere the fill value is kept.
   dataset.for_xarray = joins_group && is_named && stored != nullptr &&
                        (is_variable || stored->format != Format::zarr2);
-  // Nothing says that a default fill value was meant to mark missing data.
-  if (!dataset.for_xarray && stored != nullptr && stored->format == Format::zarr2 &&
-      stored->fill == Fill({}, stored->type) && read_meaning(*stored).missing.empty()) {
-    meaning.missing.clear();
-  }
+  // Without CF's other attributes, nothing says that a default fill value marks missing data.
+  const bool has_default_fill = stored != nullptr && stored->format == Format::zarr2 &&
+                                stored->fill == Fill({}, stored->type) &&
+                                meaning.packing == Packing() &&
+                                read_meaning(*stored).missing.empty();
+  // convert_variable() sees to a variable's missing value.
+  if (dataset.for_xarray || has_default_fill) meaning.missing.clear();
   write_array_meaning(meaning, array, array, dataset);
   if (dataset.for_xarray) {
     array.role = ArrayModel::Role::variable;

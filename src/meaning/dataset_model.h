@@ -104,6 +104,8 @@ struct DatasetModel {
   std::map<std::string, ArrayModel> arrays;
   // Files to write that are neither arrays nor metadata of the format, by key, such as OME-XML.
   std::map<std::string, std::string> documents;
+  // If an image's depth is only a guess, and so is not downsampled: the dims that would confirm it.
+  std::vector<std::string> guessed_dims;
   std::string axes;           // As Stats::axes.
   bool for_xarray = false;    // Whether xarray is expected to open the destination.
   bool consolidated = false;  // Whether to write consolidated metadata.

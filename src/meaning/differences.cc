@@ -149,7 +149,11 @@ std::vector<Difference> differences(const Tree& first, const Tree& second, Call&
                          converted_dataset(second, format, call)};
     // 0.6 can say all that 0.5 can. In Zarr v2, the models are in the form of 0.4 already.
     for (DatasetModel& model : models) {
-      if (format == Format::zarr3) write_ome_version(model, "0.6", call);
+      const auto is_ome = [](const auto& group) {
+        return !stated_ome_version(parse_json(group.second.attributes)).empty();
+      };
+      if (format == Format::zarr3 && std::ranges::any_of(model.groups, is_ome))
+        write_ome_version(model, "0.6", call);
     }
     return compare_models(models[0], models[1], {}, call);
   });

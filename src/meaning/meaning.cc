@@ -124,19 +124,13 @@ Meaning selected_meaning(Meaning meaning, const Shape& shape, const Selection& s
   return meaning;
 }
 
-void rename_axes(Meaning& meaning, const Shape& shape, std::vector<std::string> names) {
+void rename_axes(Meaning& meaning, const Shape& shape, const std::vector<std::string>& names) {
   if (names.empty()) return;
-  if (const std::string letters = names.front();
-      names.size() == 1 && letters.size() == shape.size()) {
-    names.clear();
-    for (const char letter : lowercase(letters)) names.emplace_back(1, letter);
-  }
   const std::set<std::string> distinct(names.begin(), names.end());
   if (names.size() != shape.size() || distinct.size() != names.size() || distinct.contains("")) {
-    fail(
-        ErrorKind::invalid_argument,
-        "its shape is {}, so dims needs {} different names, one for each axis before any selection",
-        format_shape(shape), shape.size());
+    fail(ErrorKind::invalid_argument,
+         "its shape is {}, so dims needs {} different names, one for each axis",
+         format_shape(shape), shape.size());
   }
   const auto channels = channel_axis(meaning.axes);
   for (std::size_t at = 0; at < names.size(); ++at) {

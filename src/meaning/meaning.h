@@ -84,7 +84,7 @@ std::optional<std::array<std::size_t, 2>> map_axes(const AxisList& axes);
 Meaning selected_meaning(Meaning meaning, const Shape& shape, const Selection& selection);
 // Applies CopyOptions::dims to the meaning of an array of this shape. An axis that gets another
 // type loses its step or its channels. Throws ErrorKind::invalid_argument if the names do not fit.
-void rename_axes(Meaning& meaning, const Shape& shape, std::vector<std::string> names);
+void rename_axes(Meaning& meaning, const Shape& shape, const std::vector<std::string>& names);
 // Applies CopyOptions::channels likewise.
 void name_channels(Meaning& meaning, const Shape& shape, const std::vector<std::string>& names);
 // Returns a colour such as "#0000ff" or "blue" as RRGGBB, or an empty string if it is none.

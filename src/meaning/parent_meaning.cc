@@ -46,7 +46,7 @@ void merge_level(Meaning level, Meaning& meaning) {
     if (axis.type == "channel" || (axis.step == 1.0 && axis.unit.empty() && axis.origin == 0)) {
       axis.step.reset();
     }
-    const bool is_mirrored = meaning.axes[at].step < 0.0 || meaning.axes[at].shear != 0;
+    const bool is_mirrored = meaning.axes[at].step.value_or(1) < 0 || meaning.axes[at].shear != 0;
     if (!is_mirrored) meaning.axes[at] = std::move(axis);
   }
 }

@@ -92,6 +92,8 @@ AxisList axes_to_downsample(const AxisList& stated, AxisList axes, const Shape& 
     if (doubt == Doubt::none) continue;
     if (doubt == Doubt::sequence) {
       axes[at].type.clear();
+      dataset.guessed_dims.clear();
+      for (const Axis& axis : image) dataset.guessed_dims.push_back(axis.name);
       dataset.axes =
           fmt::format("; {} is a guess, so it is not downsampled. If it is right, give {}{}{}{}",
                       image[at].name, option, quote, dims_text(image), quote);
@@ -123,7 +125,7 @@ Meaning fit_to_ome(Meaning meaning, const Shape& shape, const std::string& path,
   for (Axis& axis : meaning.axes) {
     if (axis.shear != 0) warn("its rotation");
     if (find_unit(axis.unit) == nullptr && axis.unit.starts_with("degree")) axis.unit.clear();
-    if (!(axis.step < 0.0)) continue;
+    if (axis.step.value_or(1) > 0) continue;
     // Viewers need a positive scale. Mirroring keeps the distances between images.
     if (meaning.crs.empty()) warn(fmt::format("the descending direction of {:.40}", axis.name));
     axis.step = -axis.step.value_or(1);

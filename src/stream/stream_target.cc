@@ -9,6 +9,7 @@
 #include "format/new_array.h"
 #include "format/node.h"
 #include "headrace/text.h"
+#include "meaning/conventions.h"
 #include "meaning/pyramid_levels.h"
 #include "meaning/voxel_size.h"
 #include "node/array_state.h"
@@ -63,7 +64,7 @@ void require_known_depth(const Store& store, const StreamSpec& spec, const Multi
   const std::string sizes = spec.pyramid.value_or(Pyramid()).voxel_size;
   AxisList axes = infer_image_axes(image.dims, image.dims.size());
   apply_voxel_size(sizes, axes);
-  if (axes[axis].step && sizes.find_first_of(",=") != sizes.npos) return;
+  if (axes[axis].step && has_size_for_each_axis(sizes)) return;
 
   const bool flags = call.options().command_line;
   const auto example = [&](std::string_view names) {
@@ -250,6 +251,7 @@ std::optional<StreamTarget> open_existing_target(const Location& location, const
       add(stored->state());
     }
     target.halvings = std::move(levels.halvings);
+    skip_missing(read_meaning(target.starts.front().layout->metadata), target.halvings);
   }
   require_same_frames(*target.starts.front().layout, spec);
   require_framewise_halving(target);
@@ -286,6 +288,7 @@ StreamTarget design_new_target(const Location& location, const StreamSpec& spec,
       new_group_attributes(merged_attributes(metadata.attributes, image->attributes), format, call);
   metadata.attributes = copying::value_attributes(metadata.attributes);
   target.halvings = image->halvings;
+  skip_missing(read_meaning(metadata), target.halvings);
   metadata.keys.separator = '/';
   for (std::size_t level = 0; level <= target.halvings.size(); ++level) {
     if (level > 0) metadata = copying::halved_metadata(metadata, target.halvings[level - 1]);

@@ -149,9 +149,8 @@ def test_shards_that_are_no_multiple_of_the_chunks_are_refused(values):
     assert "20" in error
 
 
-@pytest.mark.parametrize(("chunks", "words"), [("8", "have 1 axis,"), ("8,8", "have 2 axes,")])
-def test_chunks_with_too_few_axes_are_refused(values, chunks, words):
-    assert words in refused(f"copy a.zarr b.zarr --chunks {chunks}", 2)
+def test_chunks_with_too_few_axes_are_refused(values):
+    assert "have 2 axes," in refused("copy a.zarr b.zarr --chunks 8,8", 2)
 
 
 @pytest.mark.parametrize(

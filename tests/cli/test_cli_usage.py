@@ -29,7 +29,7 @@ def test_version_is_the_projects():
         ("copy a.zarr ''", "DST"),
         ("copy a.zarr b.zarr c.zarr", "c.zarr"),
         ("copy a.zarr b.zarr --chunks", "--chunks"),
-        ("copy a.zarr b.zarr --chunks 8x8", "8x8"),
+        ("copy a.zarr b.zarr --chunks 8;8", "8;8"),
         ("copy a.zarr b.zarr --chunks 8,8", "chunks"),
         ("copy a.zarr b.zarr --chunks 0,8,8", "chunks"),
         ("copy a.zarr b.zarr --chunks 8,8,8 --chunks 4,4,4", "--chunks"),
@@ -77,7 +77,7 @@ def test_wrong_usage_has_status_2_and_names_the_mistake(values, arguments, named
         ("copy a.zarr b.zarr --codec blosc_lz4", "blosc-lz4"),
         ("copy a.zarr b.zarr --codec blosc-zst:5", "blosc-zstd"),
         ("copy a.zarr b.zarr --codec gizp", "gzip"),
-        ("copy a.zarr b.zarr --codec None", "none"),
+        ("copy a.zarr b.zarr --codec non", "none"),
         ("info s3://bucket/a.zarr --src-option annon=true", "anon"),
     ],
 )

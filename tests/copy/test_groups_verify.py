@@ -11,8 +11,8 @@ from cli_process import least_memory, run
 from group_samples import ARRAYS, VALUES, write_many, write_sample
 
 
-def faults_of(folder, *paths):
-    verdict = hr.verify(*paths)
+def faults_of(folder, *paths, **options):
+    verdict = hr.verify(*paths, **options)
     return {fault.object.removeprefix(f"{folder}/"): fault.cause for fault in verdict.faults}
 
 
@@ -31,14 +31,14 @@ def test_groups_of_different_formats_are_compared(tmp_path):
         for name in ARRAYS:
             file[name] = VALUES
     path = write_sample(tmp_path / "g.zarr", 2)
-    assert "all values are equal" in run(["verify", path, tmp_path / "g.h5"]).stderr
+    assert "all values are equal" in run(["verify", path, tmp_path / "g.h5", "--values-only"]).stderr
 
     group = zarr.open_group(path)
     group["2"][3, 5] = 0
     group["10"].resize((4, 7))
     shutil.move(path / "a/b", path / "b")
     group.create_group("a/x", overwrite=True)
-    faults = faults_of(tmp_path, tmp_path / "g.h5", path)
+    faults = faults_of(tmp_path, tmp_path / "g.h5", path, values_only=True)
     expected = {
         "g.zarr/2/1.1": "at index (3, 5)",
         "g.zarr/10": "in shape",

@@ -105,7 +105,7 @@ def test_ome_wavelengths_stage_label_and_uneven_times(file):
 @pytest.mark.parametrize("byteorder", "<>")
 def test_imagej_calibration_and_display(file, byteorder):
     luts = [np.uint8([RAMP, 0 * RAMP, RAMP]), np.uint8([0 * RAMP, RAMP, 0 * RAMP])]
-    metadata = {"axes": "TZCYX", "unit": "\\u00B5m", "xorigin": 10, "fps": 4}
+    metadata = {"axes": "TZCYX", "unit": "µm", "xorigin": 10, "fps": 4}
     metadata |= {"Labels": ["DAPI", "α"] * 6, "LUTs": luts, "Ranges": (1, 9, 2, 8)}
     options = {"imagej": True, "resolution": (2, 2), "byteorder": byteorder}
     array = check(write(file, noise((2, 3, 2, 8, 9)), metadata=metadata, **options))

@@ -130,7 +130,7 @@ def write_micromanager(folder, values):
             tags = {256: width, 257: height, 258: 16, 259: 1, 262: 1, 273: at + 162, 277: 1}
             tags |= {278: height, 279: len(pixels), 284: 1, 296: 1, 339: 1}
             entries = b"".join(struct.pack("<HHII", tag, 4, 1, tags[tag]) for tag in tags)
-            entries += struct.pack("<HHI4s", 51123, 2, 3, b"{}")
+            entries += struct.pack("<HHII", 51123, 2, len(text), 40)
             following = 0 if (c, z) == places[-1] else at + 162 + len(pixels)
             index += struct.pack("<5I", c, z, t, p, at)
             pages += struct.pack("<H", 13) + entries + struct.pack("<I", following) + pixels

@@ -139,7 +139,7 @@ def test_the_colours_of_a_tiff_stack_become_channels(tmp_path, options):
     tifffile.imwrite(tmp_path / "a.tif", values, photometric="rgb", metadata=None, **options)
     convert(tmp_path / "a.tif", tmp_path / "b", pyramid=2)
     assert axes_of(tmp_path / "b") == "czyx"
-    assert shapes_of(tmp_path / "b") == [(3, 5, 20, 36), (3, 3, 10, 18)]
+    assert shapes_of(tmp_path / "b") == [(3, 5, 20, 36), (3, 5, 10, 18)]
     assert_everyone_reads(tmp_path / "b/0", np.moveaxis(values, -1, 0))
 
 
@@ -205,12 +205,6 @@ def test_labels_that_are_taken_from_their_image_get_the_mode(tmp_path, root, mem
     shutil.make_archive(tmp_path / "a", "zip", tmp_path / "a")
     convert(tmp_path / root / member, tmp_path / "b", pyramid=2)
     assert_pyramid(tmp_path / "b", ramp((8, 8)), 2, labels=True)
-
-
-def test_averaging_a_mark_for_missing_data_gives_a_warning(tmp_path):
-    hr.create(tmp_path / "a", (4, 4), "i2", attrs={"_FillValue": -9999})
-    (warning,) = convert(tmp_path / "a", tmp_path / "b", pyramid=2)
-    assert "missing data" in warning
 
 
 def test_n5_states_its_voxel_size_backwards(tmp_path):

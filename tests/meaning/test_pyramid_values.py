@@ -49,7 +49,8 @@ def test_any_shape_and_layout(seed):
         layout["format"] = "zarr2"
     elif rng.random() < 0.7:
         layout["shards"] = [size * rng.randint(1, 3) for size in chunks]
-    hr.copy("a.zarr", "p.zarr", pyramid=3, threads=rng.randint(1, 4), **layout)
+    dims = "tczyx"[-rank:]
+    hr.copy("a.zarr", "p.zarr", pyramid=3, dims=dims, threads=rng.randint(1, 4), **layout)
     assert_pyramid("p.zarr", values, 3)
 
 

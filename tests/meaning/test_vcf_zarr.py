@@ -62,9 +62,8 @@ def assert_answers_a_query(path):
         ({"chunks": {"variants": 2}, "format": "zarr2"}, (2, 2)),
         ({"chunks": {"variants": 1000, "samples": 1000}}, (1000, 1000)),
         ({"chunks": (4, 3)}, (4, 3)),
-        ({"chunks": (4, 3, 2), "shards": "auto"}, (4, 3)),
+        ({"chunks": (4, 3, 2)}, (4, 3)),
         ({"chunks": "auto"}, (9, 5)),
-        ({"shards": {"variants": 4, "samples": 3}}, (4, 3)),
     ],
     ids=str,
 )
@@ -73,6 +72,14 @@ def test_all_arrays_and_the_index_follow_the_new_chunks(source, tmp_path, option
     assert zarr.open_array(tmp_path / "b/call_genotype").chunks[:2] == lengths
     assert zarr.open_array(tmp_path / "b/call_DP").chunks == lengths
     assert_answers_a_query(tmp_path / "b")
+    assert hr.verify(source, tmp_path / "b")
+
+
+def test_shards_get_a_warning(source, tmp_path):
+    (warning,) = convert(source, tmp_path / "b", chunks=(4, 3, 2), shards="auto")
+    assert "--shards none" in warning
+    assert convert(tmp_path / "b", tmp_path / "c", shards=None) == []
+    assert_answers_a_query(tmp_path / "c")
 
 
 def test_a_copy_in_parts_gets_the_index_of_the_specification(source, tmp_path):
@@ -86,6 +93,8 @@ def test_a_copy_in_parts_gets_the_index_of_the_specification(source, tmp_path):
 def test_a_stale_index_is_repaired_by_naming_the_chunks(source, tmp_path):
     convert(source, tmp_path / "b")
     zarr.open_array(tmp_path / "b/region_index")[:, 0] = 0
+    (fault,) = hr.verify(tmp_path / "b")
+    assert "--chunks variants=3" in fault.cause
     convert(tmp_path / "b", tmp_path / "c", chunks={"variants": 3})
     assert zarr.open_array(tmp_path / "c/region_index")[...].tolist() == INDEX_OF_THREES
 

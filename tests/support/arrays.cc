@@ -47,6 +47,13 @@ Node node_in(Store& store, const CopyOptions& options, Call& call) {
           options.at ? std::optional(require_array(store, call)) : std::nullopt};
 }
 
+copying::CopySpec spec_of(const CopySource& source, const Node& node, const CopyOptions& options,
+                          Call& call) {
+  return std::holds_alternative<Group>(source) || options.pyramid
+             ? copying::build_copy_spec(source, node.store->name(), options, call)
+             : copying::build_array_spec(source, node, /*joins_group=*/false, options, call);
+}
+
 }  // namespace
 
 Array open_in(const std::shared_ptr<Store>& store) {
@@ -80,16 +87,16 @@ Stats copy_to(Store& store, const CopySource& source, const CopyOptions& options
               const RunOptions& run) {
   Call call(run);
   const Node node = node_in(store, options, call);
-  return copying::run(copying::describe(source, node, options, call), "memory://unused", node.store,
-                      options, call);
+  return copying::run(spec_of(source, node, options, call), "memory://unused", node.store, options,
+                      call);
 }
 
 Plan plan_to(Store& store, const CopySource& source, const CopyOptions& options,
              const RunOptions& run) {
   Call call(run);
   const Node node = node_in(store, options, call);
-  return copying::plan(copying::describe(source, node, options, call), "memory://unused",
-                       node.store, options, call);
+  return copying::plan(spec_of(source, node, options, call), "memory://unused", node.store, options,
+                       call);
 }
 
 DenseArray read_all(const Array& array, const Selection& selection) {

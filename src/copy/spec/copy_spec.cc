@@ -143,6 +143,7 @@ void complete_spec(CopySpec& spec, DatasetModel& dataset, const Layout& layout,
   finalize_attributes(dataset, hooks, call);
   spec.source = dataset.source;
   spec.axes = dataset.axes;
+  spec.guessed_dims = dataset.guessed_dims;
   for (auto& [key, text] : dataset.documents) spec.documents.push_back({key, std::move(text)});
   spec.arrays = build_new_arrays(dataset, layout, hooks, charge, call);
   check_keys(dataset, spec);
@@ -210,7 +211,7 @@ CopySpec build_array_spec(const CopySource& source, const Node& destination, boo
                           const CopyOptions& options, Call& call) {
   if (!options.ome_version.empty()) {
     fail(ErrorKind::invalid_argument,
-         "only an image has a version of OME-Zarr. Ask for a pyramid, or leave the version out.");
+         "only an image has a version of OME-Zarr. Add --pyramid, or leave the version out.");
   }
   CopySpec spec;
   DatasetModel dataset;

@@ -49,7 +49,8 @@ struct CopySpec {
   std::function<void(const NewArray& array, Metadata& metadata)> amend_metadata = {};
   // Runs once the result is published, while the journal is still there, so a rerun repeats it.
   std::function<void(bool sync, Call& call)> after_publish = {};
-  std::string axes = {};  // As Stats::axes.
+  std::string axes = {};                       // As Stats::axes.
+  std::vector<std::string> guessed_dims = {};  // As in DatasetModel.
   // The bytes of memory that the spec takes.
   std::uint64_t memory = 0;
 };

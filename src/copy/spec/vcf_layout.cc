@@ -72,7 +72,13 @@ std::uint64_t fit_vcf_group(const std::string& group, DatasetModel& dataset, con
   }
   share_chunk_length(fields, "samples", asked);
   const std::optional<std::int64_t> length = share_chunk_length(fields, "variants", asked);
-  for (const VcfField& field : fields) layouts[field.path] = field.layout;
+  for (const VcfField& field : fields) {
+    layouts[field.path] = field.layout;
+    if (field.blocks.shards.value_or(field.blocks.chunks) == field.blocks.chunks) continue;
+    dataset.warnings.add(group,
+                         "vcztools takes a shard for a chunk, and so misreads a copy with shards. "
+                         "For that reader, use --shards none.");
+  }
 
   // An index that is stale in the source is replaced too, if the user has named any chunks.
   const std::int64_t old_length = variants_chunk_length(arrays);

@@ -62,9 +62,12 @@ void check_sources(hid_t dataset, int depth, std::set<std::string>& checked_sour
   const Handle creation(H5Dget_create_plist(dataset));
   require_within_file(creation);
   for (const Filter& filter : read_filters(creation, {})) {
-    if (H5Zfilter_avail(filter.number) > 0) continue;
-    if (!filter.codec) fail_missing_filter(filter);
-    needs.plugins.insert(filter.number);
+    // A plug-in that libhdf5 has now may be our own, which could not be unregistered.
+    if (filter.codec && filter.number >= H5Z_FILTER_RESERVED) {
+      needs.plugins.insert(filter.number);
+    } else if (H5Zfilter_avail(filter.number) <= 0) {
+      fail_missing_filter(filter);
+    }
   }
   const H5D_layout_t layout = checked(H5Pget_layout(creation));
   if (layout == H5D_CHUNKED) {

@@ -57,6 +57,16 @@ H5Z_func_t decoder_among(H5Z_filter_t number) {
   return found;
 }
 
+// Loads no plug-in from HDF5_PLUGIN_PATH. The one for bzip2 never returns from a truncated chunk.
+bool is_registered(H5Z_filter_t number) {
+  unsigned loading = 0;
+  checked(H5PLget_loading_state(&loading));
+  checked(H5PLset_loading_state(0));
+  const bool found = H5Zfilter_avail(number) > 0;
+  checked(H5PLset_loading_state(loading));
+  return found;
+}
+
 }  // namespace
 
 void register_plugins(const LibraryNeeds& needs) {
@@ -65,7 +75,7 @@ void register_plugins(const LibraryNeeds& needs) {
     // A string takes twice as much in a chunk as in the type that libhdf5 reports, and a filter
     // such as a checksum may have added a little.
     plugin_state->capacity = std::max(plugin_state->capacity, 2 * needs.chunk_size + 4 * kKiB);
-    if (plugin_state->registered.contains(number) || H5Zfilter_avail(number) > 0) continue;
+    if (plugin_state->registered.contains(number) || is_registered(number)) continue;
     const H5Z_class2_t filter = {
         .version = H5Z_CLASS_T_VERS,
         .id = number,

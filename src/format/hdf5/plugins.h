@@ -12,7 +12,7 @@ namespace headrace::hdf5 {
 
 // What libhdf5 meets when it reads a dataset, or the sources of a virtual one.
 struct LibraryNeeds {
-  std::set<H5Z_filter_t> plugins;  // The filters that libhdf5 lacks and we have.
+  std::set<H5Z_filter_t> plugins;  // The filters that we have, and libhdf5 may lack.
   std::size_t chunk_size = 0;      // Of the largest chunk, in bytes.
 };
 

@@ -52,7 +52,7 @@ void read_image_attributes(const Json& attributes, const ArrayFacts& array, Mean
 void write_image_attributes(const Meaning& meaning, const Meaning& before, Json& attributes);
 
 // CF's missing values, packing, units and flags. No copy changes them, so the writer only spells
-// the missing value as the format needs it.
+// them as the format needs it.
 void read_cf_attributes(const Json& attributes, const ArrayFacts& array, Meaning& meaning);
 void write_cf_attributes(const Meaning& meaning, const ArrayFacts& array, Json& attributes);
 

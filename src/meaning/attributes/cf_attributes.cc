@@ -42,6 +42,11 @@ void read_cf_attributes(const Json& attributes, const ArrayFacts& array, Meaning
 }
 
 void write_cf_attributes(const Meaning& meaning, const ArrayFacts& array, Json& attributes) {
+  if (array.format != Format::n5 && !attributes.contains("units") &&
+      !meaning.packing.units.empty()) {
+    attributes["units"] = meaning.packing.units;
+    attributes.erase("original_units");
+  }
   if (meaning.missing.empty()) return;
   const Fill& marker = meaning.missing.front();
   if (!attributes.contains(kCfFillValue)) {
