@@ -198,7 +198,6 @@ def _copy_staged(
     return dataclasses.replace(
         first + second,
         bytes_spilled=first.bytes_spilled + first.bytes_written + second.bytes_spilled,
-        axes=second.axes,
         bytes_written=second.bytes_written,
         objects_written=second.objects_written,
     )

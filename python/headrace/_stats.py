@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 from . import _native
 
+_NOT_FIELDS = ("axes", "_evidence")
 _TIME_LABELS = {
     "storage_seconds": "waiting for storage",
     "decode_seconds": "decoding",
@@ -50,27 +51,28 @@ class Stats(Mapping[str, Any]):
     """Waiting for other calls to give memory back."""
     bottleneck: str
     """One sentence: what held the call back most, and what to change."""
-    axes: str
-    """If a copy made an OME-Zarr image from an array: the axes that it took, such as "c, y, x"."""
 
     _: KW_ONLY
-    # The measurements behind `bottleneck`, opaque to Python, from which the library names the
-    # bottleneck of a sum. As an InitVar it is not a field, but `replace` and pickling keep it.
+    # An InitVar is not a field, but `replace` and pickling keep it.
+    axes: InitVar[str] = ""
+    """If a copy made an OME-Zarr image from an array: the axes that it took, such as "c, y, x"."""
     _evidence: InitVar[str] = ""
+    """The measurements from which the library names the bottleneck of a sum."""
 
-    def __post_init__(self, _evidence: str) -> None:
+    def __post_init__(self, axes: str, _evidence: str) -> None:
+        object.__setattr__(self, "axes", axes)
         object.__setattr__(self, "_evidence", _evidence)
 
     def __getitem__(self, name: str) -> Any:
-        if name == "_evidence":
+        if name in _NOT_FIELDS:
             raise KeyError(name)
         return vars(self)[name]
 
     def __iter__(self) -> Iterator[str]:
-        return (name for name in vars(self) if name != "_evidence")
+        return (name for name in vars(self) if name not in _NOT_FIELDS)
 
     def __len__(self) -> int:
-        return len(vars(self)) - 1
+        return len(vars(self)) - len(_NOT_FIELDS)
 
     def __add__(self, other: "Stats") -> "Stats":
         return sum_stats([self, other]) if isinstance(other, Stats) else NotImplemented
@@ -91,12 +93,14 @@ class Stats(Mapping[str, Any]):
             counts.append(f"{self.objects_skipped} done earlier")
         if self.retries:
             counts.append(f"{self.retries} retried")
+        if axes := vars(self)["axes"]:
+            counts.append(f"took the axes {axes}")
         times = (f"{label} {self[name]:.3f} s" for name, label in _TIME_LABELS.items())
         return (
             f"{self.seconds:.3f} s: {', '.join(counts)}; peak memory {size(self.peak_memory)}\n"
             f"over all threads: {', '.join(times)}\n"
             f"{self.bottleneck}"
-        ) + (f"\nThe axes are {self.axes}." if self.axes else "")
+        )
 
 
 def stats() -> Stats:

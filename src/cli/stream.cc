@@ -74,7 +74,7 @@ class StreamCommand final : public Command {
   Help help() const override {
     return {"stream", "Save raw frames from stdin as they arrive.", R"(Examples:
   camera | headrace stream cam.n5/s0 --frame 2048,2048 --dtype uint16 --chunks 32,256,256 --codec none
-  camera | headrace stream cam.ome.zarr --frame 2048,2048 --dtype uint16 --inner 2,300 --pyramid auto
+  camera | headrace stream cam.ome.zarr --frame 2048,2048 --dtype uint16 --inner 2,300 --dims t,c,z,y,x --pyramid auto
   camera | headrace stream cam.n5/s0 --append
 
 Ctrl-C saves the frames that have arrived; a second Ctrl-C exits without saving them.)"};

@@ -56,7 +56,7 @@ CopyOptions with_archive_defaults(const CopySource& source, const Location& dest
                                   CopyOptions options) {
   const std::string name = open_store(destination)->name();
   Layout& layout = options.layout;
-  if (layout.format.empty()) layout.format = options.ome_version == "0.4" ? "zarr2" : "zarr3";
+  if (layout.format.empty()) layout.format = "zarr3";
   const Format format = choose_format(layout.format, name);
   if (format == Format::npy) {
     fail(ErrorKind::invalid_argument,

@@ -36,8 +36,9 @@ ResolvedTarget::ResolvedTarget(const CopySource& source, const Location& locatio
   }
   refuse_inside_file(location, call);
   node_.store = open_store(location);
-  options_.layout.format = format_for_ome_version(options_, node_.store->name());
-  if (makes_archive(location, options_)) {
+  const bool is_archive = makes_archive(location, options_);
+  options_.layout.format = format_for_ome_version(options_, is_archive ? "" : node_.store->name());
+  if (is_archive) {
     options_ = with_archive_defaults(source, location, options_);
     return;
   }

@@ -12,6 +12,7 @@
 #include "engine/journal/journal_record.h"
 #include "engine/read.h"
 #include "format/member.h"
+#include "headrace/detail/copy_source.h"
 #include "headrace/detail/xarray_conventions.h"
 #include "headrace/text.h"
 #include "meaning/image_series.h"
@@ -48,7 +49,7 @@ void add_unreadable(const std::string& name, const Error& error, FaultLog& fault
 // array or group that is still unfinished.
 std::optional<ArrayOrGroup> open_checked(const Location& location, FaultLog& faults, Call& call) {
   try {
-    ArrayOrGroup node = open_any(location, Array::Mode::read, call);
+    ArrayOrGroup node = open_source(location, /*series=*/"", call.options());
     if (const Array* array = std::get_if<Array>(&node)) {
       const Array::State& state = array->state();
       add_unfinished(state.store->name(), unfinished_copies({state.store, state.metadata}, call),
@@ -385,6 +386,9 @@ void verify_nodes(const ArrayOrGroup& first, const ArrayOrGroup* second,
   if (second != nullptr && !comparable(first, *second, faults)) return;
   if (array == nullptr)
     return verify_groups(std::get<Group>(first), std::get_if<Group>(second), options, faults, jobs);
+  for (const Array* each : {array, other}) {
+    if (each != nullptr) warn_of_other_images(*each, jobs.call());
+  }
   if (other != nullptr && !options.values_only) {
     add_differences(differences(*array, *other, jobs.call()), store_of(first).name(),
                     store_of(*second).name(), faults);

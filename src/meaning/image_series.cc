@@ -52,11 +52,6 @@ const ImageSet& image_set_of(const Array& array) {
   return set ? *set : kOnlyItself;
 }
 
-// Gives the warnings that open_source() has held back.
-void warn_of_other_images(const Array& array, Call& call) {
-  for (const std::string& omission : image_set_of(array).omissions) call.warn(omission);
-}
-
 ChosenImages read_images(const Array& array, const ImageSet& set, const ImageSet::Numbers& numbers,
                          Call& call) {
   if (numbers.size() == 1 && numbers.front() == set.opened) {
@@ -129,6 +124,10 @@ ChosenImages choose_images(const CopySource& source, const CopyOptions& options,
          name, set.held.front());
   }
   return chosen;
+}
+
+void warn_of_other_images(const Array& array, Call& call) {
+  for (const std::string& omission : image_set_of(array).omissions) call.warn(omission);
 }
 
 void add_images(const ChosenImages& chosen, const CopyOptions& options, DatasetModel& dataset,

@@ -15,6 +15,9 @@ struct ChosenImages {
 // out without being asked for, and throws if the source cannot be arranged or has no such image.
 ChosenImages choose_images(const CopySource& source, const CopyOptions& options, Call& call);
 
+// Gives the warnings that open_source() has held back.
+void warn_of_other_images(const Array& array, Call& call);
+
 // Makes the empty `dataset` a collection in the layout 3 of bioformats2raw: the OME-Zarr images
 // "0", "1" and so on, and the group "OME" with their OME-XML.
 void add_images(const ChosenImages& chosen, const CopyOptions& options, DatasetModel& dataset,

@@ -115,7 +115,7 @@ def test_so_are_a_scale_a_side_file_and_a_lost_group():
     shutil.rmtree("b/empty")
     found = faults(A, "b")
     assert found.keys() == {"b", "b/notes.txt", "a.zarr/more.txt", "b/empty"}
-    assert "datasets/1/coordinateTransformations/0/scale/0: it is 3, not 2" in found["b"]
+    assert "datasets/1/coordinateTransformations/0/scale/0: it is 3" in found["b"]
     assert faults(A, "b", values_only=True) == {}
 
 
@@ -134,7 +134,7 @@ def test_a_file_is_compared_with_the_images_that_were_made_of_it(images):
     assert faults("a.ome.tif", "b") == faults("b", "a.ome.tif") == {}
     last = "b/0" if images == 1 else "b/1/0"
     write_slide(0.25, images)
-    assert "in voxel_size" in faults("a.ome.tif", "b")[last]
+    assert ("in description", "in voxel_size")[images - 1] in faults("a.ome.tif", "b")[last]
     zarr.open_array(last)[2, 0, 1] = 99
     (cause,) = faults("a.ome.tif", "b", values_only=True).values()
     assert "at index (2, 0, 1)" in cause

@@ -3,6 +3,7 @@
 import itertools
 import shutil
 import signal
+from contextlib import suppress
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -230,7 +231,8 @@ def test_a_label_is_listed_only_when_complete_and_a_rerun_lists_it(simulating):
         if (IMAGE / "labels/.zgroup").exists():
             assert ome_of(IMAGE / "labels")["labels"] == ["cells"]
             assert_pyramid(CELLS, ramp((8, 8)), 2, labels=True)
-        hr.copy("a.npy", CELLS, labels=True)
+        with suppress(hr.AlreadyExistsError):  # It was killed after its last step.
+            hr.copy("a.npy", CELLS, labels=True)
         group = zarr.open_consolidated(IMAGE, mode="r")
         assert group["labels"].attrs["labels"] == ["cells"] and group["labels/cells/1"].shape == (4, 4)
         shutil.rmtree(IMAGE)

@@ -61,7 +61,7 @@ def write_geotiff():
     values = ramp((6, 8), "i2")
     values[:, :3] = -9999
     place = {"crs": "EPSG:32633", "transform": rasterio.Affine(30, 0, 5e5, 0, -20, 4e6)}
-    with rasterio.open("a.tif", "w", "GTiff", 8, 6, 1, dtype="i2", nodata=-9999, **place) as file:
+    with rasterio.open("a.tif", "w", "GTiff", 8, 6, 1, dtype="int16", nodata=-9999, **place) as file:
         file.write(values, 1)
     return values
 

@@ -132,7 +132,7 @@ def test_an_array_by_itself_is_one_variable(xr, tmp_path, name):
 
 
 def test_the_levels_of_an_image_get_dimensions_of_their_own(xr, path):
-    hr.copy(ramp((2, 8, 8), "u1"), path, pyramid=2)
+    hr.copy(ramp((2, 8, 8), "u1"), path, pyramid=2, dims="zyx")
     dataset = xr.open_dataset(path, engine="headrace")
     assert dataset["0"].dims == ("z", "y", "x")
     assert dataset["1"].dims[1:] == ("y_1", "x_1")
