@@ -49,7 +49,9 @@ def take_coordinates(array: Array, variable: xr.Variable) -> dict[str, xr.Variab
 
 def meaning_attributes(source: xr.DataArray) -> dict[str, Any]:
     """The attributes that say what the values mean, for a copy that cannot hold coordinates."""
-    attrs = {key: source.attrs[key] for key in _OF_THE_VALUES + _OF_CATEGORIES if key in source.attrs}
+    attrs = {
+        key: source.attrs[key] for key in _OF_THE_VALUES + _OF_CATEGORIES if key in source.attrs
+    }
     if isinstance(source.name, str):
         attrs["name"] = source.name
     places: dict[str, tuple[float, float, str]] = {}
@@ -62,7 +64,9 @@ def meaning_attributes(source: xr.DataArray) -> dict[str, Any]:
         elif place := _place_of(coordinate):
             places[str(dim)] = place
         elif coordinate.size > 1:
-            message = f"the coordinates of {dim} are not evenly spaced numbers, so they are left out"
+            message = (
+                f"the coordinates of {dim} are not evenly spaced numbers, so they are left out"
+            )
             warnings.warn(message, HeadraceWarning, stacklevel=2)
     mapping = source.encoding.get("grid_mapping") or source.attrs.get("grid_mapping", _GRID_MAPPING)
     stated = source.coords[mapping].attrs if mapping in source.coords else {}

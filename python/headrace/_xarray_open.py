@@ -108,7 +108,9 @@ def open_datasets(
     if isinstance(top, Array):
         for variable in [*variables[""].values()]:
             found = take_coordinates(top, variable).items()
-            variables[""] = {name: each for name, each in found if name not in dropped} | variables[""]
+            variables[""] = {name: each for name, each in found if name not in dropped} | variables[
+                ""
+            ]
     if decoders.get("decode_times", True):
         _prefetch_time_bounds(array for members in arrays.values() for array in members.values())
     decoders["drop_variables"] = dropped

@@ -10,8 +10,8 @@ class PyramidCommand final : public Command {
  public:
   Help help() const override {
     return {"pyramid", "Replace the coarser levels of an OME-Zarr image, in place.", R"(Examples:
-  headrace pyramid scan.ome.zarr
-  headrace pyramid plate.ome.zarr --levels 4 --memory 1GiB
+  headrace pyramid image.ome.zarr
+  headrace pyramid plate.zarr --levels 4 --memory 1GiB
 
 The full resolution stays as it is. Run an interrupted job again to finish it.)"};
   }

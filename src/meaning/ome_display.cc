@@ -9,6 +9,9 @@
 namespace headrace {
 namespace {
 
+// An opacity is no light, so showing it beside the colours would tint the picture.
+constexpr std::string_view kAlphaChannel = "alpha";
+
 // The first word of each entry is a colour. The others are dyes that are usually shown in it.
 constexpr auto kDyeColors = std::to_array<std::string_view>({
     "0000FF dapi hoechst",
@@ -28,7 +31,7 @@ std::string default_color(const std::string& name, std::size_t index, std::size_
     };
     if (std::any_of(words.begin() + 1, words.end(), is_in_name)) return std::string(words.front());
   }
-  if (count == 1) return "FFFFFF";
+  if (count == 1 || name == kAlphaChannel) return "FFFFFF";
   // People who cannot tell red from green can tell these two apart.
   if (count == 2) return index == 0 ? "00FF00" : "FF00FF";
   constexpr std::array kCycle = {"FF0000", "00FF00", "0000FF", "FF00FF", "00FFFF", "FFFF00"};
@@ -45,7 +48,7 @@ void write_omero(const Meaning& meaning, Json& omero) {
   for (std::size_t at = 0; at < count; ++at) {
     const Channel& channel = meaning.channels[at];
     Json& entry = omero["channels"][at];
-    if (!entry.is_object()) entry = {{"active", true}};
+    if (!entry.is_object()) entry = {{"active", channel.name != kAlphaChannel}};
     if (!channel.name.empty()) entry["label"] = channel.name;
     if (!channel.color.empty()) entry["color"] = channel.color;
     entry.emplace("label", fmt::format("Channel {}", at));

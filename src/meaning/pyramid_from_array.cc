@@ -21,6 +21,9 @@ namespace {
 constexpr std::int64_t kMaxUsualChannels = 4;
 // An axis that is shorter than the others by more than this factor does not look like a volume's.
 constexpr std::int64_t kMaxVolumeAspect = 32;
+// A lower factor is enough if the axis is not the first, or has at most kMaxCommonChannels values.
+constexpr std::int64_t kMaxDoubtfulAspect = 4;
+constexpr std::int64_t kMaxCommonChannels = 8;
 // More channels than this get no default names and colours, since a viewer would show them all.
 constexpr std::int64_t kMaxDefaultChannels = 256;
 
@@ -60,7 +63,8 @@ Doubt doubt_about(const Axis& stated, std::size_t at, const AxisList& axes, cons
     is_first = is_first && at < other;
   }
   if (shape[at] <= kMaxUsualChannels && shape[at] < shortest_other) return Doubt::channels;
-  if (shape[at] < shortest_other / kMaxVolumeAspect) {
+  const bool is_like_channels = !is_first || shape[at] <= kMaxCommonChannels;
+  if (shape[at] < shortest_other / (is_like_channels ? kMaxDoubtfulAspect : kMaxVolumeAspect)) {
     return is_first ? Doubt::sequence : Doubt::channels;
   }
   return is_sequence_name(stated.name) ? Doubt::sequence : Doubt::none;

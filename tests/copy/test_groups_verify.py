@@ -31,7 +31,9 @@ def test_groups_of_different_formats_are_compared(tmp_path):
         for name in ARRAYS:
             file[name] = VALUES
     path = write_sample(tmp_path / "g.zarr", 2)
-    assert "all values are equal" in run(["verify", path, tmp_path / "g.h5", "--values-only"]).stderr
+    assert (
+        "all values are equal" in run(["verify", path, tmp_path / "g.h5", "--values-only"]).stderr
+    )
 
     group = zarr.open_group(path)
     group["2"][3, 5] = 0

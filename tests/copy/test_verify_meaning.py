@@ -83,7 +83,9 @@ def test_so_does_every_version_of_ome_zarr(version):
 
 
 @pytest.mark.parametrize("format", ["zarr2", "zarr3"])
-@pytest.mark.parametrize("change", [{"scale_factor": 100}, {"units": "degC"}, {"extra": 1}], ids=str)
+@pytest.mark.parametrize(
+    "change", [{"scale_factor": 100}, {"units": "degC"}, {"extra": 1}], ids=str
+)
 def test_an_attribute_that_differs_is_named(format, change):
     convert(write_netcdf(), "b", format=format)
     zarr.open_array("b/p").attrs.update(change)

@@ -66,7 +66,7 @@ def test_a_colour_map_is_a_palette_unless_it_is_a_ramp(file):
         (50800, "inch", (0.5, "micrometer")),
         (300, "inch", None),
         (72 / 2.54, "centimeter", None),
-        (4, "centimeter", (0.25, "centimeter")),
+        (4, "centimeter", (2500, "micrometer")),
         (4, "none", None),
     ],
 )

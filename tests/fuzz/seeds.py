@@ -138,6 +138,22 @@ def hdf5_seeds(folder):
     yield bytes([5]) + places + content[content.index(b"GCOL") :][:4096]
 
 
+GEOTIFF_TAGS = [
+    (33550, "d", 3, (30, 30, 0)),
+    (33922, "d", 6, (0, 0, 0, 5e5, 4e6, 0)),
+    (
+        34735,
+        "H",
+        20,
+        (1, 1, 0, 4, 1024, 0, 1, 1, 2048, 0, 1, 4326, 3075, 0, 1, 1, 3080, 34736, 1, 0),
+    ),
+    (34736, "d", 1, (15,)),
+    (42112, "s", 0, '<GDALMetadata><Item role="scale" sample="0">2</Item></GDALMetadata>'),
+    (42113, "s", 0, "7"),
+]
+MICROMANAGER_NOTES = {"XPositionUm": 1, "Summary": {"ChNames": ["a"], "PixelSize_um": 0.5}}
+
+
 def tiff_seeds(_folder):
     stack = VALUES.reshape(2, 3, 5, 8)
     grey = {"photometric": "minisblack"}
@@ -155,6 +171,14 @@ def tiff_seeds(_folder):
         (VALUES, {"compression": "jpeg2000", "tile": (16, 16)}),
         (VALUES, {"bitspersample": 12}),
         (VALUES > 9, {}),
+        (VALUES.astype("u1"), {"colormap": np.arange(768, dtype="u2").reshape(3, 256) * 85}),
+        (
+            stack[0, :2],
+            {"imagej": True, "metadata": {"Labels": ["a", "b"], "Ranges": (0, 1, 2, 3)}},
+        ),
+        (VALUES, {"description": "Aperio|MPP = 0.5", "metadata": None}),
+        (VALUES, {"extratags": GEOTIFF_TAGS}),
+        (VALUES, {"extratags": [(51123, "s", 0, json.dumps(MICROMANAGER_NOTES))]}),
     ]:
         file = io.BytesIO()
         tifffile.imwrite(file, values, **options)
@@ -177,6 +201,36 @@ def zip_seeds(folder):
         yield file.getvalue()
 
 
+def meaning_seeds(_folder):
+    axes = [{"name": "c", "type": "channel"}, *({"name": n, "type": "space"} for n in "yx")]
+    scale = {"type": "scale", "scale": [1, 2, 2]}
+    ends = {"input": {"path": "0"}, "output": {"name": "p"}}
+    levels = [
+        [{"path": "0", "coordinateTransformations": [each]}] for each in (scale, scale | ends)
+    ]
+    omero = {"channels": [{"label": "a", "color": "FF0000", "window": {"start": 0}}, {}]}
+    systems = [{"name": "p", "axes": axes}]
+    groups = [
+        {"multiscales": [{"version": "0.4", "axes": axes, "datasets": levels[0]}], "omero": omero},
+        {
+            "ome": {
+                "version": "0.6",
+                "multiscales": [{"coordinateSystems": systems, "datasets": levels[1]}],
+            }
+        },
+        {"vcf_zarr_version": "0.4", "image-label": {"colors": [{"label-value": 1}]}},
+    ]
+    names = {"_ARRAY_DIMENSIONS": ["c", "y", "x"]}
+    arrays = [
+        names | {"_FillValue": -1, "scale_factor": 2, "units": "days since 2000-1-1"},
+        names | {"crs": "EPSG:4326", "transform": [1, 0, 0, 0, -1, 0], "palette": ["FF0000"]},
+        names | {"voxel_size": {"x": {"size": 2, "unit": "nm"}}, "channels": ["a", {"name": "b"}]},
+        {"resolution": [4, 4, 4], "units": ["nm"] * 3, "pixelResolution": {"dimensions": [1, 2]}},
+    ]
+    for pair in itertools.product(groups, arrays):
+        yield MARK.join(json.dumps(each).encode() for each in pair)
+
+
 def text_seeds(_folder):
     journal = {"headrace_journal": 1, "job": "a", "source_version": "b", "target_version": "c"}
     journal |= {"source": "s", "at": [1], "objects": 9, "finished": 3, "stored": 2}
@@ -189,6 +243,7 @@ def text_seeds(_folder):
             "datetime64[10ms]",
             '[["a","U2",[2]],["b",[["c","f4"]]]]',
         ),
+        *("z=2um,y=500nm,t=5s", "c0_z-0.5.tif/c0_z1.tif/c1_z-0.5.tif/c1_z1.tif"),
         *("https://u:p@[::1]:8/a%20b?q#f", "2015-08-30T12:36:00.5+02:00"),
         *("Sun, 30 Aug 2015 12:36:00 GMT", "[profile 'a']\nregion = b\ns3 =\n  style = path\n"),
         *('{"a": [NaN, -Infinity, 1e400, 18446744073709551616, "\\ud800"]}', json.dumps(journal)),
@@ -204,5 +259,6 @@ SEEDS = {
     "hdf5": hdf5_seeds,
     "tiff": tiff_seeds,
     "zip": zip_seeds,
+    "meaning": meaning_seeds,
     "text": text_seeds,
 }

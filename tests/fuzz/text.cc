@@ -1,12 +1,15 @@
-// The small parsers of text: what users type, what services send, and the journal.
+// The small parsers of text: what users type, the names of files, what services send, and the
+// journal.
 #include "headrace/text.h"
 
 #include "base/fail.h"
 #include "base/json.h"
 #include "base/strings.h"
 #include "engine/journal/journal_record.h"
+#include "format/tiff/file_names.h"
 #include "harness.h"
 #include "headrace/headrace.h"
+#include "meaning/voxel_size.h"
 #include "store/http/redirects.h"
 #include "store/net/message.h"
 #include "store/net/url.h"
@@ -19,6 +22,12 @@ void headrace::fuzz::run(std::string_view input) {
   attempt([&] { parse_size(input); });
   attempt([&] { Blocking::parse(input); });
   attempt([&] { parse_selection(input); });
+  AxisList axes = named_axes({"t", "z", "y", "x"}, 4);
+  attempt([&] { apply_voxel_size(input, axes); });
+  std::vector<std::string> names;
+  for (const std::string_view name : split(input, '/')) names.emplace_back(name);
+  tiff::sort_file_names(names);
+  tiff::axes_in_names(names);
   attempt([&] { to_text(parse_journal(input, "journal")); });
   attempt([&] {
     const DataType type = DataType::parse(input);

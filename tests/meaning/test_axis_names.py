@@ -31,6 +31,7 @@ def channels():
     ("shape", "select", "first", "second"),
     [
         ((12, 14, 3), "...", "y,x,c", "z,y,x"),
+        ((40, 40, 6), "...", "y,x,c", "z,y,x"),
         ((2, 12, 14), "...", "c,y,x", "z,y,x"),
         ((5, 4, 12, 14), "...", "z,c,y,x", "c,z,y,x"),
         ((5, 12, 14, 3), "1", "y,x,c", "z,y,x"),
@@ -73,6 +74,18 @@ def test_pages_are_not_averaged_until_they_are_named():
     for flags in ("--dims z,y,x", "--voxel-size 1,1,1"):
         assert "guess" not in run(f"copy a.tif p.zarr --pyramid 2 --overwrite {flags}").stderr
         assert levels_of(IMAGE)[1].shape == (3, 4, 4)
+
+
+@pytest.mark.parametrize("shape", [(6, 40, 40), (12, 420, 420)])
+def test_nor_are_a_few_planes_that_may_be_channels(shape):
+    assert "z is a guess" in hr.copy(ramp(shape), IMAGE, pyramid=2).axes
+    assert len(levels_of(IMAGE)[1]) == shape[0]
+
+
+def test_alpha_is_not_shown():
+    tifffile.imwrite("a.tif", ramp((8, 8, 4), "u1"))
+    convert("a.tif", IMAGE, pyramid=1)
+    assert [each["active"] for each in ome_of(IMAGE)["omero"]["channels"]] == [1, 1, 1, 0]
 
 
 def test_dims_override_the_file():

@@ -80,7 +80,9 @@ def test_in_version_0_6():
 
     image_in("0.6")
     hr.copy(ramp(SHAPE[2:]), CELLS, labels=True)
-    assert ome_of(CELLS)["version"] == ome_of(IMAGE / "labels")["version"] == ome_of(IMAGE)["version"]
+    assert (
+        ome_of(CELLS)["version"] == ome_of(IMAGE / "labels")["version"] == ome_of(IMAGE)["version"]
+    )
     v06.Image.from_zarr(zarr.open_group(IMAGE, mode="r"))
     assert ngff_zarr.from_ngff_zarr(str(CELLS)).images[1].scale == {"z": 2, "y": 1, "x": 1}
 
@@ -147,7 +149,9 @@ def test_levels_that_round_down_or_have_other_factors(extents, factors, made):
     assert scales_of(CELLS) == [[factor, factor] for factor in factors]
     for level, extent, factor in zip(levels_of(CELLS), extents, factors, strict=True):
         # Each value says where it comes from, which must be within the block that it stands for.
-        assert np.array_equal(np.stack(np.divmod(level, 75)) // factor, np.indices((extent, extent)))
+        assert np.array_equal(
+            np.stack(np.divmod(level, 75)) // factor, np.indices((extent, extent))
+        )
 
 
 def test_from_a_tiff_a_mask_dask_and_xarray():
@@ -234,6 +238,9 @@ def test_a_label_is_listed_only_when_complete_and_a_rerun_lists_it(simulating):
         with suppress(hr.AlreadyExistsError):  # It was killed after its last step.
             hr.copy("a.npy", CELLS, labels=True)
         group = zarr.open_consolidated(IMAGE, mode="r")
-        assert group["labels"].attrs["labels"] == ["cells"] and group["labels/cells/1"].shape == (4, 4)
+        assert group["labels"].attrs["labels"] == ["cells"] and group["labels/cells/1"].shape == (
+            4,
+            4,
+        )
         shutil.rmtree(IMAGE)
     assert change > 8

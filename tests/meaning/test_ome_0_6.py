@@ -279,7 +279,9 @@ def test_all_that_transformations_name_is_found_without_a_listing(scene, serve):
 
 
 def test_the_tools_read_0_6(scene, tmp_path):
-    assert json.loads(cli_process.run(f"info {scene} --json").stdout)["kind"] == "OME-Zarr 0.6 scene"
+    assert (
+        json.loads(cli_process.run(f"info {scene} --json").stdout)["kind"] == "OME-Zarr 0.6 scene"
+    )
 
     def show_first_channel(ome):
         ome["omero"]["channels"][1]["active"] = False

@@ -61,7 +61,9 @@ def write_geotiff():
     values = ramp((6, 8), "i2")
     values[:, :3] = -9999
     place = {"crs": "EPSG:32633", "transform": rasterio.Affine(30, 0, 5e5, 0, -20, 4e6)}
-    with rasterio.open("a.tif", "w", "GTiff", 8, 6, 1, dtype="int16", nodata=-9999, **place) as file:
+    with rasterio.open(
+        "a.tif", "w", "GTiff", 8, 6, 1, dtype="int16", nodata=-9999, **place
+    ) as file:
         file.write(values, 1)
     return values
 
@@ -89,7 +91,9 @@ def test_rioxarray_finds_a_geotiff_in_its_place(format):
     assert_same_map(xr.open_zarr("group.zarr", consolidated=False).a, expected[1::2, 2:])
 
     convert("ds.zarr/a", "alone.zarr")
-    assert_same_map(xr.open_dataarray("alone.zarr", engine="headrace", decode_coords="all"), expected)
+    assert_same_map(
+        xr.open_dataarray("alone.zarr", engine="headrace", decode_coords="all"), expected
+    )
 
 
 def test_a_pyramid_of_a_map_leaves_out_nodata_and_names_what_it_cannot_hold():

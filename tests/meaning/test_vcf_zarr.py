@@ -51,7 +51,9 @@ def assert_answers_a_query(path):
     with VczReader(zarr.open_group(path, mode="r")) as reader:
         reader.set_samples(["B", "E"])
         reader.set_variants(build_chunk_plan(reader, regions=["1:19000-1230237", "2:11-11"]))
-        found = [chunk["call_genotype"] for chunk in reader.variant_chunks(fields=["call_genotype"])]
+        found = [
+            chunk["call_genotype"] for chunk in reader.variant_chunks(fields=["call_genotype"])
+        ]
     np.testing.assert_array_equal(np.concatenate(found), GENOTYPES[[2, 4, 5, 8]][:, [1, 4]])
 
 

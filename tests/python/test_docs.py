@@ -27,7 +27,7 @@ from manual_samples import CAMERA, REMOTE_SAMPLES, SAMPLES
 ROOT = Path(__file__).resolve().parents[2]
 MANUAL = sorted((ROOT / "docs").glob("*.md"))
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *MANUAL]
-COMMANDS = ["copy", "verify", "info", "preview", "stream", "resave"]
+COMMANDS = ["copy", "pyramid", "verify", "info", "preview", "stream", "resave"]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 INDENTED = re.compile(r"(?<=\n\n)(?:    .*\n)+")
 CALLS_HEADRACE = re.compile(r"^ *((?:camera \| )?headrace .*)", re.MULTILINE)

@@ -235,7 +235,9 @@ def test_strings_are_not_cut_to_the_length_in_their_encoding(xr):
 
 
 def day(xr, name, date, values, offset):
-    data = xr.Dataset({"t2m": ("time", values, {"units": "K"})}, {"time": [np.datetime64(date)] * 2})
+    data = xr.Dataset(
+        {"t2m": ("time", values, {"units": "K"})}, {"time": [np.datetime64(date)] * 2}
+    )
     data.to_netcdf(name, encoding={"t2m": PACKED | {"add_offset": offset}})
 
 

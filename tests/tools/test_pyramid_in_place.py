@@ -37,7 +37,9 @@ def files(root):
 
 
 def stamps(root):
-    return {path: (path.stat().st_ino, path.stat().st_mtime_ns) for path in [root, *root.rglob("*")]}
+    return {
+        path: (path.stat().st_ino, path.stat().st_mtime_ns) for path in [root, *root.rglob("*")]
+    }
 
 
 def paths_of(image):
@@ -175,7 +177,9 @@ def test_missing_values_are_left_out():
 def test_a_label_image_alone_follows_its_image():
     write_image(IMAGE, "yx", (20, 20), paths=("0", "1", "2"))
     write_label(IMAGE, "yx", (20, 20), paths=("0",))
-    assert f"name the image, {IMAGE.absolute()}." in refused("pyramid i.zarr/labels/cells --levels 2", 2)
+    assert f"name the image, {IMAGE.absolute()}." in refused(
+        "pyramid i.zarr/labels/cells --levels 2", 2
+    )
     run("pyramid i.zarr/labels/cells")
     assert_pyramid(IMAGE / "labels/cells", ramp((20, 20)), 3, labels=True)
 
@@ -221,14 +225,18 @@ def test_a_kill_at_any_moment_leaves_a_valid_image_that_a_rerun_finishes(simulat
             break
         for trusts in (True, False):
             group = zarr.open_group(IMAGE, mode="r", use_consolidated=trusts)
-            image, label = (node.attrs["multiscales"][0]["datasets"] for node in (group, group["labels/cells"]))
+            image, label = (
+                node.attrs["multiscales"][0]["datasets"] for node in (group, group["labels/cells"])
+            )
             assert [group[level["path"]][...].tolist() for level in image] in allowed, change
             assert len(label) >= len(image)
         hr.pyramid(IMAGE, 3)
         found, expected = files(IMAGE), files(finished)
         assert json.loads(found.pop(".zmetadata")) is not None
         assert consolidated(IMAGE) == consolidated(finished)
-        assert found == {key: value for key, value in expected.items() if key != ".zmetadata"}, change
+        assert found == {key: value for key, value in expected.items() if key != ".zmetadata"}, (
+            change
+        )
         shutil.rmtree(IMAGE)
     assert change > 12
 
@@ -266,6 +274,7 @@ def test_an_unfinished_job_blocks_overlapping_ones_and_gives_way_to_other_levels
 def test_a_rerun_resumes_unless_the_full_resolution_has_changed(changes):
     group = write_image(IMAGE, "yx", (64, 64), paths=("0",), chunks=(8, 8))
     (IMAGE / "2").mkdir()
+
     # A folder in the place of the metadata stops the job once all chunks are written.
     def block(progress):
         (IMAGE / "2/.zarray/x").mkdir(parents=True, exist_ok=True)

@@ -7,7 +7,15 @@ import pytest
 
 
 def pytest_configure(config):
-    for marker in ("asyncio", "flaky", "network", "skip_if_param", "slow", "xfail_with_dask_array", "skip_with_dask_array"):
+    for marker in (
+        "asyncio",
+        "flaky",
+        "network",
+        "skip_if_param",
+        "slow",
+        "xfail_with_dask_array",
+        "skip_with_dask_array",
+    ):
         config.addinivalue_line("markers", f"{marker}: used by xarray's tests")
 
 

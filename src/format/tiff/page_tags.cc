@@ -77,26 +77,21 @@ bool is_default_resolution(double per_inch) {
 }
 
 void add_resolution(File& file, const Directory& directory, Annotation& annotation) {
-  struct Unit {
-    Quantity length;
-    double inches;
-  };
-  // By the value of ResolutionUnit. Only some writers know the last two.
-  const std::map<std::uint64_t, Unit> units = {{2, {{25400, "um"}, 1}},
-                                               {kCentimetre, {{1, "cm"}, 1 / 2.54}},
-                                               {4, {{1, "mm"}, 1 / 25.4}},
-                                               {5, {{1, "um"}, 1 / 25400.0}}};
+  constexpr double kInch = 25400;
+  // In micrometres, by the value of ResolutionUnit. Only some writers know the last two.
+  const std::map<std::uint64_t, double> units = {{2, kInch}, {kCentimetre, 1e4}, {4, 1e3}, {5, 1}};
   const auto found = units.find(file.number(directory, Tag::resolution_unit, 0));
   if (found == units.end()) return;
-  const auto& [length, inches] = found->second;
+  const double length = found->second;
+  const double inches = length / kInch;
   const std::optional<double> rows = resolution(file, directory, 'Y');
   const std::optional<double> columns = resolution(file, directory, 'X');
   if (!rows || !columns ||
       (is_default_resolution(*rows / inches) && is_default_resolution(*columns / inches))) {
     return;
   }
-  annotation.steps['Y'] = {length.value / *rows, length.unit};
-  annotation.steps['X'] = {length.value / *columns, length.unit};
+  annotation.steps['Y'] = {length / *rows, "um"};
+  annotation.steps['X'] = {length / *columns, "um"};
 }
 
 }  // namespace
