@@ -54,7 +54,7 @@ class WriteTarget:
         box = [(at, at + n, 1) for at, n in zip(corner, values.shape, strict=True)]
         run = run_options(copy_limits(self.options))
         task = run_task(lambda: Stats(**handle.write_counted([*box], values, handle.code, run)))
-        region = (*itertools.starmap(slice, box), ...)
+        region: Any = (*itertools.starmap(slice, box), ...)
         if self.tolerance is not None:
             # The relative part allows for filters that compute in single precision.
             if not np.allclose(array[region], values, 1e-6, self.tolerance, equal_nan=True):

@@ -64,7 +64,7 @@ def verify(
     src_options: StorageOptions | None = None,
     dst_options: StorageOptions | None = None,
 ) -> Verdict:
-    """Checks that every chunk decodes, no copy is unfinished, and nothing that is listed is missing.
+    """Checks that every chunk decodes, no copy is unfinished, and no listed member is missing.
 
     With `other`, it checks both, and compares them. Values must be equal bit for bit, but any NaN
     equals any NaN. Attributes and side files must be equal apart from what a conversion changes,

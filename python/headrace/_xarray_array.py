@@ -56,7 +56,7 @@ class LazyValues(BackendArray):
             values = array.oindex[(*items, ...)]
         else:
             values = array[(*items, ...)]
-        element = (self.dtype.metadata or {}).get("element_type")
+        element = dict(self.dtype.metadata or ()).get("element_type")
         if element is bytes or (element is str and array.dtype.kind == "O"):
             strings = [_converted(value, element) for value in values.flat]
             values = np.array(strings, object).reshape(values.shape)

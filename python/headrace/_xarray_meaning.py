@@ -30,12 +30,12 @@ def take_coordinates(array: Array, variable: xr.Variable) -> dict[str, xr.Variab
         variable.dims, variable.shape, axes, strict=False
     ):
         if names:
-            found[str(dim)] = xr.Variable(dim, np.array(names))
+            found[str(dim)] = xr.Variable((dim,), np.array(names))
         elif step is not None:
             units = {"units": unit} if unit else {}
-            found[str(dim)] = xr.Variable(dim, origin + step * np.arange(extent), units)
+            found[str(dim)] = xr.Variable((dim,), origin + step * np.arange(extent), units)
     attrs = variable.attrs
-    transform = attrs.get("transform")
+    transform: Any = attrs.get("transform")
     if isinstance(attrs.get("crs"), str) and np.shape(transform) in ((), (6,), (9,)):
         crs = attrs.pop("crs")
         mapping = {"spatial_ref": crs} | ({"crs_wkt": crs} if "[" in crs else {})

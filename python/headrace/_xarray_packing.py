@@ -74,7 +74,7 @@ def _packing_of(attrs: Mapping[Hashable, Any]) -> dict[str, Any]:
 
 
 def _is_same_packing(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
-    return xr.Variable((), 0, one).identical(xr.Variable((), 0, other))
+    return bool(xr.Variable((), 0, one).identical(xr.Variable((), 0, other)))
 
 
 def _is_time(variable: xr.Variable) -> bool:
@@ -166,7 +166,7 @@ class _Packer:
         self._refusal = refusal
         self._dtype = dtype
         self._times = {key: attrs[key] for key in ("units", "calendar") if key in attrs}
-        self._packing = _packing_of(encoding) | self._times | {"dtype": dtype}
+        self._packing: dict[str, Any] = _packing_of(encoding) | self._times | {"dtype": dtype}
 
     def __call__(self, block: Any) -> NDArray[Any]:
         values = np.asarray(block)

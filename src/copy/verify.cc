@@ -15,7 +15,7 @@
 #include "headrace/detail/copy_source.h"
 #include "headrace/detail/xarray_conventions.h"
 #include "headrace/text.h"
-#include "meaning/image_series.h"
+#include "meaning/image/image_series.h"
 #include "meaning/vcf_region_index.h"
 #include "node/listing/tree_listing.h"
 #include "node/open.h"

@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "meaning/conventions.h"
-#include "meaning/ome_conversion.h"
+#include "meaning/ome/ome_conversion.h"
 #include "meaning/xarray_variables.h"
 
 namespace headrace {

@@ -1,8 +1,8 @@
 // An in-memory description of the dataset that a copy is going to write.
 //
 // The model starts as a mirror of the source. Each convention then edits it in turn: OME-Zarr
-// (ome_*), xarray and CF (xarray_*), and new pyramids (pyramid_*). Finally copy/spec chooses the
-// layouts and turns it into a CopySpec. Nothing in this folder writes to a store.
+// (ome/), xarray and CF (xarray_*), and new images, levels and labels (image/). Finally copy/spec
+// chooses the layouts and turns it into a CopySpec. Nothing in this folder writes to a store.
 #pragma once
 
 #include <map>
@@ -125,6 +125,8 @@ std::string_view base_name(std::string_view path);
 
 // Returns the member at `key` if it is a list, and null otherwise.
 const Json* list_member(const Json& object, std::string_view key);
+// Returns the member at `key` if it is a string, and an empty string otherwise.
+std::string string_member(const Json& object, std::string_view key);
 // Renames the member `key`, which must exist, by prefixing "original_" until the name is unused.
 // Returns the new name.
 std::string rename_to_original(Json& object, const std::string& key);

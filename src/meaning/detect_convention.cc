@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/fail.h"
-#include "meaning/ome_multiscales.h"
+#include "meaning/ome/ome_multiscales.h"
 
 namespace headrace {
 namespace {
@@ -43,7 +43,7 @@ std::string detect_convention(const GroupMetadata& group) {
                        version_suffix(stated_ome_version(attributes)), name);
   }
   if (find_member(attributes, "vcf_zarr_version") != nullptr)
-    return "VCF Zarr" + version_suffix(text_member(attributes, "vcf_zarr_version"));
+    return "VCF Zarr" + version_suffix(string_member(attributes, "vcf_zarr_version"));
   const Json* encoding = find_member(attributes, "encoding-type");
   return encoding != nullptr && *encoding == "anndata" ? "AnnData" : "";
 }

@@ -8,7 +8,7 @@
 #include "base/strings.h"
 #include "format/fill_value.h"
 #include "meaning/array_conversion.h"
-#include "meaning/ome_version.h"
+#include "meaning/ome/ome_version.h"
 #include "node/open.h"
 
 namespace headrace {

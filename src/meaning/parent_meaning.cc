@@ -9,7 +9,7 @@
 #include "format/open_node.h"
 #include "kernel/halve.h"
 #include "meaning/conventions.h"
-#include "meaning/ome_parent.h"
+#include "meaning/ome/ome_parent.h"
 #include "node/open.h"
 #include "store/open_store.h"
 

@@ -106,7 +106,7 @@ def test_ome_wavelengths_stage_label_and_uneven_times(file):
 def test_imagej_calibration_and_display(file, byteorder):
     luts = [np.uint8([RAMP, 0 * RAMP, RAMP]), np.uint8([0 * RAMP, RAMP, 0 * RAMP])]
     metadata = {"axes": "TZCYX", "unit": "µm", "xorigin": 10, "fps": 4}
-    metadata |= {"Labels": ["DAPI", "α"] * 6, "LUTs": luts, "Ranges": (1, 9, 2, 8)}
+    metadata |= {"Labels": ["DAPI", "β"] * 6, "LUTs": luts, "Ranges": (1, 9, 2, 8)}
     options = {"imagej": True, "resolution": (2, 2), "byteorder": byteorder}
     array = check(write(file, noise((2, 3, 2, 8, 9)), metadata=metadata, **options))
     lengths = {"z": (1, "micrometer"), "y": (0.5, "micrometer"), "x": (0.5, "micrometer")}
@@ -114,7 +114,7 @@ def test_imagej_calibration_and_display(file, byteorder):
     assert by_axis(array, "position") == {"x": (-5, "micrometer")}
     assert array.attrs["channels"] == [
         {"name": "DAPI", "color": "FF00FF", "window": [1, 9]},
-        {"name": "α", "color": "00FF00", "window": [2, 8]},
+        {"name": "β", "color": "00FF00", "window": [2, 8]},
     ]
 
 

@@ -9,7 +9,7 @@
 #include "format/tiff/file_names.h"
 #include "harness.h"
 #include "headrace/headrace.h"
-#include "meaning/voxel_size.h"
+#include "meaning/image/voxel_size.h"
 #include "store/http/redirects.h"
 #include "store/net/message.h"
 #include "store/net/url.h"

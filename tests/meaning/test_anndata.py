@@ -50,8 +50,8 @@ def cells():
         },
         index=pd.Index(list("abcd"), object, name="barcode"),
     )
-    var = pd.DataFrame({"mean": [0.5, np.nan, 2]}, index=pd.Index(["CD3", "CD4", "γ"], object))
-    names = np.rec.fromarrays([np.array(["CD3", "IFN-γ"], object), [1.5, 2]], names="T,score")
+    var = pd.DataFrame({"mean": [0.5, np.nan, 2]}, index=pd.Index(["CD3", "CD4", "λ"], object))
+    names = np.rec.fromarrays([np.array(["CD3", "IFN-λ"], object), [1.5, 2]], names="T,score")
     data = anndata.AnnData(
         sparse.csr_matrix(counts),
         obs,

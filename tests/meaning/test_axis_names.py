@@ -88,6 +88,15 @@ def test_alpha_is_not_shown():
     assert [each["active"] for each in ome_of(IMAGE)["omero"]["channels"]] == [1, 1, 1, 0]
 
 
+def test_a_letter_outweighs_a_misspelled_type():
+    group = write_image(Path("a.zarr"), "cyx", (2, 8, 8))
+    entry = group.attrs["multiscales"][0]
+    entry["axes"][1]["type"] = "Space"
+    group.attrs["multiscales"] = [entry]
+    convert("a.zarr/0", IMAGE, pyramid=2)
+    assert levels_of(IMAGE)[1].shape == (2, 4, 4)
+
+
 def test_dims_override_the_file():
     metadata = {"axes": "ZYX", "spacing": 2, "unit": "um"}
     tifffile.imwrite("a.tif", ramp((6, 8, 8)), imagej=True, resolution=(2, 2), metadata=metadata)

@@ -3,8 +3,8 @@
 import itertools
 import shutil
 import signal
-from contextlib import suppress
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np

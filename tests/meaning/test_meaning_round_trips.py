@@ -52,7 +52,7 @@ def random_meaning(rng, axes):
     shape = tuple(rng.randint(2, 3) if axis in "tc" else rng.randint(5, 9) for axis in axes)
     spatial = [axis for axis in axes if axis in "zyx"]
     channels = shape[axes.index("c")] if "c" in axes else 1
-    words = ["DAPI", "GFP <a&b>", 'say "hi"', "α-tubulin", "Cy5: far"]
+    words = ["DAPI", "GFP <a&b>", 'say "hi"', "β-tubulin", "Cy5: far"]
     return Meaning(
         axes,
         shape,

@@ -217,7 +217,7 @@ def test_the_scale_that_all_levels_share_becomes_their_own(tmp_path):
 
 def test_a_mirrored_axis_cannot_be_0_6(tmp_path):
     write_image(tmp_path / "old", "yx", (6, 6), scale=[-1.0, 1.0])
-    with pytest.raises(hr.Error, match="not positive. Use --ome-version 0.5"):
+    with pytest.raises(hr.Error, match=r"not positive. Use --ome-version 0.5"):
         hr.copy(tmp_path / "old", tmp_path / "new", ome_version="0.6")
     assert convert(tmp_path / "old", tmp_path / "new", ome_version="0.5") == []
 

@@ -113,7 +113,7 @@ def test_a_checksum_is_kept_by_a_copy_and_does_not_hinder_zarr_v2(xr):
 
 @pytest.mark.parametrize("version", [2, 3])
 def test_a_copy_honours_compressors_and_filters(xr, da, version):
-    data = xr.Dataset({name: (("y", "x"), VALUES) for name in ("v", "raw", "plain")}).chunk(y=32)
+    data = xr.Dataset(dict.fromkeys(("v", "raw", "plain"), (("y", "x"), VALUES))).chunk(y=32)
     data["v"].encoding = codecs_for(version)
     data["raw"].encoding = {"compressor" if version == 2 else "compressors": None}
     for overwrite in (False, True):
@@ -272,7 +272,7 @@ def test_what_an_array_cannot_take_is_refused(xr):
     day(xr, "jan.nc", "2023-01-01", [260.0, 261.0], 260.0)
     hr.copy("jan.nc", "all")
     celsius = xr.DataArray([-13.0], dims="time", attrs={"units": "degC"})
-    with pytest.raises(hr.InvalidArgumentError, match="'degC'.*'K'"):
+    with pytest.raises(hr.InvalidArgumentError, match=r"'degC'.*'K'"):
         hr.copy(celsius, "all/t2m", at=0)
     hr.copy((celsius + 273.15).assign_attrs(units="K"), "all/t2m", at=0)
     with pytest.raises(hr.InvalidArgumentError, match="would be rounded"):

@@ -16,7 +16,7 @@
 #include "headrace/copy.h"
 #include "kernel/halve.h"
 #include "meaning/dataset_model.h"
-#include "meaning/image_series.h"
+#include "meaning/image/image_series.h"
 #include "node/listing/tree.h"
 
 namespace headrace::copying {

@@ -8,7 +8,7 @@
 #include "base/strings.h"
 #include "format/new_array.h"
 #include "headrace/text.h"
-#include "meaning/ome_axes.h"
+#include "meaning/ome/ome_axes.h"
 
 namespace headrace::copying {
 namespace {

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "base/json.h"
+#include "meaning/dataset_model.h"
 #include "meaning/meaning.h"
 
 namespace headrace {
@@ -60,9 +61,8 @@ void write_cf_attributes(const Meaning& meaning, const ArrayFacts& array, Json& 
 bool read_map_attributes(const Json& attributes, Meaning& meaning);
 void write_map_attributes(const Meaning& meaning, Json& attributes);
 
-// The member's value if it has this type. A number must be finite.
+// The member's value if it is a finite number.
 std::optional<double> number_member(const Json& object, std::string_view key);
-std::string string_member(const Json& object, std::string_view key);
 // Empty unless `list` is a list of finite numbers.
 std::vector<double> numbers_in(const Json* list);
 // Sets the axis's step and unit, and its type if that is unknown and the unit shows it. Channels

@@ -16,11 +16,6 @@ std::optional<double> number_member(const Json& object, std::string_view key) {
   return value->get<double>();
 }
 
-std::string string_member(const Json& object, std::string_view key) {
-  const Json* const value = find_member(object, key);
-  return value != nullptr && value->is_string() ? value->get<std::string>() : "";
-}
-
 std::vector<double> numbers_in(const Json* list) {
   if (list == nullptr || !list->is_array() || !std::ranges::all_of(*list, &Json::is_number)) {
     return {};

@@ -50,7 +50,7 @@ Json channel_to_json(const Channel& channel) {
 // Sets the attribute, or removes it if `value` is empty. One that `was_ours` denies to be in this
 // convention is neither removed nor overwritten, but renamed.
 void replace_attribute(Json& attributes, const char* key, bool was_ours, Json value) {
-  const bool is_empty = value.empty() || value == "" || value == false;
+  const bool is_empty = value.is_string() ? value.get<std::string>().empty() : value.empty();
   if (is_empty && was_ours) attributes.erase(key);
   if (is_empty) return;
   if (!was_ours && attributes.contains(key)) rename_to_original(attributes, key);

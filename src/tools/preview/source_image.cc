@@ -7,8 +7,8 @@
 #include "base/strings.h"
 #include "format/group_metadata.h"
 #include "kernel/halve.h"
-#include "meaning/ome_meaning.h"
-#include "meaning/ome_multiscales.h"
+#include "meaning/ome/ome_meaning.h"
+#include "meaning/ome/ome_multiscales.h"
 #include "node/open.h"
 
 namespace headrace::previewing {

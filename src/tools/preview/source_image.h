@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "headrace/group.h"
-#include "meaning/ome_axes.h"
+#include "meaning/ome/ome_axes.h"
 #include "runtime/call.h"
 
 namespace headrace::previewing {

@@ -4,7 +4,7 @@
 
 #include "base/fail.h"
 #include "format/zarr/zarr_json.h"
-#include "meaning/ome_multiscales.h"
+#include "meaning/ome/ome_multiscales.h"
 #include "node/open.h"
 #include "tools/resave/details_file.h"
 #include "tools/resave/level_layout.h"

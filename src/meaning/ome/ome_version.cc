@@ -1,4 +1,4 @@
-#include "meaning/ome_version.h"
+#include "meaning/ome/ome_version.h"
 
 #include <fmt/ranges.h>
 
@@ -8,9 +8,9 @@
 
 #include "base/fail.h"
 #include "format/new_array.h"
-#include "meaning/ome_coordinate_systems.h"
-#include "meaning/ome_multiscales.h"
-#include "meaning/ome_parent.h"
+#include "meaning/ome/ome_coordinate_systems.h"
+#include "meaning/ome/ome_multiscales.h"
+#include "meaning/ome/ome_parent.h"
 
 namespace headrace {
 namespace {
@@ -43,7 +43,7 @@ bool has_punctuated_field(const Json& ome) {
   const Json* const well = find_member(ome, "well");
   const Json* const images = well != nullptr ? list_member(*well, "images") : nullptr;
   return images != nullptr && std::ranges::any_of(*images, [](const Json& image) {
-           return text_member(image, "path").find_first_of("_.-") != std::string::npos;
+           return string_member(image, "path").find_first_of("_.-") != std::string::npos;
          });
 }
 
@@ -204,7 +204,7 @@ class OmeVersionWriter {
         continue;
       }
       for (const char* end : {"input", "output"}) {
-        const std::string other = step.contains(end) ? text_member(step[end], "path") : "";
+        const std::string other = step.contains(end) ? string_member(step[end], "path") : "";
         const auto group = dataset_.groups.find(member_path(path, other));
         if (group == dataset_.groups.end() || group->first == path ||
             group->second.role != GroupModel::Role::label) {
@@ -214,8 +214,9 @@ class OmeVersionWriter {
       }
     }
     std::set<std::string> names;
-    for (const Json& system : aside["coordinateSystems"]) names.insert(text_member(system, "name"));
-    names.erase(text_member(aside, "intrinsic"));
+    for (const Json& system : aside["coordinateSystems"])
+      names.insert(string_member(system, "name"));
+    names.erase(string_member(aside, "intrinsic"));
     if (names.empty()) return;
     dataset_.warnings.add(
         path, fmt::format("OME-Zarr {} has one coordinate system, so readers will not see the "

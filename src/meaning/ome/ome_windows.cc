@@ -1,4 +1,4 @@
-#include "meaning/ome_windows.h"
+#include "meaning/ome/ome_windows.h"
 
 #include <algorithm>
 #include <array>
@@ -8,9 +8,9 @@
 #include "base/strings.h"
 #include "engine/sample.h"
 #include "kernel/halve.h"
-#include "meaning/contrast.h"
 #include "meaning/conventions.h"
-#include "meaning/ome_multiscales.h"
+#include "meaning/image/contrast.h"
+#include "meaning/ome/ome_multiscales.h"
 
 namespace headrace {
 namespace {
@@ -34,19 +34,14 @@ std::optional<double> window_bound(const Json& channel, const char* key) {
                                                 : std::nullopt;
 }
 
-std::string lowercase_member(const Json& channel, std::string_view key) {
-  const Json* const value = find_member(channel, key);
-  return value != nullptr && value->is_string() ? lowercase(value->get<std::string>()) : "";
-}
-
 // Whether the channels are a photograph's, whose colours a window for each would distort. They are
 // then red, green and blue, and have no names of their own, as dyes would.
 bool is_8_bit_rgb(const Json& channels, const DataType& type) {
   constexpr auto kPrimaries = std::to_array<std::pair<std::string_view, std::string_view>>(
       {{"red", "ff0000"}, {"green", "00ff00"}, {"blue", "0000ff"}});
   const auto is_primary = [](const auto& primary, const Json& channel) {
-    const std::string label = lowercase_member(channel, "label");
-    return lowercase_member(channel, "color") == primary.second &&
+    const std::string label = lowercase(string_member(channel, "label"));
+    return lowercase(string_member(channel, "color")) == primary.second &&
            (primary.first.starts_with(label) || label.starts_with("channel"));
   };
   return type.name() == "uint8" && (channels.size() == 3 || channels.size() == 4) &&

@@ -9,7 +9,7 @@
 #include "format/metadata.h"
 #include "headrace/copy.h"
 #include "kernel/halve.h"
-#include "meaning/ome_axes.h"
+#include "meaning/ome/ome_axes.h"
 #include "runtime/call.h"
 
 namespace headrace {

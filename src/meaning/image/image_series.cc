@@ -1,4 +1,4 @@
-#include "meaning/image_series.h"
+#include "meaning/image/image_series.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -6,7 +6,7 @@
 #include "base/strings.h"
 #include "format/image_set.h"
 #include "headrace/detail/copy_source.h"
-#include "meaning/pyramid.h"
+#include "meaning/image/pyramid.h"
 #include "node/array_state.h"
 #include "node/open.h"
 #include "store/read_only_store.h"

@@ -1,12 +1,11 @@
-#include "meaning/ome_meaning.h"
+#include "meaning/ome/ome_meaning.h"
 
 #include <algorithm>
-#include <cctype>
 #include <nlohmann/json.hpp>
 
 #include "base/fail.h"
 #include "base/units.h"
-#include "meaning/ome_multiscales.h"
+#include "meaning/ome/ome_multiscales.h"
 
 namespace headrace {
 namespace {
@@ -24,7 +23,11 @@ AxisList axes_of_level(const Json& entry, const Json& dataset, std::size_t rank)
   const auto common = parse_level_transform(entry, rank);
   for (std::size_t at = 0; at < rank; ++at) {
     Axis& axis = axes[at];
-    if (axis.type.empty()) axis.type = axis_type_of(axis.name);
+    // The letters t, c, z, y and x outweigh a type that is misspelled.
+    const bool goes_by_name =
+        axis.type.empty() || (axis.name.size() == 1 && axis_type_of(axis.type) != axis.type);
+    if (const std::string type = axis_type_of(axis.name); goes_by_name && !type.empty())
+      axis.type = type;
     if (axis.type.empty()) axis.type = "other";
     axis.unit = unit_name(axis.unit);
     if (!per_level || !common || per_level->scale[at] * common->scale[at] == 0) continue;
@@ -34,15 +37,10 @@ AxisList axes_of_level(const Json& entry, const Json& dataset, std::size_t rank)
   return axes;
 }
 
-// Returns the colour as RRGGBB, or an empty string. Some writers put '#' before it or the opacity
-// after it.
+// Some writers put the opacity after the colour.
 std::string omero_color(const Json& channel) {
-  std::string text = text_member(channel, "color");
-  text = text.substr(text.starts_with('#') ? 1 : 0, 6);
-  for (char& digit : text) {
-    digit = static_cast<char>(std::toupper(static_cast<unsigned char>(digit)));
-  }
-  return text.size() == 6 && text.find_first_not_of("0123456789ABCDEF") == text.npos ? text : "";
+  const std::string text = string_member(channel, "color");
+  return parse_color(text.substr(text.starts_with('#') ? 1 : 0, 6));
 }
 
 std::optional<Channel::Window> omero_window(const Json& channel) {
@@ -62,7 +60,7 @@ std::vector<Channel> omero_channels(const Json& omero, const AxisList& axes, con
   std::vector<Channel> channels;
   for (const Json& channel : *list) {
     channels.push_back(
-        {text_member(channel, "label"), omero_color(channel), omero_window(channel)});
+        {string_member(channel, "label"), omero_color(channel), omero_window(channel)});
   }
   channels.resize(static_cast<std::size_t>(count));
   return channels;
@@ -101,12 +99,12 @@ std::optional<Meaning> read_ome_level(const Json& attributes, const std::string&
     if (datasets == nullptr) continue;
     for (const Json& dataset : *datasets) {
       if (member_path("", stated_level_path(dataset)) != path) continue;
-      Meaning meaning = {.name = text_member(entry, "name"),
+      Meaning meaning = {.name = string_member(entry, "name"),
                          .axes = axes_of_level(entry, dataset, shape.size())};
       // ome-zarr-py names an image after its group, which at the root is "/".
       if (meaning.name == "/") meaning.name.clear();
       if (const Json* omero = find_member(ome, "omero")) {
-        if (meaning.name.empty()) meaning.name = text_member(*omero, "name");
+        if (meaning.name.empty()) meaning.name = string_member(*omero, "name");
         meaning.channels = omero_channels(*omero, meaning.axes, shape);
       }
       if (const Json* label = find_member(ome, "image-label")) {

@@ -9,17 +9,14 @@
 
 #include "format/zarr/ome_attributes.h"
 #include "meaning/dataset_model.h"
-#include "meaning/ome_axes.h"
-#include "meaning/pyramid_levels.h"
+#include "meaning/image/pyramid_levels.h"
+#include "meaning/ome/ome_axes.h"
 
 namespace headrace {
 
 inline constexpr const char* kTransformations = "coordinateTransformations";
 // Versions before 0.3 state no axes, and always have these.
 inline constexpr std::string_view kImpliedAxes = "tczyx";
-
-// Returns the member at `key` if it is a string, and an empty string otherwise.
-std::string text_member(const Json& object, std::string_view key);
 
 // Adds the axes and transformations that the entry lacks, and names the dimensions of its arrays
 // after the axes. `image` is the path of the group.

@@ -1,10 +1,10 @@
-#include "meaning/ome_display.h"
+#include "meaning/ome/ome_display.h"
 
 #include <array>
 #include <nlohmann/json.hpp>
 
 #include "base/strings.h"
-#include "meaning/ome_multiscales.h"
+#include "meaning/ome/ome_multiscales.h"
 
 namespace headrace {
 namespace {

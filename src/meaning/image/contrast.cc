@@ -1,4 +1,4 @@
-#include "meaning/contrast.h"
+#include "meaning/image/contrast.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "meaning/label_image.h"
+#include "meaning/image/label_image.h"
 
 #include <algorithm>
 #include <cmath>
@@ -8,11 +8,11 @@
 #include "base/bytes.h"
 #include "engine/selected_region.h"
 #include "meaning/array_conversion.h"
-#include "meaning/label_axes.h"
-#include "meaning/ome_coordinate_systems.h"
-#include "meaning/ome_multiscales.h"
-#include "meaning/pyramid.h"
-#include "meaning/pyramid_from_ome.h"
+#include "meaning/image/label_axes.h"
+#include "meaning/image/pyramid.h"
+#include "meaning/image/pyramid_from_ome.h"
+#include "meaning/ome/ome_coordinate_systems.h"
+#include "meaning/ome/ome_multiscales.h"
 #include "node/array_state.h"
 
 namespace headrace {
@@ -62,7 +62,7 @@ ArrayModel with_integer_type(ArrayModel array) {
 template <typename List>
 List picked(const List& list, const std::vector<int>& positions) {
   List result;
-  for (const int position : positions) result.push_back(list[position]);
+  std::ranges::for_each(positions, [&](int position) { result.push_back(list[position]); });
   return result;
 }
 
@@ -218,11 +218,11 @@ class LabelLevelBuilder {
 // Drops the surplus axes of the array, and puts the others in the image's order. `axes` is
 // LabelMatch::axes, and gets the same changes.
 ArrayModel arranged_like_image(const ArrayModel& array, std::vector<int>& axes) {
-  std::vector<AxisRange> ranges;
+  std::vector<AxisRange> ranges(axes.size());
   for (std::size_t axis = 0; axis < axes.size(); ++axis) {
-    ranges.push_back({.count = array.shape[axis], .dropped = axes[axis] == LabelMatch::kNoAxis});
+    ranges[axis] = {.count = array.shape[axis], .dropped = axes[axis] == LabelMatch::kNoAxis};
   }
-  const ArrayModel kept = with_ranges(array, ranges);
+  ArrayModel kept = with_ranges(array, ranges);
   std::erase(axes, LabelMatch::kNoAxis);
   if (std::ranges::is_sorted(axes)) return kept;
   std::vector<int> order(axes.size());
@@ -291,7 +291,7 @@ void build_label_image(const ArrayModel& source, const std::vector<ArrayModel>& 
     entry[kTransformations] = transform_to_json(picked_transform(*common, match.axes));
   }
   if (const Json* systems = find_member(image_entry, kSetAsideKey)) {
-    entry[kSetAsideKey] = {{"intrinsic", text_member(*systems, "intrinsic")}};
+    entry[kSetAsideKey] = {{"intrinsic", string_member(*systems, "intrinsic")}};
   }
   LabelLevelBuilder(image, match.axes, match.level, meaning, dataset).build(given_levels, entry);
   std::string to_image = "../../";

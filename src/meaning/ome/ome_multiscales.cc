@@ -1,4 +1,4 @@
-#include "meaning/ome_multiscales.h"
+#include "meaning/ome/ome_multiscales.h"
 
 #include <algorithm>
 #include <cmath>
@@ -30,7 +30,7 @@ double infer_downsampling_factor(std::int64_t finer, std::int64_t coarser) {
 bool apply_transformations(const Json& list, LevelTransform& transform) {
   if (!list.is_array()) return false;
   for (const Json& step : list) {
-    const std::string type = text_member(step, "type");
+    const std::string type = string_member(step, "type");
     if (type == "identity") continue;
     if (type == "sequence") {
       const Json* const steps = find_member(step, "transformations");
@@ -62,7 +62,7 @@ class MultiscaleCompleter {
  public:
   MultiscaleCompleter(Json& multiscale, const std::string& image, DatasetModel& dataset)
       : multiscale_(multiscale), image_(image), dataset_(dataset) {
-    const std::string version = text_member(multiscale, "version");
+    const std::string version = string_member(multiscale, "version");
     before_0_4_ = version == "0.1" || version == "0.2" || version == "0.3";
   }
 
@@ -116,7 +116,7 @@ class MultiscaleCompleter {
     }
     if (are_image_axes(parse_multiscale_axes(multiscale_))) return;
     for (Json& axis : multiscale_["axes"]) {
-      const std::string type = axis_type_of(text_member(axis, "name"));
+      const std::string type = axis_type_of(string_member(axis, "name"));
       if (type.empty() || find_member(axis, "type") != nullptr) continue;
       axis["type"] = type;
       if (!before_0_4_) warn("has axes without a type, so that is taken from their names");
@@ -169,7 +169,7 @@ class MultiscaleCompleter {
   void check_scale(const Json& holder, std::size_t rank) {
     const Json& list = holder[kTransformations];
     const auto has_type = [&](std::size_t at, const char* type) {
-      return text_member(list[at], "type") == type;
+      return string_member(list[at], "type") == type;
     };
     if (parse_level_transform(holder, rank) && !list.empty() && has_type(0, "scale") &&
         (list.size() == 1 || (list.size() == 2 && has_type(1, "translation")))) {
@@ -187,18 +187,14 @@ class MultiscaleCompleter {
 
 }  // namespace
 
-std::string text_member(const Json& object, std::string_view key) {
-  const Json* const value = find_member(object, key);
-  return value != nullptr && value->is_string() ? value->get<std::string>() : "";
-}
-
 void complete_multiscale(Json& multiscale, const std::string& image, DatasetModel& dataset) {
   MultiscaleCompleter(multiscale, image, dataset).run();
 }
 
 std::string stated_level_path(const Json& dataset) {
   const Json* const path = find_member(dataset, "path");
-  return path != nullptr && path->is_number_integer() ? path->dump() : text_member(dataset, "path");
+  return path != nullptr && path->is_number_integer() ? path->dump()
+                                                      : string_member(dataset, "path");
 }
 
 std::vector<std::string> level_paths(const Json& multiscale, const std::string& image) {
@@ -221,9 +217,9 @@ const Json* intrinsic_system(const Json& multiscale) {
           list == nullptr || list->empty() ? nullptr : find_member(list->back(), "output")) {
     // In drafts of 0.6, the output is only a name.
     const std::string name =
-        output->is_string() ? output->get<std::string>() : text_member(*output, "name");
+        output->is_string() ? output->get<std::string>() : string_member(*output, "name");
     for (const Json& system : *systems) {
-      if (text_member(system, "name") == name && system.is_object()) return &system;
+      if (string_member(system, "name") == name && system.is_object()) return &system;
     }
   }
   return multiscale.contains("axes") || !systems->front().is_object() ? nullptr : &systems->front();
@@ -235,10 +231,11 @@ AxisList parse_multiscale_axes(const Json& multiscale) {
   if (list == nullptr || list->size() > kMaxRank) return {};
   AxisList axes;
   for (const Json& axis : *list) {
-    const std::string name = axis.is_string() ? axis.get<std::string>() : text_member(axis, "name");
+    const std::string name =
+        axis.is_string() ? axis.get<std::string>() : string_member(axis, "name");
     if (name.empty() || find_surrogate(name) != std::string::npos) return {};
     axes.push_back(
-        {.name = name, .type = text_member(axis, "type"), .unit = text_member(axis, "unit")});
+        {.name = name, .type = string_member(axis, "type"), .unit = string_member(axis, "unit")});
   }
   return axes;
 }

@@ -1,15 +1,15 @@
 // Rebuilds the pyramids of a dataset that is OME-Zarr already.
-#include "meaning/pyramid_from_ome.h"
+#include "meaning/image/pyramid_from_ome.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "format/group_metadata.h"
 #include "meaning/conventions.h"
-#include "meaning/ome_conversion.h"
-#include "meaning/ome_multiscales.h"
-#include "meaning/pyramid.h"
-#include "meaning/voxel_size.h"
+#include "meaning/image/pyramid.h"
+#include "meaning/image/voxel_size.h"
+#include "meaning/ome/ome_conversion.h"
+#include "meaning/ome/ome_multiscales.h"
 
 namespace headrace {
 namespace {

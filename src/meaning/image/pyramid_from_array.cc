@@ -9,9 +9,9 @@
 #include "headrace/text.h"
 #include "meaning/array_conversion.h"
 #include "meaning/conventions.h"
-#include "meaning/pyramid.h"
-#include "meaning/pyramid_levels.h"
-#include "meaning/voxel_size.h"
+#include "meaning/image/pyramid.h"
+#include "meaning/image/pyramid_levels.h"
+#include "meaning/image/voxel_size.h"
 #include "store/open_store.h"
 
 namespace headrace {

@@ -1,4 +1,4 @@
-#include "meaning/ome_axes.h"
+#include "meaning/ome/ome_axes.h"
 
 #include <algorithm>
 #include <numeric>

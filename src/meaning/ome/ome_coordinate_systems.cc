@@ -1,11 +1,11 @@
-#include "meaning/ome_coordinate_systems.h"
+#include "meaning/ome/ome_coordinate_systems.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 #include <utility>
 
 #include "base/fail.h"
-#include "meaning/ome_multiscales.h"
+#include "meaning/ome/ome_multiscales.h"
 
 namespace headrace {
 namespace {
@@ -59,7 +59,7 @@ void restore_level(Json& dataset, const LevelTransform& common, const std::strin
 void upgrade_draft_transformation(Json& transformation) {
   if (!transformation.is_object()) return;
   for (const std::string end : {"input", "output"}) {
-    if (const std::string name = text_member(transformation, end); !name.empty()) {
+    if (const std::string name = string_member(transformation, end); !name.empty()) {
       transformation[end] = {{"name", name}};
     }
     if (Json axes = take_member(transformation, (end + "_axes").c_str()); !axes.is_null()) {
@@ -80,7 +80,7 @@ void set_aside_coordinate_systems(Json& multiscale) {
   const Json* const system = intrinsic_system(multiscale);
   if (system == nullptr || parse_multiscale_axes(multiscale).empty()) return;
   Json axes = (*system)["axes"];
-  Json aside = {{"intrinsic", text_member(*system, "name")}};
+  Json aside = {{"intrinsic", string_member(*system, "name")}};
   for (const char* key : {"coordinateSystems", kTransformations}) {
     if (Json value = take_member(multiscale, key); !value.is_null()) aside[key] = std::move(value);
   }
@@ -107,7 +107,7 @@ void restore_coordinate_systems(Json& multiscale) {
   }
   multiscale.erase(kTransformations);
   const Json aside = take_member(multiscale, kSetAsideKey);
-  std::string intrinsic = text_member(aside, "intrinsic");
+  std::string intrinsic = string_member(aside, "intrinsic");
   if (intrinsic.empty()) intrinsic = "physical";
   for (Json& dataset : multiscale["datasets"]) {
     if (dataset.is_object()) restore_level(dataset, *common, intrinsic);
@@ -116,7 +116,7 @@ void restore_coordinate_systems(Json& multiscale) {
   const Json* const kept = list_member(aside, "coordinateSystems");
   Json systems = kept != nullptr ? *kept : Json::array();
   auto system = std::find_if(systems.begin(), systems.end(), [&](const Json& each) {
-    return text_member(each, "name") == intrinsic;
+    return string_member(each, "name") == intrinsic;
   });
   if (system == systems.end()) system = systems.insert(systems.begin(), Json{{"name", intrinsic}});
   (*system)["axes"] = take_member(multiscale, "axes");

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "meaning/pyramid_levels.h"
+#include "meaning/image/pyramid_levels.h"
 
 namespace headrace {
 

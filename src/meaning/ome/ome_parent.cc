@@ -1,12 +1,12 @@
-#include "meaning/ome_parent.h"
+#include "meaning/ome/ome_parent.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "format/node.h"
 #include "format/open_node.h"
-#include "meaning/ome_meaning.h"
-#include "meaning/ome_multiscales.h"
+#include "meaning/ome/ome_meaning.h"
+#include "meaning/ome/ome_multiscales.h"
 #include "node/array_state.h"
 #include "store/open_store.h"
 

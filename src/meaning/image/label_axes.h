@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "meaning/labelled_image.h"
+#include "meaning/image/labelled_image.h"
 
 namespace headrace {
 

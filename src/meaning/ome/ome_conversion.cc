@@ -1,4 +1,4 @@
-#include "meaning/ome_conversion.h"
+#include "meaning/ome/ome_conversion.h"
 
 #include <algorithm>
 #include <array>
@@ -7,8 +7,8 @@
 
 #include "base/strings.h"
 #include "format/zarr/zarr_json.h"
-#include "meaning/ome_coordinate_systems.h"
-#include "meaning/ome_multiscales.h"
+#include "meaning/ome/ome_coordinate_systems.h"
+#include "meaning/ome/ome_multiscales.h"
 
 namespace headrace {
 namespace {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "format/metadata.h"
-#include "meaning/ome_axes.h"
+#include "meaning/ome/ome_axes.h"
 #include "runtime/call.h"
 #include "store/store.h"
 

@@ -1,4 +1,4 @@
-#include "meaning/pyramid_levels.h"
+#include "meaning/image/pyramid_levels.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -8,8 +8,8 @@
 #include "base/strings.h"
 #include "format/grid.h"
 #include "headrace/text.h"
-#include "meaning/ome_display.h"
-#include "meaning/voxel_size.h"
+#include "meaning/image/voxel_size.h"
+#include "meaning/ome/ome_display.h"
 
 namespace headrace {
 namespace {

@@ -1,9 +1,9 @@
-#include "meaning/labelled_image.h"
+#include "meaning/image/labelled_image.h"
 
 #include <nlohmann/json.hpp>
 
-#include "meaning/ome_conversion.h"
-#include "meaning/ome_multiscales.h"
+#include "meaning/ome/ome_conversion.h"
+#include "meaning/ome/ome_multiscales.h"
 #include "node/open.h"
 #include "node/parent_group.h"
 #include "store/open_store.h"

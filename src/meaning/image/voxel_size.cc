@@ -1,4 +1,4 @@
-#include "meaning/voxel_size.h"
+#include "meaning/image/voxel_size.h"
 
 #include <algorithm>
 #include <charconv>

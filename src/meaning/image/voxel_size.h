@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "meaning/ome_axes.h"
+#include "meaning/ome/ome_axes.h"
 
 namespace headrace {
 

@@ -1,13 +1,13 @@
-#include "meaning/pyramid_in_place.h"
+#include "meaning/image/pyramid_in_place.h"
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "meaning/ome_conversion.h"
-#include "meaning/ome_multiscales.h"
-#include "meaning/ome_version.h"
-#include "meaning/pyramid.h"
-#include "meaning/pyramid_from_ome.h"
+#include "meaning/image/pyramid.h"
+#include "meaning/image/pyramid_from_ome.h"
+#include "meaning/ome/ome_conversion.h"
+#include "meaning/ome/ome_multiscales.h"
+#include "meaning/ome/ome_version.h"
 #include "node/listing/tree_listing.h"
 #include "node/open.h"
 #include "store/prefix_store.h"
@@ -46,7 +46,7 @@ void restore_own_version(GroupModel& image, Format format, Call& call) {
 // Drafts of 0.6 name the two ends of a transformation with strings, where the release has objects.
 void follow_draft_form(const Json& full, Json& level) {
   const Json* const steps = list_member(full, kTransformations);
-  if (steps == nullptr || steps->empty() || text_member(steps->front(), "output").empty()) return;
+  if (steps == nullptr || steps->empty() || string_member(steps->front(), "output").empty()) return;
   Json& step = level[kTransformations][0];
   step["input"] = level["path"];
   step["output"] = steps->front()["output"];

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "meaning/dataset_model.h"
-#include "meaning/labelled_image.h"
+#include "meaning/image/labelled_image.h"
 
 namespace headrace {
 

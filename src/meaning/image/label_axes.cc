@@ -1,4 +1,4 @@
-#include "meaning/label_axes.h"
+#include "meaning/image/label_axes.h"
 
 #include <algorithm>
 
