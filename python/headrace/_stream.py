@@ -202,7 +202,7 @@ def stream(
         None if dtype is None else to_code(dtype),
         to_shape(inner_shape, "inner_shape"),
         to_layout(format, chunks, shards, codec, checksum),
-        to_dims(dims),
+        to_dims(dims.replace(" ", "").split(",") if isinstance(dims, str) else dims),
         attributes_json({} if attrs is None else attrs),
         to_pyramid({"pyramid": pyramid, "voxel_size": voxel_size}),
         bool(append),

@@ -1,7 +1,5 @@
 #include "stream/stream_target.h"
 
-#include <fmt/ranges.h>
-
 #include <bit>
 #include <nlohmann/json.hpp>
 
@@ -10,8 +8,8 @@
 #include "format/node.h"
 #include "headrace/text.h"
 #include "meaning/conventions.h"
+#include "meaning/image/image_axes.h"
 #include "meaning/image/pyramid_levels.h"
-#include "meaning/image/voxel_size.h"
 #include "node/array_state.h"
 #include "node/open.h"
 #include "node/parent_group.h"
@@ -50,35 +48,13 @@ void require_framewise_halving(const StreamTarget& target) {
   }
 }
 
-// Successive frames are as often time points or channels as they are planes of a volume. So they
-// are averaged only along an axis that has a name of space, or a voxel size of its own.
-void require_known_depth(const Store& store, const StreamSpec& spec, const Multiscale& image,
-                         const Call& call) {
-  const std::size_t axis = spec.inner_shape.size();
-  const auto halves = [&](const Halving& halving) {
-    return halving.factors[static_cast<int>(axis)] > 1;
-  };
-  // Frames of one axis are the rows of a picture.
-  if (image.dims.size() - axis < 3 || std::ranges::none_of(image.halvings, halves)) return;
-  if (axis < spec.dims.size() && axis_type_of(spec.dims[axis].value_or("")) == "space") return;
-  const std::string sizes = spec.pyramid.value_or(Pyramid()).voxel_size;
-  AxisList axes = infer_image_axes(image.dims, image.dims.size());
-  apply_voxel_size(sizes, axes);
-  if (axes[axis].step && has_size_for_each_axis(sizes)) return;
-
-  const bool flags = call.options().command_line;
-  const auto example = [&](std::string_view names) {
-    return flags ? fmt::format("--dims {}", fmt::join(names, ","))
-                 : fmt::format("dims=[\"{}\"]", fmt::join(names, "\", \""));
-  };
-  // One for each number of inner axes.
-  const std::array examples = {example("tyx") + " or " + example("zyx"),
-                               example("tcyx") + " or " + example("tzyx"), example("tczyx")};
-  fail(
-      ErrorKind::invalid_argument,
-      "{}: the pyramid would average successive frames, which may be time points or channels. Name "
-      "the axes, as in {}.",
-      store.name(), examples.at(axis));
+// Successive frames are as often time points or channels as they are planes of a volume.
+AxisList stated_axes(const StreamSpec& spec, std::size_t rank) {
+  AxisList axes = named_axes(spec.dims, rank);
+  for (std::size_t at = 0; at <= spec.inner_shape.size(); ++at) {
+    if (axes[at].name.empty()) axes[at].name = kSequenceAxis;
+  }
+  return axes;
 }
 
 // Chooses chunks whose layer takes at most an eighth of `memory`, or one frame. A new array's usual
@@ -267,8 +243,8 @@ StreamTarget design_new_target(const Location& location, const StreamSpec& spec,
   array.layout.format = format_name(format);
   std::optional<Multiscale> image;
   if (spec.pyramid) {
-    image = make_multiscale(spec.dims, array.shape, array.type, *spec.pyramid, format, call);
-    require_known_depth(*root, spec, *image, call);
+    image = make_multiscale(stated_axes(spec, array.shape.size()), array.shape, array.type,
+                            *spec.pyramid, format, call);
     array.dims = image->dims;
   }
   const std::size_t leading_axes = 1 + spec.inner_shape.size();

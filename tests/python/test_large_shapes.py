@@ -126,7 +126,8 @@ def test_a_pyramid_in_parts(dice, tmp_path):
     layout, count = dice.layout(model.shape), dice.pick([1, 1, 3])
     for index in range(count):
         part = (index, count) if count > 1 else None
-        hr.copy(tmp_path / "a", tmp_path / "b", pyramid=3, labels=labels, part=part, **layout)
+        image = {"pyramid": 3, "labels": labels, "dims": "zyx"[-model.ndim :]}
+        hr.copy(tmp_path / "a", tmp_path / "b", part=part, **image, **layout)
     assert_pyramid(tmp_path / "b", model, 3, labels)
 
 

@@ -63,22 +63,31 @@ def test_a_flush_shows_the_settled_frames_of_every_level(tmp_path):
     assert hr.open(path).attrs["camera"] == "left"
 
 
-@pytest.mark.parametrize("inner", [(), (2,), (10,), (2, 3)])
+def halved_axes(path):
+    fine, coarse = (zarr.open_array(path / level) for level in "01")
+    shapes = zip(fine.metadata.dimension_names, fine.shape, coarse.shape, strict=True)
+    return "".join(name for name, a, b in shapes if a != b)
+
+
+@pytest.mark.parametrize("inner", [(), (10,), (2, 10)])
 @pytest.mark.parametrize("voxel_size", [None, 0.5])
-def test_frames_of_unknown_meaning_are_not_averaged(tmp_path, inner, voxel_size):
-    path = tmp_path / "cam.zarr"
+def test_frames_are_not_averaged_until_they_are_named(tmp_path, inner, voxel_size):
     options = {"inner_shape": inner, "pyramid": 2, "voxel_size": voxel_size, "sync": False}
-    with pytest.raises(hr.Error, match="dims") as refusal:
-        hr.stream(path, FRAME, "u2", **options)
-    assert not path.exists()
-    advice = re.findall(r"dims=(\[.*?\])", str(refusal.value))
-    assert advice
-    for dims in map(json.loads, advice):
-        with hr.stream(path, FRAME, "u2", dims=dims, overwrite=True, **options) as stream:
-            stream.append(frames(0, 60, FRAME))
-        fine, coarse = (zarr.open_array(path / level).shape for level in "01")
-        halved = [name for name, a, b in zip(dims, fine, coarse, strict=True) if a != b]
-        assert halved == [name for name in dims if name in ZYX]
+    with pytest.warns(hr.HeadraceWarning, match="z is a guess") as warned:
+        stream = hr.stream(tmp_path / "a", FRAME, "u2", **options)
+    with stream:
+        stream.append(frames(0, 60, FRAME))
+    dims = re.search('dims="(.*)"', str(warned[0].message))[1]
+    with hr.stream(tmp_path / "b", FRAME, "u2", dims=dims, **options) as stream:
+        stream.append(frames(0, 60, FRAME))
+    assert (halved_axes(tmp_path / "a"), halved_axes(tmp_path / "b")) == ("yx", "zyx")
+
+
+@pytest.mark.parametrize(("inner", "frame"), [((2,), FRAME), ((), (*FRAME, 3))])
+def test_an_axis_that_may_hold_channels_is_refused(tmp_path, inner, frame):
+    with pytest.raises(hr.Error, match="dims"):
+        hr.stream(tmp_path / "a", frame, "u2", inner_shape=inner, pyramid=2)
+    assert not (tmp_path / "a").exists()
 
 
 def test_after_a_kill_the_coarser_levels_catch_up(tmp_path):

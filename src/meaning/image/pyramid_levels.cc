@@ -8,6 +8,7 @@
 #include "base/strings.h"
 #include "format/grid.h"
 #include "headrace/text.h"
+#include "meaning/image/image_axes.h"
 #include "meaning/image/voxel_size.h"
 #include "meaning/ome/ome_display.h"
 
@@ -149,9 +150,10 @@ void append_levels(Json& multiscale, LevelTransform finer, const std::vector<std
   metadata["version"] = std::string(version());
 }
 
-Multiscale make_multiscale(const DimensionNames& dims, const Shape& shape, const DataType& type,
+Multiscale make_multiscale(const AxisList& axes, const Shape& shape, const DataType& type,
                            const Pyramid& pyramid, Format format, const Call& call) {
-  Meaning meaning = {.axes = infer_image_axes(dims, shape.size()), .categories = pyramid.labels};
+  const ImageAxes image = choose_image_axes(axes, shape, pyramid, call);
+  const Meaning meaning = {.axes = image.axes, .categories = pyramid.labels};
   check_pyramid(pyramid, type, format);
   check_shape(shape, type.size);
   if (!are_image_axes(meaning.axes)) {
@@ -159,9 +161,12 @@ Multiscale make_multiscale(const DimensionNames& dims, const Shape& shape, const
          "OME-Zarr needs the axes in the order time, channel, space, and these are ({})",
          format_axes(meaning.axes));
   }
-  apply_voxel_size(pyramid.voxel_size, meaning.axes);
   const std::vector<Halving> halvings =
-      choose_halvings(meaning.axes, shape, pyramid.levels, halving_rule(meaning), call);
+      choose_halvings(image.downsampled, shape, pyramid.levels, halving_rule(meaning), call);
+  if (!image.warning.empty()) call.warn(image.warning);
+  if (!image.guess.empty()) {
+    call.warn(fmt::format("the axes are {}; {}", format_axes(image.axes), image.guess));
+  }
   return {names_of_image_axes(meaning.axes), halvings,
           image_attributes(meaning, type, halvings, format)};
 }

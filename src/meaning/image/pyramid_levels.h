@@ -22,10 +22,10 @@ struct Multiscale {
   std::string attributes;         // For the group: OME-Zarr 0.5 in Zarr v3, 0.4 in Zarr v2.
 };
 
-// Lays out an image for an array with these dimension names, which may be empty. An axis of extent
-// zero is one that will grow: it is halved like any other, but does not affect the number of
-// levels. Throws ErrorKind::invalid_argument if the array cannot be an OME-Zarr image.
-Multiscale make_multiscale(const DimensionNames& dims, const Shape& shape, const DataType& type,
+// Lays out the image of a stream, and warns of axes that it had to guess. An axis of extent zero is
+// one that will grow: it is halved like any other, but does not affect the number of levels. Throws
+// as choose_image_axes() does.
+Multiscale make_multiscale(const AxisList& axes, const Shape& shape, const DataType& type,
                            const Pyramid& pyramid, Format format, const Call& call);
 // Describes an image with this meaning, whose axes are in OME-Zarr's order, and these levels. It
 // leaves out the channels' display windows unless the meaning has them.
