@@ -71,7 +71,8 @@ WriteIntent intent_of(Context& context) {
   WriteIntent intent = {.job = {.source = spec.source, .at = options.at},
                         .creates = !options.at,
                         .resumable = std::ranges::none_of(spec.arrays, in_memory),
-                        .overwrite = options.overwrite};
+                        .overwrite = options.overwrite,
+                        .in_parts = options.part.has_value()};
   if (spec.source_store)
     intent.preserved_folder = preserved_staging_folder(*spec.source_store, context.store());
   intent.for_each_array = [&spec](FunctionRef<void(const Metadata&)> visit) {

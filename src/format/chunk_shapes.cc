@@ -274,8 +274,12 @@ Blocks choose_blocks(const Shape& shape, const DimensionNames& dims, std::size_t
     if (blocking.rule != Rule::given || !blocking.axes.empty()) {
       return named_extents(with_canonical_axis_names(blocking, names), dims, shape.size());
     }
-    if (blocking.shape.size() != shape.size() ||
-        !std::ranges::all_of(blocking.shape, is_valid_extent)) {
+    if (blocking.shape.size() != shape.size()) {
+      fail(ErrorKind::invalid_argument, "the {} {} have {}, but the shape {} has {}", what,
+           format_shape(blocking.shape), counted_axes(blocking.shape.size()), format_shape(shape),
+           shape.size());
+    }
+    if (!std::ranges::all_of(blocking.shape, is_valid_extent)) {
       fail(ErrorKind::invalid_argument,
            "the {} {} must be between 1 and 2^60 on each axis of the shape {}, or -1 for the whole "
            "axis",

@@ -30,10 +30,8 @@ bool must_replace(const std::optional<PinnedFile>& found, bool overwrite, const 
   if (!found) return false;
   if (!as_text(found->start()).starts_with(kNpyMagic)) refuse_non_npy(found->name());
   if (overwrite) return true;
-  const bool command_line = call.options().command_line;
-  fail(ErrorKind::already_exists, "{}: an array already exists here. Use {} to replace it{}.",
-       found->name(), overwrite_option(call),
-       command_line && found->store()->folder() ? ", or --at to write into it" : "");
+  fail(ErrorKind::already_exists, "{}: an array already exists here. Use {} to replace it.",
+       found->name(), overwrite_option(call));
 }
 
 // The base of the three ways to write a .npy file. The engine writes bands, and in the stats the

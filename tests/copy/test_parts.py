@@ -211,3 +211,12 @@ def test_a_cluster_copies_to_a_bucket_though_a_worker_is_killed_halfway(minio, s
     assert [key for key in minio.sizes(bucket) if ".headrace" in key] == []
     found = open_with_peer(minio, bucket, "b.zarr", Path("b.zarr").absolute())
     np.testing.assert_array_equal(found.read().result(), values)
+
+
+def test_a_part_is_not_advised_to_overwrite(tmp_path):
+    hr.copy(np.arange(8), tmp_path / "a", chunks=2)
+    hr.copy(tmp_path / "a", tmp_path / "unfinished", part=(0, 2))
+    hr.copy(np.arange(3), tmp_path / "finished")
+    for name in ("unfinished", "finished"):
+        with pytest.raises(hr.Error, match=r"(?i)remove it"):
+            hr.copy(tmp_path / "a", tmp_path / name, chunks=4, part=(0, 2))

@@ -93,9 +93,10 @@ LayoutFitter::RequestedExtents LayoutFitter::make_request(const Blocking& blocki
   if (model == nullptr) {
     fail(ErrorKind::invalid_argument,
          "{}: the {} {} have {}, but its largest {} has the shape {}. Give an extent for each "
-         "axis, or name the axes as in y=64,x=64.",
+         "axis{}.",
          dataset_.source, what, format_shape(blocking.shape), counted_axes(blocking.shape.size()),
-         has_images_ ? "image" : "array", format_shape(largest->shape));
+         has_images_ ? "image" : "array", format_shape(largest->shape),
+         names.empty() ? "" : fmt::format(", or name the axes as in {:.40}=64", *names.rbegin()));
   }
   if (!std::ranges::all_of(blocking.shape, is_valid_extent)) {
     fail(ErrorKind::invalid_argument,

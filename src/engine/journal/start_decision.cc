@@ -46,10 +46,10 @@ bool must_clear(Store& store, const WriteIntent& intent, Call& call) {
   }
   if (kind != NodeKind::none) {
     if (intent.overwrite) return true;
-    const bool array = kind == NodeKind::array;
-    fail(ErrorKind::already_exists, "{}: {} already exists here. Use {} to replace it{}.",
-         store.name(), array ? "an array" : "a group", overwrite_option(call),
-         array && call.options().command_line ? ", or --at to write into it" : "");
+    fail(ErrorKind::already_exists, "{}: {} already exists here. {}", store.name(),
+         kind == NodeKind::array ? "an array" : "a group",
+         intent.in_parts ? "Remove it first."
+                         : fmt::format("Use {} to replace it.", overwrite_option(call)));
   }
   if (const auto entry = foreign_entry(store, call)) {
     fail(ErrorKind::already_exists,
@@ -96,9 +96,10 @@ StartDecision decide(Store& store, const WriteIntent& intent, bool checks_progre
   if (found->job != intent.job.job || found->target_version != intent.job.target_version) {
     if (intent.overwrite || !intent.creates) return start;
     fail(ErrorKind::unfinished,
-         "{}: holds a different, unfinished copy from {}. Run that one again to finish it, or use "
-         "{} to discard it.",
-         store.name(), found->source, overwrite_option(call));
+         "{}: holds a different, unfinished copy from {}. Run that one again to finish it, or {}.",
+         store.name(), found->source,
+         intent.in_parts ? "remove it"
+                         : fmt::format("use {} to discard it", overwrite_option(call)));
   }
 
   SavedProgress progress = SavedProgress::valid;

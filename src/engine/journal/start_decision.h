@@ -17,6 +17,7 @@ struct WriteIntent {
   bool creates = true;    // It makes the array or group; otherwise it writes into one.
   bool resumable = true;  // If not, as for values in memory, it starts again.
   bool overwrite = false;
+  bool in_parts = false;     // It is run as parts, which cannot overwrite.
   bool owns_folder = false;  // No one else keeps anything in the journal's folder.
   // A folder that overwriting must leave because the source is in it. See
   // preserved_staging_folder().

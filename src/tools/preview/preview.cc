@@ -111,8 +111,8 @@ Rendered render_within_limit(const previewing::SourceImage& image, PreviewOption
 }  // namespace
 
 Projection parse_projection(std::string_view text) {
-  if (text == "max") return Projection::max;
-  if (text != "mean") fail(ErrorKind::invalid_argument, "'{}' is not max or mean", text);
+  if (lowercase(text) == "max") return Projection::max;
+  if (lowercase(text) != "mean") fail(ErrorKind::invalid_argument, "'{}' is not max or mean", text);
   return Projection::mean;
 }
 
