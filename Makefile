@@ -17,8 +17,8 @@ CTEST := ctest --output-on-failure --no-tests=error
 
 comma := ,
 # $(call sanitized,FOLDER,SANITIZERS)
-sanitized = $(TOOLS) $(CONFIGURE) -B $(1) -DHEADRACE_SANITIZE=$(2) && cmake --build $(1) \
-	&& $(CTEST) --test-dir $(1) --parallel 2
+sanitized = $(TOOLS) $(CONFIGURE) -B $(1) -DHEADRACE_SANITIZE=$(2) \
+	&& cmake --build $(1) --target tests/all && $(CTEST) --test-dir $(1) --parallel 2
 
 .NOTPARALLEL:
 .PHONY: help tools setup configure build demo test xarray-test lint asan tsan fuzz wheel \
