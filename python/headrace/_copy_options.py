@@ -96,12 +96,18 @@ def to_pyramid(options: CopyOptions) -> _native.Pyramid | None:
         if size is not None or labels:
             raise InvalidArgumentError("voxel_size and labels go with pyramid")
         return None
-    automatic = levels is True or (isinstance(levels, str) and levels.lower() == "auto")
     return _native.Pyramid(
-        None if automatic else to_integer(levels, "pyramid, unless it is 'auto',", bits=32),
+        None if levels is True else to_level_count(levels, "pyramid"),
         "" if size is None else _voxel_size_text(size),
         labels,
     )
+
+
+def to_level_count(levels: object, name: str) -> int | None:
+    """None stands for "auto"."""
+    if isinstance(levels, str) and levels.lower() == "auto":
+        return None
+    return to_integer(levels, f"{name}, unless it is 'auto',", bits=32)
 
 
 def _voxel_size_text(size: VoxelSize) -> str:

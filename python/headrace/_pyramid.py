@@ -3,7 +3,8 @@
 from typing import Literal
 
 from . import _native
-from ._arguments import Size, to_integer
+from ._arguments import Size
+from ._copy_options import to_level_count
 from ._location import Location, PathOrUrl, StorageOptions
 from ._progress import ProgressListener, progress_listener
 from ._run import run_options, to_limits
@@ -34,8 +35,7 @@ def pyramid(
         storage_options: As in `open`.
     """
     location = Location(image, storage_options)
-    automatic = levels is None or (isinstance(levels, str) and levels.lower() == "auto")
-    count = None if automatic else to_integer(levels, "levels, unless it is 'auto',", bits=32)
+    count = None if levels is None else to_level_count(levels, "levels")
     with progress_listener(progress) as listener:
         run = run_options(to_limits(memory, threads, sync, scratch), listener, trace)
         return Stats(**_native.pyramid(location.native, count, run))

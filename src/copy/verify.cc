@@ -322,20 +322,24 @@ void verify_groups(const Group& group, const Group* other, const VerifyOptions& 
   run_all_checks(checks, held, first.remote() || (second && second->remote()), faults, jobs);
 }
 
+// Null unless the member at `path` is an OME-Zarr image whose first level opens.
+const Array* full_resolution(const GroupToVerify& group, const std::string& path) {
+  const auto* const image = std::get_if<Group>(group.find(path));
+  if (image == nullptr) return nullptr;
+  const std::vector<ImageLevel> levels = image_levels(image->attributes());
+  if (levels.empty()) return nullptr;
+  return std::get_if<Array>(group.find(join_path(path, levels.front().path)));
+}
+
 // Returns the full resolution of the group, or else of each numbered image in it. Empty if it is
 // neither an OME-Zarr image nor a collection of them.
 std::vector<Array> full_resolutions(const GroupToVerify& group) {
+  if (const Array* own = full_resolution(group, "")) return {*own};
   std::vector<Array> arrays;
-  for (std::string path;; path = std::to_string(arrays.size())) {
-    const auto* const image = std::get_if<Group>(group.find(path));
-    const auto levels =
-        image != nullptr ? image_levels(image->attributes()) : std::vector<ImageLevel>();
-    const auto* const full =
-        levels.empty() ? nullptr
-                       : std::get_if<Array>(group.find(join_path(path, levels.front().path)));
-    if (full != nullptr) arrays.push_back(*full);
-    if (path.empty() == (full != nullptr)) return arrays;
+  while (const Array* next = full_resolution(group, std::to_string(arrays.size()))) {
+    arrays.push_back(*next);
   }
+  return arrays;
 }
 
 // Compares the images of an array's file with those that a copy with a pyramid has made of them.
@@ -361,8 +365,8 @@ bool verify_images(const Array& source, const Group& group, const VerifyOptions&
     if (!comparable(image, levels[at], faults)) continue;
     checks.push_back({image, levels[at]});
     if (options.values_only) continue;
-    add_differences(differences_from_image(images[at], levels[at], call), store_of(image).name(),
-                    store_of(levels[at]).name(), faults);
+    add_differences(differences_from_image(images[at], levels[at], order, call),
+                    store_of(image).name(), store_of(levels[at]).name(), faults);
   }
   for (const ListedMember& member : listed.members()) {
     const auto* const array = member.node ? std::get_if<Array>(&*member.node) : nullptr;

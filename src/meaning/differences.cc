@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
-#include <numeric>
 
 #include "base/strings.h"
 #include "format/fill_value.h"
@@ -19,13 +18,14 @@ constexpr std::array kProvenanceKeys = {"n5", "_creator", "_ome2024_ngff_challen
 // Converting a unit or an origin may round a number by this part of it.
 constexpr double kRounding = 1e-12;
 
-// A copy renames an attribute whose name the destination needs, and may quote NaN.
-std::map<std::string, Json> comparable_members(const Json& object) {
-  std::map<std::string, Json> members;
+// Leaves out provenance, and gives back its name to an attribute that a copy had to rename.
+std::map<std::string, const Json*> comparable_members(const Json& object) {
+  constexpr std::string_view kRenamed = "original_";
+  std::map<std::string, const Json*> members;
   for (const auto& [key, value] : object.items()) {
-    const bool is_renamed = key.starts_with("original_") && !object.contains(key.substr(9));
-    if (std::ranges::count(kProvenanceKeys, key) == 0)
-      members[is_renamed ? key.substr(9) : key] = value;
+    if (std::ranges::count(kProvenanceKeys, key) > 0) continue;
+    const std::string name = key.starts_with(kRenamed) ? key.substr(kRenamed.size()) : key;
+    members[object.contains(name) ? key : name] = &value;
   }
   return members;
 }
@@ -68,17 +68,14 @@ struct AttributeComparison {
 
   std::optional<Difference> compare_members(const Json& first, const Json& second,
                                             const std::string& key) const {
-    const std::array sides = {comparable_members(first), comparable_members(second)};
-    for (const auto& side : sides) {
-      for (const auto& member : side) {
-        const auto value_in = [&](const auto& members) {
-          return members.contains(member.first) ? &members.at(member.first) : nullptr;
-        };
-        if (&side != sides.data() && sides[0].contains(member.first)) continue;
-        if (auto found =
-                (*this)(value_in(sides[0]), value_in(sides[1]), join_path(key, member.first)))
-          return found;
-      }
+    auto others = comparable_members(second);
+    for (const auto& [name, value] : comparable_members(first)) {
+      const auto other = others.extract(name);
+      if (auto found = (*this)(value, other ? other.mapped() : nullptr, join_path(key, name)))
+        return found;
+    }
+    for (const auto& [name, value] : others) {
+      if (auto found = (*this)(nullptr, value, join_path(key, name))) return found;
     }
     return std::nullopt;
   }
@@ -194,10 +191,9 @@ std::vector<int> source_axes(const Array& source, const Array& level, Call& call
 }
 
 std::vector<Difference> differences_from_image(const Array& source, const Array& level,
-                                               Call& call) {
+                                               const std::vector<int>& order, Call& call) {
   const Format format = level.state().metadata.format;
   const DatasetModel image = converted_array(level, format, /*joins_group=*/false, call);
-  const std::vector<int> order = source_axes(source, level, call);
   const Meaning stated = read_meaning(source, call);
   Meaning meaning = stated;
   for (std::size_t at = 0; at < order.size(); ++at) {

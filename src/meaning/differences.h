@@ -29,7 +29,8 @@ std::vector<Difference> differences(const Array& first, const Array& second, Cal
 // is likely to have been made from. They match by name, or else by extent. Empty if they do not
 // match.
 std::vector<int> source_axes(const Array& source, const Array& level, Call& call);
-// Compares the two, which source_axes() matches. The image may say more than its source.
-std::vector<Difference> differences_from_image(const Array& source, const Array& level, Call& call);
+// Compares the two, whose source_axes() are `order`. The image may say more than its source.
+std::vector<Difference> differences_from_image(const Array& source, const Array& level,
+                                               const std::vector<int>& order, Call& call);
 
 }  // namespace headrace

@@ -11,12 +11,12 @@ namespace headrace {
 namespace {
 
 // An unnamed axis of up to this many values, if it is the shortest, may hold colours or channels.
-constexpr std::int64_t kMaxUsualChannels = 4;
+constexpr std::int64_t kMaxColorComponents = 4;
 // An axis that is shorter than the others by more than this factor does not look like a volume's.
 constexpr std::int64_t kMaxVolumeAspect = 32;
-// A lower factor is enough if the axis is not the first, or has at most kMaxCommonChannels values.
-constexpr std::int64_t kMaxDoubtfulAspect = 4;
-constexpr std::int64_t kMaxCommonChannels = 8;
+// A lower factor is enough if the axis is not the first, or has at most kMaxTypicalChannels values.
+constexpr std::int64_t kMaxAspectIfChannelLike = 4;
+constexpr std::int64_t kMaxTypicalChannels = 8;
 
 // Whether this is a name that the TIFF reader generates for a sequence of pages (i), of files (f)
 // or of unknown meaning (q).
@@ -33,19 +33,19 @@ AxisList image_axes_of(AxisList axes) {
   return infer_image_axes(std::move(axes));
 }
 
-// How far to trust that a third spatial axis is one.
-enum class Doubt {
+// What else an axis may be that was taken for a third spatial axis.
+enum class Ambiguity {
   none,
   sequence,  // It may as well be time or positions, so it is not downsampled.
   channels,  // It may as well be colours or channels, and then the other axes may be wrong too.
 };
 
 // `stated` is the axis as the source and the user describe it, and `axes` are those of the image.
-Doubt doubt_about(const Axis& stated, std::size_t at, const AxisList& axes, Shape shape) {
+Ambiguity ambiguity_of(const Axis& stated, std::size_t at, const AxisList& axes, Shape shape) {
   std::ranges::replace(shape, 0, INT64_MAX);
   if (!stated.type.empty() || stated.step || !axes[at].spatial() || shape[at] == 1 ||
       std::ranges::count_if(axes, &Axis::spatial) < 3) {
-    return Doubt::none;
+    return Ambiguity::none;
   }
   std::int64_t shortest_other = INT64_MAX;
   bool is_first = true;
@@ -54,12 +54,13 @@ Doubt doubt_about(const Axis& stated, std::size_t at, const AxisList& axes, Shap
     shortest_other = std::min(shortest_other, shape[other]);
     is_first = is_first && at < other;
   }
-  if (shape[at] <= kMaxUsualChannels && shape[at] < shortest_other) return Doubt::channels;
-  const bool is_like_channels = !is_first || shape[at] <= kMaxCommonChannels;
-  if (shape[at] < shortest_other / (is_like_channels ? kMaxDoubtfulAspect : kMaxVolumeAspect)) {
-    return is_first ? Doubt::sequence : Doubt::channels;
+  if (shape[at] <= kMaxColorComponents && shape[at] < shortest_other) return Ambiguity::channels;
+  const bool is_like_channels = !is_first || shape[at] <= kMaxTypicalChannels;
+  if (shape[at] <
+      shortest_other / (is_like_channels ? kMaxAspectIfChannelLike : kMaxVolumeAspect)) {
+    return is_first ? Ambiguity::sequence : Ambiguity::channels;
   }
-  return is_sequence_name(stated.name) ? Doubt::sequence : Doubt::none;
+  return is_sequence_name(stated.name) ? Ambiguity::sequence : Ambiguity::none;
 }
 
 // The value of dims for the axes as taken. With `channels`, for that axis holding channels instead.
@@ -69,9 +70,9 @@ std::string dims_text(const AxisList& axes, std::optional<std::size_t> channels 
     if (!axes[at].spatial() && axes[at].type != "channel") named[at] = axes[at];
   }
   if (channels) named[*channels] = {"c", "channel"};
-  const bool has_room = !channels || std::ranges::count(axes, "time", &Axis::type) == 0;
+  const bool has_no_time = std::ranges::count(axes, "time", &Axis::type) == 0;
   std::string text;
-  for (const Axis& axis : (channels && has_room) ? infer_image_axes(named) : axes) {
+  for (const Axis& axis : (channels && has_no_time) ? infer_image_axes(named) : axes) {
     text += (text.empty() ? "" : ",") + axis.name;
   }
   return text;
@@ -90,12 +91,12 @@ ImageAxes choose_image_axes(AxisList stated, const Shape& shape, const Pyramid& 
   for (std::size_t at = 0; at < axes.size(); ++at) {
     // A size for one axis shows that the user takes it for spatial. One size for all does not.
     if (has_size_for_each_axis(pyramid.voxel_size)) stated[at].step = axes[at].step;
-    const Doubt doubt = doubt_about(stated[at], at, axes, shape);
-    if (doubt == Doubt::sequence) {
+    const Ambiguity ambiguity = ambiguity_of(stated[at], at, axes, shape);
+    if (ambiguity == Ambiguity::sequence) {
       image.downsampled[at].type.clear();
       image.guess = fmt::format("{} is a guess, so it is not downsampled. If it is right, give {}",
                                 axes[at].name, option(dims_text(axes)));
-    } else if (doubt == Doubt::channels) {
+    } else if (ambiguity == Ambiguity::channels) {
       image.warning = fmt::format(
           "nothing says what the axis of length {} in {} is: colours, channels, time or depth. "
           "Name the axes, as in {} or {}.",
