@@ -23,8 +23,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 
 # In order: a layer includes only from those before it.
-set(layers base runtime kernel codec store format plan engine cache node meaning copy stream loader
-  tools)
+set(layers base runtime kernel codec store format plan engine cache meaning view node dataset
+  copy stream loader tools)
 list(TRANSFORM layers REPLACE "(.+)" "src/\\1/*.cc" OUTPUT_VARIABLE patterns)
 file(GLOB_RECURSE sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS ${patterns})
 

@@ -8,10 +8,12 @@
 
 #include "headrace/array.h"
 #include "headrace/group.h"
+#include "headrace/views.h"
 
 namespace headrace {
 
-using CopySource = std::variant<Array, Group, View>;
+// Several sources need CopyOptions::concat or CopyOptions::stack.
+using CopySource = std::variant<Array, Group, View, Sources>;
 
 // Makes each image an OME-Zarr multiscale image, whose levels halve its spatial axes.
 struct Pyramid {
@@ -52,9 +54,29 @@ struct CopyOptions {
   std::string series = {};
   // "0.4", "0.5" or "0.6". Empty means 0.4 in Zarr v2, 0.6 for a 0.6 source, and otherwise 0.5.
   std::string ome_version = {};
+
+  // The options from here to `dtype` make a view of the source, in this order (see views.h).
+  //
+  // Of a group: only these members with their coordinates, and not those. Each is a path or a
+  // pattern.
+  std::vector<std::string> variables = {};
+  std::vector<std::string> exclude = {};
+  // The axis along which to join the sources.
+  std::string concat = {};
+  std::string stack = {};
+  NamedSelection select_by_name = {};
+  bool unpack = false;
+  std::optional<DataType> dtype = {};
+
+  // As `at`, for an array or a dataset. The values are converted to the destination's encoding.
+  std::vector<std::pair<std::string, std::int64_t>> at_by_name = {};
+  // The axis along which to add the source to the end of the destination, by name or as a number.
+  // If the destination has any of the source's coordinates, that is ErrorKind::already_exists. If
+  // it does not exist, it is created. Otherwise `layout` is ignored.
+  std::string append = {};
 };
 
-// What a copy will do. The counts are estimates, made as if every source chunk were stored.
+// What a copy will do. The counts are estimates, which leave out what a listing shows to be absent.
 struct Plan {
   std::string source;
   std::string destination;

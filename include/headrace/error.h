@@ -19,6 +19,7 @@ enum class ErrorKind {
   changed,      // Someone else changed an object that the job depends on.
   unfinished,   // The location holds a copy that has not ended.
   interrupted,
+  overflow,  // A value does not fit the type to which it is converted.
 };
 
 // What every operation throws. The message names the object, the cause and the way out.

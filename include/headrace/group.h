@@ -74,7 +74,8 @@ struct Group::Member {
   ArrayOrGroup node;
 };
 
-// Opens the array or the group at the location.
+// Opens the array or the group at the location. If that has fields, as "img_t{t}_z{z}.tif" has, the
+// result is a view of all that matches, with an axis for each field.
 ArrayOrGroup open_any(const Location& location, Array::Mode mode = Array::Mode::read,
                       const RunOptions& run = {});
 

@@ -14,3 +14,4 @@
 #include "headrace/text.h"
 #include "headrace/trace.h"
 #include "headrace/verify.h"
+#include "headrace/views.h"

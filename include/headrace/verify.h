@@ -8,6 +8,7 @@
 #include "headrace/location.h"
 #include "headrace/run.h"
 #include "headrace/stats.h"
+#include "headrace/views.h"
 
 namespace headrace {
 
@@ -33,7 +34,7 @@ struct VerifyOptions {
 // for bit, except that any NaN equals any NaN. Attributes and side files must be equal apart from
 // what a conversion changes. An array is compared with the full resolution of an OME-Zarr image.
 // `on_fault` is called once for each bad object, on the calling thread.
-Verdict verify(const Location& location, const std::optional<Location>& other = {},
+Verdict verify(const NodeOrLocation& node, const std::optional<NodeOrLocation>& other = {},
                const std::function<void(const Fault&)>& on_fault = {}, const RunOptions& run = {},
                const VerifyOptions& options = {});
 

@@ -6,6 +6,7 @@ from ._attributes import Attributes
 from ._copy import copy, plan
 from ._copy_job import Plan
 from ._group import Group, create_group, open
+from ._join import concat, stack
 from ._loader import Batch, Field, Loader
 from ._preview import Preview, preview
 from ._progress import Progress
@@ -69,6 +70,7 @@ __all__ = [
     "ValueOverflowError",
     "Verdict",
     "__version__",
+    "concat",
     "configure",
     "copy",
     "create",
@@ -77,6 +79,7 @@ __all__ = [
     "plan",
     "preview",
     "pyramid",
+    "stack",
     "stats",
     "stream",
     "verify",

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Literal
 
@@ -12,7 +12,6 @@ from numpy.typing import DTypeLike, NDArray
 from . import _native
 from ._advanced_index import Indexer
 from ._arguments import Blocking, Codec, ShapeLike, to_dims, to_layout, to_shape
-from ._array_ref import ArrayRef
 from ._assign import assign_array, assign_values
 from ._attributes import Attributes, attributes_json
 from ._display import array_html
@@ -41,7 +40,7 @@ def _async_executor() -> ThreadPoolExecutor:
 
 
 class Array(Node[_native.Array]):
-    """A stored array, from `open` or `create`. Index it as you would a NumPy array.
+    """A stored array or a view, such as from `open`. Index it as you would a NumPy array.
 
     Any number of threads and processes may read and write at once, also within one chunk. The
     shape and the attributes are those seen at opening, or at this object's last change to either.
@@ -213,15 +212,12 @@ class Array(Node[_native.Array]):
             repr(sorted(options.items())),
             layout,
             self._handle.fill_value,
+            self._recipe and (self._recipe.token if self._reads_objects else self._recipe.identity),
         )
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        self._shared = self._handle.writable
-        return open_array, (self._handle.url, self._location.options, "r+" if self._shared else "r")
-
-    def _reference(self) -> ArrayRef:
-        """For a task graph. Other processes open the array for reading only."""
-        return ArrayRef(open_array, (self._handle.url, self._location.options, "r"), self)
+    def _opening(self, writable: bool) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+        self._shared |= writable
+        return open_array, (self._handle.url, self._location.options, "r+" if writable else "r")
 
     def _check_read(self, handle: _native.Array, selection: Selection, out: object) -> Index:
         index = parse_index(selection, handle.shape)

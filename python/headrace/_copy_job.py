@@ -1,6 +1,6 @@
-"""A copy that the library makes in one call, in this process: from storage or from NumPy."""
+"""A copy that the library makes in one call, in this process: from any source but Dask."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
@@ -9,24 +9,23 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._array import Array
-from ._copy_options import CopyOptions, copy_limits, native_options, to_word
-from ._group import Group, wrap_handle
-from ._index import Selection, parse_index
-from ._location import Location, PathOrUrl
-from ._node import location_of, refuse_storage_options
+from ._copy_options import CopyOptions, copy_limits, native_options
+from ._index import parse_index
+from ._location import PathOrUrl
+from ._node import location_of
 from ._progress import progress_listener
 from ._run import run_options
+from ._sources import Sources
 from ._stats import Stats
 from ._types import to_dtype, to_native_values
-from .errors import InvalidArgumentError, UnsupportedError
 
-Source: TypeAlias = PathOrUrl | Array | Group | NDArray[Any]
+Source: TypeAlias = Sources | NDArray[Any]
 _Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True, repr=False)
 class Plan:
-    """What a copy will do. The counts are estimates, made as if every source chunk were stored."""
+    """What a copy will do. The counts are estimates, without what a listing shows absent."""
 
     source: str
     destination: str
@@ -62,9 +61,11 @@ class Plan:
     read_requests: int
     bytes_decoded: int
     _text: str
+    outside_limit: str = ""
+    """If the source holds memory that the limit does not cover, a sentence that says so."""
 
     def __repr__(self) -> str:
-        return self._text.rstrip("\n")
+        return (self._text + self.outside_limit).rstrip("\n")
 
 
 def run_copy(src: Source, dst: PathOrUrl | Array, options: CopyOptions) -> Stats:
@@ -92,44 +93,19 @@ def _call_library(
     destination = location_of(dst, options.get("dst_options"), "dst_options")
     if isinstance(dst, Array):
         dst._writable_handle()
-        if options.get("at") is None:
+        if options.get("at") is None and options.get("append") is None:
             options = {**options, "at": (0,) * dst.ndim}
-    limits = copy_limits(options)
-    select = options.get("select")
-    select = ... if select is None else select
-    # Wrong arguments are refused before anything is opened.
-    native_options(options)
-
-    source: _native.Array | _native.Group | tuple[NDArray[Any], str, bool]
-    selection: list[int | tuple[int, int, int]] = []
-    if isinstance(src, np.ndarray | np.generic | Array | Group):
-        refuse_storage_options(options.get("src_options"), "src_options")
+    source: Any
+    if isinstance(src, Sources):
+        source = src.native()
     else:
-        where = Location(src, options.get("src_options"))
-        series = to_word(options.get("series"), "series")
-        src = wrap_handle(_native.open_source(where.native, series, run_options(limits)), where)
-    if isinstance(src, Group):
-        if select is not ...:
-            raise InvalidArgumentError("select picks part of an array, and the source is a group")
-        source = src._handle
-    elif isinstance(src, Array):
-        source = src._handle
-        selection = _native_selection(source, select)
-    else:
-        source = to_native_values(_select_from_numpy(np.asarray(src), select))
-
+        select = options.get("select")
+        if select is not None and not isinstance(select, Mapping):
+            src, options = _select_from_numpy(src, select), {**options, "select": ...}
+        source = to_native_values(src)
     with progress_listener(options.get("progress")) as listener:
-        run = run_options(limits, listener, trace)
-        return job(source, destination.native, native_options(options, selection), run)
-
-
-def _native_selection(source: _native.Array, select: Selection) -> list[int | tuple[int, int, int]]:
-    if select is ...:
-        return []
-    index = parse_index(select, source.shape)
-    if not index.simple:
-        raise UnsupportedError("select cannot step backwards through a stored array, or add axes")
-    return index.native_selection()
+        run = run_options(copy_limits(options), listener, trace)
+        return job(source, destination.native, native_options(options), run)
 
 
 def _select_from_numpy(values: NDArray[Any], select: Any) -> NDArray[Any]:

@@ -5,13 +5,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from . import _native
 from ._arguments import Blocking, Codec, ShapeLike, Size, to_integer, to_layout, to_shape, to_text
-from ._index import Selection
+from ._index import NamedSelection, Selection, to_picks
 from ._location import PathOrUrl, StorageOptions
 from ._progress import ProgressListener
 from ._run import to_limits
+from ._types import to_code
 from .errors import InvalidArgumentError, InvalidTypeError
 
 VoxelSize = str | float | Sequence[float | str] | Mapping[str, float | str]
@@ -25,8 +27,15 @@ class CopyOptions(TypedDict, total=False):
     codec: Codec
     checksum: bool
     format: str | None
-    select: Selection
-    at: ShapeLike | None
+    concat: str | int | None
+    stack: str | None
+    variables: str | Sequence[str] | None
+    exclude: str | Sequence[str] | None
+    select: Selection | NamedSelection
+    unpack: bool
+    dtype: DTypeLike | None
+    at: ShapeLike | Mapping[str, int] | None
+    append: str | int | None
     pyramid: Literal["auto"] | int | None
     voxel_size: VoxelSize | None
     labels: bool
@@ -61,30 +70,47 @@ def copy_limits(options: CopyOptions) -> _native.Limits:
     )
 
 
-def native_options(
-    options: CopyOptions, selection: Sequence[int | tuple[int, int, int]] = ()
-) -> _native.CopyOptions:
-    """`selection` is the option `select`, resolved against the source's shape."""
-    at = options.get("at")
-    return _native.CopyOptions(
-        to_layout(
-            options.get("format"),
-            options.get("chunks", "keep"),
-            options.get("shards", "keep"),
-            options.get("codec", "keep"),
-            options.get("checksum", True),
-        ),
-        list(selection),
-        None if at is None else to_shape(at, "at"),
-        bool(options.get("overwrite")),
-        bool(options.get("verify")),
-        to_pyramid(options),
-        _to_part(options.get("part")),
-        _to_texts(options.get("dims"), "dims"),
-        _to_texts(options.get("channels"), "channels"),
-        to_word(options.get("series"), "series"),
-        to_word(options.get("ome_version"), "ome_version"),
+def native_options(options: CopyOptions) -> _native.CopyOptions:
+    native = _native.CopyOptions()
+    native.layout = to_layout(
+        options.get("format"),
+        options.get("chunks", "keep"),
+        options.get("shards", "keep"),
+        options.get("codec", "keep"),
+        options.get("checksum", True),
     )
+    native.select(*to_picks(options.get("select")))
+    if isinstance(at := options.get("at"), Mapping):
+        if not at:
+            raise InvalidArgumentError("at names no axis. Give an offset such as {'time': 24}.")
+        native.at_by_name = [
+            (to_text(axis, "an axis"), to_integer(n, "at")) for axis, n in at.items()
+        ]
+    elif at is not None:
+        native.at = to_shape(at, "at")
+    if (dtype := options.get("dtype")) is not None:
+        native.cast_to(to_code(dtype))
+    if (variables := options.get("variables")) is not None and not len(variables):
+        raise InvalidArgumentError("variables is empty. Leave it out to copy them all.")
+    native.pyramid = to_pyramid(options)
+    native.part = _to_part(options.get("part"))
+    for name in ("overwrite", "verify", "unpack"):
+        setattr(native, name, bool(options.get(name)))
+    for name in ("dims", "channels", "variables", "exclude"):
+        setattr(native, name, _to_texts(options.get(name), name))
+    for name in ("series", "ome_version"):
+        setattr(native, name, _to_word(options.get(name), name))
+    for name in ("concat", "stack", "append"):
+        setattr(native, name, _to_axis(options.get(name), name))
+    return native
+
+
+def _to_axis(axis: object, what: str) -> str:
+    if axis is None:
+        return ""
+    if isinstance(axis, bool) or axis == "" or not isinstance(axis, str | int | np.integer):
+        raise InvalidTypeError(f"{what} takes an axis, such as 'time' or 0, not {axis!r}")
+    return to_text(str(axis), what)
 
 
 def to_pyramid(options: CopyOptions) -> _native.Pyramid | None:
@@ -118,13 +144,13 @@ def _voxel_size_text(size: VoxelSize) -> str:
     return to_text(",".join(map(str, size)), "voxel_size")
 
 
-def _to_texts(texts: str | Sequence[str] | None, what: str) -> list[str]:
+def _to_texts(texts: Any, what: str) -> list[str]:
     if isinstance(texts, str):
         texts = [text.strip() for text in texts.split(",")]
     return [] if texts is None else [to_text(text, what) for text in texts]
 
 
-def to_word(value: str | float | None, what: str) -> str:
+def _to_word(value: object, what: str) -> str:
     return "" if value is None else to_text(str(value), what)
 
 

@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._arguments import to_integer, to_size
-from ._array_ref import ArrayRef
+from ._array import Array
 from ._copy_options import CopyOptions, copy_limits
+from ._node_ref import NodeRef
 from ._progress import Progress, ProgressListener
 from ._run import run_options
 from ._stats import Stats
@@ -41,7 +42,7 @@ class _BlockResult:
 class WriteTarget:
     """The stored array that blocks are written to. It is pickled with the tasks."""
 
-    array: ArrayRef
+    array: NodeRef[Array]
     options: CopyOptions
     """The limits of each write, and `verify`."""
     tolerance: float | None = None

@@ -8,7 +8,6 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from . import _native
-from ._location import display_name
 from .errors import Error, HeadraceWarning
 
 if TYPE_CHECKING:
@@ -83,7 +82,7 @@ def _row(name: str, array: "Array") -> tuple[object, ...]:
 
 
 def _title(kind: str, node: "Array | Group") -> str:
-    name = display_name(node._handle.url)
+    name = node._display_name()
     return f"<div><b>headrace.{kind}</b> <code>{_text(name)}</code> {_text(node.format)}</div>"
 
 

@@ -12,6 +12,7 @@ from ._attributes import Attributes, attributes_json
 from ._display import group_html
 from ._location import Location, PathOrUrl, StorageOptions
 from ._node import Node
+from ._node_ref import NodeRef
 from ._run import run_options
 from .errors import (
     DamagedError,
@@ -27,7 +28,7 @@ _ALL_LEVELS = 2**31 - 1
 
 
 class Group(Node[_native.Group], Mapping[str, "Array | Group"]):
-    """A stored group, from `open` or `create_group`: a mapping of names to arrays and groups.
+    """A stored group or a view, such as from `open`: a mapping of names to arrays and groups.
 
     A key may also be a path, such as "A/1/0". The attributes are those seen at opening, or at this
     object's last change to them.
@@ -51,7 +52,7 @@ class Group(Node[_native.Group], Mapping[str, "Array | Group"]):
 
     def __getitem__(self, path: str) -> "Array | Group":
         try:
-            return self._wrap(self._handle.at(_encode(path), run_options()))
+            return self._member(path, self._handle.at(_encode(path), run_options()))
         except NotFoundError as error:
             raise MemberError(str(error)) from None
 
@@ -107,7 +108,7 @@ class Group(Node[_native.Group], Mapping[str, "Array | Group"]):
                 if on_error is None:
                     raise
                 on_error(_decode(path), error)
-        return {_decode(path): self._wrap(handle) for path, handle in found}
+        return {_decode(path): self._member(_decode(path), handle) for path, handle in found}
 
     def create_array(self, path: str, shape: ShapeLike, dtype: DTypeLike, **options: Any) -> Array:
         """As `create`, at a path below this group."""
@@ -141,14 +142,19 @@ class Group(Node[_native.Group], Mapping[str, "Array | Group"]):
     def _ipython_key_completions_(self) -> list[str]:
         return list(self)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        mode = "r+" if self._handle.writable else "r"
+    def _opening(self, writable: bool) -> tuple[Callable[..., Any], tuple[Any, ...]]:
+        mode = "r+" if writable else "r"
         return _reopen, (self._handle.url, mode, self._location.options, self._consolidated)
 
-    def _wrap(self, handle: _native.Array | _native.Group) -> "Array | Group":
-        if isinstance(handle, _native.Array):
-            return Array(handle, self._location)
-        return Group(handle, self._location, self._consolidated)
+    def _member(self, path: str, handle: _native.Array | _native.Group) -> "Array | Group":
+        member = (
+            Array(handle, self._location)
+            if isinstance(handle, _native.Array)
+            else Group(handle, self._location, self._consolidated)
+        )
+        if self._recipe is None:
+            return member
+        return member._made_by(_member_of, (self._reference(), path), self._reads_objects)
 
     def _url_for_new(self, path: str) -> bytes:
         return self._writable_handle().url_of(_encode(path))
@@ -163,6 +169,8 @@ def open(
 ) -> Any:
     """Opens the Array or Group at a path or URL, for reading ("r") or also for writing ("r+").
 
+    A name with fields, such as "img_t{t}_z{z}.tif", gives a view with an axis for each field.
+
     A remote group that is open for reading uses its consolidated metadata. `consolidated=False`
     ignores that, and True refuses a Zarr group that has none.
     """
@@ -171,7 +179,7 @@ def open(
             f"mode must be 'r' or 'r+', not {mode!r}. To make an array, use create()."
         )
     group = open_at(Location(location, storage_options), mode == "r+", run_options())
-    if isinstance(group, Array):
+    if isinstance(group, Array) or group._recipe is not None:
         return group
     handle = group._handle
     if consolidated is False:
@@ -188,7 +196,8 @@ def open(
 
 
 def open_at(where: Location, writable: bool, run: _native.Run) -> Array | Group:
-    return wrap_handle(_native.open_any(where.native, writable, run), where)
+    node = wrap_handle(_native.open_any(where.native, writable, run), where)
+    return node._made_by(_reopen, (_native.absolute_url(where.url), "r", where.options, None))
 
 
 def wrap_handle(handle: _native.Array | _native.Group, where: Location) -> Array | Group:
@@ -223,6 +232,10 @@ def _reopen(
     url: bytes, mode: Literal["r", "r+"], options: StorageOptions, consolidated: bool | None
 ) -> Any:
     return open(url, mode, options, consolidated=consolidated)
+
+
+def _member_of(group: NodeRef[Group], path: str) -> Array | Group:
+    return group.get()[path]
 
 
 # Names on a disk need not be UTF-8.

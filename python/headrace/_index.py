@@ -1,16 +1,22 @@
 """NumPy's basic indexing, in the library's terms: forward steps only, and no new axes."""
 
 import operator
+from collections.abc import Mapping
 from types import EllipsisType
-from typing import Any, NamedTuple, SupportsIndex, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, SupportsIndex, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import IndexingError, InvalidArgumentError, InvalidTypeError
+from ._arguments import to_integer, to_text
+from .errors import IndexingError, InvalidArgumentError, InvalidTypeError, UnsupportedError
+
+if TYPE_CHECKING:
+    from ._native import Pick
 
 _Item: TypeAlias = SupportsIndex | slice | EllipsisType | None
 Selection: TypeAlias = _Item | tuple[_Item, ...]
+NamedSelection: TypeAlias = Mapping[str, SupportsIndex | slice]
 
 _FORWARD = slice(None)
 _BACKWARD = slice(None, None, -1)
@@ -105,6 +111,32 @@ def parse_index(selection: Selection, shape: tuple[int, ...]) -> Index:
     return Index(tuple(items), tuple(result), not result and not ellipses, simple)
 
 
+def to_picks(selection: Selection | NamedSelection) -> "tuple[list[Pick], list[tuple[str, Pick]]]":
+    """By position and by name, for the library to resolve against a shape that only it knows."""
+    if isinstance(selection, Mapping):
+        return [], [(to_text(name, "an axis"), _to_pick(item)) for name, item in selection.items()]
+    if selection is ... or selection is None:
+        return [], []
+    return [*map(_to_pick, selection if isinstance(selection, tuple) else (selection,))], []
+
+
+def _to_pick(item: _Item) -> "Pick":
+    if isinstance(item, EllipsisType):
+        return item
+    if item is None:
+        raise UnsupportedError("select cannot add axes")
+    if not isinstance(item, slice):
+        return to_integer(_to_integer_index(item), "select")
+    _to_range(item, 0)  # Refuses what is no slice of whole numbers.
+    start, stop, step = (
+        None if number is None else to_integer(number, "select")
+        for number in (item.start, item.stop, item.step)
+    )
+    if (step or 1) < 0:
+        raise UnsupportedError("select cannot step backwards through a stored array")
+    return start, stop, step or 1
+
+
 def _to_range(item: slice, length: int) -> range:
     try:
         indices = range(*item.indices(length))
@@ -116,17 +148,21 @@ def _to_range(item: slice, length: int) -> range:
     return indices if len(indices) > 1 else range(indices.start, indices.start + len(indices))
 
 
-def _to_position(item: SupportsIndex, axis: int, length: int) -> int:
+def _to_integer_index(item: SupportsIndex) -> int:
     try:
         # To NumPy a bool is a mask, not a number.
         if isinstance(item, bool | np.bool_):
             raise TypeError
-        position = operator.index(item)
+        return operator.index(item)
     except TypeError:
         raise IndexingError(
             f"cannot index with a {type(item).__name__}: only integers, slices, ... and None are"
             " supported, not index arrays or masks. Use oindex or vindex for those."
         ) from None
+
+
+def _to_position(item: SupportsIndex, axis: int, length: int) -> int:
+    position = _to_integer_index(item)
     if not -length <= position < length:
         raise IndexingError(f"index {position} is out of bounds for axis {axis} with size {length}")
     return position + length if position < 0 else position

@@ -43,7 +43,8 @@ def to_native_input(
     store: Any, names: list[str], options: StorageOptions | None, keep: list[Location]
 ) -> _native.Location | list[_native.Array]:
     """Appends to `keep` any Location that must stay alive while the result is in use."""
-    if isinstance(store, str | Group):
+    # The members of a view are not where its location says.
+    if isinstance(store, str) or (isinstance(store, Group) and store._recipe is None):
         keep.append(
             Location(store, options) if isinstance(store, str) else store._current_location()
         )

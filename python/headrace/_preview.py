@@ -1,21 +1,18 @@
 """A quick picture of what is stored."""
 
 from dataclasses import dataclass
-from types import EllipsisType
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from . import _native
 from ._arguments import Size, to_integer, to_text
 from ._array import Array
 from ._group import Group, open
-from ._index import Selection, parse_index
+from ._index import Selection, parse_index, to_picks
 from ._location import PathOrUrl, StorageOptions, to_path
 from ._progress import ProgressListener, progress_listener
 from ._run import run_options, to_limits
 from ._stats import Stats
-from .errors import InvalidArgumentError, UnsupportedError
-
-_Pick: TypeAlias = int | EllipsisType | tuple[int | None, int | None, int]
+from .errors import InvalidArgumentError
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,38 +62,16 @@ def preview(
         src = open(src, storage_options=src_options)
     elif src_options:
         raise InvalidArgumentError("src_options goes with a location, not with what is open")
+    if isinstance(src, Array):
+        parse_index(select, src.shape)
     with progress_listener(progress) as listener:
         png, width, height, description, stats = _native.preview(
             src._handle,
             None if out is None else to_path(out, "out"),
-            _to_selection(select, src),
+            to_picks(select)[0],
             None if project is None else to_text(project, "project"),
             to_integer(size, "size", bits=32),
             bool(labels),
             run_options(to_limits(memory, threads), listener, trace),
         )
     return Preview(png, width, height, description, Stats(**stats))
-
-
-def _to_selection(select: Selection, src: Array | Group) -> list[_Pick]:
-    """Leaves the bounds for the library to resolve, since a group's shape is not yet known."""
-    if select is ... or select is None:
-        return []
-    items = select if isinstance(select, tuple) else (select,)
-    if isinstance(src, Array):
-        parse_index(select, src.shape)
-    picks: list[_Pick] = []
-    for item in items:
-        if item is None:
-            raise UnsupportedError("select cannot add axes")
-        if item is ...:
-            picks.append(item)
-        elif isinstance(item, slice):
-            start, stop, step = (
-                None if number is None else to_integer(number, "select")
-                for number in (item.start, item.stop, item.step)
-            )
-            picks.append((start, stop, 1 if step is None else step))
-        else:
-            picks.append(to_integer(item, "select"))
-    return picks

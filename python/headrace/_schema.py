@@ -10,6 +10,7 @@ from ._array import Array
 from ._attributes import attributes_json
 from ._group import Group, wrap_handle
 from ._location import Location
+from ._object_source import object_values
 from ._run import run_options
 from ._types import BYTES, to_code, to_fill_bytes
 
@@ -19,7 +20,7 @@ class ArraySchema:
     """One array. Its layout is what a copy keeps, unless the copy's options say otherwise."""
 
     values: Any
-    """A Dask array, or anything else that `np.asarray` takes."""
+    """A Dask or NumPy array, or another object with `shape`, `dtype` and slicing."""
     dims: tuple[str, ...] = ()
     attrs: Mapping[str, Any] = field(default_factory=dict)
     fill_value: Any = 0
@@ -39,23 +40,27 @@ class Schema:
     arrays: dict[str, ArraySchema]
     groups: dict[str, Mapping[str, Any]] = field(default_factory=dict)
 
-    def to_node(self, checksum: bool) -> Array | Group:
-        """An array or a group without values, which the library takes as the source of a copy."""
+    def to_node(self, checksum: bool = True) -> Array | Group:
+        """As a view, which reads the values a tile at a time."""
+        arrays = {to_text(path, "a name"): each for path, each in self.arrays.items()}
         handle = _native.describe_source(
-            {
-                to_text(path, "a name"): _to_spec(each, checksum)
-                for path, each in self.arrays.items()
-            },
+            {path: _to_spec(each, checksum) for path, each in arrays.items()},
+            {path: object_values(each.values, _code_of(each)) for path, each in arrays.items()},
             {to_text(path, "a name"): attributes_json(each) for path, each in self.groups.items()},
             run_options(),
         )
-        return wrap_handle(handle, Location(handle.url))
+        node = wrap_handle(handle, Location(handle.url))
+        return node._made_by(self.to_node, (checksum,), reads_objects=True)
+
+
+def _code_of(array: ArraySchema) -> str:
+    dtype = array.values.dtype
+    # That is how xarray marks an array of objects as holding bytes.
+    return BYTES if (dtype.metadata or {}).get("element_type") is bytes else to_code(dtype)
 
 
 def _to_spec(array: ArraySchema, checksum: bool) -> _native.ArraySpec:
-    dtype = array.values.dtype
-    # That is how xarray marks an array of objects as holding bytes.
-    code = BYTES if (dtype.metadata or {}).get("element_type") is bytes else to_code(dtype)
+    code = _code_of(array)
     codec, checksum = array.codec, checksum and array.checksum
     if isinstance(codec, list) and checksum:
         codec = [*codec, "crc32c"]

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from . import _native
 
-_NOT_FIELDS = ("axes", "_evidence")
+_NOT_FIELDS = ("axes", "outside_limit", "_evidence")
 _TIME_LABELS = {
     "storage_seconds": "waiting for storage",
     "decode_seconds": "decoding",
@@ -56,10 +56,13 @@ class Stats(Mapping[str, Any]):
     # An InitVar is not a field, but `replace` and pickling keep it.
     axes: InitVar[str] = ""
     """If a copy made an OME-Zarr image from an array: the axes that it took, such as "c, y, x"."""
+    outside_limit: InitVar[str] = ""
+    """If the source held memory that the limit does not cover, a sentence that says so."""
     _evidence: InitVar[str] = ""
     """The measurements from which the library names the bottleneck of a sum."""
 
-    def __post_init__(self, axes: str, _evidence: str) -> None:
+    def __post_init__(self, axes: str, outside_limit: str, _evidence: str) -> None:
+        object.__setattr__(self, "outside_limit", outside_limit)
         object.__setattr__(self, "axes", axes)
         object.__setattr__(self, "_evidence", _evidence)
 
@@ -99,8 +102,8 @@ class Stats(Mapping[str, Any]):
         return (
             f"{self.seconds:.3f} s: {', '.join(counts)}; peak memory {size(self.peak_memory)}\n"
             f"over all threads: {', '.join(times)}\n"
-            f"{self.bottleneck}"
-        )
+            f"{self.bottleneck}\n{vars(self)['outside_limit']}"
+        ).rstrip()
 
 
 def stats() -> Stats:

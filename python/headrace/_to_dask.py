@@ -1,6 +1,7 @@
 """Stored arrays as Dask arrays."""
 
 import importlib
+import math
 import os
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,9 @@ from .errors import InvalidArgumentError
 
 if TYPE_CHECKING:
     from ._array import Array
+
+# Dask takes seconds and about a gigabyte to hold a graph of this many tasks.
+_MAX_TASKS = 1 << 20
 
 
 def dask_array_module() -> Any:
@@ -35,6 +39,7 @@ def to_dask(array: "Array", chunks: Any) -> Any:
         chunks = tuple(
             given.get(axis, given.get(axis - array.ndim, n)) for axis, n in enumerate(default_shape)
         )
+    _require_few_tasks(array, chunks, default_shape)
     blocks = module.core.normalize_chunks(
         chunks, array.shape, dtype=array.dtype, previous_chunks=task_unit(array)
     )
@@ -46,6 +51,24 @@ def to_dask(array: "Array", chunks: Any) -> Any:
     return module.from_array(
         _BlockReader(array), blocks, f"headrace-{token}", fancy=False, meta=meta
     )
+
+
+def _require_few_tasks(array: "Array", chunks: Any, default_shape: tuple[int, ...]) -> None:
+    """Where Dask is left to choose an extent, it is taken to choose the default."""
+
+    def blocks_along(length: int, extent: Any, default: int) -> int:
+        if isinstance(extent, tuple | list):
+            return len(extent)
+        extent = default if isinstance(extent, str) else extent
+        return -(-length // int(extent)) if extent and extent > 0 else 1
+
+    extents = chunks if isinstance(chunks, tuple | list) else (chunks,) * array.ndim
+    count = math.prod(map(blocks_along, array.shape, extents, default_shape))
+    if count > _MAX_TASKS:
+        raise InvalidArgumentError(
+            f"{array._name()} would take {count:,} Dask tasks, and the most is {_MAX_TASKS:,}."
+            " Take a part with select() first, or give larger chunks."
+        )
 
 
 class _BlockReader:

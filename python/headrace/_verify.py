@@ -8,7 +8,7 @@ from . import _native
 from ._arguments import Size
 from ._array import Array
 from ._group import Group
-from ._location import PathOrUrl, StorageOptions
+from ._location import Location, PathOrUrl, StorageOptions
 from ._node import location_of
 from ._progress import ProgressListener, progress_listener
 from ._run import run_options, to_limits
@@ -75,9 +75,18 @@ def verify(
     second = None if other is None else location_of(other, dst_options, "dst_options")
     with progress_listener(progress) as listener:
         faults, stats = _native.verify(
-            first.native,
-            None if second is None else second.native,
+            _to_native(path, first),
+            None if second is None else _to_native(other, second),
             bool(values_only),
             run_options(to_limits(memory, threads, scratch=scratch), listener),
         )
     return Verdict([Fault(os.fsdecode(name), cause) for name, cause in faults], Stats(**stats))
+
+
+def _to_native(
+    given: object, location: Location
+) -> _native.Array | _native.Group | _native.Location:
+    """What is stored is opened anew, so that its metadata is checked as it now is."""
+    if isinstance(given, Array | Group) and given._recipe is not None:
+        return given._handle
+    return location.native

@@ -3,10 +3,13 @@
 import importlib.util
 import json
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
+import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 from xarray.conventions import encode_dataset_coordinates
 
 from . import _native
@@ -23,6 +26,10 @@ from .errors import InvalidArgumentError, UnsupportedError
 # xarray's markers for a DataArray that has no name, or the name of one of its coordinates.
 _UNNAMED = "__xarray_dataarray_variable__"
 _NAME_ATTRIBUTE = "__xarray_dataarray_name__"
+# A variable of at most this size is loaded whole.
+_MAX_LOADED_BYTES = 1 << 16
+
+_Encoder = Callable[[xr.Variable], xr.Variable]
 
 
 def schema_of(source: Any) -> Schema:
@@ -54,9 +61,8 @@ def schema_of(source: Any) -> Schema:
 
 def schema_of_image(source: xr.DataArray) -> ArraySchema:
     """The decoded values by themselves, with attributes in place of their coordinates."""
-    return _array_schema(
-        str(source.name), _chunked_if_large(source.variable), meaning_attributes(source)
-    )
+    stored, values = _encode_lazily(source.variable, xr.Variable.to_base_variable)
+    return _array_schema(str(source.name), stored, values, meaning_attributes(source))
 
 
 def schema_for(source: xr.DataArray, target: Array) -> ArraySchema:
@@ -66,11 +72,41 @@ def schema_for(source: xr.DataArray, target: Array) -> ArraySchema:
     is_plain = target.ndim > 0 and target.dims is None
     dims = tuple(map(str, range(target.ndim)))
     model = to_variable(name, target, dims, fill_is_mask=False if is_plain else None)
-    stored = encode_like(name, _chunked_if_large(source.variable), model)
+    stored, values = _encode_lazily(source.variable, partial(encode_like, name, target=model))
     attrs = {key: model.attrs[key] for key in PACKING_ATTRIBUTES if key in model.attrs}
     if stored.dtype != target.dtype:
         attrs = {}  # The library refuses such a copy, and says why.
-    return _array_schema(name, stored, attrs)
+    return _array_schema(name, stored, values, attrs)
+
+
+class _EncodedTiles:
+    """The values of a variable that is not loaded. Each part is encoded as it is read."""
+
+    def __init__(self, variable: xr.Variable, encode: _Encoder, dtype: np.dtype[Any]) -> None:
+        self._variable, self._encode = variable, encode
+        self.shape, self.ndim, self.size, self.dtype = (
+            variable.shape,
+            variable.ndim,
+            variable.size,
+            dtype,
+        )
+        preferred = variable.encoding.get("preferred_chunks", {})
+        extents = [preferred.get(dim) for dim in variable.dims]
+        self.chunks = tuple(n if isinstance(n, int) else 1 for n in extents)
+
+    def __getitem__(self, key: Any) -> NDArray[Any]:
+        return self._encode(self._variable[key]).values
+
+
+def _encode_lazily(variable: xr.Variable, encode: _Encoder) -> tuple[xr.Variable, Any]:
+    """Returns a variable with the stored type and attributes, and all the stored values."""
+    is_unloaded = not variable._in_memory and variable.chunks is None
+    # The encoding of times and strings may depend on all the values.
+    if is_unloaded and variable.dtype.kind in "biufc" and variable.nbytes > _MAX_LOADED_BYTES:
+        sample = encode(variable[(slice(1),) * variable.ndim])
+        return sample, _EncodedTiles(variable, encode, sample.dtype)
+    stored = encode(_chunked_if_large(variable))
+    return stored, stored.data
 
 
 def _chunked_if_large(variable: xr.Variable) -> xr.Variable:
@@ -83,10 +119,11 @@ def _chunked_if_large(variable: xr.Variable) -> xr.Variable:
 
 
 def _encoded(name: str, variable: xr.Variable) -> ArraySchema:
-    source = _chunked_if_large(variable)
     # StringDType would otherwise go through objects of unknown type.
-    stored = source if source.dtype.kind == "T" else encode_variable(name, source)
-    array = _array_schema(name, stored, dict(stored.attrs))
+    is_text = variable.dtype.kind == "T"
+    encode: _Encoder = xr.Variable.to_base_variable if is_text else partial(encode_variable, name)
+    stored, values = _encode_lazily(variable, encode)
+    array = _array_schema(name, stored, values, dict(stored.attrs))
     _keep_layout(variable.encoding, array)
     if (codecs := requested_codecs(name, variable.encoding)) is not None:
         array.codec = codecs
@@ -95,8 +132,10 @@ def _encoded(name: str, variable: xr.Variable) -> ArraySchema:
     return array
 
 
-def _array_schema(name: str, stored: xr.Variable, attrs: dict[Any, Any]) -> ArraySchema:
-    array = ArraySchema(stored.data, tuple(map(str, stored.dims)), attrs)
+def _array_schema(
+    name: str, stored: xr.Variable, values: Any, attrs: dict[Any, Any]
+) -> ArraySchema:
+    array = ArraySchema(values, tuple(map(str, stored.dims)), attrs)
     if (missing := attrs.pop("_FillValue", None)) is not None:
         attrs["_FillValue"] = _encode_fill_attribute(name, missing, stored.dtype)
         array.fill_value = missing

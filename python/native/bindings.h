@@ -16,6 +16,7 @@ void bind_load(nanobind::module_& module);
 void bind_pick(nanobind::module_& module);
 void bind_preview(nanobind::module_& module);
 void bind_stream(nanobind::module_& module);
+void bind_views(nanobind::module_& module);
 void bind_jobs(nanobind::module_& module);
 void bind_xarray(nanobind::module_& module);
 

@@ -1,5 +1,6 @@
 #include "convert.h"
 
+#include <nanobind/stl/string.h>
 #include "headrace/error.h"
 #include "headrace/text.h"
 
@@ -34,6 +35,20 @@ ArrayOrGroup to_node(nb::handle array_or_group) {
   return nb::cast<const Group&>(array_or_group);
 }
 
+NodeOrLocation to_source(nb::handle node_or_location) {
+  if (nb::isinstance<Location>(node_or_location))
+    return nb::cast<const Location&>(node_or_location);
+  return std::visit([](const auto& node) { return NodeOrLocation(node); },
+                    to_node(node_or_location));
+}
+
+Sources to_sources(const nb::list& sources) {
+  Sources converted;
+  converted.reserve(sources.size());
+  for (const nb::handle source : sources) converted.push_back(to_source(source));
+  return converted;
+}
+
 Selection to_selection(const nb::list& items) {
   const auto number = [](nb::handle value) { return nb::cast<std::int64_t>(value); };
   const auto bound = [&](nb::handle value) {
@@ -52,6 +67,15 @@ Selection to_selection(const nb::list& items) {
     }
   }
   return selection;
+}
+
+NamedSelection to_named_selection(const nb::list& pairs) {
+  nb::list items;
+  for (const nb::handle pair : pairs) items.append(pair[1]);
+  NamedSelection named;
+  for (const auto& item : to_selection(items))
+    named.emplace_back(nb::cast<std::string>(pairs[named.size()][0]), item);
+  return named;
 }
 
 Buffer::Buffer(nb::handle array, std::string_view code, Access access)

@@ -13,6 +13,7 @@
 #include "headrace/selection.h"
 #include "headrace/stats.h"
 #include "headrace/view.h"
+#include "headrace/views.h"
 
 namespace headrace::python {
 
@@ -32,9 +33,13 @@ nb::object to_tuple_or_none(const std::optional<Shape>& shape);
 nb::dict to_dict(const Stats& stats);
 
 ArrayOrGroup to_node(nb::handle array_or_group);
+NodeOrLocation to_source(nb::handle node_or_location);
+Sources to_sources(const nb::list& sources);
 
 // Takes an int or (start, stop, step) for each axis, or `...`. A start or a stop may be None.
 Selection to_selection(const nb::list& items);
+// Takes (axis name, item) pairs.
+NamedSelection to_named_selection(const nb::list& pairs);
 
 // Keeps the values of a NumPy array in place for its lifetime. For strings and bytes, that is an
 // array of objects.

@@ -31,6 +31,8 @@ const char* class_name(ErrorKind kind) {
       return "ChangedError";
     case ErrorKind::unfinished:
       return "UnfinishedError";
+    case ErrorKind::overflow:
+      return "ValueOverflowError";
     case ErrorKind::interrupted:
       break;
   }

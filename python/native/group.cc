@@ -7,7 +7,6 @@
 #include "bindings.h"
 #include "call_scope.h"
 #include "convert.h"
-#include "headrace/detail/copy_source.h"
 
 namespace headrace::python {
 namespace {
@@ -21,11 +20,6 @@ ArrayOrGroup open_either(const Location& location, bool writable, const Run& run
   return without_gil(run, [&](const RunOptions& options) {
     return open_any(location, writable ? Array::Mode::read_write : Array::Mode::read, options);
   });
-}
-
-ArrayOrGroup open_copy_source(const Location& location, const std::string& series, const Run& run) {
-  return without_gil(
-      run, [&](const RunOptions& options) { return open_source(location, series, options); });
 }
 
 Group create_group(const Location& location, std::string format, std::string attributes,
@@ -103,7 +97,6 @@ void bind_group(nb::module_& module) {
       .def("without_consolidated", &Group::without_consolidated)
       .def("with_attributes", &group_with_attributes);
   module.def("open_any", &open_either);
-  module.def("open_source", &open_copy_source);
 }
 
 }  // namespace headrace::python

@@ -6,6 +6,7 @@
 #include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
+#include <nanobind/stl/pair.h>
 #include "bindings.h"
 #include "call_scope.h"
 #include "convert.h"
@@ -19,25 +20,36 @@
 namespace headrace::python {
 namespace {
 
-CopyOptions make_copy_options(const Layout& layout, const nb::list& items, std::optional<Shape> at,
-                              bool overwrite, bool verify, std::optional<Pyramid> pyramid,
-                              std::optional<Part> part, std::vector<std::string> dims,
-                              std::vector<std::string> channels, std::string series,
-                              std::string ome_version) {
-  return {layout,
-          to_selection(items),
-          std::move(at),
-          overwrite,
-          verify,
-          std::move(pyramid),
-          part,
-          std::move(dims),
-          std::move(channels),
-          std::move(series),
-          std::move(ome_version)};
+void bind_copy_options(nb::module_& module) {
+  nb::class_<CopyOptions>(module, "CopyOptions")
+      .def(nb::init<>())
+      .def_rw("layout", &CopyOptions::layout)
+      .def_rw("at", &CopyOptions::at)
+      .def_rw("at_by_name", &CopyOptions::at_by_name)
+      .def_rw("append", &CopyOptions::append)
+      .def_rw("overwrite", &CopyOptions::overwrite)
+      .def_rw("verify", &CopyOptions::verify)
+      .def_rw("pyramid", &CopyOptions::pyramid, nb::for_setter(nb::arg("value").none()))
+      .def_rw("part", &CopyOptions::part, nb::for_setter(nb::arg("value").none()))
+      .def_rw("dims", &CopyOptions::dims)
+      .def_rw("channels", &CopyOptions::channels)
+      .def_rw("series", &CopyOptions::series)
+      .def_rw("ome_version", &CopyOptions::ome_version)
+      .def_rw("variables", &CopyOptions::variables)
+      .def_rw("exclude", &CopyOptions::exclude)
+      .def_rw("concat", &CopyOptions::concat)
+      .def_rw("stack", &CopyOptions::stack)
+      .def_rw("unpack", &CopyOptions::unpack)
+      .def("cast_to", [](CopyOptions& options,
+                         std::string_view code) { options.dtype = DataType::parse(code); })
+      .def("select",
+           [](CopyOptions& options, const nb::list& by_position, const nb::list& by_name) {
+             options.select = to_selection(by_position);
+             options.select_by_name = to_named_selection(by_name);
+           });
 }
 
-// Runs copy() or plan() on `source`, which is an Array, a Group or (NumPy array, type code,
+// Runs copy() or plan() on `source`, which is a list of sources or (NumPy array, type code,
 // swapped).
 template <typename Job>
 auto run_job(Job job, nb::handle source, const Location& destination, const CopyOptions& options,
@@ -47,8 +59,7 @@ auto run_job(Job job, nb::handle source, const Location& destination, const Copy
       return job(from, destination, options, run_options);
     });
   };
-  if (nb::isinstance<Array>(source)) return start(nb::cast<const Array&>(source));
-  if (nb::isinstance<Group>(source)) return start(nb::cast<const Group&>(source));
+  if (nb::isinstance<nb::list>(source)) return start(to_sources(nb::borrow<nb::list>(source)));
   const auto parts = nb::cast<nb::tuple>(source);
   const Buffer buffer(parts[0], nb::cast<std::string>(parts[1]), Buffer::Access::read);
   View view = buffer.view();
@@ -99,8 +110,9 @@ nb::tuple run_prepare(nb::handle source, const Location& destination, const Copy
 }
 
 ArrayOrGroup run_describe_source(std::map<std::string, ArraySpec> arrays,
+                                 std::map<std::string, Array> values,
                                  std::map<std::string, std::string> groups, const Run& run) {
-  const SourceDescription description = {std::move(arrays), std::move(groups)};
+  const SourceDescription description = {std::move(arrays), std::move(values), std::move(groups)};
   return without_gil(run, [&](const RunOptions& run_options) {
     return describe_source(description, run_options);
   });
@@ -131,8 +143,9 @@ nb::dict finish_external_copy(ExternallyWrittenCopy& external, const Run& run) {
       run, [&](const RunOptions& run_options) { return external.finish(run_options); }));
 }
 
-nb::tuple run_verify(const Location& location, const std::optional<Location>& other,
-                     bool values_only, const Run& run) {
+nb::tuple run_verify(nb::handle first, nb::handle second, bool values_only, const Run& run) {
+  const NodeOrLocation location = to_source(first);
+  const auto other = second.is_none() ? std::nullopt : std::optional(to_source(second));
   std::vector<Fault> found;
   const Verdict verdict = without_gil(run, [&](const RunOptions& options) {
     return verify(location, other, [&](const Fault& fault) { found.push_back(fault); }, options,
@@ -151,11 +164,7 @@ void bind_jobs(nb::module_& module) {
   nb::class_<Part>(module, "Part")
       .def(nb::init<std::int64_t, std::int64_t>())
       .def_static("parse", &parse_part);
-  nb::class_<CopyOptions>(module, "CopyOptions")
-      .def(nb::new_(&make_copy_options), nb::arg("layout"), nb::arg("items"), nb::arg("at").none(),
-           nb::arg("overwrite"), nb::arg("verify"), nb::arg("pyramid").none(),
-           nb::arg("part").none(), nb::arg("dims"), nb::arg("channels"), nb::arg("series"),
-           nb::arg("ome_version"));
+  bind_copy_options(module);
   nb::class_<Pyramid>(module, "Pyramid")
       .def(nb::init<std::optional<int>, std::string, bool>(), nb::arg("levels").none(),
            nb::arg("voxel_size"), nb::arg("labels"));

@@ -47,7 +47,11 @@ Location make_location(const nb::bytes& url, StorageOptions options, nb::object 
 void bind_location(nb::module_& module) {
   nb::class_<Location>(module, "Location")
       .def(nb::new_(&make_location), nb::arg("url"), nb::arg("options"),
-           nb::arg("credentials").none());
+           nb::arg("credentials").none())
+      .def("with_url", [](Location location, const nb::bytes& url) {
+        location.url = to_string(url);
+        return location;
+      });
   module.def("url_scheme", [](const nb::bytes& url) { return url_scheme(to_string(url)); });
   module.def("absolute_url",
              [](const nb::bytes& url) { return to_bytes(absolute_url(to_string(url))); });

@@ -85,5 +85,6 @@ NB_MODULE(_native, module) {
   python::bind_preview(module);
   python::bind_stream(module);
   python::bind_jobs(module);
+  python::bind_views(module);
   python::bind_xarray(module);
 }

@@ -1,6 +1,7 @@
 #include "base/strings.h"
 
 #include <charconv>
+#include <cmath>
 
 namespace headrace {
 
@@ -35,6 +36,14 @@ std::optional<std::int64_t> parse_integer(std::string_view text) {
   const auto [end, error] = std::from_chars(text.data(), last, number);
   if (error != std::errc() || end != last) return std::nullopt;
   return number;
+}
+
+std::optional<double> parse_number(std::string_view text) {
+  double number = 0;
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  const bool valid = stop == end && error == std::errc() && std::isfinite(number);
+  return valid ? std::optional(number) : std::nullopt;
 }
 
 std::string percent_decode(std::string_view text) {

@@ -16,6 +16,8 @@ std::string lowercase(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 // Empty unless all of `text` is one decimal number.
 std::optional<std::int64_t> parse_integer(std::string_view text);
+// The same for a finite number, which may have a fraction and an exponent.
+std::optional<double> parse_number(std::string_view text);
 // Undoes a URL's %XX escapes. A stray % stays.
 std::string percent_decode(std::string_view text);
 // Such as "1 object" or "3 objects".

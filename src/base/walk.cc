@@ -12,6 +12,7 @@ Walk::Walk(const Box& box, const Window& window, const std::vector<Dims>& levels
 }
 
 bool Walk::next(Box& cell) {
+  if (next_) return next_(cell);
   if (ended_) return false;
   // Counts like a number with one digit for each axis of each level. It advances the last digit,
   // carries to the one before when a digit runs out, and resets those after the one that advanced.

@@ -29,6 +29,9 @@ class Walk {
   Walk(const Box& box, const Window& window, const std::vector<Dims>& levels, Wanted wanted = {});
   // Yields `box` uncut.
   static Walk whole(const Box& box) { return {box, Window::at(Dims(box.rank(), 0)), {box.hi}}; }
+  // Yields what `next` gives until that returns false, for cells that lie on no single grid. It
+  // counts nothing as skipped.
+  explicit Walk(std::function<bool(Box&)> next) : next_(std::move(next)) {}
 
   // Sets `cell` to the next cell. Returns false at the end, and from then on.
   bool next(Box& cell);
@@ -48,12 +51,13 @@ class Walk {
   // The same, but it skips unwanted cells. False if the parent has no further cell on this axis.
   bool seek(int level, int axis, std::int64_t j);
 
+  std::function<bool(Box&)> next_;
   Box box_;
   Window window_;
   std::vector<Level> levels_;
   Wanted wanted_;
   bool started_ = false;
-  bool ended_;
+  bool ended_ = false;
   std::int64_t skipped_ = 0;
 };
 

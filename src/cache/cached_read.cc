@@ -5,6 +5,7 @@
 #include "cache/chunk_cache.h"
 #include "cache/shard_index_cache.h"
 #include "engine/source/object_listing.h"
+#include "engine/view/leaf_walk.h"
 
 namespace headrace {
 namespace {
@@ -20,8 +21,8 @@ constexpr std::size_t kMaxChunkCachedWhole = 1 * kMiB;
 bool is_cacheable(const ArrayRegion& region, const JobGroup& jobs) {
   const RunOptions& options = jobs.call().options();
   const Metadata& metadata = *region.metadata;
-  // The operating system already caches uncompressed local data. A .npy file is left out because it
-  // is changed in place, not through a key.
+  // The operating system already caches uncompressed local data. Format::npy is left out because
+  // its values, in a file or from a function, change in place and not through a key.
   const bool decodes_or_waits = region.store->remote() || !metadata.codecs.codecs().empty();
   return !options.memory && !options.whole_process && !options.progress &&
          jobs.limits().memory() >= kMinLimitForCaching && decodes_or_waits &&
@@ -261,10 +262,25 @@ bool read_through_cache(const ArrayRegion& region, const std::shared_ptr<Store>&
   return true;
 }
 
+// If a box of a view lies in one stored array, reads it as that array would be read, with its
+// caches. Otherwise returns false.
+bool read_from_one_array(const ArrayRegion& view, Receiver& receiver, JobGroup& jobs,
+                         const ReadRequest& request) {
+  LeafWalk walk(view, view.all());
+  if (request.boxes || !walk.next() || !walk.is_last()) return false;
+  const Array array = walk.leaf().open(jobs.call());
+  const Array::State& state = array.state();
+  const ArrayRegion own = walk.mapping().region(*state.store, state.metadata);
+  StoredStep{own, own.all(), &walk}.deliver(
+      receiver, [&](Receiver& to) { read_values(own, state.store, to, jobs, request); });
+  return true;
+}
+
 }  // namespace
 
 void read_stored(const ArrayRegion& region, const std::shared_ptr<Store>& store, Receiver& receiver,
                  JobGroup& jobs, const ReadRequest& request) {
+  if (region.metadata->view) return read_view(region, receiver, jobs, request);
   const auto restore = [&](ObjectCache& objects) { restore_shard_indexes(region, objects); };
   const auto save = [&](ObjectCache& objects) { save_shard_indexes(region, store, objects); };
   read_region(region, receiver, jobs, request, {restore, save});
@@ -272,8 +288,11 @@ void read_stored(const ArrayRegion& region, const std::shared_ptr<Store>& store,
 
 void read_values(const ArrayRegion& region, const std::shared_ptr<Store>& store, Receiver& receiver,
                  JobGroup& jobs, const ReadRequest& request) {
-  if (region.all().empty() || read_through_cache(region, store, receiver, jobs, request)) return;
-  read_stored(region, store, receiver, jobs, request);
+  if (region.all().empty()) return;
+  const bool is_done = region.metadata->view
+                           ? read_from_one_array(region, receiver, jobs, request)
+                           : read_through_cache(region, store, receiver, jobs, request);
+  if (!is_done) read_stored(region, store, receiver, jobs, request);
 }
 
 }  // namespace headrace

@@ -81,7 +81,7 @@ void restore_shard_indexes(const ArrayRegion& region, ObjectCache& cache) {
     region.window.for_each_cell(box, grid.chunks, [&](const Box& /*part*/, const Dims& chunk) {
       usable = usable && shard->find(grid.slot_of(chunk));
     });
-    if (usable) cache.get(number, [&] { return ObjectPointer(shard); });
+    if (usable) cache.get({.object = number}, [&] { return ObjectPointer(shard); });
   });
 }
 

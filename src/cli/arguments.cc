@@ -23,8 +23,6 @@ constexpr const char* kExamples = R"(Example:
 'headrace COMMAND --help' lists a command's options.
 Exit status: 0 done; 1 failed, or verify found a fault; 2 wrong usage; 130 interrupted.)";
 
-constexpr const char* kOneWordHint = " Write a list without spaces, or put it in quotes.";
-
 // CLI11's own layout differs between its versions, and may wrap an example in the middle.
 class HelpFormatter final : public CLI::FormatterBase {
  public:
@@ -39,7 +37,8 @@ class HelpFormatter final : public CLI::FormatterBase {
     if (!operands.empty()) usage += " COMMAND";
     for (const CLI::Option* option : app->get_options()) {
       if (option->get_positional()) {
-        const std::string label = option->get_name(true);
+        const std::string placeholder = option->get_type_name();
+        const std::string label = placeholder.empty() ? option->get_name(true) : placeholder;
         usage += option->get_required() ? " " + label : " [" + label + "]";
         operands += entry(label, option->get_description());
       } else {
@@ -142,7 +141,6 @@ class Cli11Flags final : public Flags {
           std::ranges::for_each(values, read);
         }
       } catch (const Error& error) {
-        // The shell has split a list such as 64, 64, 64 at its spaces.
         const bool cut = values.back().ends_with(',');
         usage_error(
             fmt::format("{}: {}{}{}", name, error.what(), cut ? "." : "", cut ? kOneWordHint : ""));
@@ -152,6 +150,7 @@ class Cli11Flags final : public Flags {
     CLI::Option* const option = app_.add_option(name, read_all, help)->type_name(placeholder);
     if (occurrence == Occurrence::required) option->required();
     if (occurrence == Occurrence::any) option->take_all();
+    if (occurrence == Occurrence::rest) option->required()->expected(1, -1)->take_all();
   }
 
   void flag(const std::string& name, const std::string& help, std::function<void()> set) override {

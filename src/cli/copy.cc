@@ -1,10 +1,12 @@
 // headrace copy
 #include "headrace/copy.h"
 
+#include <fmt/format.h>
+#include "base/strings.h"
 #include "cli/command.h"
-#include "headrace/detail/copy_source.h"
 #include "headrace/detail/parts.h"
 #include "headrace/detail/typed_input.h"
+#include "headrace/detail/url.h"
 #include "headrace/text.h"
 
 namespace headrace::cli {
@@ -16,20 +18,24 @@ class CopyCommand final : public Command {
     return {"copy", "Copy an array or a group, optionally into a new layout.", R"(Examples:
   headrace copy scan.zarr sharded.zarr --chunks 64,64,64 --shards 512,512,512 --memory 256MiB
   headrace copy stack.tif stack.ome.zarr --pyramid auto --voxel-size 2,0.5,0.5
-  headrace copy era5.nc era5.zarr
+  headrace copy 'era5/*.nc' era5.zarr --concat time --variables t2m,u10
+  headrace copy tomorrow.nc era5.zarr --append time
   headrace copy more.zarr tokens.zarr --select :1000000 --at 1376090583
 
 Run an interrupted copy again to resume it.)"};
   }
 
   void declare(Flags& flags) override {
-    flags.location("SRC", "The array or group to read: a path or a URL.", source_);
-    flags.location("DST", "Where to write it.", destination_);
+    flags.value(
+        "SRC", "SRC... DST", "The arrays or groups to read, then where to write: paths or URLs.",
+        [this](const auto& text) { operands_.push_back(nonempty(text)); }, Flags::Occurrence::rest);
     flags.layout(options_.layout, /*has_source=*/true);
-    flags.value("--select", "SLICES", "Copy only this selection of SRC: 0:1000,:,-512:",
-                [this](const auto& text) { options_.select = parse_selection(nonempty(text)); });
-    flags.value("--at", "OFFSET", "Write into the existing array DST at this offset: 0,512,0",
-                [this](const auto& text) { options_.at = parse_shape(text); });
+    declare_view(flags);
+    flags.value("--at", "OFFSET", "Write into the existing DST at this offset: 0,512,0 or time=24",
+                [this](const auto& text) { parse_offset(text); });
+    flags.value("--append", "AXIS", "Add SRC to the end of DST along this axis: time",
+                [this](const auto& text) { options_.append = nonempty(std::string(trim(text))); });
+    flags.excludes("--append", "--at");
     flags.pyramid(pyramid_, has_pyramid_);
     flags.flag("--labels", "Write a label image, whose pyramid takes the mode, not the mean.",
                pyramid_.labels);
@@ -56,8 +62,12 @@ Run an interrupted copy again to resume it.)"};
 
   bool run(const Context& context) override {
     if (has_pyramid_ || pyramid_.labels) options_.pyramid = pyramid_;
-    const auto source = std::visit([](const auto& node) { return CopySource(node); },
-                                   open_source(source_, options_.series, context.run));
+    if (operands_.size() < 2) usage_error("DST is required. See 'headrace copy --help'.");
+    if (operands_.size() > 2 && parse_integer(operands_.back())) {
+      usage_error(fmt::format("unexpected '{}'.{}", operands_.back(), kOneWordHint));
+    }
+    destination_.url = operands_.back();
+    const CopySource source = sources();
     if (dry_run_) {
       context.print_plan(plan(source, destination_, options_, context.run));
       context.stats.write({});
@@ -77,6 +87,62 @@ Run an interrupted copy again to resume it.)"};
   }
 
  private:
+  void declare_view(Flags& flags) {
+    const auto axis = [](std::string& target) {
+      return [&target](const auto& text) { target = nonempty(std::string(trim(text))); };
+    };
+    const auto names = [](std::vector<std::string>& target) {
+      return [&target](const auto& text) {
+        std::ranges::move(parse_list(text), std::back_inserter(target));
+      };
+    };
+    flags.value("--concat", "AXIS", "Join the sources along an axis that they have: time or 0",
+                axis(options_.concat));
+    flags.value("--stack", "AXIS", "Join the sources along a new first axis: c",
+                axis(options_.stack));
+    flags.excludes("--concat", "--stack");
+    flags.value("--variables", "NAMES", "Copy only these members, with their coordinates: t2m,u10",
+                names(options_.variables), Flags::Occurrence::any);
+    flags.value("--exclude", "PATTERN", "Leave out the members that match: 'uns/*'",
+                names(options_.exclude), Flags::Occurrence::any);
+    flags.value("--select", "SLICES",
+                "Copy only this selection of SRC: 0:1000,:,-512: or time=0:744",
+                [this](const std::string& text) {
+                  if (text.find('=') != std::string::npos) {
+                    options_.select_by_name = parse_named_selection(text);
+                  } else {
+                    options_.select = parse_selection(nonempty(text));
+                  }
+                });
+    flags.flag("--unpack", "Apply CF's scale, offset and missing value.", options_.unpack);
+    flags.value("--dtype", "TYPE", "Cast the values. One that does not fit is an error: float32",
+                [this](const auto& text) { options_.dtype = DataType::parse(nonempty(text)); });
+  }
+
+  void parse_offset(const std::string& text) {
+    if (text.find('=') == std::string::npos) {
+      options_.at = parse_shape(text);
+      return;
+    }
+    for (const auto& [name, item] : parse_named_selection(text)) {
+      if (!std::holds_alternative<std::int64_t>(item))
+        usage_error("an offset is one number, as in time=24");
+      options_.at_by_name.emplace_back(name, std::get<std::int64_t>(item));
+    }
+  }
+
+  // The storage options are for those of several sources that are remote.
+  Sources sources() const {
+    Sources all;
+    for (const std::string& url : std::span(operands_).first(operands_.size() - 1)) {
+      const bool takes_options =
+          operands_.size() == 2 || !url_scheme(url).empty() || url.starts_with('@');
+      all.emplace_back(Location(url, takes_options ? source_.options : StorageOptions()));
+    }
+    return all;
+  }
+
+  std::vector<std::string> operands_;
   Location source_ = "";
   Location destination_ = "";
   CopyOptions options_;

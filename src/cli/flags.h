@@ -25,7 +25,8 @@ struct CommonOptions {
 class Flags {
  public:
   using Parser = std::function<void(const std::string&)>;
-  enum class Occurrence { optional, required, any };
+  // `rest` takes all the operands, at least one. The help shows its placeholder as its name.
+  enum class Occurrence { optional, required, any, rest };
 
   Flags(const Flags&) = delete;
   Flags& operator=(const Flags&) = delete;
@@ -64,6 +65,9 @@ class Flags {
  private:
   CommonOptions& common_;
 };
+
+// Advice for a list such as 64, 64, 64, which the shell has split at its spaces.
+inline constexpr const char* kOneWordHint = " Write a list without spaces, or put it in quotes.";
 
 // Throws ErrorKind::invalid_argument, which ends the command with the status for wrong usage.
 [[noreturn]] void usage_error(const std::string& message);

@@ -207,11 +207,12 @@ bool Chain::has_checksum() const {
   return std::ranges::count(codecs_, Role::checksum, &Codec::role) > 0;
 }
 
-bool Chain::same_as(const Chain& other) const {
-  return std::ranges::equal(codecs_, other.codecs_, [](const auto& a, const auto& b) {
-    return a->name() == b->name() &&
-           a->configuration(Dialect::zarr2) == b->configuration(Dialect::zarr2);
-  });
+std::string Chain::settings() const {
+  std::string text;
+  for (const CodecPointer& codec : codecs_) {
+    text += codec->name() + codec->configuration(Dialect::zarr2);
+  }
+  return text;
 }
 
 std::size_t Chain::max_encoded_for(Bytes in) const {

@@ -27,7 +27,9 @@ class Chain {
   std::string label_without_checksum() const;
   bool has_checksum() const;
   // Whether both have the same codecs with the same settings.
-  bool same_as(const Chain& other) const;
+  bool same_as(const Chain& other) const { return settings() == other.settings(); }
+  // The name and the settings of each codec.
+  std::string settings() const;
 
   bool takes_planes(std::size_t value_size) const { return first_->takes_planes(value_size); }
   std::size_t max_encoded_for(Bytes in) const;

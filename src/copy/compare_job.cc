@@ -1,6 +1,7 @@
 #include "copy/compare_job.h"
 
 #include "engine/compare.h"
+#include "engine/view/view_source.h"
 #include "headrace/text.h"
 
 namespace headrace::copying {
@@ -69,8 +70,8 @@ void CompareJob::run(FaultLog& faults) {
   const ArrayRegion* const stored = source_values_.region();
   const auto source = source_values_.source(schedule_, call,
                                             stored != nullptr ? faults.tolerate(*stored) : nullptr);
-  StoredSource target(region, occupancy, schedule_.target, schedule_.concurrency.cached, call,
-                      faults.tolerate(region));
+  const auto target = chunked_source(region, occupancy, schedule_.target,
+                                     schedule_.concurrency.cached, call, faults.tolerate(region));
   const auto differs = [&](std::int64_t object, const Dims& where) {
     Shape index;
     for (const int axis : target_.kept_axes())
@@ -80,7 +81,7 @@ void CompareJob::run(FaultLog& faults) {
         fmt::format("differs from {} at index {}",
                     stored != nullptr ? stored->store->name() : "the source", format_shape(index)));
   };
-  compare_region(*source, source_values_.fill().fill.value(), target, differs, executor);
+  compare_region(*source, source_values_.fill().fill.value(), *target, differs, executor);
   faults.deliver();
   executor.report_end();
 }

@@ -19,7 +19,7 @@ constexpr std::uint64_t kDeferredDocumentMemory = kKiB;
 // Returns a local folder on the destination's disk, or "" if it has none.
 std::string folder_for_scratch(const CopySpec& spec, const std::shared_ptr<Store>& store,
                                const CopyOptions& options) {
-  if (!options.at) return local_folder_near({store});
+  if (!options.at || !spec.is_single_array()) return local_folder_near({store});
   return local_folder_near({store, *spec.arrays.front().metadata});
 }
 

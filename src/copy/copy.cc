@@ -2,8 +2,11 @@
 // to the driver.
 #include "headrace/copy.h"
 
+#include "base/fail.h"
 #include "copy/driver.h"
 #include "copy/resolved_target.h"
+#include "copy/source_view.h"
+#include "dataset/views/join_sources.h"
 #include "engine/journal/start_decision.h"
 #include "headrace/detail/parts.h"
 #include "runtime/call_reservation.h"
@@ -30,9 +33,17 @@ bool use_earlier_defaults(const CopySource& source, const Location& destination,
 // Resolves the destination and runs `attempt` on it, perhaps several times. It is repeated until
 // its memory is reserved. If the destination holds another unfinished copy, it is also repeated
 // with the defaults of earlier releases, so that a copy which one of those began can resume.
-void with_target(const CopySource& source, const Location& destination, CopyOptions options,
-                 const RunOptions& run,
-                 FunctionRef<void(const ResolvedTarget& target, Call& call)> attempt) {
+// Returns what opening the sources took.
+Stats with_target(const CopySource& given, const Location& destination, CopyOptions options,
+                  const RunOptions& run,
+                  FunctionRef<void(const ResolvedTarget& target, Call& call)> attempt) {
+  Stats opening;
+  const CopySource source = [&] {
+    Call call(without_progress(run));
+    CopySource view = source_view(given, options, call);
+    opening = call.stats();
+    return view;
+  }();
   Call call(run);
   const auto once = [&] { attempt(ResolvedTarget(source, destination, options, call), call); };
   try {
@@ -44,6 +55,7 @@ void with_target(const CopySource& source, const Location& destination, CopyOpti
     }
     CallReservation::run(call, once);
   }
+  return opening;
 }
 
 }  // namespace
@@ -59,7 +71,10 @@ Stats copy(const CopySource& source, const Location& destination, const CopyOpti
     stats.axes = spec.axes;
     target.add_to_parent_group();
   };
-  copying::with_target(source, destination, options, run, attempt);
+  const Stats opening = copying::with_target(source, destination, options, run, attempt);
+  stats.seconds += opening.seconds;
+  stats.bytes_read += opening.bytes_read;
+  stats.read_requests += opening.read_requests;
   return stats;
 }
 
@@ -75,6 +90,7 @@ Plan plan(const CopySource& source, const Location& destination, const CopyOptio
 
 Parts prepare_parts(const CopySource& source, const Location& destination,
                     const CopyOptions& options, const RunOptions& run) {
+  if (!options.append.empty()) fail(ErrorKind::invalid_argument, "an append takes no executor");
   Parts parts;
   const auto attempt = [&](const copying::ResolvedTarget& target, Call& call) {
     target.protect_source();

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "copy/context.h"
-#include "meaning/ome/ome_windows.h"
+#include "dataset/ome/ome_windows.h"
 
 namespace headrace::copying {
 

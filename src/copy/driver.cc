@@ -14,10 +14,21 @@ WriterCount writer_count(const CopyOptions& options) {
 
 // Returns all the tasks of a copy that is not in parts, and reserves the memory for them.
 TaskList reserve_all_tasks(Context& context) {
-  TaskList list = source_tasks(context.spec(), Part(), context.options().at);
+  TaskList list = source_tasks(context.spec(), Part());
   std::ranges::move(pyramid_tasks(context.spec()), std::back_inserter(list.tasks));
   context.reserve(list);
   return list;
+}
+
+// An append that was planned before another one ended must leave no journal, since a rerun would
+// take its offsets from there.
+void prepare_append(const CopySpec::AppendSteps& steps, Sink& sink, Call& call) {
+  try {
+    steps.prepare(call);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::changed) sink.complete({});
+    throw;
+  }
 }
 
 }  // namespace
@@ -34,6 +45,7 @@ Stats run(const CopySpec& spec, const Location& destination, std::shared_ptr<Sto
   job.require_safe_merges();
 
   sink.begin(context.jobs().limits().sync());
+  if (spec.append) prepare_append(*spec.append, sink, call);
   context.mark_n5_container();
   if (call.options().log) call.log(LogLevel::debug, to_string(job.plan(sink.finished_earlier())));
   job.note_resuming(sink.finished_earlier());
@@ -43,7 +55,14 @@ Stats run(const CopySpec& spec, const Location& destination, std::shared_ptr<Sto
   if (options.verify) {
     steps.verify = [&](const auto& locator) { job.verify(sink.journal(), locator); };
   }
-  steps.publish = [&](Journal& journal) { publish(context, journal); };
+  if (spec.append) {
+    steps.publish = [&](Journal& journal) {
+      journal.check_owner(call);
+      spec.append->grow(context.jobs().limits().sync(), call);
+    };
+  } else if (!options.at) {
+    steps.publish = [&](Journal& journal) { publish(context, journal); };
+  }
   sink.complete(steps);
   return context.jobs().monitor().stats();
 }
@@ -61,7 +80,7 @@ Plan plan(const CopySpec& spec, const Location& destination, std::shared_ptr<Sto
 Parts prepare_parts(const CopySpec& spec, const Location& destination, std::shared_ptr<Store> store,
                     const CopyOptions& options, Call& call) {
   Context context(spec, destination, std::move(store), options, WriterCount::many, call);
-  const Parts parts = choose_parts(spec, options.at);
+  const Parts parts = choose_parts(spec);
   if (!options.at) PartCoordinator(context, parts.count).prepare();
   return parts;
 }

@@ -114,7 +114,7 @@ Stats ExternallyWrittenCopy::State::finish(Call& call) {
   }
   // The caller has written the first level of each pyramid, and none of the side files.
   copying::TaskList list = {copying::pyramid_tasks(spec, 0),
-                            copying::source_tasks(spec, Part(), std::nullopt).files};
+                            copying::source_tasks(spec, Part()).files};
   context.reserve(list);
   copying::Job rest(context, std::move(list));
   jobs.admit();

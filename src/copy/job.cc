@@ -2,8 +2,10 @@
 
 #include <atomic>
 
+#include <map>
 #include "copy/job_identity.h"
 #include "copy/side_file.h"
+#include "engine/target/chunk_writer.h"
 #include "runtime/parallel_for.h"
 #include "store/change_counter.h"
 
@@ -65,8 +67,23 @@ void add_plan_costs(const Schedule& schedule, std::uint64_t baseline, Plan& plan
   add_plan_memory(schedule, baseline, plan);
   plan.threads = std::max(plan.threads, schedule.concurrency.workers);
   plan.scratch = std::max(plan.scratch, schedule.scratch);
-  plan.read_requests += nearest_count(schedule.read_requests);
-  plan.bytes_decoded += nearest_count(schedule.bytes_decoded);
+}
+
+// Counts the objects of `region` in which the source may have stored something. Both have the same
+// job coordinates. If they are very many, it extrapolates from the first.
+double count_occupied(const ArrayRegion& region, const ArrayRegion& source,
+                      const Occupancy& occupancy) {
+  constexpr int kMaxCounted = 1 << 16;
+  Walk objects(region.all(), region.window, {region.grid.shards},
+               [&](const Box& box) { return occupancy.may_have_any(source.objects(box)); });
+  double count = 0;
+  double volume = 0;
+  for (Box object; objects.next(object); ++count) {
+    volume += static_cast<double>(objects.take_skipped() + object.volume());
+    if (count == kMaxCounted)
+      return (count + 1) * static_cast<double>(region.all().volume()) / volume;
+  }
+  return count;
 }
 
 }  // namespace
@@ -148,6 +165,8 @@ void Job::list_and_plan_tasks() {
   });
   if (!fits) jobs.refuse();
   intent_.job.source_version = source_version(context_, list_, fingerprints);
+  intent_.resumable &=
+      std::ranges::all_of(items_, [](const auto& item) { return item.listing.versioned; });
   // The kept task has its own copy of the occupancy, which is the only large part of a listing.
   if (only_task_) items_.front().listing.occupancy = {};
 }
@@ -175,9 +194,23 @@ std::uint64_t Job::list_source_of(std::size_t index, const RunnableTask& task) {
 }
 
 void Job::plan_task(std::size_t index, RunnableTask& task, bool is_largest) {
-  const TaskOrSideFile& item = items_[index];
+  TaskOrSideFile& item = items_[index];
   const JobGroup& jobs = context_.jobs();
   const Schedule& schedule = task.plan_write(item.listing, CommitterAndJournal()).schedule();
+  item.read_requests = schedule.read_requests;
+  item.bytes_decoded = schedule.bytes_decoded;
+  if (const Occupancy& occupancy = item.listing.occupancy; occupancy.is_complete()) {
+    const ArrayRegion& source = *task.source();
+    const double share =
+        count_occupied(source, source, occupancy) /
+        static_cast<double>(source.window.count_cells(source.all(), source.grid.shards));
+    item.read_requests *= share;
+    item.bytes_decoded *= share;
+    const WriteTarget target = task.engine_target();
+    if (target.fresh && target.sink == nullptr &&
+        absence_carries_over(task.source_fill(), *target.region.metadata))
+      item.occupied_objects = count_occupied(target.region, source, occupancy);
+  }
   const bool verifies = context_.options().verify && round_of(index) == 0;
   const Schedule* const comparing =
       verifies ? &task.plan_comparison(item.listing).schedule() : nullptr;
@@ -205,6 +238,32 @@ void Job::number_source_objects() {
   }
 }
 
+// A level of a pyramid has no more occupied objects than its full resolution.
+void Job::add_plan_counts(Plan& plan) const {
+  std::map<std::size_t, std::optional<double>>
+      occupied;  // By array, for those read from the source.
+  double objects = 0;
+  for (std::size_t index = 0; index < items_.size(); ++index) {
+    const TaskOrSideFile& item = items_[index];
+    auto count = static_cast<double>(item.objects);
+    double share = 1;
+    if (is_task(index) && round_of(index) == 0) {
+      const std::size_t array = list_.tasks[index].array;
+      const double levels = next_halving(context_.spec(), array) != nullptr ? 2 : 1;
+      occupied[array] = item.occupied_objects;
+      if (item.occupied_objects) count = std::min(count, levels * *item.occupied_objects);
+    } else if (const auto after = is_task(index) ? occupied.upper_bound(list_.tasks[index].array)
+                                                 : occupied.begin();
+               after != occupied.begin() && count > 0) {
+      share = std::min(std::prev(after)->second.value_or(count) / count, 1.0);
+    }
+    objects += share * count;
+    plan.read_requests += nearest_count(share * item.read_requests);
+    plan.bytes_decoded += nearest_count(share * item.bytes_decoded);
+  }
+  plan.objects = nearest_count(objects);
+}
+
 Plan Job::plan(std::int64_t finished_earlier) const {
   const CopySpec& spec = context_.spec();
   const JobGroup& jobs = context_.jobs();
@@ -224,8 +283,8 @@ Plan Job::plan(std::int64_t finished_earlier) const {
   plan.minimum_memory = jobs.limits().minimum();
   plan.memory_limit = jobs.limits().memory();
   plan.scratch += context_.sink().needs().scratch;
-  plan.objects = intent_.job.objects;
-  plan.objects_done = finished_earlier;
+  add_plan_counts(plan);
+  plan.objects_done = std::min<std::uint64_t>(finished_earlier, plan.objects);
   return plan;
 }
 
@@ -298,10 +357,10 @@ void Job::write_items(Journal* journal) {
   }
   std::optional<ScopedChange> changing;
   std::optional<Committer> shared;
+  // Such tasks name objects by their keys from the root, which the caches cannot match to an array.
+  // So all cached data is invalidated.
+  if (!context_.is_one_task()) changing.emplace();
   if (context_.shares_committer()) {
-    // The shared committer names objects by their keys from the root, which the caches cannot match
-    // to an array. So all cached data is invalidated.
-    changing.emplace();
     shared.emplace(context_.store(), jobs.limits().sync(), jobs.sharing().backlog, journal,
                    context_.call());
   }

@@ -53,6 +53,10 @@ class Job {
     ObjectListing listing = {};  // Of its source.
     // The objects of the whole source array. Set only if that needs a SourceVersionLog.
     std::int64_t source_objects = 0;
+    // Estimates for the Plan.
+    std::optional<double> occupied_objects = {};  // Of its own array, if the source is sparse.
+    double read_requests = 0;
+    double bytes_decoded = 0;
   };
 
   bool is_task(std::size_t index) const { return index < list_.tasks.size(); }
@@ -71,6 +75,7 @@ class Job {
   std::uint64_t list_source_of(std::size_t index, const RunnableTask& task);
   void plan_task(std::size_t index, RunnableTask& task, bool is_largest);
   void number_source_objects();
+  void add_plan_counts(Plan& plan) const;
 
   // The callbacks of intent().
   std::uint64_t query_source_digest(const IdSet& seen) const;

@@ -72,7 +72,8 @@ WriteIntent intent_of(Context& context) {
                         .creates = !options.at,
                         .resumable = std::ranges::none_of(spec.arrays, in_memory),
                         .overwrite = options.overwrite,
-                        .in_parts = options.part.has_value()};
+                        .in_parts = options.part.has_value(),
+                        .appends = spec.append.has_value()};
   if (spec.source_store)
     intent.preserved_folder = preserved_staging_folder(*spec.source_store, context.store());
   intent.for_each_array = [&spec](FunctionRef<void(const Metadata&)> visit) {
@@ -132,7 +133,7 @@ std::uint64_t file_digest(const SideFile& file) {
 
 std::uint64_t current_source_digest(Context& context) {
   Call& call = context.call();
-  const std::vector<Task> tasks = source_tasks(context.spec(), Part(), std::nullopt).tasks;
+  const std::vector<Task> tasks = source_tasks(context.spec(), Part()).tasks;
   std::atomic<std::uint64_t> sum = 0;
   parallel_for(tasks.size(), context.jobs().sharing().width, call, [&](std::size_t index) {
     const RunnableTask task(context, tasks[index]);

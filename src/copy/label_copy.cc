@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "dataset/image/label_image.h"
+#include "dataset/ome/ome_conversion.h"
+#include "dataset/ome/ome_version.h"
 #include "engine/journal/journal_record.h"
 #include "format/new_array.h"
 #include "format/zarr/ome_attributes.h"
 #include "format/zarr/zarr2.h"
 #include "format/zarr/zarr3.h"
 #include "headrace/detail/labels.h"
-#include "meaning/image/label_image.h"
-#include "meaning/ome/ome_conversion.h"
-#include "meaning/ome/ome_version.h"
 #include "node/consolidation.h"
 #include "node/open.h"
 #include "node/parent_group.h"
@@ -106,11 +106,6 @@ std::optional<CopySpec> describe_label(const CopySource& source, const Location&
   DatasetModel dataset = {
       .source = "an array in memory", .source_is_array = true, .format = image->format};
   if (group != nullptr) {
-    if (!options.select.empty()) {
-      fail(ErrorKind::invalid_argument,
-           "{}: is a group, and only an array has parts to select. Name one of the arrays in it.",
-           group->state().store->name());
-    }
     const Tree tree = read_tree(*group, call);
     spec = {.source_store = tree.store, .files = tree.files, .memory = tree.memory};
     dataset = make_dataset_model(tree, image->format);

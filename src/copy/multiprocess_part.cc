@@ -42,14 +42,14 @@ void check_part(Part part, const Context& context) {
 // Returns the part's tasks, and reserves the memory for them.
 TaskList reserve_part_tasks(Context& context, Part part) {
   check_part(part, context);
-  TaskList list = source_tasks(context.spec(), part, context.options().at);
+  TaskList list = source_tasks(context.spec(), part);
   context.reserve(list);
   return list;
 }
 
 // Counts the objects of all parts that exist in the destination. Empty if the store cannot tell.
 std::optional<std::int64_t> stored_by_all_parts(Context& context) {
-  const TaskList all = source_tasks(context.spec(), Part(), std::nullopt);
+  const TaskList all = source_tasks(context.spec(), Part());
   const std::size_t width = context.jobs().sharing().width;
   Call& call = context.call();
   IdSet any;

@@ -9,8 +9,9 @@
 
 namespace headrace::copying {
 
-// The destination of a copy, and the options with the format filled in. Making one writes nothing.
-// The source, the location and the call must outlive it.
+// The destination of a copy, and the options with the format filled in. Those have `at` for any
+// copy into an existing destination. Making one writes nothing. The source, the location and the
+// call must outlive it.
 class ResolvedTarget {
  public:
   ResolvedTarget(const CopySource& source, const Location& location, CopyOptions options,
@@ -29,12 +30,16 @@ class ResolvedTarget {
 
  private:
   void open_existing_array();
+  // For CopyOptions::append and CopyOptions::at_by_name. False if an append has to create the
+  // target.
+  bool plan_update();
 
   const CopySource& source_;
   const Location& location_;
   CopyOptions options_;
   Call& call_;
   Node node_;                                // It has metadata only for a copy at an offset.
+  std::optional<CopySpec> update_;           // Set by plan_update().
   std::optional<ParentGroup> parent_group_;  // Only for something new that is not an archive.
 };
 

@@ -5,9 +5,9 @@
 namespace headrace::copying {
 namespace {
 
-Shape corner_of(const Task& task, const std::optional<Shape>& at) {
+Shape corner_of(const Task& task, const Shape& at) {
   Shape corner = task.box.lo.to_shape();
-  for (std::size_t axis = 0; at && axis < corner.size(); ++axis) corner[axis] += (*at)[axis];
+  for (std::size_t axis = 0; axis < at.size(); ++axis) corner[axis] += at[axis];
   return corner;
 }
 
@@ -46,8 +46,8 @@ RunnableTask::RunnableTask(Context& context, const Task& task)
     : context_(context),
       task_(task),
       metadata_(rooted_metadata(context.spec().arrays[task.array])),
-      target_(ArrayRegion(context.store(), *metadata_), corner_of(task, context.options().at),
-              task.box.shape().to_shape()) {
+      target_(ArrayRegion(context.store(), *metadata_),
+              corner_of(task, context.spec().arrays[task.array].at), task.box.shape().to_shape()) {
   const NewArray& array = context.spec().arrays[task.array];
   if (task.round > 0) {
     source_ = target_;

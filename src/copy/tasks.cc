@@ -45,9 +45,9 @@ class WorkPartitioner {
 // Divides an array into work units: the smallest boxes that a part can write alone. A unit consists
 // of whole objects, both of the array and of its next pyramid level.
 struct WorkUnitGrid {
-  WorkUnitGrid(const CopySpec& spec, std::size_t array, const std::optional<Shape>& at)
+  WorkUnitGrid(const CopySpec& spec, std::size_t array)
       : all(Box::of(Dims(copied_shape(spec.arrays[array])))),
-        window(Window::at(at ? Dims(*at) : all.lo)) {
+        window(Window::at(spec.arrays[array].at.empty() ? all.lo : Dims(spec.arrays[array].at))) {
     const Metadata& metadata = *spec.arrays[array].metadata;
     const Halving* const halving = next_halving(spec, array);
     size = halving == nullptr
@@ -81,11 +81,11 @@ struct WorkUnitGrid {
 };
 
 // Visits the arrays that are read from the source, which excludes new pyramid levels.
-void for_each_source_array(const CopySpec& spec, const std::optional<Shape>& at,
+void for_each_source_array(const CopySpec& spec,
                            FunctionRef<void(std::size_t, const WorkUnitGrid&)> visit) {
   for (std::size_t array = 0; array < spec.arrays.size(); ++array) {
     if (std::holds_alternative<Halving>(spec.arrays[array].source)) continue;
-    visit(array, WorkUnitGrid(spec, array, at));
+    visit(array, WorkUnitGrid(spec, array));
   }
 }
 
@@ -108,9 +108,9 @@ Shape copied_shape(const NewArray& array) {
   return array.metadata->grid.shape.to_shape();
 }
 
-TaskList source_tasks(const CopySpec& spec, Part part, const std::optional<Shape>& at) {
+TaskList source_tasks(const CopySpec& spec, Part part) {
   std::int64_t total = 0;
-  for_each_source_array(spec, at, [&](std::size_t /*array*/, const WorkUnitGrid& units) {
+  for_each_source_array(spec, [&](std::size_t /*array*/, const WorkUnitGrid& units) {
     if (units.count > (INT64_MAX / 2 - total) / units.weight) {
       fail(ErrorKind::unsupported, "{}: has too many chunks for one job", spec.source);
     }
@@ -120,7 +120,7 @@ TaskList source_tasks(const CopySpec& spec, Part part, const std::optional<Shape
 
   TaskList list;
   WorkPartitioner picker(total, part);
-  for_each_source_array(spec, at, [&](std::size_t array, const WorkUnitGrid& units) {
+  for_each_source_array(spec, [&](std::size_t array, const WorkUnitGrid& units) {
     const auto [first, last] = picker.take(units.count, units.weight);
     units.for_each_box(first, last, [&](const Box& box) { list.tasks.push_back({array, box}); });
   });
@@ -131,7 +131,7 @@ TaskList source_tasks(const CopySpec& spec, Part part, const std::optional<Shape
   return list;
 }
 
-Parts choose_parts(const CopySpec& spec, const std::optional<Shape>& at) {
+Parts choose_parts(const CopySpec& spec) {
   // A part of this size takes seconds. That is long compared with starting it, and little to lose
   // when a worker dies.
   constexpr std::uint64_t kPartSize = 512 * kMiB;
@@ -141,7 +141,7 @@ Parts choose_parts(const CopySpec& spec, const std::optional<Shape>& at) {
   constexpr std::int64_t kMaxPartCount = 10'000;
   std::int64_t units = 0;
   std::uint64_t bytes = 0;
-  for_each_source_array(spec, at, [&](std::size_t array, const WorkUnitGrid& found) {
+  for_each_source_array(spec, [&](std::size_t array, const WorkUnitGrid& found) {
     units += std::min(found.count, kMaxPartCount);
     bytes += found.all.volume() * spec.arrays[array].metadata->type.size;
   });

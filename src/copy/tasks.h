@@ -29,8 +29,8 @@ struct TaskList {
 
 // Returns one part's share of the tasks and files that read from the source. The `part.count`
 // shares have nearly equal sizes. They depend only on the arguments, so the parts agree without
-// communicating. `at` is CopyOptions::at.
-TaskList source_tasks(const CopySpec& spec, Part part, const std::optional<Shape>& at);
+// communicating.
+TaskList source_tasks(const CopySpec& spec, Part part);
 // The tasks that read back the levels of pyramids, from `first_level` on, and make the next.
 std::vector<Task> pyramid_tasks(const CopySpec& spec, int first_level = 1);
 // One task for everything that is copied to this array. Unlike the tasks above, it may be empty.
@@ -38,7 +38,7 @@ Task whole_array_task(const CopySpec& spec, std::size_t array);
 
 // Chooses a number of parts: enough to keep a cluster busy and to lose little work when a worker
 // dies, but no more than can each get some work.
-Parts choose_parts(const CopySpec& spec, const std::optional<Shape>& at);
+Parts choose_parts(const CopySpec& spec);
 
 // The downsampling that makes the next pyramid level from this array. Null if there is none.
 const Halving* next_halving(const CopySpec& spec, std::size_t array);

@@ -8,20 +8,22 @@
 #include "base/strings.h"
 #include "copy/compare_job.h"
 #include "copy/verify_meaning.h"
+#include "dataset/image/image_series.h"
+#include "dataset/vcf_region_index.h"
 #include "engine/compare.h"
 #include "engine/journal/journal_record.h"
 #include "engine/read.h"
+#include "engine/view/view_source.h"
 #include "format/member.h"
 #include "headrace/detail/copy_source.h"
 #include "headrace/detail/xarray_conventions.h"
 #include "headrace/text.h"
-#include "meaning/image/image_series.h"
-#include "meaning/vcf_region_index.h"
+#include "node/group_view.h"
 #include "node/listing/tree_listing.h"
 #include "node/open.h"
-#include "node/transposed.h"
 #include "runtime/call_reservation.h"
 #include "store/open_store.h"
+#include "view/transposed.h"
 
 namespace headrace {
 namespace copying {
@@ -47,7 +49,11 @@ void add_unreadable(const std::string& name, const Error& error, FaultLog& fault
 
 // Opens the node, and logs a fault for each unfinished copy into it. Returns nothing if it is a new
 // array or group that is still unfinished.
-std::optional<ArrayOrGroup> open_checked(const Location& location, FaultLog& faults, Call& call) {
+std::optional<ArrayOrGroup> open_checked(const NodeOrLocation& given, FaultLog& faults,
+                                         Call& call) {
+  if (const auto* array = std::get_if<Array>(&given)) return *array;
+  if (const auto* group = std::get_if<Group>(&given)) return *group;
+  const auto& location = std::get<Location>(given);
   try {
     ArrayOrGroup node = open_source(location, /*series=*/"", call.options());
     if (const Array* array = std::get_if<Array>(&node)) {
@@ -67,14 +73,11 @@ std::optional<ArrayOrGroup> open_checked(const Location& location, FaultLog& fau
   }
 }
 
-const Store& store_of(const ArrayOrGroup& node) {
-  return std::visit([](const auto& own) -> const Store& { return *own.state().store; }, node);
-}
-
 // Returns the array's region, extended to whole chunks, since other readers also decode the values
 // beyond its edge.
 ArrayRegion whole_chunks(const Array& array) {
   ArrayRegion region = SelectedRegion(array.state().region(), Selection()).region;
+  if (region.metadata->view) return region;
   for (int axis = 0; axis < region.count.rank(); ++axis) {
     region.count[axis] = round_up(region.count[axis], region.grid.chunks[axis]);
   }
@@ -133,9 +136,9 @@ struct ArrayVerification {
     if (!go_ahead()) return;
     Executor executor(job, schedule, jobs, "verifying");
     executor.on_tick([&] { faults.deliver(); });
-    StoredSource source(region, occupancy, schedule.source, schedule.concurrency.cached, call,
-                        faults.tolerate(region));
-    decode_region(source, executor);
+    decode_region(*chunked_source(region, occupancy, schedule.source, schedule.concurrency.cached,
+                                  call, faults.tolerate(region)),
+                  executor);
     region.require_current(call);
     executor.report_end();
   }
@@ -407,12 +410,12 @@ void verify_nodes(const ArrayOrGroup& first, const ArrayOrGroup* second,
 
 // This may be run again with a larger reservation, so it reports no fault before the call is
 // admitted.
-Verdict verify_once(const Location& location, const std::optional<Location>& other,
+Verdict verify_once(const NodeOrLocation& node, const std::optional<NodeOrLocation>& other,
                     const std::function<void(const Fault&)>& on_fault, const VerifyOptions& options,
                     Call& call) {
   JobGroup jobs(call, "verification");
   FaultLog faults(on_fault);
-  const auto first = open_checked(location, faults, call);
+  const auto first = open_checked(node, faults, call);
   const auto second = other ? open_checked(*other, faults, call) : std::nullopt;
   if (first && (!other || second))
     verify_nodes(*first, second ? &*second : nullptr, options, faults, jobs);
@@ -423,13 +426,13 @@ Verdict verify_once(const Location& location, const std::optional<Location>& oth
 }  // namespace
 }  // namespace copying
 
-Verdict verify(const Location& location, const std::optional<Location>& other,
+Verdict verify(const NodeOrLocation& node, const std::optional<NodeOrLocation>& other,
                const std::function<void(const Fault&)>& on_fault, const RunOptions& run,
                const VerifyOptions& options) {
   Call call(run);
   Verdict verdict;
   CallReservation::run(
-      call, [&] { verdict = copying::verify_once(location, other, on_fault, options, call); });
+      call, [&] { verdict = copying::verify_once(node, other, on_fault, options, call); });
   return verdict;
 }
 

@@ -2,12 +2,12 @@
 
 #include <nlohmann/json.hpp>
 
+#include "dataset/dataset_model.h"
+#include "dataset/vcf_region_index.h"
 #include "format/document.h"
 #include "format/member.h"
 #include "format/zarr/consolidated_metadata.h"
 #include "format/zarr/zarr3.h"
-#include "meaning/dataset_model.h"
-#include "meaning/vcf_region_index.h"
 #include "node/listing/member_hints.h"
 
 namespace headrace::copying {

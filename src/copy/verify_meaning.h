@@ -4,7 +4,7 @@
 #include <set>
 
 #include "copy/compare_job.h"
-#include "meaning/differences.h"
+#include "dataset/differences.h"
 
 namespace headrace::copying {
 

@@ -1,6 +1,7 @@
 #include "engine/array_region.h"
 
 #include "base/fail.h"
+#include "engine/view/leaf_walk.h"
 #include "format/locator.h"
 #include "format/n5/block.h"
 #include "headrace/text.h"
@@ -109,6 +110,7 @@ void ArrayRegion::detect_replacement_on_error(FunctionRef<void()> read) const {
 }
 
 ArrayDesc ArrayRegion::desc() const {
+  if (metadata->view) return view_desc(*this);
   CodecTraits codec = metadata->codecs.traits();
   if ((metadata->locator || header_size(*metadata) > 0) && !codec.can_decode_part) {
     // A large chunk is decoded in slices, but one that is cut short may be small enough not to be.

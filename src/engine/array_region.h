@@ -10,8 +10,8 @@
 
 namespace headrace {
 
-// The part of a stored array that a job reads or writes. The store and the metadata must outlive
-// it.
+// The part of a stored array or a view that a job reads or writes. The store and the metadata must
+// outlive it.
 //
 // Boxes are in job coordinates, which run from zero to `count`, and `window` maps those to
 // positions in the array. An "object" is what the store holds under one key: a shard, or a chunk if

@@ -27,7 +27,7 @@ Job compare_job(const ArrayDesc& source, const ArrayRegion& target) {
           .target = target.desc()};
 }
 
-void compare_region(Source& source, Bytes source_fill, StoredSource& target,
+void compare_region(Source& source, Bytes source_fill, ChunkedSource& target,
                     const DifferenceVisitor& on_difference, Executor& executor) {
   using ChunkState = TileBuffer::ChunkState;
   const ArrayRegion& region = target.region();

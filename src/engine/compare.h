@@ -17,7 +17,7 @@ using DifferenceVisitor = std::function<void(std::int64_t object, const Dims& wh
 
 // Runs a compare_job(). The target's window must have steps of one. Chunks that overlap something
 // unreadable are not compared.
-void compare_region(Source& source, Bytes source_fill, StoredSource& target,
+void compare_region(Source& source, Bytes source_fill, ChunkedSource& target,
                     const DifferenceVisitor& on_difference, Executor& executor);
 
 }  // namespace headrace

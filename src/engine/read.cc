@@ -4,6 +4,7 @@
 #include <optional>
 #include <set>
 
+#include "engine/view/view_source.h"
 #include "runtime/background_task.h"
 #include "store/retry_on_conflict.h"
 
@@ -36,6 +37,29 @@ void limit_concurrency_to_boxes(const ArrayRegion& region, const ReadRequest& re
   concurrency.slots = std::max(concurrency.workers, concurrency.requests);
 }
 
+Schedule plan_request(const ArrayRegion& region, const ReadRequest& request, Job& job,
+                      JobGroup& jobs) {
+  job.held = request.held;
+  Schedule schedule = jobs.plan(job);
+  if (request.boxes) limit_concurrency_to_boxes(region, request, schedule);
+  return schedule;
+}
+
+// Reads the part of the request that lies in `within`.
+void run_request(ChunkedSource& source, const ReadRequest& request, const Box& within,
+                 Receiver& receiver, Executor& executor) {
+  const auto next_tile = [&, next = request.walk(source.region())](int /*slot*/, Box& tile) {
+    while (next(tile)) {
+      tile.clip(within);
+      if (!tile.empty()) return true;
+    }
+    return false;
+  };
+  executor.run(
+      {.next_tile = next_tile,
+       .phases = {read_phase(source, [&](int /*slot*/) -> Receiver& { return receiver; })}});
+}
+
 }  // namespace
 
 ReadRequest::NextBox ReadRequest::walk(const ArrayRegion& region) const {
@@ -50,9 +74,7 @@ Job read_job(const ArrayRegion& region) {
 void read_region(const ArrayRegion& region, Receiver& receiver, JobGroup& jobs,
                  const ReadRequest& request, const ObjectCacheHooks& hooks) {
   Job job = read_job(region);
-  job.held = request.held;
-  Schedule schedule = jobs.plan(job);
-  if (request.boxes) limit_concurrency_to_boxes(region, request, schedule);
+  const Schedule schedule = plan_request(region, request, job, jobs);
   Executor executor(job, schedule, jobs, "reading");
 
   std::mutex mutex;  // Guards `replaced` while a pass runs.
@@ -68,18 +90,7 @@ void read_region(const ArrayRegion& region, Receiver& receiver, JobGroup& jobs,
   const Occupancy unknown;
   StoredSource source(region, unknown, schedule.source, schedule.concurrency.cached,
                       executor.call(), note_replaced);
-  const auto read = [&](const Box& within) {
-    const auto next_tile = [&, next = request.walk(region)](int /*slot*/, Box& tile) {
-      while (next(tile)) {
-        tile.clip(within);
-        if (!tile.empty()) return true;
-      }
-      return false;
-    };
-    executor.run(
-        {.next_tile = next_tile,
-         .phases = {read_phase(source, [&](int /*slot*/) -> Receiver& { return receiver; })}});
-  };
+  const auto read = [&](const Box& box) { run_request(source, request, box, receiver, executor); };
   const auto read_again = [&](const Box& box) {
     executor.call().counters().retries += 1;
     source.cache().clear();
@@ -124,7 +135,18 @@ void read_region(const ArrayRegion& region, Receiver& receiver, JobGroup& jobs,
   executor.report_end();
 }
 
-void decode_region(StoredSource& source, Executor& executor) {
+void read_view(const ArrayRegion& view, Receiver& receiver, JobGroup& jobs,
+               const ReadRequest& request) {
+  Job job = read_job(view);
+  const Schedule schedule = plan_request(view, request, job, jobs);
+  Executor executor(job, schedule, jobs, "reading");
+  const Occupancy unknown;
+  ViewSource source(view, unknown, schedule.source, schedule.concurrency.cached, executor.call());
+  run_request(source, request, view.all(), receiver, executor);
+  executor.report_end();
+}
+
+void decode_region(ChunkedSource& source, Executor& executor) {
   DiscardingReceiver discard;
   Phase phase = read_phase(source, [&](int /*slot*/) -> Receiver& { return discard; });
   phase.steps = [&](const Box& tile) { return source.stored_steps(tile); };

@@ -43,7 +43,11 @@ struct ObjectCacheHooks {
 void read_region(const ArrayRegion& region, Receiver& receiver, JobGroup& jobs,
                  const ReadRequest& request, const ObjectCacheHooks& hooks);
 
+// As read_region(), for a view. An object that is replaced meanwhile is an error.
+void read_view(const ArrayRegion& view, Receiver& receiver, JobGroup& jobs,
+               const ReadRequest& request);
+
 // Runs a read_job() that decodes the stored chunks and discards the values, to check for damage.
-void decode_region(StoredSource& source, Executor& executor);
+void decode_region(ChunkedSource& source, Executor& executor);
 
 }  // namespace headrace

@@ -74,7 +74,7 @@ void run_tiles(const Box& box, const ArrayRegion& target, Source& source,
     return run_queue(queue, source, callbacks, executor);
   }
 
-  auto& stored = dynamic_cast<StoredSource&>(source);
+  auto& stored = dynamic_cast<ChunkedSource&>(source);
   Spill spill(stored, schedule.spilled, executor.jobs().limits().scratch());
   const Phase write_step = {
       .steps = [&](const Box& slab) { return stored.stored_steps(slab); },

@@ -22,7 +22,7 @@ struct TileCallbacks {
 };
 
 // Runs the phases on each of the schedule's tiles within `box`, in an order that keeps few of the
-// target's objects open. If the schedule spills, `source` must be a StoredSource.
+// target's objects open. If the schedule spills, `source` must be a ChunkedSource.
 void run_tiles(const Box& box, const ArrayRegion& target, Source& source,
                const TileCallbacks& callbacks, Executor& executor);
 

@@ -98,6 +98,20 @@ Selection parse_selection(std::string_view text) {
   return selection;
 }
 
+NamedSelection parse_named_selection(std::string_view text) {
+  NamedSelection named;
+  for (const std::string_view item : split(without_brackets(text), ',')) {
+    const std::size_t equals = item.rfind('=');
+    const std::string_view name = trim(item.substr(0, equals));
+    if (equals == std::string_view::npos || name.empty()) {
+      fail(ErrorKind::invalid_argument, "'{}' does not name each axis, as time=0:744,level=3 does",
+           text);
+    }
+    named.emplace_back(name, parse_selection(item.substr(equals + 1)).front());
+  }
+  return named;
+}
+
 SelectedRegion::SelectedRegion(const ArrayRegion& array, const Selection& selection)
     : region(array) {
   int axis = 0;

@@ -103,7 +103,7 @@ class RegionWriter {
     if (schedule_.method == Schedule::Method::pass_through) {
       return {.phases = [this](Source& source) {
         return std::vector{
-            pass_through(dynamic_cast<StoredSource&>(source), region_, chunks_, objects_)};
+            pass_through(dynamic_cast<ChunkedSource&>(source), region_, chunks_, objects_)};
       }};
     }
     const auto begin = [this](const Tile& tile) {

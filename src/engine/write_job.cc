@@ -4,6 +4,7 @@
 #include "base/os/os.h"
 #include "engine/source/chunk_probe.h"
 #include "engine/target/pass_through.h"
+#include "engine/view/view_source.h"
 #include "format/document.h"
 #include "headrace/text.h"
 
@@ -51,14 +52,14 @@ std::unique_ptr<Source> SourceValues::source(const Schedule& schedule, Call& cal
                                              StoredSource::ErrorHandler on_error,
                                              Journal* journal) const {
   if (const ArrayRegion* stored = region()) {
-    auto source =
-        std::make_unique<StoredSource>(*stored, found_.occupancy, schedule.source,
-                                       schedule.concurrency.cached, call, std::move(on_error));
+    auto source = chunked_source(*stored, found_.occupancy, schedule.source,
+                                 schedule.concurrency.cached, call, std::move(on_error));
     if (const auto first = found_.first_logged; first && journal != nullptr) {
-      source->observe([=](std::int64_t number, const StoredObject& used) {
-        const Object* const object = used.object.get();
-        journal->note_source(*first + number, object, digest_of(*stored, number, object));
-      });
+      dynamic_cast<StoredSource&>(*source).observe(
+          [=](std::int64_t number, const StoredObject& used) {
+            const Object* const object = used.object.get();
+            journal->note_source(*first + number, object, digest_of(*stored, number, object));
+          });
     }
     return source;
   }

@@ -24,8 +24,7 @@ class ImageSet {
   Numbers all = {};
   // Those of `all` that the file or the folder holds. The rest are in other files of its dataset.
   Numbers held = {};
-  // The image that the opened array is. Empty if that is a folder's files along one axis, which
-  // `read` arranges otherwise.
+  // The image that the opened array is. Empty if that has several positions along an axis.
   std::optional<std::int64_t> opened = {};
   // The warnings that opening gave about what the opened array leaves out.
   std::vector<std::string> omissions = {};

@@ -53,9 +53,9 @@ StoredObject open_without_index(Store& store, const Metadata& metadata, std::int
                           : open_by_key(store, metadata, number, {}, call);
 }
 
-ObjectPointer ObjectCache::get(std::int64_t number, FunctionRef<ObjectPointer()> open) {
+ObjectPointer ObjectCache::get(const Key& key, FunctionRef<ObjectPointer()> open) {
   if (!enabled_) return open();
-  return objects_.get(number, [&] { return Objects::Loaded{open()}; });
+  return objects_.get(key, [&] { return Objects::Loaded{open()}; });
 }
 
 }  // namespace headrace

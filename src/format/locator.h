@@ -62,7 +62,7 @@ class Locator {
   // apart is expensive.
   virtual void list(Visitor visit, Call& call) const = 0;
   // Returns a text that identifies this version of the files. Throws ErrorKind::changed if they
-  // have changed since they were opened.
+  // have changed since they were opened. Empty if nothing shows whether the values have changed.
   virtual std::string version(Call& call) const = 0;
   // The most memory that the locator allocates during a job, beyond what it already holds.
   virtual std::size_t memory() const { return 0; }
@@ -78,21 +78,27 @@ ObjectPointer open_object(Store& store, const Metadata& metadata, std::int64_t n
 StoredObject open_without_index(Store& store, const Metadata& metadata, std::int64_t number,
                                 Call& call);
 
-// An LRU cache of one array's open objects. Readers of a cached object see the same version of it,
-// and its index is read only once. Thread-safe.
+// An LRU cache of open objects. Readers of a cached object see the same version of it, and its
+// index is read only once. Thread-safe.
 class ObjectCache {
  public:
+  struct Key {
+    std::uintptr_t array = 0;  // Tells apart the arrays that share the cache.
+    std::int64_t object = 0;
+    friend auto operator<=>(const Key&, const Key&) = default;
+  };
+
   // `capacity` counts objects. If it is zero, every get() opens its object.
   explicit ObjectCache(std::size_t capacity) : enabled_(capacity > 0), objects_(capacity) {}
 
   // Calls `open` on a miss. Other threads that want the same object wait for that call.
-  ObjectPointer get(std::int64_t number, FunctionRef<ObjectPointer()> open);
-  void clear() { objects_.erase_range(INT64_MIN, INT64_MAX); }
+  ObjectPointer get(const Key& key, FunctionRef<ObjectPointer()> open);
+  void clear() { objects_.erase_range({}, {UINTPTR_MAX, INT64_MAX}); }
   // The most recently used first.
   std::vector<ObjectPointer> objects() { return objects_.values(); }
 
  private:
-  using Objects = LoadingCache<std::int64_t, StoredObject>;
+  using Objects = LoadingCache<Key, StoredObject>;
 
   const bool enabled_;
   Objects objects_;

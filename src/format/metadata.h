@@ -24,6 +24,7 @@ namespace headrace {
 class ImageSet;
 class Locator;
 class MetadataWatch;
+class ViewNode;
 
 enum class Format { zarr2, zarr3, n5, npy, hdf5, netcdf, tiff };
 
@@ -75,6 +76,9 @@ struct Metadata {
   // Finds the chunks of an array that lies inside one or more files. Such an array has no shards.
   // Null if each object has a key in the store, as in Zarr and N5.
   std::shared_ptr<const Locator> locator;
+  // Set for a view, which has no chunks of its own, and maps its values to those of stored arrays.
+  // Its grid and its codecs are then only what a copy keeps by default.
+  std::shared_ptr<const ViewNode> view;
   // Detects that the stored array has been replaced. Only an array that was opened from a metadata
   // document of its own can have one.
   std::shared_ptr<MetadataWatch> watch;

@@ -355,6 +355,16 @@ void set_codecs(Metadata& metadata, std::string_view choice) {
                        pipeline.order, c_order(grid.rank()), size);
 }
 
+Chain codecs_for_type(const Chain& chain, const DataType& type) {
+  Codecs kept;
+  for (const CodecPointer& codec : unnested(chain.codecs())) {
+    if (codec->role() == Role::filter || codec->role() == Role::internal) continue;
+    const bool depends_on_type = is_one_of(*codec, {"blosc"});
+    kept.push_back(depends_on_type ? make_codec("blosc", settings_of(*codec), {type}) : codec);
+  }
+  return {std::move(kept), chain.size()};
+}
+
 std::optional<Blocks> kept_blocks(const Metadata& source, const std::vector<int>& kept_axes) {
   if (!source.has_native_chunks) return std::nullopt;
   Blocks blocks;

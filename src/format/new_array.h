@@ -24,6 +24,8 @@ Metadata new_metadata(const ArraySpec& spec, Format format, const Call& call);
 // does not specify is taken from the source, with a warning if the format cannot hold it.
 Metadata copied_metadata(const Metadata& source, const std::vector<int>& kept_axes,
                          const Shape& shape, const Layout& layout, Format format, const Call& call);
+// The codecs that a copy keeps of this chain if its values get another type.
+Chain codecs_for_type(const Chain& chain, const DataType& type);
 // The chunks and shards that such a copy would keep, if the source has any.
 std::optional<Blocks> kept_blocks(const Metadata& source, const std::vector<int>& kept_axes);
 

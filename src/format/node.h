@@ -13,6 +13,9 @@
 
 namespace headrace {
 
+class PinnedFile;
+struct TiffFolder;
+
 enum class NodeKind { none, array, group };
 
 // What was found at a location: an array, a group or neither.
@@ -22,8 +25,12 @@ struct Node {
   std::shared_ptr<Store> store;
   std::optional<Metadata> metadata = {};    // Set for an array.
   std::optional<GroupMetadata> group = {};  // Set for a group.
+  // These two describe an image whose values lie in other arrays. view/assemble.h makes it an
+  // array.
+  std::shared_ptr<const TiffFolder> tiff_folder = {};
+  std::shared_ptr<const PinnedFile> bdv_xml = {};
 
-  bool exists() const { return metadata || group; }
+  bool exists() const { return metadata || group || tiff_folder || bdv_xml; }
 };
 
 // Reading, in node.cc.

@@ -6,10 +6,12 @@
 
 #include "base/lfs_pointer.h"
 #include "base/strings.h"
+#include "format/bdv/bdv_xml.h"
 #include "format/hdf5/hdf5.h"
 #include "format/netcdf/classic.h"
 #include "format/node.h"
 #include "format/npy/npy.h"
+#include "format/tiff/file_set.h"
 #include "format/tiff/tiff.h"
 #include "format/zip/zip_store.h"
 #include "store/open_store.h"
@@ -162,6 +164,10 @@ Node open_within(const PinnedFile& file, FileKind kind, std::string_view path, i
     return open_in_archive(file, path, depth, call);
   }
   Node node = {.store = std::make_shared<MemberStore>(file, path)};
+  if (kind == FileKind::bdv && path.empty()) {
+    node.bdv_xml = std::make_shared<PinnedFile>(file);
+    return node;
+  }
   if (kind == FileKind::npy && path.empty()) node.metadata = read_npy(file, call);
   if (kind == FileKind::tiff) node.metadata = read_tiff(file, path, call);
   if (kind == FileKind::hdf5 || kind == FileKind::netcdf) {
@@ -184,6 +190,7 @@ FileKind detect_file_kind(const PinnedFile& file, Call& call) {
   if (starts("\x93NUMPY"sv)) return FileKind::npy;
   if (starts("II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv)) return FileKind::tiff;
   if (starts("CDF\1"sv, "CDF\2"sv, "CDF\5"sv)) return FileKind::netcdf;
+  if (is_bdv_xml(start)) return FileKind::bdv;
   return is_hdf5(file, call) ? FileKind::hdf5 : FileKind::unknown;
 }
 
@@ -221,7 +228,14 @@ std::optional<std::string> archived_member_name(std::string_view file) {
 
 Node open_folder(std::shared_ptr<Store> store, Call& call) {
   Node node = read_node(std::move(store), std::nullopt, call);
-  if (!node.exists()) node.metadata = read_tiff_folder(node.store, call);
+  return node.exists() ? node : read_tiff_folder(node.store, call);
+}
+
+Node open_folder_tiff(const std::shared_ptr<Store>& folder, const std::string& key,
+                      std::int64_t series, Call& call) {
+  const PinnedFile file = tiff::open_required(folder, key, call);
+  Node node = {std::make_shared<MemberStore>(file, ""), read_tiff_in_folder(file, series, call)};
+  node.metadata->keys = kKeysInFile;
   return node;
 }
 

@@ -16,7 +16,7 @@
 
 namespace headrace {
 
-enum class FileKind { unknown, zip, npy, tiff, netcdf, hdf5 };
+enum class FileKind { unknown, zip, npy, tiff, netcdf, hdf5, bdv };
 
 // Tells the format from the file's signature.
 FileKind detect_file_kind(const PinnedFile& file, Call& call);
@@ -48,8 +48,11 @@ Node open_archived_file(const std::shared_ptr<Store>& folder, const GroupMetadat
 // its extension is not that of a format which we read.
 std::optional<std::string> archived_member_name(std::string_view file);
 
-// Opens the Zarr or N5 node at the store's root, or else the TIFF files there as one array.
+// Opens the Zarr or N5 node at the store's root, or else the TIFF files there.
 Node open_folder(std::shared_ptr<Store> store, Call& call);
+// Opens one series of a file of a TiffFolder.
+Node open_folder_tiff(const std::shared_ptr<Store>& folder, const std::string& key,
+                      std::int64_t series, Call& call);
 
 // Throws the error for a group where an array is needed, which names some of its members.
 [[noreturn]] void refuse_group(const Node& node, Call& call);

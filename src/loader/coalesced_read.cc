@@ -13,14 +13,23 @@ CoalescedRead::CoalescedRead(const SampleIndex& samples, const StoreCatalog::Fie
       bounds_(locate_samples(samples)),
       slot_strides_(
           c_strides(layout_.extents(), static_cast<std::int64_t>(layout_.stored_type().size))),
-      read_plan_(read_plan_of(region_, bounds_.shape())),
-      source_(region_, unknown_occupancy_, read_plan_, objects,
-              field.read_costs.first_objects[store_],
-              slots_.size() > 1 ? static_cast<const WantedBoxes*>(this) : nullptr, call),
-      steps_(source_.steps(bounds_)) {
+      source_(&open_source(objects, call)),
+      steps_(source_->steps(bounds_)) {
   // All reads of a field use the same size, so that the buffer pool can reuse their buffers.
   read_plan_.fetch_size = plan.fetch_size;
   find_next_step();
+}
+
+Source& CoalescedRead::open_source(ObjectCache& objects, Call& call) {
+  const WantedBoxes* const wanted = slots_.size() > 1 ? this : nullptr;
+  if (region_.metadata->view) {
+    // A view plans the steps of each of its arrays itself.
+    read_plan_.shares_objects = true;
+    return view_.emplace(region_, read_plan_, objects, wanted, call);
+  }
+  read_plan_ = read_plan_of(region_, bounds_.shape());
+  return stored_.emplace(region_, read_plan_, SharedObjects{objects, region_.metadata}, wanted,
+                         call);
 }
 
 Box CoalescedRead::locate_samples(const SampleIndex& samples) {

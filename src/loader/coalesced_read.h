@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "engine/source/stored_source.h"
+#include "engine/view/view_source.h"
 #include "loader/sample_slot_pool.h"
 
 namespace headrace::loading {
@@ -30,17 +31,19 @@ class CoalescedRead final : private WantedBoxes, private Receiver {
   bool end_step() { return --running_steps_ == 0 && !has_step_; }
 
   // fetches(), fetch() and read() are as in Source. Different steps may run concurrently.
-  bool fetches() const { return source_.fetches(); }
+  bool fetches() const { return source_->fetches(); }
   void fetch(const Box& step, PrefetchBuffer& fetched, MemoryReservation& reservation) {
-    source_.fetch(step, fetched, reservation);
-    source_.require_same_array();
+    source_->fetch(step, fetched, reservation);
+    if (stored_) stored_->require_same_array();
   }
   void read(const Box& step, PrefetchBuffer* fetched, Workspace& workspace) {
-    region_.detect_replacement_on_error([&] { source_.read(step, fetched, *this, workspace); });
-    source_.require_same_array();
+    region_.detect_replacement_on_error([&] { source_->read(step, fetched, *this, workspace); });
+    if (stored_) stored_->require_same_array();
   }
 
  private:
+  // Makes `stored_` or `view_`, and returns that.
+  Source& open_source(ObjectCache& objects, Call& call);
   // Sorts the slots, fills corners_, and returns the bounding box of all samples.
   Box locate_samples(const SampleIndex& samples);
   // Advances step_ to the next box that overlaps a sample.
@@ -62,9 +65,10 @@ class CoalescedRead final : private WantedBoxes, private Receiver {
   const ArrayRegion region_;
   const Box bounds_;
   const Dims slot_strides_;
-  const Occupancy unknown_occupancy_ = {};
   ReadPlan read_plan_;
-  StoredSource source_;
+  std::optional<StoredSource> stored_;
+  std::optional<ViewSource> view_;
+  Source* const source_;
   Walk steps_;
   Box step_;
   bool has_step_ = false;

@@ -45,12 +45,8 @@ ReadMemoryCosts read_costs_of(const FieldLayout& layout, const ChunkGroups& chun
   for (std::size_t store = 0; store < arrays.size(); ++store) {
     call.check();
     const ArrayRegion region = arrays[store].region();
-    read_costs.first_objects.push_back(objects);
     if (region.all().empty()) continue;
-    if (region.grid.objects_along.product() > INT64_MAX - objects) {
-      fail(ErrorKind::invalid_argument, "these stores hold too many chunks to number");
-    }
-    objects += region.grid.objects_along.product();
+    objects += std::min(region.grid.objects_along.product(), INT64_MAX - objects);
     if (layout.stored_type().variable() && read_costs.string_size == 0) {
       read_costs.string_size = std::max(probe_array_desc(region, {}, call).characters, 1.0);
     }

@@ -21,8 +21,6 @@ struct ReadMemoryCosts {
 
   double object = 0;         // The cost of keeping one object open.
   std::int64_t objects = 0;  // The number of objects, or zero if none is worth keeping open.
-  // For each store, an offset that makes its objects' numbers unique in the field's ObjectCache.
-  std::vector<std::int64_t> first_objects;
 
   bool remote = false;       // At least one array is remote.
   bool opens_files = false;  // At least one array is not remote.

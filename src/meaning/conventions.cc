@@ -4,7 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "meaning/dataset_model.h"
+#include "meaning/json_members.h"
 
 namespace headrace {
 namespace {

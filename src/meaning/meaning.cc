@@ -64,6 +64,10 @@ std::string axis_type_of(std::string_view name) {
   return {};
 }
 
+bool is_sequence_name(std::string_view name) {
+  return name.find_first_of("ifq") == 0 && name.find_first_not_of("0123456789", 1) == name.npos;
+}
+
 AxisList named_axes(const DimensionNames& dims, std::size_t rank) {
   AxisList axes(rank);
   for (std::size_t at = 0; at < std::min(rank, dims.size()); ++at) {

@@ -71,6 +71,9 @@ struct Meaning {
 
 // Returns the axis type that a name such as "z" or "Channel" implies, or an empty string.
 std::string axis_type_of(std::string_view name);
+// Whether this is a name that the TIFF reader generates for a sequence of pages (i), of files (f)
+// or of unknown meaning (q).
+bool is_sequence_name(std::string_view name);
 // Returns axes with these names, which may be empty, and with the types that the names imply.
 AxisList named_axes(const DimensionNames& dims, std::size_t rank);
 // Returns the names, or an empty list if no axis has one.

@@ -7,6 +7,8 @@
 #include "format/npy/npy.h"
 #include "format/open_file.h"
 #include "node/sink.h"
+#include "store/open_store.h"
+#include "view/assemble.h"
 
 namespace headrace {
 namespace {
@@ -71,7 +73,7 @@ Metadata require_array(Store& store, Call& call) {
 }
 
 Node require_array(const Location& location, Call& call) {
-  Node node = open_node(location, call);
+  Node node = assemble(open_node(location, call), with_absolute_url(location), call);
   if (node.group) refuse_group(node, call);
   if (!node.metadata) fail_no_array(*node.store, call);
   return node;
@@ -84,7 +86,7 @@ void require_writable(const Array::State& state) {
 }
 
 void require_writable_format(const Store& store, const Metadata& metadata) {
-  if (!metadata.locator && !store.read_only()) return;
+  if (!metadata.locator && !metadata.view && !store.read_only()) return;
   if (!local_npy_path(metadata)) {
     fail(ErrorKind::permission, "{}: can only be read. Copy it to Zarr to change it.",
          store.name());

@@ -1,23 +1,14 @@
-// What an Array handle holds, and the checks that opening or changing an array needs.
+// The checks that opening or changing an array needs.
 #pragma once
 
 #include <memory>
 
-#include "engine/array_region.h"
 #include "engine/journal/journal_record.h"
+#include "engine/open_array.h"
 #include "format/open_node.h"
 #include "headrace/array.h"
 
 namespace headrace {
-
-struct Array::State {
-  Location location;
-  Mode mode;
-  std::shared_ptr<Store> store;
-  Metadata metadata;
-
-  ArrayRegion region() const { return {*store, metadata}; }
-};
 
 // Reads the metadata of the array at the store's root. Throws ErrorKind::not_found if there is
 // none, or ErrorKind::unfinished if an unfinished copy is making it.

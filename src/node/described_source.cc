@@ -7,8 +7,10 @@
 #include "format/new_array.h"
 #include "format/zarr/zarr_json.h"
 #include "node/array_state.h"
+#include "node/group_view.h"
 #include "node/open.h"
 #include "store/read_only_store.h"
+#include "view/array_view.h"
 
 namespace headrace {
 namespace {
@@ -75,24 +77,24 @@ Metadata described_metadata(ArraySpec spec, const std::string& name, const Call&
 
 Location described_location(const std::string& path) { return std::string(kDescribedRoot) + path; }
 
-Array described_array(const std::string& path, const ArraySpec& spec, const Call& call) {
+Array described_array(const std::string& path, const ArraySpec& spec, const Array& values,
+                      const Call& call) {
   const auto store = std::make_shared<DescribedStore>(path);
   try {
-    return Array(std::make_shared<Array::State>(
-        Array::State{described_location(path), Array::Mode::read, store,
-                     described_metadata(spec, store->name(""), call)}));
+    const Array model = array_handle(described_location(path), store,
+                                     described_metadata(spec, store->name(""), call));
+    return make_view(model, model.state().metadata, tree_of(values));
   } catch (const Error& error) {
     rethrow_with_name(store->name(""), error);
   }
 }
 
-std::shared_ptr<Group::State> described_group(const std::string& path,
-                                              const std::string& attributes) {
-  return std::make_shared<Group::State>(
+Group described_group(const std::string& path, const std::string& attributes) {
+  return Group(std::make_shared<Group::State>(
       Group::State{.location = described_location(path),
                    .mode = Group::Mode::read,
                    .store = std::make_shared<DescribedStore>(path),
-                   .metadata = {.attributes = described_attributes(attributes)}});
+                   .metadata = {.attributes = described_attributes(attributes)}}));
 }
 
 }  // namespace
@@ -103,26 +105,18 @@ ArrayOrGroup describe_source(const SourceDescription& description, const RunOpti
   std::map<std::string, ArrayOrGroup> members;
   for (const auto& [path, spec] : description.arrays) {
     check_described_path(description, path);
-    members.emplace(path, described_array(path, spec, call));
+    members.emplace(path, described_array(path, spec, description.values.at(path), call));
   }
-  std::shared_ptr<Group::State> root;
   for (const auto& [path, attributes] : description.groups) {
     check_described_path(description, path);
-    auto group = described_group(path, attributes);
-    if (path.empty()) {
-      root = std::move(group);
-    } else {
-      members.emplace(path, Group(std::move(group)));
-    }
+    members.emplace(path, described_group(path, attributes));
   }
-  if (!root) {
-    // Every member lies in a group, so without a root group there is at most the root array.
-    if (members.empty()) fail(ErrorKind::invalid_argument, "the source has no array or group");
-    return members.begin()->second;
-  }
-  auto& list = root->described_members.emplace();
-  for (auto& [path, node] : members) list.push_back({path, std::move(node)});
-  return Group(std::move(root));
+  // Every member lies in a group, so the first is the root.
+  if (members.empty()) fail(ErrorKind::invalid_argument, "the source has no array or group");
+  if (description.groups.empty()) return members.begin()->second;
+  TreeListing listing;
+  for (auto& [path, node] : members) listing.nodes.push_back({path, std::move(node)});
+  return group_view(std::move(listing), DescribedStore("").name(""));
 }
 
 std::string described_path(const Array& array) {

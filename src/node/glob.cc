@@ -1,4 +1,5 @@
-// Loader::glob(): expands the wildcards *, **, ? and [...] in a path or a URL by listing the store.
+#include "node/glob.h"
+
 #include <algorithm>
 #include <set>
 
@@ -50,23 +51,6 @@ bool take_match(std::string_view& pattern, std::string_view character) {
     if (first <= character && character <= last) return !negated;
   }
   return negated;
-}
-
-bool glob_matches(std::string_view pattern, std::string_view name) {
-  if (name.starts_with('.') && !pattern.starts_with('.')) return false;
-  // For backtracking: the pattern after the last star, and the text that it was last tried on.
-  std::optional<std::pair<std::string_view, std::string_view>> retry;
-  while (!name.empty()) {
-    if (pattern.starts_with('*')) {
-      pattern.remove_prefix(1);
-      retry = {pattern, name};
-    } else if (pattern.empty() || !take_match(pattern, take_character(name))) {
-      if (!retry) return false;
-      take_character(retry->second);
-      std::tie(pattern, name) = *retry;
-    }
-  }
-  return pattern.find_first_not_of('*') == std::string_view::npos;
 }
 
 class GlobExpander {
@@ -162,7 +146,29 @@ class GlobExpander {
 
 }  // namespace
 
+bool glob_matches(std::string_view pattern, std::string_view name) {
+  if (name.starts_with('.') && !pattern.starts_with('.')) return false;
+  // For backtracking: the pattern after the last star, and the text that it was last tried on.
+  std::optional<std::pair<std::string_view, std::string_view>> retry;
+  while (!name.empty()) {
+    if (pattern.starts_with('*')) {
+      pattern.remove_prefix(1);
+      retry = {pattern, name};
+    } else if (pattern.empty() || !take_match(pattern, take_character(name))) {
+      if (!retry) return false;
+      take_character(retry->second);
+      std::tie(pattern, name) = *retry;
+    }
+  }
+  return pattern.find_first_not_of('*') == std::string_view::npos;
+}
+
 std::vector<Location> Loader::glob(const Location& pattern, const RunOptions& run) {
+  Call call(run);
+  return expand_wildcards(pattern, call);
+}
+
+std::vector<Location> expand_wildcards(const Location& pattern, Call& call) {
   const bool local = pattern.url.find("://") == std::string::npos;
   const std::string url = local ? os::with_slashes(pattern.url) : pattern.url;
   const std::string scheme = lowercase(url.substr(0, url.find("://")));
@@ -173,7 +179,6 @@ std::vector<Location> Loader::glob(const Location& pattern, const RunOptions& ru
   if (wild == std::string::npos || (!web && os::status(with_absolute_url(pattern).url))) {
     return {with_absolute_url(pattern)};
   }
-  Call call(run);
   const std::size_t slash = url.rfind('/', wild);
   const std::size_t start = slash == std::string::npos ? 0 : slash + 1;
   Location root = pattern;

@@ -23,11 +23,6 @@ bool lacks_only_metadata(const Location& location, Store& store, Call& call) {
 
 Group::Group(std::shared_ptr<const State> state) : state_(std::move(state)) {}
 
-ArrayOrGroup open_any(const Location& location, Array::Mode mode, const RunOptions& run) {
-  Call call(run);
-  return open_any(location, mode, call);
-}
-
 Group Group::open(const Location& location, Mode mode, const RunOptions& run) {
   ArrayOrGroup node = open_any(location, mode, run);
   if (const Array* array = std::get_if<Array>(&node))

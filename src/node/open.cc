@@ -7,10 +7,12 @@
 #include "format/open_file.h"
 #include "format/tiff/tiff.h"
 #include "format/zarr/consolidated_metadata.h"
+#include "node/group_view.h"
 #include "node/listing/tree_listing.h"
 #include "node/parent_group.h"
 #include "store/open_store.h"
 #include "store/prefix_store.h"
+#include "view/assemble.h"
 
 namespace headrace {
 namespace {
@@ -118,7 +120,7 @@ ArrayOrGroup descend_to_member(const Group& top, const std::string& path, Call& 
 }  // namespace
 
 ArrayOrGroup open_any(const Location& location, Array::Mode mode, Call& call) {
-  Node node = open_node(location, call);
+  Node node = assemble(open_node(location, call), with_absolute_url(location), call);
   if (!node.metadata && !(node.group && node.group->stated)) {
     refuse_unfinished(*node.store, call);
     auto group = implicit_group(with_absolute_url(location), node, call);
@@ -145,6 +147,10 @@ ArrayOrGroup open_member(const Group& group, const std::string& given, Call& cal
   if (!normalized) fail_no_member(state, given);
   const std::string& path = *normalized;
   if (path.empty()) return group;
+  if (state.view) {
+    if (auto member = find_view_member(group, path)) return std::move(*member);
+    fail_no_member(state, path);
+  }
   if (state.metadata.archives == 0) {
     Node node = read_member(state, path, trusts_consolidated_metadata(state), call);
     if (node.metadata || node.group.value().stated)
@@ -170,7 +176,8 @@ Node read_member(const Group::State& group, const std::string& path,
   if (!node.exists() && above.archives > 0)
     node = open_archived_file(group.store, above, path, call);
   if (!node.exists()) node = read_node(store, above.format, call);
-  if (!node.exists() && above.archives > 0) node.metadata = read_tiff_folder(store, call);
+  if (!node.exists() && above.archives > 0)
+    node = assemble(read_tiff_folder(store, call), location_below(group.location, path), call);
   if (!node.exists()) return implicit_member(group, path);
   if (node.group && above.consolidated_metadata) {
     node.group->consolidated_metadata = above.consolidated_metadata;

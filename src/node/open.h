@@ -10,15 +10,16 @@
 
 namespace headrace {
 
+struct ViewMembers;
+
 struct Group::State {
   Location location;
   Mode mode;
   std::shared_ptr<Store> store;
   GroupMetadata metadata;
   bool uses_consolidated_metadata = true;
-  // Set only for the root of a source that is not stored (detail/description.h): every node below
-  // it.
-  std::optional<std::vector<Member>> described_members = {};
+  // Set for a view, whose members are these and not what its store holds.
+  std::shared_ptr<const ViewMembers> view = {};
 };
 
 ArrayOrGroup open_any(const Location& location, Array::Mode mode, Call& call);

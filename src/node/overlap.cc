@@ -7,6 +7,7 @@
 #include "format/member.h"
 #include "format/node.h"
 #include "headrace/detail/externally_written_copy.h"
+#include "node/group_view.h"
 #include "node/parent_group.h"
 #include "store/open_store.h"
 
@@ -92,17 +93,21 @@ std::string preserved_staging_folder(const Store& source, const Store& target) {
 }
 
 void require_no_overlap(const Store& source, const Store& target, bool through_links) {
+  const auto check_source = [&](const Location& own) {
+    require_no_overlap(*open_store(own), target, through_links);
+  };
+  if (source.for_each_source(check_source)) return;
   if (!endangers_source(source, target, through_links)) return;
   fail(ErrorKind::invalid_argument,
        "the source {} and the destination {} overlap. Copy to another place.", source.name(),
        target.name());
 }
 
-void require_no_alias(const Location& source, const Location& destination, Call& call) {
-  const std::shared_ptr<Store> source_store = open_store(source);
+void require_no_alias(const ArrayOrGroup& source, const Location& destination, Call& call) {
+  const Store& source_store = store_of(source);
   const std::shared_ptr<Store> target = open_store(destination);
-  require_no_overlap(*source_store, *target, /*through_links=*/true);
-  if (!preserved_staging_folder(*source_store, *target).empty() || !holds_node(*target, call))
+  require_no_overlap(source_store, *target, /*through_links=*/true);
+  if (!preserved_staging_folder(source_store, *target).empty() || !holds_node(*target, call))
     return;
   const std::string text = fmt::format("{:016x}", os::random_number());
   static_cast<void>(write_document(*target, kProbeKey, text, Expect::anything(), {}, call));
@@ -113,7 +118,9 @@ void require_no_alias(const Location& source, const Location& destination, Call&
   };
   bool found = false;
   try {
-    found = finds_probe_from(with_absolute_url(source), destination, text, call);
+    for_each_source(source, [&](const Location& own) {
+      found = found || finds_probe_from(own, destination, text, call);
+    });
   } catch (const Error&) {
     erase();
     throw;
@@ -123,7 +130,7 @@ void require_no_alias(const Location& source, const Location& destination, Call&
   fail(
       ErrorKind::invalid_argument,
       "the source {} and the destination {} overlap, under different names. Copy to another place.",
-      source_store->name(), target->name());
+      source_store.name(), target->name());
 }
 
 }  // namespace headrace

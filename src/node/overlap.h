@@ -8,6 +8,7 @@
 
 #include <string>
 
+#include "headrace/group.h"
 #include "headrace/location.h"
 #include "store/store.h"
 
@@ -16,7 +17,8 @@ namespace headrace {
 // The name of `source` if it is a staging folder directly below `target`, and otherwise empty.
 std::string preserved_staging_folder(const Store& source, const Store& target);
 
-// Throws ErrorKind::invalid_argument if one lies within the other. With `through_links`, also if
+// Throws ErrorKind::invalid_argument if one lies within the other, where the store of a view stands
+// for all of its sources. With `through_links`, also if
 // the source depends on a symbolic link that leads into the target, which takes a listing.
 void require_no_overlap(const Store& source, const Store& target, bool through_links = false);
 
@@ -24,6 +26,6 @@ void require_no_overlap(const Store& source, const Store& target, bool through_l
 // also throws if the two overlap under different names, for example through a web server, a second
 // endpoint or a mount. Names cannot show that, so it stores a small probe object in the destination
 // for a moment, and looks for it from the source.
-void require_no_alias(const Location& source, const Location& destination, Call& call);
+void require_no_alias(const ArrayOrGroup& source, const Location& destination, Call& call);
 
 }  // namespace headrace

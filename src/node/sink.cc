@@ -24,7 +24,7 @@ class ChunkedSink final : public Sink {
 
   void complete(const FinalSteps& steps) override {
     if (steps.verify) steps.verify(nullptr);
-    if (creates_ && steps.publish) steps.publish(*journal());
+    if (steps.publish) steps.publish(*journal());
     remove_journal();
   }
 

@@ -30,8 +30,7 @@ class Sink {
     // Reads the values back, and throws ErrorKind::damaged if they are wrong. A new .npy file can
     // be read only through `locator`. For any other destination that is null.
     std::function<void(const std::shared_ptr<const Locator>& locator)> verify = {};
-    // Stores the metadata documents. It is called only for a new destination that has such
-    // documents.
+    // Stores the metadata documents. It is called only for a destination that has such documents.
     std::function<void(Journal& journal)> publish = {};
   };
 

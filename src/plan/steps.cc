@@ -1,6 +1,7 @@
 #include "plan/steps.h"
 
 #include <cmath>
+#include "codec/raw.h"
 
 namespace headrace {
 namespace {
@@ -35,6 +36,17 @@ double bytes_within(const Dims& cell, const Dims& bounds, std::size_t value_size
 
 Dims covering(const Dims& cell, const Dims& unit) {
   return each_axis(cell.rank(), [&](int axis) { return std::max(cell[axis], unit[axis]); });
+}
+
+ArrayDesc spilled_desc(const ArrayDesc& desc, std::size_t value_size) {
+  const auto chunk = static_cast<std::size_t>(desc.grid.chunks.product()) * value_size;
+  ArrayDesc spilled = {.grid = desc.grid,
+                       .window = desc.window,
+                       .codec = raw_codec()->traits(chunk),
+                       .stored = true};
+  spilled.grid.shards = spilled.grid.chunks;
+  spilled.grid.slots_along = Dims(desc.grid.rank(), 1);
+  return spilled;
 }
 
 Dims group_chunks(const ArrayDesc& desc, const Dims& span, std::size_t value_size, double size,

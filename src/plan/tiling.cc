@@ -3,7 +3,6 @@
 #include <cmath>
 #include <limits>
 
-#include "codec/raw.h"
 #include "plan/axis.h"
 #include "plan/concurrency.h"
 #include "plan/steps.h"
@@ -302,18 +301,12 @@ PlanResult plan_spill(const Job& job, const Resources& resources) {
   ResourceDemand demand = base_demand(job, resources);
   add_read_demand(job, job.source, slab_reading, slab.visits, demand);
   demand.fixed += slab_chunks(job, slab);
-  // The tiles are planned as a job whose source is the scratch file: raw, local and unsharded.
+  // The tiles are planned as a job whose source is the scratch file.
   Job from_scratch = job;
-  const auto chunk = static_cast<std::size_t>(job.source.grid.chunks.product()) * job.value_size;
-  from_scratch.source = {.grid = job.source.grid,
-                         .window = job.source.window,
-                         .codec = raw_codec()->traits(chunk),
-                         .stored = true};
+  from_scratch.source = spilled_desc(job.source, job.value_size);
   // The scratch file is read through the buffer that is already counted for the source.
   from_scratch.source.codec.scan_memory -=
       std::min(from_scratch.source.codec.scan_memory, job.source.codec.scan_memory);
-  from_scratch.source.grid.shards = from_scratch.source.grid.chunks;
-  from_scratch.source.grid.slots_along = Dims(job.count.rank(), 1);
   PlanResult planned = search_tiles(from_scratch, resources, demand, &slab);
   if (!planned.schedule) return planned;
 

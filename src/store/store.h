@@ -28,6 +28,7 @@
 
 #include "base/bytes.h"
 #include "base/function_ref.h"
+#include "headrace/location.h"
 #include "runtime/call.h"
 
 namespace headrace {
@@ -197,6 +198,9 @@ class Store {
   virtual std::string identity() const = 0;
   // The path of the root, if that is a folder on this machine.
   virtual std::optional<std::string> folder() const { return std::nullopt; }
+  // For a store that only names a view: visits the locations of the arrays that the view reads, and
+  // returns true.
+  virtual bool for_each_source(FunctionRef<void(const Location&)> /*visit*/) const { return false; }
 
   // Returns null if, and only if, the store says that there is no such object. Any other failure
   // must throw, because callers read an absent chunk as the fill value.

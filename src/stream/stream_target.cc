@@ -4,12 +4,12 @@
 #include <nlohmann/json.hpp>
 
 #include "copy/spec/layout_fitter.h"
+#include "dataset/image/image_axes.h"
+#include "dataset/image/pyramid_levels.h"
 #include "format/new_array.h"
 #include "format/node.h"
 #include "headrace/text.h"
 #include "meaning/conventions.h"
-#include "meaning/image/image_axes.h"
-#include "meaning/image/pyramid_levels.h"
 #include "node/array_state.h"
 #include "node/open.h"
 #include "node/parent_group.h"

@@ -3,10 +3,11 @@
 
 #include <algorithm>
 
+#include "dataset/detect_convention.h"
+#include "dataset/views/join_sources.h"
 #include "engine/selected_region.h"
 #include "engine/source/object_listing.h"
 #include "format/member.h"
-#include "meaning/detect_convention.h"
 #include "node/listing/tree_listing.h"
 #include "node/open.h"
 #include "runtime/memory_costs.h"
@@ -129,11 +130,11 @@ Info describe_group(const Group& group, Call& call) {
 }  // namespace
 
 Info info(const Location& location, const RunOptions& run) {
-  Call call(run);
+  Call call(without_progress(run));
   Info result;
   std::optional<ArrayOrGroup> found;
   try {
-    found = open_any(location, Array::Mode::read, call);
+    found = open_or_join(location, Array::Mode::read, {}, call);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::unfinished) throw;
     const Node node = {open_store(location)};

@@ -306,7 +306,7 @@ TEST(Dataset, SharesCoverEveryValueOnceAndAreEven) {
   std::vector<std::int64_t> chunks;
   for (std::int64_t index = 0; index < 97; ++index) {
     std::int64_t volume = 0;
-    for (const copying::Task& task : copying::source_tasks(expected.spec, {index, 97}, {}).tasks)
+    for (const copying::Task& task : copying::source_tasks(expected.spec, {index, 97}).tasks)
       volume += task.box.volume();
     chunks.push_back(volume / 630);
   }

@@ -11,11 +11,13 @@ from .load import *  # noqa: F403
 from .pick import *  # noqa: F403
 from .preview import *  # noqa: F403
 from .stream import *  # noqa: F403
+from .views import *  # noqa: F403
+from .views import Pick
 
 # For each axis, an index or (start, stop, step) with a positive step.
 _Selection: TypeAlias = list[int | tuple[int, int, int]]
 # Values in memory come with their type's code, such as "u2", and whether their bytes are swapped.
-_Source: TypeAlias = Array | Group | tuple[NDArray[Any], str, bool]
+_Source: TypeAlias = list[Array | Group | Location] | tuple[NDArray[Any], str, bool]
 
 # Text as on the command line, a shape, or (axis name, extent) pairs.
 Blocking: TypeAlias = str | Sequence[int] | Sequence[tuple[str, int]]
@@ -56,6 +58,7 @@ class Location:
     def __init__(
         self, url: bytes, options: dict[str, str], credentials: Callable[[], dict[str, str]] | None
     ) -> None: ...
+    def with_url(self, url: bytes, /) -> Location: ...
 
 class Layout:
     def __init__(
@@ -136,24 +139,29 @@ class Part:
     def parse(text: str, /) -> Part: ...
 
 class CopyOptions:
-    def __init__(
-        self,
-        layout: Layout,
-        selection: _Selection,
-        at: Sequence[int] | None,
-        overwrite: bool,
-        verify: bool,
-        pyramid: Pyramid | None,
-        part: Part | None,
-        dims: Sequence[str],
-        channels: Sequence[str],
-        series: str,
-        ome_version: str,
-    ) -> None: ...
+    layout: Layout
+    at: Sequence[int] | None
+    at_by_name: Sequence[tuple[str, int]]
+    append: str
+    overwrite: bool
+    verify: bool
+    pyramid: Pyramid | None
+    part: Part | None
+    dims: Sequence[str]
+    channels: Sequence[str]
+    series: str
+    ome_version: str
+    variables: Sequence[str]
+    exclude: Sequence[str]
+    concat: str
+    stack: str
+    unpack: bool
+    def cast_to(self, code: str, /) -> None: ...
+    def select(self, by_position: list[Pick], by_name: list[tuple[str, Pick]], /) -> None: ...
 
-# A source without values, from its arrays and its groups' attributes, both by path.
+# A source that is not stored, from its arrays, their values and its groups' attributes, by path.
 def describe_source(
-    arrays: dict[str, ArraySpec], groups: dict[str, str], run: Run, /
+    arrays: dict[str, ArraySpec], values: dict[str, Array], groups: dict[str, str], run: Run, /
 ) -> Array | Group: ...
 
 class ExternallyWrittenCopy:
@@ -189,7 +197,10 @@ def plan(
 
 # Returns (object, cause) for each fault, and the stats.
 def verify(
-    location: Location, other: Location | None, values_only: bool, run: Run
+    location: Array | Group | Location,
+    other: Array | Group | Location | None,
+    values_only: bool,
+    run: Run,
 ) -> tuple[list[tuple[bytes, str]], StatsFields]: ...
 
 # Takes the path, the shape (None for a group) and the axis names of each member, and returns the

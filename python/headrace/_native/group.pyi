@@ -5,7 +5,7 @@ from typing import NoReturn
 
 from . import Array, Location, Run
 
-__all__ = ["Group", "MemberFault", "open_any", "open_source"]
+__all__ = ["Group", "MemberFault", "open_any"]
 
 # Why a member cannot be opened.
 class MemberFault:
@@ -38,4 +38,3 @@ class Group:
     def with_attributes(self, set: str, remove: Sequence[str], run: Run, /) -> Group: ...
 
 def open_any(location: Location, writable: bool, run: Run, /) -> Array | Group: ...
-def open_source(location: Location, series: str, run: Run, /) -> Array | Group: ...

@@ -1,16 +1,14 @@
 """What native/preview.cc binds."""
 
-from types import EllipsisType
-
 from . import Array, Run, StatsFields
 from .group import Group
+from .views import Pick
 
-# `select` has an index or a slice's (start, stop, step) for each leading axis, or `...`.
 # Returns the fields of Preview.
 def preview(
     source: Array | Group,
     path: bytes | None,
-    select: list[int | EllipsisType | tuple[int | None, int | None, int]],
+    select: list[Pick],
     projection: str | None,
     size: int,
     labels: bool,

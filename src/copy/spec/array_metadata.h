@@ -2,7 +2,7 @@
 
 #include "base/function_ref.h"
 #include "copy/spec/copy_spec.h"
-#include "meaning/dataset_model.h"
+#include "dataset/dataset_model.h"
 
 namespace headrace::copying {
 

@@ -6,17 +6,17 @@
 #include "copy/spec/group_documents.h"
 #include "copy/spec/layout_fitter.h"
 #include "copy/spec/vcf_layout.h"
+#include "dataset/array_conversion.h"
+#include "dataset/image/pyramid.h"
+#include "dataset/ome/ome_conversion.h"
+#include "dataset/ome/ome_display.h"
+#include "dataset/ome/ome_parent.h"
+#include "dataset/ome/ome_version.h"
 #include "engine/selected_region.h"
 #include "format/new_array.h"
 #include "format/node.h"
-#include "meaning/array_conversion.h"
 #include "meaning/conventions.h"
-#include "meaning/image/pyramid.h"
-#include "meaning/ome/ome_conversion.h"
-#include "meaning/ome/ome_display.h"
-#include "meaning/ome/ome_parent.h"
-#include "meaning/ome/ome_version.h"
-#include "meaning/same_encoding.h"
+#include "meaning/encoding.h"
 #include "node/array_state.h"
 #include "node/open.h"
 #include "runtime/settings.h"
@@ -36,11 +36,6 @@ Format dataset_format(const std::string& source, const std::string& destination,
     fail(ErrorKind::invalid_argument,
          "{}: {} cannot be copied into an array at an offset. Copy one array instead.", source,
          what);
-  }
-  if (group && !options.select.empty()) {
-    fail(ErrorKind::invalid_argument,
-         "{}: is a group, and only an array has parts to select. Name one of the arrays in it.",
-         source);
   }
   if (group && !options.dims.empty()) {
     fail(ErrorKind::invalid_argument,
@@ -103,17 +98,16 @@ void check_fits(const ArrayModel& array, const Node& target, const CopyOptions& 
   require_same_values(array.type(), array.shape, region);
   const auto* const stored = std::get_if<Array>(&array.source);
   if (stored == nullptr) return;
-  Meaning from = read_meaning(*array.stored());
-  // In Zarr v2, the missing value of a packed variable is its fill value.
   const Metadata& own = *array.stored();
-  if (own.format == Format::zarr2 && own.fill_stated && from.missing.empty() &&
-      from.packing != Packing() && own.fill != Fill({}, own.type)) {
-    from.missing.push_back(own.fill);
-  }
+  ValueEncoding to = encoding_of(metadata, read_meaning(metadata));
   // Where the target names no missing value, its fill value may serve as one.
-  Meaning to = read_meaning(metadata);
   if (to.missing.empty()) to.missing.push_back(metadata.fill);
-  require_same_encoding(from, to, array.type(), source, target.store->name());
+  if (const auto difference = encoding_difference(encoding_of(own, read_meaning(own)), to)) {
+    fail(ErrorKind::invalid_argument,
+         "{}: {}, so its stored values would mean something else there. To convert them, give the "
+         "offset by the name of its axis, as in time=24.",
+         source, difference->describe(target.store->name()));
+  }
 }
 
 }  // namespace
@@ -233,8 +227,9 @@ CopySpec build_array_spec(const CopySource& source, const Node& destination, boo
   }
   std::visit(
       [&](const auto& values) {
-        spec.arrays.push_back(
-            {"", values, array.select, std::make_shared<Metadata>(std::move(metadata))});
+        spec.arrays.push_back({"", values, array.select,
+                               std::make_shared<Metadata>(std::move(metadata)),
+                               options.at.value_or(Shape())});
       },
       array.source);
   return spec;

@@ -10,13 +10,13 @@
 #include <vector>
 
 #include "base/json.h"
+#include "dataset/dataset_model.h"
+#include "dataset/image/image_series.h"
 #include "format/document.h"
 #include "format/metadata.h"
 #include "format/node.h"
 #include "headrace/copy.h"
 #include "kernel/halve.h"
-#include "meaning/dataset_model.h"
-#include "meaning/image/image_series.h"
 #include "node/listing/tree.h"
 
 namespace headrace::copying {
@@ -30,6 +30,7 @@ struct NewArray {
   Selection select = {};
   // From copied_metadata() or new_metadata(). Arrays with identical metadata may share one object.
   std::shared_ptr<const Metadata> metadata;
+  Shape at = {};  // The offset, if the array exists already.
 };
 
 struct CopySpec {
@@ -49,6 +50,12 @@ struct CopySpec {
   std::function<void(const NewArray& array, Metadata& metadata)> amend_metadata = {};
   // Runs once the result is published, while the journal is still there, so a rerun repeats it.
   std::function<void(bool sync, Call& call)> after_publish = {};
+  // What an append does beside writing values, while it has its journal.
+  struct AppendSteps {
+    std::function<void(Call& call)> prepare;
+    std::function<void(bool sync, Call& call)> grow;
+  };
+  std::optional<AppendSteps> append = {};
   std::string axes = {};                       // As Stats::axes.
   std::vector<std::string> guessed_dims = {};  // As in DatasetModel.
   // The bytes of memory that the spec takes.

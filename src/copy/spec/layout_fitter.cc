@@ -6,9 +6,9 @@
 
 #include "base/bytes.h"
 #include "base/strings.h"
+#include "dataset/ome/ome_axes.h"
 #include "format/new_array.h"
 #include "headrace/text.h"
-#include "meaning/ome/ome_axes.h"
 
 namespace headrace::copying {
 namespace {

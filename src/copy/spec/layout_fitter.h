@@ -3,8 +3,8 @@
 
 #include <string>
 
+#include "dataset/dataset_model.h"
 #include "format/chunk_shapes.h"
-#include "meaning/dataset_model.h"
 
 namespace headrace::copying {
 

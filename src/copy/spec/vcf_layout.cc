@@ -5,8 +5,8 @@
 
 #include "base/bytes.h"
 #include "copy/spec/layout_fitter.h"
+#include "dataset/vcf_region_index.h"
 #include "format/new_array.h"
-#include "meaning/vcf_region_index.h"
 
 namespace headrace::copying {
 namespace {

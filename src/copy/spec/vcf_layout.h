@@ -3,7 +3,7 @@
 #pragma once
 
 #include "copy/spec/copy_spec.h"
-#include "meaning/dataset_model.h"
+#include "dataset/dataset_model.h"
 
 namespace headrace::copying {
 

@@ -17,6 +17,9 @@ namespace headrace {
 // JournalRecord::job of every job that replaces the levels of images in place.
 inline constexpr const char* kPyramidJob = "pyramid";
 
+// In place of JournalRecord::job, this names the journal of every append, so that they take turns.
+inline constexpr const char* kAppendJournal = "append";
+
 // A journal and its staging folder are named after their job.
 struct JournalName {
   static JournalName for_new_array() { return {".headrace-create"}; }

@@ -94,7 +94,7 @@ StartDecision decide(Store& store, const WriteIntent& intent, bool checks_progre
   start.record.clearing = intent.creates;
   start.record.folders.insert(found->folders.begin(), found->folders.end());
   if (found->job != intent.job.job || found->target_version != intent.job.target_version) {
-    if (intent.overwrite || !intent.creates) return start;
+    if (intent.overwrite || !(intent.creates || intent.appends)) return start;
     fail(ErrorKind::unfinished,
          "{}: holds a different, unfinished copy from {}. Run that one again to finish it, or {}.",
          store.name(), found->source,
@@ -125,6 +125,7 @@ StartDecision decide(Store& store, const WriteIntent& intent, bool checks_progre
 
 JournalName WriteIntent::journal_name() const {
   if (part) return *part;
+  if (appends) return JournalName::for_job(kAppendJournal);
   return creates ? JournalName::for_new_array() : JournalName::for_job(job.job);
 }
 

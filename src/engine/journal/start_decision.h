@@ -18,6 +18,7 @@ struct WriteIntent {
   bool resumable = true;  // If not, as for values in memory, it starts again.
   bool overwrite = false;
   bool in_parts = false;     // It is run as parts, which cannot overwrite.
+  bool appends = false;      // It adds to the end of an existing array or dataset.
   bool owns_folder = false;  // No one else keeps anything in the journal's folder.
   // A folder that overwriting must leave because the source is in it. See
   // preserved_staging_folder().

@@ -3,6 +3,7 @@
 #include "base/input_limits.h"
 #include "engine/source/prefetch_buffer.h"
 #include "engine/source/string_arena.h"
+#include "engine/view/leaf_walk.h"
 
 namespace headrace {
 namespace {
@@ -50,9 +51,26 @@ void probe_chunk(const ArrayRegion& region, std::int64_t number, bool largest, s
   }
 }
 
+// Takes the measurements of a view's first array for all of them.
+ArrayDesc probe_view_desc(const ArrayRegion& view, const ObjectListing& found, Call& call) {
+  ArrayDesc desc = view.desc();
+  LeafWalk walk(view, view.all());
+  if ((found.listed && !found.first_object) || !walk.next()) return desc;
+  const Array array = walk.leaf().open(call);
+  const ArrayRegion first = walk.mapping().region(*array.state().store, array.state().metadata);
+  const ArrayDesc probed = probe_array_desc(
+      first, desc.variable ? list_objects(first, /*details=*/true, 0, call) : ObjectListing(),
+      call);
+  if (desc.codec.grain == first.desc().codec.grain) desc.codec.grain = probed.codec.grain;
+  desc.characters = probed.characters;
+  desc.max_characters = probed.max_characters;
+  return desc;
+}
+
 }  // namespace
 
 ArrayDesc probe_array_desc(const ArrayRegion& region, const ObjectListing& found, Call& call) {
+  if (region.metadata->view) return probe_view_desc(region, found, call);
   ArrayDesc desc = region.desc();
   const Chain& codecs = region.metadata->codecs;
   const bool has_blocks =

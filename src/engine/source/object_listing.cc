@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "base/fingerprint.h"
+#include "engine/view/view_listing.h"
 #include "format/locator.h"
 #include "runtime/memory_costs.h"
 #include "runtime/parallel_for.h"
@@ -91,6 +92,7 @@ ObjectListing list_objects(const ArrayRegion& region, bool details, std::uint64_
                            Call& call) {
   ObjectListing found = {.listed = true};
   if (region.all().empty()) return found;
+  if (region.metadata->view) return list_view(region, details, memory_limit, call);
   found.occupancy = {region.grid.objects_along,
                      listing_memory(region, memory_limit) / sizeof(std::int64_t)};
   const auto note = [&](const Dims& position, const Entry& entry) {
@@ -108,8 +110,12 @@ ObjectListing list_objects(const ArrayRegion& region, bool details, std::uint64_
     }
     found.first_object = std::min(found.first_object.value_or(INT64_MAX), region.number(position));
   };
-  const std::uint64_t files_version =
-      region.metadata->locator ? fingerprint(region.metadata->locator->version(call)) : 0;
+  std::uint64_t files_version = 0;
+  if (const auto& locator = region.metadata->locator) {
+    const std::string version = locator->version(call);
+    files_version = fingerprint(version);
+    found.versioned = !version.empty();
+  }
   if (!list_objects(region, details, note, call)) return {};
   found.version += files_version;
   found.digest += files_version * static_cast<std::uint64_t>(region.all().volume());

@@ -22,6 +22,7 @@ struct ObjectListing {
   std::int64_t largest_object = 0;
   std::uint64_t version = 0;  // Changes when any of the objects does.
   std::uint64_t digest = 0;   // Also changes then. It is the sum of their digest_of().
+  bool versioned = true;      // False if nothing shows whether the values have changed.
 
   // For a copy's source: its ArrayRegion::metadata_version() when the copy started.
   std::uint64_t metadata_version = 0;

@@ -1,4 +1,7 @@
 #include "engine/source/spill.h"
+#include <algorithm>
+#include "engine/view/view_source.h"
+#include "plan/steps.h"
 
 namespace headrace {
 namespace {
@@ -22,13 +25,16 @@ class ScratchInput final : public Input {
   ByteRange range_;
 };
 
+std::size_t chunk_size_of(const ArrayRegion& region) {
+  return static_cast<std::size_t>(region.grid.chunks.product()) * region.metadata->type.size;
+}
+
 }  // namespace
 
-Spill::Spill(StoredSource& source, const ReadPlan& read_plan, const std::string& folder)
+Spill::Spill(ChunkedSource& source, const ReadPlan& read_plan, const std::string& folder)
     : source_(source),
       region_(source.region()),
       read_plan_(read_plan),
-      raw_codecs_({}, region_.metadata->codecs.size()),
       folder_(folder),
       file_(os::File::temporary(folder)) {}
 
@@ -36,73 +42,119 @@ void Spill::begin(const Box& slab) {
   // Closing the previous slab's file frees its space, and its dirty pages are never written.
   // Truncating it would not do, because ext4 writes a truncated file out in full when it is closed.
   if (!states_.empty()) file_ = os::File::temporary(folder_);
-  const Box chunks = region_.window.cells(slab, region_.grid.chunks);
-  strides_ = c_strides(chunks.shape());
-  first_index_ = dot(chunks.lo, strides_);
-  states_ = std::vector<std::atomic<ChunkState>>(static_cast<std::size_t>(chunks.volume()));
+  arrays_.clear();
+  grids_.clear();
+  std::uint64_t size = 0;
+  std::size_t count = 0;
+  for_each_layout(region_, slab, [&](const StoredStep& step) {
+    arrays_.push_back({step.ordinal(), size, count, grids_.size()});
+    const Box chunks = step.region.window.cells(step.box, step.region.grid.chunks);
+    for (const Dims& dims : {chunks.lo, c_strides(chunks.shape())})
+      grids_.insert(grids_.end(), dims.begin(), dims.end());
+    count += static_cast<std::size_t>(chunks.volume());
+    size += chunks.volume() * chunk_size_of(step.region);
+  });
+  std::ranges::sort(arrays_, {}, &SpilledArray::ordinal);
+  states_ = std::vector<std::atomic<ChunkState>>(count);
   short_extents_.clear();
-  file_.resize(states_.size() * raw_codecs_.size());
+  file_.resize(size);
 }
 
-void Spill::mark(const Dims& chunk, ChunkState state) {
+Spill::ChunkPlace Spill::place_of(const StoredStep& step, const Dims& chunk) const {
+  const SpilledArray& array =
+      *std::ranges::lower_bound(arrays_, step.ordinal(), {}, &SpilledArray::ordinal);
+  const std::int64_t* const first = &grids_[array.grid];
+  std::size_t number = 0;
+  for (int axis = 0; axis < chunk.rank(); ++axis)
+    number += (chunk[axis] - first[axis]) * first[chunk.rank() + axis];
+  return {array.first_index + number, array.offset + number * chunk_size_of(step.region)};
+}
+
+void Spill::mark(std::size_t index, ChunkState state) {
   // Steps that share a chunk may disagree, and then it is unreadable.
   ChunkState expected = ChunkState::absent;
-  std::atomic<ChunkState>& noted = states_[index_of(chunk)];
+  std::atomic<ChunkState>& noted = states_[index];
   if (!noted.compare_exchange_strong(expected, state) && expected != state)
     noted = ChunkState::unreadable;
 }
 
+void Spill::mark_unreadable(const StoredStep& step, const Box& box) {
+  step.region.window.for_each_cell(box, step.region.grid.chunks,
+                                   [&](const Box& /*part*/, const Dims& chunk) {
+                                     mark(place_of(step, chunk).index, ChunkState::unreadable);
+                                   });
+}
+
 void Spill::write_step(const Box& step, PrefetchBuffer* fetched, Workspace& workspace) {
+  const auto write = [&](StoredSource& array, const StoredStep& own, PrefetchBuffer* buffer) {
+    write_array(array, own, buffer, workspace);
+  };
+  if (source_.with_array(step, fetched, write)) return;
+  for_each_layout(region_, step, [&](const StoredStep& own) { mark_unreadable(own, own.box); });
+}
+
+void Spill::write_array(StoredSource& array, const StoredStep& step, PrefetchBuffer* fetched,
+                        Workspace& workspace) {
   Counters& counters = workspace.call().counters();
   const auto stored = [&](const Box& part, const Dims& chunk, const ChunkInput& input) {
-    const std::uint64_t start = index_of(chunk) * raw_codecs_.size();
-    const ChunkEncoding encoding = input.encoding(region_.metadata->codecs);
+    const ChunkPlace place = place_of(step, chunk);
+    const ChunkEncoding encoding = input.encoding(step.region.metadata->codecs);
     const Chain& codecs = encoding.codecs;
     if (encoding.extents != nullptr) {
       const std::scoped_lock lock(mutex_);
-      short_extents_[index_of(chunk)] = *encoding.extents;
+      short_extents_[place.index] = encoding.extents->to_shape();
     }
-    source_.decoder().with_wanted_ranges(part, chunk, encoding, [&](const WantedRanges& wanted) {
+    array.decoder().with_wanted_ranges(part, chunk, encoding, [&](const WantedRanges& wanted) {
       const auto write = [&](const Piece& piece) {
         if (!codecs.codecs().empty()) counters.bytes_decoded += piece.size;
         const std::size_t from = wanted.next(piece.offset);
         const std::size_t to = std::min(wanted.end, piece.offset + piece.size);
         if (from >= to) return;
-        file_.write(start + from, {piece.planes[0] + (from - piece.offset), to - from});
+        file_.write(place.offset + from, {piece.planes[0] + (from - piece.offset), to - from});
         counters.bytes_spilled += to - from;
       };
-      source_.naming_errors(chunk, [&] { codecs.scan(input, wanted, write, workspace); });
+      array.naming_errors(chunk, [&] { codecs.scan(input, wanted, write, workspace); });
     });
-    mark(chunk, ChunkState::spilled);
+    mark(place.index, ChunkState::spilled);
   };
   const auto absent = [](const Box& /*box*/) {};
-  const auto unreadable = [&](const Box& box) {
-    region_.window.for_each_cell(
-        box, region_.grid.chunks,
-        [&](const Box& /*part*/, const Dims& chunk) { mark(chunk, ChunkState::unreadable); });
-  };
-  source_.for_each_chunk(step, fetched, {stored, absent, unreadable}, workspace);
+  const auto unreadable = [&](const Box& box) { mark_unreadable(step, box); };
+  array.for_each_chunk(step.box, fetched, {stored, absent, unreadable}, workspace);
 }
 
 Walk Spill::steps(const Box& tile) const {
-  return may_hold(tile) ? Walk(tile, region_.window, read_plan_.steps) : Walk::whole(tile);
+  if (!may_hold(tile)) return Walk::whole(tile);
+  if (!region_.metadata->view) return {tile, region_.window, read_plan_.steps};
+  return view_steps(region_, tile,
+                    [](ArrayDesc& desc, std::size_t size) { desc = spilled_desc(desc, size); });
 }
 
 void Spill::read(const Box& step, PrefetchBuffer* /*fetched*/, Receiver& receiver,
                  Workspace& workspace) {
   if (!may_hold(step)) return receiver.absent(step);
-  region_.window.for_each_cell(step, region_.grid.chunks, [&](const Box& part, const Dims& chunk) {
-    const ChunkState state = states_[index_of(chunk)];
-    if (state == ChunkState::absent) return receiver.absent(part);
-    if (state == ChunkState::unreadable) return receiver.unreadable(part);
-    const auto short_chunk = short_extents_.find(index_of(chunk));
-    const Dims* const extents =
-        short_chunk == short_extents_.end() ? nullptr : &short_chunk->second;
-    const std::size_t size =
-        extents == nullptr ? raw_codecs_.size() : extents->product() * region_.metadata->type.size;
-    const ScratchInput input(file_, {index_of(chunk) * raw_codecs_.size(), size});
-    source_.decoder().place(part, chunk, {raw_codecs_, extents}, input, receiver, workspace);
+  for_each_layout(region_, step, [&](const StoredStep& own) {
+    own.deliver(receiver, [&](Receiver& to) { read_array(own, to, workspace); });
   });
+}
+
+void Spill::read_array(const StoredStep& step, Receiver& receiver, Workspace& workspace) const {
+  const ArrayRegion& region = step.region;
+  const ChunkDecoder decoder(region);
+  const Chain raw_codecs({}, chunk_size_of(region));
+  region.window.for_each_cell(
+      step.box, region.grid.chunks, [&](const Box& part, const Dims& chunk) {
+        const ChunkPlace place = place_of(step, chunk);
+        const ChunkState state = states_[place.index];
+        if (state == ChunkState::absent) return receiver.absent(part);
+        if (state == ChunkState::unreadable) return receiver.unreadable(part);
+        const auto short_chunk = short_extents_.find(place.index);
+        std::optional<Dims> extents;
+        if (short_chunk != short_extents_.end()) extents.emplace(short_chunk->second);
+        const std::size_t size =
+            extents ? extents->product() * region.metadata->type.size : raw_codecs.size();
+        decoder.place(part, chunk, {raw_codecs, extents ? &*extents : nullptr},
+                      ScratchInput(file_, {place.offset, size}), receiver, workspace);
+      });
 }
 
 }  // namespace headrace

@@ -10,7 +10,7 @@
 
 namespace headrace {
 
-// One slab of a stored source, decoded to a nameless scratch file from which tiles read by byte
+// One slab of a source, decoded to a nameless scratch file from which tiles read by byte
 // range. A job spills when the tiles that fit in memory would decode each source chunk many times.
 //
 // Invariants:
@@ -18,14 +18,14 @@ namespace headrace {
 //   Within a pass, steps run concurrently.
 // - Each source chunk that the slab touches has a fixed place in the file, the size of a decoded
 //   chunk. Values keep their offsets within the chunk, so it can be read back as an uncompressed
-//   one.
+//   one. The values of a view are spilled as its arrays store them, and converted when read back.
 // - Only what the slab needs is written. The rest of the file is holes, from which no value is
 //   delivered.
 // - The state of each chunk is kept in memory, so absent and unreadable chunks are reported to the
 //   receiver as the source would report them.
 class Spill final : public Source {
  public:
-  Spill(StoredSource& source, const ReadPlan& read_plan, const std::string& folder);
+  Spill(ChunkedSource& source, const ReadPlan& read_plan, const std::string& folder);
 
   // Discards the previous slab. Then call write_step() for each of the source's stored_steps().
   void begin(const Box& slab);
@@ -39,23 +39,39 @@ class Spill final : public Source {
  private:
   enum class ChunkState : std::uint8_t { absent, spilled, unreadable };
 
-  std::size_t index_of(const Dims& chunk) const { return dot(chunk, strides_) - first_index_; }
-  void mark(const Dims& chunk, ChunkState state);
+  // Where the chunks of one stored array begin.
+  struct SpilledArray {
+    std::int64_t ordinal = 0;  // As StoredStep::ordinal().
+    std::uint64_t offset = 0;  // In the file.
+    std::size_t first_index = 0;
+    // In `grids_`: the grid position of its first chunk, and then the strides of its chunks.
+    std::size_t grid = 0;
+  };
+  struct ChunkPlace {
+    std::size_t index;  // In `states_`.
+    std::uint64_t offset;
+  };
 
-  StoredSource& source_;
+  ChunkPlace place_of(const StoredStep& step, const Dims& chunk) const;
+  void mark(std::size_t index, ChunkState state);
+  void mark_unreadable(const StoredStep& step, const Box& box);
+  void write_array(StoredSource& array, const StoredStep& step, PrefetchBuffer* fetched,
+                   Workspace& workspace);
+  void read_array(const StoredStep& step, Receiver& receiver, Workspace& workspace) const;
+
+  ChunkedSource& source_;
   const ArrayRegion& region_;
   const ReadPlan& read_plan_;
-  const Chain raw_codecs_;
   const std::string folder_;
   os::File file_;
 
-  Dims strides_;  // Of the slab's chunks.
-  std::int64_t first_index_ = 0;
+  std::vector<SpilledArray> arrays_;  // Sorted by ordinal.
+  std::vector<std::int64_t> grids_;
   std::vector<std::atomic<ChunkState>> states_;
   // Guards short_extents_ while the slab is being written.
   std::mutex mutex_;
-  // By index_of(), the extents of the chunks that are stored smaller than the grid's.
-  std::unordered_map<std::size_t, Dims> short_extents_;
+  // By their index, the extents of the chunks that are stored smaller than the grid's.
+  std::unordered_map<std::size_t, Shape> short_extents_;
 };
 
 }  // namespace headrace

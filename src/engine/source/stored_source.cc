@@ -9,6 +9,11 @@ namespace {
 // A smaller remote chunk costs less whole than in the two requests that a part takes.
 constexpr std::size_t kSmallRemoteChunk = 1 * kMiB;
 
+const Occupancy& unknown_occupancy() {
+  static const Occupancy kUnknown;
+  return kUnknown;
+}
+
 }  // namespace
 
 StoredSource::StoredSource(const ArrayRegion& region, const Occupancy& occupancy,
@@ -24,19 +29,21 @@ StoredSource::StoredSource(const ArrayRegion& region, const Occupancy& occupancy
       decoder_(region),
       own_cache_(read_plan.shares_objects ? cached : 0) {}
 
-StoredSource::StoredSource(const ArrayRegion& region, const Occupancy& occupancy,
-                           const ReadPlan& read_plan, ObjectCache& cache, std::int64_t first_object,
-                           const WantedBoxes* wanted_boxes, Call& call)
+StoredSource::StoredSource(const ArrayRegion& region, const ReadPlan& read_plan,
+                           SharedObjects shared, const WantedBoxes* wanted_boxes, Call& call,
+                           ErrorHandler on_error)
     : region_(region),
       codecs_(region.metadata->codecs),
       head_(codecs_.traits().head + header_size(*region.metadata)),
-      occupancy_(occupancy),
+      occupancy_(unknown_occupancy()),
       read_plan_(read_plan),
       call_(call),
+      on_error_(std::move(on_error)),
       decoder_(region, wanted_boxes),
       own_cache_(0),
-      cache_(read_plan.shares_objects ? cache : own_cache_),
-      first_object_(first_object) {}
+      cache_(read_plan.shares_objects ? shared.cache : own_cache_),
+      cache_id_(shared.array),
+      owner_(std::move(shared.owner)) {}
 
 bool StoredSource::may_hold(const Box& box) const {
   return !occupancy_.is_complete() || occupancy_.may_have_any(region_.objects(box));
@@ -48,6 +55,11 @@ Walk StoredSource::steps(const Box& tile) const {
 
 Walk StoredSource::stored_steps(const Box& tile) const {
   return {tile, region_.window, read_plan_.steps, [this](const Box& box) { return may_hold(box); }};
+}
+
+bool StoredSource::with_array(const Box& step, PrefetchBuffer* fetched, ArrayVisitor visit) {
+  visit(*this, {region_, step}, fetched);
+  return true;
 }
 
 void StoredSource::naming_errors(const Dims& chunk, FunctionRef<void()> decode) const {
@@ -97,14 +109,18 @@ void StoredSource::for_each_chunk(const Box& step, PrefetchBuffer* fetched,
 
 void StoredSource::open(std::int64_t number, std::size_t head, PrefetchBuffer& fetched) {
   const ScopedTimer timed(call_, Work::storage);
-  fetched.object = cache_.get(first_object_ + number, [&] {
+  fetched.object = cache_.get({reinterpret_cast<std::uintptr_t>(cache_id_), number}, [&] {
     ObjectPointer opened = open_object(*region_.store, *region_.metadata, number,
                                        {.head = fetched.unused().first(head)}, call_);
     note_opened(number, *opened);
     if (opened->object && !opened->index) {
       fetched.note({0, std::min<std::uint64_t>(head, opened->object->size())});
     }
-    return opened;
+    if (!owner_) return opened;
+    // The members of a pair are destroyed in reverse order, so the object goes before its store.
+    const auto both =
+        std::make_shared<std::pair<std::shared_ptr<const void>, ObjectPointer>>(owner_, opened);
+    return ObjectPointer(both, opened.get());
   });
   if (observer_) observer_(number, *fetched.object);
 }

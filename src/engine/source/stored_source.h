@@ -4,18 +4,24 @@
 #include <functional>
 
 #include "engine/source/chunk_decoder.h"
+#include "engine/source/chunked_source.h"
 #include "engine/source/source.h"
 #include "plan/occupancy.h"
 
 namespace headrace {
 
+// What lets many short reads, of any number of arrays, share their open objects.
+struct SharedObjects {
+  ObjectCache& cache;
+  const void* array;  // Tells this array's objects from the others'.
+  // Whatever keeps the array's store alive, if the cache may outlive that.
+  std::shared_ptr<const void> owner = {};
+};
+
 // Reads the values of a stored array: it opens objects, finds their chunks and decodes them. Local
 // objects are read by the worker that decodes them, and remote ones are prefetched.
-class StoredSource final : public Source {
+class StoredSource final : public ChunkedSource {
  public:
-  // Called for an error in the object with this number. Returning true lets the job go on, and the
-  // object's values are reported as unreadable.
-  using ErrorHandler = std::function<bool(std::int64_t object, const Error& error)>;
   // Called on any thread for each object that is used, or found to be absent.
   using ObjectObserver = std::function<void(std::int64_t object, const StoredObject& stored)>;
 
@@ -32,14 +38,11 @@ class StoredSource final : public Source {
   // open.
   StoredSource(const ArrayRegion& region, const Occupancy& occupancy, const ReadPlan& read_plan,
                std::size_t cached, Call& call, ErrorHandler on_error = {});
-  // For many short reads, of any number of arrays, that share one cache of open objects. This
-  // array's objects are numbered from `first_object` in `cache`. All arguments must outlive the
-  // source, and `wanted_boxes` may be null.
-  StoredSource(const ArrayRegion& region, const Occupancy& occupancy, const ReadPlan& read_plan,
-               ObjectCache& cache, std::int64_t first_object, const WantedBoxes* wanted_boxes,
-               Call& call);
+  // For a short read. All arguments must outlive the source, and `wanted_boxes` may be null.
+  StoredSource(const ArrayRegion& region, const ReadPlan& read_plan, SharedObjects shared,
+               const WantedBoxes* wanted_boxes, Call& call, ErrorHandler on_error = {});
 
-  const ArrayRegion& region() const { return region_; }
+  const ArrayRegion& region() const override { return region_; }
   const ChunkDecoder& decoder() const { return decoder_; }
   // Call it before any reading.
   void observe(ObjectObserver observer) { observer_ = std::move(observer); }
@@ -51,8 +54,8 @@ class StoredSource final : public Source {
 
   bool may_hold(const Box& box) const override;
   Walk steps(const Box& tile) const override;
-  // As steps(), without those in which nothing is stored.
-  Walk stored_steps(const Box& tile) const;
+  Walk stored_steps(const Box& tile) const override;
+  bool with_array(const Box& step, PrefetchBuffer* fetched, ArrayVisitor visit) override;
 
   bool fetches() const override { return region_.store->remote(); }
   void fetch(const Box& step, PrefetchBuffer& fetched, MemoryReservation& reservation) override;
@@ -86,7 +89,8 @@ class StoredSource final : public Source {
   const ChunkDecoder decoder_;
   ObjectCache own_cache_;
   ObjectCache& cache_ = own_cache_;
-  const std::int64_t first_object_ = 0;
+  const void* const cache_id_ = nullptr;
+  const std::shared_ptr<const void> owner_;
   ObjectObserver observer_;
   // The latest modification time among the objects opened since require_same_array(). An object
   // that is absent or has no date counts as the newest possible.

@@ -10,7 +10,7 @@ TileBuffer::TileBuffer(const ArrayRegion& target, const ChunkLayout& chunk_layou
     : target_(target),
       chunk_layout_(chunk_layout),
       type_(target.metadata->type),
-      chunk_size_(target.metadata->codecs.size()),
+      chunk_size_(static_cast<std::size_t>(target.grid.chunks.product()) * type_.size),
       chunk_stride_(chunk_stride(chunk_size_, chunk_layout)),
       stored_fill_(type_.size),
       buffer_(capacity * chunk_stride_, reservation),

@@ -36,14 +36,13 @@ std::optional<Fill> missing_value(const File& file, const Series& series) {
   }
 }
 
-// Adds {"z": {`number`: 2.5, "unit": "micrometer"}} as the attribute `key`.
-void add_by_axis(const std::map<char, Quantity>& quantities, const std::string& axes,
-                 const char* key, const char* number, Json& attributes) {
-  // The user may yet name an axis of pages, of files or of unknown meaning as z or t.
-  const bool has_unnamed = axes.find_first_of("IFQ") != std::string::npos;
+// Adds {"z": {`number`: 2.5, "unit": "micrometer"}} as the attribute `key`. The series need not
+// have the axis, since it may yet be stacked along it, or an axis of its pages be named so.
+void add_by_axis(const std::map<char, Quantity>& quantities, const char* key, const char* number,
+                 Json& attributes) {
   for (const char axis : {'T', 'Z', 'Y', 'X'}) {
     const auto found = quantities.find(axis);
-    if (found == quantities.end() || (axes.find(axis) == axes.npos && !has_unnamed)) continue;
+    if (found == quantities.end()) continue;
     const auto& [value, unit] = found->second;
     if (unit.starts_with("pixel")) continue;
     Json& entry = attributes[key][lowercase({&axis, 1})];
@@ -110,6 +109,13 @@ void supplement(Series& series, const Annotation& more) {
 
 std::string hex_color(std::uint64_t rgb) { return fmt::format("{:06X}", rgb & 0xFFFFFF); }
 
+std::string attributes_of(const Annotation& annotation) {
+  Json attributes = Json::object();
+  add_by_axis(annotation.steps, "voxel_size", "size", attributes);
+  add_channels(annotation.channels, attributes);
+  return dump_json(attributes);
+}
+
 void annotate(const File& file, const Series& series, Metadata& metadata) {
   const Annotation& annotation = series.annotation;
   const std::optional<Fill> missing = missing_value(file, series);
@@ -118,8 +124,8 @@ void annotate(const File& file, const Series& series, Metadata& metadata) {
   Json attributes = Json::object();
   if (!series.description.empty()) attributes["description"] = utf8_or_latin1(series.description);
   if (!annotation.name.empty()) attributes["name"] = utf8_or_latin1(annotation.name);
-  add_by_axis(annotation.steps, series.axes, "voxel_size", "size", attributes);
-  add_by_axis(annotation.origins, series.axes, "position", "value", attributes);
+  add_by_axis(annotation.steps, "voxel_size", "size", attributes);
+  add_by_axis(annotation.origins, "position", "value", attributes);
   add_channels(annotation.channels, attributes);
   if (!annotation.palette.empty()) attributes["palette"] = annotation.palette;
   if (missing && metadata.type.kind != DataType::Kind::complex) {

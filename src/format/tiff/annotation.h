@@ -54,6 +54,8 @@ void supplement(Series& series, const Annotation& more);
 // Spells the low 24 bits as RRGGBB.
 std::string hex_color(std::uint64_t rgb);
 
+// The steps and the channels alone, as annotate() states them.
+std::string attributes_of(const Annotation& annotation);
 // Sets `fill`, `dims` and the attributes in `metadata`. Axes are named by their letters in lower
 // case. The attributes are `description` and those that meaning/conventions.h reads, such as
 //   {"voxel_size": {"z": {"size": 2.5, "unit": "micrometer"}}, "channels": [{"name": "DAPI"}]}

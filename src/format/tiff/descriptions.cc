@@ -99,14 +99,6 @@ void warn_of_missing_planes(const File& file, const Series& series, std::int64_t
   }
 }
 
-std::optional<double> parse_number(std::string_view text) {
-  double number = 0;
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
-  const bool valid = stop == end && error == std::errc() && std::isfinite(number);
-  return valid ? std::optional(number) : std::nullopt;
-}
-
 std::optional<double> parse_positive(std::string_view text) {
   const std::optional<double> number = parse_number(text);
   return number > 0.0 ? number : std::nullopt;

@@ -5,6 +5,7 @@
 
 #include <span>
 
+#include "base/strings.h"
 #include "format/tiff/series.h"
 
 namespace headrace::tiff {
@@ -60,7 +61,6 @@ std::nullopt_t ignore_description(const File& file, std::string_view kind, std::
 void warn_of_missing_planes(const File& file, const Series& series, std::int64_t planes);
 
 // Empty unless all of `text` is a finite number.
-std::optional<double> parse_number(std::string_view text);
 // The same for a number above zero.
 std::optional<double> parse_positive(std::string_view text);
 

@@ -176,17 +176,17 @@ std::optional<NamedAxes> axes_in_names(const std::vector<std::string>& names) {
   NamedAxes named;
   std::int64_t outer = count;
   for (const auto& [part, stride] : strides) {
-    const char letter = part < first.size() ? axis_after(first[part].label) : 'F';
-    const bool usable = letter != 'F' && named.axes.letters.find(letter) == std::string::npos;
-    if ((strides.size() > 1 && !usable) || outer % stride != 0) return std::nullopt;
+    char letter = part < first.size() ? axis_after(first[part].label) : 'F';
+    if (named.axes.letters.find(letter) != std::string::npos) letter = 'F';
+    if (outer % stride != 0) return std::nullopt;
     named.axes.add(letter, outer / stride);
-    for (std::int64_t file = 0; file < count && letter != 'F'; ++file) {
+    for (std::int64_t file = 0; file < count && (letter != 'F' || strides.size() > 1); ++file) {
       const std::vector<NamePart> own = parts_at(file);
       const std::vector<NamePart> model = parts_at(file % outer / stride * stride);
       if (part >= std::min(own.size(), model.size()) || own[part] != model[part]) {
         return std::nullopt;
       }
-      if (file < outer && file % stride == 0 && !own[part].value.text.empty()) {
+      if (letter == 'C' && file < outer && file % stride == 0 && !own[part].value.text.empty()) {
         named.channels.emplace_back(own[part].value.text);
       }
     }

@@ -17,7 +17,7 @@ struct NamedAxes {
 };
 
 // Finds an axis for each part in which the sorted names differ, as in img_c0_z3.tif. Returns
-// nothing if there are several, and they are not all known or do not form a full grid.
+// nothing if there are several, and they do not form a full grid.
 std::optional<NamedAxes> axes_in_names(const std::vector<std::string>& names);
 
 }  // namespace headrace::tiff

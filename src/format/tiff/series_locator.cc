@@ -1,7 +1,6 @@
 #include "format/tiff/series_locator.h"
 
 #include <algorithm>
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <utility>
@@ -9,76 +8,13 @@
 #include "base/bytes.h"
 #include "base/fingerprint.h"
 #include "base/function_ref.h"
-#include "base/lru_cache.h"
-#include "base/per_process.h"
+#include "format/parsed_cache.h"
 #include "format/tiff/descriptions.h"
 #include "format/tiff/file_set.h"
 #include "format/tiff/page_chunker.h"
 
 namespace headrace::tiff {
 namespace {
-
-// One array's share of a process-wide LRU cache of parsed directories and segment tables.
-// Thread-safe. A forked child starts with an empty cache, so it never meets a lock that its parent
-// held.
-class ParsedCache {
- public:
-  // In bytes, for all arrays together. It trades memory against parsing pages again. No entry
-  // counts as more than a quarter of it.
-  static constexpr std::size_t kCapacity = 4 * kMiB;
-
-  using Key = std::pair<std::int64_t, std::int64_t>;
-
-  ParsedCache();
-  ParsedCache(const ParsedCache&) = delete;
-  ParsedCache& operator=(const ParsedCache&) = delete;
-  ~ParsedCache();
-
-  // Calls `parse` on a miss, and `weigh` for the size of its result. Only threads that want the
-  // same entry wait for that.
-  template <typename Parse, typename Weigh>
-  auto get(Key key, const Parse& parse, const Weigh& weigh) const {
-    using T = decltype(parse());
-    return std::static_pointer_cast<const T>(find(key, [&]() -> Value {
-      const auto parsed = std::make_shared<const T>(parse());
-      return {parsed, weigh(*parsed)};
-    }));
-  }
-
- private:
-  using Value = std::pair<std::shared_ptr<const void>, std::size_t>;
-
-  std::shared_ptr<const void> find(Key key, FunctionRef<Value()> parse) const;
-
-  std::uint64_t owner_;
-};
-
-// Roughly what the cache's own bookkeeping takes for an entry.
-constexpr std::size_t kEntryOverhead = 256;
-
-// The entries of all arrays, by owner and then by key.
-struct ParsedEntries {
-  using Cache = LoadingCache<std::pair<std::uint64_t, ParsedCache::Key>, void>;
-
-  Cache cache{ParsedCache::kCapacity, kEntryOverhead};
-};
-
-constinit std::atomic<std::uint64_t> next_owner = 0;
-
-ParsedCache::ParsedCache() : owner_(next_owner++) {}
-
-ParsedCache::~ParsedCache() {
-  per_process<ParsedEntries>().cache.erase_range({owner_, {INT64_MIN, INT64_MIN}},
-                                                 {owner_, {INT64_MAX, INT64_MAX}});
-}
-
-std::shared_ptr<const void> ParsedCache::find(Key key, FunctionRef<Value()> parse) const {
-  return per_process<ParsedEntries>().cache.get({owner_, key}, [&] {
-    auto [value, size] = parse();
-    // A huge table must stay cached, or it would be parsed again for each of its strips.
-    return ParsedEntries::Cache::Loaded{std::move(value), std::min(size, kCapacity / 4)};
-  });
-}
 
 // A page's segment table is read and cached in blocks of this many entries, so that a huge table is
 // never held whole.

@@ -9,7 +9,9 @@
 // - codec/tiff/ decodes the segments.
 #pragma once
 
+#include "format/image_set.h"
 #include "format/metadata.h"
+#include "format/node.h"
 #include "store/pinned_file.h"
 
 namespace headrace {
@@ -18,8 +20,18 @@ namespace headrace {
 // is empty. Returns nothing if there is no such series.
 std::optional<Metadata> read_tiff(const PinnedFile& file, std::string_view path, Call& call);
 
-// Stacks the TIFF files at the root of `folder` in the order of their numbers, or reads them as one
-// OME-TIFF dataset if they are one. Returns nothing if there are none.
-std::optional<Metadata> read_tiff_folder(const std::shared_ptr<Store>& folder, Call& call);
+// TIFF files that are to be stacked.
+struct TiffFolder {
+  std::vector<std::string> keys;  // In the order of their numbers.
+  ImageSet images;                // Those of the first file.
+  // The voxel size and the channels of Micro-Manager's metadata.txt, as attributes.
+  std::string summary;
+};
+
+// Looks at the TIFF files at the root of `folder`. The result is an array if they are one OME-TIFF
+// dataset, does not exist() if there are none, and otherwise has Node::tiff_folder.
+Node read_tiff_folder(const std::shared_ptr<Store>& folder, Call& call);
+// Reads one series of such a file, without warnings.
+Metadata read_tiff_in_folder(const PinnedFile& file, std::int64_t series, Call& call);
 
 }  // namespace headrace

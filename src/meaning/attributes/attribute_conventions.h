@@ -7,7 +7,7 @@
 #include <span>
 
 #include "base/json.h"
-#include "meaning/dataset_model.h"
+#include "meaning/json_members.h"
 #include "meaning/meaning.h"
 
 namespace headrace {

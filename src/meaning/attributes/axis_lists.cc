@@ -3,7 +3,7 @@
 
 #include "base/units.h"
 #include "meaning/attributes/attribute_conventions.h"
-#include "meaning/dataset_model.h"
+#include "meaning/json_members.h"
 
 namespace headrace {
 namespace {

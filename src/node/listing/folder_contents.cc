@@ -163,7 +163,7 @@ FolderContents list_array(const Array::State& array, bool every_file, ListingMem
                           Call& call) {
   FolderContents contents;
   Store& store = *array.store;
-  if (array.metadata.locator) return contents;
+  if (array.metadata.locator || array.metadata.view) return contents;
   const bool all =
       every_file || entries_at_top(array.metadata) <=
                         (store.remote() ? kMaxRemoteEntriesToList : kMaxLocalEntriesToList);

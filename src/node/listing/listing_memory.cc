@@ -14,18 +14,10 @@ namespace headrace {
 namespace {
 
 std::uint64_t handle_memory(const ArrayOrGroup& node) {
-  // An estimate for the store, the codecs and the allocator's own overhead.
-  constexpr std::uint64_t kOverhead = 768;
-  const Location& location =
-      std::visit([](const auto& own) -> const Location& { return own.location(); }, node);
-  std::uint64_t size = kOverhead + 3 * location.url.size();
-  for (const auto& [key, value] : location.options) size += 128 + key.size() + value.size();
-  if (const Group* group = std::get_if<Group>(&node))
-    return size + sizeof(Group::State) + 2 * group->state().metadata.attributes.size();
-  const Metadata& metadata = std::get<Array>(node).state().metadata;
-  // A locator has a grid and a chain of its own.
-  return size + sizeof(Array::State) * (metadata.locator ? 2 : 1) + 2 * metadata.attributes.size() +
-         2 * metadata.fill.stated().size();
+  if (const Array* array = std::get_if<Array>(&node)) return array->state().memory();
+  const Group::State& group = std::get<Group>(node).state();
+  return kKiB + 3 * group.location.url.size() + 256 * group.location.options.size() +
+         sizeof(Group::State) + 2 * group.metadata.attributes.size();
 }
 
 std::uint64_t free_of_limit(const Call& call) {

@@ -1,16 +1,12 @@
 #include "node/listing/tree.h"
 
+#include "node/group_view.h"
 #include "node/listing/tree_listing.h"
 #include "node/open.h"
 
 namespace headrace {
 
 Tree read_tree(const Group& group, Call& call) {
-  if (const auto& members = group.state().described_members) {
-    Tree tree = {.store = group.state().store, .nodes = {{"", group}}};
-    tree.nodes.insert(tree.nodes.end(), members->begin(), members->end());
-    return tree;
-  }
   TreeListing listing = list_whole_tree(group, {.thorough = true, .every_file = true}, call);
   Tree tree = {.store = group.state().store,
                .files = std::move(listing.files),
@@ -19,8 +15,7 @@ Tree read_tree(const Group& group, Call& call) {
   tree.nodes.reserve(listing.nodes.size());
   for (ListedMember& member : listing.nodes) {
     if (member.fault) throw Error(*member.fault);
-    const Store& store = std::visit([](const auto& node) -> Store& { return *node.state().store; },
-                                    member.node.value());
+    const Store& store = store_of(member.node.value());
     refuse_unfinished(store, member.journals);
     for (const FoundJournal& journal : member.journals) {
       call.warn(fmt::format("{}: a copy into it from {} is unfinished", store.name(),

@@ -6,6 +6,7 @@
 #include "format/member.h"
 #include "format/zarr/consolidated_metadata.h"
 #include "format/zarr/zarr2.h"
+#include "node/group_view.h"
 #include "node/listing/folder_contents.h"
 #include "node/parent_group.h"
 #include "runtime/parallel_for.h"
@@ -382,6 +383,7 @@ class TreeWalker {
 }  // namespace
 
 TreeListing list_tree(const Group& group, const TreeListingOptions& options, Call& call) {
+  if (group.state().view) return list_view(group, options.depth);
   return TreeWalker(group, options, call).run();
 }
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "meaning/image/contrast.h"
+#include "dataset/image/contrast.h"
 #include "tools/preview/read_planes.h"
 
 namespace headrace::previewing {

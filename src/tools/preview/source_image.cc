@@ -5,10 +5,10 @@
 
 #include "base/json.h"
 #include "base/strings.h"
+#include "dataset/ome/ome_meaning.h"
+#include "dataset/ome/ome_multiscales.h"
 #include "format/group_metadata.h"
 #include "kernel/halve.h"
-#include "meaning/ome/ome_meaning.h"
-#include "meaning/ome/ome_multiscales.h"
 #include "node/open.h"
 
 namespace headrace::previewing {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "dataset/ome/ome_axes.h"
 #include "headrace/group.h"
-#include "meaning/ome/ome_axes.h"
 #include "runtime/call.h"
 
 namespace headrace::previewing {

@@ -3,8 +3,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/fail.h"
+#include "dataset/ome/ome_multiscales.h"
 #include "format/zarr/zarr_json.h"
-#include "meaning/ome/ome_multiscales.h"
 #include "node/open.h"
 #include "tools/resave/details_file.h"
 #include "tools/resave/level_layout.h"

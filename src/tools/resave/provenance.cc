@@ -5,9 +5,9 @@
 #include <thread>
 
 #include "base/os/os.h"
+#include "dataset/dataset_model.h"
 #include "headrace/detail/url.h"
 #include "headrace/text.h"
-#include "meaning/dataset_model.h"
 #include "node/array_state.h"
 #include "runtime/settings.h"
 #include "store/open_store.h"

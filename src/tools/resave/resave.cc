@@ -9,6 +9,7 @@
 
 #include "copy/driver.h"
 #include "engine/job_group.h"
+#include "node/open.h"
 #include "node/overlap.h"
 #include "runtime/call_reservation.h"
 #include "store/open_store.h"
@@ -108,7 +109,8 @@ Stats resave(const Location& source, const Location& destination, const ResaveOp
   Stats stats;
   CallReservation::run(call, [&] {
     Conversion conversion = describe_resave(source, destination, options, call);
-    if (options.overwrite) require_no_alias(source, destination, call);
+    if (options.overwrite)
+      require_no_alias(open_any(source, Array::Mode::read, call), destination, call);
     conversion.spec.amend_metadata = [&](const copying::NewArray& array, Metadata& metadata) {
       if (conversion.levels.contains(array.path)) challenge_stats.add_to(array, metadata);
     };

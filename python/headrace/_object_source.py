@@ -1,0 +1,134 @@
+"""Any object with `shape`, `dtype` and slicing, as an array that the library reads in tiles."""
+
+import threading
+import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._arguments import to_dims, to_shape
+from ._array import Array
+from ._attributes import attributes_json
+from ._location import Location
+from ._types import VARIABLE_LENGTH, to_dtype, to_native_values
+from .errors import Error, HeadraceWarning, InvalidArgumentError
+
+# The objects of other packages are read by one thread at a time.
+_THREAD_SAFE_PACKAGES = ("dask", "headrace", "numpy", "torch", "zarr")
+
+
+def is_array_like(source: object) -> bool:
+    return all(hasattr(source, name) for name in ("shape", "dtype", "__getitem__"))
+
+
+def object_array(source: Any) -> Array:
+    """With the axis names and the attributes that the object shows."""
+    reader = _TileReader(source)
+    handle = reader.to_handle(reader.probe_code(), _dims_of(source), _attributes_of(source))
+    return Array(handle, Location(handle.url))._made_by(object_array, (source,), reads_objects=True)
+
+
+def object_values(source: Any, code: str) -> _native.Array:
+    """Only the values, whose type is known."""
+    return _TileReader(source).to_handle(code, (), "{}")
+
+
+class _TileReader:
+    def __init__(self, source: Any) -> None:
+        if any(length != length for length in source.shape):
+            raise InvalidArgumentError(
+                "the Dask array's shape is not known. Call its compute_chunk_sizes() first."
+            )
+        self._source = source
+        self._shape = to_shape(tuple(source.shape), "the shape of a source")
+        is_safe = _package_of(source) in _THREAD_SAFE_PACKAGES
+        self._lock: AbstractContextManager[Any] = nullcontext() if is_safe else threading.Lock()
+
+    def probe_code(self) -> str:
+        """A reader that scales or masks gives another type than its `dtype`."""
+        if _package_of(self._source) == "dask":
+            return to_native_values(np.empty(0, self._source.dtype))[1]
+        stop = [min(length, 1) for length in self._shape]
+        return to_native_values(self._read([0] * len(stop), stop))[1]
+
+    def to_handle(self, code: str, dims: Sequence[str | None], attributes: str) -> _native.Array:
+        source = self._source
+
+        def read(start: list[int], stop: list[int]) -> tuple[NDArray[Any], str, bool]:
+            values = self._read(start, stop)
+            if code in VARIABLE_LENGTH:
+                return values.astype(object, copy=False), code, False
+            if values.dtype.kind in "SU":
+                values = values.astype(to_dtype(code), casting="safe", copy=False)
+            return to_native_values(values)
+
+        chunks = getattr(source, "chunksize", getattr(source, "chunks", None))
+        has_chunks = isinstance(chunks, Sequence) and all(isinstance(n, int) for n in chunks)
+        return _native.computed_array(
+            f"the {_package_of(source)}.{type(source).__name__}",
+            self._shape,
+            code,
+            read,
+            chunks if has_chunks and chunks else (),
+            np.isfortran(source) if isinstance(source, np.ndarray) else _is_fortran(source),
+            dims,
+            attributes,
+        )
+
+    def _read(self, start: Sequence[int], stop: Sequence[int]) -> NDArray[Any]:
+        with self._lock:
+            values = self._source[tuple(map(slice, start, stop))]
+            if hasattr(values, "detach"):  # A tensor, perhaps on a GPU.
+                values = values.detach().cpu()
+            if np.ma.is_masked(values):
+                if values.dtype.kind not in "fc":
+                    raise InvalidArgumentError(
+                        f"some values are masked, and {values.dtype} has no NaN to stand for them."
+                        " Give the path of the file instead, or turn the masking off."
+                    )
+                values = np.ma.filled(values, np.nan)
+            return np.asarray(values)
+
+
+def _package_of(source: object) -> str:
+    return type(source).__module__.partition(".")[0]
+
+
+def _is_fortran(source: object) -> bool:
+    order = getattr(source, "order", None)
+    return isinstance(order, str) and order == "F"
+
+
+def _dims_of(source: Any) -> Sequence[str | None]:
+    for names in (
+        getattr(getattr(source, "metadata", None), "dimension_names", None),  # zarr-python
+        getattr(source, "dimensions", None),  # netCDF4
+        getattr(source, "dims", None),
+    ):
+        is_text = isinstance(names, tuple) and all(isinstance(name, str | None) for name in names)
+        if is_text and names and len(names) == len(source.shape):
+            return to_dims(names)
+    return ()
+
+
+def _attributes_of(source: Any) -> str:
+    attrs = getattr(source, "attrs", None)
+    kept = {}
+    for name, value in attrs.items() if isinstance(attrs, Mapping) else ():
+        # HDF5 holds NetCDF's scalars as arrays, and its text as bytes.
+        value = value.item() if isinstance(value, np.ndarray) and value.size == 1 else value
+        kept[name] = value.decode(errors="replace") if isinstance(value, bytes) else value
+        try:
+            attributes_json({name: kept[name]})
+        except Error:
+            del kept[name]
+            warnings.warn(
+                f"the attribute {name!r} is not JSON, and is left out",
+                HeadraceWarning,
+                stacklevel=1,
+            )
+    return attributes_json(kept)
