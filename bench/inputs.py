@@ -1,10 +1,15 @@
-"""The workloads on disk, and behind a slow server."""
+"""The workloads on disk, behind a slow server, and in a bucket."""
 
+import os
+import secrets
+import socket
 import subprocess
 import sys
 import tempfile
+import time
+import urllib.request
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from measure import note
@@ -35,3 +40,36 @@ def slow_server(folder: Path) -> Iterator[str]:
             yield f"http://127.0.0.1:{int(server.stdout.readline())}"
         finally:
             server.terminate()
+
+
+@contextmanager
+def minio_server(disk: Path) -> Iterator[dict[str, str]]:
+    """A MinIO on loopback with the empty bucket `data`. Gives the environment for its clients."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        address = f"127.0.0.1:{listener.getsockname()[1]}"
+    user, password = secrets.token_hex(8), secrets.token_hex(8)
+    with tempfile.TemporaryDirectory(dir=disk) as folder:
+        Path(folder, "drive/data").mkdir(parents=True)
+        settings = {"ROOT_USER": user, "ROOT_PASSWORD": password, "API_REQUESTS_MAX": "1000"}
+        settings |= dict.fromkeys(("UPDATE", "BROWSER", "DRIVE_SYNC"), "off")
+        environment = {f"MINIO_{name}": value for name, value in settings.items()}
+        with subprocess.Popen(
+            ["minio", "server", "--quiet", "--address", address, f"{folder}/drive"],
+            env={"PATH": os.environ["PATH"], "HOME": folder, **environment},
+            stdout=subprocess.DEVNULL,
+        ) as server:
+            try:
+                direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+                while server.poll() is None:
+                    with suppress(OSError), direct.open(f"http://{address}/minio/health/cluster"):
+                        break
+                    time.sleep(0.05)
+                yield {
+                    "AWS_ENDPOINT_URL": f"http://{address}",
+                    "AWS_ACCESS_KEY_ID": user,
+                    "AWS_SECRET_ACCESS_KEY": password,
+                    "AWS_REGION": "us-east-1",
+                    "AWS_EC2_METADATA_DISABLED": "true",
+                }
+            finally:
+                server.kill()

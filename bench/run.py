@@ -14,6 +14,8 @@ from importlib.metadata import distributions
 from pathlib import Path
 
 import arrays
+import join_tokens
+import join_year
 import pyramid
 import samples
 import scaling
@@ -30,6 +32,8 @@ from rows import make_rows
 ROWS: dict[str, Callable[[str, argparse.Namespace], Result]] = {
     **dict.fromkeys(make_rows(1), arrays.compare),
     "pyramid": pyramid.compare,
+    "join-year": join_year.compare,
+    "join-tokens": join_tokens.compare,
     **dict.fromkeys(stream.ROWS, stream.compare),
     "xarray-sum": xarray_sum.compare,
     **dict.fromkeys(samples.ROWS, samples.compare),

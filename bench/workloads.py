@@ -47,6 +47,24 @@ class Microscope:
         return out
 
 
+class Weather:
+    """Temperatures on a globe, where weather drifts east over the latitudes' climate."""
+
+    def __init__(self, rows: int, columns: int) -> None:
+        noise = np.random.default_rng(SEED).standard_normal((2, rows, columns))
+        wavenumber = np.hypot(*np.meshgrid(np.fft.rfftfreq(columns), np.fft.fftfreq(rows)))
+        fields = np.fft.irfft2(np.fft.rfft2(noise) * (wavenumber + 0.003) ** -1.8)
+        land, self.weather = 4 * fields / fields.std()
+        self.latitude = np.linspace(np.pi / 2, -np.pi / 2, rows)[:, None]
+        self.longitude = np.arange(columns) / columns
+        self.mean = 245 + 55 * np.cos(self.latitude) + land
+
+    def at(self, hour: int) -> np.ndarray:
+        sun = 3 * np.cos(self.latitude) * np.sin(2 * np.pi * (self.longitude + hour / 24))
+        values: np.ndarray = self.mean + sun + np.roll(self.weather, 2 * hour, 1)
+        return values
+
+
 def create(path: Path, driver: str, metadata: dict[str, Any]) -> ts.TensorStore:
     kvstore = {"driver": "file", "path": str(path)}
     spec = {"driver": driver, "kvstore": kvstore, "metadata": metadata}
@@ -148,6 +166,25 @@ def tokens(path: Path, scale: float) -> None:
         del values
 
 
+def caches(path: Path, scale: float) -> None:
+    """2,755 sharded Zarr v3 arrays of int32 tokens, of uneven lengths that add up to 1 GiB."""
+    rng = np.random.default_rng(SEED)
+    lengths = rng.lognormal(0, 1, scaled(2755, scale))
+    lengths = 1 + (lengths * scaled(1 << 28, scale) / lengths.sum()).astype(int)
+    blosc = {"name": "blosc", "configuration": {"cname": "lz4", "clevel": 5}}
+    sharding = {"chunk_shape": [1 << 18], "codecs": [blosc]}
+    for number, length in enumerate(lengths.tolist()):
+        metadata = {
+            "shape": [length],
+            "data_type": "int32",
+            "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": [1 << 27]}},
+            "codecs": [{"name": "sharding_indexed", "configuration": sharding}],
+        }
+        # Words are about as frequent as one over their rank.
+        values = np.exp(rng.uniform(0, np.log(50_000), length)).astype(np.int32)
+        create(path / f"{number:04}", "zarr3", metadata)[...] = values
+
+
 def camera(path: Path, scale: float) -> None:
     """frames.u16, raw 2048x2048 uint16 frames to replay as a 1024-frame stream.
 
@@ -190,19 +227,13 @@ def bigchunk(path: Path, scale: float) -> None:
 def climate(path: Path, scale: float) -> None:
     """t2m.nc: 1 GiB of hourly float32 temperatures on a quarter-degree globe, in NetCDF-4.
 
-    Weather drifts east over the latitudes' climate, in steps of 1/512 K as if it came from GRIB.
-    The chunks are 1 MiB, shuffled and deflated at level 4.
+    The values are in steps of 1/512 K, as if they came from GRIB. The chunks are 1 MiB, shuffled
+    and deflated at level 4.
     """
     import netCDF4
 
     shape = (scaled(256, scale), 721, 1440)
-    rng = np.random.default_rng(SEED)
-    wavenumber = np.hypot(*np.meshgrid(np.fft.rfftfreq(1440), np.fft.fftfreq(721)))
-    spectrum = np.fft.rfft2(rng.standard_normal((2, *shape[1:]))) * (wavenumber + 0.003) ** -1.8
-    fields = np.fft.irfft2(spectrum)
-    land, weather = 4 * fields / fields.std()
-    latitude = np.linspace(np.pi / 2, -np.pi / 2, 721)[:, None]
-    mean = 245 + 55 * np.cos(latitude) + land
+    weather = Weather(*shape[1:])
     path.mkdir(parents=True)
     with netCDF4.Dataset(path / "t2m.nc", "w") as file:
         dims = ("time", "latitude", "longitude")
@@ -212,8 +243,41 @@ def climate(path: Path, scale: float) -> None:
             "t2m", "f4", dims, "zlib", complevel=4, shuffle=True, chunksizes=(1, 361, 720)
         )
         for hour in range(shape[0]):
-            sun = 3 * np.cos(latitude) * np.sin(2 * np.pi * (np.arange(1440) / 1440 + hour / 24))
-            variable[hour] = np.round(512 * (mean + sun + np.roll(weather, 2 * hour, 1))) / 512
+            variable[hour] = np.round(512 * weather.at(hour)) / 512
+
+
+def year(path: Path, scale: float) -> None:
+    """365 NetCDF-4 files of 24 hourly temperatures on a one-degree globe, 2.1 GiB as float32.
+
+    As in ERA5, each file packs its own range into int16. A chunk is one hour, shuffled and deflated
+    at level 1. Each file counts time from its own day.
+    """
+    import netCDF4
+
+    weather = Weather(181, 360)
+    path.mkdir(parents=True)
+    for day in range(scaled(365, scale)):
+        date = np.datetime64("2021-01-01") + day
+        values = np.stack([weather.at(24 * day + hour) for hour in range(24)])
+        axes = {"time": range(24), "latitude": range(90, -91, -1), "longitude": range(360)}
+        with netCDF4.Dataset(path / f"{date}.nc", "w") as file:
+            for name, positions in axes.items():
+                file.createDimension(name, len(positions))
+                file.createVariable(name, "i4" if name == "time" else "f4", name)[:] = positions
+            file["time"].units = f"hours since {date}"
+            variable = file.createVariable(
+                "t2m",
+                "i2",
+                [*axes],
+                "zlib",
+                complevel=1,
+                chunksizes=(1, 181, 360),
+                fill_value=-32767,
+            )
+            variable.units = "K"
+            variable.scale_factor = np.ptp(values) / 65530
+            variable.add_offset = (values.max() + values.min()) / 2
+            variable[:] = values
 
 
 def samples(path: Path, scale: float) -> None:
@@ -233,8 +297,8 @@ def samples(path: Path, scale: float) -> None:
 WORKLOADS: dict[str, Callable[[Path, float], None]] = {
     make.__name__: make
     for make in (
-        *(planes, cubes, maps, wide, fullsize, tokens),
-        *(camera, genotypes, bigchunk, climate, samples),
+        *(planes, cubes, maps, wide, fullsize, tokens, caches),
+        *(camera, genotypes, bigchunk, climate, year, samples),
     )
 }
 

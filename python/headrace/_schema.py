@@ -43,9 +43,10 @@ class Schema:
     def to_node(self, checksum: bool = True) -> Array | Group:
         """As a view, which reads the values a tile at a time."""
         arrays = {to_text(path, "a name"): each for path, each in self.arrays.items()}
+        values = {path: object_values(each.values, _code_of(each)) for path, each in arrays.items()}
         handle = _native.describe_source(
             {path: _to_spec(each, checksum) for path, each in arrays.items()},
-            {path: object_values(each.values, _code_of(each)) for path, each in arrays.items()},
+            values,
             {to_text(path, "a name"): attributes_json(each) for path, each in self.groups.items()},
             run_options(),
         )

@@ -48,7 +48,7 @@ def needs_staging(source: Sources, dst: PathOrUrl | Array, options: CopyOptions)
 
     A label image is staged too, because each of its levels may be read from the source.
     """
-    if options.get("append") is not None and not options.get("overwrite"):
+    if options.get("append") is not None:
         return False
     if isinstance(dst, Array) or options.get("at") is not None or joins_image(dst, options):
         return True

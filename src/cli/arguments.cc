@@ -23,6 +23,15 @@ constexpr const char* kExamples = R"(Example:
 'headrace COMMAND --help' lists a command's options.
 Exit status: 0 done; 1 failed, or verify found a fault; 2 wrong usage; 130 interrupted.)";
 
+// CLI11 would read a value such as [a,b] or {} as a list, so this hides its end. No argument can
+// hold this character.
+constexpr char kEndGuard = '\0';
+
+std::string unguarded(std::string text) {
+  std::erase(text, kEndGuard);
+  return text;
+}
+
 // CLI11's own layout differs between its versions, and may wrap an example in the middle.
 class HelpFormatter final : public CLI::FormatterBase {
  public:
@@ -61,8 +70,8 @@ class HelpFormatter final : public CLI::FormatterBase {
 [[noreturn]] void usage_error_with_hint(const CLI::App& root, std::string_view message,
                                         std::string_view suggestion = "") {
   const auto chosen = root.get_subcommands();
-  usage_error(fmt::format("{}.{} See 'headrace {}--help'.", message, suggestion,
-                          chosen.empty() ? "" : chosen.front()->get_name() + " "));
+  usage_error(fmt::format("{}.{} See 'headrace {}--help'.", unguarded(std::string(message)),
+                          suggestion, chosen.empty() ? "" : chosen.front()->get_name() + " "));
 }
 
 // The commands and the long flags that `app` takes.
@@ -120,6 +129,7 @@ std::vector<std::string> reversed_arguments(int argc, const char* const* argv) {
     const bool empty_value =
         !operands_only && word.starts_with("--") && word.find('=') + 1 == word.size();
     words.emplace_back(word.substr(0, word.size() - (empty_value ? 1 : 0)));
+    if (word.ends_with(']') || word.ends_with('}')) words.back() += kEndGuard;
     if (empty_value) words.emplace_back();
   }
   std::ranges::reverse(words);
@@ -134,12 +144,7 @@ class Cli11Flags final : public Flags {
              Parser read, Occurrence occurrence) override {
     const auto read_all = [name, read = std::move(read)](const std::vector<std::string>& values) {
       try {
-        // CLI11 reads "{}" as an empty list, and appends its own marker "%%".
-        if (values == std::vector<std::string>{"{}", "%%"}) {
-          read(values[0]);
-        } else {
-          std::ranges::for_each(values, read);
-        }
+        for (const std::string& value : values) read(unguarded(value));
       } catch (const Error& error) {
         const bool cut = values.back().ends_with(',');
         usage_error(

@@ -28,7 +28,7 @@ Run an interrupted copy again to resume it.)"};
   void declare(Flags& flags) override {
     flags.value(
         "SRC", "SRC... DST", "The arrays or groups to read, then where to write: paths or URLs.",
-        [this](const auto& text) { operands_.push_back(nonempty(text)); }, Flags::Occurrence::rest);
+        [this](const auto& text) { operands_.push_back(text); }, Flags::Occurrence::rest);
     flags.layout(options_.layout, /*has_source=*/true);
     declare_view(flags);
     flags.value("--at", "OFFSET", "Write into the existing DST at this offset: 0,512,0 or time=24",
@@ -63,6 +63,8 @@ Run an interrupted copy again to resume it.)"};
   bool run(const Context& context) override {
     if (has_pyramid_ || pyramid_.labels) options_.pyramid = pyramid_;
     if (operands_.size() < 2) usage_error("DST is required. See 'headrace copy --help'.");
+    if (std::ranges::count(operands_, "") > 0)
+      usage_error(fmt::format("{}: cannot be empty", operands_.back().empty() ? "DST" : "SRC"));
     if (operands_.size() > 2 && parse_integer(operands_.back())) {
       usage_error(fmt::format("unexpected '{}'.{}", operands_.back(), kOneWordHint));
     }

@@ -25,16 +25,12 @@ struct ExternallyWrittenCopy::State {
     return {spec, destination, open_store(destination), options, copying::WriterCount::many, call};
   }
 
-  // The job's identity is the same for every such copy, so a new attempt replaces a failed one.
   WriteIntent intent(copying::Context& context) const {
     WriteIntent result = copying::intent_of(context);
-    result.job.job = result.job.target_version = identity_of("unfinished");
-    result.job.source = "values that a program computes";
     result.job.objects = std::ssize(spec.files);
     for (const copying::NewArray& array : spec.arrays) {
       result.job.objects += array.metadata->grid.objects_along.product();
     }
-    result.resumable = false;
     return result;
   }
 

@@ -8,6 +8,7 @@
 #include "node/array_state.h"
 #include "node/overlap.h"
 #include "runtime/parallel_for.h"
+#include "view/computed_array.h"
 
 namespace headrace::copying {
 namespace {
@@ -79,7 +80,12 @@ WriteIntent intent_of(Context& context) {
   intent.for_each_array = [&spec](FunctionRef<void(const Metadata&)> visit) {
     for (const NewArray& array : spec.arrays) visit(*rooted_metadata(array));
   };
-  if (context.is_one_task()) {
+  if (intent.creates && spec.source_store && reads_computed_values(*spec.source_store)) {
+    // All such copies are one job, so that a new attempt replaces a failed one.
+    intent.job.job = intent.job.target_version = identity_of("unfinished");
+    intent.job.source = "values that a program computes";
+    intent.resumable = false;
+  } else if (context.is_one_task()) {
     identify_one_task(context, intent.job);
   } else {
     identify_dataset(context, intent.job);

@@ -1,6 +1,6 @@
 // An array whose values a function gives. To the engine it is an array inside a file, whose codec
 // calls that function.
-#include "headrace/detail/computed_array.h"
+#include "view/computed_array.h"
 
 #include <algorithm>
 #include <atomic>
@@ -26,6 +26,9 @@ constexpr std::size_t kTileSize = 4 * kMiB;
 constexpr std::size_t kStringSize = 256;
 // The function is taken to hold this many copies of a tile, as one that decodes and casts does.
 constexpr std::size_t kCopiesInFunction = 2;
+
+// A handle needs a location, which a copy compares with its destination. Nothing is stored there.
+constexpr const char* kComputedLocation = "memory://.headrace-computed";
 
 class NamedStore final : public EmptyStore {
  public:
@@ -176,6 +179,12 @@ Shape tile_shape(const ComputedArraySpec& spec) {
 
 }  // namespace
 
+bool reads_computed_values(const Store& store) {
+  bool found = dynamic_cast<const NamedStore*>(&store) != nullptr;
+  store.for_each_source([&](const Location& source) { found |= source.url == kComputedLocation; });
+  return found;
+}
+
 Array computed_array(ComputedArraySpec given) {
   check_shape(given.shape, given.type.size);
   const auto spec = std::make_shared<const ComputedArraySpec>(std::move(given));
@@ -194,8 +203,7 @@ Array computed_array(ComputedArraySpec given) {
   const auto locator = std::make_shared<FunctionLocator>(spec, metadata.grid);
   metadata.codecs = locator->codecs(Box::of(metadata.grid.chunks));
   metadata.locator = locator;
-  // A handle needs a location, which a copy compares with its destination. Nothing is stored there.
-  return array_handle("memory://.headrace-computed", std::make_shared<NamedStore>(spec->name),
+  return array_handle(kComputedLocation, std::make_shared<NamedStore>(spec->name),
                       std::move(metadata));
 }
 

@@ -27,7 +27,7 @@ def test_version_is_the_projects():
         ("", "copy"),
         ("copy a.zarr", "DST"),
         ("copy a.zarr ''", "DST"),
-        ("copy a.zarr b.zarr c.zarr", "c.zarr"),
+        ("copy a.zarr b.zarr c.zarr", "--concat"),
         ("copy a.zarr b.zarr --chunks", "--chunks"),
         ("copy a.zarr b.zarr --chunks 8;8", "8;8"),
         ("copy a.zarr b.zarr --chunks 8,8", "chunks"),

@@ -160,7 +160,7 @@ def test_a_group_becomes_an_n5_container(image, tmp_path):
 @pytest.mark.parametrize(
     ("target", "options", "words"),
     [
-        ("b", ["--select", "0"], "is a group"),
+        ("b", ["--select", "depth=0"], "no axis"),
         ("b.npy", [], "holds one array"),
         ("climate.zarr/../other", ["--at", "0"], "offset"),
         ("b.n5", [], "climate.zarr/crs: N5 has no arrays without axes"),

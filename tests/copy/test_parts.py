@@ -16,7 +16,7 @@ import headrace as hr
 from cli_arrays import assert_holds, assert_tidy, cut_short, noise, opens, write_sharded, write_v2
 from cli_process import error_of, refused, run, started, stats
 from cloud_arrays import flags, open_with_peer
-from fault_server import forward_to
+from fault_server import files, forward_to
 from pyramid_model import assert_pyramid
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -138,14 +138,16 @@ def test_parts_of_a_copy_into_an_existing_array(values):
     assert_tidy("b.zarr")
 
 
-def test_a_petabyte_splits_into_ten_thousand_even_parts():
+def test_a_petabyte_splits_into_ten_thousand_even_parts(serve):
     shape = (50_000, 100_000, 100_000)
     zarr.create_array("a.zarr", shape=shape, dtype="u2", chunks=(1, 1024, 1024))
     layout = {"chunks": (64,) * 3, "shards": (512,) * 3}
-    whole = hr.plan("a.zarr", "b.zarr", **layout)
+    assert hr.plan("a.zarr", "b.zarr", **layout).objects == 0
+    source = f"{serve(files('.')).url}/a.zarr"  # No listing shows that it is empty.
+    whole = hr.plan(source, "b.zarr", **layout)
     assert whole.nbytes == 10**15 and whole.objects == 98 * 196 * 196
     for index in (0, 1, 4999, 7777, 9999):
-        objects = hr.plan("a.zarr", "b.zarr", part=(index, 10_000), **layout).objects
+        objects = hr.plan(source, "b.zarr", part=(index, 10_000), **layout).objects
         assert objects - whole.objects // 10_000 in (0, 1)
 
 

@@ -232,10 +232,12 @@ def test_gdals_notes_on_bands(file):
     assert (attrs["scales"], attrs.get("scale_factor")) == ([0.5, 2], None)
 
 
-def test_a_folder_states_only_what_holds_for_all_files(tmp_path):
+def test_a_folder_whose_files_differ_in_their_scale_is_unpacked(tmp_path):
     for day in range(5):
         geotiff(tmp_path / f"{day}.tif", nodata=-1, properties={"scales": [3 if day == 2 else 2]})
-    with pytest.warns(UserWarning, match="differ in their scale"):
-        attrs = hr.open(tmp_path).attrs
-    assert (attrs["crs"], attrs["_FillValue"]) == ("EPSG:32633", -1)
+    with pytest.warns(UserWarning, match="unpacked to float64"):
+        array = hr.open(tmp_path)
+    attrs = array.attrs
+    assert attrs["crs"] == "EPSG:32633"
+    np.testing.assert_array_equal(array[2], hr.open(tmp_path / "2.tif")[...] * 3.0)
     assert "scale_factor" not in attrs

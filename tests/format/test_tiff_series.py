@@ -200,19 +200,19 @@ def test_ome_never_leads_out_of_its_folder(tmp_path, name):
 
 def test_a_folder_is_stacked_in_natural_order(tmp_path):
     names = [
-        "t1_z2.tif",
-        "t1_z010.TIF",
-        "t1_z11.tiff",
-        "t2_z1.tif",
-        "t10_z0.tif",
-        "t" + "9" * 30 + ".tif",
+        "z2.tif",
+        "z010.TIF",
+        "z11.tiff",
+        "z21.tif",
+        "z100.tif",
+        "z" + "9" * 30 + ".tif",
     ]
     ways = [{"rowsperstrip": 3}, {"compression": "lzw"}, {"byteorder": ">"}, {"tile": (16, 16)}]
     ways += [{"truncate": True}, {"ome": True}]
     values = noise((6, 2, 20, 30))
     for name, planes, way in zip(names, values, ways, strict=True):
         write(tmp_path / name, planes, **way)
-    for litter in ("._t1_z2.tif", ".hidden.tif", "Thumbs.db"):
+    for litter in ("._z2.tif", ".hidden.tif", "Thumbs.db"):
         (tmp_path / litter).write_bytes(b"litter")
     (tmp_path / "more.tif").mkdir()
     check(tmp_path, values)
@@ -225,9 +225,7 @@ def test_a_folder_is_stacked_in_natural_order(tmp_path):
         "z-10 z-1.5 z-1.25 z0 z+2",
         "a_-3 a_-2 a_-1",
         "a-1 a-2 a-10",
-        "img.1.2 img.1.11 img.2.1",
         "s1.9 s1.10 s1.11",
-        "2024.1.9 2024.1.11 2024.2.1",
     ],
 )
 def test_decimal_points_and_signs_in_names(tmp_path, names):
@@ -256,16 +254,26 @@ def test_a_folder_of_one_file_keeps_its_axis(tmp_path):
 @pytest.mark.parametrize(
     "odd", [noise((8, 10)), noise((8, 9), "i2"), noise((2, 8, 9)), b"", b"text"]
 )
-def test_a_file_that_does_not_fit_its_folder_is_named_when_it_is_read(tmp_path, odd):
-    values = noise((8, 9))
-    write(tmp_path / "1.tif", values)
+def test_a_file_that_does_not_fit_its_folder_is_named(tmp_path, odd):
+    write(tmp_path / "1.tif", noise((8, 9)))
     (tmp_path / "2.tif").write_bytes(odd) if isinstance(odd, bytes) else write(
         tmp_path / "2.tif", odd
     )
-    array = hr.open(tmp_path)
-    np.testing.assert_array_equal(array[0], values)
-    with pytest.raises(hr.Error, match=r"2\.tif: is "):
-        array[...]
+    with pytest.raises(hr.Error, match=r"2\.tif: (is|has) "):
+        hr.open(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "names",
+    ["t1_z2 t1_z010 t2_z1 t10_z0", "img.1.2 img.1.11 img.2.1", "2024.1.9 2024.1.11 2024.2.1"],
+)
+def test_names_that_form_no_grid_are_stacked_only_on_request(tmp_path, names):
+    values = noise((len(names.split()), 8, 9))
+    for name, plane in zip(names.split(), values, strict=True):
+        write(tmp_path / f"{name}.tif", plane)
+    with pytest.raises(hr.UnsupportedError, match="--stack t"):
+        hr.open(tmp_path)
+    np.testing.assert_array_equal(hr.stack(tmp_path / "*.tif", "t"), values)
 
 
 def test_the_destination_of_a_copy_is_no_folder_of_tiffs(tmp_path):

@@ -110,8 +110,8 @@ def test_a_folder_that_cannot_be_arranged_is_refused_with_a_way_out():
     values = ramp((2, 3, 8, 8))
     write_folder("a{}_b{}.tif", values)
     assert "--dims" in refused("copy a p.zarr --pyramid 2", 1)
-    run("copy a p.zarr --pyramid 2 --dims t,y,x")
-    assert_pyramid("p.zarr", values.reshape(6, 8, 8), 2)
+    run("copy a p.zarr --pyramid 2 --dims t,c,y,x")
+    assert_pyramid("p.zarr", values, 2)
 
 
 def test_ndtiff_is_refused_with_a_way_out():

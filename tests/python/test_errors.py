@@ -35,7 +35,9 @@ def test_a_missing_array_is_a_file_not_found_error(tmp_path, path):
 
 def test_the_keys_of_a_dict_are_not_taken_for_an_offset(path):
     array = hr.create(path, (10, 10), "u2")
-    raises(TypeError, "in order", hr.copy, np.ones((1, 1), "u2"), array, at={0: 7, 1: 5})
+    raises(
+        TypeError, "axis must be a string", hr.copy, np.ones((1, 1), "u2"), array, at={0: 7, 1: 5}
+    )
     assert not array[:].any()
 
 
@@ -105,7 +107,7 @@ def test_a_refused_create_leaves_the_old_array_alone(path, arguments, builtin, w
         ({"threads": 0}, ValueError, "threads"),
         ({"threads": 2**40}, ValueError, "threads"),
         ({"chunks": (3, 4), "shards": (8, 8)}, ValueError, "multiple"),
-        ({"select": np.s_[8]}, IndexError, "out of bounds"),
+        ({"select": np.s_[8]}, IndexError, "outside axis 0"),
         ({"select": np.s_[::-1]}, ValueError, "backwards"),
         ({"select": [1, 2]}, IndexError, "index arrays"),
         ({"at": (3, 0), "overwrite": False}, IndexError, "10"),

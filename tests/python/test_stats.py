@@ -163,7 +163,8 @@ def test_one_command_makes_one_timeline(source, serve):
 def test_each_call_from_python_starts_the_trace_afresh(source):
     for name in ("b.zarr", "c.zarr"):
         hr.copy(source, name, codec="gzip", trace=Path("trace.json"))
-        assert names_in("trace.json").count("call") == 1
+        calls = spans_in("trace.json")["calls", 1]
+        assert sum(call["args"]["bytes_written"] > 0 for call in calls) == 1
 
 
 def test_a_copy_on_an_executor_traces_each_task_and_holds_the_file_until_it_ends(source):

@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from pathlib import Path
 
 import numpy as np
 import zarr
@@ -71,7 +72,7 @@ def attributes_of(path):
 
 def ome_of(path):
     attributes = attributes_of(path)
-    return attributes["ome"] if (path / "zarr.json").exists() else attributes
+    return attributes["ome"] if Path(path, "zarr.json").exists() else attributes
 
 
 def group_paths(root):
@@ -86,7 +87,7 @@ def assert_models_accept(root):
     """ome-zarr-models checks each group that has OME-Zarr's keys, with all that it lists."""
     from ome_zarr_models import v04, v05, v06
 
-    models = v04
+    root, models = Path(root), v04
     if (root / "zarr.json").exists():
         models = v06 if attributes_of(root).get("ome", {}).get("version") == "0.6" else v05
     kinds = {"multiscales": models.Image, "image-label": models.ImageLabel}

@@ -355,7 +355,6 @@ ArrayOrGroup open_or_join(const Location& location, Array::Mode mode, const Memb
 
 RunOptions without_progress(RunOptions run) {
   run.progress = {};
-  run.trace.reset();
   return run;
 }
 

@@ -103,10 +103,10 @@ StartDecision decide(Store& store, const WriteIntent& intent, bool checks_progre
   }
 
   SavedProgress progress = SavedProgress::valid;
-  if (found->source_version != intent.job.source_version) {
-    progress = SavedProgress::source_changed;
-  } else if (!intent.resumable) {
+  if (!intent.resumable) {
     progress = SavedProgress::lost;
+  } else if (found->source_version != intent.job.source_version) {
+    progress = SavedProgress::source_changed;
   } else if (checks_progress) {
     progress = check_progress(*found, intent);
   }
