@@ -254,11 +254,12 @@ def year(path: Path, scale: float) -> None:
     """
     import netCDF4
 
-    weather = Weather(181, 360)
+    weather, rng = Weather(181, 360), np.random.default_rng(SEED)
     path.mkdir(parents=True)
     for day in range(scaled(365, scale)):
-        date = np.datetime64("2021-01-01") + day
+        date = np.datetime64("2021-01-01") + np.timedelta64(day, "D")
         values = np.stack([weather.at(24 * day + hour) for hour in range(24)])
+        values += rng.normal(0, 0.05, values.shape)  # Or the series would repeat.
         axes = {"time": range(24), "latitude": range(90, -91, -1), "longitude": range(360)}
         with netCDF4.Dataset(path / f"{date}.nc", "w") as file:
             for name, positions in axes.items():

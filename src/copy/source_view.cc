@@ -38,11 +38,12 @@ ArrayOrGroup join(const Sources& sources, CopyOptions& options, Call& call) {
     fail(ErrorKind::invalid_argument, "give either concat or stack, not both");
   const bool stacks = !options.stack.empty();
   const std::string axis = std::exchange(stacks ? options.stack : options.concat, {});
-  ArrayOrGroup joined = join_sources(sources,
-                                     {stacks ? JoinRequest::Kind::stack : JoinRequest::Kind::concat,
-                                      axis, take_filter(options), std::exchange(options.series, {}),
-                                      options.dims, options.unpack ? std::nullopt : options.dtype},
-                                     call);
+  ArrayOrGroup joined =
+      join_sources(sources,
+                   {stacks ? JoinRequest::Kind::stack : JoinRequest::Kind::concat, axis,
+                    take_filter(options), std::exchange(options.series, {}), options.dims,
+                    options.unpack ? unpacked_type_for(options) : options.dtype},
+                   call);
   // The names may be for the axes of the sources alone.
   if (const auto* array = std::get_if<Array>(&joined);
       array != nullptr && stacks && !options.dims.empty()) {

@@ -32,19 +32,32 @@ ObjectPointer open_object(Store& store, const Metadata& metadata, std::int64_t n
   if (!metadata.sharding) {
     return std::make_shared<StoredObject>(open_by_key(store, metadata, number, options, call));
   }
+  return open_shard(store, metadata, number, {}, call).first;
+}
+
+std::pair<ObjectPointer, ByteRange> open_shard(Store& store, const Metadata& metadata,
+                                               std::int64_t number, MutableBytes space,
+                                               Call& call) {
   auto stored = std::make_shared<StoredObject>();
   stored->key = metadata.key(number);
   ShardIndex index(*metadata.sharding, metadata.grid.slots());
-  stored->object = store.open(
-      stored->key, {.head = index.bytes(), .from_end = !metadata.sharding->index_at_start}, call);
-  if (!stored->object) return stored;
+  const MutableBytes entries = index.bytes();
+  const bool from_end = !metadata.sharding->index_at_start;
+  const bool reads_chunks = space.size() > entries.size();
+  stored->object = store.open(stored->key, {reads_chunks ? space : entries, from_end}, call);
+  if (!stored->object) return {stored, {}};
+  const std::uint64_t size = stored->object->size();
+  const std::uint64_t read = reads_chunks ? std::min<std::uint64_t>(size, space.size()) : 0;
+  if (read >= entries.size())
+    std::ranges::copy(space.subspan(from_end ? read - entries.size() : 0, entries.size()),
+                      entries.begin());
   try {
-    index.check(stored->object->size());
+    index.check(size);
   } catch (const Error& error) {
     rethrow_with_name(store.name(stored->key), error);
   }
   stored->index = std::move(index);
-  return stored;
+  return {stored, {from_end ? size - read : 0, read}};
 }
 
 StoredObject open_without_index(Store& store, const Metadata& metadata, std::int64_t number,

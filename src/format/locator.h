@@ -73,6 +73,11 @@ class Locator {
 ObjectPointer open_object(Store& store, const Metadata& metadata, std::int64_t number,
                           const OpenOptions& options, Call& call);
 
+// The same for a shard. If `space` is larger than the index, the request fills it with the bytes
+// next to the index too, and the result has their range.
+std::pair<ObjectPointer, ByteRange> open_shard(Store& store, const Metadata& metadata,
+                                               std::int64_t number, MutableBytes space, Call& call);
+
 // Opens the object with this number only to learn its version and its size. It reads neither a
 // shard's index, which may be large, nor an N5 block's header, so the result cannot find() a chunk.
 StoredObject open_without_index(Store& store, const Metadata& metadata, std::int64_t number,

@@ -193,6 +193,8 @@ std::optional<ValueEncoding> ArrayJoin::common_encoding() const {
     if (!common.missing.empty()) common.missing = {parse_fill(INT64_MIN, common.type)};
     return common;
   }
+  if (options_.common_type && options_.common_type->kind == DataType::Kind::floating)
+    floating = *options_.common_type;
   if (unpacks && is_convertible(first.type, floating)) {
     context_.warn(options_.name, fmt::format("the sources differ in their packing or their missing "
                                              "value, so the values are unpacked to {}",

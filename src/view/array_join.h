@@ -13,7 +13,8 @@ namespace headrace {
 struct JoinOptions {
   JoinAxis axis;
   std::string name;  // Of the result, for messages.
-  // What sources of different types are cast to. Without it, they are refused.
+  // What sources of different types are cast to. Without it, they are refused. If it is a
+  // floating type, sources that must be unpacked get it too.
   std::optional<DataType> common_type = {};
   // Sources on different grids give a warning and not an error, and axis names may differ.
   bool lenient = false;

@@ -107,15 +107,23 @@ void StoredSource::for_each_chunk(const Box& step, PrefetchBuffer* fetched,
   });
 }
 
-void StoredSource::open(std::int64_t number, std::size_t head, PrefetchBuffer& fetched) {
+void StoredSource::open(std::int64_t number, std::size_t head, PrefetchBuffer& fetched,
+                        bool whole_shard) {
   const ScopedTimer timed(call_, Work::storage);
   fetched.object = cache_.get({reinterpret_cast<std::uintptr_t>(cache_id_), number}, [&] {
-    ObjectPointer opened = open_object(*region_.store, *region_.metadata, number,
-                                       {.head = fetched.unused().first(head)}, call_);
-    note_opened(number, *opened);
-    if (opened->object && !opened->index) {
-      fetched.note({0, std::min<std::uint64_t>(head, opened->object->size())});
+    ObjectPointer opened;
+    ByteRange read;
+    if (whole_shard) {
+      std::tie(opened, read) =
+          open_shard(*region_.store, *region_.metadata, number, fetched.unused(), call_);
+    } else {
+      opened = open_object(*region_.store, *region_.metadata, number,
+                           {.head = fetched.unused().first(head)}, call_);
+      if (opened->object && !opened->index)
+        read.size = std::min<std::uint64_t>(head, opened->object->size());
     }
+    note_opened(number, *opened);
+    fetched.note(read);
     if (!owner_) return opened;
     // The members of a pair are destroyed in reverse order, so the object goes before its store.
     const auto both =
@@ -190,6 +198,26 @@ bool StoredSource::wants_whole(const Box& part, const Dims& chunk) const {
   return 4 * wanted_span > 3 * codecs_.size();
 }
 
+// Whether the step wants all of every chunk that its shard has, which then come with the index.
+bool StoredSource::wants_whole_shard(const Box& step) const {
+  if (!region_.metadata->sharding) return false;
+  const Grid& grid = region_.grid;
+  const Box chunks = region_.window.cells(step, grid.chunks);
+  for (int axis = 0; axis < grid.rank(); ++axis) {
+    const bool reaches_end = chunks.hi[axis] % grid.slots_along[axis] == 0 ||
+                             chunks.hi[axis] * grid.chunks[axis] >= grid.shape[axis];
+    if (chunks.lo[axis] % grid.slots_along[axis] != 0 || !reaches_end ||
+        region_.window.step[axis] > grid.chunks[axis]) {
+      return false;
+    }
+  }
+  bool all = true;
+  region_.window.for_each_cell(step, grid.chunks, [&](const Box& part, const Dims& chunk) {
+    all = all && wants_whole(part, chunk);
+  });
+  return all;
+}
+
 void StoredSource::fetch_chunks(const Box& step, PrefetchBuffer& fetched,
                                 MemoryReservation& reservation) {
   const Grid& grid = region_.grid;
@@ -198,7 +226,8 @@ void StoredSource::fetch_chunks(const Box& step, PrefetchBuffer& fetched,
   const Dims first = region_.window.cells(step, grid.chunks).lo;
   const bool read_on_open = !region_.metadata->sharding && wants_whole(step, first);
   open(grid.object_of(first),
-       read_on_open ? fetched.unused().size() : std::min(head_, fetched.unused().size()), fetched);
+       read_on_open ? fetched.unused().size() : std::min(head_, fetched.unused().size()), fetched,
+       wants_whole_shard(step));
 
   Workspace workspace(reservation, call_);
   std::vector<ByteRange> ranges;

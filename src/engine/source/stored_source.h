@@ -73,11 +73,13 @@ class StoredSource final : public ChunkedSource {
   ObjectCache& cache() { return cache_; }
 
  private:
-  void open(std::int64_t number, std::size_t head, PrefetchBuffer& fetched);
+  void open(std::int64_t number, std::size_t head, PrefetchBuffer& fetched,
+            bool whole_shard = false);
   void note_opened(std::int64_t number, const StoredObject& stored);
   void visit_object(const Box& box, PrefetchBuffer& fetched, const ChunkVisitor& visitor);
   void fetch_chunks(const Box& step, PrefetchBuffer& fetched, MemoryReservation& reservation);
   bool wants_whole(const Box& part, const Dims& chunk) const;
+  bool wants_whole_shard(const Box& step) const;
 
   const ArrayRegion& region_;
   const Chain& codecs_;

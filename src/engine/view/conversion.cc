@@ -4,6 +4,8 @@
 #include <cmath>
 #include <cstring>
 
+#include <climits>
+#include <limits>
 #include "base/fail.h"
 #include "base/fingerprint.h"
 #include "codec/numbers.h"
@@ -26,6 +28,12 @@ NumberType number_type(const DataType& type) {
 }
 
 bool is_integer(const NumberType& type) { return !type.floating() && type.kind != Kind::boolean; }
+
+double as_double(const NumberType& type, const Fill& value) {
+  double number = 0;
+  cast_numbers(type, value.value().data(), kDouble, &number, 1);
+  return number;
+}
 
 // Converts up to kNumberBatch numbers. `wanted_` has what each result should be, and the last step
 // compares that with what the type has made of it.
@@ -65,12 +73,6 @@ class BatchConverter {
   }
 
  private:
-  static double as_double(const NumberType& type, const Fill& value) {
-    double number = 0;
-    cast_numbers(type, value.value().data(), kDouble, &number, 1);
-    return number;
-  }
-
   bool find_missing(const std::byte* in, std::size_t count) {
     bool any = false;
     for (std::size_t i = 0; i < count; ++i) any |= is_missing_[i] = std::isnan(wanted_[i]);
@@ -135,9 +137,42 @@ class BatchConverter {
   std::array<bool, kNumberBatch> is_missing_ = {};
 };
 
+// Unpacks short integers in one pass, which the compiler vectorises. That is the common case, and
+// several times as fast. Returns false if the conversion is another, or if a result may not fit.
+template <typename From, typename To>
+bool unpack_as(const Conversion& conversion, const std::byte* in, std::byte* out,
+               std::size_t count) {
+  const double scale = conversion.scale;
+  const double offset = conversion.offset;
+  const To marker = conversion.marker ? load<To>(conversion.marker->value().data()) : NAN;
+  const bool fits = 0x1p16 * std::abs(scale) + std::abs(offset) < std::numeric_limits<To>::max();
+  if (!fits || !std::isnan(marker) || conversion.missing.size() > 1) return false;
+  const bool marks = conversion.marker && !conversion.missing.empty();
+  const int missing = marks ? load<From>(conversion.missing.front().value().data()) : INT_MAX;
+  for (std::size_t i = 0; i < count; ++i) {
+    const int number = load<From>(in + i * sizeof(From));
+    const auto unpacked = static_cast<To>(number * scale + offset);
+    store(out + i * sizeof(To), number == missing ? marker : unpacked);
+  }
+  return true;
+}
+
+template <typename To>
+bool unpack_to(const Conversion& conversion, const std::byte* in, std::byte* out,
+               std::size_t count) {
+  const DataType& from = conversion.from;
+  if (conversion.to != DataType{Kind::floating, sizeof(To)} || from.size != 2) return false;
+  if (from.kind == Kind::signed_integer)
+    return unpack_as<std::int16_t, To>(conversion, in, out, count);
+  return from.kind == Kind::unsigned_integer &&
+         unpack_as<std::uint16_t, To>(conversion, in, out, count);
+}
+
 }  // namespace
 
 std::size_t Conversion::apply(const std::byte* in, std::byte* out, std::size_t count) const {
+  if (unpack_to<float>(*this, in, out, count) || unpack_to<double>(*this, in, out, count))
+    return count;
   const std::size_t parts = from.kind == Kind::complex ? 2 : 1;
   BatchConverter converter(*this);
   for (std::size_t done = 0; done < count * parts; done += kNumberBatch) {
@@ -153,6 +188,14 @@ std::optional<Fill> Conversion::apply(const Fill& value) const {
   std::vector<std::byte> result(to.size);
   if (apply(value.value().data(), result.data(), 1) == 0) return std::nullopt;
   return Fill(result, to);
+}
+
+bool Conversion::is_identity() const {
+  const auto is_nan = [&](const Fill& value) {
+    return std::isnan(as_double(number_type(to), value));
+  };
+  return from == to && scale == 1 && offset == 0 &&
+         (!marker || (is_nan(*marker) && std::ranges::all_of(missing, is_nan)));
 }
 
 void Conversion::refuse(const std::byte* value, const std::string& array) const {

@@ -41,6 +41,7 @@ struct Conversion {
   // Throws ErrorKind::overflow for this value of the array with this name.
   [[noreturn]] void refuse(const std::byte* value, const std::string& array) const;
   // Differs between conversions that give different results.
+  bool is_identity() const;
   std::uint64_t fingerprint() const;
 };
 

@@ -6,6 +6,8 @@
 #include "base/walk.h"
 #include "engine/journal/source_version_log.h"
 #include "engine/view/leaf_walk.h"
+#include "store/listing_snapshot.h"
+#include "store/open_store.h"
 
 namespace headrace {
 namespace {
@@ -15,10 +17,37 @@ constexpr std::size_t kLeavesPerBatch = 1024;
 // Each of those listings gets this part of the limit.
 constexpr std::uint64_t kLeafLimitDivisor = 16;
 
+// With fewer leaves, their own listings run all at once.
+constexpr std::size_t kMinLeavesForSnapshot = 64;
+// The pages of one listing come one after another. With more objects than this for each leaf, they
+// would take longer than the leaves' concurrent listings.
+constexpr std::size_t kSnapshotObjectsPerLeaf = 20;
+
+// Lists the nearest folder that has all the view's leaves, if that saves requests.
+std::optional<ListingSnapshot> list_common_folder(const ArrayRegion& view, Call& call) {
+  if (!view.store->remote()) return std::nullopt;
+  std::optional<Parent> folder;
+  std::size_t leaves = 0;
+  for (LeafWalk walk(view, view.all()); walk.next(); ++leaves) {
+    const Location own = walk.leaf().location();
+    if (leaves == 0) folder = parent_of(own);
+    while (folder && !own.url.starts_with(folder->location.url))
+      folder = parent_of(folder->location);
+    if (!folder) return std::nullopt;
+  }
+  if (leaves < kMinLeavesForSnapshot) return std::nullopt;
+  return ListingSnapshot::take(open_store(folder->location), leaves * kSnapshotObjectsPerLeaf,
+                               call.memory_limit() / kLeafLimitDivisor, call);
+}
+
 class ViewLister {
  public:
   ViewLister(const ArrayRegion& view, bool details, std::uint64_t memory_limit, Call& call)
-      : view_(view), details_(details), memory_limit_(memory_limit), call_(call) {
+      : view_(view),
+        details_(details),
+        memory_limit_(memory_limit),
+        call_(call),
+        snapshot_(list_common_folder(view, call)) {
     all_.occupancy = {view.grid.objects_along,
                       listing_memory(view, memory_limit) / sizeof(std::int64_t)};
   }
@@ -42,7 +71,9 @@ class ViewLister {
     LeafWalk walk(view_, box);
     walk.next();
     const Array array = walk.leaf().open(call_);
-    const ArrayRegion own = walk.mapping().region(*array.state().store, array.state().metadata);
+    Store& store = *array.state().store;
+    const std::unique_ptr<Store> listed = snapshot_ ? snapshot_->below(store) : nullptr;
+    const ArrayRegion own = walk.mapping().region(listed ? *listed : store, array.state().metadata);
     ObjectListing found = list_objects(own, details_, memory_limit_ / kLeafLimitDivisor, call_);
     const bool is_full = std::cmp_equal(found.objects, own.objects(own.all()).volume());
     // Absent objects are not requested, so nothing else would show that the array is gone.
@@ -76,6 +107,7 @@ class ViewLister {
   const bool details_;
   const std::uint64_t memory_limit_;
   Call& call_;
+  const std::optional<ListingSnapshot> snapshot_;
   std::mutex mutex_;  // Guards all below.
   ObjectListing all_ = {.listed = true};
   bool is_full_ = true;

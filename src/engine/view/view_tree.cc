@@ -277,6 +277,7 @@ ViewPointer rearranged(ViewPointer child, const Dims& axes, const Window& window
 }
 
 ViewPointer converted(ViewPointer child, Conversion conversion) {
+  if (conversion.is_identity()) return child;
   return std::make_shared<ConvertingNode>(std::move(child), std::move(conversion));
 }
 
