@@ -15,8 +15,8 @@ from .errors import InvalidArgumentError
 if TYPE_CHECKING:
     from ._array import Array
 
-# Dask takes seconds and about a gigabyte to hold a graph of this many tasks.
-_MAX_TASKS = 1 << 20
+# With this many tasks, Dask takes seconds and over a gigabyte to compute even one of them.
+_MAX_TASKS = 1 << 22
 
 
 def dask_array_module() -> Any:

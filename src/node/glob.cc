@@ -165,10 +165,12 @@ bool glob_matches(std::string_view pattern, std::string_view name) {
 
 std::vector<Location> Loader::glob(const Location& pattern, const RunOptions& run) {
   Call call(run);
-  return expand_wildcards(pattern, call);
+  std::vector<Location> found;
+  for_each_match(pattern, call, [&](const Location& match) { found.push_back(match); });
+  return found;
 }
 
-std::vector<Location> expand_wildcards(const Location& pattern, Call& call) {
+void for_each_match(const Location& pattern, Call& call, FunctionRef<void(const Location&)> visit) {
   const bool local = pattern.url.find("://") == std::string::npos;
   const std::string url = local ? os::with_slashes(pattern.url) : pattern.url;
   const std::string scheme = lowercase(url.substr(0, url.find("://")));
@@ -177,7 +179,7 @@ std::vector<Location> expand_wildcards(const Location& pattern, Call& call) {
   const std::size_t wild =
       web ? url.substr(0, url.find('?')).find('*') : url.find_first_of(kWildcards);
   if (wild == std::string::npos || (!web && os::status(with_absolute_url(pattern).url))) {
-    return {with_absolute_url(pattern)};
+    return visit(with_absolute_url(pattern));
   }
   const std::size_t slash = url.rfind('/', wild);
   const std::size_t start = slash == std::string::npos ? 0 : slash + 1;
@@ -186,12 +188,9 @@ std::vector<Location> expand_wildcards(const Location& pattern, Call& call) {
   root = with_absolute_url(std::move(root));
   const std::shared_ptr<Store> store = open_store(root);
   const std::string_view rest = std::string_view(url).substr(start);
-  std::vector<Location> found;
-  for (const std::string& path : GlobExpander(*store, call).expand(rest)) {
-    found.push_back(location_below(root, path));
-  }
-  if (found.empty()) fail(ErrorKind::not_found, "{}: matches nothing", store->name(rest));
-  return found;
+  const auto paths = GlobExpander(*store, call).expand(rest);
+  if (paths.empty()) fail(ErrorKind::not_found, "{}: matches nothing", store->name(rest));
+  for (const std::string& path : paths) visit(location_below(root, path));
 }
 
 }  // namespace headrace

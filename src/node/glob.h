@@ -2,8 +2,8 @@
 #pragma once
 
 #include <string_view>
-#include <vector>
 
+#include "base/function_ref.h"
 #include "headrace/location.h"
 #include "runtime/call.h"
 
@@ -13,6 +13,6 @@ namespace headrace {
 bool glob_matches(std::string_view pattern, std::string_view name);
 
 // As Loader::glob(): expands a path or a URL by listing the store.
-std::vector<Location> expand_wildcards(const Location& pattern, Call& call);
+void for_each_match(const Location& pattern, Call& call, FunctionRef<void(const Location&)> visit);
 
 }  // namespace headrace

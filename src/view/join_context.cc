@@ -31,7 +31,7 @@ std::uint64_t limit_for_summaries(const Call& call) {
   if (!call.options().memory && !settings().memory_was_set) return UINT64_MAX;
   const std::uint64_t taken = call.options().whole_process ? os::resident_memory() : 0;
   const std::uint64_t free = call.memory_limit() - std::min(call.memory_limit(), taken);
-  return std::max(free / 4 * 3, kAlwaysAllowedSummaries);
+  return std::max(free / 3 * 2, kAlwaysAllowedSummaries);
 }
 
 }  // namespace

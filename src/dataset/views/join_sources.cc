@@ -281,7 +281,7 @@ void for_each_expanded(const Sources& sources, Call& call,
   if (sources.empty()) fail(ErrorKind::invalid_argument, "there is no source");
   const auto expand = [&](const Location& pattern) {
     if (has_fields(pattern.url)) return visit(with_absolute_url(pattern));
-    std::ranges::for_each(expand_wildcards(pattern, call), visit);
+    for_each_match(pattern, call, [&](const Location& match) { visit(match); });
   };
   for (const NodeOrLocation& source : sources) {
     call.check();
@@ -301,7 +301,7 @@ ArrayOrGroup join_by_fields(Location pattern, const MemberFilter& filter, Call& 
   Location source = pattern;
   source.url = fields_as_wildcards(pattern.url);
   std::vector<std::string> urls;
-  for (Location& match : expand_wildcards(source, call)) urls.push_back(std::move(match.url));
+  for_each_match(source, call, [&](const Location& match) { urls.push_back(match.url); });
   const FieldGrid grid = arrange_by_fields(pattern.url, urls);
   for (const std::string& warning : grid.warnings) call.warn(warning);
   SourceList list;

@@ -6,6 +6,9 @@
 #include "base/walk.h"
 #include "engine/journal/source_version_log.h"
 #include "engine/view/leaf_walk.h"
+#include "runtime/memory_costs.h"
+#include "runtime/parallel_for.h"
+#include "runtime/settings.h"
 #include "store/listing_snapshot.h"
 #include "store/open_store.h"
 
@@ -57,7 +60,15 @@ class ViewLister {
     for (LeafWalk walk(view_, view_.all()); walk.next();) {
       batch.push_back(walk.mapping().box);
       if (batch.size() < kLeavesPerBatch && !walk.is_last()) continue;
-      for_each_request(batch.size(), *view_.store, call_, [&](std::size_t at) { list(batch[at]); });
+      const auto list_one = [&](std::size_t at) { list(batch[at]); };
+      if (view_.store->remote()) {
+        for_each_request(batch.size(), *view_.store, call_, list_one);
+      } else {
+        const auto wanted = std::min<std::size_t>(
+            batch.size(), call_.options().threads.value_or(settings().threads));
+        const ExtraThreads threads(wanted, kRequestMemory, call_.memory_limit(), call_);
+        parallel_for(batch.size(), threads.width(), call_, list_one);
+      }
       batch.clear();
     }
     all_.occupancy.seal();
