@@ -1,7 +1,6 @@
 """Any object with `shape`, `dtype` and slicing, as an array that the library reads in tiles."""
 
 import threading
-import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -14,11 +13,14 @@ from ._arguments import to_dims, to_shape
 from ._array import Array
 from ._attributes import attributes_json
 from ._location import Location
+from ._run import warn
 from ._types import VARIABLE_LENGTH, to_dtype, to_native_values
-from .errors import Error, HeadraceWarning, InvalidArgumentError
+from .errors import Error, InvalidArgumentError
 
 # The objects of other packages are read by one thread at a time.
 _THREAD_SAFE_PACKAGES = ("dask", "headrace", "numpy", "torch", "zarr")
+# These tie an HDF5 dataset to its dimension scales, and mean nothing outside the file.
+_HDF5_REFERENCES = ("DIMENSION_LIST", "REFERENCE_LIST")
 
 
 def is_array_like(source: object) -> bool:
@@ -126,9 +128,6 @@ def _attributes_of(source: Any) -> str:
             attributes_json({name: kept[name]})
         except Error:
             del kept[name]
-            warnings.warn(
-                f"the attribute {name!r} is not JSON, and is left out",
-                HeadraceWarning,
-                stacklevel=1,
-            )
+            if name not in _HDF5_REFERENCES:
+                warn(f"the attribute {name!r} is not JSON, and is left out")
     return attributes_json(kept)

@@ -73,9 +73,13 @@ def run_options(
     )
 
 
+def warn(message: str) -> None:
+    warnings.warn(message, HeadraceWarning, stacklevel=_depth_of_caller())
+
+
 def _log(level: int, message: str) -> None:
     if level == _WARNING:
-        warnings.warn(message, HeadraceWarning, stacklevel=_depth_of_caller())
+        warn(message)
     else:
         _logger.log(logging.INFO if level == _INFO else logging.DEBUG, "%s", message)
 

@@ -18,8 +18,9 @@ class CopyCommand final : public Command {
     return {"copy", "Copy an array or a group, optionally into a new layout.", R"(Examples:
   headrace copy scan.zarr sharded.zarr --chunks 64,64,64 --shards 512,512,512 --memory 256MiB
   headrace copy stack.tif stack.ome.zarr --pyramid auto --voxel-size 2,0.5,0.5
-  headrace copy 'era5/*.nc' era5.zarr --concat time --variables t2m,u10
+  headrace copy 'era5/*.nc' era5.zarr --concat time --unpack
   headrace copy tomorrow.nc era5.zarr --append time
+  headrace copy era5.zarr start.zarr --variables t2m,u10 --select time=0:48
   headrace copy more.zarr tokens.zarr --select :1000000 --at 1376090583
 
 Run an interrupted copy again to resume it.)"};

@@ -231,6 +231,13 @@ def meaning_seeds(_folder):
         yield MARK.join(json.dumps(each).encode() for each in pair)
 
 
+BDV_XML = """<SpimData><SequenceDescription><ImageLoader format="bdv.hdf5"><hdf5>a.h5</hdf5>
+</ImageLoader><ViewSetups><ViewSetup><id>0</id><voxelSize><size>1 1 2</size></voxelSize><attributes>
+<tile>1</tile></attributes></ViewSetup></ViewSetups></SequenceDescription><ViewRegistrations>
+<ViewRegistration setup="0"><ViewTransform><affine>1 0 0 5 0 1 0 6 0 0 2 7</affine></ViewTransform>
+</ViewRegistration></ViewRegistrations></SpimData>"""
+
+
 def text_seeds(_folder):
     journal = {"headrace_journal": 1, "job": "a", "source_version": "b", "target_version": "c"}
     journal |= {"source": "s", "at": [1], "objects": 9, "finished": 3, "stored": 2}
@@ -244,6 +251,12 @@ def text_seeds(_folder):
             '[["a","U2",[2]],["b",[["c","f4"]]]]',
         ),
         *("z=2um,y=500nm,t=5s", "c0_z-0.5.tif/c0_z1.tif/c1_z-0.5.tif/c1_z1.tif"),
+        *(
+            "time=0:744,level=-3",
+            "t{t}_{c}.tif/t1_a.tif/t1_b.tif/t2_a.tif/t2_b.tif",
+            '# a\r\n"b c"\n',
+        ),
+        *("hours since 1900-01-01 00:00:0.5 -6:00", "d since -4713-1-1T12Z", BDV_XML),
         *("https://u:p@[::1]:8/a%20b?q#f", "2015-08-30T12:36:00.5+02:00"),
         *("Sun, 30 Aug 2015 12:36:00 GMT", "[profile 'a']\nregion = b\ns3 =\n  style = path\n"),
         *('{"a": [NaN, -Infinity, 1e400, 18446744073709551616, "\\ud800"]}', json.dumps(journal)),

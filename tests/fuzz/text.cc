@@ -17,15 +17,42 @@
 #include "store/s3/aws_config.h"
 
 #include <nlohmann/json.hpp>
+#include "dataset/views/source_names.h"
+#include "format/bdv/bdv_xml.h"
+#include "meaning/cf_time.h"
+
+namespace headrace {
+namespace {
+
+void parse_time_units(std::string_view text) {
+  for (const char* calendar : {"standard", "julian", "noleap", "360_day"}) {
+    const Packing epoch = {.units = "days since 1970-01-01", .calendar = calendar};
+    const auto units = TimeUnits::parse({.units = std::string(text), .calendar = calendar});
+    if (!units) continue;
+    const std::array all = {TimeUnits::parse(epoch).value(), *units};
+    units->rebase(all.front());
+    units->integer_rebase(all.front());
+    common_time_units(epoch, all);
+  }
+}
+
+}  // namespace
+}  // namespace headrace
 
 void headrace::fuzz::run(std::string_view input) {
   attempt([&] { parse_size(input); });
   attempt([&] { Blocking::parse(input); });
   attempt([&] { parse_selection(input); });
+  attempt([&] { parse_named_selection(input); });
+  attempt([&] { parse_source_list(input); });
+  attempt([&] { parse_bdv_xml(input); });
+  parse_time_units(input);
   AxisList axes = named_axes({"t", "z", "y", "x"}, 4);
   attempt([&] { apply_voxel_size(input, axes); });
   std::vector<std::string> names;
   for (const std::string_view name : split(input, '/')) names.emplace_back(name);
+  attempt([&] { arrange_by_fields(names.front(), names); });
+  fields_as_wildcards(input);
   tiff::sort_file_names(names);
   tiff::axes_in_names(names);
   attempt([&] { to_text(parse_journal(input, "journal")); });

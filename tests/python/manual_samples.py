@@ -37,6 +37,39 @@ def weather(path):
         variable[:] = ramp(variable.shape)
 
 
+def daily_file(path, day):
+    """Each day has its own origin of time."""
+    import netCDF4
+
+    shape = {"time": 24, "latitude": 32, "longitude": 64}
+    with netCDF4.Dataset(path, "w") as file:
+        for name, length in shape.items():
+            file.createDimension(name, length)
+        file.createVariable("time", "i4", "time")[:] = range(24)
+        file["time"].units = f"hours since 2021-01-{day:02}"
+        for name in ("t2m", "u10"):
+            variable = file.createVariable(name, "i2", tuple(shape))
+            variable.scale_factor = 0.01
+            variable[:] = ramp(variable.shape) % 100
+
+
+def daily_files(path):
+    path.mkdir()
+    for day in (1, 2, 3):
+        daily_file(path / f"2021-01-{day:02}.nc", day)
+
+
+def cache_list(path):
+    tokens(5000)(path.with_name("cache.zarr"))
+    path.write_text(f"{path.with_name('cache.zarr')}\n" * 2)
+
+
+def planes(path):
+    path.mkdir()
+    for t, c, z in np.ndindex(2, 2, 3):
+        tifffile.imwrite(path / f"img_t{t}_c{c}_z{z}.tif", ramp((30, 40)))
+
+
 def stack(path):
     tifffile.imwrite(path, ramp((20, 300, 400)))
 
@@ -64,7 +97,11 @@ SAMPLES = {
     "more.zarr": tokens(1_200_000),
     "tokens.zarr": tokens(1_400_000_000),
     "era5.nc": weather,
-    "stack.tif": stack,
+    "era5": daily_files,
+    "tomorrow.nc": lambda path: daily_file(path, 4),
+    "caches.txt": cache_list,
+    "acq": planes,
+    **dict.fromkeys(("stack.tif", "dapi.tif", "gfp.tif"), stack),
     "in.zarr": image,
     "image.ome.zarr": image,
     "plate.zarr": plate,

@@ -12,6 +12,7 @@ import zarr
 import headrace as hr
 from cli_arrays import assert_holds, noise, objects, write_v2
 from cli_process import MIB, measured, refused, run
+from fault_server import forward_to
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path", "without_sync")
 
@@ -173,3 +174,21 @@ def test_the_command_selects_casts_and_stacks():
     run("copy s0 s1 out --stack c --dims y,x --select 'x=1:5, y=2' --dtype float32")
     assert_holds("out", np.stack(parts)[:, 2, 1:5].astype("f4"))
     assert hr.open("out").dims == ("c", "x")
+
+
+def test_sources_in_a_bucket_share_a_listing_and_take_two_requests_each(minio, serve):
+    bucket, server = minio.new_bucket(), serve(forward_to(minio.url))
+    parts = [noise((50 + n,), n) for n in range(80)]
+    for number, values in enumerate(parts):
+        hr.copy(values, f"s/{number}", chunks=(256,), shards=(1024,))
+    minio.upload_folder(Path("s"), bucket, "s")
+    options = {"concat": 0, "chunks": (8192,), "src_options": minio.options(server.url)}
+    hr.copy(f"s3://{bucket}/s/*", "out", **options)
+    assert_holds("out", np.concatenate(parts))
+    assert sum("list-type" in request.target for request in server.log) <= 5
+    assert sum("/c/0" in request.target.partition("?")[0] for request in server.log) == 80
+
+    hr.copy(f"s3://{bucket}/s/*", "parts", part=(0, 2), **options | {"chunks": (1000,)})
+    hr.open(f"s3://{bucket}/s/3", "r+", minio.options())[0] = 99
+    with pytest.raises(hr.ChangedError):
+        hr.copy(f"s3://{bucket}/s/*", "parts", part=(1, 2), **options | {"chunks": (1000,)})

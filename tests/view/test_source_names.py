@@ -92,3 +92,9 @@ def test_a_name_that_only_looks_like_a_pattern_is_itself():
         np.save(name, noise((3,)))
         hr.copy(name, "out", overwrite=True)
         assert_holds("out", noise((3,)))
+    hr.copy(noise((3,)), "memory://names/d[1]")
+    hr.copy(noise((4,)), "memory://names/d1")
+    np.savez("e[1].npz", member=noise((3,)))
+    for name in ("memory://names/d[1]", "e[1].npz/member"):
+        hr.copy(name, "out", overwrite=True)
+        assert_holds("out", noise((3,)))

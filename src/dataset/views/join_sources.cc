@@ -276,11 +276,27 @@ bool for_each_listed(const Location& source, Call& call, FunctionRef<void(const 
   return true;
 }
 
+// Whether a name with ? or [ is that of an array or a group, in a bucket or inside a file too.
+bool is_literal_name(const Location& location, Call& call) {
+  if (location.url.find_first_of("?[") == std::string::npos ||
+      location.url.find('*') != std::string::npos || url_scheme(location.url).starts_with("http")) {
+    return false;
+  }
+  try {
+    open_any(location, Array::Mode::read, call);
+    return true;
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::interrupted) throw;
+    return error.kind() != ErrorKind::not_found && error.kind() != ErrorKind::invalid_argument;
+  }
+}
+
 void for_each_expanded(const Sources& sources, Call& call,
                        FunctionRef<void(const NodeOrLocation&)> visit) {
   if (sources.empty()) fail(ErrorKind::invalid_argument, "there is no source");
   const auto expand = [&](const Location& pattern) {
-    if (has_fields(pattern.url)) return visit(with_absolute_url(pattern));
+    if (has_fields(pattern.url) || is_literal_name(pattern, call))
+      return visit(with_absolute_url(pattern));
     for_each_match(pattern, call, [&](const Location& match) { visit(match); });
   };
   for (const NodeOrLocation& source : sources) {

@@ -1,5 +1,5 @@
 // Finds OME-Zarr's keys and its version in the attributes of a group. What the keys say is read in
-// meaning/.
+// dataset/.
 #pragma once
 
 #include <string>
