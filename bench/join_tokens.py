@@ -111,9 +111,7 @@ def compare(name: str, args: argparse.Namespace) -> Result:
         if who not in PEERS:
             stats = json.loads(run.stdout)
             written = stats["bytes_written"] / run.stored_bytes
-            note(
-                f"{name}: wrote {written:.5f} times the result, after {stats['read_requests']} reads"
-            )
+            note(f"{name}: wrote {written:.5f} times the result, in {stats['read_requests']} reads")
             if written > MAX_WRITTEN:
                 raise SystemExit(f"{name}: headrace wrote too much")
         return run

@@ -95,7 +95,7 @@ def plan(src: SourcesLike, dst: PathOrUrl | Array, **options: Unpack[CopyOptions
 
 def _to_source(src: SourcesLike, options: CopyOptions) -> Source:
     native_options(options | {"select": ...})  # Refuses wrong arguments before anything is read.
-    if isinstance(src, np.ndarray | np.generic):
+    if isinstance(src, np.ndarray | np.generic) and not np.ma.is_masked(src):
         refuse_storage_options(options.get("src_options"), "src_options")
         return np.asarray(src)
     return Sources(src, options.get("src_options"), "src_options")

@@ -15,12 +15,14 @@ from ._attributes import attributes_json
 from ._location import Location
 from ._run import warn
 from ._types import VARIABLE_LENGTH, to_dtype, to_native_values
-from .errors import Error, InvalidArgumentError
+from .errors import Error, InvalidArgumentError, UnsupportedError
 
 # The objects of other packages are read by one thread at a time.
 _THREAD_SAFE_PACKAGES = ("dask", "headrace", "numpy", "torch", "zarr")
 # These tie an HDF5 dataset to its dimension scales, and mean nothing outside the file.
 _HDF5_REFERENCES = ("DIMENSION_LIST", "REFERENCE_LIST")
+_SCALING_ATTRIBUTES = ("scale_factor", "add_offset", "_Unsigned")
+_MASKING_ATTRIBUTES = ("_FillValue", "missing_value", "valid_min", "valid_max", "valid_range")
 
 
 def is_array_like(source: object) -> bool:
@@ -45,7 +47,8 @@ class _TileReader:
             raise InvalidArgumentError(
                 "the Dask array's shape is not known. Call its compute_chunk_sizes() first."
             )
-        self._source = source
+        # A part of a TensorStore keeps the indices that it had in the whole.
+        self._source = source.translate_to[0] if hasattr(source, "translate_to") else source
         self._shape = to_shape(tuple(source.shape), "the shape of a source")
         is_safe = _package_of(source) in _THREAD_SAFE_PACKAGES
         self._lock: AbstractContextManager[Any] = nullcontext() if is_safe else threading.Lock()
@@ -55,7 +58,12 @@ class _TileReader:
         if _package_of(self._source) == "dask":
             return to_native_values(np.empty(0, self._source.dtype))[1]
         stop = [min(length, 1) for length in self._shape]
-        return to_native_values(self._read([0] * len(stop), stop))[1]
+        try:
+            return to_native_values(self._read([0] * len(stop), stop))[1]
+        except TypeError as error:
+            raise UnsupportedError(
+                f"the values of the source have no NumPy type: {error}"
+            ) from error
 
     def to_handle(self, code: str, dims: Sequence[str | None], attributes: str) -> _native.Array:
         source = self._source
@@ -90,7 +98,7 @@ class _TileReader:
                 if values.dtype.kind not in "fc":
                     raise InvalidArgumentError(
                         f"some values are masked, and {values.dtype} has no NaN to stand for them."
-                        " Give the path of the file instead, or turn the masking off."
+                        " Fill them, or give the path of their file instead."
                     )
                 values = np.ma.filled(values, np.nan)
             return np.asarray(values)
@@ -117,8 +125,16 @@ def _dims_of(source: Any) -> Sequence[str | None]:
     return ()
 
 
+def _netcdf_attributes(variable: Any) -> dict[str, Any]:
+    """Without those that netCDF4 applies as it reads."""
+    applied = _SCALING_ATTRIBUTES * bool(variable.scale) + _MASKING_ATTRIBUTES * bool(variable.mask)
+    return {name: variable.getncattr(name) for name in variable.ncattrs() if name not in applied}
+
+
 def _attributes_of(source: Any) -> str:
-    attrs = getattr(source, "attrs", None)
+    attrs = (
+        _netcdf_attributes(source) if hasattr(source, "ncattrs") else getattr(source, "attrs", None)
+    )
     kept = {}
     for name, value in attrs.items() if isinstance(attrs, Mapping) else ():
         # HDF5 holds NetCDF's scalars as arrays, and its text as bytes.

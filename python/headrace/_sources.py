@@ -33,7 +33,7 @@ class Sources:
     def __init__(self, given: SourcesLike, options: StorageOptions | None, name: str) -> None:
         if isinstance(given, set | frozenset):
             raise InvalidTypeError("a set has no order in which to join the sources. Sort it.")
-        is_one = isinstance(given, (*_LOCATIONS, Mapping)) or is_array_like(given)
+        is_one = isinstance(given, (*_LOCATIONS, Mapping)) or hasattr(given, "shape")
         listed = given if isinstance(given, Iterable) and not is_one else [given]
         self._items = [*map(_to_item, listed)]
         self._options = options

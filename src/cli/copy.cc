@@ -12,6 +12,14 @@
 namespace headrace::cli {
 namespace {
 
+DataType parse_type(const std::string& text) {
+  try {
+    return DataType::parse(text);
+  } catch (const Error& error) {
+    usage_error(fmt::format("{}. Give one such as float32 or uint16.", error.what()));
+  }
+}
+
 class CopyCommand final : public Command {
  public:
   Help help() const override {
@@ -62,6 +70,24 @@ Run an interrupted copy again to resume it.)"};
   }
 
   bool run(const Context& context) override {
+    try {
+      return run_copy(context);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::already_exists || operands_.size() == 2 ||
+          !options_.append.empty())
+        throw;
+      // The usual advice to overwrite could destroy a source.
+      throw Error(
+          error.kind(),
+          fmt::format(
+              "{}: exists, and is taken for DST because it comes last. If it is a source, add DST. "
+              "Otherwise remove it, or use --overwrite.",
+              redact_url(destination_.url)));
+    }
+  }
+
+ private:
+  bool run_copy(const Context& context) {
     if (has_pyramid_ || pyramid_.labels) options_.pyramid = pyramid_;
     if (operands_.size() < 2) usage_error("DST is required. See 'headrace copy --help'.");
     if (std::ranges::count(operands_, "") > 0)
@@ -89,7 +115,6 @@ Run an interrupted copy again to resume it.)"};
     return dry_run_ ? "interrupted" : "interrupted. Run the same command again to resume.";
   }
 
- private:
   void declare_view(Flags& flags) {
     const auto axis = [](std::string& target) {
       return [&target](const auto& text) { target = nonempty(std::string(trim(text))); };
@@ -119,7 +144,7 @@ Run an interrupted copy again to resume it.)"};
                 });
     flags.flag("--unpack", "Apply CF's scale, offset and missing value.", options_.unpack);
     flags.value("--dtype", "TYPE", "Cast the values. One that does not fit is an error: float32",
-                [this](const auto& text) { options_.dtype = DataType::parse(nonempty(text)); });
+                [this](const auto& text) { options_.dtype = parse_type(text); });
   }
 
   void parse_offset(const std::string& text) {

@@ -22,9 +22,9 @@ TaskList reserve_all_tasks(Context& context) {
 
 // An append that was planned before another one ended must leave no journal, since a rerun would
 // take its offsets from there.
-void prepare_append(const CopySpec::AppendSteps& steps, Sink& sink, Call& call) {
+void prepare_append(const CopySpec::AppendSteps& steps, Sink& sink, bool sync, Call& call) {
   try {
-    steps.prepare(call);
+    steps.prepare(sink.finished_earlier() > 0, sync, call);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::changed) sink.complete({});
     throw;
@@ -45,7 +45,7 @@ Stats run(const CopySpec& spec, const Location& destination, std::shared_ptr<Sto
   job.require_safe_merges();
 
   sink.begin(context.jobs().limits().sync());
-  if (spec.append) prepare_append(*spec.append, sink, call);
+  if (spec.append) prepare_append(*spec.append, sink, context.jobs().limits().sync(), call);
   context.mark_n5_container();
   if (call.options().log) call.log(LogLevel::debug, to_string(job.plan(sink.finished_earlier())));
   job.note_resuming(sink.finished_earlier());

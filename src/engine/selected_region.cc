@@ -107,7 +107,12 @@ NamedSelection parse_named_selection(std::string_view text) {
       fail(ErrorKind::invalid_argument, "'{}' does not name each axis, as time=0:744,level=3 does",
            text);
     }
-    named.emplace_back(name, parse_selection(item.substr(equals + 1)).front());
+    try {
+      named.emplace_back(name, parse_selection(item.substr(equals + 1)).front());
+    } catch (const Error& error) {
+      fail(error.kind(), "{}. An axis takes positions, as in time=0:744, and not coordinates.",
+           error.what());
+    }
   }
   return named;
 }

@@ -5,6 +5,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/fail.h"
+#include "codec/numbers.h"
+#include "engine/open_array.h"
 #include "format/fill_value.h"
 #include "meaning/cf_time.h"
 #include "meaning/conventions.h"
@@ -12,6 +14,8 @@
 
 namespace headrace {
 namespace {
+
+constexpr std::array kValidRangeKeys = {"valid_min", "valid_max", "valid_range"};
 
 std::string text_of(const Fill& fill, const DataType& type) {
   return dump_json(fill_to_json(fill, type, Format::zarr2));
@@ -28,6 +32,35 @@ DataType arithmetic_type(const ValueEncoding& encoding) {
   if (encoding.packing.is_unsigned && is_integer_type(type))
     type.kind = DataType::Kind::unsigned_integer;
   return type;
+}
+
+// What xarray stores for a missing time without saying so in an attribute.
+std::optional<Fill> not_a_time(const DataType& type) {
+  if (type.kind == DataType::Kind::floating) return parse_fill("NaN", type);
+  return type.code() == "i8" ? std::optional(parse_fill(INT64_MIN, type)) : std::nullopt;
+}
+
+// CF states the valid range of packed integers as stored numbers. Some files give the values
+// instead, as floats, and those stay as they are.
+void rescale_valid_range(const ValueEncoding& from, const ValueEncoding& to, Json& attributes,
+                         Json& types) {
+  const Conversion conversion = conversion_between(from, to);
+  const auto rescale = [&](Json& limit) {
+    if (!limit.is_number() || (limit.is_number_float() && is_integer_type(from.type))) return;
+    limit = round_to(to.type.size, limit.get<double>() * conversion.scale + conversion.offset);
+  };
+  for (const char* key : kValidRangeKeys) {
+    if (!attributes.contains(key)) continue;
+    types[key] = to.type.code();
+    if (to.type.kind != DataType::Kind::floating || conversion.scale < 0 ||
+        from.packing.is_unsigned) {
+      attributes.erase(key);
+    } else if (attributes[key].is_array()) {
+      std::ranges::for_each(attributes[key], rescale);
+    } else {
+      rescale(attributes[key]);
+    }
+  }
 }
 
 }  // namespace
@@ -84,6 +117,11 @@ Conversion conversion_between(const ValueEncoding& from, const ValueEncoding& to
     conversion.missing = from.markers();
     conversion.marker = to.missing.front();
   }
+  if (!own_time || !TimeUnits::parse(to.packing)) return conversion;
+  conversion.keeps_precision =
+      !to.is_scaled() && (from.type != to.type || rebase != std::array{1.0, 0.0});
+  if (!conversion.marker) conversion.marker = not_a_time(to.type);
+  if (from.type.code() == "i8") conversion.missing.push_back(not_a_time(from.type).value());
   return conversion;
 }
 
@@ -111,8 +149,7 @@ void write_encoding(const ValueEncoding& from, const ValueEncoding& to, Metadata
   const bool rescales =
       from.packing.scale != packing.scale || from.packing.offset != packing.offset;
   const bool rebases = from.packing.units != packing.units && !packing.units.empty();
-  // CF states the valid range in stored numbers.
-  if (rescales || rebases) erase({"valid_min", "valid_max", "valid_range"});
+  if (rescales || rebases) rescale_valid_range(from, to, attributes, types);
   if (rescales) erase({"scale_factor", "add_offset"});
   if (rescales && to.is_scaled()) {
     attributes["scale_factor"] = packing.scale;
@@ -137,6 +174,24 @@ void write_encoding(const ValueEncoding& from, const ValueEncoding& to, Metadata
   }
   array.attributes = attributes_text(attributes);
   array.attribute_types = dump_json(types);
+}
+
+void erase_ranges(Metadata& array, bool valid_too) {
+  Json attributes = parse_json(array.attributes);
+  std::size_t erased = attributes.erase("actual_range");
+  for (const char* key : kValidRangeKeys) erased += valid_too ? attributes.erase(key) : 0;
+  if (erased > 0) array.attributes = attributes_text(attributes);
+}
+
+void require_same_flags(const Array& array, const Array& other) {
+  const Json own = parse_json(array.attributes());
+  const Json others = parse_json(other.attributes());
+  for (const char* key : {"flag_values", "flag_masks", "flag_meanings"}) {
+    if (!own.contains(key) || !others.contains(key) || own[key] == others[key]) continue;
+    fail(ErrorKind::invalid_argument, "{}: has the {} {:.200}, but {} has {:.200}",
+         array.state().store->name(), key, dump_json(own[key]), other.state().store->name(),
+         dump_json(others[key]));
+  }
 }
 
 std::string EncodingDifference::describe(const std::string& other) const {

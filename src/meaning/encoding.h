@@ -4,6 +4,7 @@
 #include <string>
 
 #include "engine/view/conversion.h"
+#include "headrace/array.h"
 #include "meaning/meaning.h"
 
 namespace headrace {
@@ -34,6 +35,12 @@ bool is_lossless(const Conversion& conversion);
 
 // Changes the type and the attributes of an array from one encoding to another.
 void write_encoding(const ValueEncoding& from, const ValueEncoding& to, Metadata& array);
+
+// Removes CF's actual_range, and optionally the valid range, which may not hold for other values.
+void erase_ranges(Metadata& array, bool valid_too);
+
+// Throws ErrorKind::invalid_argument if the same number stands for different CF flags in the two.
+void require_same_flags(const Array& array, const Array& other);
 
 // How the stored values of one array would mean something else in another.
 struct EncodingDifference {

@@ -174,6 +174,12 @@ void resize_array(Store& store, const Shape& shape, JobGroup& jobs,
   if (resize_plan.erases()) record.remove(jobs.limits().sync());
 }
 
+bool allow_values_up_to(Store& store, const Dims& shape, bool sync, Call& call) {
+  const bool had_record = static_cast<bool>(read_unless_removed(store, kResizeKey, call));
+  if (!had_record) ResizeRecord(store, call).write(shape, sync);
+  return had_record;
+}
+
 void finish_resize(Store& store, const Metadata& metadata, Call& call) {
   if (!read_unless_removed(store, kResizeKey, call)) return;
   JobGroup jobs(call, "resize", store.folder().value_or(""));

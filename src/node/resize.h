@@ -1,7 +1,8 @@
 // Changing the shape of a stored array.
 //
 // Invariants:
-// - Unless a shrink is unfinished, the values beyond the shape are fill. So growing an array never
+// - Unless a shrink or an append is unfinished, the values beyond the shape are fill. So growing an
+// array never
 //   brings old values back.
 // - A shrink stores the new shape first and erases afterwards. A crash in between therefore leaves
 //   hidden values beyond the edge, and never holes within it.
@@ -25,5 +26,10 @@ void resize_array(Store& store, const Shape& shape, JobGroup& jobs,
                   FunctionRef<void(const Metadata&)> on_stored);
 // Finishes the erasing of an interrupted resize, if there was one. Call it before the array grows.
 void finish_resize(Store& store, const Metadata& metadata, Call& call);
+
+// Records that values may be written beyond the stored shape, up to `shape`, as an append does.
+// Whatever of them is still beyond the shape then is erased by finish_resize(). Returns whether
+// there was a record already.
+bool allow_values_up_to(Store& store, const Dims& shape, bool sync, Call& call);
 
 }  // namespace headrace

@@ -106,7 +106,10 @@ void ArrayJoin::require_joinable(const ValueEncoding& encoding, const std::strin
   // Times get a common type anyway, and a missing value has different bytes in each type.
   const bool is_converted = rebases || TimeUnits::parse(first.packing) || options_.common_type ||
                             first.is_scaled() || encoding.is_scaled();
-  if (encoding.type != first.type && !(is_number && is_converted)) {
+  const bool is_padded =
+      encoding.missing.empty() && first.missing.empty() &&
+      (is_paddable(encoding.type, first.type) || is_paddable(first.type, encoding.type));
+  if (encoding.type != first.type && !(is_number && is_converted) && !is_padded) {
     fail(ErrorKind::invalid_argument, "{}: has the data type {}, but {} has {}{}", name,
          encoding.type.name(), first_name, first.type.name(),
          is_number && !options_.lenient ? ". Cast the sources to one type." : "");
@@ -128,6 +131,7 @@ void ArrayJoin::add(std::size_t place, Source source) {
   const ValueEncoding encoding = encoding_of(metadata, meaning);
   const Entry& first = entries_.front();
   if (place > 0) require_joinable(encoding, state.store->name());
+  if (place > 0 && meaning.categories) require_same_flags(source.array, first_);
   const bool is_like_first = place > 0 && meaning == first.values->meaning &&
                              encoding.type == first.values->encoding.type &&
                              encoding.missing == first.values->encoding.missing;
@@ -178,6 +182,7 @@ std::optional<ValueEncoding> ArrayJoin::common_encoding() const {
     casts |= own.type != first.type;
     is_whole &= own.type.kind != DataType::Kind::floating && !own.is_scaled();
     if (entry.values->unpacked_type.size > floating.size) floating = entry.values->unpacked_type;
+    if (is_paddable(common.type, own.type)) common.type = own.type;
     if (common.missing.empty()) common.missing = own.missing;
   }
   if (!times.empty() && (rebases || casts)) {
@@ -202,6 +207,7 @@ std::optional<ValueEncoding> ArrayJoin::common_encoding() const {
     return unpacked_encoding(common, floating);
   }
   if (!casts) return std::nullopt;
+  if (is_paddable(first.type, common.type)) return common;
   return ValueEncoding{options_.common_type.value(), first.packing};
 }
 
@@ -210,13 +216,8 @@ JoinedArray ArrayJoin::join_meanings() {
   std::set<Mismatch> mismatches;
   for (const Entry& entry : entries_) {
     for (const Mismatch mismatch : joined.add(entry.values->meaning, entry.extent)) {
-      const bool is_other_grid = mismatch == Mismatch::voxel_size ||
-                                 mismatch == Mismatch::coordinate_system ||
-                                 (mismatch == Mismatch::position && !first_meaning_.crs.empty());
-      if (is_other_grid && !options_.lenient) {
-        fail(ErrorKind::invalid_argument, "{}: lies on another grid than {}: its {} differs",
-             name_of(entry), first_.state().store->name(), mismatch_name(mismatch));
-      }
+      if (joined.is_other_grid(mismatch) && !options_.lenient)
+        refuse_other_grid(name_of(entry), first_.state().store->name(), mismatch);
       mismatches.insert(mismatch);
     }
   }
@@ -281,10 +282,11 @@ JoinedArray ArrayJoin::finish() && {
     meaning.packing = common->packing;
     meaning.missing = common->missing;
   }
+  if (entries_.size() > 1) erase_ranges(metadata, /*valid_too=*/common.has_value());
   const auto along = options_.axis.existing;
-  ViewPointer tree =
+  const ViewPointer tree =
       along ? concatenated(std::move(trees), *along, extents) : stacked(std::move(trees));
-  joined.array = make_view(first_, std::move(metadata), std::move(tree), options_.name);
+  joined.array = make_view(first_, std::move(metadata), tree, options_.name);
   return joined;
 }
 

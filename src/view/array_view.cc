@@ -16,7 +16,7 @@ namespace {
 constexpr const char* kScalarDimensions = "_ARRAY_DIMENSIONS";
 
 void require_convertible(const Array& array, const DataType& type) {
-  if (is_convertible(array.type(), type)) return;
+  if (is_convertible(array.type(), type) || is_paddable(array.type(), type)) return;
   fail(ErrorKind::invalid_argument,
        "{}: {} cannot be converted to {}. Real numbers can, and so can complex numbers.",
        array.state().store->name(), array.type().name(), type.name());
@@ -40,7 +40,8 @@ Array converted_view(const Array& array, const Conversion& conversion, const Val
 
 }  // namespace
 
-Array make_view(const Array& source, Metadata metadata, ViewPointer tree, const std::string& name) {
+Array make_view(const Array& source, Metadata metadata, const ViewPointer& tree,
+                const std::string& name) {
   metadata.locator = nullptr;
   metadata.watch = nullptr;
   metadata.image_set = nullptr;
@@ -123,6 +124,7 @@ Array cast_view(const Array& array, const DataType& type, ValueEncoding& encodin
   conversion.rounding = Conversion::Rounding::truncate;
   const ValueEncoding from = std::exchange(encoding, {type, encoding.packing});
   encoding.packing.is_unsigned = false;
+  if (type.kind == DataType::Kind::boolean) conversion.missing = from.markers();
   for (const Fill& marker : from.missing) {
     // A missing value that does not fit is an error where it occurs.
     if (const auto cast = conversion.apply(marker)) encoding.missing.push_back(*cast);

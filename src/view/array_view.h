@@ -11,7 +11,7 @@ namespace headrace {
 
 // Returns the view whose values `tree` gives. It is at the location of `source`, and `metadata`
 // may be an edited copy of that array's. An empty name stands for that of `source`.
-Array make_view(const Array& source, Metadata metadata, ViewPointer tree,
+Array make_view(const Array& source, Metadata metadata, const ViewPointer& tree,
                 const std::string& name = {});
 
 // Gives `metadata` this shape and these chunks and shards, in its own order.

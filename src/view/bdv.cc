@@ -61,7 +61,7 @@ class BdvFile {
 
   // The first image, with the others in its ImageSet.
   Array open_first(Call& call) const {
-    const Array first = read_image(0, call);
+    Array first = read_image(0, call);
     if (images_.size() == 1) return first;
     ImageSet set = {.all = ImageSet::Numbers(images_.size()), .opened = 0};
     std::iota(set.all.begin(), set.all.end(), 0);

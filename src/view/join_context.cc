@@ -67,7 +67,7 @@ void JoinContext::for_each_further_source(std::size_t count, std::size_t inner_c
 }
 
 bool JoinContext::admit(const Array::State& array) {
-  if ((summaries_ += kSummaryMemory) > limit_) {
+  if (summaries_.fetch_add(kSummaryMemory) + kSummaryMemory > limit_) {
     fail(ErrorKind::memory,
          "{}: there are more sources than can be kept track of within {}. Raise the memory limit.",
          array.store->name(), format_size(call_.memory_limit()));

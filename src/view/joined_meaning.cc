@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/fail.h"
 #include "base/units.h"
 
 namespace headrace {
@@ -22,6 +23,16 @@ std::string_view mismatch_name(Mismatch mismatch) {
   constexpr auto kNames = std::to_array<std::string_view>(
       {"position", "voxel size", "coordinate system", "channel", "palette"});
   return kNames[static_cast<std::size_t>(mismatch)];
+}
+
+void refuse_other_grid(const std::string& source, const std::string& first, Mismatch mismatch) {
+  fail(ErrorKind::invalid_argument, "{}: lies on another grid than {}: its {} differs", source,
+       first, mismatch_name(mismatch));
+}
+
+bool JoinedMeaning::is_other_grid(Mismatch mismatch) const {
+  return mismatch == Mismatch::voxel_size || mismatch == Mismatch::coordinate_system ||
+         (mismatch == Mismatch::position && !first_.crs.empty());
 }
 
 JoinedMeaning::JoinedMeaning(const JoinAxis& axis, const Meaning& first)

@@ -18,6 +18,8 @@ struct JoinAxis {
 // What one array cannot state for each of its sources.
 enum class Mismatch { position, voxel_size, coordinate_system, channel, palette };
 std::string_view mismatch_name(Mismatch mismatch);
+[[noreturn]] void refuse_other_grid(const std::string& source, const std::string& first,
+                                    Mismatch mismatch);
 
 // Takes the sources' meanings in order, and keeps what holds for all of them. It leaves their
 // packing and their missing values alone.
@@ -27,6 +29,8 @@ class JoinedMeaning {
 
   // `extent` is the source's along the axis. Returns in what it differs from the sources before it.
   std::set<Mismatch> add(const Meaning& source, std::int64_t extent);
+  // Whether the mismatch puts a source's values in other places, so that it cannot be joined.
+  bool is_other_grid(Mismatch mismatch) const;
   // Whether the sources are joined along their channels.
   bool joins_channels() const { return joins_channels_; }
   Meaning finish() &&;

@@ -79,7 +79,8 @@ def write_bdv(values):
             for t in range(times):
                 file[f"t{t:05}/s{setup:02}/0/cells"] = values[tile, t, c].view("i2")
             setups += (
-                f"<ViewSetup><id>{setup}</id><name>{['DAPI', 'GFP'][c]}</name><size>{x} {y} {z}</size>"
+                f"<ViewSetup><id>{setup}</id><name>{['DAPI', 'GFP'][c]}</name>"
+                f"<size>{x} {y} {z}</size>"
                 "<voxelSize><unit>µm</unit><size>0.25 0.5 2</size></voxelSize>"
                 f"<attributes><channel>{c}</channel><tile>{tile}</tile></attributes></ViewSetup>"
             )

@@ -1,5 +1,6 @@
 """`append`, and `at` by name."""
 
+import contextlib
 import json
 import random
 import shutil
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
+import zarr
 
 import headrace as hr
 from cli_arrays import assert_holds, noise, write_v2
@@ -123,3 +125,56 @@ def test_arrays_grow_by_blocks_and_by_frames():
     hr.copy(values[3:5], "out", append=0)
     hr.copy(values[5], "out", append=0)
     assert_holds("out", values)
+
+
+def test_times_are_not_rounded_into_a_coarse_axis():
+    day(0).to_netcdf(
+        "a.nc", encoding={"time": {"dtype": "f4", "units": "seconds since 2020-01-01"}}
+    )
+    later = day(500)
+    later.assign_coords(time=later.time + np.timedelta64(1, "s")).to_netcdf("b.nc")
+    run("copy a.nc out.zarr")
+    assert "seconds since 2020-01-01" in refused("copy b.nc out.zarr --append time")
+    hr.copy(day(1), "out.zarr", append="time")
+    np.testing.assert_array_equal(loaded("out.zarr").time[4:], day(1).time)
+
+
+def test_observations_are_not_appended_twice():
+    for n in range(2):
+        xr.Dataset({"v": ("obs", [1.0, 2, 3, 4])}, {"time": ("obs", day(n).time.values)}).to_netcdf(
+            f"{n}.nc"
+        )
+        run(f"copy {n}.nc out.zarr --append obs")
+        assert "already ends with" in refused(f"copy {n}.nc out.zarr --append obs")
+
+
+@pytest.mark.parametrize("next_step", ["overwrite", "resize"])
+def test_an_abandoned_append_leaves_no_values_behind(next_step):
+    hr.copy(np.ones(3, "u2"), "out", chunks=(4,))
+    np.save("long.npy", np.full(40, 7, "u2"))
+    Path("out/c/9").mkdir()
+    with pytest.raises(hr.Error):
+        hr.copy("long.npy", "out", append=0, threads=1)
+    Path("out/c/9").rmdir()
+    assert Path("out/c/2").exists()
+    if next_step == "overwrite":
+        hr.copy(np.ones(2, "u2"), "out", append=0, overwrite=True)
+        zarr.open("out").resize((43,))
+    else:
+        hr.open("out", "r+").resize((43,))
+    assert not zarr.open("out", mode="r")[5:].any()
+
+
+def test_an_append_starts_again_if_its_values_were_erased():
+    hr.copy(np.ones(3, "u2"), "out", chunks=(4,))
+    np.save("long.npy", np.full(40, 7, "u2"))
+    Path("out/c/9").mkdir()
+    with pytest.raises(hr.Error):
+        hr.copy("long.npy", "out", append=0, threads=1)
+    Path("out/c/9").rmdir()
+    hr.open("out", "r+").resize((3,))
+    with contextlib.suppress(hr.ChangedError):
+        hr.copy("long.npy", "out", append=0)
+    if hr.open("out").shape == (3,):
+        hr.copy("long.npy", "out", append=0)
+    assert_holds("out", np.uint16([1] * 3 + [7] * 40))

@@ -100,8 +100,8 @@ def test_a_view_goes_to_the_loader_dask_preview_and_verify():
     parts = [noise((3, 8, 8), seed) for seed in range(2)]
     view = hr.concat([stored(f"s{n}", part) for n, part in enumerate(parts)]).astype("f4")
     values = np.concatenate(parts).astype("f4")
-    batches = [batch for batch in hr.Loader(view, batch_size=6, shuffle=False)]
-    np.testing.assert_array_equal(next(iter(batches[0].values())), values, strict=True)
+    (batch,) = hr.Loader(view, batch_size=6, shuffle=False)
+    np.testing.assert_array_equal(next(iter(batch.values())), values, strict=True)
     lazy = pickle.loads(pickle.dumps(view.to_dask((2, 8, 8))))
     np.testing.assert_array_equal(lazy.compute(), values)
     assert view.select(np.s_[:2]).to_dask().name != view.select(np.s_[2:4]).to_dask().name

@@ -135,3 +135,66 @@ def test_parts_processes_and_dask_give_the_same_objects():
     assert len(expected) > 24
     for name in ("parts", "processes", "dask"):
         assert stored_objects(Path(name)) == expected, name
+
+
+@pytest.mark.parametrize("step", ["D", "h"])
+def test_a_missing_time_stays_missing(step):
+    for n in range(2):
+        seen = np.array([f"202{n}-01-01", "NaT", f"202{n}-01-01", f"202{n}-01-01"], "M8[ns]")
+        seen[2] += np.timedelta64(1, step if n else "D")
+        day(n).assign(seen=("time", seen)).to_netcdf(f"{n}.nc")
+    hr.copy("*.nc", "joined.zarr", concat="time")
+    hr.copy("1.nc", "appended.zarr")
+    with pytest.warns(hr.HeadraceWarning, match="out of order"):
+        hr.copy("0.nc", "appended.zarr", append="time")
+    xr.testing.assert_identical(loaded("joined.zarr"), joined(["0.nc", "1.nc"]))
+    xr.testing.assert_identical(loaded("appended.zarr"), joined(["1.nc", "0.nc"]))
+
+
+def test_flags_with_other_meanings_do_not_join():
+    for n, words in enumerate(["good bad", "bad good"]):
+        flags = ("time", np.int8([0, 1, 1, 0]), {"flag_values": [0, 1], "flag_meanings": words})
+        save(day(n).assign(quality=flags), f"{n}.nc")
+    assert "flag_meanings" in refused("copy 0.nc 1.nc out.zarr --concat time", 2)
+    run("copy 0.nc out.zarr")
+    assert "flag_meanings" in refused("copy 1.nc out.zarr --append time", 2)
+
+
+def test_ranges_are_converted_or_left_out():
+    for n in range(2):
+        data = day(n).assign_attrs(time_coverage_end=f"2020-01-0{n + 1}")
+        data.t2m.attrs |= {"valid_range": np.int16([-100, 200]), "actual_range": [270.0, 290.0]}
+        save(data, f"{n}.nc", scale=0.5)
+    assert hr.open("0.nc").unpack()["t2m"].attrs["valid_range"] == [230, 380]
+    both = hr.concat("*.nc", "time")
+    assert both["t2m"].attrs["valid_range"] == [-100, 200]
+    assert "actual_range" not in both["t2m"].attrs and "time_coverage_end" not in both.attrs
+
+
+def test_shorter_strings_are_padded():
+    parts = [day(n).assign(code=("time", [text] * 4)) for n, text in enumerate(["ab", "cdé", "f"])]
+    hr.copy(parts[:2], "out.zarr", concat="time")
+    hr.copy(parts[2], "out.zarr", append="time")
+    assert loaded("out.zarr").code.values[::4].tolist() == ["ab", "cdé", "f"]
+
+
+def test_a_boolean_cannot_hold_a_missing_value():
+    save(day(0), "a.nc", scale=None)
+    hr.copy("a.nc", "out.zarr", dtype=bool, select={"time": slice(1, None)})
+    assert loaded("out.zarr").t2m.values.all() and loaded("out.zarr").t2m.dtype == bool
+    with pytest.raises(hr.ValueOverflowError, match="nan"):
+        hr.copy("a.nc", "other.zarr", dtype=bool)
+
+
+def test_an_excluded_column_leaves_its_table():
+    anndata = pytest.importorskip("anndata")
+    table = anndata.AnnData(np.ones((2, 2)), {"kept": [1, 2], "gone": [3, 4]})
+    table.write_h5ad("a.h5ad")
+    hr.copy("a.h5ad", "out.zarr", exclude="obs/gone")
+    assert list(anndata.read_zarr("out.zarr").obs) == ["kept"]
+
+
+def test_a_forgotten_destination_is_not_advised_away():
+    for n in range(3):
+        np.save(f"{n}.npy", np.arange(3))
+    assert "add DST" in refused("copy 0.npy 1.npy 2.npy --concat 0")

@@ -1,5 +1,7 @@
 """Channels, positions, levels and labels follow the views of an image."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import tifffile
@@ -7,7 +9,7 @@ import zarr
 
 import headrace as hr
 from cli_arrays import noise
-from cli_process import run
+from cli_process import refused, run
 from ome_stores import assert_models_accept, ome_of
 from pyramid_model import assert_pyramid, levels_of
 
@@ -93,3 +95,36 @@ def test_a_step_scales_the_voxels():
     np.testing.assert_array_equal(zarr.open("b.zarr/0", mode="r"), values[..., 4::2])
     scale, origin = placement("b.zarr")
     assert (scale[2:], origin[2:]) == ([0.5, 0.5], [0, 1]) and len(levels_of("b.zarr")) == 1
+
+
+def test_an_append_must_lie_on_the_same_grid_with_the_same_channels():
+    image("a.zarr")
+    image("swapped.zarr", channels=("GFP", "DAPI", "RFP"))
+    hr.copy(
+        noise((2, 3, 32, 48)), "coarse.zarr", pyramid=2, dims="tcyx", voxel_size={"y": 1, "x": 1}
+    )
+    assert "'GFP' where" in refused("copy swapped.zarr a.zarr --append t", 2)
+    assert "voxel size" in refused("copy coarse.zarr a.zarr --append t", 2)
+    assert "voxel size" in refused("copy coarse.zarr a.zarr --at t=0", 2)
+
+
+def test_a_map_is_appended_and_patched_only_in_its_place():
+    rasterio = pytest.importorskip("rasterio")
+    for name, west, crs in [("a", 0, 32633), ("east", 40, 32633), ("zone", 0, 32634)]:
+        place = {"crs": f"EPSG:{crs}", "transform": rasterio.Affine(10, 0, west, 0, -10, 900)}
+        with rasterio.open(f"{name}.tif", "w", "GTiff", 4, 4, 1, dtype="uint16", **place) as file:
+            file.write(noise((1, 4, 4)))
+    run("copy a.tif a.tif series.zarr --stack time")
+    assert "position" in refused("copy east.tif series.zarr --append time", 2)
+    assert "coordinate system" in refused("copy zone.tif series.zarr --append time", 2)
+    run("copy a.tif series.zarr --append time")
+    run("copy a.tif wide.zarr")
+    run("copy east.tif wide.zarr --append x")
+    assert "position" in refused("copy east.tif wide.zarr --at x=0", 2)
+    run("copy east.tif wide.zarr --at x=4")
+
+
+def test_an_excluded_well_leaves_its_plate(shared):
+    hr.copy(shared / "corpus/ome2024-ngff-challenge/hcs.zarr", "out.zarr", exclude="A/1")
+    wells = [well["path"] for well in ome_of("out.zarr")["plate"]["wells"]]
+    assert "A/1" not in wells and all(Path("out.zarr", well).exists() for well in wells)

@@ -9,6 +9,7 @@ import h5py
 import netCDF4
 import numpy as np
 import pytest
+import tensorstore as ts
 import xarray as xr
 import zarr
 
@@ -66,6 +67,8 @@ def test_zarr_h5py_and_tensors_keep_what_they_say():
     assert_holds("from_h5py", values)
     assert hr.open("from_h5py").attrs["units"] == "K"
     assert zarr.open("names", mode="r")[...].tolist() == ["a", "é"]
+    hr.copy(ts.array(values)[1:, 2:], "part")
+    assert_holds("part", values[1:, 2:])
     torch = pytest.importorskip("torch")
     hr.copy(torch.tensor(values.astype("f4"), requires_grad=True).T, "from_torch")
     assert_holds("from_torch", values.T.astype("f4"))
@@ -74,6 +77,12 @@ def test_zarr_h5py_and_tensors_keep_what_they_say():
 def test_a_reader_that_scales_and_masks_gives_its_values():
     with netCDF4.Dataset(save(day(0), "a.nc")) as file:
         hr.copy(file["t2m"], "out")
+        hr.copy(file["t2m"][:], "loaded")
+        file.set_auto_maskandscale(False)
+        hr.copy(file["t2m"], "packed")
+    assert dict(hr.open("out").attrs) == {"units": "K"}
+    np.testing.assert_array_equal(hr.open("loaded"), hr.open("out"))
+    np.testing.assert_array_equal(hr.open("packed").unpack(), hr.open("out"))
     np.testing.assert_array_equal(zarr.open("out", mode="r"), xr.load_dataset("a.nc").t2m)
     with pytest.raises(hr.Error, match="masked"):
         hr.copy(Reader(np.ma.masked_equal([1, 2, 3], 2)), "other")

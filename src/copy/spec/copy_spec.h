@@ -52,7 +52,7 @@ struct CopySpec {
   std::function<void(bool sync, Call& call)> after_publish = {};
   // What an append does beside writing values, while it has its journal.
   struct AppendSteps {
-    std::function<void(Call& call)> prepare;
+    std::function<void(bool resumes, bool sync, Call& call)> prepare;
     std::function<void(bool sync, Call& call)> grow;
   };
   std::optional<AppendSteps> append = {};

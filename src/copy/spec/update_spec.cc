@@ -10,15 +10,20 @@ namespace headrace::copying {
 namespace {
 
 // Throws if another writer has changed a shape since the append was planned.
-void prepare_append(const Update& update, Call& call) {
+void prepare_append(const Update& update, bool resumes, bool sync, Call& call) {
   for (const ArrayUpdate& array : update.arrays) {
     const Array::State& target = array.target.state();
     const Metadata stored = require_array(*target.store, call);
-    if (stored.grid.shape != target.metadata.grid.shape) {
-      fail(ErrorKind::changed, "{}: has just been resized by someone else. Run the append again.",
+    if (!resumes) finish_resize(*target.store, stored, call);
+    const Dims& shape = stored.grid.shape;
+    const Dims largest =
+        each_axis(shape.rank(), [&](int axis) { return std::max(shape[axis], array.shape[axis]); });
+    // A resize erases what an unfinished append has written, together with the record.
+    if (shape != target.metadata.grid.shape ||
+        (!allow_values_up_to(*target.store, largest, sync, call) && resumes && shape != largest)) {
+      fail(ErrorKind::changed, "{}: has been resized by someone else. Run the append again.",
            target.store->name());
     }
-    finish_resize(*target.store, stored, call);
   }
 }
 
@@ -26,7 +31,9 @@ void grow(const Update& update, const Location& destination, bool sync, Call& ca
   std::vector<std::string> paths;
   for (const ArrayUpdate& array : update.arrays) {
     const Array::State& target = array.target.state();
-    update_stored_shape(*target.store, target.metadata, array.shape, sync, call);
+    finish_resize(*target.store,
+                  update_stored_shape(*target.store, target.metadata, array.shape, sync, call),
+                  call);
     paths.push_back(array.path);
   }
   const Format format = update.arrays.front().target.state().metadata.format;
@@ -60,7 +67,9 @@ CopySpec build_update_spec(const ArrayOrGroup& source, const ArrayOrGroup& desti
   if (!appends) return spec;
   const Location location =
       std::visit([](const auto& node) { return node.location(); }, destination);
-  spec.append = {[update](Call& call) { prepare_append(update, call); },
+  spec.append = {[update](bool resumes, bool sync, Call& call) {
+                   prepare_append(update, resumes, sync, call);
+                 },
                  [update, location](bool sync, Call& call) { grow(update, location, sync, call); }};
   return spec;
 }

@@ -33,7 +33,7 @@ bool matches(const std::string& pattern, const std::string& path) {
 std::optional<std::string> find_upwards(std::string group, std::string_view name,
                                         FunctionRef<bool(const std::string&)> exists) {
   for (;; group = parent_path(group)) {
-    const std::string path = member_path(name.starts_with('/') ? "" : group, name);
+    std::string path = member_path(name.starts_with('/') ? "" : group, name);
     if (exists(path)) return path;
     if (group.empty()) return std::nullopt;
   }

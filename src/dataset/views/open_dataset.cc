@@ -15,6 +15,7 @@
 #include "dataset/views/member_filter.h"
 #include "format/zarr/ome_attributes.h"
 #include "meaning/conventions.h"
+#include "meaning/json_members.h"
 #include "node/group_view.h"
 
 namespace headrace {
@@ -26,6 +27,26 @@ Group with_group_attributes(const Group& group, const std::string& attributes) {
   auto state = std::make_shared<Group::State>(group.state());
   state->metadata.attributes = attributes;
   return Group(std::move(state));
+}
+
+// AnnData lists the columns of a table, and OME-Zarr the wells of a plate and the images of a well.
+void unlist_absent_members(const std::set<std::string>& members, DatasetModel& model) {
+  for (auto& [path, group] : model.groups) {
+    const auto is_absent = [&, &above = path](const Json& entry) {
+      const std::string name =
+          entry.is_string() ? entry.get<std::string>() : string_member(entry, "path");
+      return !name.empty() && !members.contains(member_path(above, name));
+    };
+    Json attributes = parse_json(group.attributes);
+    std::size_t erased = 0;
+    for (const char* list : {"/column-order", "/plate/wells", "/well/images", "/ome/plate/wells",
+                             "/ome/well/images"}) {
+      const Json::json_pointer pointer(list);
+      if (attributes.contains(pointer) && attributes[pointer].is_array())
+        erased += std::erase_if(attributes[pointer].get_ref<Json::array_t&>(), is_absent);
+    }
+    if (erased > 0) group.attributes = attributes_text(attributes);
+  }
 }
 
 // Returns the level with the meaning that its image gives it.
@@ -190,10 +211,22 @@ bool OpenDataset::is_derived(const std::string& path) const {
 
 // Mends or removes what describes the arrays as they were.
 void OpenDataset::update_derived(const std::set<std::string>& changed_axes, Call& call) {
-  if (changed_axes.empty()) return;
+  const auto is_cast = [&](const auto& entry) {
+    return entry.second.array.type() != model_.arrays.at(entry.first).stored()->type;
+  };
+  if (changed_axes.empty() && std::ranges::none_of(variables, is_cast)) return;
   const auto is_ome_xml = [](const SideFile& file) { return file.key.ends_with(".ome.xml"); };
   if (std::erase_if(listing_.files, is_ome_xml) > 0)
-    model_.warnings.add("", "its OME-XML describes other sizes, so it is left out");
+    model_.warnings.add("", "its OME-XML describes the images as they were, so it is left out");
+  if (std::ranges::any_of(changed_axes,
+                          [](const std::string& axis) { return axis_type_of(axis) == "time"; })) {
+    std::string& text = model_.groups.at("").attributes;
+    Json attributes = parse_json(text);
+    if (attributes.erase("time_coverage_start") + attributes.erase("time_coverage_end") +
+            attributes.erase("time_coverage_duration") >
+        0)
+      text = attributes_text(attributes);
+  }
   const auto is_spatial = [](const std::string& axis) { return axis_type_of(axis) == "space"; };
   for (auto& [path, own] : variables) {
     // rioxarray would prefer this to the coordinates.
@@ -231,6 +264,7 @@ Group OpenDataset::to_view(const std::string& name, const std::set<std::string>&
     update_image_metadata(variables, paths, model_);
     write_ome_version(model_, "", call);
   }
+  unlist_absent_members(paths, model_);
   for (ListedMember& member : listing_.nodes) {
     if (const auto found = variables.find(member.path); found != variables.end()) {
       const Variable& own = found->second;

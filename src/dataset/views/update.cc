@@ -13,6 +13,7 @@
 #include "headrace/text.h"
 #include "meaning/cf_time.h"
 #include "node/group_view.h"
+#include "view/joined_meaning.h"
 
 namespace headrace {
 namespace {
@@ -47,7 +48,9 @@ Array encoded_like(const Variable& source, const Variable& target, Call& call) {
   const ValueEncoding from = encoding_of(source.array.state().metadata, source.meaning);
   ValueEncoding to = encoding_of(target.array.state().metadata, target.meaning);
   const auto difference = encoding_difference(from, to);
+  if (source.meaning.categories) require_same_flags(source.array, target.array);
   if (!difference && from.type == to.type) return source.array;
+  if (!difference && is_paddable(from.type, to.type)) return reencoded_view(source.array, from, to);
   const auto refuse = [&](std::string_view advice) {
     fail(ErrorKind::invalid_argument, "{}: {}{}", source.name(),
          difference ? difference->describe(target.name())
@@ -83,6 +86,38 @@ Array encoded_like(const Variable& source, const Variable& target, Call& call) {
                           target.name(), to.packing.scale));
   }
   return reencoded_view(source.array, from, to);
+}
+
+// The part of the target that the source is written to.
+Selection written_part(const ArrayUpdate& array) {
+  Selection part;
+  for (const std::int64_t length : array.source.shape()) {
+    const std::int64_t start = array.at[part.size()];
+    part.emplace_back(Slice{start, start + length});
+  }
+  return part;
+}
+
+// Throws if the target says that its values there lie elsewhere, or are other channels. What either
+// does not state is taken to agree.
+void require_same_place(const Variable& source, const Variable& target, const ArrayUpdate& array) {
+  const Meaning expected = selected_meaning(target.meaning, array.shape, written_part(array));
+  Meaning own = source.meaning;
+  if (own.crs.empty() || expected.crs.empty()) own.crs = expected.crs;
+  for (std::size_t axis = 0; axis < own.axes.size(); ++axis) {
+    if (!expected.axes[axis].spatial()) own.axes[axis].origin = expected.axes[axis].origin;
+  }
+  JoinedMeaning joined({}, expected);
+  for (const Mismatch mismatch : joined.add(own, 1)) {
+    if (joined.is_other_grid(mismatch)) refuse_other_grid(source.name(), target.name(), mismatch);
+  }
+  for (std::size_t at = 0; at < std::min(own.channels.size(), expected.channels.size()); ++at) {
+    const std::string& name = own.channels[at].name;
+    const std::string& wanted = expected.channels[at].name;
+    if (name == wanted || name.empty() || wanted.empty()) continue;
+    fail(ErrorKind::invalid_argument, "{}: has the channel '{:.80}' where {} has '{:.80}'",
+         source.name(), name, target.name(), wanted);
+  }
 }
 
 // Throws if the target has any of the new coordinates before `end`.
@@ -135,8 +170,15 @@ class UpdatePlanner {
            offsets_.begin()->first);
     if (appends_) place_at_end(unfinished);
     for (const ArrayUpdate& array : update_.arrays) {
-      if (target_.variables.at(array.path).role == Variable::Role::index)
-        check_index(array, source.name);
+      const Variable& target = target_.variables.at(array.path);
+      require_same_place(source.variables.at(array.path), target, array);
+      if (target.is_coordinate()) require_values_fit(array, target);
+      if (target.role == Variable::Role::index) check_index(array, source.name);
+    }
+    if (appends_ && repeats_last_coordinates()) {
+      fail(ErrorKind::already_exists,
+           "{}: already ends with the coordinates of {}, so nothing is appended", target_.name,
+           source.name);
     }
     return std::move(update_);
   }
@@ -255,9 +297,57 @@ class UpdatePlanner {
     }
   }
 
-  // This also finds a time that the target's type cannot hold, before anything is written.
+  // Finds a time that the target's type cannot hold, before anything is written.
+  void require_values_fit(const ArrayUpdate& array, const Variable& target) const {
+    try {
+      if (TimeUnits::parse(target.meaning.packing)) digest_of_values(array.source, call_);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::overflow) throw;
+      fail(error.kind(),
+           "{}. {} counts in '{:.80}'. A join of the two into a new dataset takes a finer unit.",
+           error.what(), target.name(), target.meaning.packing.units);
+    }
+  }
+
+  // Coordinates other than an index, such as the times of observations, may repeat single values.
+  // So only a repeat of all of them shows that this append has been made.
+  bool repeats_last_coordinates() const {
+    bool any = false;
+    for (const ArrayUpdate& array : update_.arrays) {
+      const Variable& target = target_.variables.at(array.path);
+      if (!target.is_coordinate()) continue;
+      const int axis = target.axis(offsets_.begin()->first).value();
+      const std::int64_t length = array.source.shape()[axis];
+      if (length == 0 || length > array.at[axis]) return false;
+      Selection last(array.at.size());
+      last[axis] = Slice{array.at[axis] - length, array.at[axis]};
+      if (digest_of_values(selected_view(array.target, last), call_) !=
+          digest_of_values(array.source, call_))
+        return false;
+      any = true;
+    }
+    return any;
+  }
+
+  void check_order(const ArrayUpdate& index, const std::string& source) const {
+    const std::int64_t end = index.at.front();
+    if (end < 2 || !is_convertible(index.target.type(), DataType::parse("f8"))) return;
+    Metadata joined = index.target.state().metadata;
+    const Shape lengths = {2, index.source.shape().front()};
+    set_view_grid(joined, {lengths[0] + lengths[1]}, {lengths[0]}, {lengths[0]});
+    const ViewPointer tree = concatenated(
+        {tree_of(selected_view(index.target, {Slice{end - 2, end}})), tree_of(index.source)}, 0,
+        lengths);
+    if (is_monotonic(make_view(index.target, std::move(joined), tree), call_)) return;
+    call_.warn(fmt::format("{}: is out of order with the coordinates of {} at its end",
+                           index.target.state().store->name(), source));
+  }
+
   void check_index(const ArrayUpdate& index, const std::string& source) const {
-    if (appends_) return require_new_coordinates(index, source, call_);
+    if (appends_) {
+      require_new_coordinates(index, source, call_);
+      return check_order(index, source);
+    }
     const Slice replaced = {index.at.front(), index.at.front() + index.source.shape().front()};
     if (digest_of_values(index.source, call_) ==
             digest_of_values(selected_view(index.target, {replaced}), call_) ||

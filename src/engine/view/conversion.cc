@@ -50,7 +50,10 @@ class BatchConverter {
 
   std::size_t run(const std::byte* in, std::byte* out, std::size_t count) {
     cast_numbers(from_, in, kDouble, wanted_.data(), count);
-    const bool any_missing = conversion_.marker && find_missing(in, count);
+    const bool any_missing =
+        (conversion_.marker || to_.kind == Kind::boolean) && find_missing(in, count);
+    if (any_missing && !conversion_.marker)
+      return std::ranges::find(is_missing_, true) - is_missing_.begin();
     if (scales_) {
       const double scale = conversion_.scale;
       const double offset = conversion_.offset;
@@ -120,8 +123,11 @@ class BatchConverter {
     Doubles got;
     cast_numbers(to_, out, kDouble, got.data(), count);
     for (std::size_t i = 0; i < count; ++i) {
-      const bool fits =
-          to_.floating() ? !std::isinf(got[i]) || std::isinf(wanted_[i]) : got[i] == wanted_[i];
+      const bool is_rounded =
+          conversion_.keeps_precision && std::abs(got[i] - wanted_[i]) > kWholeNumberTolerance;
+      const bool fits = to_.floating()
+                            ? !is_rounded && (!std::isinf(got[i]) || std::isinf(wanted_[i]))
+                            : got[i] == wanted_[i];
       if ((!fits || got[i] == marker_) && !is_missing_[i]) return i;
     }
     return count;
@@ -146,7 +152,8 @@ bool unpack_as(const Conversion& conversion, const std::byte* in, std::byte* out
   const double offset = conversion.offset;
   const To marker = conversion.marker ? load<To>(conversion.marker->value().data()) : NAN;
   const bool fits = 0x1p16 * std::abs(scale) + std::abs(offset) < std::numeric_limits<To>::max();
-  if (!fits || !std::isnan(marker) || conversion.missing.size() > 1) return false;
+  if (!fits || !std::isnan(marker) || conversion.missing.size() > 1 || conversion.keeps_precision)
+    return false;
   const bool marks = conversion.marker && !conversion.missing.empty();
   const int missing = marks ? load<From>(conversion.missing.front().value().data()) : INT_MAX;
   for (std::size_t i = 0; i < count; ++i) {
@@ -171,6 +178,12 @@ bool unpack_to(const Conversion& conversion, const std::byte* in, std::byte* out
 }  // namespace
 
 std::size_t Conversion::apply(const std::byte* in, std::byte* out, std::size_t count) const {
+  if (is_paddable(from, to)) {
+    std::memset(out, 0, count * to.size);
+    for (std::size_t i = 0; i < count; ++i)
+      std::memcpy(out + i * to.size, in + i * from.size, from.size);
+    return count;
+  }
   if (unpack_to<float>(*this, in, out, count) || unpack_to<double>(*this, in, out, count))
     return count;
   const std::size_t parts = from.kind == Kind::complex ? 2 : 1;
@@ -223,6 +236,11 @@ bool is_convertible(const DataType& from, const DataType& to) {
            type.kind == Kind::unsigned_integer || type.kind == Kind::floating;
   };
   return (is_real(from) && is_real(to)) || (from.kind == Kind::complex && to.kind == Kind::complex);
+}
+
+bool is_paddable(const DataType& from, const DataType& to) {
+  return from.kind == to.kind && (to.kind == Kind::fixed_bytes || to.kind == Kind::fixed_text) &&
+         from.size <= to.size && to.size <= kBlockSize;
 }
 
 void for_each_block(const Box& box, const Values& values, const DataType& type,

@@ -30,7 +30,10 @@ struct Conversion {
   // The scale and the offset again, if they and both types are integers. Doubles would round times.
   std::optional<std::array<std::int64_t, 2>> integer_scaling = {};
   Rounding rounding = Rounding::truncate;
-  // If there is a `marker`, NaN and the `missing` values become that, and no other value may.
+  // Whether rounding to a floating type is an error too, as it is for times.
+  bool keeps_precision = false;
+  // If there is a `marker`, NaN and the `missing` values become that, and no other value may. A
+  // boolean can hold none of them.
   std::vector<Fill> missing = {};
   std::optional<Fill> marker = {};
 
@@ -40,13 +43,15 @@ struct Conversion {
   std::optional<Fill> apply(const Fill& value) const;
   // Throws ErrorKind::overflow for this value of the array with this name.
   [[noreturn]] void refuse(const std::byte* value, const std::string& array) const;
-  // Differs between conversions that give different results.
   bool is_identity() const;
+  // Differs between conversions that give different results.
   std::uint64_t fingerprint() const;
 };
 
-// Whether a Conversion exists between these types.
+// Whether a Conversion of numbers exists between these types.
 bool is_convertible(const DataType& from, const DataType& to);
+// Whether both are strings of a fixed length, and a Conversion can pad the one to the other.
+bool is_paddable(const DataType& from, const DataType& to);
 
 // The size of a buffer for for_each_block(). It fits on a stack, and in a core's cache.
 inline constexpr std::size_t kBlockSize = 128 * kKiB;

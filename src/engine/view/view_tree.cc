@@ -195,13 +195,13 @@ ViewLeaf::ViewLeaf(const Array& array, std::shared_ptr<const SourceOpener> opene
   if (!opener_) held_ = array;
   const Metadata& metadata = array.state().metadata;
   const ArrayDesc own = array.state().region().desc();
-  Encoding encoding = {metadata.type,        metadata.fill,
-                       metadata.fill_stated, metadata.order.to_shape(),
-                       metadata.swapped,     metadata.codecs.settings(),
-                       own.locator_memory,   own.read_memory};
+  const Encoding encoding = {metadata.type,        metadata.fill,
+                             metadata.fill_stated, metadata.order.to_shape(),
+                             metadata.swapped,     metadata.codecs.settings(),
+                             own.locator_memory,   own.read_memory};
   encoding_ = neighbour != nullptr && neighbour->encoding() == encoding
                   ? neighbour->encoding_
-                  : std::make_shared<Encoding>(std::move(encoding));
+                  : std::make_shared<Encoding>(encoding);
   extents_.reserve(3 * static_cast<std::size_t>(own.grid.rank()));
   for (const Dims* dims : {&own.grid.shape, &own.grid.chunks, &own.grid.shards})
     extents_.insert(extents_.end(), dims->begin(), dims->end());
