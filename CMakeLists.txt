@@ -43,11 +43,16 @@ add_library(headrace_internal INTERFACE)
 target_include_directories(headrace_internal INTERFACE src cmake)
 target_link_libraries(headrace_internal INTERFACE headrace::libraries nlohmann_json::nlohmann_json)
 
-# Files that work with JSON are never hot, and its library's templates take long to optimise.
+# Code that works with metadata is never hot, and JSON's templates take long to optimise. Under a
+# sanitizer, only the layers that touch each value are worth that time.
+set(cold_layers "meaning|view|dataset|copy")
+if(HEADRACE_SANITIZE AND NOT HEADRACE_FUZZ)
+  string(APPEND cold_layers "|store|format|cache|node|stream|loader|tools")
+endif()
 set(cold_sources)
 foreach(source IN LISTS sources)
   file(STRINGS ${source} uses_json REGEX "#include .(nlohmann/json.hpp|store/auth/provider.h)")
-  if(uses_json)
+  if(uses_json OR source MATCHES "^src/(${cold_layers})/")
     list(APPEND cold_sources ${source})
   endif()
 endforeach()

@@ -273,13 +273,19 @@ TEST(Dataset, TheLastPartSucceedsThoughAnotherRewritesTheLevelThatItReads) {
   for (const bool taken_over : {true, false}) {
     SCOPED_TRACE(taken_over);
     const FailingDataset scene(true);
+    scene.copy({0, 2}, 1);
+    // With a gap before its index, a shard takes a second request.
+    constexpr int kIndexSize = 4 * 16 + 4;
+    std::vector<std::byte> shard = scene.store->get("image/1/c/0/0");
+    shard.insert(shard.end() - kIndexSize, kMiB, std::byte{0});
+    scene.store->put("image/1/c/0/0", shard);
     std::atomic<bool> rewritten = false;
     scene.store->before_read = [&](const std::string& key) {
       if (!key.starts_with("image/1/c/") || rewritten.exchange(true)) return;
       if (taken_over) std::thread([&] { EXPECT_NO_THROW(scene.copy({0, 2}, 1)); }).join();
       scene.store->put(key, scene.store->get(key));
     };
-    scene.copy(2, 1);
+    scene.copy({1, 2}, 1);
     ASSERT_TRUE(rewritten);
     scene.expect_like(clean);
   }

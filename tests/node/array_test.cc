@@ -138,7 +138,14 @@ TEST_F(RemoteRead, TakesAShardsIndexOnceAndMergesNeighbouringChunks) {
   const DenseArray values = noise({100, 100});
   const Array array =
       store_in(bucket_, values, {.chunks = Shape{10, 10}, .shards = Shape{50, 100}});
-  EXPECT_EQ(read(array, {}, values).read_requests, 4U + 1);
+  EXPECT_EQ(read(array, {Slice{10, 90}}, values).read_requests, 4U + 1);
+}
+
+TEST_F(RemoteRead, TakesAllOfASmallShardWithItsIndex) {
+  const DenseArray values = noise({90, 100});
+  const Array array =
+      store_in(bucket_, values, {.chunks = Shape{10, 10}, .shards = Shape{50, 100}});
+  EXPECT_EQ(read(array, {}, values).read_requests, 2U + 1);
 }
 
 TEST_F(RemoteRead, KeepsAShardsIndexForTheNextReadButNeverServesAStaleOne) {
@@ -194,7 +201,7 @@ TEST_F(RemoteRead, StartsAShardAgainThatIsReplacedAfterItsIndexWasRead) {
   bucket_->before_read = [&](const std::string& key) {
     if (first.exchange(false)) bucket_->put(key, other->get(key));
   };
-  EXPECT_EQ(read(array, {}, newer).retries, 1U);
+  EXPECT_EQ(read(array, {Slice{10, 100}}, newer).retries, 1U);
 }
 
 }  // namespace

@@ -260,11 +260,11 @@ Group OpenDataset::to_view(const std::string& name, const std::set<std::string>&
   });
   std::set<std::string> paths;
   for (const ListedMember& member : listing_.nodes) paths.insert(member.path);
+  unlist_absent_members(paths, model_);
   if (is_zarr(model_.format)) {
     update_image_metadata(variables, paths, model_);
     write_ome_version(model_, "", call);
   }
-  unlist_absent_members(paths, model_);
   for (ListedMember& member : listing_.nodes) {
     if (const auto found = variables.find(member.path); found != variables.end()) {
       const Variable& own = found->second;

@@ -215,10 +215,11 @@ void Conversion::refuse(const std::byte* value, const std::string& array) const 
   double number = 0;
   cast_numbers(number_type(from), value, kDouble, &number, 1);
   const bool scales = scale != 1 || offset != 0;
-  const bool is_nan_marker = to.kind == Kind::floating;
+  const bool is_marker =
+      marker && std::abs(as_double(number_type(to), *marker) - (number * scale + offset)) < 1;
   fail(ErrorKind::overflow, "{}: has the value {}{}, which {} cannot hold{}", array, number,
        scales ? fmt::format(", to be stored as {}", number * scale + offset) : "", to.name(),
-       marker && !is_nan_marker ? ", or only as its missing value" : "");
+       is_marker ? " but as its missing value" : "");
 }
 
 std::uint64_t Conversion::fingerprint() const {
