@@ -115,7 +115,8 @@ ArrayDesc view_desc(const ArrayRegion& view) {
     grid.chunks[axis] = std::min(grid.chunks[axis], extent);
     grid.slots_along[axis] = std::min(grid.slots_along[axis], ceil_div(extent, grid.chunks[axis]));
     grid.shards[axis] = grid.chunks[axis] * grid.slots_along[axis];
-    if (is_aligned[axis] == 0) all.window.start[axis] = grid.chunks[axis] / 2;
+    // An offset of a half could line up with the grains of a chunk, and hide what a cut costs.
+    if (is_aligned[axis] == 0) all.window.start[axis] = (grid.chunks[axis] + 1) / 3;
   }
   if (converts) all.codec.scan_memory += 2 * kBlockSize;
   if (leaves > 1) all.locator_memory += ParsedCache::kCapacity + leaves * kMemoryPerLeaf;
