@@ -57,6 +57,18 @@ class CopyOptions(TypedDict, total=False):
     dst_options: StorageOptions | None
 
 
+# These make a view of the source.
+VIEW_OPTIONS = ("concat", "stack", "variables", "exclude", "select", "unpack", "dtype")
+
+
+def asks_for_view(options: CopyOptions) -> bool:
+    """An append, or an offset by name, also does: it converts the values for the destination."""
+    asked = (options.get(name) for name in (*VIEW_OPTIONS, "append"))
+    return isinstance(options.get("at"), Mapping) or any(
+        value is not None and value is not ... and value is not False for value in asked
+    )
+
+
 def check_option_names(options: CopyOptions) -> None:
     if unknown := options.keys() - CopyOptions.__optional_keys__:
         near = difflib.get_close_matches(min(unknown), CopyOptions.__optional_keys__, n=1)

@@ -8,7 +8,6 @@ levels and publishes the metadata.
 import dataclasses
 import math
 import time
-from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
 
@@ -16,7 +15,7 @@ import numpy as np
 
 from . import _native
 from ._array import Array
-from ._copy_options import CopyOptions, copy_limits, native_options
+from ._copy_options import CopyOptions, asks_for_view, copy_limits, native_options
 from ._dask_write import WriteTarget, write_all
 from ._group import Group
 from ._location import Location, PathOrUrl, StorageOptions
@@ -25,7 +24,7 @@ from ._progress import progress_listener
 from ._run import run_options
 from ._schema import Schema
 from ._sources import Sources
-from ._staged_copy import VIEW_OPTIONS, archive_extension, copy_staged, is_npy, needs_staging
+from ._staged_copy import archive_extension, copy_staged, is_npy, needs_staging
 from ._stats import Stats, sum_stats
 from ._task_results import Timeline
 from ._to_dask import dask_array_module
@@ -36,10 +35,7 @@ _OPTIONS_OF_EACH_WRITE = ("memory", "threads", "scratch", "sync", "verify")
 
 def writes_with_dask(schema: Schema, options: CopyOptions) -> bool:
     """Otherwise the library reads the values itself, and computes any Dask blocks one by one."""
-    asked = (options.get(name) for name in (*VIEW_OPTIONS, "append"))
-    if any(value is not None and value is not ... and value is not False for value in asked):
-        return False
-    if isinstance(options.get("at"), Mapping):
+    if asks_for_view(options):
         return False
     # Only those tasks read back what a filter has stored.
     return options.get("executor") is not None or any(

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ._array import Array
-from ._copy_options import CopyOptions, to_pyramid
+from ._copy_options import CopyOptions, asks_for_view, to_pyramid
 from ._group import open
 from ._index import parse_index
 from ._location import PathOrUrl
@@ -34,15 +34,12 @@ def describe(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> tuple[Sc
         parse_index(select, src.shape)  # Refuses what is not a basic index.
         src, options = src[select], options | {"select": ...}
     schema = _schema_of(src, dst, options)
-    # Codecs that an encoding lists are kept even where a stored array's would be replaced.
+    # Codecs that an encoding lists are kept even where a stored array's would be replaced. That
+    # needs the check of Dask's tasks that no filter overflows, which a view does not get.
     listed = any(isinstance(array.codec, list) for array in schema.arrays.values())
-    if listed and options.get("codec", "keep") == "keep" and not _updates_by_name(options):
+    if listed and options.get("codec", "keep") == "keep" and not asks_for_view(options):
         options = options | {"codec": "keep-all"}
     return schema, options
-
-
-def _updates_by_name(options: CopyOptions) -> bool:
-    return options.get("append") is not None or isinstance(options.get("at"), Mapping)
 
 
 def _schema_of(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> Schema:
@@ -65,7 +62,7 @@ def _schema_of(src: Any, dst: PathOrUrl | Array, options: CopyOptions) -> Schema
             return schema_of(src)
         if isinstance(target, Array):
             return Schema({"": schema_for(src, target)})
-        if not _updates_by_name(options):
+        if options.get("append") is None and not isinstance(options.get("at"), Mapping):
             raise InvalidArgumentError(
                 f"{target._name()} is a group, so give at by name: {{'time': 24}}"
             )

@@ -57,7 +57,7 @@ class Sources:
                 items += _native.expand(self._location(item), run_options())
             else:
                 items.append(item)
-        self._items = items
+        self._items, self._locations = items, {}
         self._schemes = {_native.url_scheme(url) for url in items if isinstance(url, bytes)}
 
     def is_one_array(self) -> bool:

@@ -15,16 +15,13 @@ from . import _native
 from ._arguments import to_text
 from ._array import Array
 from ._copy_job import plan_copy, run_copy
-from ._copy_options import CopyOptions, copy_limits
+from ._copy_options import VIEW_OPTIONS, CopyOptions, copy_limits
 from ._location import Location, PathOrUrl, display_name, to_path
 from ._node import location_of
 from ._run import run_options
 from ._sources import Sources
 from ._stats import Stats
 from .errors import AlreadyExistsError, Error, UnfinishedError
-
-# These make a view of the source, so what is staged has them applied.
-VIEW_OPTIONS = ("concat", "stack", "variables", "exclude", "select", "unpack", "dtype")
 
 
 def archive_extension(dst: PathOrUrl | Array) -> str:

@@ -135,10 +135,10 @@ void ArrayJoin::add(std::size_t place, Source source) {
   const bool is_like_first = place > 0 && meaning == first.values->meaning &&
                              encoding.type == first.values->encoding.type &&
                              encoding.missing == first.values->encoding.missing;
-  entry.values = is_like_first
-                     ? first.values
-                     : std::make_shared<Values>(
-                           Values{encoding, unpacked_type(metadata, encoding), std::move(meaning)});
+  entry.values =
+      is_like_first
+          ? first.values
+          : std::make_shared<Values>(Values{encoding, unpacked_type(metadata, encoding), meaning});
 
   if (metadata.view) {
     entry.tree = metadata.view;

@@ -68,10 +68,11 @@ def least_memory(arguments):
     return re.search(r"at least ([\d.]+ [KMG]iB)", error)[1]
 
 
-def measured(arguments):
+def measured(arguments, **options):
     """The command's stats, and its peak resident size as the kernel tells it."""
     with tempfile.NamedTemporaryFile("r") as report:
-        result = stats(arguments, through=[sys.executable, "-I", "-S", LAUNCHER, report.name])
+        launcher = [sys.executable, "-I", "-S", LAUNCHER, report.name]
+        result = stats(arguments, through=launcher, **options)
         return result, json.load(report)["peak_memory"]
 
 

@@ -148,8 +148,7 @@ def test_observations_are_not_appended_twice():
         assert "already ends with" in refused(f"copy {n}.nc out.zarr --append obs")
 
 
-@pytest.mark.parametrize("next_step", ["overwrite", "resize"])
-def test_an_abandoned_append_leaves_no_values_behind(next_step):
+def fail_an_append():
     hr.copy(np.ones(3, "u2"), "out", chunks=(4,))
     np.save("long.npy", np.full(40, 7, "u2"))
     Path("out/c/9").mkdir()
@@ -157,6 +156,11 @@ def test_an_abandoned_append_leaves_no_values_behind(next_step):
         hr.copy("long.npy", "out", append=0, threads=1)
     Path("out/c/9").rmdir()
     assert Path("out/c/2").exists()
+
+
+@pytest.mark.parametrize("next_step", ["overwrite", "resize"])
+def test_an_abandoned_append_leaves_no_values_behind(next_step):
+    fail_an_append()
     if next_step == "overwrite":
         hr.copy(np.ones(2, "u2"), "out", append=0, overwrite=True)
         zarr.open("out").resize((43,))
@@ -166,12 +170,7 @@ def test_an_abandoned_append_leaves_no_values_behind(next_step):
 
 
 def test_an_append_starts_again_if_its_values_were_erased():
-    hr.copy(np.ones(3, "u2"), "out", chunks=(4,))
-    np.save("long.npy", np.full(40, 7, "u2"))
-    Path("out/c/9").mkdir()
-    with pytest.raises(hr.Error):
-        hr.copy("long.npy", "out", append=0, threads=1)
-    Path("out/c/9").rmdir()
+    fail_an_append()
     hr.open("out", "r+").resize((3,))
     with contextlib.suppress(hr.ChangedError):
         hr.copy("long.npy", "out", append=0)

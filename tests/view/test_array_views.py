@@ -141,12 +141,10 @@ def test_many_sources_take_few_descriptors_and_little_memory():
     Path("many").mkdir()
     for number, row in enumerate(values):
         Path(f"many/{number}.npy").write_bytes(header + row.tobytes())
-    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (200, limits[1]))
-    try:
-        _, peak = measured("copy 'many/*.npy' out --stack t --chunks 1000,4 --memory 64MiB")
-    finally:
-        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    _, peak = measured(
+        "copy 'many/*.npy' out --stack t --chunks 1000,4 --memory 64MiB",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)),
+    )
     assert peak <= 64 * MIB
     assert_holds("out", values)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import dask.array as da
 import h5py
 import netCDF4
+import numcodecs
 import numpy as np
 import pytest
 import tensorstore as ts
@@ -157,3 +158,10 @@ def test_view_options_apply_to_xarray_objects():
     xr.testing.assert_identical(
         loaded("out.zarr"), day(0)[["t2m"]].isel(time=slice(1, 3)).astype("f4")
     )
+
+
+def test_a_view_of_an_xarray_object_goes_through_no_filter_that_overflows():
+    data = xr.Dataset({"v": ("x", [1.04, 26.0])})
+    data["v"].encoding["filters"] = [numcodecs.FixedScaleOffset(0, 10, "f8", "u1")]
+    hr.copy(data, "out.zarr", variables=["v"], format="zarr2")
+    assert loaded("out.zarr")["v"].values.tolist() == [1.04, 26.0]
