@@ -155,7 +155,8 @@ class Cli11Flags final : public Flags {
     CLI::Option* const option = app_.add_option(name, read_all, help)->type_name(placeholder);
     if (occurrence == Occurrence::required) option->required();
     if (occurrence == Occurrence::any) option->take_all();
-    if (occurrence == Occurrence::rest) option->required()->expected(1, -1)->take_all();
+    if (occurrence == Occurrence::rest)
+      option->required()->expected(1, -1)->allow_extra_args()->take_all();
   }
 
   void flag(const std::string& name, const std::string& help, std::function<void()> set) override {

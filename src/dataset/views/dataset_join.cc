@@ -64,7 +64,6 @@ DatasetJoin::DatasetJoin(OpenDataset first, const std::string& first_label, std:
                          JoinContext& context)
     : first_(std::move(first)),
       count_(count),
-      stacks_(stacks),
       axis_(options.axis.name),
       name_(options.name),
       context_(context) {

@@ -46,7 +46,6 @@ class DatasetJoin {
 
   OpenDataset first_;
   const std::size_t count_;
-  const bool stacks_;
   const std::string axis_;
   const std::string name_;
   JoinContext& context_;
