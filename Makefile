@@ -21,7 +21,7 @@ sanitized = $(TOOLS) $(CONFIGURE) -B $(1) -DHEADRACE_SANITIZE=$(2) \
 	&& cmake --build $(1) --target tests/all && $(CTEST) --test-dir $(1) --parallel 2
 
 .NOTPARALLEL:
-.PHONY: help tools setup configure build demo test xarray-test lint asan tsan fuzz wheel \
+.PHONY: help tools setup configure build demo test xarray-test zarr-test lint asan tsan fuzz wheel \
 	install-check windows windows-test check-all bench clean
 
 help:
@@ -49,6 +49,9 @@ test: setup build ## run the C++ and the Python tests
 
 xarray-test: build ## run xarray's own backend tests with engine="headrace" as the reader
 	$(BUILT) python -m pytest tests/xarray_suite/suite.py --numprocesses 2 $(PYTEST_ARGS)
+
+zarr-test: build ## run zarr-python's and xarray's own tests with headrace.zarr.Pipeline
+	$(BUILT) python tests/zarr_suite/run.py $(PYTEST_ARGS)
 
 lint: configure ## run clang-format, clang-tidy, ruff and mypy
 	$(TOOLS) python scripts/lint.py --build $(BUILD) $(LINT_ARGS)
@@ -79,9 +82,9 @@ windows-test: tools ## that, then run the C++ tests and headrace.exe under Wine
 	scripts/windows-setup.sh --wine
 	scripts/windows.sh test $(CMAKE_ARGS)
 
-check-all: ## all that .ci/run checks, then xarray-test, tsan, fuzz, install-check and windows-test
+check-all: ## all that .ci/run checks, then xarray-test, zarr-test, tsan, fuzz, install-check and windows-test
 	.ci/run
-	$(MAKE) xarray-test tsan fuzz install-check windows-test CMAKE_ARGS=-DHEADRACE_WERROR=ON
+	$(MAKE) xarray-test zarr-test tsan fuzz install-check windows-test CMAKE_ARGS=-DHEADRACE_WERROR=ON
 
 bench: setup build ## compare with the peers, into docs/performance.md; BENCH_ARGS=--help for choices
 	@scripts/setup.sh --peers

@@ -23,6 +23,7 @@ import stream
 import stream_long
 import xarray_cluster
 import xarray_sum
+import zarr_pipeline
 from chart import draw
 from contest import Result
 from measure import format_size, machine_memory
@@ -36,6 +37,7 @@ ROWS: dict[str, Callable[[str, argparse.Namespace], Result]] = {
     "join-tokens": join_tokens.compare,
     **dict.fromkeys(stream.ROWS, stream.compare),
     "xarray-sum": xarray_sum.compare,
+    **dict.fromkeys(zarr_pipeline.ROWS, zarr_pipeline.compare),
     **dict.fromkeys(samples.ROWS, samples.compare),
 }
 # These have no peers, and a table each.

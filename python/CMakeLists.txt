@@ -22,8 +22,9 @@ else()
     cmake_path(GET source FILENAME name)
     file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
   endforeach()
-  # What pip would install, so that xarray finds the backend.
+  # What pip would install, so that xarray finds the backend and zarr-python the pipeline.
   set(record ${package}-${PROJECT_VERSION}.dist-info)
   file(WRITE ${record}/METADATA "Metadata-Version: 2.1\nName: headrace\nVersion: ${PROJECT_VERSION}\n")
-  file(WRITE ${record}/entry_points.txt "[xarray.backends]\nheadrace = headrace._xarray:Backend\n")
+  file(WRITE ${record}/entry_points.txt "[xarray.backends]\nheadrace = headrace._xarray:Backend\n"
+    "[zarr.codec_pipeline]\nheadrace = headrace.zarr:Pipeline\n")
 endif()

@@ -73,6 +73,9 @@ class Array {
 
   // Values that fall outside are erased, so that they read as fill if the array grows again.
   void resize(const Shape& shape, const RunOptions& run = {});
+  // Adds `count` positions to the end of the axis, as it is stored now, and returns the first.
+  // Callers that grow an array concurrently each get positions of their own.
+  std::int64_t grow(int axis, std::int64_t count, const RunOptions& run = {});
   // Sets the members of the JSON object `set`, and removes those named in `remove`.
   void update_attributes(const std::string& set, const std::vector<std::string>& remove = {},
                          const RunOptions& run = {});

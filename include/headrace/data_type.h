@@ -8,6 +8,8 @@
 
 namespace headrace {
 
+struct NumberFormat;
+
 // The type of an array's values. It says nothing of their byte order.
 struct DataType {
   enum class Kind {
@@ -24,6 +26,8 @@ struct DataType {
     record,       // `fields`, without padding, and always in the machine's byte order.
     string,       // UTF-8 of any length. In memory, each value is a std::string_view.
     bytes,        // The same for any bytes.
+    // bfloat16, a float8 type, or an integer of two or four bits in a byte. parse() makes them.
+    low_precision,
   };
   struct Field;
 
@@ -31,6 +35,7 @@ struct DataType {
   std::size_t size = 1;  // Bytes in one value.
   std::string unit;      // As NumPy spells it, such as "ns" or "10ms". Empty is NumPy's "generic".
   std::vector<Field> fields;
+  const NumberFormat* format = nullptr;  // Which low-precision type it is.
 
   // Takes what name() or code() gives.
   static DataType parse(std::string_view text);
@@ -40,7 +45,8 @@ struct DataType {
   // Such as "uint16", "datetime64[ns]", "S7", "U13", "string" or "bytes".
   std::string name() const;
   // NumPy's code without a byte order, such as "u2" or "M8[ns]"; "T" and "O" are strings and bytes.
-  // For a record both give JSON, such as [["id", "i4"], ["position", "f8", [3]]].
+  // A low-precision type has only its name. For a record both give JSON, such as [["id", "i4"],
+  // ["position", "f8", [3]]].
   std::string code() const;
 
   bool variable() const { return kind == Kind::string || kind == Kind::bytes; }

@@ -2,10 +2,13 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <utility>
 
 namespace headrace {
+
+class ExternalStore;
 
 using StorageOptions = std::map<std::string, std::string>;
 
@@ -20,6 +23,8 @@ struct Location {
   // Supplies credentials that the store cannot find by itself, and is asked again before they
   // expire. It may be called on any thread. docs/cloud.md lists the keys.
   std::function<StorageOptions()> credentials;
+  // For the Python package: what serves a store:// URL.
+  std::shared_ptr<ExternalStore> store;
 };
 
 }  // namespace headrace

@@ -1,86 +1,21 @@
 """Read, write and convert chunked arrays of any size under a hard memory limit."""
 
-from . import _native
-from ._array import Array, create
-from ._attributes import Attributes
-from ._copy import copy, plan
-from ._copy_job import Plan
-from ._group import Group, create_group, open
-from ._join import concat, stack
-from ._loader import Batch, Field, Loader
-from ._preview import Preview, preview
-from ._progress import Progress
-from ._pyramid import pyramid
-from ._run import configure
-from ._stats import Stats, stats
-from ._stream import Stream, StreamStats, stream
-from ._verify import Fault, Verdict, verify
-from .errors import (
-    AccessError,
-    AlreadyExistsError,
-    ChangedError,
-    DamagedError,
-    Error,
-    HeadraceWarning,
-    IndexingError,
-    InvalidArgumentError,
-    InvalidTypeError,
-    MemberError,
-    MemoryLimitError,
-    NotFoundError,
-    StallError,
-    StorageError,
-    UnfinishedError,
-    UnsupportedError,
-    ValueOverflowError,
-)
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-__version__: str = _native.version()
+if _TYPE_CHECKING:
+    from ._api import *  # noqa: F403
+else:
+    # zarr-python imports `headrace.zarr` in every program, even one that never uses it. So the rest
+    # of the package, with its extension, is loaded only once one of its names is needed.
+    def __getattr__(name: str) -> object:
+        if name in ("__all__", "__version__") or not name.startswith("_"):
+            api = _import_module("._api", __name__)
+            globals().update({each: getattr(api, each) for each in (*api.__all__, "__all__")})
+            if name in globals():
+                return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
-__all__ = [
-    "AccessError",
-    "AlreadyExistsError",
-    "Array",
-    "Attributes",
-    "Batch",
-    "ChangedError",
-    "DamagedError",
-    "Error",
-    "Fault",
-    "Field",
-    "Group",
-    "HeadraceWarning",
-    "IndexingError",
-    "InvalidArgumentError",
-    "InvalidTypeError",
-    "Loader",
-    "MemberError",
-    "MemoryLimitError",
-    "NotFoundError",
-    "Plan",
-    "Preview",
-    "Progress",
-    "StallError",
-    "Stats",
-    "StorageError",
-    "Stream",
-    "StreamStats",
-    "UnfinishedError",
-    "UnsupportedError",
-    "ValueOverflowError",
-    "Verdict",
-    "__version__",
-    "concat",
-    "configure",
-    "copy",
-    "create",
-    "create_group",
-    "open",
-    "plan",
-    "preview",
-    "pyramid",
-    "stack",
-    "stats",
-    "stream",
-    "verify",
-]
+    def __dir__() -> list[str]:
+        __getattr__("__all__")
+        return sorted(globals())

@@ -1,8 +1,8 @@
-"""`oindex` and `vindex`: indexing with arrays of integers and with masks."""
+"""Indexing with arrays of integers and with masks."""
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,14 +31,20 @@ class _AdvancedIndex(NamedTuple):
     """The same, with one axis for all points."""
     view_index: tuple[Any, ...]
     """The basic index that makes values of that shape line up with `axes`."""
+    numpy_order: list[int]
+    """The axes of the result in the order that NumPy gives them."""
 
 
 class Indexer:
-    """The object behind `Array.oindex`, or with `pointwise`, behind `Array.vindex`."""
+    """The object behind `Array.oindex`, `Array.vindex`, or NumPy's rules for `[]`.
 
-    def __init__(self, array: "Array", pointwise: bool) -> None:
+    The last two both pick points, and differ in where the result has their axes.
+    """
+
+    def __init__(self, array: "Array", rules: Literal["outer", "points", "numpy"]) -> None:
         self._array = array
-        self._pointwise = pointwise
+        self._pointwise = rules != "outer"
+        self._keeps_place = rules == "numpy"
 
     def __getitem__(self, selection: Any) -> Any:
         handle = self._array._handle
@@ -49,7 +55,8 @@ class Indexer:
         _native.read_picked(
             handle, index.axes, self._pointwise, values[index.view_index], run_options()
         )
-        return values.reshape(index.shape).astype(self._array.dtype, copy=False)
+        values = values.reshape(index.shape).astype(self._array.dtype, copy=False)
+        return values.transpose(self._order(index))
 
     def __setitem__(self, selection: Any, given: Any) -> None:
         handle = self._array._writable_handle()
@@ -57,12 +64,20 @@ class Indexer:
         if index is None:
             self._array[selection] = given
             return
-        values = broadcast_values(given, buffer_dtype(handle.code), index.shape).reshape(
-            index.flat_shape
-        )
+        order = self._order(index)
+        shape = tuple(index.shape[axis] for axis in order)
+        values = broadcast_values(given, buffer_dtype(handle.code), shape)
+        values = values.transpose(np.argsort(order)).reshape(index.flat_shape)
         _native.write_picked(
             handle, index.axes, self._pointwise, values[index.view_index], run_options()
         )
+
+    def _order(self, index: _AdvancedIndex) -> list[int]:
+        return index.numpy_order if self._keeps_place else [*range(len(index.shape))]
+
+
+def has_index_arrays(selection: Any) -> bool:
+    return any(map(_is_list, selection)) if isinstance(selection, tuple) else _is_list(selection)
 
 
 def _parse(selection: Any, shape: tuple[int, ...], pointwise: bool) -> _AdvancedIndex | None:
@@ -112,10 +127,24 @@ def _parse(selection: Any, shape: tuple[int, ...], pointwise: bool) -> _Advanced
             lengths.append(len(item))
             view_index.append(slice(None, None, 1 if item.step > 0 else -1))
     flat_shape = (math.prod(points), *lengths) if pointwise else tuple(lengths)
-    return _AdvancedIndex(axes, (*points, *lengths), flat_shape, tuple(view_index))
+    order = [*range(len(points), len(points) + len(lengths))]
+    before = _axes_before_points(items, len(shape) - sum(widths))
+    order[before:before] = range(len(points))
+    return _AdvancedIndex(axes, (*points, *lengths), flat_shape, tuple(view_index), order)
+
+
+def _axes_before_points(items: list[Any], ellipsis_width: int) -> int:
+    """NumPy puts the points where the arrays and integers stand, unless those are apart."""
+    basic = [item is None or item is ... or isinstance(item, slice) for item in items]
+    first = basic.index(False)
+    if not all(basic[first + basic.count(False) :]):
+        return 0
+    return sum(ellipsis_width if item is ... else 1 for item in items[:first])
 
 
 def _is_list(item: object) -> bool:
+    if isinstance(item, int | slice):
+        return False
     if isinstance(item, list | tuple | range):
         return True
     return hasattr(item, "__array__") and getattr(item, "ndim", 1) > 0

@@ -1,42 +1,28 @@
 """Stored arrays: opening, creating, reading and writing them."""
 
 import math
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _native
-from ._advanced_index import Indexer
-from ._arguments import Blocking, Codec, ShapeLike, to_dims, to_layout, to_shape
-from ._assign import assign_array, assign_values
+from ._advanced_index import Indexer, has_index_arrays
+from ._arguments import Blocking, Codec, ShapeLike, to_dims, to_integer, to_layout, to_shape
+from ._assign import assign_array, assign_values, cast_values
 from ._attributes import Attributes, attributes_json
 from ._display import array_html
 from ._index import Index, Selection, parse_index
 from ._location import Location, PathOrUrl, StorageOptions
 from ._node import Node
-from ._run import run_options
+from ._run import background_executor, run_options
 from ._strings import read_strings
 from ._to_dask import to_dask
-from ._types import VARIABLE_LENGTH, from_fill_bytes, to_code, to_dtype, to_fill_bytes
+from ._types import VARIABLE_LENGTH, buffer_dtype, from_fill_bytes, to_code, to_dtype, to_fill_bytes
+from ._zarr_store import LocationLike, resolve
 from .errors import InvalidArgumentError, InvalidTypeError
-
-# The threads behind `read_async` only wait, while the library's own pools do the work. This many
-# reads at once are enough to hide a server's latency, and further ones queue.
-_MAX_ASYNC_READS = 32
-
-# By process ID, since a forked child inherits an executor but not its threads.
-_async_executors: dict[int, ThreadPoolExecutor] = {}
-
-
-def _async_executor() -> ThreadPoolExecutor:
-    pid = os.getpid()
-    return _async_executors.get(pid) or _async_executors.setdefault(
-        pid, ThreadPoolExecutor(_MAX_ASYNC_READS, "headrace")
-    )
 
 
 class Array(Node[_native.Array]):
@@ -118,7 +104,9 @@ class Array(Node[_native.Array]):
     def attrs(self) -> Attributes:
         return Attributes(lambda: self._handle.attributes, self._update_attributes)
 
-    def __getitem__(self, selection: Selection) -> Any:
+    def __getitem__(self, selection: Any) -> Any:
+        if has_index_arrays(selection):
+            return Indexer(self, "numpy")[selection]
         handle = self._handle
         return self._read(handle, parse_index(selection, handle.shape), None)
 
@@ -128,7 +116,7 @@ class Array(Node[_native.Array]):
 
         `a.oindex[rows, columns]` is NumPy's `a[np.ix_(rows, columns)]`.
         """
-        return Indexer(self, pointwise=False)
+        return Indexer(self, "outer")
 
     @property
     def vindex(self) -> Indexer:
@@ -137,7 +125,7 @@ class Array(Node[_native.Array]):
         `a.vindex[rows, columns]` is NumPy's `a[rows, columns]`, except that the axes of the points
         always come before those of slices.
         """
-        return Indexer(self, pointwise=True)
+        return Indexer(self, "points")
 
     def read(self, selection: Selection = ..., out: NDArray[Any] | None = None) -> Any:
         """Returns `self[selection]`, or fills `out` with it and returns that.
@@ -152,11 +140,14 @@ class Array(Node[_native.Array]):
     ) -> Future[Any]:
         """Starts `read` in the background. Wrong arguments raise at once."""
         handle = self._handle
-        return _async_executor().submit(
+        return background_executor().submit(
             self._read, handle, self._check_read(handle, selection, out), out
         )
 
-    def __setitem__(self, selection: Selection, values: Any) -> None:
+    def __setitem__(self, selection: Any, values: Any) -> None:
+        if has_index_arrays(selection):
+            Indexer(self, "numpy")[selection] = values
+            return
         handle = self._writable_handle()
         index = parse_index(selection, handle.shape)
         if isinstance(values, Array):
@@ -168,6 +159,27 @@ class Array(Node[_native.Array]):
         """Values that fall outside are erased, so that they read as fill if it grows again."""
         lengths = to_shape(shape, "shape")
         self._change(lambda handle: handle.resized(lengths, run_options()))
+
+    def append(self, values: Any, axis: int | str = 0) -> tuple[int, ...]:
+        """Grows the array along an axis, stores `values` there, and returns the new shape.
+
+        They go after all that is stored by now, so concurrent appends never overwrite each other.
+        """
+        handle = self._writable_handle()
+        along = self._axis_number(axis)
+        if not isinstance(values, Array):
+            values = cast_values(values, buffer_dtype(self._code))
+        others = [(*shape[:along], *shape[along + 1 :]) for shape in (values.shape, handle.shape)]
+        if values.ndim != self.ndim or others[0] != others[1]:
+            raise InvalidArgumentError(
+                f"values of shape {values.shape} cannot be appended to {handle.shape} along axis"
+                f" {along}. All other axes must match."
+            )
+        count = values.shape[along]
+        grown = self._change(lambda handle: handle.grown(along, count, run_options()))
+        end = grown.shape[along]
+        Array(grown, self._location)[(slice(None),) * along + (slice(end - count, end),)] = values
+        return grown.shape
 
     def to_dask(self, chunks: Any = None) -> Any:
         """A Dask array of the values.
@@ -219,6 +231,15 @@ class Array(Node[_native.Array]):
         self._shared |= writable
         return open_array, (self._handle.url, self._location.options, "r+" if writable else "r")
 
+    def _axis_number(self, axis: int | str) -> int:
+        if isinstance(axis, str) and axis in (self.dims or ()):
+            return self._handle.dims.index(axis)
+        if isinstance(axis, str) or not -self.ndim <= to_integer(axis, "axis") < self.ndim:
+            raise InvalidArgumentError(
+                f"{self._name()} has no axis {axis!r}. It has {self.dims or self.ndim}."
+            )
+        return int(axis) % self.ndim
+
     def _check_read(self, handle: _native.Array, selection: Selection, out: object) -> Index:
         index = parse_index(selection, handle.shape)
         if out is None:
@@ -256,7 +277,7 @@ def open_array(
 
 
 def create(
-    location: PathOrUrl,
+    location: LocationLike,
     shape: ShapeLike,
     dtype: DTypeLike,
     *,
@@ -278,7 +299,7 @@ def create(
     format's own JSON. With `checksum`, Zarr v3 chunks that are compressed by NAME get a crc32c.
     `overwrite` replaces an array, a group or an unfinished copy, nothing else.
     """
-    where = Location(location, storage_options)
+    where = Location(*resolve(location, storage_options, writes=True))
     code = to_code(dtype)
     spec = _native.ArraySpec(
         to_shape(shape, "shape"),

@@ -83,6 +83,12 @@ def broadcast_values(given: Any, dtype: np.dtype[Any], shape: tuple[int, ...]) -
     return _broadcast(_cast(_without_repeats(values), dtype), shape)
 
 
+def cast_values(given: Any, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """The values in this type and their own shape."""
+    with _conversion_errors(dtype):
+        return np.asarray(given, dtype)
+
+
 def _write(target: _native.Array, index: Index, values: NDArray[Any], run: _native.Run) -> None:
     target.write(
         index.native_selection(), index.orient(_broadcast(values, index.shape)), target.code, run

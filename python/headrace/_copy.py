@@ -26,23 +26,25 @@ from ._staged_copy import copy_staged, needs_staging
 from ._stats import Stats, sum_stats
 from ._task_results import TaskResult, Timeline, run_task
 from ._workers import TrackingExecutor, WriteFence, fenced
+from ._zarr_store import LocationLike, is_zarr, resolve
 from .errors import InvalidArgumentError
 
 # The options that the calling process acts on, and does not pass to the parts.
 _CALLER_OPTIONS = ("executor", "overwrite", "progress", "trace")
 
 
-def copy(src: SourcesLike, dst: PathOrUrl | Array, **options: Unpack[CopyOptions]) -> Stats:
+def copy(src: SourcesLike, dst: LocationLike | Array, **options: Unpack[CopyOptions]) -> Stats:
     """Copies an array or a group within a hard memory limit, writing each destination object once.
 
     A new result cannot be opened until it is complete. After any failure, the same call resumes
-    where it stopped; from a Python object, it starts again.
+    where it stopped; from a Python object or a Store that only Python reads, it starts again.
 
     Args:
         src: A location, an array or a group, an xarray object, or any object with `shape`, `dtype`
             and slicing. With `concat` or `stack`, a pattern or a list of those.
         dst: The location of a new array; or, to copy into an array, that array opened with "r+",
-            or its location together with `at`.
+            or its location together with `at`. Any location may be zarr-python's Store or Group,
+            and its Array counts as an opened one.
         chunks, shards: A shape, a dict by axis name, "auto", None, or "keep", the default.
         codec: NAME[:LEVEL], None, the format's own JSON, or "keep", the default.
         checksum: False leaves out the crc32c that Zarr v3 chunks get, unless the codec is kept,
@@ -71,6 +73,7 @@ def copy(src: SourcesLike, dst: PathOrUrl | Array, **options: Unpack[CopyOptions
         src_options, dst_options: Storage options for a location.
     """
     check_option_names(options)
+    dst, options = _resolve_destination(dst, options)
     if not has_schema(src):
         return _copy(_to_source(src, options), dst, options)
     schema, options = describe(src, dst, options)
@@ -82,15 +85,25 @@ def copy(src: SourcesLike, dst: PathOrUrl | Array, **options: Unpack[CopyOptions
     return dataclasses.replace(stats, outside_limit=memory_outside_limit(schema))
 
 
-def plan(src: SourcesLike, dst: PathOrUrl | Array, **options: Unpack[CopyOptions]) -> Plan:
+def plan(src: SourcesLike, dst: LocationLike | Array, **options: Unpack[CopyOptions]) -> Plan:
     """Says what `copy` would do with the same arguments, or raises as it would. Writes nothing."""
     check_option_names(options)
+    dst, options = _resolve_destination(dst, options)
     if not has_schema(src):
         return plan_copy(_to_source(src, options), dst, options)
     schema, options = describe(src, dst, options)
     node = schema.to_node(options.get("checksum", True))
     made = plan_copy(_to_source(node, options), dst, options)
     return dataclasses.replace(made, outside_limit=memory_outside_limit(schema))
+
+
+def _resolve_destination(dst: Any, options: CopyOptions) -> tuple[Any, CopyOptions]:
+    if not is_zarr(dst):
+        return dst, options
+    if hasattr(dst, "shape"):
+        return open(dst, "r+", options.get("dst_options")), options | {"dst_options": None}
+    url, dst_options = resolve(dst, options.get("dst_options"), writes=True)
+    return url, options | {"dst_options": dst_options}
 
 
 def _to_source(src: SourcesLike, options: CopyOptions) -> Source:
@@ -104,7 +117,9 @@ def _to_source(src: SourcesLike, options: CopyOptions) -> Source:
 def _copy(source: Source, dst: PathOrUrl | Array, options: CopyOptions) -> Stats:
     if options.get("executor") is not None:
         return _copy_on_executor(source, dst, options)
-    if isinstance(source, Sources) and source.reads_objects and needs_staging(source, dst, options):
+    # Nothing shows what such a source reads, as with kerchunk's references.
+    is_opaque = isinstance(source, Sources) and (source.reads_objects or source.reads_stores)
+    if isinstance(source, Sources) and is_opaque and needs_staging(source, dst, options):
         return copy_staged(source, dst, options, partial(run_copy, source))
     return run_copy(source, dst, options)
 

@@ -131,4 +131,4 @@ def _as_dask(values: Any) -> Any:
 def _open_unfinished(url: bytes, options: StorageOptions, metadata: str) -> Array:
     """Opens an array whose metadata is not stored yet."""
     location = Location(url, options)
-    return Array(_native.open_pending_array(location.native, metadata), location)
+    return Array(_native.Array.open_unwatched(location.native, metadata), location)

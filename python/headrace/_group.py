@@ -10,10 +10,11 @@ from ._arguments import ShapeLike, to_integer, to_text
 from ._array import Array, create
 from ._attributes import Attributes, attributes_json
 from ._display import group_html
-from ._location import Location, PathOrUrl, StorageOptions
+from ._location import Location, StorageOptions
 from ._node import Node
 from ._node_ref import NodeRef
 from ._run import run_options
+from ._zarr_store import LocationLike, resolve
 from .errors import (
     DamagedError,
     Error,
@@ -161,14 +162,15 @@ class Group(Node[_native.Group], Mapping[str, "Array | Group"]):
 
 
 def open(
-    location: PathOrUrl,
+    location: LocationLike,
     mode: Literal["r", "r+"] = "r",
     storage_options: StorageOptions | None = None,
     *,
     consolidated: bool | None = None,
 ) -> Any:
-    """Opens the Array or Group at a path or URL, for reading ("r") or also for writing ("r+").
+    """Opens the Array or Group at a location, for reading ("r") or also for writing ("r+").
 
+    The location is a path, a URL, or zarr-python's Store, Array or Group.
     A name with fields, such as "img_t{t}_z{z}.tif", gives a view with an axis for each field.
 
     A remote group that is open for reading uses its consolidated metadata. `consolidated=False`
@@ -178,7 +180,8 @@ def open(
         raise InvalidArgumentError(
             f"mode must be 'r' or 'r+', not {mode!r}. To make an array, use create()."
         )
-    group = open_at(Location(location, storage_options), mode == "r+", run_options())
+    where = Location(*resolve(location, storage_options, writes=mode == "r+"))
+    group = open_at(where, mode == "r+", run_options())
     if isinstance(group, Array) or group._recipe is not None:
         return group
     handle = group._handle
@@ -205,7 +208,7 @@ def wrap_handle(handle: _native.Array | _native.Group, where: Location) -> Array
 
 
 def create_group(
-    location: PathOrUrl,
+    location: LocationLike,
     attrs: Mapping[str, Any] | None = None,
     *,
     format: str | None = None,
@@ -217,7 +220,7 @@ def create_group(
     `format` is "zarr3", "zarr2" or "n5"; by default that of the group above, if there is one.
     `overwrite` replaces an array, a group or an unfinished copy, nothing else.
     """
-    where = Location(location, storage_options)
+    where = Location(*resolve(location, storage_options, writes=True))
     handle = _native.Group.create(
         where.native,
         "" if format is None else to_text(format, "format"),

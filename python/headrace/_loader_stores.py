@@ -7,11 +7,12 @@ from typing import Any, TypeAlias
 from . import _native
 from ._array import Array
 from ._group import Group, open
-from ._location import Location, PathOrUrl, StorageOptions
+from ._location import Location, StorageOptions
 from ._run import run_options
+from ._zarr_store import LocationLike, is_zarr
 from .errors import InvalidArgumentError, InvalidTypeError
 
-Store: TypeAlias = PathOrUrl | Array | Group | Mapping[str, PathOrUrl | Array]
+Store: TypeAlias = LocationLike | Array | Group | Mapping[str, LocationLike | Array]
 Stores: TypeAlias = Store | Iterable[Store]
 
 _LOCATIONS = (str, bytes, os.PathLike)
@@ -19,7 +20,7 @@ _LOCATIONS = (str, bytes, os.PathLike)
 
 def list_stores(stores: Stores, options: StorageOptions | None) -> list[Any]:
     """Expands patterns. Each result is an absolute path or URL, a node, or a dict of arrays."""
-    if isinstance(stores, (*_LOCATIONS, Array, Mapping)):
+    if isinstance(stores, (*_LOCATIONS, Array, Mapping)) or is_zarr(stores):
         stores = [stores]
     if isinstance(stores, set | frozenset):
         raise InvalidTypeError("a set has no order in which to number the samples. Sort it.")
@@ -30,6 +31,8 @@ def list_stores(stores: Stores, options: StorageOptions | None) -> list[Any]:
         if isinstance(store, _LOCATIONS):
             pattern = Location(store, options)
             listed += map(os.fsdecode, _native.Loader.glob(pattern.native, run_options()))
+        elif is_zarr(store):
+            listed.append(open(store, storage_options=options))
         elif isinstance(store, Array | Group):
             listed.append(store)
         elif isinstance(store, Mapping):
@@ -64,7 +67,7 @@ def to_native_input(
 
 
 def _to_array(member: Any, options: StorageOptions | None) -> Array:
-    if isinstance(member, _LOCATIONS):
+    if isinstance(member, _LOCATIONS) or is_zarr(member):
         member = open(member, storage_options=options)
     if not isinstance(member, Array):
         raise InvalidTypeError(f"a field needs a stored array, not a {type(member).__name__}")

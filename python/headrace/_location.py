@@ -28,6 +28,7 @@ class Location:
         self.options = dict(options or {})
         self.url = to_path(where, "a location")
         translated = translate_options(_native.url_scheme(self.url), self.options)
+        store = translated.pop("store", None) if is_store_url(self.url) else None
         credentials = translated.get("credentials")
         callback = None
         if callable(credentials):
@@ -38,7 +39,12 @@ class Location:
             callback = partial(_fetch_credentials, weakref.ref(self))
         elif credentials is not None:
             raise InvalidTypeError("the storage option 'credentials' must be a callable")
-        self.native = _native.Location(self.url, _to_strings(translated), callback)
+        self.native = _native.Location(self.url, _to_strings(translated), callback, store)
+
+
+def is_store_url(url: object) -> bool:
+    """Whether a StoreAdapter serves it. The option "store" holds that."""
+    return isinstance(url, bytes) and url.startswith(b"store://")
 
 
 def to_path(value: PathOrUrl, name: str) -> bytes:

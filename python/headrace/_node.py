@@ -9,10 +9,11 @@ from numpy.typing import DTypeLike
 
 from . import _native
 from ._index import NamedSelection, Selection, to_picks
-from ._location import Location, PathOrUrl, StorageOptions, display_name
+from ._location import Location, StorageOptions, display_name
 from ._node_ref import NodeRef, Recipe, remake
 from ._run import run_options
 from ._types import to_code
+from ._zarr_store import LocationLike, resolve
 from .errors import AccessError, InvalidArgumentError
 
 _Handle = TypeVar("_Handle", _native.Array, _native.Group)
@@ -104,10 +105,11 @@ class Node(Generic[_Handle]):
     def _update_attributes(self, members: str, remove: Sequence[str]) -> None:
         self._change(lambda handle: handle.with_attributes(members, remove, run_options()))
 
-    def _change(self, change: Callable[[_Handle], _Handle]) -> None:
+    def _change(self, change: Callable[[_Handle], _Handle]) -> _Handle:
         # A lock for each process, because a forked child may inherit one that is held.
         with self._locks.setdefault(os.getpid(), threading.RLock()):
             self._handle = change(self._writable_handle())
+            return self._handle
 
 
 def _remake_view(source: NodeRef[Node[Any]], function: str, *arguments: Any) -> Node[Any]:
@@ -115,11 +117,11 @@ def _remake_view(source: NodeRef[Node[Any]], function: str, *arguments: Any) -> 
 
 
 def location_of(
-    target: PathOrUrl | Node[Any], options: StorageOptions | None, name: str
+    target: LocationLike | Node[Any], options: StorageOptions | None, name: str
 ) -> Location:
     """The location of a path, URL, array or group. `name` is the argument that holds `options`."""
     if not isinstance(target, Node):
-        return Location(target, options)
+        return Location(*resolve(target, options))
     refuse_storage_options(options, name)
     return target._current_location()
 

@@ -1,5 +1,6 @@
 """Any object with `shape`, `dtype` and slicing, as an array that the library reads in tiles."""
 
+import sys
 import threading
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -13,8 +14,8 @@ from ._arguments import to_dims, to_shape
 from ._array import Array
 from ._attributes import attributes_json
 from ._location import Location
-from ._run import warn
-from ._types import VARIABLE_LENGTH, to_dtype, to_native_values
+from ._run import reading_object, warn
+from ._types import VARIABLE_LENGTH, is_low_precision, to_dtype, to_native_values
 from .errors import Error, InvalidArgumentError, UnsupportedError
 
 # The objects of other packages are read by one thread at a time.
@@ -90,10 +91,10 @@ class _TileReader:
         )
 
     def _read(self, start: Sequence[int], stop: Sequence[int]) -> NDArray[Any]:
-        with self._lock:
+        with self._lock, reading_object():
             values = self._source[tuple(map(slice, start, stop))]
             if hasattr(values, "detach"):  # A tensor, perhaps on a GPU.
-                values = values.detach().cpu()
+                values = _from_tensor(values.detach().cpu())
             if np.ma.is_masked(values):
                 if values.dtype.kind not in "fc":
                     raise InvalidArgumentError(
@@ -102,6 +103,15 @@ class _TileReader:
                     )
                 values = np.ma.filled(values, np.nan)
             return np.asarray(values)
+
+
+def _from_tensor(tensor: Any) -> Any:
+    name = str(tensor.dtype).removeprefix("torch.")
+    if not is_low_precision(name):
+        return tensor
+    torch = sys.modules["torch"]
+    bits = tensor.view(torch.uint8 if tensor.element_size() == 1 else torch.int16)
+    return bits.numpy().view(to_dtype(name))
 
 
 def _package_of(source: object) -> str:

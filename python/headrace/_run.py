@@ -5,6 +5,9 @@ import os
 import sys
 import threading
 import warnings
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from types import FrameType
 
 from . import _native
@@ -20,6 +23,15 @@ _logger = logging.getLogger("headrace")
 
 # The process that has been found to be a worker. A forked child has another ID, and looks again.
 _worker_pid: int | None = None
+
+# The threads behind calls in the background only wait, while the library's own pools do the work.
+# This many calls at once are enough to hide a server's latency, and further ones queue.
+_MAX_BACKGROUND_CALLS = 32
+# By process ID, since a forked child inherits an executor but not its threads.
+_executors: dict[int, ThreadPoolExecutor] = {}
+
+# Has an entry for each thread on which the library is reading a Python object.
+_object_readers: list[None] = []
 
 
 def configure(
@@ -71,6 +83,27 @@ def run_options(
         threading.get_ident() == threading.main_thread().ident,
         None if trace is None else to_path(trace, "trace"),
     )
+
+
+def background_executor() -> ThreadPoolExecutor:
+    pid = os.getpid()
+    return _executors.get(pid) or _executors.setdefault(
+        pid, ThreadPoolExecutor(_MAX_BACKGROUND_CALLS, "headrace")
+    )
+
+
+@contextmanager
+def reading_object() -> Iterator[None]:
+    """Marks the time in which the library waits for a Python object, which may call it in turn."""
+    _object_readers.append(None)
+    try:
+        yield
+    finally:
+        _object_readers.pop()
+
+
+def is_reading_objects() -> bool:
+    return bool(_object_readers)
 
 
 def warn(message: str) -> None:

@@ -7,13 +7,14 @@ from typing import Any, TypeAlias
 
 from . import _native
 from ._array import Array
-from ._group import Group
-from ._location import Location, PathOrUrl, StorageOptions, to_path
+from ._group import Group, open
+from ._location import Location, PathOrUrl, StorageOptions, is_store_url, to_path
 from ._node import Node, refuse_storage_options
 from ._node_ref import NodeRef
 from ._object_source import is_array_like, object_array
 from ._run import run_options
-from .errors import InvalidTypeError
+from ._zarr_store import is_zarr
+from .errors import InvalidTypeError, NotFoundError, UnsupportedError
 
 # One location, pattern, array, group or object with `shape`, `dtype` and slicing, or several.
 SourcesLike: TypeAlias = PathOrUrl | Array | Group | Iterable[Any] | Any
@@ -33,7 +34,9 @@ class Sources:
     def __init__(self, given: SourcesLike, options: StorageOptions | None, name: str) -> None:
         if isinstance(given, set | frozenset):
             raise InvalidTypeError("a set has no order in which to join the sources. Sort it.")
-        is_one = isinstance(given, (*_LOCATIONS, Mapping)) or hasattr(given, "shape")
+        is_one = (
+            isinstance(given, (*_LOCATIONS, Mapping)) or is_zarr(given) or hasattr(given, "shape")
+        )
         listed = given if isinstance(given, Iterable) and not is_one else [given]
         self._items = [*map(_to_item, listed)]
         self._options = options
@@ -42,6 +45,7 @@ class Sources:
         if not self._schemes:
             refuse_storage_options(options, name)
         self.reads_objects = any(node._reads_objects for node in self._nodes())
+        self.reads_stores = any(is_store_url(node._handle.url) for node in self._nodes())
 
     def native(self) -> list[_native.Array | _native.Group | _native.Location]:
         return [
@@ -81,7 +85,9 @@ class Sources:
 def _to_item(source: Any) -> bytes | NodeRef[Array | Group]:
     if isinstance(source, _LOCATIONS):
         return to_path(source, "a location")
-    if is_xarray(source):
+    if is_zarr(source):
+        source = _open_zarr(source)
+    elif is_xarray(source):
         from ._xarray_encode import schema_of
 
         source = schema_of(source).to_node()
@@ -94,3 +100,13 @@ def _to_item(source: Any) -> bytes | NodeRef[Array | Group]:
         source = object_array(source)
     reference: NodeRef[Array | Group] = source._reference()
     return reference
+
+
+def _open_zarr(source: Any) -> Any:
+    try:
+        return open(source)
+    except (NotFoundError, UnsupportedError):
+        if not is_array_like(source):
+            raise
+    # zarr-python may have a codec that we lack, or metadata that is not stored.
+    return object_array(source)

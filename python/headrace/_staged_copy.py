@@ -16,7 +16,7 @@ from ._arguments import to_text
 from ._array import Array
 from ._copy_job import plan_copy, run_copy
 from ._copy_options import VIEW_OPTIONS, CopyOptions, copy_limits
-from ._location import Location, PathOrUrl, display_name, to_path
+from ._location import Location, PathOrUrl, display_name, is_store_url, to_path
 from ._node import location_of
 from ._run import run_options
 from ._sources import Sources
@@ -71,9 +71,9 @@ def copy_staged(
     applied = (*VIEW_OPTIONS, "dims", "series") if joins else VIEW_OPTIONS
     passed = (*applied, "src_options", "memory", "threads", "scratch", "sync", "progress")
     first: Any = {name: value for name, value in options.items() if name in passed}
-    if plan.format == "npy" or archive_extension(dst):
+    if plan.format == "npy" or archive_extension(dst) or is_store_url(destination.url):
         staging = Location(_staging_url(_folder_for_file(destination, options.get("scratch"))))
-        # The file is synced itself, and this array is gone by the end of the call.
+        # The destination is synced itself, and this array is gone by the end of the call.
         first["sync"] = False
     else:
         staging = Location(_staging_url(destination.url), destination.options)

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,13 @@ _NAMES = {name for name in np.sctypeDict if isinstance(name, str) and len(name) 
 
 _HAS_STRING_DTYPE = np.lib.NumpyVersion(np.__version__) >= "2.0.0"
 
+# The types that NumPy has only through ml_dtypes. Their codes are their names.
+_LOW_PRECISION = re.compile(r"bfloat16|float8_\w+|u?int[24]")
+
+
+def is_low_precision(name: str) -> bool:
+    return _LOW_PRECISION.fullmatch(name) is not None
+
 
 def to_code(value: DTypeLike) -> str:
     """`str` and `bytes` stand for strings and bytes of any length; `object` for strings."""
@@ -28,6 +36,8 @@ def to_code(value: DTypeLike) -> str:
         return BYTES
     if value is str or (isinstance(value, str) and value in ("str", "string", STRING)):
         return STRING
+    if isinstance(value, str) and is_low_precision(value.lower()):
+        return value.lower()
     try:
         dtype = np.dtype(value)
     except (TypeError, ValueError):
@@ -42,6 +52,8 @@ def _to_json_type(dtype: np.dtype[Any]) -> str | list[Any]:
     if dtype.names is not None:
         fields = ((name, dtype[name]) for name in dtype.names)
         return [[name, _to_json_type(field.base), list(field.shape)] for name, field in fields]
+    if is_low_precision(dtype.type.__name__):
+        return str(dtype.type.__name__)
     if dtype.kind not in "biufcMmSUV" or dtype.shape or dtype.str[1:] in ("f16", "c32"):
         raise UnsupportedError(f"the data type {dtype} is not supported")
     if dtype.kind == "V" and dtype.type is not np.void:
@@ -54,15 +66,27 @@ def to_dtype(code: str) -> np.dtype[Any]:
     """The NumPy type for a code, in the machine's byte order and without padding."""
     if code == STRING and not _HAS_STRING_DTYPE:
         return np.dtype(object)
-    return _from_json_type(json.loads(code)) if code.startswith("[") else np.dtype(code)
+    return _from_json_type(json.loads(code) if code.startswith("[") else code)
 
 
 def _from_json_type(json_type: str | list[Any]) -> np.dtype[Any]:
     if isinstance(json_type, str):
-        return np.dtype(json_type)
+        return _from_ml_dtypes(json_type) if is_low_precision(json_type) else np.dtype(json_type)
     return np.dtype(
         [(name, _from_json_type(field), tuple(*shape)) for name, field, *shape in json_type]
     )
+
+
+def _from_ml_dtypes(name: str) -> np.dtype[Any]:
+    try:
+        import ml_dtypes
+
+        scalar: type[np.generic] = getattr(ml_dtypes, name)
+        return np.dtype(scalar)
+    except (ImportError, AttributeError) as error:
+        raise UnsupportedError(
+            f"NumPy has the type {name} only through the package ml_dtypes: {error}"
+        ) from None
 
 
 def buffer_dtype(code: str) -> np.dtype[Any]:
@@ -103,7 +127,10 @@ def to_fill_bytes(value: Any, code: str) -> bytes:
             fill = np.array(value, dtype)
     except (ArithmeticError, TypeError, ValueError):
         raise invalid from None
-    if fill.ndim != 0 or (dtype.kind in "biuSU" and fill.item() != value):
+    is_exact = dtype.kind in "biuSU" or (is_low_precision(code) and "int" in code)
+    # NumPy reports no overflow for the types of ml_dtypes.
+    overflows = is_low_precision(code) and np.isfinite(value) and not np.isfinite(float(fill))
+    if fill.ndim != 0 or overflows or (is_exact and fill.item() != value):
         raise invalid
     return fill.tobytes()
 

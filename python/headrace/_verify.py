@@ -13,6 +13,7 @@ from ._node import location_of
 from ._progress import ProgressListener, progress_listener
 from ._run import run_options, to_limits
 from ._stats import Stats, counted
+from ._zarr_store import LocationLike
 
 # More would push everything else off the screen. All are in `Verdict.faults`.
 _MAX_FAULTS_SHOWN = 20
@@ -53,8 +54,8 @@ class Verdict:
 
 
 def verify(
-    path: PathOrUrl | Array | Group,
-    other: PathOrUrl | Array | Group | None = None,
+    path: LocationLike | Array | Group,
+    other: LocationLike | Array | Group | None = None,
     *,
     values_only: bool = False,
     memory: Size | None = None,

@@ -12,6 +12,7 @@
 #include "convert.h"
 #include "headrace/detail/array_properties.h"
 #include "headrace/detail/typed_input.h"
+#include "headrace/detail/unwatched_array.h"
 
 namespace headrace::python {
 namespace {
@@ -99,11 +100,17 @@ void write_array(const Array& array, const nb::list& items, const Array& values,
   CallScope::run(run, [&](const RunOptions& options) { array.write(selection, values, options); });
 }
 
-// Other threads may be using a handle, so these two change a copy of it and return that.
+// Other threads may be using a handle, so these change a copy of it and return that.
 
 Array resized(const Array& array, const Shape& shape, const Run& run) {
   Array changed = array;
   CallScope::run(run, [&](const RunOptions& options) { changed.resize(shape, options); });
+  return changed;
+}
+
+Array grown(const Array& array, int axis, std::int64_t count, const Run& run) {
+  Array changed = array;
+  CallScope::run(run, [&](const RunOptions& options) { changed.grow(axis, count, options); });
   return changed;
 }
 
@@ -120,9 +127,15 @@ Array with_attributes(const Array& array, const std::string& set,
 void bind_array(nb::module_& module) {
   nb::class_<Layout>(module, "Layout").def(nb::new_(&make_layout));
   nb::class_<ArraySpec>(module, "ArraySpec").def(nb::new_(&make_array_spec));
+  nb::class_<ChunkRules>(module, "ChunkRules")
+      .def(nb::new_([](bool stores_empty_chunks, bool requires_objects, bool clears_beyond_edge) {
+        return ChunkRules{stores_empty_chunks, requires_objects, clears_beyond_edge};
+      }));
   nb::class_<Array>(module, "Array")
       .def_static("open", &open)
       .def_static("create", &create)
+      .def_static("open_unwatched", &open_unwatched, nb::arg("location"), nb::arg("document"),
+                  nb::arg("rules") = ChunkRules())
       .def_prop_ro("url", [](const Array& array) { return to_bytes(array.location().url); })
       .def_prop_ro("writable", [](const Array& array) { return array.mode() != Array::Mode::read; })
       .def_prop_ro("format", &Array::format)
@@ -142,6 +155,8 @@ void bind_array(nb::module_& module) {
       .def("write_counted", &write_counted)
       .def("write_array", &write_array)
       .def("resized", &resized)
+      .def("grown", &grown)
+      .def("with_assumed_shape", &with_assumed_shape)
       .def("with_attributes", &with_attributes);
 }
 

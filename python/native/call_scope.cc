@@ -36,6 +36,16 @@ void CallScope::end_with_current_exception() {
   if (current != nullptr && !current->raised_) current->raised_ = std::current_exception();
 }
 
+Error to_error(const nb::python_error& error, const std::string& actor) {
+  if (!error.matches(PyExc_Exception)) {
+    CallScope::end_with_current_exception();
+    return {ErrorKind::interrupted, "interrupted"};
+  }
+  return {error.matches(PyExc_PermissionError) ? ErrorKind::permission : ErrorKind::io,
+          actor + " failed with " + nb::type_name(error.type()).c_str() + ": " +
+              nb::str(error.value()).c_str()};
+}
+
 RunOptions CallScope::options(const Run& run) {
   RunOptions options{run.limits};
   options.trace = run.trace;

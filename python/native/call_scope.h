@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "gil.h"
+#include "headrace/error.h"
 #include "headrace/run.h"
 
 namespace headrace::python {
@@ -42,6 +43,10 @@ class CallScope {
   std::optional<GilRelease> released_;
   std::exception_ptr raised_;
 };
+
+// The library's error for an exception that `actor`, such as "the store", has raised in a callback.
+// One like KeyboardInterrupt ends the call as it is. Call this in the handler, with the GIL.
+Error to_error(const nb::python_error& error, const std::string& actor);
 
 // CallScope::run() for work that has a result.
 template <typename Work>

@@ -174,7 +174,6 @@ void bind_jobs(nb::module_& module) {
       .def("finish", &finish_external_copy);
   module.attr("STAGED_PREFIX") = to_bytes(kStagedPrefix);
   module.def("describe_source", &run_describe_source);
-  module.def("open_pending_array", &open_pending_array);
   module.def("erase_staged", [](const Location& location, const Run& run) {
     without_gil(run, [&](const RunOptions& run_options) {
       erase_staged(location, run_options);

@@ -8,6 +8,7 @@
 #include "bindings.h"
 #include "call_scope.h"
 #include "convert.h"
+#include "external_store.h"
 #include "headrace/detail/url.h"
 #include "headrace/error.h"
 
@@ -32,8 +33,10 @@ StorageOptions fetch_credentials(nb::handle function) {
   }
 }
 
-Location make_location(const nb::bytes& url, StorageOptions options, nb::object credentials) {
+Location make_location(const nb::bytes& url, StorageOptions options, nb::object credentials,
+                       nb::object store) {
   Location location(to_string(url), std::move(options));
+  if (!store.is_none()) location.store = to_external_store(std::move(store));
   if (!credentials.is_none()) {
     // The library copies and destroys the function on any thread, without the GIL.
     const std::shared_ptr<PyObject> function(credentials.release().ptr(), drop_reference);
@@ -47,7 +50,7 @@ Location make_location(const nb::bytes& url, StorageOptions options, nb::object 
 void bind_location(nb::module_& module) {
   nb::class_<Location>(module, "Location")
       .def(nb::new_(&make_location), nb::arg("url"), nb::arg("options"),
-           nb::arg("credentials").none())
+           nb::arg("credentials").none(), nb::arg("store").none())
       .def("with_url", [](Location location, const nb::bytes& url) {
         location.url = to_string(url);
         return location;

@@ -63,13 +63,7 @@ void read_from_python(nb::handle function, const std::string& name, const Shape&
     const GilRelease released;
     deliver(view);
   } catch (const nb::python_error& error) {
-    if (!error.matches(PyExc_Exception)) {
-      CallScope::end_with_current_exception();
-      throw Error(ErrorKind::interrupted, "interrupted");
-    }
-    throw Error(ErrorKind::io, name + ": reading failed with " +
-                                   nb::type_name(error.type()).c_str() + ": " +
-                                   nb::str(error.value()).c_str());
+    throw to_error(error, name + ": reading");
   }
 }
 

@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "base/input_limits.h"
 #include "base/json.h"
+#include "base/number_format.h"
 #include "base/strings.h"
 
 namespace headrace {
@@ -100,6 +101,7 @@ Json fields_to_json(const DataType& type, std::string_view Named::* spelling) {
 
 std::string spell(const DataType& type, std::string_view Named::* spelling) {
   if (type.kind == record) return dump_json(fields_to_json(type, spelling));
+  if (type.format != nullptr) return std::string(type.format->name);
   for (const Named& named : kTypes) {
     if (named.kind != type.kind || named.size != type.size) continue;
     return type.unit.empty() ? std::string(named.*spelling)
@@ -124,6 +126,8 @@ void check_size(double size) {
 
 DataType DataType::parse(std::string_view text) {
   if (text.starts_with('[')) return from_json(parse_json(text));
+  if (const NumberFormat* format = NumberFormat::find(lowercase(text)))
+    return {.kind = low_precision, .size = format->size(), .format = format};
   const std::string_view stem = text.substr(0, text.find('['));
   for (const Named& named : kTypes) {
     const bool timed = named.kind == datetime || named.kind == timedelta;
@@ -175,7 +179,7 @@ bool operator==(const DataType& a, const DataType& b) {
   const auto same = [](const DataType::Field& x, const DataType::Field& y) {
     return x.name == y.name && x.type == y.type && x.shape == y.shape;
   };
-  return a.kind == b.kind && a.size == b.size && a.unit == b.unit &&
+  return a.kind == b.kind && a.size == b.size && a.unit == b.unit && a.format == b.format &&
          std::ranges::equal(a.fields, b.fields, same);
 }
 

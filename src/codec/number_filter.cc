@@ -40,7 +40,7 @@ bool is_time(const DataType& type) {
   return type.kind == Kind::datetime || type.kind == Kind::timedelta;
 }
 
-NumberType number_type(const ItemType& items) {
+NumberType item_number_type(const ItemType& items) {
   const DataType& type = items.type;
   if (type.kind == Kind::complex) return {Kind::floating, type.size / 2, items.swapped};
   return {is_time(type) ? Kind::signed_integer : type.kind, type.size, items.swapped};
@@ -64,8 +64,8 @@ NumberFilter::NumberFilter(std::string name, Types types, bool independent)
       name_(std::move(name)),
       types_(std::move(types)),
       numbers_per_item_(types_.decoded.type.kind == Kind::complex ? 2 : 1),
-      decoded_(number_type(types_.decoded)),
-      encoded_(number_type(types_.encoded)) {
+      decoded_(item_number_type(types_.decoded)),
+      encoded_(item_number_type(types_.encoded)) {
   const DataType& decoded = types_.decoded.type;
   const DataType& encoded = types_.encoded.type;
   // Two different units of time are refused, because NumPy would convert between them.

@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "base/bytes.h"
+#include "base/number_format.h"
 
 namespace headrace {
 namespace {
@@ -116,6 +117,27 @@ void swap_each(std::byte* values, std::size_t size, std::size_t count) {
   if (size == 8) swap(std::uint64_t{});
 }
 
+void cast_low_precision(const NumberType& from_type, const std::byte* from,
+                        const NumberType& to_type, std::byte* to, std::size_t count) {
+  const auto with_bits = [](const NumberType& type, const auto& visit) {
+    type.size == 1 ? visit(std::uint8_t{}) : visit(std::uint16_t{});
+  };
+  std::array<double, kNumberBatch> wide;
+  if (from_type.format == nullptr) {
+    cast_numbers(from_type.native(), from, kDouble, wide.data(), count);
+  } else {
+    with_bits(from_type, [&]<typename T>(T) {
+      for (std::size_t i = 0; i < count; ++i)
+        wide[i] = from_type.format->decode(load<T>(from + i * sizeof(T)));
+    });
+  }
+  if (to_type.format == nullptr) return store_as(to_type, wide.data(), to, count);
+  with_bits(to_type, [&]<typename T>(T) {
+    for (std::size_t i = 0; i < count; ++i)
+      store(to + i * sizeof(T), static_cast<T>(to_type.format->encode(wide[i])));
+  });
+}
+
 void cast_batch(const NumberType& from_type, const std::byte* from, const NumberType& to_type,
                 std::byte* to, std::size_t count) {
   std::array<std::byte, kNumberBatch * 8> native;
@@ -124,8 +146,11 @@ void cast_batch(const NumberType& from_type, const std::byte* from, const Number
     swap_each(native.data(), from_type.size, count);
     from = native.data();
   }
-  if (from_type.kind == to_type.kind && from_type.size == to_type.size) {
+  if (from_type.kind == to_type.kind && from_type.size == to_type.size &&
+      from_type.format == to_type.format) {
     std::memcpy(to, from, count * to_type.size);
+  } else if (from_type.format != nullptr || to_type.format != nullptr) {
+    cast_low_precision(from_type, from, to_type, to, count);
   } else {
     with_type(from_type, [=]<typename T>(T) {
       std::array<decltype(widen(T{})), kNumberBatch> wide;
@@ -137,6 +162,14 @@ void cast_batch(const NumberType& from_type, const std::byte* from, const Number
 }
 
 }  // namespace
+
+NumberType number_type(const DataType& type) {
+  if (type.kind == Kind::complex) return {Kind::floating, type.size / 2};
+  if (type.format == nullptr) return {type.kind, type.size};
+  Kind kind = type.format->lowest() < 0 ? Kind::signed_integer : Kind::unsigned_integer;
+  if (!type.format->is_integer()) kind = Kind::floating;
+  return {kind, type.size, false, type.format};
+}
 
 void cast_numbers(const NumberType& from_type, const void* from, const NumberType& to_type,
                   void* to, std::size_t count) {

@@ -13,10 +13,17 @@ struct NumberType {
   DataType::Kind kind;
   std::size_t size;
   bool swapped = false;
+  const NumberFormat* format = nullptr;  // Set for a low-precision type.
 
   bool floating() const { return kind == DataType::Kind::floating; }
-  NumberType native() const { return {kind, size}; }
+  bool is_integer() const {
+    return kind == DataType::Kind::signed_integer || kind == DataType::Kind::unsigned_integer;
+  }
+  NumberType native() const { return {kind, size, false, format}; }
 };
+
+// A complex number counts as two real ones.
+NumberType number_type(const DataType& type);
 
 // The filters compute in arrays of these two types.
 inline constexpr NumberType kDouble = {DataType::Kind::floating, 8};

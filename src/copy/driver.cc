@@ -46,6 +46,9 @@ Stats run(const CopySpec& spec, const Location& destination, std::shared_ptr<Sto
 
   sink.begin(context.jobs().limits().sync());
   if (spec.append) prepare_append(*spec.append, sink, context.jobs().limits().sync(), call);
+  if (spec.append && context.store().traits().needs_metadata_first)
+    spec.append->grow(context.jobs().limits().sync(), call);
+  if (!options.at) publish_arrays_early(context);
   context.mark_n5_container();
   if (call.options().log) call.log(LogLevel::debug, to_string(job.plan(sink.finished_earlier())));
   job.note_resuming(sink.finished_earlier());

@@ -10,8 +10,6 @@
 #include "format/n5/n5.h"
 #include "format/new_array.h"
 #include "format/node.h"
-#include "format/zarr/zarr2.h"
-#include "format/zarr/zarr3.h"
 #include "node/array_state.h"
 #include "node/parent_group.h"
 #include "runtime/call_reservation.h"
@@ -65,6 +63,7 @@ ExternallyWrittenCopy::ExternallyWrittenCopy(const ArrayOrGroup& model, const Lo
   context.mark_n5_container();
   // The journal is synced, so that finish() has no reason to distrust it and start again.
   ClaimedDestination(store, intent, /*sync=*/true, call).journal().save(call);
+  copying::publish_arrays_early(context);
   state_->claim = store.claim(name.staging, call);
   state_->owner = read_journal(store, name, call).value_or(JournalRecord()).owner;
 }
@@ -134,19 +133,6 @@ void erase_staged(const Location& location, const RunOptions& run) {
   HEADRACE_ASSERT(parent && parent->name.starts_with(kStagedPrefix));
   open_store(parent->location)
       ->erase_folder(parent->name, [](std::string_view /*key*/) { return true; }, call);
-}
-
-Array open_pending_array(const Location& location, const std::string& description) {
-  const Json document = parse_json(description);
-  auto* parse = &parse_zarr3;
-  if (is_n5_array(document)) {
-    parse = &parse_n5;
-  } else if (member(document, "zarr_format") == 2) {
-    parse = &parse_zarr2;
-  }
-  return Array(std::make_shared<Array::State>(Array::State{with_absolute_url(location),
-                                                           Array::Mode::read_write,
-                                                           open_store(location), parse(document)}));
 }
 
 }  // namespace headrace

@@ -83,7 +83,7 @@ WriteIntent intent_of(Context& context) {
   if (intent.creates && spec.source_store && reads_computed_values(*spec.source_store)) {
     // All such copies are one job, so that a new attempt replaces a failed one.
     intent.job.job = intent.job.target_version = identity_of("unfinished");
-    intent.job.source = "values that a program computes";
+    intent.job.source = "values that a program supplies";
     intent.resumable = false;
   } else if (context.is_one_task()) {
     identify_one_task(context, intent.job);

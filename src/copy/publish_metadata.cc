@@ -67,6 +67,16 @@ void publish(Context& context, Journal& journal) {
   if (spec.after_publish) spec.after_publish(jobs.limits().sync(), call);
 }
 
+void publish_arrays_early(Context& context) {
+  if (!context.store().traits().needs_metadata_first) return;
+  for (const NewArray& array : context.spec().arrays) {
+    for (const NewDocument& document : documents_of(array, *array.metadata)) {
+      static_cast<void>(write_document(context.store(), document.key, document.text,
+                                       Expect::anything(), {}, context.call()));
+    }
+  }
+}
+
 bool is_published(const Context& context, const std::vector<Task>& tasks) {
   const CopySpec& spec = context.spec();
   const auto is_stored = [&](const NewDocument& document) {

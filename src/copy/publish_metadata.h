@@ -21,6 +21,9 @@ namespace headrace::copying {
 // are complete.
 void publish(Context& context, Journal& journal);
 
+// Stores the new arrays' metadata before their values, if the store needs that.
+void publish_arrays_early(Context& context);
+
 // Whether the destination has the arrays of these tasks, with the spec's metadata and any display
 // windows.
 bool is_published(const Context& context, const std::vector<Task>& tasks);

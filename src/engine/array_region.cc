@@ -125,6 +125,7 @@ ArrayDesc ArrayRegion::desc() const {
               metadata->sharding ? ShardIndex::stored_size(*metadata->sharding, grid.slots()) : 0,
           .locator_memory = metadata->locator ? metadata->locator->memory() : 0,
           .read_memory = store->read_memory(),
+          .transfer_copies = store->traits().transfer_copies,
           .variable = metadata->type.variable(),
           .stored = true,
           .raw = metadata->codecs.codecs().empty(),

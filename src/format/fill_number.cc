@@ -8,6 +8,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "base/number_format.h"
 #include "base/strings.h"
 
 namespace headrace {
@@ -34,31 +35,20 @@ std::string text_of(const Json& value) {
   return text;
 }
 
-// Rounds to the nearest float16, and returns its bits.
-std::uint64_t half_bits(double value) {
-  const std::uint64_t sign = std::signbit(value) ? 0x8000 : 0;
-  const double size = std::abs(value);
-  if (std::isnan(value)) return sign | 0x7e00;
-  if (size >= 65520) return sign | 0x7c00;
-  // A mantissa that rounds up carries into the exponent, as it should.
-  const int exponent = size < 0x1p-14 ? -14 : std::ilogb(size);
-  const auto mantissa = static_cast<std::uint64_t>(std::nearbyint(std::ldexp(size, 10 - exponent)));
-  return sign | ((static_cast<std::uint64_t>(exponent + 14) << 10) + mantissa);
+std::uint64_t real_bits(double value, const NumberType& type) {
+  std::uint64_t bits = 0;
+  cast_numbers(kDouble, &value, type, &bits, 1);
+  return bits;
 }
 
-double half_value(std::uint64_t bits) {
-  const int exponent = static_cast<int>(bits >> 10 & 0x1f);
-  const auto mantissa = static_cast<double>(bits & 0x3ff);
-  double size =
-      exponent == 0 ? std::ldexp(mantissa, -24) : std::ldexp(mantissa + 1024, exponent - 25);
-  if (exponent == 0x1f) size = mantissa == 0 ? HUGE_VAL : std::numeric_limits<double>::quiet_NaN();
-  return (bits & 0x8000) != 0 ? -size : size;
+double real_value(std::uint64_t bits, const NumberType& type) {
+  double value = 0;
+  cast_numbers(type, &bits, kDouble, &value, 1);
+  return value;
 }
 
-std::uint64_t real_bits(double value, std::size_t size) {
-  if (size == 2) return half_bits(value);
-  if (size == 4) return std::bit_cast<std::uint32_t>(static_cast<float>(value));
-  return std::bit_cast<std::uint64_t>(value);
+int unused_bits_of(const DataType& type) {
+  return 64 - (type.format != nullptr ? type.format->bits : 8 * static_cast<int>(type.size));
 }
 
 std::uint64_t bits_of(Bytes value) {
@@ -112,14 +102,18 @@ std::optional<std::int64_t> count_since_1970(std::string_view text, std::string_
 
 }  // namespace
 
-std::optional<std::uint64_t> parse_real(const Json& value, std::size_t size) {
+std::optional<std::uint64_t> parse_real(const Json& value, const NumberType& type) {
   const std::string text = text_of(value);
   if (text.starts_with("0x")) {
-    return text.size() == 2 + 2 * size ? from_text<std::uint64_t>(text.substr(2), 16)
-                                       : std::nullopt;
+    return text.size() == 2 + 2 * type.size ? from_text<std::uint64_t>(text.substr(2), 16)
+                                            : std::nullopt;
   }
   const auto number = from_text<double>(text.starts_with('+') ? text.substr(1) : text);
-  return number ? std::optional(real_bits(*number, size)) : std::nullopt;
+  if (!number) return std::nullopt;
+  const std::uint64_t bits = real_bits(*number, type);
+  // A type without infinity overflows to NaN.
+  if (std::isnan(real_value(bits, type)) && !std::isnan(*number)) return std::nullopt;
+  return bits;
 }
 
 std::optional<std::uint64_t> parse_integer_bits(const Json& value, const DataType& type) {
@@ -128,12 +122,12 @@ std::optional<std::uint64_t> parse_integer_bits(const Json& value, const DataTyp
       real && text.find_first_of(".e") != std::string::npos && *real == std::floor(*real)) {
     text = fmt::format("{:.0f}", *real + 0.0);
   }
-  const int unused_bits = 64 - 8 * static_cast<int>(type.size);
-  if (type.kind != Kind::unsigned_integer && type.kind != Kind::boolean) {
+  const int unused_bits = unused_bits_of(type);
+  if (number_type(type).kind != Kind::unsigned_integer && type.kind != Kind::boolean) {
     const auto number = from_text<std::int64_t>(text);
     const std::int64_t max = std::numeric_limits<std::int64_t>::max() >> unused_bits;
     if (!number || *number > max || *number < -max - 1) return std::nullopt;
-    return static_cast<std::uint64_t>(*number);
+    return static_cast<std::uint64_t>(*number) << unused_bits >> unused_bits;
   }
   const auto number = from_text<std::uint64_t>(text);
   const std::uint64_t max = type.kind == Kind::boolean ? 1 : ~std::uint64_t{0} >> unused_bits;
@@ -154,23 +148,22 @@ std::optional<std::uint64_t> parse_time(const Json& value, const DataType& type)
   return parse_integer_bits(value, type);
 }
 
-Json real_to_json(Bytes value, Format format) {
+Json real_to_json(Bytes value, const NumberType& type, Format format) {
   const std::uint64_t bits = bits_of(value);
-  double number = std::bit_cast<double>(bits);
-  if (value.size() == 4) number = load<float>(value.data());
-  if (value.size() == 2) number = half_value(bits);
+  const double number = real_value(bits, type);
   if (std::isinf(number)) return number > 0 ? "Infinity" : "-Infinity";
   if (!std::isnan(number)) return number;
-  const bool canonical = bits == real_bits(std::numeric_limits<double>::quiet_NaN(), value.size());
+  const bool canonical = bits == real_bits(std::numeric_limits<double>::quiet_NaN(), type);
   if (canonical || format == Format::zarr2) return "NaN";
   return fmt::format("0x{:0{}x}", bits, 2 * value.size());
 }
 
 Json integer_to_json(Bytes value, const DataType& type) {
   if (type.kind == Kind::boolean) return bits_of(value) != 0;
-  if (type.kind == Kind::unsigned_integer) return bits_of(value);
-  const int unused_bits = 64 - 8 * static_cast<int>(type.size);
-  return static_cast<std::int64_t>(bits_of(value) << unused_bits) >> unused_bits;
+  const int unused_bits = unused_bits_of(type);
+  const std::uint64_t high = bits_of(value) << unused_bits;
+  if (number_type(type).kind == Kind::unsigned_integer) return high >> unused_bits;
+  return static_cast<std::int64_t>(high) >> unused_bits;
 }
 
 }  // namespace headrace

@@ -51,10 +51,10 @@ FillBytes parse_text_fill(const Json& value) {
   return value.is_number() ? FillBytes(dump_json(value)) : std::nullopt;
 }
 
-FillBytes parse_complex(const Json& value, std::size_t half) {
+FillBytes parse_complex(const Json& value, const NumberType& half) {
   const auto join = [&](const Json& real, const Json& imaginary) -> FillBytes {
-    const FillBytes first = from_bits(parse_real(real, half), half);
-    const FillBytes second = from_bits(parse_real(imaginary, half), half);
+    const FillBytes first = from_bits(parse_real(real, half), half.size);
+    const FillBytes second = from_bits(parse_real(imaginary, half), half.size);
     return first && second ? FillBytes(*first + *second) : std::nullopt;
   };
   if (value.is_array() && value.size() == 2) return join(value[0], value[1]);
@@ -89,15 +89,16 @@ FillBytes parse_record_fill(const Json& value, const DataType& type) {
 FillBytes parse_number_fill(const Json& value, const DataType& type) {
   // netCDF-C 4.8.0 wrote a list of one.
   const Json& number = value.is_array() && value.size() == 1 ? value[0] : value;
-  if (type.kind == Kind::complex) return parse_complex(number, type.size / 2);
-  if (type.kind == Kind::floating) return from_bits(parse_real(number, type.size), type.size);
+  const NumberType real = number_type(type);
+  if (type.kind == Kind::complex) return parse_complex(number, real);
+  if (real.floating()) return from_bits(parse_real(number, real), type.size);
   const bool timed = type.kind == Kind::datetime || type.kind == Kind::timedelta;
   return from_bits(timed ? parse_time(number, type) : parse_integer_bits(number, type), type.size);
 }
 
 FillBytes parse_fill_bytes(const Json& value, const DataType& type) {
   // Zero was zarr-python's default for every type. A float may be -0.0.
-  const bool real = type.kind == Kind::floating || type.kind == Kind::complex;
+  const bool real = number_type(type).floating();
   if (value.is_null() || value == false || (value == 0 && !real)) {
     return std::string(type.variable() ? 0 : type.size, '\0');
   }
@@ -153,6 +154,7 @@ Json record_to_json(Bytes value, const DataType& type, Format format) {
 
 Json value_to_json(Bytes value, const DataType& type, Format format) {
   const std::string_view text = as_text(value);
+  const NumberType number = number_type(type);
   switch (type.kind) {
     case Kind::string:
       return Json::parse(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace));
@@ -168,12 +170,10 @@ Json value_to_json(Bytes value, const DataType& type, Format format) {
     case Kind::record:
       return record_to_json(value, type, format);
     case Kind::complex:
-      return Json::array({real_to_json(value.first(type.size / 2), format),
-                          real_to_json(value.last(type.size / 2), format)});
-    case Kind::floating:
-      return real_to_json(value, format);
+      return Json::array({real_to_json(value.first(number.size), number, format),
+                          real_to_json(value.last(number.size), number, format)});
     default:
-      return integer_to_json(value, type);
+      return number.floating() ? real_to_json(value, number, format) : integer_to_json(value, type);
   }
 }
 

@@ -91,6 +91,9 @@ struct Metadata {
   // Whether the metadata gives a fill value. If not, `fill` is zero, and a chunk of zeros must be
   // stored, because other readers may read an absent chunk differently.
   bool fill_stated = true;
+  // These two are as in ChunkRules.
+  bool requires_objects = false;
+  bool clears_beyond_edge = false;
   DimensionNames dims;            // One for each axis, or empty.
   std::string attributes = "{}";  // A JSON object, which may hold bare NaN and Infinity.
   // For a format whose attributes have types: a JSON object that maps the name of each numeric

@@ -13,6 +13,7 @@
 #include "format/node.h"
 #include "format/npy/npy.h"
 #include "format/open_node.h"
+#include "format/zarr/value_filter.h"
 #include "format/zarr/zarr2.h"
 #include "format/zarr/zarr3.h"
 #include "format/zarr/zarr3_codecs.h"
@@ -145,7 +146,9 @@ void keep_one_compressor(Codecs& codecs, std::string_view format, const Call& ca
   }
 }
 
-void fit_to_zarr2(Pipeline& pipeline, const Call& call) {
+void fit_to_zarr2(Pipeline& pipeline, const DataType& type, const Call& call) {
+  // The names of these types have no byte order.
+  if (type.kind == DataType::Kind::low_precision) pipeline.swapped = false;
   keep_one_compressor(pipeline.codecs, "Zarr v2", call);
   if (!std::ranges::is_sorted(pipeline.order) &&
       !std::ranges::is_sorted(pipeline.order, std::greater())) {
@@ -190,7 +193,7 @@ Pipeline choose_codecs(const Layout& layout, const std::optional<Pipeline>& kept
       !codecs.empty() && codecs.back()->role() == Role::compressor) {
     codecs.push_back(make_codec("crc32c", Json::object(), {}));
   }
-  if (format == Format::zarr2) fit_to_zarr2(pipeline, call);
+  if (format == Format::zarr2) fit_to_zarr2(pipeline, type, call);
   if (format == Format::n5) fit_to_n5(pipeline, type, call);
   add_serialiser(codecs, type);
   return pipeline;
@@ -238,6 +241,11 @@ void set_fill_and_attributes(const ArraySpec& spec, Metadata& metadata, const Ca
   }
 }
 
+bool has_low_precision(const DataType& type) {
+  return type.kind == DataType::Kind::low_precision ||
+         std::ranges::any_of(type.fields, has_low_precision, &DataType::Field::type);
+}
+
 Metadata build_npy(const ArraySpec& spec, const Call& call) {
   const auto plain = [](const Blocking& blocking) {
     return blocking.rule == Blocking::Rule::keep || blocking.rule == Blocking::Rule::none;
@@ -251,6 +259,11 @@ Metadata build_npy(const ArraySpec& spec, const Call& call) {
   if (spec.type.variable()) {
     fail(ErrorKind::unsupported,
          "a .npy file could hold values of variable length only as a pickle. Use Zarr.");
+  }
+  if (has_low_precision(spec.type)) {
+    fail(ErrorKind::unsupported,
+         "a .npy file cannot name the type {:.80}. Use Zarr, or convert the values.",
+         spec.type.name());
   }
   if (!parse_json(spec.attributes).empty()) {
     call.warn("a .npy file has no attributes, so they are left out");
@@ -304,6 +317,8 @@ Metadata build_metadata(const ArraySpec& spec, Format format, const SourceLayout
   if (format == Format::zarr2) check_zarr2(metadata);
   if (format == Format::zarr3) check_zarr3(metadata);
   set_fill_and_attributes(spec, metadata, call);
+  // Other readers refuse an array whose filters cannot encode its fill value.
+  static_cast<void>(filtered_fill(metadata.codecs.codecs(), metadata.fill));
   return metadata;
 }
 

@@ -12,6 +12,7 @@
 #include "format/metadata_watch.h"
 #include "format/n5/n5.h"
 #include "format/zarr/consolidated_metadata.h"
+#include "format/zarr/rectilinear.h"
 #include "format/zarr/zarr2.h"
 #include "format/zarr/zarr3.h"
 #include "format/zarr/zarr3_codecs.h"
@@ -117,6 +118,14 @@ Metadata read_array(Store& store, const NodeDocument& found, Call& call) {
   return metadata;
 }
 
+// Returns whether the array has a rectilinear grid.
+bool parse_rectilinear(const NodeDocument& found, Node& node) {
+  if (std::string_view(found.key) != kZarr3Node) return false;
+  node.rectilinear = with_document_context(*node.store, found.key,
+                                           [&] { return RectilinearArray::parse(found.document); });
+  return node.rectilinear != nullptr;
+}
+
 std::string parse_group_zattrs(const Store& store, const std::optional<std::string>& zattrs) {
   return with_document_context(store, kZarr2Attributes, [&] {
     const Json attributes = zattrs ? parse_json(*zattrs) : Json();
@@ -179,7 +188,8 @@ bool is_node_key(std::string_view key) {
 Node read_node(std::shared_ptr<Store> store, std::optional<Format> above, Call& call) {
   const NodeDocument found = find_node_document(*store, above, call);
   Node node = {std::move(store)};
-  if (found.kind == NodeKind::array) node.metadata = read_array(*node.store, found, call);
+  if (found.kind == NodeKind::array && !parse_rectilinear(found, node))
+    node.metadata = read_array(*node.store, found, call);
   if (found.kind == NodeKind::group) {
     const auto zattrs = is_zarr2_node(found) ? read_zattrs(*node.store, call) : std::nullopt;
     node.group = parse_group(*node.store, found, zattrs, call);
@@ -198,7 +208,8 @@ Node consolidated_node(std::shared_ptr<Store> store,
     found.watch = std::make_shared<MetadataWatch>(/*from_consolidated_metadata=*/true);
   const auto zattrs =
       documents->attributes.empty() ? std::nullopt : std::optional(documents->attributes);
-  if (found.kind == NodeKind::array) node.metadata = parse_array(*node.store, found, zattrs);
+  if (found.kind == NodeKind::array && !parse_rectilinear(found, node))
+    node.metadata = parse_array(*node.store, found, zattrs);
   if (found.kind == NodeKind::group) node.group = parse_group(*node.store, found, zattrs, call);
   return node;
 }

@@ -14,6 +14,7 @@
 namespace headrace {
 
 class PinnedFile;
+class RectilinearArray;
 struct TiffFolder;
 
 enum class NodeKind { none, array, group };
@@ -25,12 +26,12 @@ struct Node {
   std::shared_ptr<Store> store;
   std::optional<Metadata> metadata = {};    // Set for an array.
   std::optional<GroupMetadata> group = {};  // Set for a group.
-  // These two describe an image whose values lie in other arrays. view/assemble.h makes it an
-  // array.
+  // These describe values that lie in other arrays. view/assemble.h makes them one array.
   std::shared_ptr<const TiffFolder> tiff_folder = {};
   std::shared_ptr<const PinnedFile> bdv_xml = {};
+  std::shared_ptr<const RectilinearArray> rectilinear = {};
 
-  bool exists() const { return metadata || group || tiff_folder || bdv_xml; }
+  bool exists() const { return metadata || group || tiff_folder || bdv_xml || rectilinear; }
 };
 
 // Reading, in node.cc.
@@ -93,6 +94,9 @@ void warn_of_non_finite(const Json& attributes, const Call& call);
 // attributes to add or replace, and `remove` names those to delete.
 Metadata update_stored_shape(Store& store, const Metadata& metadata, const Shape& shape, bool sync,
                              Call& call);
+// `change_shape` gets the shape that is stored.
+Metadata update_stored_shape(Store& store, const Metadata& metadata,
+                             FunctionRef<void(Shape&)> change_shape, bool sync, Call& call);
 Metadata update_stored_attributes(Store& store, const Metadata& metadata, const std::string& set,
                                   const std::vector<std::string>& remove, bool sync, Call& call);
 // Returns the group's updated attributes.

@@ -32,14 +32,24 @@ Json change_attributes(Store& store, Format format, const std::string& set,
 
 Metadata update_stored_shape(Store& store, const Metadata& metadata, const Shape& shape, bool sync,
                              Call& call) {
+  return update_stored_shape(store, metadata, [&](Shape& stored) { stored = shape; }, sync, call);
+}
+
+Metadata update_stored_shape(Store& store, const Metadata& metadata,
+                             FunctionRef<void(Shape&)> change_shape, bool sync, Call& call) {
   Metadata result;
   const auto change = [&](Json& document) {
-    if (metadata.format == Format::n5) {
-      document["dimensions"] = Shape(shape.rbegin(), shape.rend());
+    const bool is_n5 = metadata.format == Format::n5;
+    const char* const key = is_n5 ? "dimensions" : "shape";
+    Shape shape = parse_extents(member(document, key), key);
+    if (is_n5) std::ranges::reverse(shape);
+    change_shape(shape);
+    if (is_n5) std::ranges::reverse(shape);
+    document[key] = shape;
+    if (is_n5) {
       result = parse_n5(document);
       return;
     }
-    document["shape"] = shape;
     if (metadata.format == Format::zarr3) {
       result = parse_zarr3(document);
       return;

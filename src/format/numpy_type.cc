@@ -21,7 +21,7 @@ StoredType parse_numpy_code(const std::string& text) {
     fail(ErrorKind::unsupported, "the data type '{:.80}' is not supported", text);
   }
   const std::size_t swap_size = stored.type.swap_size();
-  if (swap_size > 1 && !ordered) {
+  if (swap_size > 1 && !ordered && stored.type.kind != Kind::low_precision) {
     fail(ErrorKind::damaged, "the dtype '{}' does not say which byte order it has", text);
   }
   stored.swapped = swap_size > 1 && text.starts_with('>');
@@ -88,6 +88,8 @@ StoredType parse_numpy_type(const Json& description) {
 
 Json numpy_type_to_json(const DataType& type, bool swapped) {
   if (type.variable()) return "|O";
+  // As TensorStore spells them.
+  if (type.kind == Kind::low_precision) return type.name();
   if (type.kind != Kind::record) {
     if (type.swap_size() == 1) return "|" + type.code();
     return (swapped ? ">" : "<") + type.code();

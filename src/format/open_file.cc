@@ -79,6 +79,13 @@ void refuse_unless_zip(const PinnedFile& file) {
   if (start.starts_with("\x1f\x8b")) {
     fail(ErrorKind::unsupported, "{}: is compressed with gzip. Unpack it first.", file.name());
   }
+  if (start.starts_with('{') && (start.find("\"refs\"") != std::string_view::npos ||
+                                 start.find("\".zgroup\"") != std::string_view::npos)) {
+    fail(ErrorKind::unsupported,
+         "{}: is a kerchunk reference set, which only fsspec opens. In Python, give "
+         "zarr.storage.FsspecStore.from_url(\"reference://\", {{\"fo\": PATH}}).",
+         file.name());
+  }
   if (lowercase(file.name()).ends_with(".zip")) return;
   fail(ErrorKind::not_found, "{}: is a file, but not HDF5, NetCDF, TIFF, .npy or zip", file.name());
 }

@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include <cmath>
+#include "base/number_format.h"
 #include "kernel/rows.h"
 
 namespace headrace {
@@ -140,6 +142,14 @@ bool is_nan(const std::byte* value, std::size_t size) {
 bool equal_values(const std::byte* a, const std::byte* b, const DataType& type) {
   if (std::memcmp(a, b, type.size) == 0) return true;
   if (type.variable()) return load<std::string_view>(a) == load<std::string_view>(b);
+  if (type.format != nullptr) {
+    const auto number = [&](const std::byte* value) {
+      return type.format->decode(type.size == 1 ? load<std::uint8_t>(value)
+                                                : load<std::uint16_t>(value));
+    };
+    return type.format->is_integer() ? number(a) == number(b)
+                                     : std::isnan(number(a)) && std::isnan(number(b));
+  }
   std::size_t at = 0;
   if (type.kind == DataType::Kind::floating || type.kind == DataType::Kind::complex) {
     const std::size_t part = type.swap_size();

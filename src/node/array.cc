@@ -221,6 +221,23 @@ void Array::resize(const Shape& shape, const RunOptions& run) {
   refresh_consolidated(state_->location, state_->metadata.format, jobs.limits().sync(), call);
 }
 
+std::int64_t Array::grow(int axis, std::int64_t count, const RunOptions& run) {
+  require_writable(*state_);
+  refuse_npy(*state_, "cannot be resized");
+  if (axis < 0 || axis >= std::ssize(shape()) || count < 0) {
+    fail(ErrorKind::invalid_argument, "{}: has {}, so axis {} cannot grow by {}",
+         state_->store->name(), counted_axes(shape().size()), axis, count);
+  }
+  Call call(run);
+  JobGroup jobs(call, "resize", folder_of(*state_));
+  require_changeable(*state_, call);
+  State grown = *state_;
+  grown.metadata = grow_array(*grown.store, shape(), axis, count, jobs);
+  state_ = std::make_shared<State>(std::move(grown));
+  refresh_consolidated(state_->location, state_->metadata.format, jobs.limits().sync(), call);
+  return shape()[axis] - count;
+}
+
 void Array::update_attributes(const std::string& set, const std::vector<std::string>& remove,
                               const RunOptions& run) {
   require_writable(*state_);

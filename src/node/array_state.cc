@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <array>
 #include "base/os/os.h"
 #include "format/node.h"
 #include "format/npy/npy.h"
@@ -26,9 +27,34 @@ bool is_absent_path(const Store& store) {
   return path && !os::status(*path);
 }
 
+// Throws if the folder holds arrays in a format of its own, which a zarr Store can show.
+void refuse_other_store_format(Store& store, Call& call) {
+  constexpr std::string_view kIcechunk =
+      "an Icechunk repository. In Python, open a session with icechunk and give session.store.";
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kMarkers = {{
+      {"repo", kIcechunk},
+      {"refs/branch.main/ref.json", kIcechunk},
+      {"manifest.ocdbt",
+       "an OCDBT database. In Python, open the array with TensorStore and give that to copy()."},
+  }};
+  for (const auto& [key, what] : kMarkers) {
+    std::array<std::byte, 3> magic{};
+    try {
+      if (!store.open(key, {.head = magic}, call)) continue;
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::interrupted) throw;
+      continue;
+    }
+    const std::string_view start = as_text(magic);
+    if (start == "ICE" || start.starts_with("{\"") || start == "\x0c\xdb\x3a")
+      fail(ErrorKind::unsupported, "{}: cannot be opened by its path, since it is {}", store.name(),
+           what);
+  }
+}
+
 [[noreturn]] void fail_no_array(Store& store, Call& call) {
   refuse_unfinished(store, call);
-  fail_not_found(store, "array");
+  fail_not_found(store, "array", call);
 }
 
 // Whether the journal belongs to a copy, or a part of one, that makes a new array or group.
@@ -58,7 +84,8 @@ void refuse_unfinished(Store& store, Call& call) {
   refuse_unfinished(store, find_journals(staging ? *staging : store, call));
 }
 
-void fail_not_found(const Store& store, std::string_view wanted) {
+void fail_not_found(Store& store, std::string_view wanted, Call& call) {
+  refuse_other_store_format(store, call);
   if (is_absent_path(store) || (!store.folder() && has_container_extension(store.name()))) {
     fail(ErrorKind::not_found, "{}: does not exist", store.name());
   }

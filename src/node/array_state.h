@@ -19,8 +19,8 @@ Node require_array(const Location& location, Call& call);
 void refuse_unfinished(Store& store, Call& call);
 // The same, for a caller that has already found the journals there.
 void refuse_unfinished(const Store& store, const std::vector<FoundJournal>& journals);
-// Throws ErrorKind::not_found. `wanted` is "array", for example.
-[[noreturn]] void fail_not_found(const Store& store, std::string_view wanted);
+// Throws ErrorKind::not_found, unless it can name what is there. `wanted` is "array", for example.
+[[noreturn]] void fail_not_found(Store& store, std::string_view wanted, Call& call);
 // Throws ErrorKind::permission for an array that was opened read-only.
 void require_writable(const Array::State& state);
 // Throws ErrorKind::permission for an array inside a file that we only read.

@@ -127,7 +127,7 @@ ArrayOrGroup open_any(const Location& location, Array::Mode mode, Call& call) {
     if (!group && node.group) {
       fail(ErrorKind::not_found, "{}: holds no array or group", node.store->name());
     }
-    if (!group) fail_not_found(*node.store, "array or group");
+    if (!group) fail_not_found(*node.store, "array or group", call);
     node.group = std::move(group);
   } else if (node.group && node.group->format == Format::zarr2 && node.store->remote()) {
     node.group->consolidated_metadata = ConsolidatedMetadata::read_zarr2(*node.store, call);
@@ -176,8 +176,9 @@ Node read_member(const Group::State& group, const std::string& path,
   if (!node.exists() && above.archives > 0)
     node = open_archived_file(group.store, above, path, call);
   if (!node.exists()) node = read_node(store, above.format, call);
-  if (!node.exists() && above.archives > 0)
-    node = assemble(read_tiff_folder(store, call), location_below(group.location, path), call);
+  if (!node.exists() && above.archives > 0) node = read_tiff_folder(store, call);
+  if (node.tiff_folder || node.rectilinear)
+    node = assemble(std::move(node), location_below(group.location, path), call);
   if (!node.exists()) return implicit_member(group, path);
   if (node.group && above.consolidated_metadata) {
     node.group->consolidated_metadata = above.consolidated_metadata;

@@ -174,6 +174,24 @@ void resize_array(Store& store, const Shape& shape, JobGroup& jobs,
   if (resize_plan.erases()) record.remove(jobs.limits().sync());
 }
 
+Metadata grow_array(Store& store, const Shape& known, int axis, std::int64_t count,
+                    JobGroup& jobs) {
+  ResizeRecord record(store, jobs.call());
+  const Metadata old = require_array(store, jobs.call());
+  record.finish(old, jobs);
+  Shape before = known;
+  const auto extend = [&](Shape& shape) {
+    if (shape.size() == known.size()) before[axis] = shape[axis];
+    if (shape != before)
+      fail(ErrorKind::changed, "has been resized since it was opened. Open it again.");
+    shape[axis] += std::min(count, INT64_MAX - shape[axis]);
+    check_shape(shape, old.type.size);
+  };
+  Metadata grown = update_stored_shape(store, old, extend, jobs.limits().sync(), jobs.call());
+  ResizePlan(store, with_shape(old, before), grown.grid.shape.to_shape(), jobs).run();
+  return grown;
+}
+
 bool allow_values_up_to(Store& store, const Dims& shape, bool sync, Call& call) {
   const bool had_record = static_cast<bool>(read_unless_removed(store, kResizeKey, call));
   if (!had_record) ResizeRecord(store, call).write(shape, sync);

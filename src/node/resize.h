@@ -24,6 +24,9 @@ namespace headrace {
 // that shape.
 void resize_array(Store& store, const Shape& shape, JobGroup& jobs,
                   FunctionRef<void(const Metadata&)> on_stored);
+// Adds `count` to the stored extent of the axis, in one atomic step, and returns the new metadata.
+// Throws ErrorKind::changed unless the other extents are those of `known`.
+Metadata grow_array(Store& store, const Shape& known, int axis, std::int64_t count, JobGroup& jobs);
 // Finishes the erasing of an interrupted resize, if there was one. Call it before the array grows.
 void finish_resize(Store& store, const Metadata& metadata, Call& call);
 

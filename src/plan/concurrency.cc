@@ -36,6 +36,18 @@ double touched_bytes(const ArrayDesc& desc, const Job& job) {
                      : 0;
 }
 
+// What the store itself holds of one object that it writes.
+double copies_of_object(const ArrayDesc& target) {
+  const Grid& grid = target.grid;
+  double chunks = 1;
+  for (int axis = 0; axis < grid.rank(); ++axis) {
+    chunks *= static_cast<double>(
+        std::min(grid.slots_along[axis], ceil_div(grid.shape[axis], grid.chunks[axis])));
+  }
+  return target.transfer_copies * (chunks * static_cast<double>(target.max_encoded) +
+                                   static_cast<double>(target.index_size));
+}
+
 double characters_in_chunk(const ArrayDesc& desc, const Job& job) {
   return static_cast<double>(desc.grid.chunks.product()) * job.source.characters;
 }
@@ -86,6 +98,7 @@ ResourceDemand base_demand(const Job& job, const Resources& resources) {
   if (job.merges) {
     demand.worker.each.buffers +=
         static_cast<double>(target.codec.scan_memory) + footprint(merge_buffer_size(target));
+    demand.worker.each.overhead += target.transfer_copies * footprint(merge_buffer_size(target));
   }
   demand.lane.max_useful =
       job.source.remote ? 1 : std::min({demand.worker.max_useful, objects, kMaxLanes});
@@ -98,9 +111,9 @@ ResourceDemand base_demand(const Job& job, const Resources& resources) {
   } else if (job.merges) {
     backlog = files;
   }
-  demand.commit = {
-      .each = {.overhead = static_cast<double>(commit_memory(target.remote)) + old_index},
-      .max_useful = job.shares_committer ? 0 : std::min(objects, backlog)};
+  demand.commit = {.each = {.overhead = static_cast<double>(commit_memory(target.remote)) +
+                                        old_index + copies_of_object(target)},
+                   .max_useful = job.shares_committer ? 0 : std::min(objects, backlog)};
   return demand;
 }
 
@@ -123,7 +136,9 @@ void add_read_demand(const Job& job, const ArrayDesc& desc, const ReadPlan& read
     const double table = desc.codec.can_decode_part ? 3 * footprint(desc.codec.head) : 0;
     MemoryCost& request = demand.request.each;
     request.buffers = std::max(request.buffers, static_cast<double>(read_plan.fetch_size) + table);
-    request.overhead = std::max(request.overhead, kRequestMemory + each_object);
+    const double copies = desc.transfer_copies *
+                          static_cast<double>(std::max(read_plan.fetch_size, desc.max_encoded));
+    request.overhead = std::max(request.overhead, kRequestMemory + each_object + copies);
     demand.request.max_useful = std::clamp(demand.request.max_useful + steps, 1.0, kMaxRequests);
   }
 }

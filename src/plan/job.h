@@ -25,6 +25,7 @@ struct ArrayDesc {
   std::size_t index_size = 0;      // Of a shard's index. Zero without shards.
   std::size_t locator_memory = 0;  // What the table of chunk positions takes, if it has one.
   std::size_t read_memory = 0;     // As Store::read_memory().
+  int transfer_copies = 0;         // As in StoreTraits.
   // Whether the values are strings of variable length.
   bool variable = false;
   // The bytes that are set aside for the characters of each string.

@@ -6,6 +6,7 @@
 #include "base/strings.h"
 #include "headrace/detail/typed_input.h"
 #include "headrace/detail/url.h"
+#include "store/external_store.h"
 #include "store/file_store.h"
 #include "store/gcs/gcs_store.h"
 #include "store/http/http_store.h"
@@ -58,6 +59,31 @@ void refuse_options(const Location& location) {
        location.url, location.options.begin()->first);
 }
 
+// Otherwise such a URL would be taken for a path. The message leaves it out, since any of its parts
+// may hold a secret.
+void refuse_chained(std::string_view url) {
+  for (const char* step : {"|zip:", "|zarr:", "|zarr2:", "|zarr3:", "|icechunk:", "|ocdbt:"}) {
+    if (url.find(step) == std::string_view::npos) continue;
+    fail(ErrorKind::unsupported,
+         "a URL pipeline, as with '{}', is not supported. Name what is in a zip file by a path, as "
+         "in a.zip/b. For the rest, in Python, open it with zarr-python and give the result.",
+         step);
+  }
+  // fsspec's form: "simplecache::s3://a", or "zip://a::s3://b".
+  const std::size_t link = url.find("::");
+  if (link == std::string_view::npos) return;
+  const auto has_scheme = [](std::string_view part) {
+    return !split_url(std::string(part)).scheme.empty();
+  };
+  const std::string_view first = url.substr(0, link);
+  if (has_scheme(url.substr(url.rfind("::") + 2)) || first.ends_with("://") || first == "zip" ||
+      (first.ends_with("cache") && first.find('/') == std::string_view::npos)) {
+    fail(ErrorKind::unsupported,
+         "a chained URL, with '::', is not supported. Name what is in a zip file by a path, as in "
+         "a.zip/b. For the rest, in Python, give zarr.storage.FsspecStore.from_url(URL).");
+  }
+}
+
 bool lies_within(const std::string& path, const std::string& root) {
   const std::string inner = path + '/';
   const std::string outer = root.ends_with('/') ? root : root + '/';
@@ -88,6 +114,7 @@ std::string url_scheme(const std::string& url) {
 
 std::string absolute_url(const std::string& url) {
   const Url parts = split_url(url);
+  refuse_chained(url);
   if (parts.is_local()) return os::absolute(local_path(parts));
   return parts.aliased ? fmt::format("{}://{}", parts.scheme, parts.rest) : url;
 }
@@ -106,6 +133,8 @@ std::string redact_url(const std::string& url) {
 
 std::shared_ptr<Store> open_store(const Location& location) {
   const Url url = split_url(location.url);
+  if (url.scheme == "store" && location.store) return open_external_store(url.rest, location);
+  refuse_chained(location.url);
   if (url.is_local()) {
     refuse_options(location);
     return open_file_store(local_path(url));
@@ -117,7 +146,10 @@ std::shared_ptr<Store> open_store(const Location& location) {
   if (url.is_web()) return open_http_store(location);
   if (url.scheme == "s3") return open_s3_store(url.rest, location);
   if (url.scheme == "gs") return open_gcs_store(url.rest, location);
-  fail(ErrorKind::unsupported, "{}:// locations are not supported", url.scheme);
+  fail(ErrorKind::unsupported,
+       "{}:// locations are not supported. In Python, give a zarr Store in its place, such as "
+       "zarr.storage.FsspecStore.from_url(URL).",
+       url.scheme);
 }
 
 Location with_absolute_url(Location location) {

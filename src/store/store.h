@@ -156,7 +156,7 @@ class Claim {
   virtual ~Claim() = default;
 };
 
-// How far a store's listings and dates can be trusted.
+// Where stores differ in what callers may rely on.
 struct StoreTraits {
   // The user has declared that nothing in the store changes.
   bool immutable = false;
@@ -166,6 +166,12 @@ struct StoreTraits {
   // An object's modification time is when it was stored here. A web server may instead give the
   // time of an older file that was moved into place.
   bool modified_is_upload_time = false;
+  // Objects have tags and listings have versions, so a job can tell that its source has changed.
+  bool has_versions = true;
+  // As in ExternalStore::Traits. Such a store hides all changes until its owner commits them.
+  bool needs_metadata_first = false;
+  // How many copies the store makes of the bytes of each read, and of each object that is written.
+  int transfer_copies = 0;
 };
 
 // Whether a store enforces an Expect atomically, as writers that race for one object need it to.

@@ -180,8 +180,9 @@ Shape tile_shape(const ComputedArraySpec& spec) {
 }  // namespace
 
 bool reads_computed_values(const Store& store) {
-  bool found = dynamic_cast<const NamedStore*>(&store) != nullptr;
-  store.for_each_source([&](const Location& source) { found |= source.url == kComputedLocation; });
+  bool found = dynamic_cast<const NamedStore*>(&store) != nullptr || !store.traits().has_versions;
+  store.for_each_source(
+      [&](const Location& source) { found |= source.url == kComputedLocation || source.store; });
   return found;
 }
 

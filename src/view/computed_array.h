@@ -5,7 +5,7 @@
 
 namespace headrace {
 
-// Whether this is the store of a computed_array(), or of a view that reads one.
+// Whether this is the store of a computed_array() or an ExternalStore, or of a view that reads one.
 bool reads_computed_values(const Store& store);
 
 }  // namespace headrace

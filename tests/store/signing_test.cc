@@ -55,10 +55,11 @@ TEST(SigV4, SignsTheBody) {
 
 TEST(Spool, GivesTheStandardCheckValues) {
   Call call;
-  net::Spool spool(call);
+  Spool spool(call);
   spool.write(0, as_bytes("..123456789"));
-  EXPECT_EQ(spool.checksum(net::Checksum::crc32c, {2, 9}, call), to_base64("\xe3\x06\x92\x83"));
-  EXPECT_EQ(spool.checksum(net::Checksum::md5, {0, 0}, call), "1B2M2Y8AsgTpgAmY7PhCfg==");
+  EXPECT_EQ(net::checksum_of(spool, net::Checksum::crc32c, {2, 9}, call),
+            to_base64("\xe3\x06\x92\x83"));
+  EXPECT_EQ(net::checksum_of(spool, net::Checksum::md5, {0, 0}, call), "1B2M2Y8AsgTpgAmY7PhCfg==");
 }
 
 TEST(WallTime, ReadsTheDatesThatServicesWrite) {

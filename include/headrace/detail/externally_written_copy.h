@@ -18,7 +18,7 @@ class ExternallyWrittenCopy {
   struct PendingArray {
     Array model;  // The array of the model that it stands for.
     Location location;
-    std::string description;  // Its metadata, for open_pending_array() in any process.
+    std::string description;  // Its metadata, for open_unwatched() in any process.
     // If the model is one array: its axis for each axis of this one. An image may reorder them.
     std::vector<int> axes;
   };
@@ -38,9 +38,6 @@ class ExternallyWrittenCopy {
   struct State;
   std::unique_ptr<State> state_;
 };
-
-// Opens a PendingArray for reading and writing its values.
-Array open_pending_array(const Location& location, const std::string& description);
 
 // A folder whose name starts with this is a staging folder. It may be copied to the array or group
 // that contains it, even with `overwrite`. Values that may be computed from their own destination

@@ -64,6 +64,7 @@ bool list_objects(const ArrayRegion& region, bool details,
     return complete;
   };
   const std::string prefix = common_prefix(region, objects);
+  details &= region.store->traits().has_versions;
   return !metadata.keys.separator_unknown &&
          region.store->list({.prefix = prefix, .details = details}, note, call) && complete;
 }
@@ -90,7 +91,8 @@ std::size_t listing_memory(const ArrayRegion& region, std::uint64_t memory_limit
 
 ObjectListing list_objects(const ArrayRegion& region, bool details, std::uint64_t memory_limit,
                            Call& call) {
-  ObjectListing found = {.listed = true};
+  const bool has_versions = region.store->traits().has_versions;
+  ObjectListing found = {.listed = true, .versioned = has_versions};
   if (region.all().empty()) return found;
   if (region.metadata->view) return list_view(region, details, memory_limit, call);
   found.occupancy = {region.grid.objects_along,
@@ -114,9 +116,9 @@ ObjectListing list_objects(const ArrayRegion& region, bool details, std::uint64_
   if (const auto& locator = region.metadata->locator) {
     const std::string version = locator->version(call);
     files_version = fingerprint(version);
-    found.versioned = !version.empty();
+    found.versioned &= !version.empty();
   }
-  if (!list_objects(region, details, note, call)) return {};
+  if (!list_objects(region, details, note, call)) return {.versioned = has_versions};
   found.version += files_version;
   found.digest += files_version * static_cast<std::uint64_t>(region.all().volume());
   found.occupancy.seal();

@@ -142,6 +142,8 @@ void StoredSource::note_opened(std::int64_t number, const StoredObject& stored) 
   // Check now, because other sources will take the object from the shared cache without a check.
   if (&cache_ != &own_cache_) require_same_array();
   if (stored.object) return;
+  if (region_.metadata->requires_objects)
+    fail(ErrorKind::not_found, "{}: is missing", region_.object_name(number));
   saw_absent_object_ = true;
   // A locator may list more than there is.
   if (region_.metadata->locator) return;

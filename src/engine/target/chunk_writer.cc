@@ -54,7 +54,7 @@ TileBuffer::ChunkLayout ChunkWriter::chunk_layout() const {
 }
 
 bool ChunkWriter::needs_old_values(const Box& part) const {
-  return !target_.fresh && part.shape() != target_.region.grid.chunks;
+  return target_.keeps_old_values(part, target_.region.grid.chunks);
 }
 
 bool ChunkWriter::may_omit(const Dims& chunk) const {

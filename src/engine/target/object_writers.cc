@@ -13,7 +13,7 @@ ObjectWriters::OpenObject::OpenObject(const WriteTarget& target, const Dims& pos
   if (target.sink != nullptr) band_.emplace(*target.sink, number, call);
   const ArrayRegion& region = target.region;
   const Box part = region.window.in_cell(region.all(), position, region.grid.shards);
-  merges = !target.fresh && part.shape() != region.grid.shards;
+  merges = target.keeps_old_values(part, region.grid.shards);
   covered_ = region.covers(part, position, region.grid.shards);
   chunks_left_ = region.window.count_cells(part, region.grid.chunks);
 }

@@ -16,6 +16,12 @@ class Journal;
 struct WriteTarget {
   // Whether it changes part of an existing object, so that require_safe_merges() applies.
   bool needs_safe_merges() const { return !fresh && region.cuts_objects(); }
+  // Whether a chunk or an object, of this size, keeps old values beside `part` of it.
+  bool keeps_old_values(const Box& part, const Dims& size) const {
+    if (fresh || part.shape() == size) return false;
+    return !region.metadata->clears_beyond_edge ||
+           !region.covers(part, region.window.cells(part, size).lo, size);
+  }
 
   const ArrayRegion& region;
   // The array is new and no one else writes to it, so nothing is merged or erased.

@@ -21,14 +21,6 @@ using Doubles = std::array<double, kNumberBatch>;
 // the scale and the offset.
 constexpr double kWholeNumberTolerance = 1e-5;
 
-// A complex number counts as two real ones.
-NumberType number_type(const DataType& type) {
-  if (type.kind == Kind::complex) return {Kind::floating, type.size / 2};
-  return {type.kind, type.size};
-}
-
-bool is_integer(const NumberType& type) { return !type.floating() && type.kind != Kind::boolean; }
-
 double as_double(const NumberType& type, const Fill& value) {
   double number = 0;
   cast_numbers(type, value.value().data(), kDouble, &number, 1);
@@ -61,8 +53,8 @@ class BatchConverter {
     }
     if (conversion_.integer_scaling) {
       scale_integers(in, out, count);
-    } else if (scales_ || (from_.floating() && is_integer(to_))) {
-      if (is_integer(to_)) round(count);
+    } else if (scales_ || (from_.floating() && to_.is_integer())) {
+      if (to_.is_integer()) round(count);
       cast_numbers(kDouble, wanted_.data(), to_, out, count);
     } else {
       cast_numbers(from_, in, to_, out, count);
@@ -80,7 +72,7 @@ class BatchConverter {
     bool any = false;
     for (std::size_t i = 0; i < count; ++i) any |= is_missing_[i] = std::isnan(wanted_[i]);
     // Several 64-bit integers round to one double.
-    const bool is_rounded = is_integer(from_) && from_.size == 8;
+    const bool is_rounded = from_.is_integer() && from_.size == 8;
     for (std::size_t at = 0; at < missing_.size(); ++at) {
       const std::byte* const bytes = conversion_.missing[at].value().data();
       for (std::size_t i = 0; i < count; ++i) {
@@ -125,9 +117,10 @@ class BatchConverter {
     for (std::size_t i = 0; i < count; ++i) {
       const bool is_rounded =
           conversion_.keeps_precision && std::abs(got[i] - wanted_[i]) > kWholeNumberTolerance;
-      const bool fits = to_.floating()
-                            ? !is_rounded && (!std::isinf(got[i]) || std::isinf(wanted_[i]))
-                            : got[i] == wanted_[i];
+      // A type without infinity overflows to NaN.
+      const bool stays_in_range =
+          std::isfinite(got[i]) || got[i] == wanted_[i] || std::isnan(wanted_[i]);
+      const bool fits = to_.floating() ? !is_rounded && stays_in_range : got[i] == wanted_[i];
       if ((!fits || got[i] == marker_) && !is_missing_[i]) return i;
     }
     return count;
@@ -234,7 +227,8 @@ std::uint64_t Conversion::fingerprint() const {
 bool is_convertible(const DataType& from, const DataType& to) {
   const auto is_real = [](const DataType& type) {
     return type.kind == Kind::boolean || type.kind == Kind::signed_integer ||
-           type.kind == Kind::unsigned_integer || type.kind == Kind::floating;
+           type.kind == Kind::unsigned_integer || type.kind == Kind::floating ||
+           type.kind == Kind::low_precision;
   };
   return (is_real(from) && is_real(to)) || (from.kind == Kind::complex && to.kind == Kind::complex);
 }

@@ -25,6 +25,7 @@ void raise_costs(ArrayDesc& all, const ArrayDesc& leaf) {
   all.index_size = std::max(all.index_size, leaf.index_size);
   all.locator_memory = std::max(all.locator_memory, leaf.locator_memory);
   all.read_memory = std::max(all.read_memory, leaf.read_memory);
+  all.transfer_copies = std::max(all.transfer_copies, leaf.transfer_copies);
   all.raw &= leaf.raw;
   all.remote |= leaf.remote;
 }

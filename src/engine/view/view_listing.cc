@@ -33,6 +33,7 @@ std::optional<ListingSnapshot> list_common_folder(const ArrayRegion& view, Call&
   std::size_t leaves = 0;
   for (LeafWalk walk(view, view.all()); walk.next(); ++leaves) {
     const Location own = walk.leaf().location();
+    if (own.store) return std::nullopt;  // It gives each size by a request.
     if (leaves == 0) folder = parent_of(own);
     while (folder && !own.url.starts_with(folder->location.url))
       folder = parent_of(folder->location);
@@ -89,7 +90,7 @@ class ViewLister {
     const bool is_full = std::cmp_equal(found.objects, own.objects(own.all()).volume());
     // Absent objects are not requested, so nothing else would show that the array is gone.
     if (!is_full) own.require_current(call_);
-    if (details_ && !found.listed && !own.store->traits().immutable)
+    if (details_ && !found.listed && found.versioned && !own.store->traits().immutable)
       found.version = found.digest = query_digest(own, nullptr, 0, call_);
 
     const std::uint64_t identity = walk.leaf().summary().fingerprint;

@@ -115,13 +115,7 @@ class JoiningNode final : public ViewNode {
     std::int64_t& position = mapping.window.start[axis_];
     const auto child = std::ranges::upper_bound(children_, position, {}, &Child::end);
     HEADRACE_ASSERT(child != children_.end());
-    if (const auto along = static_cast<int>(mapping.axes[axis_]); along != Mapping::kNoAxis) {
-      const std::int64_t count = ceil_div(child->end - position, mapping.window.step[axis_]);
-      if (count < mapping.box.extent(along)) {
-        Box& beyond = rest.emplace_back(mapping.box);
-        beyond.lo[along] = mapping.box.hi[along] = mapping.box.lo[along] + count;
-      }
-    }
+    mapping.cut_before(axis_, child->end, rest);
     if (child != children_.begin()) position -= std::prev(child)->end;
     for (Dims* dims : {&mapping.axes, &mapping.window.start, &mapping.window.step}) {
       if (is_new_axis_) *dims = each_axis(dims->rank() - 1, [&](int a) { return (*dims)[a + 1]; });
@@ -185,6 +179,15 @@ Box Mapping::from_job(const Box& part) const {
   return own;
 }
 
+void Mapping::cut_before(int axis, std::int64_t end, std::vector<Box>& rest) {
+  const auto along = static_cast<int>(axes[axis]);
+  if (along == kNoAxis) return;
+  const std::int64_t kept = ceil_div(end - window.start[axis], window.step[axis]);
+  if (kept >= box.extent(along)) return;
+  Box& beyond = rest.emplace_back(box);
+  beyond.lo[along] = box.hi[along] = box.lo[along] + kept;
+}
+
 ViewLeaf::ViewLeaf(const Array& array, std::shared_ptr<const SourceOpener> opener,
                    std::size_t number, const ViewLeaf* neighbour)
     : ViewNode({.fingerprint = fingerprint(array.state().store->identity()),
@@ -198,7 +201,8 @@ ViewLeaf::ViewLeaf(const Array& array, std::shared_ptr<const SourceOpener> opene
   const Encoding encoding = {metadata.type,        metadata.fill,
                              metadata.fill_stated, metadata.order.to_shape(),
                              metadata.swapped,     metadata.codecs.settings(),
-                             own.locator_memory,   own.read_memory};
+                             own.locator_memory,   own.read_memory,
+                             own.transfer_copies};
   encoding_ = neighbour != nullptr && neighbour->encoding() == encoding
                   ? neighbour->encoding_
                   : std::make_shared<Encoding>(encoding);
@@ -255,6 +259,7 @@ ArrayDesc ViewLeaf::desc(const Mapping& mapping) const {
                     .index_size = index_size_,
                     .locator_memory = encoding_->locator_memory,
                     .read_memory = encoding_->read_memory,
+                    .transfer_copies = encoding_->transfer_copies,
                     .variable = encoding_->type.variable(),
                     .stored = true,
                     .raw = encoding_->codecs.empty(),

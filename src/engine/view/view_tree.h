@@ -26,6 +26,9 @@ struct Mapping {
   // Convert between those coordinates and the job's.
   Box to_job(const Box& own) const;
   Box from_job(const Box& part) const;
+  // Cuts the box down to the positions before `end` on this axis of the array, and appends what it
+  // cuts off to `rest`.
+  void cut_before(int axis, std::int64_t end, std::vector<Box>& rest);
 
   Box box;
   // The next two have an entry for each axis of the array: the job's axis that runs along it, if
@@ -86,6 +89,7 @@ class ViewLeaf final : public ViewNode {
     std::string codecs;  // As Chain::settings().
     std::size_t locator_memory = 0;
     std::size_t read_memory = 0;
+    int transfer_copies = 0;
     friend bool operator==(const Encoding&, const Encoding&) = default;
   };
 

@@ -8,6 +8,7 @@
 #include "codec/registry.h"
 #include "format/fill_value.h"
 #include "format/numpy_type.h"
+#include "format/zarr/value_filter.h"
 #include "format/zarr/zarr_json.h"
 
 namespace headrace {
@@ -133,6 +134,10 @@ void parse_zarr2_attributes(Json attributes, Metadata& metadata) {
 }
 
 void check_zarr2(const Metadata& metadata) {
+  for (const CodecPointer& codec : metadata.codecs.codecs()) {
+    if (is_value_filter(*codec))
+      fail(ErrorKind::invalid_argument, "Zarr v2 has no codec {}. Use Zarr v3.", codec->name());
+  }
   if (std::ranges::count(metadata.codecs.codecs(), Codec::Role::internal, &Codec::role) > 0) {
     fail(ErrorKind::invalid_argument,
          "records and filtered values are written to Zarr v2 only little-endian");

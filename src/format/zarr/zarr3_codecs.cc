@@ -10,6 +10,8 @@
 #include "format/fill_value.h"
 #include "format/record_layout.h"
 #include "format/shard_codec.h"
+#include "format/zarr/value_filter.h"
+#include "format/zarr/zarr3_type.h"
 #include "format/zarr/zarr_json.h"
 
 namespace headrace {
@@ -139,11 +141,15 @@ void parse_outer_shards(const Json& configuration, ListInput chunk, Pipeline& pi
   parse_list(member(configuration, "codecs"), chunk, pipeline);
 }
 
-// zarr-python gives the codecs after a filter the array's fill value, not what the filter makes of
-// it.
-std::optional<Fill> fill_as(const DataType& type, const ListInput& chunk) {
-  if (!chunk.fill || type == chunk.type) return chunk.fill;
+// After one of numcodecs' filters, zarr-python gives the codecs the array's fill value, not what
+// the filter makes of it.
+std::optional<Fill> fill_after(const std::vector<CodecPointer>& filters, const ListInput& chunk) {
+  if (!chunk.fill) return std::nullopt;
+  const DataType type = output_of(filters, {chunk.type}).type;
   try {
+    if (std::ranges::all_of(filters, [](const auto& codec) { return is_value_filter(*codec); }))
+      return filtered_fill(filters, *chunk.fill).value_or(*chunk.fill);
+    if (type == chunk.type) return chunk.fill;
     return parse_fill(fill_to_json(*chunk.fill, chunk.type, Format::zarr2), type);
   } catch (const Error&) {
     return std::nullopt;
@@ -160,7 +166,7 @@ CodecPointer parse_inner_shards(const Json& configuration, const ListInput& chun
   const DataType type = output_of(outer.codecs, {chunk.type}).type;
   const Shape shape = permuted(Dims(extents), outer.order).to_shape();
   const Shape chunks = parse_inner_shape(configuration, rank);
-  const std::optional<Fill> fill = fill_as(type, chunk);
+  const std::optional<Fill> fill = fill_after(outer.codecs, chunk);
   Pipeline inner = start_pipeline(rank);
   parse_list(member(configuration, "codecs"), {type, chunks, fill, chunk.depth + 1}, inner);
   const Grid grid(shape, chunks, shape, inner.order, index.slot_order, type.size);
@@ -194,6 +200,14 @@ CodecPointer parse_other(const Json& codec, const std::string& name, const ItemT
       fail(ErrorKind::unsupported,
            "the codec 'packbits' is not supported, only 'numcodecs.packbits'");
     }
+    const Json* given = find_member(codec, "configuration");
+    if (name == "scale_offset")
+      return scale_offset_codec(given == nullptr ? Json::object() : *given, input.type);
+    if (name == "cast_value") {
+      const Json& configuration = member(codec, "configuration");
+      return cast_value_codec(configuration, input.type,
+                              parse_zarr3_type(member(configuration, "data_type")));
+    }
     return make_codec(name, extension_configuration(codec), input);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::unsupported || !is_optional(codec)) throw;
@@ -209,7 +223,8 @@ void parse_list(const Json& list, const ListInput& chunk, Pipeline& pipeline) {
     const std::string name = extension_name(codec);
     const Json& configuration = extension_configuration(codec);
     const bool serialises = name == "bytes" || name == "endian" || name == kShardCodec;
-    if (serialised && (serialises || name == "transpose")) {
+    const bool takes_values = name == "transpose" || name == "scale_offset" || name == "cast_value";
+    if (serialised && (serialises || takes_values)) {
       fail(ErrorKind::damaged, "the codec '{}' comes after the values have become bytes", name);
     }
     if (name == "transpose") {
@@ -250,8 +265,9 @@ Json codec_extension(const Codec& codec) {
   constexpr std::array<std::string_view, 6> kBare = {"blosc",     "gzip",       "zstd",
                                                      "vlen-utf8", "vlen-bytes", kShardCodec};
   if (is_core_crc32c(codec)) return crc32c_extension();
+  const bool is_bare = std::ranges::count(kBare, codec.name()) > 0 || is_value_filter(codec);
   // zarr-python wants a configuration for numcodecs' codecs, even if it is empty.
-  return extension((std::ranges::count(kBare, codec.name()) > 0 ? "" : "numcodecs.") + codec.name(),
+  return extension((is_bare ? "" : "numcodecs.") + codec.name(),
                    parse_json(codec.configuration(Dialect::zarr3)));
 }
 

@@ -30,12 +30,13 @@ Json floats_from_base64(Json value) {
   const auto bytes = from_base64(value.get_ref<const std::string&>());
   // "Infinity" is valid base64 too, but of six bytes.
   if (!bytes || bytes->size() != sizeof(double)) return value;
-  return real_to_json(as_bytes(*bytes), Format::zarr2);
+  return real_to_json(as_bytes(*bytes), kDouble, Format::zarr2);
 }
 
 Json float_to_base64(Bytes value) {
   const std::uint64_t bits =
-      parse_real(real_to_json(value, Format::zarr2), sizeof(double)).value_or(0);
+      parse_real(real_to_json(value, {kDouble.kind, value.size()}, Format::zarr2), kDouble)
+          .value_or(0);
   return to_base64(as_text(std::as_bytes(std::span(&bits, 1))));
 }
 

@@ -7,6 +7,7 @@
 #include "base/os/os.h"
 #include "base/strings.h"
 #include "store/gcs/gcs_client.h"
+#include "store/net/crypto.h"
 
 namespace headrace::gcs {
 namespace {
@@ -19,7 +20,8 @@ constexpr const char* kJsonType = "application/json; charset=UTF-8";
 
 std::string metadata(const Client& client, const Upload& upload, bool with_write_id, Call& call) {
   Json resource = client.object_resource(with_write_id ? upload.write_id : "");
-  resource["crc32c"] = upload.spool.checksum(net::Checksum::crc32c, {0, upload.spool.size()}, call);
+  resource["crc32c"] =
+      net::checksum_of(upload.spool, net::Checksum::crc32c, {0, upload.spool.size()}, call);
   return dump_json(resource);
 }
 

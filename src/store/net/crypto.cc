@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "base/base64.h"
 #include "base/checksum.h"
 #include "base/fail.h"
 #include "store/net/fork_safety.h"
@@ -107,6 +108,18 @@ std::string hex(std::string_view data) {
     text += {kDigits[code / 16], kDigits[code % 16]};
   }
   return text;
+}
+
+std::string checksum_of(const Spool& spool, Checksum kind, ByteRange range, Call& call) {
+  std::vector<std::byte> buffer(std::min<std::uint64_t>(range.size, 64 * kKiB));
+  const auto next = [&]() -> Bytes {
+    call.check();
+    const MutableBytes piece(buffer.data(), std::min<std::uint64_t>(buffer.size(), range.size));
+    spool.read(range.offset, piece);
+    range = {range.offset + piece.size(), range.size - piece.size()};
+    return piece;
+  };
+  return to_base64(kind == Checksum::md5 ? md5(next) : crc32c_big_endian(next));
 }
 
 }  // namespace headrace::net

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/bytes.h"
-#include "store/net/spool.h"
+#include "store/spool.h"
 
 namespace headrace::net {
 

@@ -20,8 +20,8 @@
 #include <string_view>
 #include <vector>
 
-#include "store/net/spool.h"
 #include "store/remote/service.h"
+#include "store/spool.h"
 #include "store/store.h"
 
 namespace headrace::remote {
@@ -58,7 +58,7 @@ struct ReusedPrefix {
 // One commit of one object.
 struct Upload {
   std::string_view key;
-  const net::Spool& spool;
+  const Spool& spool;
   Condition condition;
   std::string write_id;      // Random, and different for each commit.
   std::string_view staging;  // As in DraftOptions.

@@ -1,45 +1,14 @@
 // The Store for any Bucket. bucket.h has the invariants of writing.
-#include <condition_variable>
-#include <set>
 
 #include "base/fail.h"
 #include "base/os/os.h"
-#include "base/per_process.h"
-#include "runtime/wait.h"
+#include "store/key_lock.h"
 #include "store/remote/bucket.h"
 #include "store/remote/parallel.h"
 #include "store/remote/remote_object.h"
 
 namespace headrace::remote {
 namespace {
-
-// Keeps this process's threads from changing one object concurrently. Where a server ignores
-// conditions, nothing else would stop one from writing between another's check and its write.
-class KeyLock {
- public:
-  KeyLock(const Bucket& bucket, std::string_view key, Call& call)
-      : name_(fmt::format("{}/{}", bucket.identity(), key)) {
-    std::unique_lock lock(all_.mutex);
-    wait_until(lock, all_.freed, [&] { return all_.names.insert(name_).second; }, call);
-  }
-  KeyLock(const KeyLock&) = delete;
-  KeyLock& operator=(const KeyLock&) = delete;
-  ~KeyLock() {
-    const std::scoped_lock lock(all_.mutex);
-    all_.names.erase(name_);
-    all_.freed.notify_all();
-  }
-
- private:
-  struct Locked {
-    std::mutex mutex;  // Guards `names`.
-    std::condition_variable freed;
-    std::set<std::string> names;
-  };
-
-  Locked& all_ = per_process<Locked>();
-  const std::string name_;
-};
 
 Condition condition_of(const Expect& expect, const Bucket& bucket, std::string_view key) {
   if (!expect.conditional) return std::nullopt;
@@ -72,9 +41,8 @@ class BucketDraft final : public Draft {
 
   bool commit(const Expect& expect, Call& call) override {
     HEADRACE_ASSERT(!reused_prefix_ || !expect.conditional);
-    const KeyLock lock(bucket_, key_, call);
-    const auto put = [&](const net::Spool& spool,
-                         const std::optional<ReusedPrefix>& reused_prefix) {
+    const KeyLock lock(bucket_.identity(), key_, call);
+    const auto put = [&](const Spool& spool, const std::optional<ReusedPrefix>& reused_prefix) {
       return bucket_.put({key_, spool, condition_of(expect, bucket_, key_),
                           fmt::format("{:016x}", os::random_number()), staging_, reused_prefix},
                          call);
@@ -87,7 +55,7 @@ class BucketDraft final : public Draft {
       // all.
       const auto old = open_object(bucket_, key_, {}, call);
       if (!old || version_of(*old) != reused_prefix_->version) throw;
-      net::Spool whole(call);
+      Spool whole(call);
       concatenate(*old, reused_prefix_->size, whole, call);
       return put(whole, std::nullopt);
     }
@@ -95,7 +63,7 @@ class BucketDraft final : public Draft {
 
  private:
   // Fills `whole` with the first `size` bytes of `old`, followed by the spool.
-  void concatenate(const Object& old, std::uint64_t size, net::Spool& whole, Call& call) const {
+  void concatenate(const Object& old, std::uint64_t size, Spool& whole, Call& call) const {
     // Each thread holds one piece. They are small enough to fit within kTransportMemory.
     constexpr std::uint64_t kPiece = 256 * kKiB;
     const std::uint64_t old_pieces = ceil_div(size, kPiece);
@@ -117,7 +85,7 @@ class BucketDraft final : public Draft {
   const std::string key_;
   const std::string staging_;
   std::optional<ReusedPrefix> reused_prefix_;
-  net::Spool spool_;  // The bytes after the reused prefix.
+  Spool spool_;  // The bytes after the reused prefix.
 };
 
 class BucketStore final : public Store {
@@ -171,7 +139,7 @@ class BucketStore final : public Store {
     const std::string_view folder = key.substr(0, slash == std::string_view::npos ? 0 : slash);
     const bool sends_condition =
         condition && !bucket_->sole_writer() && bucket_->server_safety(folder, call).erasures;
-    const KeyLock lock(*bucket_, key, call);
+    const KeyLock lock(bucket_->identity(), key, call);
     if (condition) {
       const auto now = bucket_->current_version(key, call);
       if (now && now->version != *condition) return false;

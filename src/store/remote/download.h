@@ -29,7 +29,7 @@ struct Window {
   // Fetch the object's last bytes instead, to the start of `out`.
   bool from_end = false;
   // If set, this receives the whole object, and `out` is not used.
-  net::Spool* copy = nullptr;
+  Spool* copy = nullptr;
 };
 
 // One GET request. It fills the window from whichever part of the object the server sends, since

@@ -74,7 +74,7 @@ class RemoteObject final : public Object {
     while (!window.out.empty()) {
       Style style = style_;
       if (style != Style::ranged && partial) {
-        if (const net::Spool* copy = local_copy(call)) return copy->read(window.offset, window.out);
+        if (const Spool* copy = local_copy(call)) return copy->read(window.offset, window.out);
       }
       if (style == Style::ranged && partial) style = Style::only_ranged;
       fetch(window, style, call);
@@ -129,12 +129,12 @@ class RemoteObject final : public Object {
 
   // The whole object in the scratch folder, downloaded on first use. Null if there are too many
   // copies.
-  const net::Spool* local_copy(Call& call) const {
-    if (const net::Spool* copy = ready_copy_) return copy;
+  const Spool* local_copy(Call& call) const {
+    if (const Spool* copy = ready_copy_) return copy;
     if (live_copies >= kMaxLocalCopies) return nullptr;
     const auto lock = copying_.take(call);
     while (ready_copy_ == nullptr) {
-      auto copy = std::make_unique<net::Spool>(call, /*memory_limit=*/0);
+      auto copy = std::make_unique<Spool>(call, /*memory_limit=*/0);
       Window window{.copy = copy.get()};
       if (!fetch(window, style_, call)) continue;
       ++live_copies;
@@ -149,8 +149,8 @@ class RemoteObject final : public Object {
   const Version version_;
   mutable std::atomic<Style> style_;
   mutable net::ForkSafeMutex copying_;  // Guards copy_.
-  mutable std::unique_ptr<net::Spool> copy_;
-  mutable std::atomic<const net::Spool*> ready_copy_ = nullptr;
+  mutable std::unique_ptr<Spool> copy_;
+  mutable std::atomic<const Spool*> ready_copy_ = nullptr;
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "store/auth/credentials.h"
+#include "store/net/crypto.h"
 #include "store/net/url.h"
 #include "store/remote/bucket.h"
 

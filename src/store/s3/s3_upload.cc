@@ -48,10 +48,10 @@ void add_condition(net::Request& request, const Upload& upload) {
 }
 
 // Returns the checksum.
-std::string add_body(net::Request& request, const net::Spool& spool, ByteRange range, Checksum kind,
+std::string add_body(net::Request& request, const Spool& spool, ByteRange range, Checksum kind,
                      Call& call) {
   request.body = {.spool = &spool, .range = range};
-  std::string sum = spool.checksum(kind, range, call);
+  std::string sum = net::checksum_of(spool, kind, range, call);
   request.headers.emplace_back(kind == Checksum::md5 ? "content-md5" : kCrc32cHeader, sum);
   return sum;
 }
@@ -142,7 +142,7 @@ class Multipart {
     if (upload_.staging.empty()) return;
     record_key_ =
         fmt::format("{}/{:016x}{}", upload_.staging, os::random_number(), kUploadRecordSuffix);
-    net::Spool text(call);
+    Spool text(call);
     text.write(0, as_bytes(fmt::format("{}\n{}", id_, upload_.key)));
     static_cast<void>(put_whole(client_, {record_key_, text}, call));
   }
@@ -269,7 +269,7 @@ Outcome send_conditionally(Client& client, const Upload& upload, const std::stri
 WriteSafety probe_once(Client& client, const std::string& key, Call& call) {
   constexpr std::string_view kWrongTag = R"("0123456789abcdef0123456789abcdef")";
   const WriteSafety unsafe = {.commits = false, .erasures = false};
-  const net::Spool nothing(call);
+  const Spool nothing(call);
   const auto put = [&](std::string condition) {
     const std::string write_id = fmt::format("{:016x}", os::random_number());
     return put_whole(client, {key, nothing, std::move(condition), write_id}, call);

@@ -1,13 +1,11 @@
-#include "store/net/spool.h"
+#include "store/spool.h"
 
 #include <algorithm>
 
-#include "base/base64.h"
 #include "base/fail.h"
 #include "runtime/scratch.h"
-#include "store/net/crypto.h"
 
-namespace headrace::net {
+namespace headrace {
 
 void Spool::write(std::uint64_t offset, Bytes data) {
   if (data.empty()) return;
@@ -41,16 +39,4 @@ void Spool::read(std::uint64_t offset, MutableBytes out) const {
   }
 }
 
-std::string Spool::checksum(Checksum kind, ByteRange range, Call& call) const {
-  std::vector<std::byte> buffer(std::min<std::uint64_t>(range.size, 64 * kKiB));
-  const auto next = [&]() -> Bytes {
-    call.check();
-    const MutableBytes piece(buffer.data(), std::min<std::uint64_t>(buffer.size(), range.size));
-    read(range.offset, piece);
-    range = {range.offset + piece.size(), range.size - piece.size()};
-    return piece;
-  };
-  return to_base64(kind == Checksum::md5 ? md5(next) : crc32c_big_endian(next));
-}
-
-}  // namespace headrace::net
+}  // namespace headrace

@@ -9,9 +9,7 @@
 #include "base/os/os.h"
 #include "runtime/call.h"
 
-namespace headrace::net {
-
-enum class Checksum { crc32c, md5 };
+namespace headrace {
 
 // Buffers an object's bytes on their way to or from a server. Up to `memory_limit` they are in
 // memory, and beyond that in an unnamed file in the call's scratch folder. Thread-safe, but all
@@ -25,8 +23,6 @@ class Spool {
 
   std::uint64_t size() const { return size_; }
   void read(std::uint64_t offset, MutableBytes out) const;
-  // In base64, as the services' headers take it.
-  std::string checksum(Checksum kind, ByteRange range, Call& call) const;
 
  private:
   const std::optional<std::string> scratch_;
@@ -37,4 +33,4 @@ class Spool {
   std::optional<os::File> file_;
 };
 
-}  // namespace headrace::net
+}  // namespace headrace
