@@ -37,11 +37,7 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "zarrs pipeline": _ZARRS,
     "default pipeline, obstore, 128 requests": {"obstore": True, "async.concurrency": 128},
     "Fused pipeline, obstore, 128 requests": {**_FUSED, "obstore": True, "async.concurrency": 128},
-    "zarrs pipeline, 128 threads": {
-        **_ZARRS,
-        "threading.max_workers": 128,
-        "codec_pipeline.chunk_concurrent_maximum": 128,
-    },
+    "zarrs pipeline, obstore, 128 requests": {**_ZARRS, "obstore": True, "async.concurrency": 128},
 }
 _LOCAL_PEERS = [DEFAULT, "Fused pipeline", "zarrs pipeline"]
 _REMOTE_PEERS = [DEFAULT, *(name for name in SETTINGS if "128" in name)]

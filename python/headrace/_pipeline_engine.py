@@ -3,7 +3,9 @@
 import asyncio
 import json
 import os
+import time
 from collections.abc import Iterable, Sequence
+from operator import le
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +27,13 @@ from .errors import AccessError, ChangedError, Error, StorageError, UnsupportedE
 _UNSYNCED = to_limits(sync=False)
 # A codec of another package may go by the name of one of ours, and differ from it.
 _CODEC_PACKAGES = ("zarr", "numcodecs", "imagecodecs")
+
+# zarr-python has one event loop for all threads, so a call that blocks it holds up the others. But
+# handing a call to a thread takes longer than a small read from the page cache. So such a read runs
+# on the loop, once this many in a row have been this quick.
+_MAX_SMALL_READ = 1 << 20
+_QUICK_SECONDS = 0.001
+_QUICK_READS_NEEDED = 8
 
 
 class Refusal(NamedTuple):
@@ -62,7 +71,8 @@ class Engine:
             return Refusal("the values do not have the shape of one whole selection")
         work = array.write if writes else array.read
         try:
-            await loop.run_in_executor(background_executor(), work, parts, selection, values)
+            if writes or not array.read_at_once(selection, values):
+                await loop.run_in_executor(background_executor(), work, parts, selection, values)
         except Error as error:
             return array.explain(error, writes)
         return None
@@ -153,10 +163,28 @@ class _OpenArray:
         self._handle: _native.Array = handle
         self._code = handle.code
         self._dtype = buffer_dtype(self._code)
+        self._is_local = not _native.url_scheme(handle.url)
+        self._quick_reads = 0
+
+    def read_at_once(self, selection: Selection, out: NDArray[Any]) -> bool:
+        """Returns False if `read` must do it, on a thread. It never waits long, even for memory."""
+        handle = self._handle
+        if not (
+            self._quick_reads >= _QUICK_READS_NEEDED
+            and selection.kind == "basic"
+            and out.nbytes <= _MAX_SMALL_READ
+            and out.dtype == self._dtype
+            and all(map(le, selection.ends, handle.shape))
+        ):
+            return False
+        started = time.perf_counter()
+        done = handle.read_briefly(selection.picks, out, self._code, _run_options())
+        self._note_read(started)
+        return done
 
     def read(self, parts: Sequence[Part], selection: Selection, out: NDArray[Any]) -> None:
-        handle = self._handle
-        if any(end > length for end, length in zip(selection.ends, handle.shape, strict=True)):
+        handle, started = self._handle, time.perf_counter()
+        if not all(map(le, selection.ends, handle.shape)):
             ends = map(round_up, selection.ends, parts[0][1].shape)
             handle = self._handle = handle.with_assumed_shape([*map(max, ends, handle.shape)])
         values = out if out.dtype == self._dtype else np.empty(out.shape, self._dtype)
@@ -166,6 +194,7 @@ class _OpenArray:
             _native.read_picked(handle, *_to_picked(selection, values), _run_options())
         if values is not out:
             out[...] = values
+        self._note_read(started)
 
     def write(self, parts: Sequence[Part], selection: Selection, given: NDArray[Any]) -> None:
         handle = self._handle.with_assumed_shape(shape_for_write(parts, selection))
@@ -174,6 +203,10 @@ class _OpenArray:
             handle.write(selection.picks, values, self._code, _run_options())
         else:
             _native.write_picked(handle, *_to_picked(selection, values), _run_options())
+
+    def _note_read(self, started: float) -> None:
+        is_quick = self._is_local and time.perf_counter() - started < _QUICK_SECONDS
+        self._quick_reads = self._quick_reads + 1 if is_quick else 0
 
     def explain(self, error: Error, writes: bool) -> Refusal:
         """zarr-python tries again, and either raises its own error or has a way that we lack.

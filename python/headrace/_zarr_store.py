@@ -1,5 +1,6 @@
 """zarr-python's stores, arrays and groups as locations."""
 
+import os
 import sys
 from contextlib import suppress
 from typing import Any, TypeAlias
@@ -34,7 +35,7 @@ def resolve(
     """For one of zarr-python's objects, a URL and its options. Anything else stays as it is."""
     if not is_zarr(given):
         return given, options
-    from zarr.storage import StorePath
+    from zarr.storage import StorePath, ZipStore
 
     from ._store_adapter import adapt
     from ._store_urls import native_location
@@ -43,6 +44,8 @@ def resolve(
     store, path = (place.store, place.path) if isinstance(place, StorePath) else (place, "")
     if writes and store.read_only:
         raise AccessError(f"the {type(store).__name__} is read-only")
+    if type(store) is ZipStore and store.read_only and store.path:
+        return _native.url_below(os.fsencode(store.path.absolute()), os.fsencode(path)), options
     with suppress(Error):  # The store may have options or credentials that we cannot use.
         if native := native_location(store, path):
             url, merged = native[0], {**native[1], **(options or {})}

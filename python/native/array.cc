@@ -76,6 +76,26 @@ void read(const Array& array, const nb::list& items, nb::handle out, std::string
   buffer.finish();
 }
 
+// Gives up, and returns false, at the first poll for an interrupt.
+bool read_briefly(const Array& array, const nb::list& items, nb::handle out, std::string_view code,
+                  const Run& run) {
+  const Selection selection = to_selection(items);
+  Buffer buffer(out, code, Buffer::Access::write);
+  const MutableView view = buffer.mutable_view();
+  const bool done = without_gil(run, [&](RunOptions options) {
+    options.interrupted = [] { return true; };
+    try {
+      array.read(selection, view, options);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::interrupted) throw;
+      return false;
+    }
+    return true;
+  });
+  if (done) buffer.finish();
+  return done;
+}
+
 Stats write_values(const Array& array, const nb::list& items, nb::handle values,
                    std::string_view code, const Run& run) {
   const Selection selection = to_selection(items);
@@ -151,6 +171,7 @@ void bind_array(nb::module_& module) {
       .def_prop_ro("attributes", [](const Array& array) { return to_text(array.attributes()); })
       .def_prop_ro("attribute_types", &attribute_types)
       .def("read", &read)
+      .def("read_briefly", &read_briefly)
       .def("write", &write)
       .def("write_counted", &write_counted)
       .def("write_array", &write_array)
