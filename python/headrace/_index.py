@@ -157,7 +157,7 @@ def _to_integer_index(item: SupportsIndex) -> int:
     except TypeError:
         raise IndexingError(
             f"cannot index with a {type(item).__name__}: only integers, slices, ... and None are"
-            " supported here. Index arrays and masks work in [], oindex and vindex."
+            " supported here. Give index arrays and masks to [], oindex or vindex."
         ) from None
 
 

@@ -11,6 +11,7 @@ import weakref
 from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import wait
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -31,7 +32,8 @@ _MIN_RANGE = 16 << 10
 # The entries of a page are examined concurrently.
 _PAGE_ENTRIES = 64
 _METADATA_NAMES = ("zarr.json", ".zarray", ".zgroup", ".zattrs", ".zmetadata")
-_ICECHUNK_KEY = re.compile(r"(.*/)?(zarr\.json|c(/\d+)*)")
+_CHUNK_KEY = re.compile(r"(^|/)c(/\d+)*$")
+_EMPTY_GROUP = cpu.Buffer.from_bytes(b'{"zarr_format": 3, "node_type": "group", "attributes": {}}')
 
 
 @dataclass
@@ -42,7 +44,7 @@ class _Contents:
     token: str = field(default_factory=lambda: os.urandom(6).hex())
     pid: int = field(default_factory=os.getpid)
     own_files: dict[str, bytes] = field(default_factory=dict)
-    """Our journals, where the store cannot hold them."""
+    """Our journals and probes, where the store cannot hold them."""
 
 
 # By the store's text, since `==` alone takes two MemoryStores with equal values for the same.
@@ -201,6 +203,10 @@ def _end_of(data: _Bytes, size: int, from_end: bool) -> _Bytes:
     return data[max(len(data) - size, 0) :] if from_end else data[:size]
 
 
+def _is_zarr3_key(key: str) -> bool:
+    return PurePosixPath(key).name == "zarr.json" or _CHUNK_KEY.search(key) is not None
+
+
 class _IcechunkAdapter(StoreAdapter):
     """A session holds only Zarr v3's metadata and chunks, and refuses all other keys and ranges.
 
@@ -211,12 +217,14 @@ class _IcechunkAdapter(StoreAdapter):
     is_private = True
 
     async def _open(self, key: str, head: int, from_end: bool) -> tuple[int, _Bytes] | None:
-        if not _ICECHUNK_KEY.fullmatch(key) or key.endswith(".json"):
+        if not _CHUNK_KEY.search(key):
             data = await self._get(key, None)
             return None if data is None else (len(data), _end_of(data, head, from_end))
         try:
             size = await self._store.getsize(key)
-        except KeyError:  # There is no such array.
+        except (KeyError, ValueError):
+            if await self._node_type(_CHUNK_KEY.sub("", key)) == "array":
+                raise
             return None
         if size == 0:
             return None
@@ -226,35 +234,42 @@ class _IcechunkAdapter(StoreAdapter):
         return None if data is None else (size, data[:head])
 
     async def _get(self, key: str, wanted: Any) -> _Bytes | None:
-        if _ICECHUNK_KEY.fullmatch(key):
+        if _is_zarr3_key(key):
             return await super()._get(key, wanted)
         if (own := self._contents.own_files.get(key)) is None:
             return None
         return np.frombuffer(own[wanted.start : wanted.end] if wanted else own, np.uint8)
 
     async def _set(self, key: str, data: bytes) -> None:
-        if key.endswith("zarr.json"):
+        if PurePosixPath(key).name == "zarr.json":
             # Icechunk would not keep it up to date.
             document = json.loads(data)
             if document.pop("consolidated_metadata", None) is not None:
                 data = json.dumps(document, indent=2).encode()
-        if _ICECHUNK_KEY.fullmatch(key):
+            # zarr-python finds a node only through the groups above it.
+            for parent in PurePosixPath(key).parents[1:]:
+                await self._store.set_if_not_exists(str(parent / "zarr.json"), _EMPTY_GROUP)
+        if _is_zarr3_key(key):
             await super()._set(key, data)
-        elif ".headrace-" in key:
+        elif "headrace-" in key:
             self._contents.own_files[key] = data
         else:
             raise ValueError("Icechunk holds only the arrays and groups of Zarr v3, and no files")
 
     async def _delete(self, key: str) -> None:
         self._contents.own_files.pop(key, None)
-        if _ICECHUNK_KEY.fullmatch(key):
+        if _is_zarr3_key(key):
             await super()._delete(key)
 
     async def _keys(self, folder: str, recursive: bool) -> AsyncIterator[str]:
         for key in [*self._contents.own_files]:
             if recursive or key.rpartition("/")[0] == folder:
                 yield key
-        while recursive and folder and await self._get(f"{folder}/zarr.json", None) is None:
+        while recursive and folder and not await self._node_type(folder):
             folder = folder.rpartition("/")[0]
         async for key in super()._keys(folder, recursive):
             yield key
+
+    async def _node_type(self, folder: str) -> str | None:
+        document = await self._get(str(PurePosixPath(folder, "zarr.json")), None)
+        return None if document is None else str(json.loads(document.tobytes())["node_type"])

@@ -129,7 +129,9 @@ def to_fill_bytes(value: Any, code: str) -> bytes:
         raise invalid from None
     is_exact = dtype.kind in "biuSU" or (is_low_precision(code) and "int" in code)
     # NumPy reports no overflow for the types of ml_dtypes.
-    overflows = is_low_precision(code) and np.isfinite(value) and not np.isfinite(float(fill))
+    overflows = is_low_precision(code) and not (
+        np.isfinite(float(fill)) or np.array_equal(float(fill), value, equal_nan=True)
+    )
     if fill.ndim != 0 or overflows or (is_exact and fill.item() != value):
         raise invalid
     return fill.tobytes()

@@ -7,6 +7,7 @@
 #include "node/array_state.h"
 #include "node/overlap.h"
 #include "node/parent_group.h"
+#include "plan/concurrency.h"
 #include "store/file_store.h"
 
 namespace headrace::copying {
@@ -30,6 +31,18 @@ void check_names_fit(const CopySpec& spec, const std::string& folder) {
   for (const SideFile& file : spec.files) keys.emplace_back(file.key);
   for (const NewDocument& document : spec.documents) keys.emplace_back(document.key);
   check_file_keys(folder, keys);
+}
+
+std::uint64_t object_copies(const CopySpec& spec, Store& store) {
+  const int copies = store.traits().transfer_copies;
+  if (copies == 0) return 0;
+  std::uint64_t largest = 0;
+  for (const SideFile& file : spec.files) largest = std::max(largest, copies * file.size);
+  for (const NewArray& array : spec.arrays) {
+    const double own = copies_of_object(ArrayRegion(store, *array.metadata).desc());
+    largest = std::max(largest, static_cast<std::uint64_t>(std::min(own, 0x1p60)));
+  }
+  return largest;
 }
 
 }  // namespace
@@ -73,7 +86,8 @@ void Context::reserve(const TaskList& list) {
                      .held_later = buffer + Job::memory(list) + spec_.arrays.size() * per_array,
                      .remote_source = spec_.source_store && spec_.source_store->remote(),
                      .remote_target = store_->remote(),
-                     .shares_committer = shares_committer()});
+                     .shares_committer = shares_committer(),
+                     .object_copies = shares_committer() ? object_copies(spec_, *store_) : 0});
 }
 
 void Context::mark_n5_container() const {

@@ -36,10 +36,7 @@ class Context {
   bool is_one_task() const { return is_one_task_; }
   // Whether the tasks hand their objects to one Committer, so that small ones share their syncs.
   // Tasks that merge into an existing array cannot, since each must retry its own conflicts.
-  bool shares_committer() const {
-    // Only a job's own plan counts what a store copies of each object.
-    return !is_one_task_ && !options_.at && store_->traits().transfer_copies == 0;
-  }
+  bool shares_committer() const { return !is_one_task_ && !options_.at; }
 
   // Reserves the memory that a Job of these tasks holds while it exists. Call it once, before
   // making any Job.

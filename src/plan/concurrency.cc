@@ -36,7 +36,12 @@ double touched_bytes(const ArrayDesc& desc, const Job& job) {
                      : 0;
 }
 
-// What the store itself holds of one object that it writes.
+double characters_in_chunk(const ArrayDesc& desc, const Job& job) {
+  return static_cast<double>(desc.grid.chunks.product()) * job.source.characters;
+}
+
+}  // namespace
+
 double copies_of_object(const ArrayDesc& target) {
   const Grid& grid = target.grid;
   double chunks = 1;
@@ -47,12 +52,6 @@ double copies_of_object(const ArrayDesc& target) {
   return target.transfer_copies * (chunks * static_cast<double>(target.max_encoded) +
                                    static_cast<double>(target.index_size));
 }
-
-double characters_in_chunk(const ArrayDesc& desc, const Job& job) {
-  return static_cast<double>(desc.grid.chunks.product()) * job.source.characters;
-}
-
-}  // namespace
 
 MemoryCost ResourceDemand::minimum() const {
   MemoryCost sum = {.overhead = fixed};

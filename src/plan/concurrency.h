@@ -50,4 +50,7 @@ double open_object_memory(const Job& job);
 // The result has zero workers if even the minimum does not fit.
 Concurrency allocate_concurrency(const ResourceDemand& demand, const Resources& resources);
 
+// The memory that the target's store takes itself while it writes one object.
+double copies_of_object(const ArrayDesc& target);
+
 }  // namespace headrace

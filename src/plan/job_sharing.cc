@@ -24,11 +24,15 @@ std::uint64_t job_thread_memory(const SharedNeeds& needs) {
   return kThreadMemory + (is_remote(needs) ? kRequestMemory : 0);
 }
 
+std::uint64_t shared_commit_memory(const SharedNeeds& needs) {
+  return commit_memory(needs.remote_target) + needs.object_copies;
+}
+
 }  // namespace
 
 std::uint64_t min_shared_memory(const SharedNeeds& needs) {
   return needs.held_later + Buffer::kPoolSlack + (is_remote(needs) ? kTransportMemory : 0) +
-         job_thread_memory(needs) + commit_memory(needs.remote_target);
+         job_thread_memory(needs) + shared_commit_memory(needs);
 }
 
 JobSharing plan_sharing(const SharedNeeds& needs, const Resources& resources) {
@@ -51,7 +55,7 @@ JobSharing plan_sharing(const SharedNeeds& needs, const Resources& resources) {
   const double useful_backlog =
       needs.remote_target ? std::min(4 * jobs_within_files, kMaxUploads) : kMaxBacklog;
   sharing.backlog = static_cast<int>(
-      allocate(needs.shares_committer ? useful_backlog : 1, commit_memory(needs.remote_target)));
+      allocate(needs.shares_committer ? useful_backlog : 1, shared_commit_memory(needs)));
   sharing.extra_memory = static_cast<std::uint64_t>(memory.allocated().total());
   return sharing;
 }

@@ -17,6 +17,7 @@ struct SharedNeeds {
   bool remote_source = false;
   bool remote_target = false;
   bool shares_committer = false;
+  std::uint64_t object_copies = 0;  // The largest copies_of_object() in the shared Committer.
 };
 
 struct JobSharing {

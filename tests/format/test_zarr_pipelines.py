@@ -173,7 +173,7 @@ def nest(depth):
     [
         ([DELTA, ROTATE, LITTLE], "'transpose' after 'delta'"),
         ([named("packbits")], "'packbits' is not"),
-        ([named("scale_offset", scale=2), LITTLE], "scale_offset"),
+        ([named("reshape", shape=[-1]), LITTLE], "reshape"),
         ([named("numcodecs.zfpy")], "zfpy"),
         ([sharded(TWO, LITTLE, index=[LITTLE, GZIP])], "index_codecs"),
         ([sharded(FOUR, sharded((3, 2, 2), LITTLE))], "multiple"),

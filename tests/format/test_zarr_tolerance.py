@@ -86,7 +86,7 @@ def test_chunks_that_contradict_the_separator_are_not_read_as_fill(tmp_path, sep
     [
         ({"chunk_key_encoding": named("suffix", suffix=".tif")}, "'suffix'"),
         ({"chunk_key_encoding": ...}, "chunk_key_encoding"),
-        ({"chunk_grid": named("rectilinear")}, "'rectilinear'"),
+        ({"chunk_grid": named("hexagonal")}, "'hexagonal'"),
         ({"storage_transformers": [named("concat")]}, "'concat'"),
         ({"offset": 3}, '"offset"'),
         ({"shape": [1] * 33, "grid": [1] * 33}, "at most 32"),

@@ -289,7 +289,7 @@ def test_the_characters_of_early_nczarr_have_one_byte(tmp_path):
         (write_v2, {"dtype": [["a", "<i2", [2**40, 2**40]]]}, "bytes"),
         (write_v2, {"dtype": [["a", [["b", ">i2"], ["c", "|u1"]], [10**5]]]}, "65536"),
         (write_v2, {"dtype": [["", "|V4"]]}, "0 bytes"),
-        (write_v3, {"data_type": "bfloat16"}, "bfloat16"),
+        (write_v3, {"data_type": "float4_e2m1fn"}, "float4_e2m1fn"),
         (write_v3, {"data_type": "u8"}, "u8"),
         (write_v3, {"data_type": "r12"}, "r12"),
         (write_v3, {"data_type": "string"}, "vlen-utf8"),

@@ -42,6 +42,7 @@ def zarr_seeds(folder):
         *(n.Fletcher32(), n.JenkinsLookup3(), n.FixedScaleOffset(1, 2, "<u2", "<i4")),
     ]
     inner = codecs.ShardingCodec(chunk_shape=(2, 5), index_location="start")
+    cast = codecs.CastValue(data_type="int8", out_of_range="wrap", scalar_map={"decode": [[1, 2]]})
     version_2 = [
         *({"compressors": each} for each in compressors),
         *({"compressors": None, "filters": [each]} for each in filters),
@@ -58,6 +59,8 @@ def zarr_seeds(folder):
         },
         {"serializer": inner, "compressors": [codecs.GzipCodec()]},
         {"dtype": str, "compressors": codecs.ZstdCodec()},
+        {"dtype": "f4", "compressors": None, "filters": [codecs.ScaleOffset(scale=2), cast]},
+        {"dtype": "i8", "compressors": None, "filters": [codecs.ScaleOffset(offset=-1), cast]},
     ]
     types = [{"dtype": each, "compressors": None} for each in (str, "S3", ">U2", "M8[s]", "c8")]
     types.append({"dtype": RECORD, "compressors": None})

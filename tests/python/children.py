@@ -28,3 +28,19 @@ def finish(child):
 
 def run_python(code, *arguments, **options):
     return finish(start_python(code, *arguments, **options))
+
+
+def growth(prepare, call, *arguments):
+    """By how much the peak resident size during `call` exceeds the size before it."""
+    code = f"""
+        def status(field):
+            with open("/proc/self/status") as lines:
+                return next(int(line.split()[1]) << 10 for line in lines if line.startswith(field))
+
+        hr.configure(sync=False)
+        {prepare}
+        before = status("VmRSS")
+        {call}
+        print(status("VmHWM") - before)
+    """
+    return int(run_python(code, *arguments))

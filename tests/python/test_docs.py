@@ -173,7 +173,11 @@ def test_the_reference_has_every_public_name():
 
 
 def test_the_package_shows_only_its_public_names():
-    assert {name for name in vars(hr) if name[0] != "_"} - {*hr.__all__} <= {"errors", "torch"}
+    assert {name for name in vars(hr) if name[0] != "_"} - {*hr.__all__} <= {
+        "errors",
+        "torch",
+        "zarr",
+    }
 
 
 def test_the_reference_has_every_public_header_and_no_other():

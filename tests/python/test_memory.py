@@ -6,29 +6,13 @@ import numpy as np
 import pytest
 
 import headrace as hr
-from children import run_python
+from children import growth, run_python
 from samples import assert_same, ramp
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc/self/status")
 
 MIB = 1 << 20
 SHAPE = (96, 1024, 1024)
-
-
-def growth(prepare, call, *arguments):
-    """By how much the peak resident size during `call` exceeds the size before it."""
-    code = f"""
-        def status(field):
-            with open("/proc/self/status") as lines:
-                return next(int(line.split()[1]) << 10 for line in lines if line.startswith(field))
-
-        hr.configure(sync=False)
-        {prepare}
-        before = status("VmRSS")
-        {call}
-        print(status("VmHWM") - before)
-    """
-    return int(run_python(code, *arguments))
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,6 @@
 """TLS, proxies, forks, and secrets that must stay secret."""
 
-import select
+import selectors
 import socket
 import subprocess
 import sys
@@ -75,8 +75,12 @@ class Tunnel(Handler):
             return self.send_error(407)
         with socket.create_connection(("127.0.0.1", int(self.path.rpartition(":")[2]))) as far:
             self.wfile.write(b"HTTP/1.1 200 Connected\r\n\r\n")
+            # select() fails once the process has descriptors beyond 1023.
+            ends = selectors.PollSelector()
+            for end in (far, self.connection):
+                ends.register(end, selectors.EVENT_READ)
             while True:
-                [end, *_] = select.select([far, self.connection], [], [])[0]
+                end = ends.select()[0][0].fileobj
                 if not (data := end.recv(1 << 16)):
                     return None
                 (far if end is self.connection else self.connection).sendall(data)

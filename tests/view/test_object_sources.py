@@ -114,7 +114,8 @@ def test_a_failing_or_lying_reader_is_named_and_a_new_attempt_replaces_it():
 @pytest.mark.parametrize("options", [{}, {"concat": 1}, {"dtype": "f4"}])
 def test_an_object_may_read_its_own_destination(options):
     values = noise((64, 64))
-    source = zarr.create_array("a", data=values, chunks=(8, 8))
+    zarr.create_array("a", data=values, chunks=(8, 8))
+    source = ts.open({"driver": "zarr3", "kvstore": {"driver": "file", "path": "a"}}).result()
     hr.copy(
         [source] if "concat" in options else source, "a", chunks=(16, 4), overwrite=True, **options
     )
