@@ -123,7 +123,7 @@ def contend(row: str, who: str, source: str, output: str) -> None:
             HTTPStore(source, client_options={"allow_http": True}), read_only=True
         )
     zarr.config.set(settings)
-    zarr.ones(1)[...]  # Loads the pipeline, which is no part of the time.
+    zarr.ones((1,))[...]  # Loads the pipeline, which is no part of the time.
     print(json.dumps(ROWS[row][2](store, output)))
     if who == OURS:
         from headrace.zarr import stats

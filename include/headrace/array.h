@@ -57,7 +57,7 @@ class Array {
   std::string codec() const;
   // Whether a codec checks each chunk as it is read.
   bool checksum() const;
-  // As in ArraySpec. Zarr v2 may state none, and absent chunks then read as zeros.
+  // As in ArraySpec. Zarr v2 may state none, and absent chunks then read as zeros or NaT.
   std::optional<std::vector<std::byte>> fill_value() const;
   DimensionNames dims() const;
   // A JSON object. NaN and Infinity are unquoted if they are stored that way.

@@ -91,7 +91,7 @@ class Array(Node[_native.Array]):
 
     @property
     def fill_value(self) -> Any:
-        """The value of absent chunks. None if the array defines none; they then read as zero."""
+        """The value of absent chunks. If the array defines none, they read as zero or NaT."""
         stored = self._handle.fill_value
         return None if stored is None else from_fill_bytes(stored, self._code)
 
@@ -167,7 +167,8 @@ class Array(Node[_native.Array]):
         """
         handle = self._writable_handle()
         along = self._axis_number(axis)
-        if not isinstance(values, Array):
+        # A write cannot read from its own array.
+        if not isinstance(values, Array) or values._handle.url == handle.url:
             values = cast_values(values, buffer_dtype(self._code))
         others = [(*shape[:along], *shape[along + 1 :]) for shape in (values.shape, handle.shape)]
         if values.ndim != self.ndim or others[0] != others[1]:

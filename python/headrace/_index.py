@@ -157,7 +157,7 @@ def _to_integer_index(item: SupportsIndex) -> int:
     except TypeError:
         raise IndexingError(
             f"cannot index with a {type(item).__name__}: only integers, slices, ... and None are"
-            " supported here. Give index arrays and masks to [], oindex or vindex."
+            " supported. [], oindex and vindex also take index arrays and masks that have an axis."
         ) from None
 
 

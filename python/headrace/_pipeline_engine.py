@@ -3,8 +3,11 @@
 import asyncio
 import json
 import os
+import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
 from operator import le
 from typing import Any, NamedTuple
 
@@ -72,7 +75,7 @@ class Engine:
         work = array.write if writes else array.read
         try:
             if writes or not array.read_at_once(selection, values):
-                await loop.run_in_executor(background_executor(), work, parts, selection, values)
+                await _in_background(partial(work, parts, selection, values))
         except Error as error:
             return array.explain(error, writes)
         return None
@@ -94,6 +97,21 @@ class Engine:
                 array = Refusal(str(error))
             latest = self._latest = context, array
         return latest[1]
+
+
+async def _in_background(work: Callable[[_native.Run], None]) -> None:
+    """It stops once the task is cancelled or the program ends, as after Ctrl-C."""
+    is_awaited = True
+
+    def poll() -> None:
+        # Python waits for this thread before it runs any public exit hook.
+        if not is_awaited or getattr(threading, "_SHUTTING_DOWN", False):
+            raise RuntimeError("the call was cancelled, or the interpreter is shutting down")
+
+    try:
+        await asyncio.wrap_future(background_executor().submit(lambda: work(_run_options(poll))))
+    finally:
+        is_awaited = False
 
 
 def _refuse_call(part: Part, buffer: Any, writes: bool) -> Refusal | None:
@@ -135,6 +153,8 @@ class _OpenArray:
         self._store = store  # Keeps its id from being used again.
         self._adapter: StoreAdapter | None = None
         self.read_refusal: Refusal | None = None
+        if metadata.fill_value is None:
+            metadata = replace(metadata, fill_value=metadata.dtype.default_scalar())
         documents = metadata.to_buffer_dict(cpu.buffer_prototype)
         document = (documents.get("zarr.json") or documents[".zarray"]).to_bytes().decode()
         # zarr-python writes a shard in part only if sharding is the array's only codec.
@@ -182,27 +202,31 @@ class _OpenArray:
         self._note_read(started)
         return done
 
-    def read(self, parts: Sequence[Part], selection: Selection, out: NDArray[Any]) -> None:
+    def read(
+        self, parts: Sequence[Part], selection: Selection, out: NDArray[Any], run: _native.Run
+    ) -> None:
         handle, started = self._handle, time.perf_counter()
         if not all(map(le, selection.ends, handle.shape)):
             ends = map(round_up, selection.ends, parts[0][1].shape)
             handle = self._handle = handle.with_assumed_shape([*map(max, ends, handle.shape)])
         values = out if out.dtype == self._dtype else np.empty(out.shape, self._dtype)
         if selection.kind == "basic":
-            handle.read(selection.picks, values, self._code, _run_options())
+            handle.read(selection.picks, values, self._code, run)
         else:
-            _native.read_picked(handle, *_to_picked(selection, values), _run_options())
+            _native.read_picked(handle, *_to_picked(selection, values), run)
         if values is not out:
             out[...] = values
         self._note_read(started)
 
-    def write(self, parts: Sequence[Part], selection: Selection, given: NDArray[Any]) -> None:
+    def write(
+        self, parts: Sequence[Part], selection: Selection, given: NDArray[Any], run: _native.Run
+    ) -> None:
         handle = self._handle.with_assumed_shape(shape_for_write(parts, selection))
         values = np.broadcast_to(given.astype(self._dtype, copy=False), selection.shape)
         if selection.kind == "basic":
-            handle.write(selection.picks, values, self._code, _run_options())
+            handle.write(selection.picks, values, self._code, run)
         else:
-            _native.write_picked(handle, *_to_picked(selection, values), _run_options())
+            _native.write_picked(handle, *_to_picked(selection, values), run)
 
     def _note_read(self, started: float) -> None:
         is_quick = self._is_local and time.perf_counter() - started < _QUICK_SECONDS
@@ -228,8 +252,8 @@ def _to_picked(selection: Selection, values: NDArray[Any]) -> tuple[list[Any], b
     return picks, selection.kind == "pointwise", np.expand_dims(values, single)
 
 
-def _run_options() -> _native.Run:
+def _run_options(poll: Callable[[], None] | None = None) -> _native.Run:
     # A copy may be waiting for this call while it holds the shared budget.
     if is_reading_objects():
-        return run_options(to_limits(_native.default_memory(), sync=False))
-    return run_options(_UNSYNCED)
+        return run_options(to_limits(_native.default_memory(), sync=False), poll=poll)
+    return run_options(_UNSYNCED, poll=poll)

@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from types import FrameType
@@ -67,6 +67,7 @@ def run_options(
     limits: _native.Limits = _DEFAULTS,
     listener: ProgressListener | None = None,
     trace: PathOrUrl | None = None,
+    poll: Callable[[], None] | None = None,
 ) -> _native.Run:
     """The options for one call of the extension, which must be made on this thread."""
     _apply_worker_share()
@@ -82,6 +83,7 @@ def run_options(
         # Only the main thread handles signals, so the others need not take the GIL to look.
         threading.get_ident() == threading.main_thread().ident,
         None if trace is None else to_path(trace, "trace"),
+        poll,
     )
 
 

@@ -163,19 +163,28 @@ class StoreAdapter:
             raise
 
     async def _open(self, key: str, head: int, from_end: bool) -> tuple[int, _Bytes] | None:
+        if from_end:
+            return await self._open_at_end(key, head)
         asked = max(head + 1, _MIN_RANGE)
-        wanted = SuffixByteRequest(asked) if from_end else RangeByteRequest(0, asked)
-        # A shard is likely to be longer than that, so its size is asked for at the same time.
-        early = asyncio.ensure_future(self._store.getsize(key)) if from_end else None
-        try:
-            data = await self._get(key, wanted) if key else None
-            if data is None:
-                return None
-            size = await (early or self._store.getsize(key)) if len(data) == asked else len(data)
-            return size, _end_of(data, head, from_end)
-        finally:
-            if early:
-                await asyncio.gather(early, return_exceptions=True)
+        data = await self._get(key, RangeByteRequest(0, asked)) if key else None
+        if data is None:
+            return None
+        return await self._store.getsize(key) if len(data) == asked else len(data), data[:head]
+
+    async def _open_at_end(self, key: str, tail: int) -> tuple[int, _Bytes] | None:
+        """A shard's size is asked for together with its index."""
+        data, size = await asyncio.gather(
+            self._get(key, SuffixByteRequest(tail)),
+            self._store.getsize(key),
+            return_exceptions=True,
+        )
+        if data is None:
+            return None
+        if isinstance(size, BaseException):
+            raise size
+        if isinstance(data, BaseException):  # fsspec's caches cannot count from the end.
+            data = await self._get(key, RangeByteRequest(max(size - tail, 0), size))
+        return None if data is None else (size, data)
 
     async def _get(self, key: str, wanted: Any) -> _Bytes | None:
         buffer = await self._store.get(key, cpu.buffer_prototype, wanted)
@@ -199,10 +208,6 @@ class StoreAdapter:
                 yield start + name
 
 
-def _end_of(data: _Bytes, size: int, from_end: bool) -> _Bytes:
-    return data[max(len(data) - size, 0) :] if from_end else data[:size]
-
-
 def _is_zarr3_key(key: str) -> bool:
     return PurePosixPath(key).name == "zarr.json" or _CHUNK_KEY.search(key) is not None
 
@@ -219,7 +224,7 @@ class _IcechunkAdapter(StoreAdapter):
     async def _open(self, key: str, head: int, from_end: bool) -> tuple[int, _Bytes] | None:
         if not _CHUNK_KEY.search(key):
             data = await self._get(key, None)
-            return None if data is None else (len(data), _end_of(data, head, from_end))
+            return None if data is None else (len(data), data[-head:] if from_end else data[:head])
         try:
             size = await self._store.getsize(key)
         except (KeyError, ValueError):

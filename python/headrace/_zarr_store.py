@@ -8,12 +8,13 @@ from typing import Any, TypeAlias
 from . import _native
 from ._location import Location, PathOrUrl, StorageOptions
 from ._run import run_options
-from .errors import AccessError, Error, NotFoundError, UnfinishedError
+from .errors import AccessError, Error, NotFoundError, UnfinishedError, UnsupportedError
 
-# A path or URL, or zarr-python's Store, StorePath, Array or Group.
+# A path or URL, zarr-python's Store, StorePath, Array or Group, or Icechunk's Session.
 LocationLike: TypeAlias = PathOrUrl | Any
 
 _TYPES = {
+    "icechunk": ("Session",),
     "zarr": ("Array", "AsyncArray", "Group", "AsyncGroup"),
     "zarr.abc.store": ("Store",),
     "zarr.storage": ("StorePath",),
@@ -35,13 +36,21 @@ def resolve(
     """For one of zarr-python's objects, a URL and its options. Anything else stays as it is."""
     if not is_zarr(given):
         return given, options
+    from zarr.abc.store import Store
+    from zarr.core.sync import sync
     from zarr.storage import StorePath, ZipStore
 
     from ._store_adapter import adapt
     from ._store_urls import native_location
 
     place: Any = getattr(given, "store_path", given)
-    store, path = (place.store, place.path) if isinstance(place, StorePath) else (place, "")
+    store = place if isinstance(place, Store) else place.store
+    path = place.path if isinstance(place, StorePath) else ""
+    is_v2 = getattr(getattr(given, "metadata", None), "zarr_format", None) == 2
+    if is_v2 and sync((place / "zarr.json").exists()):
+        raise UnsupportedError(
+            f"{path or 'the store'!r} has the metadata of both Zarr v2 and v3. Remove one of them."
+        )
     if writes and store.read_only:
         raise AccessError(f"the {type(store).__name__} is read-only")
     if type(store) is ZipStore and store.read_only and store.path:

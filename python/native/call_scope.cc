@@ -61,10 +61,11 @@ RunOptions CallScope::options(const Run& run) {
       });
     };
   }
-  if (run.interruptible) {
-    options.interrupted = [this] {
-      return !run_with_gil([] {
+  if (run.interruptible || !run.poll.is_none()) {
+    options.interrupted = [this, &run] {
+      return !run_with_gil([&] {
         if (PyErr_CheckSignals() != 0) throw nb::python_error();
+        if (!run.poll.is_none()) call(run.poll, nb::tuple());
       });
     };
   }

@@ -20,6 +20,7 @@ struct Run {
   LogLevel min_level;
   bool interruptible;
   std::optional<std::string> trace;
+  nb::object poll;  // May be None.
 };
 
 // One call of the library, made without the GIL. An exception from Python code that runs

@@ -21,10 +21,11 @@ Limits make_limits(std::optional<std::uint64_t> memory, std::optional<int> threa
 }
 
 Run make_run(const Limits& limits, nb::object progress, nb::object log, int min_level,
-             bool interruptible, const std::optional<nb::bytes>& trace) {
+             bool interruptible, const std::optional<nb::bytes>& trace, nb::object poll) {
   return {limits,         std::move(progress),
           std::move(log), static_cast<LogLevel>(min_level),
-          interruptible,  trace ? std::optional(to_string(*trace)) : std::nullopt};
+          interruptible,  trace ? std::optional(to_string(*trace)) : std::nullopt,
+          std::move(poll)};
 }
 
 void apply_worker_share(int workers, std::optional<std::uint64_t> memory,
@@ -38,7 +39,8 @@ void bind_run_options(nb::module_& module) {
            nb::arg("sync").none(), nb::arg("scratch").none());
   nb::class_<Run>(module, "Run")
       .def(nb::new_(&make_run), nb::arg("limits"), nb::arg("progress").none(), nb::arg("log"),
-           nb::arg("min_level"), nb::arg("interruptible"), nb::arg("trace").none() = nb::none());
+           nb::arg("min_level"), nb::arg("interruptible"), nb::arg("trace").none() = nb::none(),
+           nb::arg("poll").none() = nb::none());
   module.def("configure", &configure);
   module.def("default_memory", [] { return defaults().memory; });
   module.def("note_changes", &note_changes);

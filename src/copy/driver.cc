@@ -12,6 +12,12 @@ WriterCount writer_count(const CopyOptions& options) {
   return options.part ? WriterCount::many : WriterCount::one;
 }
 
+void refuse_parts(const Context& context) {
+  if (!context.store().traits().needs_metadata_first) return;
+  fail(ErrorKind::unsupported, "{}: cannot be written in parts. Leave out part and executor.",
+       context.store().name());
+}
+
 // Returns all the tasks of a copy that is not in parts, and reserves the memory for them.
 TaskList reserve_all_tasks(Context& context) {
   TaskList list = source_tasks(context.spec(), Part());
@@ -36,6 +42,7 @@ void prepare_append(const CopySpec::AppendSteps& steps, Sink& sink, bool sync, C
 Stats run(const CopySpec& spec, const Location& destination, std::shared_ptr<Store> store,
           const CopyOptions& options, Call& call) {
   Context context(spec, destination, std::move(store), options, writer_count(options), call);
+  if (options.part) refuse_parts(context);
   if (options.part) return run_part(context, *options.part);
 
   Job job(context, reserve_all_tasks(context));
@@ -83,6 +90,7 @@ Plan plan(const CopySpec& spec, const Location& destination, std::shared_ptr<Sto
 Parts prepare_parts(const CopySpec& spec, const Location& destination, std::shared_ptr<Store> store,
                     const CopyOptions& options, Call& call) {
   Context context(spec, destination, std::move(store), options, WriterCount::many, call);
+  refuse_parts(context);
   const Parts parts = choose_parts(spec);
   if (!options.at) PartCoordinator(context, parts.count).prepare();
   return parts;

@@ -59,7 +59,7 @@ void JobGroup::measure_process() {
 // The option that a refusal suggests changing, if there is one.
 std::string_view JobGroup::what_to_make_smaller() const {
   if (limits_.operation() != "copy") return "";
-  return call_.options().command_line ? "--chunks" : "chunks";
+  return call_.options().command_line ? "--chunks or --shards" : "chunks or shards";
 }
 
 void JobGroup::refuse() const { limits_.refuse(what_to_make_smaller()); }

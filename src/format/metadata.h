@@ -88,8 +88,8 @@ struct Metadata {
   // data. A copy then chooses new chunks instead of keeping these.
   bool has_native_chunks = true;
   Fill fill;
-  // Whether the metadata gives a fill value. If not, `fill` is zero, and a chunk of zeros must be
-  // stored, because other readers may read an absent chunk differently.
+  // Whether the metadata gives a fill value. If not, `fill` is zero or NaT, and a chunk of that
+  // must be stored, because other readers may read an absent chunk differently.
   bool fill_stated = true;
   // These two are as in ChunkRules.
   bool requires_objects = false;

@@ -114,6 +114,11 @@ void require_writable(const Array::State& state) {
 
 void require_writable_format(const Store& store, const Metadata& metadata) {
   if (!metadata.locator && !metadata.view && !store.read_only()) return;
+  if (metadata.view && metadata.format == Format::zarr3) {
+    fail(ErrorKind::permission,
+         "{}: has a rectilinear grid, which can only be read. A copy of it can be changed.",
+         store.name());
+  }
   if (!local_npy_path(metadata)) {
     fail(ErrorKind::permission, "{}: can only be read. Copy it to Zarr to change it.",
          store.name());

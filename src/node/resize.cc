@@ -168,9 +168,12 @@ void resize_array(Store& store, const Shape& shape, JobGroup& jobs,
   record.finish(old, jobs);
   ResizePlan resize_plan(store, old, shape, jobs);
   if (resize_plan.erases()) record.write(old.grid.shape, jobs.limits().sync());
-  // The shape comes first, so that a crash in between leaves hidden values rather than holes.
+  // The shape comes first, so that a crash in between leaves hidden values rather than holes. But
+  // some stores take no change beyond the shape, and show nothing of a crash.
+  const bool erases_first = store.traits().needs_metadata_first;
+  if (erases_first) resize_plan.run();
   on_stored(update_stored_shape(store, old, shape, jobs.limits().sync(), jobs.call()));
-  resize_plan.run();
+  if (!erases_first) resize_plan.run();
   if (resize_plan.erases()) record.remove(jobs.limits().sync());
 }
 

@@ -44,7 +44,10 @@ void add_unfinished_copies(const std::vector<FoundJournal>& journals, Info& info
 void measure_array(const Array& array, Info& info, Call& call) {
   const ObjectListing found =
       list_objects(SelectedRegion(array.state().region(), Selection()).region, true, 0, call);
-  if (!found.listed) return;
+  // A view counts as listed even if the arrays that it reads are not.
+  if (!found.listed ||
+      (found.objects == 0 && !found.occupancy.is_complete() && array.state().metadata.view))
+    return;
   info.stored_objects = found.objects;
   info.stored_bytes = found.bytes;
 }

@@ -205,9 +205,12 @@ void array_lines(const Array& array, const Info& info, InfoLine line) {
   line("fill value", dump_json(fill_of(metadata)));
   line("size", format_size(uncompressed_size(array)));
   if (info.stored_bytes && info.stored_objects) {
-    line("stored", fmt::format("{} in {} of {} objects{}", format_size(*info.stored_bytes),
-                               *info.stored_objects, metadata.grid.objects_along.product(),
-                               ratio_text(uncompressed_size(array), *info.stored_bytes)));
+    // The objects of a view do not follow its grid.
+    const std::string of_all =
+        metadata.view ? "" : fmt::format(" of {}", metadata.grid.objects_along.product());
+    line("stored",
+         fmt::format("{} in {}{} objects{}", format_size(*info.stored_bytes), *info.stored_objects,
+                     of_all, ratio_text(uncompressed_size(array), *info.stored_bytes)));
   }
   attribute_lines(metadata.attributes, line);
 }

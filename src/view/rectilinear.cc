@@ -109,7 +109,8 @@ Array assemble_rectilinear(const Node& node, const Location& location) {
   double boxes = 1;
   for (std::size_t axis = 0; axis < extents.size(); ++axis) {
     boxes *= static_cast<double>(array->runs()[axis].size());
-    if ((shapes *= extents[axis].size()) <= kMaxChunkShapes) continue;
+    shapes *= extents[axis].size();
+    if (shapes <= kMaxChunkShapes) continue;
     fail(ErrorKind::unsupported, "{}: has chunks of more than {} shapes, which is not supported",
          node.store->name(), kMaxChunkShapes);
   }

@@ -84,6 +84,11 @@ def zarr_seeds(folder):
                 yield MARK.join(
                     [compact(path / ".zarray"), attributes, (path / "0.0").read_bytes()]
                 )
+    with zarr.config.set({"array.rectilinear_chunks": True}):
+        path, chunks = folder / "rectilinear", [[3, 3, 1, 5], [4, 16]]
+        zarr.create_array(path, shape=(12, 20), dtype="u1", chunks=chunks, compressors=None)
+    for name in (b"uint8", b"int4", b"float8_e4m3fn"):
+        yield compact(path / "zarr.json").replace(b"uint8", name) + MARK + bytes(range(12))
 
 
 def n5_seeds(folder):

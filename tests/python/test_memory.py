@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import headrace as hr
-from children import growth, run_python
+from children import growth
 from samples import assert_same, ramp
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc/self/status")

@@ -48,7 +48,8 @@ def test_append_grows_any_axis(tmp_path, format):
     assert array.append(np.array([[4]]), axis=-1) == (1, 4)
     hr.copy(np.ones((2, 4), "u1"), tmp_path / "b")
     assert array.append(hr.open(tmp_path / "b"), "t") == array.shape == (3, 4)
-    assert hr.open(tmp_path / "a")[...].tolist() == [[1, 2, 3, 4], [1] * 4, [1] * 4]
+    array.append(array)
+    assert hr.open(tmp_path / "a")[...].tolist() == [[1, 2, 3, 4], [1] * 4, [1] * 4] * 2
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ from headrace.zarr import stats
 from samples import assert_same, ramp
 
 VALUES = ramp((40, 30), "u2")
+DEFAULT = {"codec_pipeline.path": "zarr.core.codec_pipeline.BatchedCodecPipeline"}
 SET_BY_VARIABLE = os.environ | {"ZARR_CODEC_PIPELINE__PATH": "headrace.zarr.Pipeline"}
 
 
@@ -180,9 +181,40 @@ def test_fields_other_byte_orders_and_buffers_are_served(served, path):
     assert_same(out.as_numpy_array(), VALUES[:3].astype(float))
 
 
+@pytest.mark.parametrize("dtype", ["m8[s]", [("a", "U1")]])
+def test_without_a_fill_value_absent_chunks_are_those_of_zarr_python(served, path, dtype):
+    array = zarr.create_array(path, shape=4, chunks=2, dtype=dtype, zarr_format=2, fill_value=None)
+    array[:2] = np.zeros(2, dtype)
+    with zarr.config.set(DEFAULT):
+        expected = zarr.open_array(path)[...]
+    assert_same(expected[:2], np.zeros(2, dtype))
+    assert_same(array[...], expected)
+    if dtype == "m8[s]":
+        assert_same(hr.open(path)[...], expected)
+
+
+def test_a_write_stops_when_the_program_ends():
+    code = """
+        import asyncio, zarr
+
+        class Endless(zarr.storage.WrapperStore):
+            async def set(self, key, value):
+                if key == "c/0":
+                    os.kill(os.getpid(), 2)
+                    await asyncio.sleep(3600)
+                await super().set(key, value)
+
+        try:
+            zarr.create_array(Endless(zarr.storage.MemoryStore()), shape=2, dtype="u1")[:] = 1
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert run_python(code, env=SET_BY_VARIABLE) == "interrupted\n"
+
+
 def test_small_reads_see_what_another_pipeline_has_written(served, path):
     array = write(path)
-    with zarr.config.set({"codec_pipeline.path": "zarr.core.codec_pipeline.BatchedCodecPipeline"}):
+    with zarr.config.set(DEFAULT):
         other = zarr.open_array(path)
     for number in range(40):
         other[0, 0] = number
@@ -236,7 +268,8 @@ def test_dask_stores_unaligned_blocks_into_shards_without_loss(path, scheduler):
     code = """
         import dask.array as da, zarr
         values = np.arange(1, 3601).reshape(60, 60)
-        array = zarr.create_array(sys.argv[1], shape=(60, 60), chunks=(8, 8), shards=(32, 32), dtype="i8")
+        layout = dict(shape=(60, 60), chunks=(8, 8), shards=(32, 32), dtype="i8")
+        array = zarr.create_array(sys.argv[1], **layout)
         options = dict(lock=False, scheduler=sys.argv[2], num_workers=3, chunksize=1)
         da.store(da.from_array(values, (7, 11)), array, **options)
     """
@@ -259,7 +292,8 @@ def test_a_forked_data_loader_reads_what_its_parent_has_read(path):
             def __getitem__(self, row):
                 return array[row].astype("i4"), headrace.zarr.stats().reads
 
-        loader = torch.utils.data.DataLoader(Rows(), 4, num_workers=2, multiprocessing_context="fork")
+        workers = dict(num_workers=2, multiprocessing_context="fork")
+        loader = torch.utils.data.DataLoader(Rows(), 4, **workers)
         rows, reads = map(torch.cat, zip(*loader))
         print((rows.numpy() == whole).all(), int(reads.max()))
     """

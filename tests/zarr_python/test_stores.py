@@ -116,6 +116,31 @@ def test_an_array_as_the_destination_is_written_into(store):
     assert_same(array[10:310], VALUES)
 
 
+def test_a_resize_erases_what_falls_outside(store):
+    hr.copy(np.arange(1, 9), store, chunks=2)
+    array = hr.open(store, "r+")
+    array.resize(3)
+    array.resize(7)
+    array.append([9])
+    assert zarr.open_array(store)[...].tolist() == [1, 2, 3, 0, 0, 0, 0, 9]
+
+
+def test_shards_are_read_through_a_chained_url(path, tmp_path):
+    zarr.create_array(path, data=VALUES, chunks=(100, 100), shards=(200, 200))
+    options = {"simplecache": {"cache_storage": str(tmp_path / "cache")}}
+    store = FsspecStore.from_url(f"simplecache::file://{path}", options, read_only=True)
+    assert_same(hr.open(store)[150:], VALUES[150:])
+
+
+def test_an_array_is_never_mistaken_for_one_of_the_other_version(path, tmp_path):
+    zarr.create_array(path, data=VALUES)
+    older = zarr.create_array(path, data=VALUES[::-1], zarr_format=2)
+    with pytest.raises(hr.UnsupportedError, match="both Zarr v2 and v3"):
+        hr.open(older)
+    hr.copy(older, tmp_path / "copy")
+    assert_same(zarr.open_array(tmp_path / "copy")[...], VALUES[::-1])
+
+
 def test_the_loader_takes_stores_and_its_state_outlasts_them():
     def loader():
         stores = [MemoryStore(), MemoryStore()]
@@ -197,6 +222,9 @@ def test_what_is_copied_into_icechunk_can_be_committed(tmp_path):
     dataset().to_zarr(tmp_path / "a.zarr")
     session = repository(tmp_path / "repository").writable_session("main")
     hr.copy(tmp_path / "a.zarr", StorePath(session.store, "in/side"))
+    with pytest.raises(hr.UnsupportedError, match="in parts"):
+        hr.copy(tmp_path / "a.zarr", StorePath(session.store, "parts"), part=(0, 2))
+    assert list(hr.open(session)) == ["in"]
     session.commit("Rain")
     later = repository(tmp_path / "repository").readonly_session("main").store
     xr.testing.assert_identical(xr.open_zarr(later, group="in/side"), dataset())

@@ -39,6 +39,7 @@ class Run:
         min_level: int,
         interruptible: bool,
         trace: bytes | None = None,
+        poll: Callable[[], object] | None = None,  # Stops the call by raising.
     ) -> None: ...
 
 class ProgressText:

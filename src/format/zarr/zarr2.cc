@@ -119,8 +119,11 @@ Metadata parse_zarr2(const Json& array) {
                    .separator_unknown = separator == nullptr && shape.size() > 1};
   const Json* fill = find_member(array, "fill_value");
   metadata.fill_stated = fill != nullptr;
-  metadata.fill =
-      fill == nullptr ? Fill({}, metadata.type) : parse_fill(*fill, metadata.type, stored.layout);
+  // Without a fill value, zarr-python leaves out the chunks of a time that hold only NaT.
+  const DataType::Kind kind = metadata.type.kind;
+  const bool is_time = kind == DataType::Kind::datetime || kind == DataType::Kind::timedelta;
+  metadata.fill = fill == nullptr ? parse_fill(is_time ? Json("NaT") : Json(), metadata.type)
+                                  : parse_fill(*fill, metadata.type, stored.layout);
   return metadata;
 }
 
