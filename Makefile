@@ -15,9 +15,11 @@ CONFIGURE := cmake -S . -G Ninja --log-level=WARNING -DCMAKE_UNITY_BUILD=ON -DHE
 	$(CMAKE_ARGS)
 CTEST := ctest --output-on-failure --no-tests=error
 
+# Under ASan, clang builds in two thirds of GCC's time. Where it is absent, CMake chooses.
+WITH_CLANG := CXX="$$(command -v clang++-22)"
 comma := ,
-# $(call sanitized,FOLDER,SANITIZERS)
-sanitized = $(TOOLS) $(CONFIGURE) -B $(1) -DHEADRACE_SANITIZE=$(2) \
+# $(call sanitized,FOLDER,SANITIZERS,ENVIRONMENT)
+sanitized = $(TOOLS) $(3) $(CONFIGURE) -B $(1) -DHEADRACE_SANITIZE=$(2) \
 	&& cmake --build $(1) --target tests/all && $(CTEST) --test-dir $(1) --parallel 2
 
 .NOTPARALLEL:
@@ -57,7 +59,7 @@ lint: configure ## run clang-format, clang-tidy, ruff and mypy
 	$(TOOLS) python scripts/lint.py --build $(BUILD) $(LINT_ARGS)
 
 asan: setup ## run the C++ tests under AddressSanitizer and UndefinedBehaviorSanitizer
-	$(call sanitized,build/asan,address$(comma)undefined)
+	$(call sanitized,build/asan,address$(comma)undefined,$(WITH_CLANG))
 
 tsan: setup ## run the C++ tests under ThreadSanitizer
 	$(call sanitized,build/tsan,thread)
