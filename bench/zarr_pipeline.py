@@ -28,7 +28,8 @@ from measure import GIB, Run, distinct_files, measure, settle
 OURS, DEFAULT = "headrace", "default pipeline"
 _FUSED = {"codec_pipeline.path": "zarr.core.codec_pipeline.FusedCodecPipeline"}
 _ZARRS = {"codec_pipeline.path": "zarrs.ZarrsCodecPipeline"}
-# What zarr-python is set to. "obstore" is no setting, but the store through which a URL is read.
+# What zarr-python is set to. But "obstore" chooses the store through which a URL is read, and
+# "rayon_threads" sizes the pool of zarrs, which makes one request on each thread.
 SETTINGS: dict[str, dict[str, Any]] = {
     OURS: {"codec_pipeline.path": "headrace.zarr.Pipeline"},
     DEFAULT: {},
@@ -37,7 +38,14 @@ SETTINGS: dict[str, dict[str, Any]] = {
     "zarrs pipeline": _ZARRS,
     "default pipeline, obstore, 128 requests": {"obstore": True, "async.concurrency": 128},
     "Fused pipeline, obstore, 128 requests": {**_FUSED, "obstore": True, "async.concurrency": 128},
-    "zarrs pipeline, obstore, 128 requests": {**_ZARRS, "obstore": True, "async.concurrency": 128},
+    "zarrs pipeline, obstore, 128 requests": {
+        **_ZARRS,
+        "obstore": True,
+        "rayon_threads": 128,
+        "threading.max_workers": 128,
+        "codec_pipeline.chunk_concurrent_minimum": 128,
+        "codec_pipeline.chunk_concurrent_maximum": 128,
+    },
 }
 _LOCAL_PEERS = [DEFAULT, "Fused pipeline", "zarrs pipeline"]
 _REMOTE_PEERS = [DEFAULT, *(name for name in SETTINGS if "128" in name)]
@@ -122,6 +130,8 @@ def contend(row: str, who: str, source: str, output: str) -> None:
         store = zarr.storage.ObjectStore(
             HTTPStore(source, client_options={"allow_http": True}), read_only=True
         )
+    if threads := settings.pop("rayon_threads", None):
+        os.environ["RAYON_NUM_THREADS"] = str(threads)
     zarr.config.set(settings)
     zarr.ones((1,))[...]  # Loads the pipeline, which is no part of the time.
     print(json.dumps(ROWS[row][2](store, output)))
