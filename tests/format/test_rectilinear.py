@@ -6,10 +6,11 @@ import pickle
 import numpy as np
 import pytest
 import xarray as xr
-import zarr
 
 import headrace as hr
 from samples import assert_same, ramp
+
+zarr = pytest.importorskip("zarr", minversion="3.5")
 
 VALUES = ramp((40, 23), "i4")
 GRIDS = {

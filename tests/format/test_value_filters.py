@@ -5,12 +5,13 @@ import json
 
 import numpy as np
 import pytest
-import zarr
-from zarr.codecs import BytesCodec, CastValue, ScaleOffset, ShardingCodec
+from zarr.codecs import BytesCodec, ShardingCodec
 
 import headrace as hr
 from samples import assert_same
 
+zarr = pytest.importorskip("zarr", minversion="3.5")
+CastValue, ScaleOffset = zarr.codecs.CastValue, zarr.codecs.ScaleOffset
 pytestmark = pytest.mark.usefixtures("without_sync")
 
 NAN_AS_ZERO = {"encode": [["NaN", 0]], "decode": [[0, "NaN"]]}

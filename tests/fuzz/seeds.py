@@ -42,7 +42,6 @@ def zarr_seeds(folder):
         *(n.Fletcher32(), n.JenkinsLookup3(), n.FixedScaleOffset(1, 2, "<u2", "<i4")),
     ]
     inner = codecs.ShardingCodec(chunk_shape=(2, 5), index_location="start")
-    cast = codecs.CastValue(data_type="int8", out_of_range="wrap", scalar_map={"decode": [[1, 2]]})
     version_2 = [
         *({"compressors": each} for each in compressors),
         *({"compressors": None, "filters": [each]} for each in filters),
@@ -59,8 +58,6 @@ def zarr_seeds(folder):
         },
         {"serializer": inner, "compressors": [codecs.GzipCodec()]},
         {"dtype": str, "compressors": codecs.ZstdCodec()},
-        {"dtype": "f4", "compressors": None, "filters": [codecs.ScaleOffset(scale=2), cast]},
-        {"dtype": "i8", "compressors": None, "filters": [codecs.ScaleOffset(offset=-1), cast]},
     ]
     types = [{"dtype": each, "compressors": None} for each in (str, "S3", ">U2", "M8[s]", "c8")]
     types.append({"dtype": RECORD, "compressors": None})
@@ -84,11 +81,28 @@ def zarr_seeds(folder):
                 yield MARK.join(
                     [compact(path / ".zarray"), attributes, (path / "0.0").read_bytes()]
                 )
-    with zarr.config.set({"array.rectilinear_chunks": True}):
-        path, chunks = folder / "rectilinear", [[3, 3, 1, 5], [4, 16]]
-        zarr.create_array(path, shape=(12, 20), dtype="u1", chunks=chunks, compressors=None)
-    for name in (b"uint8", b"int4", b"float8_e4m3fn"):
-        yield compact(path / "zarr.json").replace(b"uint8", name) + MARK + bytes(range(12))
+    yield from extension_seeds(json.loads((folder / "3-0/zarr.json").read_text()))
+
+
+def extension_seeds(document):
+    """Older versions of zarr-python cannot write these."""
+
+    def named(name, **configuration):
+        return {"name": name, "configuration": configuration}
+
+    cast = named(
+        "cast_value", data_type="int8", out_of_range="wrap", scalar_map={"decode": [[1, 2]]}
+    )
+    grid = named("rectilinear", kind="inline", chunk_shapes=[[[3, 2], 1, 5], [4, 16]])
+    for filters, members, size in (
+        ([named("scale_offset", scale=2), cast], {"data_type": "float32"}, 240),
+        ([named("scale_offset", offset=-1), cast], {"data_type": "int64"}, 240),
+        *(([], {"data_type": name, "chunk_grid": grid}, 12) for name in ("int4", "float8_e4m3fn")),
+    ):
+        codecs = [*filters, named("bytes", endian="little")]
+        yield (
+            json.dumps(document | members | {"codecs": codecs}).encode() + MARK + bytes(range(size))
+        )
 
 
 def n5_seeds(folder):

@@ -1,7 +1,8 @@
 import pytest
-import zarr
 
 from headrace.zarr import stats
+
+zarr = pytest.importorskip("zarr", minversion="3.5")
 
 OURS = {"codec_pipeline.path": "headrace.zarr.Pipeline"}
 

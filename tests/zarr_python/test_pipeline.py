@@ -1,6 +1,7 @@
 """Unchanged zarr-python code with headrace.zarr.Pipeline."""
 
 import asyncio
+import json
 import logging
 import os
 import pickle
@@ -12,7 +13,7 @@ import obstore.store
 import pytest
 import zarr
 from zarr.errors import ChunkNotFoundError
-from zarr.storage import FsspecStore, LocalStore, MemoryStore, ObjectStore, WrapperStore
+from zarr.storage import FsspecStore, LocalStore, MemoryStore, ObjectStore, StorePath, WrapperStore
 
 import headrace as hr
 from children import run_python
@@ -90,6 +91,18 @@ def test_a_bucket_is_served_with_the_credentials_of_its_store(served, minio, mon
     array[3, 4] = 7
     assert array.oindex[[3, 20], 4].tolist() == [7, VALUES[20, 4]]
     assert hr.open(f"s3://{bucket}/top/a", storage_options=ours)[3, 4] == 7
+
+
+def test_a_google_bucket_is_served_without_its_store(served, gcs, monkeypatch):
+    bucket = gcs.new_bucket()
+    hr.copy(VALUES, f"gs://{bucket}/top/a", chunks=8, dst_options=gcs.options())
+    metadata = json.loads(gcs.get(bucket, "top/a/zarr.json"))
+    store = ObjectStore(
+        obstore.store.GCSStore(bucket, prefix="top", base_url=gcs.url, skip_signature=True)
+    )
+    forbid_chunks(monkeypatch, ObjectStore)
+    array = zarr.Array(zarr.AsyncArray(metadata, StorePath(store, "a")))
+    assert_same(array[...], VALUES)
 
 
 @pytest.mark.parametrize("kind", ["fsspec", "obstore"])
