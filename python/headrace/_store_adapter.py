@@ -12,6 +12,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import wait
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
+from types import MethodType
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -101,7 +102,7 @@ class StoreAdapter:
     def knows_sizes(self) -> bool:
         """Otherwise the store fetches all of an object to tell its size."""
         inner = self._contents.store
-        return isinstance(inner, MemoryStore) or type(inner).getsize is not Store.getsize
+        return isinstance(inner, MemoryStore) or inner.getsize != MethodType(Store.getsize, inner)
 
     def url(self, path: str) -> bytes:
         name = re.sub(r"\W", "", type(self._contents.store).__name__)

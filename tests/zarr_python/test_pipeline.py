@@ -208,7 +208,10 @@ def test_without_a_fill_value_absent_chunks_are_those_of_zarr_python(served, pat
 
 def test_a_write_stops_when_the_program_ends():
     code = """
-        import asyncio, zarr
+        import asyncio, logging, zarr
+
+        # With any pipeline, zarr-python closes its loop at exit, and asyncio reports unended tasks.
+        logging.getLogger("asyncio").disabled = True
 
         class Endless(zarr.storage.WrapperStore):
             async def set(self, key, value):

@@ -1,10 +1,11 @@
 """Marks the tests that must fail with our pipeline, and reports how many calls fell back."""
 
 from collections import Counter
+from itertools import product
 
 import pytest
 
-# The tests that must fail, under the reason why. A name without parameters stands for all of them.
+# How the names begin of the tests that must fail, under the reason why.
 EXCEPTIONS = {
     "they count requests, and we make others: for an object's size, and before a merge": [
         "test_accessed_chunks[shape2-chunks2-ops2]",
@@ -17,7 +18,8 @@ EXCEPTIONS = {
         "test_load_partial_shard_per_array_config_overrides_global",
         "test_load_partial_shard_uses_config_defaults",
         "test_sharding_partial_shard_read__chunk_load_fails",
-        "test_sharding_partial_shard_read__index_chunk_slice_fails",
+        "test_sharding_partial_shard_read__index_chunk_slice_fails[local",
+        "test_sharding_partial_shard_read__index_chunk_slice_fails[memory",
     ],
     "chunks lie in a shard in the order in which they were encoded": [
         "test_encoded_subchunk_write_order[colexicographic]",
@@ -30,9 +32,8 @@ counts = Counter()
 
 
 def pytest_collection_modifyitems(items):
-    reasons = {name: reason for reason, names in EXCEPTIONS.items() for name in names}
-    for item in items:
-        if reason := reasons.get(item.name) or reasons.get(item.name.partition("[")[0]):
+    for item, (reason, names) in product(items, EXCEPTIONS.items()):
+        if item.name.startswith(tuple(names)):
             item.add_marker(pytest.mark.xfail(reason=reason, strict=True))
 
 

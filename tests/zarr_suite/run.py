@@ -55,6 +55,7 @@ if __name__ == "__main__":
     source = zarr_source()
     failed = run_pytest(source, "-rfE", *(f"tests/{name}" for name in ZARR_TESTS))
     modules = ("xarray.tests.backends.test_zarr", "xarray.tests.backends.test_datatree")
-    settings = ("-c", os.devnull, "--rootdir=.", "-p", "conftest", "--disable-warnings")
+    settings = ("-c", os.devnull, "--rootdir=.", "--disable-warnings")
+    settings += ("-p", "conftest", "-p", "no:asyncio")  # That conftest runs the coroutines.
     failed |= run_pytest(FOLDER, *settings, "-k", "zarr", "--pyargs", *modules)
     sys.exit(failed)
