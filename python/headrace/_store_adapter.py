@@ -100,7 +100,7 @@ class StoreAdapter:
 
     @property
     def knows_sizes(self) -> bool:
-        """Otherwise the store fetches all of an object to tell its size."""
+        """False if the store inherits `Store.getsize`, which fetches the whole object."""
         inner = self._contents.store
         return isinstance(inner, MemoryStore) or inner.getsize != MethodType(Store.getsize, inner)
 

@@ -87,5 +87,5 @@ class TestNetCDF4Trees(test_datatree.TestNetCDF4DatatreeIO):
 
 class TestZarrTrees(test_datatree.TestZarrDatatreeIO):
     def test_to_zarr_zip_store(self, tmpdir, simple_datatree, zarr_format):  # noqa: F811
-        """Without xarray's mark that it must fail, which holds only for its own reader."""
+        """Drops xarray's xfail mark, which holds only for its own backend."""
         super().test_to_zarr_zip_store(tmpdir, simple_datatree, zarr_format)

@@ -5,7 +5,7 @@ from itertools import product
 
 import pytest
 
-# How the names begin of the tests that must fail, under the reason why.
+# The name prefixes of the tests that must fail, under the reason why.
 EXCEPTIONS = {
     "they count requests, and we make others: for an object's size, and before a merge": [
         "test_accessed_chunks[shape2-chunks2-ops2]",
