@@ -68,6 +68,11 @@ class File {
   void start_write_back(ByteRange range) const;
   // Waits for write-back that has been started; this bounds dirty pages but is not durable.
   void await_write_back(ByteRange range) const;
+  // Asks the system to evict the range from the page cache; a size of zero means to the end of the
+  // file. Pages that are dirty or being written stay, so sync or await their write-back first. So
+  // do pages that the range covers only in part, and a page may have 2 MiB. It is only a hint, and
+  // never fails.
+  void drop_cached(ByteRange range) const;
 
   // Takes the system's advisory lock, which excludes every other File until this one is closed. The
   // file must be open for writing. For mutual exclusion use FileLock, which also works where this

@@ -188,6 +188,13 @@ void File::await_write_back([[maybe_unused]] ByteRange range) const {
 #endif
 }
 
+void File::drop_cached([[maybe_unused]] ByteRange range) const {
+#ifdef POSIX_FADV_DONTNEED
+  ::posix_fadvise(static_cast<int>(handle_), static_cast<off_t>(range.offset),
+                  static_cast<off_t>(range.size), POSIX_FADV_DONTNEED);
+#endif
+}
+
 File::Lock File::try_lock() {
   const int fd = static_cast<int>(handle_);
   if (retry_on_signal([&] { return set_lock(fd, true); }) != 0)

@@ -203,6 +203,10 @@ void File::sync() const {
 void File::start_write_back(ByteRange /*range*/) const {}
 void File::await_write_back(ByteRange /*range*/) const {}
 
+// Windows has no documented call for this. It moves written pages to the standby list, which counts
+// as available memory and is charged to no process.
+void File::drop_cached(ByteRange /*range*/) const {}
+
 File::Lock File::try_lock() {
   if (locked_) return Lock::taken;
   const HANDLE file = as_handle(handle_);
