@@ -13,7 +13,7 @@ from ._progress import Progress
 from ._pyramid import pyramid
 from ._run import configure
 from ._stats import Stats, stats
-from ._stream import Stream, StreamStats, stream
+from ._stream import Stream, StreamStats, frame_metadata, stream
 from ._verify import Fault, Verdict, verify
 from .errors import (
     AccessError,
@@ -75,6 +75,7 @@ __all__ = [
     "copy",
     "create",
     "create_group",
+    "frame_metadata",
     "open",
     "plan",
     "preview",

@@ -3,6 +3,7 @@
 A `name` parameter is the argument's name, for error messages.
 """
 
+import datetime
 import json
 import operator
 from collections.abc import Iterable, Mapping, Sequence
@@ -70,10 +71,19 @@ def to_text(value: object, name: str) -> str:
     return value
 
 
-def to_json(value: object, name: str) -> str:
-    """NumPy's scalars and arrays are stored as numbers and lists."""
+def to_texts(texts: Any, name: str) -> list[str]:
+    """One string is split at its commas."""
+    if isinstance(texts, str):
+        texts = [text.strip() for text in texts.split(",")]
+    return [] if texts is None else [to_text(text, name) for text in texts]
+
+
+def to_json(value: object, name: str, *, times_as_text: bool = False) -> str:
+    """NumPy's scalars and arrays are stored as numbers and lists, and times as in ISO 8601."""
 
     def to_builtin(item: object) -> object:
+        if times_as_text and isinstance(item, datetime.date | datetime.time | np.datetime64):
+            return str(item) if isinstance(item, np.datetime64) else item.isoformat()
         if isinstance(item, np.ndarray | np.generic) and item.dtype.char not in "gG":
             return item.tolist()
         if isinstance(item, Mapping):

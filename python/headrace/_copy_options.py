@@ -8,7 +8,17 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _native
-from ._arguments import Blocking, Codec, ShapeLike, Size, to_integer, to_layout, to_shape, to_text
+from ._arguments import (
+    Blocking,
+    Codec,
+    ShapeLike,
+    Size,
+    to_integer,
+    to_layout,
+    to_shape,
+    to_text,
+    to_texts,
+)
 from ._index import NamedSelection, Selection, to_picks
 from ._location import PathOrUrl, StorageOptions
 from ._progress import ProgressListener
@@ -109,7 +119,7 @@ def native_options(options: CopyOptions) -> _native.CopyOptions:
     for name in ("overwrite", "verify", "unpack"):
         setattr(native, name, bool(options.get(name)))
     for name in ("dims", "channels", "variables", "exclude"):
-        setattr(native, name, _to_texts(options.get(name), name))
+        setattr(native, name, to_texts(options.get(name), name))
     for name in ("series", "ome_version"):
         setattr(native, name, _to_word(options.get(name), name))
     for name in ("concat", "stack", "append"):
@@ -154,12 +164,6 @@ def _voxel_size_text(size: VoxelSize) -> str:
     if isinstance(size, str | float | int | np.generic):
         return to_text(str(size), "voxel_size")
     return to_text(",".join(map(str, size)), "voxel_size")
-
-
-def _to_texts(texts: Any, what: str) -> list[str]:
-    if isinstance(texts, str):
-        texts = [text.strip() for text in texts.split(",")]
-    return [] if texts is None else [to_text(text, what) for text in texts]
 
 
 def _to_word(value: object, what: str) -> str:

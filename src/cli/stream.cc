@@ -18,6 +18,21 @@ namespace {
 // The capacity of a pipe, so that one read can drain it.
 constexpr std::size_t kPipeCapacity = 1 * kMiB;
 
+// Takes a name, followed by stage coordinates such as ":x=100:y=-20".
+Position parse_position(std::string_view text) {
+  Position position;
+  for (auto colon = text.rfind(':'); colon != text.npos; colon = text.rfind(':')) {
+    const std::vector<std::string_view> sides = split(text.substr(colon + 1), '=');
+    if (sides.size() != 2) break;
+    const std::optional<double> coordinate = parse_number(trim(sides[1]));
+    if (!coordinate) usage_error(fmt::format("'{:.40}' is not a number", sides[1]));
+    position.stage[lowercase(trim(sides[0]))] = *coordinate;
+    text = text.substr(0, colon);
+  }
+  position.name = text;
+  return position;
+}
+
 // Moves whole frames from stdin to a stream.
 class FrameFeeder {
  public:
@@ -75,6 +90,7 @@ class StreamCommand final : public Command {
     return {"stream", "Save raw frames from stdin as they arrive.", R"(Examples:
   camera | headrace stream cam.n5/s0 --frame 2048,2048 --dtype uint16 --chunks 32,256,256 --codec none
   camera | headrace stream cam.ome.zarr --frame 2048,2048 --dtype uint16 --inner 2,300 --dims t,c,z,y,x --pyramid auto
+  camera | headrace stream plate.ome.zarr --frame 2048,2048 --dtype uint16 --inner 2,2 --dims t,p,c,y,x --positions A/1,A/2 --channels DAPI,GFP
   camera | headrace stream cam.n5/s0 --append
 
 Ctrl-C saves the frames that have arrived; a second Ctrl-C exits without saving them.)"};
@@ -88,11 +104,18 @@ Ctrl-C saves the frames that have arrived; a second Ctrl-C exits without saving 
                 [this](const auto& text) { spec_.type = DataType::parse(nonempty(text)); });
     flags.value("--inner", "SHAPE", "Fixed axes that frames fill in turn, such as c,z: 2,300",
                 [this](const auto& text) { spec_.inner_shape = parse_shape(nonempty(text)); });
-    flags.value("--dims", "NAMES", "The dimension names of all axes: t,c,z,y,x",
+    flags.value("--dims", "NAMES", "All axes, in the order of acquisition: t,p,c,z,y,x",
                 [this](const auto& text) {
                   for (const auto name : split(text, ','))
                     spec_.dims.emplace_back(nonempty(std::string(name)));
                 });
+    flags.value("--positions", "NAMES", "Wells or names along the axis p: A/1,A/2:x=9000:y=0",
+                [this](const auto& text) {
+                  for (const std::string& item : parse_list(text))
+                    spec_.positions.push_back(parse_position(item));
+                });
+    flags.value("--channels", "NAMES", "Name the channels, with optional colours: DAPI:0000FF,GFP",
+                [this](const auto& text) { spec_.channels = parse_list(text); });
     flags.layout(spec_.layout, /*has_source=*/false);
     flags.pyramid(pyramid_, has_pyramid_);
     flags.value("--flush-every", "N", "Flush to storage after every N frames.",

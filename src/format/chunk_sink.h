@@ -5,8 +5,12 @@
 
 #include "base/bytes.h"
 #include "base/dims.h"
+#include "base/function_ref.h"
 
 namespace headrace {
+
+// Returns the next bytes of a chunk, which stay valid until it is called again.
+using NextPiece = FunctionRef<Bytes()>;
 
 // Receives the encoded chunks of one object. Its methods may be called from any thread.
 class ChunkSink {

@@ -47,8 +47,8 @@ Prefetcher::Prefetcher(EpochSpec spec, Call& caller)
       workspaces_(static_cast<std::size_t>(plan_.workers)),
       workers_({.pool = cpu_pool(), .max_workers = plan_.workers}, call_,
                [this](Lock& lock, int worker) { return run_step(lock, worker); }) {
-  reservation_.emplace(call_.budget(), limits_.memory(), plan_.memory, caller);
-  if (spec_.single_batch.empty()) reservation_->make_pinned();
+  reservation_.emplace(call_.budget(), limits_.memory(), plan_.memory, caller,
+                       spec_.single_batch.empty() ? "a loader" : "");
   reservation_->charge(plan_.overhead);
   scheduler_.emplace(spec_, plan_, *reservation_, call_, caller);
   call_.timing().note(JobReport{.workers = plan_.workers,

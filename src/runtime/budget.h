@@ -4,9 +4,11 @@
 
 #include <condition_variable>
 #include <cstdint>
+#include <functional>
 #include <list>
-#include <map>
 #include <mutex>
+#include <optional>
+#include <string>
 #include <thread>
 
 #include "runtime/call.h"
@@ -26,8 +28,32 @@ namespace headrace {
 // - Memory that a stream or a loader holds between calls is *pinned*, and may never come back.
 //   Under a limit that the user set, a request that does not fit beside it lets later requests
 //   pass, and fails after a timeout.
+// - Such a *holder* has a minimum, and may have spare memory too. What the limit leaves beyond all
+//   minimums is divided equally: one part for each holder, and one for all other calls. A new
+//   holder makes the others give back the spare memory beyond their part.
 class Budget {
  public:
+  struct HolderState {
+    std::string name;        // For messages, such as "the stream /data/cam.zarr".
+    std::thread::id opener;  // The thread that opened it.
+    std::uint64_t minimum = 0;
+    std::uint64_t pinned = 0;  // With its spare memory. Zero until its minimum is granted.
+  };
+  using Holder = std::list<HolderState>::iterator;
+
+  // While it lives, `callback` runs whenever a holder is added, on the thread that adds it.
+  class HolderListener {
+   public:
+    HolderListener(Budget& budget, std::function<void()> callback);
+    HolderListener(const HolderListener&) = delete;
+    HolderListener& operator=(const HolderListener&) = delete;
+    ~HolderListener();
+
+   private:
+    Budget& budget_;
+    std::list<std::function<void()>>::iterator callback_;
+  };
+
   Budget() = default;
   // A budget for the jobs of one call. What they take comes out of `backing`, which must outlive
   // it.
@@ -36,8 +62,14 @@ class Budget {
   // What take() would grant without waiting.
   std::uint64_t available(std::uint64_t limit);
   std::uint64_t pinned();
-  // Adds `change` to the pinned bytes. `owner` is the thread that opened the stream or the loader.
-  void adjust_pinned(std::int64_t change, std::thread::id owner);
+  // The pinned memory without what is spare.
+  std::uint64_t pinned_minimum();
+  // Call it before taking the holder's minimum.
+  Holder add_holder(std::string name, std::uint64_t minimum);
+  void update_holder(Holder holder, std::uint64_t minimum, std::uint64_t pinned);
+  void remove_holder(Holder holder);
+  // The most spare memory that a holder should have.
+  std::uint64_t fair_spare(std::uint64_t limit);
   // Waits until `size` bytes are granted. Throws ErrorKind::memory if pinned memory blocks the
   // request for too long, or at once if this thread's own pinned memory does.
   void take(std::uint64_t size, std::uint64_t limit, Call& call);
@@ -58,13 +90,20 @@ class Budget {
   // The oldest waiting request that pinned memory does not block. Null if there is none.
   const Request* next_request() const;
   bool try_grant(const Request& request);
+  std::uint64_t sum_of_minimums() const;
+  std::uint64_t spare_for_each(std::uint64_t limit) const;
+  // What the holders that this thread has opened will keep, however long it waits.
+  std::uint64_t kept_by_this_thread(std::uint64_t limit) const;
+  [[noreturn]] void refuse_beside_holders(const Request& request) const;
 
   CallReservation* const backing_ = nullptr;
+  std::mutex listeners_mutex_;  // Guards listeners_. They may take mutex_.
+  std::list<std::function<void()>> listeners_;
   std::mutex mutex_;  // Guards all below.
   std::condition_variable changed_;
   std::uint64_t taken_ = 0;
   std::uint64_t pinned_ = 0;
-  std::map<std::thread::id, std::uint64_t> pinned_by_owner_;
+  std::list<HolderState> holders_;
   Clock::time_point last_unpin_time_ = {};
   std::list<Request> waiting_;
 };
@@ -77,12 +116,15 @@ Budget& shared_budget();
 // Invariants:
 // - Only the constructor waits. It takes the whole share, so the job's workers never wait for
 //   memory.
-// - held() never exceeds the share. The share may grow, but only by memory that is free, and it
-//   does not shrink: all of it returns to the budget on destruction.
+// - held() never exceeds the share. The share may grow, but only by memory that is free. Only its
+//   spare part can shrink, and the rest returns to the budget on destruction.
 // - It must outlive every Buffer that is charged to it.
 class MemoryReservation {
  public:
-  MemoryReservation(Budget& budget, std::uint64_t limit, std::uint64_t size, Call& call);
+  // A `holder_name` makes it pinned, for a holder that lives on between calls. Other calls then
+  // plan with the rest of the limit, and do not count on this share coming back.
+  MemoryReservation(Budget& budget, std::uint64_t limit, std::uint64_t size, Call& call,
+                    std::string holder_name = {});
   MemoryReservation(const MemoryReservation&) = delete;
   MemoryReservation& operator=(const MemoryReservation&) = delete;
   ~MemoryReservation();
@@ -94,19 +136,22 @@ class MemoryReservation {
 
   std::uint64_t held();
   std::uint64_t peak();
-  // For a holder that lives on between calls, such as a stream. Other calls then plan with the rest
-  // of the limit, and do not count on this share coming back.
-  void make_pinned();
+  Budget& budget() const { return budget_; }
+
+  // These two are for SpareMemory, and need a pinned reservation.
+  std::uint64_t fair_spare();
+  // Brings the spare part of the share as near to `size` as the budget allows, and returns it.
+  std::uint64_t resize_spare(std::uint64_t size);
 
  private:
-  void make_share_pinned();  // Needs mutex_.
+  void update_holder();  // Needs mutex_.
 
   Budget& budget_;
   const std::uint64_t limit_;
-  const std::thread::id owner_ = std::this_thread::get_id();
+  std::optional<Budget::Holder> holder_;
   std::mutex mutex_;  // Guards all below.
   std::uint64_t share_;
-  std::uint64_t pinned_ = 0;
+  std::uint64_t spare_ = 0;  // A part of share_.
   std::uint64_t held_ = 0;
   std::uint64_t peak_ = 0;
 };

@@ -5,7 +5,6 @@
 #include "base/os/os.h"
 #include "format/document.h"
 #include "format/node.h"
-#include "stream/object_sink.h"
 
 namespace headrace::streaming {
 namespace {
@@ -41,8 +40,34 @@ std::optional<StreamRecord> read_stream_record(Store& store, Call& call) {
   return parse_stream_record(store, document.text);
 }
 
-Checkpoint::Checkpoint(const FrameLayout& layout, StreamRecord record, bool sync, Call& call)
-    : layout_(layout), sync_(sync), record_(std::move(record)) {
+bool write_stream_record(Store& store, const StreamRecord& record, const Expect& expect, bool sync,
+                         Call& call) {
+  const Json json = {{"headrace_stream", kStreamRecordVersion},
+                     {"owner", record.owner},
+                     {"frame_axes", record.frame_axes},
+                     {"frames", record.frames},
+                     {"moved_index", record.moved_index}};
+  return write_document(store, kStreamRecordKey, dump_json(json) + "\n", expect, {.durable = sync},
+                        call);
+}
+
+std::int64_t count_safe_frames(const FrameLayout& layout, const Dims& stored_shape,
+                               const std::optional<StreamRecord>& record) {
+  const std::optional<int> axis = layout.order.growing_axis;
+  if (!axis) return std::min(record ? record->frames : INT64_MAX, layout.max_frames());
+  const std::int64_t steps = std::min(stored_shape[*axis], layout.grid().shape[0]);
+  const bool record_is_current = record && record->frames / layout.frames_per_step == steps;
+  return record_is_current ? record->frames : steps * layout.frames_per_step;
+}
+
+Checkpoint::Checkpoint(const FrameLayout& layout, StreamRecord record,
+                       std::optional<std::int64_t> stored_steps, FrameMetadataLog* frame_metadata,
+                       bool sync, Call& call)
+    : layout_(layout),
+      frame_metadata_(frame_metadata),
+      sync_(sync),
+      record_(std::move(record)),
+      stored_steps_(stored_steps) {
   record_.owner = fmt::format("{:016x}", os::random_number());
   save(Expect::anything(), call);
 }
@@ -53,15 +78,7 @@ void Checkpoint::fail_taken_over() const {
 }
 
 void Checkpoint::save(const Expect& expect, Call& call) {
-  const Json json = {{"headrace_stream", kStreamRecordVersion},
-                     {"owner", record_.owner},
-                     {"frame_axes", record_.frame_axes},
-                     {"frames", record_.frames},
-                     {"moved_index", record_.moved_index}};
-  if (!write_document(*layout_.store, kStreamRecordKey, dump_json(json) + "\n", expect,
-                      {.durable = sync_}, call)) {
-    fail_taken_over();
-  }
+  if (!write_stream_record(*layout_.store, record_, expect, sync_, call)) fail_taken_over();
 }
 
 std::unique_ptr<Object> Checkpoint::open_own_record(Call& call) const {
@@ -87,20 +104,28 @@ void Checkpoint::store_safe_frames(std::int64_t frames, bool include_partial_ste
       include_partial_step ? ceil_div(frames, frames_per_step) : frames / frames_per_step;
   if (steps == stored_steps_ && frames == record_.frames) return;
   const std::unique_ptr<Object> own_record = open_own_record(call);
-  if (steps != stored_steps_) {
-    Shape shape = layout_.grid().shape.to_shape();
-    shape[0] = steps;
-    update_stored_shape(*layout_.store, layout_.metadata, shape, sync_, call);
-    stored_steps_ = steps;
+  if (frame_metadata_ != nullptr) frame_metadata_->store(call);
+  const std::optional<int> axis = layout_.order.growing_axis;
+  if (axis && steps != stored_steps_) {
+    Shape shape = layout_.stored.grid.shape.to_shape();
+    shape[*axis] = steps;
+    layout_.arrays.for_each(call, [&](std::size_t array) {
+      update_stored_shape(layout_.arrays[array], layout_.stored, shape, sync_, call);
+    });
   }
+  stored_steps_ = steps;
   const std::int64_t previous_frames = std::exchange(record_.frames, frames);
-  if (frames % frames_per_step != 0 || previous_frames % frames_per_step != 0)
+  if (!axis || frames % frames_per_step != 0 || previous_frames % frames_per_step != 0)
     save(Expect::same_as(own_record.get()), call);
 }
 
 void Checkpoint::remove(Call& call) {
-  remove_document(*layout_.store, kStreamRecordKey, call);
-  layout_.store->erase_folder(kStreamStaging, [](std::string_view /*key*/) { return true; }, call);
+  const bool keeps_record = !layout_.order.growing_axis && record_.frames < layout_.max_frames();
+  if (!keeps_record) remove_document(*layout_.store, kStreamRecordKey, call);
+  const auto should_erase = [&](std::string_view key) {
+    return !keeps_record || key != kStreamRecordKey;
+  };
+  layout_.store->erase_folder(kStreamStaging, should_erase, call);
 }
 
 }  // namespace headrace::streaming

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "stream/frame_layout.h"
+#include "stream/frame_metadata.h"
 
 namespace headrace::streaming {
 
@@ -24,6 +25,12 @@ struct StreamRecord {
 
 // Empty if the array has no record.
 std::optional<StreamRecord> read_stream_record(Store& store, Call& call);
+// Returns false if `expect` does not hold.
+[[nodiscard]] bool write_stream_record(Store& store, const StreamRecord& record,
+                                       const Expect& expect, bool sync, Call& call);
+// The safe frames of a level whose first array has this shape and this record.
+std::int64_t count_safe_frames(const FrameLayout& layout, const Dims& stored_shape,
+                               const std::optional<StreamRecord>& record);
 
 // Stores how many frames are safe, in the array's shape and in the StreamRecord, and detects when
 // another stream takes the array over. For one thread at a time, except where noted.
@@ -34,14 +41,21 @@ std::optional<StreamRecord> read_stream_record(Store& store, Call& call);
 //   step, and is rewritten only when the old or the new count has such a step. A resuming stream
 //   uses the record's count only if that has as many whole steps as the shape, so a crash between
 //   the two writes is harmless.
+// - With several positions, the first array's shape is that authority. It changes first, and a
+//   resuming stream gives the others the same.
+// - If the first axis does not grow, only the record counts the frames. It then stays until all
+//   frames are there.
 // - The stream named in the record owns the array. Buckets have no locks, so a new stream takes
 //   over by replacing the record. The owner is checked before chunks or the shape are written, and
 //   the record is updated only if it has not changed since that check.
 class Checkpoint {
  public:
-  // Stores the record under a new owner, which makes any earlier stream fail. `layout` must outlive
-  // this object.
-  Checkpoint(const FrameLayout& layout, StreamRecord record, bool sync, Call& call);
+  // Stores the record under a new owner, which makes any earlier stream fail. `stored_steps` is the
+  // length of the arrays, if they are known to have the same. `frame_metadata` is null for a
+  // coarser level. It and `layout` must outlive this object.
+  Checkpoint(const FrameLayout& layout, StreamRecord record,
+             std::optional<std::int64_t> stored_steps, FrameMetadataLog* frame_metadata, bool sync,
+             Call& call);
 
   const StreamRecord& record() const { return record_; }
   // Throws ErrorKind::changed if another stream has taken over, or the array has been replaced.
@@ -54,7 +68,7 @@ class Checkpoint {
   // Records that the first `frames` frames are stored. The shape gets the whole steps among them,
   // and with `include_partial_step` also an incomplete last step.
   void store_safe_frames(std::int64_t frames, bool include_partial_step, Call& call);
-  // Removes the record and all drafts.
+  // Removes all drafts, and the record unless a later stream needs it.
   void remove(Call& call);
 
  private:
@@ -64,6 +78,7 @@ class Checkpoint {
   [[noreturn]] void fail_taken_over() const;
 
   const FrameLayout& layout_;
+  FrameMetadataLog* const frame_metadata_;
   const bool sync_;
   StreamRecord record_;
   std::optional<std::int64_t> stored_steps_;  // The first axis of the shape, as last stored.

@@ -44,7 +44,9 @@ ChunkLayerBuffer::ChunkLayerBuffer(const FrameLayout& layout, bool direct,
                                    MemoryReservation& reservation)
     : layout_(layout),
       chunk_layout_(chunk_layout(layout, direct)),
-      piece_shape_(piece_shape_of(layout)) {
+      piece_shape_(piece_shape_of(layout)),
+      direct_(direct),
+      borrowed_(layout) {
   if (scratch) {
     scratch_file_ = os::File::temporary(*scratch);
     spill_buffer_ = Buffer(piece_size(layout), reservation);
@@ -61,6 +63,7 @@ void ChunkLayerBuffer::touch() {
 
 void ChunkLayerBuffer::begin(std::int64_t layer) {
   layer_ = layer;
+  has_copies_ = false;
   if (tile_buffer_) tile_buffer_->begin(layout_.layers.box(layer));
 }
 
@@ -73,7 +76,22 @@ std::uint64_t ChunkLayerBuffer::scratch_offset(const Box& piece) const {
   return number * spill_buffer_.size();
 }
 
+void ChunkLayerBuffer::add(const FrameRun& run) {
+  if (!run.owner || !borrowed_.try_add(run)) copy_run(run);
+}
+
+void ChunkLayerBuffer::copy_run(const FrameRun& run) {
+  layout_.for_each_box(run.first, run.end,
+                       [&](const Box& box) { put(box, run.values_at(box.lo)); });
+}
+
+void ChunkLayerBuffer::copy_borrowed() {
+  for (const FrameRun& run : borrowed_.runs()) copy_run(run);
+  borrowed_.release();
+}
+
 void ChunkLayerBuffer::put(const Box& box, const Values& values) {
+  has_copies_ = true;
   if (tile_buffer_) return tile_buffer_->put(box, values);
   const DataType& type = layout_.metadata.type;
   layout_.region.window.for_each_cell(
@@ -108,26 +126,45 @@ void ChunkLayerBuffer::load_stored_frames(std::int64_t end, Workspace& workspace
                                       load_chunk);
 }
 
+std::optional<BorrowedChunkPieces> ChunkLayerBuffer::pieces_of(const Box& part,
+                                                               Workspace& workspace) const {
+  if (!has_only_borrowed() || part.shape() != layout_.grid().chunks ||
+      !BorrowedChunkPieces::suits(layout_)) {
+    return std::nullopt;
+  }
+  const BorrowedChunkPieces pieces(borrowed_, part, workspace);
+  // Direct I/O needs a whole chunk that is aligned.
+  return !direct_ || pieces.starts_in_place() ? std::optional(pieces) : std::nullopt;
+}
+
+void ChunkLayerBuffer::read_scratch(const Box& part, std::int64_t end, TileBuffer& tile_buffer,
+                                    Workspace& workspace) const {
+  const DataType& type = layout_.metadata.type;
+  const auto read_back = [&](const Box& piece, const Dims& /*position*/) {
+    const std::int64_t frame = layout_.frame_at(piece.lo);
+    if (frame >= end || borrowed_.find(frame) != nullptr) return;
+    const MutableBytes bytes = workspace.buffer(Workspace::Use::input, spill_buffer_.size())
+                                   .first(piece.volume() * type.size);
+    if (scratch_file_->read(scratch_offset(piece), bytes) != bytes.size())
+      fail(ErrorKind::io, "{}: a temporary file was cut short", scratch_file_->path());
+    workspace.call().counters().bytes_spilled += bytes.size();
+    tile_buffer.put(piece, packed_view<const std::byte>(bytes.data(), piece.shape(), type));
+  };
+  layout_.region.window.for_each_cell(part, piece_shape_, read_back);
+}
+
 TileBuffer& ChunkLayerBuffer::gather(const Box& part, std::int64_t end,
                                      WorkerBuffers& worker_buffers) {
   Workspace& workspace = worker_buffers.workspace;
-  const DataType& type = layout_.metadata.type;
-  if (!tile_buffer_ && !worker_buffers.tile_buffer)
-    worker_buffers.tile_buffer.emplace(layout_.region, chunk_layout_, 1, workspace.reservation());
-  TileBuffer& tile_buffer = tile_buffer_ ? *tile_buffer_ : *worker_buffers.tile_buffer;
-  if (!tile_buffer_) {
-    tile_buffer.begin(part);
-    const auto read_back = [&](const Box& piece, const Dims& /*position*/) {
-      if (layout_.frame_at(piece.lo) >= end) return;
-      const MutableBytes bytes = workspace.buffer(Workspace::Use::input, spill_buffer_.size())
-                                     .first(piece.volume() * type.size);
-      if (scratch_file_->read(scratch_offset(piece), bytes) != bytes.size())
-        fail(ErrorKind::io, "{}: a temporary file was cut short", scratch_file_->path());
-      workspace.call().counters().bytes_spilled += bytes.size();
-      tile_buffer.put(piece, packed_view<const std::byte>(bytes.data(), piece.shape(), type));
-    };
-    layout_.region.window.for_each_cell(part, piece_shape_, read_back);
-  }
+  std::optional<TileBuffer>& own = worker_buffers.gather_buffer;
+  // The worker's buffer is still in the CPU's cache when it is encoded.
+  const bool in_own = !tile_buffer_ || (has_only_borrowed() && worker_buffers.gather_lease);
+  if (in_own && !own) own.emplace(layout_.region, chunk_layout_, 1, workspace.reservation());
+  TileBuffer& tile_buffer = in_own ? *own : *tile_buffer_;
+  if (in_own) tile_buffer.begin(part);
+  if (scratch_file_) read_scratch(part, end, tile_buffer, workspace);
+  borrowed_.for_each_part(
+      part, [&](const Box& box, const Values& values) { tile_buffer.put(box, values); });
   for_each_frame_box(part, end, layout_.layers.first_frame(layer_ + 1), [&](const Box& missing) {
     tile_buffer.put(missing, repeated(chunk_layout_.source_fill.data(), part.rank()));
   });

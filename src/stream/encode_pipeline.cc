@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include "engine/source/chunk_decoder.h"
-#include "engine/target/encoded_chunk_buffer.h"
-#include "format/n5/block.h"
 #include "runtime/timing.h"
+#include "stream/layer_encoder.h"
 
 namespace headrace::streaming {
 namespace {
@@ -23,95 +21,39 @@ ThreadPool& pool_for(const FrameLayout& layout, const LevelPlan& plan) {
   return plan.direct || layout.store->remote() ? job_pool() : cpu_pool();
 }
 
-// Adds the chunk at this grid position to `batch`, or marks it absent if it holds only fill.
-void encode_chunk(const FrameLayout& layout, const LayerWrite& write, const Dims& chunk,
-                  ChunkLayerBuffer& buffer, EncodedChunkBuffer& batch,
-                  WorkerBuffers& worker_buffers) {
-  const Metadata& metadata = layout.metadata;
-  const Box part = layout.cell_box(chunk, layout.grid().chunks);
-  if (layout.frame_at(part.lo) >= write.end && metadata.fill_stated) return batch.add_absent();
-  TileBuffer& tile_buffer = buffer.gather(part, write.end, worker_buffers);
-  const MutableBytes values = tile_buffer.finish(part, chunk);
-  if (metadata.fill_stated && tile_buffer.is_fill(values)) return batch.add_absent();
-
-  Dims filled_shape = part.shape();
-  filled_shape[0] =
-      std::min(filled_shape[0], ceil_div(write.end, layout.frames_per_step) - part.lo[0]);
-  // z5py assumes that an N5 block has the full size, unless it is truncated exactly as the array's
-  // shape implies. So a block is truncated only if all readers agree on that shape.
-  const bool truncates =
-      header_size(metadata) > 0 && filled_shape != layout.grid().chunks && !write.shape_may_differ;
-  batch.encode(values, metadata.codecs.takes_planes(metadata.type.size),
-               truncates ? &filled_shape : nullptr);
-}
-
-// Encodes the chunks [first, last) of a layer, numbered in C order, from `buffer` into `sink`.
-// Consecutive chunks of one object are written together. After a flush, `buffer` still has its
-// frames.
-void encode_chunks(const FrameLayout& layout, const LayerWrite& write, std::int64_t first,
-                   std::int64_t last, ChunkLayerBuffer& buffer, ObjectSink& sink,
-                   WorkerBuffers& worker_buffers) {
-  Call& call = worker_buffers.workspace.call();
-  const ScopedTimer timed(call, Work::encode);
-  const Grid& grid = layout.grid();
-  const Box chunks = layout.region.window.cells(layout.layers.box(write.layer), grid.chunks);
-  EncodedChunkBuffer batch(layout.metadata, worker_buffers.workspace);
-  Dims object;
-  ChunkSink* chunk_sink = nullptr;
-  const auto write_batch = [&] {
-    const ScopedTimer writing(call, Work::write);
-    if (chunk_sink != nullptr) sink.count_written_chunks(object, batch.write());
-  };
-  for (std::int64_t number = first; number < last; ++number) {
-    call.check();
-    Dims chunk = unravel(number, chunks.shape());
-    for (int axis = 0; axis < grid.rank(); ++axis) chunk[axis] += chunks.lo[axis];
-    const Dims position =
-        each_axis(grid.rank(), [&](int axis) { return chunk[axis] / grid.slots_along[axis]; });
-    if (position != object) {
-      write_batch();
-      object = position;
-      chunk_sink = &sink.chunk_sink_for(object, write, worker_buffers.workspace);
-    }
-    batch.set_position(chunk_sink, grid.slot_of(chunk));
-    encode_chunk(layout, write, chunk, buffer, batch, worker_buffers);
-  }
-  write_batch();
-}
-
 }  // namespace
 
 EncodePipeline::EncodePipeline(const FrameLayout& layout, const LevelPlan& plan, ObjectSink& sink,
-                               Checkpoint& checkpoint, FrameCounters& counters,
-                               MemoryReservation& reservation, Call& call, Call& open_call)
+                               Checkpoint& checkpoint, FrameCounters& counters, SpareMemory& memory,
+                               Call& call, Call& open_call)
     : layout_(layout),
       plan_(plan),
       sink_(sink),
       checkpoint_(checkpoint),
       counters_(counters),
-      reservation_(reservation),
       call_(call),
       chunks_per_step_(
           static_cast<std::int64_t>(ceil_div(kEncodeStepSize, layout.metadata.codecs.size()))),
       flushed_frames_(counters.taken),
-      worker_buffers_(static_cast<std::size_t>(plan.workers)),
+      buffers_(layout, plan_, memory, call),
       // After an error, earlier layers and the other levels of a pyramid are still saved.
       workers_(
           {.pool = pool_for(layout, plan), .max_workers = plan.workers, .error_stops_call = false},
-          call, [this](Lock& lock, int worker) { return encode_step(lock, worker); }) {
-  // Page faults are slow, and a camera does not wait, so the two buffers that are in regular use
-  // are touched now. Further ones are allocated only when a backlog builds up.
-  while (std::ssize(buffers_) < std::min(plan.layer_buffers, 2)) {
-    buffers_.push_back(
-        std::make_unique<ChunkLayerBuffer>(layout, plan.direct, plan.scratch, reservation));
-    buffers_.back()->touch();
-    free_buffers_.push_back(buffers_.back().get());
-    open_call.check();
+          call, [this](Lock& lock, int /*worker*/) { return encode_step(lock); }) {
+  buffers_.prepare(open_call);
+  if (const std::int64_t layer = layout.layers.slab_of(flushed_frames_);
+      flushed_frames_ > layout.layers.first_frame(layer)) {
+    filling_ = buffers_.take_layer(0);
+    filling_->begin(layer);
+    Workspace workspace(memory.reservation(), open_call);
+    filling_->load_stored_frames(flushed_frames_, workspace);
   }
-  if (flushed_frames_ == layout.layers.first_frame(layout.layers.slab_of(flushed_frames_))) return;
-  take_layer_buffer();
-  Workspace workspace(reservation, open_call);
-  filling_->load_stored_frames(flushed_frames_, workspace);
+  const auto shrink = [this] {
+    const Lock lock = workers_.lock();
+    buffers_.shrink(std::ssize(pending_));
+  };
+  holder_listener_.emplace(memory.reservation().budget(), shrink);
+  shrink();
 }
 
 EncodePipeline::~EncodePipeline() {
@@ -127,52 +69,41 @@ bool EncodePipeline::wait_or_rethrow(Lock& lock, DeadlineWaiter& waiter, Functio
   return in_time;
 }
 
-void EncodePipeline::take_layer_buffer() {
-  Lock lock = workers_.lock();
-  if (free_buffers_.empty()) {
-    buffers_.push_back(
-        std::make_unique<ChunkLayerBuffer>(layout_, plan_.direct, plan_.scratch, reservation_));
-    free_buffers_.push_back(buffers_.back().get());
-  }
-  filling_ = free_buffers_.back();
-  free_buffers_.pop_back();
-  lock.unlock();
-  filling_->begin(layout_.layers.slab_of(counters_.taken));
-}
-
 std::int64_t EncodePipeline::wait_for_capacity(DeadlineWaiter& waiter) {
+  const std::int64_t taken = counters_.taken;
+  const std::int64_t layer = layout_.layers.slab_of(taken);
   const auto has_capacity = [&] {
     // A flush whose caller was interrupted is still running, and still uses the buffer.
     if (!pending_.empty() && pending_.back().write.kind != LayerWrite::Kind::full) return false;
     if (filling_ != nullptr) return true;
-    return std::ssize(pending_) < plan_.max_layers_in_flight() &&
-           (!free_buffers_.empty() || std::ssize(buffers_) < plan_.layer_buffers);
+    filling_ = buffers_.take_layer(std::ssize(pending_));
+    if (filling_ != nullptr) filling_->begin(layer);
+    const bool is_full =
+        filling_ == nullptr && std::ssize(pending_) >= buffers_.max_layers_in_flight();
+    if (!std::exchange(queue_blocks_caller_, is_full) && is_full) workers_.changed().notify_all();
+    return filling_ != nullptr;
   };
   Lock lock = workers_.lock();
   if (!wait_or_rethrow(lock, waiter, has_capacity)) return 0;
-  lock.unlock();
-  if (filling_ == nullptr) take_layer_buffer();
-  const std::int64_t taken = counters_.taken;
-  return layout_.layers.first_frame(layout_.layers.slab_of(taken) + 1) - taken;
+  return layout_.layers.first_frame(layer + 1) - taken;
 }
 
-void EncodePipeline::put(const Values& frames, std::int64_t count) {
+void EncodePipeline::put(const Frames& frames, std::int64_t count) {
   const std::int64_t first = counters_.taken;
   const int leading_axes = layout_.leading_axes;
-  Values values = frames;
-  values.strides = each_axis(layout_.grid().rank(), [&](int axis) {
-    return axis < leading_axes ? layout_.frame_strides[axis] * frames.strides[0]
-                               : frames.strides[axis - leading_axes + 1];
+  const Dims& strides = frames.values.strides;
+  FrameRun run = {first, first + count, frames.values, frames.owner};
+  run.values.offset -= first * strides[0];
+  run.values.strides = each_axis(layout_.grid().rank(), [&](int axis) {
+    return axis < leading_axes ? layout_.frame_strides[axis] * strides[0]
+                               : strides[axis - leading_axes + 1];
   });
-  layout_.for_each_box(first, first + count, [&](const Box& box) {
-    values.offset = frames.offset + (layout_.frame_at(box.lo) - first) * frames.strides[0];
-    filling_->put(box, values);
-  });
-  counters_.taken = first + count;
+  filling_->add(run);
+  counters_.taken = run.end;
   const std::int64_t layer = layout_.layers.slab_of(first);
-  if (first + count < layout_.layers.first_frame(layer + 1)) return;
+  if (run.end < layout_.layers.first_frame(layer + 1)) return;
   const Lock lock = workers_.lock();
-  enqueue({.kind = LayerWrite::Kind::full, .layer = layer, .end = first + count});
+  enqueue({.kind = LayerWrite::Kind::full, .layer = layer, .end = run.end});
   filling_ = nullptr;
 }
 
@@ -181,6 +112,11 @@ void EncodePipeline::start_flush(LayerWrite::Kind kind, bool force, DeadlineWait
   wait_or_rethrow(lock, waiter, [&] {
     return pending_.empty() || pending_.back().write.kind == LayerWrite::Kind::full;
   });
+  if (filling_ != nullptr) {
+    // The layer will be encoded again, and the caller may reuse its memory after a flush.
+    const ScopedUnlock unlocked(lock);
+    filling_->copy_borrowed();
+  }
   const std::int64_t end = counters_.taken;
   const bool has_new_frames = flushed_frames_ != end || force;
   if (!has_new_frames && kind == LayerWrite::Kind::flush) return;
@@ -228,8 +164,8 @@ EncodePipeline::PendingLayer* EncodePipeline::last_encoded() {
 }
 
 bool EncodePipeline::must_publish_now() const {
-  return workers_.halted() || workers_.error() ||
-         2 * std::ssize(pending_) >= plan_.max_layers_in_flight() ||
+  return workers_.halted() || workers_.error() || queue_blocks_caller_ ||
+         2 * std::ssize(pending_) >= LevelPlan::max_layers_in_flight(plan_.layer_buffers) ||
          pending_.back().write.kind != LayerWrite::Kind::full;
 }
 
@@ -251,29 +187,37 @@ void EncodePipeline::abandon_layers_from(std::int64_t layer) {
   first_abandoned_layer_ = std::min(first_abandoned_layer_, layer);
 }
 
-bool EncodePipeline::encode_step(Lock& lock, int worker) {
+bool EncodePipeline::encode_step(Lock& lock) {
   PendingLayer* const pending = next_layer_to_encode();
   if (pending == nullptr) return false;
+  ChunkLayerBuffer& layer = *pending->buffer;
+  std::unique_ptr<WorkerBuffers> worker = buffers_.take_worker(layer.has_only_borrowed());
+  if (!worker) return false;
   const std::int64_t first = pending->next_chunk;
   const std::int64_t last = std::min(first + chunks_per_step_, pending->chunks);
   pending->next_chunk = last;
   if (next_layer_to_encode() != nullptr) workers_.wake_worker();
   try {
-    std::unique_ptr<WorkerBuffers>& buffers = worker_buffers_[worker];
-    if (!buffers) buffers = std::make_unique<WorkerBuffers>(reservation_, call_);
     {
       const ScopedUnlock unlocked(lock);
       checkpoint_.check_owner_cached(call_);
-      encode_chunks(layout_, pending->write, first, last, *pending->buffer, sink_, *buffers);
+      encode_chunks(layout_, pending->write, first, last, layer, sink_, *worker);
+    }
+    if (pending->chunks_left == last - first && pending->write.kind == LayerWrite::Kind::full) {
+      {
+        const ScopedUnlock unlocked(lock);
+        layer.release_borrowed();
+      }
+      buffers_.give_back(&layer);
     }
     pending->chunks_left -= last - first;
-    if (pending->chunks_left == 0 && pending->write.kind == LayerWrite::Kind::full)
-      free_buffers_.push_back(pending->buffer);
   } catch (...) {
     // The step may have left chunks in the worker's buffers, which must not reach another layer.
-    worker_buffers_[worker].reset();
+    worker.reset();
     abandon_layers_from(pending->write.layer);
   }
+  buffers_.give_back(std::move(worker));
+  buffers_.shrink(std::ssize(pending_));
   start_ready_work();
   return true;
 }
@@ -295,6 +239,7 @@ void EncodePipeline::publish() {
     }
     while (&pending_.front() != last) pending_.pop_front();
     pending_.pop_front();
+    buffers_.shrink(std::ssize(pending_));
   } catch (...) {
     abandon_layers_from(0);
   }

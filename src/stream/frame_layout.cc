@@ -1,15 +1,32 @@
 #include "stream/frame_layout.h"
 
+#include <fmt/ranges.h>
+
+#include "base/strings.h"
+
 namespace headrace::streaming {
 namespace {
 
-// Makes the first axis as long as it can be while byte offsets stay well within 63 bits.
-Metadata with_unbounded_first_axis(Metadata metadata) {
+// Makes the growing axis as long as it can be while byte offsets stay well within 63 bits.
+Metadata with_unbounded_axis(Metadata metadata, std::optional<int> axis, std::size_t arrays) {
+  if (!axis) return metadata;
+  Dims shape = metadata.grid.shape;
+  shape[*axis] = 1;
+  const auto step_size = shape.product() * static_cast<std::int64_t>(metadata.type.size);
+  shape[*axis] = std::max<std::int64_t>(
+      (std::int64_t{1} << 60) / step_size / static_cast<std::int64_t>(arrays), 1);
+  metadata.grid = metadata.grid.with_shape(shape.to_shape());
+  return metadata;
+}
+
+// The result's keys and dimension names are meaningless.
+Metadata in_order_of_acquisition(Metadata metadata, const AxisOrder& order, std::size_t arrays) {
   Grid& grid = metadata.grid;
-  grid.shape[0] = 1;
-  const auto step_size = grid.shape.product() * static_cast<std::int64_t>(metadata.type.size);
-  grid.shape[0] = std::max<std::int64_t>((std::int64_t{1} << 60) / step_size, 1);
-  grid.objects_along[0] = ceil_div(grid.shape[0], grid.shards[0]);
+  for (Dims* dims : {&grid.chunks, &grid.shards, &grid.slots_along, &grid.slot_strides})
+    *dims = order.from_stored(*dims, 1);
+  grid.strides = order.from_stored(grid.strides, grid.chunks.product());
+  grid = grid.with_shape(order.from_stored(grid.shape, static_cast<int>(arrays)).to_shape());
+  metadata.order = slowest_first(grid.strides);
   return metadata;
 }
 
@@ -57,16 +74,93 @@ Box FrameRanges::box(std::int64_t slab) const {
   return box;
 }
 
-FrameLayout::FrameLayout(std::shared_ptr<Store> array_store, Metadata stored, int frame_axes)
-    : store(std::move(array_store)),
-      metadata(with_unbounded_first_axis(std::move(stored))),
+AxisOrder::AxisOrder(const Acquisition& acquisition, const DimensionNames& stored_dims)
+    : stored_axes(c_order(static_cast<int>(stored_dims.size()))) {
+  const std::vector<std::string>& dims = acquisition.dims;
+  const bool has_positions = !acquisition.positions.empty();
+  const auto refuse = [&] {
+    fail(ErrorKind::invalid_argument, "frames with {} do not fit its axes{}",
+         counted_axes(acquisition.frame_axes),
+         dims.empty()
+             ? ""
+             : fmt::format(" in the order {:.200}", fmt::to_string(fmt::join(dims, ", "))));
+  };
+  Dims all = stored_axes;
+  if (has_positions && (acquisition.positions.size() > 1 || dims.size() > stored_dims.size())) {
+    if (all.rank() == kMaxRank) refuse();
+    all.insert(0, kPosition);
+  }
+  if (!dims.empty()) {
+    if (std::ssize(dims) != all.rank()) refuse();
+    stored_axes = each_axis(all.rank(), [&](int axis) -> std::int64_t {
+      if (has_positions && dims[axis] == kPositionAxis) return kPosition;
+      return std::ranges::find(stored_dims, dims[axis]) - stored_dims.begin();
+    });
+  }
+  leading_axes = stored_axes.rank() - acquisition.frame_axes;
+  if (!std::ranges::is_permutation(stored_axes, all) || leading_axes < 1) refuse();
+  std::int64_t* const frame = stored_axes.begin() + leading_axes;
+  given_axes = c_order(acquisition.frame_axes);
+  std::ranges::sort(given_axes, {}, [&](std::int64_t axis) { return frame[axis]; });
+  std::sort(frame, stored_axes.end());
+  if (std::find(frame, stored_axes.end(), kPosition) != stored_axes.end()) refuse();
+  if (acquisition.grows && stored_axes[0] != kPosition) growing_axis = stored_axes[0];
+}
+
+Dims AxisOrder::from_stored(const Dims& stored, std::int64_t for_position) const {
+  return each_axis(stored_axes.rank(), [&](int axis) {
+    const auto from = static_cast<int>(stored_axes[axis]);
+    return from == kPosition ? for_position : stored[from];
+  });
+}
+
+Dims AxisOrder::to_stored(const Dims& dims) const {
+  Dims stored(dims.rank() - static_cast<int>(std::ranges::count(stored_axes, kPosition)), 0);
+  for (int axis = 0; axis < dims.rank(); ++axis) {
+    if (stored_axes[axis] != kPosition) stored[static_cast<int>(stored_axes[axis])] = dims[axis];
+  }
+  return stored;
+}
+
+FrameLayout::FrameLayout(LevelArrays level_arrays, const Metadata& stored_metadata,
+                         AxisOrder axis_order)
+    : arrays(std::move(level_arrays)),
+      order(std::move(axis_order)),
+      store(&arrays[0]),
+      stored(with_unbounded_axis(stored_metadata, order.growing_axis, arrays.size())),
+      metadata(in_order_of_acquisition(stored, order, arrays.size())),
       region(*store, metadata),
-      leading_axes(grid().rank() - frame_axes),
+      leading_axes(order.leading_axes),
       frame_strides(leading_strides(grid().shape, leading_axes)),
       frames_per_step(frame_strides[0]),
       frame_size(grid().shape.product() / max_frames() * metadata.type.size),
       layers(grid().shape, leading_axes, grid().chunks),
       object_rows(grid().shape, leading_axes, grid().shards) {}
+
+Shape FrameLayout::given_frame_shape() const {
+  Shape shape(order.given_axes.rank());
+  for (int axis = 0; axis < order.given_axes.rank(); ++axis)
+    shape[order.given_axes[axis]] = grid().shape[leading_axes + axis];
+  return shape;
+}
+
+ObjectAddress FrameLayout::locate(const Dims& object) const {
+  const auto array = static_cast<std::size_t>(
+      dot(object, order.from_stored(Dims(stored.grid.rank(), 0), /*for_position=*/1)));
+  const std::string key = stored.keys.key(order.to_stored(object));
+  return {.array = array, .key = key, .root_key = arrays.key_prefix(array) + key};
+}
+
+std::optional<Dims> FrameLayout::object_at(std::size_t array, std::string_view key) const {
+  const auto position = stored.keys.position(key, stored.grid.objects_along);
+  if (!position) return std::nullopt;
+  return order.from_stored(*position, static_cast<std::int64_t>(array));
+}
+
+ObjectPointer FrameLayout::open_stored(const Dims& object, Call& call) const {
+  const std::int64_t number = dot(order.to_stored(object), stored.grid.object_strides);
+  return open_object(arrays[locate(object).array], stored, number, {}, call);
+}
 
 void FrameLayout::for_each_box(std::int64_t first, std::int64_t last,
                                FunctionRef<void(const Box&)> visit) const {

@@ -8,7 +8,6 @@
 #include "format/document.h"
 #include "format/shard_index.h"
 #include "format/zarr/zarr3.h"
-#include "stream/object_sink.h"
 
 namespace headrace::streaming {
 namespace {
@@ -94,7 +93,7 @@ void declare_index_location(Store& store, bool in_front, bool sync, Call& call) 
     if (!in_front) sharding["index_codecs"].push_back({{"name", "crc32c"}});
     return document_text(document, NonFinite::bare);
   };
-  update_document(store, kZarr3Node, rewrite, {.staging = kStreamStaging, .durable = sync}, call);
+  update_document(store, kZarr3Node, rewrite, {.durable = sync}, call);
 }
 
 void seal_shard(const std::string& path, std::int64_t slots, Call& call) {
@@ -124,9 +123,12 @@ void seal_shards(Store& store, const Metadata& metadata, bool sync, Call& call) 
 }
 
 void sync_shards(Store& store, std::span<const std::string> paths) {
-  if (paths.size() >= kMinShardsForSyncAll && store.sync_all()) return;
+  const bool are_synced = paths.size() >= kMinShardsForSyncAll && store.sync_all();
   for (const std::string& path : paths) {
-    if (const auto file = os::File::open(path)) file->sync();
+    const auto file = os::File::open(path);
+    if (!file) continue;
+    if (!are_synced) file->sync();
+    file->drop_cached({0, 0});
   }
 }
 

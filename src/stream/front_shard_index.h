@@ -34,7 +34,7 @@ void declare_index_location(Store& store, bool in_front, bool sync, Call& call);
 void seal_shard(const std::string& path, std::int64_t slots, Call& call);
 // Seals all shards of the array.
 void seal_shards(Store& store, const Metadata& metadata, bool sync, Call& call);
-// Makes the contents of these files durable.
+// Makes the contents of these files durable, and drops them from the page cache.
 void sync_shards(Store& store, std::span<const std::string> paths);
 
 }  // namespace headrace::streaming

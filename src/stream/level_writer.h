@@ -7,16 +7,16 @@
 
 namespace headrace::streaming {
 
-// Where a stream will start in one array, and what it must do first. Determining this writes
+// Where a stream will start in one level, and what it must do first. Determining this writes
 // nothing.
 struct LevelStartState {
-  // For an array that has yet to be created.
-  static LevelStartState for_new_array(std::shared_ptr<Store> store, Metadata metadata,
-                                       int frame_axes);
-  // Starts after the array's last safe frame. The number of frame axes comes from the stream record
-  // if there is one, or else from `frame_axes`. By default, a frame has all axes but the first.
-  static LevelStartState for_existing_array(std::shared_ptr<Store> store, Metadata metadata,
-                                            std::optional<int> frame_axes, Call& call);
+  // For arrays that have yet to be created.
+  static LevelStartState for_new_arrays(LevelArrays arrays, Metadata metadata,
+                                        const AxisOrder& order);
+  // Starts after the last safe frame. `metadata` is that of the first array. Throws if another's
+  // differs from it.
+  static LevelStartState for_existing_arrays(LevelArrays arrays, Metadata metadata,
+                                             const AxisOrder& order, Call& call);
 
   // Moves the start back to `frame`, if that is earlier. The frames from there on will be
   // discarded.
@@ -32,18 +32,19 @@ struct LevelStartState {
   bool moved_index = false;
 };
 
-// Writes one array, which may be a level of a pyramid, from the opening of a stream to its close.
-// It cleans up after an earlier stream, and owns the array's checkpoint, sink and pipeline. For one
-// thread at a time.
+// Writes one array, or one level of all positions' images, from the opening of a stream to its
+// close. It cleans up after an earlier stream, and owns the level's checkpoint, sink and pipeline.
+// For one thread at a time.
 class LevelWriter {
  public:
-  // The array must exist. `call` is for the background work, and `open_call` is used only by the
-  // constructor.
+  // The arrays must exist. `frame_metadata` is as for Checkpoint. `call` is for the background
+  // work, and `open_call` is used only by the constructor.
   LevelWriter(LevelStartState start, const LevelPlan& plan, bool sync, FrameCounters& counters,
-              MemoryReservation& reservation, Call& call, Call& open_call);
+              FrameMetadataLog* frame_metadata, SpareMemory& memory, Call& call, Call& open_call);
 
   const FrameLayout& layout() const { return *layout_; }
   std::int64_t frames() const { return counters_.taken; }
+  const Checkpoint& checkpoint() const { return checkpoint_; }
   EncodePipeline& pipeline() { return *pipeline_; }
 
   // Starts to store the last frames. Calling it again does nothing.
@@ -54,7 +55,7 @@ class LevelWriter {
 
  private:
   // Removes an earlier stream's drafts, and the objects that lie wholly beyond the kept frames.
-  void remove_leftovers(Call& call);
+  void remove_leftovers(std::size_t array, Call& call) const;
 
   const std::unique_ptr<const FrameLayout> layout_;
   const bool sync_;

@@ -21,7 +21,8 @@ LiveShard::LiveShard(const FrameLayout& layout, const Dims& position, std::int64
                      bool sync, Call& call)
     : layout_(layout),
       position_(position),
-      key_(layout.metadata.keys.key(position)),
+      address_(layout.locate(position)),
+      final_path_(layout.arrays.root().name(address_.root_key)),
       raw_(layout.metadata.codecs.codecs().empty()),
       sync_(sync),
       call_(call),
@@ -30,7 +31,7 @@ LiveShard::LiveShard(const FrameLayout& layout, const Dims& position, std::int64
   if (layout.first_frame_of(position) < frames) {
     load_stored_index(frames);
   } else {
-    os::remove_file(layout.store->name(key_));
+    os::remove_file(final_path_);
   }
 }
 
@@ -41,43 +42,45 @@ LiveShard::~LiveShard() {
   }
 }
 
-std::int64_t LiveShard::first_slot(std::int64_t layer) const {
+std::vector<std::int64_t> LiveShard::slots_of_layers(std::int64_t first, std::int64_t last) const {
   const Grid& grid = layout_.grid();
-  const Dims corner = layout_.layers.box(layer).lo;
-  std::int64_t slot = 0;
-  for (int axis = 0; axis <= layout_.layers.axis(); ++axis) {
-    const std::int64_t along = grid.slots_along[axis];
-    const std::int64_t at = corner[axis] / grid.chunks[axis] - position_[axis] * along;
-    slot += std::clamp<std::int64_t>(at, 0, along) * grid.slot_strides[axis];
-    if (at < 0 || at >= along) break;
-  }
-  return slot;
+  const Box shard = layout_.cell_box(position_, grid.shards);
+  std::vector<std::int64_t> slots;
+  const auto add = [&](const Box& /*part*/, const Dims& chunk) {
+    slots.push_back(grid.slot_of(chunk));
+  };
+  const FrameRanges& layers = layout_.layers;
+  layout_.for_each_box(layers.first_frame(first), layers.first_frame(last + 1), [&](Box box) {
+    box.clip(shard);
+    layout_.region.window.for_each_cell(box, grid.chunks, add);
+  });
+  std::ranges::sort(slots);
+  return slots;
 }
 
 void LiveShard::load_stored_index(std::int64_t frames) {
-  const ObjectPointer old =
-      open_object(*layout_.store, layout_.metadata, layout_.region.number(position_), {}, call_);
+  const ObjectPointer old = layout_.open_stored(position_, call_);
   if (!old->object) return;
-  path_ = layout_.store->name(key_);
+  path_ = final_path_;
   visible_ = true;
-  const std::int64_t finished = first_slot(layout_.layers.slab_of(frames));
-  const std::int64_t begun = first_slot(layout_.layers.slab_of(frames - 1) + 1);
+  const std::int64_t first_unfinished = layout_.layers.slab_of(frames);
+  const std::int64_t last_begun = layout_.layers.slab_of(frames - 1);
   std::optional<ByteRange> unfinished;
-  for (std::int64_t slot = 0; slot < begun; ++slot) {
+  layout_.for_each_slot(position_, [&](std::int64_t slot, std::int64_t layer) {
     const auto range = old->find(slot);
-    if (!range) continue;
+    if (!range || layer > last_begun) return;
     index_.set(slot, *range);
-    if (slot < finished || raw_) {
+    if (layer < first_unfinished || raw_) {
       end_ = std::max(end_, range->end());
     } else {
       const std::uint64_t start = std::min(range->offset, unfinished.value_or(*range).offset);
       unfinished = {start, std::max(range->end(), unfinished.value_or(*range).end()) - start};
     }
-  }
+  });
   if (unfinished) reserved_.push_back({.range = *unfinished, .grace = {}});
   // A stream that was killed may have published entries beyond the safe frames. Clear them.
   os::File file = open_file();
-  write_entries(file, begun, layout_.grid().slots());
+  write_entries(file, 0, layout_.grid().slots());
   if (sync_) file.sync();
   file.close();
 }
@@ -90,8 +93,7 @@ os::File LiveShard::open_file() {
         fmt::format("{}/.{:016x}.partial", kStreamStaging, os::random_number()));
   }
   auto file = is_new ? os::File::create(path_) : os::File::open(path_, os::File::Use::update);
-  if (!file)
-    fail(ErrorKind::changed, "{}: was removed while the stream ran", layout_.store->name(key_));
+  if (!file) fail(ErrorKind::changed, "{}: was removed while the stream ran", final_path_);
   if (is_new) write_entries(*file, 0, layout_.grid().slots());
   return std::move(*file);
 }
@@ -121,7 +123,9 @@ void LiveShard::begin_partial_chunks() {
   if (raw_ || partial_range_) return;
   const Grid& grid = layout_.grid();
   const std::uint64_t chunk = layout_.metadata.codecs.max_encoded();
-  const std::uint64_t layer = chunk * grid.slot_strides[layout_.layers.axis()];
+  std::uint64_t layer = chunk;
+  for (int axis = layout_.layers.axis() + 1; axis < grid.rank(); ++axis)
+    layer *= grid.slots_along[axis];
   const std::uint64_t shard = index_.bytes().size() + chunk * grid.slots();
   const std::uint64_t limit = os::file_size_limit();
   const std::uint64_t usual_gap = std::max(kPartialChunkGap, 2 * layer);
@@ -157,6 +161,22 @@ void LiveShard::add(std::span<const Chunk> chunks, Bytes encoded) {
   call_.counters().bytes_written += encoded.size();
 }
 
+void LiveShard::add_in_pieces(const Chunk& chunk, NextPiece next) {
+  std::unique_lock lock(mutex_);
+  os::File file = open_file();
+  if (!index_.find(chunk.slot))
+    index_.set(chunk.slot, {std::exchange(end_, end_ + chunk.size), chunk.size});
+  const ByteRange range = index_.find(chunk.slot).value_or(ByteRange());
+  lock.unlock();
+  for (std::uint64_t at = range.offset; at < range.end();) {
+    const Bytes piece = next();
+    file.write(std::exchange(at, at + piece.size()), piece);
+  }
+  if (sync_) file.start_write_back(range);
+  file.close();
+  call_.counters().bytes_written += chunk.size;
+}
+
 void LiveShard::append_chunks(const os::File& file, std::span<const Chunk> chunks, Bytes encoded) {
   const std::uint64_t start =
       partial_range_ ? partial_range_->end() : first_free_offset(end_, encoded.size());
@@ -181,16 +201,22 @@ std::string LiveShard::path() {
 bool LiveShard::publish_entries(std::int64_t first, std::int64_t last) {
   const std::scoped_lock lock(mutex_);
   if (path_.empty()) return false;
-  const ScopedChange changing(key_);
+  const ScopedChange changing(address_.key);
   os::File file = open_file();
-  write_entries(file, first_slot(first), first_slot(last + 1));
+  const std::vector<std::int64_t> slots = slots_of_layers(first, last);
+  for (auto run = slots.begin(); run != slots.end();) {
+    const auto gap =
+        std::adjacent_find(run, slots.end(), [](auto a, auto b) { return b != a + 1; });
+    const auto end = gap == slots.end() ? gap : gap + 1;
+    write_entries(file, *run, *run + (end - run));
+    run = end;
+  }
   file.close();
   if (visible_) return false;
-  const std::string target = layout_.store->name(key_);
-  os::make_folders(os::parent(target));
-  if (os::rename(path_, target, true) != os::Renamed::done)
-    fail(ErrorKind::io, "{}: its folder is gone", target);
-  path_ = target;
+  os::make_folders(os::parent(final_path_));
+  if (os::rename(path_, final_path_, true) != os::Renamed::done)
+    fail(ErrorKind::io, "{}: its folder is gone", final_path_);
+  path_ = final_path_;
   visible_ = true;
   call_.counters().objects_written += 1;
   return true;

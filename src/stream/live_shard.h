@@ -46,7 +46,10 @@ class LiveShard final : public ChunkSink {
   void begin_partial_chunks();
   void add(std::span<const Chunk> chunks, Bytes encoded) override;
 
-  const std::string& key() const { return key_; }
+  // As ObjectSink::add_in_pieces().
+  void add_in_pieces(const Chunk& chunk, NextPiece next);
+
+  const std::string& root_key() const { return address_.root_key; }
   // The file's current path. Empty as long as all of its chunks are absent.
   std::string path();
   // Stores the index entries of the layers [first, last], whose chunks must have been added.
@@ -71,13 +74,13 @@ class LiveShard final : public ChunkSink {
   // The first offset, at or after `from`, at which `size` bytes overlap no reserved range.
   std::uint64_t first_free_offset(std::uint64_t from, std::uint64_t size);
   void append_chunks(const os::File& file, std::span<const Chunk> chunks, Bytes encoded);
-  // The shard's first slot that belongs to this layer or a later one, or the number of slots if
-  // none does.
-  std::int64_t first_slot(std::int64_t layer) const;
+  // The shard's slots that belong to the layers [first, last], in ascending order.
+  std::vector<std::int64_t> slots_of_layers(std::int64_t first, std::int64_t last) const;
 
   const FrameLayout& layout_;
   const Dims position_;
-  const std::string key_;
+  const ObjectAddress address_;
+  const std::string final_path_;
   const bool raw_;  // The chunks have no codecs.
   const bool sync_;
   Call& call_;

@@ -33,6 +33,11 @@ class LiveShardSink final : public ObjectSink {
     return shard;
   }
 
+  void add_in_pieces(const Dims& position, const ChunkSink::Chunk& chunk, NextPiece next,
+                     Workspace& /*workspace*/) override {
+    open_shard(position).add_in_pieces(chunk, next);
+  }
+
   std::int64_t publish(const LayerWrite& write) override {
     const std::int64_t last = write.has_chunks ? write.layer : write.layer - 1;
     const bool full = write.kind == LayerWrite::Kind::full;
@@ -48,10 +53,10 @@ class LiveShardSink final : public ObjectSink {
     sync(touched);
     std::vector<std::string> appeared;
     for (const auto& [number, shard] : touched) {
-      if (shard->publish_entries(next_layer_, last)) appeared.push_back(shard->key());
+      if (shard->publish_entries(next_layer_, last)) appeared.push_back(shard->root_key());
     }
     sync(touched);
-    if (options_.sync) layout_.store->sync_keys(appeared);
+    if (options_.sync) layout_.arrays.root().sync_keys(appeared);
     next_layer_ = full ? write.layer + 1 : write.layer;
     for (const auto& [number, shard] : touched) finish_publishing(number, *shard);
     seal_due_shards();

@@ -36,6 +36,10 @@ class ObjectSink {
   // Returns where the chunks of the object at this grid position go. Thread-safe.
   virtual ChunkSink& chunk_sink_for(const Dims& object, const LayerWrite& write,
                                     Workspace& workspace) = 0;
+  // Adds one uncompressed chunk to that sink, whose bytes need not all be in memory at once.
+  // Thread-safe.
+  virtual void add_in_pieces(const Dims& object, const ChunkSink::Chunk& chunk, NextPiece next,
+                             Workspace& workspace) = 0;
   // Reports that a worker has written this many chunks to that sink. Thread-safe.
   virtual void count_written_chunks(const Dims& /*object*/, std::int64_t /*chunks*/) {}
 
@@ -62,8 +66,6 @@ std::unique_ptr<ObjectSink> make_whole_object_sink(const FrameLayout& layout,
 std::unique_ptr<ObjectSink> make_live_shard_sink(const FrameLayout& layout,
                                                  const ObjectSinkOptions& options, Call& call);
 
-// The folder within the array that holds a stream's drafts and its record.
-inline constexpr const char* kStreamStaging = ".headrace-stream";
 // The size of the buffer through which a flushed shard is copied into its successor, where the
 // store cannot copy it itself. Each worker may hold one, so it trades memory for fewer reads.
 inline constexpr std::size_t kStreamCopyBuffer = 4 * kMiB;

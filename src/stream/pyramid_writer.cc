@@ -5,32 +5,6 @@
 namespace headrace::streaming {
 namespace {
 
-// Maps the frames of one level to those of the next. If the last leading axis is halved, frames are
-// paired along it, and the last one stays single if its length is odd.
-class FramePairing {
- public:
-  FramePairing(const FrameLayout& finer, const Halving& halving)
-      : factor_(halving.factors[finer.leading_axes - 1]),
-        depth_(finer.grid().shape[finer.leading_axes - 1]),
-        halved_depth_(ceil_div(depth_, factor_)) {}
-
-  // How many coarser frames are complete after this many finer ones.
-  std::int64_t coarser_frames(std::int64_t frames) const {
-    return frames / depth_ * halved_depth_ + frames % depth_ / factor_;
-  }
-  // The first finer frame that contributes to this coarser frame.
-  std::int64_t first_finer_frame(std::int64_t frame) const {
-    return frame / halved_depth_ * depth_ + frame % halved_depth_ * factor_;
-  }
-  // How many finer frames, after this many, are waiting for the rest of their pair.
-  std::int64_t unpaired(std::int64_t frames) const { return frames % depth_ % factor_; }
-
- private:
-  std::int64_t factor_;
-  std::int64_t depth_;
-  std::int64_t halved_depth_;
-};
-
 // The shape of a stack of this many frames.
 Dims stack_shape(const FrameLayout& layout, std::int64_t frames) {
   Dims shape(layout.frame_shape());
@@ -38,7 +12,30 @@ Dims stack_shape(const FrameLayout& layout, std::int64_t frames) {
   return shape;
 }
 
+std::int64_t buffered_frames(std::size_t level, const FrameLayout& layout,
+                             const std::vector<Halving>& halvings) {
+  return level < halvings.size() ? FramePairing(layout, halvings[level]).slots() : 1;
+}
+
+// Whether halve() can read this frame where it is.
+bool is_packed(const Values& frame, const Dims& shape, const DataType& type) {
+  const Dims dense = c_strides(shape, static_cast<std::int64_t>(type.size));
+  return !frame.swapped && std::equal(dense.begin() + 1, dense.end(), frame.strides.begin() + 1) &&
+         reinterpret_cast<std::uintptr_t>(frame.planes[0] + frame.offset) % type.size == 0;
+}
+
 }  // namespace
+
+double PyramidWriter::memory(std::span<const FrameLayout* const> layouts,
+                             const std::vector<Halving>& halvings) {
+  double sum = 0;
+  for (std::size_t level = 0; !halvings.empty() && level < layouts.size(); ++level) {
+    sum += static_cast<double>(buffered_frames(level, *layouts[level], halvings)) *
+               static_cast<double>(layouts[level]->frame_size) +
+           Buffer::footprint(1);
+  }
+  return sum;
+}
 
 void PyramidWriter::align(std::vector<LevelStartState>& starts,
                           const std::vector<Halving>& halvings) {
@@ -54,8 +51,11 @@ PyramidWriter::PyramidWriter(std::vector<std::unique_ptr<LevelWriter>> writers,
                              Call& open_call)
     : writers_(std::move(writers)), halvings_(std::move(halvings)) {
   if (halvings_.empty()) return;
-  for (const auto& writer : writers_)
-    frame_buffers_.emplace_back(2 * writer->layout().frame_size, reservation);
+  for (std::size_t level = 0; level < writers_.size(); ++level) {
+    const FrameLayout& layout = writers_[level]->layout();
+    frame_buffers_.emplace_back(buffered_frames(level, layout, halvings_) * layout.frame_size,
+                                reservation);
+  }
   Workspace workspace(reservation, open_call);
   for (std::size_t level = halvings_.size(); level-- > 0;)
     catch_up(level, writers_[level]->frames(), workspace);
@@ -66,70 +66,70 @@ void PyramidWriter::catch_up(std::size_t level, std::int64_t end, Workspace& wor
   const auto poll = [&] { workspace.call().check(); };
   DeadlineWaiter waiter = {poll};
   StoredFrameReader stored(layout, workspace);
-  const std::int64_t first =
-      FramePairing(layout, halvings_[level]).first_finer_frame(writers_[level + 1]->frames());
-  for (std::int64_t frame = first; frame < end; ++frame) {
+  const FramePairing pairing = pairing_of(level);
+  for (std::int64_t frame = pairing.first_finer_frame(writers_[level + 1]->frames()); frame < end;
+       ++frame) {
     wait_for_capacity(waiter);
     layout.for_each_box(frame, frame + 1,
                         [&](const Box& box) { stored.read(box, frame_buffer(level, frame)); });
-    halve_if_complete(level, frame);
+    halve_if_complete(level, frame, pairing);
   }
 }
 
-bool PyramidWriter::wait_for_capacity(DeadlineWaiter& waiter) {
-  return std::ranges::all_of(
-      writers_, [&](auto& writer) { return writer->pipeline().wait_for_capacity(waiter) > 0; });
+std::int64_t PyramidWriter::wait_for_capacity(DeadlineWaiter& waiter) {
+  std::int64_t capacity = halvings_.empty() ? INT64_MAX : 1;
+  for (auto writer = writers_.begin(); writer != writers_.end() && capacity > 0; ++writer)
+    capacity = std::min(capacity, (*writer)->pipeline().wait_for_capacity(waiter));
+  return capacity;
 }
 
-std::int64_t PyramidWriter::append(const Values& frames, std::int64_t count,
-                                   DeadlineWaiter& waiter) {
+void PyramidWriter::put(const Frames& frames, std::int64_t count) {
   LevelWriter& finest = *writers_.front();
-  if (halvings_.empty()) {
-    count = std::min(count, finest.pipeline().wait_for_capacity(waiter));
-    if (count > 0) finest.pipeline().put(frames, count);
-    return count;
-  }
-  if (!wait_for_capacity(waiter)) return 0;
-  const FrameLayout& layout = finest.layout();
   const std::int64_t frame = finest.frames();
-  const Dims shape = stack_shape(layout, 1);
-  std::byte* const buffer = frame_buffer(0, frame);
-  copy_values(packed_view(buffer, shape, layout.metadata.type), frames, shape,
-              layout.metadata.type);
-  finest.pipeline().put(packed_view<const std::byte>(buffer, shape, layout.metadata.type), 1);
-  halve_if_complete(0, frame);
-  return 1;
+  finest.pipeline().put(frames, count);
+  if (halvings_.empty()) return;
+  const DataType& type = finest.layout().metadata.type;
+  const Dims shape = stack_shape(finest.layout(), 1);
+  const FramePairing pairing = pairing_of(0);
+  if (!pairing.axis() && is_packed(frames.values, shape, type))
+    return halve_frames(0, frames.values, 1);
+  copy_values(packed_view(frame_buffer(0, frame), shape, type), frames.values, shape, type);
+  halve_if_complete(0, frame, pairing);
 }
 
 std::byte* PyramidWriter::frame_buffer(std::size_t level, std::int64_t frame) const {
+  const std::int64_t slot = level < halvings_.size() ? pairing_of(level).slot_of(frame) : 0;
+  return frame_buffers_[level].data() + slot * writers_[level]->layout().frame_size;
+}
+
+void PyramidWriter::halve_if_complete(std::size_t level, std::int64_t frame,
+                                      const FramePairing& pairing) {
+  const std::int64_t next = writers_[level + 1]->frames();
+  if (pairing.coarser_frames(frame + 1) <= next) return;
   const FrameLayout& layout = writers_[level]->layout();
-  const std::int64_t before =
-      level < halvings_.size() ? FramePairing(layout, halvings_[level]).unpaired(frame) : 0;
-  return frame_buffers_[level].data() + before * layout.frame_size;
+  const std::byte* const first = frame_buffer(level, pairing.first_finer_frame(next));
+  Values frames = packed_view(first, stack_shape(layout, 1), layout.metadata.type);
+  const std::ptrdiff_t distance = frame_buffer(level, frame) - first;
+  if (distance > 0) frames.strides[0] = distance;
+  halve_frames(level, frames, distance > 0 ? 2 : 1);
 }
 
-void PyramidWriter::halve_if_complete(std::size_t level, std::int64_t frame) {
-  if (level == halvings_.size()) return;
-  const FramePairing pairing(writers_[level]->layout(), halvings_[level]);
-  if (pairing.unpaired(frame + 1) == 0) halve_buffered(level, pairing.unpaired(frame) + 1);
-}
-
-void PyramidWriter::halve_buffered(std::size_t level, std::int64_t count) {
+void PyramidWriter::halve_frames(std::size_t level, const Values& frames, std::int64_t count) {
   const FrameLayout& finer = writers_[level]->layout();
   const DataType& type = finer.metadata.type;
   const Dims shape = stack_shape(finer, count);
   Halving halving = halvings_[level];
-  halving.factors = each_axis(
-      shape.rank(), [&](int a) { return halvings_[level].factors[finer.leading_axes - 1 + a]; });
+  halving.factors = each_axis(shape.rank(), [&](int axis) -> std::int64_t {
+    if (axis == 0) return pairing_of(level).axis() ? 2 : 1;
+    return halvings_[level].factors[finer.leading_axes - 1 + axis];
+  });
   const Dims halved = halving.halved(shape);
   LevelWriter& coarser = *writers_[level + 1];
   const std::int64_t frame = coarser.frames();
   std::byte* const buffer = frame_buffer(level + 1, frame);
-  halve(packed_view(buffer, halved, type),
-        packed_view<const std::byte>(frame_buffers_[level].data(), shape, type), shape, halving,
-        type);
-  coarser.pipeline().put(packed_view<const std::byte>(buffer, halved, type), 1);
-  halve_if_complete(level + 1, frame);
+  halve(packed_view(buffer, halved, type), frames, shape, halving, type);
+  coarser.pipeline().put({packed_view<const std::byte>(buffer, halved, type)}, 1);
+  if (level + 1 < halvings_.size()) halve_if_complete(level + 1, frame, pairing_of(level + 1));
 }
 
 void PyramidWriter::flush(DeadlineWaiter& waiter) {
@@ -143,15 +143,19 @@ void PyramidWriter::halve_unpaired_frames(DeadlineWaiter& waiter) {
     const std::size_t level = levels_ended_;
     const FrameLayout& layout = writers_[level]->layout();
     const std::int64_t frames = writers_[level]->frames();
-    if (FramePairing(layout, halvings_[level]).unpaired(frames) == 0) continue;
-    wait_for_capacity(waiter);
-    // On a fixed axis, the missing frame is part of the array, and has the fill value. On the
-    // growing axis it does not exist, so the single frame is halved alone.
+    const FramePairing pairing = pairing_of(level).ending_after(frames);
     const Dims shape = stack_shape(layout, 1);
     const Metadata& metadata = layout.metadata;
-    copy_values(packed_view(frame_buffer(level, frames), shape, metadata.type),
-                repeated(metadata.fill.value().data(), shape.rank()), shape, metadata.type);
-    halve_buffered(level, layout.leading_axes > 1 ? 2 : 1);
+    for (std::int64_t frame = pairing.first_finer_frame(writers_[level + 1]->frames());
+         frame < pairing.end_of_pair(frames); ++frame) {
+      wait_for_capacity(waiter);
+      // The missing frames are part of the array, and have the fill value.
+      if (frame >= frames) {
+        copy_values(packed_view(frame_buffer(level, frame), shape, metadata.type),
+                    repeated(metadata.fill.value().data(), shape.rank()), shape, metadata.type);
+      }
+      halve_if_complete(level, frame, pairing);
+    }
   }
 }
 

@@ -11,18 +11,19 @@ void StoredFrameReader::read(const Box& box, std::byte* out) {
   region.window.for_each_cell(box, region.grid.chunks, [&](const Box& part, const Dims& chunk) {
     call.check();
     const std::int64_t number = region.grid.object_of(chunk);
+    const auto object = [&] { return unravel(number, region.grid.objects_along); };
     if (std::exchange(open_object_number_, number) != number) {
       fetched_.object.reset();
-      fetched_.object = open_object(*region.store, metadata, number, {}, call);
+      fetched_.object = layout_.open_stored(object(), call);
     }
     const auto range = fetched_.object->find(region.grid.slot_of(chunk));
     if (!range) return receiver.absent(part);
     const ChunkInput input(fetched_, *range);
-    name_decode_errors([&] { return region.object_name(number); },
-                       [&] {
-                         decoder_.place(part, chunk, input.encoding(metadata.codecs), input,
-                                        receiver, workspace_);
-                       });
+    name_decode_errors(
+        [&] { return layout_.arrays.root().name(layout_.locate(object()).root_key); },
+        [&] {
+          decoder_.place(part, chunk, input.encoding(metadata.codecs), input, receiver, workspace_);
+        });
   });
 }
 

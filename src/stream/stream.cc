@@ -3,16 +3,19 @@
 // How the parts work together:
 // - FrameLayout says where each frame lies. Its unit is the *layer*: the set of chunks that one
 //   frame is spread over. A layer is full once all frames of those chunks have arrived.
-// - Opening finds or designs the arrays (StreamTarget), divides the memory (StreamPlan), and keeps
-//   other streams out (WriterLock).
+// - The Acquisition says how that order maps to what is stored. One FrameLayout covers a level of
+//   all positions' images, so a plate needs no more buffers, workers or files than one image.
+// - Opening (StreamResources) finds or designs the arrays (StreamTarget), divides the memory
+//   (StreamPlan), and keeps other streams out (WriterLock).
 // - append() gives frames to the PyramidWriter, which downsamples them for the coarser levels. Each
 //   level has a LevelWriter, which owns an EncodePipeline, an ObjectSink and a Checkpoint.
-// - The EncodePipeline copies frames into a ChunkLayerBuffer, and encodes the chunks of each full
+// - The EncodePipeline puts frames into a ChunkLayerBuffer, and encodes the chunks of each full
 //   layer into the ObjectSink. The sink grows local shards in place (LiveShard), or else commits
 //   whole objects.
 // - To *publish* a layer is to make its chunks readable and, with sync on, durable. The Checkpoint
-//   then extends the array's shape, and from then on those frames are *safe*. Shards that
-//   cannot grow in place become readable only when they are complete, or at a flush.
+//   then stores the FrameMetadataLog and extends the array's shape, and from then on those frames
+//   are *safe*. Shards that cannot grow in place become readable only when they are complete, or at
+//   a flush.
 //
 // Scheduling policy: each level has its own WorkerGroup. A worker's step encodes the next few
 // chunks of the oldest layer that has any left. One task at a time publishes the encoded layers in
@@ -20,148 +23,17 @@
 // buffers or the queue of layers are full.
 #include "headrace/stream.h"
 
-#include <list>
 #include <memory>
 #include <optional>
 #include <thread>
 
-#include "base/os/os.h"
+#include "base/strings.h"
 #include "engine/selected_region.h"
-#include "format/open_node.h"
 #include "headrace/text.h"
-#include "node/consolidation.h"
 #include "runtime/timing.h"
 #include "store/open_store.h"
-#include "stream/pyramid_writer.h"
-#include "stream/stream_target.h"
-#include "stream/writer_lock.h"
-
-namespace headrace::streaming {
-
-// Everything that a stream holds while it is open: its locks, its memory and its writers.
-class StreamResources {
- public:
-  // Opens or creates the arrays. Whatever it refuses, it refuses before it changes them. `counters`
-  // is for the finest level, and must outlive this object.
-  StreamResources(const Location& location, const StreamSpec& spec, const RunOptions& run,
-                  FrameCounters& counters);
-
-  const FrameLayout& layout() const { return *layout_; }
-  PyramidWriter& pyramid_writer() { return *pyramid_writer_; }
-  Call& call() { return call_; }
-  void close(DeadlineWaiter& waiter);
-  // stats() and memory() are thread-safe.
-  Stats stats();
-  std::uint64_t memory();
-
- private:
-  // Updates the consolidated metadata of the groups that contain the stream's arrays.
-  void refresh_parent_groups(Call& call) const;
-
-  const Location location_;
-  Call call_;  // For the background work. It lasts as long as the stream.
-  CallLimits limits_;
-  std::list<WriterLock> writer_locks_;
-  std::optional<MemoryReservation> reservation_;
-  std::list<FrameCounters> coarser_counters_;
-  const FrameLayout* layout_ = nullptr;
-  std::unique_ptr<PyramidWriter> pyramid_writer_;
-};
-
-namespace {
-
-// The callbacks are valid only during the call that opens the stream, so the background work does
-// not get them.
-RunOptions for_background(RunOptions run) {
-  run.progress = nullptr;
-  run.log = nullptr;
-  run.interrupted = nullptr;
-  return run;
-}
-
-// The trace covers the stream's whole life, so only the background call writes it.
-RunOptions for_opening(RunOptions run) {
-  run.trace.reset();
-  return run;
-}
-
-}  // namespace
-
-StreamResources::StreamResources(const Location& location, const StreamSpec& spec,
-                                 const RunOptions& run, FrameCounters& counters)
-    : location_(with_absolute_url(location)),
-      call_(for_background(run)),
-      limits_(call_, "stream", open_store(location)->folder().value_or("")) {
-  Call open_call(for_opening(run));
-  if (spec.append && spec.overwrite)
-    fail(ErrorKind::invalid_argument, "a stream cannot both append and overwrite");
-  refuse_inside_file(location, open_call);
-  const std::shared_ptr<Store> root = open_store(location);
-  const auto found = root->folder() ? os::status(*root->folder()) : std::nullopt;
-  // Lock before inspecting the target, so that no other stream changes it meanwhile. A folder that
-  // does not exist is locked later: locking would create it, even if the stream is then refused.
-  if (!root->folder() || (found && found->type == os::FileType::folder))
-    writer_locks_.emplace_back(*root, open_call);
-
-  std::optional<StreamTarget> target =
-      spec.append ? open_existing_target(location, spec, open_call) : std::nullopt;
-  const bool resumes = target.has_value();
-  if (!resumes) target = design_new_target(location, spec, limits_.memory(), open_call);
-  PyramidWriter::align(target->starts, target->halvings);
-  std::vector<const FrameLayout*> layouts;
-  for (const LevelStartState& start : target->starts) layouts.push_back(start.layout.get());
-  layout_ = layouts.front();
-  const StreamPlan plan = plan_stream(layouts, resumes, limits_, open_call);
-  reservation_.emplace(call_.budget(), plan.limit, plan.memory, open_call);
-  reservation_->make_pinned();
-  reservation_->charge(plan.overhead);
-
-  const std::unique_ptr<ClaimedDestination> starting =
-      resumes ? nullptr
-              : create_target(location, *root, *target, spec.overwrite, limits_.sync(), open_call);
-  if (writer_locks_.empty()) writer_locks_.emplace_back(*root, open_call);
-  for (const FrameLayout* layout : layouts) {
-    if (layout->store->identity() != root->identity())
-      writer_locks_.emplace_back(*layout->store, open_call);
-  }
-  std::vector<std::unique_ptr<LevelWriter>> writers;
-  for (std::size_t level = 0; level < layouts.size(); ++level) {
-    FrameCounters& level_counters = level == 0 ? counters : coarser_counters_.emplace_back();
-    writers.push_back(std::make_unique<LevelWriter>(
-        std::move(target->starts[level]), plan.levels[level], limits_.sync(), level_counters,
-        *reservation_, call_, open_call));
-  }
-  pyramid_writer_ = std::make_unique<PyramidWriter>(std::move(writers), std::move(target->halvings),
-                                                    *reservation_, open_call);
-  if (resumes) {
-    refresh_parent_groups(open_call);
-  } else {
-    starting->complete(nullptr);
-  }
-}
-
-void StreamResources::close(DeadlineWaiter& waiter) {
-  pyramid_writer_->close(waiter);
-  refresh_parent_groups(call_);
-}
-
-void StreamResources::refresh_parent_groups(Call& call) const {
-  refresh_consolidated(location_, layout_->metadata.format, limits_.sync(), call,
-                       coarser_counters_.empty() ? Refresh::array : Refresh::with_members);
-}
-
-Stats StreamResources::stats() {
-  Stats stats = call_.stats();
-  stats.peak_memory =
-      call_.options().whole_process ? os::peak_resident_memory() : reservation_.value().peak();
-  return stats;
-}
-
-std::uint64_t StreamResources::memory() {
-  return call_.options().whole_process ? os::resident_memory() : reservation_.value().held();
-}
-
-}  // namespace headrace::streaming
+#include "stream/existing_target.h"
+#include "stream/stream_resources.h"
 
 namespace headrace {
 namespace {
@@ -169,6 +41,8 @@ namespace {
 using streaming::DeadlineWaiter;
 using streaming::FrameCounters;
 using streaming::FrameLayout;
+using streaming::FrameMetadataLog;
+using streaming::Frames;
 using streaming::process_identity;
 using streaming::StreamResources;
 
@@ -188,48 +62,40 @@ class Stream::State {
  public:
   State(const Location& location, const StreamSpec& spec, const RunOptions& run)
       : resources_(std::make_unique<StreamResources>(location, spec, run, counters)),
-        name_(resources_->layout().store->name()),
+        name_(resources_->layout().arrays.root().name()),
+        given_axes_(resources_->layout().order.given_axes),
+        fill_(resources_->layout().metadata.fill),
         frame_size_(resources_->layout().frame_size),
         frames_at_start_(counters.taken) {
     const FrameLayout& layout = resources_->layout();
-    frame_shape = layout.frame_shape();
-    inner_shape.assign(layout.grid().shape.begin() + 1,
-                       layout.grid().shape.begin() + layout.leading_axes);
+    frame_shape = layout.given_frame_shape();
+    inner_shape = layout.inner_shape();
     type = layout.metadata.type;
   }
 
   bool is_inherited() const { return process_ != process_identity(); }
   bool close_was_called() const { return closing_; }
 
-  std::int64_t append(const View& frames, std::optional<Seconds> timeout, const RunOptions& run) {
-    Values values = as_stack(frames);
-    const std::int64_t count = frames.shape.size() > frame_shape.size() ? frames.shape[0] : 1;
-    CallbackPoller poller = {*this, run};
-    DeadlineWaiter& waiter = poller.waiter;
-    // Longer waits than this would overflow the clock.
-    if (timeout && *timeout < std::chrono::years(100))
-      waiter.deadline = Clock::now() + std::chrono::ceil<Clock::duration>(*timeout);
-    std::int64_t taken = 0;
-    run_exclusively(waiter, [&] {
-      require_open();
-      if (count > resources_->layout().max_frames() - counters.taken)
-        fail(ErrorKind::invalid_argument, "{}: cannot hold {} more frames", name_, count);
-      const auto max_frames_per_copy =
-          static_cast<std::int64_t>(ceil_div(kMaxCopyBetweenPolls, frame_size_));
-      const StallRecorder stall_recorder = {*this, waiter};
-      run_or_fail_stream(poller, [&] {
-        while (taken < count) {
-          if (taken > 0) poller();
-          const auto appended = resources_->pyramid_writer().append(
-              values, std::min(count - taken, max_frames_per_copy), waiter);
-          if (appended == 0) break;
-          taken += appended;
-          values.offset += appended * values.strides[0];
-        }
-      });
-    });
-    report_progress(run, /*last=*/false);
-    return taken;
+  std::int64_t append(const View& view, const AppendOptions& options, const RunOptions& run) {
+    if (options.timeout && !(options.timeout->count() >= 0))
+      fail(ErrorKind::invalid_argument, "a time-out must be zero or more");
+    const Frames frames = {as_stack(view), options.owner};
+    const std::int64_t count = view.shape.size() > frame_shape.size() ? view.shape[0] : 1;
+    const std::vector<std::string> metadata = normalized(options.metadata, count);
+    const auto log = [&](FrameMetadataLog& to, std::int64_t done, std::int64_t /*count*/) {
+      if (!metadata.empty() && !metadata[done].empty()) to.add(counters.taken, metadata[done]);
+    };
+    // One at a time, so that the log's backlog is checked after each entry.
+    return take(frames, count, metadata.empty() ? count : 1, log, options.timeout, run);
+  }
+
+  void skip(std::int64_t count, const RunOptions& run) {
+    if (count < 0) fail(ErrorKind::invalid_argument, "{}: cannot skip {} frames", name_, count);
+    const Frames frames = {repeated(fill_.value().data(), given_axes_.rank() + 1)};
+    const auto log = [&](FrameMetadataLog& to, std::int64_t /*done*/, std::int64_t skipped) {
+      to.add_skipped(counters.taken, skipped);
+    };
+    take(frames, count, count, log, std::nullopt, run);
   }
 
   void flush(const RunOptions& run) {
@@ -247,7 +113,11 @@ class Stream::State {
     run_exclusively(waiter, [&] {
       if (!resources_) return;
       closing_ = true;
-      const std::int64_t step = resources_->layout().frames_per_step;
+      const FrameLayout& layout = resources_->layout();
+      const std::int64_t step =
+          layout.order.growing_axis ? layout.frames_per_step : layout.max_frames();
+      const char* const unit = layout.order.growing_axis ? "last step" : "acquisition";
+      const auto last_step = resources_->after_release();
       try {
         if (failure_) throw Error(*failure_);
         run_or_fail_stream(poller, [&] { resources_->close(waiter); });
@@ -259,9 +129,10 @@ class Stream::State {
       release_resources();
       if (const std::int64_t begun = counters.taken % step; begun != 0 && run.log) {
         run.log(LogLevel::warning,
-                fmt::format("{}: the last step has only {} of its {} frames, and fill for the rest",
-                            name_, begun, step));
+                fmt::format("{}: the {} has only {} of its {} frames, and fill for the rest", name_,
+                            unit, begun, step));
       }
+      last_step(run);
     });
   }
 
@@ -320,7 +191,59 @@ class Stream::State {
     }
   };
 
-  // Checks the shape and the type, and returns values whose first axis counts the frames.
+  // Runs for the next `count` frames just before they are taken, after `done` of the same call.
+  using LogFrames = FunctionRef<void(FrameMetadataLog&, std::int64_t done, std::int64_t count)>;
+
+  // Takes `count` frames, at most `max_at_once` at a time. Returns how many it took in time.
+  std::int64_t take(Frames frames, std::int64_t count, std::int64_t max_at_once, LogFrames log,
+                    std::optional<Seconds> timeout, const RunOptions& run) {
+    CallbackPoller poller = {*this, run};
+    DeadlineWaiter& waiter = poller.waiter;
+    // Longer waits than this would overflow the clock.
+    if (timeout && *timeout < std::chrono::years(100))
+      waiter.deadline = Clock::now() + std::chrono::ceil<Clock::duration>(*timeout);
+    max_at_once = std::min<std::int64_t>(max_at_once, ceil_div(kMaxCopyBetweenPolls, frame_size_));
+    std::int64_t taken = 0;
+    run_exclusively(waiter, [&] {
+      require_open();
+      if (const std::int64_t most = resources_->layout().max_frames();
+          count > most - counters.taken) {
+        fail(ErrorKind::invalid_argument, "{}: has {} of its {} frames, so it cannot take {} more",
+             name_, counters.taken.load(), most, count);
+      }
+      const StallRecorder stall_recorder = {*this, waiter};
+      streaming::PyramidWriter& writer = resources_->pyramid_writer();
+      run_or_fail_stream(poller, [&] {
+        while (taken < count) {
+          if (taken > 0) poller();
+          const auto next =
+              std::min({count - taken, max_at_once, writer.wait_for_capacity(waiter)});
+          if (next == 0) break;
+          resources_->limit_metadata_backlog();
+          log(resources_->frame_metadata(), taken, next);
+          writer.put(frames, next);
+          taken += next;
+          frames.values.offset += next * frames.values.strides[0];
+        }
+      });
+    });
+    report_progress(run, /*last=*/false);
+    return taken;
+  }
+
+  std::vector<std::string> normalized(std::vector<std::string> metadata, std::int64_t count) const {
+    if (!metadata.empty() && std::ssize(metadata) != count) {
+      fail(ErrorKind::invalid_argument, "{}: has metadata for {}, but the stack has {}", name_,
+           counted(metadata.size(), "frame"), count);
+    }
+    for (std::string& text : metadata) {
+      if (!text.empty()) text = streaming::normalize_frame_metadata(text);
+    }
+    return metadata;
+  }
+
+  // Checks the shape and the type. Returns values whose first axis counts the frames, and whose
+  // others are in the stored order.
   Values as_stack(const View& view) const {
     const bool stacked = view.shape.size() == frame_shape.size() + 1;
     if (view.type != type || !std::equal(view.shape.begin() + (stacked ? 1 : 0), view.shape.end(),
@@ -328,11 +251,14 @@ class Stream::State {
       fail(ErrorKind::invalid_argument, "{}: takes frames of {} {}, not {} {}", name_,
            format_shape(frame_shape), type.name(), format_shape(view.shape), view.type.name());
     }
-    Values values = {.planes = {static_cast<const std::byte*>(view.data)},
-                     .swapped = view.swapped,
-                     .strides = strides_of(view)};
-    if (!stacked) values.strides.insert(0, 0);
-    return values;
+    Dims strides = strides_of(view);
+    if (!stacked) strides.insert(0, 0);
+    const auto stride_of = [&](int axis) {
+      return strides[axis == 0 ? 0 : 1 + static_cast<int>(given_axes_[axis - 1])];
+    };
+    return {.planes = {static_cast<const std::byte*>(view.data)},
+            .swapped = view.swapped,
+            .strides = each_axis(strides.rank(), stride_of)};
   }
 
   void require_same_process() const {
@@ -443,6 +369,8 @@ class Stream::State {
   std::mutex mutex_;
   std::unique_ptr<StreamResources> resources_;
   const std::string name_;
+  const Dims given_axes_;
+  const Fill fill_;
   const std::size_t frame_size_;
   const std::int64_t frames_at_start_;
   const void* const process_ = process_identity();
@@ -481,16 +409,18 @@ Stream::~Stream() {
   }
 }
 
-void Stream::append(const View& frames, const RunOptions& run) {
-  state_->append(frames, std::nullopt, run);
-}
+void Stream::append(const View& frames, const RunOptions& run) { state_->append(frames, {}, run); }
 
 std::int64_t Stream::try_append(const View& frames, Seconds patience, const RunOptions& run) {
-  if (!(patience.count() >= 0))
-    fail(ErrorKind::invalid_argument, "a time-out must be zero or more");
-  return state_->append(frames, patience, run);
+  return state_->append(frames, {.timeout = patience}, run);
 }
 
+std::int64_t Stream::append_with(const View& frames, const AppendOptions& options,
+                                 const RunOptions& run) {
+  return state_->append(frames, options, run);
+}
+
+void Stream::skip(std::int64_t count, const RunOptions& run) { state_->skip(count, run); }
 void Stream::flush(const RunOptions& run) { state_->flush(run); }
 void Stream::close(const RunOptions& run) { state_->close(run); }
 const Shape& Stream::frame_shape() const { return state_->frame_shape; }
@@ -500,6 +430,14 @@ std::int64_t Stream::frames() const { return state_->counters.taken; }
 std::int64_t Stream::safe_frames() const { return state_->counters.safe; }
 bool Stream::closed() const { return state_->closed(); }
 StreamStats Stream::stats() const { return state_->stats(); }
+
+std::vector<std::optional<std::string>> frame_metadata(const Location& location,
+                                                       const RunOptions& run) {
+  Call call(run);
+  // The files are never behind the frames, so they are read second.
+  const std::int64_t frames = streaming::count_stored_frames(location, call);
+  return streaming::read_frame_metadata(*open_store(location), frames, call);
+}
 
 std::string to_json(const StreamStats& stats) {
   std::string text = to_json(static_cast<const Stats&>(stats));

@@ -6,9 +6,9 @@
 #include "base/os/os.h"
 #include "format/shard_index.h"
 #include "headrace/text.h"
-#include "plan/memory_allocator.h"
 #include "runtime/memory_costs.h"
 #include "stream/chunk_layer_buffer.h"
+#include "stream/frame_metadata.h"
 #include "stream/front_shard_index.h"
 #include "stream/object_sink.h"
 
@@ -20,7 +20,9 @@ constexpr double kStreamBookkeepingMemory = 2 * kMiB;
 // Estimates of the bookkeeping for one object that is being written, and for one layer buffer.
 constexpr double kOpenObjectMemory = 2 * kKiB;
 constexpr double kLayerBufferBookkeepingMemory = 8 * kKiB;
-// Each array has these threads beside its workers: one that publishes, and two that commit.
+// An estimate for the store and the key prefix of one position's array.
+constexpr double kPositionArrayMemory = 1 * kKiB;
+// Each level has these threads beside its workers: one that publishes, and two that commit.
 constexpr double kBackgroundThreads = 3;
 // Without a limit of its own, a stream takes this much beyond its minimum, or three layers if those
 // are larger: one being filled, one being encoded, and one to absorb a slow write.
@@ -61,12 +63,13 @@ bool gains_by_direct_writes(const FrameLayout& layout, bool sync) {
 struct LevelMemoryCosts {
   MemoryCost total_for(const LevelPlan& plan) const {
     return fixed + plan.workers * worker + plan.layer_buffers * layer_buffer +
-           plan.max_pending_commits * pending_commit;
+           plan.gather_buffers * gather_buffer + plan.max_pending_commits * pending_commit;
   }
 
   MemoryCost fixed;
   MemoryCost worker;
   MemoryCost layer_buffer;
+  MemoryCost gather_buffer;
   MemoryCost pending_commit;
 };
 
@@ -96,7 +99,9 @@ LevelMemoryCosts costs_of(const FrameLayout& layout, const LevelPlan& plan) {
       TileBuffer::chunk_stride(codecs.size(), ChunkLayerBuffer::chunk_layout(layout, plan.direct)));
 
   LevelMemoryCosts costs;
-  costs.fixed.overhead = kBackgroundThreads * kThreadMemory;
+  costs.fixed.overhead =
+      (kBackgroundThreads + static_cast<double>(layout.arrays.threads())) * kThreadMemory +
+      static_cast<double>(layout.arrays.size()) * kPositionArrayMemory;
   costs.worker.overhead = kThreadMemory;
   costs.worker.buffers = footprint_of(static_cast<double>(codecs.max_encoded() + kWriteBatch)) +
                          static_cast<double>(codecs.traits().encode_memory);
@@ -109,7 +114,9 @@ LevelMemoryCosts costs_of(const FrameLayout& layout, const LevelPlan& plan) {
   } else {
     costs.layer_buffer = {.buffers = footprint_of(chunks * chunk),
                           .overhead = kLayerBufferBookkeepingMemory + chunks};
+    costs.gather_buffer.buffers = footprint_of(chunk);
   }
+  costs.layer_buffer.overhead += static_cast<double>(BorrowedFrames::memory(layout));
   // One round of commits finishes while the next fills, so each commit counts twice.
   const double commit = layout.store->remote() ? commit_memory(true) : 0;
   costs.pending_commit.overhead = 2 * (kOpenObjectMemory + commit);
@@ -134,18 +141,18 @@ void require_enough_file_descriptors(const FrameLayout& layout) {
 // the remaining memory on more buffers, workers and commits.
 class StreamPlanner {
  public:
-  StreamPlanner(std::span<const FrameLayout* const> layouts, bool reads_back, CallLimits& limits)
+  StreamPlanner(std::span<const FrameLayout* const> layouts, double pyramid_memory, bool reads_back,
+                CallLimits& limits)
       : layouts_(layouts), limits_(limits), options_(limits.call().options()) {
     const FrameLayout& finest = *layouts.front();
     const bool remote = finest.store->remote();
-    fixed_.overhead =
-        Buffer::kPoolSlack + kStreamBookkeepingMemory + (remote ? kTransportMemory : 0);
+    fixed_.overhead = Buffer::kPoolSlack + kStreamBookkeepingMemory + FrameMetadataLog::kMemory +
+                      (remote ? kTransportMemory : 0);
+    fixed_.buffers = pyramid_memory;
     for (const FrameLayout* layout : layouts) {
       require_enough_file_descriptors(*layout);
       levels_.push_back({.max_pending_commits = remote ? kMinStreamUploads : kLocalPendingCommits,
                          .direct = gains_by_direct_writes(*layout, limits.sync())});
-      if (layouts.size() > 1)
-        fixed_.buffers += footprint_of(2.0 * static_cast<double>(layout->frame_size));
     }
     if (reads_back) {
       fixed_.buffers += footprint_of(static_cast<double>(finest.metadata.codecs.size())) +
@@ -158,7 +165,8 @@ class StreamPlanner {
   }
 
   StreamPlan plan(const Call& open_call) {
-    const double used_by_others = baseline_ + static_cast<double>(limits_.call().budget().pinned());
+    const double used_by_others =
+        baseline_ + static_cast<double>(limits_.call().budget().pinned_minimum());
     spill_until_fits(static_cast<double>(limits_.memory()) - used_by_others);
     // Under a limit that was set, the budget waits for what other streams hold, or refuses.
     const double needed =
@@ -176,10 +184,22 @@ class StreamPlanner {
                                            : std::min((limit - used_by_others) / 2, default_memory),
                            minimum());
     allocate(memory);
+    MemoryCost spare;
+    for (std::size_t i = 0; i < levels_.size(); ++i) {
+      LevelPlan& level = levels_[i];
+      const LevelMemoryCosts costs = costs_of(*layouts_[i], level);
+      level.layer_buffer_cost = costs.layer_buffer;
+      level.worker_cost = costs.worker;
+      level.gather_buffer_cost = costs.gather_buffer;
+      spare += (level.layer_buffers - 1) * costs.layer_buffer + (level.workers - 1) * costs.worker +
+               level.gather_buffers * costs.gather_buffer;
+    }
+    const MemoryCost& all = memory.allocated();
     return {.levels = levels_,
             .limit = static_cast<std::uint64_t>(limit - baseline_),
-            .memory = static_cast<std::uint64_t>(memory.allocated().total()),
-            .overhead = static_cast<std::uint64_t>(memory.allocated().overhead)};
+            .memory = static_cast<std::uint64_t>(all.total() - spare.total()),
+            .overhead = static_cast<std::uint64_t>(all.overhead - spare.overhead),
+            .spare = static_cast<std::uint64_t>(spare.total())};
   }
 
  private:
@@ -251,6 +271,8 @@ class StreamPlanner {
     raise_count(&LevelPlan::layer_buffers, &LevelMemoryCosts::layer_buffer, memory,
                 [](std::size_t /*i*/) { return 2; });
     raise_count(&LevelPlan::workers, &LevelMemoryCosts::worker, memory, workers);
+    raise_count(&LevelPlan::gather_buffers, &LevelMemoryCosts::gather_buffer, memory,
+                [&](std::size_t i) { return i == 0 ? levels_[i].workers : 0; });
     raise_count(&LevelPlan::max_pending_commits, &LevelMemoryCosts::pending_commit, memory,
                 [](std::size_t /*i*/) { return kMaxStreamUploads; });
     raise_count(&LevelPlan::layer_buffers, &LevelMemoryCosts::layer_buffer, memory,
@@ -270,9 +292,9 @@ class StreamPlanner {
 
 }  // namespace
 
-StreamPlan plan_stream(std::span<const FrameLayout* const> layouts, bool reads_back,
-                       CallLimits& limits, const Call& open_call) {
-  return StreamPlanner(layouts, reads_back, limits).plan(open_call);
+StreamPlan plan_stream(std::span<const FrameLayout* const> layouts, double pyramid_memory,
+                       bool reads_back, CallLimits& limits, const Call& open_call) {
+  return StreamPlanner(layouts, pyramid_memory, reads_back, limits).plan(open_call);
 }
 
 }  // namespace headrace::streaming

@@ -17,6 +17,7 @@ class WholeObjectSink final : public ObjectSink {
   WholeObjectSink(const FrameLayout& layout, const ObjectSinkOptions& options, Call& call)
       : layout_(layout),
         options_(options),
+        staging_(layout.staging()),
         call_(call),
         safe_frames_(options.frames),
         flushed_frames_(options.frames),
@@ -24,25 +25,12 @@ class WholeObjectSink final : public ObjectSink {
 
   ChunkSink& chunk_sink_for(const Dims& position, const LayerWrite& /*write*/,
                             Workspace& workspace) override {
-    const std::int64_t number = layout_.region.number(position);
-    std::unique_lock lock(mutex_);
-    std::unique_ptr<IncompleteObject>& entry = open_[number];
-    if (!entry) entry = std::make_unique<IncompleteObject>(*this, position);
-    IncompleteObject& object = *entry;
-    lock.unlock();
+    return writer_for(position, workspace);
+  }
 
-    const std::scoped_lock object_lock(object.mutex);
-    if (object.failure) std::rethrow_exception(object.failure);
-    if (object.kept_slots.empty()) return object.writer;
-    try {
-      const ObjectPointer old = open_object(*layout_.store, layout_.metadata, number, {}, call_);
-      object.writer.start_from(*old, std::exchange(object.kept_slots, {}),
-                               workspace.buffer(Workspace::Use::merge, kStreamCopyBuffer));
-    } catch (...) {
-      object.failure = std::current_exception();
-      throw;
-    }
-    return object.writer;
+  void add_in_pieces(const Dims& position, const ChunkSink::Chunk& chunk, NextPiece next,
+                     Workspace& workspace) override {
+    writer_for(position, workspace).add_in_pieces(chunk, next);
   }
 
   void count_written_chunks(const Dims& position, std::int64_t chunks) override {
@@ -85,9 +73,9 @@ class WholeObjectSink final : public ObjectSink {
   struct IncompleteObject {
     // Needs the sink's mutex.
     IncompleteObject(const WholeObjectSink& sink, const Dims& position)
-        : writer(*sink.layout_.store, sink.layout_.metadata,
-                 sink.layout_.metadata.keys.key(position),
-                 {.staging = kStreamStaging,
+        : address(sink.layout_.locate(position)),
+          writer(sink.layout_.arrays.root(), sink.layout_.metadata, address.root_key,
+                 {.staging = sink.staging_,
                   .durable = sink.options_.sync,
                   .uncontended = true,
                   .direct = sink.options_.direct},
@@ -102,6 +90,7 @@ class WholeObjectSink final : public ObjectSink {
       });
     }
 
+    const ObjectAddress address;
     ShardWriter writer;
     std::int64_t chunks_left = 0;  // Guarded by the sink's mutex.
     std::mutex mutex;              // Guards kept_slots and failure.
@@ -121,13 +110,38 @@ class WholeObjectSink final : public ObjectSink {
   };
 
   std::shared_ptr<CommitRound> new_round() const {
-    return std::make_shared<CommitRound>(*layout_.store, options_, call_);
+    return std::make_shared<CommitRound>(layout_.arrays.root(), options_, call_);
+  }
+
+  ShardWriter& writer_for(const Dims& position, Workspace& workspace) {
+    const std::int64_t number = layout_.region.number(position);
+    std::unique_lock lock(mutex_);
+    std::unique_ptr<IncompleteObject>& entry = open_[number];
+    if (!entry) entry = std::make_unique<IncompleteObject>(*this, position);
+    IncompleteObject& object = *entry;
+    lock.unlock();
+
+    const std::scoped_lock object_lock(object.mutex);
+    if (object.failure) std::rethrow_exception(object.failure);
+    if (object.kept_slots.empty()) return object.writer;
+    try {
+      const ObjectPointer old = layout_.open_stored(position, call_);
+      object.writer.start_from(*old, std::exchange(object.kept_slots, {}),
+                               workspace.buffer(Workspace::Use::merge, kStreamCopyBuffer));
+    } catch (...) {
+      object.failure = std::current_exception();
+      throw;
+    }
+    return object.writer;
   }
 
   // Finishes the object's draft, and adds it to the current round.
   void commit(IncompleteObject& object) {
-    FinishedObject finished = {
-        .key = object.writer.key(), .draft = object.writer.finish(), .erase = !options_.is_new};
+    const ObjectAddress& address = object.address;
+    FinishedObject finished = {.key = address.root_key,
+                               .prefix_size = address.root_key.size() - address.key.size(),
+                               .draft = object.writer.finish(),
+                               .erase = !options_.is_new};
     finished.size = finished.draft ? object.writer.size() : 0;
     std::unique_lock lock(mutex_);
     CommitRound& round = *round_;
@@ -147,6 +161,7 @@ class WholeObjectSink final : public ObjectSink {
 
   const FrameLayout& layout_;
   const ObjectSinkOptions options_;
+  const std::string staging_;
   Call& call_;
   std::int64_t safe_frames_;  // Used only by the thread that publishes.
 

@@ -28,24 +28,37 @@ void expect_first_frames(const Array& array, const DenseArray& all) {
   EXPECT_TRUE(std::equal(found.bytes.begin(), found.bytes.end(), all.bytes.begin()));
 }
 
+std::string metadata_of(std::int64_t frame) { return fmt::format(R"({{"n":{}}})", frame); }
+
+void expect_metadata(Store& store, std::int64_t frames) {
+  Call call;
+  const auto entries = read_frame_metadata(store, frames, call);
+  for (std::int64_t frame = 0; frame < frames; ++frame)
+    EXPECT_EQ(entries[frame], metadata_of(frame));
+}
+
 // Streams the rest of `all` into a store of any kind, with a flush after every five frames.
 void record_into(const std::shared_ptr<Store>& store, const DenseArray& all,
                  FrameCounters& counters) {
   Call call;
   Budget budget;
-  MemoryReservation reservation(budget, kGiB, kGiB, call);
-  LevelWriter writer(
-      LevelStartState::for_existing_array(store, read_metadata(*store, call).value(), 2, call),
-      {.layer_buffers = 3, .workers = 2, .max_pending_commits = 2}, true, counters, reservation,
-      call, call);
+  MemoryReservation reservation(budget, 2 * kGiB, kGiB, call, "a stream");
+  SpareMemory spare(reservation, kGiB);
+  FrameMetadataLog log(*store, kStreamStaging, true);
+  LevelWriter writer(LevelStartState::for_existing_arrays(
+                         LevelArrays(store, {""}, 1), read_metadata(*store, call).value(),
+                         AxisOrder({.frame_axes = 2}, DimensionNames(3)), call),
+                     {.layer_buffers = 3, .workers = 2, .max_pending_commits = 2}, true, counters,
+                     &log, spare, call, call);
   const auto poll = [] {};
   DeadlineWaiter waiter = {poll};
   EncodePipeline& pipeline = writer.pipeline();
   while (writer.frames() < all.shape[0]) {
     ASSERT_GT(pipeline.wait_for_capacity(waiter), 0);
     const View frame = frames_of(all, writer.frames(), 1);
-    pipeline.put(packed_view(static_cast<const std::byte*>(frame.data), Dims(frame.shape), kUint16),
-                 1);
+    log.add(writer.frames(), metadata_of(writer.frames()));
+    pipeline.put(
+        {packed_view(static_cast<const std::byte*>(frame.data), Dims(frame.shape), kUint16)}, 1);
     if (writer.frames() % 5 != 0) continue;
     pipeline.start_flush(LayerWrite::Kind::flush, false, waiter);
     pipeline.wait_until_published(waiter);
@@ -56,7 +69,7 @@ void record_into(const std::shared_ptr<Store>& store, const DenseArray& all,
   writer.finish();
 }
 
-TEST(Stream, LosesNoSafeFrameWhicheverOperationFails) {
+TEST(Stream, LosesNoSafeFrameOrItsMetadataWhicheverOperationFails) {
   const DenseArray all = noise({13, 6, 10});
   Rng rng(7);
   for (const bool remote : {false, true}) {
@@ -80,9 +93,11 @@ TEST(Stream, LosesNoSafeFrameWhicheverOperationFails) {
         store->lose_power(rng);
         EXPECT_GE(open_in(store).shape()[0], counters.safe);
         expect_first_frames(open_in(store), all);
+        expect_metadata(*store, open_in(store).shape()[0]);
 
         record_into(store, all, counters);
         EXPECT_EQ(read_all(open_in(store)).bytes, all.bytes);
+        expect_metadata(*store, all.shape[0]);
         EXPECT_THAT(store->keys(), testing::Each(testing::Not(testing::StartsWith("."))));
       }
     }

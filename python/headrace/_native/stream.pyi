@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from . import Layout, Location, Pyramid, Run, StatsFields
 
-__all__ = ["Stream"]
+__all__ = ["Stream", "frame_metadata"]
 
 class Stream:
     @staticmethod
@@ -22,6 +22,8 @@ class Stream:
         pyramid: Pyramid | None,
         append: bool,
         overwrite: bool,
+        positions: Sequence[tuple[str, dict[str, float]]],
+        channels: Sequence[str],
         run: Run,
     ) -> Stream: ...
     @property
@@ -39,7 +41,18 @@ class Stream:
     def stats(self) -> StatsFields: ...
     # Returns how many frames it took before the time was up.
     def append(
-        self, frames: NDArray[Any], code: str, swapped: bool, timeout: float, run: Run, /
+        self,
+        frames: NDArray[Any],
+        code: str,
+        swapped: bool,
+        metadata: Sequence[str],
+        borrow: bool,
+        timeout: float,
+        run: Run,
+        /,
     ) -> int: ...
+    def skip(self, count: int, run: Run, /) -> None: ...
     def flush(self, run: Run, /) -> None: ...
     def close(self, run: Run, /) -> None: ...
+
+def frame_metadata(location: Location, run: Run, /) -> list[str | None]: ...

@@ -6,10 +6,8 @@
 
 #include "base/fail.h"
 #include "base/strings.h"
-#include "dataset/image/image_axes.h"
 #include "dataset/image/voxel_size.h"
 #include "dataset/ome/ome_display.h"
-#include "format/grid.h"
 #include "headrace/text.h"
 
 namespace headrace {
@@ -148,27 +146,6 @@ void append_levels(Json& multiscale, LevelTransform finer, const std::vector<std
   metadata["description"] = fmt::format("Each level is the {} of the level before it.", method);
   metadata["method"] = "headrace";
   metadata["version"] = std::string(version());
-}
-
-Multiscale make_multiscale(const AxisList& axes, const Shape& shape, const DataType& type,
-                           const Pyramid& pyramid, Format format, const Call& call) {
-  const ImageAxes image = choose_image_axes(axes, shape, pyramid, call);
-  const Meaning meaning = {.axes = image.axes, .categories = pyramid.labels};
-  check_pyramid(pyramid, type, format);
-  check_shape(shape, type.size);
-  if (!are_image_axes(meaning.axes)) {
-    fail(ErrorKind::invalid_argument,
-         "OME-Zarr needs the axes in the order time, channel, space, and these are ({})",
-         format_axes(meaning.axes));
-  }
-  const std::vector<Halving> halvings =
-      choose_halvings(image.downsampled, shape, pyramid.levels, halving_rule(meaning), call);
-  if (!image.warning.empty()) call.warn(image.warning);
-  if (!image.guess.empty()) {
-    call.warn(fmt::format("the axes are {}; {}", format_axes(image.axes), image.guess));
-  }
-  return {names_of_image_axes(meaning.axes), halvings,
-          image_attributes(meaning, type, halvings, format)};
 }
 
 std::string image_attributes(const Meaning& meaning, const DataType& type,

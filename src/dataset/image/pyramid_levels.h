@@ -14,30 +14,18 @@
 
 namespace headrace {
 
-// The metadata of a new image whose levels are the arrays "0", "1" and so on. In Zarr v2, the
-// levels must use '/' as their dimension separator.
-struct Multiscale {
-  DimensionNames dims;            // The same for every level.
-  std::vector<Halving> halvings;  // One for each level but the first.
-  std::string attributes;         // For the group: OME-Zarr 0.5 in Zarr v3, 0.4 in Zarr v2.
-};
-
-// Lays out the image of a stream, and warns of axes that it had to guess. An axis of extent zero is
-// one that will grow: it is halved like any other, but does not affect the number of levels. Throws
-// as choose_image_axes() does.
-Multiscale make_multiscale(const AxisList& axes, const Shape& shape, const DataType& type,
-                           const Pyramid& pyramid, Format format, const Call& call);
-// Describes an image with this meaning, whose axes are in OME-Zarr's order, and these levels. It
-// leaves out the channels' display windows unless the meaning has them.
+// The attributes of an image with this meaning, whose axes are in OME-Zarr's order: version 0.5 in
+// Zarr v3, and 0.4 in Zarr v2. Its levels are the arrays "0", "1" and so on, which in Zarr v2 must
+// use '/' as their dimension separator. It leaves out the channels' display windows unless the
+// meaning has them.
 std::string image_attributes(const Meaning& meaning, const DataType& type,
                              const std::vector<Halving>& halvings, Format format);
-
-// The steps of make_multiscale() follow. They also serve to rebuild an existing image's pyramid.
 
 // Throws ErrorKind::invalid_argument if no pyramid can have this format, type or number of levels.
 void check_pyramid(const Pyramid& pyramid, const DataType& type, Format format);
 // Returns how to compute each coarser level from the one before it. `levels` includes the full
-// resolution. If it is not given, levels are added until one is small.
+// resolution. If it is not given, levels are added until one is small. An axis of extent zero is
+// one that will grow: it is halved like any other, but does not affect the number of levels.
 std::vector<Halving> choose_halvings(AxisList axes, const Shape& shape, std::optional<int> levels,
                                      Halving::Rule rule, const Call& call);
 // The mode for categories, and otherwise the mean.

@@ -57,7 +57,7 @@ bool Committer::apply(FinishedObject& object) {
   }
   const Expect expect =
       object.merged_with ? Expect::same_as(object.merged_with->object.get()) : Expect::anything();
-  const ScopedChange changing(object.key);
+  const ScopedChange changing(std::string_view(object.key).substr(object.prefix_size));
   bool done = true;
   if (object.draft) {
     done = object.draft->commit(expect, call_);

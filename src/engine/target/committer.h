@@ -19,6 +19,7 @@ struct FinishedObject {
   std::int64_t number = 0;   // In the array.
   std::int64_t ordinal = 0;  // In the journal.
   std::string key;
+  std::size_t prefix_size = 0;   // How much of `key` is the path of the array.
   std::unique_ptr<Draft> draft;  // Null if it is all fill, or went to a sink.
   std::uint64_t size = 0;
   bool counts = true;         // Whether the stats count it. Metadata does not count.

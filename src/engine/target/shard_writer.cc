@@ -26,8 +26,8 @@ Draft& ShardWriter::draft() {
   return *draft_;
 }
 
-void ShardWriter::add(std::span<const Chunk> chunks, Bytes encoded) {
-  std::unique_lock lock(mutex_);
+std::uint64_t ShardWriter::place(std::span<const Chunk> chunks) {
+  const std::scoped_lock lock(mutex_);
   const std::uint64_t start = end_;
   for (const Chunk& chunk : chunks) {
     HEADRACE_ASSERT(!added_[chunk.slot]);
@@ -35,12 +35,24 @@ void ShardWriter::add(std::span<const Chunk> chunks, Bytes encoded) {
     if (index_ && chunk.size > 0) index_->set(chunk.slot, {end_, chunk.size});
     end_ += chunk.size;
   }
-  HEADRACE_ASSERT(end_ - start == encoded.size());
+  if (end_ > start) draft();
+  return start;
+}
+
+void ShardWriter::add(std::span<const Chunk> chunks, Bytes encoded) {
+  const std::uint64_t start = place(chunks);
   if (encoded.empty()) return;
-  Draft& target = draft();
-  lock.unlock();
   const ScopedTimer timed(call_, Work::write);
-  target.write(start, encoded);
+  draft_->write(start, encoded);
+}
+
+void ShardWriter::add_in_pieces(const Chunk& chunk, NextPiece next) {
+  const std::uint64_t start = place({&chunk, 1});
+  for (std::uint64_t at = start; at < start + chunk.size;) {
+    const Bytes piece = next();
+    const ScopedTimer timed(call_, Work::write);
+    draft_->write(std::exchange(at, at + piece.size()), piece);
+  }
 }
 
 void ShardWriter::set_block_extents(const Dims& extents) {

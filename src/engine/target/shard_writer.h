@@ -26,6 +26,8 @@ class ShardWriter final : public ChunkSink {
   void start_from(const StoredObject& old, std::span<const std::int64_t> slots,
                   MutableBytes buffer);
   void add(std::span<const Chunk> chunks, Bytes encoded) override;
+  // As add(), for one chunk whose bytes need not all be in memory at once.
+  void add_in_pieces(const Chunk& chunk, NextPiece next);
   void set_block_extents(const Dims& extents) override;
   // Copies each chunk of `old` whose slot was not added, still compressed, through `buffer`.
   void keep_rest_of(const StoredObject& old, MutableBytes buffer);
@@ -41,6 +43,8 @@ class ShardWriter final : public ChunkSink {
 
  private:
   Draft& draft();
+  // Gives the chunks their place, and returns where the first starts.
+  std::uint64_t place(std::span<const Chunk> chunks);
   // Appends this range of `old` to the draft.
   void copy(const Object& old, ByteRange run, MutableBytes buffer);
 
