@@ -16,8 +16,9 @@ class Rival:
     label: str
     run: Callable[[], Run]
     # The reference is what the row's target names, and runs in every round. An aside runs once,
-    # under other conditions than the rest, and so cannot be the best.
-    role: Literal["reference", "peer", "aside"] = "peer"
+    # under other conditions than the rest, and so cannot be the best. Nor can the floor, which does
+    # only part of the work and runs in every round.
+    role: Literal["reference", "peer", "aside", "floor"] = "peer"
     # headrace under the same conditions, where those differ for it too.
     ours: Callable[[], Run] | None = None
     # Our run and theirs, for each round that it took part in.
@@ -47,7 +48,7 @@ class Result:
 
     @property
     def best(self) -> Rival | None:
-        peers = (rival for rival in self.rivals if rival.role != "aside")
+        peers = (rival for rival in self.rivals if rival.role in ("reference", "peer"))
         return min(peers, key=lambda rival: rival.speed_up, default=None)
 
 
@@ -70,6 +71,7 @@ def contest(
         racing = [
             rival
             for rival in racing
-            if rival.role == "reference" or (rival.role == "peer" and rival.speed_up <= reach)
+            if rival.role in ("reference", "floor")
+            or (rival.role == "peer" and rival.speed_up <= reach)
         ]
     return result

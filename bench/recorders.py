@@ -1,7 +1,7 @@
 """One timed recording, in a process of its own: recorders.py WHO ROW FRAMES_FILE DST COUNT SYNC
 
 Prints its seconds, from opening to closing, as JSON. headrace and acquire-zarr get single frames,
-and the others whole slabs that they need not copy.
+and the others whole slabs. headrace and TensorStore are told that they need not copy them.
 """
 
 import json
@@ -10,7 +10,10 @@ import sys
 import time
 from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +44,9 @@ def slabs(source: np.ndarray, count: int) -> Iterator[np.ndarray]:
         yield source[first : first + DEPTH]
 
 
-def with_headrace(row: Row, source: np.ndarray, path: str, count: int, sync: bool) -> float:
+def with_headrace(
+    row: Row, source: np.ndarray, path: str, count: int, sync: bool, borrow: bool = True
+) -> float:
     import headrace as hr
 
     start = time.perf_counter()
@@ -50,7 +55,7 @@ def with_headrace(row: Row, source: np.ndarray, path: str, count: int, sync: boo
     with hr.stream(path, (SIDE, SIDE), "u2", memory=MEMORY, sync=sync, **layout) as stream:
         for slab in slabs(source, count):
             for frame in slab:
-                stream.append(frame)
+                stream.append(frame, borrow=borrow)
     return time.perf_counter() - start
 
 
@@ -146,8 +151,28 @@ def with_acquire_zarr(row: Row, source: np.ndarray, path: str, count: int, sync:
     return time.perf_counter() - start
 
 
+def with_bare_loop(row: Row, source: np.ndarray, path: str, count: int, sync: bool) -> float:
+    """The floor of raw N5: files of the same names and sizes, with each slab's bytes as they lie."""
+    header, across = bytes(16), SIDE // CHUNKS[1]
+
+    def write(layer: int, slab: np.ndarray, number: int) -> None:
+        with open(f"{path}/{number % across}/{number // across}/{layer}", "wb", 0) as file:
+            os.writev(file.fileno(), [header, slab.reshape(across * across, -1)[number].data])
+
+    start = time.perf_counter()
+    for x, y in product(range(across), repeat=2):
+        os.makedirs(f"{path}/{x}/{y}")
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        layers = product(enumerate(slabs(source, count)), range(across * across))
+        for written in [pool.submit(write, *layer, number) for layer, number in layers]:
+            written.result()
+    return time.perf_counter() - start
+
+
 RECORDERS = {
     "headrace": with_headrace,
+    "headrace copying": partial(with_headrace, borrow=False),
+    "bare loop": with_bare_loop,
     "tensorstore": with_tensorstore,
     "z5py": with_z5py,
     "acquire-zarr": with_acquire_zarr,

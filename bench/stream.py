@@ -52,7 +52,8 @@ def record(who: str, row: str, args: argparse.Namespace, sync: bool = False) -> 
         run.peak_memory -= file.stat().st_size
         run.stored_bytes = stored_bytes(output)
         source = np.memmap(file, np.uint16, "r").reshape(-1, SIDE, SIDE)
-        check(output, recorders.ROWS[row].format, source, count)
+        if who != "bare loop":
+            check(output, recorders.ROWS[row].format, source, count)
     return run
 
 
@@ -62,7 +63,13 @@ def compare(name: str, args: argparse.Namespace) -> Result:
     other = "z5py" if recorders.ROWS[row].format == "n5" else "acquire-zarr"
     if find_spec(other.replace("-", "_")):
         rivals.append(Rival(other, partial(record, other, row, args)))
+    if row == "n5-raw":
+        rivals.append(
+            Rival("a bare loop of writes", partial(record, "bare loop", row, args), "floor")
+        )
     if row != "n5-gzip":
+        copying = partial(record, "headrace copying", row, args)
+        rivals.append(Rival("TensorStore, without `borrow`", rivals[0].run, "aside", copying))
         theirs, ours = (
             partial(record, who, row, args, True) for who in ("tensorstore", "headrace")
         )

@@ -55,7 +55,7 @@ Context::Context(const CopySpec& spec, const Location& destination, std::shared_
       store_(makes_archive(destination, options) ? archive_staging(destination, call)
                                                  : destination_),
       options_(options),
-      is_one_task_(spec.is_single_array() && writers == WriterCount::one),
+      is_one_task_(spec.is_single_array() && spec.files.empty() && writers == WriterCount::one),
       jobs_(call, "copy", folder_for_scratch(spec, store_, options)) {
   if (spec.source_store) {
     require_no_overlap(*spec.source_store, *destination_, options.overwrite);

@@ -5,12 +5,12 @@
 #include "base/strings.h"
 #include "format/document.h"
 #include "meaning/meaning.h"
+#include "node/stream_files.h"
 #include "stream/position_groups.h"
 
 namespace headrace::streaming {
 namespace {
 
-constexpr const char* kAcquisitionKey = "headrace-acquisition.json";
 constexpr int kAcquisitionVersion = 1;
 
 std::vector<std::string> names_in(const Json& json, const char* key) {

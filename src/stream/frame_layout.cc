@@ -25,7 +25,8 @@ Metadata in_order_of_acquisition(Metadata metadata, const AxisOrder& order, std:
   for (Dims* dims : {&grid.chunks, &grid.shards, &grid.slots_along, &grid.slot_strides})
     *dims = order.from_stored(*dims, 1);
   grid.strides = order.from_stored(grid.strides, grid.chunks.product());
-  grid = grid.with_shape(order.from_stored(grid.shape, static_cast<int>(arrays)).to_shape());
+  grid.shape = order.from_stored(grid.shape, static_cast<std::int64_t>(arrays));
+  grid = grid.with_shape(grid.shape.to_shape());
   metadata.order = slowest_first(grid.strides);
   return metadata;
 }

@@ -6,6 +6,7 @@
 #include "base/strings.h"
 #include "format/document.h"
 #include "headrace/text.h"
+#include "node/stream_files.h"
 #include "runtime/wait.h"
 
 namespace headrace::streaming {
@@ -17,15 +18,11 @@ constexpr std::size_t kFullMetadataFileSize = 256 * kKiB;
 constexpr std::size_t kMaxMetadataEntrySize = 256 * kKiB;
 constexpr std::size_t kMaxMetadataBacklog = 512 * kKiB;
 
-std::string metadata_file_key(std::int64_t number) {
-  return fmt::format("frame-metadata/{:06}.jsonl", number);
-}
-
 // Visits each entry of a stored file, with its frame and its text. Returns false if there is no
 // such file.
 bool for_each_entry(Store& root, std::int64_t number, Call& call,
                     FunctionRef<void(std::int64_t, const Json&, std::string_view)> visit) {
-  const std::string key = metadata_file_key(number);
+  const std::string key = frame_metadata_key(number);
   const Document file = read_document(root, key, call);
   with_document_context(root, key, [&] {
     bool has_header = false;
@@ -49,7 +46,7 @@ bool for_each_entry(Store& root, std::int64_t number, Call& call,
 std::int64_t count_metadata_files(Store& root, Call& call) {
   std::int64_t count = 0;
   for (std::int64_t step = 1; step > 0;) {
-    const bool exists = root.open(metadata_file_key(count + step - 1), {}, call) != nullptr;
+    const bool exists = root.open(frame_metadata_key(count + step - 1), {}, call) != nullptr;
     if (exists) count += step;
     step = exists ? 2 * step : step / 2;
   }
@@ -80,7 +77,7 @@ std::string normalize_frame_metadata(const std::string& text) {
 }
 
 bool has_frame_metadata(Store& root, Call& call) {
-  return root.open(metadata_file_key(0), {}, call) != nullptr;
+  return root.open(frame_metadata_key(0), {}, call) != nullptr;
 }
 
 std::vector<std::optional<std::string>> read_frame_metadata(Store& root, std::int64_t frames,
@@ -164,7 +161,7 @@ void FrameMetadataLog::store(Call& call) {
 
 void FrameMetadataLog::write_current_file(Call& call) {
   file_is_unsaved_ = true;
-  const std::string key = metadata_file_key(file_number_);
+  const std::string key = frame_metadata_key(file_number_);
   const std::string text =
       fmt::format("{{\"headrace_frame_metadata\":{}}}\n{}", kFrameMetadataVersion, file_lines_);
   if (!write_document(root_, key, text, Expect::anything(),

@@ -286,6 +286,22 @@ def text_seeds(_folder):
     return [text.encode() for text in texts]
 
 
+def stream_seeds(_folder):
+    acquisition = {"headrace_acquisition": 1, "frame_axes": 2, "dims": list("tcpyx")}
+    acquisition |= {"positions": ["A/1", "A/2"], "grows": True}
+    entries = [{"headrace_frame_metadata": 1}, {"frame": 0, "metadata": {"a": 1}}]
+    entries += [{"frame": 1, "skipped": 5}]
+    record = {
+        "headrace_stream": 1,
+        "owner": "o",
+        "frame_axes": 2,
+        "frames": 3,
+        "moved_index": False,
+    }
+    parts = [json.dumps(acquisition), "\n".join(map(json.dumps, entries)), json.dumps(record)]
+    return ["\n--\n".join(parts[:count]).encode() for count in (2, 3)]
+
+
 SEEDS = {
     "zarr": zarr_seeds,
     "n5": n5_seeds,
@@ -296,4 +312,5 @@ SEEDS = {
     "zip": zip_seeds,
     "meaning": meaning_seeds,
     "text": text_seeds,
+    "stream": stream_seeds,
 }

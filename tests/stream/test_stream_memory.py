@@ -1,6 +1,7 @@
 """A stream keeps to its limit, and leaves room for the process's other calls."""
 
 import re
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -72,3 +73,25 @@ def test_other_calls_go_on_beside_a_stream_that_shares_their_limit(tmp_path):
             hr.copy(sys.argv[1], sys.argv[1] + "-copy", chunks=(40, 64, 64))
     """
     run_python(code, tmp_path / "cam")
+
+
+def test_many_streams_share_a_limit_and_an_error_names_the_holders(tmp_path):
+    hr.configure(memory="256MiB", sync=False)
+    # A layer has 16 MiB.
+    options = {"chunks": (32, 128, 128), "codec": "blosc-lz4"}
+    values = np.broadcast_to(frames(0, 1, (512, 512)), (70, 512, 512))
+    with ExitStack() as stack:
+        streams = []
+        for number in range(8):
+            path = tmp_path / f"cam{number}"
+            streams.append(stack.enter_context(hr.stream(path, (512, 512), "u2", **options)))
+            # The others give memory back even while they are busy.
+            streams[-1].append(values)
+        for stream in streams:
+            stream.append(values)
+        assert [stream.stats.bytes_spilled for stream in streams] == [0] * 8
+        with pytest.raises(hr.MemoryLimitError, match=r"the stream \S+cam\d holds .* by 5 more"):
+            hr.stream(tmp_path / "large", (2048, 2048), "u2", chunks=(8, 2048, 2048))
+        assert not (tmp_path / "large").exists()
+    assert hr.open(tmp_path / "cam0").shape[0] == 140
+    np.testing.assert_array_equal(hr.open(tmp_path / "cam0")[-1], values[0])

@@ -19,6 +19,7 @@
 #include "meaning/encoding.h"
 #include "node/array_state.h"
 #include "node/open.h"
+#include "node/stream_files.h"
 #include "runtime/settings.h"
 
 namespace headrace::copying {
@@ -83,6 +84,22 @@ ArrayModel model_of(const CopySource& source, const CopyOptions& options, Datase
   dataset.source_is_array = true;
   return array != nullptr ? ArrayModel(*array, options.select)
                           : ArrayModel(std::get<View>(source), options.select);
+}
+
+// Adds the frame metadata of a streamed array to its copy, or warns if `can_keep` is false.
+void add_stream_files(const ArrayModel& source, bool can_keep, DatasetModel& dataset,
+                      CopySpec& spec, Call& call) {
+  const Metadata* const stored = source.stored();
+  if (stored == nullptr || stored->locator || stored->view ||
+      spec.source_store->traits().needs_metadata_first) {
+    return;
+  }
+  std::vector<SideFile> files = find_stream_files(*spec.source_store, call);
+  if (can_keep && source.select.empty()) {
+    spec.files = std::move(files);
+  } else if (!files.empty()) {
+    dataset.warnings.add("", kFrameMetadataLeftOut);
+  }
 }
 
 // Throws unless the values of `array` can be written into `target` as they are stored.
@@ -185,6 +202,7 @@ CopySpec build_copy_spec(const CopySource& source, const std::string& destinatio
   const ArrayModel array = model_of(source, options, dataset, spec);
   dataset.format = dataset_format(dataset.source, destination, options, /*group=*/false);
   add_image(array, "", options, dataset, call);
+  add_stream_files(array, dataset.arrays.at("0").shape == array.shape, dataset, spec, call);
   write_ome_version(dataset, options.ome_version, call);
   complete_spec(spec, dataset, options.layout, {}, call);
   return spec;
@@ -218,6 +236,9 @@ CopySpec build_array_spec(const CopySource& source, const Node& destination, boo
     dataset.format = choose_format(options.layout.format, destination.store->name());
     add_single_array(array, options, joins_group, dataset, call);
     finalize_attributes(dataset, {}, call);
+    const bool holds_files =
+        dataset.format != Format::npy && !destination.store->traits().needs_metadata_first;
+    add_stream_files(array, holds_files, dataset, spec, call);
     const ArrayModel& model = dataset.arrays.at("");
     const bool is_image = dataset.format != Format::npy && has_times_or_channels(model);
     metadata = modelled_metadata(

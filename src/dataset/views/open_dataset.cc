@@ -17,6 +17,7 @@
 #include "meaning/conventions.h"
 #include "meaning/json_members.h"
 #include "node/group_view.h"
+#include "node/stream_files.h"
 
 namespace headrace {
 namespace {
@@ -218,6 +219,13 @@ void OpenDataset::update_derived(const std::set<std::string>& changed_axes, Call
   const auto is_ome_xml = [](const SideFile& file) { return file.key.ends_with(".ome.xml"); };
   if (std::erase_if(listing_.files, is_ome_xml) > 0)
     model_.warnings.add("", "its OME-XML describes the images as they were, so it is left out");
+  if (!changed_axes.empty()) {
+    std::erase_if(listing_.files,
+                  [](const SideFile& file) { return is_acquisition_key(file.key); });
+    const auto is_metadata = [](const SideFile& file) { return is_frame_metadata_key(file.key); };
+    if (std::erase_if(listing_.files, is_metadata) > 0)
+      model_.warnings.add("", kFrameMetadataLeftOut);
+  }
   if (std::ranges::any_of(changed_axes,
                           [](const std::string& axis) { return axis_type_of(axis) == "time"; })) {
     std::string& text = model_.groups.at("").attributes;

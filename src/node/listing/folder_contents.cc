@@ -65,6 +65,8 @@ std::int64_t entries_at_top(const Metadata& metadata) {
   return along[metadata.keys.reversed ? along.rank() - 1 : 0];
 }
 
+}  // namespace
+
 std::optional<SideFile> probe_side_file(Store& store, const std::string& key, Call& call) {
   try {
     if (const auto object = store.open(key, {}, call))
@@ -74,8 +76,6 @@ std::optional<SideFile> probe_side_file(Store& store, const std::string& key, Ca
   }
   return std::nullopt;
 }
-
-}  // namespace
 
 std::optional<FolderContents> list_group(const Group::State& group, bool with_files,
                                          ListingMemory& memory, Call& call) {

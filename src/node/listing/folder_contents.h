@@ -41,4 +41,7 @@ void add_unlisted_members(const Group::State& group, FolderContents& contents, C
 FolderContents list_array(const Array::State& array, bool every_file, ListingMemory& memory,
                           Call& call);
 
+// Opens one file to learn its size and version. Empty if it is absent or forbidden.
+std::optional<SideFile> probe_side_file(Store& store, const std::string& key, Call& call);
+
 }  // namespace headrace
