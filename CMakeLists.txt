@@ -105,6 +105,7 @@ set_source_files_properties(src/codec/tiff/jpeg2000.cc PROPERTIES INCLUDE_DIRECT
 
 if(NOT SKBUILD)
   include(cmake/Install.cmake)
+  add_subdirectory(src/c)
 endif()
 
 add_subdirectory(src/cli)

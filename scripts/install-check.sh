@@ -27,18 +27,24 @@ use() {
     python "$checkout/tests/install/installed.py" "${@:2}"
 }
 
+# run_manual_example LANGUAGE FILE: builds and runs the first example of docs/LANGUAGE.md.
+run_manual_example() (
+  cp -r "$checkout/tests/install/project" "$1"
+  cd "$1"
+  sed -n '/^```'"$1"'$/,/^```$/ { /^```$/q; /^```/!p; }' "$checkout/docs/$1.md" >"$2"
+  CMAKE_PREFIX_PATH=$folder/moved cmake -S . -B build -G Ninja >/dev/null
+  cmake --build build >/dev/null
+  build/example
+  "$folder/moved/bin/headrace" verify --quiet a.zarr b.zarr
+)
+
 check_cmake() (
   . "$checkout/scripts/env.sh"
   cmake --install "$build" --prefix installed >/dev/null
   mv installed moved
-  cp -r "$checkout/tests/install/project" .
-  # The manual's example.
-  sed -n '/^```cpp$/,/^```$/ { /^```/!p; }' "$checkout/docs/cpp.md" >project/main.cc
-  CMAKE_PREFIX_PATH=$folder/moved cmake -S project -B project/build -G Ninja >/dev/null
-  cmake --build project/build >/dev/null
-  project/build/example
-  moved/bin/headrace verify --quiet a.zarr b.zarr
-  echo "cmake --install gives a package that another project links"
+  run_manual_example cpp main.cc
+  run_manual_example c main.c
+  echo "cmake --install gives a package that projects in C++ and in C link"
 )
 
 check_conda() {

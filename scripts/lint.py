@@ -132,7 +132,7 @@ def main() -> None:
     args = parser.parse_args()
 
     files = find_files(args.paths or [ROOT / name for name in CODE_FOLDERS])
-    cpp = [file for file in files if file.suffix in (".cc", ".h")]
+    cpp = [file for file in files if file.suffix in (".c", ".cc", ".h")]
     python = [file for file in files if file.suffix in (".py", ".pyi")]
     typed = [file for file in python if not file.is_relative_to(ROOT / "tests")]
 

@@ -12,7 +12,7 @@ set(not_msvc $<NOT:$<CXX_COMPILER_ID:MSVC>>)
 target_compile_options(test_support PRIVATE $<${not_msvc}:-O1>)
 
 # process/ is about all calls together, so it needs a process of its own.
-set(folders ${layers} process)
+set(folders ${layers} c process)
 if(WIN32)
   list(APPEND folders windows)
 endif()
@@ -42,6 +42,8 @@ foreach(layer IN LISTS folders)
     endif()
   endif()
 endforeach()
+
+target_link_libraries(c_test PRIVATE headrace_c_objects)
 
 # These take long, so they start early, and in halves.
 foreach(half 0 1)

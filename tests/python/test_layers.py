@@ -20,6 +20,8 @@ WITHOUT_KERNELS = {"src/codec", "src/store"}
 # The fronts work through the public API. The command is also a process, with a terminal to drive.
 FRONTS = {
     "src/cli": {PUBLIC, "src/base", "src/runtime"},
+    # It takes fill values as JSON, which only the formats parse.
+    "src/c": {PUBLIC, "src/base", "src/format"},
     "python/native": {PUBLIC},
     "examples": {PUBLIC},
 }
@@ -31,7 +33,7 @@ SYSTEM_HEADER = re.compile(r"(sys/\w+|unistd|fcntl|dirent|pthread|poll|spawn|win
 def includes(folder):
     """Each file with each header that it includes."""
     for file in sorted((ROOT / folder).rglob("*")):
-        if file.suffix in (".cc", ".h"):
+        if file.suffix in (".c", ".cc", ".h"):
             for header in re.findall(r'^\s*#\s*include\s*["<](.*?)[">]', file.read_text(), re.M):
                 yield file.relative_to(ROOT), header
 
@@ -67,7 +69,7 @@ def test_a_folder_includes_only_from_those_above_it(folder):
 
 def test_public_headers_need_only_the_standard_library():
     others = {header for _, header in includes(PUBLIC) if not header.startswith("headrace/")}
-    assert others and [header for header in others if not header.isidentifier()] == []
+    assert others and [header for header in others if not header.isidentifier()] == ["stdint.h"]
 
 
 def test_one_header_gives_the_whole_api_and_no_plumbing():
