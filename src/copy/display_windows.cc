@@ -21,9 +21,13 @@ DisplayWindows::DisplayWindows(Context& context) {
     const auto [image, at] = channels[index];
     const auto finest = rooted_metadata(*image->finest);
     const auto coarsest = rooted_metadata(*image->coarsest);
-    image->ranges[at] =
-        measure_channel(image->windows, image->windows.channels[at], {context.store(), *finest},
-                        {context.store(), *coarsest}, context.jobs());
+    const auto read_back = [&](const Metadata& level) {
+      ArrayRegion region(context.store(), level);
+      region.evicts = context.jobs().limits().sync();
+      return region;
+    };
+    image->ranges[at] = measure_channel(image->windows, image->windows.channels[at],
+                                        read_back(*finest), read_back(*coarsest), context.jobs());
   };
   parallel_for(channels.size(), context.jobs().sharing().width, context.call(), measure);
 }

@@ -29,8 +29,10 @@ void publish(Context& context, Journal& journal) {
   const CopySpec& spec = context.spec();
   const JobGroup& jobs = context.jobs();
   Call& call = context.call();
-  const DraftOptions options = {
-      .staging = journal.staging(), .durable = jobs.limits().sync(), .uncontended = true};
+  const DraftOptions options = {.staging = journal.staging(),
+                                .durable = jobs.limits().sync(),
+                                .keep_cached = true,
+                                .uncontended = true};
   // A copy that is one task has reserved no backlog, so it commits its documents one at a time.
   Committer committer(context.store(), jobs.limits().sync(), std::max(jobs.sharing().backlog, 1),
                       nullptr, call);

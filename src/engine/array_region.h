@@ -59,6 +59,9 @@ struct ArrayRegion {
   Grid grid;
   Window window;
   Dims count;  // The job's extent along each axis.
+  // Reads evict each object from the page cache when they are done with it. It is for a job that
+  // reads back its own output, and never for a source, whose pages others may be using.
+  bool evicts = false;
 
  private:
   Dims inserted_;  // The axes that were inserted, in that order.

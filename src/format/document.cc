@@ -87,7 +87,9 @@ std::string document_text(const Json& document, NonFinite style) {
 
 bool write_document(Store& store, const std::string& key, std::string_view text,
                     const Expect& expect, const DraftOptions& options, Call& call) {
-  const std::unique_ptr<Draft> draft = store.draft(key, options, call);
+  DraftOptions cached = options;
+  cached.keep_cached = true;
+  const std::unique_ptr<Draft> draft = store.draft(key, cached, call);
   draft->write(0, as_bytes(text));
   draft->seal();
   Draft* const only_draft = draft.get();

@@ -50,7 +50,7 @@ auto with_document_context(const Store& store, std::string_view key, const Parse
 std::string document_text(const Json& document, NonFinite style = NonFinite::quoted);
 
 // Returns false if `expect` does not hold, as Draft::commit() does. With DraftOptions::durable, the
-// document is on stable storage when this returns.
+// document is on stable storage when this returns. It stays in the page cache.
 [[nodiscard]] bool write_document(Store& store, const std::string& key, std::string_view text,
                                   const Expect& expect, const DraftOptions& options, Call& call);
 

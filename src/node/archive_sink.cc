@@ -21,6 +21,9 @@ namespace {
 // Files are packed in pieces of this size. The jobs have ended by then, and the least of them took
 // more memory than this.
 constexpr std::size_t kPackingBufferSize = 512 * kKiB;
+// How much of an archive is verified between evictions from the page cache. Each one also discards
+// what the system has read ahead.
+constexpr std::uint64_t kEvictionStep = 64 * kMiB;
 // In the staging folder, all keys that start with this are the job's own and are not packed.
 constexpr std::string_view kJobKeyPrefix = ".headrace-create";
 // This document names the job and the size of its archive. It exists from just before the commit
@@ -46,7 +49,8 @@ bool is_archive_of_node(const PinnedFile& file, Call& call) {
 }
 
 // Reads all of an archive that a zip::Writer wrote, and throws ErrorKind::damaged for a wrong CRC.
-void check_entries(const PinnedFile& archive, Call& call) {
+// With `evicts`, what it has read leaves the page cache.
+void check_entries(const PinnedFile& archive, bool evicts, Call& call) {
   const std::shared_ptr<const Object> whole = archive.object(call);
   std::vector<std::byte> buffer(kPackingBufferSize);
   ByteRange held;  // The entries are in order, so one request serves many small ones.
@@ -57,6 +61,7 @@ void check_entries(const PinnedFile& archive, Call& call) {
     for (std::uint64_t at = start; at < end; at = held.end()) {
       if (at < held.offset || at >= held.end()) {
         call.check();
+        if (evicts && at / kEvictionStep != held.offset / kEvictionStep) whole->drop_cached();
         held = {at, std::min<std::uint64_t>(buffer.size(), archive.size() - at)};
         whole->read(at, MutableBytes(buffer).first(held.size), call);
       }
@@ -66,6 +71,7 @@ void check_entries(const PinnedFile& archive, Call& call) {
     fail(ErrorKind::damaged, "{}/{}: differs from what was written", archive.name(), entry.name);
   };
   for_each_entry(archive, check, call);
+  if (evicts) whole->drop_cached();
 }
 
 // The folder or prefix that holds the archive, and its key there. A local link is followed.
@@ -249,6 +255,7 @@ class ArchiveSink final : public Sink {
         progress.report_if_due([] { return kPackingBufferSize; });
       }
       writer.end_entry(key);
+      if (sync_) file->drop_cached({});
       file.reset();
       if (removes_files) os::remove_file(path);
     };
@@ -287,7 +294,7 @@ class ArchiveSink final : public Sink {
     const auto archive = PinnedFile::open(store_, key_, call_);
     if (!archive) fail(ErrorKind::changed, "{}: was removed before it could be verified", name());
     try {
-      check_entries(*archive, call_);
+      check_entries(*archive, /*evicts=*/sync_, call_);
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::damaged) store_->erase_keys({key_}, call_);
       throw;

@@ -58,6 +58,7 @@ class NpySink : public Sink, protected BandSink {
   void begin(bool sync) override {
     begun_ = true;
     Sink::begin(sync);
+    evicts_ = sync && !stays_cached(region(), journal());
   }
 
   void complete(const FinalSteps& steps) final {
@@ -89,6 +90,7 @@ class NpySink : public Sink, protected BandSink {
   }
 
   const Metadata& metadata_;  // The file's.
+  bool evicts_ = false;       // Whether what has been synced leaves the page cache.
 
  private:
   std::shared_ptr<Store> staging_;
@@ -164,12 +166,18 @@ class LocalNpyFile final : public NewNpyFile {
     file().write(offset_of(box), values);
     if (sync_) file().start_write_back({offset_of(box), values.size()});
   }
-  void sync() override { file().sync(); }
+  void sync() override {
+    file().sync();
+    if (evicts_) file().drop_cached({});
+  }
 
   void finish_file(const FinalSteps& steps) override {
-    if (sync_) file().sync();
+    if (sync_) sync();
     file().close();
     verify(steps, staging(), kValuesKey);
+    if (evicts_ && steps.verify) {
+      if (const auto verified = os::File::open(staged_)) verified->drop_cached({});
+    }
     call_.check();
     const std::string marker = marker_path(staged_);
     os::File::create(marker);
@@ -302,11 +310,15 @@ class NpyUpdate final : public NpySink {
   void write(const Box& box, Bytes values, Call& call) override {
     writer_->write(box, values, call);
   }
-  void sync() override { writer_->sync(); }
+  void sync() override {
+    writer_->sync();
+    if (evicts_) writer_->drop_cached();
+  }
 
   void finish_file(const FinalSteps& steps) override {
     writer_->close();
     if (steps.verify) steps.verify(nullptr);
+    if (evicts_ && steps.verify) writer_->drop_cached();
     remove_journal();
   }
 

@@ -101,6 +101,11 @@ void FileObject::read(std::uint64_t offset, MutableBytes out, Call& call) const 
   });
 }
 
+void FileObject::drop_cached() const noexcept {
+  const std::shared_lock lock(mutex_);
+  if (file_) file_->drop_cached({});
+}
+
 void FileObject::refresh_size() {
   with_file([&](const os::File& file) { status_.size = file.status().size; });
 }

@@ -32,7 +32,7 @@ namespace {
 constexpr std::size_t kSyncAllThreshold = 32;
 // A durable draft starts the write-back of its bytes in steps, and waits for those that are more
 // than the lag behind. That bounds its dirty pages and leaves little for the final sync, while the
-// lag keeps the disk busy.
+// lag keeps the disk busy. The bytes that it has waited for leave the page cache.
 constexpr std::uint64_t kWriteBackStep = 8 * kMiB;
 constexpr std::uint64_t kWriteBackLag = 4 * kWriteBackStep;
 // Below this, a direct write waits longer for the disk than a copy to the page cache takes.
@@ -70,6 +70,7 @@ class FileDraft final : public Draft {
       : location_(std::move(location)),
         temporary_path_(fmt::format("{}/.{:016x}.partial", folder, os::random_number())),
         durable_(options.durable),
+        evicts_(options.durable && !options.keep_cached),
         uncontended_(options.uncontended),
         direct_(options.direct) {
     file_ = os::File::create(temporary_path_);
@@ -95,7 +96,10 @@ class FileDraft final : public Draft {
     const std::uint64_t to = (offset + data.size()) / kWriteBackStep * kWriteBackStep;
     if (!durable_ || to == from) return;
     file_->start_write_back({from, to - from});
-    if (to > kWriteBackLag) file_->await_write_back({0, to - kWriteBackLag});
+    if (to <= kWriteBackLag) return;
+    const ByteRange behind = {0, to - kWriteBackLag};
+    file_->await_write_back(behind);
+    if (evicts_) file_->drop_cached(behind);
   }
 
   void seal() override {
@@ -103,7 +107,14 @@ class FileDraft final : public Draft {
     file_.reset();
   }
 
-  void sync() const { sync_path(temporary_path_); }
+  // With `already_synced`, it only evicts the draft from the page cache.
+  void sync(bool already_synced) const {
+    if (already_synced && !evicts_) return;
+    const auto file = os::File::open(temporary_path_);
+    if (!file) return;
+    if (!already_synced) file->sync();
+    if (evicts_) file->drop_cached({});
+  }
 
   bool commit(const Expect& expect, Call& call) override {
     seal();
@@ -168,6 +179,7 @@ class FileDraft final : public Draft {
   const FileLocation location_;
   const std::string temporary_path_;
   const bool durable_;
+  const bool evicts_;
   const bool uncontended_;
   const bool direct_;
   std::optional<os::File> file_;
@@ -252,8 +264,8 @@ class FileStore final : public Store {
   }
 
   void sync_drafts(std::span<Draft* const> drafts) override {
-    if (drafts.size() >= kSyncAllThreshold && sync_all()) return;
-    for (const Draft* draft : drafts) static_cast<const FileDraft*>(draft)->sync();
+    const bool synced = drafts.size() >= kSyncAllThreshold && sync_all();
+    for (const Draft* draft : drafts) static_cast<const FileDraft*>(draft)->sync(synced);
   }
 
   void sync_keys(std::span<const std::string> keys) override {

@@ -68,6 +68,8 @@ class Object {
   // has lost a race uses it to win the next one. Returns false if another writer has the lock, or
   // has replaced the object. A store without locks always returns true.
   virtual bool try_lock_for_write() { return true; }
+  // Evicts the object from the page cache, if it is a whole local file. It is only a hint.
+  virtual void drop_cached() const noexcept {}
 };
 
 struct OpenOptions {
@@ -121,8 +123,11 @@ struct DraftOptions {
   // The key of the folder for temporary files, where erase_folder() can find those of a killed
   // process. If it is empty, a local store keeps the draft beside the object.
   std::string_view staging = {};
-  // The draft will go to sync_drafts(), so its write-back to the disk should start early.
+  // The draft will go to sync_drafts(), so its write-back to the disk should start early. Its
+  // bytes leave the page cache once they are on the disk.
   bool durable = false;
+  // They stay in the page cache even so, because they will probably be read again soon.
+  bool keep_cached = false;
   // No other writer uses this key, so an unconditional commit need not take the object's lock.
   bool uncontended = false;
   // Bypass the page cache for long writes whose address and file offset have the same position

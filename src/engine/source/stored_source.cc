@@ -14,6 +14,10 @@ const Occupancy& unknown_occupancy() {
   return kUnknown;
 }
 
+ObjectPointer evicted_after_use(const ObjectPointer& stored) {
+  return {stored.get(), [stored](const StoredObject* /*same*/) { stored->object->drop_cached(); }};
+}
+
 }  // namespace
 
 StoredSource::StoredSource(const ArrayRegion& region, const Occupancy& occupancy,
@@ -124,6 +128,7 @@ void StoredSource::open(std::int64_t number, std::size_t head, PrefetchBuffer& f
     }
     note_opened(number, *opened);
     fetched.note(read);
+    if (region_.evicts && opened->object) opened = evicted_after_use(opened);
     if (!owner_) return opened;
     // The members of a pair are destroyed in reverse order, so the object goes before its store.
     const auto both =

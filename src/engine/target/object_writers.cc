@@ -23,6 +23,7 @@ ObjectWriters::ObjectWriters(const WriteTarget& target, bool sync, Committer& co
       options_{
           .staging = target.journal != nullptr ? std::string_view(target.journal->staging()) : "",
           .durable = sync,
+          .keep_cached = stays_cached(target.region, target.journal),
           .uncontended = target.fresh},
       committer_(committer),
       call_(call) {

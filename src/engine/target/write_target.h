@@ -12,6 +12,16 @@ class BandSink;
 class Committer;
 class Journal;
 
+// Whether what a job writes to `region` stays in the page cache after it is synced. That holds for
+// a small write through an Array, which has no journal: a program often reads it back, or merges
+// its next write into the same objects.
+inline bool stays_cached(const ArrayRegion& region, const Journal* journal) {
+  // Above this, reading the values from the disk again costs little beside having written them.
+  constexpr std::uint64_t kMaxCachedWrite = 32 * kMiB;
+  return journal == nullptr && static_cast<std::uint64_t>(region.all().volume()) <=
+                                   kMaxCachedWrite / region.metadata->type.size;
+}
+
 // Where a job writes, and how its objects are committed.
 struct WriteTarget {
   // Whether it changes part of an existing object, so that require_safe_merges() applies.

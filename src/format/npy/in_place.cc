@@ -41,6 +41,13 @@ void InPlaceWriter::write(const Box& box, Bytes values, Call& call) {
   target_.file.sync();
 }
 
+void InPlaceWriter::drop_cached() {
+  const std::scoped_lock lock(mutex_);
+  if (written_end_ == 0) return;
+  if (const auto file = os::File::open(path_))
+    file->drop_cached({written_start_, written_end_ - written_start_});
+}
+
 void InPlaceWriter::write_runs(const Box& box, Bytes values, Call& call) {
   // The fastest axes form one contiguous run, as far as they leave no gap. The other axes enumerate
   // the runs.
@@ -91,6 +98,8 @@ Bytes InPlaceWriter::flush(Bytes values, std::size_t run) {
     data = span_;
   }
   target_.file.write(start, data);
+  written_start_ = std::min(written_start_, start);
+  written_end_ = std::max<std::uint64_t>(written_end_, start + data.size());
   values = values.subspan(runs_.size() * run);
   runs_.clear();
   return values;

@@ -26,6 +26,9 @@ class InPlaceWriter {
     target_.file.sync();
   }
   void close() { target_.file.close(); }
+  // Evicts the file from the page cache, from the first byte written to the last. It also works
+  // after close().
+  void drop_cached();
 
  private:
   // These need mutex_ and the file's lock.
@@ -43,6 +46,8 @@ class InPlaceWriter {
   std::mutex mutex_;                 // Guards all below, and changes to target_.
   std::vector<std::uint64_t> runs_;  // The file offsets of the runs that have yet to be written.
   std::vector<std::byte> span_;      // The file's bytes from the first run to the end of the last.
+  std::uint64_t written_start_ = UINT64_MAX;
+  std::uint64_t written_end_ = 0;
 };
 
 }  // namespace headrace
