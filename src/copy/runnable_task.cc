@@ -49,7 +49,7 @@ RunnableTask::RunnableTask(Context& context, const Task& task)
       target_(ArrayRegion(context.store(), *metadata_),
               corner_of(task, context.spec().arrays[task.array].at), task.box.shape().to_shape()) {
   const NewArray& array = context.spec().arrays[task.array];
-  target_.region.evicts = context.jobs().limits().sync() && !task.written;
+  target_.region.evicts = context.jobs().limits().sync();
   if (task.round > 0) {
     source_ = target_;
   } else if (const auto* stored = std::get_if<Array>(&array.source)) {
