@@ -72,7 +72,7 @@ HR_API void hr_cancel(hr_context* context);
 // For any thread. How far the current activity of the running or last call is, from 0 to 1.
 HR_API double hr_progress(const hr_context* context);
 
-// Callbacks run on the calling thread, and their text is valid until they return. NULL sets none.
+// These callbacks run on the calling thread. Their text is valid until they return. NULL sets none.
 //
 // Called about ten times a second, and at the end of each activity, such as "copying" or
 // "verifying". `done` and `total` count bytes of values. A stream's total is zero.
@@ -135,22 +135,35 @@ HR_API hr_status hr_copy(hr_context* context, const char* source, const char* de
 typedef struct hr_stream hr_stream;
 
 // With the option append, `dtype` and `frame_shape` may be NULL to take those of the stored array.
-// Options: inner_shape, chunks, shards, codec, checksum, format, dims, attrs, pyramid, voxel_size,
-// append, overwrite, timeout, trace and storage_options.
+// Options: inner_shape, chunks, shards, codec, checksum, format, dims, positions, channels, attrs,
+// pyramid, voxel_size, append, overwrite, timeout, trace and storage_options.
 HR_API hr_status hr_stream_open(hr_context* context, const char* location, const char* dtype,
                                 int32_t frame_rank, const int64_t* frame_shape, const char* options,
                                 hr_stream** stream);
 // Closes the stream if it is still open, and ignores any error from that.
 HR_API void hr_stream_free(hr_stream* stream);
 
-// Copies any number of whole frames, and waits while memory is full. After the option timeout, in
-// seconds, it gives HR_TIMEOUT. If `taken` is not NULL, it receives how many frames were taken,
-// also after a timeout. After any other failure it is zero, and hr_stream_frames() tells.
+// Copies any number of whole frames, and waits while memory is full. Options:
+// - metadata: a JSON object for all of these frames, or a list with an object or null for each.
+// - timeout: the seconds after which it gives up with HR_TIMEOUT.
+// If `taken` is not NULL, it receives how many frames were taken, also after a timeout. After any
+// other failure it is zero, and hr_stream_frames() tells.
 HR_API hr_status hr_stream_append(hr_context* context, hr_stream* stream, const void* frames,
                                   uint64_t size, const char* options, int64_t* taken);
+// The same without a copy. The frames must not change until `release` is called, which may take
+// until their chunks are full, and at the latest until a flush or a close. It is called exactly
+// once, even after a failure, on any thread, and perhaps before this returns. It must neither throw
+// nor call the library. It may be NULL.
+typedef void (*hr_release_callback)(void* user);
+HR_API hr_status hr_stream_append_borrowed(hr_context* context, hr_stream* stream,
+                                           const void* frames, uint64_t size, const char* options,
+                                           int64_t* taken, hr_release_callback release, void* user);
+// Passes over frames that the camera dropped. They get the fill value.
+HR_API hr_status hr_stream_skip(hr_context* context, hr_stream* stream, int64_t count);
 // Makes all frames so far safe.
 HR_API hr_status hr_stream_flush(hr_context* context, hr_stream* stream);
-// Flushes, and removes the stream's own files. It may be called again. The result is as below.
+// Flushes, and removes the stream's temporary files. It may be called again. The result is that of
+// hr_stream_describe().
 HR_API hr_status hr_stream_close(hr_context* context, hr_stream* stream);
 // The result has frame_shape, inner_shape, dtype and stats.
 HR_API hr_status hr_stream_describe(hr_context* context, const hr_stream* stream);
@@ -163,6 +176,10 @@ HR_API int64_t hr_stream_frame_size(const hr_stream* stream);
 HR_API int64_t hr_stream_frames(const hr_stream* stream);
 // How many of those would survive a kill or, with sync on, a power cut.
 HR_API int64_t hr_stream_safe_frames(const hr_stream* stream);
+
+// The result is a list with an entry for each safe frame of the stream at the location, in the
+// order of acquisition: its metadata, or null. Options: storage_options.
+HR_API hr_status hr_frame_metadata(hr_context* context, const char* location, const char* options);
 
 #ifdef __cplusplus
 }

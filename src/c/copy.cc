@@ -55,7 +55,8 @@ CopyOptions read_copy_options(Options& given) {
   given.read("append", copy.append, to_word);
   bool labels = false;
   given.read("labels", labels, to_bool);
-  copy.pyramid = read_pyramid(given, labels);
+  copy.pyramid =
+      read_pyramid(given, labels ? std::optional(Pyramid{.labels = true}) : std::nullopt);
   given.read("dims", copy.dims, to_texts);
   given.read("channels", copy.channels, to_texts);
   given.read("series", copy.series, to_word);

@@ -184,23 +184,24 @@ Layout read_layout(Options& options, bool has_source) {
   return layout;
 }
 
-std::optional<Pyramid> read_pyramid(Options& options, bool labels) {
-  Pyramid pyramid = {.labels = labels};
-  bool wanted = labels;
-  options.read("pyramid", wanted, [&](const Json& value) {
-    if (value.is_boolean()) return to_bool(value) || labels;
-    if (value.is_number()) {
-      pyramid.levels = to_count(value);
-    } else if (!value.is_string() || lowercase(to_text(value)) != "auto") {
-      refuse_value(value, "\"auto\" or a number of levels");
-    }
-    return true;
+std::optional<Pyramid> read_pyramid(Options& options, std::optional<Pyramid> implied) {
+  std::optional<Pyramid> pyramid = std::move(implied);
+  options.visit("pyramid", [&](const Json& value) {
+    if (value.is_null() || value == false) return;
+    const bool automatic =
+        value == true || (value.is_string() && lowercase(to_text(value)) == "auto");
+    if (!automatic && !value.is_number()) refuse_value(value, R"("auto" or a number of levels)");
+    if (!pyramid) pyramid.emplace();
+    pyramid->levels = automatic ? std::nullopt : std::optional(to_count(value));
   });
-  options.read("voxel_size", pyramid.voxel_size, to_flag_value);
-  if (wanted) return pyramid;
-  if (!pyramid.voxel_size.empty())
+  std::string voxel_size;
+  options.read("voxel_size", voxel_size, to_flag_value);
+  if (pyramid) {
+    pyramid->voxel_size = voxel_size;
+  } else if (!voxel_size.empty()) {
     fail(ErrorKind::invalid_argument, "the option 'voxel_size' goes with 'pyramid'");
-  return std::nullopt;
+  }
+  return pyramid;
 }
 
 }  // namespace headrace::c

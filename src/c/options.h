@@ -63,7 +63,7 @@ RunOptions read_limits(Options& options);
 // format, chunks, shards, codec and checksum. The defaults are those of a new array, or with
 // `has_source`, to keep the source's.
 Layout read_layout(Options& options, bool has_source);
-// pyramid and voxel_size. `labels` implies a pyramid.
-std::optional<Pyramid> read_pyramid(Options& options, bool labels = false);
+// pyramid and voxel_size. `implied` is the pyramid that other options ask for, if any.
+std::optional<Pyramid> read_pyramid(Options& options, std::optional<Pyramid> implied);
 
 }  // namespace headrace::c

@@ -2,6 +2,7 @@
 #include "headrace/stream.h"
 
 #include <cmath>
+#include <utility>
 
 #include "base/strings.h"
 #include "c/arguments.h"
@@ -27,12 +28,51 @@ Stream::Seconds to_seconds(const Json& value) {
   return Stream::Seconds(value.get<double>());
 }
 
+std::map<std::string, double> to_stage(const Json& value) {
+  constexpr std::string_view kExpected = R"(coordinates such as {"x": 100, "y": 0})";
+  if (!value.is_object()) refuse_value(value, kExpected);
+  std::map<std::string, double> stage;
+  for (const auto& item : value.items()) {
+    if (item.value().is_null()) continue;
+    if (!item.value().is_number()) refuse_value(value, kExpected);
+    stage[lowercase(item.key())] = item.value().get<double>();
+  }
+  return stage;
+}
+
+std::vector<Position> to_positions(const Json& value) {
+  if (value.empty()) refuse_value(value, "at least one name");
+  std::vector<Position> positions;
+  if (value.is_object()) {
+    for (const auto& item : value.items())
+      positions.push_back({item.key(), to_stage(item.value())});
+  } else {
+    for (const std::string& name : to_texts(value)) positions.push_back({name});
+  }
+  return positions;
+}
+
+// As AppendOptions::metadata.
+std::vector<std::string> to_frame_metadata(const Json& value, std::size_t frames) {
+  if (!value.is_array()) return std::vector(frames, to_object_text(value));
+  if (value.size() != frames) {
+    fail(ErrorKind::invalid_argument, "has {} for {}", counted(value.size(), "item"),
+         counted(frames, "frame"));
+  }
+  std::vector<std::string> texts;
+  for (const Json& entry : value) texts.push_back(entry.is_null() ? "" : to_object_text(entry));
+  return texts;
+}
+
 StreamSpec read_stream_spec(Options& given) {
   StreamSpec spec = {.layout = read_layout(given, /*has_source=*/false)};
   given.read("inner_shape", spec.inner_shape, to_shape);
   given.read("dims", spec.dims, to_dims);
   given.read("attrs", spec.attributes, to_object_text);
-  spec.pyramid = read_pyramid(given);
+  given.read("positions", spec.positions, to_positions);
+  given.read("channels", spec.channels, to_texts);
+  spec.pyramid = read_pyramid(
+      given, spec.describes_image() ? std::optional(Pyramid{.levels = 1}) : std::nullopt);
   given.read("append", spec.append, to_bool);
   given.read("overwrite", spec.overwrite, to_bool);
   return spec;
@@ -50,6 +90,41 @@ View stack_of(const hr_stream& handle, const void* frames, std::uint64_t size) {
   View stack = {frames, stream.type(), stream.frame_shape()};
   stack.shape.insert(stack.shape.begin(), static_cast<std::int64_t>(size / handle.frame_size));
   return stack;
+}
+
+// Calls the callback that returns borrowed frames to the caller, when it is destroyed.
+class ScopedRelease {
+ public:
+  ScopedRelease(hr_release_callback release, void* user) : release_(release), user_(user) {}
+  ScopedRelease(ScopedRelease&& other) noexcept
+      : release_(std::exchange(other.release_, nullptr)), user_(other.user_) {}
+  ~ScopedRelease() {
+    if (release_ != nullptr) release_(user_);
+  }
+
+ private:
+  hr_release_callback release_;
+  void* user_;
+};
+
+// `owner` is as in AppendOptions.
+void append_frames(hr_context& context, hr_stream* stream, const void* frames, std::uint64_t size,
+                   const char* options, std::int64_t* taken, std::shared_ptr<const void> owner) {
+  const View stack = stack_of(*not_null(stream, "stream"), frames, size);
+  const std::int64_t given_frames = stack.shape[0];
+  AppendOptions append = {.owner = std::move(owner), .timeout = stream->timeout};
+  Options given(options);
+  given.read("metadata", append.metadata,
+             [&](const Json& value) { return to_frame_metadata(value, given_frames); });
+  given.read("timeout", append.timeout, to_seconds);
+  given.refuse_unknown();
+  const std::int64_t count = stream->stream.append_with(stack, append, context.watched({}));
+  if (taken != nullptr) *taken = count;
+  if (count == given_frames) return;
+  throw Timeout(fmt::format(
+      "{}: had no room after {:g} s, and took {} of {} frames. Append the rest again; more memory "
+      "or a faster codec would help.",
+      stream->name, append.timeout->count(), count, given_frames));
 }
 
 std::string describe_stream(const Stream& stream) {
@@ -98,20 +173,25 @@ void hr_stream_free(hr_stream* stream) {
 hr_status hr_stream_append(hr_context* context, hr_stream* stream, const void* frames,
                            uint64_t size, const char* options, int64_t* taken) {
   if (taken != nullptr) *taken = 0;
+  return run_call(context,
+                  [&] { append_frames(*context, stream, frames, size, options, taken, nullptr); });
+}
+
+hr_status hr_stream_append_borrowed(hr_context* context, hr_stream* stream, const void* frames,
+                                    uint64_t size, const char* options, int64_t* taken,
+                                    hr_release_callback release, void* user) {
+  if (taken != nullptr) *taken = 0;
+  // Made outside the call, so that the frames are released even if that never starts.
+  ScopedRelease scoped(release, user);
   return run_call(context, [&] {
-    const View stack = stack_of(*not_null(stream, "stream"), frames, size);
-    Options given(options);
-    Stream::Seconds timeout = stream->timeout;
-    given.read("timeout", timeout, to_seconds);
-    given.refuse_unknown();
-    const std::int64_t count = stream->stream.try_append(stack, timeout, context->watched({}));
-    if (taken != nullptr) *taken = count;
-    if (count == stack.shape[0]) return;
-    throw Timeout(fmt::format(
-        "{}: had no room after {:g} s, and took {} of {} frames. Append the rest again; more "
-        "memory or a faster codec would help.",
-        stream->name, timeout.count(), count, stack.shape[0]));
+    append_frames(*context, stream, frames, size, options, taken,
+                  std::make_shared<ScopedRelease>(std::move(scoped)));
   });
+}
+
+hr_status hr_stream_skip(hr_context* context, hr_stream* stream, int64_t count) {
+  return run_call(context,
+                  [&] { not_null(stream, "stream")->stream.skip(count, context->watched({})); });
 }
 
 hr_status hr_stream_flush(hr_context* context, hr_stream* stream) {
@@ -140,4 +220,20 @@ int64_t hr_stream_frames(const hr_stream* stream) {
 
 int64_t hr_stream_safe_frames(const hr_stream* stream) {
   return stream != nullptr ? stream->stream.safe_frames() : -1;
+}
+
+hr_status hr_frame_metadata(hr_context* context, const char* location, const char* options) {
+  return run_call(context, [&] {
+    Location where = location_argument(location, "location");
+    Options given(options);
+    given.read("storage_options", where.options, to_storage_options);
+    const RunOptions limits = read_limits(given);
+    given.refuse_unknown();
+    std::string& list = context->result = "[";
+    for (const auto& entry : frame_metadata(where, context->watched(limits))) {
+      if (list.size() > 1) list += ',';
+      list += entry.value_or("null");
+    }
+    list += ']';
+  });
 }

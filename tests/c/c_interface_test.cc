@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <array>
+#include <atomic>
 #include <numeric>
 #include <stdexcept>
 #include <thread>
@@ -114,7 +115,7 @@ TEST_F(CInterface, RefusesABoxThatDoesNotFitTheArrayOrTheBuffer) {
   EXPECT_THAT(out, Each(99));
 }
 
-TEST_F(CInterface, RefusesABoxWhoseSizeOverflows) {
+TEST_F(CInterface, RefusesAHugeBoxForASmallBuffer) {
   constexpr Pair kHuge = {1 << 30, 1 << 30};
   ASSERT_EQ(hr_create(context_, path_.c_str(), "u1", 2, kHuge.data(), nullptr, &array_), HR_OK);
   EXPECT_TRUE(refuses(hr_read(context_, array_, 2, nullptr, nullptr, values_.data(), 0), "size"));
@@ -136,6 +137,8 @@ TEST_F(CInterface, NullArgumentsAreErrors) {
   EXPECT_TRUE(refuses(hr_stream_open(context_, path, nullptr, 0, nullptr, "", &stream_), "dtype"));
   EXPECT_TRUE(refuses(hr_stream_open(context_, path, "u1", 2, nullptr, "", &stream_), "frame_sh"));
   EXPECT_TRUE(refuses(hr_stream_append(context_, nullptr, nullptr, 0, "", nullptr), "stream is"));
+  EXPECT_TRUE(refuses(hr_stream_skip(context_, nullptr, 1), "stream is NULL"));
+  EXPECT_TRUE(refuses(hr_frame_metadata(context_, nullptr, nullptr), "location is NULL"));
   EXPECT_TRUE(refuses(hr_stream_flush(context_, nullptr), "stream is NULL"));
   EXPECT_TRUE(refuses(hr_stream_close(context_, nullptr), "stream is NULL"));
   EXPECT_TRUE(refuses(hr_stream_describe(context_, nullptr), "stream is NULL"));
@@ -194,6 +197,9 @@ TEST_F(CInterface, RefusesBadOptionsBeforeItWrites) {
   EXPECT_TRUE(refuses(open(path_, R"({"mode": "w"})"), R"(takes "r" or "r+")"));
   EXPECT_TRUE(refuses(open_stream(R"({"voxel_size": 2})"), "goes with 'pyramid'"));
   EXPECT_TRUE(refuses(open_stream(R"({"timeout": -1})"), "zero or more"));
+  EXPECT_TRUE(refuses(open_stream(R"({"positions": []})"), "at least one name"));
+  EXPECT_TRUE(refuses(open_stream(R"({"positions": {"A/1": {"x": "1"}}})"), "coordinates such as"));
+  EXPECT_TRUE(refuses(open_stream(R"({"pyramid": "yes"})"), "a number of levels"));
   EXPECT_TRUE(refuses(hr_configure(context_, R"({"thread": 1})"), "'threads'?"));
   EXPECT_TRUE(gives(open(path_), HR_NOT_FOUND, "a.zarr"));
 }
@@ -301,6 +307,40 @@ TEST_F(CInterface, AStreamCountsItsFramesAndWarnsOfAnIncompleteStep) {
   EXPECT_THAT(warning, HasSubstr("only 1 of its 2 frames"));
   EXPECT_EQ(hr_stream_close(context_, stream_), HR_OK);
   EXPECT_TRUE(refuses(append(values_.data(), 16), "closed"));
+}
+
+TEST_F(CInterface, BadMetadataLeavesTheStreamAsItWas) {
+  ASSERT_EQ(open_stream(nullptr, {2, 4}), HR_OK);
+  const auto append = [&](const char* options) {
+    return hr_stream_append(context_, stream_, values_.data(), 32, options, nullptr);
+  };
+  EXPECT_TRUE(refuses(append(R"({"metadata": [{}]})"), "has 1 item for 2 frames"));
+  EXPECT_TRUE(refuses(append(R"({"metadata": [{}, 1]})"), "takes a JSON object"));
+  EXPECT_TRUE(refuses(append(R"({"exposure": 1})"), "no option 'exposure'"));
+  EXPECT_EQ(hr_stream_skip(context_, stream_, -1), HR_INVALID_ARGUMENT);
+  EXPECT_EQ(hr_stream_frames(stream_), 0);
+  EXPECT_EQ(append(R"({"metadata": [{}, null]})"), HR_OK);
+}
+
+TEST_F(CInterface, BorrowedFramesAreReleasedExactlyOnce) {
+  ASSERT_EQ(open_stream(R"({"chunks": [8, 4, 6], "codec": null})"), HR_OK);
+  std::atomic<int> released = 0;
+  const auto release = [](void* count) { ++*static_cast<std::atomic<int>*>(count); };
+  const auto lend = [&](hr_context* context, hr_stream* stream, std::uint64_t size) {
+    return hr_stream_append_borrowed(context, stream, values_.data(), size, nullptr, nullptr,
+                                     release, &released);
+  };
+  EXPECT_EQ(lend(nullptr, stream_, 48), HR_INVALID_ARGUMENT);
+  EXPECT_EQ(lend(context_, nullptr, 48), HR_INVALID_ARGUMENT);
+  EXPECT_EQ(lend(context_, stream_, 47), HR_INVALID_ARGUMENT);
+  EXPECT_EQ(released.exchange(0), 3);
+
+  ASSERT_EQ(lend(context_, stream_, 48), HR_OK);
+  ASSERT_EQ(hr_stream_flush(context_, stream_), HR_OK);
+  EXPECT_EQ(released, 1);
+  ASSERT_EQ(lend(context_, stream_, 48), HR_OK);
+  hr_stream_free(std::exchange(stream_, nullptr));
+  EXPECT_EQ(released, 2);
 }
 
 TEST_F(CInterface, FreeingAStreamKeepsItsFrames) {

@@ -215,13 +215,49 @@ def test_a_stream_makes_a_pyramid_and_goes_on(c):
     assert closed.pop("stats")["frames"] == 4
     assert closed == {"frame_shape": [20, 30], "inner_shape": [2], "dtype": "uint16"}
 
-    stream = c.handle("stream_open", "a.zarr", None, 2, (20, 30), {"append": True})
+    stream = c.handle("stream_open", "a.zarr", None, 0, None, {"append": True})
     c.stream_append(stream, VALUES[4:], VALUES[4:].nbytes, None, None)
     assert c.raw.hr_stream_frames(stream) == 6
     assert c.stream_describe(stream)["stats"]["frames"] == 2
     c.raw.hr_stream_free(stream)
     np.testing.assert_array_equal(zarr.open_array("a.zarr/0"), VALUES.reshape(3, 2, 20, 30))
     assert zarr.open_array("a.zarr/1").shape == (3, 2, 10, 15)
+
+
+def test_a_plate_with_metadata_and_dropped_and_borrowed_frames(c):
+    options = {
+        "inner_shape": [2, 2],
+        "dims": "tpcyx",
+        "positions": {"B/2": {"x": 9000, "y": 0.5}, "A/1": {"x": 0, "z": None}},
+        "channels": ["DAPI:0000FF", "GFP"],
+        "voxel_size": [0.5, 0.5],
+        "codec": None,
+    }
+    notes = [{"ms": 10}, {"ms": 10}, None, None, {"note": "µ"}, None, None, None]
+    stream = c.handle("stream_open", "c/plate.zarr", "uint16", 2, (20, 30), options)
+    size = VALUES[:2].nbytes
+    c.stream_append(stream, VALUES, size, {"metadata": notes[0]}, None)
+    c.stream_skip(stream, 2)
+    c.stream_append_borrowed(stream, VALUES[2:], 2 * size, {"metadata": notes[4:]}, *[None] * 3)
+    c.stream_close(stream)
+    c.raw.hr_stream_free(stream)
+
+    assert c.frame_metadata("c/plate.zarr", None) == hr.frame_metadata("c/plate.zarr") == notes
+    acquired = np.insert(VALUES, [2, 2], 0, axis=0).reshape(2, 2, 2, 20, 30)
+    with hr.stream("python/plate.zarr", (20, 30), "uint16", **options) as from_python:
+        from_python.append(acquired)
+    for number, well in enumerate(options["positions"]):
+        image = zarr.open_group(f"c/plate.zarr/{well}/0")
+        np.testing.assert_array_equal(image["0"], acquired[:, number])
+        assert dict(image.attrs) == dict(zarr.open_group(f"python/plate.zarr/{well}/0").attrs)
+
+
+def test_a_stream_takes_every_option_of_python(c):
+    options = hr.stream.__kwdefaults__
+    stream = c.handle("stream_open", "c", "uint16", 2, (20, 30), options)
+    c.stream_append(stream, VALUES, VALUES.nbytes, None, None)
+    c.raw.hr_stream_free(stream)
+    np.testing.assert_array_equal(zarr.open_array("c"), VALUES)
 
 
 def test_after_a_timeout_the_rest_can_be_appended(c):
