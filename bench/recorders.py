@@ -152,7 +152,7 @@ def with_acquire_zarr(row: Row, source: np.ndarray, path: str, count: int, sync:
 
 
 def with_bare_loop(row: Row, source: np.ndarray, path: str, count: int, sync: bool) -> float:
-    """The floor of raw N5: files of the same names and sizes, with each slab's bytes as they lie."""
+    """The floor of raw N5: files of the same names and sizes, with the bytes as they lie."""
     header, across = bytes(16), SIDE // CHUNKS[1]
 
     def write(layer: int, slab: np.ndarray, number: int) -> None:

@@ -8,6 +8,7 @@
 #include "headrace/text.h"
 #include "meaning/conventions.h"
 #include "meaning/json_members.h"
+#include "node/group_view.h"
 #include "node/open.h"
 #include "node/resize.h"
 #include "store/open_store.h"
@@ -74,25 +75,25 @@ bool is_halved(const Metadata& finer, const Halving& halving, const Metadata& co
   return halved == coarser.grid.shape;
 }
 
-StoredLevels open_levels(const Location& location, const std::optional<Acquisition>& acquisition,
-                         Array::Mode mode, Call& call) {
-  const bool has_positions = acquisition && !acquisition->positions.empty();
-  const Location first =
-      has_positions ? location_below(location, position_paths(acquisition->positions).front())
-                    : location;
-  const ArrayOrGroup found = open_any(first, mode, call);
+StoredLevels open_levels(const ArrayOrGroup& root, const std::optional<Acquisition>& acquisition,
+                         Call& call) {
+  const auto* const plate =
+      acquisition && !acquisition->positions.empty() ? std::get_if<Group>(&root) : nullptr;
+  const ArrayOrGroup found =
+      plate != nullptr ? open_member(*plate, position_paths(acquisition->positions).front(), call)
+                       : root;
   const auto* const group = std::get_if<Group>(&found);
   StoredLevels levels = group != nullptr ? read_multiscale(*group) : StoredLevels{{""}};
   if (levels.paths.empty()) {
     fail(ErrorKind::invalid_argument,
          "{}: is a group, but no OME-Zarr image. Name one of the arrays in it.",
-         open_store(first)->name());
+         store_of(found).name());
   }
   for (const std::string& path : levels.paths) {
     const ArrayOrGroup member = group != nullptr ? open_member(*group, path, call) : found;
     const auto* const array = std::get_if<Array>(&member);
     if (array == nullptr)
-      fail(ErrorKind::damaged, "{}: is a level, but no array", open_store(first)->name(path));
+      fail(ErrorKind::damaged, "{}: is a level, but no array", store_of(found).name(path));
     levels.arrays.push_back(*array);
   }
   levels.dims.resize(levels.arrays.front().shape().size());
@@ -218,7 +219,8 @@ std::optional<StreamTarget> open_existing_target(const Location& location, const
   if (find_node(root, call) == NodeKind::none || !finish_killed_start(root, call))
     return std::nullopt;
   const std::optional<Acquisition> stored = read_acquisition(root, call);
-  StoredLevels levels = open_levels(location, stored, Array::Mode::read_write, call);
+  StoredLevels levels =
+      open_levels(open_any(location, Array::Mode::read_write, call), stored, call);
   target.is_image = levels.is_image();
   if (!target.is_image && spec.describes_image()) {
     fail(ErrorKind::invalid_argument,
@@ -250,10 +252,12 @@ std::optional<StreamTarget> open_existing_target(const Location& location, const
   return target;
 }
 
-std::int64_t count_stored_frames(const Location& location, Call& call) {
-  StreamTarget target = {.root = open_store(location)};
+std::vector<std::optional<std::string>> metadata_of_safe_frames(const Location& location,
+                                                                Call& call) {
+  const ArrayOrGroup root = open_any(location, Array::Mode::read, call);
+  StreamTarget target = {.root = std::visit([](auto& node) { return node.state().store; }, root)};
   const std::optional<Acquisition> stored = read_acquisition(*target.root, call);
-  const StoredLevels levels = open_levels(location, stored, Array::Mode::read, call);
+  const StoredLevels levels = open_levels(root, stored, call);
   const Array::State& finest = levels.arrays.front().state();
   target.acquisition = continued_acquisition({}, levels, stored, *target.root, call);
   const FrameLayout layout(target.arrays_at(levels.paths.front(), 1), finest.metadata,
@@ -262,7 +266,9 @@ std::int64_t count_stored_frames(const Location& location, Call& call) {
   const auto record = read_stream_record(*finest.store, call);
   const auto current = record ? read_metadata(*finest.store, call) : std::nullopt;
   const bool same_axes = current && current->grid.rank() == finest.metadata.grid.rank();
-  return count_safe_frames(layout, (same_axes ? *current : finest.metadata).grid.shape, record);
+  const Dims& shape = (same_axes ? *current : finest.metadata).grid.shape;
+  // The frame metadata is never behind the frames, so it is read last.
+  return read_frame_metadata(*target.root, count_safe_frames(layout, shape, record), call);
 }
 
 }  // namespace headrace::streaming

@@ -10,7 +10,8 @@ namespace headrace::streaming {
 // writes complete the work of a killed stream or resize.
 std::optional<StreamTarget> open_existing_target(const Location& location, const StreamSpec& spec,
                                                  Call& call);
-// The number of frames after which a stream would continue. Writes nothing.
-std::int64_t count_stored_frames(const Location& location, Call& call);
+// Implements frame_metadata(). Writes nothing.
+std::vector<std::optional<std::string>> metadata_of_safe_frames(const Location& location,
+                                                                Call& call);
 
 }  // namespace headrace::streaming

@@ -31,7 +31,6 @@
 #include "engine/selected_region.h"
 #include "headrace/text.h"
 #include "runtime/timing.h"
-#include "store/open_store.h"
 #include "stream/existing_target.h"
 #include "stream/stream_resources.h"
 
@@ -434,9 +433,7 @@ StreamStats Stream::stats() const { return state_->stats(); }
 std::vector<std::optional<std::string>> frame_metadata(const Location& location,
                                                        const RunOptions& run) {
   Call call(run);
-  // The files are never behind the frames, so they are read second.
-  const std::int64_t frames = streaming::count_stored_frames(location, call);
-  return streaming::read_frame_metadata(*open_store(location), frames, call);
+  return streaming::metadata_of_safe_frames(location, call);
 }
 
 std::string to_json(const StreamStats& stats) {

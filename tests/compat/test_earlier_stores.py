@@ -50,3 +50,18 @@ def test_a_killed_stream_goes_on(stores, name):
         assert stream.frames == FLUSHED
         stream.append(VALUES[FLUSHED:])
     assert_closed_with(stores / name / ("0" if "pyramid" in STREAMS[name] else ""), VALUES)
+
+
+# The earlier sets have no plate.
+@pytest.mark.parametrize(
+    "stores",
+    [path for path in ARCHIVES if not path.name.startswith(("0.1.", "journal-2."))],
+    indirect=True,
+)
+def test_a_killed_plate_goes_on(stores):
+    plate = stores / "plate.ome.zarr"
+    with hr.stream(plate, append=True) as stream:
+        stream.append(VALUES[stream.frames :])
+    expected = [{"n": number} if number < FLUSHED else None for number in range(len(VALUES))]
+    assert hr.frame_metadata(plate) == expected
+    assert_closed_with(plate / "B/2/0/0", VALUES.reshape(3, 2, 2, *VALUES.shape[1:])[:, :, 1])

@@ -42,6 +42,7 @@ STREAMS = {
     "stream.zarr": {"chunks": (4, 256, 320), "shards": (16, 512, 640), "codec": "blosc-lz4"},
     "stream.ome.zarr": {"chunks": (4, 256, 320), "pyramid": 2, "dims": list("zyx")},
 }
+PLATE = {"inner_shape": (2, 2), "dims": "tcpyx", "positions": ["A/1", "B/2"], "pyramid": 2}
 FLUSHED = 7
 
 
@@ -74,18 +75,19 @@ def interrupt(name):
         process.kill()
 
 
-def kill_stream(name):
+def kill_stream(name, options):
     if (child := os.fork()) == 0:
-        stream = hr.stream(name, VALUES.shape[1:], VALUES.dtype, **STREAMS[name])
-        stream.append(VALUES[:FLUSHED])
+        stream = hr.stream(name, VALUES.shape[1:], VALUES.dtype, **options)
+        metadata = [{"n": number} for number in range(FLUSHED)] if options is PLATE else None
+        stream.append(VALUES[:FLUSHED], metadata=metadata)
         stream.flush()
         os.kill(os.getpid(), signal.SIGKILL)
     assert os.waitpid(child, 0)[1] == signal.SIGKILL
 
 
 def write_all():
-    for name in STREAMS:
-        kill_stream(name)
+    for name, options in {**STREAMS, "plate.ome.zarr": PLATE}.items():
+        kill_stream(name, options)
     for name, layout in ARRAYS.items():
         hr.copy(VALUES, name, **layout)
     hr.create_group("source.zarr")

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "runtime/buffer.h"
+#include "runtime/spare_memory.h"
 #include "support/throws.h"
 
 namespace headrace {
@@ -41,6 +42,25 @@ TEST(Budget, NeverLetsJobsHoldMoreThanTheLimitBetweenThem) {
   threads.clear();
   EXPECT_EQ(overdrawn, 0);
   EXPECT_EQ(budget.available(7), 7U);
+}
+
+TEST(SpareMemory, ShrinksToAnEqualPartWhenAnotherHolderComes) {
+  Budget& budget = shared_budget();
+  Call call;
+  MemoryReservation first(budget, 100 * kMiB, 20 * kMiB, call, "the first");
+  SpareMemory spare(first, kGiB);
+  EXPECT_EQ(budget.pinned(), (20 + 80 / 2) * kMiB);
+  auto lease = spare.try_lease(30 * kMiB, 0);
+  EXPECT_TRUE(lease);
+  EXPECT_FALSE(spare.try_lease(11 * kMiB, 0));
+
+  const Budget::HolderListener listener(budget, [&] {
+    EXPECT_FALSE(spare.shrink_to_fair_share());
+    lease.reset();
+    EXPECT_TRUE(spare.shrink_to_fair_share());
+  });
+  const MemoryReservation second(budget, 100 * kMiB, 50 * kMiB, call, "the second");
+  EXPECT_EQ(budget.pinned(), (20 + 50 + 30 / 3) * kMiB);
 }
 
 TEST(Budget, LetsAWaitingCallBeInterrupted) {

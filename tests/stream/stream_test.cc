@@ -132,6 +132,38 @@ TEST(Stream, TakesAppendsFlushesAndQuestionsFromDifferentThreads) {
   EXPECT_EQ(Array::open(folder / "cam/1").shape(), (Shape{100, 3, 5}));
 }
 
+TEST(Stream, PlatesOnManyThreadsShareTheLimitAndReleaseWhatTheyBorrow) {
+  const TemporaryFolder folder;
+  const DenseArray all = noise({24, 6, 10});
+  std::atomic<int> released = 0;
+  const auto record = [&](const std::string& path) {
+    RunOptions run;
+    run.threads = 3;
+    run.sync = false;
+    Stream stream(path,
+                  {.frame_shape = kFrameShape,
+                   .type = kUint16,
+                   .inner_shape = {3, 2},
+                   .layout = {.chunks = Shape{1, 2, 4, 4}, .shards = Shape{2, 2, 8, 8}},
+                   .dims = {"tpzyx"},
+                   .pyramid = Pyramid{.levels = 2},
+                   .positions = {{"A/1"}, {"A/2"}, {"B/1"}}},
+                  run);
+    for (std::int64_t frame = 0; frame < all.shape[0]; ++frame) {
+      const std::shared_ptr<const void> owner(&all, [&](const void* /*frames*/) { ++released; });
+      stream.append_with(frames_of(all, frame, 1), {{metadata_of(frame)}, owner});
+    }
+    stream.close();
+    EXPECT_EQ(frame_metadata(path).back(), metadata_of(23));
+    EXPECT_EQ(Array::open(path + "/B/1/0/1").shape(), (Shape{4, 1, 3, 5}));
+  };
+  std::vector<std::thread> threads;
+  for (const char* name : {"a", "b", "c"}) threads.emplace_back(record, folder / name);
+  for (std::thread& thread : threads) thread.join();
+  EXPECT_EQ(released, 3 * 24);
+  EXPECT_EQ(shared_budget().pinned(), 0U);
+}
+
 TEST(Stream, RefusesAWrongFrameAndKeepsTheOthersWhenItIsDestroyed) {
   const TemporaryFolder folder;
   const DenseArray all = noise({5, 6, 10});

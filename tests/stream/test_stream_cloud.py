@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import headrace as hr
+from acquisitions import Acquisition, assert_pyramid_of, validated
 from children import start_python
 from fault_server import Reply
 from stream_frames import FRAME, LAYOUTS, assert_closed_with, assert_holds, frames, wait_until
@@ -134,3 +135,26 @@ def test_a_store_that_hangs_times_out_and_answers_ctrl_c_and_no_frame_is_lost(
     stream.append(values[stream.frames :], timeout=600)
     stream.close()
     assert_closed_with(bucket.download("closed"), values)
+
+
+def test_a_plate_with_frame_metadata_goes_on_within_a_time_point(bucket):
+    run, wells = Acquisition("tpzcyx", (2, 2, 3, 2, *FRAME)), ["A/1", "B/2"]
+    options = {
+        "positions": wells,
+        "pyramid": 2,
+        "chunks": (1, 2, 1, 8, 8),
+        "shards": (2, 2, 2, 24, 32),
+    }
+    entries = [{"n": number} for number in range(len(run.frames))]
+    first = bucket.stream(**run.arguments(**options))
+    first.append(run.frames[:17], metadata=entries[:17])
+    first.flush()
+    with bucket.stream(append=True) as stream:
+        stream.append(run.frames[stream.frames :], metadata=entries[17:])
+    with pytest.raises(hr.ChangedError):
+        first.close()
+    assert hr.frame_metadata(bucket.url, storage_options=bucket.options) == entries
+    plate = bucket.download("plate")
+    validated(plate)
+    for well, values in zip(wells, run.images(), strict=True):
+        assert_pyramid_of(plate / well / "0", values)
