@@ -28,7 +28,7 @@ void expect_first_frames(const Array& array, const DenseArray& all) {
   EXPECT_TRUE(std::equal(found.bytes.begin(), found.bytes.end(), all.bytes.begin()));
 }
 
-std::string metadata_of(std::int64_t frame) { return fmt::format(R"({{"n":{}}})", frame); }
+std::string metadata_of(std::int64_t frame) { return fmt::format(R"({{"n": {}}})", frame); }
 
 void expect_metadata(Store& store, std::int64_t frames) {
   Call call;

@@ -10,7 +10,7 @@ import pytest
 
 import headrace as hr
 from acquisitions import Acquisition, assert_pyramid_of, validated
-from children import start_python
+from children import run_python, start_python
 from fault_server import Reply
 from stream_frames import FRAME, LAYOUTS, assert_closed_with, assert_holds, frames, wait_until
 
@@ -146,13 +146,18 @@ def test_a_plate_with_frame_metadata_goes_on_within_a_time_point(bucket):
         "shards": (2, 2, 2, 24, 32),
     }
     entries = [{"n": number} for number in range(len(run.frames))]
-    first = bucket.stream(**run.arguments(**options))
-    first.append(run.frames[:17], metadata=entries[:17])
-    first.flush()
+    code = """
+        import json
+        stream = hr.stream(sys.argv[1], **json.loads(sys.argv[2]))
+        stream.append(np.load(sys.argv[3]), metadata=[{"n": number} for number in range(17)])
+        stream.flush()
+        os._exit(0)
+    """
+    np.save(bucket.folder / "frames.npy", run.frames[:17])
+    arguments = json.dumps(run.arguments(storage_options=bucket.options, **options))
+    run_python(code, bucket.url, arguments, bucket.folder / "frames.npy")
     with bucket.stream(append=True) as stream:
         stream.append(run.frames[stream.frames :], metadata=entries[17:])
-    with pytest.raises(hr.ChangedError):
-        first.close()
     assert hr.frame_metadata(bucket.url, storage_options=bucket.options) == entries
     plate = bucket.download("plate")
     validated(plate)

@@ -1,6 +1,5 @@
 """With sync on, a stream's frames leave the page cache once they are safe."""
 
-import numpy as np
 import pytest
 
 import headrace as hr
@@ -21,7 +20,7 @@ MIB = 1 << 20
 )
 def test_while_it_runs_and_after_it(tmp_path, path, layout):
     skip_unless_pages_can_be_evicted(tmp_path)
-    values = np.broadcast_to(frames(0, 1, (512, 512)), (48, 512, 512))
+    values = frames(0, 48, (512, 512))
     with hr.stream(path, (512, 512), "u2", **{"chunks": (4, 256, 256), **layout}) as stream:
         stream.append(values)
         wait_until(lambda: stream.safe_frames == len(values))
