@@ -4,7 +4,7 @@
 option(HEADRACE_HDF5 "Read HDF5 and NetCDF-4, which needs libhdf5" ON)
 option(HEADRACE_LIBTIFF
   "Read TIFFs with JPEG, JPEG 2000, CCITT, WebP or LERC, which needs libtiff and OpenJPEG" ON)
-option(HEADRACE_NETWORK "Reach HTTP, S3 and GCS, which needs libcurl and OpenSSL" ON)
+option(HEADRACE_NETWORK "Reach HTTP, S3 and GCS, which needs libcurl and, except on Windows, OpenSSL" ON)
 
 # feature(NAME MODULE SOURCES): its pkg-config module, and a regular expression for its sources.
 macro(feature name module its_sources)
@@ -28,7 +28,7 @@ if(HEADRACE_HDF5 AND NOT HEADRACE_NETWORK)
 endif()
 
 if(WIN32)
-  list(FILTER sources EXCLUDE REGEX "^src/base/os/posix/")
+  list(FILTER sources EXCLUDE REGEX "^src/(base/os/posix|store/net/openssl)/")
 else()
-  list(FILTER sources EXCLUDE REGEX "^src/base/os/windows/")
+  list(FILTER sources EXCLUDE REGEX "^src/(base/os|store/net)/windows/")
 endif()

@@ -23,7 +23,7 @@ CODE_FOLDERS = ("bench", "examples", "include", "python", "scripts", "src", "tes
 INCLUDE_FOLDERS = ("include", "src", "tests", "python")
 INCLUDE = re.compile(rb'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
 # They need windows.h, so clang-tidy can read them only with the cross-build's folder.
-WINDOWS_FOLDERS = (ROOT / "src/base/os/windows", ROOT / "tests/windows")
+WINDOWS_FOLDERS = [ROOT / name / "windows" for name in ("src/base/os", "src/store/net", "tests")]
 PRECOMPILED = re.compile(r" -include \S*cmake_pch\.hxx")
 FOR_THE_ASSEMBLER = re.compile(r" -Wa,\S+")
 

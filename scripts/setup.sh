@@ -17,25 +17,6 @@ MINIO=github.com/minio/minio@latest
 OME_TOOL=(ome2024-ngff-challenge==1.0.3 'numcodecs<0.18' 'numpy<2.6' 'tensorstore<=0.1.87')
 ZARRS_TOOLS=zarrs_tools@0.8.1
 
-conda_client() {
-  local client
-  for client in micromamba mamba conda; do
-    have $client && echo $client && return
-  done
-  return 1
-}
-
-# conda_install FOLDER PACKAGE...: the clients agree on these flags, but not on how to take a file.
-conda_install() {
-  local client verb=create folder=$1
-  shift
-  client=$(conda_client) ||
-    die "$folder is a conda environment. Put micromamba, mamba or conda on PATH, or remove it."
-  [[ -d $folder/conda-meta ]] && verb=install
-  say "installing into $folder with $client"
-  $client $verb --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@"
-}
-
 install_conda_packages() {
   local packages=() package
   while read -r package; do packages+=("$package"); done < <(

@@ -39,3 +39,22 @@ install_debian_packages() {
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install --yes -qq --option Dpkg::Use-Pty=0 --no-install-recommends "${missing[@]}" || exit
 }
+
+conda_client() {
+  local client
+  for client in micromamba mamba conda; do
+    have $client && echo $client && return
+  done
+  return 1
+}
+
+# conda_install FOLDER PACKAGE...: the clients agree on these flags, but not on how to take a file.
+conda_install() {
+  local client verb=create folder=$1
+  shift
+  client=$(conda_client) ||
+    die "$folder is a conda environment. Put micromamba, mamba or conda on PATH, or remove it."
+  [[ -d $folder/conda-meta ]] && verb=install
+  say "installing into $folder with $client"
+  $client $verb --yes --quiet --prefix "$folder" --override-channels --channel conda-forge "$@"
+}

@@ -38,6 +38,27 @@ function(library name folder)
   endif()
 endfunction()
 
+# configure(TEMPLATE OUTPUT NAME[=VALUE]...) fills in a library's template. A bare NAME is 1.
+function(configure template output)
+  foreach(fact IN LISTS ARGN)
+    if(fact MATCHES "^([^=]+)=(.*)$")
+      set(${CMAKE_MATCH_1} "${CMAKE_MATCH_2}")
+    else()
+      set(${fact} 1)
+    endif()
+  endforeach()
+  configure_file(${SOURCES}/${template} ${generated}/${output})
+endfunction()
+
+# patch(FILE REGEX REPLACEMENT) changes a source file in place.
+function(patch file regex replacement)
+  file(READ ${SOURCES}/${file} text)
+  string(REGEX REPLACE "${regex}" "${replacement}" patched "${text}")
+  if(NOT patched STREQUAL text)
+    file(WRITE ${SOURCES}/${file} "${patched}")
+  endif()
+endfunction()
+
 # Debian has this one built.
 set(mingw /usr/x86_64-w64-mingw32)
 install(FILES ${mingw}/lib/libz.a TYPE LIB)
@@ -56,10 +77,7 @@ install(DIRECTORY ${SOURCES}/highway/hwy TYPE INCLUDE FILES_MATCHING PATTERN *.h
 # On Windows a function must preserve xmm6 to xmm15. Two of ISA-L 2.30's save those 16-byte registers
 # 8 bytes apart, and so corrupt their callers' values. Their stack frames have room for 16.
 foreach(name encode_df_04 encode_df_06)
-  set(source ${SOURCES}/libisal/igzip/${name}.asm)
-  file(READ ${source} text)
-  string(REGEX REPLACE "(xmm_save_mem_offset \\+ [0-9])\\*8\\]" "\\1*16]" text "${text}")
-  file(WRITE ${source} "${text}")
+  patch(libisal/igzip/${name}.asm "(xmm_save_mem_offset \\+ [0-9])\\*8\\]" "\\1*16]")
 endforeach()
 
 # Some of the assembly files are only included by others.
@@ -72,8 +90,7 @@ configure_file(${SOURCES}/libpng1.6/scripts/pnglibconf.h.prebuilt ${generated}/p
 library(png libpng1.6 FILES png*.c EXCEPT pngtest HEADERS png.h pngconf.h)
 install(FILES ${generated}/pnglibconf.h TYPE INCLUDE)
 
-set(HAVE_SYS_UIO_H_01 0)
-configure_file(${SOURCES}/snappy/snappy-stubs-public.h.in ${generated}/snappy-stubs-public.h)
+configure(snappy/snappy-stubs-public.h.in snappy-stubs-public.h HAVE_SYS_UIO_H_01=0)
 library(snappy snappy FILES snappy.cc snappy-c.cc snappy-sinksource.cc snappy-stubs-internal.cc)
 
 library(blosc c-blosc/blosc FILES *.c HEADERS blosc.h blosc-export.h
@@ -91,6 +108,10 @@ add_subdirectory(${SOURCES}/xz-utils xz EXCLUDE_FROM_ALL)
 add_custom_target(lzma ALL DEPENDS liblzma)
 install(FILES $<TARGET_FILE:liblzma> TYPE LIB RENAME liblzma.a)
 install(DIRECTORY ${SOURCES}/xz-utils/src/liblzma/api/ TYPE INCLUDE FILES_MATCHING PATTERN *.h)
+
+include(curl.cmake)
+include(hdf5.cmake)
+include(tiff.cmake)
 
 # Its own files install it only when it is the main project.
 add_library(CLI11 INTERFACE)

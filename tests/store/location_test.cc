@@ -15,6 +15,15 @@ testing::AssertionResult refused(const Location& location, std::string_view word
   return fails(ErrorKind::invalid_argument, words, [&] { open_store(location); });
 }
 
+// To headrace, an empty variable is unset.
+void set_variable(const char* name, const std::string& value) {
+#ifdef _WIN32
+  ::_putenv_s(name, value.c_str());
+#else
+  ::setenv(name, value.c_str(), 1);
+#endif
+}
+
 TEST(Location, KeepsPasswordsAndQueriesOutOfNames) {
   const auto store = open_store("HTTPS://me:p@ss@Example.invalid:443/a b/?signature=x#part");
   EXPECT_EQ(store->name(), "https://example.invalid/a%20b");
@@ -38,16 +47,16 @@ TEST(Location, ReadsFsspecsFilesOnceAndItsVariablesEachTime) {
   const TemporaryFolder folder;
   std::ofstream(folder / "a.json") << R"({"demo": {"endpoint_url": "first"}})";
   std::ofstream(folder / "b.ini") << "[demo]\nendpoint_url = last\n";
-  ::setenv("FSSPEC_CONFIG_DIR", folder.path().c_str(), 1);
+  set_variable("FSSPEC_CONFIG_DIR", folder.path());
   EXPECT_EQ(remote::fsspec_endpoint("demo"), "last");
   EXPECT_EQ(remote::fsspec_endpoint("other"), std::nullopt);
 
   std::ofstream(folder / "b.ini") << "[demo]\nendpoint_url = edited\n";
   EXPECT_EQ(remote::fsspec_endpoint("demo"), "last");
-  ::setenv("FSSPEC_DEMO_ENDPOINT_URL", "variable", 1);
+  set_variable("FSSPEC_DEMO_ENDPOINT_URL", "variable");
   EXPECT_EQ(remote::fsspec_endpoint("demo"), "variable");
-  ::unsetenv("FSSPEC_DEMO_ENDPOINT_URL");
-  ::unsetenv("FSSPEC_CONFIG_DIR");
+  set_variable("FSSPEC_DEMO_ENDPOINT_URL", "");
+  set_variable("FSSPEC_CONFIG_DIR", "");
 }
 
 TEST(Location, RefusesAnUnknownOptionWithTheKnownOnes) {

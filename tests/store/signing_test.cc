@@ -16,7 +16,7 @@ std::string authorization(net::Request request, const std::string& token = {}) {
   request.origin = "https://example.amazonaws.com";
   s3::sign(request, {"AKIDEXAMPLE", "wJalrXUtnFEMI/K7MDENG+bPxRfiCYEXAMPLEKEY", token},
            {"us-east-1", "service", net::parse_iso_time("2015-08-30T12:36:00Z").value()},
-           net::hex(net::sha256(request.body.text)));
+           net::hex(sha256(request.body.text)));
   return request.headers.back().second;
 }
 

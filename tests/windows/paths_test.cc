@@ -89,6 +89,13 @@ TEST(WindowsKey, IsRefusedBesideOneThatDiffersOnlyInCase) {
               FailsWith(ErrorKind::invalid_argument, "'g/T' and 'g/t'"));
 }
 
+TEST(SettingsFolder, IsAppData) {
+  const std::string before = os::environment("APPDATA").value_or("");
+  ::SetEnvironmentVariableW(L"APPDATA", LR"(d:\me\Roaming)");
+  EXPECT_EQ(os::settings_folder(), "D:/me/Roaming");
+  ::SetEnvironmentVariableW(L"APPDATA", os::to_utf16(before).c_str());
+}
+
 TEST(CommandLine, IsSplitAsTheCLibraryDoes) {
   EXPECT_EQ(os::split_words(R"("C:\my tools\x.exe"  "a b c" d\ "")"),
             (Words{R"(C:\my tools\x.exe)", "a b c", R"(d\)", ""}));

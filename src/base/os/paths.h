@@ -26,8 +26,14 @@ std::string folded(std::string_view name);
 
 // Where programs keep temporary files, the best place first. Any may be missing.
 std::vector<std::string> temporary_folders();
+// Where programs such as gcloud keep the user's settings: ~/.config, or on Windows %APPDATA%.
+std::string settings_folder();
 // The arguments of main(), in UTF-8.
 std::vector<std::string> command_line(int argc, const char* const* argv);
+// Splits a command into words. Quotes and backslashes work as in a shell, and nothing else does.
+// Empty if a quote is not closed. On Windows the rules are those of Microsoft's C library, and a
+// backslash in the first word, which is the program, escapes nothing.
+std::vector<std::string> split_words(std::string_view line);
 // As std::fopen(), with the mode "w", "wx" or "a".
 std::FILE* open_stdio(const std::string& path, std::string_view mode);
 

@@ -5,6 +5,7 @@
 #include "base/base64.h"
 #include "base/fail.h"
 #include "base/os/os.h"
+#include "base/os/paths.h"
 #include "base/strings.h"
 #include "store/auth/provider.h"
 #include "store/net/crypto.h"
@@ -92,7 +93,7 @@ class KeyFile {
                          {"iat", now.count()},
                          {"exp", now.count() + 3600}};
     const std::string text = to_base64_url(header.dump()) + '.' + to_base64_url(claims.dump());
-    const auto signature = net::sign_rsa_sha256(field("private_key"), text);
+    const auto signature = sign_rsa_sha256(field("private_key"), text);
     if (!signature) fail(ErrorKind::permission, "{}: its private_key is not an RSA key", path_);
     return text + '.' + to_base64_url(*signature);
   }
@@ -118,7 +119,7 @@ class KeyFile {
 
 auth::Source file_source(const std::string& path, const std::string& text,
                          const net::TransportOptions& transport) {
-  return {KeyFile(path, text, transport), "google file " + net::sha256(text)};
+  return {KeyFile(path, text, transport), "google file " + sha256(text)};
 }
 
 Credentials ask_metadata_server(const std::string& host, std::chrono::seconds probe, Call& call) {
@@ -148,7 +149,7 @@ auth::Source find_google_source(const std::optional<std::string>& file, bool onl
                        transport);
   }
   if (const auto folder = os::environment("CLOUDSDK_CONFIG"); folder || !only_named) {
-    const std::string path = folder.value_or(os::home_folder() + "/.config/gcloud") +
+    const std::string path = folder.value_or(os::settings_folder() + "/gcloud") +
                              "/application_default_credentials.json";
     if (const auto text = auth::read_file_if_present(path))
       return file_source(path, *text, transport);

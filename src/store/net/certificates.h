@@ -1,4 +1,8 @@
+// Whom TLS connections trust. openssl/certificates.cc and windows/certificates.cc have the parts
+// that depend on libcurl's TLS library.
 #pragma once
+
+#include <curl/curl.h>
 
 #include <string>
 
@@ -14,8 +18,11 @@ struct CaBundle {
   static CaBundle find(const std::string& bundle);
 };
 
-// Makes an OpenSSL SSL_CTX verify against `authorities`. The certificates are parsed once for the
-// whole process: libcurl would hold a megabyte of them for each connection.
-void apply_ca_bundle(const CaBundle& authorities, void* ssl_context);
+// The system's PEM file. Empty on Windows, where an empty `file` stands for its certificate store.
+std::string system_ca_file();
+
+// Makes a transfer verify servers and proxies against `authorities`. Their file is read once for
+// the whole process: libcurl would hold a megabyte of certificates for each connection.
+void apply_ca_bundle(const CaBundle& authorities, CURL* easy);
 
 }  // namespace headrace::net

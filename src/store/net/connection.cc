@@ -56,7 +56,7 @@ Connection::Connection(std::string ca_bundle)
   auto& library = per_process<Library>();
   const NoFork no_fork;
   std::call_once(library.started, [] {
-    start_openssl();
+    start_crypto();
     curl_global_init(CURL_GLOBAL_DEFAULT);
   });
   handles_->multi = curl_multi_init();

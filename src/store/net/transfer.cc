@@ -1,7 +1,5 @@
 #include "store/net/transfer.h"
 
-#include <openssl/opensslv.h>
-
 #include <algorithm>
 #include <system_error>
 
@@ -27,14 +25,6 @@ constexpr std::size_t kMaxErrorBody = 32 * kKiB;
 constexpr std::size_t kMaxTextBody = 16 * kMiB;
 constexpr std::size_t kMaxHeaders = 512;
 
-// Whether libcurl uses the same major version of OpenSSL as we do. Only then can we work on its
-// SSL_CTX.
-bool curl_shares_our_openssl() {
-  const char* const version = curl_version_info(CURLVERSION_NOW)->ssl_version;
-  return version != nullptr &&
-         std::string_view(version).starts_with(fmt::format("OpenSSL/{}.", OPENSSL_VERSION_MAJOR));
-}
-
 bool is_transient(int status) {
   return status == 408 || status == 429 || (status >= 500 && status != 501 && status != 505);
 }
@@ -54,7 +44,7 @@ T Transfer::guarded(void* self, T on_failure, const F& callback) {
 }
 
 Transfer::Transfer(CURL* easy, const Request& request, const CaBundle* authorities)
-    : easy_(easy), request_(request), authorities_(authorities) {
+    : easy_(easy), request_(request) {
   curl_easy_reset(easy_);
   curl_easy_setopt(easy_, CURLOPT_URL, (request.origin + request.target).c_str());
   curl_easy_setopt(easy_, CURLOPT_PATH_AS_IS, 1L);
@@ -83,7 +73,7 @@ Transfer::Transfer(CURL* easy, const Request& request, const CaBundle* authoriti
   set_headers();
   set_callbacks();
   set_login();
-  if (authorities_ != nullptr) set_ca_bundle();
+  if (authorities != nullptr) apply_ca_bundle(*authorities, easy_);
 }
 
 void Transfer::set_headers() {
@@ -175,26 +165,6 @@ void Transfer::keep_cookies() {
   request_.cookies->update(cookies_, now);
 }
 
-void Transfer::set_ca_bundle() {
-  const bool shared = curl_shares_our_openssl();
-  const auto path = [&](const std::string& text) {
-    return shared || text.empty() ? nullptr : text.c_str();
-  };
-  curl_easy_setopt(easy_, CURLOPT_CAINFO, path(authorities_->file));
-  curl_easy_setopt(easy_, CURLOPT_CAPATH, path(authorities_->folder));
-  curl_easy_setopt(easy_, CURLOPT_PROXY_CAINFO, path(authorities_->file));
-  curl_easy_setopt(easy_, CURLOPT_PROXY_CAPATH, path(authorities_->folder));
-  if (!shared) return;
-  const curl_ssl_ctx_callback prepare = [](CURL*, void* context, void* self) {
-    return guarded(self, CURLE_SSL_CACERT_BADFILE, [&](Transfer& t) {
-      apply_ca_bundle(*t.authorities_, context);
-      return CURLE_OK;
-    });
-  };
-  curl_easy_setopt(easy_, CURLOPT_SSL_CTX_FUNCTION, prepare);
-  curl_easy_setopt(easy_, CURLOPT_SSL_CTX_DATA, this);
-}
-
 bool Transfer::on_header(std::string_view line) {
   if (head_done_) return true;  // A trailer.
   line = trim(line);
@@ -275,7 +245,7 @@ void Transfer::describe_failure(CURLcode result) {
     case CURLE_RECV_ERROR:
       if (system_code == 0) break;
       response_.problem +=
-          " (" + std::generic_category().message(static_cast<int>(system_code)) + ')';
+          " (" + std::system_category().message(static_cast<int>(system_code)) + ')';
       break;
     case CURLE_PARTIAL_FILE:
       response_.problem = "the reply was cut short";

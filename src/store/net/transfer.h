@@ -31,7 +31,6 @@ class Transfer {
  private:
   void set_headers();
   void set_callbacks();
-  void set_ca_bundle();
   void set_login();
   void keep_cookies();
   bool on_header(std::string_view line);
@@ -43,7 +42,6 @@ class Transfer {
 
   CURL* const easy_;
   const Request& request_;
-  const CaBundle* const authorities_;
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, curl_slist_free_all};
   std::array<char, CURL_ERROR_SIZE> detail_{};
   CookieJar::Lines cookies_;  // The jar's contents when the transfer began.

@@ -6,6 +6,7 @@
 
 #include "base/fail.h"
 #include "base/os/os.h"
+#include "base/os/paths.h"
 #include "base/strings.h"
 #include "store/auth/provider.h"
 #include "store/net/crypto.h"
@@ -51,33 +52,6 @@ Credentials from_json(std::string_view text, std::string_view token_key, std::st
   return checked({string_member(json, "AccessKeyId"), string_member(json, "SecretAccessKey"),
                   string_member(json, token_key)},
                  string_member(json, "Expiration"), from);
-}
-
-// Splits a command into words. Quotes and backslashes work as in a shell, and nothing else does.
-// Empty if a quote is not closed.
-std::vector<std::string> split_command(std::string_view command) {
-  std::vector<std::string> words;
-  bool in_word = false;
-  char quote = 0;
-  for (std::size_t i = 0; i < command.size(); ++i) {
-    const char c = command[i];
-    if (quote == 0 && (c == ' ' || c == '\t')) {
-      in_word = false;
-      continue;
-    }
-    if (!std::exchange(in_word, true)) words.emplace_back();
-    const char next = i + 1 < command.size() ? command[i + 1] : '\0';
-    if (c == '\\' && next != 0 && (quote == 0 || (quote == '"' && (next == '"' || next == c)))) {
-      words.back() += command[++i];
-    } else if (quote == 0 && (c == '"' || c == '\'')) {
-      quote = c;
-    } else if (c == quote) {
-      quote = 0;
-    } else {
-      words.back() += c;
-    }
-  }
-  return quote == 0 ? words : std::vector<std::string>();
 }
 
 net::Parameters role_form(const std::string& action, const Role& role) {
@@ -151,7 +125,7 @@ Credentials ask_instance(const std::string& endpoint, std::chrono::seconds probe
 Source process_source(const std::string& command, const std::string& profile) {
   const auto fetch = [=](Call& call) {
     const std::string what = fmt::format("the credential_process of the AWS profile '{}'", profile);
-    const std::vector<std::string> words = split_command(command);
+    const std::vector<std::string> words = os::split_words(command);
     if (words.empty()) fail(ErrorKind::invalid_argument, "{} has an unclosed quote", what);
     os::ProgramResult result;
     try {
@@ -190,8 +164,7 @@ Source assumed_role_source(const Role& role, Source base, const Sts& sts) {
            role.arn);
     }
     net::Request request = auth::form_request(sts.url, role_form("AssumeRole", role), kSts);
-    sign(request, own, {sts.region, "sts", net::wall_time()},
-         net::hex(net::sha256(request.body.text)));
+    sign(request, own, {sts.region, "sts", net::wall_time()}, net::hex(sha256(request.body.text)));
     return ask_sts("AssumeRole", request, sts, own.secrets(), call);
   };
   return {fetch, std::move(key)};
@@ -249,7 +222,7 @@ std::optional<Source> keys_source(const auth::Credentials& keys, std::string_vie
     fail(ErrorKind::invalid_argument, "{} has an access key ID but no secret access key", where);
   }
   Source source = auth::fixed_source(keys);
-  source.key = net::sha256(keys.access_key_id + ' ' + keys.secret_access_key + ' ' + keys.token);
+  source.key = sha256(keys.access_key_id + ' ' + keys.secret_access_key + ' ' + keys.token);
   return source;
 }
 

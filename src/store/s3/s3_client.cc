@@ -171,9 +171,8 @@ net::Response Client::sign_and_send(net::Request request, const auth::Credential
   if (settings_.requester_pays) request.headers.emplace_back("x-amz-request-payer", "requester");
   if (!credentials.anonymous()) {
     // A spool's bytes are covered by their checksum, which is signed.
-    const std::string hash = request.body.spool != nullptr
-                                 ? "UNSIGNED-PAYLOAD"
-                                 : net::hex(net::sha256(request.body.text));
+    const std::string hash =
+        request.body.spool != nullptr ? "UNSIGNED-PAYLOAD" : net::hex(sha256(request.body.text));
     request.headers.emplace_back("x-amz-content-sha256", hash);
     sign(request, credentials, {region, "s3", net::wall_time() + clock_skew_.load()}, hash);
   }
@@ -308,7 +307,7 @@ std::vector<std::string> Client::remove_batch(std::vector<std::string> keys, Cal
   }
   text += "</Delete>";
   Bytes rest = as_bytes(text);
-  batch.headers = {{"content-md5", to_base64(net::md5([&] { return std::exchange(rest, {}); }))}};
+  batch.headers = {{"content-md5", to_base64(md5([&] { return std::exchange(rest, {}); }))}};
 
   const net::Response response = send(std::move(batch), call);
   if (response.transient) fail_with(response, "erase", keys.front());

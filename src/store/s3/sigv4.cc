@@ -61,10 +61,9 @@ void sign(net::Request& request, const auth::Credentials& credentials, const Sig
 
   const std::string path = fmt::format("{}/{}/{}/aws4_request", date, scope.region, scope.service);
   std::string key = "AWS4" + credentials.secret_access_key;
-  for (const std::string_view step : split(path, '/')) key = net::hmac_sha256(key, step);
-  const std::string signature = net::hmac_sha256(
-      key,
-      fmt::format("AWS4-HMAC-SHA256\n{}\n{}\n{}", time, path, net::hex(net::sha256(canonical))));
+  for (const std::string_view step : split(path, '/')) key = hmac_sha256(key, step);
+  const std::string signature = hmac_sha256(
+      key, fmt::format("AWS4-HMAC-SHA256\n{}\n{}\n{}", time, path, net::hex(sha256(canonical))));
   headers.emplace_back(
       "authorization",
       fmt::format("AWS4-HMAC-SHA256 Credential={}/{}, SignedHeaders={}, Signature={}",

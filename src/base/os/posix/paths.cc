@@ -57,6 +57,8 @@ std::vector<std::string> temporary_folders() {
   return {environment("TMPDIR").value_or(""), "/var/tmp", "/tmp"};
 }
 
+std::string settings_folder() { return home_folder() + "/.config"; }
+
 std::string home_folder() {
   if (auto home = environment("HOME")) return *home;
   passwd entry{};

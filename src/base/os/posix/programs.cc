@@ -9,9 +9,11 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <utility>
 #include <vector>
 
 #include "base/os/os.h"
+#include "base/os/paths.h"
 #include "base/os/posix/api.h"
 
 #ifndef __linux__
@@ -19,6 +21,31 @@ extern char** environ;
 #endif
 
 namespace headrace::os {
+
+std::vector<std::string> split_words(std::string_view line) {
+  std::vector<std::string> words;
+  bool in_word = false;
+  char quote = 0;
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    const char c = line[i];
+    if (quote == 0 && (c == ' ' || c == '\t')) {
+      in_word = false;
+      continue;
+    }
+    if (!std::exchange(in_word, true)) words.emplace_back();
+    const char next = i + 1 < line.size() ? line[i + 1] : '\0';
+    if (c == '\\' && next != 0 && (quote == 0 || (quote == '"' && (next == '"' || next == c)))) {
+      words.back() += line[++i];
+    } else if (quote == 0 && (c == '"' || c == '\'')) {
+      quote = c;
+    } else if (c == quote) {
+      quote = 0;
+    } else {
+      words.back() += c;
+    }
+  }
+  return quote == 0 ? words : std::vector<std::string>();
+}
 
 void set_close_on_exec(std::intptr_t socket) {
   ::fcntl(static_cast<int>(socket), F_SETFD, FD_CLOEXEC);

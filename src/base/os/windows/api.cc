@@ -48,6 +48,8 @@ int errno_for(DWORD code) {
     case ERROR_FILE_NOT_FOUND:
     case ERROR_PATH_NOT_FOUND:
       return ENOENT;
+    case kIsAFolder:
+      return EISDIR;
     case ERROR_FILENAME_EXCED_RANGE:
       return ENAMETOOLONG;
     case ERROR_INVALID_NAME:

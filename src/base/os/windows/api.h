@@ -31,6 +31,9 @@ std::wstring native_path(const std::string& path);
 // `root` is that of a volume, as native_path() gives it.
 bool is_remote(const std::wstring& root);
 
+// ERROR_DIRECTORY_NOT_SUPPORTED, for which MinGW has no name.
+inline constexpr DWORD kIsAFolder = 336;
+
 // ERROR_SUCCESS, or why the call that gave this result failed.
 inline DWORD error_of(BOOL result) { return result ? ERROR_SUCCESS : ::GetLastError(); }
 bool means_absent(DWORD code);

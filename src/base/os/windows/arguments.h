@@ -2,13 +2,11 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 namespace headrace::os {
 
-// The first word is the program, in which a backslash escapes nothing.
-std::vector<std::string> split_words(std::string_view line);
+// The reverse of split_words().
 std::string join_words(const std::vector<std::string>& words);
 
 }  // namespace headrace::os

@@ -140,6 +140,11 @@ std::vector<std::string> temporary_folders() {
   return {environment("TMPDIR").value_or(""), usual.empty() ? "" : normalize_path(usual)};
 }
 
+std::string settings_folder() {
+  const auto folder = environment("APPDATA");
+  return folder ? absolute(*folder) : home_folder() + "/AppData/Roaming";
+}
+
 std::string home_folder() {
   const auto home = environment("USERPROFILE");
   return home ? absolute(*home) : "";
