@@ -76,11 +76,11 @@ wheel: ## build a self-contained wheel in dist/, from Debian's packages
 install-check: build ## check pip from git with conda-forge and with Debian, the wheel, and cmake --install
 	scripts/install-check.sh $(BUILD)
 
-windows: tools ## cross-build dist/windows/: headrace.exe, the C++ library and its headers
+windows: tools ## cross-build dist/windows/: the wheel, headrace.exe, and the C and C++ libraries
 	scripts/windows-setup.sh
 	scripts/windows.sh build $(CMAKE_ARGS)
 
-windows-test: tools ## that, then run the C++ tests and headrace.exe under Wine
+windows-test: setup ## that, then test the installed wheel, headrace.exe and the libraries under Wine
 	scripts/windows-setup.sh --wine
 	scripts/windows.sh test $(CMAKE_ARGS)
 

@@ -2,10 +2,11 @@
 
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
-find_package(nanobind 2.4 CONFIG REQUIRED)
+find_package(nanobind 2.4 CONFIG REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 
 file(GLOB native_sources CONFIGURE_DEPENDS native/*.cc)
-nanobind_add_module(headrace_python NB_STATIC NB_SUPPRESS_WARNINGS ${native_sources})
+# STABLE_ABI takes effect only where Python::SABIModule exists, which is in the Windows cross-build.
+nanobind_add_module(headrace_python STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS ${native_sources})
 target_link_libraries(headrace_python PRIVATE headrace::headrace)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/headrace)

@@ -11,8 +11,12 @@ set(CMAKE_C_FLAGS_INIT -Wa,-muse-unaligned-vector-move)
 # Each further target of Highway costs a compilation of the kernels. AVX2 and SSE4 remain.
 set(CMAKE_CXX_FLAGS_INIT
   "${CMAKE_C_FLAGS_INIT} -Wa,-mbig-obj \"-DHWY_DISABLED_TARGETS=(HWY_SSSE3|(HWY_AVX2-1))\"")
-set(CMAKE_EXE_LINKER_FLAGS_INIT "-static -Wl,--gc-sections")
+# No program or library of ours needs a DLL of MinGW's.
+foreach(kind EXE MODULE SHARED)
+  set(CMAKE_${kind}_LINKER_FLAGS_INIT "-static -Wl,--gc-sections")
+endforeach()
 
+list(PREPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})  # For FindPython.cmake.
 # Nothing that was built for this machine may be found.
 set(CMAKE_FIND_ROOT_PATH $ENV{HEADRACE_ENV}/windows/prefix)
 set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)

@@ -23,6 +23,16 @@ template <typename Step>
   guard.returned = true;
 }
 
+bool holds_gil() {
+#ifdef Py_LIMITED_API
+  // The stable ABI lacks PyGILState_Check(). From 3.12 on, only the GIL's owner has a current
+  // state.
+  return PyThreadState_GetDict() != nullptr;
+#else
+  return PyGILState_Check() != 0;
+#endif
+}
+
 }  // namespace
 
 GilRelease::~GilRelease() {
@@ -47,7 +57,7 @@ nb::object call(nb::handle function, const nb::tuple& arguments) {
 
 void drop_reference(PyObject* object) {
   if (Py_IsInitialized() == 0) return;
-  if (PyGILState_Check() != 0) {
+  if (holds_gil()) {
     Py_DECREF(object);
     return;
   }
