@@ -57,7 +57,7 @@ set_tests_properties(store PROPERTIES ENVIRONMENT "GTEST_FILTER=-Remote*")
 if(HEADRACE_NETWORK)
   find_program(PYTHON3 NAMES python3 python REQUIRED)
   add_test(NAME store_remote COMMAND ${PYTHON3} ${CMAKE_CURRENT_SOURCE_DIR}/store/with_servers.py
-    $<TARGET_FILE:store_test> --gtest_brief=1 --gtest_filter=Remote*)
+    ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:store_test> --gtest_brief=1 --gtest_filter=Remote*)
   # It takes long, so it starts first, and the short tests run beside it.
   set_tests_properties(store_remote PROPERTIES COST 200)
 endif()

@@ -35,6 +35,13 @@ os.environ.update(
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_collection_modifyitems(items):
+    if sys.platform == "win32":
+        for item in items:
+            for mark in item.iter_markers("posix"):
+                item.add_marker(pytest.mark.skip(*mark.args))
+
+
 @pytest.fixture(autouse=True)
 def known_defaults():
     """Whatever the machine. Afterwards too, since a wider fixture is made before this one."""

@@ -68,7 +68,7 @@ def opens(path):
 
 def names(folder):
     """Every file and folder below `folder`, hidden ones too."""
-    return {str(path.relative_to(folder)) for path in Path(folder).rglob("*")}
+    return {path.relative_to(folder).as_posix() for path in Path(folder).rglob("*")}
 
 
 def objects(folder):

@@ -1,5 +1,6 @@
 """Running the executable: to its end, under measurement, or up to a chosen point."""
 
+import ctypes
 import json
 import os
 import re
@@ -9,19 +10,23 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from children import LAUNCHER
 from cli_arrays import snapshot
 
 MIB = 1 << 20
-LAUNCHER = Path(__file__).resolve().parents[2] / "bench/launch.py"
+WINDOWS = sys.platform == "win32"
 # Only ends a test that hangs.
 PATIENCE = 300
 
 
 def command(arguments):
-    return ["headrace", *(shlex.split(arguments) if isinstance(arguments, str) else arguments)]
+    if isinstance(arguments, str):
+        # On Windows, a backslash is part of a path.
+        arguments = shlex.split(arguments.replace("\\", "\\\\") if WINDOWS else arguments)
+    return ["headrace", *arguments]
 
 
 def run(arguments, status=0, through=(), **options):
@@ -70,10 +75,11 @@ def least_memory(arguments):
 
 def measured(arguments, **options):
     """The command's stats, and its peak resident size as the kernel tells it."""
-    with tempfile.NamedTemporaryFile("r") as report:
-        launcher = [sys.executable, "-I", "-S", LAUNCHER, report.name]
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "report")
+        launcher = [sys.executable, "-I", "-S", LAUNCHER, report]
         result = stats(arguments, through=launcher, **options)
-        return result, json.load(report)["peak_memory"]
+        return result, json.loads(report.read_text())["peak_memory"]
 
 
 class Running(subprocess.Popen):
@@ -86,6 +92,12 @@ class Running(subprocess.Popen):
     def _report(self, flags):
         return os.waitid(os.P_PID, self.pid, flags | os.WEXITED | os.WNOWAIT)
 
+    def _has_ended(self):
+        return self._report(os.WNOHANG)
+
+    def _thaw(self):
+        self.send_signal(signal.SIGCONT)
+
     def _freeze(self):
         os.kill(self.pid, signal.SIGSTOP)
         return self._report(os.WSTOPPED).si_code == os.CLD_STOPPED
@@ -94,7 +106,7 @@ class Running(subprocess.Popen):
         """Stops the process soon after `reached()`. False if it ended first."""
         deadline = time.monotonic() + PATIENCE
         while not reached():
-            if self._report(os.WNOHANG):
+            if self._has_ended():
                 return False
             assert time.monotonic() < deadline, "headrace hangs"
             time.sleep(0.0002)
@@ -108,16 +120,43 @@ class Running(subprocess.Popen):
 
     def finish(self, *signals):
         """Sends the signals, lets the process go on, and waits for its end."""
-        for number in (*signals, signal.SIGCONT):
+        for number in signals:
             self.send_signal(number)
+        self._thaw()
         stdout, stderr = self.communicate(timeout=PATIENCE)
         return subprocess.CompletedProcess(self.args, self.returncode, stdout, stderr)
+
+
+class RunningOnWindows(Running):
+    def __init__(self, *arguments, **options):
+        self._earlier = set(Path().iterdir())
+        super().__init__(*arguments, **options)
+
+    def bytes_written(self):
+        """Wine does not count them. This is the size of the folders that are new in ours."""
+        total = 0
+        for folder in set(Path().iterdir()) - self._earlier:
+            for file in folder.rglob("*"):
+                with suppress(OSError):  # It has been renamed.
+                    total += file.stat().st_size
+        return total
+
+    def _has_ended(self):
+        return self.poll() is not None
+
+    def _thaw(self):
+        ctypes.windll.ntdll.NtResumeProcess(ctypes.c_void_p(self._handle))
+
+    def _freeze(self):
+        ctypes.windll.ntdll.NtSuspendProcess(ctypes.c_void_p(self._handle))
+        return not self._has_ended()
 
 
 @contextmanager
 def started(arguments, **options):
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
-    with Running(command(arguments), stdin=subprocess.DEVNULL, text=True, **options) as process:
+    kind = RunningOnWindows if WINDOWS else Running
+    with kind(command(arguments), stdin=subprocess.DEVNULL, text=True, **options) as process:
         try:
             yield process
         finally:

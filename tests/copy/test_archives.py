@@ -197,6 +197,7 @@ def test_the_old_archive_stays_until_the_new_one_is_complete(source):
     assert_array_equal(zarr_in("a.zip")[...], VALUES)
 
 
+@pytest.mark.posix("makes a symbolic link")
 def test_overwrite_spares_the_source_and_all_that_is_no_such_archive(source):
     Path("notes.zip").write_text("notes")
     Path("cut.zip").write_bytes(b"PK\3\4 and no more")

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import signal
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ import pytest
 import zarr
 
 import headrace as hr
+from children import KILL
 from cli_arrays import names, noise, snapshot
 from cli_process import MIB, error_of, measured, refused, run, started, stats
 from cloud_arrays import flags
@@ -85,7 +85,7 @@ def test_a_killed_copy_shows_nothing_and_resumes(share):
     total = stats(f"copy a.zarr whole.zarr {options}")["bytes_written"]
     with started(f"copy a.zarr b.zarr {options} --threads 1") as process:
         process.freeze_when(lambda: process.bytes_written() > share * total)
-        process.finish(signal.SIGKILL)
+        process.finish(KILL)
     if Path("b.zarr/.headrace-create.json").exists():
         if not Path("b.zarr/zarr.json").exists():
             with pytest.raises(hr.UnfinishedError):

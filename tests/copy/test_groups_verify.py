@@ -13,7 +13,9 @@ from group_samples import ARRAYS, VALUES, write_many, write_sample
 
 def faults_of(folder, *paths, **options):
     verdict = hr.verify(*paths, **options)
-    return {fault.object.removeprefix(f"{folder}/"): fault.cause for fault in verdict.faults}
+    return {
+        fault.object.removeprefix(f"{folder.as_posix()}/"): fault.cause for fault in verdict.faults
+    }
 
 
 def test_every_damaged_chunk_is_named(tmp_path):

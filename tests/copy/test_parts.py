@@ -3,7 +3,6 @@
 import multiprocessing
 import os
 import shutil
-import signal
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
@@ -13,6 +12,7 @@ import pytest
 import zarr
 
 import headrace as hr
+from children import KILL
 from cli_arrays import assert_holds, assert_tidy, cut_short, noise, opens, write_sharded, write_v2
 from cli_process import error_of, refused, run, started, stats
 from cloud_arrays import flags, open_with_peer
@@ -197,7 +197,7 @@ def test_a_cluster_copies_to_a_bucket_though_a_worker_is_killed_halfway(minio, s
         if request.method == "PUT" and "/c/" in request.path:
             uploads.append(request.path)
             if len(uploads) >= 16 and workers:
-                os.kill(workers.pop(), signal.SIGKILL)
+                os.kill(workers.pop(), KILL)
         return forward(request)
 
     options = minio.options(serve(kill_halfway).url)

@@ -21,7 +21,7 @@ A = Path("a.zarr")
 
 def faults(*paths, **options):
     verdict = hr.verify(*paths, **options)
-    return {each.object.removeprefix(f"{Path.cwd()}/"): each.cause for each in verdict}
+    return {each.object.removeprefix(f"{Path.cwd().as_posix()}/"): each.cause for each in verdict}
 
 
 def write_labelled_image():

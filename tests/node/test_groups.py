@@ -172,6 +172,7 @@ def test_n5_needs_no_attributes_but_chunk_folders_are_no_groups(tmp_path):
         hr.open(tmp_path / "v.n5/raw/s0/0")
 
 
+@pytest.mark.posix("makes a symbolic link")
 def test_links_that_lead_back_are_left_out(tmp_path):
     path = write_sample(tmp_path / "g.zarr")
     (path / "a/b/up").symlink_to(path / "a")
@@ -224,7 +225,7 @@ def test_a_member_that_cannot_be_read_stops_a_copy_but_not_its_neighbours(tmp_pa
         with pytest.raises(type(faults["10"]), match=f"{path.name}/10"):
             attempt()
     assert not (tmp_path / "out").exists()
-    assert [fault.object for fault in hr.verify(path).faults] == [str(path / "10")]
+    assert [fault.object for fault in hr.verify(path).faults] == [(path / "10").as_posix()]
 
 
 def test_nothing_in_an_unfinished_copy_passes_for_a_group(tmp_path):
@@ -250,6 +251,7 @@ def test_stale_consolidated_metadata_on_a_disk_misleads_nothing(tmp_path, versio
         hr.open(path / "empty", consolidated=True)
 
 
+@pytest.mark.posix("names a file in Latin-1")
 def test_names_need_not_be_utf8(tmp_path):
     path = write_sample(tmp_path / "g.zarr")
     name = os.fsdecode(b"caf\xe9")

@@ -1,12 +1,21 @@
 """Runs Python code in a process of its own."""
 
+import signal
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 _PRELUDE = "import os, sys\nimport numpy as np\nimport headrace as hr\n"
 # Only there to end a test that hangs.
 PATIENCE = 120
+# Runs a command, and reports its peak memory.
+LAUNCHER = Path(__file__).resolve().parents[2] / (
+    "tests/windows/launch.py" if sys.platform == "win32" else "bench/launch.py"
+)
+# Windows has no SIGKILL, but there Python ends a process outright for SIGTERM.
+# KILLED is the exit status that it then has.
+KILL, KILLED = (signal.SIGTERM, 1) if sys.platform == "win32" else (signal.SIGKILL, -signal.SIGKILL)
 
 
 def start_python(code, *arguments, **options):
@@ -34,6 +43,10 @@ def growth(prepare, call, *arguments):
     """By how much the peak resident size during `call` exceeds the size before it."""
     code = f"""
         def status(field):
+            if sys.platform == "win32":
+                import psutil
+                sizes = psutil.Process().memory_info()
+                return {{"VmRSS": sizes.wset, "VmHWM": sizes.peak_wset}}[field]
             with open("/proc/self/status") as lines:
                 return next(int(line.split()[1]) << 10 for line in lines if line.startswith(field))
 

@@ -6,9 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from children import PATIENCE
-
-LAUNCHER = Path(__file__).resolve().parents[2] / "bench/launch.py"
+from children import LAUNCHER, PATIENCE
 
 
 def headrace(*arguments, status=0, through=()):
@@ -20,7 +18,8 @@ def headrace(*arguments, status=0, through=()):
 
 def measured(*arguments):
     """The command's stats, with its peak memory as the kernel tells it."""
-    with tempfile.NamedTemporaryFile("r") as report:
-        launcher = [sys.executable, "-I", "-S", LAUNCHER, report.name]
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "report")
+        launcher = [sys.executable, "-I", "-S", LAUNCHER, report]
         stats = json.loads(headrace(*arguments, "--stats", "-", through=launcher).stdout)
-        return stats | {"peak_memory": json.load(report)["peak_memory"]}
+        return stats | {"peak_memory": json.loads(report.read_text())["peak_memory"]}

@@ -112,6 +112,7 @@ def test_a_reader_sees_an_old_object_or_a_new_one(path, layout):
     assert reading.result() == {0, 1, 2}
 
 
+@pytest.mark.posix("forks")
 def test_a_forked_child_uses_the_arrays_of_a_busy_parent(tmp_path):
     stored(tmp_path / "source", ramp((64, 128, 128), "u2"), chunks=(4, 64, 64))
     target = hr.create(tmp_path / "target", (21, 64), "u2", chunks=(1, 64), shards=(21, 64))
@@ -155,6 +156,7 @@ def test_a_forked_child_uses_the_arrays_of_a_busy_parent(tmp_path):
     assert hr.open(tmp_path / "target").attrs.keys() >= {f"child{row}" for row in range(20)}
 
 
+@pytest.mark.posix("forks")
 def test_a_child_that_lives_on_does_not_hold_its_parents_locks(path):
     hr.create(path, (64, 4096), "u2", chunks=(8, 4096), shards=(64, 4096))
     code = """
@@ -184,7 +186,9 @@ def test_a_child_that_lives_on_does_not_hold_its_parents_locks(path):
     assert hr.open(path)[3, 0] == 40
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize(
+    "method", [pytest.param("fork", marks=pytest.mark.posix("forks")), "spawn"]
+)
 def test_a_process_pool_takes_arrays_and_returns_errors(path, method):
     stored(path, np.arange(6), chunks=2)
     code = """

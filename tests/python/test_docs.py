@@ -135,11 +135,13 @@ def test_python_examples_run(code, stage):
     run_python(stage(code))
 
 
+@pytest.mark.posix("runs bash")
 @pytest.mark.parametrize("commands", each(shell_examples))
 def test_commands_run(commands, stage):
     run_shell(stage(commands))
 
 
+@pytest.mark.posix("runs bash")
 @pytest.mark.parametrize("command", ["", *COMMANDS])
 def test_help_has_examples_that_run(command, stage):
     result = headrace(*command.split(), "--help")

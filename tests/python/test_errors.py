@@ -126,6 +126,7 @@ def test_a_refused_copy_leaves_the_destination_alone(tmp_path, job, options, bui
     assert files_under(tmp_path) == before
 
 
+@pytest.mark.posix("makes a symbolic link")
 def test_overwrite_spares_the_source_and_folders_that_are_not_arrays(tmp_path, path):
     stored(path, np.arange(3))
     (tmp_path / "thesis").mkdir()
@@ -183,6 +184,7 @@ def test_a_cut_object_is_named_and_its_neighbours_still_read(tmp_path, path, cod
         hr.open(tmp_path / "b")
 
 
+@pytest.mark.posix("sets a resource limit")
 def test_a_failed_write_keeps_its_errno_and_the_old_values(path):
     values = noise((100_000,), "u1")
     stored(path, values)

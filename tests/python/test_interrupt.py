@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import threading
 import time
 from contextlib import contextmanager
@@ -17,12 +18,20 @@ from samples import assert_same, files_under, noise, stored
 # Slow to compress, so that a copy is still running long after its first objects appear.
 JOB = {"chunks": (1, 256, 256), "codec": "zstd:19"}
 OBJECTS = 128
+OTHER_SIGNAL = signal.SIGBREAK if sys.platform == "win32" else signal.SIGUSR1
 
 
 @pytest.fixture(scope="module")
 def source(tmp_path_factory):
     values = noise((OBJECTS, 256, 256), "u1") % 4
     return stored(tmp_path_factory.mktemp("interrupt") / "src", values, chunks=(2, 256, 256))
+
+
+def signal_self(number):
+    if sys.platform == "win32":
+        signal.raise_signal(number)  # os.kill() would end the process.
+    else:
+        os.kill(os.getpid(), number)
 
 
 @contextmanager
@@ -33,7 +42,7 @@ def signal_once_begun(path, number=signal.SIGINT, objects=4):
     def watch():
         while not done.wait(0.002):
             if sum((path / f"c/{n}/0/0").exists() for n in range(OBJECTS)) >= objects:
-                os.kill(os.getpid(), number)
+                signal_self(number)
                 return
 
     watcher = threading.Thread(target=watch)
@@ -87,13 +96,13 @@ def test_what_a_signal_handler_raises_comes_out(source, path):
     def leave(number, frame):
         raise SystemExit(number)
 
-    previous = signal.signal(signal.SIGUSR1, leave)
+    previous = signal.signal(OTHER_SIGNAL, leave)
     try:
-        with pytest.raises(SystemExit) as caught, signal_once_begun(path, signal.SIGUSR1):
+        with pytest.raises(SystemExit) as caught, signal_once_begun(path, OTHER_SIGNAL):
             hr.copy(source, path, **JOB)
     finally:
-        signal.signal(signal.SIGUSR1, previous)
-    assert caught.value.code == signal.SIGUSR1
+        signal.signal(OTHER_SIGNAL, previous)
+    assert caught.value.code == OTHER_SIGNAL
     assert_stopped_early(path)
 
 

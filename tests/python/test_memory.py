@@ -9,7 +9,7 @@ import headrace as hr
 from children import growth
 from samples import assert_same, ramp
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc/self/status")
+pytestmark = pytest.mark.skipif(sys.platform == "darwin", reason="reads /proc/self/status")
 
 MIB = 1 << 20
 SHAPE = (96, 1024, 1024)
@@ -87,6 +87,7 @@ def test_assigning_a_stored_array_stays_within_the_limit(planes, path, dtype):
     assert_same(array[:, 700], hr.open(planes / "blosc-lz4")[:, 700].astype(dtype))
 
 
+@pytest.mark.posix("reads /proc/self/fd")
 def test_small_calls_leak_nothing(path):
     prepare = (
         "a = hr.create(sys.argv[1], (64, 64), 'u2', chunks=(8, 8), shards=(16, 16)); a[...] = 1;"

@@ -4,9 +4,12 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 
 
+@pytest.mark.posix("runs cmake, and reads the advice for Linux")
 def test_the_error_names_all_that_is_missing_in_one_command(tmp_path):
     hidden = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("CLI11", "fmt")]
     command = ["cmake", "-S", ROOT, "-B", tmp_path, "-G", "Ninja", *hidden]

@@ -13,7 +13,7 @@ import pytest
 
 import cli_process
 import headrace as hr
-from children import run_python
+from children import KILL, KILLED, run_python
 from fault_server import Rule, files
 
 pytestmark = pytest.mark.usefixtures("in_tmp_path")
@@ -130,6 +130,7 @@ def test_a_sum_may_have_a_bottleneck_that_no_part_has():
     assert total.bottleneck.startswith("Writing took 40%")
 
 
+@pytest.mark.posix("forks")
 def test_the_process_counts_reads_and_writes_and_a_forked_child_starts_afresh():
     run_python("""
         assert hr.stats().bytes_read == 0 and hr.stats().bottleneck
@@ -188,14 +189,18 @@ def test_the_trace_is_whole_after_a_failure(source):
     assert "decode" in names_in("trace.json")
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL], ids=["interrupt", "kill"])
+@pytest.mark.parametrize(
+    "how",
+    [pytest.param(signal.SIGINT, marks=pytest.mark.posix("signals another process")), KILL],
+    ids=["interrupt", "kill"],
+)
 def test_the_trace_is_whole_after_a_signal(source, serve, how):
     server = serve(files("."), [Rule("/c/", "stall")])
     with cli_process.started(f"copy {server.url}/{source} b.zarr --trace trace.json") as process:
         assert process.freeze_when(lambda: server.requests("/c/"))
         error = cli_process.refused(f"verify {source} --trace trace.json")
         assert "another process" in error
-        assert process.finish(how).returncode in (130, -signal.SIGKILL)
+        assert process.finish(how).returncode in (130, KILLED)
     assert "call" in names_in("trace.json")
 
 

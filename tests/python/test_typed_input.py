@@ -17,7 +17,8 @@ VALUES = np.arange(3 * 16 * 20, dtype="u2").reshape(3, 16, 20)
 
 def test_a_tilde_is_the_home_folder(monkeypatch):
     os.makedirs("home/scratch")
-    monkeypatch.setenv("HOME", os.path.abspath("home"))
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, os.path.abspath("home"))
     hr.create("~/a.zarr", (4, 4), "u1")
     hr.copy(Path("~/a.zarr"), "~/b.zarr", scratch="~/scratch", trace="~/trace.json")
     hr.preview("~/b.zarr", "~/b.png")

@@ -17,7 +17,11 @@ def noise(shape, dtype="u2", below=1000, seed=0):
 
 
 def create(path, driver, metadata):
-    spec = {"driver": driver, "kvstore": f"file://{path}", "metadata": metadata}
+    spec = {
+        "driver": driver,
+        "kvstore": {"driver": "file", "path": str(path)},
+        "metadata": metadata,
+    }
     return ts.open(spec, create=True, context=ts.Context({"file_io_sync": False})).result()
 
 
@@ -44,7 +48,7 @@ def create_sharded(path, shape, dtype, chunks, shards):
 def open_with_peer(service, bucket, prefix, folder):
     """TensorStore's view of a Zarr v3 array in a bucket."""
     service.download_folder(bucket, prefix, folder)
-    return ts.open({"driver": "zarr3", "kvstore": f"file://{folder}"}).result()
+    return ts.open({"driver": "zarr3", "kvstore": {"driver": "file", "path": str(folder)}}).result()
 
 
 def flags(side, options):

@@ -1,5 +1,6 @@
 """Servers for any test. All of them listen on loopback."""
 
+import json
 import os
 import ssl
 import subprocess
@@ -7,12 +8,23 @@ import subprocess
 import pytest
 
 from cloud_services import FakeGcs, Minio, MissingProgramError
-from fault_server import FaultServer, files
+from fault_server import FaultServer, Request, files, forward_to
+
+
+def borrowed_url(kind):
+    """Under Wine, the servers are Linux programs that with_servers.py runs for us."""
+    if orders := os.environ.get("HEADRACE_TEST_SERVERS"):
+        order = Request("POST", "/borrow", {}, json.dumps({"scheme": kind.scheme}).encode())
+        answer = json.loads(forward_to(orders)(order).body)
+        if "missing" in answer:
+            raise MissingProgramError(answer["missing"])
+        return answer["url"]
+    return None
 
 
 def run_service(kind):
     try:
-        service = kind()
+        service = kind(borrowed_url(kind))
     except MissingProgramError as error:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(str(error))
     with service:

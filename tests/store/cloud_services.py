@@ -17,7 +17,8 @@ from urllib.parse import quote, unquote_plus, urlsplit
 from fault_server import HOP_HEADERS, Reply, Request, forward_to
 
 ACCESS_KEY = "test-access-key"
-SECRET_KEY = "test-secret-" + secrets.token_hex(8)
+# with_servers.py passes its own on, for the tests that borrow its MinIO.
+SECRET_KEY = os.environ.get("HEADRACE_TEST_SECRET") or "test-secret-" + secrets.token_hex(8)
 # How S3-compatible services differ from AWS.
 QUIRKS = ("refuses quoted tags", "refuses conditions", "ignores conditions", "allows no delete")
 
@@ -57,7 +58,12 @@ def free_port():
 class Service(contextlib.AbstractContextManager):
     program = scheme = health = ""
 
-    def __init__(self):
+    def __init__(self, url=None):
+        """With a `url`, it is a client of a server that is already running."""
+        self.process = None
+        if url:
+            self.url, self.backend = url, forward_to(url)
+            return
         if not shutil.which(self.program):
             raise MissingProgramError(f"{self.program} is not installed; `make setup` installs it")
         self.folder = tempfile.TemporaryDirectory(prefix="headrace-server-")
@@ -88,9 +94,10 @@ class Service(contextlib.AbstractContextManager):
         return False
 
     def __exit__(self, *_):
-        self.process.kill()
-        self.process.wait()
-        self.folder.cleanup()
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+            self.folder.cleanup()
 
     def call(self, method, target, body=b""):
         request = Request(method, target, {"host": urlsplit(self.url).netloc}, body)
@@ -105,7 +112,8 @@ class Service(contextlib.AbstractContextManager):
     def upload_folder(self, folder, bucket, prefix):
         for path in folder.rglob("*"):
             if path.is_file():
-                self.put(bucket, f"{prefix}/{path.relative_to(folder)}", path.read_bytes())
+                key = f"{prefix}/{path.relative_to(folder).as_posix()}"
+                self.put(bucket, key, path.read_bytes())
 
     def download_folder(self, bucket, prefix, folder):
         for key in self.sizes(bucket):

@@ -45,7 +45,8 @@ def s3(serve, tmp_path, monkeypatch):
     server = serve(backend)
     server.expired = set()
     monkeypatch.setenv("AWS_ENDPOINT_URL_S3", server.url)
-    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
     monkeypatch.delenv("AWS_CONFIG_FILE")
     monkeypatch.delenv("AWS_SHARED_CREDENTIALS_FILE")
     (tmp_path / ".aws").mkdir()
@@ -122,8 +123,11 @@ def test_a_profile_can_name_the_endpoint(s3, tmp_path, monkeypatch):
         ("[profile lab]\nsso_session = x", "export-credentials"),
         ("[profile lab]\nrole_arn = x\nsource_profile = lab", "no source_profile"),
         ("[profile lab]\naws_access_key_id = x", "no secret"),
-        ("[profile lab]\ncredential_process = false", "ended with status 1"),
-        ("[profile lab]\ncredential_process = echo {}", "no valid AccessKeyId"),
+        (f"[profile lab]\ncredential_process = {sys.executable} -c exit(1)", "ended with status 1"),
+        (
+            f"[profile lab]\ncredential_process = {sys.executable} -c print({{}})",
+            "no valid AccessKeyId",
+        ),
         ("[profile lab]\ncredential_process = /no/such/program", "cannot run"),
     ],
 )
@@ -140,8 +144,9 @@ def test_credential_process_runs_without_a_shell(s3, tmp_path):
     script.write_text(
         f"import sys\nassert sys.argv[1:] == ['$HOME', ';', 'a b']\nprint({output!r})"
     )
+    quoted = '"a b"' if sys.platform == "win32" else "'a b'"
     (tmp_path / ".aws/config").write_text(
-        f"[default]\ncredential_process = {sys.executable} \"{script}\" $HOME ; 'a b'\n"
+        f'[default]\ncredential_process = {sys.executable} "{script}" $HOME ; {quoted}\n'
     )
     assert who_reads(s3) == ("PROCESS", "us-east-1", "token-of-PROCESS")
 

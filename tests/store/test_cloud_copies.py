@@ -80,6 +80,7 @@ def test_bucket_to_bucket_stays_in_its_memory_and_resumes_after_a_kill(
     assert np.array_equal(open_with_peer(minio, bucket, "out", tmp_path / "out"), values)
 
 
+@pytest.mark.posix("signals another process")
 def test_ctrl_c_leaves_no_upload_behind(minio, planes, serve):
     _, source, source_flags = planes
     bucket = minio.new_bucket()

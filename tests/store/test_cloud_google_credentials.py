@@ -23,6 +23,7 @@ def storage(serve, tmp_path, monkeypatch, tls, certificate):
     monkeypatch.setenv("SSL_CERT_FILE", str(certificate / "cert.pem"))
     server.revoked = set()
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("APPDATA", str(tmp_path / ".config"))
     monkeypatch.delenv("CLOUDSDK_CONFIG")
     monkeypatch.setenv("NO_GCE_CHECK", "true")
     return server

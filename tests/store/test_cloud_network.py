@@ -149,6 +149,7 @@ sys.exit(any(codes))
 """
 
 
+@pytest.mark.posix("forks")
 def test_a_forked_child_makes_its_own_connections(serve, tmp_path, values, tls, certificate):
     server = serve(files(tmp_path), tls=tls)
     command = [sys.executable, "-c", FORKING, f"{server.url}/a", certificate / "cert.pem"]

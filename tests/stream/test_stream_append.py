@@ -242,6 +242,7 @@ def test_an_exception_or_forgetting_to_close_keeps_the_frames(path):
     assert_closed_with(path, np.concatenate([frames(0, 7), np.ones((1, *FRAME), "u2")]))
 
 
+@pytest.mark.posix("forks")
 def test_a_forked_child_leaves_the_stream_alone(path):
     code = """
         import warnings

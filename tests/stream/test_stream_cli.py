@@ -62,22 +62,22 @@ def test_half_a_frame_at_the_end_is_an_error_that_keeps_the_whole_ones(tmp_path)
     assert_closed_with(tmp_path / "cam", frames(0, 6))
 
 
-@pytest.mark.parametrize(
-    "number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=["INT", "TERM", "HUP"]
-)
-def test_an_interrupt_keeps_every_whole_frame_that_was_sent(tmp_path, number):
+@pytest.mark.posix("signals another process")
+@pytest.mark.parametrize("name", ["INT", "TERM", "HUP"])
+def test_an_interrupt_keeps_every_whole_frame_that_was_sent(tmp_path, name):
     with start(hangup=signal.SIG_DFL) as process:
         process.stdin.write(frames(0, 5).tobytes())
         wait_until(lambda: (tmp_path / "cam/zarr.json").exists() and len(hr.open("cam")) == 4)
         process.send_signal(signal.SIGSTOP)
         process.stdin.write(frames(5, 11).tobytes()[:-1])
-        process.send_signal(number)
+        process.send_signal(signal.Signals["SIG" + name])
         process.send_signal(signal.SIGCONT)
         assert process.wait(PATIENCE) == 130
         assert b"10 frames saved" in process.stderr.read()
     assert_closed_with(tmp_path / "cam", frames(0, 10))
 
 
+@pytest.mark.posix("signals another process")
 def test_under_nohup_it_goes_on_after_a_hangup(tmp_path):
     with start(hangup=signal.SIG_IGN) as process:
         process.stdin.write(frames(0, 5).tobytes())

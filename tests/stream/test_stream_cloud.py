@@ -108,6 +108,7 @@ def test_a_second_process_takes_over_and_the_first_spoils_none_of_its_frames(buc
     assert_closed_with(bucket.download("taken"), expected)
 
 
+@pytest.mark.posix("signals a thread")
 def test_a_store_that_hangs_times_out_and_answers_ctrl_c_and_no_frame_is_lost(
     minio, serve, tmp_path
 ):

@@ -13,6 +13,7 @@ from stream_frames import assert_closed_with, assert_holds, frames
 MIB = 1 << 20
 
 
+@pytest.mark.posix("reads /proc/self/status")
 def test_a_shard_far_larger_than_the_memory(tmp_path):
     code = """
         def resident(field):

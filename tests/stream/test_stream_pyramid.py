@@ -90,6 +90,7 @@ def test_an_axis_that_may_hold_channels_is_refused(tmp_path, inner, frame):
     assert not (tmp_path / "a").exists()
 
 
+@pytest.mark.posix("ends by a signal")
 def test_after_a_kill_the_coarser_levels_catch_up(tmp_path):
     code = """
         import json

@@ -106,6 +106,7 @@ def test_a_flush_within_a_step_outlives_a_kill(tmp_path):
     assert_closed_with(path, values.reshape(3, 2, 3, *FRAME))
 
 
+@pytest.mark.posix("forks")
 def test_a_forked_child_that_outlives_a_kill_does_not_keep_the_array(tmp_path):
     code = """
         import warnings
@@ -175,6 +176,7 @@ except hr.StorageError as error:
 """
 
 
+@pytest.mark.posix("mounts a tmpfs")
 @pytest.mark.parametrize(
     "layout", [{"format": "n5", "codec": "none"}, {"shards": (64, 128, 128), "codec": "zstd"}]
 )
@@ -196,6 +198,7 @@ def test_a_full_disk(tmp_path, in_tmp_path, small_disk, layout):
     assert_closed_with(disk / "cam", values)
 
 
+@pytest.mark.posix("sets a resource limit")
 def test_a_limit_on_the_size_of_files_fails_every_later_call(tmp_path):
     code = """
         import resource
@@ -221,6 +224,7 @@ def test_a_limit_on_the_size_of_files_fails_every_later_call(tmp_path):
     assert_holds(tmp_path / "cam", np.tile(stack, (41, 1, 1))[:safe])
 
 
+@pytest.mark.posix("Wine replaces no open file atomically, so others miss it for a moment")
 @pytest.mark.parametrize("layout", ["n5-gzip", "shallow-shards", "deep-shards", "raw-shards"])
 def test_others_read_it_while_it_grows(tmp_path, layout):
     path, values = tmp_path / "cam", frames(0, 60)

@@ -11,21 +11,17 @@ import sys
 import termios
 from pathlib import Path
 
-import h5py
 import numpy as np
 import pytest
-import tifffile
 
 from children import PATIENCE
 from under_wine import (
-    EXE,
     ROOT,
     assert_holds,
     command,
     create,
     frames,
     open_array,
-    refused,
     run,
     text_at,
     wait_until,
@@ -124,20 +120,3 @@ def test_a_console_gets_a_progress_bar_and_any_script():
                 shown += piece
     assert process.returncode == 0
     assert re.search(r"\[#*.*\].*%", shown.decode()) and "größe.n5" in shown.decode()
-
-
-def test_what_was_left_out_says_so():
-    with h5py.File("in.h5", "w") as file:
-        file["values"] = frames(2)
-    tifffile.imwrite("in.tif", frames(1)[0].astype("u1"), compression="jpeg")
-    remote = [f"{scheme}://127.0.0.1:9/a" for scheme in ("http", "https", "s3", "gs")]
-    for source in ("in.h5/values", "in.tif", *remote):
-        assert "left out of this build" in refused("copy", source, "out.zarr")
-    assert not Path("out.zarr").exists()
-
-
-def test_the_exe_needs_only_what_windows_has():
-    dump = ["x86_64-w64-mingw32-objdump", "-p", EXE]
-    needed = re.findall(r"DLL Name: (.*)", subprocess.check_output(dump, text=True))
-    system = {"bcrypt.dll", "crypt32.dll", "kernel32.dll", "msvcrt.dll"}
-    assert {name.lower() for name in needed} == system

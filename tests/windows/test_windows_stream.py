@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -85,8 +86,13 @@ def test_a_second_stream_is_refused_until_the_first_is_killed():
     assert_holds("cam.n5/s0", values)
 
 
-def test_a_program_links_against_the_library():
-    camera = Path(os.environ["HEADRACE_WINDOWS_BUILD"], "camera.exe")
+@pytest.mark.parametrize(
+    "names", [["camera.exe"], ["camera_c.exe", "headrace_c.dll"]], ids=["C++", "C"]
+)
+def test_a_program_links_against_the_library(names):
+    camera = shutil.copy(Path(os.environ["HEADRACE_WINDOWS_BUILD"], names[0]), ".")
+    for name in names[1:]:
+        shutil.copy(EXE.parent / name, ".")
     subprocess.run(["wine", camera, r"T:\cam.n5\s0", "40", "64"], check=True, timeout=PATIENCE)
     z, y, x = np.ogrid[:40, :64, :64]
     assert_holds("cam.n5/s0", (100 + ((x + z) ^ y) % 256).astype("u2"))
