@@ -237,6 +237,7 @@ TIME_LAPSE = """
 """
 
 
+@pytest.mark.posix("sets a resource limit")
 def test_a_384_well_time_lapse_with_few_descriptors_outlives_kills(path):
     run, dice = Acquisition("tpczyx", (2, 384, 2, 1, 12, 16)), random.Random(384)
     layout = {"positions": PLATE_384, "channels": ["DAPI", "GFP"], "shards": (2, 2, 1, 12, 16)}
