@@ -3,13 +3,13 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import tensorstore as ts
 
+from children import LAUNCHER
+
 LZ4 = {"id": "blosc", "cname": "lz4", "clevel": 5, "shuffle": 1}
-LAUNCHER = Path(__file__).resolve().parents[2] / "bench" / "launch.py"
 
 
 def noise(shape, dtype="u2", below=1000, seed=0):

@@ -57,6 +57,7 @@ def test_a_redirect_never_leaves_tls(serve, tmp_path, tls, trusting):
     assert plain.log == []
 
 
+@pytest.mark.posix("Wine makes a megabyte of each thread's stack resident")
 def test_many_tls_connections_fit_the_memory_limit(serve, tmp_path, tls, trusting):
     values = write_v2(tmp_path / "a", noise((400, 1 << 16)), (1, 1 << 16))
     server = serve(files(tmp_path), [Rule(r"/[1-9]\d*\.0", gather=16)], tls=tls)
@@ -75,8 +76,8 @@ class Tunnel(Handler):
             return self.send_error(407)
         with socket.create_connection(("127.0.0.1", int(self.path.rpartition(":")[2]))) as far:
             self.wfile.write(b"HTTP/1.1 200 Connected\r\n\r\n")
-            # select() fails once the process has descriptors beyond 1023.
-            ends = selectors.PollSelector()
+            # Not select(), which on Linux fails once the process has descriptors beyond 1023.
+            ends = selectors.DefaultSelector()
             for end in (far, self.connection):
                 ends.register(end, selectors.EVENT_READ)
             while True:
