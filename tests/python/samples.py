@@ -1,6 +1,8 @@
 """Values to store, and exact comparisons of them."""
 
 import math
+import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,11 @@ import numpy as np
 import headrace as hr
 
 DTYPES = ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", "c8", "c16"]
+
+
+def temporary_folder():
+    """Wine keeps a removed file while it is open, and TensorStore closes its files late."""
+    return tempfile.TemporaryDirectory(ignore_cleanup_errors=sys.platform == "win32")
 
 
 def noise(shape, dtype, seed=0):

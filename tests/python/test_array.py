@@ -46,7 +46,7 @@ def test_an_array_describes_itself_as_it_was_created(path):
         assert (a.ndim, a.size, a.nbytes, len(a)) == (2, 51200, 102400, 100)
         assert (a.dims, a.attrs) == (("t", None), {"unit": "counts"})
         assert_same(a.fill_value, np.uint16(7))
-        assert str(path) in repr(a) and "(100, 512)" in repr(a)
+        assert path.as_posix() in repr(a) and "(100, 512)" in repr(a)
 
 
 def test_the_defaults_are_blosc_zstd_in_chunks_near_a_mebibyte(path):
@@ -72,7 +72,17 @@ def test_numpy_can_use_an_array_directly(path):
         array.__array__(copy=False)
 
 
-@pytest.mark.parametrize("name", [b"caf\xe9", "größe 測定 [1] #?%20.zarr".encode(), b"a\nb", b"-x"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        b"-x",
+        "größe 測定 [1] #%20.zarr".encode(),
+        *(
+            pytest.param(name, marks=pytest.mark.posix("Windows forbids the name"))
+            for name in (b"caf\xe9", "größe 測定 [1] #?%20.zarr".encode(), b"a\nb")
+        ),
+    ],
+)
 def test_any_file_name_works(tmp_path, name):
     raw = os.path.join(os.fsencode(tmp_path), name)
     values = ramp((9,), "u2")

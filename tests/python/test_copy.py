@@ -4,7 +4,6 @@ import io
 import math
 import os
 import sys
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from hypothesis import strategies as st
 import headrace as hr
 import strategies
 from peers import assert_everyone_reads, read_tensorstore
-from samples import assert_same, files_under, noise, ramp, stored
+from samples import assert_same, files_under, noise, ramp, stored, temporary_folder
 
 
 @st.composite
@@ -56,7 +55,7 @@ def objects_in(path):
 
 @given(st.data(), strategies.shapes(), strategies.dtypes)
 def test_a_copy_to_a_new_array_agrees_with_numpy(data, shape, dtype):
-    with tempfile.TemporaryDirectory() as name:
+    with temporary_folder() as name:
         source, model = draw_source(data, Path(name), shape, dtype)
         target = Path(name, "dst")
         options = {"select": data.draw(regions(shape)), "verify": data.draw(st.booleans())}
@@ -73,7 +72,7 @@ def test_a_copy_to_a_new_array_agrees_with_numpy(data, shape, dtype):
 
 @given(st.data(), strategies.shapes(), strategies.dtypes)
 def test_a_copy_into_an_array_changes_its_region_alone(data, shape, dtype):
-    with tempfile.TemporaryDirectory() as name:
+    with temporary_folder() as name:
         source, values = draw_source(data, Path(name), shape, dtype)
         at = tuple(data.draw(st.integers(0, 9)) for _ in shape)
         whole = tuple(a + n + data.draw(st.integers(0, 5)) for a, n in zip(at, shape, strict=True))
@@ -99,7 +98,7 @@ def test_rechunking_megabytes_under_a_tight_limit_agrees_with_numpy(data, dtype,
     shards = data.draw(st.sampled_from([None, tuple(2 * n for n in after)]))
     select = data.draw(st.sampled_from([..., np.s_[3:, 17:-5, 1:], np.s_[::2, 5::3, ::2]]))
     options = {"chunks": after, "shards": shards, "codec": "blosc-lz4", "select": select}
-    with tempfile.TemporaryDirectory() as name:
+    with temporary_folder() as name:
         source, target = stored(Path(name, "a"), model, chunks=before, codec=codec), Path(name, "b")
         limits = draw_limits(data, source, target, **options)
         stats = hr.copy(source, target, **options, **limits)

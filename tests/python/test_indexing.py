@@ -1,6 +1,5 @@
 """Indexing and assignment do what NumPy does."""
 
-import tempfile
 import warnings
 
 import numpy as np
@@ -12,7 +11,7 @@ from hypothesis.extra.numpy import basic_indices
 import headrace as hr
 import strategies
 from peers import assert_everyone_reads
-from samples import DTYPES, assert_same, files_under, noise, ramp, stored
+from samples import DTYPES, assert_same, files_under, noise, ramp, stored, temporary_folder
 
 
 def selections(shape):
@@ -22,7 +21,7 @@ def selections(shape):
 @given(st.data(), strategies.shapes(shortest=0), strategies.dtypes)
 def test_reads_agree_with_numpy(data, shape, dtype):
     model = data.draw(strategies.values(shape, dtype))
-    with tempfile.TemporaryDirectory() as folder:
+    with temporary_folder() as folder:
         array = stored(f"{folder}/a", model, **data.draw(strategies.layouts(shape)))
         for _ in range(3):
             selection = data.draw(selections(shape))
@@ -37,7 +36,7 @@ def test_reads_agree_with_numpy(data, shape, dtype):
 @given(st.data(), strategies.shapes(shortest=0), strategies.dtypes, st.integers(0, 1))
 def test_writes_agree_with_numpy(data, shape, dtype, fill):
     model = np.full(shape, fill, dtype)
-    with tempfile.TemporaryDirectory() as folder:
+    with temporary_folder() as folder:
         layout = data.draw(strategies.layouts(shape))
         array = hr.create(f"{folder}/a", shape, dtype, fill_value=fill, **layout)
         for _ in range(3):
@@ -62,7 +61,7 @@ def test_assigning_a_stored_array_agrees_with_numpy(data, shape, dtype, broadcas
     selection = data.draw(selections(shape))
     given_shape = [1 if broadcast and n % 2 else n for n in model[selection].shape]
     values = ramp(given_shape[-4:], dtype, seed=1) + 5000 if len(given_shape) <= 4 else np.int32(7)
-    with tempfile.TemporaryDirectory() as folder:
+    with temporary_folder() as folder:
         array = stored(f"{folder}/a", model, **data.draw(strategies.layouts(shape)))
         array[selection] = stored(
             f"{folder}/b", values, **data.draw(strategies.layouts(values.shape))
@@ -277,7 +276,7 @@ def test_picks_read_and_write_as_numpy_does(pointwise, data, dtype, memory):
     shape, picks = data.draw(picks_and_shapes(pointwise))
     model = data.draw(strategies.values(shape, dtype))
     model[: shape[0] // 2] = 0
-    with tempfile.TemporaryDirectory() as folder:
+    with temporary_folder() as folder:
         array = stored(f"{folder}/a", model, **data.draw(strategies.layouts(shape)))
         indexer = array.vindex if pointwise else array.oindex
         for ours, theirs in picks:
