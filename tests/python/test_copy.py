@@ -251,7 +251,7 @@ def test_verify_lists_every_bad_object(path):
         os.truncate(file, 11)
     verdict = hr.verify(path, memory="32MiB")
     assert not verdict
-    assert sorted(fault.object for fault in verdict) == sorted(map(str, broken))
+    assert sorted(fault.object for fault in verdict) == sorted(path.as_posix() for path in broken)
     assert "25 faults" in str(verdict) and verdict.faults[0].cause in str(verdict)
 
 

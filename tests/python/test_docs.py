@@ -60,7 +60,8 @@ def each(examples_of):
 
 
 def skip_without_optional_packages(code):
-    for name in re.findall(r"\bimport (?:headrace\.)?(xarray|dask|distributed|torch)\b", code):
+    optional = r"\bimport (?:headrace\.)?(xarray|dask|distributed|icechunk|torch)\b"
+    for name in re.findall(optional, code):
         pytest.importorskip(name, minversion="2024.10" if name == "xarray" else None)
 
 

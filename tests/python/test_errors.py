@@ -41,6 +41,7 @@ def test_the_keys_of_a_dict_are_not_taken_for_an_offset(path):
     assert not array[:].any()
 
 
+@pytest.mark.posix("names a file in Latin-1")
 def test_a_message_is_safe_to_print(tmp_path):
     error = raises(FileNotFoundError, "red", hr.open, os.fsencode(tmp_path) + b"/\x1b[31mred\xff")
     assert str(error).isprintable()

@@ -52,6 +52,7 @@ def test_verify_stays_under_its_limit(planes):
     assert growth("", call, planes / "blosc-lz4", planes / "zstd:1") <= 24 * MIB
 
 
+@pytest.mark.posix("Wine makes a megabyte of each thread's stack resident")
 def test_calls_on_many_threads_share_the_default_limit(planes):
     prepare = (
         "hr.configure(memory='24MiB', threads=8); a = hr.open(sys.argv[1]);"
