@@ -121,8 +121,10 @@ def test_python_exits_cleanly_while_a_library_thread_is_in_the_callable(server):
                 hr.verify(array)
 
         class Lingering:
-            def __del__(self, sleep=time.sleep):
-                sleep(0.2)
+            # On Windows, time.sleep() fails this late in the exit.
+            def __del__(self, lock=threading.Lock()):
+                lock.acquire()
+                lock.acquire(timeout=0.2)
 
         array = hr.open(sys.argv[1], storage_options={"credentials": credentials})
         threading.Thread(target=read, daemon=True).start()

@@ -71,7 +71,7 @@ std::size_t root_size(std::string_view path) {
 }
 
 std::string path_of_file_url(std::string rest) {
-  if (rest.empty() || starts_with_drive(rest)) return rest;
+  if (rest.empty() || rest.starts_with("~/") || starts_with_drive(rest)) return rest;
   if (!rest.starts_with('/')) return "//" + rest;
   if (starts_with_drive(std::string_view(rest).substr(1))) rest.erase(0, 1);
   return rest;
