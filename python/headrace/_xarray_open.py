@@ -137,6 +137,8 @@ def _refuse_complex_dimensions(dims: Mapping[str, tuple[str, ...]], dropped: set
 
 
 def _add_file_encoding(dataset: xr.Dataset, arrays: Mapping[str, Array], source: str) -> None:
+    if os.path.isabs(source):
+        source = source.replace("/", os.sep)  # As xarray's own engines spell it.
     unlimited = dataset.encoding["unlimited_dims"] = set()
     for name, array in arrays.items():
         variable = dataset.variables[name]

@@ -211,8 +211,7 @@ void remove_file(const std::string& path) {
   }
   const Opened file = open_to_move(path);
   DWORD code = file.error;
-  if (file.handle)
-    code = is_real_folder(file.handle) ? kIsAFolder : discard(file.handle, path);
+  if (file.handle) code = is_real_folder(file.handle) ? kIsAFolder : discard(file.handle, path);
   if (code != ERROR_SUCCESS && !means_absent(code)) fail_with(code, path, "remove");
 }
 
