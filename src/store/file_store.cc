@@ -24,17 +24,13 @@
 #include "base/os/os.h"
 #include "base/os/paths.h"
 #include "store/file_object.h"
+#include "store/write_behind.h"
 
 namespace headrace {
 namespace {
 
 // From this many files on, one sync of the file system is cheaper than a sync of each.
 constexpr std::size_t kSyncAllThreshold = 32;
-// A durable draft starts the write-back of its bytes in steps, and waits for those that are more
-// than the lag behind. That bounds its dirty pages and leaves little for the final sync, while the
-// lag keeps the disk busy. The bytes that it has waited for leave the page cache.
-constexpr std::uint64_t kWriteBackStep = 8 * kMiB;
-constexpr std::uint64_t kWriteBackLag = 4 * kWriteBackStep;
 // Below this, a direct write waits longer for the disk than a copy to the page cache takes.
 constexpr std::size_t kMinDirectWrite = 512 * kKiB;
 // On a network file system, a file may be replaced between its opening and the first read, and is
@@ -92,14 +88,7 @@ class FileDraft final : public Draft {
     HEADRACE_ASSERT(file_);
     if (direct_ && write_direct(offset, data)) return;
     file_->write(offset, data);
-    const std::uint64_t from = offset / kWriteBackStep * kWriteBackStep;
-    const std::uint64_t to = (offset + data.size()) / kWriteBackStep * kWriteBackStep;
-    if (!durable_ || to == from) return;
-    file_->start_write_back({from, to - from});
-    if (to <= kWriteBackLag) return;
-    const ByteRange behind = {0, to - kWriteBackLag};
-    file_->await_write_back(behind);
-    if (evicts_) file_->drop_cached(behind);
+    if (durable_) write_behind(*file_, {offset, data.size()}, evicts_);
   }
 
   void seal() override {

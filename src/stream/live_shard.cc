@@ -4,7 +4,7 @@
 
 #include "format/locator.h"
 #include "store/change_counter.h"
-#include "stream/object_sink.h"
+#include "store/write_behind.h"
 
 namespace headrace::streaming {
 namespace {
@@ -14,6 +14,12 @@ namespace {
 // skip over it.
 constexpr std::uint64_t kPartialChunkGap = 1 * kGiB;
 constexpr std::size_t kIndexEntrySize = 2 * sizeof(std::uint64_t);
+
+// A layer may add only a little to each of many shards, so every write is sent to the disk at once.
+void write_back(const os::File& file, ByteRange written) {
+  file.start_write_back(written);
+  write_behind(file, written, /*evicts=*/true);
+}
 
 }  // namespace
 
@@ -172,7 +178,7 @@ void LiveShard::add_in_pieces(const Chunk& chunk, NextPiece next) {
     const Bytes piece = next();
     file.write(std::exchange(at, at + piece.size()), piece);
   }
-  if (sync_) file.start_write_back(range);
+  if (sync_) write_back(file, range);
   file.close();
   call_.counters().bytes_written += chunk.size;
 }
@@ -181,7 +187,7 @@ void LiveShard::append_chunks(const os::File& file, std::span<const Chunk> chunk
   const std::uint64_t start =
       partial_range_ ? partial_range_->end() : first_free_offset(end_, encoded.size());
   file.write(start, encoded);
-  if (sync_) file.start_write_back({start, encoded.size()});
+  if (sync_) write_back(file, {start, encoded.size()});
   std::uint64_t at = start;
   for (const Chunk& chunk : chunks) {
     if (chunk.size > 0) index_.set(chunk.slot, {std::exchange(at, at + chunk.size), chunk.size});
