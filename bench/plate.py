@@ -39,10 +39,10 @@ def events(fields: np.ndarray, time_points: int) -> Iterator[tuple[int, int, int
 
 
 def with_headrace(fields: np.ndarray, path: str, time_points: int, levels: int) -> float:
-    import headrace as hr
+    from headrace import stream as open_stream
 
     start = time.perf_counter()
-    with hr.stream(
+    with open_stream(
         path,
         (SIDE, SIDE),
         "u2",

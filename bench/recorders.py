@@ -6,6 +6,7 @@ and the others whole slabs. headrace and TensorStore are told that they need not
 
 import json
 import os
+import struct
 import sys
 import time
 from collections import deque
@@ -47,12 +48,12 @@ def slabs(source: np.ndarray, count: int) -> Iterator[np.ndarray]:
 def with_headrace(
     row: Row, source: np.ndarray, path: str, count: int, sync: bool, borrow: bool = True
 ) -> float:
-    import headrace as hr
+    from headrace import stream as open_stream
 
     start = time.perf_counter()
     # acquire-zarr cannot write a checksum for each chunk, so no one does.
     layout = {"chunks": CHUNKS, "checksum": False, **vars(row)}
-    with hr.stream(path, (SIDE, SIDE), "u2", memory=MEMORY, sync=sync, **layout) as stream:
+    with open_stream(path, (SIDE, SIDE), "u2", memory=MEMORY, sync=sync, **layout) as stream:
         for slab in slabs(source, count):
             for frame in slab:
                 stream.append(frame, borrow=borrow)
@@ -151,13 +152,25 @@ def with_acquire_zarr(row: Row, source: np.ndarray, path: str, count: int, sync:
     return time.perf_counter() - start
 
 
-def with_bare_loop(row: Row, source: np.ndarray, path: str, count: int, sync: bool) -> float:
-    """The floor of raw N5: files of the same names and sizes, with the bytes as they lie."""
-    header, across = bytes(16), SIDE // CHUNKS[1]
+def with_bare_loop(
+    row: Row, source: np.ndarray, path: str, count: int, sync: bool, converts: bool = True
+) -> float:
+    """Raw N5 without drafts, renames or checks. Unless it `converts`, the values are wrong."""
+    header, across = struct.pack(">HH3I", 0, 3, *CHUNKS[::-1]), SIDE // CHUNKS[1]
 
     def write(layer: int, slab: np.ndarray, number: int) -> None:
-        with open(f"{path}/{number % across}/{number // across}/{layer}", "wb", 0) as file:
-            os.writev(file.fileno(), [header, slab.reshape(across * across, -1)[number].data])
+        y, x = divmod(number, across)
+        with open(f"{path}/{x}/{y}/{layer}", "wb", 0) as file:
+            if not converts:
+                os.writev(file.fileno(), [header, slab.reshape(across * across, -1)[number].data])
+                return
+            file.write(header)
+            chunk = slab.reshape(DEPTH, across, CHUNKS[1], across, CHUNKS[2])[:, y, :, x]
+            # Small enough to stay in the CPU's cache.
+            piece = np.empty((4, *CHUNKS[1:]), ">u2")
+            for first in range(0, DEPTH, len(piece)):
+                piece[...] = chunk[first : first + len(piece)]
+                file.write(piece.data)
 
     start = time.perf_counter()
     for x, y in product(range(across), repeat=2):
@@ -166,6 +179,8 @@ def with_bare_loop(row: Row, source: np.ndarray, path: str, count: int, sync: bo
         layers = product(enumerate(slabs(source, count)), range(across * across))
         for written in [pool.submit(write, *layer, number) for layer, number in layers]:
             written.result()
+    metadata = json.dumps(tensorstore_metadata(row, count))
+    Path(path, "attributes.json").write_text(metadata)
     return time.perf_counter() - start
 
 
@@ -173,6 +188,7 @@ RECORDERS = {
     "headrace": with_headrace,
     "headrace copying": partial(with_headrace, borrow=False),
     "bare loop": with_bare_loop,
+    "its writes alone": partial(with_bare_loop, converts=False),
     "tensorstore": with_tensorstore,
     "z5py": with_z5py,
     "acquire-zarr": with_acquire_zarr,

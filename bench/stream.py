@@ -52,7 +52,7 @@ def record(who: str, row: str, args: argparse.Namespace, sync: bool = False) -> 
         run.peak_memory -= file.stat().st_size
         run.stored_bytes = stored_bytes(output)
         source = np.memmap(file, np.uint16, "r").reshape(-1, SIDE, SIDE)
-        if who != "bare loop":
+        if who != "its writes alone":
             check(output, recorders.ROWS[row].format, source, count)
     return run
 
@@ -64,9 +64,8 @@ def compare(name: str, args: argparse.Namespace) -> Result:
     if find_spec(other.replace("-", "_")):
         rivals.append(Rival(other, partial(record, other, row, args)))
     if row == "n5-raw":
-        rivals.append(
-            Rival("a bare loop of writes", partial(record, "bare loop", row, args), "floor")
-        )
+        for who in ("bare loop", "its writes alone"):
+            rivals.append(Rival(who, partial(record, who, row, args), "floor"))
     if row != "n5-gzip":
         copying = partial(record, "headrace copying", row, args)
         rivals.append(Rival("TensorStore, without `borrow`", rivals[0].run, "aside", copying))

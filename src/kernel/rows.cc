@@ -8,7 +8,8 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernel/rows.cc"
 #include <hwy/foreach_target.h>
-// This must come after foreach_target.h.
+// These must come after foreach_target.h.
+#include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
 HWY_BEFORE_NAMESPACE();
@@ -20,6 +21,8 @@ using Byte = std::uint8_t;
 
 // Rows in a chunk are often 64 values long, so wider vectors would leave more to the scalar tail.
 constexpr std::size_t kMaxVectorBytes = 32;
+// Far enough ahead to hide the latency of memory for rows of a few cache lines.
+constexpr std::int64_t kPrefetchRows = 8;
 using ByteTag = hn::CappedTag<Byte, kMaxVectorBytes>;
 
 const Byte* raw(const std::byte* bytes) { return reinterpret_cast<const Byte*>(bytes); }
@@ -158,8 +161,12 @@ void swap(std::byte* to, const std::byte* from, const Rows rows, std::size_t siz
   for (std::int64_t row = 0; row < rows.count; ++row) {
     Byte* const target = raw(to) + row * rows.to_stride;
     const Byte* const source = raw(from) + row * rows.from_stride;
+    // Each row may be in another page, and the hardware does not prefetch across pages.
+    const Byte* const ahead =
+        row + kPrefetchRows < rows.count ? source + kPrefetchRows * rows.from_stride : source;
     std::size_t i = 0;
     for (; lanes >= order.size() && i + lanes <= bytes; i += lanes) {
+      hwy::Prefetch(ahead + i);
       hn::StoreU(hn::TableLookupBytes(hn::LoadU(d, source + i), reversal), d, target + i);
     }
     for (; i < bytes; ++i) target[i] = source[i ^ (size - 1)];

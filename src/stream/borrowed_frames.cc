@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "format/n5/block.h"
 #include "plan/job.h"
 
 namespace headrace::streaming {
@@ -10,7 +11,7 @@ namespace {
 // Below this size, the system call for a piece costs more than a copy into a larger one.
 constexpr std::size_t kMinPieceInPlace = 64 * kKiB;
 // Fits in the second-level cache of a core, beside the rows that it is made from.
-constexpr std::size_t kConvertedPieceSize = 256 * kKiB;
+constexpr std::size_t kConvertedPieceSize = 512 * kKiB;
 
 // Whether `strides` are those of a chunk in C order, on the axes from `first_axis` on.
 bool is_dense_from(int first_axis, const Dims& strides, const Dims& chunk, std::int64_t unit) {
@@ -101,9 +102,13 @@ Bytes BorrowedChunkPieces::in_place_from(std::int64_t position) const {
 Bytes BorrowedChunkPieces::convert_from(std::int64_t position) {
   const DataType& type = layout_.metadata.type;
   const Dims& shape = layout_.grid().chunks;
-  const auto count =
-      std::min<std::int64_t>(values_ - position, ceil_div(kConvertedPieceSize, type.size));
-  const MutableBytes piece = workspace_.buffer(Workspace::Use::encoded, count * type.size);
+  // Pieces that end on a round offset of the file let the page cache use large pages.
+  const std::size_t offset = header_size(layout_.metadata) + position * type.size;
+  const std::size_t size = kConvertedPieceSize - offset % kConvertedPieceSize;
+  const auto count = std::min<std::int64_t>(values_ - position, ceil_div(size, type.size));
+  const MutableBytes piece =
+      workspace_.buffer(Workspace::Use::encoded, layout_.metadata.codecs.size())
+          .first(count * type.size);
   MutableValues to = packed_view(piece.data(), shape, type);
   to.swapped = layout_.metadata.swapped;
   const std::int64_t origin =
