@@ -88,12 +88,17 @@ def with_acquire_zarr(fields: np.ndarray, path: str, time_points: int, levels: i
         )
         if levels > 1:
             array.downsampling_method = aqz.DownsamplingMethod.MEAN
-        return aqz.FieldOfView(path="0", array_settings=array)
+        return aqz.FieldOfView(path="0", acquisition_id=0, array_settings=array)
 
     start, folder = time.perf_counter(), Path(path)
     wells = [aqz.Well(row_name=row, column_name=column, images=[image()]) for row, column in WELLS]
     plate = aqz.Plate(
-        path=folder.name, name="plate", row_names=PLATE_ROWS, column_names=COLUMNS, wells=wells
+        path=folder.name,
+        name="plate",
+        row_names=PLATE_ROWS,
+        column_names=COLUMNS,
+        wells=wells,
+        acquisitions=[aqz.Acquisition(id=0)],
     )
     stream = aqz.ZarrStream(aqz.StreamSettings(store_path=str(folder.parent), hcs_plates=[plate]))
     keys = [f"{folder.name}/{row}/{column}/0" for row, column in WELLS]

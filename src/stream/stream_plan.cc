@@ -30,6 +30,9 @@ constexpr double kDefaultBacklogMemory = 256 * kMiB;
 constexpr int kDefaultLayerBuffers = 3;
 // A margin on those layers, since padded chunks, workers and coarser levels take memory too.
 constexpr double kDefaultLayerMargin = 1.3;
+// A backlog gains little from the last part of a limit, which is better left for the caller's
+// frames.
+constexpr double kMaxBacklogShare = 0.875;
 // Bounds the queues where layers are tiny.
 constexpr int kMaxLayerBuffers = 1024;
 // How many finished objects may wait to be committed. Each upload holds a connection, so there are
@@ -275,6 +278,9 @@ class StreamPlanner {
                 [&](std::size_t i) { return i == 0 ? levels_[i].workers : 0; });
     raise_count(&LevelPlan::max_pending_commits, &LevelMemoryCosts::pending_commit, memory,
                 [](std::size_t /*i*/) { return kMaxStreamUploads; });
+    const double all = memory.allocated().total() + memory.spare();
+    memory = {std::min(all, kMaxBacklogShare * static_cast<double>(limits_.memory())),
+              memory.allocated()};
     raise_count(&LevelPlan::layer_buffers, &LevelMemoryCosts::layer_buffer, memory,
                 [&](std::size_t i) {
                   return levels_[i].scratch ? kDefaultLayerBuffers : kMaxLayerBuffers;
