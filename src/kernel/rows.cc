@@ -21,12 +21,19 @@ using Byte = std::uint8_t;
 
 // Rows in a chunk are often 64 values long, so wider vectors would leave more to the scalar tail.
 constexpr std::size_t kMaxVectorBytes = 32;
-// Far enough ahead to hide the latency of memory for rows of a few cache lines.
-constexpr std::int64_t kPrefetchRows = 8;
 using ByteTag = hn::CappedTag<Byte, kMaxVectorBytes>;
 
 const Byte* raw(const std::byte* bytes) { return reinterpret_cast<const Byte*>(bytes); }
 Byte* raw(std::byte* bytes) { return reinterpret_cast<Byte*>(bytes); }
+
+constexpr std::int64_t kPageSize = 4096;
+
+// The source row to prefetch during `row`, since the hardware does not prefetch across pages.
+HWY_INLINE const Byte* row_ahead(const Byte* from, const Rows rows, std::int64_t row) {
+  // Far enough to hide the latency of memory for rows of a few cache lines.
+  constexpr std::int64_t kDistance = 8;
+  return from + std::min(row + kDistance, rows.count - 1) * rows.from_stride;
+}
 
 // Calls run(tag) with the widest vectors that rows of this length fill. False if there are none.
 template <typename Run>
@@ -102,8 +109,10 @@ template <std::size_t kSize>
 void split(std::byte* const* targets, std::int64_t offset, const Byte* from, const Rows rows) {
   std::array<Byte*, kSize> planes;
   for (std::size_t k = 0; k < kSize; ++k) planes[k] = raw(targets[k]) + offset;
+  const bool prefetches = rows.from_stride >= kPageSize;
   const bool done = with_vectors(rows.length, [=](auto d) HWY_ATTR {
     for_each_vector(d, rows, [=](std::int64_t row, std::int64_t i) HWY_ATTR {
+      if (prefetches) hwy::Prefetch(row_ahead(from, rows, row) + i * kSize);
       split_vector(d, planes, row * rows.to_stride + i, from + row * rows.from_stride + i * kSize);
     });
   });
@@ -161,9 +170,7 @@ void swap(std::byte* to, const std::byte* from, const Rows rows, std::size_t siz
   for (std::int64_t row = 0; row < rows.count; ++row) {
     Byte* const target = raw(to) + row * rows.to_stride;
     const Byte* const source = raw(from) + row * rows.from_stride;
-    // Each row may be in another page, and the hardware does not prefetch across pages.
-    const Byte* const ahead =
-        row + kPrefetchRows < rows.count ? source + kPrefetchRows * rows.from_stride : source;
+    const Byte* const ahead = row_ahead(raw(from), rows, row);
     std::size_t i = 0;
     for (; lanes >= order.size() && i + lanes <= bytes; i += lanes) {
       hwy::Prefetch(ahead + i);
