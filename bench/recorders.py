@@ -10,7 +10,7 @@ import struct
 import sys
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -177,14 +177,14 @@ def with_bare_loop(
         os.makedirs(f"{path}/{x}/{y}")
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         layers = product(enumerate(slabs(source, count)), range(across * across))
-        for written in [pool.submit(write, *layer, number) for layer, number in layers]:
+        for written in [pool.submit(write, layer, slab, at) for (layer, slab), at in layers]:
             written.result()
     metadata = json.dumps(tensorstore_metadata(row, count))
     Path(path, "attributes.json").write_text(metadata)
     return time.perf_counter() - start
 
 
-RECORDERS = {
+RECORDERS: dict[str, Callable[..., float]] = {
     "headrace": with_headrace,
     "headrace copying": partial(with_headrace, borrow=False),
     "bare loop": with_bare_loop,

@@ -16,12 +16,12 @@ from pathlib import Path
 import arrays
 import join_tokens
 import join_year
-import plate
 import pyramid
 import samples
 import scaling
 import stream
 import stream_long
+import stream_plate
 import xarray_cluster
 import xarray_sum
 import zarr_pipeline
@@ -37,7 +37,7 @@ ROWS: dict[str, Callable[[str, argparse.Namespace], Result]] = {
     "join-year": join_year.compare,
     "join-tokens": join_tokens.compare,
     **dict.fromkeys(stream.ROWS, stream.compare),
-    **dict.fromkeys(plate.ROWS, plate.compare),
+    **dict.fromkeys(stream_plate.ROWS, stream_plate.compare),
     "xarray-sum": xarray_sum.compare,
     **dict.fromkeys(zarr_pipeline.ROWS, zarr_pipeline.compare),
     **dict.fromkeys(samples.ROWS, samples.compare),

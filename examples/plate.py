@@ -16,22 +16,20 @@ PIXEL_SIZE = 0.65  # In micrometres, as are the stage's coordinates.
 
 
 def plan(wells: int, time_points: int) -> useq.MDASequence:
-    plate = useq.WellPlatePlan(
-        plate=useq.WellPlate.from_str(f"{wells}-well"),
-        a1_center_xy=(0, 0),
-        selected_wells=slice(None),
-    )
-    return useq.MDASequence(
-        axis_order="tpc",
-        time_plan=useq.TIntervalLoops(interval=600, loops=time_points),
-        stage_positions=plate,
-        channels=["DAPI", "GFP"],
+    plate = {"plate": f"{wells}-well", "a1_center_xy": (0, 0), "selected_wells": slice(None)}
+    return useq.MDASequence.model_validate(
+        {
+            "axis_order": "tpc",
+            "time_plan": {"interval": 600, "loops": time_points},
+            "stage_positions": useq.WellPlatePlan.model_validate(plate),
+            "channels": ["DAPI", "GFP"],
+        }
     )
 
 
 def well_of(position: useq.Position) -> str:
     """useq-schema calls the well in row B and column 12 "B12", and OME-Zarr "B/12"."""
-    name = position.name.split("_")[0]
+    name = str(position.name).split("_")[0]
     row = name.rstrip("0123456789")
     return f"{row}/{name[len(row) :]}"
 
@@ -39,7 +37,7 @@ def well_of(position: useq.Position) -> str:
 def snap(event: useq.MDAEvent, side: int) -> np.ndarray:
     """The microscope's calls go here: wait for the event's time, move the stage, and expose."""
     level = 100 * event.index["t"] + 10 * event.index["c"] + event.index["p"]
-    return (level + np.add.outer(np.arange(side), np.arange(side)) % 64).astype(np.uint16)
+    return np.array(level + np.add.outer(np.arange(side), np.arange(side)) % 64, np.uint16)
 
 
 def record(destination: str, wells: int = 384, time_points: int = 3, side: int = 512) -> None:

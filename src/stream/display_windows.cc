@@ -84,6 +84,7 @@ bool fit_display_windows(const Location& location, const std::vector<std::string
   if (std::ranges::none_of(measured, [](const auto& range) { return range.has_value(); }))
     return false;
   std::vector<ChannelRange> ranges;
+  ranges.reserve(measured.size());
   for (const auto& range : measured) ranges.push_back(range.value_or(ChannelRange()));
 
   const std::shared_ptr<Store> root = open_store(location);

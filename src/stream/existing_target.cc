@@ -184,6 +184,7 @@ void require_same_names(const StreamTarget& target, const StoredLevels& levels,
          name(stored), what, at, name(given));
   };
   std::vector<std::string> positions;
+  positions.reserve(spec.positions.size());
   for (const Position& position : spec.positions)
     positions.push_back(tidy_position_name(position.name));
   require("position", target.acquisition.positions, positions);

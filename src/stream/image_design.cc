@@ -23,6 +23,7 @@ constexpr std::int64_t kMaxUnnamedChannels = 256;
 template <typename List>
 List permuted(const List& list, const std::vector<int>& order) {
   List result;
+  result.reserve(order.size());
   for (const int at : order) result.push_back(list[at]);
   return result;
 }

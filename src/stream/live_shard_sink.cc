@@ -106,9 +106,15 @@ class LiveShardSink final : public ObjectSink {
   void seal_due_shards() {
     const auto now = Clock::now();
     const auto due = [&](const UnsealedShard& shard) { return shard.seal_time <= now; };
+    std::vector<std::string> sealed;
     for (const UnsealedShard& shard : unsealed_) {
-      if (due(shard)) seal_shard(shard.path, layout_.grid().slots(), call_);
+      if (!due(shard)) continue;
+      seal_shard(shard.path, layout_.grid().slots(), call_);
+      sealed.push_back(shard.path);
     }
+    // Sealing brings both ends of a shard back into the page cache, which adds up if they are
+    // small.
+    if (options_.sync) sync_shards(*layout_.store, sealed);
     std::erase_if(unsealed_, due);
   }
 

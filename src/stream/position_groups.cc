@@ -116,6 +116,7 @@ std::vector<NewGroup> plate_groups(const std::vector<WellField>& fields, Format 
     max_fields = std::max(max_fields, list.size());
   }
   std::vector<NewGroup> groups;
+  groups.reserve(row_names.size() + images.size() + 1);
   for (const std::string& row : row_names) groups.push_back({row, "{}"});
   add_unused_rows(row_names);
   add_unused_columns(column_names);

@@ -75,6 +75,7 @@ StreamResources::StreamResources(const Location& location, const StreamSpec& spe
 std::vector<LevelPlan> StreamResources::reserve_memory(const StreamTarget& target, bool resumes,
                                                        Call& open_call) {
   std::vector<const FrameLayout*> layouts;
+  layouts.reserve(target.starts.size());
   for (const LevelStartState& start : target.starts) layouts.push_back(start.layout.get());
   const StreamPlan plan = plan_stream(layouts, PyramidWriter::memory(layouts, target.halvings),
                                       resumes, limits_, open_call);
@@ -89,6 +90,7 @@ void StreamResources::start_writers(StreamTarget& target, const std::vector<Leve
                                     Call& open_call) {
   FrameMetadataLog& log = frame_metadata_.emplace(*root_, layout_->staging(), limits_.sync());
   std::vector<std::unique_ptr<LevelWriter>> writers;
+  writers.reserve(plans.size());
   for (std::size_t level = 0; level < plans.size(); ++level) {
     writers.push_back(std::make_unique<LevelWriter>(
         std::move(target.starts[level]), plans[level], limits_.sync(),

@@ -1,6 +1,6 @@
 """Streams a time-lapse of a 384-well plate with two channels, against acquire-zarr.
 
-Run as a script, it is one timed recording: plate.py WHO FRAMES_FILE DST TIME_POINTS LEVELS
+Run as a script, it is one timed recording: stream_plate.py WHO FRAMES_FILE DST TIME_POINTS LEVELS
 """
 
 import argparse
