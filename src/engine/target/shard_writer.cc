@@ -26,7 +26,7 @@ Draft& ShardWriter::draft() {
   return *draft_;
 }
 
-std::uint64_t ShardWriter::place(std::span<const Chunk> chunks) {
+ByteRange ShardWriter::place(std::span<const Chunk> chunks) {
   const std::scoped_lock lock(mutex_);
   const std::uint64_t start = end_;
   for (const Chunk& chunk : chunks) {
@@ -36,20 +36,22 @@ std::uint64_t ShardWriter::place(std::span<const Chunk> chunks) {
     end_ += chunk.size;
   }
   if (end_ > start) draft();
-  return start;
+  return {start, end_ - start};
 }
 
 void ShardWriter::add(std::span<const Chunk> chunks, Bytes encoded) {
-  const std::uint64_t start = place(chunks);
+  const ByteRange range = place(chunks);
+  HEADRACE_ASSERT(range.size == encoded.size());
   if (encoded.empty()) return;
   const ScopedTimer timed(call_, Work::write);
-  draft_->write(start, encoded);
+  draft_->write(range.offset, encoded);
 }
 
 void ShardWriter::add_in_pieces(const Chunk& chunk, NextPiece next) {
-  const std::uint64_t start = place({&chunk, 1});
-  for (std::uint64_t at = start; at < start + chunk.size;) {
+  const ByteRange range = place({&chunk, 1});
+  for (std::uint64_t at = range.offset; at < range.end();) {
     const Bytes piece = next();
+    HEADRACE_ASSERT(!piece.empty() && piece.size() <= range.end() - at);
     const ScopedTimer timed(call_, Work::write);
     draft_->write(std::exchange(at, at + piece.size()), piece);
   }

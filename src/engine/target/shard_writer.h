@@ -43,8 +43,8 @@ class ShardWriter final : public ChunkSink {
 
  private:
   Draft& draft();
-  // Gives the chunks their place, and returns where the first starts.
-  std::uint64_t place(std::span<const Chunk> chunks);
+  // Gives the chunks their place, and returns the range of them all.
+  ByteRange place(std::span<const Chunk> chunks);
   // Appends this range of `old` to the draft.
   void copy(const Object& old, ByteRange run, MutableBytes buffer);
 
