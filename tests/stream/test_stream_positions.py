@@ -2,6 +2,7 @@
 
 import json
 import random
+import signal
 import subprocess
 import sys
 import time
@@ -184,6 +185,33 @@ def test_positions_that_a_kill_left_at_different_lengths_get_the_same(tmp_path, 
         assert stream.frames == 6
         for well, values in zip(wells, run.images(), strict=True):
             assert_holds(tmp_path / "b" / well / "0/0", values[:2])
+
+
+DIES_AT_A_FILE_SIZE = """
+    import json, resource, signal
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[3]),) * 2)
+    hr.stream(sys.argv[1], append=True, **json.loads(sys.argv[2]))
+"""
+
+
+@pytest.mark.posix("sets a resource limit")
+@pytest.mark.parametrize("fatal", ["A/1/0/0/zarr.json", "A/1/0/zarr.json", "zarr.json"])
+def test_a_plate_that_was_killed_while_it_was_created_starts_again(tmp_path, fatal):
+    run, wells = Acquisition("tpyx", (1, 24, *FRAME)), PLATE_384[:24]
+    options = run.arguments(positions=wells)
+    with hr.stream(tmp_path / "whole", **options):
+        size = (tmp_path / "whole" / fatal).stat().st_size
+    with start_python(DIES_AT_A_FILE_SIZE, tmp_path / "a", json.dumps(options), size - 1) as child:
+        assert child.wait() == -signal.SIGXFSZ
+    assert (tmp_path / "a/headrace-acquisition.json").exists()
+    assert not (tmp_path / "a" / fatal).exists()
+    with hr.stream(tmp_path / "a", append=True, **options) as stream:
+        stream.append(run.frames)
+    assert len(validated(tmp_path / "a").ome_attributes.plate.wells) == 24
+    assert_holds(tmp_path / "a" / wells[-1] / "0/0", run.images()[-1])
+    assert not list((tmp_path / "a").rglob(".*"))
 
 
 def test_a_position_that_was_changed_since_is_refused(path):
