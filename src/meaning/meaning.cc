@@ -64,6 +64,10 @@ std::string axis_type_of(std::string_view name) {
   return {};
 }
 
+std::string normalize_axis_name(const std::string& name) {
+  return name.size() == 1 && !axis_type_of(name).empty() ? lowercase(name) : name;
+}
+
 bool is_sequence_name(std::string_view name) {
   return name.find_first_of("ifq") == 0 && name.find_first_not_of("0123456789", 1) == name.npos;
 }
@@ -138,9 +142,7 @@ void rename_axes(Meaning& meaning, const Shape& shape, const std::vector<std::st
   }
   const auto channels = channel_axis(meaning.axes);
   for (std::size_t at = 0; at < names.size(); ++at) {
-    // OME-Zarr's readers know these axes only in lower case.
-    const bool is_letter = names[at].size() == 1 && !axis_type_of(names[at]).empty();
-    const Axis named = {is_letter ? lowercase(names[at]) : names[at], axis_type_of(names[at])};
+    const Axis named = {normalize_axis_name(names[at]), axis_type_of(names[at])};
     Axis& axis = meaning.axes[at];
     if (!axis.type.empty() && axis.type != named.type) axis = {};
     axis.name = named.name;

@@ -69,8 +69,14 @@ struct Meaning {
   friend bool operator==(const Meaning&, const Meaning&) = default;
 };
 
+// More channels than this get no default names and colours, since a viewer would show them all.
+inline constexpr std::int64_t kMaxDefaultChannels = 256;
+
 // Returns the axis type that a name such as "z" or "Channel" implies, or an empty string.
 std::string axis_type_of(std::string_view name);
+// Returns "z" for "Z" and so on, since OME-Zarr's readers know those axes only in lower case. Other
+// names stay as they are.
+std::string normalize_axis_name(const std::string& name);
 // Whether this is a name that the TIFF reader generates for a sequence of pages (i), of files (f)
 // or of unknown meaning (q).
 bool is_sequence_name(std::string_view name);

@@ -57,7 +57,7 @@ void write_acquisition(Store& root, const Acquisition& acquisition, bool sync, C
   }
 }
 
-DimensionNames spelled_out(DimensionNames dims, std::size_t rank) {
+DimensionNames split_axis_letters(DimensionNames dims, std::size_t rank) {
   if (dims.size() != 1 || dims.front().value_or("").size() != rank) return dims;
   DimensionNames letters;
   for (const char letter : dims.front().value_or("")) {
@@ -71,9 +71,7 @@ std::string image_axis_name(const std::string& given) {
   const std::string name = lowercase(given);
   if (name == kPositionAxis || name == "position") return kPositionAxis;
   // The samples of a colour camera's pixel.
-  if (name == "s") return "c";
-  // OME-Zarr's readers know these axes only in lower case.
-  return name.size() == 1 && !axis_type_of(name).empty() ? name : given;
+  return name == "s" ? "c" : normalize_axis_name(given);
 }
 
 }  // namespace headrace::streaming

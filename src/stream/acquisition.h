@@ -32,7 +32,7 @@ std::optional<Acquisition> read_acquisition(Store& root, Call& call);
 void write_acquisition(Store& root, const Acquisition& acquisition, bool sync, Call& call);
 
 // Expands a single word with a letter for each of `rank` axes, such as "tczyx".
-DimensionNames spelled_out(DimensionNames dims, std::size_t rank);
+DimensionNames split_axis_letters(DimensionNames dims, std::size_t rank);
 // The name that an image's axis gets if the user calls it so.
 std::string image_axis_name(const std::string& given);
 

@@ -6,6 +6,7 @@
 #include "dataset/ome/ome_windows.h"
 #include "format/zarr/zarr2.h"
 #include "format/zarr/zarr3.h"
+#include "node/consolidation.h"
 #include "node/open.h"
 #include "runtime/memory_costs.h"
 #include "runtime/parallel_for.h"
@@ -48,21 +49,10 @@ void measure_image(const Group& image, const IncompleteWindows& windows,
   }
 }
 
-}  // namespace
-
-void add_full_range_windows(Json& attributes, const DataType& type) {
-  const auto windows = find_incomplete_windows(attributes, "");
-  if (!windows) return;
-  const bool is_signed = type.kind == DataType::Kind::signed_integer;
-  const double half = std::ldexp(1, 8 * static_cast<int>(type.size) - 1);
-  const double low = is_signed ? -half : 0;
-  const double high = type.kind == DataType::Kind::floating ? 1 : low + 2 * half - 1;
-  const std::vector<ChannelRange> ranges(windows->channels.size(), {low, high, low, high});
-  complete_windows(attributes, *windows, ranges, type);
-}
-
-bool fit_display_windows(const Location& location, const std::vector<std::string>& images,
-                         const DataType& type, bool sync, Call& call) {
+void replace_full_range_windows(const StreamedImages& streamed, Call& call) {
+  const Location& location = streamed.location;
+  const std::vector<std::string>& images = streamed.paths;
+  const DataType& type = streamed.type;
   const auto open_image = [&](std::size_t index) {
     const std::string& path = images[index];
     const Location where = path.empty() ? location : location_below(location, path);
@@ -77,18 +67,17 @@ bool fit_display_windows(const Location& location, const std::vector<std::string
     const Group image = open_image(at * images.size() / count);
     Json attributes = parse_json(image.attributes());
     const auto windows = erase_full_range_windows(attributes, type);
-    if (!windows || (at > 0 && windows->channels.size() != measured.size())) return false;
+    if (!windows || (at > 0 && windows->channels.size() != measured.size())) return;
     measured.resize(windows->channels.size());
     measure_image(image, *windows, measured, jobs);
   }
-  if (std::ranges::none_of(measured, [](const auto& range) { return range.has_value(); }))
-    return false;
+  if (std::ranges::none_of(measured, [](const auto& range) { return range.has_value(); })) return;
   std::vector<ChannelRange> ranges;
   ranges.reserve(measured.size());
   for (const auto& range : measured) ranges.push_back(range.value_or(ChannelRange()));
 
   const std::shared_ptr<Store> root = open_store(location);
-  const bool nested = open_image(0).state().metadata.format == Format::zarr3;
+  const bool nested = streamed.format == Format::zarr3;
   const auto fit = [&](Json& document) {
     Json& attributes = nested ? document["attributes"] : document;
     Json fitted = attributes;
@@ -100,9 +89,34 @@ bool fit_display_windows(const Location& location, const std::vector<std::string
   const ExtraThreads threads(kMaxMetadataThreads, kThreadMemory, call.memory_limit(), call);
   for_each_number(images.size(), threads.width(), call, [&](std::size_t index) {
     change_document(*store_below(root, images[index]), nested ? kZarr3Node : kZarr2Attributes, fit,
-                    sync, call);
+                    streamed.sync, call);
   });
-  return true;
+  refresh_consolidated(location, streamed.format, streamed.sync, call, Refresh::with_members);
+}
+
+}  // namespace
+
+void add_full_range_windows(Json& attributes, const DataType& type) {
+  const auto windows = find_incomplete_windows(attributes, "");
+  if (!windows) return;
+  const bool is_signed = type.kind == DataType::Kind::signed_integer;
+  const double half = std::ldexp(1, 8 * static_cast<int>(type.size) - 1);
+  const double low = is_signed ? -half : 0;
+  const double high = type.kind == DataType::Kind::floating ? 1 : low + 2 * half - 1;
+  const std::vector<ChannelRange> ranges(windows->channels.size(), {low, high, low, high});
+  complete_windows(attributes, *windows, ranges, type);
+}
+
+void fit_display_windows(const StreamedImages& images, const RunOptions& run) {
+  if (images.paths.empty()) return;
+  Call call(run);
+  try {
+    replace_full_range_windows(images, call);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::interrupted) throw;
+    call.warn(
+        fmt::format("all frames are safe, but the display windows are not set: {}", error.what()));
+  }
 }
 
 }  // namespace headrace::streaming

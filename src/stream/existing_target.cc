@@ -128,7 +128,7 @@ Acquisition continued_acquisition(const StreamSpec& spec, const StoredLevels& le
   for (int axis = 0; acquisition.dims.empty() && axis < rank; ++axis)
     current.push_back(levels.dims[axis].value_or(""));
   std::vector<std::string> given;
-  for (const auto& name : spelled_out(spec.dims, current.size()))
+  for (const auto& name : split_axis_letters(spec.dims, current.size()))
     given.push_back(image_axis_name(name.value_or("")));
   if (given == current || !std::ranges::is_permutation(given, current)) return acquisition;
   if (stored || record || has_frame_metadata(root, call)) {
@@ -186,7 +186,7 @@ void require_same_names(const StreamTarget& target, const StoredLevels& levels,
   std::vector<std::string> positions;
   positions.reserve(spec.positions.size());
   for (const Position& position : spec.positions)
-    positions.push_back(tidy_position_name(position.name));
+    positions.push_back(normalize_position_name(position.name));
   require("position", target.acquisition.positions, positions);
   if (levels.channels.empty()) return;
   Meaning meaning = {.axes = {{"c", "channel"}}};
@@ -230,8 +230,7 @@ std::optional<StreamTarget> open_existing_target(const Location& location, const
   const Metadata& finest = levels.arrays.front().state().metadata;
   require_streamable(root, finest.type, finest.format);
   target.acquisition = continued_acquisition(spec, levels, stored, root, call);
-  target.must_store_acquisition =
-      target.acquisition != stored.value_or(Acquisition{.frame_axes = finest.grid.rank() - 1});
+  target.stored_acquisition = stored.value_or(Acquisition{.frame_axes = finest.grid.rank() - 1});
   require_same_names(target, levels, spec);
   const AxisOrder order = order_of(target.acquisition, levels);
   for (std::size_t level = 0; level < levels.paths.size(); ++level) {

@@ -17,8 +17,6 @@ namespace {
 constexpr const char* kStageUnit = "micrometer";
 // Each is an image with several files and folders, and a place in the stream's memory.
 constexpr std::int64_t kMaxPositions = 1 << 20;
-// More channels than this get no default names and colours, since a viewer would show them all.
-constexpr std::int64_t kMaxUnnamedChannels = 256;
 
 template <typename List>
 List permuted(const List& list, const std::vector<int>& order) {
@@ -30,13 +28,13 @@ List permuted(const List& list, const std::vector<int>& order) {
 
 // Downsampling along a leading axis buffers the frames from one plane to the next. That is few if
 // only channels alternate faster, but could be the whole acquisition otherwise.
-void exclude_slow_axes(AxisList& downsampled, const AxisList& axes, const Shape& shape,
-                       std::size_t leading_axes, std::optional<std::size_t> position_axis) {
-  bool is_slow = false;
+void exclude_interleaved_axes(AxisList& downsampled, const AxisList& axes, const Shape& shape,
+                              std::size_t leading_axes, std::optional<std::size_t> position_axis) {
+  bool is_interleaved = false;
   for (std::size_t at = leading_axes; at-- > 0;) {
-    is_slow |= position_axis > at;
-    if (is_slow) downsampled[at].type.clear();
-    is_slow |= shape[at] > 1 && !axes[at].spatial() && axes[at].type != "channel";
+    is_interleaved |= position_axis > at;
+    if (is_interleaved) downsampled[at].type.clear();
+    is_interleaved |= shape[at] > 1 && !axes[at].spatial() && axes[at].type != "channel";
   }
 }
 
@@ -64,7 +62,15 @@ ImageDesign::ImageDesign(const StreamSpec& spec, Shape shape, const DataType& ty
   const Pyramid pyramid = spec.pyramid.value_or(Pyramid{.levels = 1});
   const std::size_t frame_axes = shape.size() - 1 - spec.inner_shape.size();
   acquisition_.frame_axes = static_cast<int>(frame_axes);
-  const AxisList stated = take_positions(shape, call);
+  DimensionNames names = name_axes(shape.size());
+  name_positions(shape, call);
+  if (position_axis_) {
+    acquisition_.grows = *position_axis_ > 0;
+    names.erase(names.begin() + std::ptrdiff_t(*position_axis_));
+    shape.erase(shape.begin() + std::ptrdiff_t(*position_axis_));
+    if (shape.empty()) fail(ErrorKind::invalid_argument, "an image needs axes other than p");
+  }
+  const AxisList stated = named_axes(names, shape.size());
   if (shape[0] == 0 && stated[0].type == "channel" && !spec.channels.empty()) {
     shape[0] = std::ssize(spec.channels);
     acquisition_.grows = false;
@@ -72,8 +78,8 @@ ImageDesign::ImageDesign(const StreamSpec& spec, Shape shape, const DataType& ty
   ImageAxes image = choose_image_axes(stated, shape, pyramid, call);
   check_pyramid(pyramid, type, format);
   const bool has_many_positions = acquisition_.positions.size() > 1;
-  exclude_slow_axes(image.downsampled, image.axes, shape, shape.size() - frame_axes,
-                    has_many_positions ? position_axis_ : std::nullopt);
+  exclude_interleaved_axes(image.downsampled, image.axes, shape, shape.size() - frame_axes,
+                           has_many_positions ? position_axis_ : std::nullopt);
 
   order_ = image_order(image.axes);
   shape_ = permuted(shape, order_);
@@ -92,14 +98,14 @@ ImageDesign::ImageDesign(const StreamSpec& spec, Shape shape, const DataType& ty
     call.warn(fmt::format("the axes are {}; {}", format_axes(image.axes), image.guess));
 }
 
-AxisList ImageDesign::take_positions(Shape& shape, Call& call) {
+DimensionNames ImageDesign::name_axes(std::size_t rank) {
   const std::size_t leading_axes = 1 + spec_.inner_shape.size();
-  DimensionNames dims = spelled_out(spec_.dims, shape.size());
-  if (dims.empty()) dims.resize(shape.size());
-  if (dims.size() != shape.size()) {
+  DimensionNames dims = split_axis_letters(spec_.dims, rank);
+  if (dims.empty()) dims.resize(rank);
+  if (dims.size() != rank) {
     fail(ErrorKind::invalid_argument,
          "dims needs {} names: one for the first axis, {} for the inner axes and {} for a frame's",
-         shape.size(), leading_axes - 1, shape.size() - leading_axes);
+         rank, leading_axes - 1, rank - leading_axes);
   }
   for (std::size_t at = 0; at < dims.size(); ++at) {
     // Successive frames are as often time points or channels as they are planes of a volume.
@@ -110,10 +116,13 @@ AxisList ImageDesign::take_positions(Shape& shape, Call& call) {
       fail(ErrorKind::invalid_argument, "dims may name one axis p, and not one of a frame's");
     position_axis_ = at;
   }
+  return dims;
+}
 
+void ImageDesign::name_positions(const Shape& shape, Call& call) {
   std::vector<std::string>& names = acquisition_.positions;
   for (const Position& position : spec_.positions)
-    names.push_back(tidy_position_name(position.name));
+    names.push_back(normalize_position_name(position.name));
   check_position_names(names);
   if (const auto other = std::ranges::find_if_not(names, is_well_name);
       other != names.end() && std::ranges::any_of(names, is_well_name)) {
@@ -123,11 +132,11 @@ AxisList ImageDesign::take_positions(Shape& shape, Call& call) {
                     *other));
   }
   if (!position_axis_) {
-    if (names.size() <= 1) return named_axes(dims, shape.size());
+    if (names.size() <= 1) return;
     fail(ErrorKind::invalid_argument,
          "dims must say which axis the positions lie along, with a p as in tpczyx");
   }
-  const auto axis = static_cast<std::ptrdiff_t>(*position_axis_);
+  const std::size_t axis = *position_axis_;
   if (axis == 0 && names.empty())
     fail(ErrorKind::invalid_argument, "if p is the first axis, the positions must be listed");
   if (axis > 0 && names.empty()) {
@@ -139,11 +148,6 @@ AxisList ImageDesign::take_positions(Shape& shape, Call& call) {
     fail(ErrorKind::invalid_argument, "the axis p has the length {}, but {} given", shape[axis],
          counted(names.size(), "position") + (names.size() == 1 ? " is" : " are"));
   }
-  acquisition_.grows = axis > 0;
-  dims.erase(dims.begin() + axis);
-  shape.erase(shape.begin() + axis);
-  if (shape.empty()) fail(ErrorKind::invalid_argument, "an image needs axes other than p");
-  return named_axes(dims, shape.size());
 }
 
 void ImageDesign::choose_channels(const AxisList& acquired) {
@@ -153,7 +157,7 @@ void ImageDesign::choose_channels(const AxisList& acquired) {
                         (count == 3 || count == 4);
   if (is_color) meaning_.channels = {{"red"}, {"green"}, {"blue"}, {"alpha"}};
   // Readers of plates expect a list of channels.
-  if (is_color || (!acquisition_.positions.empty() && count <= kMaxUnnamedChannels))
+  if (is_color || (!acquisition_.positions.empty() && count <= kMaxDefaultChannels))
     meaning_.channels.resize(count);
   try {
     name_channels(meaning_, shape_, spec_.channels);

@@ -29,8 +29,9 @@ class ImageDesign {
   std::string attributes(std::size_t position) const;
 
  private:
-  // Finds the axis of positions, and returns the other axes as the user states them.
-  AxisList take_positions(Shape& shape, Call& call);
+  // Returns a name for each of `rank` axes, and finds the axis of positions among them.
+  DimensionNames name_axes(std::size_t rank);
+  void name_positions(const Shape& shape, Call& call);
   void choose_channels(const AxisList& acquired);
 
   const StreamSpec& spec_;

@@ -44,17 +44,17 @@ LevelStartState LevelStartState::for_existing_arrays(LevelArrays arrays, Metadat
                                                      const AxisOrder& order, Call& call) {
   Store& first = arrays[0];
   const auto record = read_stream_record(first, call);
+  const auto layout_of = [&](const Metadata& one) {
+    return shared_layout(one, order.growing_axis, record.has_value());
+  };
+  const std::string first_layout = layout_of(metadata);
   std::atomic<bool> in_place = true;
   arrays.for_each(call, [&](std::size_t array) {
     const auto own = array == 0 ? metadata : read_metadata(arrays[array], call);
     if (!own) fail(ErrorKind::not_found, "{}: this array is missing", arrays[array].name());
-    const auto layout_of = [&](const Metadata& one) {
-      return shared_layout(one, order.growing_axis, record.has_value());
-    };
-    if (array > 0 && layout_of(*own) != layout_of(metadata)) {
+    if (layout_of(*own) != first_layout) {
       fail(ErrorKind::invalid_argument,
-           "{}: has another shape or layout than {}, so they cannot "
-           "grow together",
+           "{}: has another shape or layout than {}, so they cannot grow together",
            arrays[array].name(), first.name());
     }
     if (!has_front_indexes(arrays[array], *own, call)) in_place = false;

@@ -39,7 +39,7 @@ ArraySpec empty_array_spec(const Store& store, const StreamSpec& spec) {
   return {.shape = shape,
           .type = *spec.type,
           .layout = spec.layout,
-          .dims = spelled_out(spec.dims, shape.size()),
+          .dims = split_axis_letters(spec.dims, shape.size()),
           .attributes = spec.attributes};
 }
 
@@ -48,7 +48,7 @@ ArraySpec empty_array_spec(const Store& store, const StreamSpec& spec) {
 // `axes` are given, hold one time point and one channel.
 Shape shallow_chunks(ArraySpec spec, const AxisOrder& order, const AxisList& axes, Format format,
                      std::uint64_t memory) {
-  const auto is_flat = [&](int axis) {
+  const auto is_one_per_chunk = [&](int axis) {
     const std::int64_t stored = order.stored_axes[axis];
     return stored == AxisOrder::kPosition || (!axes.empty() && !axes[stored].spatial());
   };
@@ -67,7 +67,7 @@ Shape shallow_chunks(ArraySpec spec, const AxisOrder& order, const AxisList& axe
       static_cast<std::int64_t>(std::bit_floor(std::max<std::uint64_t>(layer / plane_size, 1)));
   shape[deep] = shape[deep] == 0 ? depth : std::min(shape[deep], depth);
   for (int axis = 0; axis < shape.rank(); ++axis) {
-    if (axis < deep || is_flat(axis)) shape[axis] = 1;
+    if (axis < deep || is_one_per_chunk(axis)) shape[axis] = 1;
   }
   spec.shape = order.to_stored(shape).to_shape();
   return new_metadata(spec, format, Call()).grid.chunks.to_shape();
@@ -106,8 +106,7 @@ NewTarget::NewTarget(const Location& location, const StreamSpec& spec, std::uint
     array.layout.chunks = image.stored_blocking(spec.layout.chunks);
     array.layout.shards = image.stored_blocking(spec.layout.shards);
   }
-  target_.must_store_acquisition =
-      target_.acquisition != Acquisition{.frame_axes = static_cast<int>(array.shape.size()) - 1};
+  target_.stored_acquisition = {.frame_axes = static_cast<int>(array.shape.size()) - 1};
   const AxisOrder order = order_for(target_.acquisition, array);
   if (const auto rule = spec.layout.chunks.rule;
       rule == Blocking::Rule::keep || rule == Blocking::Rule::automatic) {
@@ -139,8 +138,7 @@ void NewTarget::create(bool sync) {
       std::make_unique<ClaimedDestination>(root, starting_intent(spec_.overwrite), sync, call_);
   if (destination_->journal().has_unsaved_changes()) destination_->journal().save(call_);
   // The root's metadata comes last, so that whoever finds it finds all else too.
-  if (std::exchange(target_.must_store_acquisition, false))
-    write_acquisition(root, target_.acquisition, sync, call_);
+  target_.store_acquisition(sync, call_);
   const DraftOptions options = {.durable = sync};
   if (!create_arrays(options) || (image_ && !create_groups(options)))
     fail(ErrorKind::already_exists, "{}: someone else has just created an array here", root.name());

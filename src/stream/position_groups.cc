@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "base/natural_order.h"
 #include "base/strings.h"
+#include "format/zarr/ome_attributes.h"
 
 namespace headrace::streaming {
 namespace {
@@ -96,11 +97,8 @@ struct PlateAxis {
   std::vector<std::string> names;
 };
 
-// The attributes of a group with one of OME-Zarr's keys: version 0.5 in Zarr v3, and 0.4 in v2.
-std::string attributes_with(const char* key, Json value, Format format) {
-  const bool nested = format == Format::zarr3;
-  if (value.is_object()) value["version"] = nested ? "0.5" : "0.4";
-  return dump_json(nested ? Json{{"ome", {{"version", "0.5"}, {key, value}}}} : Json{{key, value}});
+NewGroup ome_group(const std::string& path, const char* key, const Json& value, Format format) {
+  return {path, dump_json(new_ome_attributes(key, value, format == Format::zarr3))};
 }
 
 std::vector<NewGroup> plate_groups(const std::vector<WellField>& fields, Format format) {
@@ -127,18 +125,18 @@ std::vector<NewGroup> plate_groups(const std::vector<WellField>& fields, Format 
   for (const WellField& field : fields) {
     const auto well = images.extract(field.well());
     if (!well) continue;
-    groups.push_back({well.key(), attributes_with("well", {{"images", well.mapped()}}, format)});
+    groups.push_back(ome_group(well.key(), "well", {{"images", well.mapped()}}, format));
     plate["wells"].push_back({{"path", well.key()},
                               {"rowIndex", rows.index_of(field.row)},
                               {"columnIndex", columns.index_of(field.column)}});
   }
-  groups.push_back({"", attributes_with("plate", plate, format)});
+  groups.push_back(ome_group("", "plate", plate, format));
   return groups;
 }
 
 }  // namespace
 
-std::string tidy_position_name(const std::string& name) {
+std::string normalize_position_name(const std::string& name) {
   std::string well(trim(name));
   std::ranges::replace(well, '\\', '/');
   return is_well_name(well) ? well : std::string(trim(name));
@@ -179,8 +177,8 @@ std::vector<std::string> position_paths(const std::vector<std::string>& names) {
 
 std::vector<NewGroup> position_groups(const std::vector<std::string>& names, Format format) {
   if (const auto fields = parse_wells(names); !fields.empty()) return plate_groups(fields, format);
-  return {{"OME", attributes_with("series", position_paths(names), format)},
-          {"", attributes_with("bioformats2raw.layout", 3, format)}};
+  return {ome_group("OME", "series", position_paths(names), format),
+          ome_group("", "bioformats2raw.layout", 3, format)};
 }
 
 }  // namespace headrace::streaming

@@ -12,7 +12,7 @@
 namespace headrace::streaming {
 
 // Returns the name without the spaces around it and, for a well, with '/' for '\'.
-std::string tidy_position_name(const std::string& name);
+std::string normalize_position_name(const std::string& name);
 bool is_well_name(const std::string& name);
 // Throws ErrorKind::invalid_argument if a name is empty, or two name the same image.
 void check_position_names(const std::vector<std::string>& names);

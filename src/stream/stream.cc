@@ -116,7 +116,8 @@ class Stream::State {
       const std::int64_t step =
           layout.order.growing_axis ? layout.frames_per_step : layout.max_frames();
       const char* const unit = layout.order.growing_axis ? "last step" : "acquisition";
-      const auto last_step = resources_->after_release();
+      const streaming::StreamedImages images = resources_->images();
+      const RunOptions limits = resources_->limits_with(run);
       try {
         if (failure_) throw Error(*failure_);
         run_or_fail_stream(poller, [&] { resources_->close(waiter); });
@@ -131,7 +132,8 @@ class Stream::State {
                 fmt::format("{}: the {} has only {} of its {} frames, and fill for the rest", name_,
                             unit, begun, step));
       }
-      last_step(run);
+      // This reads the images, in the memory that the stream has just released.
+      fit_display_windows(images, limits);
     });
   }
 

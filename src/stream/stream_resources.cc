@@ -4,7 +4,6 @@
 #include "format/open_node.h"
 #include "node/consolidation.h"
 #include "store/open_store.h"
-#include "stream/display_windows.h"
 #include "stream/existing_target.h"
 #include "stream/new_target.h"
 #include "stream/position_groups.h"
@@ -33,8 +32,8 @@ StreamResources::StreamResources(const Location& location, const StreamSpec& spe
                                  const RunOptions& run, FrameCounters& counters)
     : location_(with_absolute_url(location)),
       call_(for_background(run)),
-      limits_(call_, "stream", open_store(location)->folder().value_or("")),
       root_(open_store(location)),
+      limits_(call_, "stream", root_->folder().value_or("")),
       counters_(counters) {
   Call open_call(without_trace(run));
   if (spec.append && spec.overwrite)
@@ -62,8 +61,7 @@ StreamResources::StreamResources(const Location& location, const StreamSpec& spe
   // A level's first array stands for those of all positions, which would take too many files.
   for (std::size_t level = 0; target.is_image && level < target.starts.size(); ++level)
     writer_locks_.emplace_back(*target.starts[level].layout->store, open_call);
-  if (target.must_store_acquisition)
-    write_acquisition(*root_, target.acquisition, limits_.sync(), open_call);
+  if (existing) target.store_acquisition(limits_.sync(), open_call);
   start_writers(target, plans, open_call);
   if (fresh) {
     fresh->complete();
@@ -112,23 +110,15 @@ void StreamResources::close(DeadlineWaiter& waiter) {
   refresh_parent_groups(call_);
 }
 
-std::function<void(const RunOptions&)> StreamResources::after_release() const {
-  return [location = location_, images = images_, metadata = layout_->stored, sync = limits_.sync(),
-          limits = without_trace(call_.options())](const RunOptions& run) {
-    if (images.empty()) return;
-    RunOptions options = limits;
-    options.interrupted = run.interrupted;
-    options.log = run.log;
-    Call call(options);
-    try {
-      if (fit_display_windows(location, images, metadata.type, sync, call))
-        refresh_consolidated(location, metadata.format, sync, call, Refresh::with_members);
-    } catch (const Error& error) {
-      if (error.kind() == ErrorKind::interrupted) throw;
-      call.warn(fmt::format("all frames are safe, but the display windows are not set: {}",
-                            error.what()));
-    }
-  };
+StreamedImages StreamResources::images() const {
+  return {location_, images_, layout_->stored.type, layout_->stored.format, limits_.sync()};
+}
+
+RunOptions StreamResources::limits_with(const RunOptions& run) const {
+  RunOptions options = without_trace(call_.options());
+  options.interrupted = run.interrupted;
+  options.log = run.log;
+  return options;
 }
 
 void StreamResources::refresh_parent_groups(Call& call) const {

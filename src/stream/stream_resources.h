@@ -1,11 +1,11 @@
 #pragma once
 
-#include <functional>
 #include <list>
 #include <memory>
 #include <optional>
 
 #include "headrace/stream.h"
+#include "stream/display_windows.h"
 #include "stream/pyramid_writer.h"
 #include "stream/stream_target.h"
 #include "stream/writer_lock.h"
@@ -28,9 +28,9 @@ class StreamResources {
   void limit_metadata_backlog();
   // Stores the last frames. It can be called again after an interrupt.
   void close(DeadlineWaiter& waiter);
-  // Returns the last step of closing, which reads the images to fit their display windows. It needs
-  // the stream's memory, so run it once this object is gone.
-  std::function<void(const RunOptions&)> after_release() const;
+  StreamedImages images() const;
+  // The stream's limits with the callbacks of `run`, for work that follows the stream.
+  RunOptions limits_with(const RunOptions& run) const;
   // stats() and memory() are thread-safe.
   Stats stats();
   std::uint64_t memory();
@@ -44,9 +44,9 @@ class StreamResources {
 
   const Location location_;
   Call call_;  // For the background work. It lasts as long as the stream.
+  std::shared_ptr<Store> root_;
   CallLimits limits_;
   std::list<WriterLock> writer_locks_;
-  std::shared_ptr<Store> root_;
   FrameCounters& counters_;
   std::vector<std::string> images_;  // Their paths. None for a plain array.
   std::optional<MemoryReservation> reservation_;

@@ -24,6 +24,10 @@ void StreamTarget::set_halvings(std::vector<Halving> stored) {
   }
 }
 
+void StreamTarget::store_acquisition(bool sync, Call& call) const {
+  if (acquisition != stored_acquisition) write_acquisition(*root, acquisition, sync, call);
+}
+
 void require_streamable(const Store& store, const DataType& type, Format format) {
   if (type.variable()) {
     fail(ErrorKind::invalid_argument, "{}: frames must have values of a fixed size, not {}",

@@ -16,11 +16,14 @@ struct StreamTarget {
   LevelArrays arrays_at(const std::string& level, std::size_t levels) const;
   // Sets `halvings` from those of the stored axes. Throws if the PyramidWriter cannot apply them.
   void set_halvings(std::vector<Halving> stored);
+  // Writes `acquisition` unless the location already states or implies it.
+  void store_acquisition(bool sync, Call& call) const;
 
   std::shared_ptr<Store> root;
   bool is_image = false;
   Acquisition acquisition = {};
-  bool must_store_acquisition = false;
+  // What the location states now, or else what the axes of its arrays imply.
+  Acquisition stored_acquisition = {};
   std::vector<LevelStartState> starts = {};  // One array, or the levels from the finest on.
   std::vector<Halving> halvings = {};        // From each level to the next, on the layouts' axes.
 };

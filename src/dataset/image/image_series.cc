@@ -6,6 +6,7 @@
 #include "base/strings.h"
 #include "dataset/image/pyramid.h"
 #include "format/image_set.h"
+#include "format/zarr/ome_attributes.h"
 #include "headrace/detail/copy_source.h"
 #include "node/array_state.h"
 #include "node/open.h"
@@ -147,9 +148,7 @@ void add_images(const ChosenImages& chosen, const CopyOptions& options, DatasetM
   }
   dataset.axes = axes;
   const auto attributes = [&](const char* key, const Json& value) {
-    return attributes_text(dataset.format == Format::zarr3
-                               ? Json{{"ome", {{"version", "0.5"}, {key, value}}}}
-                               : Json{{key, value}});
+    return attributes_text(new_ome_attributes(key, value, dataset.format == Format::zarr3));
   };
   dataset.groups[""].attributes = attributes("bioformats2raw.layout", 3);
   dataset.groups["OME"].attributes = attributes("series", paths);

@@ -16,9 +16,6 @@
 namespace headrace {
 namespace {
 
-// More channels than this get no default names and colours, since a viewer would show them all.
-constexpr std::int64_t kMaxDefaultChannels = 256;
-
 // Returns the meaning as far as OME-Zarr can hold it, and warns of the rest. The attributes of the
 // full resolution keep that.
 Meaning fit_to_ome(Meaning meaning, const Shape& shape, const std::string& path,

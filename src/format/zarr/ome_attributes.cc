@@ -28,6 +28,11 @@ Json& ome_attributes(Json& attributes) {
   return has_nested_ome(attributes) ? attributes["ome"] : attributes;
 }
 
+Json new_ome_attributes(const char* key, Json value, bool nested) {
+  if (value.is_object()) value["version"] = nested ? "0.5" : "0.4";
+  return nested ? Json{{"ome", {{"version", "0.5"}, {key, value}}}} : Json{{key, value}};
+}
+
 std::string stated_ome_version(const Json& attributes) {
   const Json& ome = ome_attributes(attributes);
   const Json* version = has_nested_ome(attributes) ? find_member(ome, "version") : nullptr;

@@ -15,6 +15,9 @@ namespace headrace {
 const Json& ome_attributes(const Json& attributes);
 Json& ome_attributes(Json& attributes);
 const Json& ome_attributes(Json&& attributes) = delete;  // The result would dangle.
+// Returns the attributes of a group that has only this one of OME-Zarr's keys: in version 0.5 if
+// `nested`, and otherwise in 0.4.
+Json new_ome_attributes(const char* key, Json value, bool nested);
 
 // Returns the version of OME-Zarr that a group's attributes state, such as "0.4" or "0.6rc0", or an
 // empty string.
