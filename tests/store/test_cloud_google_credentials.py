@@ -57,11 +57,20 @@ def write_user_file(home, token_uri):
     return fields
 
 
-def test_a_service_account_signs_its_assertion(storage, issuer, certificate, tmp_path, monkeypatch):
+def openssl(*arguments):
+    return subprocess.run(
+        ["openssl", *arguments], capture_output=True, text=True, check=True
+    ).stdout
+
+
+@pytest.mark.parametrize("flags", [[], ["-traditional"]], ids=["PKCS 8", "PKCS 1"])
+def test_a_service_account_signs_its_assertion(
+    storage, issuer, certificate, tmp_path, monkeypatch, flags
+):
     account = {
         "type": "service_account",
         "client_email": "robot@example.invalid",
-        "private_key": (certificate / "key.pem").read_text(),
+        "private_key": openssl("pkey", "-in", certificate / "key.pem", *flags),
         "private_key_id": "7",
         "token_uri": issuer.url + "/token",
     }
@@ -82,6 +91,19 @@ def test_a_service_account_signs_its_assertion(storage, issuer, certificate, tmp
     verify = ["openssl", "dgst", "-sha256", "-prverify", certificate / "key.pem", "-signature"]
     signed = form["assertion"].rpartition(".")[0].encode()
     subprocess.run([*verify, tmp_path / "signature"], input=signed, check=True)
+
+
+def test_a_service_account_needs_an_rsa_key(storage, issuer, certificate, tmp_path, monkeypatch):
+    whole = (certificate / "key.pem").read_text().splitlines(keepends=True)
+    elliptic = openssl("genpkey", "-algorithm", "EC", "-pkeyopt", "ec_paramgen_curve:P-256")
+    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(tmp_path / "key.json"))
+    for key in ("a word", "".join(whole[:5] + whole[-1:]), elliptic):
+        account = {"type": "service_account", "client_email": "robot@example.invalid"}
+        account |= {"private_key": key, "token_uri": issuer.url + "/token"}
+        (tmp_path / "key.json").write_text(json.dumps(account))
+        with pytest.raises(hr.AccessError, match="its private_key is not an RSA key"):
+            token_used(storage)
+    assert not issuer.log
 
 
 def test_gclouds_user_file_is_found_and_a_revoked_token_replaced(storage, issuer, tmp_path):

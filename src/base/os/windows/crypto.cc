@@ -15,8 +15,12 @@
 namespace headrace {
 namespace {
 
+template <auto free>
+struct Deleter {
+  void operator()(void* pointer) const { free(pointer); }
+};
 template <typename T, auto free>
-using Owned = std::unique_ptr<T, decltype([](T* pointer) { free(pointer); })>;
+using Owned = std::unique_ptr<T, Deleter<free>>;
 
 // The system takes its inputs as mutable too.
 BYTE* raw(std::string_view text) { return reinterpret_cast<BYTE*>(const_cast<char*>(text.data())); }
@@ -65,30 +69,49 @@ std::string pem_block(std::string_view pem, std::string_view label) {
   return der.substr(0, done ? size : 0);
 }
 
-// A structure that the system has parsed from DER. `value` is null if that was not valid.
-struct Decoded {
-  Decoded(const char* type, const BYTE* der, DWORD der_size) {
-    void* memory = nullptr;
-    if (::CryptDecodeObjectEx(X509_ASN_ENCODING, type, der, der_size, CRYPT_DECODE_ALLOC_FLAG,
-                              nullptr, static_cast<void*>(&memory), &size)) {
-      value.reset(memory);
-    }
-  }
-
-  Owned<void, LocalFree> value;
+// The structure that the system parses from DER, or null if that is not valid.
+template <typename T>
+Owned<T, LocalFree> decode_der(const char* type, std::string_view der) {
+  T* value = nullptr;
   DWORD size = 0;
-};
+  const BOOL done =
+      ::CryptDecodeObjectEx(X509_ASN_ENCODING, type, raw(der), size_of(der),
+                            CRYPT_DECODE_ALLOC_FLAG, nullptr, static_cast<void*>(&value), &size);
+  return Owned<T, LocalFree>(done ? value : nullptr);
+}
 
-// Takes PKCS #1, or PKCS #8, which wraps it.
-Decoded rsa_key(std::string_view pem) {
-  const std::string wrapped = pem_block(pem, "PRIVATE KEY");
-  const Decoded info(PKCS_PRIVATE_KEY_INFO, raw(wrapped), size_of(wrapped));
-  if (info.value) {
-    const CRYPT_DER_BLOB& key = static_cast<CRYPT_PRIVATE_KEY_INFO*>(info.value.get())->PrivateKey;
-    return {PKCS_RSA_PRIVATE_KEY, key.pbData, key.cbData};
-  }
-  const std::string bare = pem_block(pem, "RSA PRIVATE KEY");
-  return {PKCS_RSA_PRIVATE_KEY, raw(bare), size_of(bare)};
+std::string bytes_in(const CRYPT_DATA_BLOB& blob) {
+  return {blob.pbData, blob.pbData + blob.cbData};
+}
+
+// The contents of this member of a sequence, which is an octet string or an integer as `type` says.
+// Empty if it is not.
+std::string sequence_member(std::string_view der, DWORD index, const char* type) {
+  const auto sequence = decode_der<CRYPT_SEQUENCE_OF_ANY>(X509_SEQUENCE_OF_ANY, der);
+  if (!sequence || index >= sequence->cValue) return {};
+  const auto contents = decode_der<CRYPT_DATA_BLOB>(type, bytes_in(sequence->rgValue[index]));
+  return contents ? bytes_in(*contents) : "";
+}
+
+// Converts PKCS #1, or PKCS #8, which wraps it, to a BCRYPT_RSAPRIVATE_BLOB. Windows has calls that
+// do more of this, but Wine lacks them, so they could not be tested.
+std::string rsa_key_blob(std::string_view pem) {
+  std::string key = sequence_member(pem_block(pem, "PRIVATE KEY"), 2, X509_OCTET_STRING);
+  if (key.empty()) key = pem_block(pem, "RSA PRIVATE KEY");
+  const auto big_endian = [&](DWORD index) {
+    const std::string number = sequence_member(key, index, X509_MULTI_BYTE_UINT);
+    return std::string(number.rbegin(), number.rend());
+  };
+  const std::string modulus = big_endian(1);
+  const std::string exponent = big_endian(2);
+  const std::string prime1 = big_endian(4);
+  const std::string prime2 = big_endian(5);
+  if (modulus.empty() || exponent.empty() || prime1.empty() || prime2.empty()) return {};
+  const BCRYPT_RSAKEY_BLOB header = {BCRYPT_RSAPRIVATE_MAGIC, 8 * size_of(modulus),
+                                     size_of(exponent),       size_of(modulus),
+                                     size_of(prime1),         size_of(prime2)};
+  return std::string(reinterpret_cast<const char*>(&header), sizeof header) + exponent + modulus +
+         prime1 + prime2;
 }
 
 }  // namespace
@@ -113,18 +136,17 @@ std::string md5(FunctionRef<Bytes()> next) {
 
 std::optional<std::string> sign_rsa_sha256(std::string_view pem, std::string_view data) {
   static const Algorithm rsa("RSA", BCRYPT_RSA_ALGORITHM, 0);
-  const Decoded blob = rsa_key(pem);
+  const std::string blob = rsa_key_blob(pem);
   BCRYPT_KEY_HANDLE key = nullptr;
-  if (!blob.value ||
-      ::BCryptImportKeyPair(rsa.handle, nullptr, LEGACY_RSAPRIVATE_BLOB, &key,
-                            static_cast<BYTE*>(blob.value.get()), blob.size, 0) < 0) {
+  if (blob.empty() || ::BCryptImportKeyPair(rsa.handle, nullptr, BCRYPT_RSAPRIVATE_BLOB, &key,
+                                            raw(blob), size_of(blob), 0) < 0) {
     return std::nullopt;
   }
   const Owned<void, BCryptDestroyKey> owner(key);
   const std::string digest = sha256(data);
   BCRYPT_PKCS1_PADDING_INFO padding = {BCRYPT_SHA256_ALGORITHM};
   // A signature is as long as the modulus, which is part of the key.
-  std::string signature(blob.size, '\0');
+  std::string signature(blob.size(), '\0');
   ULONG size = 0;
   require(::BCryptSignHash(key, &padding, raw(digest), size_of(digest), raw(signature),
                            size_of(signature), &size, BCRYPT_PAD_PKCS1),
