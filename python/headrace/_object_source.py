@@ -85,7 +85,7 @@ class _TileReader:
             code,
             read,
             chunks if has_chunks and chunks else (),
-            np.isfortran(source) if isinstance(source, np.ndarray) else _is_fortran(source),
+            source.flags.fnc if isinstance(source, np.ndarray) else _is_fortran(source),
             dims,
             attributes,
         )
