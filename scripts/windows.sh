@@ -84,6 +84,8 @@ start_wine() {
   # Started here, Wine's services do not hold a test's pipes open.
   wineserver --persistent </dev/null >/dev/null 2>&1 || true
   wine wineboot </dev/null >"$WINEPREFIX/boot.log" 2>&1 || die "Wine does not start. See $WINEPREFIX/boot.log."
+  # Wine 8 claims to be Windows 7, for which Python's multiprocessing expects other pipes.
+  wine winecfg -v win10 </dev/null
 }
 
 # As a user would, from dist/ alone.
@@ -110,10 +112,12 @@ install_wheel() {
 }
 
 # The ordinary Python tests, in the Windows Python, with this machine's MinIO and fake-gcs-server.
+# A test that hangs fails after five minutes, with the stacks of its threads.
 test_wheel() {
   # conda-forge's openssl.exe, which makes the tests' certificates, comes without settings.
   OPENSSL_CONF=nul python tests/store/with_servers.py wine "$windows_python/python.exe" -m pytest \
-    --numprocesses "${JOBS:-2}" -p no:cacheprovider --color=no "$@" 2>&1 | cat
+    --numprocesses "${JOBS:-2}" -p no:cacheprovider --color=no \
+    -o faulthandler_timeout=300 -o faulthandler_exit_on_timeout=true "$@" 2>&1 | cat
 }
 
 run_tests() {

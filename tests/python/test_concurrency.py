@@ -228,8 +228,10 @@ def test_python_exits_cleanly_while_daemon_threads_are_in_calls(path):
 
         class Lingering:
             # Keeps the exiting interpreter around until the threads have asked for the GIL.
-            def __del__(self, sleep=time.sleep):
-                sleep(0.2)
+            # On Windows, time.sleep() no longer works by then.
+            def __del__(self, lock=threading.Lock()):
+                lock.acquire()
+                lock.acquire(timeout=0.2)
 
         for work in (
             lambda: array[0, 0, 0],

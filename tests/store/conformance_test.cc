@@ -73,10 +73,11 @@ class Reading : public testing::TestWithParam<Subject> {
   // The same objects, as another program sees them.
   Store& other() { return server_ ? server_->direct() : *store_; }
 
-  // Those that this store can have. Windows does not allow a file every name.
+  // Those that this store can have. Windows does not allow a file every name, and the web server
+  // serves files.
   static std::vector<std::string> odd_keys() {
     std::vector<std::string> all = kOddKeys;
-    if (GetParam().kind == "file")
+    if (GetParam().kind == "file" || GetParam().kind == "http")
       std::erase_if(all,
                     [](const std::string& key) { return !os::invalid_key_reason(key).empty(); });
     return all;

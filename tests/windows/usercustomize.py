@@ -1,6 +1,7 @@
 """Runs at the start of each Python under Wine 8, and works around what Wine does differently."""
 
 import _winapi
+import asyncio
 import sys
 import time
 
@@ -11,3 +12,6 @@ del _winapi.CopyFile2
 # Dask waits until the clock repeats a value, as that of Windows does within each tick.
 # Like the builtin, this does not become a method when a class holds it.
 time.time = staticmethod(lambda: time.time_ns() // 1_000_000 / 1000)
+
+# The default event loop now and then misses a wake-up from another thread, and zarr-python hangs.
+asyncio.set_event_loop_policy(asyncio.WindowsSelectorEventLoopPolicy())
