@@ -38,6 +38,7 @@ bool for_each_entry(Store& root, std::int64_t number, Call& call,
       if (value < 0) fail(ErrorKind::damaged, "has a negative frame number");
       visit(value, json, line);
     }
+    if (file && !has_header) fail(ErrorKind::damaged, "is empty");
   });
   return static_cast<bool>(file);
 }

@@ -103,6 +103,14 @@ def test_skipped_frames_keep_the_others_in_their_channel_and_level(path):
     assert sorted(hr.open(path)) == ["0", "1"]
 
 
+def test_an_empty_file_is_not_taken_for_frames_without_metadata(path):
+    with hr.stream(path, FRAME, "u2") as stream:
+        stream.append(frames(0, 1), metadata={"n": 0})
+    (path / "frame-metadata/000000.jsonl").write_text("")
+    with pytest.raises(hr.DamagedError, match=r"000000\.jsonl: is empty"):
+        hr.frame_metadata(path)
+
+
 def test_files_of_a_later_version_are_left_alone(path):
     with hr.stream(path, FRAME, "u2", inner_shape=1) as stream:
         stream.append(frames(0, 1), metadata={})
