@@ -13,5 +13,8 @@ del _winapi.CopyFile2
 # Like the builtin, this does not become a method when a class holds it.
 time.time = staticmethod(lambda: time.time_ns() // 1_000_000 / 1000)
 
-# The default event loop now and then misses a wake-up from another thread, and zarr-python hangs.
-asyncio.set_event_loop_policy(asyncio.WindowsSelectorEventLoopPolicy())
+# An event loop now and then misses the byte that wakes it, and zarr-python would wait for ever.
+_select = asyncio.IocpProactor.select
+asyncio.IocpProactor.select = lambda self, timeout=None: _select(
+    self, 0.1 if timeout is None else timeout
+)
