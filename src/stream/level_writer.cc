@@ -47,12 +47,12 @@ LevelStartState LevelStartState::for_existing_arrays(LevelArrays arrays, Metadat
   const auto layout_of = [&](const Metadata& one) {
     return shared_layout(one, order.growing_axis, record.has_value());
   };
-  const std::string first_layout = layout_of(metadata);
+  const std::string first_layout = arrays.size() > 1 ? layout_of(metadata) : "";
   std::atomic<bool> in_place = true;
   arrays.for_each(call, [&](std::size_t array) {
     const auto own = array == 0 ? metadata : read_metadata(arrays[array], call);
     if (!own) fail(ErrorKind::not_found, "{}: this array is missing", arrays[array].name());
-    if (layout_of(*own) != first_layout) {
+    if (array > 0 && layout_of(*own) != first_layout) {
       fail(ErrorKind::invalid_argument,
            "{}: has another shape or layout than {}, so they cannot grow together",
            arrays[array].name(), first.name());
