@@ -85,7 +85,7 @@ class _TileReader:
             code,
             read,
             chunks if has_chunks and chunks else (),
-            source.flags.fnc if isinstance(source, np.ndarray) else _is_fortran(source),
+            _is_fortran(source),
             dims,
             attributes,
         )
@@ -119,6 +119,8 @@ def _package_of(source: object) -> str:
 
 
 def _is_fortran(source: object) -> bool:
+    if isinstance(source, np.ndarray):
+        return source.flags.f_contiguous and not source.flags.c_contiguous
     order = getattr(source, "order", None)
     return isinstance(order, str) and order == "F"
 
