@@ -1,166 +1,101 @@
-"""One epoch of shuffled images as float32 CHW batches: feeders.py TOOL STORE...
+"""One epoch of shuffled batches: feeders.py JOB TOOL ORDER.npy STORE...
 
 Prints its rate and a digest of each sample, as JSON. The stores are open before the clock starts,
-except for `load_all`.
+except for `load_all`. Caches go into a temporary folder beside ORDER.npy.
 """
 
 import collections
 import json
 import sys
+import tempfile
 import time
-import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-BATCH, PER_STORE, LIMIT = 128, 25, 256 << 20
-SCALE = np.float32(1 / 255)
-# The researcher's loop is so slow that it gets only this many batches.
-XARRAY_BATCHES = 2
-# The pixels that are checked: some from each of a sample's chunks, at next to no cost.
-PROBED = np.s_[3::73, 5::71]
-
-# The samples' numbers, their images and their labels.
-Batch = tuple[np.ndarray, np.ndarray, np.ndarray]
-Epoch = Callable[[], Iterable[Batch]]
+import feeder_peers as peers
+from epochs import CACHE, IMAGES, JOBS, LIMIT, Batch, Epoch, Task, digest, unlabelled
 
 
-def shuffled_batches(stores: int) -> list[np.ndarray]:
-    order = np.random.default_rng(0).permutation(stores * PER_STORE)
-    return [order[start : start + BATCH] for start in range(0, len(order), BATCH)]
-
-
-def with_headrace(stores: list[str], shuffle: Any = True, whole: bool = False) -> Epoch:
+def open_loader(task: Task, shuffle: bool | str = True, **options: Any) -> Any:
     import headrace as hr
 
-    def open_loader() -> Any:
+    job = task.job
+    options |= {"batch_size": job.batch, "shuffle": shuffle, "memory": LIMIT, "window": job.window}
+    if job is IMAGES:
         fields = {"data": hr.Field(axes=(2, 0, 1), dtype="f4", scale=1 / 255), "label": hr.Field()}
-        return hr.Loader(
-            stores, fields, sample_ndim=2, batch_size=BATCH, shuffle=shuffle, memory=LIMIT
-        )
+        return hr.Loader(task.stores, fields, sample_ndim=2, **options)
+    arrays = [f"{task.stores[0]}/{name}" for name in job.arrays]
+    if job.patch:
+        options |= {"patch": job.patch, "stride": 1, "random_patches": job.random_patches}
+    if len(arrays) == 1:
+        return hr.Loader(arrays, **options)
+    field = hr.Field(patch_axes=(1,), axes=(1, 0, 2, 3))
+    return hr.Loader(hr.stack(arrays, "variable"), field, **options)
 
+
+def with_headrace(task: Task, second_epoch: bool = False, **options: Any) -> Epoch:
     def unpack(batch: Any) -> Batch:
-        return batch.indices, batch["data"], batch["label"]
+        if task.job is IMAGES:
+            return batch.indices, batch["data"], batch["label"]
+        return unlabelled(batch.indices, batch["data"])
 
-    if whole:
-        return lambda: [unpack(open_loader().load_all())]
-    loader = open_loader()
+    loader = open_loader(task, **options)
+    if second_epoch:
+        collections.deque(loader, maxlen=0)
     return lambda: map(unpack, loader)
 
 
-def open_tensorstore(stores: list[str], name: str, cache: int = 0) -> list[Any]:
-    import tensorstore as ts
-
-    context = ts.Context(
-        {"cache_pool": {"total_bytes_limit": cache}, "http_request_concurrency": {"limit": 128}}
-    )
-    specs = (
-        {
-            "driver": "zarr",
-            "kvstore": f"{'' if '://' in store else 'file://'}{store}/{name}/",
-            "recheck_cached_data": False,
-        }
-        for store in stores
-    )
-    return [future.result() for future in [ts.open(spec, context=context) for spec in specs]]
+def with_disk_cache(task: Task) -> Epoch:
+    return with_headrace(task, second_epoch=True, cache=task.scratch, cache_size="10GB")
 
 
-def with_tensorstore(stores: list[str], cache: int = 0, ahead: int = BATCH) -> Epoch:
-    """Reads stay in flight while NumPy converts, into one buffer. Labels are read beforehand."""
-    data = open_tensorstore(stores, "data", cache)
-    reads = [array.read() for array in open_tensorstore(stores, "label")]
-    labels = np.concatenate([read.result().ravel() for read in reads])
-    out = np.empty((BATCH, 3, 224, 224), np.float32)
+def all_with_headrace(task: Task) -> Epoch:
+    import headrace  # noqa: F401
 
-    def epoch() -> Iterator[Batch]:
-        batches = shuffled_batches(len(stores))
-        places = (divmod(index, PER_STORE) for index in np.concatenate(batches).tolist())
-        coming = (data[store][divmod(within, 5)].read() for store, within in places)
-        flying = collections.deque(read for _, read in zip(range(ahead), coming, strict=False))
-        for indices in batches:
-            for row in out[: len(indices)]:
-                image = flying.popleft().result()
-                if (read := next(coming, None)) is not None:
-                    flying.append(read)
-                np.multiply(image.transpose(2, 0, 1), SCALE, out=row)
-            yield indices, out[: len(indices)], labels[indices]
+    def epoch() -> list[Batch]:
+        batch = open_loader(task).load_all()
+        return [(batch.indices, batch["data"], batch["label"])]
 
     return epoch
 
 
-def all_with_tensorstore(stores: list[str]) -> Epoch:
-    import tensorstore  # noqa: F401
-
-    def epoch() -> Iterator[Batch]:
-        data, labels = open_tensorstore(stores, "data"), open_tensorstore(stores, "label")
-        out = np.empty((len(stores), 5, 5, 3, 224, 224), np.float32)
-        coming = (array.read() for array in data)
-        flying = collections.deque(read for _, read in zip(range(4), coming, strict=False))
-        for part in out:
-            images = flying.popleft().result()
-            if (read := next(coming, None)) is not None:
-                flying.append(read)
-            np.multiply(np.moveaxis(images, -1, 2), SCALE, out=part)
-        label = np.concatenate([read.result().ravel() for read in [a.read() for a in labels]])
-        yield np.arange(len(label)), out.reshape(-1, 3, 224, 224), label
-
-    return epoch
-
-
-def with_xarray(stores: list[str]) -> Epoch:
-    """What each of the researcher's DataLoader workers does: it opens a store for each sample."""
-    import xarray as xr
-
-    def sample(index: int) -> tuple[np.ndarray, np.ndarray]:
-        store, within = divmod(index, PER_STORE)
-        path = stores[store]
-        options: dict[str, Any] = {"engine": "netcdf4"}
-        if path.endswith(".zarr"):
-            options = {"engine": "zarr", "consolidated": False}
-        with xr.open_dataset(path, mask_and_scale=False, **options) as dataset:
-            picked = dataset.isel(lat_lag=within // 5, lon_lag=within % 5)
-            return picked["data"].values.transpose(2, 0, 1) * SCALE, picked["label"].values
-
-    def epoch() -> Iterator[Batch]:
-        for indices in shuffled_batches(len(stores))[:XARRAY_BATCHES]:
-            images, labels = zip(*map(sample, indices.tolist()), strict=True)
-            yield indices, np.stack(images), np.stack(labels)
-
-    sample(0)
-    return epoch
-
-
-TOOLS: dict[str, Callable[[list[str]], Epoch]] = {
+TOOLS: dict[str, Callable[[Task], Epoch]] = {
     "exact": with_headrace,
-    "window": lambda stores: with_headrace(stores, "window"),
-    "load_all": lambda stores: with_headrace(stores, whole=True),
-    "TensorStore": with_tensorstore,
-    "TensorStore, 128 MiB cache": lambda stores: with_tensorstore(stores, cache=128 << 20),
-    "TensorStore, all cached": lambda stores: with_tensorstore(stores, cache=16 << 30),
-    "TensorStore, store by store": all_with_tensorstore,
-    "xarray": with_xarray,
+    "window": partial(with_headrace, shuffle="window"),
+    "cached": with_disk_cache,
+    "load_all": all_with_headrace,
+    "headrace from local disk": partial(with_headrace, second_epoch=True),
+    "TensorStore": peers.with_tensorstore,
+    "TensorStore, 128 MiB cache": partial(peers.with_tensorstore, cache=CACHE),
+    "TensorStore, all cached": partial(peers.with_tensorstore, cache=16 << 30),
+    "TensorStore, store by store": peers.all_with_tensorstore,
+    "TensorStore, window by window": peers.windows_with_tensorstore,
+    "xarray": peers.with_xarray,
+    "zarr-beluga": peers.with_beluga,
+    "zarr-beluga without batching": partial(peers.with_beluga, batching=False),
+    "insitubatch": peers.with_insitubatch,
+    "annbatch": peers.with_annbatch,
 }
 
 
-def run_tool(tool: str, stores: list[str]) -> None:
-    epoch = TOOLS[tool](stores)
-    probes, mixed = [], []
+def run_tool(tool: str, task: Task) -> None:
+    job, epoch, probes = task.job, TOOLS[tool](task), []
     start = time.perf_counter()
-    for indices, images, labels in epoch():
-        probes.append((indices, images[..., *PROBED].copy(), labels.copy()))
-        if len(indices) == BATCH:
-            mixed.append(len(set((indices // PER_STORE).tolist())))
+    for indices, values, labels in epoch():
+        if values.shape[1:] != job.shape or values.dtype != job.dtype or not values.flags["C"]:
+            raise SystemExit(f"{tool} gave a batch of the wrong shape, type or layout")
+        probes.append((indices, job.probe(values), labels.copy()))
     seconds = time.perf_counter() - start
-    found = [
-        (int(index), zlib.crc32(values.tobytes(), int(label)))
-        for batch in probes
-        for index, values, label in zip(*batch, strict=True)
-    ]
-    print(
-        json.dumps({"rate": len(found) / seconds, "stores": min(mixed, default=0), "found": found})
-    )
+    order = [index for indices, _, _ in probes for index in indices.tolist()]
+    digests = [digest(*pair) for _, *batch in probes for pair in zip(*batch, strict=True)]
+    print(json.dumps({"rate": len(order) / seconds, "order": order, "digests": digests}))
 
 
 if __name__ == "__main__":
-    run_tool(sys.argv[1], sys.argv[2:])
+    name, tool, order_file, *stores = sys.argv[1:]
+    with tempfile.TemporaryDirectory(dir=Path(order_file).parent) as scratch:
+        run_tool(tool, Task(JOBS[name], stores, np.load(order_file), scratch))

@@ -48,7 +48,10 @@ STUDIES: dict[str, Callable[[argparse.Namespace], Table]] = {
     "long-stream": stream_long.study,
     "cluster": xarray_cluster.study,
 }
-PEERS = ("tensorstore", "zarr", "zarrs", "z5py", "netcdf4", "acquire-zarr", "xarray")
+PEERS = (
+    *("tensorstore", "zarr", "zarrs", "z5py", "netcdf4", "acquire-zarr", "xarray"),
+    *("zarr-beluga", "insitubatch", "annbatch"),
+)
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -1,52 +1,85 @@
-"""Loads an epoch of 5,000 images from 200 stores. Every sample is checked against TensorStore."""
+"""Loads an epoch of shuffled batches. Every sample is checked against TensorStore and NumPy."""
 
 import argparse
 import json
 import sys
-import zlib
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from contest import Result, Rival, contest
-from feeders import BATCH, LIMIT, PROBED, SCALE, open_tensorstore
+from epochs import IMAGES, JOBS, LIMIT, PER_STORE, ROWS_PER_CHUNK, SCALE, Job, digest
+from feeder_peers import open_tensorstore
 from inputs import HERE, slow_server, workload_folder
 from measure import GIB, MIB, Run, distinct_files, measure, note, settle
 
 
 @dataclass
 class Row:
-    source: str
+    job: str
     ours: str
+    # The first is the reference.
     peers: tuple[str, ...]
+    source: str = "zarr"
 
 
 # With NumPy, and the digests of the samples.
 INTERPRETER = 64 * MIB
+PLAIN, CACHED = "TensorStore", "TensorStore, 128 MiB cache"
+BY_WINDOW, LOCAL = "TensorStore, window by window", "headrace from local disk"
 # It has the whole dataset in memory, which a real one would not fit.
 ALL_CACHED = "TensorStore, all cached"
+UNBATCHED = "zarr-beluga without batching"
+ROW_LOADERS = ("insitubatch", "annbatch")
 ROWS = {
-    "samples": Row(
-        "zarr", "exact", ("TensorStore", "TensorStore, 128 MiB cache", ALL_CACHED, "xarray")
+    "samples": Row("images", "exact", (PLAIN, CACHED, ALL_CACHED, "xarray")),
+    "samples-window": Row("images", "window", (PLAIN, CACHED, ALL_CACHED)),
+    "samples-netcdf": Row("images", "exact", ("xarray",), "netcdf"),
+    "samples-http": Row("images", "exact", (PLAIN,), "http"),
+    "samples-http-window": Row("images", "window", (PLAIN, CACHED), "http"),
+    "samples-http-cached": Row("images", "cached", (LOCAL,), "http"),
+    "load-all": Row("images", "load_all", ("TensorStore, store by store",)),
+    "weather-windows": Row(
+        "weather", "window", (CACHED, BY_WINDOW, "zarr-beluga", UNBATCHED, *ROW_LOADERS)
     ),
-    "samples-window": Row("zarr", "window", ("TensorStore", ALL_CACHED)),
-    "samples-netcdf": Row("netcdf", "exact", ("xarray",)),
-    "samples-http": Row("http", "exact", ("TensorStore",)),
-    "samples-http-window": Row("http", "window", ("TensorStore",)),
-    "load-all": Row("zarr", "load_all", ("TensorStore, store by store",)),
+    "patches-3d": Row("patches", "exact", (PLAIN, CACHED)),
+    "matrix-rows": Row("matrix", "window", (BY_WINDOW, *ROW_LOADERS)),
 }
 
 
-def expected_digests(stores: list[str]) -> list[int]:
-    pairs = zip(open_tensorstore(stores, "data"), open_tensorstore(stores, "label"), strict=True)
-    return [
-        zlib.crc32((image[PROBED].transpose(2, 0, 1) * SCALE).tobytes(), int(label))
-        for data, labels in pairs
-        for image, label in zip(
-            data.read().result().reshape(-1, 224, 224, 3), labels.read().result().flat, strict=True
+def expected_digests(job: Job, stores: list[str], drawn: list[int]) -> dict[int, int]:
+    """By sample number: of all the samples, or of those `drawn` if the job has random patches."""
+    arrays = open_tensorstore(stores, job.arrays)
+    if job is IMAGES:
+        return dict(
+            enumerate(
+                digest(job.probe(image.transpose(2, 0, 1)) * SCALE, label)
+                for data, labels in zip(arrays, open_tensorstore(stores, ["label"]), strict=True)
+                for image, label in zip(
+                    data.read().result().reshape(-1, 224, 224, 3),
+                    labels.read().result().flat,
+                    strict=True,
+                )
+            )
         )
-    ]
+    values = arrays[0].read().result()
+    indices = drawn if job.random_patches else range(*job.positions(values.shape))
+    return {index: digest(job.probe(job.cut(values, index))) for index in indices}
+
+
+def mixing(job: Job, order: list[int]) -> str:
+    """How well the full batches are shuffled."""
+    batches = np.sort(np.reshape(order[: len(order) // job.batch * job.batch], (-1, job.batch)))
+    if job.patch:
+        share = np.mean(np.diff(batches) < job.patch[0])
+        return f"{share:.0%} of the samples overlapped the next one in their batch"
+    size, unit = (PER_STORE, "stores") if job is IMAGES else (ROWS_PER_CHUNK, "chunks")
+    least = min((len(set(batch // size)) for batch in batches), default=0)
+    return f"each batch drew on at least {least} {unit}"
 
 
 def make_netcdf(stores: Sequence[Path], folder: Path) -> None:
@@ -63,34 +96,44 @@ def make_netcdf(stores: Sequence[Path], folder: Path) -> None:
 
 
 def compare(name: str, args: argparse.Namespace) -> Result:
-    row, folder = ROWS[name], workload_folder(args.data, "samples", args.scale)
-    stores = sorted(folder.glob("*.zarr"))
-    expected = expected_digests([str(store) for store in stores])
+    row = ROWS[name]
+    job = JOBS[row.job]
+    folder = workload_folder(args.data, job.workload, args.scale)
+    stores = sorted(folder.glob("*.zarr")) or [folder]
+    originals = [str(store) for store in stores]
     if row.source == "netcdf":
         make_netcdf(stores, folder := folder.with_name(f"{folder.name}-netcdf"))
         stores = sorted(folder.glob("*.nc"))
+    expected: dict[int, int] = {}
 
-    def run_once(root: str, tool: str) -> Run:
+    def run_once(tool: str) -> Run:
         settle(distinct_files(folder), 4 * GIB if row.ours == "load_all" else GIB)
-        places = [f"{root}/{store.name}" for store in stores]
-        run = measure([sys.executable, HERE / "feeders.py", tool, *places])
+        remote = row.source == "http" and tool != LOCAL
+        places = [f"{url}/{store.name}" if remote else store for store in stores]
+        run = measure([sys.executable, HERE / "feeders.py", row.job, tool, order_file, *places])
         result = json.loads(run.stdout)
-        found = dict(result["found"])
-        complete = tool == "xarray" or len(found) == len(result["found"]) == len(expected)
-        if not complete or any(expected[index] != value for index, value in found.items()):
+        order = result["order"]
+        if not expected:  # headrace runs first.
+            np.save(order_file, order)
+            expected.update(expected_digests(job, originals, order))
+        found = dict(zip(order, result["digests"], strict=True))
+        count = job.random_patches or len(expected)
+        complete = tool == "xarray" or len(found) == len(order) == count
+        if not complete or not found.items() <= expected.items():
             raise SystemExit(f"{name}: {tool} gave wrong samples")
-        if tool == "window":
-            note(f"{name}: each batch drew on at least {result['stores']} stores")
-        run.seconds = len(expected) / result["rate"]
+        if tool == "window" or tool in ROW_LOADERS:
+            note(f"{name}: {tool}: {mixing(job, order)}")
+        run.seconds = count / result["rate"]
         return run
 
-    with slow_server(folder) as url:
-        run = partial(run_once, url if row.source == "http" else str(folder))
-        rivals = [Rival(peer, partial(run, peer)) for peer in row.peers]
-        for rival in rivals:
-            if rival.label in ("TensorStore", ALL_CACHED):
-                rival.role = "aside" if rival.label == ALL_CACHED else "reference"
-        limit = None if row.ours == "load_all" else LIMIT
-        result = contest(name, limit, partial(run, row.ours), rivals, args.repeats)
-    result.beside_limit = INTERPRETER + BATCH * 3 * 224 * 224 * 4
+    rivals = [Rival(peer, partial(run_once, peer)) for peer in row.peers]
+    rivals[0].role = "reference"
+    for rival in rivals:
+        if rival.label in (ALL_CACHED, UNBATCHED):
+            rival.role = "aside"
+    limit = None if row.ours == "load_all" else LIMIT
+    with slow_server(folder) as url, tempfile.TemporaryDirectory(dir=args.output) as scratch:
+        np.save(order_file := Path(scratch, "order.npy"), [])
+        result = contest(name, limit, partial(run_once, row.ours), rivals, args.repeats)
+    result.beside_limit = INTERPRETER + job.batch_bytes
     return result

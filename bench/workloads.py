@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 import tensorstore as ts
 
+from epochs import ROWS_PER_CHUNK, VARIABLES
+
 SEED = 20240819
 LZ4 = {"id": "blosc", "cname": "lz4", "clevel": 5, "shuffle": 1}
 CONTEXT = {"file_io_sync": False}
@@ -82,6 +84,13 @@ def create_group(path: Path, dimensions: dict[str, Sequence[str]]) -> None:
         (path / name).mkdir(parents=True)
         (path / name / ".zattrs").write_text(json.dumps({"_ARRAY_DIMENSIONS": dims}))
     (path / ".zgroup").write_text(json.dumps({"zarr_format": 2}))
+
+
+def consolidate(path: Path) -> None:
+    files = [path / ".zgroup", *sorted(path.glob("*/.z*"))]
+    metadata = {file.relative_to(path).as_posix(): json.loads(file.read_text()) for file in files}
+    consolidated = {"zarr_consolidated_format": 1, "metadata": metadata}
+    (path / ".zmetadata").write_text(json.dumps(consolidated))
 
 
 def scaled(count: int, scale: float) -> int:
@@ -208,10 +217,7 @@ def genotypes(path: Path, scale: float) -> None:
         draws = np.frombuffer(rng.bytes(20_000_000), np.uint8).reshape(2, 1000, -1)
         array[start : start + 1000] = (draws < frequency).sum(0, dtype=np.int8)
     # HTTP cannot list, so xarray finds the array only through consolidated metadata.
-    keys = (".zgroup", "calls/.zarray", "calls/.zattrs")
-    metadata = {key: json.loads((path / key).read_text()) for key in keys}
-    consolidated = {"zarr_consolidated_format": 1, "metadata": metadata}
-    (path / ".zmetadata").write_text(json.dumps(consolidated))
+    consolidate(path)
 
 
 def bigchunk(path: Path, scale: float) -> None:
@@ -295,11 +301,49 @@ def samples(path: Path, scale: float) -> None:
         label[...] = scope.rng.integers(0, 2, (5, 5), np.int8)
 
 
+def weather(path: Path, scale: float) -> None:
+    """weather.zarr: four hourly float32 variables of 128 x 256 (1 GiB), one chunk for each hour.
+
+    The layout is WeatherBench 2's. The values are in steps of 1/512, as if they came from GRIB.
+    """
+    store, shape = path / "weather.zarr", (scaled(2048, scale), 128, 256)
+    axes = {
+        "time": np.arange(shape[0]),
+        "latitude": np.linspace(-90, 90, shape[1]),
+        "longitude": np.linspace(0, 360, shape[2], endpoint=False),
+    }
+    create_group(store, {**dict.fromkeys(VARIABLES, (*axes,)), **{name: [name] for name in axes}})
+    time = {"_ARRAY_DIMENSIONS": ["time"], "units": "hours since 2021-01-01"}
+    (store / "time/.zattrs").write_text(json.dumps(time))
+    for name, values in axes.items():
+        create_v2(store / name, values.shape, values.shape, values.dtype.str)[...] = values
+    globe, rng = Weather(*shape[1:]), np.random.default_rng(SEED)
+    for number, name in enumerate(VARIABLES):
+        array = create_v2(store / name, shape, (1, *shape[1:]), "<f4")
+        for hour in range(shape[0]):
+            values = globe.at(hour + 31 * number) - 15 * number + rng.normal(0, 0.05, shape[1:])
+            array[hour] = (np.round(512 * values) / 512).astype(np.float32)
+    consolidate(store)
+
+
+def cells(path: Path, scale: float) -> None:
+    """cells.zarr/X: float32 log counts of 131,072 cells x 2,048 genes (1 GiB), 64 rows a chunk."""
+    store, shape = path / "cells.zarr", (1024 * scaled(128, scale), 2048)
+    create_group(store, {"X": ("cell", "gene")})
+    array = create_v2(store / "X", shape, (ROWS_PER_CHUNK, shape[1]), "<f4")
+    rng = np.random.default_rng(SEED)
+    expression = rng.lognormal(-1.5, 1.5, shape[1])
+    for start in range(0, shape[0], 1024):
+        counts = rng.poisson(expression, (1024, shape[1]))
+        normalised = 1e4 * counts / counts.sum(1, keepdims=True)
+        array[start : start + 1024] = np.log1p(normalised, dtype=np.float32)
+
+
 WORKLOADS: dict[str, Callable[[Path, float], None]] = {
     make.__name__: make
     for make in (
         *(planes, cubes, maps, wide, fullsize, tokens, caches),
-        *(camera, genotypes, bigchunk, climate, year, samples),
+        *(camera, genotypes, bigchunk, climate, year, samples, weather, cells),
     )
 }
 
