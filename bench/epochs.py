@@ -35,6 +35,8 @@ class Job:
     random_patches: int | None = None
     # The number of samples that are shuffled together, where peers have such a setting too.
     window: int | None = None
+    # The number of consecutive overlapping samples that stay together in such a shuffle.
+    block: int | None = None
 
     @property
     def batch_bytes(self) -> int:
@@ -62,7 +64,9 @@ class Job:
 IMAGES = Job("samples", ("data",), 128, (3, 224, 224), "f4", np.s_[3::73, 5::71])
 JOBS = {
     "images": IMAGES,
-    "weather": Job("weather", VARIABLES, 4, (12, 4, 128, 256), "f4", np.s_[3::99, 5::199], (12,)),
+    "weather": Job(
+        "weather", VARIABLES, 4, (12, 4, 128, 256), "f4", np.s_[3::99, 5::199], (12,), block=32
+    ),
     "patches": Job(
         "cubes", ("",), 8, (64,) * 3, "u2", np.s_[::21, ::21, ::21], (64,) * 3, random_patches=2000
     ),

@@ -30,7 +30,12 @@ def open_loader(task: Task, shuffle: bool | str = True, **options: Any) -> Any:
         return hr.Loader(task.stores, fields, sample_ndim=2, **options)
     arrays = [f"{task.stores[0]}/{name}" for name in job.arrays]
     if job.patch:
-        options |= {"patch": job.patch, "stride": 1, "random_patches": job.random_patches}
+        options |= {
+            "patch": job.patch,
+            "stride": 1,
+            "block": job.block,
+            "random_patches": job.random_patches,
+        }
     if len(arrays) == 1:
         return hr.Loader(arrays, **options)
     field = hr.Field(patch_axes=(1,), axes=(1, 0, 2, 3))
@@ -49,8 +54,9 @@ def with_headrace(task: Task, second_epoch: bool = False, **options: Any) -> Epo
     return lambda: map(unpack, loader)
 
 
-def with_disk_cache(task: Task) -> Epoch:
-    return with_headrace(task, second_epoch=True, cache=task.scratch, cache_size="10GB")
+def with_disk_cache(task: Task, immutable: bool) -> Epoch:
+    options = {"cache": task.scratch, "storage_options": {"immutable": immutable}}
+    return with_headrace(task, second_epoch=True, **options)
 
 
 def all_with_headrace(task: Task) -> Epoch:
@@ -66,7 +72,8 @@ def all_with_headrace(task: Task) -> Epoch:
 TOOLS: dict[str, Callable[[Task], Epoch]] = {
     "exact": with_headrace,
     "window": partial(with_headrace, shuffle="window"),
-    "cached": with_disk_cache,
+    "cached": partial(with_disk_cache, immutable=True),
+    "revalidated": partial(with_disk_cache, immutable=False),
     "load_all": all_with_headrace,
     "headrace from local disk": partial(with_headrace, second_epoch=True),
     "TensorStore": peers.with_tensorstore,

@@ -42,6 +42,7 @@ ROWS = {
     "samples-http": Row("images", "exact", (PLAIN,), "http"),
     "samples-http-window": Row("images", "window", (PLAIN, CACHED), "http"),
     "samples-http-cached": Row("images", "cached", (LOCAL,), "http"),
+    "samples-http-revalidated": Row("images", "revalidated", (LOCAL,), "http"),
     "load-all": Row("images", "load_all", ("TensorStore, store by store",)),
     "weather-windows": Row(
         "weather", "window", (CACHED, BY_WINDOW, "zarr-beluga", UNBATCHED, *ROW_LOADERS)

@@ -40,6 +40,13 @@ enum class Shuffle {
   window,  // Chunks in random order, and their samples mixed within a window.
 };
 
+// What happens where a patch would extend beyond its array.
+enum class Edge {
+  drop,   // There is no such patch.
+  pad,    // The rest of it has the fill value.
+  shift,  // It moves back until it fits, and is padded only if the array is thinner than it.
+};
+
 struct LoaderOptions {
   std::vector<LoaderField> fields = {{"data"}};
   // Samples are numbered store by store, in C order over this many leading axes, and then over the
@@ -63,6 +70,36 @@ struct LoaderOptions {
   // of batches.
   std::int64_t rank = 0;
   std::int64_t world_size = 1;
+
+  Edge edge = Edge::drop;
+  // A windowed shuffle keeps at least this many neighbouring patches together, along each axis of
+  // the patch. One number serves for all axes.
+  Shape block = {};
+
+  // A local folder in which the compressed chunks of remote stores are kept. Processes may share
+  // it.
+  std::optional<std::string> cache = {};
+  // The most bytes in that folder. By default half of what its disk has room for.
+  std::optional<std::uint64_t> cache_size = {};
+};
+
+// Which of the stores' samples a loader uses, and how often.
+struct SampleSelection {
+  struct Range {
+    std::int64_t first = 0;
+    std::int64_t count = 0;
+  };
+
+  // The samples' numbers: all, a range, or a list in any order and with any repeats.
+  std::variant<std::monostate, Range, std::vector<std::int64_t>> indices = {};
+  // With any of the next three, an epoch draws from those samples with replacement. Weights are
+  // relative probabilities: either one for each selected sample, or one for each store, whose
+  // selected samples are then equally likely.
+  std::optional<std::vector<double>> weights = {};
+  std::optional<std::vector<double>> store_weights = {};
+  // The number of draws, by default that of the selected samples. If there are no weights, random
+  // patches stay distinct, and this only replaces their number.
+  std::optional<std::int64_t> samples = {};
 };
 
 // Batches of samples from any number of stores. Their order is a function of the arrays' layout,
@@ -98,8 +135,19 @@ class Loader {
   static Loader open(const std::vector<Input>& stores, const LoaderOptions& options,
                      const RunOptions& run = {});
 
+  // The next three return loaders that share this one's open stores.
+  //
+  // One with these samples, in place of any earlier selection.
+  Loader select(SampleSelection selection) const;
+  // One that yields another share of each epoch.
+  Loader for_rank(std::int64_t rank, std::int64_t world_size) const;
+  // One that resumes on another world size. Its epochs have the samples that are left when each of
+  // this loader's ranks has taken `batches_done` batches.
+  Loader remainder(std::int64_t batches_done, std::int64_t rank, std::int64_t world_size) const;
+
   std::vector<Column> columns() const;
-  // The number of samples in all stores. With patches, each position counts.
+  // The number of selected samples, by default those of all stores. With patches, each position
+  // counts.
   std::int64_t samples() const;
   // The number of batches in an epoch, which is the same for every rank.
   std::int64_t batches() const;
@@ -114,11 +162,12 @@ class Loader {
 
   // Starts loading an epoch at `first_batch`. A field that is true in `as_stored` is not converted.
   // The limits apply until the epoch ends, and do not count the batches that have been returned.
+  // With `supplied_memory`, batches are filled only in memory that is given to Epoch::supply().
   Epoch start(std::uint64_t epoch, std::int64_t first_batch = 0, const RunOptions& run = {},
-              const std::vector<bool>& as_stored = {}) const;
+              const std::vector<bool>& as_stored = {}, bool supplied_memory = false) const;
   // These samples as one batch.
   Batch read(std::vector<std::int64_t> indices, const RunOptions& run = {}) const;
-  // All samples in the order of their numbers; with random patches, all that the epoch draws.
+  // All selected samples, unshuffled; with random patches, all that the epoch draws.
   Batch read_all(std::uint64_t epoch = 0, const RunOptions& run = {}) const;
 
  private:
@@ -134,6 +183,13 @@ class Loader::Epoch {
   // Waits for the next batch. Empty at the end, after stop(), and in a forked child. Only the
   // callbacks of `run` are used. An interrupt loses no batch, but any other error ends the epoch.
   std::optional<Batch> next(const RunOptions& run = {}) const;
+  // The bytes that supply() should get now for each field. Empty if the loader has enough to work
+  // ahead as planned.
+  std::vector<std::size_t> memory_wanted() const;
+  // Lends that memory for one batch, such as page-locked memory: an address for each field, aligned
+  // to 64 bytes. Batches use it in the order given. It must last until next() has returned that
+  // batch, or until stop().
+  void supply(const std::vector<void*>& values) const;
   // Returns once no thread works for it any more and its memory is free.
   void stop() const;
   // The statistics so far.

@@ -1,9 +1,9 @@
-"""How a loader converts each array's samples, and the batches that it returns."""
+"""How a loader converts each array's samples."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -11,9 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from . import _native
 from ._arguments import to_integer, to_shape, to_text
 from ._types import to_code, to_dtype
-from .errors import InvalidArgumentError, InvalidTypeError, UnsupportedError
-
-T = TypeVar("T")
+from .errors import InvalidArgumentError, InvalidTypeError
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -43,26 +41,6 @@ class Field:
 Fields: TypeAlias = Mapping[str, Field | None] | Iterable[str] | Field | None
 
 
-class Batch(dict[str, T]):
-    """Each field's samples, by its name, stacked along a new first axis."""
-
-    # Training frameworks move a batch to a device by calling its type with a dict alone.
-    def __init__(self, fields: Mapping[str, T], indices: Any = None) -> None:
-        super().__init__(fields)
-        self.indices: T = indices
-        """The samples' numbers, as int64."""
-
-    def __repr__(self) -> str:
-        parts = (f"{name}: {_describe(values)}" for name, values in self.items())
-        return f"<headrace.Batch {', '.join(parts)}>"
-
-
-def _describe(values: Any) -> str:
-    if hasattr(values, "dtype") and hasattr(values, "shape"):
-        return f"{values.dtype} {tuple(values.shape)}"
-    return type(values).__name__
-
-
 class Column(NamedTuple):
     """A sample of one field, as it is stored and as it is delivered."""
 
@@ -73,9 +51,12 @@ class Column(NamedTuple):
     axes: tuple[int, ...]
     channel_axis: int
 
-    def to_array(self, values: Any, count: int, as_stored: bool) -> NDArray[Any]:
-        dtype = to_dtype(self.stored_code if as_stored else self.code)
-        shape = (count, *(self.stored_shape if as_stored else self.shape))
+    def as_stored(self) -> "Column":
+        return self._replace(code=self.stored_code, shape=self.stored_shape)
+
+    def to_array(self, values: Any, count: int) -> NDArray[Any]:
+        """`values` are bytes, or a list of strings."""
+        dtype, shape = to_dtype(self.code), (count, *self.shape)
         if isinstance(values, list):
             return np.array(values, dtype).reshape(shape)
         return np.ndarray(shape, dtype, values)
@@ -130,8 +111,6 @@ def to_native(name: str, field: Field) -> _native.LoaderField:
     dtype = field.dtype
     if type(dtype).__module__ == "torch":
         dtype = str(dtype).removeprefix("torch.")
-    if isinstance(dtype, str) and dtype == "bfloat16":
-        raise UnsupportedError(f"{name!r} cannot be bfloat16, which NumPy lacks. Use float32.")
     if field.scale is not None and scale.item() == 1 and dtype is None and mean.size == 0:
         # A scale of 1 must give floats as any other does, but the library takes it for no scale.
         mean = np.zeros(1)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from types import FrameType
+from typing import Any
 
 from . import _native
 from ._arguments import Size, to_integer, to_size
@@ -139,9 +140,14 @@ def _apply_worker_share() -> None:
         _worker_pid = os.getpid()
 
 
-def _data_loader_share() -> tuple[int, None, None] | None:
+def data_loader_worker() -> Any:
+    """PyTorch's WorkerInfo, or None unless this process is a DataLoader's worker."""
     get_worker_info = getattr(sys.modules.get("torch.utils.data"), "get_worker_info", None)
-    worker = get_worker_info and get_worker_info()
+    return get_worker_info and get_worker_info()
+
+
+def _data_loader_share() -> tuple[int, None, None] | None:
+    worker = data_loader_worker()
     return (worker.num_workers, None, None) if worker else None
 
 

@@ -1,21 +1,26 @@
 """Loading into PyTorch: a loader of tensors on any device, and a map-style dataset."""
 
-from collections.abc import Generator, Sequence
+import dataclasses
+import math
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from typing import Any, SupportsIndex
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from ._arguments import ShapeLike, Size
 from ._loader import BaseLoader
-from ._loader_fields import Batch, Column, Field, Fields, to_numbers
-from ._loader_samples import NumpyBatch, SampleSource, to_ordering
+from ._loader_batch import Batch
+from ._loader_epoch import Epoch, run_ahead
+from ._loader_fields import Column, Field, Fields, to_numbers
+from ._loader_order import SampleOrder
+from ._loader_samples import Edge, RawBatch, Resources, SampleSource, to_ordering
 from ._loader_stores import Stores
-from ._location import StorageOptions
-from ._types import to_dtype
-from .errors import Error, InvalidArgumentError, UnsupportedError
+from ._location import PathOrUrl, StorageOptions
+from ._run import data_loader_worker
+from ._types import is_low_precision, to_dtype
+from .errors import InvalidArgumentError, UnsupportedError
 
 __all__ = ["Dataset", "Loader"]
 
@@ -23,13 +28,17 @@ __all__ = ["Dataset", "Loader"]
 # stream for each epoch would make that cache grow.
 _side_streams: dict[torch.device, Any] = {}
 
+# Bounds the ranks on one machine, and the workers of each one's DataLoader.
+_MAX_PROCESSES = 256
 
-class Loader(BaseLoader[Any]):
-    """`headrace.Loader`, with batches of tensors on `device`. Iterate it without a DataLoader.
 
-    For a CUDA device, a batch is pinned and uploaded on a stream of its own while the one before
-    it is in use. With `cast_on_device`, the default for any device but the CPU, a field that would
-    become floats of no fewer bytes goes there as it is stored, and is converted by PyTorch.
+class Loader(BaseLoader[Any], torch.utils.data.IterableDataset[Batch[Any]]):
+    """`headrace.Loader`, with batches of tensors on `device`. It needs no DataLoader.
+
+    For a CUDA device, a batch is decoded into pinned memory, and is uploaded and transformed on a
+    stream of its own while the one before it is in use. With `cast_on_device`, the default for any
+    device but the CPU, a field that would become floats of no fewer bytes goes there as it is
+    stored, and is converted by PyTorch.
 
     Fields of a type that PyTorch lacks stay NumPy arrays. `load_all` and `read` stay on the CPU.
     """
@@ -55,50 +64,85 @@ class Loader(BaseLoader[Any]):
             )
         super().__init__(stores, fields, **options)
         casts = self.device.type != "cpu" if cast_on_device is None else bool(cast_on_device)
-        self._as_stored = [
-            casts and _can_cast_on_device(column) for column in self._samples.columns
-        ]
+        self._as_stored = [casts and _can_cast_on_device(column) for column in self._source.columns]
+        self._allocate = _allocate_pinned if self._overlaps else None
+
+    def _use_order(self, order: SampleOrder) -> None:
+        super()._use_order(order)
+        # A DataLoader's workers get a new copy of the loader for each loop, so they count their
+        # loops in shared memory, by rank and worker.
+        self._worker_loops = torch.zeros(_MAX_PROCESSES, _MAX_PROCESSES, dtype=torch.int32)
+        self._worker_loops.share_memory_()
+        self._is_worker = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._worker_loops.share_memory_()
+
+    def _own_loops(self) -> torch.Tensor:
+        return self._worker_loops[self._ranks.current()[0] % _MAX_PROCESSES]
+
+    def set_epoch(self, epoch: int) -> None:
+        super().set_epoch(epoch)
+        self._own_loops().zero_()
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._own_loops().zero_()
+
+    def __iter__(self) -> Generator[Batch[Any], None, None]:
+        if worker := data_loader_worker():
+            loops = self._own_loops()
+            if not self._is_worker:
+                self._is_worker = True
+                super().set_epoch(self._epochs.next_start.epoch + int(loops[worker.id]))
+            loops[worker.id] += 1
+            if worker.id == 0:
+                loops[worker.num_workers :] = loops[0].item()
+        return super().__iter__()
+
+    def _own_batches(self, batches: range) -> range:
+        worker = data_loader_worker()
+        if not worker:
+            return batches
+        each = math.ceil(len(batches) / worker.num_workers)
+        return batches[worker.id * each :][:each]
 
     @property
     def _overlaps(self) -> bool:
         return self.device.type == "cuda"
 
-    def _convert_batch(self, batch: NumpyBatch) -> Batch[Any]:
-        tensors = {name: _to_tensor(values) for name, values in batch.items()}
-        return Batch(tensors, torch.from_numpy(batch.indices))
+    def _to_batch(self, raw: RawBatch) -> Batch[Any]:
+        return _to_tensors(raw, self._source)
 
-    def _batches(self, epoch: int, first: int) -> Generator[Batch[Any], None, None]:
-        samples = self._samples
-        fields = zip(samples.fields.items(), samples.columns, self._as_stored, strict=True)
+    def _batches(self, epoch: Epoch) -> Generator[Batch[Any], None, None]:
+        fields = zip(
+            self._source.fields.items(), self._source.columns, self._as_stored, strict=True
+        )
         casts = {
             name: _Cast(field, column, self.device)
             for (name, field), column, as_stored in fields
             if as_stored
         }
-        with closing(samples.batches(epoch, first, self._as_stored)) as batches:
-            if self._overlaps:
-                yield from self._overlapped(batches, casts)
-                return
-            for batch in batches:
-                yield self._upload(batch, casts, pinned=False)
-                del batch
 
-    def _upload(self, batch: NumpyBatch, casts: dict[str, "_Cast"], pinned: bool) -> Batch[Any]:
-        on_host = self._convert_batch(batch)
-        moved = dict(on_host)
-        for name, values in on_host.items():
-            if not isinstance(values, torch.Tensor):
-                continue
-            # PyTorch keeps pinned buffers in a pool, and reuses each only once its upload is over.
-            values = (values.pin_memory() if pinned else values).to(
-                self.device, non_blocking=pinned
-            )
-            moved[name] = casts[name](values) if name in casts else values
-        return Batch(moved, on_host.indices)
+        def prepare(raw: RawBatch) -> Any:
+            batch = _to_tensors(raw, self._source, self._as_stored)
+            for name, values in batch.items():
+                if isinstance(values, torch.Tensor):
+                    # PyTorch reuses a pinned buffer only once its upload is over.
+                    moved = values.to(self.device, non_blocking=self._overlaps)
+                    batch[name] = casts[name](moved) if name in casts else moved
+            return self._transformed(batch)
 
-    def _overlapped(
-        self, batches: Generator[NumpyBatch, None, None], casts: dict[str, "_Cast"]
-    ) -> Generator[Batch[Any], None, None]:
+        if self._overlaps:
+            yield from self._overlapped(prepare(raw) for raw in epoch)
+        elif self._transform is not None:
+            yield from run_ahead(prepare(raw) for raw in epoch)
+        else:
+            yield from map(prepare, epoch)
+
+    def _overlapped(self, batches: Iterator[Any]) -> Generator[Any, None, None]:
+        """Draws the batches on another thread and another CUDA stream."""
         cuda: Any = torch.cuda
         # A bare "cuda" means the current device, which the loop may change.
         device = cuda.current_stream(self.device).device
@@ -108,30 +152,21 @@ class Loader(BaseLoader[Any]):
         # The casts' constants were uploaded on the caller's stream, and are freed from there.
         side.wait_stream(cuda.current_stream(device))
 
-        def begin_upload() -> tuple[Batch[Any], Any] | None:
-            batch = next(batches, None)
-            if batch is None:
-                return None
+        def begin_upload() -> tuple[Any, Any] | None:
             with cuda.stream(side):
-                return self._upload(batch, casts, pinned=True), side.record_event()
+                batch = next(batches, None)
+                return None if batch is None else (batch, side.record_event())
 
         try:
-            pending = begin_upload()
-            while pending is not None:
-                (batch, uploaded), failure = pending, None
-                try:
-                    pending = begin_upload()
-                except Error as error:
-                    failure = error
-                stream = cuda.current_stream(device)
-                stream.wait_event(uploaded)
-                for values in batch.values():
-                    if isinstance(values, torch.Tensor):
+            with closing(run_ahead(iter(begin_upload, None))) as uploads:
+                for batch, uploaded in uploads:
+                    stream = cuda.current_stream(device)
+                    stream.wait_event(uploaded)
+                    for tensor in _tensors_in(batch):
                         # Or the side stream would reuse its memory while the step still reads it.
-                        values.record_stream(stream)
-                yield batch
-                if failure is not None:
-                    raise failure
+                        if tensor.device.type == device.type:
+                            tensor.record_stream(stream)
+                    yield batch
         finally:
             cuda.current_stream(device).wait_stream(side)
 
@@ -150,24 +185,27 @@ class Dataset(torch.utils.data.Dataset[dict[str, Any]]):
         sample_ndim: int | None = None,
         patch: ShapeLike | None = None,
         stride: ShapeLike | None = None,
+        edge: Edge = "drop",
         memory: Size | None = None,
         threads: int | None = None,
+        cache: PathOrUrl | None = None,
+        cache_size: Size | None = None,
         storage_options: StorageOptions | None = None,
     ) -> None:
-        ordering = to_ordering(sample_ndim, patch, stride)
-        self._samples = SampleSource(stores, fields, ordering, 0, memory, threads, storage_options)
+        ordering = to_ordering(sample_ndim, patch, stride, edge=edge)
+        resources = Resources(memory, threads, storage_options, cache, cache_size)
+        self._source = SampleSource(stores, fields, ordering, resources)
 
     def __len__(self) -> int:
-        return self._samples.handle.samples
+        return self._source.handle.samples
 
     def __getitem__(self, index: SupportsIndex) -> dict[str, Any]:
         return self.__getitems__([index])[0]
 
     def __getitems__(self, indices: Sequence[SupportsIndex]) -> list[dict[str, Any]]:
-        batch = self._samples.read(indices)
-        tensors = {name: _to_tensor(values) for name, values in batch.items()}
+        batch = _to_tensors(self._source.read(indices), self._source)
         return [
-            {name: values[row] for name, values in tensors.items()}
+            {name: values[row] for name, values in batch.items()}
             for row in range(len(batch.indices))
         ]
 
@@ -177,7 +215,7 @@ class _Cast:
 
     def __init__(self, field: Field, column: Column, device: torch.device) -> None:
         self._axes = (0, *(axis + 1 for axis in column.axes))
-        self._dtype = _to_tensor(np.empty(0, column.code)).dtype
+        self._dtype = _torch_dtype(column.code)
         self._compute_dtype = torch.float64 if self._dtype == torch.float64 else torch.float32
         trailing = (1,) * (len(column.shape) - column.channel_axis - 1)
 
@@ -207,14 +245,49 @@ class _Cast:
 
 def _can_cast_on_device(column: Column) -> bool:
     """Whether PyTorch can convert it, and the stored samples are no more to upload."""
-    stored, wanted = to_dtype(column.stored_code), to_dtype(column.code)
-    if wanted.kind != "f" or stored.itemsize > wanted.itemsize:
+    stored, wanted = _torch_dtype(column.stored_code), _torch_dtype(column.code)
+    if stored is None or wanted is None or not wanted.is_floating_point:
         return False
-    return isinstance(_to_tensor(np.empty(0, stored)), torch.Tensor)
+    return 2 <= wanted.itemsize >= stored.itemsize
 
 
-def _to_tensor(values: NDArray[Any]) -> Any:
-    try:
-        return torch.from_numpy(values)
-    except TypeError:
-        return values
+def _torch_dtype(code: str) -> torch.dtype | None:
+    """None if PyTorch lacks the type."""
+    if is_low_precision(code):
+        return getattr(torch, code, None) if "float" in code else None
+    dtype = to_dtype(code)
+    return getattr(torch, dtype.name, None) if dtype.kind in "biufc" else None
+
+
+def _to_tensors(raw: RawBatch, source: SampleSource, as_stored: Sequence[bool] = ()) -> Batch[Any]:
+    """Makes no copy. A field's bytes are an array, or a tensor of pinned memory."""
+    indices = torch.from_numpy(np.frombuffer(raw[0], np.int64).copy())
+    fields: dict[str, Any] = {}
+    for i, (name, data) in enumerate(zip(source.fields, raw[1], strict=True)):
+        column = source.columns[i].as_stored() if as_stored and as_stored[i] else source.columns[i]
+        dtype, shape = _torch_dtype(column.code), (len(indices), *column.shape)
+        if dtype is None:
+            values = data.numpy() if isinstance(data, torch.Tensor) else data
+            fields[name] = column.to_array(values, len(indices))
+        elif len(indices) == 0:
+            fields[name] = torch.empty(shape, dtype=dtype)
+        else:
+            fields[name] = torch.as_tensor(data, device="cpu").view(dtype).view(shape)
+    return Batch(fields, indices)
+
+
+def _allocate_pinned(size: int) -> tuple[torch.Tensor, int]:
+    memory = torch.empty(size, dtype=torch.uint8, device="cpu", pin_memory=True)
+    return memory, memory.data_ptr()
+
+
+def _tensors_in(value: Any) -> Iterator[torch.Tensor]:
+    """Those of a batch, or of whatever a transform has made of it."""
+    if isinstance(value, torch.Tensor):
+        yield value
+    elif isinstance(value, Mapping | list | tuple):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _tensors_in(item)
+    elif dataclasses.is_dataclass(value):
+        for field in dataclasses.fields(value):
+            yield from _tensors_in(getattr(value, field.name))

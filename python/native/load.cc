@@ -17,6 +17,14 @@ struct LoaderEpoch {
   std::vector<Loader::Column> columns;
 };
 
+using Numbers = nb::ndarray<const std::int64_t, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+using Weights = nb::ndarray<const double, nb::ndim<1>, nb::c_contig, nb::device::cpu>;
+
+template <typename Array>
+auto to_vector(const Array& array) {
+  return std::vector(array.data(), array.data() + array.size());
+}
+
 LoaderField make_field(std::string name, const nb::bytes& path, std::optional<Shape> axes,
                        const std::optional<std::string>& code, double scale,
                        std::vector<double> mean, std::vector<double> deviation,
@@ -36,8 +44,9 @@ LoaderOptions make_loader_options(std::vector<LoaderField> fields, std::optional
                                   Shape patch, Shape stride,
                                   std::optional<std::int64_t> random_patches,
                                   std::int64_t batch_size, bool drop_last, int shuffle,
-                                  std::optional<std::int64_t> window, std::uint64_t seed,
-                                  std::int64_t rank, std::int64_t world_size) {
+                                  std::optional<std::int64_t> window, std::uint64_t seed, int edge,
+                                  Shape block, const std::optional<nb::bytes>& cache,
+                                  std::optional<std::uint64_t> cache_size) {
   return {.fields = std::move(fields),
           .sample_ndim = sample_ndim,
           .patch = std::move(patch),
@@ -48,8 +57,28 @@ LoaderOptions make_loader_options(std::vector<LoaderField> fields, std::optional
           .shuffle = static_cast<Shuffle>(shuffle),
           .window = window,
           .seed = seed,
-          .rank = rank,
-          .world_size = world_size};
+          .edge = static_cast<Edge>(edge),
+          .block = std::move(block),
+          .cache = cache ? std::optional(to_string(*cache)) : std::nullopt,
+          .cache_size = cache_size};
+}
+
+// `indices` is None, the first number and the count of a range, or an array.
+Loader select_samples(const Loader& loader, const nb::object& indices,
+                      const std::optional<Weights>& weights,
+                      const std::optional<Weights>& store_weights,
+                      std::optional<std::int64_t> samples) {
+  SampleSelection selection = {.samples = samples};
+  if (nb::isinstance<nb::tuple>(indices)) {
+    selection.indices = SampleSelection::Range{nb::cast<std::int64_t>(indices[0]),
+                                               nb::cast<std::int64_t>(indices[1])};
+  } else if (!indices.is_none()) {
+    selection.indices = to_vector(nb::cast<Numbers>(indices));
+  }
+  if (weights) selection.weights = to_vector(*weights);
+  if (store_weights) selection.store_weights = to_vector(*store_weights);
+  const GilRelease released;
+  return loader.select(std::move(selection));
 }
 
 nb::list glob_urls(const Location& pattern, const Run& run) {
@@ -118,13 +147,13 @@ nb::list describe_columns(const Loader& loader) {
 }
 
 LoaderEpoch start_epoch(const Loader& loader, std::uint64_t number, std::int64_t first_batch,
-                        const std::vector<bool>& as_stored, const Run& run) {
+                        const std::vector<bool>& as_stored, bool supplied_memory, const Run& run) {
   std::vector<Loader::Column> columns = loader.columns();
   for (std::size_t field = 0; field < std::min(as_stored.size(), columns.size()); ++field) {
     if (as_stored[field]) columns[field].type = columns[field].stored_type;
   }
   const auto start = [&](const RunOptions& run_options) {
-    return loader.start(number, first_batch, run_options, as_stored);
+    return loader.start(number, first_batch, run_options, as_stored, supplied_memory);
   };
   return {without_gil(run, start), std::move(columns)};
 }
@@ -134,6 +163,14 @@ nb::object next_batch(const LoaderEpoch& running, const Run& run) {
       run, [&](const RunOptions& run_options) { return running.epoch.next(run_options); });
   if (!batch) return nb::none();
   return to_python(std::move(*batch), running.columns);
+}
+
+void supply_memory(const LoaderEpoch& running, const std::vector<std::uintptr_t>& addresses) {
+  std::vector<void*> values;
+  values.reserve(addresses.size());
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): PyTorch gives addresses as numbers.
+  for (const std::uintptr_t address : addresses) values.push_back(reinterpret_cast<void*>(address));
+  running.epoch.supply(values);
 }
 
 void stop_epoch(const LoaderEpoch& running) {
@@ -166,14 +203,22 @@ void bind_load(nb::module_& module) {
   nb::class_<LoaderOptions>(module, "LoaderOptions")
       .def(nb::new_(&make_loader_options), "fields"_a, "sample_ndim"_a.none(), "patch"_a,
            "stride"_a, "random_patches"_a.none(), "batch_size"_a, "drop_last"_a, "shuffle"_a,
-           "window"_a.none(), "seed"_a, "rank"_a, "world_size"_a);
+           "window"_a.none(), "seed"_a, "edge"_a, "block"_a, "cache"_a.none(),
+           "cache_size"_a.none());
   nb::class_<LoaderEpoch>(module, "Epoch")
       .def("next", &next_batch)
+      .def("memory_wanted",
+           [](const LoaderEpoch& running) { return running.epoch.memory_wanted(); })
+      .def("supply", &supply_memory)
       .def("stop", &stop_epoch)
       .def("stats", [](const LoaderEpoch& running) { return to_dict(running.epoch.stats()); });
   nb::class_<Loader>(module, "Loader")
       .def_static("glob", &glob_urls)
       .def_static("open", &open_loader)
+      .def("select", &select_samples, "indices"_a.none(), "weights"_a.none(),
+           "store_weights"_a.none(), "samples"_a.none())
+      .def("for_rank", &Loader::for_rank)
+      .def("remainder", &Loader::remainder)
       .def_prop_ro("columns", &describe_columns)
       .def_prop_ro("samples", &Loader::samples)
       .def_prop_ro("batches", &Loader::batches)

@@ -202,6 +202,13 @@ class LoadingCache {
     return slot->value;
   }
 
+  // Null unless it has been loaded. It never waits for a load.
+  Pointer find(const Key& key) {
+    const std::scoped_lock lock(mutex_);
+    const SlotPointer* cached = slots_.find(key);
+    return cached != nullptr ? (*cached)->value : nullptr;
+  }
+
   // The keys from `first` to `last`, both included.
   void erase_range(const Key& first, const Key& last) {
     Removed removed;

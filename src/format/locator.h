@@ -98,6 +98,8 @@ class ObjectCache {
 
   // Calls `open` on a miss. Other threads that want the same object wait for that call.
   ObjectPointer get(const Key& key, FunctionRef<ObjectPointer()> open);
+  // Null unless it is open already.
+  ObjectPointer find(const Key& key) { return objects_.find(key); }
   void clear() { objects_.erase_range({}, {UINTPTR_MAX, INT64_MAX}); }
   // The most recently used first.
   std::vector<ObjectPointer> objects() { return objects_.values(); }

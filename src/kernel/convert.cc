@@ -187,8 +187,8 @@ void Converter::rearrange(std::byte* to, const std::byte* from) const {
 
 void Converter::convert(std::byte* to, const std::byte* from, std::size_t position,
                         std::size_t count, bool non_temporal) const {
-  if (to_.kind != DataType::Kind::floating) {
-    if (from_.kind == DataType::Kind::floating) {
+  if (!is_floating(to_)) {
+    if (is_floating(from_)) {
       return cast_to_integers<double>(to, to_, from, from_, count);
     }
     return cast_to_integers<std::int64_t>(to, to_, from, from_, count);
@@ -197,7 +197,7 @@ void Converter::convert(std::byte* to, const std::byte* from, std::size_t positi
   if (to_.size < sizeof(double)) {
     alignas(64) std::array<float, kRunLength> wide;
     widen_run(wide.data(), from, count, from_, static_cast<float>(scale_));
-    return narrow_run(to, wide.data(), count, to_.size, look_up(floats_, position), non_temporal);
+    return narrow_run(to, wide.data(), count, to_, look_up(floats_, position), non_temporal);
   }
   auto* const values = reinterpret_cast<double*>(to);
   widen_each(values, from, count, from_);

@@ -37,6 +37,8 @@ class Converter {
   // With `non_temporal`, stores may bypass the CPU cache, for a result that would be evicted before
   // it is used.
   void run(std::byte* to, const std::byte* from, bool non_temporal) const;
+  // False if it only transposes.
+  bool changes_values() const { return changes_values_; }
 
  private:
   // The mean and the deviation for the result's values, in their order.

@@ -37,6 +37,21 @@ struct Float16 {
   std::uint16_t bits;
 };
 
+// The bits of a bfloat16, which are the upper half of a float32.
+struct BFloat16 {
+  // Rounds to the nearest, with ties to even.
+  static BFloat16 round(float value) {
+    const auto all = std::bit_cast<std::uint32_t>(value);
+    const bool is_nan = (all & 0x7fffffff) > 0x7f800000;
+    const std::uint32_t rounded = is_nan ? all | 0x400000 : all + 0x7fff + (all >> 16 & 1);
+    return {static_cast<std::uint16_t>(rounded >> 16)};
+  }
+
+  operator float() const { return std::bit_cast<float>(std::uint32_t{bits} << 16); }
+
+  std::uint16_t bits;
+};
+
 // A stored boolean, which may be any byte.
 struct StoredBool {
   operator bool() const { return byte != 0; }
@@ -44,10 +59,18 @@ struct StoredBool {
   std::uint8_t byte;
 };
 
+inline bool is_bfloat16(const DataType& type) {
+  return type.kind == DataType::Kind::low_precision && type.size == 2;
+}
+
+inline bool is_floating(const DataType& type) {
+  return type.kind == DataType::Kind::floating || is_bfloat16(type);
+}
+
 inline bool is_real_number(const DataType& type) {
   using Kind = DataType::Kind;
   return type.kind == Kind::boolean || type.kind == Kind::signed_integer ||
-         type.kind == Kind::unsigned_integer || type.kind == Kind::floating;
+         type.kind == Kind::unsigned_integer || is_floating(type);
 }
 
 // Calls `visit` with a value of the C++ type that stands for `type`.
@@ -64,6 +87,7 @@ void with_number_type(const DataType& type, const Visit& visit) {
   if (type.kind == DataType::Kind::unsigned_integer) {
     return by_size(std::uint8_t(), std::uint16_t(), std::uint32_t(), std::uint64_t());
   }
+  if (is_bfloat16(type)) return visit(BFloat16());
   by_size(StoredBool(), Float16(), float(), double());
 }
 

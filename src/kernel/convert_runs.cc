@@ -86,22 +86,41 @@ void widen(float* to, const T* from, std::size_t count, float scale) {
   for (; i < count; ++i) to[i] = static_cast<float>(from[i]) * scale;
 }
 
+// The bits of T::round() for each value.
+template <typename T>
+HWY_INLINE auto round_to_16_bits(hn::Vec<FloatTag> values) {
+  const hn::Rebind<std::uint16_t, FloatTag> halves;
+  if constexpr (std::is_same_v<T, Float16>) {
+    return hn::BitCast(halves, hn::DemoteTo(hn::Rebind<hwy::float16_t, FloatTag>(), values));
+  } else {
+    // Older versions of Highway truncate to bfloat16.
+    const hn::RebindToUnsigned<FloatTag> words;
+    const auto all = hn::BitCast(words, values);
+    const auto odd = hn::And(hn::ShiftRight<16>(all), hn::Set(words, 1));
+    const auto rounded = hn::IfThenElse(hn::RebindMask(words, hn::IsNaN(values)),
+                                        hn::Or(all, hn::Set(words, 0x400000)),
+                                        hn::Add(all, hn::Add(odd, hn::Set(words, 0x7fff))));
+    return hn::DemoteTo(halves,
+                        hn::BitCast(hn::RebindToSigned<FloatTag>(), hn::ShiftRight<16>(rounded)));
+  }
+}
+
 template <typename T>
 void narrow(T* to, const float* from, std::size_t count, const Normalization<float> by,
             bool non_temporal) {
-  constexpr bool kHalf = std::is_same_v<T, Float16>;
+  constexpr bool kHalf = sizeof(T) == 2;
   const auto narrow_one = [&](std::size_t i) {
     float value = from[i];
     if (by.mean != nullptr) value -= by.mean[by.each ? i : 0];
     if (by.deviation != nullptr) value /= by.deviation[by.each ? i : 0];
     if constexpr (kHalf) {
-      to[i] = Float16::round(value);
+      to[i] = T::round(value);
     } else {
       to[i] = value;
     }
   };
   std::size_t i = 0;
-  if constexpr (!kHalf || kHasFloat16) {
+  if constexpr (!std::is_same_v<T, Float16> || kHasFloat16) {
     const FloatTag d;
     const std::size_t lanes = hn::Lanes(d);
     for (; i < count && reinterpret_cast<std::uintptr_t>(to + i) % (lanes * sizeof(T)) != 0; ++i) {
@@ -117,8 +136,7 @@ void narrow(T* to, const float* from, std::size_t count, const Normalization<flo
       }
       if constexpr (kHalf) {
         const hn::Rebind<std::uint16_t, FloatTag> halves;
-        const auto bits =
-            hn::BitCast(halves, hn::DemoteTo(hn::Rebind<hwy::float16_t, FloatTag>(), values));
+        const auto bits = round_to_16_bits<T>(values);
         auto* const target = reinterpret_cast<std::uint16_t*>(to + i);
         if (non_temporal) {
           hn::Stream(bits, halves, target);
@@ -153,9 +171,11 @@ void widen_any(float* to, const std::byte* from, std::size_t count, const DataTy
   });
 }
 
-void narrow_any(std::byte* to, const float* from, std::size_t count, std::size_t size,
+void narrow_any(std::byte* to, const float* from, std::size_t count, const DataType& type,
                 const Normalization<float>& by, bool non_temporal) {
-  if (size == 2) return narrow(reinterpret_cast<Float16*>(to), from, count, by, non_temporal);
+  if (is_bfloat16(type))
+    return narrow(reinterpret_cast<BFloat16*>(to), from, count, by, non_temporal);
+  if (type.size == 2) return narrow(reinterpret_cast<Float16*>(to), from, count, by, non_temporal);
   narrow(reinterpret_cast<float*>(to), from, count, by, non_temporal);
 }
 
@@ -179,9 +199,9 @@ void widen_run(float* to, const std::byte* from, std::size_t count, const DataTy
   HWY_DYNAMIC_DISPATCH(widen_any)(to, from, count, type, scale);
 }
 
-void narrow_run(std::byte* to, const float* from, std::size_t count, std::size_t size,
+void narrow_run(std::byte* to, const float* from, std::size_t count, const DataType& type,
                 const Normalization<float>& by, bool non_temporal) {
-  HWY_DYNAMIC_DISPATCH(narrow_any)(to, from, count, size, by, non_temporal);
+  HWY_DYNAMIC_DISPATCH(narrow_any)(to, from, count, type, by, non_temporal);
 }
 
 void finish_non_temporal_stores() { hwy::FlushStream(); }

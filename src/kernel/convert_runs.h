@@ -26,9 +26,9 @@ struct Normalization {
   bool each = false;  // There is a number for each value, not one for all.
 };
 
-// Normalises the values and stores them as floats of `size` bytes, 2 or 4. With `non_temporal` the
+// Normalises the values and stores them as float32, float16 or bfloat16. With `non_temporal` the
 // stores bypass the cache, and other threads may not see them before finish_non_temporal_stores().
-void narrow_run(std::byte* to, const float* from, std::size_t count, std::size_t size,
+void narrow_run(std::byte* to, const float* from, std::size_t count, const DataType& type,
                 const Normalization<float>& by, bool non_temporal);
 void finish_non_temporal_stores();
 

@@ -16,13 +16,20 @@ constexpr std::align_val_t kBatchAlignment{64};
 }  // namespace
 
 BatchMemory::BatchMemory(std::size_t size, bool has_strings)
-    : size_(size),
-      data_(size >= kMinMappedSize ? os::map_memory(size)
-                                   : static_cast<std::byte*>(operator new(size, kBatchAlignment))) {
+    : BatchMemory(size >= kMinMappedSize
+                      ? os::map_memory(size)
+                      : static_cast<std::byte*>(operator new(size, kBatchAlignment)),
+                  size, has_strings) {
+  owns_data_ = true;
+}
+
+BatchMemory::BatchMemory(std::byte* data, std::size_t size, bool has_strings)
+    : size_(size), data_(data) {
   if (has_strings) string_arena_.emplace(string_storage_);
 }
 
 BatchMemory::~BatchMemory() {
+  if (!owns_data_) return;
   if (size_ >= kMinMappedSize) {
     os::unmap_memory(data_, size_);
   } else {
@@ -31,6 +38,7 @@ BatchMemory::~BatchMemory() {
 }
 
 bool BatchMemoryPool::can_take() const {
+  if (supplied_) return !idle_.empty();
   return !idle_.empty() || lent_ <= kept_by_caller_ || size_ < kMinMappedSize;
 }
 
@@ -44,6 +52,11 @@ BatchMemoryPool::Pointer BatchMemoryPool::take() {
 void BatchMemoryPool::put_back(Pointer memory) {
   memory->release_strings();
   idle_.push_back(std::move(memory));
+}
+
+void BatchMemoryPool::supply(void* memory) {
+  idle_.insert(idle_.begin(),
+               std::make_unique<BatchMemory>(static_cast<std::byte*>(memory), size_, has_strings_));
 }
 
 }  // namespace headrace::loading

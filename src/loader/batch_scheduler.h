@@ -7,7 +7,8 @@
 
 #include "loader/batch_memory.h"
 #include "loader/coalesced_read.h"
-#include "loader/field_queue.h"
+#include "loader/revalidation_queue.h"
+#include "loader/sample_delivery.h"
 
 namespace headrace::loading {
 
@@ -24,6 +25,8 @@ struct EpochSpec {
   // Usually empty. Otherwise it has memory for each field that holds all samples, and the epoch's
   // batches are consecutive slices of that.
   std::vector<std::shared_ptr<BatchMemory>> single_batch = {};
+  bool supplied_memory = false;                // As for Loader::start().
+  std::unique_ptr<DiskCache> disk_cache = {};  // Null unless remote chunks are cached.
 };
 
 // Decides which samples are read and delivered next, and holds the batches that are being filled.
@@ -39,7 +42,7 @@ struct EpochSpec {
 // - All steps of one read are handed out before the next read starts. That one is for the field
 //   that is furthest behind, among those that can start one.
 // - After request_batch(), a batch is open unless the epoch has ended, however many batches the
-//   caller keeps.
+//   caller keeps. Only a lack of supplied memory prevents that.
 class BatchScheduler {
  public:
   // One part of a CoalescedRead, which one worker decodes.
@@ -48,22 +51,6 @@ class BatchScheduler {
     std::shared_ptr<CoalescedRead> read;
     Box box;
     std::unique_ptr<PrefetchBuffer> fetched;  // Its bytes, if they were prefetched.
-  };
-
-  // The conversion of some samples of one field from their slots into their batches.
-  struct SampleDelivery {
-    struct BatchDestination {
-      BatchMemory* memory;
-      std::byte* start;
-    };
-
-    void run() const;
-
-    std::size_t field;
-    const FieldLayout* layout;
-    bool as_stored;
-    std::vector<SampleSlot> slots;
-    std::vector<BatchDestination> destinations;  // One for each slot.
   };
 
   struct FilledBatch {
@@ -78,6 +65,9 @@ class BatchScheduler {
   // next_step() and next_delivery() return nothing if no such work can start now.
   std::optional<ReadStep> next_step();
   void finished(const ReadStep& step);
+  // A step that only validates chunks in the disk cache, ahead of their reads. It needs no
+  // finished().
+  std::optional<ReadStep> next_validation();
   std::optional<SampleDelivery> next_delivery();
   // Returns true if this delivery completed the batch that the caller gets next.
   bool finished(const SampleDelivery& delivery);
@@ -86,7 +76,11 @@ class BatchScheduler {
   void request_batch();
   bool has_batch() const { return !open_.empty() && open_.front().missing == 0; }
   bool ended() const { return open_.empty() && next_batch_ == spec_.order.share().batches; }
+  bool has_open_batch() const { return !open_.empty(); }
   FilledBatch take_batch();
+  // As in Loader::Epoch.
+  std::vector<std::size_t> memory_wanted() const;
+  void supply(const std::vector<void*>& values);
   // Recycles memory that the caller has released. If the pool has enough, it returns the memory for
   // the caller to free.
   BatchMemoryPool::Pointer take_back(std::size_t field, BatchMemoryPool::Pointer memory);
@@ -102,13 +96,17 @@ class BatchScheduler {
   void open_batches();
   OpenBatch& batch_of(std::int64_t position);
   bool start_read();
+  std::shared_ptr<CoalescedRead> make_read(std::size_t field, SlotRead request);
 
   const EpochSpec& spec_;
   const PrefetchPlan& plan_;
   Call& call_;
   const std::vector<std::size_t> sample_sizes_;
+  std::vector<FirstCheck> first_checks_;  // For each store and field.
   std::deque<ObjectCache> object_caches_;
-  std::deque<FieldQueue> queues_;
+  std::vector<std::unique_ptr<FieldQueue>> queues_;
+  std::vector<RevalidationQueue> validation_queues_;
+  std::shared_ptr<CoalescedRead> validation_;  // As read_.
   std::vector<BatchMemoryPool> pools_;
   std::deque<OpenBatch> open_;
   std::int64_t next_batch_;              // The next one to open.

@@ -1,27 +1,31 @@
 #pragma once
 
+#include <mutex>
 #include <optional>
-#include <span>
-#include <vector>
 
 #include "engine/source/stored_source.h"
 #include "engine/view/view_source.h"
-#include "loader/sample_slot_pool.h"
+#include "loader/field_queue.h"
 
 namespace headrace::loading {
 
-// Reads several samples of one array into their slots. It visits each chunk once, and decodes only
-// the parts of it that the samples lie in. The work is divided into steps, which are boxes of the
-// array.
+// Lets the reads of one array share the check that it has not been replaced, which a web server
+// needs once in each epoch.
+struct FirstCheck {
+  std::mutex mutex;  // Guards `done`, and is held during the check.
+  bool done = false;
+};
+
+// Reads several boxes of one array into their slots. It visits each chunk once, and decodes only
+// the parts of it that the boxes lie in. The work is divided into steps, which are boxes too.
 class CoalescedRead final : private WantedBoxes, private Receiver {
  public:
-  // All samples must be in one store. `field`, `slot_pool`, `objects` and `call` must outlive the
+  // `layout`, `slot_pool`, `first_check`, what `objects` refers to, and `call` must outlive the
   // read.
-  CoalescedRead(const SampleIndex& samples, const StoreCatalog::Field& field,
-                std::vector<SampleSlot> slots, const FieldPlan& plan, SampleSlotPool& slot_pool,
-                ObjectCache& objects, Call& call);
+  CoalescedRead(const FieldLayout& layout, SlotRead request, const FieldPlan& plan,
+                SlotPool& slot_pool, FirstCheck& first_check, SharedObjects objects, Call& call);
 
-  std::span<const SampleSlot> slots() const { return slots_; }
+  const SlotRead& request() const { return request_; }
 
   // has_step(), take_step() and end_step() are for one thread at a time. A read has at least one
   // step.
@@ -30,9 +34,10 @@ class CoalescedRead final : private WantedBoxes, private Receiver {
   // Notes that a step has ended. Returns true if that completes the read.
   bool end_step() { return --running_steps_ == 0 && !has_step_; }
 
-  // fetches(), fetch() and read() are as in Source. Different steps may run concurrently.
+  // The rest are as in Source. Different steps may run concurrently.
   bool fetches() const { return source_->fetches(); }
   void fetch(const Box& step, PrefetchBuffer& fetched, MemoryReservation& reservation) {
+    check_array_once();
     source_->fetch(step, fetched, reservation);
     if (stored_) stored_->require_same_array();
   }
@@ -40,16 +45,24 @@ class CoalescedRead final : private WantedBoxes, private Receiver {
     region_.detect_replacement_on_error([&] { source_->read(step, fetched, *this, workspace); });
     if (stored_) stored_->require_same_array();
   }
+  void validate_cached(const Box& step) {
+    check_array_once();
+    source_->validate_cached(step);
+  }
+  bool read_cached(const Box& step, Workspace& workspace) {
+    return source_->read_cached(step, *this, workspace);
+  }
 
  private:
   // Makes `stored_` or `view_`, and returns that.
-  Source& open_source(ObjectCache& objects, Call& call);
-  // Sorts the slots, fills corners_, and returns the bounding box of all samples.
-  Box locate_samples(const SampleIndex& samples);
-  // Advances step_ to the next box that overlaps a sample.
+  Source& open_source(SharedObjects objects, Call& call);
+  void check_array_once();
+  // The bounding box of all that is wanted of the array.
+  Box bounds() const;
+  // Advances step_ to the next step that overlaps a wanted box.
   void find_next_step();
-  // Calls visit(part, corner, slot) for each sample that overlaps `box`, until it returns false.
-  // `part` is the overlap, and `corner` is where the sample starts in the array.
+  // Calls visit(part, corner, slot) for each wanted box that overlaps `box`, until it returns
+  // false. `part` is the overlap, and `corner` is where the wanted box starts in the array.
   template <typename Visit>
   void for_each_part(const Box& box, const Visit& visit) const;
 
@@ -58,10 +71,10 @@ class CoalescedRead final : private WantedBoxes, private Receiver {
   void absent(const Box& box) override;
 
   const FieldLayout& layout_;
-  SampleSlotPool& slot_pool_;
-  std::vector<SampleSlot> slots_;      // Sorted by sample number.
-  std::vector<std::int64_t> corners_;  // The coordinates of each sample's corner, concatenated.
-  const std::size_t store_;
+  SlotPool& slot_pool_;
+  FirstCheck& first_check_;
+  Call& call_;
+  const SlotRead request_;
   const ArrayRegion region_;
   const Box bounds_;
   const Dims slot_strides_;

@@ -6,6 +6,7 @@
 #include "format/contiguous.h"
 #include "headrace/text.h"
 #include "kernel/convert_numbers.h"
+#include "kernel/values.h"
 
 namespace headrace::loading {
 namespace {
@@ -40,15 +41,14 @@ void require_single_precision(const LoaderField& field) {
 
 DataType converted_type(const LoaderField& field, const DataType& stored) {
   const bool computes = field.scale != 1 || !field.mean.empty() || !field.deviation.empty();
-  const DataType default_type =
-      computes && stored.kind != DataType::Kind::floating ? DataType::parse("f4") : stored;
+  const DataType default_type = computes && !is_floating(stored) ? DataType::parse("f4") : stored;
   DataType type = field.type.value_or(default_type);
   if (type != stored && !(is_real_number(stored) && is_real_number(type))) {
     fail(ErrorKind::invalid_argument,
          "the field '{}' cannot turn {} into {}: only real numbers are converted", field.name,
          stored.name(), type.name());
   }
-  if (computes && type.kind != DataType::Kind::floating) {
+  if (computes && !is_floating(type)) {
     fail(ErrorKind::invalid_argument,
          "the field '{}' has a scale, a mean or a deviation, so it needs a floating type, not {}",
          field.name, type.name());
@@ -90,6 +90,7 @@ FieldLayout::FieldLayout(const LoaderField& field, const LoaderOptions& options,
                          std::vector<FieldArray> arrays)
     : arrays_(std::move(arrays)),
       sample_rank_(*options.sample_ndim),
+      edge_(options.edge),
       axes_(c_order(sample_rank_)),
       strides_(sample_rank_, 1),
       extents_(arrays_.front().metadata.grid.shape) {
@@ -168,12 +169,11 @@ Dims FieldLayout::check(std::size_t store) const {
   for (int axis = sample_rank_; same_shape && axis < shape.rank(); ++axis) {
     if (std::ranges::count(axes_, axis) == 0) {
       same_shape = shape[axis] == extents_[axis];
-    } else if (shape[axis] < extents_[axis]) {
-      fail(
-          ErrorKind::invalid_argument,
-          "{}: has shape {}, whose axis {} is too short for a patch of {}. Use a smaller patch, or "
-          "other patch_axes.",
-          where->name(), format_shape(shape.to_shape()), axis, extents_[axis]);
+    } else if (shape[axis] < extents_[axis] && edge_ == Edge::drop) {
+      fail(ErrorKind::invalid_argument,
+           "{}: has shape {}, whose axis {} is too short for a patch of {}. Use edge=\"pad\", a "
+           "smaller patch, or other patch_axes.",
+           where->name(), format_shape(shape.to_shape()), axis, extents_[axis]);
     }
   }
   if (!same_shape) {
@@ -186,12 +186,41 @@ Dims FieldLayout::check(std::size_t store) const {
                    [&](int i) { return axes_[i] < 0 ? -1 : shape[static_cast<int>(axes_[i])]; });
 }
 
-Dims FieldLayout::corner(const Dims& position) const {
-  Dims corner(extents_.rank(), 0);
+Box FieldLayout::box(std::size_t store, const Dims& position) const {
+  const Dims& shape = arrays_[store].metadata.grid.shape;
+  Box box = Box::of(extents_);
   for (int i = 0; i < axes_.rank(); ++i) {
-    if (axes_[i] >= 0) corner[static_cast<int>(axes_[i])] = position[i] * strides_[i];
+    const auto axis = static_cast<int>(axes_[i]);
+    if (axis < 0) continue;
+    std::int64_t start = position[i] * strides_[i];
+    if (edge_ == Edge::shift)
+      start = std::max<std::int64_t>(std::min(start, shape[axis] - extents_[axis]), 0);
+    box.lo[axis] = start;
+    box.hi[axis] = start + std::min(extents_[axis], shape[axis] - start);
   }
-  return corner;
+  return box;
+}
+
+Dims FieldLayout::sample_strides(bool transposed) const {
+  Dims order = c_order(extents_.rank());
+  for (int i = 0; transposed && i < std::ssize(description_.axes); ++i)
+    order[sample_rank_ + i] = sample_rank_ + description_.axes[i];
+  return dense_strides(extents_, order, static_cast<std::int64_t>(stored_type().size));
+}
+
+void FieldLayout::pad(std::byte* sample, const Dims& strides, std::size_t store,
+                      const Dims& filled) const {
+  const Values fill = repeated(arrays_[store].metadata.fill.value().data(), extents_.rank());
+  // Each axis has one slab beyond `filled`, which leaves out the slabs of the axes before it.
+  Dims slab = extents_;
+  for (int axis = 0; axis < slab.rank(); ++axis) {
+    slab[axis] = extents_[axis] - filled[axis];
+    if (slab[axis] > 0) {
+      copy_values({.planes = {sample}, .offset = filled[axis] * strides[axis], .strides = strides},
+                  fill, slab, stored_type());
+    }
+    slab[axis] = filled[axis];
+  }
 }
 
 Dims FieldLayout::samples_in_chunk(std::size_t store) const {

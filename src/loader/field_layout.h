@@ -19,6 +19,7 @@ struct FieldArray {
 
   std::shared_ptr<Store> store;
   Metadata metadata;
+  std::uint64_t origin = 0;  // The origin_of() its location.
 };
 
 // One field across all stores: where its samples lie in the arrays, and how they are converted. See
@@ -42,10 +43,19 @@ class FieldLayout {
   // For each axis of the sample grid, the array's axis. It is -1 if the field lacks that axis, as a
   // label lacks the axes of the patches.
   const Dims& axes() const { return axes_; }
-  // The shape of a sample's box in the array.
+  // The distance in the array between neighbours on the grid.
+  const Dims& strides() const { return strides_; }
+  // The shape of a sample, with an extent of one on the leading axes.
   const Dims& extents() const { return extents_; }
-  // Where that box starts, for the sample at this position of the grid.
-  Dims corner(const Dims& position) const;
+  // Where the sample at this position of the grid lies in a store's array. For a padded patch, the
+  // box is smaller than extents().
+  Box box(std::size_t store, const Dims& position) const;
+  bool may_pad() const { return edge_ != Edge::drop; }
+  // The bytes between a dense sample's values along each axis of the array, in the stored type. The
+  // sample's axes are either as stored, or transposed as the field asks.
+  Dims sample_strides(bool transposed) const;
+  // Writes the store's fill value to all of a sample that lies beyond the extents `filled`.
+  void pad(std::byte* sample, const Dims& strides, std::size_t store, const Dims& filled) const;
   // How many samples start within one chunk, along each axis of the grid.
   Dims samples_in_chunk(std::size_t store) const;
 
@@ -59,8 +69,9 @@ class FieldLayout {
 
   std::vector<FieldArray> arrays_;
   int sample_rank_;
+  Edge edge_;
   Dims axes_;
-  Dims strides_;  // The distance in the array between neighbours on the grid.
+  Dims strides_;
   Dims extents_;
   Loader::Column description_;
   std::optional<Converter> converter_;

@@ -12,6 +12,9 @@ namespace headrace::loading {
 // Derives an independent key from `key` for each value of `choice`, such as an epoch's number.
 std::uint64_t derive_key(std::uint64_t key, std::uint64_t choice);
 
+// A number in [0, 1) from a key's upper bits.
+inline double to_fraction(std::uint64_t key) { return static_cast<double>(key >> 11) * 0x1p-53; }
+
 // A Fisher-Yates shuffle: every order is equally likely.
 void shuffle_numbers(std::span<std::int64_t> numbers, std::uint64_t key);
 

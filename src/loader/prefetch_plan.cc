@@ -1,23 +1,16 @@
 #include "loader/prefetch_plan.h"
 
 #include <cmath>
-#include <numeric>
 
 #include "base/os/os.h"
 #include "headrace/text.h"
-#include "plan/memory_allocator.h"
+#include "loader/field_planner.h"
 #include "runtime/budget.h"
 #include "runtime/memory_costs.h"
 
 namespace headrace::loading {
 namespace {
 
-// Estimates of the bookkeeping: a FieldQueue's for each position that it knows, and a
-// CoalescedRead's for each sample.
-constexpr double kPositionMemory = 80;
-constexpr double kSampleSlotMemory = 96;
-// An estimate of what one string takes beyond its characters.
-constexpr double kStringOverhead = 48;
 // Small reads from a remote store are bound by latency, so many run at once. Each holds a
 // connection.
 constexpr double kMaxSampleRequests = 256;
@@ -25,143 +18,31 @@ constexpr double kMaxSampleRequests = 256;
 // holds only memory, chiefly its shard index.
 constexpr double kMaxOpenFiles = 32;
 constexpr double kMaxCachedIndexes = 1 << 14;
-// A longer lookahead coalesces more reads, but must be drawn from the order before the first read
-// starts.
-constexpr double kMaxLookahead = 1 << 18;
+// Enough positions to keep all requests busy, even if few of them are the first of their chunk.
+constexpr double kMaxValidationLookahead = 4096;
 // Without a limit of its own, a loader spends at most this much on avoiding repeated decoding.
 constexpr double kMaxDefaultLookaheadMemory = 512 * kMiB;
-// If a read would find fewer followers than this on average, looking ahead is not worth its cost.
-constexpr double kMinEarlyFraction = 0.03;
-// Slots above this size are padded to whole cache lines, which then wastes little.
-constexpr std::size_t kMaxUnpaddedSlotSize = 1024;
-constexpr std::size_t kSlotAlignment = 64;
 // To even out slow reads, the loader fills enough batches ahead to hold this many bytes. Their
 // number is at least the minimum, and at most the maximum or two for each worker.
 constexpr std::size_t kBytesAhead = 4 * kMiB;
 constexpr double kMinBatchesAhead = 3;
 constexpr double kMaxBatchesAhead = 16;
-// The search for the longest lookahead that fits shrinks it by this factor at a time.
-constexpr double kLookaheadShrinkFactor = 0.97;
+// Above this many decodes of each chunk, a windowed shuffle of patches gets a warning.
+constexpr double kMaxQuietDecodes = 3;
 
 // The largest share of the remaining memory that each item may take, in the order of allocation. A
-// larger share favours that item over all later ones. Whole chunk groups get nearly all, since
-// without them chunks are decoded repeatedly.
+// larger share favours that item over all later ones. FieldPlanner has the shares of the slots.
 constexpr double kFirstWorkersShare = 0.25;
-constexpr double kWholeGroupsShare = 0.9;
+constexpr double kCellsShare = 0.8;
+constexpr double kRemoteCellsShare = 0.6;
 constexpr double kCallersBatchShare = 0.8;
 constexpr double kMoreWorkersShare = 0.5;
 constexpr double kRequestsShare = 0.6;
-constexpr double kReadSlotsShare = 0.5;
+constexpr double kCachedRequestsShare = 0.35;  // A disk cache fetches each chunk only once.
+constexpr double kValidationsShare = 0.5;
 constexpr double kOpenObjectsShare = 0.2;
 constexpr double kBatchesAheadShare = 0.25;
-
-// Plans one field's slots and lookahead, from how the order spreads the samples of a chunk group.
-class FieldPlanner {
- public:
-  FieldPlanner(const StoreCatalog& catalog, const StoreCatalog::Field& field,
-               const SampleOrder& order)
-      : field_(field),
-        positions_(static_cast<double>(order.share().used)),
-        max_group_size_(static_cast<double>(field.chunk_groups.max_size())) {
-    const std::size_t stored = field.layout.stored_size();
-    plan.slot_size =
-        stored > kMaxUnpaddedSlotSize ? round_up<std::size_t>(stored, kSlotAlignment) : stored;
-    slot_cost_ = {.buffers = static_cast<double>(plan.slot_size),
-                  .overhead = kPositionMemory + kSampleSlotMemory +
-                              8.0 * field.layout.extents().rank() + string_memory()};
-    const auto window = static_cast<double>(order.window());
-    if (max_group_size_ == 1) return;
-    if (order.kind() == SampleOrder::Kind::windowed && field.is_large) {
-      held_samples_ = window + static_cast<double>(catalog.chunk_groups().max_size());
-      group_span_ = held_samples_ + window;
-    } else if (order.kind() == SampleOrder::Kind::ascending) {
-      held_samples_ = group_span_ = static_cast<double>(field.chunk_groups.max_span());
-    } else if (order.kind() == SampleOrder::Kind::listed) {
-      held_samples_ = group_span_ = field.read_costs.decodes ? positions_ : 0;
-    } else if (field.read_costs.decodes && positions_ > 0) {
-      // This is the estimate for an exact shuffle. A windowed order only raises the probability.
-      same_group_probability_ = 1 / static_cast<double>(field.chunk_groups.count()) -
-                                1 / static_cast<double>(catalog.samples().size());
-    }
-    held_samples_ = std::min(held_samples_, positions_);
-    group_span_ = std::min(group_span_, positions_);
-  }
-
-  const MemoryCost& slot_cost() const { return slot_cost_; }
-  // The memory that the strings of one sample take outside its slot.
-  double string_memory() const {
-    const double each = field_.read_costs.string_size;
-    return each > 0 ? static_cast<double>(field_.layout.values()) * (each + kStringOverhead) : 0;
-  }
-  // The memory that is needed to decode each chunk only once, where the order allows that.
-  MemoryCost whole_groups_cost() const { return lookahead_cost(group_span_, held_samples_); }
-  bool lacks_memory_for_groups() const { return held_samples_ > 0 && !plan.fits_whole_groups; }
-  // Whether reads will often have more than one sample.
-  bool shares_chunks() const {
-    return held_samples_ > 0 || same_group_probability_ * positions_ > 10 * kMinEarlyFraction;
-  }
-
-  void allocate_whole_groups(MemoryAllocator& memory) {
-    plan.fits_whole_groups =
-        held_samples_ > 0 && memory.allocate(1, whole_groups_cost(), kWholeGroupsShare) == 1;
-    if (plan.fits_whole_groups) set_lookahead(group_span_, held_samples_);
-  }
-
-  // Adds slots for this many concurrent reads.
-  void allocate_read_slots(MemoryAllocator& memory, double reads) {
-    const double count =
-        std::min(reads * (plan.fits_whole_groups ? max_group_size_ : 1), positions_ - plan.slots);
-    const double more = memory.allocate(count, slot_cost_, kReadSlotsShare);
-    plan.slots += static_cast<std::int64_t>(more);
-    if (plan.fits_whole_groups) plan.early_slots = plan.slots - 1;
-  }
-
-  // For a field whose whole chunk groups do not fit: chooses the longest lookahead that costs at
-  // most `amount`, together with the early slots that it needs.
-  void allocate_lookahead(MemoryAllocator& memory, double amount) {
-    if (plan.fits_whole_groups) return;
-    const auto slots_for = [&](double lookahead) {
-      // Each read brings this many samples early, and they wait for half of the lookahead on
-      // average. The last line adds a tenth to that estimate.
-      const double early = same_group_probability_ * lookahead;
-      if (held_samples_ > 0) return lookahead;
-      if (lookahead == positions_) return lookahead * std::min(early, 1.0);
-      return std::ceil(1.1 * early / (1 + early) * lookahead / 2) + 1;
-    };
-    const auto cost = [&](double lookahead) {
-      return lookahead_cost(lookahead, slots_for(lookahead));
-    };
-    double lookahead = std::min(held_samples_ > 0 ? group_span_ : positions_, kMaxLookahead);
-    while (lookahead > 0 && cost(lookahead).total() > amount)
-      lookahead = std::floor(lookahead * kLookaheadShrinkFactor);
-    if (held_samples_ == 0 && same_group_probability_ * lookahead < kMinEarlyFraction) return;
-    if (memory.allocate(1, cost(lookahead), 1) == 1) set_lookahead(lookahead, slots_for(lookahead));
-  }
-
-  FieldPlan plan;
-
- private:
-  MemoryCost lookahead_cost(double lookahead, double slots) const {
-    return slots * slot_cost_ + MemoryCost{.overhead = lookahead * kPositionMemory};
-  }
-
-  void set_lookahead(double lookahead, double slots) {
-    plan.lookahead = static_cast<std::int64_t>(lookahead);
-    plan.early_slots = static_cast<std::int64_t>(slots);
-    plan.slots += plan.early_slots;
-  }
-
-  const StoreCatalog::Field& field_;
-  const double positions_;  // The number of samples that this rank loads in the epoch.
-  const double max_group_size_;
-  MemoryCost slot_cost_;
-  // If the order keeps a chunk group's samples close together: the most samples that must be held
-  // to decode each chunk once, and the most positions that a group spans. Otherwise zero.
-  double held_samples_ = 0;
-  double group_span_ = 0;
-  // If it does not: the probability that a given later position is of the same chunk group.
-  double same_group_probability_ = 0;
-};
+constexpr double kHorizonShare = 0.125;
 
 // The fixed memory of an epoch, and the cost of each worker, request and batch.
 struct PrefetchMemoryCosts {
@@ -169,59 +50,128 @@ struct PrefetchMemoryCosts {
   MemoryCost worker = {.overhead = kThreadMemory};
   MemoryCost request;
   MemoryCost batch;  // Not a Buffer, since it may outlive the epoch.
+  std::size_t gather_size = 0;
+
+  MemoryCost minimum() const { return fixed + worker + request + batch; }
 };
 
 PrefetchMemoryCosts costs_of(const StoreCatalog& catalog, const SampleOrder& order,
                              const std::vector<std::size_t>& sizes,
-                             std::vector<FieldPlanner>& planners) {
+                             const std::vector<FieldPlanner>& planners) {
   PrefetchMemoryCosts costs;
   const RankShare& share = order.share();
-  costs.fixed.overhead += static_cast<double>(catalog.memory() + 8 * Permutation::kMaxTableSize);
+  costs.fixed.overhead += static_cast<double>(catalog.memory() + order.memory());
   double sample = sizeof(std::int64_t);  // A sample's bytes in a batch, starting with its index.
   for (std::size_t i = 0; i < planners.size(); ++i) {
     const ReadMemoryCosts& read_costs = catalog.fields()[i].read_costs;
-    FieldPlanner& planner = planners[i];
-    planner.plan.fetch_size =
-        planner.shares_chunks() ? read_costs.group_fetch_size : read_costs.sample_fetch_size;
+    const FieldPlanner& planner = planners[i];
     costs.fixed += planner.slot_cost();
     costs.fixed.buffers += Buffer::footprint(1);
     costs.fixed.overhead +=
         read_costs.fixed + read_costs.object + 8 * static_cast<double>(order.window());
     // One workspace serves all fields, which may each use other buffers of it.
     costs.worker += read_costs.worker;
+    const FieldLayout& layout = catalog.fields()[i].layout;
+    if (planner.plan.holds_cells && layout.converter().changes_values())
+      costs.gather_size = std::max(costs.gather_size, layout.stored_size());
     costs.request.buffers =
         std::max(costs.request.buffers,
-                 read_costs.request.buffers + static_cast<double>(planner.plan.fetch_size));
+                 read_costs.request.buffers + static_cast<double>(planner.fetch_size()));
     costs.request.overhead = std::max(costs.request.overhead, read_costs.request.overhead);
     sample += kPositionMemory +
               (sizes.empty() ? 0 : static_cast<double>(sizes[i]) + planner.string_memory());
   }
+  costs.worker.buffers += static_cast<double>(Buffer::footprint(costs.gather_size));
   if (costs.request.total() > 0) costs.fixed.overhead += kTransportMemory;
   costs.batch.overhead = sample * static_cast<double>(std::min(share.batch_size, share.used));
   return costs;
 }
 
+// Divides the memory for cells among the fields that have a CellGrid, by the size of their samples.
+// Returns what they took.
+MemoryCost allocate_cells(const StoreCatalog& catalog, std::vector<FieldPlanner>& planners,
+                          double amount, bool own_limit) {
+  const auto weight = [](const StoreCatalog::Field& field) {
+    return field.cells ? static_cast<double>(field.layout.stored_size()) : 0;
+  };
+  double total = 0;
+  for (const StoreCatalog::Field& field : catalog.fields()) total += weight(field);
+  MemoryAllocator memory(amount, {});
+  for (std::size_t i = 0; i < planners.size(); ++i) {
+    const StoreCatalog::Field& field = catalog.fields()[i];
+    if (!field.cells) continue;
+    // A small field, such as the times of a window, may have chunks far larger than its samples.
+    const double share = std::max(weight(field) / total, 1.0 / 64);
+    double own = std::min(amount * share, memory.spare());
+    if (!own_limit) {
+      own = std::min(
+          own, std::max(kMaxDefaultLookaheadMemory * share, planners[i].mixed_cells_memory()));
+    }
+    planners[i].allocate_cells(memory, own);
+  }
+  return memory.allocated();
+}
+
+void warn_of_repeated_decoding(const StoreCatalog& catalog, const SampleOrder& order,
+                               const FieldPlanner& planner, const std::string& field,
+                               std::uint64_t limit, const Call& caller) {
+  if (planner.lacks_memory_for_groups()) {
+    caller.warn(fmt::format(
+        "a window of {} samples of '{}' takes {}, for which the memory limit of {} leaves no "
+        "room, so chunks are decoded more than once. Raise it, or use a smaller window.",
+        order.window(), field,
+        format_size(
+            static_cast<std::uint64_t>(std::min(planner.whole_groups_cost().total(), 0x1p63))),
+        format_size(limit)));
+  } else if (planner.decodes_per_chunk() > kMaxQuietDecodes) {
+    const LoaderOptions& options = catalog.options();
+    const Dims block = each_axis(static_cast<int>(options.patch.size()), [&](int i) {
+      return 1 + 8 * ((options.patch[i] - 1) / options.stride[i]);
+    });
+    caller.warn(fmt::format(
+        "each chunk of '{}' is decoded about {:.0f} times, since the patches that share it are far "
+        "apart in the order. Keep them together with block={}, and a window that fits in memory.",
+        field, planner.decodes_per_chunk(), format_shape(block.to_shape())));
+  }
+}
+
 }  // namespace
 
 PrefetchPlan plan_prefetch(const StoreCatalog& catalog, const SampleOrder& order,
-                           const std::vector<std::size_t>& sizes, CallLimits& limits,
-                           const Call& caller) {
+                           std::int64_t first_batch, const std::vector<std::size_t>& sizes,
+                           CallLimits& limits, Call& caller) {
   const auto& fields = catalog.fields();
   std::vector<FieldPlanner> planners;
   planners.reserve(fields.size());
-  for (const StoreCatalog::Field& field : fields) planners.emplace_back(catalog, field, order);
-  const PrefetchMemoryCosts costs = costs_of(catalog, order, sizes, planners);
-  const MemoryCost minimum = costs.fixed + costs.worker + costs.request + costs.batch;
-  limits.note_need(minimum.total());
-  if (minimum.total() > static_cast<double>(limits.memory())) {
-    limits.grow_or_refuse(costs.batch.total() > minimum.total() / 4 ? "batches" : "", caller);
+  for (const StoreCatalog::Field& field : fields)
+    planners.emplace_back(catalog, field, order, order.share().start_of(first_batch), caller);
+  PrefetchMemoryCosts costs = costs_of(catalog, order, sizes, planners);
+  const double minimum = costs.minimum().total();
+  limits.note_need(minimum);
+  if (minimum > static_cast<double>(limits.memory())) {
+    limits.grow_or_refuse(costs.batch.total() > minimum / 4 ? "batches" : "", caller);
   }
 
   // If the budget is shared with other calls, a quarter is left for them.
   const bool own_limit = caller.options().memory.has_value();
   const auto limit = static_cast<double>(limits.memory());
   const double unpinned = limit - static_cast<double>(limits.call().budget().pinned());
-  MemoryAllocator memory(std::max(minimum.total(), own_limit ? limit : 0.75 * unpinned), minimum);
+  const double usable = std::max(minimum, own_limit ? limit : 0.75 * unpinned);
+
+  // Cells raise the costs of a worker and of a request, so room is left for that.
+  double reserve = 0;
+  for (const StoreCatalog::Field& field : fields) {
+    if (!field.cells) continue;
+    const std::size_t gathered =
+        field.layout.converter().changes_values() ? field.layout.stored_size() : 0;
+    reserve = std::max(reserve, static_cast<double>(Buffer::footprint(gathered) +
+                                                    field.read_costs.chunk_fetch_size));
+  }
+  const double cells_share = costs.request.total() > 0 ? kRemoteCellsShare : kCellsShare;
+  const MemoryCost cells = allocate_cells(
+      catalog, planners, std::max(usable - minimum - 2 * reserve, 0.0) * cells_share, own_limit);
+  costs = costs_of(catalog, order, sizes, planners);
+  MemoryAllocator memory(usable, costs.minimum() + cells);
   PrefetchPlan plan;
   // The process needs most of its file descriptors for other things.
   const double files = static_cast<double>(os::open_file_limit()) / 8;
@@ -230,28 +180,48 @@ PrefetchPlan plan_prefetch(const StoreCatalog& catalog, const SampleOrder& order
   double workers = 1 + memory.allocate(threads - 1, costs.worker, kFirstWorkersShare);
   for (FieldPlanner& planner : planners) planner.allocate_whole_groups(memory);
   // The batch that the caller holds does not count against the limit, and is not reserved. Leaving
-  // memory for it keeps the process smaller.
+  // memory for it keeps the process smaller, but a remote store needs all for its requests.
+  const bool is_remote = costs.request.total() > 0;
   const double lent =
-      sizes.empty() ? 0 : memory.allocate(1, costs.batch, kCallersBatchShare) * costs.batch.total();
+      sizes.empty() || is_remote
+          ? 0
+          : memory.allocate(1, costs.batch, kCallersBatchShare) * costs.batch.total();
   workers += memory.allocate(threads - workers, costs.worker, kMoreWorkersShare);
   double requests = 0;
-  if (costs.request.total() > 0) {
+  if (is_remote) {
     requests = 1 + memory.allocate(std::min(kMaxSampleRequests, 2 * files) - 1, costs.request,
-                                   kRequestsShare);
+                                   catalog.options().cache ? kCachedRequestsShare : kRequestsShare);
+  }
+
+  const auto may_change = [](const auto& field) { return field.read_costs.may_change; };
+  if (catalog.options().cache && std::ranges::any_of(fields, may_change)) {
+    plan.validations =
+        static_cast<int>(memory.allocate(std::min(kMaxSampleRequests, 2 * files - requests),
+                                         {.overhead = costs.request.overhead}, kValidationsShare));
   }
 
   double large_fields_sharing = 0;
   for (std::size_t i = 0; i < planners.size(); ++i) {
     const ReadMemoryCosts& read_costs = fields[i].read_costs;
-    planners[i].allocate_read_slots(
-        memory, 2 * workers + std::ceil(requests / read_costs.requests_per_sample));
+    planners[i].allocate_read_slots(memory, workers, requests);
     const double max_open_objects = read_costs.opens_files
                                         ? std::min(kMaxOpenFiles, files / std::ssize(planners))
                                         : kMaxCachedIndexes;
     planners[i].plan.open_objects += static_cast<std::size_t>(
         memory.allocate(std::min(max_open_objects, static_cast<double>(read_costs.objects)) - 1,
                         {.overhead = read_costs.object}, kOpenObjectsShare));
-    large_fields_sharing += fields[i].is_large && !planners[i].plan.fits_whole_groups ? 1 : 0;
+    if (plan.validations > 0 && read_costs.may_change) {
+      // An object that has been validated must stay open until it is read.
+      const auto open = static_cast<double>(planners[i].plan.open_objects);
+      const bool all_stay_open = open >= static_cast<double>(read_costs.objects);
+      planners[i].plan.validation_lookahead = static_cast<std::int64_t>(
+          std::min(kMaxValidationLookahead,
+                   all_stay_open ? INFINITY : open / 4 / read_costs.requests_per_sample));
+    }
+    large_fields_sharing +=
+        fields[i].is_large && !planners[i].plan.fits_whole_groups && !planners[i].plan.holds_cells
+            ? 1
+            : 0;
   }
   const double batches_ahead =
       std::clamp(std::ceil(kBytesAhead / costs.batch.total()), kMinBatchesAhead,
@@ -259,6 +229,12 @@ PrefetchPlan plan_prefetch(const StoreCatalog& catalog, const SampleOrder& order
   plan.batches_ahead += static_cast<int>(
       memory.allocate(std::min(batches_ahead, static_cast<double>(order.share().batches)) - 1,
                       costs.batch, kBatchesAheadShare));
+
+  const double for_horizons = memory.spare() * kHorizonShare;
+  for (std::size_t i = 0; i < planners.size(); ++i) {
+    if (catalog.options().cache && fields[i].read_costs.remote)
+      planners[i].allocate_horizon(memory, for_horizons / std::ssize(planners));
+  }
 
   // Small fields, such as labels, come first, and share an eighth of the memory for lookahead. The
   // large fields share what is left.
@@ -273,17 +249,14 @@ PrefetchPlan plan_prefetch(const StoreCatalog& catalog, const SampleOrder& order
   }
 
   for (std::size_t i = 0; i < planners.size(); ++i) {
+    planners[i].plan.fetch_size = planners[i].fetch_size();
     plan.fields.push_back(planners[i].plan);
-    if (order.kind() == SampleOrder::Kind::windowed && planners[i].lacks_memory_for_groups()) {
-      caller.warn(fmt::format(
-          "a window of {} samples of '{}' takes {}, for which the memory limit of {} leaves no "
-          "room, so chunks are decoded more than once. Raise it, or use a smaller window.",
-          order.window(), catalog.options().fields[i].name,
-          format_size(static_cast<std::uint64_t>(
-              std::min(planners[i].whole_groups_cost().total(), 0x1p63))),
-          format_size(limits.memory())));
+    if (order.kind() == SampleOrder::Kind::windowed) {
+      warn_of_repeated_decoding(catalog, order, planners[i], catalog.options().fields[i].name,
+                                limits.memory(), caller);
     }
   }
+  plan.gather_size = costs.gather_size;
   plan.workers = static_cast<int>(workers);
   plan.requests_limited_by_memory =
       requests > 0 && requests < std::min(kMaxSampleRequests, 2 * files) / 2;

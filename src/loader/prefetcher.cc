@@ -41,10 +41,10 @@ Prefetcher::Prefetcher(EpochSpec spec, Call& caller)
       call_(background_options(caller.options())),
       limits_(call_, "loader"),
       plan_(plan_prefetch(
-          *spec_.catalog, spec_.order,
+          *spec_.catalog, spec_.order, spec_.first_batch,
           spec_.single_batch.empty() ? spec_.sample_sizes() : std::vector<std::size_t>(), limits_,
           caller)),
-      workspaces_(static_cast<std::size_t>(plan_.workers)),
+      worker_states_(static_cast<std::size_t>(plan_.workers)),
       workers_({.pool = cpu_pool(), .max_workers = plan_.workers}, call_,
                [this](Lock& lock, int worker) { return run_step(lock, worker); }) {
   reservation_.emplace(call_.budget(), limits_.memory(), plan_.memory, caller,
@@ -81,6 +81,8 @@ std::optional<Loader::Batch> Prefetcher::next(Call& caller, FunctionRef<void()> 
     ask_for_batch();
   };
   ask_for_batch();
+  if (!can_return() && spec_.supplied_memory && !scheduler_->has_open_batch())
+    fail(ErrorKind::invalid_argument, "the next batch has no memory. Call supply() first.");
   wait_until(lock, workers_.changed(), can_return, {.poll = poll});
 
   // Batches that were complete before a failure are still returned.
@@ -123,6 +125,19 @@ void Prefetcher::take_back(std::size_t field, BatchMemoryPool::Pointer memory) {
   }
 }
 
+std::vector<std::size_t> Prefetcher::memory_wanted() {
+  const Lock lock = workers_.lock();
+  if (workers_.halted()) return {};
+  return scheduler_->memory_wanted();
+}
+
+void Prefetcher::supply(const std::vector<void*>& values) {
+  const Lock lock = workers_.lock();
+  if (workers_.halted()) return;
+  scheduler_->supply(values);
+  workers_.wake_worker();
+}
+
 void Prefetcher::stop() {
   Lock lock = workers_.lock();
   shut_down(lock);
@@ -136,7 +151,7 @@ void Prefetcher::shut_down(Lock& lock) {
   stats_ = call_.stats();
   stats_.peak_memory = reservation_->peak();
   fetched_.clear();
-  workspaces_.clear();
+  worker_states_.clear();
   scheduler_.reset();
   reservation_.reset();
 }
@@ -155,42 +170,91 @@ std::uint64_t Prefetcher::held() {
 }
 
 bool Prefetcher::run_step(Lock& lock, int worker) {
-  start_prefetches();
+  while (!spec_.disk_cache) {
+    auto step = next_request();
+    if (!step) break;
+    start_prefetch(std::move(*step));
+  }
+  start_validations();
   // Deliveries come first: they free slots, and find what was just decoded in the CPU's cache.
-  return deliver(lock) || run_read_step(lock, worker);
+  return deliver(lock, worker) || try_disk_cache(lock, worker) || run_read_step(lock, worker);
 }
 
-void Prefetcher::start_prefetches() {
-  while (requests_ < plan_.requests) {
-    auto next = scheduler_->next_step();
-    if (!next) return;
-    ++requests_;
-    if (!next->read->fetches()) {
-      fetched_.push_back(std::move(*next));
-      continue;
-    }
-    next->fetched = std::make_unique<PrefetchBuffer>();
-    workers_.start_prefetch(
-        [this, step = std::make_shared<BatchScheduler::ReadStep>(std::move(*next))] {
-          call_.check();
-          step->read->fetch(step->box, *step->fetched, *reservation_);
-          const Lock lock = workers_.lock();
-          fetched_.push_back(std::move(*step));
-          workers_.wake_worker();
-        });
+std::optional<BatchScheduler::ReadStep> Prefetcher::next_request() {
+  auto step = requests_ < plan_.requests ? scheduler_->next_step() : std::nullopt;
+  if (step) ++requests_;
+  return step;
+}
+
+void Prefetcher::start_prefetch(BatchScheduler::ReadStep step) {
+  if (!step.read->fetches()) return fetched_.push_back(std::move(step));
+  step.fetched = std::make_unique<PrefetchBuffer>();
+  workers_.start_prefetch(
+      [this, held = std::make_shared<BatchScheduler::ReadStep>(std::move(step))] {
+        call_.check();
+        held->read->fetch(held->box, *held->fetched, *reservation_);
+        const Lock lock = workers_.lock();
+        fetched_.push_back(std::move(*held));
+        workers_.wake_worker();
+      });
+}
+
+void Prefetcher::start_validations() {
+  while (validations_ < plan_.validations) {
+    auto step = scheduler_->next_validation();
+    if (!step) return;
+    ++validations_;
+    workers_.start_prefetch([this, read = std::move(step->read), box = step->box] {
+      call_.check();
+      try {
+        read->validate_cached(box);
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): its read fails in its turn.
+      }
+      const Lock lock = workers_.lock();
+      --validations_;
+      workers_.wake_worker();
+    });
   }
 }
 
-bool Prefetcher::deliver(Lock& lock) {
+Prefetcher::WorkerState& Prefetcher::state_of(int worker) {
+  std::unique_ptr<WorkerState>& state = worker_states_[worker];
+  if (!state) state = std::make_unique<WorkerState>(*reservation_, call_);
+  return *state;
+}
+
+bool Prefetcher::deliver(Lock& lock, int worker) {
   const auto delivery = scheduler_->next_delivery();
   if (!delivery) return false;
   workers_.wake_worker();
+  Buffer& gathered = state_of(worker).gathered;
+  if (gathered.size() < plan_.gather_size) gathered = Buffer(plan_.gather_size, *reservation_);
   {
     const ScopedUnlock unlocked(lock);
     const ScopedTimer timed(call_, Work::decode);
-    delivery->run();
+    delivery->run(gathered.data());
   }
   if (scheduler_->finished(*delivery)) workers_.changed().notify_all();
+  return true;
+}
+
+bool Prefetcher::try_disk_cache(Lock& lock, int worker) {
+  auto step = spec_.disk_cache ? next_request() : std::nullopt;
+  if (!step) return false;
+  workers_.wake_worker();
+  Workspace& workspace = state_of(worker).workspace;
+  bool was_cached = false;
+  {
+    const ScopedUnlock unlocked(lock);
+    const ScopedTimer timed(call_, Work::decode);
+    was_cached = step->read->read_cached(step->box, workspace);
+  }
+  if (was_cached) {
+    scheduler_->finished(*step);
+    --requests_;
+  } else {
+    start_prefetch(std::move(*step));
+  }
   return true;
 }
 
@@ -204,12 +268,11 @@ bool Prefetcher::run_read_step(Lock& lock, int worker) {
   }
   if (!step) return false;
   workers_.wake_worker();
-  std::unique_ptr<Workspace>& workspace = workspaces_[worker];
-  if (!workspace) workspace = std::make_unique<Workspace>(*reservation_, call_);
+  Workspace& workspace = state_of(worker).workspace;
   {
     const ScopedUnlock unlocked(lock);
     const ScopedTimer timed(call_, Work::decode);
-    step->read->read(step->box, step->fetched.get(), *workspace);
+    step->read->read(step->box, step->fetched.get(), workspace);
     step->fetched.reset();
   }
   scheduler_->finished(*step);

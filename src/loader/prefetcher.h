@@ -21,6 +21,8 @@ class Prefetcher : public std::enable_shared_from_this<Prefetcher> {
 
   // As Loader::Epoch::next(). `tick` runs now and then while it waits.
   std::optional<Loader::Batch> next(Call& caller, FunctionRef<void()> tick);
+  std::vector<std::size_t> memory_wanted();
+  void supply(const std::vector<void*>& values);
   void stop();
   Stats stats();
   // The bytes of its reservation that are in use.
@@ -31,14 +33,28 @@ class Prefetcher : public std::enable_shared_from_this<Prefetcher> {
   bool inherited() const;
 
  private:
+  struct WorkerState {
+    WorkerState(MemoryReservation& reservation, Call& call) : workspace(reservation, call) {}
+
+    Workspace workspace;
+    Buffer gathered;  // For SampleDelivery::run().
+  };
+
   // Wraps a batch's memory for the caller. Releasing the result calls take_back().
   std::shared_ptr<void> lend(std::size_t field, BatchMemoryPool::Pointer memory);
   void take_back(std::size_t field, BatchMemoryPool::Pointer memory);
   // The methods from here on need the lock of workers_.
   bool run_step(Lock& lock, int worker);
-  bool deliver(Lock& lock);
+  bool deliver(Lock& lock, int worker);
+  // Takes the next step if a request is free. Decodes it if the disk cache has its chunks, and
+  // otherwise starts its fetch.
+  bool try_disk_cache(Lock& lock, int worker);
   bool run_read_step(Lock& lock, int worker);
-  void start_prefetches();
+  // The next step, which counts as a request from now on.
+  std::optional<BatchScheduler::ReadStep> next_request();
+  void start_prefetch(BatchScheduler::ReadStep step);
+  void start_validations();
+  WorkerState& state_of(int worker);
   // Stops the workers, waits for them, and frees the epoch's memory. It may be called again.
   void shut_down(Lock& lock);
 
@@ -51,10 +67,11 @@ class Prefetcher : public std::enable_shared_from_this<Prefetcher> {
   // The lock of workers_ guards all below.
   std::optional<MemoryReservation> reservation_;  // Empty after shut_down(), as is scheduler_.
   std::optional<BatchScheduler> scheduler_;
-  std::vector<std::unique_ptr<Workspace>> workspaces_;  // One for each worker.
-  std::deque<BatchScheduler::ReadStep> fetched_;        // Steps that are ready to be decoded.
+  std::vector<std::unique_ptr<WorkerState>> worker_states_;  // One for each worker.
+  std::deque<BatchScheduler::ReadStep> fetched_;             // Steps that are ready to be decoded.
   int requests_ = 0;  // Each counts from the start of its fetch until its bytes are decoded.
-  Stats stats_;       // Set by shut_down().
+  int validations_ = 0;
+  Stats stats_;  // Set by shut_down().
   WorkerGroup workers_;
 };
 

@@ -1,5 +1,7 @@
 #include "loader/sample_index.h"
 
+#include <ranges>
+
 #include "base/bytes.h"
 
 namespace headrace::loading {
@@ -38,6 +40,14 @@ ChunkGroups::ChunkGroups(const SampleIndex& samples, FunctionRef<Dims(std::size_
     const Dims last = each_axis(rank, [&](int axis) { return group_shape[axis] - 1; });
     max_span_ = std::max(max_span_, dot(last, c_strides(counts)) + 1);
   }
+}
+
+std::int64_t ChunkGroups::ChunkGroup::count_before(std::int64_t number) const {
+  if (number <= first) return 0;
+  const std::int64_t last = size() - 1;
+  if (number > sample(last)) return last + 1;
+  return *std::ranges::partition_point(std::views::iota(std::int64_t{0}, last + 1),
+                                       [&](std::int64_t i) { return sample(i) < number; });
 }
 
 ChunkGroups::ChunkGroup ChunkGroups::at(std::int64_t number) const {

@@ -45,6 +45,8 @@ class ChunkGroups {
     std::int64_t sample(std::int64_t ordinal) const {
       return first + dot(unravel(ordinal, extents), strides);
     }
+    // How many of its samples have a number below this one.
+    std::int64_t count_before(std::int64_t number) const;
 
     std::int64_t first = 0;  // The number of its first sample.
     Dims extents;

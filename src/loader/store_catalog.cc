@@ -2,6 +2,7 @@
 
 #include "base/fingerprint.h"
 #include "base/os/os.h"
+#include "engine/source/cached_chunks.h"
 #include "format/open_node.h"
 #include "headrace/text.h"
 #include "loader/validation.h"
@@ -56,7 +57,7 @@ std::uint64_t memory_of(const std::vector<FieldArray>& arrays) {
   constexpr std::size_t kRemote = 2 * kKiB;
   constexpr std::size_t kLocator = 6 * kKiB;
   std::uint64_t memory = 0;
-  for (const auto& [store, metadata] : arrays) {
+  for (const auto& [store, metadata, origin] : arrays) {
     memory += metadata.attributes.size() + metadata.dims.size() * 2 * sizeof(std::string);
     memory += sizeof(FieldArray) + kPerArray + metadata.type.size +
               (store->remote() ? kRemote : 0) + (metadata.locator ? kLocator : 0);
@@ -82,11 +83,12 @@ std::vector<std::vector<FieldArray>> open_fields(const std::vector<Loader::Input
              given->size());
       }
       const Array::State& state = (*given)[field].state();
-      array = {state.store, state.metadata};
+      array = {state.store, state.metadata, origin_of(state.location)};
     } else {
-      Node node =
-          open_field(std::get<Location>(store), fields[field].path, fields.size() == 1, call);
-      array = {std::move(node.store), std::move(*node.metadata)};
+      const auto& location = std::get<Location>(store);
+      Node node = open_field(location, fields[field].path, fields.size() == 1, call);
+      array = {std::move(node.store), std::move(*node.metadata),
+               origin_of(location, fields[field].path)};
     }
     // Attributes can be large, and only those that are compared between stores are needed.
     encoding_attributes(array.metadata.attributes).swap(array.metadata.attributes);
@@ -124,6 +126,15 @@ std::vector<std::string> relative_names(const FieldLayout& layout, const std::st
   return names;
 }
 
+// How many patches lie along an axis of this extent.
+std::int64_t count_patches(std::int64_t extent, std::int64_t patch, std::int64_t stride,
+                           Edge edge) {
+  if (edge == Edge::drop) return (extent - patch) / stride + 1;
+  // The last is the first that reaches the edge, or else the last that starts before it.
+  return std::min(ceil_div(std::max<std::int64_t>(extent - patch, 0), stride) + 1,
+                  ceil_div(extent, stride));
+}
+
 }  // namespace
 
 StoreCatalog::StoreCatalog(const std::vector<Loader::Input>& stores, const LoaderOptions& options,
@@ -144,16 +155,15 @@ StoreCatalog::StoreCatalog(const std::vector<Loader::Input>& stores, const Loade
     warn_if_encodings_differ(layout, call);
     ChunkGroups chunk_groups(samples_,
                              [&](std::size_t store) { return layout.samples_in_chunk(store); });
-    ReadMemoryCosts read_costs = read_costs_of(layout, chunk_groups, call);
+    ReadMemoryCosts read_costs =
+        read_costs_of(layout, chunk_groups, options_.cache.has_value(), call);
+    std::optional<CellGrid> cells = CellGrid::if_patches_cross_chunks(layout, samples_);
+    if (cells) memory_ += cells->memory();
     const bool is_large = layout.stored_size() > max_sample_size / kLargeFieldDivisor;
-    fields_.push_back(
-        {std::move(layout), std::move(chunk_groups), std::move(read_costs), is_large});
+    fields_.push_back({std::move(layout), std::move(chunk_groups), std::move(read_costs), is_large,
+                       std::move(cells)});
   }
   if (options_.shuffle == Shuffle::window) prepare_window();
-  if (samples_per_epoch() > samples_.size()) {
-    fail(ErrorKind::invalid_argument, "{} random patches are asked for, but there are only {}",
-         samples_per_epoch(), samples_.size());
-  }
 }
 
 void StoreCatalog::number_samples(const std::vector<FieldLayout>& layouts) {
@@ -180,8 +190,8 @@ void StoreCatalog::number_samples(const std::vector<FieldLayout>& layouts) {
         fail(ErrorKind::invalid_argument, "no field has axes along which to cut the patch {}",
              format_shape(options_.patch));
       }
-      extents[axis] =
-          (extents[axis] - options_.patch[axis - leading]) / options_.stride[axis - leading] + 1;
+      extents[axis] = count_patches(extents[axis], options_.patch[axis - leading],
+                                    options_.stride[axis - leading], options_.edge);
     }
     samples_.add(extents);
   }
@@ -190,6 +200,7 @@ void StoreCatalog::number_samples(const std::vector<FieldLayout>& layouts) {
 void StoreCatalog::prepare_window() {
   chunk_groups_.emplace(samples_, [&](std::size_t store) {
     Dims extents(samples_.rank(), 1);
+    std::ranges::copy(options_.block, extents.begin() + *options_.sample_ndim);
     for (const Field& field : fields_) {
       const Dims own = field.chunk_groups.extents(store);
       for (int axis = 0; field.is_large && axis < own.rank(); ++axis) {
@@ -200,11 +211,25 @@ void StoreCatalog::prepare_window() {
   });
   std::size_t sample_size = 0;
   for (const Field& field : fields_) sample_size += field.layout.stored_size();
+  // In a block, the values that patches share count once.
+  for (std::size_t i = 0; i < options_.patch.size(); ++i) {
+    if (options_.block[i] == 1) continue;
+    const auto sharing = static_cast<std::size_t>(ceil_div(options_.patch[i], options_.stride[i]));
+    sample_size = ceil_div(sample_size, sharing);
+  }
   const auto default_window =
       static_cast<std::int64_t>(std::min(kDefaultWindowBytes / sample_size, kMaxDefaultWindow));
   const std::int64_t min_window =
       kMinChunkGroupsInWindow * std::min(chunk_groups_->max_size(), INT64_MAX / 4);
   window_ = options_.window.value_or(std::max(default_window, min_window));
+}
+
+std::uint64_t StoreCatalog::origin() const {
+  std::uint64_t sum = 0;
+  for (const Field& field : fields_) {
+    for (const FieldArray& array : field.layout.arrays()) sum += array.origin;
+  }
+  return sum;
 }
 
 std::uint64_t StoreCatalog::fingerprint() const {

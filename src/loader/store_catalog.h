@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "loader/cell_grid.h"
 #include "loader/read_memory_costs.h"
 
 namespace headrace::loading {
@@ -18,6 +19,7 @@ class StoreCatalog {
     // Whether its samples are large enough, compared with those of the other fields, that a
     // windowed shuffle keeps its chunks together.
     bool is_large = false;
+    std::optional<CellGrid> cells;  // Set if patches cross the bounds of chunks.
   };
 
   StoreCatalog(const std::vector<Loader::Input>& stores, const LoaderOptions& options, Call& call);
@@ -27,18 +29,16 @@ class StoreCatalog {
   const LoaderOptions& options() const { return options_; }
   const SampleIndex& samples() const { return samples_; }
   const std::vector<Field>& fields() const { return fields_; }
-  // The number of samples in an epoch, over all ranks.
-  std::int64_t samples_per_epoch() const {
-    return options_.random_patches.value_or(samples_.size());
-  }
 
   // Only for a windowed shuffle: the groups that it keeps together, which are as large as those of
-  // any large field, and the size of its window in samples.
+  // any large field and as the options' block, and the size of its window in samples.
   const ChunkGroups& chunk_groups() const { return *chunk_groups_; }
   std::int64_t window() const { return window_; }
 
   // As Loader::fingerprint().
   std::uint64_t fingerprint() const;
+  // A hash of where all the arrays are.
+  std::uint64_t origin() const;
   // An estimate of the memory that the catalog holds.
   std::uint64_t memory() const { return memory_; }
 

@@ -32,19 +32,30 @@ void check_arithmetic(const LoaderField& field) {
   }
 }
 
+// One number stands for all axes.
+void resolve_for_each_axis(Shape& numbers, const std::string& name, const Shape& patch) {
+  if (numbers.size() == 1) numbers = Shape(patch.size(), numbers[0]);
+  if (numbers.size() != patch.size()) {
+    fail(ErrorKind::invalid_argument, "the {} {} does not have the axes of the patch {}", name,
+         format_shape(numbers), format_shape(patch));
+  }
+  for (const std::int64_t number : numbers) require_positive(number, "a " + name);
+}
+
 void resolve_patch_options(LoaderOptions& options) {
   const std::size_t rank = options.patch.size();
-  if (rank == 0 && (!options.stride.empty() || options.random_patches)) {
-    fail(ErrorKind::invalid_argument, "a stride and random patches need the shape of a patch");
-  }
-  if (options.stride.empty()) options.stride = options.random_patches ? Shape{1} : options.patch;
-  if (options.stride.size() == 1) options.stride = Shape(rank, options.stride[0]);
-  if (options.stride.size() != rank) {
-    fail(ErrorKind::invalid_argument, "the stride {} does not have the axes of the patch {}",
-         format_shape(options.stride), format_shape(options.patch));
+  if (rank == 0 && (!options.stride.empty() || options.random_patches ||
+                    options.edge != Edge::drop || !options.block.empty())) {
+    fail(ErrorKind::invalid_argument,
+         "stride, random_patches, edge and block need the shape of a patch");
   }
   for (const std::int64_t extent : options.patch) require_positive(extent, "a patch's extent");
-  for (const std::int64_t step : options.stride) require_positive(step, "a stride");
+  if (!options.block.empty() && options.shuffle != Shuffle::window)
+    fail(ErrorKind::invalid_argument, "a block needs shuffle=\"window\"");
+  if (options.stride.empty()) options.stride = options.random_patches ? Shape{1} : options.patch;
+  if (options.block.empty()) options.block = {1};
+  resolve_for_each_axis(options.stride, "stride", options.patch);
+  resolve_for_each_axis(options.block, "block", options.patch);
   if (!options.random_patches) return;
   require_positive(*options.random_patches, "random_patches");
   if (options.shuffle == Shuffle::window) {
@@ -87,6 +98,12 @@ std::string format_attribute(const Json* value) { return value ? dump_json(*valu
 
 }  // namespace
 
+void require_valid_rank(std::int64_t rank, std::int64_t world_size) {
+  require_positive(world_size, "world_size");
+  if (rank >= 0 && rank < world_size) return;
+  fail(ErrorKind::invalid_argument, "the rank must be from 0 to {}, not {}", world_size - 1, rank);
+}
+
 LoaderOptions resolve_options(LoaderOptions options) {
   if (options.fields.empty())
     fail(ErrorKind::invalid_argument, "a loader needs at least one field");
@@ -104,11 +121,9 @@ LoaderOptions resolve_options(LoaderOptions options) {
   }
   resolve_patch_options(options);
   require_positive(options.batch_size, "batch_size");
-  require_positive(options.world_size, "world_size");
-  if (options.rank < 0 || options.rank >= options.world_size) {
-    fail(ErrorKind::invalid_argument, "the rank must be from 0 to {}, not {}",
-         options.world_size - 1, options.rank);
-  }
+  require_valid_rank(options.rank, options.world_size);
+  if (options.cache_size && !options.cache)
+    fail(ErrorKind::invalid_argument, "cache_size needs cache, the folder for the chunks");
   if (options.window) {
     require_positive(*options.window, "window");
     if (options.shuffle != Shuffle::window) {

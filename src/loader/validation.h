@@ -9,8 +9,10 @@
 namespace headrace::loading {
 
 // Refuses options that are invalid whatever the stores hold, and fills in the defaults of
-// sample_ndim and stride. Random patches get an exact shuffle.
+// sample_ndim, stride and block. Random patches get an exact shuffle.
 LoaderOptions resolve_options(LoaderOptions options);
+
+void require_valid_rank(std::int64_t rank, std::int64_t world_size);
 
 // Keeps only those of an array's JSON attributes that say what its stored numbers mean.
 std::string encoding_attributes(const std::string& attributes);

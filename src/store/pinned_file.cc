@@ -33,6 +33,7 @@ class Slice final : public Object {
 
   std::uint64_t size() const override { return range_.size; }
   std::string tag() const override { return whole_->tag(); }
+  std::string version() const override { return store_->remote() ? whole_->version() : tag(); }
   void read(std::uint64_t offset, MutableBytes out, Call& call) const override {
     HEADRACE_ASSERT(offset + out.size() <= size());
     whole_->read(range_.offset + offset, out, call);

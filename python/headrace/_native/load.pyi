@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 from . import Array, Location, Run, StatsFields
@@ -28,7 +29,7 @@ class LoaderField:
     ) -> None: ...
 
 class LoaderOptions:
-    # `shuffle` is 0 (none), 1 (exact) or 2 (window).
+    # `shuffle` is 0 (none), 1 (exact) or 2 (window), and `edge` 0 (drop), 1 (pad) or 2 (shift).
     def __init__(
         self,
         fields: Sequence[LoaderField],
@@ -41,13 +42,17 @@ class LoaderOptions:
         shuffle: int,
         window: int | None,
         seed: int,
-        rank: int,
-        world_size: int,
+        edge: int,
+        block: Sequence[int],
+        cache: bytes | None,
+        cache_size: int | None,
     ) -> None: ...
 
 class Epoch:
     # None at the end, after stop(), and in a forked child.
     def next(self, run: Run, /) -> _Batch | None: ...
+    def memory_wanted(self) -> list[int]: ...
+    def supply(self, addresses: Sequence[int], /) -> None: ...
     def stop(self) -> None: ...
     def stats(self) -> StatsFields: ...
 
@@ -58,6 +63,16 @@ class Loader:
     def open(
         stores: list[Location | list[Array]], options: LoaderOptions, run: Run, /
     ) -> Loader: ...
+    # A tuple has the first number and the count of a range.
+    def select(
+        self,
+        indices: tuple[int, int] | NDArray[np.int64] | None,
+        weights: NDArray[np.float64] | None,
+        store_weights: NDArray[np.float64] | None,
+        samples: int | None,
+    ) -> Loader: ...
+    def for_rank(self, rank: int, world_size: int, /) -> Loader: ...
+    def remainder(self, batches_done: int, rank: int, world_size: int, /) -> Loader: ...
     # For each field: the stored code and shape, the delivered ones, the axes and the channel axis.
     @property
     def columns(self) -> list[tuple[str, _Shape, str, _Shape, _Shape, int]]: ...
@@ -71,7 +86,13 @@ class Loader:
     def fingerprint(self) -> int: ...
     def locate(self, indices: Sequence[int], /) -> list[list[int]]: ...
     def start(
-        self, epoch: int, first_batch: int, as_stored: Sequence[bool], run: Run, /
+        self,
+        epoch: int,
+        first_batch: int,
+        as_stored: Sequence[bool],
+        supplied_memory: bool,
+        run: Run,
+        /,
     ) -> Epoch: ...
     def read(self, indices: Sequence[int], run: Run, /) -> _Batch: ...
     def read_all(self, epoch: int, run: Run, /) -> _Batch: ...

@@ -110,8 +110,9 @@ struct FolderEntry {
 void list_folder(const std::string& path, bool with_status,
                  FunctionRef<bool(const FolderEntry&)> visit);
 
-// Makes all missing parents too.
-void make_folders(const std::string& path);
+// Makes all missing parents too. With `owner_only`, other users cannot enter a new last folder,
+// except on Windows, where it inherits its parent's permissions.
+void make_folders(const std::string& path, bool owner_only = false);
 void remove_file(const std::string& path);    // Absence is fine.
 void remove_folder(const std::string& path);  // Does nothing unless it is there and empty.
 

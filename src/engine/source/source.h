@@ -26,6 +26,14 @@ class Source {
   // Delivers each value of `step` once. `fetched` is null unless fetches().
   virtual void read(const Box& step, PrefetchBuffer* fetched, Receiver& receiver,
                     Workspace& workspace) = 0;
+  // Makes the request that shows whether a DiskCache's chunks of `step` are current, if it has
+  // some. read_cached() then needs none.
+  virtual void validate_cached(const Box& /*step*/) {}
+  // Delivers `step` from a DiskCache, without a fetch. Returns false if that needs a request. Some
+  // of the values may then have been delivered, and will be again.
+  virtual bool read_cached(const Box& /*step*/, Receiver& /*receiver*/, Workspace& /*workspace*/) {
+    return false;
+  }
 };
 
 // Values in the caller's memory.

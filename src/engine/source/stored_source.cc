@@ -2,6 +2,7 @@
 
 #include "format/n5/block.h"
 #include "runtime/timing.h"
+#include "store/key_lock.h"
 
 namespace headrace {
 namespace {
@@ -47,7 +48,10 @@ StoredSource::StoredSource(const ArrayRegion& region, const ReadPlan& read_plan,
       own_cache_(0),
       cache_(read_plan.shares_objects ? shared.cache : own_cache_),
       cache_id_(shared.array),
-      owner_(std::move(shared.owner)) {}
+      owner_(std::move(shared.owner)) {
+  if (shared.disk.cache != nullptr && region.store->remote())
+    disk_.emplace(shared.disk, shared.origin, region, call);
+}
 
 bool StoredSource::may_hold(const Box& box) const {
   return !occupancy_.is_complete() || occupancy_.may_have_any(region_.objects(box));
@@ -87,6 +91,62 @@ void StoredSource::read(const Box& step, PrefetchBuffer* fetched, Receiver& rece
   for_each_chunk(step, fetched, {stored, absent, unreadable}, workspace);
 }
 
+bool StoredSource::open_if_cached(const Dims& chunk, PrefetchBuffer& fetched) {
+  if (!disk_ || !disk_->has_any_version(chunk)) return false;
+  // A chunk inside a file opens without a request, and only a read shows that the file is the same.
+  open(region_.grid.object_of(chunk), 1, fetched);
+  return true;
+}
+
+void StoredSource::validate_cached(const Box& step) {
+  if (!disk_ || disk_->needs_no_object()) return;
+  std::array<std::byte, 1> first_byte;
+  PrefetchBuffer fetched;
+  fetched.use(first_byte);
+  open_if_cached(region_.window.cells(step, region_.grid.chunks).lo, fetched);
+}
+
+bool StoredSource::read_cached(const Box& step, Receiver& receiver, Workspace& workspace) {
+  if (!disk_) return false;
+  const Grid& grid = region_.grid;
+  // A remote step lies within one object.
+  const ObjectPointer object =
+      cache_.find(cache_key(grid.object_of(region_.window.cells(step, grid.chunks).lo)));
+  if (!object && !disk_->needs_no_object()) return false;
+  const auto stored = [&](const Box& part, const Dims& chunk, const ChunkInput& input) {
+    place(part, chunk, input, receiver, workspace);
+  };
+  const auto absent = [&](const Box& box) { receiver.absent(box); };
+  bool all = true;
+  region_.window.for_each_cell(step, grid.chunks, [&](const Box& part, const Dims& chunk) {
+    if (object && !object->find(grid.slot_of(chunk))) return absent(part);
+    all = all && visit_cached(part, chunk, object.get(), {stored, absent, absent}, workspace);
+  });
+  return all;
+}
+
+bool StoredSource::visit_cached(const Box& part, const Dims& chunk, const StoredObject* object,
+                                const ChunkVisitor& visitor, Workspace& workspace) {
+  PrefetchBuffer cached;
+  const auto read_stored = [&](std::uint64_t offset, MutableBytes out) {
+    const std::int64_t number = region_.grid.object_of(chunk);
+    PrefetchBuffer opened;
+    if (object == nullptr) open(number, 0, opened);
+    const StoredObject& stored = object != nullptr ? *object : *opened.object;
+    const auto range = stored.find(region_.grid.slot_of(chunk));
+    if (!range || range->size != cached.object->object->size())
+      fail(ErrorKind::changed, "{}: has changed since it was cached", region_.object_name(number));
+    stored.object->read(range->offset + offset, out, call_);
+  };
+  cached.object = disk_->open(chunk, object, std::ref(read_stored));
+  if (!cached.object) return false;
+  const std::uint64_t size = cached.object->object->size();
+  cached.use(workspace.buffer(Workspace::Use::head, head_));
+  cached.load({0, size}, call_);
+  visitor.stored(part, chunk, ChunkInput(cached, {0, size}));
+  return true;
+}
+
 void StoredSource::for_each_chunk(const Box& step, PrefetchBuffer* fetched,
                                   const ChunkVisitor& visitor, Workspace& workspace) {
   if (!may_hold(step)) return visitor.absent(step);
@@ -94,13 +154,13 @@ void StoredSource::for_each_chunk(const Box& step, PrefetchBuffer* fetched,
     try {
       if (fetched != nullptr) {
         if (fetched->error) std::rethrow_exception(fetched->error);
-        return visit_object(box, *fetched, visitor);
+        return visit_object(box, *fetched, visitor, workspace);
       }
       if (!may_hold(box)) return visitor.absent(box);
       PrefetchBuffer local;
       local.use(workspace.buffer(Workspace::Use::head, visitor.takes_whole ? 0 : head_));
       open(region_.number(object), local.unused().size(), local);
-      visit_object(box, local, visitor);
+      visit_object(box, local, visitor, workspace);
     } catch (const Error& error) {
       if (!on_error_ || error.kind() == ErrorKind::interrupted ||
           !on_error_(region_.number(object), error)) {
@@ -111,10 +171,14 @@ void StoredSource::for_each_chunk(const Box& step, PrefetchBuffer* fetched,
   });
 }
 
+ObjectCache::Key StoredSource::cache_key(std::int64_t number) const {
+  return {reinterpret_cast<std::uintptr_t>(cache_id_), number};
+}
+
 void StoredSource::open(std::int64_t number, std::size_t head, PrefetchBuffer& fetched,
                         bool whole_shard) {
   const ScopedTimer timed(call_, Work::storage);
-  fetched.object = cache_.get({reinterpret_cast<std::uintptr_t>(cache_id_), number}, [&] {
+  fetched.object = cache_.get(cache_key(number), [&] {
     ObjectPointer opened;
     ByteRange read;
     if (whole_shard) {
@@ -169,11 +233,15 @@ void StoredSource::require_same_array() {
 }
 
 void StoredSource::visit_object(const Box& box, PrefetchBuffer& fetched,
-                                const ChunkVisitor& visitor) {
+                                const ChunkVisitor& visitor, Workspace& workspace) {
   if (!fetched.object->object) return visitor.absent(box);
   region_.window.for_each_cell(box, region_.grid.chunks, [&](const Box& part, const Dims& chunk) {
     const auto range = fetched.object->find(region_.grid.slot_of(chunk));
     if (!range) return visitor.absent(part);
+    if (disk_ && !fetched.find(*range) &&
+        visit_cached(part, chunk, fetched.object.get(), visitor, workspace)) {
+      return;
+    }
     // Without a prefetch, read the chunk's head, unless opening the object has done that.
     if (!fetched.read_ahead && (fetched.object->index || !fetched.find({0, 1}))) {
       fetched.forget();
@@ -225,23 +293,48 @@ bool StoredSource::wants_whole_shard(const Box& step) const {
   return all;
 }
 
+bool StoredSource::keep_on_disk(const Dims& chunk, PrefetchBuffer& fetched) const {
+  const ByteRange range = *fetched.object->find(region_.grid.slot_of(chunk));
+  return disk_->insert(chunk, *fetched.object, [&](std::uint64_t offset) {
+    const ByteRange piece = {range.offset + offset,
+                             std::min<std::uint64_t>(range.size - offset, read_plan_.fetch_size)};
+    if (!fetched.find(piece)) {
+      fetched.forget();
+      fetched.load(piece, call_);
+    }
+    return *fetched.find(piece);
+  });
+}
+
 void StoredSource::fetch_chunks(const Box& step, PrefetchBuffer& fetched,
                                 MemoryReservation& reservation) {
   const Grid& grid = region_.grid;
   const std::size_t head = codecs_.traits().head;
   // A remote step lies within one object.
   const Dims first = region_.window.cells(step, grid.chunks).lo;
-  const bool read_on_open = !region_.metadata->sharding && wants_whole(step, first);
-  open(grid.object_of(first),
-       read_on_open ? fetched.unused().size() : std::min(head_, fetched.unused().size()), fetched,
-       wants_whole_shard(step));
+  // Steps that want the same chunk take turns, so that all but the first find it on the disk.
+  std::optional<KeyLock> turn;
+  if (disk_) turn.emplace("disk cache", disk_->name_of(first), call_);
+  if (!open_if_cached(first, fetched)) {
+    const bool read_on_open = !region_.metadata->sharding && wants_whole(step, first);
+    open(grid.object_of(first),
+         read_on_open ? fetched.unused().size() : std::min(head_, fetched.unused().size()), fetched,
+         wants_whole_shard(step));
+  }
 
   Workspace workspace(reservation, call_);
   std::vector<ByteRange> ranges;
+  std::vector<Shape> to_keep;
   region_.window.for_each_cell(step, grid.chunks, [&](const Box& part, const Dims& chunk) {
     const auto range = fetched.object->find(grid.slot_of(chunk));
-    if (!range) return;
-    if (wants_whole(part, chunk)) return ranges.push_back(*range);
+    if (!range || (disk_ && disk_->has(chunk, *fetched.object))) return;
+    if (wants_whole(part, chunk)) {
+      if (disk_) to_keep.push_back(chunk.to_shape());
+      return ranges.push_back(*range);
+    }
+    // A large chunk is fetched whole only if the disk cache takes it.
+    if (disk_ && keep_on_disk(chunk, fetched)) return;
+    turn.reset();
     fetched.load({range->offset, std::min<std::uint64_t>(range->size, head)}, call_);
     const auto want = [&](ByteRange inner) {
       ranges.push_back({range->offset + inner.offset, inner.size});
@@ -253,6 +346,7 @@ void StoredSource::fetch_chunks(const Box& step, PrefetchBuffer& fetched,
     });
   });
   fetched.load(std::move(ranges), call_);
+  for (const Shape& chunk : to_keep) keep_on_disk(Dims(chunk), fetched);
 }
 
 }  // namespace headrace

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <functional>
 
+#include "engine/source/cached_chunks.h"
 #include "engine/source/chunk_decoder.h"
 #include "engine/source/chunked_source.h"
 #include "engine/source/source.h"
@@ -13,9 +14,12 @@ namespace headrace {
 // What lets many short reads, of any number of arrays, share their open objects.
 struct SharedObjects {
   ObjectCache& cache;
-  const void* array;  // Tells this array's objects from the others'.
+  const void* array = nullptr;  // Tells this array's objects from the others'.
   // Whatever keeps the array's store alive, if the cache may outlive that.
   std::shared_ptr<const void> owner = {};
+  // If it has a cache, remote chunks are kept there under `origin`, the array's origin_of().
+  DiskCache::Use disk = {};
+  std::uint64_t origin = 0;
 };
 
 // Reads the values of a stored array: it opens objects, finds their chunks and decodes them. Local
@@ -61,6 +65,8 @@ class StoredSource final : public ChunkedSource {
   void fetch(const Box& step, PrefetchBuffer& fetched, MemoryReservation& reservation) override;
   void read(const Box& step, PrefetchBuffer* fetched, Receiver& receiver,
             Workspace& workspace) override;
+  void validate_cached(const Box& step) override;
+  bool read_cached(const Box& step, Receiver& receiver, Workspace& workspace) override;
   // As read(), but passes each chunk to the visitor still encoded.
   void for_each_chunk(const Box& step, PrefetchBuffer* fetched, const ChunkVisitor& visitor,
                       Workspace& workspace);
@@ -76,7 +82,16 @@ class StoredSource final : public ChunkedSource {
   void open(std::int64_t number, std::size_t head, PrefetchBuffer& fetched,
             bool whole_shard = false);
   void note_opened(std::int64_t number, const StoredObject& stored);
-  void visit_object(const Box& box, PrefetchBuffer& fetched, const ChunkVisitor& visitor);
+  ObjectCache::Key cache_key(std::int64_t number) const;
+  void visit_object(const Box& box, PrefetchBuffer& fetched, const ChunkVisitor& visitor,
+                    Workspace& workspace);
+  // Opens a chunk's object without reading it, and returns true, if the disk cache has the chunk.
+  bool open_if_cached(const Dims& chunk, PrefetchBuffer& fetched);
+  // Returns false unless the chunk is in the disk cache. `object` is as for CachedChunks::open().
+  bool visit_cached(const Box& part, const Dims& chunk, const StoredObject* object,
+                    const ChunkVisitor& visitor, Workspace& workspace);
+  // Returns false if the disk cache does not take it.
+  bool keep_on_disk(const Dims& chunk, PrefetchBuffer& fetched) const;
   void fetch_chunks(const Box& step, PrefetchBuffer& fetched, MemoryReservation& reservation);
   bool wants_whole(const Box& part, const Dims& chunk) const;
   bool wants_whole_shard(const Box& step) const;
@@ -93,6 +108,7 @@ class StoredSource final : public ChunkedSource {
   ObjectCache& cache_ = own_cache_;
   const void* const cache_id_ = nullptr;
   const std::shared_ptr<const void> owner_;
+  std::optional<CachedChunks> disk_;
   ObjectObserver observer_;
   // The latest modification time among the objects opened since require_same_array(). An object
   // that is absent or has no date counts as the newest possible.

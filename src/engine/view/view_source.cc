@@ -33,11 +33,12 @@ ViewSource::ViewSource(const ArrayRegion& region, const Occupancy& occupancy,
       own_cache_(cached) {}
 
 ViewSource::ViewSource(const ArrayRegion& region, const ReadPlan& read_plan, ObjectCache& cache,
-                       const WantedBoxes* wanted_boxes, Call& call)
+                       const DiskCache::Use& disk, const WantedBoxes* wanted_boxes, Call& call)
     : region_(region),
       read_plan_(read_plan),
       call_(call),
       wanted_boxes_(wanted_boxes),
+      disk_(disk),
       own_cache_(0),
       cache_(cache) {}
 
@@ -76,7 +77,8 @@ void ViewSource::open_leaf(const Box& step,
       return on_error_(region_.number(region_.objects(part).lo), error);
     };
   }
-  StoredSource source(own, read_plan_, {cache_, &walk.leaf(), array},
+  const std::uint64_t origin = disk_.cache != nullptr ? origin_of(array->state().location) : 0;
+  StoredSource source(own, read_plan_, {cache_, &walk.leaf(), array, disk_, origin},
                       wanted_boxes_ != nullptr ? &wanted : nullptr, call_, std::move(on_error));
   own.detect_replacement_on_error([&] { use(source, {own, own.all(), &walk}); });
   source.require_same_array();
@@ -116,6 +118,20 @@ void ViewSource::read(const Box& step, PrefetchBuffer* fetched, Receiver& receiv
     own.deliver(receiver, [&](Receiver& to) { source.read(own.box, buffer, to, workspace); });
   };
   if (!with_array(step, fetched, read)) receiver.unreadable(step);
+}
+
+void ViewSource::validate_cached(const Box& step) {
+  open_leaf(step,
+            [](StoredSource& source, const StoredStep& own) { source.validate_cached(own.box); });
+}
+
+bool ViewSource::read_cached(const Box& step, Receiver& receiver, Workspace& workspace) {
+  bool was_cached = false;
+  open_leaf(step, [&](StoredSource& source, const StoredStep& own) {
+    own.deliver(receiver,
+                [&](Receiver& to) { was_cached = source.read_cached(own.box, to, workspace); });
+  });
+  return was_cached;
 }
 
 std::unique_ptr<ChunkedSource> chunked_source(const ArrayRegion& region, const Occupancy& occupancy,

@@ -14,9 +14,9 @@ class ViewSource final : public ChunkedSource {
   // The arguments are those of StoredSource. `occupancy` and `on_error` count in the view's grid.
   ViewSource(const ArrayRegion& region, const Occupancy& occupancy, const ReadPlan& read_plan,
              std::size_t cached, Call& call, ErrorHandler on_error = {});
-  // For one of many short reads that share `cache`.
+  // For one of many short reads that share `cache` and `disk`.
   ViewSource(const ArrayRegion& region, const ReadPlan& read_plan, ObjectCache& cache,
-             const WantedBoxes* wanted_boxes, Call& call);
+             const DiskCache::Use& disk, const WantedBoxes* wanted_boxes, Call& call);
 
   const ArrayRegion& region() const override { return region_; }
   bool may_hold(const Box& box) const override;
@@ -28,6 +28,8 @@ class ViewSource final : public ChunkedSource {
   void fetch(const Box& step, PrefetchBuffer& fetched, MemoryReservation& reservation) override;
   void read(const Box& step, PrefetchBuffer* fetched, Receiver& receiver,
             Workspace& workspace) override;
+  void validate_cached(const Box& step) override;
+  bool read_cached(const Box& step, Receiver& receiver, Workspace& workspace) override;
 
  private:
   Walk leaf_steps(const Box& tile, Walk::Wanted wanted) const;
@@ -39,6 +41,7 @@ class ViewSource final : public ChunkedSource {
   Call& call_;
   const ErrorHandler on_error_;
   const WantedBoxes* const wanted_boxes_ = nullptr;
+  const DiskCache::Use disk_ = {};
   ObjectCache own_cache_;
   ObjectCache& cache_ = own_cache_;
 };

@@ -41,6 +41,7 @@ class CoalescedObject final : public Object {
 
   std::uint64_t size() const override { return runs_.back().start + runs_.back().range.size; }
   std::string tag() const override { return file_->tag(); }
+  std::string version() const override { return file_->version(); }
   void read(std::uint64_t offset, MutableBytes out, Call& call) const override {
     for (auto run = std::ranges::upper_bound(runs_, offset, {}, &RangeCoalescer::Run::start) - 1;
          !out.empty(); ++run) {

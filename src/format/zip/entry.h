@@ -28,6 +28,9 @@ class EntryObject : public Object {
 
   std::uint64_t size() const final { return info_.size; }
   std::string tag() const final { return fmt::format("{:08x} {}", info_.crc, whole_->tag()); }
+  std::string version() const final {
+    return archive_.file.remote() && whole_->version().empty() ? "" : tag();
+  }
 
  protected:
   std::string name() const;

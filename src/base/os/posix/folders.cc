@@ -71,18 +71,19 @@ void list_folder(const std::string& path, bool with_status,
   if (errno != 0 && errno != ENOENT) fail_with(errno, path, "list");
 }
 
-void make_folders(const std::string& path) {
-  if (::mkdir(path.c_str(), 0777) == 0) return;
+void make_folders(const std::string& path, bool owner_only) {
+  const mode_t mode = owner_only ? 0700 : 0777;
+  if (::mkdir(path.c_str(), mode) == 0) return;
   if (errno == ENOENT && !parent(path).empty()) {
     make_folders(parent(path));
-    if (::mkdir(path.c_str(), 0777) == 0) return;
+    if (::mkdir(path.c_str(), mode) == 0) return;
   }
   const int code = errno;
   if (code == EEXIST) {
     const auto found = status(path);
     if (found && found->type == FileType::folder) return;
     // Another process may have removed it again; a link to nothing would still be there.
-    if (struct stat raw{}; ::lstat(path.c_str(), &raw) != 0) return make_folders(path);
+    if (struct stat raw{}; ::lstat(path.c_str(), &raw) != 0) return make_folders(path, owner_only);
   }
   fail_with(code, path, "create the folder");
 }

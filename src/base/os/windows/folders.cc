@@ -106,7 +106,7 @@ void list_folder(const std::string& path, bool /*with_status*/,
   }
 }
 
-void make_folders(const std::string& path) {
+void make_folders(const std::string& path, bool /*owner_only*/) {
   const DWORD code = retry_while_in_use([&]() -> DWORD {
     DWORD result = make_folder(path);
     if (result == ERROR_PATH_NOT_FOUND && !parent(path).empty()) {

@@ -9,23 +9,21 @@
 
 namespace headrace::loading {
 
-// A sample and the slot that it has been assigned.
-struct SampleSlot {
-  std::int64_t sample;    // Its number in the SampleIndex.
-  std::int64_t position;  // Its position in the epoch's order.
-  std::byte* data;
-};
-
-// The slots of one field. A slot holds one decoded sample, in its stored type, until that is
-// delivered to its batch. For one thread at a time, except where noted.
-class SampleSlotPool {
+// The slots of one field. A slot holds one decoded sample or cell, in its stored type. For one
+// thread at a time, except where noted.
+class SlotPool {
  public:
-  SampleSlotPool(const FieldPlan& plan, bool strings, MemoryReservation& reservation);
+  SlotPool(const FieldPlan& plan, bool strings, MemoryReservation& reservation);
 
   std::int64_t free() const { return slots_ - fresh_ + std::ssize(returned_); }
   // Returns the most recently used free slot, so that as few pages as possible are touched.
   std::byte* take();
   void give_back(std::byte* slot) { returned_.push_back(slot); }
+  // For an owner that assigns the slots itself, by their numbers.
+  std::byte* at(std::size_t number) const { return buffer_.data() + number * slot_size_; }
+  std::size_t number_of(const std::byte* slot) const {
+    return (slot - buffer_.data()) / slot_size_;
+  }
 
   // Copies the characters of these string views, which lie in a slot, and points the views to the
   // copies. Those last until the slot is reused. Threads may call it concurrently for different
