@@ -65,7 +65,7 @@ IMAGES = Job("samples", ("data",), 128, (3, 224, 224), "f4", np.s_[3::73, 5::71]
 JOBS = {
     "images": IMAGES,
     "weather": Job(
-        "weather", VARIABLES, 4, (12, 4, 128, 256), "f4", np.s_[3::99, 5::199], (12,), block=32
+        "weather", VARIABLES, 4, (12, 4, 128, 256), "f4", np.s_[3::99, 5::199], (12,), block=16
     ),
     "patches": Job(
         "cubes", ("",), 8, (64,) * 3, "u2", np.s_[::21, ::21, ::21], (64,) * 3, random_patches=2000
