@@ -37,6 +37,16 @@ def make_stores(folder: Path, count: int, rng: np.random.Generator) -> None:
         hr.copy(labels, store / "label", sync=False)
 
 
+def make_network() -> nn.Module:
+    return nn.Sequential(
+        nn.Conv2d(3, 16, 5, stride=2),
+        nn.ReLU(),
+        nn.AdaptiveAvgPool2d(1),
+        nn.Flatten(),
+        nn.Linear(16, 4),
+    )
+
+
 def main(arguments: Sequence[str] | None = None) -> float:
     """Returns the accuracy on stores that the network has not seen."""
     parser = argparse.ArgumentParser(description=__doc__)
@@ -57,13 +67,7 @@ def main(arguments: Sequence[str] | None = None) -> float:
         args.folder / "test/*.zarr", FIELDS, batch_size=100, device=args.device
     )
     torch.manual_seed(0)
-    model = nn.Sequential(
-        nn.Conv2d(3, 16, 5, stride=2),
-        nn.ReLU(),
-        nn.AdaptiveAvgPool2d(1),
-        nn.Flatten(),
-        nn.Linear(16, 4),
-    ).to(args.device)
+    model = make_network().to(args.device)
     optimiser = torch.optim.Adam(model.parameters(), lr=0.02)
     parts: dict[str, Any] = {"model": model, "optimiser": optimiser, "loader": train}
     if checkpoint.exists():

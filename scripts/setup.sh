@@ -85,6 +85,8 @@ install_zarrs_tools() {
 # A folder keeps the kind that it was made as.
 if [[ -d $prefix/conda-meta ]] || { [[ ! -f $prefix/pyvenv.cfg ]] && conda_client >/dev/null; }; then
   step conda "$(<environment.yml)" install_conda_packages
+  training=scripts/training-requirements.txt
+  step training "$(<$training)" pip_install $training
 else
   install_debian_list
   [[ -x $prefix/bin/pip ]] || /usr/bin/python3 -m venv "$prefix"

@@ -27,7 +27,7 @@ class Position:
     epoch: int
     # The batches that each of `world_size` ranks has taken.
     batch: int = 0
-    world_size: int | None = None
+    world_size: int = 0  # Zero until a loop has begun.
     # If the epoch began on other world sizes: the `world_size` and the last `batch` of each.
     earlier: list[list[int]] = field(default_factory=list)
     # With the caller's own order: a digest of this epoch's numbers.
@@ -76,8 +76,8 @@ class SampleOrder:
                     f" that epoch cannot be resumed. Seed it with the epoch. {_START_AFRESH}"
                 )
             position.batch = self._divide(handle, position, 0).batches
-        if position.batch > 0 and position.world_size not in (None, world_size):
-            position.earlier.append([position.world_size or 1, position.batch])
+        if position.batch > 0 and position.world_size != world_size:
+            position.earlier.append([position.world_size, position.batch])
             position.batch = 0
         position.world_size, position.numbers = world_size, numbers
         return self._divide(handle, position, rank)
@@ -89,7 +89,7 @@ class SampleOrder:
 
     @staticmethod
     def _divide(handle: _native.Loader, position: Position, rank: int) -> _native.Loader:
-        sizes = [size for size, _ in position.earlier] + [position.world_size or 1]
+        sizes = [size for size, _ in position.earlier] + [position.world_size]
         ranks = [0] * len(position.earlier) + [rank]
         handle = handle.for_rank(ranks[0], sizes[0])
         for later, (_, done) in enumerate(position.earlier, 1):

@@ -34,15 +34,19 @@ std::size_t max_concurrent_opens(const Loader::Input& store) {
                   os::open_file_limit() / 8);
 }
 
-Node open_field(const Location& store, const std::string& path, bool only_field, Call& call) {
-  if (path.empty()) return require_array(store, call);
+FieldArray open_field(const Location& store, const std::string& path, bool only_field, Call& call) {
+  const auto open = [&](const Location& location) {
+    Node node = require_array(location, call);
+    return FieldArray{std::move(node.store), std::move(*node.metadata), origin_of(location)};
+  };
+  if (path.empty()) return open(store);
   try {
-    return require_array(location_below(store, path), call);
+    return open(location_below(store, path));
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::not_found || !only_field) throw;
     // An array has no members, so the name can only be meant for the array itself.
     try {
-      return require_array(store, call);
+      return open(store);
     } catch (const Error& second) {
       throw Error(second.kind() == ErrorKind::interrupted ? second : error);
     }
@@ -85,10 +89,7 @@ std::vector<std::vector<FieldArray>> open_fields(const std::vector<Loader::Input
       const Array::State& state = (*given)[field].state();
       array = {state.store, state.metadata, origin_of(state.location)};
     } else {
-      const auto& location = std::get<Location>(store);
-      Node node = open_field(location, fields[field].path, fields.size() == 1, call);
-      array = {std::move(node.store), std::move(*node.metadata),
-               origin_of(location, fields[field].path)};
+      array = open_field(std::get<Location>(store), fields[field].path, fields.size() == 1, call);
     }
     // Attributes can be large, and only those that are compared between stores are needed.
     encoding_attributes(array.metadata.attributes).swap(array.metadata.attributes);

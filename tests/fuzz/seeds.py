@@ -313,4 +313,5 @@ SEEDS = {
     "meaning": meaning_seeds,
     "text": text_seeds,
     "stream": stream_seeds,
+    "cache": lambda _folder: [b"x" * place + b"\n--\n" + b"\0" * 4 for place in (4, 40, 66, 5000)],
 }

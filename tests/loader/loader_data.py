@@ -1,6 +1,11 @@
 """Small datasets that zarr-python writes, and what NumPy makes of them."""
 
+import importlib.util
+import sys
+from pathlib import Path
+
 import numpy as np
+import pytest
 import zarr
 from numcodecs import Blosc
 
@@ -8,6 +13,17 @@ import headrace as hr
 
 IMAGE = (12, 10, 3)
 FIELDS = {"data": hr.Field(axes=(2, 0, 1), dtype="f4", scale=1 / 255), "label": hr.Field()}
+SHUFFLES = [{}, {"shuffle": True}, {"shuffle": "window", "window": 40}]
+each_shuffle = pytest.mark.parametrize("how", SHUFFLES, ids=["none", "exact", "window"])
+
+
+def needs(*modules):
+    """Marks that skip, except where the set-up has installed environment.yml, as in CI."""
+    promised = Path(sys.prefix, ".stamps/conda").exists()
+    return [
+        pytest.mark.skipif(not promised and not importlib.util.find_spec(m), reason=f"needs {m}")
+        for m in modules
+    ]
 
 
 def random(shape, dtype="u1", seed=0):
@@ -60,6 +76,10 @@ def check(batches, **expected):
 
 def order(batches):
     return [batch.indices.tolist() for batch in batches]
+
+
+def flat(batches):
+    return [index for batch in order(batches) for index in batch]
 
 
 def blank(folder, shape, chunks, name="blank"):

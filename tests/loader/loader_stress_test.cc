@@ -1,8 +1,10 @@
 // Many epochs at once on the shared pools, for ThreadSanitizer to watch.
 #include <atomic>
+#include <filesystem>
 #include <mutex>
 
 #include "loader/loader_case.h"
+#include "support/temporary_folder.h"
 #include "support/threads.h"
 
 namespace headrace {
@@ -41,6 +43,27 @@ TEST(LoaderStress, EpochsThatStartStopAndResumeConcurrentlyGiveEachSampleOnce) {
       }
     });
   }
+}
+
+TEST(LoaderStress, LoadersOfOverlappingPatchesShareASmallDiskCache) {
+  const LoaderCase data({48, 60}, {.chunks = Shape{4, 20}, .shards = Shape{16, 60}}, true, 1);
+  const TemporaryFolder folder;
+  run_on_threads(kLoaderThreads, [&](int thread) {
+    const Loader loader = Loader::open(data.inputs, {.patch = {9, 30},
+                                                     .stride = {3, 10},
+                                                     .batch_size = 5,
+                                                     .shuffle = static_cast<Shuffle>(thread % 2),
+                                                     .cache = folder.path(),
+                                                     .cache_size = 80 * kKiB});
+    for (std::uint64_t number = 0; number < 3; ++number) {
+      const Shape seen = data.drain(loader, loader.start(number, 0, on_threads(3)));
+      EXPECT_TRUE(has_each_once(seen, loader.samples()));
+    }
+  });
+  std::size_t entries = 0;
+  for (const auto& file : std::filesystem::recursive_directory_iterator(folder.path()))
+    entries += file.is_regular_file() && file.path().filename() != "size" ? 1 : 0;
+  EXPECT_EQ(entries, 18U);
 }
 
 TEST(LoaderStress, ThreadsThatShareAnEpochGetTheStoresErrorOnceAndOnlyValidBatches) {

@@ -3,9 +3,9 @@
 #include <gmock/gmock.h>
 
 #include <atomic>
+#include <deque>
 #include <thread>
 
-#include "loader/field_queue.h"
 #include "loader/loader_case.h"
 #include "support/arrays.h"
 #include "support/throws.h"
@@ -23,6 +23,7 @@ TEST(Loader, GivesEachSampleOnceInTheSameOrderOnAnyThreads) {
                              .batch_size = rng.between(1, 9),
                              .shuffle = static_cast<Shuffle>(seed % 3)};
     if (rng.one_in(2)) options.patch = {rng.between(3, shape[2])};
+    if (!options.patch.empty() && rng.one_in(2)) options.stride = {1};
     if (options.shuffle == Shuffle::window) options.window = rng.between(1, 30);
     const Loader loader = Loader::open(data.inputs, options);
     const Shape seen = data.drain(loader, loader.start(1, 0, on_threads(4)));
@@ -94,51 +95,26 @@ TEST(Loader, LosesNothingToAnInterrupt) {
   EXPECT_TRUE(has_each_once(data.drain(loader, epoch), 24));
 }
 
-// Whatever the plan, and in whatever order the work ends.
-TEST(FieldQueue, NeverStallsOrGivesOutASlotTwice) {
-  using namespace loading;
-  const Array array =
-      Array::create("memory://field-queue",
-                    {.shape = {9, 7, 2}, .layout = {.chunks = Shape{4, 3, 2}}, .overwrite = true});
-  for (int seed = 0; seed < 200; ++seed) {
-    Rng rng(seed);
-    Call call;
-    LoaderOptions options = {.sample_ndim = 2, .shuffle = static_cast<Shuffle>(seed % 3)};
-    if (options.shuffle == Shuffle::window) options.window = rng.between(1, 40);
-    const StoreCatalog catalog({std::vector{array}}, options, call);
-    const SampleOrder order(catalog, options.shuffle, seed, loading::RankShare::whole(63, 1));
-    FieldPlan plan = {.slots = rng.between(1, 30), .slot_size = 8, .lookahead = rng.between(0, 70)};
-    plan.fits_whole_groups = rng.one_in(2);
-    plan.early_slots = rng.between(0, plan.slots - 1);
-    Budget budget;
-    MemoryReservation reservation(budget, kMiB, kMiB, call);
-    SampleOrder::Cursor cursor(order, 0, call);
-    FieldQueue queue(catalog.fields()[0], plan, cursor, 0, 63, reservation);
-    Shape expected(63);
-    for (std::int64_t& sample : expected) sample = cursor.next();
-
-    Shape found(63, -1);
-    std::vector<std::vector<SampleSlot>> loads;
-    for (std::int64_t open = 0, done = 0, turns = 0; done < 63; ++turns) {
-      ASSERT_LT(turns, 10'000) << "seed " << seed;
-      if (done == open)
-        queue.open_until(open = std::min<std::int64_t>(open + rng.between(1, 9), 63));
-      if (auto slots = rng.one_in(2) ? queue.next_read() : std::vector<SampleSlot>();
-          !slots.empty()) {
-        for (const SampleSlot& slot : slots) store(slot.data, slot.sample);
-        loads.insert(loads.begin() + rng.between(0, std::ssize(loads)), std::move(slots));
-      } else if (!loads.empty() && rng.one_in(2)) {
-        queue.finish_read(loads.back());
-        loads.pop_back();
-      } else {
-        slots = queue.next_delivery(rng.between(1, 4));
-        for (const SampleSlot& slot : slots) found[slot.position] = load<std::int64_t>(slot.data);
-        queue.finish_delivery(slots);
-        done += std::ssize(slots);
-      }
+TEST(Loader, FillsSuppliedMemoryInTheOrderGiven) {
+  const LoaderCase data({30, 64}, {.chunks = Shape{4, 20}}, true);
+  const Loader loader = Loader::open(data.inputs, {.batch_size = 7, .shuffle = Shuffle::exact});
+  const Loader::Epoch epoch = loader.start(0, 0, on_threads(4), {}, /*supplied_memory=*/true);
+  EXPECT_THAT([&] { epoch.next(); }, FailsWith(ErrorKind::invalid_argument, "supply"));
+  struct alignas(64) Memory {
+    std::array<std::byte, 4 * kKiB> bytes;
+  };
+  std::deque<Memory> memory;
+  Shape seen;
+  for (std::int64_t number = 0; number < loader.batches(); ++number) {
+    for (std::vector<std::size_t> sizes; !(sizes = epoch.memory_wanted()).empty();) {
+      ASSERT_LE(sizes[0], sizeof(Memory));
+      epoch.supply({&memory.emplace_back()});
     }
-    ASSERT_EQ(found, expected) << "seed " << seed;
+    const Loader::Batch batch = epoch.next().value();
+    EXPECT_EQ(batch.values[0].get(), &memory[number]);
+    data.check(loader, batch, seen);
   }
+  EXPECT_TRUE(has_each_once(seen, 90) && std::ssize(memory) == loader.batches());
 }
 
 }  // namespace

@@ -10,10 +10,7 @@ import numpy as np
 import pytest
 
 import headrace as hr
-from loader_data import blank, order
-
-SHUFFLES = [{}, {"shuffle": True}, {"shuffle": "window", "window": 40}]
-each_shuffle = pytest.mark.parametrize("how", SHUFFLES, ids=["none", "exact", "window"])
+from loader_data import blank, each_shuffle, flat, order
 
 
 def test_the_order_never_changes(tmp_path):
@@ -58,6 +55,12 @@ def test_each_loop_runs_the_next_epoch_unless_one_is_set(images):
     assert [order(pair) for pair in zip(one, two, strict=True)] == [
         list(pair) for pair in zip(first, second, strict=True)
     ]
+
+
+def test_an_iterator_that_is_never_used_spends_nothing(images):
+    loader = images.loader(shuffle=True)
+    iter(loader)
+    assert loader.stats is None and order(loader) == order(images.loader(shuffle=True))
 
 
 def test_every_order_of_few_samples_is_as_likely(tmp_path):
@@ -183,6 +186,78 @@ def test_a_state_resumes_after_any_batch_on_any_rank(images, how):
     assert order(loader) == epochs[2]
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_a_state_resumes_on_any_world_sizes_with_nothing_lost_or_repeated(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    array = blank(tmp_path, 200, 7)
+    options = {"batch_size": int(rng.integers(2, 6)), "shuffle": (False, True, "window")[seed % 3]}
+    options |= [{}, {"indices": range(9, 180)}, {"indices": range(0, 200, 2)}, {"samples": 150}][
+        seed % 4
+    ]
+    options |= {"window": 20} if options["shuffle"] == "window" else {}
+    state, seen = hr.Loader(array, **options).state_dict(), []
+    for world, count in zip(
+        rng.integers(1, 5, 4), [*rng.integers(0, 2, 3) + seed % 2, None], strict=True
+    ):
+        loaders = [hr.Loader(array, rank=r, world_size=world, **options) for r in range(world)]
+        ranks = []
+        for loader in loaders:
+            loader.load_state_dict(json.loads(json.dumps(state)))
+            ranks.append(order(itertools.islice(loader, count)))
+        assert len({len(batches) for batches in ranks}) == 1
+        seen += [index for batches in ranks for batch in batches for index in batch]
+        state = loaders[-1].state_dict()
+    whole = hr.Loader(array, **options)
+    assert sorted(seen) == sorted(flat(whole))
+    following = hr.Loader(array, rank=0, world_size=world, **options)
+    following.set_epoch(1)
+    assert order(loaders[0]) == order(following)
+
+
+def test_dropping_the_last_batch_on_another_world_size_repeats_nothing(tmp_path):
+    options = {"batch_size": 4, "shuffle": True, "drop_last": True}
+    array, seen = blank(tmp_path, 103, 7), []
+    for rank in range(3):
+        saver = hr.Loader(array, rank=rank, world_size=3, **options)
+        seen += flat(itertools.islice(saver, 2))
+    for rank in range(2):
+        loader = hr.Loader(array, rank=rank, world_size=2, **options)
+        loader.load_state_dict(saver.state_dict())
+        seen += flat(loader)
+    assert len(set(seen)) == len(seen) == 96
+
+
+def test_a_state_of_version_1_still_loads(tmp_path):
+    state = {
+        "epoch": 2,
+        "batch": 1,
+        "headrace_loader": 1,
+        "sample_ndim": 2,
+        "patch": [],
+        "stride": [],
+        "random_patches": None,
+        "batch_size": 3,
+        "drop_last": False,
+        "shuffle": "window",
+        "seed": 7,
+        "world_size": 2,
+        "data": "819a3f180ad44dad",
+        "window": 6,
+    }
+    loader = hr.Loader(
+        blank(tmp_path, (4, 5), (2, 3)),
+        sample_ndim=2,
+        batch_size=3,
+        shuffle="window",
+        window=6,
+        seed=7,
+        rank=1,
+        world_size=2,
+    )
+    loader.load_state_dict(state)
+    assert flat(loader) == [6, 2, 16, 15, 17, 12, 11]
+
+
 def test_a_state_outlasts_a_break_a_pickle_and_a_move(images, tmp_path):
     loader = images.loader(images.pattern, shuffle=True)
     expected = order(images.loader(shuffle=True))
@@ -200,7 +275,8 @@ def test_the_state_of_another_loader_is_refused(images):
     for options, words in [
         ({"seed": 1}, "seed=0"),
         ({"batch_size": 8}, "batch_size=16"),
-        ({"world_size": 2}, "world_size=1"),
+        ({"indices": [1, 5]}, "other indices"),
+        ({"samples": 7}, "samples=None"),
         ({"shuffle": True}, "shuffle='window'"),
         ({"window": 9}, "window="),
         ({"stores": images.paths[1:]}, "other data"),
@@ -208,6 +284,8 @@ def test_the_state_of_another_loader_is_refused(images):
     ]:
         with pytest.raises(ValueError, match=words):
             images.loader(**{"shuffle": "window", **options}).load_state_dict(state)
-    for bad in ({}, {**state, "batch": 19}, {**state, "epoch": -1}, {**state, "batch": "1"}, None):
+    changes = [{"batch": 19}, {"epoch": -1}, {"batch": "1"}, {"world_size": 0}, {"earlier": [1]}]
+    changes += [{"earlier": [[2, 99]]}, {"headrace_loader": 3}]
+    for bad in ({}, None, *(state | change for change in changes)):
         with pytest.raises(hr.Error):
             images.loader(shuffle="window").load_state_dict(bad)

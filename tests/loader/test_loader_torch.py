@@ -1,11 +1,12 @@
-"""headrace.torch. All are in one file, so that few processes pay for importing PyTorch."""
+"""headrace.torch."""
 
 import contextlib
-import importlib.util
+import itertools
 import pickle
 import runpy
 import shutil
 import sys
+import threading
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,26 +14,9 @@ import numpy as np
 import pytest
 
 import headrace as hr
-from loader_data import FIELDS, check, order, random, write
+from loader_data import FIELDS, check, needs, order, random, write
 
-# Where the set-up has installed environment.yml, as in CI, a missing PyTorch is a failure.
-PROMISED = Path(sys.prefix, ".stamps/conda").exists()
-pytestmark = pytest.mark.skipif(
-    not PROMISED and not importlib.util.find_spec("torch"), reason="needs PyTorch"
-)
-
-
-@pytest.fixture
-def torch():
-    module = importlib.import_module("torch")
-    # Its threads spin while they wait for one another, which is slow beside other tests.
-    module.set_num_threads(1)
-    return module
-
-
-@pytest.fixture
-def hrt(torch):
-    return importlib.import_module("headrace.torch")
+pytestmark = needs("torch")
 
 
 def test_pytorch_takes_a_batch_without_a_copy_and_keeps_it(images, torch):
@@ -65,9 +49,12 @@ def test_the_cast_on_the_device_gives_the_same_values(tmp_path, torch, hrt, stor
         hr.Field(dtype="f2", mean=0.3, std=[0.3, 0.7, 3]),
         hr.Field(axes=(1, 0, 2), dtype="f8", scale=0.1, mean=np.arange(7).reshape(7, 1)),
         hr.Field(dtype=torch.int64),
+        hr.Field(dtype=torch.bfloat16, scale=0.1, mean=0.3),
     ]:
         loader = hrt.Loader(path, field, batch_size=2, cast_on_device=True)
-        assert len(check(loader, data=hr.Loader(path, field).load_all()["data"])) == 5
+        assert torch.equal(
+            torch.cat([batch["data"] for batch in loader]), loader.load_all()["data"]
+        )
 
 
 def test_types_that_pytorch_lacks_stay_arrays(tmp_path, hrt):
@@ -78,37 +65,48 @@ def test_types_that_pytorch_lacks_stay_arrays(tmp_path, hrt):
     ]
 
 
-def test_uploads_run_one_batch_ahead_on_their_own_stream(images, torch, hrt, monkeypatch, tmp_path):
+def test_batches_are_decoded_into_pinned_memory_and_uploaded_ahead(
+    images, torch, hrt, monkeypatch, tmp_path
+):
     """With a model of CUDA's streams, on tensors that stay on the CPU."""
-    log, made = [], []
+    log, made, pinned, uploads = [], [], {}, itertools.count(1)
 
     def stream(name):
         made.append(name)
         return SimpleNamespace(
             device=torch.device("cpu"),
             wait_stream=lambda other: None,
-            record_event=lambda: sum(entry == "pin" for entry in log) // 2,
+            record_event=lambda: next(uploads),
             wait_event=lambda event: log.append(f"{name} waits for upload {event}"),
         )
+
+    def allocate(size):
+        memory = torch.empty(size, dtype=torch.uint8)
+        pinned[memory.data_ptr()] = memory, threading.current_thread()
+        return memory, memory.data_ptr()
 
     main = stream("main")
     monkeypatch.setattr(torch.cuda, "Stream", lambda device: stream("side"))
     monkeypatch.setattr(torch.cuda, "current_stream", lambda device: main)
     monkeypatch.setattr(torch.cuda, "stream", contextlib.nullcontext)
-    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda self: log.append("pin") or self.clone())
     monkeypatch.setattr(torch.Tensor, "record_stream", lambda self, user: log.append(user is main))
     monkeypatch.setattr(hrt.Loader, "_overlaps", True)
     monkeypatch.setattr(hrt, "_side_streams", {})
+    monkeypatch.setattr(hrt, "_allocate_pinned", allocate)
 
     shutil.copytree(images.paths[0], tmp_path / "0.zarr")
-    loader = hrt.Loader(
-        tmp_path / "0.zarr", FIELDS, sample_ndim=2, batch_size=10, cast_on_device=True
-    )
+    options = {"sample_ndim": 2, "batch_size": 10, "cast_on_device": True}
+    loader = hrt.Loader(tmp_path / "0.zarr", FIELDS, **options)
     batches = iter(loader)
     first = next(batches)
-    assert log == [*["pin"] * 4, "main waits for upload 1", True, True]
+    assert log == ["main waits for upload 1", True, True]
     assert loader.state_dict()["batch"] == 1
-    assert images.check([first, *batches]) == list(range(25))
+    kept = [first, *batches]
+    assert images.check(kept) == list(range(25))
+    # The labels need no cast, so on the CPU they are still where they were decoded.
+    assert all(batch["label"].data_ptr() in pinned for batch in kept)
+    assert sorted(len(memory) for memory, _ in pinned.values()) == [10] * 3 + [3600] * 3
+    assert threading.current_thread() not in [thread for _, thread in pinned.values()]
     (tmp_path / "0.zarr/data/1.1.0.0.0").write_bytes(b"damaged")
     with pytest.raises(hr.DamagedError):
         list(loader)
@@ -126,9 +124,48 @@ def test_a_device_that_is_not_there_is_refused(images, torch, hrt, monkeypatch):
         hrt.Loader(images.paths, FIELDS, device="cuda:2")
 
 
-def test_bfloat16_is_refused_with_a_way_out(images, torch, hrt):
-    with pytest.raises(hr.UnsupportedError, match="Use float32"):
-        hrt.Loader(images.paths, {"data": hr.Field(dtype=torch.bfloat16)})
+def test_bfloat16_is_rounded_as_pytorch_does(images, torch, hrt):
+    field = hr.Field(axes=(2, 0, 1), dtype="bfloat16", scale=1 / 255)
+    loader = hrt.Loader(images.paths, {"data": field}, sample_ndim=2, batch_size=275)
+    assert torch.equal(next(iter(loader))["data"], torch.from_numpy(images.data).bfloat16())
+    assert loader.read([])["data"].shape == (0, 3, 12, 10)
+
+
+def test_indices_survive_the_move_that_distributed_data_parallel_makes(images, torch, hrt):
+    batch = next(iter(hrt.Loader(images.paths, {"x": hr.Field(path="data")}, batch_size=3)))
+    for _ in range(2):
+        ((batch,),), _ = torch.distributed.utils._to_kwargs(
+            (batch,), {}, torch.device("meta"), False
+        )
+    assert batch["x"].is_meta and batch.indices.tolist() == [0, 1, 2]
+    assert hr.Batch({"x": batch["x"]}).indices is None
+
+
+def test_a_transform_gets_tensors_that_have_been_cast(images, torch, hrt):
+    def flip(batch):
+        return {"data": batch["data"].flip(-1)}
+
+    loader = hrt.Loader(images.paths, FIELDS, sample_ndim=2, cast_on_device=True, transform=flip)
+    assert len(check(loader, data=images.data[..., ::-1])) == 275
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning", "ignore:This DataLoader")
+@pytest.mark.parametrize(
+    "workers",
+    [{}, {"num_workers": 3}, {"num_workers": 2, "persistent_workers": True}],
+    ids=["none", "new", "persistent"],
+)
+def test_a_data_loader_around_the_loader_gives_each_epoch_once(images, torch, hrt, workers):
+    loader = hrt.Loader(images.paths, FIELDS, sample_ndim=2, batch_size=16, shuffle=True)
+    assert isinstance(loader, torch.utils.data.IterableDataset)
+    loader.set_epoch(5)
+    wrapped, plain = (
+        torch.utils.data.DataLoader(loader, None, **workers),
+        images.loader(shuffle=True),
+    )
+    plain.set_epoch(5)
+    for _ in range(3):
+        assert sorted(order(wrapped)) == sorted(order(plain))
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning", "ignore:This DataLoader")

@@ -6,6 +6,7 @@ import itertools
 import pickle
 
 import h5py
+import ml_dtypes
 import netCDF4
 import numpy as np
 import pytest
@@ -171,6 +172,22 @@ def test_random_patches_lie_where_locate_says(tmp_path):
         for patch, (_, z, y, x) in zip(batch["data"], loader.locate(batch.indices), strict=True):
             np.testing.assert_array_equal(patch, values[z : z + 9, y : y + 8, x : x + 20])
     assert len(loader) == 10
+
+
+def test_bfloat16_is_rounded_as_ml_dtypes_does_and_converts_back(tmp_path):
+    # Every upper half, with the lower halves around a tie.
+    halves = np.arange(1 << 16, dtype="u4")[:, None] << 16
+    values = (halves | np.array([0, 0x7FFF, 0x8000, 0x8001, 0xFFFF], "u4")).view("f4")
+    with np.errstate(invalid="ignore"):
+        expected = values.astype(ml_dtypes.bfloat16)
+    for shape in ((5, -1), (-1, 5)):
+        hr.copy(values.reshape(shape), tmp_path / "a", overwrite=True)
+        found = hr.Loader(tmp_path / "a", hr.Field(dtype="bfloat16")).load_all()["data"]
+        assert found.dtype == expected.dtype
+        np.testing.assert_array_equal(found.astype("f4").ravel(), expected.astype("f4").ravel())
+    hr.copy(expected, tmp_path / "b")
+    wide = hr.Loader(tmp_path / "b", hr.Field(dtype="f4")).load_all()["data"]
+    np.testing.assert_array_equal(wide, expected.astype("f4"), strict=True)
 
 
 def test_load_all_gives_everything_in_order_with_progress(images):

@@ -30,8 +30,8 @@ class CachedChunkObject final : public Object {
 
 }  // namespace
 
-std::uint64_t origin_of(const Location& location, std::string_view below) {
-  std::uint64_t hash = fingerprint(below, fingerprint(location.url));
+std::uint64_t origin_of(const Location& location) {
+  std::uint64_t hash = fingerprint(location.url);
   for (const auto& [key, value] : location.options) {
     if (key.starts_with("header.")) hash = fingerprint(value, fingerprint(key, hash));
   }

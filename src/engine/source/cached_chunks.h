@@ -9,8 +9,8 @@
 namespace headrace {
 
 // A hash of all in a location that can decide which bytes it gives. Unlike Store::identity(), that
-// includes a URL's query and the headers that are sent. `below` is a path from there.
-std::uint64_t origin_of(const Location& location, std::string_view below = {});
+// includes a URL's query and the headers that are sent.
+std::uint64_t origin_of(const Location& location);
 
 // The chunks of one remote array in a DiskCache. A chunk is given by its position in the region's
 // grid. Thread-safe.

@@ -113,8 +113,10 @@ double DiskCache::expected_use(std::uint64_t entry, double now) const {
     // The longest idle goes first.
     return kIdle + (static_cast<double>(time) - static_cast<double>(usage.used_ns)) / kMaxIdleNs;
   }
-  // Another rank may be an epoch ahead. Of any other epoch's use, nothing follows for this one.
-  if (usage.epoch - epoch_ <= 1 && std::isfinite(usage.next_use))
+  // Another rank may be an epoch ahead. A use in any other epoch or run says nothing about this
+  // one.
+  if (usage.epoch - epoch_ <= 1 && usage.used_ns >= folder_.opened_ns() &&
+      std::isfinite(usage.next_use))
     return static_cast<double>(usage.epoch - epoch_) + usage.next_use;
   return (now + 1) / 2;
 }
