@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from ._arguments import ShapeLike, Size
 from ._loader_batch import Batch as Batch
+from ._loader_batch import indices_for
 from ._loader_epoch import Allocate, Epoch, run_ahead
 from ._loader_epoch_counter import EpochCounter
 from ._loader_fields import Field as Field
@@ -120,7 +121,7 @@ class BaseLoader(ABC, Generic[T]):
         if result is None:
             raise InvalidTypeError("transform must return the batch, but returned None")
         if type(result) is dict or (isinstance(result, Batch) and result.indices is None):
-            return Batch(result, batch.indices)
+            return Batch(result, indices_for(result, batch))
         return result
 
     def _own_batches(self, batches: range) -> range:

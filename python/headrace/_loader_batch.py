@@ -28,7 +28,7 @@ class Batch(dict[str, T]):
         given = dict(fields)
         if indices is None:
             found = (_by_key_id.get(id(key)) for key in given)
-            indices = next((batch.indices for batch in found if batch is not None), None)
+            indices = next((indices_for(given, old) for old in found if old is not None), None)
         self.indices: T = indices
         """The samples' numbers, as int64."""
         self._own_keys = {key: str(_Text(key)) for key in given if isinstance(key, str)}
@@ -45,6 +45,13 @@ class Batch(dict[str, T]):
     def __repr__(self) -> str:
         parts = (f"{name}: {_describe(values)}" for name, values in self.items())
         return f"<headrace.Batch {', '.join(parts)}>"
+
+
+def indices_for(fields: Mapping[str, Any], source: Batch[Any]) -> Any:
+    """The indices of the batch that the fields were made from, unless no field has as many rows."""
+    rows = getattr(source.indices, "shape", ())[:1]
+    same = any(getattr(values, "shape", ())[:1] == rows for values in fields.values())
+    return source.indices if same else None
 
 
 def _describe(values: Any) -> str:

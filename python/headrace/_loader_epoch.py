@@ -5,7 +5,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
 from typing import Any, TypeAlias, TypeVar
 
 from . import _native
@@ -18,6 +18,8 @@ T = TypeVar("T")
 Allocate: TypeAlias = Callable[[int], tuple[Any, int]]
 
 _running: set[_native.Epoch] = set()
+# The threads of run_ahead(), each with the queue of its requests.
+_threads: dict[threading.Thread, SimpleQueue[bool]] = {}
 _exiting = False
 
 
@@ -28,6 +30,8 @@ def _stop_epochs() -> None:
     _exiting = True
     for epoch in _running.copy():
         epoch.stop()
+    for thread in _threads.copy():
+        _end_thread(thread)
 
 
 class Epoch:
@@ -88,18 +92,41 @@ class Epoch:
 def run_ahead(items: Iterator[T]) -> Generator[T, None, None]:
     """Computes each item on another thread while the caller uses the one before it.
 
-    No item may be None. It ends early in a forked child, which lacks that thread.
+    No item may be None. It ends early in a forked child, which lacks that thread, and at exit.
     """
-    pid = os.getpid()
-    executor = ThreadPoolExecutor(1, "headrace-loader")
-    thread = executor.submit(threading.get_ident).result()
+    requests: SimpleQueue[bool] = SimpleQueue()
+    results: SimpleQueue[tuple[T | None, BaseException | None]] = SimpleQueue()
+
+    def compute() -> None:
+        try:
+            while requests.get():
+                results.put((next(items, None), None))
+            results.put((None, None))
+        except BaseException as error:
+            results.put((None, error))
+
+    # Unlike an executor's thread, a daemon can start after the main thread has ended.
+    thread, pid = threading.Thread(target=compute, name="headrace-loader", daemon=True), os.getpid()
+    thread.start()
     try:
-        coming = executor.submit(next, items, None)
-        while os.getpid() == pid and (item := coming.result()) is not None:
-            coming = executor.submit(next, items, None)
+        _threads[thread] = requests
+        requests.put(True)
+        while os.getpid() == pid:
+            item, error = results.get()
+            if error is not None:
+                raise error
+            if item is None:
+                return
+            requests.put(True)
             yield item
             del item
     finally:
-        if os.getpid() == pid:
-            # The garbage collector may close this on that very thread.
-            executor.shutdown(wait=threading.get_ident() != thread, cancel_futures=True)
+        _end_thread(thread)
+
+
+def _end_thread(thread: threading.Thread) -> None:
+    if requests := _threads.pop(thread, None):
+        requests.put(False)
+        # The garbage collector may close a generator on that very thread.
+        if thread is not threading.current_thread():
+            thread.join()

@@ -43,6 +43,7 @@ class SampleOrder:
         self._described = selection.describe(source.handle.samples)
         # The latest epoch that `order` was asked for, its handle, and the digest of its numbers.
         self._asked: tuple[int, _native.Loader, str | None] | None = None
+        self._is_divided = False  # Whether it gave a DistributedSampler.
         if order is None:
             return
         if not callable(order):
@@ -62,13 +63,20 @@ class SampleOrder:
             return self.handle, None
         asked = self._asked
         if asked is None or asked[0] != epoch:
-            numbers = to_numbers(self.order(epoch), "the result of order")
+            given = self.order(epoch)
+            self._is_divided = getattr(given, "num_replicas", 1) > 1
+            numbers = to_numbers(given, "the result of order")
             asked = self._asked = epoch, Selection(numbers).apply(self.handle), digest(numbers)
         return asked[1:]
 
     def resume(self, position: Position, rank: int, world_size: int) -> _native.Loader:
         """The handle that has this rank's batches. `position` is changed to count in those."""
         handle, numbers = self.of_epoch(position.epoch)
+        if self._is_divided and world_size > 1:
+            raise InvalidArgumentError(
+                "order gives only this rank's samples, which would be divided again. Pass"
+                " world_size=1, or give the samples of all ranks."
+            )
         if position.batch > 0 and position.numbers != numbers:
             if not self.is_finished(position):
                 raise InvalidArgumentError(

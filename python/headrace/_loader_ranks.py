@@ -31,14 +31,17 @@ class Ranks:
     def __getstate__(self) -> dict[str, Any]:
         return vars(replace(self, inherited=_process_group()))
 
+    def group(self) -> tuple[int, int]:
+        """This process's rank in the group, and the group's size."""
+        return _process_group() or (self.inherited if data_loader_worker() else None) or (0, 1)
+
     def current(self) -> tuple[int, int]:
-        """The rank and the world size."""
-        group = _process_group() or (self.inherited if data_loader_worker() else None)
-        own_rank, size = group or (0, 1)
+        """The loader's rank and world size."""
+        own_rank, size = self.group()
         world_size = size if self.world_size is None else self.world_size
         if self.rank is not None:
             return self.rank, world_size
-        if group and world_size not in (1, size):
+        if size > 1 and world_size not in (1, size):
             raise InvalidArgumentError(
                 f"world_size is {world_size}, but the process group's is {size}. Give rank too."
             )

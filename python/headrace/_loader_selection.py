@@ -88,6 +88,11 @@ def to_selection(
     numbers = range(total) if indices is None else to_numbers(indices, "indices")
     own = _to_weights(weights, "weights")
     if own is not None and indices is not None and len(own) == total:
+        if len(numbers) == total and not isinstance(numbers, range):
+            raise InvalidArgumentError(
+                f"the {total} weights could be for the stores' samples or for those of indices."
+                " Leave out indices, and give the weights by sample number."
+            )
         if bad := np.flatnonzero(~(np.isfinite(own) & (own >= 0)))[:1].tolist():
             raise InvalidArgumentError(
                 f"weights[{bad[0]}] is {own[bad[0]]:g}, but weights must be finite and not negative"
@@ -138,8 +143,11 @@ def digest(values: range | NDArray[Any] | None) -> str | None:
 
 
 def _on_host(values: Any) -> Any:
-    """NumPy takes neither a tensor that is on a GPU nor one that has a gradient."""
-    return values.detach().cpu().numpy() if hasattr(values, "detach") else values
+    """NumPy takes no tensor that is on a GPU, has a gradient or is bfloat16."""
+    if not hasattr(values, "detach"):
+        return values
+    values = values.detach().cpu()
+    return (values.double() if values.is_floating_point() else values).numpy()
 
 
 def _to_weights(weights: ArrayLike | None, name: str) -> Weights | None:

@@ -19,6 +19,7 @@ from ._loader_samples import Edge, RawBatch, Resources, SampleSource, to_orderin
 from ._loader_stores import Stores
 from ._location import PathOrUrl, StorageOptions
 from ._run import data_loader_worker
+from ._torch_workers import WorkerEpochs
 from ._types import is_low_precision, to_dtype
 from .errors import InvalidArgumentError, UnsupportedError
 
@@ -27,9 +28,6 @@ __all__ = ["Dataset", "Loader"]
 # The CUDA stream for uploads, by device. PyTorch caches a device's memory by stream, so a new
 # stream for each epoch would make that cache grow.
 _side_streams: dict[torch.device, Any] = {}
-
-# Bounds the ranks on one machine, and the workers of each one's DataLoader.
-_MAX_PROCESSES = 256
 
 
 class Loader(BaseLoader[Any], torch.utils.data.IterableDataset[Batch[Any]]):
@@ -69,36 +67,30 @@ class Loader(BaseLoader[Any], torch.utils.data.IterableDataset[Batch[Any]]):
 
     def _use_order(self, order: SampleOrder) -> None:
         super()._use_order(order)
-        # A DataLoader's workers get a new copy of the loader for each loop, so they count their
-        # loops in shared memory, by rank and worker.
-        self._worker_loops = torch.zeros(_MAX_PROCESSES, _MAX_PROCESSES, dtype=torch.int32)
-        self._worker_loops.share_memory_()
-        self._is_worker = False
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._worker_loops.share_memory_()
-
-    def _own_loops(self) -> torch.Tensor:
-        return self._worker_loops[self._ranks.current()[0] % _MAX_PROCESSES]
+        self._worker_epochs = WorkerEpochs()
 
     def set_epoch(self, epoch: int) -> None:
         super().set_epoch(epoch)
-        self._own_loops().zero_()
+        self._worker_epochs.choose(self._ranks.group()[0], self.epoch)
+
+    def state_dict(self) -> dict[str, Any]:
+        if data_loader_worker() or self._worker_epochs.have_run(self._ranks.group()[0]):
+            raise UnsupportedError(
+                "the loader's position is not known, since a DataLoader's workers run it. Use"
+                " num_workers=0, or no DataLoader: the loader has threads of its own."
+            )
+        return super().state_dict()
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         super().load_state_dict(state)
-        self._own_loops().zero_()
+        self._worker_epochs.choose(self._ranks.group()[0], self.epoch)
 
     def __iter__(self) -> Generator[Batch[Any], None, None]:
         if worker := data_loader_worker():
-            loops = self._own_loops()
-            if not self._is_worker:
-                self._is_worker = True
-                super().set_epoch(self._epochs.next_start.epoch + int(loops[worker.id]))
-            loops[worker.id] += 1
-            if worker.id == 0:
-                loops[worker.num_workers :] = loops[0].item()
+            rank = self._ranks.group()[0]
+            super().set_epoch(self._worker_epochs.take(rank, worker, self._epochs.next_start.epoch))
+        else:
+            self._worker_epochs.choose(self._ranks.group()[0], None)
         return super().__iter__()
 
     def _own_batches(self, batches: range) -> range:

@@ -24,6 +24,7 @@ std::optional<CellGrid> CellGrid::if_patches_cross_chunks(const FieldLayout& lay
     return std::nullopt;
   CellGrid grid(layout);
   for (std::size_t store = 0; store < samples.stores(); ++store) {
+    if (samples.counts(store).product() == 0) continue;
     for (int i = 0, present = 0; i < layout.axes().rank(); ++i) {
       const auto axis = static_cast<int>(layout.axes()[i]);
       if (axis < 0) continue;

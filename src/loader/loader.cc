@@ -44,14 +44,14 @@ struct Loader::State {
     const auto is_remote = [](const auto& field) { return field.read_costs.remote; };
     if (options.cache && std::ranges::any_of(catalog->fields(), is_remote)) {
       cache_folder.emplace(*options.cache, options.cache_size, call);
-      DiskCache(*cache_folder, 0, 0).shrink_to_fit(call);
+      dataset = catalog->origin();
+      DiskCache(*cache_folder, dataset, 0, 0).shrink_to_fit(call);
     }
     select({});
   }
 
   void select(SampleSelection selection) {
     selected = std::make_shared<Selected>(*catalog, std::move(selection));
-    if (cache_folder) dataset = loading::derive_key(catalog->origin(), selected->fingerprint());
     divide({selected->per_epoch(), division.world_size(), catalog->options()}, rank);
   }
 
@@ -64,14 +64,18 @@ struct Loader::State {
   loading::EpochSpec spec(loading::SampleOrder order, std::uint64_t epoch) const {
     return {.catalog = catalog,
             .order = std::move(order),
-            .disk_cache = cache_folder ? std::make_unique<DiskCache>(*cache_folder, dataset, epoch)
+            .disk_cache = cache_folder ? std::make_unique<DiskCache>(*cache_folder, dataset, epoch,
+                                                                     *first_epoch)
                                        : nullptr};
   }
 
   std::shared_ptr<const loading::StoreCatalog> catalog;
   std::optional<CacheFolder> cache_folder;
   std::shared_ptr<const Selected> selected;
-  std::uint64_t dataset = 0;  // Names the stores and the selection to the disk cache.
+  // For the DiskCache. All loaders that share the catalog share these too.
+  std::uint64_t dataset = 0;
+  std::shared_ptr<std::atomic<std::uint64_t>> first_epoch =
+      std::make_shared<std::atomic<std::uint64_t>>(UINT64_MAX);
   loading::EpochDivision division;
   std::int64_t rank;
   loading::RankShare share;
@@ -240,6 +244,7 @@ Loader::Epoch Loader::start(std::uint64_t epoch, std::int64_t first_batch, const
   if (!as_stored.empty() && as_stored.size() != catalog.fields().size()) {
     fail(ErrorKind::invalid_argument, "as_stored needs a value for each field");
   }
+  if (epoch < *state_->first_epoch) *state_->first_epoch = epoch;
   Call call(run);
   EpochSpec spec = state_->spec(
       SampleOrder(catalog, state_->selected, catalog.options().shuffle, epoch, state_->share, call),

@@ -126,7 +126,9 @@ void warn_of_repeated_decoding(const StoreCatalog& catalog, const SampleOrder& o
   } else if (planner.decodes_per_chunk() > kMaxQuietDecodes) {
     const LoaderOptions& options = catalog.options();
     const Dims block = each_axis(static_cast<int>(options.patch.size()), [&](int i) {
-      return 1 + 8 * ((options.patch[i] - 1) / options.stride[i]);
+      const std::int64_t count = catalog.samples().counts(0)[*options.sample_ndim + i];
+      return std::max<std::int64_t>(
+          std::min(8 * ((options.patch[i] - 1) / options.stride[i]), count), 1);
     });
     caller.warn(fmt::format(
         "each chunk of '{}' is decoded about {:.0f} times, since the patches that share it are far "

@@ -48,10 +48,10 @@ SampleOrder::SampleOrder(const StoreCatalog& catalog,
 void SampleOrder::sort_by_group(Call& call) {
   using Keyed = std::pair<std::uint64_t, std::int64_t>;
   constexpr std::uint64_t kEach = sizeof(Keyed) + sizeof(std::int64_t);
-  if (static_cast<std::uint64_t>(length_) > call.memory_limit() / kEach) {
+  if (static_cast<std::uint64_t>(length_) > call.memory_limit() / 2 / kEach) {
     fail(ErrorKind::memory,
          "a windowed shuffle of {} listed or drawn samples takes {} bytes for each, which exceeds "
-         "the memory limit of {}. Raise it, or use shuffle=True.",
+         "half of the memory limit of {}. Raise it, or use shuffle=True.",
          length_, kEach, format_size(call.memory_limit()));
   }
   // The draws use key_ itself.

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "base/fingerprint.h"
 #include "base/strings.h"
 #include "loader/permutation.h"
 
@@ -119,10 +118,6 @@ std::int64_t SelectedSamples::draw(std::uint64_t key) const {
   const std::int64_t place =
       store_starts_[drawn] + uniform(store_starts_[drawn + 1] - store_starts_[drawn]);
   return is_range() ? first_ + place : by_store_[place];
-}
-
-std::uint64_t SelectedSamples::fingerprint() const {
-  return headrace::fingerprint(as_text(std::as_bytes(std::span(list_))), derive_key(first_, size_));
 }
 
 std::uint64_t SelectedSamples::memory() const {

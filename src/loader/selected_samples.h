@@ -34,8 +34,6 @@ class SelectedSamples {
   // Draws a sample. Independent keys give independent draws.
   std::int64_t draw(std::uint64_t key) const;
 
-  // A hash of the samples' numbers.
-  std::uint64_t fingerprint() const;
   // The bytes that it holds.
   std::uint64_t memory() const;
 

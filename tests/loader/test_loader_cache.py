@@ -107,6 +107,24 @@ def test_each_object_is_validated_once_an_epoch_unless_it_is_immutable(web, load
         assert sum(bool(CHUNK.search(request.path)) for request in web.log) == requests
 
 
+def test_an_object_is_validated_once_even_if_it_cannot_stay_open(web, tmp_path, cache):
+    values = random((1200, 4))
+    save(tmp_path / "b.zarr", values, chunks=(1, 4))
+    options = {"batch_size": 100, "memory": "18MiB", "threads": 1, "cache": cache}
+    loader = hr.Loader(f"{web.url}/b.zarr", indices=[*range(1200)] * 2, **options)
+    for _ in range(2):
+        fetched(web, loader, values)
+        assert sum(bool(CHUNK.search(request.path)) for request in web.log) == 1200
+
+
+def test_chunks_that_an_epoch_has_not_used_make_way(web, load):
+    def first_half_once(epoch):
+        return range(48, 96) if epoch else range(48)
+
+    loader = load(order=first_half_once, shuffle=False, cache_size=CHUNKS // 2 * 40_960 + 8192)
+    assert [fetched(web, loader) for _ in range(4)] == [24, 24, 24, 0]
+
+
 def test_views_and_windows_use_it(web, load, cache):
     view = hr.concat([f"{web.url}/a.zarr"] * 2, 0).select(np.s_[91:101])
     loader = hr.Loader(view, hr.Field(patch_axes=(0,)), patch=9, stride=1, cache=cache)
@@ -194,7 +212,7 @@ def test_damaged_entries_are_fetched_again(web, load, cache, immutable):
     loader = load(storage_options={"immutable": immutable})
     fetched(web, loader)
     paths = entries(cache)
-    for path, place in zip(paths, (0, 9, 25, 70, 5000, -1), strict=False):
+    for path, place in zip(paths, (0, 9, 25, 75, 5000, -1), strict=False):
         data = bytearray(path.read_bytes())
         data[place] ^= 1
         path.write_bytes(data)

@@ -63,6 +63,14 @@ def test_a_volume_thinner_than_a_patch_needs_an_edge(tmp_path):
             hr.Loader(tmp_path / "a.npy", **options)
 
 
+@pytest.mark.parametrize("edge", ["drop", "pad"])
+@pytest.mark.parametrize("stride", [1, 4])
+def test_a_store_without_samples_has_no_patches(tmp_path, stride, edge):
+    stores = [hr.create(tmp_path / str(n), (n, 20), "u1") for n in (0, 2)]
+    loader = hr.Loader(stores, sample_ndim=1, patch=4, stride=stride, edge=edge, shuffle="window")
+    assert len(flat(loader)) == 2 * (16 // stride + 1)
+
+
 @pytest.fixture(scope="module")
 def hours(tmp_path_factory):
     """24 MiB of frames, with one in each chunk."""
@@ -96,7 +104,7 @@ def test_overlapping_windows_decode_each_chunk_about_once(hours, options, most):
 
 
 def test_windows_that_are_far_apart_get_advice(hours):
-    with pytest.warns(hr.HeadraceWarning, match=r"decoded about \d+ times.*block=\(?89"):
+    with pytest.warns(hr.HeadraceWarning, match=r"decoded about \d+ times.*block=\(?88"):
         flat(load_windows(hours[0], shuffle="window", memory="12MiB"))
 
 

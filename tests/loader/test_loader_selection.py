@@ -203,6 +203,7 @@ def test_a_window_decodes_only_the_chunks_of_the_chosen_samples_once(tmp_path, c
         ({"weights": [np.nan] * 275, "indices": [5]}, ValueError, r"weights\[0\] is nan"),
         ({"weights": np.zeros(275)}, ValueError, "weights are all zero"),
         ({"weights": [1, 2]}, ValueError, "weights has 2 numbers.*275 samples"),
+        ({"weights": np.ones(275), "indices": range(274, -1, -1)}, ValueError, "could be for"),
         ({"weights": "even"}, TypeError, "real numbers"),
         ({"store_weights": [-1] * 11}, ValueError, r"store_weights\[0\] is -1"),
         ({"store_weights": [0] * 11}, ValueError, "store_weights are all zero"),

@@ -166,6 +166,27 @@ def test_a_data_loader_around_the_loader_gives_each_epoch_once(images, torch, hr
     plain.set_epoch(5)
     for _ in range(3):
         assert sorted(order(wrapped)) == sorted(order(plain))
+    for each in (loader, plain):
+        each.set_epoch(1)
+    assert sorted(order(wrapped)) == sorted(order(plain))
+    with pytest.raises(hr.UnsupportedError) if workers else contextlib.nullcontext():
+        assert loader.state_dict() == plain.state_dict()
+
+
+def test_a_loader_is_made_under_any_default_device_and_mode(images, torch, hrt):
+    with torch.inference_mode(), torch.device("meta"):
+        loader = hrt.Loader(images.paths, FIELDS, sample_ndim=2, batch_size=100)
+    loader.set_epoch(2)
+    assert len(images.check(loader)) == 275
+
+
+def test_pytorchs_samplers_and_tensors_choose_samples(images, torch, hrt):
+    sampler = torch.utils.data.DistributedSampler(range(275), num_replicas=2, rank=1)
+    assert images.check(images.loader(order=lambda epoch: sampler)) == list(sampler)
+    with pytest.raises(ValueError, match="divided again"):
+        list(images.loader(order=lambda epoch: sampler, rank=1, world_size=2))
+    weights = torch.tensor([0, 1], dtype=torch.bfloat16, requires_grad=True)
+    assert images.check(images.loader(indices=torch.tensor([9, 4]), weights=weights)) == [4, 4]
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning", "ignore:This DataLoader")

@@ -38,6 +38,7 @@ def test_its_result_keeps_the_order_and_the_indices(images):
     assert order(batches) == order(images.loader(shuffle=True))
     others = [loader.read([4, 2]), loader.split(0.5, 0.5)[1].load_all()]
     assert len(check(batches + others, label=-images.label)) == 275 + 2 + 137
+    assert next(iter(images.loader(transform=lambda b: {"x": b["label"][:3]}))).indices is None
     pairs = images.loader(transform=lambda batch: (batch["data"], batch["label"]))
     np.testing.assert_array_equal(np.concatenate([label for _, label in pairs]), images.label)
 
@@ -57,6 +58,18 @@ def test_its_failure_comes_in_its_batchs_place(images, error, raised):
     assert len(seen) == loader.state_dict()["batch"] == 2
     with pytest.raises(hr.Error, match="must be a function"):
         images.loader(transform="flip")
+
+
+def test_it_runs_for_a_thread_that_outlives_the_main_one(images):
+    code = """
+        import threading
+        loader = hr.Loader(sys.argv[1], ["data"], sample_ndim=2, batch_size=25, transform=dict)
+        batches = iter(loader)
+        next(batches)
+        main = threading.main_thread()
+        threading.Thread(target=lambda: main.join() or print(len(list(batches)))).start()
+    """
+    assert run_python(code, images.pattern) == "10\n"
 
 
 @pytest.mark.posix("forks")

@@ -52,6 +52,7 @@ class SimulatedStore::SimulatedObject final : public Object {
       : file(std::move(opened)), store_(store), key_(std::move(key)) {}
 
   std::uint64_t size() const override { return file->bytes.size(); }
+  std::string tag() const override { return store_.tag; }
   bool checks_version() const override { return store_.remote_; }
 
   void read(std::uint64_t offset, MutableBytes out, Call& call) const override {

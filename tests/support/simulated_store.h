@@ -60,6 +60,7 @@ class SimulatedStore final : public Store {
   int syncs() const;
 
   bool can_list = true;
+  std::string tag;  // That of every object.
   // Runs before each read of an object, and before each commit.
   std::function<void(const std::string& key)> before_read;
   std::function<void(const std::string& key)> before_commit;

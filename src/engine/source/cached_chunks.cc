@@ -6,29 +6,35 @@
 #include "runtime/timing.h"
 
 namespace headrace {
-namespace {
 
-class CachedChunkObject final : public Object {
+class CachedChunks::ChunkObject final : public Object {
  public:
-  CachedChunkObject(CacheEntry entry, DiskCache& cache, const DiskCache::Key& key,
-                    CachedChunks::ReadStored read_stored)
-      : entry_(std::move(entry)), cache_(cache), key_(key), read_stored_(std::move(read_stored)) {}
+  ChunkObject(const CachedChunks& chunks, const Dims& chunk, CacheEntry entry,
+              OpenStored open_stored)
+      : chunks_(chunks),
+        chunk_(chunk),
+        entry_(std::move(entry)),
+        open_stored_(std::move(open_stored)) {}
 
   std::uint64_t size() const override { return entry_.header().size; }
   void read(std::uint64_t offset, MutableBytes out, Call& call) const override {
     if (entry_.read(offset, out)) return;
-    cache_.remove(key_, call);
-    read_stored_(offset, out);
+    chunks_.use_.cache->remove(chunks_.key_of(chunk_), call);
+    const ArrayRegion& region = chunks_.region_;
+    const ObjectPointer stored = open_stored_();
+    if (!chunks_.matches(entry_, chunk_, *stored)) {
+      fail(ErrorKind::changed, "{}: was replaced or erased while it was being read",
+           region.object_name(region.grid.object_of(chunk_)));
+    }
+    stored->object->read(stored->find(region.grid.slot_of(chunk_))->offset + offset, out, call);
   }
 
  private:
+  const CachedChunks& chunks_;
+  const Dims chunk_;
   const CacheEntry entry_;
-  DiskCache& cache_;
-  const DiskCache::Key key_;
-  const CachedChunks::ReadStored read_stored_;
+  const OpenStored open_stored_;
 };
-
-}  // namespace
 
 std::uint64_t origin_of(const Location& location) {
   std::uint64_t hash = fingerprint(location.url);
@@ -43,11 +49,6 @@ CachedChunks::CachedChunks(const DiskCache::Use& use, std::uint64_t origin,
     : use_(use), region_(region), call_(call), immutable_(region.store->traits().immutable) {
   const std::string array = region.store->identity() + ' ' + layout_text(*region.metadata);
   array_ = {fingerprint(array, origin), fingerprint(array, ~origin)};
-}
-
-bool CachedChunks::needs_no_object() const {
-  // In other formats, opening a chunk also tells its extents and its codecs.
-  return immutable_ && !region_.metadata->locator && header_size(*region_.metadata) == 0;
 }
 
 std::string CachedChunks::name_of(const Dims& chunk) const {
@@ -74,29 +75,39 @@ bool CachedChunks::has_any_version(const Dims& chunk) const {
   return use_.cache->find(key_of(chunk)).has_value();
 }
 
-std::optional<CacheEntry> CachedChunks::find(const Dims& chunk, const StoredObject* object) const {
-  auto entry = use_.cache->find(key_of(chunk));
-  if (!entry || object == nullptr) return entry;
-  const auto range = object->find(region_.grid.slot_of(chunk));
-  const bool is_current = range && range->size == entry->header().size &&
-                          (immutable_ || entry->header().version == version_of(*object->object));
-  return is_current ? std::move(entry) : std::nullopt;
+bool CachedChunks::matches(const CacheEntry& entry, const Dims& chunk,
+                           const StoredObject& object) const {
+  const auto range = object.find(region_.grid.slot_of(chunk));
+  return range && range->size == entry.header().size &&
+         (immutable_ || entry.header().version == version_of(*object.object));
 }
 
-bool CachedChunks::has(const Dims& chunk, const StoredObject& object) const {
-  return find(chunk, &object).has_value();
+std::optional<CacheEntry> CachedChunks::find(const Dims& chunk, const StoredObject* object) const {
+  // Outside Zarr, opening a chunk also tells its extents and its codecs.
+  if (object == nullptr && (region_.metadata->locator || header_size(*region_.metadata) > 0))
+    return std::nullopt;
+  auto entry = use_.cache->find(key_of(chunk));
+  if (!entry) return std::nullopt;
+  if (object == nullptr)
+    return immutable_ || use_.cache->is_validated(*entry) ? std::move(entry) : std::nullopt;
+  if (!matches(*entry, chunk, *object)) return std::nullopt;
+  if (!immutable_) use_.cache->note_validated(*entry);
+  return entry;
+}
+
+bool CachedChunks::has(const Dims& chunk, const StoredObject* object) const {
+  return find(chunk, object).has_value();
 }
 
 ObjectPointer CachedChunks::open(const Dims& chunk, const StoredObject* object,
-                                 ReadStored read_stored) const {
-  HEADRACE_ASSERT(object != nullptr || needs_no_object());
+                                 OpenStored open_stored) const {
   const ScopedTimer timed(call_, Work::storage);
   auto entry = find(chunk, object);
   if (!entry) return nullptr;
   use_.cache->note_use(*entry, use_);
   auto cached = std::make_shared<StoredObject>();
-  cached->object = std::make_unique<CachedChunkObject>(std::move(*entry), *use_.cache,
-                                                       key_of(chunk), std::move(read_stored));
+  cached->object =
+      std::make_unique<ChunkObject>(*this, chunk, std::move(*entry), std::move(open_stored));
   if (object != nullptr) {
     cached->extents = object->extents;
     cached->codecs = object->codecs;

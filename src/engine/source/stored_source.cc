@@ -99,11 +99,12 @@ bool StoredSource::open_if_cached(const Dims& chunk, PrefetchBuffer& fetched) {
 }
 
 void StoredSource::validate_cached(const Box& step) {
-  if (!disk_ || disk_->needs_no_object()) return;
+  const Dims first = region_.window.cells(step, region_.grid.chunks).lo;
+  if (!disk_ || disk_->has(first, nullptr)) return;
   std::array<std::byte, 1> first_byte;
   PrefetchBuffer fetched;
   fetched.use(first_byte);
-  open_if_cached(region_.window.cells(step, region_.grid.chunks).lo, fetched);
+  if (open_if_cached(first, fetched)) disk_->has(first, fetched.object.get());
 }
 
 bool StoredSource::read_cached(const Box& step, Receiver& receiver, Workspace& workspace) {
@@ -112,7 +113,6 @@ bool StoredSource::read_cached(const Box& step, Receiver& receiver, Workspace& w
   // A remote step lies within one object.
   const ObjectPointer object =
       cache_.find(cache_key(grid.object_of(region_.window.cells(step, grid.chunks).lo)));
-  if (!object && !disk_->needs_no_object()) return false;
   const auto stored = [&](const Box& part, const Dims& chunk, const ChunkInput& input) {
     place(part, chunk, input, receiver, workspace);
   };
@@ -120,25 +120,19 @@ bool StoredSource::read_cached(const Box& step, Receiver& receiver, Workspace& w
   bool all = true;
   region_.window.for_each_cell(step, grid.chunks, [&](const Box& part, const Dims& chunk) {
     if (object && !object->find(grid.slot_of(chunk))) return absent(part);
-    all = all && visit_cached(part, chunk, object.get(), {stored, absent, absent}, workspace);
+    all = all && visit_cached(part, chunk, object, {stored, absent, absent}, workspace);
   });
   return all;
 }
 
-bool StoredSource::visit_cached(const Box& part, const Dims& chunk, const StoredObject* object,
+bool StoredSource::visit_cached(const Box& part, const Dims& chunk, const ObjectPointer& object,
                                 const ChunkVisitor& visitor, Workspace& workspace) {
   PrefetchBuffer cached;
-  const auto read_stored = [&](std::uint64_t offset, MutableBytes out) {
-    const std::int64_t number = region_.grid.object_of(chunk);
+  cached.object = disk_->open(chunk, object.get(), [&] {
     PrefetchBuffer opened;
-    if (object == nullptr) open(number, 0, opened);
-    const StoredObject& stored = object != nullptr ? *object : *opened.object;
-    const auto range = stored.find(region_.grid.slot_of(chunk));
-    if (!range || range->size != cached.object->object->size())
-      fail(ErrorKind::changed, "{}: has changed since it was cached", region_.object_name(number));
-    stored.object->read(range->offset + offset, out, call_);
-  };
-  cached.object = disk_->open(chunk, object, std::ref(read_stored));
+    if (!object) open(region_.grid.object_of(chunk), 0, opened);
+    return object ? object : opened.object;
+  });
   if (!cached.object) return false;
   const std::uint64_t size = cached.object->object->size();
   cached.use(workspace.buffer(Workspace::Use::head, head_));
@@ -239,7 +233,7 @@ void StoredSource::visit_object(const Box& box, PrefetchBuffer& fetched,
     const auto range = fetched.object->find(region_.grid.slot_of(chunk));
     if (!range) return visitor.absent(part);
     if (disk_ && !fetched.find(*range) &&
-        visit_cached(part, chunk, fetched.object.get(), visitor, workspace)) {
+        visit_cached(part, chunk, fetched.object, visitor, workspace)) {
       return;
     }
     // Without a prefetch, read the chunk's head, unless opening the object has done that.
@@ -327,7 +321,7 @@ void StoredSource::fetch_chunks(const Box& step, PrefetchBuffer& fetched,
   std::vector<Shape> to_keep;
   region_.window.for_each_cell(step, grid.chunks, [&](const Box& part, const Dims& chunk) {
     const auto range = fetched.object->find(grid.slot_of(chunk));
-    if (!range || (disk_ && disk_->has(chunk, *fetched.object))) return;
+    if (!range || (disk_ && disk_->has(chunk, fetched.object.get()))) return;
     if (wants_whole(part, chunk)) {
       if (disk_) to_keep.push_back(chunk.to_shape());
       return ranges.push_back(*range);

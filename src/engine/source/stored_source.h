@@ -87,8 +87,9 @@ class StoredSource final : public ChunkedSource {
                     Workspace& workspace);
   // Opens a chunk's object without reading it, and returns true, if the disk cache has the chunk.
   bool open_if_cached(const Dims& chunk, PrefetchBuffer& fetched);
-  // Returns false unless the chunk is in the disk cache. `object` is as for CachedChunks::open().
-  bool visit_cached(const Box& part, const Dims& chunk, const StoredObject* object,
+  // Returns false unless the chunk is in the disk cache. `object` may be null, as for
+  // CachedChunks::has().
+  bool visit_cached(const Box& part, const Dims& chunk, const ObjectPointer& object,
                     const ChunkVisitor& visitor, Workspace& workspace);
   // Returns false if the disk cache does not take it.
   bool keep_on_disk(const Dims& chunk, PrefetchBuffer& fetched) const;

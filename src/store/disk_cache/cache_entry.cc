@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t kEntryFieldsAt = 8;
 constexpr std::size_t kEntryUsageAt = kEntryFieldsAt + offsetof(CacheEntry::Header, usage);
 constexpr std::size_t kEntryHeaderSize = kEntryFieldsAt + sizeof(CacheEntry::Header);
-static_assert(kEntryHeaderSize == 64);
+static_assert(kEntryHeaderSize == 72);
 constexpr std::size_t kPageChecksumSize = sizeof(std::uint32_t);
 // How many checksums are read or written at a time.
 constexpr std::size_t kChecksumsAtOnce = 256;
@@ -123,8 +123,16 @@ bool CacheEntry::read(std::uint64_t offset, MutableBytes out) const try {
 }
 
 void CacheEntry::note_usage(const Usage& usage) const {
+  try_write(kEntryUsageAt, std::as_bytes(std::span(&usage, 1)));
+}
+
+void CacheEntry::note_validated(std::int64_t time_ns) const {
+  try_write(kEntryFieldsAt + offsetof(Header, validated_ns), std::as_bytes(std::span(&time_ns, 1)));
+}
+
+void CacheEntry::try_write(std::size_t offset, Bytes bytes) const {
   try {
-    file_.write(kEntryUsageAt, std::as_bytes(std::span(&usage, 1)));
+    file_.write(offset, bytes);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): see the header.
   }
 }

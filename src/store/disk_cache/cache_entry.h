@@ -29,6 +29,8 @@ class CacheEntry {
     std::uint64_t version = 0;  // A hash of the version of the chunk's object.
     std::uint64_t size = 0;     // Of the chunk.
     Usage usage = {};
+    // The object still had that version at some time after this one, by the system's clock.
+    std::int64_t validated_ns = 0;
   };
 
   static std::uint64_t file_size(std::uint64_t chunk_size);
@@ -42,8 +44,9 @@ class CacheEntry {
   const std::string& path() const { return file_.path(); }
   // Returns false if the bytes are damaged or cannot be read. The range must lie within the chunk.
   [[nodiscard]] bool read(std::uint64_t offset, MutableBytes out) const;
-  // A failure is ignored, since it only makes eviction less exact.
+  // These two ignore a failure, since it only makes eviction less exact, or costs a request.
   void note_usage(const Usage& usage) const;
+  void note_validated(std::int64_t time_ns) const;
 
  private:
   static constexpr std::size_t kPage = 4 * kKiB;
@@ -51,6 +54,7 @@ class CacheEntry {
   explicit CacheEntry(os::File file) : file_(std::move(file)) {}
   // `out` is whole pages from this one on. The chunk's last page may be short.
   bool read_pages(std::uint64_t page, MutableBytes out) const;
+  void try_write(std::size_t offset, Bytes bytes) const;
 
   os::File file_;
   Header header_;

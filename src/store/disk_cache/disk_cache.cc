@@ -13,8 +13,9 @@ constexpr std::size_t kEvictionCandidates = 32;
 // Bounds the memory for the listing of a subfolder.
 constexpr std::size_t kMaxListedEntries = 4096;
 constexpr std::int64_t kMaxIdleNs = std::chrono::nanoseconds(std::chrono::hours(1)).count();
-// Expected uses that are before and after those of all entries of the own dataset.
+// Expected uses that are before or after any that a reader names.
 constexpr double kInUseByOthers = -1;
+constexpr double kUnusedForAnEpoch = 3;
 constexpr double kIdle = 4;
 
 }  // namespace
@@ -32,6 +33,16 @@ void DiskCache::note_use(const CacheEntry& entry, const Use& use) const {
   entry.note_usage(usage_for(use));
 }
 
+bool DiskCache::is_validated(const CacheEntry& entry) const {
+  const std::int64_t time = entry.header().validated_ns;
+  // A time in the future shows that the clock has been set back.
+  return time >= start_ns_ && time <= CacheFolder::now_ns();
+}
+
+void DiskCache::note_validated(const CacheEntry& entry) const {
+  if (!is_validated(entry)) entry.note_validated(start_ns_);
+}
+
 bool DiskCache::insert(const Key& key, std::uint64_t version, std::uint64_t size, const Use& use,
                        FunctionRef<Bytes(std::uint64_t offset)> piece, Call& call) {
   const std::uint64_t file_size = CacheEntry::file_size(size);
@@ -45,12 +56,13 @@ bool DiskCache::insert(const Key& key, std::uint64_t version, std::uint64_t size
       // Another process may take the room first.
       file = folder_.create(key.name, file_size, call);
     }
-    CacheEntry::write(*file, {key.check, version, size, usage_for(use)}, [&](std::uint64_t offset) {
-      in_piece = true;
-      const Bytes bytes = piece(offset);
-      in_piece = false;
-      return bytes;
-    });
+    CacheEntry::write(*file, {key.check, version, size, usage_for(use), start_ns_},
+                      [&](std::uint64_t offset) {
+                        in_piece = true;
+                        const Bytes bytes = piece(offset);
+                        in_piece = false;
+                        return bytes;
+                      });
     return true;
   } catch (const Error& error) {
     if (in_piece) throw;
@@ -113,10 +125,10 @@ double DiskCache::expected_use(std::uint64_t entry, double now) const {
     // The longest idle goes first.
     return kIdle + (static_cast<double>(time) - static_cast<double>(usage.used_ns)) / kMaxIdleNs;
   }
-  // Another rank may be an epoch ahead. A use in any other epoch or run says nothing about this
-  // one.
-  if (usage.epoch - epoch_ <= 1 && usage.used_ns >= folder_.opened_ns() &&
-      std::isfinite(usage.next_use))
+  const bool in_this_run = usage.used_ns >= folder_.opened_ns();
+  if (in_this_run ? usage.epoch + 1 < epoch_ : first_epoch_ < epoch_) return kUnusedForAnEpoch;
+  // Another rank may be an epoch ahead. An earlier use says nothing about when the next one comes.
+  if (in_this_run && usage.epoch - epoch_ <= 1 && std::isfinite(usage.next_use))
     return static_cast<double>(usage.epoch - epoch_) + usage.next_use;
   return (now + 1) / 2;
 }

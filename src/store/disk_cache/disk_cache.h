@@ -15,7 +15,8 @@ namespace headrace {
 // next use instead, which each reader knows from its order and writes into the entry. To make room,
 // a sample of the entries is ranked:
 // 1. Those of other datasets, if they have been idle since this folder was opened or for an hour.
-// 2. This dataset's own, the farthest next use first, but only if that is after the new chunk's.
+// 2. This dataset's own, if they were not used in all of the previous epoch.
+// 3. Its others, the farthest next use first, but only if that is after the new chunk's.
 // If none qualifies, the new chunk is not kept. So where each chunk is used once in an epoch, a
 // full cache keeps what it has, which is optimal. No process needs an index in memory.
 class DiskCache {
@@ -36,8 +37,10 @@ class DiskCache {
   };
 
   // `dataset` is the same for all readers whose orders are comparable, such as the ranks of a job.
-  DiskCache(CacheFolder folder, std::uint64_t dataset, std::uint64_t epoch)
-      : folder_(std::move(folder)), dataset_(dataset), epoch_(epoch) {}
+  // `first_epoch` is the one with which this run began.
+  DiskCache(CacheFolder folder, std::uint64_t dataset, std::uint64_t epoch,
+            std::uint64_t first_epoch)
+      : folder_(std::move(folder)), dataset_(dataset), epoch_(epoch), first_epoch_(first_epoch) {}
 
   // A number that differs for each DiskCache, to make versions that no other one accepts.
   std::uint64_t id() const { return id_; }
@@ -45,6 +48,9 @@ class DiskCache {
   // The entry, of whatever version.
   std::optional<CacheEntry> find(const Key& key) const;
   void note_use(const CacheEntry& entry, const Use& use) const;
+  // Whether any process has seen the entry's version in the store since this epoch began.
+  bool is_validated(const CacheEntry& entry) const;
+  void note_validated(const CacheEntry& entry) const;
   // Keeps a chunk in place of any other version, or returns false. `piece` is as for
   // CacheEntry::write(), and only its errors are thrown: if the disk fails, there is a warning.
   bool insert(const Key& key, std::uint64_t version, std::uint64_t size, const Use& use,
@@ -67,6 +73,8 @@ class DiskCache {
   const CacheFolder folder_;
   const std::uint64_t dataset_;
   const std::uint64_t epoch_;
+  const std::uint64_t first_epoch_;
+  const std::int64_t start_ns_ = CacheFolder::now_ns();
   const std::uint64_t id_ = os::random_number();
   std::atomic<bool> failed_ = false;
 
