@@ -225,6 +225,14 @@ void FieldPlanner::allocate_horizon(MemoryAllocator& memory, double amount) {
 }
 
 void FieldPlanner::allocate_lookahead(MemoryAllocator& memory, double amount) {
+  if (plan.fits_whole_groups && field_.read_costs.remote) {
+    // The first batch of a window needs most of its chunks, so they are fetched during the one
+    // before.
+    const double wanted = std::min({static_cast<double>(order_.window()), positions_ - plan.slots,
+                                    amount / slot_cost_.total()});
+    plan.slots += static_cast<std::int64_t>(memory.allocate(wanted, slot_cost_));
+    plan.early_slots = plan.slots - 1;
+  }
   if (plan.fits_whole_groups || plan.holds_cells) return;
   const bool is_scattered = same_group_probability_ > 0;
   const auto slots_for = [&](double lookahead) {

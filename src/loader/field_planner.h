@@ -39,7 +39,8 @@ class FieldPlanner {
   // For a disk cache, which evicts better if it knows more of the order.
   void allocate_horizon(MemoryAllocator& memory, double amount);
   // For a field whose whole chunk groups do not fit: chooses the longest lookahead that costs at
-  // most `amount`, together with the early slots that it needs.
+  // most `amount`, together with the early slots that it needs. If they fit and are remote,
+  // it adds slots for the next window instead.
   void allocate_lookahead(MemoryAllocator& memory, double amount);
 
   FieldPlan plan;
