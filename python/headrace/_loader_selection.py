@@ -72,9 +72,9 @@ class Selection:
     def _numbers_at(self, places: slice | NDArray[Any]) -> Numbers:
         if isinstance(places, slice):
             return self.numbers[places]
-        return (
-            places + self.numbers.start if isinstance(self.numbers, range) else self.numbers[places]
-        )
+        if isinstance(self.numbers, range):
+            return np.asarray(places + self.numbers.start, np.int64)
+        return self.numbers[places]
 
 
 def to_selection(

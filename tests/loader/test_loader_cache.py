@@ -199,12 +199,13 @@ def test_eviction_follows_the_order(web, tmp_path, cache):
 
 def test_idle_data_makes_way_but_data_in_use_does_not(web, load, tmp_path):
     save(tmp_path / "b.zarr", OTHER)
-    room = {"cache_size": CHUNKS * 40_960 + 8192}
+    # So few chunks that an eviction compares them all.
+    room = {"indices": range(48), "cache_size": 24 * 40_960 + 8192}
     first = load(**room)
     fetched(web, first)
     second = load("b.zarr", **room)
-    assert [fetched(web, second, OTHER) for _ in range(2)] == [CHUNKS, 0]
-    assert fetched(web, first) == CHUNKS and fetched(web, second, OTHER) == 0
+    assert [fetched(web, second, OTHER) for _ in range(2)] == [24, 0]
+    assert fetched(web, first) == 24 and fetched(web, second, OTHER) == 0
 
 
 @pytest.mark.parametrize("immutable", [False, True])
