@@ -74,7 +74,7 @@ class Selection:
             return self.numbers[places]
         if isinstance(self.numbers, range):
             return np.asarray(places + self.numbers.start, np.int64)
-        return self.numbers[places]
+        return np.asarray(self.numbers[places], np.int64)
 
 
 def to_selection(
