@@ -3,6 +3,7 @@
 import argparse
 import json
 import math
+import pickle
 import shutil
 import sys
 import tempfile
@@ -24,13 +25,11 @@ from inputs import HERE, slow_server, workload_folder
 from measure import GIB, Run, distinct_files, machine_memory, measure, note, settle, stored_bytes
 from rows import PEERS, Copy, Peer, Read, Row, Shape, make_rows
 
-# What a trial chooses from for zarrs_reencode. The cache holds decoded source chunks.
-REENCODE_METHODS = (
-    "--concurrent-chunks=1",
-    "--concurrent-chunks=2",
-    "--concurrent-chunks=1 --cache-size=4000000000",
-    "--concurrent-chunks=2 --cache-size=4000000000",
-)
+
+def reencode_methods(threads: int) -> list[str]:
+    """What a trial chooses from for zarrs_reencode. The cache holds decoded source chunks."""
+    counts, caches = sorted({1, 2, threads}), ("", " --cache-size=4000000000")
+    return [f"--concurrent-chunks={count}{cache}" for cache in caches for count in counts]
 
 
 def commas(shape: Shape) -> str:
@@ -60,6 +59,7 @@ class Bench:
         self.inputs = distinct_files(self.source)
         self.digest: int | None = None
         self.methods: dict[str, str] = {}
+        self.cores: Sequence[int] = ()  # To pin each run to.
 
     def result(self) -> Result:
         job = self.row.job
@@ -87,7 +87,11 @@ class Bench:
 
     def rival(self, peer: Peer) -> Rival:
         if isinstance(job := self.row.job, Copy) and peer.tool not in self.methods:
-            choices = {"tensorstore": job.methods, "zarrs_reencode": REENCODE_METHODS}
+            reencode = reencode_methods(self.args.threads)
+            choices: dict[str, Sequence[str]] = {
+                "tensorstore": job.methods,
+                "zarrs_reencode": reencode,
+            }
             self.tune(job, peer, choices.get(peer.tool, ()))
         rival = Rival(peer.label, partial(self.run, peer))
         if peer.sync or peer.cold:
@@ -130,7 +134,7 @@ class Bench:
             if command := self.command(job, contender, output):
                 self.settle(contender)
                 threads = {"RAYON_NUM_THREADS": str(self.args.threads)}
-                run = measure(command, threads, watch_scratch=job.spills)
+                run = measure(command, threads, job.spills, self.cores)
             else:
                 run = self.in_python(contender, str(self.source), str(output))
             run.stored_bytes = stored_bytes(output)
@@ -167,12 +171,14 @@ class Bench:
         return run
 
     def in_python(self, contender: Peer, source: str, destination: str = "") -> Run:
-        command = [sys.executable, str(HERE / "contenders.py"), contender.tool, self.name]
-        command += [source, destination, f"--scale={self.args.scale}"]
-        command += [f"--threads={self.args.threads}", *(["--sync"] if contender.sync else [])]
-        command += [f"--method={method}"] if (method := self.methods.get(contender.tool)) else []
-        self.settle(contender)
-        run = measure(command, contender.environment)
+        flags = [f"--threads={self.args.threads}", *(["--sync"] if contender.sync else [])]
+        flags += [f"--method={method}"] if (method := self.methods.get(contender.tool)) else []
+        with tempfile.NamedTemporaryFile(buffering=0) as job:
+            job.write(pickle.dumps(self.row.job))
+            command = [sys.executable, str(HERE / "contenders.py"), contender.tool, job.name]
+            command += [source, destination, *flags]
+            self.settle(contender)
+            run = measure(command, contender.environment, cores=self.cores)
         run.seconds = json.loads(run.stdout)["seconds"]
         return run
 

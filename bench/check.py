@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from contenders import Box, blocks, copied_shape, open_tensorstore, relative, target_box
+from measure import core_count
 from rows import Copy, Shape
 
 SAMPLES = 64
@@ -58,10 +60,15 @@ def check_copy(job: Copy, source_path: Path, output_path: Path) -> None:
 
     target = target_box(job, source.shape)
     source_chunks = source.chunk_layout.read_chunk.shape
-    for box in samples(target) if job.sampled else slabs(target, source_chunks, job.chunks):
+
+    def compare(box: Box) -> None:
         edges = tuple((side.start, side.stop) for side in relative(box, target))
         if digest(output[box]) != source_digest(source_path, edges):
             raise SystemExit(f"{output_path} differs from {source_path} in {box}")
+
+    boxes = samples(target) if job.sampled else slabs(target, source_chunks, job.chunks)
+    with ThreadPoolExecutor(max(1, core_count() // 2)) as pool:
+        list(pool.map(compare, boxes))
 
     if job.at:
         start, stop, margin = target[0].start, target[0].stop, job.chunks[0]

@@ -1,4 +1,4 @@
-"""A row's job as each Python library does it: contenders.py TOOL ROW SOURCE DESTINATION
+"""A row's job as each Python library does it: contenders.py TOOL JOB.pickle SOURCE DESTINATION
 
 Prints the seconds that the job took, without the interpreter's start and imports, and for a read
 the digest of its values.
@@ -8,6 +8,7 @@ import argparse
 import importlib
 import itertools
 import json
+import pickle
 import statistics
 import tempfile
 import time
@@ -19,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from rows import Copy, Read, Shape, make_rows
+from rows import Copy, Read, Shape
 
 Box = tuple[slice, ...]
 
@@ -252,15 +253,14 @@ def run(job: Copy | Read, args: argparse.Namespace) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tool")
-    parser.add_argument("row")
+    parser.add_argument("job", type=Path)
     parser.add_argument("source")
     parser.add_argument("destination")
-    parser.add_argument("--scale", type=float, default=1)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--sync", action="store_true")
     parser.add_argument("--method", default="through NumPy")
     args = parser.parse_args()
-    print(json.dumps(run(make_rows(args.scale)[args.row].job, args)))
+    print(json.dumps(run(pickle.loads(args.job.read_bytes()), args)))
 
 
 if __name__ == "__main__":

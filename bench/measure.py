@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,16 +33,22 @@ def measure(
     command: Sequence[str | Path],
     environment: Mapping[str, str] | None = None,
     watch_scratch: bool = False,
+    cores: Sequence[int] = (),
 ) -> Run:
-    """Time and peak memory of the whole process. Raises if it fails."""
+    """Time and peak memory of the whole process, pinned to `cores` if any. Raises if it fails."""
     with tempfile.NamedTemporaryFile("r") as report:
         launcher = [sys.executable, "-I", "-S", str(Path(__file__).with_name("launch.py"))]
         stdout = subprocess.check_output(
             [*launcher, report.name, *(["--scratch"] if watch_scratch else []), *command],
             env={**os.environ, **(environment or {})},
             text=True,
+            preexec_fn=(lambda: os.sched_setaffinity(0, cores)) if cores else None,
         )
         return Run(**json.load(report), stdout=stdout)
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def machine_memory() -> int:
@@ -68,14 +75,21 @@ def settle(inputs: Sequence[Path], touch: int, cold: bool = False) -> None:
     program that takes less memory. `cold` drops the inputs from the page cache instead.
     """
     os.sync()
-    buffer = bytearray(4 * MIB)
-    for path in inputs:
-        with open(path, "rb", buffering=0) as file:
-            if cold:
-                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-            while not cold and file.readinto(buffer):
-                pass
-    np.empty(min(touch, machine_memory() // 2), np.uint8)[::4096] = 1
+    cores = core_count()
+
+    def prepare(first: int) -> None:
+        buffer = bytearray(4 * MIB)
+        for path in inputs[first::cores]:
+            with open(path, "rb", buffering=0) as file:
+                if cold:
+                    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+                while not cold and file.readinto(buffer):
+                    pass
+
+    with ThreadPoolExecutor(cores) as pool:
+        list(pool.map(prepare, range(cores)))
+        pages = np.empty(min(touch, machine_memory() // 2), np.uint8)[::4096]
+        list(pool.map(lambda part: part.fill(1), np.array_split(pages, cores)))
 
 
 def format_size(size: float) -> str:

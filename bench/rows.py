@@ -55,6 +55,7 @@ class Peer:
     environment: dict[str, str] = field(default_factory=dict)
 
 
+HEADRACE = Peer("headrace", "headrace")
 MALLOC = (
     "glibc.malloc.hugetlb=1:glibc.malloc.trim_threshold=4000000000"
     ":glibc.malloc.mmap_threshold=33554432"

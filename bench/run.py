@@ -4,7 +4,6 @@ At full scale it also writes them, and the chart, into docs/performance.md, whic
 """
 
 import argparse
-import os
 import platform
 import shutil
 import subprocess
@@ -22,12 +21,13 @@ import scaling
 import stream
 import stream_long
 import stream_plate
+import threads
 import xarray_cluster
 import xarray_sum
 import zarr_pipeline
 from chart import draw
 from contest import Result
-from measure import format_size, machine_memory
+from measure import core_count, format_size, machine_memory
 from report import COLUMNS, Table, cells, markdown, publish, publish_row
 from rows import make_rows
 
@@ -42,9 +42,10 @@ ROWS: dict[str, Callable[[str, argparse.Namespace], Result]] = {
     **dict.fromkeys(zarr_pipeline.ROWS, zarr_pipeline.compare),
     **dict.fromkeys(samples.ROWS, samples.compare),
 }
-# These have no peers, and a table each.
+# These have a table each.
 STUDIES: dict[str, Callable[[argparse.Namespace], Table]] = {
     "scaling": scaling.study,
+    "threads": threads.study,
     "long-stream": stream_long.study,
     "cluster": xarray_cluster.study,
 }
@@ -55,7 +56,7 @@ PEERS = (
 
 
 def parse_arguments() -> argparse.Namespace:
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    cores = core_count()
     build = Path(__file__).resolve().parents[1] / "build"
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
@@ -73,7 +74,9 @@ def parse_arguments() -> argparse.Namespace:
         parser.error("--repeats, --scale and --threads must be positive")
     if not shutil.which("headrace"):
         parser.error("found no headrace on PATH. Use `make bench`.")
-    args.names = args.names or [*ROWS, *STUDIES]
+    # Two cores say little about how a job scales.
+    args.unpublished = {"threads"} if cores <= 2 else set()
+    args.names = args.names or [name for name in (*ROWS, *STUDIES) if name not in args.unpublished]
     args.publish = args.scale == 1 and args.threads == cores and not args.peers
     return args
 
@@ -102,7 +105,7 @@ def main() -> None:
         print(markdown([COLUMNS, *map(cells, results)]), flush=True)
     for name in filter(STUDIES.__contains__, args.names):
         print(markdown(table := STUDIES[name](args)), flush=True)
-        if args.publish:
+        if args.publish and name not in args.unpublished:
             publish(name, table)
 
 
