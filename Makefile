@@ -88,9 +88,14 @@ check-all: ## all that .ci/run checks, then xarray-test, zarr-test, tsan, fuzz, 
 	.ci/run
 	$(MAKE) xarray-test zarr-test tsan fuzz install-check windows-test CMAKE_ARGS=-DHEADRACE_WERROR=ON
 
-bench: setup build ## compare with the peers, into docs/performance.md; BENCH_ARGS=--help for choices
+bench: setup build wheel ## compare the wheel with the peers, into docs/performance.md; BENCH_ARGS=--help for choices
 	@scripts/setup.sh --peers
-	$(BUILT) python bench/run.py $(BENCH_ARGS)
+	rm -rf build/bench/wheel
+	$(TOOLS) python -m pip install --quiet --no-index --no-deps --ignore-installed --no-warn-script-location \
+		--prefix build/bench/wheel "$$(ls -t dist/headrace-*-abi3-manylinux*.whl | head -1)"
+	$(TOOLS) PATH="$$PWD/build/bench/wheel/bin:$$PATH" \
+		PYTHONPATH="$$(echo "$$PWD"/build/bench/wheel/lib/python3*/site-packages)" \
+		python bench/run.py --other-build $(BUILD) $(BENCH_ARGS)
 
 clean: ## remove what was built, and the benchmarks' inputs; .env/ stays
 	rm -rf build dist .hypothesis .mypy_cache .pytest_cache .ruff_cache

@@ -1,16 +1,20 @@
 """Runs the rows of rows.py: copies, reads and writes of one array. Every output is checked."""
 
 import argparse
+import copy
 import json
 import math
 import pickle
 import shutil
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from check import check_copy
 from contenders import (
@@ -21,9 +25,18 @@ from contenders import (
     read_with_tensorstore,
 )
 from contest import Result, Rival, contest
-from inputs import HERE, slow_server, workload_folder
+from floor import Floor, Work, cold_floor
+from inputs import HERE, Server, slow_server, workload_folder
 from measure import GIB, Run, distinct_files, machine_memory, measure, note, settle, stored_bytes
-from rows import PEERS, Copy, Peer, Read, Row, Shape, make_rows
+from rows import HEADRACE, PEERS, Copy, Peer, Read, Row, Shape, make_rows
+from stored import netcdf_chunks, sample, whole_folder, zarr2_chunks
+from tls_server import tls_server
+
+SERVERS: dict[str | None, Callable[[Path], AbstractContextManager[Server | None]]] = {
+    "slow": slow_server,
+    "tls": tls_server,
+    None: lambda _: nullcontext(),
+}
 
 
 def reencode_methods(threads: int) -> list[str]:
@@ -47,7 +60,7 @@ def copy_flags(job: Copy) -> list[str]:
 
 
 def is_installed(peer: Peer) -> bool:
-    return bool(shutil.which(peer.tool) or find_spec(peer.tool.removesuffix("-default")))
+    return bool(shutil.which(peer.tool) or find_spec(peer.tool.partition("-")[0]))
 
 
 class Bench:
@@ -57,16 +70,48 @@ class Bench:
         self.name, self.row, self.args = name, row, args
         self.source = workload_folder(args.data, row.workload, row.scale * args.scale)
         self.inputs = distinct_files(self.source)
-        self.digest: int | None = None
+        self.reference: dict[str, Any] = {}
+        self.server: Server | None = None
+        self.work: Work | None = None
         self.methods: dict[str, str] = {}
         self.cores: Sequence[int] = ()  # To pin each run to.
 
     def result(self) -> Result:
-        job = self.row.job
+        job, args = self.row.job, copy.copy(self.args)
         limit = job.memory if isinstance(job, Copy) and not job.from_memory else None
-        ours = partial(self.run, Peer("headrace", "headrace", sync=self.row.sync))
-        rounds = 1 if self.row.slow and not self.row.peers else self.args.repeats
-        return contest(self.name, limit, ours, [*map(self.rival, self.peers())], rounds)
+        ours = partial(self.run, replace(HEADRACE, sync=self.row.sync))
+        if self.row.slow and not self.row.peers:
+            args.repeats = 1
+        serve = SERVERS[job.server if isinstance(job, Read) else None]
+        with serve(self.source) as self.server:
+            if not self.row.cold:
+                self.work = self.copy_work(job) if isinstance(job, Copy) else self.read_work(job)
+            floor = self.work.floor if self.work else self.cold_floor
+            return contest(self.name, limit, ours, [*map(self.rival, self.peers())], floor, args)
+
+    def copy_work(self, job: Copy) -> Work:
+        source = open_tensorstore(str(self.source))
+        size = math.prod(copied_shape(job, source.shape)) * source.dtype.numpy_dtype.itemsize
+        if job.from_memory:
+            return Work(size, from_array=size)
+        if job.at:  # The source holds just what is copied.
+            return Work(size, whole_folder(self.source))
+        chunks = zarr2_chunks(self.source, [[slice(stop) for stop in job.first]])
+        return Work(size, sample(chunks), sync=self.row.sync)
+
+    def read_work(self, job: Read) -> Work:
+        path, size = self.source / job.array, self.expected(job)["bytes"]
+        if "netcdf4" in self.row.peers:
+            chunks = netcdf_chunks(path.parent, path.name)
+        else:
+            chunks = [chunk for box in job.selections for chunk in zarr2_chunks(path, [box])]
+        if len(job.selections) > 1:
+            return Work(size, sample(chunks), calls=len(job.selections))
+        return Work(size, sample(chunks), new_array=True, server=self.server)
+
+    def cold_floor(self, *_: object) -> Floor:
+        warm = Bench(self.name, replace(self.row, cold=False), self.args)
+        return cold_floor(self.inputs, warm.run(HEADRACE).seconds)
 
     def peers(self) -> list[Peer]:
         peers = [PEERS[name] for name in self.row.peers if name in (self.args.peers or PEERS)]
@@ -86,32 +131,38 @@ class Bench:
         return bool(2.5 * values * source.dtype.numpy_dtype.itemsize < machine_memory())
 
     def rival(self, peer: Peer) -> Rival:
-        if isinstance(job := self.row.job, Copy) and peer.tool not in self.methods:
-            reencode = reencode_methods(self.args.threads)
-            choices: dict[str, Sequence[str]] = {
-                "tensorstore": job.methods,
-                "zarrs_reencode": reencode,
-            }
-            self.tune(job, peer, choices.get(peer.tool, ()))
-        rival = Rival(peer.label, partial(self.run, peer))
-        if peer.sync or peer.cold:
-            rival.ours = partial(self.run, Peer("headrace", "headrace", peer.sync, peer.cold))
+        if peer.tool not in self.methods:
+            self.tune(peer)
+        rival = Rival(
+            peer.label, partial(self.run, peer), target=self.row.targets.get(peer.tool, 0)
+        )
+        if peer.sync:
+            rival.ours = partial(self.run, replace(HEADRACE, sync=True))
         if rival.ours or peer.environment:
             rival.role = "aside"
-        elif peer.tool == "tensorstore":
+        elif peer.tool in ("tensorstore", "obstore") or rival.target:
             rival.role = "reference"
         return rival
 
-    def tune(self, job: Copy, peer: Peer, methods: Sequence[str]) -> None:
+    def tune(self, peer: Peer) -> None:
         """Finds the peer's fastest way on this machine."""
+        job, requests = self.row.job, [f"{count} requests" for count in (4, 16, 64)]
+        choices: dict[str, Sequence[str]] = {
+            "tensorstore" if isinstance(job, Copy) else "zarrista": job.methods,
+            "zarrs_reencode": reencode_methods(self.args.threads),
+            "obstore": requests,
+            "obstore-zarr": [
+                f"{each}, {name} pipeline" for each in requests for name in ("default", "Fused")
+            ],
+        }
 
         def trial(method: str) -> float:
             self.methods[peer.tool] = method
-            seconds = self.copy(job, peer, checked=False).seconds
-            note(f"{self.name}: trial of {peer.tool}, {method}: {seconds:.4g} s")
-            return seconds
+            run = self.copy(job, peer, checked=False) if isinstance(job, Copy) else self.run(peer)
+            note(f"{self.name}: trial of {peer.tool}, {method}: {run.seconds:.4g} s")
+            return run.seconds
 
-        if methods:
+        if methods := choices.get(peer.tool):
             self.methods[peer.tool] = min(methods, key=trial) if methods[1:] else methods[0]
 
     def run(self, contender: Peer) -> Run:
@@ -123,7 +174,7 @@ class Bench:
         hungry = contender.tool == "tensorstore-default" or self.row.slow
         holds_all = isinstance(self.row.job, Copy) and self.row.job.from_memory
         touch = (7 if holds_all or (hungry and contender.tool != "headrace") else 3) * GIB
-        settle(self.inputs, int(touch * min(1, self.args.scale)), contender.cold)
+        settle(self.inputs, int(touch * min(1, self.args.scale)), self.row.cold)
 
     def copy(self, job: Copy, contender: Peer, checked: bool = True) -> Run:
         with tempfile.TemporaryDirectory(dir=self.args.output) as folder:
@@ -140,6 +191,8 @@ class Bench:
             run.stored_bytes = stored_bytes(output)
             if checked:
                 check_copy(job, self.source, output)
+            if checked and self.work:
+                self.work.keep(output)
         return run
 
     def command(self, job: Copy, contender: Peer, output: Path) -> list[str]:
@@ -157,17 +210,21 @@ class Bench:
         flags = [*copy_flags(job), "--quiet", f"--threads={self.args.threads}"]
         return ["headrace", "copy", *places, *flags, *([] if contender.sync else ["--no-sync"])]
 
-    def read(self, job: Read, contender: Peer) -> Run:
-        path = str(self.source / job.array)
+    def expected(self, job: Read) -> dict[str, Any]:
         reference = read_with_netcdf4 if "netcdf4" in self.row.peers else read_with_tensorstore
-        self.digest = self.digest or reference(job, path)["digest"]
-        if job.http:
-            with slow_server(self.source) as url:
-                run = self.in_python(contender, f"{url}/{job.array}/")
-        else:
-            run = self.in_python(contender, path)
-        if json.loads(run.stdout)["digest"] != self.digest:
+        self.reference = self.reference or reference(job, str(self.source / job.array))
+        return self.reference
+
+    def read(self, job: Read, contender: Peer) -> Run:
+        digest, place = self.expected(job)["digest"], str(self.source / job.array)
+        if self.server:
+            place = f"{self.server.url}/{job.array}".rstrip("/") + "/"
+        run = self.in_python(contender, place)
+        found = json.loads(run.stdout)
+        if found["digest"] != digest:
             raise SystemExit(f"{self.name}: {contender.label} read the wrong values")
+        if job.server == "tls":
+            run.cpu_seconds_per_gb = 1e9 * found["cpu_seconds"] / found["bytes"]
         return run
 
     def in_python(self, contender: Peer, source: str, destination: str = "") -> Run:
@@ -177,8 +234,11 @@ class Bench:
             job.write(pickle.dumps(self.row.job))
             command = [sys.executable, str(HERE / "contenders.py"), contender.tool, job.name]
             command += [source, destination, *flags]
+            environment = {"RAYON_NUM_THREADS": str(self.args.threads), **contender.environment}
+            if self.server and self.server.ca_file:
+                environment["SSL_CERT_FILE"] = self.server.ca_file
             self.settle(contender)
-            run = measure(command, contender.environment, cores=self.cores)
+            run = measure(command, environment, cores=self.cores)
         run.seconds = json.loads(run.stdout)["seconds"]
         return run
 

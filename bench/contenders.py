@@ -1,7 +1,7 @@
 """A row's job as each Python library does it: contenders.py TOOL JOB.pickle SOURCE DESTINATION
 
 Prints the seconds that the job took, without the interpreter's start and imports, and for a read
-the digest of its values.
+its CPU time, and the size and digest of its values.
 """
 
 import argparse
@@ -12,14 +12,19 @@ import pickle
 import statistics
 import tempfile
 import time
+import warnings
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+import chunk_readers
+from measure import MIB, note
 from rows import Copy, Read, Shape
 
 Box = tuple[slice, ...]
@@ -150,7 +155,30 @@ def open_zarr(args: argparse.Namespace) -> Any:
             "threading.max_workers": args.threads,
         }
     zarr.config.set(settings)
+    if args.tool == "obstore-zarr":
+        zarr.config.set({"async.concurrency": int(args.method.split()[0])})
+        if "default pipeline" in args.method:
+            zarr.config.set(
+                {"codec_pipeline.path": "zarr.core.codec_pipeline.BatchedCodecPipeline"}
+            )
+        store = zarr.storage.ObjectStore(chunk_readers.http_store(args.source), read_only=True)
+        return zarr.open_array(store, mode="r", zarr_format=2)
     return zarr.open_array(args.source, mode="r")
+
+
+def create_zarr(job: Copy, path: str, source: Any) -> Any:
+    import zarr
+
+    return zarr.create_array(
+        path,
+        shape=copied_shape(job, source.shape),
+        dtype=source.dtype,
+        chunks=job.chunks,
+        shards=job.shards,
+        compressors=byte_codecs(job.codec, source.dtype.itemsize),
+        # Spares it comparing each chunk with the fill value.
+        config={"write_empty_chunks": True},
+    )
 
 
 def copy_with_zarr(job: Copy, args: argparse.Namespace, held: Any) -> None:
@@ -162,21 +190,34 @@ def copy_with_zarr(job: Copy, args: argparse.Namespace, held: Any) -> None:
     if job.at:
         destination = zarr.open_array(args.destination, mode="r+")
     else:
-        destination = zarr.create_array(
-            args.destination,
-            shape=copied_shape(job, source.shape),
-            dtype=source.dtype,
-            chunks=job.chunks,
-            shards=job.shards,
-            compressors=byte_codecs(job.codec, source.dtype.itemsize),
-            # Spares it comparing each chunk with the fill value.
-            config={"write_empty_chunks": True},
-        )
+        destination = create_zarr(job, args.destination, source)
 
     def move(box: Box) -> None:
         destination[box] = source[relative(box, target)]
 
     for_each_block(job, target, move)
+
+
+def plan_with_cubed(job: Copy, args: argparse.Namespace) -> Callable[[], Any]:
+    """With the least memory for each task that it accepts, in steps of 16 MiB."""
+    cubed = importlib.import_module("cubed")
+    warnings.filterwarnings("ignore", "There is a mismatch")  # Even where chunks and shards match.
+    destination = create_zarr(job, args.destination, open_zarr(args))
+    for allowed in range(16 * MIB, 4096 * MIB, 16 * MIB):
+        spec = cubed.Spec(
+            str(Path(args.destination).parent),
+            allowed_mem=allowed,
+            executor_name="threads",
+            executor_options={"max_workers": args.threads},
+            zarr_compressor=None,  # As its makers advise for a local disk.
+        )
+        with suppress(ValueError):
+            values = cubed.from_zarr(args.source, spec=spec).rechunk(job.shards)
+            result = cubed.to_zarr(values, destination, compute=False)
+            cubed.plan(result).validate()
+            note(f"cubed: {allowed // MIB} MiB allowed for each task")
+            return partial(result.compute, _return_in_memory_array=False)
+    raise SystemExit("cubed found no plan")
 
 
 def write_with_headrace(job: Copy, args: argparse.Namespace, held: Any) -> None:
@@ -194,14 +235,22 @@ def write_with_headrace(job: Copy, args: argparse.Namespace, held: Any) -> None:
 
 
 def time_reads(job: Read, read: Callable[[Any], Any]) -> dict[str, Any]:
-    times, digest = [], 0
+    times, digest, cpu, size = [], 0, 0.0, 0
     for selection in job.selections:
+        cpu -= time.process_time()
         start = time.perf_counter()
         values = read(selection)
         times.append(time.perf_counter() - start)
+        cpu += time.process_time()
+        size += values.nbytes
         digest = zlib.crc32(np.ascontiguousarray(values).data, digest)
         time.sleep(job.pause)
-    return {"seconds": statistics.median(times), "digest": digest}
+    return {
+        "seconds": statistics.median(times),
+        "digest": digest,
+        "cpu_seconds": cpu,
+        "bytes": size,
+    }
 
 
 def read_with_tensorstore(job: Read, location: str, context: Any = None) -> dict[str, Any]:
@@ -231,19 +280,30 @@ def read_with_z5py(job: Read, args: argparse.Namespace) -> dict[str, Any]:
 
 
 def run(job: Copy | Read, args: argparse.Namespace) -> dict[str, Any]:
-    library = importlib.import_module(args.tool.removesuffix("-default"))
+    library = importlib.import_module(args.tool.partition("-")[0])
     if isinstance(job, Copy):
         ways = {"headrace": write_with_headrace, "zarr": copy_with_zarr, "zarrs": copy_with_zarr}
         held = open_tensorstore(args.source).read().result() if job.from_memory else None
+        copy: Callable[[], Any] = partial(
+            ways.get(args.tool, copy_with_tensorstore), job, args, held
+        )
+        if args.tool == "cubed":
+            copy = plan_with_cubed(job, args)
         start = time.perf_counter()
-        ways.get(args.tool, copy_with_tensorstore)(job, args, held)
+        copy()
         return {"seconds": time.perf_counter() - start}
     if args.tool == "headrace":
         library.configure(threads=args.threads)
         return time_reads(job, library.open(args.source).__getitem__)
     if args.tool == "z5py":
         return read_with_z5py(job, args)
-    if args.tool in ("zarr", "zarrs"):
+    if args.tool == "obstore":
+        return time_reads(job, chunk_readers.with_obstore(args.source, int(args.method.split()[0])))
+    if args.tool == "zarrista" and job.server:
+        return time_reads(job, chunk_readers.with_remote_zarrista(args.source, args.method))
+    if args.tool == "zarrista":
+        return time_reads(job, chunk_readers.with_zarrista(args.source, args.method, args.threads))
+    if args.tool in ("zarr", "zarrs", "obstore-zarr"):
         return time_reads(job, open_zarr(args).__getitem__)
     if args.tool == "netCDF4":
         return read_with_netcdf4(job, args.source)

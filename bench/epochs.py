@@ -53,12 +53,16 @@ class Job:
         """How many samples fit along each of the first axes of an array."""
         return [n - size + 1 for n, size in zip(shape, self.patch or (1,), strict=False)]
 
+    def box(self, shape: tuple[int, ...], index: int) -> tuple[slice, ...]:
+        """Where the patch with this number lies."""
+        corner = np.unravel_index(index, self.positions(shape))
+        return tuple(slice(at, at + size) for at, size in zip(corner, self.patch, strict=True))
+
     def cut(self, array: Any, index: int) -> Any:
         """The sample with this number, from a NumPy or TensorStore array."""
         if not self.patch:
             return array[index]
-        corner = np.unravel_index(index, self.positions(array.shape))
-        return array[*(slice(at, at + size) for at, size in zip(corner, self.patch, strict=True))]
+        return array[self.box(array.shape, index)]
 
 
 IMAGES = Job("samples", ("data",), 128, (3, 224, 224), "f4", np.s_[3::73, 5::71])

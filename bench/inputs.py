@@ -10,11 +10,28 @@ import time
 import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from measure import note
 
 HERE = Path(__file__).resolve().parent
+LATENCY = 0.03
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    # The folder whose files it serves.
+    root: Path
+    latency: float = 0
+    ca_file: str | None = None
+    s3_keys: str | None = None  # KEY:SECRET
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
 
 
 def workload_folder(data: Path, name: str, scale: float) -> Path:
@@ -32,12 +49,12 @@ def workload_folder(data: Path, name: str, scale: float) -> Path:
 
 
 @contextmanager
-def slow_server(folder: Path) -> Iterator[str]:
-    command = [sys.executable, str(HERE / "slow_http.py"), str(folder)]
+def slow_server(folder: Path) -> Iterator[Server]:
+    command = [sys.executable, str(HERE / "slow_http.py"), str(folder), f"--delay={LATENCY}"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout
-            yield f"http://127.0.0.1:{int(server.stdout.readline())}"
+            yield Server(f"http://127.0.0.1:{int(server.stdout.readline())}", folder, LATENCY)
         finally:
             server.terminate()
 
@@ -45,8 +62,7 @@ def slow_server(folder: Path) -> Iterator[str]:
 @contextmanager
 def minio_server(disk: Path) -> Iterator[dict[str, str]]:
     """A MinIO on loopback with the empty bucket `data`. Gives the environment for its clients."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        address = f"127.0.0.1:{listener.getsockname()[1]}"
+    address = f"127.0.0.1:{free_port()}"
     user, password = secrets.token_hex(8), secrets.token_hex(8)
     with tempfile.TemporaryDirectory(dir=disk) as folder:
         Path(folder, "drive/data").mkdir(parents=True)

@@ -9,6 +9,7 @@ import itertools
 import json
 import os
 import sys
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -20,8 +21,11 @@ import tensorstore as ts
 
 from contenders import byte_codecs, open_tensorstore
 from contest import Result, Rival, contest
-from inputs import minio_server, workload_folder
-from measure import GIB, MIB, Run, distinct_files, measure, note, settle
+from floor import Work
+from inputs import Server, minio_server, workload_folder
+from measure import GIB, MIB, Run, distinct_files, measure, note, settle, stored_bytes
+from stored import whole_folder
+from workloads import CONTEXT
 
 LIMIT = 256 * MIB
 CHUNK, SHARD, CODEC = 1 << 18, 1 << 27, "blosc-lz4:5"
@@ -77,7 +81,7 @@ def contend(count: str, who: str, threads: str) -> None:
     print(time.perf_counter() - start)
 
 
-def check_and_erase(caches: list[Path]) -> int:
+def check_and_erase(caches: list[Path], work: Work, disk: Path) -> int:
     """Returns the size of the result."""
     found = ts.open({"driver": "zarr3", "kvstore": in_bucket("output/")}).result().read().result()
     parts = [open_tensorstore(str(cache)) for cache in caches]
@@ -86,7 +90,14 @@ def check_and_erase(caches: list[Path]) -> int:
         if not np.array_equal(values, part.read().result()):
             raise SystemExit(f"the result differs from {cache}")
     output = ts.KvStore.open(in_bucket("output/")).result()
-    size = sum(len(output[key]) for key in output.list().result())
+    with tempfile.TemporaryDirectory(dir=disk) as folder:
+        copy = ts.KvStore.open(
+            {"driver": "file", "path": f"{folder}/"}, context=ts.Context(CONTEXT)
+        ).result()
+        for key in output.list().result():
+            copy[key] = output[key]
+        work.keep(Path(folder))
+        size = stored_bytes(Path(folder))
     output.delete_range(ts.KvStore.KeyRange()).result()
     return size
 
@@ -94,6 +105,9 @@ def check_and_erase(caches: list[Path]) -> int:
 def compare(name: str, args: argparse.Namespace) -> Result:
     source = workload_folder(args.data, "caches", args.scale)
     caches = sorted(source.iterdir())
+    work = Work(
+        4 * sum(open_tensorstore(str(cache)).size for cache in caches), whole_folder(source)
+    )
 
     def run_once(who: str) -> Run:
         settle([], int(4 * GIB * min(1, args.scale)))
@@ -107,7 +121,7 @@ def compare(name: str, args: argparse.Namespace) -> Result:
                 ["headrace", "copy", "s3://data/caches/*", "s3://data/output", *flags],
                 watch_scratch=True,
             )
-        run.stored_bytes = check_and_erase(caches)
+        run.stored_bytes = check_and_erase(caches, work, args.output)
         if who not in PEERS:
             stats = json.loads(run.stdout)
             written = stats["bytes_written"] / run.stored_bytes
@@ -118,11 +132,13 @@ def compare(name: str, args: argparse.Namespace) -> Result:
 
     with minio_server(args.output) as environment:
         os.environ.update(environment)
+        keys = "{AWS_ACCESS_KEY_ID}:{AWS_SECRET_ACCESS_KEY}".format(**environment)
+        work.server = Server(f"{environment['AWS_ENDPOINT_URL']}/data/caches", source, s3_keys=keys)
         bucket = ts.KvStore.open(in_bucket("caches/")).result()
         for file in distinct_files(source):
             bucket[file.relative_to(source).as_posix()] = file.read_bytes()
         rivals = [Rival(who, partial(run_once, who)) for who in PEERS]
-        return contest(name, LIMIT, partial(run_once, "headrace"), rivals, args.repeats)
+        return contest(name, LIMIT, partial(run_once, "headrace"), rivals, work.floor, args)
 
 
 if __name__ == "__main__":

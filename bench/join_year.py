@@ -16,8 +16,10 @@ import xarray as xr
 
 from contenders import byte_codecs
 from contest import Result, Rival, contest
+from floor import Work
 from inputs import workload_folder
 from measure import GIB, MIB, Run, distinct_files, measure, settle, stored_bytes
+from stored import netcdf_chunks, sample
 
 LIMIT = 256 * MIB
 CODEC = "blosc-lz4:5"
@@ -74,6 +76,9 @@ def check(files: list[Path], output: Path) -> None:
 def compare(name: str, args: argparse.Namespace) -> Result:
     source = workload_folder(args.data, "year", args.scale)
     files = sorted(distinct_files(source))
+    chunks = [chunk for file in files for chunk in netcdf_chunks(file, "t2m")]
+    # From int16 to float32.
+    work = Work(2 * sum(chunk.decoded_size for chunk in chunks), sample(chunks))
 
     def run_once(who: str) -> Run:
         with tempfile.TemporaryDirectory(dir=args.output) as folder:
@@ -100,11 +105,12 @@ def compare(name: str, args: argparse.Namespace) -> Result:
                     ["headrace", "copy", source / "*.nc", output, *flags], watch_scratch=True
                 )
             check(files, output)
+            work.keep(output)
             run.stored_bytes = stored_bytes(output)
         return run
 
     rivals = [Rival(who, partial(run_once, who)) for who in PEERS]
-    return contest(name, LIMIT, partial(run_once, "headrace"), rivals, args.repeats)
+    return contest(name, LIMIT, partial(run_once, "headrace"), rivals, work.floor, args)
 
 
 if __name__ == "__main__":

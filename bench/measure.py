@@ -23,6 +23,8 @@ class Run:
     peak_scratch: int
     stdout: str
     stored_bytes: int = 0
+    # Of the job alone, in the rows that report it.
+    cpu_seconds_per_gb: float = 0
 
 
 def note(text: str) -> None:

@@ -6,15 +6,12 @@ and the others whole slabs. headrace and TensorStore are told that they need not
 
 import json
 import os
-import struct
 import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -152,43 +149,9 @@ def with_acquire_zarr(row: Row, source: np.ndarray, path: str, count: int, sync:
     return time.perf_counter() - start
 
 
-def with_bare_loop(
-    row: Row, source: np.ndarray, path: str, count: int, sync: bool, converts: bool = True
-) -> float:
-    """Raw N5 without drafts, renames or checks. Unless it `converts`, the values are wrong."""
-    header, across = struct.pack(">HH3I", 0, 3, *CHUNKS[::-1]), SIDE // CHUNKS[1]
-
-    def write(layer: int, slab: np.ndarray, number: int) -> None:
-        y, x = divmod(number, across)
-        with open(f"{path}/{x}/{y}/{layer}", "wb", 0) as file:
-            if not converts:
-                os.writev(file.fileno(), [header, slab.reshape(across * across, -1)[number].data])
-                return
-            file.write(header)
-            chunk = slab.reshape(DEPTH, across, CHUNKS[1], across, CHUNKS[2])[:, y, :, x]
-            # Small enough to stay in the CPU's cache.
-            piece = np.empty((4, *CHUNKS[1:]), ">u2")
-            for first in range(0, DEPTH, len(piece)):
-                piece[...] = chunk[first : first + len(piece)]
-                file.write(piece.data)
-
-    start = time.perf_counter()
-    for x, y in product(range(across), repeat=2):
-        os.makedirs(f"{path}/{x}/{y}")
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        layers = product(enumerate(slabs(source, count)), range(across * across))
-        for written in [pool.submit(write, layer, slab, at) for (layer, slab), at in layers]:
-            written.result()
-    metadata = json.dumps(tensorstore_metadata(row, count))
-    Path(path, "attributes.json").write_text(metadata)
-    return time.perf_counter() - start
-
-
 RECORDERS: dict[str, Callable[..., float]] = {
     "headrace": with_headrace,
     "headrace copying": partial(with_headrace, borrow=False),
-    "bare loop": with_bare_loop,
-    "its writes alone": partial(with_bare_loop, converts=False),
     "tensorstore": with_tensorstore,
     "z5py": with_z5py,
     "acquire-zarr": with_acquire_zarr,

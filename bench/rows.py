@@ -3,6 +3,7 @@
 import itertools
 import random
 from dataclasses import dataclass, field
+from typing import Literal
 
 from measure import MIB
 from workloads import scaled
@@ -40,7 +41,10 @@ class Read:
 
     selections: tuple[tuple[int | slice, ...], ...]
     array: str = ""  # Its path inside the workload.
-    http: bool = False
+    # "slow" is HTTP with latency. "tls" is HTTPS without, and its row also reports CPU time.
+    server: Literal["slow", "tls"] | None = None
+    # Ways for zarrista, from chunk_readers.py. Where there are several, a trial picks one.
+    methods: tuple[str, ...] = ("in one call", "chunk by chunk")
     # After each read, so that the next does not find its chunk still decoded.
     pause: float = 0
 
@@ -49,9 +53,8 @@ class Read:
 class Peer:
     label: str
     tool: str
-    # These two apply to both sides of the pair.
+    # This applies to both sides of the pair.
     sync: bool = False
-    cold: bool = False
     environment: dict[str, str] = field(default_factory=dict)
 
 
@@ -63,7 +66,6 @@ MALLOC = (
 PEERS = {
     "ts": Peer("TensorStore", "tensorstore"),
     "ts-sync": Peer("TensorStore, both syncing", "tensorstore", sync=True),
-    "ts-cold": Peer("TensorStore, both with a cold cache", "tensorstore", cold=True),
     "ts-malloc": Peer(
         "TensorStore with huge pages", "tensorstore", environment={"GLIBC_TUNABLES": MALLOC}
     ),
@@ -72,6 +74,10 @@ PEERS = {
     "zarrs": Peer("zarr-python with zarrs", "zarrs"),
     "reencode": Peer("zarrs_reencode", "zarrs_reencode"),
     "z5py": Peer("z5py", "z5py"),
+    "zarrista": Peer("zarrista", "zarrista"),
+    "cubed": Peer("cubed", "cubed"),
+    "obstore": Peer("obstore", "obstore"),
+    "zarr-obstore": Peer("zarr-python on obstore", "obstore-zarr"),
     "netcdf4": Peer("netCDF4", "netCDF4"),
 }
 
@@ -84,6 +90,9 @@ class Row:
     scale: float = 1  # Of the workload, before --scale.
     slow: bool = False  # Without a peer to compare with, one round is enough.
     sync: bool = False
+    cold: bool = False  # The inputs are dropped from the page cache before each run.
+    # Speed-ups over single peers that are targets. Those peers run in every round.
+    targets: dict[str, float] = field(default_factory=dict)
 
 
 def make_rows(scale: float) -> dict[str, Row]:
@@ -107,10 +116,10 @@ def make_rows(scale: float) -> dict[str, Row]:
         first=(scaled(1 << 28, scale),),
         at=(1376090583,),
     )
+    planes = Copy(cube, shard, lz4, 128 * MIB, slab)
     return {
-        "planes": Row(
-            "planes", Copy(cube, shard, lz4, 128 * MIB, slab), (*Row.peers, "ts-malloc", "ts-cold")
-        ),
+        "planes": Row("planes", planes, (*Row.peers, "ts-malloc")),
+        "planes-cold": Row("planes", planes, ("ts",), cold=True),
         "planes-zstd": Row(
             "planes", Copy(cube, shard, "blosc-zstd:5", 256 * MIB, slab), (*libraries, "reencode")
         ),
@@ -120,7 +129,7 @@ def make_rows(scale: float) -> dict[str, Row]:
         "rechunk": Row(
             "maps",
             Copy((steps, 12, 12), (steps, 120, 120), lz4, 128 * MIB, (steps, 360, 720)),
-            (*libraries, "reencode", "ts-default"),
+            (*libraries, "reencode", "cubed", "ts-default"),
         ),
         # A shard needs every plane, so a peer either holds them all or decodes each one 66 times.
         # TensorStore's plain copy of this, or of fullsize, can exhaust the machine.
@@ -153,21 +162,30 @@ def make_rows(scale: float) -> dict[str, Row]:
         "write-all": Row(
             "planes", Copy(cube, shard, lz4, 0, (512, 1536, 1536), from_memory=True), libraries
         ),
-        "read-all": Row("cubes", Read(((slice(None),),)), (*libraries, "z5py")),
+        "read-all": Row("cubes", Read(((slice(None),),)), (*libraries, "z5py", "zarrista")),
         "random-chunks": Row(
             "cubes",
-            Read(tuple(tuple(slice(at, at + 64) for at in corner) for corner in corners[:2000])),
-            (*libraries, "z5py"),
+            Read(
+                tuple(tuple(slice(at, at + 64) for at in corner) for corner in corners[:2000]),
+                methods=("in one call", "as a chunk"),
+            ),
+            (*libraries, "z5py", "zarrista"),
+            targets={"zarrista": 1.2},
         ),
         "genotypes": Row(
             "genotypes",
-            Read(((slice(None),),), array="calls", http=True),
-            peers=("ts", "ts-default"),
+            Read(((slice(None),),), array="calls", server="slow"),
+            peers=("ts", "zarrista", "ts-default"),
         ),
+        "tls": Row("raw", Read(((slice(None),),), server="tls"), ("obstore", "zarr-obstore")),
         "bigchunk": Row(
             "bigchunk",
-            Read(tuple((0, row) for row in range(100, 7168, 800)), pause=0.1),
-            peers=libraries,
+            Read(
+                tuple((0, row) for row in range(100, 7168, 800)),
+                methods=("in one call",),
+                pause=0.1,
+            ),
+            peers=(*libraries, "zarrista"),
         ),
         "netcdf": Row("climate", Read(((slice(None),),), array="t2m.nc/t2m"), peers=("netcdf4",)),
     }

@@ -28,7 +28,7 @@ import zarr_pipeline
 from chart import draw
 from contest import Result
 from measure import core_count, format_size, machine_memory
-from report import COLUMNS, Table, cells, markdown, publish, publish_row
+from report import COLUMNS, Table, cells, markdown, misses, publish, publish_row
 from rows import make_rows
 
 ROWS: dict[str, Callable[[str, argparse.Namespace], Result]] = {
@@ -51,7 +51,7 @@ STUDIES: dict[str, Callable[[argparse.Namespace], Table]] = {
 }
 PEERS = (
     *("tensorstore", "zarr", "zarrs", "z5py", "netcdf4", "acquire-zarr", "xarray"),
-    *("zarr-beluga", "insitubatch", "annbatch"),
+    *("zarr-beluga", "insitubatch", "annbatch", "zarrista", "cubed", "ngff-zarr", "obstore"),
 )
 
 
@@ -67,7 +67,17 @@ def parse_arguments() -> argparse.Namespace:
     add("--threads", type=int, default=cores, metavar="N", help="in the rows of rows.py")
     add("--data", type=Path, default=build / "bench/data", help="where the inputs are kept")
     add("--output", type=Path, default=build / "bench/output", help="a folder on the disk to test")
+    add(
+        "--other-build",
+        type=lambda path: Path(path).resolve(),
+        metavar="DIR",
+        help="a CMake build folder, whose headrace also runs in each round of each row",
+    )
     args = parser.parse_args()
+    if args.other_build and not all(
+        (args.other_build / part).exists() for part in ("headrace", "python/headrace")
+    ):
+        parser.error(f"{args.other_build} lacks the command or the Python package")
     if unknown := set(args.names) - {*ROWS, *STUDIES}:
         parser.error(f"no such row: {', '.join(sorted(unknown))}")
     if min(args.repeats, args.scale, args.threads) <= 0:
@@ -90,10 +100,14 @@ def main() -> None:
         f"{platform.machine()}, {args.threads} threads, {format_size(machine_memory())}\n",
         sep="; ",
     )
-    results = []
+    # Not the results themselves, which keep the samples of their floors in memory.
+    rows: Table = [COLUMNS]
+    missed: list[str] = []
     try:
         for name in filter(ROWS.__contains__, args.names):
-            results.append(result := ROWS[name](name, args))
+            result = ROWS[name](name, args)
+            rows.append(cells(result))
+            missed += misses(result)
             peak = max(run.peak_memory for run in result.ours) - result.beside_limit
             if result.limit and peak > result.limit:
                 sys.exit(f"{name}: headrace went over its memory limit")
@@ -102,7 +116,7 @@ def main() -> None:
             if args.publish and name == "planes":
                 draw(result, "Converting 2.25 GiB of planes to sharded Zarr")
     finally:
-        print(markdown([COLUMNS, *map(cells, results)]), flush=True)
+        print(markdown(rows), *missed, "", sep="\n", flush=True)
     for name in filter(STUDIES.__contains__, args.names):
         print(markdown(table := STUDIES[name](args)), flush=True)
         if args.publish and name not in args.unpublished:

@@ -1,21 +1,25 @@
 """Loads an epoch of shuffled batches. Every sample is checked against TensorStore and NumPy."""
 
 import argparse
+import itertools
 import json
 import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from contest import Result, Rival, contest
 from epochs import IMAGES, JOBS, LIMIT, PER_STORE, ROWS_PER_CHUNK, SCALE, Job, digest
 from feeder_peers import open_tensorstore
-from inputs import HERE, slow_server, workload_folder
+from floor import Work
+from inputs import HERE, Server, slow_server, workload_folder
 from measure import GIB, MIB, Run, distinct_files, measure, note, settle
+from stored import netcdf_chunks, sample, zarr2_chunks
 
 
 @dataclass
@@ -96,6 +100,32 @@ def make_netcdf(stores: Sequence[Path], folder: Path) -> None:
             dataset.drop_encoding().to_netcdf(target, engine="netcdf4")
 
 
+def describe(row: Row, stores: list[Path], drawn: list[int], server: Server) -> Work:
+    job = JOBS[row.job]
+    names = [*job.arrays, *["label"] * (job is IMAGES)]
+    boxes: list[Any] = [()]
+    if job.random_patches:
+        shape = open_tensorstore([str(stores[0])], job.arrays)[0].shape
+        boxes = [job.box(shape, index) for index in drawn]
+    chunks = [
+        chunk
+        for store, name in itertools.product(stores, names)
+        for chunk in (
+            netcdf_chunks(store, name)
+            if row.source == "netcdf"
+            else zarr2_chunks(store / name, boxes)
+        )
+    ]
+    return Work(
+        len(drawn) * job.batch_bytes // job.batch,
+        sample(chunks),
+        into_array=job.batch_bytes,
+        new_array=row.ours == "load_all",
+        server=server if row.source == "http" and row.ours != "cached" else None,
+        revalidates=row.ours == "revalidated",
+    )
+
+
 def compare(name: str, args: argparse.Namespace) -> Result:
     row = ROWS[name]
     job = JOBS[row.job]
@@ -110,7 +140,7 @@ def compare(name: str, args: argparse.Namespace) -> Result:
     def run_once(tool: str) -> Run:
         settle(distinct_files(folder), 4 * GIB if row.ours == "load_all" else GIB)
         remote = row.source == "http" and tool != LOCAL
-        places = [f"{url}/{store.name}" if remote else store for store in stores]
+        places = [f"{server.url}/{store.name}" if remote else store for store in stores]
         run = measure([sys.executable, HERE / "feeders.py", row.job, tool, order_file, *places])
         result = json.loads(run.stdout)
         order = result["order"]
@@ -133,8 +163,11 @@ def compare(name: str, args: argparse.Namespace) -> Result:
         if rival.label in (ALL_CACHED, UNBATCHED):
             rival.role = "aside"
     limit = None if row.ours == "load_all" else LIMIT
-    with slow_server(folder) as url, tempfile.TemporaryDirectory(dir=args.output) as scratch:
+    with slow_server(folder) as server, tempfile.TemporaryDirectory(dir=args.output) as scratch:
         np.save(order_file := Path(scratch, "order.npy"), [])
-        result = contest(name, limit, partial(run_once, row.ours), rivals, args.repeats)
+        # The order is known once headrace has run.
+        work = cache(lambda: describe(row, stores, np.load(order_file).tolist(), server))
+        ours = partial(run_once, row.ours)
+        result = contest(name, limit, ours, rivals, lambda *given: work().floor(*given), args)
     result.beside_limit = INTERPRETER + job.batch_bytes
     return result

@@ -8,7 +8,7 @@ from typing import Any
 from arrays import Bench
 from measure import GIB, MIB, Run, format_size, note
 from report import Table, format_time, time_and_memory
-from rows import Copy, Peer, make_rows
+from rows import HEADRACE, Copy, make_rows
 from workloads import scaled
 
 
@@ -53,7 +53,7 @@ def study(args: argparse.Namespace) -> Table:
             assert isinstance(job, Copy)
             job = dataclasses.replace(job, **{k: v for k, v in change.items() if k != "threads"})
             bench = Bench(row, dataclasses.replace(rows[row], job=job), own)
-            run = bench.run(Peer("headrace", "headrace"))
+            run = bench.run(HEADRACE)
             if run.peak_memory > job.memory:
                 raise SystemExit(f"{name}: headrace went over its memory limit")
             note(f"{name}: {run.seconds:.4g} s")

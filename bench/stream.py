@@ -16,6 +16,7 @@ import tensorstore as ts
 
 import recorders
 from contest import Result, Rival, contest
+from floor import Work
 from inputs import HERE, workload_folder
 from measure import GIB, Run, measure, settle, stored_bytes
 from recorders import CHUNKS, DEPTH, MEMORY, SIDE, slabs
@@ -40,11 +41,11 @@ def check(path: Path, format: str, source: np.ndarray, count: int) -> None:
         assert np.array_equal(found, slab[:, :, columns]), f"{path}: slab {number} differs"
 
 
-def record(who: str, row: str, args: argparse.Namespace, sync: bool = False) -> Run:
-    file = workload_folder(args.data, "camera", 1) / "frames.u16"
-    count = max(round((4 if row == "n5-gzip" else 32) * args.scale), 1) * DEPTH
+def record(
+    row: str, file: Path, count: int, work: Work, disk: Path, who: str, sync: bool = False
+) -> Run:
     settle([file], touch=count * SIDE * SIDE * 2 + 3 * GIB)
-    with tempfile.TemporaryDirectory(dir=args.output) as folder:
+    with tempfile.TemporaryDirectory(dir=disk) as folder:
         output = Path(folder, "output")
         arguments = [who, row, str(file), str(output), str(count), str(sync)]
         run = measure([sys.executable, HERE / "recorders.py", *arguments])
@@ -52,25 +53,24 @@ def record(who: str, row: str, args: argparse.Namespace, sync: bool = False) -> 
         run.peak_memory -= file.stat().st_size
         run.stored_bytes = stored_bytes(output)
         source = np.memmap(file, np.uint16, "r").reshape(-1, SIDE, SIDE)
-        if who != "its writes alone":
-            check(output, recorders.ROWS[row].format, source, count)
+        check(output, recorders.ROWS[row].format, source, count)
+        work.keep(output)
     return run
 
 
 def compare(name: str, args: argparse.Namespace) -> Result:
     row = ROWS[name]
-    rivals = [Rival("TensorStore", partial(record, "tensorstore", row, args), "reference")]
+    file = workload_folder(args.data, "camera", 1) / "frames.u16"
+    count = max(round((4 if row == "n5-gzip" else 32) * args.scale), 1) * DEPTH
+    work = Work(count * SIDE * SIDE * 2, from_array=file.stat().st_size)
+    run = partial(record, row, file, count, work, args.output)
+    rivals = [Rival("TensorStore", partial(run, "tensorstore"), "reference")]
     other = "z5py" if recorders.ROWS[row].format == "n5" else "acquire-zarr"
     if find_spec(other.replace("-", "_")):
-        rivals.append(Rival(other, partial(record, other, row, args)))
-    if row == "n5-raw":
-        for who in ("bare loop", "its writes alone"):
-            rivals.append(Rival(who, partial(record, who, row, args), "floor"))
+        rivals.append(Rival(other, partial(run, other)))
     if row != "n5-gzip":
-        copying = partial(record, "headrace copying", row, args)
+        copying = partial(run, "headrace copying")
         rivals.append(Rival("TensorStore, without `borrow`", rivals[0].run, "aside", copying))
-        theirs, ours = (
-            partial(record, who, row, args, True) for who in ("tensorstore", "headrace")
-        )
+        theirs, ours = (partial(run, who, True) for who in ("tensorstore", "headrace"))
         rivals.append(Rival("TensorStore, both syncing", theirs, "aside", ours))
-    return contest(name, MEMORY, partial(record, "headrace", row, args), rivals, args.repeats)
+    return contest(name, MEMORY, partial(run, "headrace"), rivals, work.floor, args)

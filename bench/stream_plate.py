@@ -5,6 +5,7 @@ Run as a script, it is one timed recording: stream_plate.py WHO FRAMES_FILE DST 
 
 import argparse
 import json
+import math
 import sys
 import tempfile
 import time
@@ -17,6 +18,8 @@ from pathlib import Path
 import numpy as np
 
 from contest import Result, Rival, contest
+from floor import Work
+from inputs import workload_folder
 from measure import GIB, Run, measure, settle, stored_bytes
 from recorders import MEMORY, load_frames
 
@@ -124,13 +127,9 @@ def check(path: Path, fields: np.ndarray, time_points: int, levels: int) -> None
         assert not (image / str(levels)).exists()
 
 
-def record(who: str, levels: int, args: argparse.Namespace) -> Run:
-    from inputs import workload_folder
-
-    file = workload_folder(args.data, "camera", 1) / "frames.u16"
-    time_points = max(round(3 * args.scale), 1)
+def record(who: str, levels: int, file: Path, time_points: int, work: Work, disk: Path) -> Run:
     settle([file], touch=(2 * time_points + 3) * GIB)
-    with tempfile.TemporaryDirectory(dir=args.output) as folder:
+    with tempfile.TemporaryDirectory(dir=disk) as folder:
         output = Path(folder, "store", "plate")
         arguments = [who, str(file), str(output), str(time_points), str(levels)]
         run = measure([sys.executable, __file__, *arguments])
@@ -138,13 +137,19 @@ def record(who: str, levels: int, args: argparse.Namespace) -> Run:
         run.peak_memory -= file.stat().st_size
         run.stored_bytes = stored_bytes(output)
         check(output, load_fields(file), time_points, levels)
+        work.keep(output)
     return run
 
 
 def compare(name: str, args: argparse.Namespace) -> Result:
-    ours, theirs = (partial(record, who, ROWS[name], args) for who in RECORDERS)
+    file = workload_folder(args.data, "camera", 1) / "frames.u16"
+    time_points = max(round(3 * args.scale), 1)
+    work = Work(time_points * len(WELLS) * 2 * math.prod(SHARDS), from_array=file.stat().st_size)
+    ours, theirs = (
+        partial(record, who, ROWS[name], file, time_points, work, args.output) for who in RECORDERS
+    )
     rivals = [Rival("acquire-zarr", theirs, "reference")] if find_spec("acquire_zarr") else []
-    return contest(name, MEMORY, ours, rivals, args.repeats)
+    return contest(name, MEMORY, ours, rivals, work.floor, args)
 
 
 RECORDERS = {"headrace": with_headrace, "acquire-zarr": with_acquire_zarr}

@@ -220,6 +220,16 @@ def genotypes(path: Path, scale: float) -> None:
     consolidate(path)
 
 
+def raw(path: Path, scale: float) -> None:
+    """2 GiB of uint16 in Zarr v2 without compression, in chunks of two whole planes (4 MiB)."""
+    shape = (2 * scaled(512, scale), 1024, 1024)
+    layout = {"shape": shape, "chunks": (2, *shape[1:]), "dtype": "<u2"}
+    array = create(path, "zarr", {**layout, "compressor": None})
+    scope = Microscope(1024, 100, 1000, np.uint16)
+    for z in range(0, shape[0], 2):
+        array[z : z + 2] = scope.planes(z, z + 2)
+
+
 def bigchunk(path: Path, scale: float) -> None:
     """uint16 images of 7168 x 7168, one 103 MB chunk each."""
     count = scaled(1, scale)
@@ -343,7 +353,7 @@ WORKLOADS: dict[str, Callable[[Path, float], None]] = {
     make.__name__: make
     for make in (
         *(planes, cubes, maps, wide, fullsize, tokens, caches),
-        *(camera, genotypes, bigchunk, climate, year, samples, weather, cells),
+        *(camera, genotypes, raw, bigchunk, climate, year, samples, weather, cells),
     )
 }
 

@@ -10,7 +10,6 @@ import argparse
 import http.client
 import json
 import os
-import socket
 import subprocess
 import sys
 import threading
@@ -22,7 +21,7 @@ from urllib.parse import quote
 
 import psutil
 
-from inputs import workload_folder
+from inputs import free_port, workload_folder
 from measure import format_size
 from report import Table
 from xarray_sum import true_sum
@@ -60,8 +59,7 @@ def huge_chunks(small: Path, scale: float) -> Path:
 @contextmanager
 def bucket_with(folder: Path) -> Iterator[str]:
     """Gives the endpoint of a server whose bucket `data` has the folder's files under `g`."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
+    port = free_port()
     flags = f"-scheme http -host 127.0.0.1 -port {port} -backend memory -log-level error"
 
     def post(target: str, body: bytes) -> None:

@@ -12,20 +12,27 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import chunk_readers
 from contest import Result, Rival, contest
+from floor import Work
 from inputs import slow_server, workload_folder
 from measure import GIB, Run, distinct_files, measure, settle
+from stored import sample, zarr2_chunks
 
-# What xarray is given, and what zarr-python and Dask are set to.
+FUSED = {"codec_pipeline.path": "zarr.core.codec_pipeline.FusedCodecPipeline"}
+TUNED: dict[str, Any] = {
+    "engine": "zarr",
+    "chunks": {"variants": 5000, "samples": -1},
+    "zarr": {"async.concurrency": 128},
+    "dask": {"num_workers": 4},
+}
+# What xarray is given, what zarr-python and Dask are set to, and whether the store is obstore's.
 CONTENDERS: dict[str, dict[str, Any]] = {
     "headrace": {"engine": "headrace", "chunks": {}},
     "xarray's Zarr backend untuned": {"engine": "zarr", "chunks": {}},
-    "xarray's Zarr backend": {
-        "engine": "zarr",
-        "chunks": {"variants": 5000, "samples": -1},
-        "zarr": {"async.concurrency": 128},
-        "dask": {"num_workers": 4},
-    },
+    "xarray's Zarr backend": TUNED,
+    "xarray on obstore": {**TUNED, "obstore": True},
+    "xarray on obstore, Fused pipeline": {**TUNED, "obstore": True, "zarr": TUNED["zarr"] | FUSED},
 }
 
 
@@ -35,15 +42,18 @@ def contend(url: str, options: dict[str, Any]) -> None:
     import xarray as xr
 
     xr.backends.list_engines()
+    store: Any = url
     if options["engine"] == "zarr":
         import aiohttp  # noqa: F401
         import fsspec.implementations.http  # noqa: F401
         import zarr
 
         zarr.config.set(options.pop("zarr", {}))
+        if options.pop("obstore", False):
+            store = zarr.storage.ObjectStore(chunk_readers.http_store(url), read_only=True)
     dask.config.set(options.pop("dask", {}))
     start = time.perf_counter()
-    total = int(xr.open_dataset(url, **options).calls.sum().compute())
+    total = int(xr.open_dataset(store, **options).calls.sum().compute())
     print(json.dumps([time.perf_counter() - start, total]))
 
 
@@ -69,11 +79,14 @@ def compare(name: str, args: argparse.Namespace) -> Result:
             raise SystemExit(f"{who} gave {total}, not {expected}")
         return run
 
-    with slow_server(path.parent) as root:
+    with slow_server(path.parent) as server:
+        chunks = zarr2_chunks(path / "calls")
+        # The sum's pass over the values stands for the copy.
+        work = Work(sum(chunk.decoded_size for chunk in chunks), sample(chunks), server=server)
         ours, *peers = (
-            Rival(who, partial(run_once, f"{root}/{path.name}", who)) for who in CONTENDERS
+            Rival(who, partial(run_once, f"{server.url}/{path.name}", who)) for who in CONTENDERS
         )
-        return contest(name, None, ours.run, peers, args.repeats)
+        return contest(name, None, ours.run, peers, work.floor, args)
 
 
 if __name__ == "__main__":

@@ -21,9 +21,12 @@ from typing import Any
 
 import numpy as np
 
+import chunk_readers
 from contest import Result, Rival, contest
-from inputs import slow_server, workload_folder
+from floor import Work
+from inputs import Server, slow_server, workload_folder
 from measure import GIB, Run, distinct_files, measure, settle
+from stored import sample, zarr2_chunks
 
 OURS, DEFAULT = "headrace", "default pipeline"
 _FUSED = {"codec_pipeline.path": "zarr.core.codec_pipeline.FusedCodecPipeline"}
@@ -122,14 +125,11 @@ def contend(row: str, who: str, source: str, output: str) -> None:
     import aiohttp  # noqa: F401
     import fsspec.implementations.http  # noqa: F401
     import zarr
-    from obstore.store import HTTPStore
 
     settings = dict(SETTINGS[who])
     store: Any = source
     if settings.pop("obstore", False):
-        store = zarr.storage.ObjectStore(
-            HTTPStore(source, client_options={"allow_http": True}), read_only=True
-        )
+        store = zarr.storage.ObjectStore(chunk_readers.http_store(source), read_only=True)
     if threads := settings.pop("rayon_threads", None):
         os.environ["RAYON_NUM_THREADS"] = str(threads)
     zarr.config.set(settings)
@@ -150,6 +150,17 @@ def true_checksum(array: Any, job: Callable[..., Outcome]) -> int:
     return total
 
 
+def describe(path: Path, job: Callable[..., Outcome], server: Server | None) -> Work:
+    array = stored(path)
+    size = array.size * array.dtype.numpy_dtype.itemsize
+    if job is write_shards:
+        return Work(size, from_array=size)
+    if job is read_all:
+        return Work(size, sample(zarr2_chunks(path)), new_array=True, server=server)
+    chunks = zarr2_chunks(path, small_boxes(array.shape))
+    return Work(sum(chunk.decoded_size for chunk in chunks), sample(chunks), calls=len(chunks))
+
+
 def compare(name: str, args: argparse.Namespace) -> Result:
     workload, member, job, peers = ROWS[name]
     path = workload_folder(args.data, workload, args.scale) / member
@@ -163,6 +174,7 @@ def compare(name: str, args: argparse.Namespace) -> Result:
             run.seconds, found = json.loads(run.stdout)
             if job is write_shards:
                 found = true_checksum(stored(output, "zarr3"), job)
+                work.keep(Path(output))
         finally:
             shutil.rmtree(os.path.dirname(output))
         if found != expected:
@@ -170,13 +182,14 @@ def compare(name: str, args: argparse.Namespace) -> Result:
         return run
 
     is_remote = peers is _REMOTE_PEERS
-    with slow_server(path.parent) if is_remote else nullcontext(path.parent) as root:
-        run = partial(run_once, f"{root}/{path.name}")
+    with slow_server(path.parent) if is_remote else nullcontext() as server:
+        work = describe(path, job, server)
+        run = partial(run_once, f"{server.url}/{path.name}" if server else str(path))
         rivals = [
             Rival(who, partial(run, who), "reference" if who == DEFAULT else "peer")
             for who in peers
         ]
-        return contest(name, None, partial(run, OURS), rivals, args.repeats)
+        return contest(name, None, partial(run, OURS), rivals, work.floor, args)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@
 #   setup.sh             the compiler, the libraries, Python, the test tools and the peers
 #   setup.sh --servers   also the object-store servers that the tests run on loopback, and the OME
 #                        tool with which they compare `headrace resave`
-#   setup.sh --peers     also the peers that only the benchmarks run
+#   setup.sh --peers     also the peers that only the benchmarks run, and their HTTPS server
 set -euo pipefail
 cd "$(dirname "$0")/.."
 . scripts/env.sh
@@ -72,6 +72,18 @@ install_ome_tool() {
   say "cannot install ${OME_TOOL[0]}, so the tests that compare with it will skip."
 }
 
+install_nginx() {
+  if conda_client >/dev/null; then
+    # In a folder of its own, so that it cannot change the libraries that headrace is built with.
+    conda_install "$prefix/nginx" nginx
+  else
+    # Unpacked, because installing it would start a public web server.
+    say "unpacking Debian's nginx into $prefix/nginx"
+    mkdir -p "$prefix/nginx"
+    (cd "$prefix/nginx" && apt-get download -qq nginx && dpkg -x nginx_*.deb . && rm nginx_*.deb)
+  fi
+}
+
 install_zarrs_tools() {
   have cargo || { say "found no cargo, so the benchmarks will leave out zarrs_reencode."; return; }
   say "building $ZARRS_TOOLS, which takes a few minutes once"
@@ -95,6 +107,7 @@ fi
 step pip "$(<requirements-dev.txt)" pip_install requirements-dev.txt
 if [[ $* == --peers ]]; then
   step peers "$(<bench/requirements.txt)" pip_install bench/requirements.txt
+  step nginx nginx install_nginx
   step zarrs-tools "$ZARRS_TOOLS $(cargo --version 2>/dev/null || true)" install_zarrs_tools
 elif [[ $* == --servers ]]; then
   step servers "$FAKE_GCS_SERVER ${CI:-} $(go version 2>/dev/null || true)" install_servers
