@@ -20,6 +20,14 @@ using Stores = std::map<std::pair<std::string, std::string>, X509_STORE*>;
 constinit std::mutex stores_mutex;
 constinit Stores* stores = nullptr;
 
+// An empty revocation list: valid PEM that trusts nobody.
+constexpr std::string_view kNoAuthorities =
+    "-----BEGIN X509 CRL-----\n"
+    "MIGCMDYwBQYDK2VwMA8xDTALBgNVBAMMBG5vbmUXDTI3MDEwMjE1MDcwMVoXDTI3\n"
+    "MDEwMzE1MDcwMVowBQYDK2VwA0EAxN7efCo5o7UWCRbfvrt6MavJ1U45YKvrvexS\n"
+    "IZRem3LYjAvQS6uBvkX3TWbzyEPmfCVeTQkzVBVY0Jnl7hIpBA==\n"
+    "-----END X509 CRL-----\n";
+
 X509_STORE* load(const CaBundle& authorities) {
   std::unique_ptr<X509_STORE, void (*)(X509_STORE*)> store(X509_STORE_new(), X509_STORE_free);
   if (!store) throw std::bad_alloc();
@@ -73,6 +81,11 @@ void apply_ca_bundle(const CaBundle& authorities, CURL* easy) {
   curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO, path(authorities.file));
   curl_easy_setopt(easy, CURLOPT_PROXY_CAPATH, path(authorities.folder));
   if (!shared) return;
+  // Given no file, libcurl 8.21 reads its default one, which a wheel lacks. A blob prevents that.
+  curl_blob none = {const_cast<char*>(kNoAuthorities.data()), kNoAuthorities.size(),
+                    CURL_BLOB_NOCOPY};
+  curl_easy_setopt(easy, CURLOPT_CAINFO_BLOB, &none);
+  curl_easy_setopt(easy, CURLOPT_PROXY_CAINFO_BLOB, &none);
   const curl_ssl_ctx_callback prepare = [](CURL*, void* context, void* store) {
     const bool done = SSL_CTX_set1_verify_cert_store(static_cast<SSL_CTX*>(context), store) == 1;
     return done ? CURLE_OK : CURLE_OUT_OF_MEMORY;
