@@ -34,7 +34,7 @@ include(cmake/Missing.cmake)
 find_needed(nlohmann_json 3.11)
 find_needed(CLI11 2.1)
 if(HEADRACE_PYTHON)
-  find_needed(Python 3.11 COMPONENTS Interpreter Development.Module)
+  find_needed(Python 3.11 COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 endif()
 include(cmake/Dependencies.cmake)
 

@@ -70,10 +70,10 @@ fuzz: tools ## run each fuzz target briefly, seeded; FUZZ_ARGS=--help for choice
 	$(TOOLS) cmake --build build/fuzz --target tests/fuzz/all
 	$(TOOLS) python tests/fuzz/run.py build/fuzz $(FUZZ_ARGS)
 
-wheel: ## build a self-contained wheel in dist/, from Debian's packages
+wheel: ## build the self-contained Linux wheels in dist/, from conda-forge's libraries
 	scripts/wheel.sh
 
-install-check: build ## check pip from git with conda-forge and with Debian, the wheel, and cmake --install
+install-check: build ## check pip from git with conda-forge and with Debian, the wheels, and cmake --install
 	scripts/install-check.sh $(BUILD)
 
 windows: tools ## cross-build dist/windows/: the wheel, headrace.exe, and the C and C++ libraries

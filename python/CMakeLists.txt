@@ -5,7 +5,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind 2.4 CONFIG REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 
 file(GLOB native_sources CONFIGURE_DEPENDS native/*.cc)
-# STABLE_ABI takes effect only where Python::SABIModule exists, which is in the Windows cross-build.
+# STABLE_ABI takes effect only where Python::SABIModule exists: in `make wheel` and `make windows`.
 nanobind_add_module(headrace_python STABLE_ABI NB_STATIC NB_SUPPRESS_WARNINGS ${native_sources})
 target_link_libraries(headrace_python PRIVATE headrace::headrace)
 

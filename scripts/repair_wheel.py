@@ -1,16 +1,27 @@
-"""Adds the libraries that a wheel needs, with their licences: repair_wheel.py WHEEL FOLDER"""
+"""Adds to wheels the libraries that they need, with their licences.
 
+    repair_wheel.py PLATFORM FOLDER WHEEL...
+
+It runs in the conda environment that the wheels were built in.
+"""
+
+import json
+import os
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
-from importlib.metadata import distribution
 from pathlib import Path
 
-# These are compiled in, so no library in the wheel leads to them.
-HEADER_PACKAGES = ("libcli11-dev", "libfmt-dev", "libhwy-dev", "nlohmann-json3-dev")
-COMMON_LICENCE = re.compile(r"/usr/share/common-licenses/([\w.+-]*\w)")
+PREFIX = Path(sys.prefix)
+RECORDS = [json.loads(file.read_text()) for file in PREFIX.glob("conda-meta/*.json")]
+PACKAGES = {record["name"]: record for record in RECORDS}
+OWNERS = {file: record["name"] for record in RECORDS for file in record["files"]}
+OWNERS["lib/libgcc_hwy.so.1"] = "libgcc"  # wheel.sh made this copy.
+LIBSTDCXX = "libstdcxx-devel_linux-64"
+# No library in the wheel leads to these.
+COMPILED_IN = ("cli11", "fmt", LIBSTDCXX, "nanobind", "nlohmann_json")
 
 
 def run(*command: str | Path) -> str:
@@ -22,40 +33,60 @@ def run(*command: str | Path) -> str:
 
 def package_of(library: Path) -> str:
     """auditwheel has put a hash into the library's name."""
-    name = re.sub(r"-[0-9a-f]{8}(?=\.)", "", library.name, count=1)
-    return run("dpkg", "--search", f"*/{name}").partition(":")[0]
+    return OWNERS["lib/" + re.sub(r"-[0-9a-f]{8}(?=\.)", "", library.name, count=1)]
+
+
+def licences_of(package: str) -> Path:
+    """They are in conda's package cache, not in the environment."""
+    folder = Path(PACKAGES[package]["link"]["source"], "info/licenses")
+    if not folder.is_dir():
+        sys.exit(f"{folder} is missing. Remove {PREFIX.parent}, and run this again.")
+    return folder
 
 
 def add_licences(root: Path) -> None:
     (record,) = root.glob("*.dist-info")
     folder = record / "licenses/bundled"
-    folder.mkdir(parents=True)
-    packages = sorted({*map(package_of, (root / "headrace.libs").iterdir()), *HEADER_PACKAGES})
+    packages = sorted({*map(package_of, (root / "headrace.libs").iterdir()), *COMPILED_IN})
     for package in packages:
-        text = Path("/usr/share/doc", package, "copyright").read_bytes()
-        (folder / f"{package}.txt").write_bytes(text)
-        for name in COMMON_LICENCE.findall(text.decode(errors="replace")):
-            if (common := Path("/usr/share/common-licenses", name)).is_file():
-                shutil.copy(common, folder / f"common-{name}.txt")
-    (nanobind,) = (file for file in distribution("nanobind").files or () if file.name == "LICENSE")
-    (folder / "nanobind.txt").write_text(nanobind.read_text())
-    sources = run(
-        "dpkg-query", "-Wf", "${Package}: ${source:Package}=${source:Version}\n", *packages
-    )
+        if package in ("libgcc", LIBSTDCXX):
+            # GCC's packages have the text of its runtime exception, but not that of the GPL.
+            shutil.copytree(PREFIX / "share/licenses/libstdc++", folder / package)
+            shutil.copy(licences_of("patchelf") / "COPYING", folder / package)
+        else:
+            shutil.copytree(licences_of(package), folder / package)
+    # Its package has only a README. The licence is at the end of the header.
+    shutil.copy(PREFIX / "include/pugixml.hpp", folder / "pugixml")
+    builds = "".join("{name}={version}={build}\n".format(**PACKAGES[name]) for name in packages)
     (folder / "SOURCES.txt").write_text(
-        f"The libraries are the distribution's own. `apt-get source` gives each one's:\n\n{sources}"
+        f"These are conda-forge's packages. The info/recipe/ of each names its source.\n\n{builds}"
     )
 
 
-def main(wheel: str, destination: str) -> None:
-    Path(destination).mkdir(exist_ok=True)
+def erase_prefix(root: Path) -> None:
+    """OpenSSL, Kerberos and HDF5 look for settings and plug-ins where they were installed. On
+    another machine anyone might own that path, so it gives way to one that nobody can create."""
+    prefix = os.fsencode(PREFIX)
+    nowhere = b"/proc/none".ljust(len(prefix), b"/")
+    for file in root.rglob("*"):
+        if file.is_file():
+            file.write_bytes(file.read_bytes().replace(prefix, nowhere))
+
+
+def repair(wheel: str, platform: str, destination: str) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        run("auditwheel", "repair", "--wheel-dir", folder, wheel)
+        # The wheel is packed again below, so this pass need not compress it.
+        options = ("--plat", platform, "--only-plat", "--zip-compression-level", "0")
+        run("auditwheel", "repair", *options, "--wheel-dir", folder, wheel)
         run("wheel", "unpack", "--dest", f"{folder}/open", *Path(folder).glob("*.whl"))
         (root,) = Path(folder, "open").iterdir()
+        erase_prefix(root)
         add_licences(root)
         print(run("wheel", "pack", "--dest-dir", destination, root), end="")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    platform, destination, *wheels = sys.argv[1:]
+    Path(destination).mkdir(exist_ok=True)
+    for wheel in wheels:
+        repair(wheel, platform, destination)

@@ -17,6 +17,8 @@ import numpy as np
 import headrace as hr
 
 VALUES = np.arange(64 * 256 * 256, dtype="u4").reshape(64, 256, 256) % 1009
+DEBIAN_CERTIFICATES = "/etc/ssl/certs/ca-certificates.crt"
+RED_HAT_CERTIFICATES = "/etc/pki/tls/certs/ca-bundle.crt"
 SYSTEM_LIBRARY = re.compile(
     r"(ld-linux[\w-]*|lib(c|m|dl|rt|pthread|resolv|z|expat|gcc_s|stdc\+\+))\.so"
 )
@@ -38,12 +40,23 @@ def bundle():
     programs = [path for path in ours if path.read_bytes().startswith(b"\x7fELF")]
     assert {"headrace", "_native"} <= {path.name.partition(".")[0] for path in programs}
     for program in programs:
+        assert b"/wheel/build/" not in program.read_bytes(), f"{program} names the build's folders"
         listing = subprocess.check_output(["ldd", program], text=True)
         for needed in map(Path, re.findall(r"=> (\S+)", listing)):
             assert needed.resolve() in ours or SYSTEM_LIBRARY.match(needed.name), (program, needed)
-    licences = " ".join(path.name for path in ours if path.parent.name == "bundled")
-    for name in ("blosc", "curl", "hdf5", "ssl", "tiff", "zstd", "nanobind", "nlohmann", "LGPL"):
-        assert name in licences, name
+    licences = {path.parent.name for path in ours if path.parent.parent.name == "bundled"}
+    assert {"blosc", "hdf5", "libcurl", "libtiff", "openssl", "zstd"} <= licences
+    assert {"fmt", "libstdcxx-devel_linux-64", "nanobind", "nlohmann_json"} <= licences
+    # The module's own libstdc++ must not mix with another one in the process.
+    symbols = ["nm", "--dynamic", "--defined-only", "--format=just-symbols", hr._native.__file__]
+    assert subprocess.check_output(symbols, text=True).split() == ["PyInit__native"]
+
+
+def old_glibc():
+    """The process really has the old libraries that install-check.sh gave it."""
+    assert os.confstr("CS_GNU_LIBC_VERSION") == "glibc 2.28"
+    loaded = set(re.findall(r"libstdc\+\+\S+", Path("/proc/self/maps").read_text()))
+    assert loaded == {"libstdc++.so.6.0.25"}, loaded
 
 
 NEIGHBOURS = """
@@ -87,6 +100,7 @@ def certificates():
     hr.copy(VALUES[0], "served.zarr")
     with ThreadingHTTPServer(("127.0.0.1", 0), Quiet) as server:
         server.socket = context.wrap_socket(server.socket, server_side=True)
+        server.handle_error = lambda *_: None  # Clients exit without closing TLS.
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"https://127.0.0.1:{server.server_port}/served.zarr"
         verify = [
@@ -96,14 +110,15 @@ def certificates():
         ]
         refused = subprocess.run(verify, capture_output=True, text=True, check=False)
         assert refused.returncode != 0 and "certificate" in refused.stderr, refused.stderr
-        script = 'mount --bind cert.pem /etc/ssl/certs/ca-certificates.crt && exec "$@"'
-        namespace = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c", script, "sh"]
-        subprocess.run([*namespace, *verify], check=True)
+        script = 'mount -t tmpfs none /etc && install -D cert.pem "$0" && exec "$@"'
+        namespace = ["unshare", "--user", "--map-root-user", "--mount", "sh", "-c", script]
+        for path in (DEBIAN_CERTIFICATES, RED_HAT_CERTIFICATES):
+            subprocess.run([*namespace, path, *verify], check=True)
         server.shutdown()
 
 
 if __name__ == "__main__":
-    checks = {check.__name__: check for check in (job, bundle, neighbours, certificates)}
+    checks = {check.__name__: check for check in (job, bundle, old_glibc, neighbours, certificates)}
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         for name in sys.argv[1:]:
