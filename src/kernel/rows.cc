@@ -26,13 +26,26 @@ using ByteTag = hn::CappedTag<Byte, kMaxVectorBytes>;
 const Byte* raw(const std::byte* bytes) { return reinterpret_cast<const Byte*>(bytes); }
 Byte* raw(std::byte* bytes) { return reinterpret_cast<Byte*>(bytes); }
 
-constexpr std::int64_t kPageSize = 4096;
+constexpr std::int64_t kCacheLine = 64;
+// Up to this many bytes, a run ends before the hardware starts to prefetch it.
+constexpr std::int64_t kMaxShortRun = 8 * kCacheLine;
 
 // The source row to prefetch during `row`, since the hardware does not prefetch across pages.
 HWY_INLINE const Byte* row_ahead(const Byte* from, const Rows rows, std::int64_t row) {
   // Far enough to hide the latency of memory for rows of a few cache lines.
   constexpr std::int64_t kDistance = 8;
   return from + std::min(row + kDistance, rows.count - 1) * rows.from_stride;
+}
+
+// Prefetches the bytes that follow a short run. They usually belong to the next copy: that of the
+// neighbouring chunk, or of the next plane of this one.
+HWY_INLINE void prefetch_after(const Byte* run, std::int64_t size) {
+  for (std::int64_t at = size; at < 2 * size; at += kCacheLine)
+    hwy::Prefetch(run + at + kCacheLine - 1);
+}
+
+bool is_scattered(std::int64_t row_size, std::int64_t stride) {
+  return row_size <= kMaxShortRun && stride >= 4 * row_size;
 }
 
 // Calls run(tag) with the widest vectors that rows of this length fill. False if there are none.
@@ -95,49 +108,105 @@ HWY_INLINE void join_vector(Tag d, Byte* to, const std::array<const Byte*, kSize
   }
 }
 
-// Calls move(row, index) for each vector. A row's last vector may overlap the one before it.
+// Calls move(index) for each vector of a row. The last may overlap the one before it.
 template <typename Tag, typename Move>
-HWY_INLINE void for_each_vector(Tag d, const Rows rows, const Move& move) {
+HWY_INLINE void for_each_vector(Tag d, std::int64_t length, const Move& move) {
   const auto lanes = static_cast<std::int64_t>(hn::Lanes(d));
-  const std::int64_t last = rows.length - lanes;
-  for (std::int64_t row = 0; row < rows.count; ++row) {
-    for (std::int64_t i = 0; i < rows.length; i += lanes) move(row, std::min(i, last));
+  for (std::int64_t i = 0; i < length; i += lanes) move(std::min(i, length - lanes));
+}
+
+HWY_INLINE void copy_bytes(Byte* to, const Byte* from, const Rows rows) {
+  // For short rows the call to memcpy would cost more than the copy.
+  const bool is_short = rows.length <= 16 * static_cast<std::int64_t>(hn::Lanes(ByteTag()));
+  const bool done = is_short && with_vectors(rows.length, [=](auto d) HWY_ATTR {
+                      for (std::int64_t row = 0; row < rows.count; ++row) {
+                        for_each_vector(d, rows.length, [=](std::int64_t i) HWY_ATTR {
+                          hn::StoreU(hn::LoadU(d, from + row * rows.from_stride + i), d,
+                                     to + row * rows.to_stride + i);
+                        });
+                      }
+                    });
+  for (std::int64_t row = 0; !done && row < rows.count; ++row) {
+    std::memcpy(to + row * rows.to_stride, from + row * rows.from_stride,
+                static_cast<std::size_t>(rows.length));
   }
 }
 
-template <std::size_t kSize>
+// Rows that are shorter than a vector are packed together in a buffer of this many values, if they
+// follow one another in the planes. That is several times as fast as narrow vectors.
+constexpr std::int64_t kPackedValues = 512;
+
+bool needs_packing(const Rows rows, std::int64_t plane_stride) {
+  return rows.count > 1 && rows.length == plane_stride &&
+         rows.length < std::int64_t{kMaxVectorBytes};
+}
+
+template <std::int64_t kSize>
 void split(std::byte* const* targets, std::int64_t offset, const Byte* from, const Rows rows) {
+  if (needs_packing(rows, rows.to_stride)) {
+    const std::int64_t total = rows.count * rows.length;
+    for (std::int64_t k = 0; total <= kMaxShortRun && k < kSize; ++k)
+      prefetch_after(raw(targets[k]) + offset, total);
+    HWY_ALIGN std::array<Byte, kPackedValues * kSize> packed;
+    for (std::int64_t row = 0, count = 0; row < rows.count; row += count) {
+      count = std::min(rows.count - row, kPackedValues / rows.length);
+      copy_bytes(packed.data(), from + row * rows.from_stride,
+                 {count, rows.length * kSize, rows.length * kSize, rows.from_stride});
+      split<kSize>(targets, offset + row * rows.length, packed.data(),
+                   {1, count * rows.length, 0, 0});
+    }
+    return;
+  }
   std::array<Byte*, kSize> planes;
-  for (std::size_t k = 0; k < kSize; ++k) planes[k] = raw(targets[k]) + offset;
-  const bool prefetches = rows.from_stride >= kPageSize;
+  for (std::int64_t k = 0; k < kSize; ++k) planes[k] = raw(targets[k]) + offset;
+  const bool scattered = is_scattered(rows.length * kSize, rows.from_stride);
   const bool done = with_vectors(rows.length, [=](auto d) HWY_ATTR {
-    for_each_vector(d, rows, [=](std::int64_t row, std::int64_t i) HWY_ATTR {
-      if (prefetches) hwy::Prefetch(row_ahead(from, rows, row) + i * kSize);
-      split_vector(d, planes, row * rows.to_stride + i, from + row * rows.from_stride + i * kSize);
-    });
+    for (std::int64_t row = 0; row < rows.count; ++row) {
+      const Byte* const values = from + row * rows.from_stride;
+      if (scattered) prefetch_after(values, rows.length * kSize);
+      for_each_vector(d, rows.length, [=](std::int64_t i) HWY_ATTR {
+        split_vector(d, planes, row * rows.to_stride + i, values + i * kSize);
+      });
+    }
   });
   for (std::int64_t row = 0; !done && row < rows.count; ++row) {
     const Byte* const values = from + row * rows.from_stride;
     for (std::int64_t i = 0; i < rows.length; ++i) {
-      for (std::size_t k = 0; k < kSize; ++k)
+      for (std::int64_t k = 0; k < kSize; ++k)
         planes[k][row * rows.to_stride + i] = values[i * kSize + k];
     }
   }
 }
 
-template <std::size_t kSize>
+template <std::int64_t kSize>
 void join(Byte* to, const std::byte* const* sources, std::int64_t offset, const Rows rows) {
+  if (needs_packing(rows, rows.from_stride)) {
+    HWY_ALIGN std::array<Byte, kPackedValues * kSize> packed;
+    for (std::int64_t row = 0, count = 0; row < rows.count; row += count) {
+      count = std::min(rows.count - row, kPackedValues / rows.length);
+      join<kSize>(packed.data(), sources, offset + row * rows.length,
+                  {1, count * rows.length, 0, 0});
+      copy_bytes(to + row * rows.to_stride, packed.data(),
+                 {count, rows.length * kSize, rows.to_stride, rows.length * kSize});
+    }
+    return;
+  }
   std::array<const Byte*, kSize> planes;
-  for (std::size_t k = 0; k < kSize; ++k) planes[k] = raw(sources[k]) + offset;
+  for (std::int64_t k = 0; k < kSize; ++k) planes[k] = raw(sources[k]) + offset;
+  const bool scattered = is_scattered(rows.length * kSize, rows.to_stride);
   const bool done = with_vectors(rows.length, [=](auto d) HWY_ATTR {
-    for_each_vector(d, rows, [=](std::int64_t row, std::int64_t i) HWY_ATTR {
-      join_vector(d, to + row * rows.to_stride + i * kSize, planes, row * rows.from_stride + i);
-    });
+    for (std::int64_t row = 0; row < rows.count; ++row) {
+      Byte* const values = to + row * rows.to_stride;
+      if (scattered) prefetch_after(values, rows.length * kSize);
+      for_each_vector(d, rows.length, [=](std::int64_t i) HWY_ATTR {
+        join_vector(d, values + i * kSize, planes, row * rows.from_stride + i);
+      });
+    }
   });
   for (std::int64_t row = 0; !done && row < rows.count; ++row) {
     Byte* const values = to + row * rows.to_stride;
     for (std::int64_t i = 0; i < rows.length; ++i) {
-      for (std::size_t k = 0; k < kSize; ++k)
+      for (std::int64_t k = 0; k < kSize; ++k)
         values[i * kSize + k] = planes[k][row * rows.from_stride + i];
     }
   }
@@ -146,18 +215,7 @@ void join(Byte* to, const std::byte* const* sources, std::int64_t offset, const 
 }  // namespace
 
 void copy(std::byte* to, const std::byte* from, const Rows rows) {
-  // For short rows the call to memcpy would cost more than the copy.
-  const bool is_short = rows.length <= 16 * static_cast<std::int64_t>(hn::Lanes(ByteTag()));
-  const bool done = is_short && with_vectors(rows.length, [=](auto d) HWY_ATTR {
-                      for_each_vector(d, rows, [=](std::int64_t row, std::int64_t i) HWY_ATTR {
-                        hn::StoreU(hn::LoadU(d, raw(from) + row * rows.from_stride + i), d,
-                                   raw(to) + row * rows.to_stride + i);
-                      });
-                    });
-  for (std::int64_t row = 0; !done && row < rows.count; ++row) {
-    std::memcpy(to + row * rows.to_stride, from + row * rows.from_stride,
-                static_cast<std::size_t>(rows.length));
-  }
+  copy_bytes(raw(to), raw(from), rows);
 }
 
 void swap(std::byte* to, const std::byte* from, const Rows rows, std::size_t size) {

@@ -65,8 +65,9 @@ TEST(CopyValues, MovesExactlyTheBoxWithEveryInstructionSet) {
       Rng rng(seed);
       const DataType& type = DataType::parse(rng.pick({"u1", "u2", "f4", "i8", "c8", "c16"}));
       const auto rank = static_cast<int>(rng.between(1, 3));
-      const Dims shape =
-          each_axis(rank, [&](int axis) { return rng.between(1, axis + 1 == rank ? 80 : 4); });
+      const std::int64_t max_rows = rank == 2 ? 60 : 4;
+      const Dims shape = each_axis(
+          rank, [&](int axis) { return rng.between(1, axis + 1 == rank ? 80 : max_rows); });
       Laid from(rng, shape, type);
       if (rng.one_in(8)) from.values.strides[rank - 1] = 0;
       const Laid to(rng, shape, type);

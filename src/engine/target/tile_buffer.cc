@@ -79,20 +79,51 @@ MutableValues TileBuffer::place_of(const Box& part, const Dims& chunk) const {
   return to;
 }
 
-void TileBuffer::copy_in(const Box& part, const Dims& chunk, const Values& values) const {
-  const MutableValues to = place_of(part, chunk);
+void TileBuffer::copy_in(const Box& part, const Dims& chunk, Values values,
+                         std::int64_t side_by_side) const {
+  MutableValues to = place_of(part, chunk);
+  Dims shape = part.shape();
+  if (side_by_side > 1) {
+    const int last = shape.rank() - 1;
+    values.strides.insert(0, shape[last] * values.strides[last]);
+    to.strides.insert(0, static_cast<std::int64_t>(chunk_stride_));
+    shape.insert(0, side_by_side);
+  }
   const auto copy = chunk_layout_.past_cache ? copy_non_temporal : copy_values;
-  copy(to, values, part.shape(), type_);
-  if (characters_) characters_->keep(to, part.shape());
+  copy(to, values, shape, type_);
+  if (characters_) characters_->keep(to, shape);
 }
 
 void TileBuffer::put(const Box& box, const Values& values) {
+  const Window& window = target_.window;
   const std::int64_t origin = values.offset - dot(box.lo, values.strides);
-  Values from = values;
-  target_.window.for_each_cell(box, target_.grid.chunks, [&](const Box& part, const Dims& chunk) {
-    from.offset = origin + dot(part.lo, from.strides);
-    copy_in(part, chunk, from);
-  });
+  const auto put_chunks = [&](const Box& some, std::int64_t side_by_side) {
+    Values from = values;
+    window.for_each_cell(some, target_.grid.chunks, [&](const Box& part, const Dims& chunk) {
+      from.offset = origin + dot(part.lo, from.strides);
+      copy_in(part, chunk, from, side_by_side);
+    });
+  };
+  // On the last axis, the chunks that the box spans whole share one copy, since a call for each
+  // would cost more than a thin slice of it does.
+  const int last = box.rank() - 1;
+  const std::int64_t extent = target_.grid.chunks[last];
+  const std::int64_t start =
+      window.first_from(last, round_up(window.position(last, box.lo[last]), extent));
+  const std::int64_t whole = (box.hi[last] - start) / extent;
+  if (whole < 2 || window.step[last] != 1 || box.rank() == kMaxRank || chunk_layout_.past_cache) {
+    put_chunks(box, 1);
+  } else {
+    const auto between = [&](std::int64_t lo, std::int64_t hi) {
+      Box some = box;
+      some.lo[last] = lo;
+      some.hi[last] = hi;
+      return some;
+    };
+    put_chunks(between(box.lo[last], start), 1);
+    put_chunks(between(start, start + extent), whole);
+    put_chunks(between(start + whole * extent, box.hi[last]), 1);
+  }
   if (chunk_layout_.past_cache) finish_non_temporal_copies();
 }
 

@@ -76,7 +76,9 @@ class TileBuffer final : public Receiver {
   }
   // The chunk's values from its corner on, without the job's steps.
   MutableValues values_of(const Dims& chunk) const;
-  void copy_in(const Box& part, const Dims& chunk, const Values& values) const;
+  // Fills `part` of a chunk, and the same part of further chunks along the last axis.
+  void copy_in(const Box& part, const Dims& chunk, Values values,
+               std::int64_t side_by_side = 1) const;
 
   const ArrayRegion& target_;
   const ChunkLayout chunk_layout_;
