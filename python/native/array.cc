@@ -67,13 +67,29 @@ nb::object fill_value(const Array& array) {
   return nb::bytes(bytes->data(), bytes->size());
 }
 
-void read(const Array& array, const nb::list& items, nb::handle out, std::string_view code,
-          const Run& run) {
-  const Selection selection = to_selection(items);
+void read_into(const Array& array, const Selection& selection, nb::handle out,
+               std::string_view code, const Run& run) {
   Buffer buffer(out, code, Buffer::Access::write);
   const MutableView view = buffer.mutable_view();
   CallScope::run(run, [&](const RunOptions& options) { array.read(selection, view, options); });
   buffer.finish();
+}
+
+void read(const Array& array, const nb::list& items, nb::handle out, std::string_view code,
+          const Run& run) {
+  read_into(array, to_selection(items), out, code, run);
+}
+
+// Returns a new array from `allocate`, or None unless the index is plain and keeps an axis. To
+// parse such an index in Python would add a sixth to the time of reading a chunk.
+nb::object read_plain(const Array& array, nb::handle index, nb::handle allocate,
+                      std::string_view code, const Run& run) {
+  const std::optional<Selection> selection = to_plain_selection(index, array.shape());
+  const Shape shape = selection ? array.selected_shape(*selection) : Shape();
+  if (shape.empty()) return nb::none();
+  nb::object out = allocate(to_tuple(shape));
+  read_into(array, *selection, out, code, run);
+  return out;
 }
 
 // Gives up, and returns false, at the first poll for an interrupt.
@@ -171,6 +187,7 @@ void bind_array(nb::module_& module) {
       .def_prop_ro("attributes", [](const Array& array) { return to_text(array.attributes()); })
       .def_prop_ro("attribute_types", &attribute_types)
       .def("read", &read)
+      .def("read_plain", &read_plain, nb::arg().none(), nb::arg(), nb::arg(), nb::arg())
       .def("read_briefly", &read_briefly)
       .def("write", &write)
       .def("write_counted", &write_counted)

@@ -38,6 +38,9 @@ Sources to_sources(const nb::list& sources);
 
 // Takes an int or (start, stop, step) for each axis, or `...`. A start or a stop may be None.
 Selection to_selection(const nb::list& items);
+// A NumPy index of only ints and forward slices, with at most a final `...`, for an array of this
+// shape. Empty for any other index, and for a wrong one.
+std::optional<Selection> to_plain_selection(nb::handle index, const Shape& shape);
 // Takes (axis name, item) pairs.
 NamedSelection to_named_selection(const nb::list& pairs);
 

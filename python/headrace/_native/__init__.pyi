@@ -135,6 +135,10 @@ class Array:
     def read_briefly(
         self, selection: _Selection, out: NDArray[Any], code: str, run: Run, /
     ) -> bool: ...
+    # None unless the index has only ints and forward slices, and keeps an axis.
+    def read_plain(
+        self, index: object, allocate: Callable[..., NDArray[Any]], code: str, run: Run, /
+    ) -> NDArray[Any] | None: ...
     def write(
         self, selection: _Selection, values: NDArray[Any], code: str, run: Run, /
     ) -> None: ...
