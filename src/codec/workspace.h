@@ -26,6 +26,7 @@ class Workspace {
     intermediate_1,  // The same, since the two alternate.
     encoded,         // Chunks on their way to the store.
     merge,           // Chunks on their way from an old shard to its new one.
+    spill,           // Decoded values on their way to a scratch file.
     decompressor,    // A library's state for decoding: see reserve().
     compressor,      // The same for encoding.
     count

@@ -8,6 +8,10 @@ namespace {
 // values would hold more memory, in buffers that leave the CPU cache before they are decoded.
 constexpr int kInitialWindow = 128;
 constexpr int kMinWindow = 32;
+// How many steps are read ahead, each of about a MiB: so many, and more for each worker. The window
+// must span several tiles, since the first tile that touches a chunk reads it for the others.
+constexpr int kReadAheadSteps = 96;
+constexpr int kReadAheadStepsPerWorker = 16;
 
 }  // namespace
 
@@ -85,17 +89,56 @@ void Dispatcher::fetched(Step step) {
   if (too_many_wait && window_ > kMinWindow) --window_;
 }
 
+int Dispatcher::read_ahead_window() const {
+  return kReadAheadSteps + kReadAheadStepsPerWorker * concurrency_.workers;
+}
+
+bool Dispatcher::wants_read_ahead() const {
+  return !fetches_ && !read_ahead_ended_ && ready_steps_ < read_ahead_window() * 3 / 4;
+}
+
+std::optional<Dispatcher::Step> Dispatcher::read_ahead_in(ActiveTile& active) {
+  for (std::size_t phase = active.phase; phase < pass_.phases.size(); ++phase) {
+    if (pass_.phases[phase].source == nullptr) continue;
+    if (auto step = next_in_phase(active, phase)) {
+      ++ready_steps_;
+      const Step& ready = active.phases[phase].ready.emplace_back(std::move(*step));
+      return Step{.phase = ready.phase, .box = ready.box};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Dispatcher::Step> Dispatcher::next_read_ahead() {
+  if (std::max<std::int64_t>(ready_steps_, std::ssize(waiting_)) >= read_ahead_window())
+    return std::nullopt;
+  for (TileList& occupant : slots_) {
+    if (occupant.empty()) continue;
+    if (auto step = read_ahead_in(occupant.front())) return step;
+  }
+  // Of the waiting tiles, only the newest can have steps left.
+  while (std::ssize(waiting_) < read_ahead_window()) {
+    if (!waiting_.empty()) {
+      if (auto step = read_ahead_in(waiting_.back())) return step;
+    }
+    next_lane_ = (next_lane_ + 1) % concurrency_.slots;
+    read_ahead_ended_ = !queue_next_tile(next_lane_);
+    if (read_ahead_ended_) break;
+  }
+  return std::nullopt;
+}
+
 // Advances the tile past the phases that have finished.
 std::optional<Dispatcher::Step> Dispatcher::next_in_tile(ActiveTile& active) {
   for (; active.phase < active.phases.size(); ++active.phase) {
     PhaseState& state = active.phases[active.phase];
     std::optional<Step> step;
-    if (!fetches(active.phase)) {
-      step = next_in_phase(active, active.phase);
-    } else if (!state.ready.empty()) {
+    if (!state.ready.empty()) {
       step = std::move(state.ready.front());
       state.ready.pop_front();
       --ready_steps_;
+    } else if (!fetches(active.phase)) {
+      step = next_in_phase(active, active.phase);
     }
     if (step) ++active.running;
     if (active.running > 0 || state.fetching > 0 || !state.exhausted) return step;

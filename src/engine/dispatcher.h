@@ -24,6 +24,9 @@ namespace headrace {
 //
 // The window is adaptive. It grows by one when a prefetch arrives while workers may be starved, and
 // shrinks by one when many prefetched steps already wait for a worker.
+//
+// A local source is not prefetched, but may be read ahead into the page cache. That takes no
+// buffer, and no step waits for it.
 class Dispatcher {
   struct ActiveTile;
 
@@ -50,6 +53,12 @@ class Dispatcher {
   std::optional<Step> next_fetch();
   void fetched(Step step);
 
+  // The next step to read ahead for, unless that would be too far ahead of the workers. It is a
+  // copy, whose tile is not set, and is not handed back.
+  std::optional<Step> next_read_ahead();
+  // Whether the workers have caught up with enough of those steps that more should be read.
+  bool wants_read_ahead() const;
+
   // A step that can run now. Hand it back through finished(). A worker prefers `own_slot`, whose
   // tile is in its CPU cache. Next it takes a free slot, which becomes its own, and only then does
   // it help with another worker's tile.
@@ -65,7 +74,7 @@ class Dispatcher {
     std::optional<Walk> walk;
     bool exhausted = false;  // The walk has produced all its steps.
     int fetching = 0;        // Prefetches in flight.
-    std::list<Step> ready;   // Prefetched steps that wait for a worker.
+    std::list<Step> ready;   // Steps that were prefetched or read ahead, and wait for a worker.
   };
   // A tile that has been taken from the pass and is not finished.
   struct ActiveTile {
@@ -81,6 +90,8 @@ class Dispatcher {
   // Takes the pass's next tile into waiting_. False if there is none.
   bool queue_next_tile(int slot);
   std::optional<Step> next_in_phase(ActiveTile& active, std::size_t phase);
+  std::optional<Step> read_ahead_in(ActiveTile& active);
+  int read_ahead_window() const;
   std::optional<Step> next_in_tile(ActiveTile& active);
   std::optional<Step> next_in_slot(int slot);
 
@@ -93,8 +104,10 @@ class Dispatcher {
   // The newest tile, until all its prefetches have started.
   ActiveTile* prefetching_tile_ = nullptr;
   int window_;           // The current limit on requests_.
-  int ready_steps_ = 0;  // Prefetched steps that wait for a worker.
+  int ready_steps_ = 0;  // In all `ready` lists.
   int requests_ = 0;     // Steps between next_fetch() and finished().
+  int next_lane_ = 0;    // For the next tile that is read ahead.
+  bool read_ahead_ended_ = false;
   std::int64_t skipped_ = 0;
 };
 

@@ -74,6 +74,7 @@ class Executor::RunningPass {
       return false;
     }
     workers_.wake_worker();
+    start_read_ahead();
     {
       const ScopedUnlock unlocked(lock);
       run(*step, worker);
@@ -124,11 +125,38 @@ class Executor::RunningPass {
     }
   }
 
+  // Starts one more thread that fills the page cache, once the call's reads have missed it.
+  void start_read_ahead() {
+    if (read_ahead_threads_ == executor_.schedule_.concurrency.read_ahead_threads ||
+        !executor_.call().cache_misses().detected() || !dispatcher_.wants_read_ahead()) {
+      return;
+    }
+    if (!recent_chunks_) recent_chunks_ = std::make_unique<RecentChunks>();
+    ++read_ahead_threads_;
+    workers_.start_task(io_pool(), [this] {
+      Workspace workspace(executor_.reservation_, executor_.call());
+      Lock lock = workers_.lock();
+      while (!workers_.halted()) {
+        const std::optional<Dispatcher::Step> step = dispatcher_.next_read_ahead();
+        if (!step) break;
+        start_read_ahead();
+        const ScopedUnlock unlocked(lock);
+        try {
+          step->phase->source->read_ahead(step->box, *recent_chunks_, workspace);
+        } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the step itself will report it.
+        }
+      }
+      --read_ahead_threads_;
+    });
+  }
+
   Executor& executor_;
   const Pass& pass_;
   Dispatcher dispatcher_;  // Guarded by the lock of workers_.
   const bool on_calling_thread_;
   std::vector<int> own_slots_;  // For each worker, its preferred slot. Guarded by the same lock.
+  int read_ahead_threads_ = 0;  // Likewise.
+  std::unique_ptr<RecentChunks> recent_chunks_;  // Null until something is read ahead.
   WorkerGroup workers_;
 };
 

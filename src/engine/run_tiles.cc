@@ -75,7 +75,8 @@ void run_tiles(const Box& box, const ArrayRegion& target, Source& source,
   }
 
   auto& stored = dynamic_cast<ChunkedSource&>(source);
-  Spill spill(stored, schedule.spilled, executor.jobs().limits().scratch());
+  Spill spill(stored, schedule.spilled, executor.jobs().limits().scratch(),
+              schedule.concurrency.workers);
   const Phase write_step = {
       .steps = [&](const Box& slab) { return stored.stored_steps(slab); },
       .run = [&](const Tile& /*slab*/, const Box& step, PrefetchBuffer* fetched,
@@ -95,6 +96,7 @@ void run_tiles(const Box& box, const ArrayRegion& target, Source& source,
     TileQueue queue(slab, target.window, {slab_group, schedule.slab, group, schedule.tile}, {},
                     callbacks, executor);
     run_queue(queue, spill, callbacks, executor);
+    spill.end(executor.call());
   }
 }
 

@@ -15,6 +15,10 @@ constexpr double kMaxRequests = 256;
 // Local objects to keep open, unless the workers need more. Each saves reading a shard's index
 // again, and costs a file descriptor.
 constexpr double kLocalOpenObjects = 64;
+// Enough reads in flight for a fast disk. A job with fewer steps than this for each has too little
+// to gain.
+constexpr double kMaxReadAheadThreads = 16;
+constexpr double kStepsPerReadAheadThread = 16;
 // More lanes mean that fewer workers wait for the same file, but also more unfinished objects.
 constexpr double kMaxLanes = 8;
 
@@ -130,15 +134,20 @@ void add_read_demand(const Job& job, const ArrayDesc& desc, const ReadPlan& read
     demand.cached.max_useful = std::max(
         demand.cached.max_useful, std::min(count_cells(desc, job.count, desc.grid.shards), wanted));
   }
+  // A fetch or a read-ahead may read a blosc table through a workspace of its own.
+  const double head_memory = desc.codec.can_decode_part ? 3 * footprint(desc.codec.head) : 0;
   if (desc.remote) {
-    // A fetch may read a blosc table through a workspace of its own.
-    const double table = desc.codec.can_decode_part ? 3 * footprint(desc.codec.head) : 0;
     MemoryCost& request = demand.request.each;
-    request.buffers = std::max(request.buffers, static_cast<double>(read_plan.fetch_size) + table);
+    request.buffers =
+        std::max(request.buffers, static_cast<double>(read_plan.fetch_size) + head_memory);
     const double copies = desc.transfer_copies *
                           static_cast<double>(std::max(read_plan.fetch_size, desc.max_encoded));
     request.overhead = std::max(request.overhead, kRequestMemory + each_object + copies);
     demand.request.max_useful = std::clamp(demand.request.max_useful + steps, 1.0, kMaxRequests);
+  } else {
+    demand.read_ahead = {
+        .each = {.buffers = head_memory, .overhead = kThreadMemory + each_object},
+        .max_useful = std::min(steps / kStepsPerReadAheadThread, kMaxReadAheadThreads)};
   }
 }
 
@@ -178,6 +187,9 @@ Concurrency allocate_concurrency(const ResourceDemand& demand, const Resources& 
   spare_files -= (concurrency.slots - 1) * demand.slot_files;
   allocate(demand.lane, concurrency.lanes, within_files(demand.lane_files, concurrency.slots), 1);
   allocate(demand.request, concurrency.requests, 2 * files, 1);
+  // Each has two files open, out of the share that a remote source would use for requests.
+  concurrency.read_ahead_threads = static_cast<int>(
+      memory.allocate(std::min(demand.read_ahead.max_useful, files / 2), demand.read_ahead.each));
   concurrency.memory = memory.allocated().total();
   concurrency.overhead = memory.allocated().overhead;
   return concurrency;

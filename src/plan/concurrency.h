@@ -30,6 +30,7 @@ struct ResourceDemand {
   Kind request;      // A remote read in flight.
   Kind commit;       // An object that waits for its commit.
   Kind cached;       // An object that is kept open for reading.
+  Kind read_ahead;   // A thread that fills the page cache. A job can do without any.
   // Files that are open for each slot and for each lane.
   double slot_files = 0;
   double lane_files = 0;

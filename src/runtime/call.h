@@ -15,6 +15,7 @@
 
 #include "headrace/run.h"
 #include "headrace/stats.h"
+#include "runtime/cache_miss_detector.h"
 
 namespace headrace {
 
@@ -64,6 +65,7 @@ class Call {
 
   const RunOptions& options() const { return options_; }
   Counters& counters() { return counters_; }
+  CacheMissDetector& cache_misses() { return cache_misses_; }
   Timing& timing() const { return *timing_; }
   // Its own limit, or else the process's.
   std::uint64_t memory_limit() const;
@@ -129,6 +131,7 @@ class Call {
   bool interrupted_ = false;              // Used by the calling thread only.
   std::atomic<bool> stopped_ = false;
   Counters counters_;
+  CacheMissDetector cache_misses_;
   const std::unique_ptr<Timing> timing_;
   mutable std::atomic<bool> has_messages_ = false;
 

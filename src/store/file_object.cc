@@ -95,10 +95,16 @@ void FileObject::with_file(FunctionRef<void(const os::File&)> use) const {
 void FileObject::read(std::uint64_t offset, MutableBytes out, Call& call) const {
   call.counters().read_requests += 1;
   call.counters().bytes_read += out.size();
+  const auto start = Clock::now();
   with_file([&](const os::File& file) {
     if (file.read(offset, out) == out.size()) return;
     fail(ErrorKind::changed, "{}: was cut short while it was being read", location_.path);
   });
+  call.cache_misses().note_read(out.size(), Clock::now() - start);
+}
+
+void FileObject::read_ahead(ByteRange range) const {
+  with_file([&](const os::File& file) { file.read_ahead(range); });
 }
 
 void FileObject::drop_cached() const noexcept {

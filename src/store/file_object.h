@@ -43,6 +43,7 @@ class FileObject final : public Object {
   std::string tag() const override { return std::to_string(status_.modified_ns); }
   std::string version() const override;
   void read(std::uint64_t offset, MutableBytes out, Call& call) const override;
+  void read_ahead(ByteRange range) const override;
   void drop_cached() const noexcept override;
   // Updates size(), for a file that may have grown since it was opened.
   void refresh_size();

@@ -38,6 +38,9 @@ class Slice final : public Object {
     HEADRACE_ASSERT(offset + out.size() <= size());
     whole_->read(range_.offset + offset, out, call);
   }
+  void read_ahead(ByteRange range) const override {
+    whole_->read_ahead({range_.offset + range.offset, range.size});
+  }
 
  private:
   std::shared_ptr<Store> store_;  // First, so that it outlives its object.

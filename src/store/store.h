@@ -68,6 +68,8 @@ class Object {
   // has lost a race uses it to win the next one. Returns false if another writer has the lock, or
   // has replaced the object. A store without locks always returns true.
   virtual bool try_lock_for_write() { return true; }
+  // Brings the range into the page cache, if it lies in a local file. It is only a hint.
+  virtual void read_ahead(ByteRange /*range*/) const {}
   // Evicts the object from the page cache, if it is a whole local file. It is only a hint.
   virtual void drop_cached() const noexcept {}
 };

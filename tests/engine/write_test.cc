@@ -48,6 +48,7 @@ Schedule random_schedule(Rng& rng, const Grid& source, const Grid& target) {
                           .slots = few(),
                           .lanes = few(),
                           .requests = few(),
+                          .read_ahead_threads = few(),
                           .backlog = few(),
                           .cached = few()};
   return schedule;
@@ -86,6 +87,7 @@ TEST(WriteRegion, GivesTheModelsValuesAndWritesEachObjectOnceUnderAnySchedule) {
     RunOptions run;
     run.sync = rng.one_in(2);
     Call call(run);
+    if (seed % 2 == 0) simulate_cold_cache(call);
     JobGroup jobs(call, "test");
     const ArrayRegion source_region = SelectedRegion(from.state().region(), taken).region;
     const ArrayRegion region = SelectedRegion(to.state().region(), placed).region;

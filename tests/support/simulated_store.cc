@@ -64,6 +64,11 @@ class SimulatedStore::SimulatedObject final : public Object {
     copy(offset, out, call);
   }
 
+  void read_ahead(ByteRange range) const override {
+    HEADRACE_ASSERT(range.end() <= size());
+    if (store_.on_read_ahead) store_.on_read_ahead(key_, range);
+  }
+
   void copy(std::uint64_t offset, MutableBytes out, Call& call) const {
     HEADRACE_ASSERT(offset + out.size() <= size());
     call.counters().read_requests += 1;

@@ -13,6 +13,11 @@
 
 namespace headrace {
 
+// Makes the call believe that its reads miss the page cache.
+inline void simulate_cold_cache(Call& call) {
+  while (!call.cache_misses().detected()) call.cache_misses().note_read(1, std::chrono::seconds(1));
+}
+
 // Makes one chosen operation fail. Several stores may share one.
 class FaultInjector {
  public:
@@ -64,6 +69,7 @@ class SimulatedStore final : public Store {
   // Runs before each read of an object, and before each commit.
   std::function<void(const std::string& key)> before_read;
   std::function<void(const std::string& key)> before_commit;
+  std::function<void(const std::string& key, ByteRange range)> on_read_ahead;
 
   bool remote() const override { return remote_; }
   std::string name(std::string_view key = {}) const override;

@@ -55,6 +55,8 @@ class File {
   FileStatus status() const;
   // Returns less than out.size() only at the end of the file.
   std::size_t read(std::uint64_t offset, MutableBytes out) const;
+  // Brings the range into the page cache, and waits for that. It is only a hint, and never fails.
+  void read_ahead(ByteRange range) const;
   void write(std::uint64_t offset, Bytes data) const;
   // As write(), but it bypasses the page cache. The offset, the address and the size must be
   // multiples of kDirectIoAlignment. Returns false if the file system does not support it.

@@ -37,11 +37,10 @@ Box ChunkDecoder::stored_part(Box part, const Dims& chunk, const DecodedLayout& 
 void ChunkDecoder::with_wanted_ranges(const Box& part, const Dims& chunk,
                                       const ChunkEncoding& encoding,
                                       FunctionRef<void(const WantedRanges&)> use) const {
-  if (encoding.extents == nullptr)
-    return with_wanted_ranges(part, chunk, full_layout_, /*accepts_planes=*/false, use);
+  if (encoding.extents == nullptr) return with_wanted_ranges(part, chunk, full_layout_, use);
   const DecodedLayout layout = layout_for(*encoding.extents);
   const Box stored = stored_part(part, chunk, layout, [](const Box& /*missing*/) {});
-  if (!stored.empty()) with_wanted_ranges(stored, chunk, layout, /*accepts_planes=*/false, use);
+  if (!stored.empty()) with_wanted_ranges(stored, chunk, layout, use);
 }
 
 void ChunkDecoder::place(const Box& part, const Dims& chunk, const ChunkEncoding& encoding,
@@ -87,7 +86,7 @@ std::vector<ChunkDecoder::ElementRange> ChunkDecoder::filtered_ranges(
 }
 
 void ChunkDecoder::with_wanted_ranges(const Box& part, const Dims& chunk,
-                                      const DecodedLayout& layout, bool accepts_planes,
+                                      const DecodedLayout& layout,
                                       FunctionRef<void(const WantedRanges&)> use) const {
   const Grid& grid = region_.grid;
   const Window& window = region_.window;
@@ -123,7 +122,7 @@ void ChunkDecoder::with_wanted_ranges(const Box& part, const Dims& chunk,
        .value_size = size,
        .end = static_cast<std::size_t>(last + 1) * size,
        .next = next,
-       .accepts_planes = accepts_planes});
+       .accepts_planes = true});
 }
 
 void ChunkDecoder::place(const Box& part, const Dims& chunk, const DecodedLayout& layout,
@@ -158,7 +157,7 @@ void ChunkDecoder::place(const Box& part, const Dims& chunk, const DecodedLayout
           receiver.put(box, values);
         });
   };
-  with_wanted_ranges(part, chunk, layout, /*accepts_planes=*/true, [&](const WantedRanges& wanted) {
+  with_wanted_ranges(part, chunk, layout, [&](const WantedRanges& wanted) {
     codecs.scan(input, wanted, deliver, workspace);
   });
 }

@@ -75,7 +75,7 @@ class ChunkDecoder {
   std::vector<ElementRange> filtered_ranges(const Box& part, const Dims& chunk,
                                             const DecodedLayout& layout) const;
   void with_wanted_ranges(const Box& part, const Dims& chunk, const DecodedLayout& layout,
-                          bool accepts_planes, FunctionRef<void(const WantedRanges&)> use) const;
+                          FunctionRef<void(const WantedRanges&)> use) const;
   void place(const Box& part, const Dims& chunk, const DecodedLayout& layout, const Chain& codecs,
              const Input& input, Receiver& receiver, Workspace& workspace) const;
 

@@ -5,6 +5,7 @@
 #include "base/walk.h"
 #include "engine/source/prefetch_buffer.h"
 #include "engine/source/receiver.h"
+#include "engine/source/recent_chunks.h"
 #include "plan/job.h"
 
 namespace headrace {
@@ -23,6 +24,10 @@ class Source {
   virtual bool fetches() const { return false; }
   virtual void fetch(const Box& /*step*/, PrefetchBuffer& /*fetched*/,
                      MemoryReservation& /*reservation*/) {}
+  // For a source that does not fetch: brings the bytes of `step` into the page cache. It runs on an
+  // I/O thread, usually before read(), and may throw what read() would.
+  virtual void read_ahead(const Box& /*step*/, RecentChunks& /*recent*/, Workspace& /*workspace*/) {
+  }
   // Delivers each value of `step` once. `fetched` is null unless fetches().
   virtual void read(const Box& step, PrefetchBuffer* fetched, Receiver& receiver,
                     Workspace& workspace) = 0;

@@ -1,12 +1,15 @@
 #include "engine/source/spill.h"
+
 #include <algorithm>
+
 #include "engine/view/view_source.h"
 #include "plan/steps.h"
+#include "runtime/parallel_for.h"
 
 namespace headrace {
 namespace {
 
-// One decoded chunk in the scratch file.
+// One decoded chunk in a scratch file.
 class ScratchInput final : public Input {
  public:
   ScratchInput(const os::File& file, ByteRange range) : file_(file), range_(range) {}
@@ -29,19 +32,32 @@ std::size_t chunk_size_of(const ArrayRegion& region) {
   return static_cast<std::size_t>(region.grid.chunks.product()) * region.metadata->type.size;
 }
 
+// The piece's bytes from `offset` within its chunk, up to `end`. Byte planes are joined, and then
+// the result may end earlier.
+Bytes whole_values(const Piece& piece, std::size_t offset, std::size_t end, const DataType& type,
+                   Workspace& workspace) {
+  if (!piece.split) return {piece.planes[0] + (offset - piece.offset), end - offset};
+  const std::size_t count = std::min(end - offset, kSpillSlice) / type.size;
+  const MutableBytes joined = workspace.buffer(Workspace::Use::spill, count * type.size);
+  copy_values({.planes = {joined.data()}, .strides = Dims(1, static_cast<std::int64_t>(type.size))},
+              {.planes = piece.planes,
+               .split = true,
+               .offset = static_cast<std::int64_t>((offset - piece.offset) / type.size),
+               .strides = Dims(1, 1)},
+              Dims(1, static_cast<std::int64_t>(count)), type);
+  return joined;
+}
+
 }  // namespace
 
-Spill::Spill(ChunkedSource& source, const ReadPlan& read_plan, const std::string& folder)
+Spill::Spill(ChunkedSource& source, const ReadPlan& read_plan, std::string folder, int workers)
     : source_(source),
       region_(source.region()),
       read_plan_(read_plan),
-      folder_(folder),
-      file_(os::File::temporary(folder)) {}
+      folder_(std::move(folder)),
+      file_count_(static_cast<std::size_t>(workers)) {}
 
 void Spill::begin(const Box& slab) {
-  // Closing the previous slab's file frees its space, and its dirty pages are never written.
-  // Truncating it would not do, because ext4 writes a truncated file out in full when it is closed.
-  if (!states_.empty()) file_ = os::File::temporary(folder_);
   arrays_.clear();
   grids_.clear();
   std::uint64_t size = 0;
@@ -51,13 +67,22 @@ void Spill::begin(const Box& slab) {
     const Box chunks = step.region.window.cells(step.box, step.region.grid.chunks);
     for (const Dims& dims : {chunks.lo, c_strides(chunks.shape())})
       grids_.insert(grids_.end(), dims.begin(), dims.end());
-    count += static_cast<std::size_t>(chunks.volume());
-    size += chunks.volume() * chunk_size_of(step.region);
+    const auto volume = static_cast<std::size_t>(chunks.volume());
+    count += volume;
+    size += ceil_div(volume, file_count_) * chunk_size_of(step.region);
   });
   std::ranges::sort(arrays_, {}, &SpilledArray::ordinal);
   states_ = std::vector<std::atomic<ChunkState>>(count);
   short_extents_.clear();
-  file_.resize(size);
+  while (files_.size() < std::min(file_count_, count))
+    files_.emplace_back(os::File::temporary(folder_)).resize(size);
+}
+
+// Closing a file frees its space, and its dirty pages are never written. Truncating it would not
+// do, because ext4 writes a truncated file out in full when it is closed.
+void Spill::end(Call& call) {
+  parallel_for(files_.size(), files_.size(), call, [&](std::size_t at) { files_[at].close(); });
+  files_.clear();
 }
 
 Spill::ChunkPlace Spill::place_of(const StoredStep& step, const Dims& chunk) const {
@@ -67,7 +92,9 @@ Spill::ChunkPlace Spill::place_of(const StoredStep& step, const Dims& chunk) con
   std::size_t number = 0;
   for (int axis = 0; axis < chunk.rank(); ++axis)
     number += (chunk[axis] - first[axis]) * first[chunk.rank() + axis];
-  return {array.first_index + number, array.offset + number * chunk_size_of(step.region)};
+  const std::size_t index = array.first_index + number;
+  return {index, files_[index % file_count_],
+          array.offset + number / file_count_ * chunk_size_of(step.region)};
 }
 
 void Spill::mark(std::size_t index, ChunkState state) {
@@ -107,11 +134,13 @@ void Spill::write_array(StoredSource& array, const StoredStep& step, PrefetchBuf
     array.decoder().with_wanted_ranges(part, chunk, encoding, [&](const WantedRanges& wanted) {
       const auto write = [&](const Piece& piece) {
         if (!codecs.codecs().empty()) counters.bytes_decoded += piece.size;
-        const std::size_t from = wanted.next(piece.offset);
-        const std::size_t to = std::min(wanted.end, piece.offset + piece.size);
-        if (from >= to) return;
-        file_.write(place.offset + from, {piece.planes[0] + (from - piece.offset), to - from});
-        counters.bytes_spilled += to - from;
+        const std::size_t end = std::min(wanted.end, piece.offset + piece.size);
+        for (std::size_t at = wanted.next(piece.offset); at < end;) {
+          const Bytes values = whole_values(piece, at, end, step.region.metadata->type, workspace);
+          place.file.write(place.offset + at, values);
+          counters.bytes_spilled += values.size();
+          at += values.size();
+        }
       };
       array.naming_errors(chunk, [&] { codecs.scan(input, wanted, write, workspace); });
     });
@@ -153,7 +182,7 @@ void Spill::read_array(const StoredStep& step, Receiver& receiver, Workspace& wo
         const std::size_t size =
             extents ? extents->product() * region.metadata->type.size : raw_codecs.size();
         decoder.place(part, chunk, {raw_codecs, extents ? &*extents : nullptr},
-                      ScratchInput(file_, {place.offset, size}), receiver, workspace);
+                      ScratchInput(place.file, {place.offset, size}), receiver, workspace);
       });
 }
 

@@ -10,26 +10,29 @@
 
 namespace headrace {
 
-// One slab of a source, decoded to a nameless scratch file from which tiles read by byte
+// One slab of a source, decoded to nameless scratch files from which tiles read by byte
 // range. A job spills when the tiles that fit in memory would decode each source chunk many times.
 //
 // Invariants:
 // - Each slab has two passes that do not overlap: write_step() for all steps, and then read().
 //   Within a pass, steps run concurrently.
-// - Each source chunk that the slab touches has a fixed place in the file, the size of a decoded
+// - Each source chunk that the slab touches has a fixed place in a file, the size of a decoded
 //   chunk. Values keep their offsets within the chunk, so it can be read back as an uncompressed
 //   one. The values of a view are spilled as its arrays store them, and converted when read back.
-// - Only what the slab needs is written. The rest of the file is holes, from which no value is
-//   delivered.
+// - Consecutive chunks go to different files, of which there is one for each worker, because the
+//   system serialises writes to one file.
+// - Only what the slab needs is written. The rest is holes, from which no value is delivered.
 // - The state of each chunk is kept in memory, so absent and unreadable chunks are reported to the
 //   receiver as the source would report them.
 class Spill final : public Source {
  public:
-  Spill(ChunkedSource& source, const ReadPlan& read_plan, const std::string& folder);
+  Spill(ChunkedSource& source, const ReadPlan& read_plan, std::string folder, int workers);
 
-  // Discards the previous slab. Then call write_step() for each of the source's stored_steps().
+  // Starts a slab. Then call write_step() for each of the source's stored_steps().
   void begin(const Box& slab);
   void write_step(const Box& step, PrefetchBuffer* fetched, Workspace& workspace);
+  // Frees the slab's files, side by side.
+  void end(Call& call);
 
   bool may_hold(const Box& box) const override { return source_.may_hold(box); }
   Walk steps(const Box& tile) const override;
@@ -42,13 +45,14 @@ class Spill final : public Source {
   // Where the chunks of one stored array begin.
   struct SpilledArray {
     std::int64_t ordinal = 0;  // As StoredStep::ordinal().
-    std::uint64_t offset = 0;  // In the file.
+    std::uint64_t offset = 0;  // In each file.
     std::size_t first_index = 0;
     // In `grids_`: the grid position of its first chunk, and then the strides of its chunks.
     std::size_t grid = 0;
   };
   struct ChunkPlace {
     std::size_t index;  // In `states_`.
+    const os::File& file;
     std::uint64_t offset;
   };
 
@@ -63,7 +67,8 @@ class Spill final : public Source {
   const ArrayRegion& region_;
   const ReadPlan& read_plan_;
   const std::string folder_;
-  os::File file_;
+  const std::size_t file_count_;
+  std::vector<os::File> files_;
 
   std::vector<SpilledArray> arrays_;  // Sorted by ordinal.
   std::vector<std::int64_t> grids_;

@@ -9,6 +9,9 @@ namespace {
 
 // A smaller remote chunk costs less whole than in the two requests that a part takes.
 constexpr std::size_t kSmallRemoteChunk = 1 * kMiB;
+// The most that is read ahead of one local chunk for one step. The system's own read-ahead serves
+// the rest of so long a read.
+constexpr std::uint64_t kMaxReadAhead = 2 * kMiB;
 
 const Occupancy& unknown_occupancy() {
   static const Occupancy kUnknown;
@@ -267,6 +270,57 @@ bool StoredSource::wants_whole(const Box& part, const Dims& chunk) const {
   return 4 * wanted_span > 3 * codecs_.size();
 }
 
+// Reads the head of a stored chunk, and visits the ranges of its object that `part` needs.
+void StoredSource::for_each_wanted_range(const Box& part, const Dims& chunk,
+                                         PrefetchBuffer& fetched, RangeVisitor visit,
+                                         Workspace& workspace) const {
+  const ByteRange range = *fetched.object->find(region_.grid.slot_of(chunk));
+  fetched.load({range.offset, std::min<std::uint64_t>(range.size, codecs_.traits().head)},
+               workspace.call());
+  const auto in_object = [&](ByteRange inner) { visit({range.offset + inner.offset, inner.size}); };
+  const ChunkInput input(fetched, range);
+  const ChunkEncoding encoding = input.encoding(codecs_);
+  decoder_.with_wanted_ranges(part, chunk, encoding, [&](const WantedRanges& wanted) {
+    naming_errors(chunk, [&] { encoding.codecs.ranges(input, wanted, in_object, workspace); });
+  });
+}
+
+void StoredSource::read_ahead(const Box& step, RecentChunks& recent, Workspace& workspace) {
+  // The objects of a job that evicts them would be evicted here, before they are read.
+  if (region_.evicts || !may_hold(step)) return;
+  const Grid& grid = region_.grid;
+  const void* const array = cache_id_ != nullptr ? cache_id_ : this;
+  region_.window.for_each_cell(step, grid.chunks, [&](const Box& part, const Dims& chunk) {
+    const auto number =
+        static_cast<std::uint64_t>(grid.object_of(chunk)) * grid.slots() + grid.slot_of(chunk);
+    if (recent.contains(array, number) || !may_hold(part)) return;
+    PrefetchBuffer opened;
+    open(grid.object_of(chunk), 0, opened);
+    const auto range = opened.object->find(grid.slot_of(chunk));
+    if (!range) return;
+    std::uint64_t left = kMaxReadAhead;
+    const auto read = [&](ByteRange wanted) {
+      wanted.size = std::min(wanted.size, left);
+      if (wanted.size > 0) opened.object->object->read_ahead(wanted);
+      left -= wanted.size;
+    };
+    // One long read is faster than the several short ones that the tiles would make.
+    if (range->size <= kMaxReadAhead && job_wants_most_of(chunk)) {
+      recent.insert(array, number);
+      return read(*range);
+    }
+    opened.use(workspace.buffer(Workspace::Use::head, head_));
+    for_each_wanted_range(part, chunk, opened, read, workspace);
+  });
+}
+
+bool StoredSource::job_wants_most_of(const Dims& chunk) const {
+  const Grid& grid = region_.grid;
+  const Box stored =
+      Window::at(Dims(grid.rank(), 0)).in_cell(Box::of(grid.shape), chunk, grid.chunks);
+  return 2 * region_.window.in_cell(region_.all(), chunk, grid.chunks).volume() > stored.volume();
+}
+
 // Whether the step wants all of every chunk that its shard has, which then come with the index.
 bool StoredSource::wants_whole_shard(const Box& step) const {
   if (!region_.metadata->sharding) return false;
@@ -303,7 +357,6 @@ bool StoredSource::keep_on_disk(const Dims& chunk, PrefetchBuffer& fetched) cons
 void StoredSource::fetch_chunks(const Box& step, PrefetchBuffer& fetched,
                                 MemoryReservation& reservation) {
   const Grid& grid = region_.grid;
-  const std::size_t head = codecs_.traits().head;
   // A remote step lies within one object.
   const Dims first = region_.window.cells(step, grid.chunks).lo;
   // Steps that want the same chunk take turns, so that all but the first find it on the disk.
@@ -329,15 +382,8 @@ void StoredSource::fetch_chunks(const Box& step, PrefetchBuffer& fetched,
     // A large chunk is fetched whole only if the disk cache takes it.
     if (disk_ && keep_on_disk(chunk, fetched)) return;
     turn.reset();
-    fetched.load({range->offset, std::min<std::uint64_t>(range->size, head)}, call_);
-    const auto want = [&](ByteRange inner) {
-      ranges.push_back({range->offset + inner.offset, inner.size});
-    };
-    const ChunkInput input(fetched, *range);
-    const ChunkEncoding encoding = input.encoding(codecs_);
-    decoder_.with_wanted_ranges(part, chunk, encoding, [&](const WantedRanges& wanted) {
-      naming_errors(chunk, [&] { encoding.codecs.ranges(input, wanted, want, workspace); });
-    });
+    for_each_wanted_range(
+        part, chunk, fetched, [&](ByteRange wanted) { ranges.push_back(wanted); }, workspace);
   });
   fetched.load(std::move(ranges), call_);
   for (const Shape& chunk : to_keep) keep_on_disk(Dims(chunk), fetched);

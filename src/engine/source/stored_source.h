@@ -63,6 +63,7 @@ class StoredSource final : public ChunkedSource {
 
   bool fetches() const override { return region_.store->remote(); }
   void fetch(const Box& step, PrefetchBuffer& fetched, MemoryReservation& reservation) override;
+  void read_ahead(const Box& step, RecentChunks& recent, Workspace& workspace) override;
   void read(const Box& step, PrefetchBuffer* fetched, Receiver& receiver,
             Workspace& workspace) override;
   void validate_cached(const Box& step) override;
@@ -94,6 +95,9 @@ class StoredSource final : public ChunkedSource {
   // Returns false if the disk cache does not take it.
   bool keep_on_disk(const Dims& chunk, PrefetchBuffer& fetched) const;
   void fetch_chunks(const Box& step, PrefetchBuffer& fetched, MemoryReservation& reservation);
+  void for_each_wanted_range(const Box& part, const Dims& chunk, PrefetchBuffer& fetched,
+                             RangeVisitor visit, Workspace& workspace) const;
+  bool job_wants_most_of(const Dims& chunk) const;
   bool wants_whole(const Box& part, const Dims& chunk) const;
   bool wants_whole_shard(const Box& step) const;
 

@@ -3,6 +3,9 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <sys/sendfile.h>
+#endif
 
 #include <algorithm>
 #include <array>
@@ -123,6 +126,16 @@ std::size_t File::read(std::uint64_t offset, MutableBytes out) const {
     done += static_cast<std::size_t>(count);
   }
   return done;
+}
+
+// This is a real read that copies nothing. POSIX_FADV_WILLNEED is cut off at the device's largest
+// request, and fills the cache with small pages that are slower to read from.
+void File::read_ahead([[maybe_unused]] ByteRange range) const {
+#ifdef __linux__
+  const File nowhere(open_path("/dev/null", O_WRONLY), "");
+  auto offset = static_cast<off_t>(range.offset);
+  ::sendfile(static_cast<int>(nowhere.handle_), static_cast<int>(handle_), &offset, range.size);
+#endif
 }
 
 void File::write(std::uint64_t offset, Bytes data) const {

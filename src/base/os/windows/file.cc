@@ -156,6 +156,15 @@ std::size_t File::read(std::uint64_t offset, MutableBytes out) const {
   return done;
 }
 
+void File::read_ahead(ByteRange range) const {
+  std::array<std::byte, 64 * kKiB> unused;
+  for (std::uint64_t at = range.offset; at < range.end(); at += unused.size()) {
+    request(as_handle(handle_), at, [&](OVERLAPPED* state) {
+      return ::ReadFile(as_handle(handle_), unused.data(), unused.size(), nullptr, state);
+    });
+  }
+}
+
 void File::write(std::uint64_t offset, Bytes data) const {
   allow_hole_up_to(as_handle(handle_), offset);
   if (const DWORD code = write_all(as_handle(handle_), offset, data))
