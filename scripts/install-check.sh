@@ -103,6 +103,9 @@ check_wheels() (
   use 3.12 job bundle neighbours certificates
   install_wheel newest 'python>3.12' "${abi3[@]}"
   use newest job
+  3.12-base/bin/python -m pip install --no-deps --ignore-installed --no-warn-script-location \
+    --root-user-action ignore --prefix prefix "${abi3[@]}"
+  PYTHONPATH=$(echo prefix/lib/*/site-packages) prefix/bin/headrace --version >/dev/null
   echo "the wheels are self-contained, and work on Python 3.11, Python 3.12 and $(newest/bin/python -V)"
 
   for wheel in "${cp311[@]}" "${abi3[@]}"; do

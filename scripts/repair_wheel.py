@@ -22,6 +22,16 @@ OWNERS["lib/libgcc_hwy.so.1"] = "libgcc"  # wheel.sh made this copy.
 LIBSTDCXX = "libstdcxx-devel_linux-64"
 # No library in the wheel leads to these.
 COMPILED_IN = ("cli11", "fmt", LIBSTDCXX, "nanobind", "nlohmann_json")
+# auditwheel moves the command beside its libraries. Its own launcher looks only in Python's
+# site-packages, and so fails after `pip install --user` or `--prefix`.
+LAUNCHER = """#!python
+import os
+import sys
+from importlib.util import find_spec
+
+package = os.path.dirname(find_spec("headrace").origin)
+os.execv(package + ".scripts/headrace", sys.argv)
+"""
 
 
 def run(*command: str | Path) -> str:
@@ -80,6 +90,8 @@ def repair(wheel: str, platform: str, destination: str) -> None:
         run("auditwheel", "repair", *options, "--wheel-dir", folder, wheel)
         run("wheel", "unpack", "--dest", f"{folder}/open", *Path(folder).glob("*.whl"))
         (root,) = Path(folder, "open").iterdir()
+        (launcher,) = root.glob("*.data/scripts/headrace")
+        launcher.write_text(LAUNCHER)
         erase_prefix(root)
         add_licences(root)
         print(run("wheel", "pack", "--dest-dir", destination, root), end="")
