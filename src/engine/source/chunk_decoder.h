@@ -41,6 +41,8 @@ class ChunkDecoder {
   // The arguments must outlive the decoder.
   explicit ChunkDecoder(const ArrayRegion& region, const WantedBoxes* wanted_boxes = nullptr);
 
+  bool has_wanted_boxes() const { return wanted_boxes_ != nullptr; }
+
   // Calls `use` with the decoded bytes that `part` needs, unless it needs none.
   void with_wanted_ranges(const Box& part, const Dims& chunk, const ChunkEncoding& encoding,
                           FunctionRef<void(const WantedRanges&)> use) const;

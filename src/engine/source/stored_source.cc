@@ -86,12 +86,27 @@ void StoredSource::place(const Box& part, const Dims& chunk, const ChunkInput& i
 
 void StoredSource::read(const Box& step, PrefetchBuffer* fetched, Receiver& receiver,
                         Workspace& workspace) {
+  const bool at_once = fetched == nullptr && reads_at_once(step);
   const auto stored = [&](const Box& part, const Dims& chunk, const ChunkInput& input) {
-    place(part, chunk, input, receiver, workspace);
+    if (!at_once || input.size() > codecs_.max_encoded())
+      return place(part, chunk, input, receiver, workspace);
+    const MemoryInput whole(input.view({0, input.size()}, workspace));
+    naming_errors(chunk, [&] {
+      decoder_.place(part, chunk, input.encoding(codecs_), whole, receiver, workspace);
+    });
   };
   const auto absent = [&](const Box& box) { receiver.absent(box); };
   const auto unreadable = [&](const Box& box) { receiver.unreadable(box); };
-  for_each_chunk(step, fetched, {stored, absent, unreadable}, workspace);
+  for_each_chunk(step, fetched, {stored, absent, unreadable, at_once}, workspace);
+}
+
+// Whether each chunk of the step takes one read, where its codec would make one for each block.
+// That is so if the step wants all of them, and the codec's buffer for a block can hold a chunk.
+bool StoredSource::reads_at_once(const Box& step) const {
+  const Dims& chunks = region_.grid.chunks;
+  return codecs_.traits().can_decode_part && codecs_.traits().grain == codecs_.size() &&
+         !decoder_.has_wanted_boxes() &&
+         step.volume() / chunks.product() == region_.window.count_cells(step, chunks);
 }
 
 bool StoredSource::open_if_cached(const Dims& chunk, PrefetchBuffer& fetched) {

@@ -97,6 +97,7 @@ class StoredSource final : public ChunkedSource {
   void fetch_chunks(const Box& step, PrefetchBuffer& fetched, MemoryReservation& reservation);
   void for_each_wanted_range(const Box& part, const Dims& chunk, PrefetchBuffer& fetched,
                              RangeVisitor visit, Workspace& workspace) const;
+  bool reads_at_once(const Box& step) const;
   bool job_wants_most_of(const Dims& chunk) const;
   bool wants_whole(const Box& part, const Dims& chunk) const;
   bool wants_whole_shard(const Box& step) const;
