@@ -5,6 +5,7 @@
 #include <set>
 
 #include "engine/view/view_source.h"
+#include "plan/steps.h"
 #include "runtime/background_task.h"
 #include "store/retry_on_conflict.h"
 
@@ -48,7 +49,15 @@ Schedule plan_request(const ArrayRegion& region, const ReadRequest& request, Job
 // Reads the part of the request that lies in `within`.
 void run_request(ChunkedSource& source, const ReadRequest& request, const Box& within,
                  Receiver& receiver, Executor& executor) {
-  const auto next_tile = [&, next = request.walk(source.region())](int /*slot*/, Box& tile) {
+  const ArrayRegion& region = source.region();
+  const Schedule& schedule = executor.schedule();
+  ReadRequest::NextBox next = request.walk(region);
+  if (!request.boxes && !region.metadata->view && schedule.concurrency.slots > 1) {
+    next = [tiles = Walk(region.all(), region.window,
+                         {covering(schedule.tile, region.grid.shards), schedule.tile})](
+               Box& box) mutable { return tiles.next(box); };
+  }
+  const auto next_tile = [&](int /*slot*/, Box& tile) {
     while (next(tile)) {
       tile.clip(within);
       if (!tile.empty()) return true;

@@ -75,8 +75,7 @@ void run_tiles(const Box& box, const ArrayRegion& target, Source& source,
   }
 
   auto& stored = dynamic_cast<ChunkedSource&>(source);
-  Spill spill(stored, schedule.spilled, executor.jobs().limits().scratch(),
-              schedule.concurrency.workers);
+  Spill spill(stored, schedule, executor.jobs().limits().scratch());
   const Phase write_step = {
       .steps = [&](const Box& slab) { return stored.stored_steps(slab); },
       .run = [&](const Tile& /*slab*/, const Box& step, PrefetchBuffer* fetched,

@@ -28,7 +28,7 @@ Byte* raw(std::byte* bytes) { return reinterpret_cast<Byte*>(bytes); }
 
 constexpr std::int64_t kCacheLine = 64;
 // Up to this many bytes, a run ends before the hardware starts to prefetch it.
-constexpr std::int64_t kMaxShortRun = 8 * kCacheLine;
+constexpr std::int64_t kMaxShortRun = 16 * kCacheLine;
 
 // The source row to prefetch during `row`, since the hardware does not prefetch across pages.
 HWY_INLINE const Byte* row_ahead(const Byte* from, const Rows rows, std::int64_t row) {
@@ -37,16 +37,40 @@ HWY_INLINE const Byte* row_ahead(const Byte* from, const Rows rows, std::int64_t
   return from + std::min(row + kDistance, rows.count - 1) * rows.from_stride;
 }
 
-// Prefetches the bytes that follow a short run. They usually belong to the next copy: that of the
-// neighbouring chunk, or of the next plane of this one.
-HWY_INLINE void prefetch_after(const Byte* run, std::int64_t size) {
-  for (std::int64_t at = size; at < 2 * size; at += kCacheLine)
-    hwy::Prefetch(run + at + kCacheLine - 1);
+HWY_INLINE void prefetch(const Byte* run, std::int64_t size) {
+  for (std::int64_t at = 0; at < size; at += kCacheLine) hwy::Prefetch(run + at);
+  hwy::Prefetch(run + size - 1);
 }
 
-bool is_scattered(std::int64_t row_size, std::int64_t stride) {
-  return row_size <= kMaxShortRun && stride >= 4 * row_size;
-}
+// Prefetches short rows that lie far apart in a large array, which the hardware does not.
+class RowPrefetcher {
+ public:
+  // `size` and `stride` are those of the rows that start at `first`, in bytes.
+  RowPrefetcher(const Byte* first, std::int64_t size, std::int64_t stride, const Rows& rows)
+      : first_(first),
+        size_(size),
+        stride_(stride),
+        count_(rows.count),
+        next_(rows.next),
+        distance_(size <= kMaxShortRun && stride >= 2 * size
+                      ? std::min({kBytesAhead / size, kMaxRowsAhead, count_})
+                      : 0) {}
+
+  HWY_INLINE void during(std::int64_t row) const {
+    if (distance_ == 0) return;
+    const std::int64_t ahead = row + distance_;
+    prefetch(first_ + (ahead < count_ ? ahead * stride_ : next_ + (ahead - count_) * stride_),
+             size_);
+  }
+
+ private:
+  // Far enough to hide the latency of memory.
+  static constexpr std::int64_t kBytesAhead = 4096;
+  static constexpr std::int64_t kMaxRowsAhead = 16;
+
+  const Byte* first_;
+  std::int64_t size_, stride_, count_, next_, distance_;
+};
 
 // Calls run(tag) with the widest vectors that rows of this length fill. False if there are none.
 template <typename Run>
@@ -144,9 +168,10 @@ bool needs_packing(const Rows rows, std::int64_t plane_stride) {
 template <std::int64_t kSize>
 void split(std::byte* const* targets, std::int64_t offset, const Byte* from, const Rows rows) {
   if (needs_packing(rows, rows.to_stride)) {
+    // The next slice of this chunk will follow these few values, after those of many other chunks.
     const std::int64_t total = rows.count * rows.length;
     for (std::int64_t k = 0; total <= kMaxShortRun && k < kSize; ++k)
-      prefetch_after(raw(targets[k]) + offset, total);
+      prefetch(raw(targets[k]) + offset + total, total);
     HWY_ALIGN std::array<Byte, kPackedValues * kSize> packed;
     for (std::int64_t row = 0, count = 0; row < rows.count; row += count) {
       count = std::min(rows.count - row, kPackedValues / rows.length);
@@ -159,11 +184,11 @@ void split(std::byte* const* targets, std::int64_t offset, const Byte* from, con
   }
   std::array<Byte*, kSize> planes;
   for (std::int64_t k = 0; k < kSize; ++k) planes[k] = raw(targets[k]) + offset;
-  const bool scattered = is_scattered(rows.length * kSize, rows.from_stride);
+  const RowPrefetcher prefetcher(from, rows.length * kSize, rows.from_stride, rows);
   const bool done = with_vectors(rows.length, [=](auto d) HWY_ATTR {
     for (std::int64_t row = 0; row < rows.count; ++row) {
       const Byte* const values = from + row * rows.from_stride;
-      if (scattered) prefetch_after(values, rows.length * kSize);
+      prefetcher.during(row);
       for_each_vector(d, rows.length, [=](std::int64_t i) HWY_ATTR {
         split_vector(d, planes, row * rows.to_stride + i, values + i * kSize);
       });
@@ -193,11 +218,11 @@ void join(Byte* to, const std::byte* const* sources, std::int64_t offset, const 
   }
   std::array<const Byte*, kSize> planes;
   for (std::int64_t k = 0; k < kSize; ++k) planes[k] = raw(sources[k]) + offset;
-  const bool scattered = is_scattered(rows.length * kSize, rows.to_stride);
+  const RowPrefetcher prefetcher(to, rows.length * kSize, rows.to_stride, rows);
   const bool done = with_vectors(rows.length, [=](auto d) HWY_ATTR {
     for (std::int64_t row = 0; row < rows.count; ++row) {
       Byte* const values = to + row * rows.to_stride;
-      if (scattered) prefetch_after(values, rows.length * kSize);
+      prefetcher.during(row);
       for_each_vector(d, rows.length, [=](std::int64_t i) HWY_ATTR {
         join_vector(d, values + i * kSize, planes, row * rows.from_stride + i);
       });

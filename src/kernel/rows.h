@@ -12,6 +12,8 @@ struct Rows {
   std::int64_t length;  // Values in each.
   std::int64_t to_stride;
   std::int64_t from_stride;
+  // From the first row of whole values to that of the next call. It only guides the prefetching.
+  std::int64_t next = 0;
 };
 
 // The values are single bytes.

@@ -191,7 +191,11 @@ void copy_values(const MutableValues& to, const Values& from, const Dims& shape,
   const bool vectorised = to.split != from.split && (size == 2 || size == 4 || size == 8) &&
                           columns.to == (to.split ? 1 : width) &&
                           columns.from == (from.split ? 1 : width);
-  const Rows adjacent = {rows.count, columns.count, rows.to, rows.from};
+  Rows adjacent = {rows.count, columns.count, rows.to, rows.from};
+  if (loops.rank > 2) {
+    const Axis& outer = loops.axes[loops.rank - 3];
+    adjacent.next = to.split ? outer.from : outer.to;
+  }
   each([&](std::int64_t target, std::int64_t source) {
     if (!vectorised) {
       for (std::size_t k = 0; k < size; ++k) {

@@ -7,9 +7,10 @@
 namespace headrace {
 namespace {
 
-// Unsharded chunks that pass through are handed out in groups of this size. Larger groups spread
-// the cost of scheduling over more chunks, and smaller ones balance the workers better.
-constexpr double kPassThroughTile = 16 * kMiB;
+// Chunks that are read from a disk into the caller's memory, and unsharded ones that pass through,
+// are handed out in groups of this size. A worker that has a group to itself shares no cache lines
+// with the others, which still help with the last groups.
+constexpr double kTileWithoutBuffer = 16 * kMiB;
 // Under tight memory, a large remote chunk is read through a window of this size.
 constexpr std::size_t kMinFetchSize = 1 * kMiB;
 // One request's buffer may take this fraction of the memory, so that several can be in flight.
@@ -38,9 +39,14 @@ PlanResult plan_without_tiles(const Job& job, const Resources& resources, Schedu
 }
 
 PlanResult plan_read(const Job& job, const Resources& resources) {
-  const Schedule schedule = {.source = plan_reading(job.source, job.count, job.value_size)};
+  Schedule schedule = {.source = plan_reading(job.source, job.count, job.value_size)};
   ResourceDemand demand = base_demand(job, resources);
-  demand.slot.max_useful = 1;
+  if (job.source.remote) {
+    demand.slot.max_useful = 1;
+  } else {
+    schedule.tile = group_chunks(job.source, job.count, job.value_size, kTileWithoutBuffer,
+                                 /*beyond_shards=*/true);
+  }
   return plan_without_tiles(job, resources, schedule, demand);
 }
 
@@ -50,7 +56,7 @@ PlanResult plan_pass_through(const Job& job, const Resources& resources) {
   // Here a tile is one shard, or a few objects. It is only a unit of work, and has no buffer.
   schedule.tile = target.index_size > 0 ? target.grid.shards
                                         : group_chunks(target, job.count, job.value_size,
-                                                       kPassThroughTile, /*beyond_shards=*/true);
+                                                       kTileWithoutBuffer, /*beyond_shards=*/true);
   const Dims span = each_axis(
       job.count.rank(), [&](int axis) { return std::min(schedule.tile[axis], job.count[axis]); });
   ArrayDesc whole_chunks = job.source;

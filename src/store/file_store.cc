@@ -33,6 +33,10 @@ namespace {
 constexpr std::size_t kSyncAllThreshold = 32;
 // Below this, a direct write waits longer for the disk than a copy to the page cache takes.
 constexpr std::size_t kMinDirectWrite = 512 * kKiB;
+// A draft reserves disk space ahead of its writes once it has this size: a quarter more, up to the
+// second number.
+constexpr std::uint64_t kMinPreallocatedSize = 512 * kKiB;
+constexpr std::uint64_t kMaxPreallocation = 16 * kMiB;
 // On a network file system, a file may be replaced between its opening and the first read, and is
 // then opened again. The limit only ends the loop for a file that never stops changing.
 constexpr int kMaxOpenAttempts = 50;
@@ -87,12 +91,18 @@ class FileDraft final : public Draft {
   void write(std::uint64_t offset, Bytes data) override {
     HEADRACE_ASSERT(file_);
     if (direct_ && write_direct(offset, data)) return;
+    preallocate_for({offset, data.size()});
     file_->write(offset, data);
     if (durable_) write_behind(*file_, {offset, data.size()}, evicts_);
   }
 
   void seal() override {
-    if (file_) file_->close();
+    if (!file_) return;
+    if (preallocated_ > 0) {
+      if (const std::uint64_t size = file_->status().size; size < preallocated_)
+        file_->resize(size);
+    }
+    file_->close();
     file_.reset();
   }
 
@@ -112,6 +122,16 @@ class FileDraft final : public Draft {
   }
 
  private:
+  void preallocate_for(ByteRange write) {
+    // ext4 writes a file out before it replaces another, unless the file was preallocated. Without
+    // a sync, only that keeps a power cut from destroying both versions.
+    if ((!durable_ && !uncontended_) || write.end() < kMinPreallocatedSize) return;
+    const std::uint64_t end = write.end() + std::min(write.offset / 4, kMaxPreallocation);
+    std::uint64_t start = preallocated_;
+    if (write.end() > start && preallocated_.compare_exchange_strong(start, end))
+      file_->preallocate({start, end - start});
+  }
+
   // Writes the whole pages of `data` past the page cache, and its two ends normally. Returns false
   // if the data is too short or misaligned, or the file system has no direct I/O.
   bool write_direct(std::uint64_t offset, Bytes data) const {
@@ -172,6 +192,7 @@ class FileDraft final : public Draft {
   const bool uncontended_;
   const bool direct_;
   std::optional<os::File> file_;
+  std::atomic<std::uint64_t> preallocated_ = 0;
   bool committed_ = false;
 };
 

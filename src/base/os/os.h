@@ -62,6 +62,9 @@ class File {
   // multiples of kDirectIoAlignment. Returns false if the file system does not support it.
   [[nodiscard]] bool write_direct(std::uint64_t offset, Bytes data) const;
   void resize(std::uint64_t size) const;
+  // Reserves disk space for the range, where that makes writes to it faster. The file's size stays,
+  // and resize() frees what lies beyond it. It is only a hint, and never fails.
+  void preallocate(ByteRange range) const;
   // Reports the write errors that some file systems hold back until now.
   void close();
 

@@ -50,12 +50,12 @@ Bytes whole_values(const Piece& piece, std::size_t offset, std::size_t end, cons
 
 }  // namespace
 
-Spill::Spill(ChunkedSource& source, const ReadPlan& read_plan, std::string folder, int workers)
+Spill::Spill(ChunkedSource& source, const Schedule& schedule, std::string folder)
     : source_(source),
       region_(source.region()),
-      read_plan_(read_plan),
+      schedule_(schedule),
       folder_(std::move(folder)),
-      file_count_(static_cast<std::size_t>(workers)) {}
+      file_count_(static_cast<std::size_t>(schedule.concurrency.workers)) {}
 
 void Spill::begin(const Box& slab) {
   arrays_.clear();
@@ -74,8 +74,13 @@ void Spill::begin(const Box& slab) {
   std::ranges::sort(arrays_, {}, &SpilledArray::ordinal);
   states_ = std::vector<std::atomic<ChunkState>>(count);
   short_extents_.clear();
-  while (files_.size() < std::min(file_count_, count))
-    files_.emplace_back(os::File::temporary(folder_)).resize(size);
+  while (files_.size() < std::min(file_count_, count)) {
+    const os::File& file = files_.emplace_back(os::File::temporary(folder_));
+    file.resize(size);
+    // Otherwise the holes would take space that the plan has not counted.
+    if (size * file_count_ <= schedule_.scratch + schedule_.scratch / 16)
+      file.preallocate({0, size});
+  }
 }
 
 // Closing a file frees its space, and its dirty pages are never written. Truncating it would not
@@ -153,7 +158,7 @@ void Spill::write_array(StoredSource& array, const StoredStep& step, PrefetchBuf
 
 Walk Spill::steps(const Box& tile) const {
   if (!may_hold(tile)) return Walk::whole(tile);
-  if (!region_.metadata->view) return {tile, region_.window, read_plan_.steps};
+  if (!region_.metadata->view) return {tile, region_.window, schedule_.spilled.steps};
   return view_steps(region_, tile,
                     [](ArrayDesc& desc, std::size_t size) { desc = spilled_desc(desc, size); });
 }

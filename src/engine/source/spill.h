@@ -26,7 +26,7 @@ namespace headrace {
 //   receiver as the source would report them.
 class Spill final : public Source {
  public:
-  Spill(ChunkedSource& source, const ReadPlan& read_plan, std::string folder, int workers);
+  Spill(ChunkedSource& source, const Schedule& schedule, std::string folder);
 
   // Starts a slab. Then call write_step() for each of the source's stored_steps().
   void begin(const Box& slab);
@@ -65,7 +65,7 @@ class Spill final : public Source {
 
   ChunkedSource& source_;
   const ArrayRegion& region_;
-  const ReadPlan& read_plan_;
+  const Schedule& schedule_;
   const std::string folder_;
   const std::size_t file_count_;
   std::vector<os::File> files_;

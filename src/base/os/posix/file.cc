@@ -4,7 +4,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #ifdef __linux__
+#include <linux/magic.h>
 #include <sys/sendfile.h>
+#include <sys/vfs.h>
 #endif
 
 #include <algorithm>
@@ -170,6 +172,18 @@ void File::resize(std::uint64_t size) const {
     return ::ftruncate(static_cast<int>(handle_), static_cast<off_t>(size));
   };
   if (retry_on_signal(truncate) != 0) fail_with(errno, path_, "resize");
+}
+
+// ext4 otherwise reserves each block by itself, which is a third of the cost of a write. Elsewhere
+// this may do harm: on btrfs it turns compression off.
+void File::preallocate([[maybe_unused]] ByteRange range) const {
+#ifdef __linux__
+  const int fd = static_cast<int>(handle_);
+  struct statfs system{};
+  if (::fstatfs(fd, &system) != 0 || system.f_type != EXT4_SUPER_MAGIC) return;
+  ::fallocate(fd, FALLOC_FL_KEEP_SIZE, static_cast<off_t>(range.offset),
+              static_cast<off_t>(range.size));
+#endif
 }
 
 void File::sync() const {

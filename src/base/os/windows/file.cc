@@ -192,6 +192,8 @@ void File::resize(std::uint64_t size) const {
   if (code != ERROR_SUCCESS) fail_with(code, path_, "resize");
 }
 
+void File::preallocate(ByteRange /*range*/) const {}
+
 void File::sync() const {
   const bool folder = status().type == FileType::folder;
   DWORD code = folder ? ERROR_ACCESS_DENIED : error_of(::FlushFileBuffers(as_handle(handle_)));
