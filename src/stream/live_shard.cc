@@ -143,13 +143,14 @@ void LiveShard::begin_partial_chunks() {
 }
 
 void LiveShard::add(std::span<const Chunk> chunks, Bytes encoded) {
-  const std::scoped_lock lock(mutex_);
+  std::unique_lock lock(mutex_);
   for (const Chunk& chunk : chunks) {
     if (chunk.size == 0) index_.erase(chunk.slot);
   }
   if (encoded.empty()) return;
   os::File file = open_file();
   const auto is_stored = [&](const Chunk& chunk) { return index_.find(chunk.slot).has_value(); };
+  std::vector<ByteRange> appended;
   if (raw_ && std::ranges::any_of(chunks, is_stored)) {
     std::size_t done = 0;
     for (const Chunk& chunk : chunks) {
@@ -157,11 +158,16 @@ void LiveShard::add(std::span<const Chunk> chunks, Bytes encoded) {
       if (const auto range = index_.find(chunk.slot)) {
         file.write(range->offset, bytes);
       } else if (!bytes.empty()) {
-        append_chunks(file, {&chunk, 1}, bytes);
+        appended.push_back(append_chunks(file, {&chunk, 1}, bytes));
       }
     }
   } else {
-    append_chunks(file, chunks, encoded);
+    appended.push_back(append_chunks(file, chunks, encoded));
+  }
+  // Other workers may append while this one waits for the disk.
+  lock.unlock();
+  for (const ByteRange& range : appended) {
+    if (sync_) write_back(file, range);
   }
   file.close();
   call_.counters().bytes_written += encoded.size();
@@ -183,11 +189,11 @@ void LiveShard::add_in_pieces(const Chunk& chunk, NextPiece next) {
   call_.counters().bytes_written += chunk.size;
 }
 
-void LiveShard::append_chunks(const os::File& file, std::span<const Chunk> chunks, Bytes encoded) {
+ByteRange LiveShard::append_chunks(const os::File& file, std::span<const Chunk> chunks,
+                                   Bytes encoded) {
   const std::uint64_t start =
       partial_range_ ? partial_range_->end() : first_free_offset(end_, encoded.size());
   file.write(start, encoded);
-  if (sync_) write_back(file, {start, encoded.size()});
   std::uint64_t at = start;
   for (const Chunk& chunk : chunks) {
     if (chunk.size > 0) index_.set(chunk.slot, {std::exchange(at, at + chunk.size), chunk.size});
@@ -197,6 +203,7 @@ void LiveShard::append_chunks(const os::File& file, std::span<const Chunk> chunk
   } else {
     end_ = at;
   }
+  return {start, encoded.size()};
 }
 
 std::string LiveShard::path() {

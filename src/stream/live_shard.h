@@ -73,7 +73,7 @@ class LiveShard final : public ChunkSink {
   void write_entries(const os::File& file, std::int64_t first, std::int64_t end);
   // The first offset, at or after `from`, at which `size` bytes overlap no reserved range.
   std::uint64_t first_free_offset(std::uint64_t from, std::uint64_t size);
-  void append_chunks(const os::File& file, std::span<const Chunk> chunks, Bytes encoded);
+  ByteRange append_chunks(const os::File& file, std::span<const Chunk> chunks, Bytes encoded);
   // The shard's slots that belong to the layers [first, last], in ascending order.
   std::vector<std::int64_t> slots_of_layers(std::int64_t first, std::int64_t last) const;
 
