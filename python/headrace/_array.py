@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -37,7 +36,6 @@ class Array(Node[_native.Array]):
         super().__init__(handle, location)
         self._code = handle.code
         self._dtype = to_dtype(self._code)
-        self._allocate = partial(np.empty, dtype=self._dtype)
         # Whether it has been pickled for writing, so that other processes may write through it.
         self._shared = False
 
@@ -109,7 +107,7 @@ class Array(Node[_native.Array]):
     def __getitem__(self, selection: Any) -> Any:
         handle = self._handle
         if self._code not in VARIABLE_LENGTH:
-            values = handle.read_plain(selection, self._allocate, self._code, run_options())
+            values = handle.read_plain(selection, np.empty, self._dtype, self._code, run_options())
             if values is not None:
                 return values
         if has_index_arrays(selection):

@@ -11,6 +11,7 @@
 #include "call_scope.h"
 #include "convert.h"
 #include "headrace/detail/array_properties.h"
+#include "headrace/detail/read_without_stats.h"
 #include "headrace/detail/typed_input.h"
 #include "headrace/detail/unwatched_array.h"
 
@@ -71,7 +72,8 @@ void read_into(const Array& array, const Selection& selection, nb::handle out,
                std::string_view code, const Run& run) {
   Buffer buffer(out, code, Buffer::Access::write);
   const MutableView view = buffer.mutable_view();
-  CallScope::run(run, [&](const RunOptions& options) { array.read(selection, view, options); });
+  CallScope::run(
+      run, [&](const RunOptions& options) { read_without_stats(array, selection, view, options); });
   buffer.finish();
 }
 
@@ -80,15 +82,14 @@ void read(const Array& array, const nb::list& items, nb::handle out, std::string
   read_into(array, to_selection(items), out, code, run);
 }
 
-// Returns a new array from `allocate`, or None unless the index is plain and keeps an axis. To
-// parse such an index in Python would add a sixth to the time of reading a chunk.
-nb::object read_plain(const Array& array, nb::handle index, nb::handle allocate,
+// Returns a new array from `empty(shape, dtype)`, or None unless the index is plain and keeps an
+// axis. It is the short way for the many small reads of a loop.
+nb::object read_plain(const Array& array, nb::handle index, nb::handle empty, nb::handle dtype,
                       std::string_view code, const Run& run) {
-  const std::optional<Selection> selection = to_plain_selection(index, array.shape());
-  const Shape shape = selection ? array.selected_shape(*selection) : Shape();
-  if (shape.empty()) return nb::none();
-  nb::object out = allocate(to_tuple(shape));
-  read_into(array, *selection, out, code, run);
+  const std::optional<PlainIndex> plain = to_plain_index(index, array.shape());
+  if (!plain || plain->shape.empty()) return nb::none();
+  nb::object out = empty(to_tuple(plain->shape), dtype);
+  read_into(array, plain->selection, out, code, run);
   return out;
 }
 
@@ -101,7 +102,7 @@ bool read_briefly(const Array& array, const nb::list& items, nb::handle out, std
   const bool done = without_gil(run, [&](RunOptions options) {
     options.interrupted = [] { return true; };
     try {
-      array.read(selection, view, options);
+      read_without_stats(array, selection, view, options);
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::interrupted) throw;
       return false;
@@ -187,7 +188,7 @@ void bind_array(nb::module_& module) {
       .def_prop_ro("attributes", [](const Array& array) { return to_text(array.attributes()); })
       .def_prop_ro("attribute_types", &attribute_types)
       .def("read", &read)
-      .def("read_plain", &read_plain, nb::arg().none(), nb::arg(), nb::arg(), nb::arg())
+      .def("read_plain", &read_plain, nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg())
       .def("read_briefly", &read_briefly)
       .def("write", &write)
       .def("write_counted", &write_counted)

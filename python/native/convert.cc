@@ -69,32 +69,6 @@ Selection to_selection(const nb::list& items) {
   return selection;
 }
 
-std::optional<Selection> to_plain_selection(nb::handle index, const Shape& shape) {
-  const nb::tuple items =
-      nb::isinstance<nb::tuple>(index) ? nb::borrow<nb::tuple>(index) : nb::make_tuple(index);
-  std::size_t count = items.size();
-  if (count > 0 && items[count - 1].is(Py_Ellipsis)) --count;
-  if (count > shape.size()) return std::nullopt;
-  Selection selection;
-  selection.reserve(count);
-  for (std::size_t axis = 0; axis < count; ++axis) {
-    PyObject* const item = items[axis].ptr();
-    const std::int64_t length = shape[axis];
-    Py_ssize_t start = 0, stop = 0, step = 0;
-    if (PyLong_CheckExact(item) && nb::try_cast(nb::handle(item), start) && start >= -length &&
-        start < length) {
-      selection.emplace_back(std::int64_t{start < 0 ? start + length : start});
-    } else if (PySlice_Check(item) && PySlice_Unpack(item, &start, &stop, &step) == 0 && step > 0 &&
-               step <= length && PySlice_AdjustIndices(length, &start, &stop, step) > 0) {
-      selection.emplace_back(Slice{start, stop, step});
-    } else {
-      PyErr_Clear();
-      return std::nullopt;
-    }
-  }
-  return selection;
-}
-
 NamedSelection to_named_selection(const nb::list& pairs) {
   nb::list items;
   for (const nb::handle pair : pairs) items.append(pair[1]);
@@ -102,6 +76,36 @@ NamedSelection to_named_selection(const nb::list& pairs) {
   for (const auto& item : to_selection(items))
     named.emplace_back(nb::cast<std::string>(pairs[named.size()][0]), item);
   return named;
+}
+
+std::optional<PlainIndex> to_plain_index(nb::handle index, const Shape& shape) {
+  const nb::tuple items =
+      nb::isinstance<nb::tuple>(index) ? nb::borrow<nb::tuple>(index) : nb::make_tuple(index);
+  std::size_t count = items.size();
+  if (count > 0 && items[count - 1].is(Py_Ellipsis)) --count;
+  if (count > shape.size()) return std::nullopt;
+  PlainIndex plain;
+  plain.selection.reserve(count);
+  plain.shape.reserve(shape.size());
+  for (std::size_t axis = 0; axis < count; ++axis) {
+    const nb::handle item = items[axis];
+    const std::int64_t length = shape[axis];
+    Py_ssize_t start = 0, stop = 0, step = 0;
+    if (PyLong_CheckExact(item.ptr()) && nb::try_cast(item, start) && start >= -length &&
+        start < length) {
+      plain.selection.emplace_back(std::int64_t{start});
+    } else if (PySlice_Check(item.ptr()) && PySlice_Unpack(item.ptr(), &start, &stop, &step) == 0 &&
+               step > 0 && step <= length) {
+      plain.shape.push_back(PySlice_AdjustIndices(length, &start, &stop, step));
+      plain.selection.emplace_back(Slice{start, stop, step});
+    } else {
+      PyErr_Clear();
+      return std::nullopt;
+    }
+  }
+  plain.shape.insert(plain.shape.end(), shape.begin() + static_cast<std::ptrdiff_t>(count),
+                     shape.end());
+  return plain;
 }
 
 Buffer::Buffer(nb::handle array, std::string_view code, Access access)

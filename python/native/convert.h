@@ -38,11 +38,16 @@ Sources to_sources(const nb::list& sources);
 
 // Takes an int or (start, stop, step) for each axis, or `...`. A start or a stop may be None.
 Selection to_selection(const nb::list& items);
-// A NumPy index of only ints and forward slices, with at most a final `...`, for an array of this
-// shape. Empty for any other index, and for a wrong one.
-std::optional<Selection> to_plain_selection(nb::handle index, const Shape& shape);
 // Takes (axis name, item) pairs.
 NamedSelection to_named_selection(const nb::list& pairs);
+
+// A NumPy index of only ints and forward slices, with at most a final `...`.
+struct PlainIndex {
+  Selection selection;
+  Shape shape;  // Of the result.
+};
+// For an array of this shape. Empty for any other index, and for one that is wrong.
+std::optional<PlainIndex> to_plain_index(nb::handle index, const Shape& shape);
 
 // Keeps the values of a NumPy array in place for its lifetime. For strings and bytes, that is an
 // array of objects.

@@ -7,6 +7,7 @@
 #include "format/new_array.h"
 #include "format/node.h"
 #include "headrace/detail/array_properties.h"
+#include "headrace/detail/read_without_stats.h"
 #include "headrace/text.h"
 #include "node/array_state.h"
 #include "node/consolidation.h"
@@ -79,6 +80,24 @@ void create_npy(const Location& location, Store& store, ArraySpec spec, Call& ca
   sink->begin(jobs.limits().sync());
   if (writer) writer->run("writing", sink->journal());
   sink->complete({});
+}
+
+void read_into(const Array::State& state, const Selection& selection, const MutableView& out,
+               JobGroup& jobs) {
+  const SelectedRegion selected(state.region(), selection);
+  const ArrayRegion& region = selected.region;
+  const Metadata& metadata = state.metadata;
+  std::optional<StringArena> characters;
+  if (metadata.type.variable()) {
+    if (out.characters == nullptr) {
+      fail(ErrorKind::invalid_argument,
+           "reading strings needs memory for them in the view's `characters`");
+    }
+    characters.emplace(*out.characters);
+  }
+  MemoryReceiver receiver(values_of(out, selected), Dims(region.count.rank(), 0), metadata.type,
+                          metadata.fill.value(), characters ? &*characters : nullptr);
+  read_values(region, state.store, receiver, jobs);
 }
 
 }  // namespace
@@ -154,21 +173,15 @@ Shape Array::selected_shape(const Selection& selection) const {
 Stats Array::read(const Selection& selection, const MutableView& out, const RunOptions& run) const {
   Call call(run);
   JobGroup jobs(call, "read");
-  const SelectedRegion selected(state_->region(), selection);
-  const ArrayRegion& region = selected.region;
-  const Metadata& metadata = state_->metadata;
-  std::optional<StringArena> characters;
-  if (metadata.type.variable()) {
-    if (out.characters == nullptr) {
-      fail(ErrorKind::invalid_argument,
-           "reading strings needs memory for them in the view's `characters`");
-    }
-    characters.emplace(*out.characters);
-  }
-  MemoryReceiver receiver(values_of(out, selected), Dims(region.count.rank(), 0), metadata.type,
-                          metadata.fill.value(), characters ? &*characters : nullptr);
-  read_values(region, state_->store, receiver, jobs);
+  read_into(*state_, selection, out, jobs);
   return jobs.monitor().stats();
+}
+
+void read_without_stats(const Array& array, const Selection& selection, const MutableView& out,
+                        const RunOptions& run) {
+  Call call(run);
+  JobGroup jobs(call, "read");
+  read_into(array.state(), selection, out, jobs);
 }
 
 Stats Array::write(const Selection& selection, const View& values, const RunOptions& run) const {

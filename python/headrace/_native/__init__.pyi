@@ -137,7 +137,7 @@ class Array:
     ) -> bool: ...
     # None unless the index has only ints and forward slices, and keeps an axis.
     def read_plain(
-        self, index: object, allocate: Callable[..., NDArray[Any]], code: str, run: Run, /
+        self, index: object, empty: Callable[..., Any], dtype: Any, code: str, run: Run, /
     ) -> NDArray[Any] | None: ...
     def write(
         self, selection: _Selection, values: NDArray[Any], code: str, run: Run, /
