@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 if(SKBUILD)
   include(python/PipBuild.cmake)
 endif()
-project(headrace VERSION 0.1.0 LANGUAGES CXX)
+project(headrace VERSION 0.2.0 LANGUAGES CXX)
 
 option(HEADRACE_PYTHON "Build the Python package" OFF)
 option(HEADRACE_TESTS "Build the C++ tests" OFF)
