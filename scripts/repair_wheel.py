@@ -17,7 +17,7 @@ from pathlib import Path
 PREFIX = Path(sys.prefix)
 RECORDS = [json.loads(file.read_text()) for file in PREFIX.glob("conda-meta/*.json")]
 PACKAGES = {record["name"]: record for record in RECORDS}
-OWNERS = {file: record["name"] for record in RECORDS for file in record["files"]}
+OWNERS: dict[str, str] = {file: record["name"] for record in RECORDS for file in record["files"]}
 OWNERS["lib/libgcc_hwy.so.1"] = "libgcc"  # wheel.sh made this copy.
 LIBSTDCXX = "libstdcxx-devel_linux-64"
 # No library in the wheel leads to these.

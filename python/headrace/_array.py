@@ -10,7 +10,16 @@ from numpy.typing import DTypeLike, NDArray
 
 from . import _native
 from ._advanced_index import Indexer, has_index_arrays
-from ._arguments import Blocking, Codec, ShapeLike, to_dims, to_integer, to_layout, to_shape
+from ._arguments import (
+    Blocking,
+    Codec,
+    ShapeLike,
+    to_dims,
+    to_integer,
+    to_layout,
+    to_shape,
+    to_texts,
+)
 from ._assign import assign_array, assign_values, cast_values
 from ._attributes import Attributes, attributes_json
 from ._display import array_html
@@ -306,8 +315,13 @@ def create(
     """
     where = Location(*resolve(location, storage_options, writes=True))
     code = to_code(dtype)
+    lengths = to_shape(shape, "shape")
+    if isinstance(dims, str) and len(lengths) > 1:
+        dims = (
+            list(dims) if len(dims) == len(lengths) and "," not in dims else to_texts(dims, "dims")
+        )
     spec = _native.ArraySpec(
-        to_shape(shape, "shape"),
+        lengths,
         code,
         to_layout(format, chunks, shards, codec, checksum),
         to_fill_bytes(fill_value, code),

@@ -142,7 +142,7 @@ def to_pyramid(options: CopyOptions) -> _native.Pyramid | None:
         levels = "auto"
     if levels is None or levels is False:
         if size is not None or labels:
-            raise InvalidArgumentError("voxel_size and labels go with pyramid")
+            raise InvalidArgumentError(f"{'labels' if labels else 'voxel_size'} needs a pyramid")
         return None
     return _native.Pyramid(
         None if levels is True else to_level_count(levels, "pyramid"),

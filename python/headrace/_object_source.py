@@ -59,6 +59,8 @@ class _TileReader:
         if _package_of(self._source) == "dask":
             return to_native_values(np.empty(0, self._source.dtype))[1]
         stop = [min(length, 1) for length in self._shape]
+        if isinstance(self._source, np.ma.MaskedArray) and self._source.dtype.kind not in "fc":
+            stop = list(self._shape)  # This copies nothing, and refuses any masked value now.
         try:
             return to_native_values(self._read([0] * len(stop), stop))[1]
         except TypeError as error:

@@ -99,6 +99,9 @@ std::optional<PlainIndex> to_plain_index(nb::handle index, const Shape& shape) {
       plain.shape.push_back(PySlice_AdjustIndices(length, &start, &stop, step));
       plain.selection.emplace_back(Slice{start, stop, step});
     } else {
+      // An interrupt may have come during a bound's __index__().
+      if (PyErr_Occurred() != nullptr && PyErr_ExceptionMatches(PyExc_Exception) == 0)
+        throw nb::python_error();
       PyErr_Clear();
       return std::nullopt;
     }

@@ -24,9 +24,8 @@ class Workspace {
     block,           // One blosc block, rearranged.
     intermediate_0,  // What one codec of a chain passes to the next.
     intermediate_1,  // The same, since the two alternate.
-    encoded,         // Chunks on their way to the store.
+    encoded,         // Chunks on their way to the store, or values to a scratch file.
     merge,           // Chunks on their way from an old shard to its new one.
-    spill,           // Decoded values on their way to a scratch file.
     decompressor,    // A library's state for decoding: see reserve().
     compressor,      // The same for encoding.
     count

@@ -8,10 +8,6 @@ namespace {
 // values would hold more memory, in buffers that leave the CPU cache before they are decoded.
 constexpr int kInitialWindow = 128;
 constexpr int kMinWindow = 32;
-// How many steps are read ahead, each of about a MiB: so many, and more for each worker. The window
-// must span several tiles, since the first tile that touches a chunk reads it for the others.
-constexpr int kReadAheadSteps = 96;
-constexpr int kReadAheadStepsPerWorker = 16;
 
 }  // namespace
 
@@ -20,7 +16,11 @@ Dispatcher::Dispatcher(const Pass& pass, const Concurrency& concurrency)
       concurrency_(concurrency),
       slots_(static_cast<std::size_t>(concurrency.slots)),
       window_(std::min(concurrency.requests, kInitialWindow)) {
-  for (std::size_t phase = 0; phase < pass.phases.size(); ++phase) fetches_ |= fetches(phase);
+  for (std::size_t phase = 0; phase < pass.phases.size(); ++phase) {
+    fetches_ |= fetches(phase);
+    reads_ahead_ |= reads_ahead(phase);
+  }
+  reads_ahead_ &= !fetches_;
 }
 
 Dispatcher::~Dispatcher() = default;
@@ -28,6 +28,11 @@ Dispatcher::~Dispatcher() = default;
 bool Dispatcher::fetches(std::size_t phase) const {
   const Source* source = pass_.phases[phase].source;
   return source != nullptr && source->fetches();
+}
+
+bool Dispatcher::reads_ahead(std::size_t phase) const {
+  const Source* source = pass_.phases[phase].source;
+  return source != nullptr && source->reads_ahead();
 }
 
 bool Dispatcher::queue_next_tile(int slot) {
@@ -89,17 +94,13 @@ void Dispatcher::fetched(Step step) {
   if (too_many_wait && window_ > kMinWindow) --window_;
 }
 
-int Dispatcher::read_ahead_window() const {
-  return kReadAheadSteps + kReadAheadStepsPerWorker * concurrency_.workers;
-}
-
 bool Dispatcher::wants_read_ahead() const {
-  return !fetches_ && !read_ahead_ended_ && ready_steps_ < read_ahead_window() * 3 / 4;
+  return reads_ahead_ && ready_steps_ < concurrency_.read_ahead_steps * 3 / 4;
 }
 
 std::optional<Dispatcher::Step> Dispatcher::read_ahead_in(ActiveTile& active) {
   for (std::size_t phase = active.phase; phase < pass_.phases.size(); ++phase) {
-    if (pass_.phases[phase].source == nullptr) continue;
+    if (!reads_ahead(phase)) continue;
     if (auto step = next_in_phase(active, phase)) {
       ++ready_steps_;
       const Step& ready = active.phases[phase].ready.emplace_back(std::move(*step));
@@ -110,20 +111,20 @@ std::optional<Dispatcher::Step> Dispatcher::read_ahead_in(ActiveTile& active) {
 }
 
 std::optional<Dispatcher::Step> Dispatcher::next_read_ahead() {
-  if (std::max<std::int64_t>(ready_steps_, std::ssize(waiting_)) >= read_ahead_window())
+  if (std::max<std::int64_t>(ready_steps_, std::ssize(waiting_)) >= concurrency_.read_ahead_steps)
     return std::nullopt;
   for (TileList& occupant : slots_) {
     if (occupant.empty()) continue;
     if (auto step = read_ahead_in(occupant.front())) return step;
   }
   // Of the waiting tiles, only the newest can have steps left.
-  while (std::ssize(waiting_) < read_ahead_window()) {
+  while (std::ssize(waiting_) < concurrency_.read_ahead_steps) {
     if (!waiting_.empty()) {
       if (auto step = read_ahead_in(waiting_.back())) return step;
     }
     next_lane_ = (next_lane_ + 1) % concurrency_.slots;
-    read_ahead_ended_ = !queue_next_tile(next_lane_);
-    if (read_ahead_ended_) break;
+    reads_ahead_ = queue_next_tile(next_lane_);
+    if (!reads_ahead_) break;
   }
   return std::nullopt;
 }

@@ -87,11 +87,11 @@ class Dispatcher {
   using TileList = std::list<ActiveTile>;
 
   bool fetches(std::size_t phase) const;
+  bool reads_ahead(std::size_t phase) const;
   // Takes the pass's next tile into waiting_. False if there is none.
   bool queue_next_tile(int slot);
   std::optional<Step> next_in_phase(ActiveTile& active, std::size_t phase);
   std::optional<Step> read_ahead_in(ActiveTile& active);
-  int read_ahead_window() const;
   std::optional<Step> next_in_tile(ActiveTile& active);
   std::optional<Step> next_in_slot(int slot);
 
@@ -103,11 +103,11 @@ class Dispatcher {
   std::vector<TileList> slots_;  // Each holds one tile or none.
   // The newest tile, until all its prefetches have started.
   ActiveTile* prefetching_tile_ = nullptr;
-  int window_;           // The current limit on requests_.
-  int ready_steps_ = 0;  // In all `ready` lists.
-  int requests_ = 0;     // Steps between next_fetch() and finished().
-  int next_lane_ = 0;    // For the next tile that is read ahead.
-  bool read_ahead_ended_ = false;
+  int window_;                // The current limit on requests_.
+  int ready_steps_ = 0;       // In all `ready` lists.
+  int requests_ = 0;          // Steps between next_fetch() and finished().
+  int next_lane_ = 0;         // For the next tile that is read ahead.
+  bool reads_ahead_ = false;  // Until there is no more to read.
   std::int64_t skipped_ = 0;
 };
 

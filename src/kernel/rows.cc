@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 
 // Highway compiles this file once for each instruction set.
@@ -37,9 +38,12 @@ HWY_INLINE const Byte* row_ahead(const Byte* from, const Rows rows, std::int64_t
   return from + std::min(row + kDistance, rows.count - 1) * rows.from_stride;
 }
 
-HWY_INLINE void prefetch(const Byte* run, std::int64_t size) {
-  for (std::int64_t at = 0; at < size; at += kCacheLine) hwy::Prefetch(run + at);
-  hwy::Prefetch(run + size - 1);
+// The run may lie outside the buffer at `base`, where a pointer may not be computed.
+HWY_INLINE void prefetch(const Byte* base, std::int64_t offset, std::int64_t size) {
+  const auto start = std::bit_cast<std::uintptr_t>(base) + static_cast<std::uintptr_t>(offset);
+  for (std::int64_t at = 0; at < size; at += kCacheLine)
+    hwy::Prefetch(std::bit_cast<const Byte*>(start + at));
+  hwy::Prefetch(std::bit_cast<const Byte*>(start + size - 1));
 }
 
 // Prefetches short rows that lie far apart in a large array, which the hardware does not.
@@ -59,8 +63,7 @@ class RowPrefetcher {
   HWY_INLINE void during(std::int64_t row) const {
     if (distance_ == 0) return;
     const std::int64_t ahead = row + distance_;
-    prefetch(first_ + (ahead < count_ ? ahead * stride_ : next_ + (ahead - count_) * stride_),
-             size_);
+    prefetch(first_, ahead < count_ ? ahead * stride_ : next_ + (ahead - count_) * stride_, size_);
   }
 
  private:
@@ -142,15 +145,16 @@ HWY_INLINE void for_each_vector(Tag d, std::int64_t length, const Move& move) {
 HWY_INLINE void copy_bytes(Byte* to, const Byte* from, const Rows rows) {
   // For short rows the call to memcpy would cost more than the copy.
   const bool is_short = rows.length <= 16 * static_cast<std::int64_t>(hn::Lanes(ByteTag()));
-  const bool done = is_short && with_vectors(rows.length, [=](auto d) HWY_ATTR {
-                      for (std::int64_t row = 0; row < rows.count; ++row) {
-                        for_each_vector(d, rows.length, [=](std::int64_t i) HWY_ATTR {
-                          hn::StoreU(hn::LoadU(d, from + row * rows.from_stride + i), d,
-                                     to + row * rows.to_stride + i);
-                        });
-                      }
-                    });
-  for (std::int64_t row = 0; !done && row < rows.count; ++row) {
+  const auto copy_with = [=](auto d) HWY_ATTR {
+    for (std::int64_t row = 0; row < rows.count; ++row) {
+      for_each_vector(d, rows.length, [=](std::int64_t i) HWY_ATTR {
+        hn::StoreU(hn::LoadU(d, from + row * rows.from_stride + i), d,
+                   to + row * rows.to_stride + i);
+      });
+    }
+  };
+  if (is_short && with_vectors(rows.length, copy_with)) return;
+  for (std::int64_t row = 0; row < rows.count; ++row) {
     std::memcpy(to + row * rows.to_stride, from + row * rows.from_stride,
                 static_cast<std::size_t>(rows.length));
   }
@@ -171,7 +175,7 @@ void split(std::byte* const* targets, std::int64_t offset, const Byte* from, con
     // The next slice of this chunk will follow these few values, after those of many other chunks.
     const std::int64_t total = rows.count * rows.length;
     for (std::int64_t k = 0; total <= kMaxShortRun && k < kSize; ++k)
-      prefetch(raw(targets[k]) + offset + total, total);
+      prefetch(raw(targets[k]), offset + total, total);
     HWY_ALIGN std::array<Byte, kPackedValues * kSize> packed;
     for (std::int64_t row = 0, count = 0; row < rows.count; row += count) {
       count = std::min(rows.count - row, kPackedValues / rows.length);

@@ -19,6 +19,12 @@ constexpr double kLocalOpenObjects = 64;
 // to gain.
 constexpr double kMaxReadAheadThreads = 16;
 constexpr double kStepsPerReadAheadThread = 16;
+// How many steps are read ahead, each of about a MiB: so many, and more for each worker. They must
+// span several tiles, since the first tile that touches a chunk reads it for the others.
+constexpr int kReadAheadSteps = 96;
+constexpr int kReadAheadStepsPerWorker = 16;
+// What the dispatcher holds for such a step, if it has a tile of its own.
+constexpr double kWaitingStepMemory = 8 * kKiB;
 // More lanes mean that fewer workers wait for the same file, but also more unfinished objects.
 constexpr double kMaxLanes = 8;
 
@@ -70,6 +76,12 @@ double open_object_memory(const Job& job) {
   return static_cast<double>(job.target.index_size) * (job.merges ? 2.6 : 1.1) + 1 * kKiB;
 }
 
+bool has_write_buffer(const Job& job) {
+  const bool written_in_place =
+      job.target.raw && !job.passes_through && job.target.max_encoded >= kWriteBatch;
+  return job.goal == Job::Goal::write && !written_in_place;
+}
+
 ResourceDemand base_demand(const Job& job, const Resources& resources) {
   const ArrayDesc& target = job.target;
   ResourceDemand demand;
@@ -95,9 +107,8 @@ ResourceDemand base_demand(const Job& job, const Resources& resources) {
   // Strings are held once serialised and once compressed; in a merge, the old ones too.
   demand.worker.each.buffers += static_cast<double>(target.codec.encode_memory) +
                                 (job.merges ? 4 : 2) * characters_in_chunk(target, job);
-  const bool written_in_place =
-      target.raw && !job.passes_through && target.max_encoded >= kWriteBatch;
-  if (!written_in_place) demand.worker.each.buffers += footprint(target.max_encoded + kWriteBatch);
+  if (has_write_buffer(job))
+    demand.worker.each.buffers += footprint(target.max_encoded + kWriteBatch);
   if (job.merges) {
     demand.worker.each.buffers +=
         static_cast<double>(target.codec.scan_memory) + footprint(merge_buffer_size(target));
@@ -145,9 +156,10 @@ void add_read_demand(const Job& job, const ArrayDesc& desc, const ReadPlan& read
     request.overhead = std::max(request.overhead, kRequestMemory + each_object + copies);
     demand.request.max_useful = std::clamp(demand.request.max_useful + steps, 1.0, kMaxRequests);
   } else {
-    demand.read_ahead = {
-        .each = {.buffers = head_memory, .overhead = kThreadMemory + each_object},
-        .max_useful = std::min(steps / kStepsPerReadAheadThread, kMaxReadAheadThreads)};
+    auto& [thread, threads] = demand.read_ahead;
+    thread.buffers = std::max(thread.buffers, head_memory);
+    thread.overhead = std::max(thread.overhead, kThreadMemory + each_object);
+    threads = std::clamp(steps / kStepsPerReadAheadThread, threads, kMaxReadAheadThreads);
   }
 }
 
@@ -187,9 +199,16 @@ Concurrency allocate_concurrency(const ResourceDemand& demand, const Resources& 
   spare_files -= (concurrency.slots - 1) * demand.slot_files;
   allocate(demand.lane, concurrency.lanes, within_files(demand.lane_files, concurrency.slots), 1);
   allocate(demand.request, concurrency.requests, 2 * files, 1);
-  // Each has two files open, out of the share that a remote source would use for requests.
-  concurrency.read_ahead_threads = static_cast<int>(
-      memory.allocate(std::min(demand.read_ahead.max_useful, files / 2), demand.read_ahead.each));
+  // Reading ahead would evict the workers' shard indexes from a cache that is short of memory. Its
+  // threads have two files open each, out of the share for requests.
+  const double threads = std::min(demand.read_ahead.max_useful, files / 2 - concurrency.requests);
+  const int steps = kReadAheadSteps + kReadAheadStepsPerWorker * concurrency.workers;
+  if (threads >= 1 && concurrency.cached >= std::min(demand.cached.max_useful, kLocalOpenObjects) &&
+      memory.allocate(1, {.overhead = steps * kWaitingStepMemory}) == 1) {
+    concurrency.read_ahead_steps = steps;
+    concurrency.read_ahead_threads =
+        static_cast<int>(memory.allocate(threads, demand.read_ahead.each));
+  }
   concurrency.memory = memory.allocated().total();
   concurrency.overhead = memory.allocated().overhead;
   return concurrency;

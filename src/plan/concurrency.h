@@ -44,6 +44,8 @@ ResourceDemand base_demand(const Job& job, const Resources& resources);
 // Adds the cost of reading `desc` by `read_plan`, in `steps` steps.
 void add_read_demand(const Job& job, const ArrayDesc& desc, const ReadPlan& read_plan, double steps,
                      ResourceDemand& demand);
+// Whether base_demand() gives each worker a buffer for encoded chunks.
+bool has_write_buffer(const Job& job);
 // The memory that one target object holds while it is being written.
 double open_object_memory(const Job& job);
 

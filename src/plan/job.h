@@ -90,10 +90,13 @@ struct Concurrency {
   // Groups of target objects that are written at once. Writes to one file are serialized, so tiles
   // are drawn from several groups to keep the workers on different files.
   int lanes = 0;
-  int requests = 0;            // Remote reads in flight.
-  int read_ahead_threads = 0;  // For local reads that miss the page cache.
-  int backlog = 0;             // Finished objects that wait for their commit.
-  int cached = 0;              // Objects that are kept open for reading.
+  int requests = 0;  // Remote reads in flight.
+  // For local reads that miss the page cache: the threads that fill it, and how many steps they may
+  // be ahead of the workers. There may be none.
+  int read_ahead_threads = 0;
+  int read_ahead_steps = 0;
+  int backlog = 0;  // Finished objects that wait for their commit.
+  int cached = 0;   // Objects that are kept open for reading.
   double memory = 0;
   double overhead = 0;  // The part of `memory` that is not in buffers or codec contexts.
 };
@@ -137,9 +140,6 @@ struct PlanResult {
 // A worker coalesces small encoded chunks into writes of this size. Its buffer has space for one
 // more chunk beyond that. A larger batch saves system calls, but every worker pays for it.
 inline constexpr std::size_t kWriteBatch = 256 * kKiB;
-
-// Byte planes are joined in slices of this size before they are spilled.
-inline constexpr std::size_t kSpillSlice = 256 * kKiB;
 
 // The buffer through which a merge reads the old object. It is larger for a remote store, where
 // each refill is a request.

@@ -301,7 +301,8 @@ PlanResult plan_spill(const Job& job, const Resources& resources) {
   ResourceDemand demand = base_demand(job, resources);
   add_read_demand(job, job.source, slab_reading, slab.visits, demand);
   demand.fixed += slab_chunks(job, slab);
-  demand.worker.each.buffers += kSpillSlice;
+  // A spill joins byte planes in the write buffer.
+  if (!has_write_buffer(job)) demand.worker.each.buffers += kWriteBatch;
   // The tiles are planned as a job whose source is the scratch file.
   Job from_scratch = job;
   from_scratch.source = spilled_desc(job.source, job.value_size);

@@ -18,7 +18,7 @@ class CacheMissDetector {
     if (missed || score > 0)
       score_.store(score + (missed ? kMissScore : -1), std::memory_order_relaxed);
   }
-  // Once true, it stays so: reads that are made ahead of time hide the misses.
+  // Counting then stops, since reads that are made ahead of time hide the misses.
   bool detected() const { return score_.load(std::memory_order_relaxed) >= kThreshold; }
 
  private:

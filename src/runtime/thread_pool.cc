@@ -26,19 +26,23 @@ struct Pools {
 void ThreadPool::grow_to(std::size_t size) {
   const std::scoped_lock lock(mutex_);
   size_ = std::max(size_, size);
+  // The running tasks may be waiting for those that are queued.
+  start_threads_for(tasks_.size());
+}
+
+void ThreadPool::start_threads_for(std::size_t tasks) {
+  try {
+    for (; busy_ + tasks > threads_ && threads_ < size_; ++threads_)
+      std::thread([this] { work(); }).detach();
+  } catch (const std::system_error& error) {
+    if (threads_ == 0 || size_ == kUnbounded)
+      fail(ErrorKind::io, "cannot start a thread: {}", error.what());
+  }
 }
 
 void ThreadPool::submit(std::function<void()> task) {
   const std::scoped_lock lock(mutex_);
-  if (busy_ + tasks_.size() >= threads_ && threads_ < size_) {
-    try {
-      std::thread([this] { work(); }).detach();
-      ++threads_;
-    } catch (const std::system_error& error) {
-      if (threads_ == 0 || size_ == kUnbounded)
-        fail(ErrorKind::io, "cannot start a thread: {}", error.what());
-    }
-  }
+  start_threads_for(tasks_.size() + 1);
   tasks_.push_back(std::move(task));
   wake_.notify_one();
 }

@@ -18,7 +18,7 @@ class ThreadPool {
 
   explicit ThreadPool(std::size_t size) : size_(size) {}
 
-  // Never lowers the size.
+  // Never lowers the size. Queued tasks get the new threads.
   void grow_to(std::size_t size);
   // The task must not throw.
   void submit(std::function<void()> task);
@@ -26,6 +26,8 @@ class ThreadPool {
   bool has_queued_tasks();
 
  private:
+  // Needs mutex_.
+  void start_threads_for(std::size_t tasks);
   void work();
 
   std::mutex mutex_;  // Guards all below.

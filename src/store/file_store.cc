@@ -123,13 +123,14 @@ class FileDraft final : public Draft {
 
  private:
   void preallocate_for(ByteRange write) {
+    std::uint64_t start = preallocated_;
+    const std::uint64_t end = write.end() + std::min(write.offset / 4, kMaxPreallocation);
+    if (write.end() < kMinPreallocatedSize || write.end() <= start ||
+        !preallocated_.compare_exchange_strong(start, end))
+      return;
     // ext4 writes a file out before it replaces another, unless the file was preallocated. Without
     // a sync, only that keeps a power cut from destroying both versions.
-    if ((!durable_ && !uncontended_) || write.end() < kMinPreallocatedSize) return;
-    const std::uint64_t end = write.end() + std::min(write.offset / 4, kMaxPreallocation);
-    std::uint64_t start = preallocated_;
-    if (write.end() > start && preallocated_.compare_exchange_strong(start, end))
-      file_->preallocate({start, end - start});
+    if (durable_ || !os::status(location_.path)) file_->preallocate({start, end - start});
   }
 
   // Writes the whole pages of `data` past the page cache, and its two ends normally. Returns false

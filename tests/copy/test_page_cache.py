@@ -1,5 +1,6 @@
 """With sync on, what is on the disk leaves the page cache."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -102,3 +103,39 @@ def test_a_stream_of_compressed_chunks_leaves_little():
     with hr.stream("a.zarr", VALUES.shape[1:], "u1", chunks=(4, 256, 256)) as stream:
         stream.append(VALUES)
     assert cached_bytes("a.zarr") < MIB
+
+
+def evict(*paths):
+    os.sync()
+    for path in paths:
+        with open(path, "rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+@pytest.mark.parametrize("shards", [None, (8, 1024, 1024)])
+def test_a_cold_source_gives_the_same_copy(shards):
+    values = np.random.default_rng(0).integers(1, 99, (40, 1024, 1024), "u1")
+    hr.copy(values, "a", chunks=(1, 256, 1024), shards=shards, codec="blosc-lz4", checksum=False)
+    evict(*(path for path in Path("a").rglob("*") if path.is_file()))
+    hr.copy(
+        hr.open("a").select(np.s_[:, 100:]), "b", chunks=(40, 64, 64), codec="lz4", format="zarr2"
+    )
+    np.testing.assert_array_equal(zarr.open_array("b")[...], values[:, 100:])
+
+
+def test_a_cold_read_of_a_damaged_archive_fails():
+    values = np.random.default_rng(0).integers(1, 99, (40, 1024, 1024), "u1")
+    layout = {"chunks": (1, 64, 1024), "shards": (1, 1024, 1024), "codec": "blosc-lz4:0"}
+    hr.copy(values, "a.zip", checksum=False, **layout)
+    stored = Path("a.zip").read_bytes()
+    Path("a.zip").write_bytes(stored.replace(values[30, 500].tobytes(), bytes(1024)))
+    evict("a.zip")
+    with pytest.raises(hr.DamagedError):
+        hr.open("a.zip")[:, :, ::2]
+
+
+def test_a_shard_keeps_no_disk_space_beyond_its_end():
+    values = np.random.default_rng(0).integers(0, 256, (41, 1024, 1024), "u1")
+    hr.copy(values, "a", chunks=(1, 256, 1024), shards=values.shape, codec="none")
+    shard = Path("a/c/0/0/0").stat()
+    assert shard.st_blocks * 512 < shard.st_size + (256 << 10)

@@ -49,6 +49,7 @@ Schedule random_schedule(Rng& rng, const Grid& source, const Grid& target) {
                           .lanes = few(),
                           .requests = few(),
                           .read_ahead_threads = few(),
+                          .read_ahead_steps = 4 * few(),
                           .backlog = few(),
                           .cached = few()};
   return schedule;

@@ -62,6 +62,20 @@ TEST_F(PlannerTest, SpillsOneSlabOfPlanesThatCannotBeCut) {
   EXPECT_EQ(plan(wide, 4 * kGiB).method, Method::tiles);
 }
 
+TEST_F(PlannerTest, CountsAShardIndexForEachThreadThatReadsAhead) {
+  const Layout large_index = {
+      .chunks = Shape{1, 512, 1024}, .shards = Shape{1, 512 << 18, 1024}, .codec = "zstd:1"};
+  const Job spills = job({4096, 512, 1024}, large_index, {.chunks = Shape{4096, 16, 16}});
+  const Schedule roomy = plan(spills, 3 * kGiB);
+  EXPECT_EQ(roomy.method, Method::spill);
+  const Concurrency& counts = roomy.concurrency;
+  EXPECT_GT(counts.read_ahead_threads, 0);
+  EXPECT_GE(counts.overhead,
+            (counts.read_ahead_threads + counts.cached) * spills.source.index_size);
+  // Here they would only evict the few indexes that the workers can keep.
+  EXPECT_EQ(plan(spills, 128 * kMiB).concurrency.read_ahead_threads, 0);
+}
+
 TEST_F(PlannerTest, DecodesAgainRatherThanOverfillTheScratchDisk) {
   const Job wide = job({256, 5192, 2947}, wide_, cubes_);
   EXPECT_LE(plan(wide, 240 * kMiB, 2, kGiB).scratch, kGiB);

@@ -27,6 +27,11 @@ def test_the_package_is_typed_and_has_the_projects_version():
         assert (importlib.resources.files(hr) / name).is_file()
 
 
+@pytest.mark.parametrize("dims", ["zyx", "z, y, x", ["z", "y", "x"]])
+def test_the_names_of_axes_may_be_one_string(path, dims):
+    assert hr.create(path, (2, 3, 4), "u1", dims=dims).dims == ("z", "y", "x")
+
+
 def test_an_array_describes_itself_as_it_was_created(path):
     made = hr.create(
         path,

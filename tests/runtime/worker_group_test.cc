@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <future>
 #include <latch>
 #include <set>
 
@@ -18,6 +19,17 @@ namespace headrace {
 namespace {
 
 const auto kNoPoll = [] {};
+
+TEST(ThreadPool, GivesAQueuedTaskTheThreadThatItGrowsBy) {
+  // Its threads outlive the test.
+  static auto& pool = *new ThreadPool(1);
+  const auto inner = std::make_shared<std::promise<void>>();
+  const std::shared_future<void> inner_ran = inner->get_future().share();
+  pool.submit([inner_ran] { inner_ran.wait(); });
+  pool.submit([inner] { inner->set_value(); });
+  pool.grow_to(2);
+  EXPECT_EQ(inner_ran.wait_for(std::chrono::minutes(1)), std::future_status::ready);
+}
 
 TEST(WaitUntil, HoldsTheLockWhenAnInterruptEndsIt) {
   RunOptions run;

@@ -87,6 +87,8 @@ def test_a_reader_that_scales_and_masks_gives_its_values():
     np.testing.assert_array_equal(zarr.open("out", mode="r"), xr.load_dataset("a.nc").t2m)
     with pytest.raises(hr.Error, match="masked"):
         hr.copy(Reader(np.ma.masked_equal([1, 2, 3], 2)), "other")
+    with pytest.raises(hr.InvalidArgumentError, match="masked"):
+        hr.copy(np.ma.masked_equal([1, 2, 3], 2), "integers")
 
 
 def test_a_failing_or_lying_reader_is_named_and_a_new_attempt_replaces_it():

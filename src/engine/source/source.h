@@ -24,8 +24,9 @@ class Source {
   virtual bool fetches() const { return false; }
   virtual void fetch(const Box& /*step*/, PrefetchBuffer& /*fetched*/,
                      MemoryReservation& /*reservation*/) {}
-  // For a source that does not fetch: brings the bytes of `step` into the page cache. It runs on an
-  // I/O thread, usually before read(), and may throw what read() would.
+  // Whether read_ahead() may help. That brings the bytes of `step` into the page cache. It runs on
+  // an I/O thread, usually before read(), and may throw only what read() would throw again.
+  virtual bool reads_ahead() const { return false; }
   virtual void read_ahead(const Box& /*step*/, RecentChunks& /*recent*/, Workspace& /*workspace*/) {
   }
   // Delivers each value of `step` once. `fetched` is null unless fetches().

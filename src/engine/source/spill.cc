@@ -37,8 +37,8 @@ std::size_t chunk_size_of(const ArrayRegion& region) {
 Bytes whole_values(const Piece& piece, std::size_t offset, std::size_t end, const DataType& type,
                    Workspace& workspace) {
   if (!piece.split) return {piece.planes[0] + (offset - piece.offset), end - offset};
-  const std::size_t count = std::min(end - offset, kSpillSlice) / type.size;
-  const MutableBytes joined = workspace.buffer(Workspace::Use::spill, count * type.size);
+  const std::size_t count = std::min(end - offset, kWriteBatch) / type.size;
+  const MutableBytes joined = workspace.buffer(Workspace::Use::encoded, count * type.size);
   copy_values({.planes = {joined.data()}, .strides = Dims(1, static_cast<std::int64_t>(type.size))},
               {.planes = piece.planes,
                .split = true,
@@ -74,12 +74,16 @@ void Spill::begin(const Box& slab) {
   std::ranges::sort(arrays_, {}, &SpilledArray::ordinal);
   states_ = std::vector<std::atomic<ChunkState>>(count);
   short_extents_.clear();
+  // Preallocating must not fill the holes of chunks that are absent, or of which little is needed.
+  std::int64_t stored = 0;
+  Walk steps = source_.stored_steps(slab);
+  for (Box step; steps.next(step);) stored += step.volume();
+  const bool dense =
+      stored == slab.volume() && size * file_count_ <= schedule_.scratch + schedule_.scratch / 16;
   while (files_.size() < std::min(file_count_, count)) {
     const os::File& file = files_.emplace_back(os::File::temporary(folder_));
     file.resize(size);
-    // Otherwise the holes would take space that the plan has not counted.
-    if (size * file_count_ <= schedule_.scratch + schedule_.scratch / 16)
-      file.preallocate({0, size});
+    if (dense) file.preallocate({0, size});
   }
 }
 

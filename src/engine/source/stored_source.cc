@@ -300,17 +300,27 @@ void StoredSource::for_each_wanted_range(const Box& part, const Dims& chunk,
   });
 }
 
+// A job that evicts its objects would evict them before it reads them. A read from an archive may
+// be the one that completes an entry's checksum, and only that one reports a mismatch.
+bool StoredSource::reads_ahead() const {
+  return !fetches() && !region_.evicts && !region_.store->read_only();
+}
+
 void StoredSource::read_ahead(const Box& step, RecentChunks& recent, Workspace& workspace) {
-  // The objects of a job that evicts them would be evicted here, before they are read.
-  if (region_.evicts || !may_hold(step)) return;
+  if (!may_hold(step)) return;
   const Grid& grid = region_.grid;
   const void* const array = cache_id_ != nullptr ? cache_id_ : this;
+  PrefetchBuffer opened;
+  std::int64_t object = -1;
   region_.window.for_each_cell(step, grid.chunks, [&](const Box& part, const Dims& chunk) {
     const auto number =
         static_cast<std::uint64_t>(grid.object_of(chunk)) * grid.slots() + grid.slot_of(chunk);
     if (recent.contains(array, number) || !may_hold(part)) return;
-    PrefetchBuffer opened;
-    open(grid.object_of(chunk), 0, opened);
+    opened.forget();
+    if (grid.object_of(chunk) != object) {
+      object = grid.object_of(chunk);
+      open(object, 0, opened);
+    }
     const auto range = opened.object->find(grid.slot_of(chunk));
     if (!range) return;
     std::uint64_t left = kMaxReadAhead;

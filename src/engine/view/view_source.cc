@@ -114,7 +114,7 @@ void ViewSource::fetch(const Box& step, PrefetchBuffer& fetched, MemoryReservati
 void ViewSource::read_ahead(const Box& step, RecentChunks& recent, Workspace& workspace) {
   if (!may_hold(step)) return;
   open_leaf(step, [&](StoredSource& source, const StoredStep& own) {
-    source.read_ahead(own.box, recent, workspace);
+    if (source.reads_ahead()) source.read_ahead(own.box, recent, workspace);
   });
 }
 

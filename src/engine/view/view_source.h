@@ -26,6 +26,7 @@ class ViewSource final : public ChunkedSource {
 
   bool fetches() const override { return region_.store->remote(); }
   void fetch(const Box& step, PrefetchBuffer& fetched, MemoryReservation& reservation) override;
+  bool reads_ahead() const override { return !fetches(); }
   void read_ahead(const Box& step, RecentChunks& recent, Workspace& workspace) override;
   void read(const Box& step, PrefetchBuffer* fetched, Receiver& receiver,
             Workspace& workspace) override;

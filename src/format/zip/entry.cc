@@ -28,10 +28,6 @@ class StoredEntry final : public EntryObject {
     accumulate_crc(offset, out, call);
   }
 
-  void read_ahead(ByteRange range) const override {
-    whole_->read_ahead({info_.offset + range.offset, info_.likely_header_size + range.size});
-  }
-
  private:
   std::atomic<std::uint16_t>& known_header() const {
     return archive_.directory->header_size(file_);
