@@ -74,7 +74,7 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND NOT HEADRACE_SANITIZE)
   endforeach()
 endif()
 
-# Only for the linter.
+# Only for the linter. The benchmarks compile bare.cc themselves.
 file(GLOB stubs_sources CONFIGURE_DEPENDS stubs/*.cc ${PROJECT_SOURCE_DIR}/src/stubs/*.cc)
-add_library(stubs OBJECT EXCLUDE_FROM_ALL ${stubs_sources})
+add_library(stubs OBJECT EXCLUDE_FROM_ALL ${stubs_sources} ${PROJECT_SOURCE_DIR}/bench/bare.cc)
 target_link_libraries(stubs PRIVATE test_support)
