@@ -94,7 +94,7 @@ class CachedRead {
       delivered += box.volume() * value_size_;
       if (wanted_.size() + chunks > kMaxChunksPerCachedRead) return false;
       region_.window.for_each_cell(box, grid.chunks, [&](const Box& part, const Dims& chunk) {
-        const Box held = whole ? box_of(chunk) : in_array(part);
+        const Box held = whole ? grid.box_of(chunk) : in_array(part);
         wanted_.push_back({part, {grid.object_of(chunk), grid.slot_of(chunk), held}});
         kept += held.volume() * value_size_;
       });
@@ -180,10 +180,6 @@ class CachedRead {
     bool claimed = false;
   };
 
-  Box box_of(const Dims& chunk) const {
-    const Grid& grid = region_.grid;
-    return Window::at(Dims(grid.rank(), 0)).in_cell(Box::of(grid.shape), chunk, grid.chunks);
-  }
   Box in_array(const Box& part) const {
     const Window& window = region_.window;
     return {each_axis(part.rank(), [&](int a) { return window.position(a, part.lo[a]); }),

@@ -98,29 +98,29 @@ bool Dispatcher::wants_read_ahead() const {
   return reads_ahead_ && ready_steps_ < concurrency_.read_ahead_steps * 3 / 4;
 }
 
-std::optional<Dispatcher::Step> Dispatcher::read_ahead_in(ActiveTile& active) {
+std::optional<Dispatcher::ReadAhead> Dispatcher::read_ahead_in(ActiveTile& active) {
   for (std::size_t phase = active.phase; phase < pass_.phases.size(); ++phase) {
     if (!reads_ahead(phase)) continue;
     if (auto step = next_in_phase(active, phase)) {
       ++ready_steps_;
       const Step& ready = active.phases[phase].ready.emplace_back(std::move(*step));
-      return Step{.phase = ready.phase, .box = ready.box};
+      return ReadAhead{ready.phase->source, ready.box};
     }
   }
   return std::nullopt;
 }
 
-std::optional<Dispatcher::Step> Dispatcher::next_read_ahead() {
+std::optional<Dispatcher::ReadAhead> Dispatcher::next_read_ahead() {
   if (std::max<std::int64_t>(ready_steps_, std::ssize(waiting_)) >= concurrency_.read_ahead_steps)
     return std::nullopt;
   for (TileList& occupant : slots_) {
     if (occupant.empty()) continue;
-    if (auto step = read_ahead_in(occupant.front())) return step;
+    if (auto next = read_ahead_in(occupant.front())) return next;
   }
   // Of the waiting tiles, only the newest can have steps left.
   while (std::ssize(waiting_) < concurrency_.read_ahead_steps) {
     if (!waiting_.empty()) {
-      if (auto step = read_ahead_in(waiting_.back())) return step;
+      if (auto next = read_ahead_in(waiting_.back())) return next;
     }
     next_lane_ = (next_lane_ + 1) % concurrency_.slots;
     reads_ahead_ = queue_next_tile(next_lane_);

@@ -42,6 +42,11 @@ class Dispatcher {
     std::unique_ptr<PrefetchBuffer> fetched;  // Null unless the phase's source prefetches.
   };
 
+  struct ReadAhead {
+    Source* source = nullptr;
+    Box box;
+  };
+
   Dispatcher(const Pass& pass, const Concurrency& concurrency);
   ~Dispatcher();
 
@@ -53,9 +58,8 @@ class Dispatcher {
   std::optional<Step> next_fetch();
   void fetched(Step step);
 
-  // The next step to read ahead for, unless that would be too far ahead of the workers. It is a
-  // copy, whose tile is not set, and is not handed back.
-  std::optional<Step> next_read_ahead();
+  // What the next step will read, unless that would be too far ahead of the workers.
+  std::optional<ReadAhead> next_read_ahead();
   // Whether the workers have caught up with enough of those steps that more should be read.
   bool wants_read_ahead() const;
 
@@ -91,7 +95,7 @@ class Dispatcher {
   // Takes the pass's next tile into waiting_. False if there is none.
   bool queue_next_tile(int slot);
   std::optional<Step> next_in_phase(ActiveTile& active, std::size_t phase);
-  std::optional<Step> read_ahead_in(ActiveTile& active);
+  std::optional<ReadAhead> read_ahead_in(ActiveTile& active);
   std::optional<Step> next_in_tile(ActiveTile& active);
   std::optional<Step> next_in_slot(int slot);
 

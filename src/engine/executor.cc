@@ -137,12 +137,12 @@ class Executor::RunningPass {
       Workspace workspace(executor_.reservation_, executor_.call());
       Lock lock = workers_.lock();
       while (!workers_.halted()) {
-        const std::optional<Dispatcher::Step> step = dispatcher_.next_read_ahead();
-        if (!step) break;
+        const std::optional<Dispatcher::ReadAhead> next = dispatcher_.next_read_ahead();
+        if (!next) break;
         start_read_ahead();
         const ScopedUnlock unlocked(lock);
         try {
-          step->phase->source->read_ahead(step->box, *recent_chunks_, workspace);
+          next->source->read_ahead(next->box, *recent_chunks_, workspace);
         } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the step itself will report it.
         }
       }

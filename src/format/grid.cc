@@ -100,6 +100,13 @@ std::int64_t Grid::slot_of(const Dims& chunk) const {
   return slot;
 }
 
+Box Grid::box_of(const Dims& chunk) const {
+  const Dims lo = each_axis(rank(), [&](int axis) { return chunk[axis] * chunks[axis]; });
+  return {lo, each_axis(rank(), [&](int axis) {
+            return lo[axis] + std::min(chunks[axis], shape[axis] - lo[axis]);
+          })};
+}
+
 Dims Grid::extents_within(std::int64_t object) const {
   const Dims at = unravel(object, objects_along);
   return each_axis(rank(),

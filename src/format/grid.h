@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "base/dims.h"
+#include "base/box.h"
 
 namespace headrace {
 
@@ -19,9 +19,10 @@ struct Grid {
 
   int rank() const { return shape.rank(); }
   std::int64_t slots() const { return slots_along.product(); }
-  // For both of these, `chunk` is a position in the whole array, counted in chunks.
+  // For these three, `chunk` is a position in the whole array, counted in chunks.
   std::int64_t object_of(const Dims& chunk) const;
   std::int64_t slot_of(const Dims& chunk) const;
+  Box box_of(const Dims& chunk) const;  // Clipped to the array's shape.
 
   // The extents of the object with this number, clipped to the array's shape.
   Dims extents_within(std::int64_t object) const;

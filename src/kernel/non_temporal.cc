@@ -19,7 +19,6 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-constexpr std::int64_t kCacheLine = 64;
 // Far enough ahead to hide the latency of memory, and near enough that the lines stay cached.
 constexpr std::int64_t kPrefetchRows = 4;
 

@@ -27,16 +27,8 @@ using ByteTag = hn::CappedTag<Byte, kMaxVectorBytes>;
 const Byte* raw(const std::byte* bytes) { return reinterpret_cast<const Byte*>(bytes); }
 Byte* raw(std::byte* bytes) { return reinterpret_cast<Byte*>(bytes); }
 
-constexpr std::int64_t kCacheLine = 64;
 // Up to this many bytes, a run ends before the hardware starts to prefetch it.
 constexpr std::int64_t kMaxShortRun = 16 * kCacheLine;
-
-// The source row to prefetch during `row`, since the hardware does not prefetch across pages.
-HWY_INLINE const Byte* row_ahead(const Byte* from, const Rows rows, std::int64_t row) {
-  // Far enough to hide the latency of memory for rows of a few cache lines.
-  constexpr std::int64_t kDistance = 8;
-  return from + std::min(row + kDistance, rows.count - 1) * rows.from_stride;
-}
 
 // The run may lie outside the buffer at `base`, where a pointer may not be computed.
 HWY_INLINE void prefetch(const Byte* base, std::int64_t offset, std::int64_t size) {
@@ -55,7 +47,7 @@ class RowPrefetcher {
         size_(size),
         stride_(stride),
         count_(rows.count),
-        next_(rows.next),
+        call_stride_(rows.call_stride),
         distance_(size <= kMaxShortRun && stride >= 2 * size
                       ? std::min({kBytesAhead / size, kMaxRowsAhead, count_})
                       : 0) {}
@@ -63,7 +55,8 @@ class RowPrefetcher {
   HWY_INLINE void during(std::int64_t row) const {
     if (distance_ == 0) return;
     const std::int64_t ahead = row + distance_;
-    prefetch(first_, ahead < count_ ? ahead * stride_ : next_ + (ahead - count_) * stride_, size_);
+    prefetch(first_, ahead < count_ ? ahead * stride_ : call_stride_ + (ahead - count_) * stride_,
+             size_);
   }
 
  private:
@@ -72,7 +65,7 @@ class RowPrefetcher {
   static constexpr std::int64_t kMaxRowsAhead = 16;
 
   const Byte* first_;
-  std::int64_t size_, stride_, count_, next_, distance_;
+  std::int64_t size_, stride_, count_, call_stride_, distance_;
 };
 
 // Calls run(tag) with the widest vectors that rows of this length fill. False if there are none.
@@ -254,13 +247,14 @@ void swap(std::byte* to, const std::byte* from, const Rows rows, std::size_t siz
   HWY_ALIGN std::array<Byte, 16> order;
   for (std::size_t i = 0; i < order.size(); ++i) order[i] = static_cast<Byte>(i ^ (size - 1));
   const auto reversal = hn::LoadDup128(d, order.data());
+  const RowPrefetcher prefetcher(raw(from), static_cast<std::int64_t>(bytes), rows.from_stride,
+                                 rows);
   for (std::int64_t row = 0; row < rows.count; ++row) {
     Byte* const target = raw(to) + row * rows.to_stride;
     const Byte* const source = raw(from) + row * rows.from_stride;
-    const Byte* const ahead = row_ahead(raw(from), rows, row);
+    prefetcher.during(row);
     std::size_t i = 0;
     for (; lanes >= order.size() && i + lanes <= bytes; i += lanes) {
-      hwy::Prefetch(ahead + i);
       hn::StoreU(hn::TableLookupBytes(hn::LoadU(d, source + i), reversal), d, target + i);
     }
     for (; i < bytes; ++i) target[i] = source[i ^ (size - 1)];

@@ -6,14 +6,17 @@
 
 namespace headrace {
 
+inline constexpr std::int64_t kCacheLine = 64;
+
 // `count` rows on each side of a copy. The strides between rows are in bytes.
 struct Rows {
   std::int64_t count;
   std::int64_t length;  // Values in each.
   std::int64_t to_stride;
   std::int64_t from_stride;
-  // From the first row of whole values to that of the next call. It only guides the prefetching.
-  std::int64_t next = 0;
+  // The distance from this call's first row to the next call's, on the side that is not split into
+  // byte planes. It only guides the prefetching.
+  std::int64_t call_stride = 0;
 };
 
 // The values are single bytes.

@@ -194,7 +194,7 @@ void copy_values(const MutableValues& to, const Values& from, const Dims& shape,
   Rows adjacent = {rows.count, columns.count, rows.to, rows.from};
   if (loops.rank > 2) {
     const Axis& outer = loops.axes[loops.rank - 3];
-    adjacent.next = to.split ? outer.from : outer.to;
+    adjacent.call_stride = to.split ? outer.from : outer.to;
   }
   each([&](std::int64_t target, std::int64_t source) {
     if (!vectorised) {

@@ -87,16 +87,9 @@ void read_into(const Array::State& state, const Selection& selection, const Muta
   const SelectedRegion selected(state.region(), selection);
   const ArrayRegion& region = selected.region;
   const Metadata& metadata = state.metadata;
-  std::optional<StringArena> characters;
-  if (metadata.type.variable()) {
-    if (out.characters == nullptr) {
-      fail(ErrorKind::invalid_argument,
-           "reading strings needs memory for them in the view's `characters`");
-    }
-    characters.emplace(*out.characters);
-  }
+  const auto characters = string_arena_for(out);
   MemoryReceiver receiver(values_of(out, selected), Dims(region.count.rank(), 0), metadata.type,
-                          metadata.fill.value(), characters ? &*characters : nullptr);
+                          metadata.fill.value(), characters.get());
   read_values(region, state.store, receiver, jobs);
 }
 

@@ -111,8 +111,9 @@ struct Schedule {
   };
 
   Method method = Method::direct;
-  // `tile` and `slab` are in the target's coordinates, and are multiples of its chunks. On each
-  // axis they either lie within a shard or are a multiple of it.
+  // `tile` and `slab` are in the coordinates of the target, or of the source if there is none, and
+  // are multiples of its chunks. On each axis they either lie within a shard or are a multiple of
+  // it.
   Dims tile;
   Dims slab;                      // What is spilled at a time.
   std::int64_t tile_chunks = 0;   // The most chunks that a tile holds.

@@ -4,6 +4,8 @@
 #include <atomic>
 #include <cstdint>
 
+#include "base/fingerprint.h"
+
 namespace headrace {
 
 // The chunks that were lately read ahead whole, so that the other tiles that touch them need not
@@ -23,10 +25,8 @@ class RecentChunks {
  private:
   static constexpr int kSizeLog = 12;
 
-  // Fibonacci hashing. Zero is an empty place.
   static std::uint64_t key_of(const void* array, std::uint64_t chunk) {
-    constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-    return (reinterpret_cast<std::uintptr_t>(array) * kGoldenRatio + chunk + 1) * kGoldenRatio;
+    return fingerprint({}, fingerprint({}, reinterpret_cast<std::uintptr_t>(array)) + chunk);
   }
 
   std::array<std::atomic<std::uint64_t>, 1 << kSizeLog> keys_ = {};

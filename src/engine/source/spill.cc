@@ -34,8 +34,8 @@ std::size_t chunk_size_of(const ArrayRegion& region) {
 
 // The piece's bytes from `offset` within its chunk, up to `end`. Byte planes are joined, and then
 // the result may end earlier.
-Bytes whole_values(const Piece& piece, std::size_t offset, std::size_t end, const DataType& type,
-                   Workspace& workspace) {
+Bytes unshuffled(const Piece& piece, std::size_t offset, std::size_t end, const DataType& type,
+                 Workspace& workspace) {
   if (!piece.split) return {piece.planes[0] + (offset - piece.offset), end - offset};
   const std::size_t count = std::min(end - offset, kWriteBatch) / type.size;
   const MutableBytes joined = workspace.buffer(Workspace::Use::encoded, count * type.size);
@@ -145,7 +145,7 @@ void Spill::write_array(StoredSource& array, const StoredStep& step, PrefetchBuf
         if (!codecs.codecs().empty()) counters.bytes_decoded += piece.size;
         const std::size_t end = std::min(wanted.end, piece.offset + piece.size);
         for (std::size_t at = wanted.next(piece.offset); at < end;) {
-          const Bytes values = whole_values(piece, at, end, step.region.metadata->type, workspace);
+          const Bytes values = unshuffled(piece, at, end, step.region.metadata->type, workspace);
           place.file.write(place.offset + at, values);
           counters.bytes_spilled += values.size();
           at += values.size();

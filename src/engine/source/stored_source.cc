@@ -300,8 +300,8 @@ void StoredSource::for_each_wanted_range(const Box& part, const Dims& chunk,
   });
 }
 
-// A job that evicts its objects would evict them before it reads them. A read from an archive may
-// be the one that completes an entry's checksum, and only that one reports a mismatch.
+// A job that evicts its objects would evict them before it reads them. An archive's entries do not
+// implement read_ahead(), and reading the head of one may inflate all of it.
 bool StoredSource::reads_ahead() const {
   return !fetches() && !region_.evicts && !region_.store->read_only();
 }
@@ -341,9 +341,8 @@ void StoredSource::read_ahead(const Box& step, RecentChunks& recent, Workspace& 
 
 bool StoredSource::job_wants_most_of(const Dims& chunk) const {
   const Grid& grid = region_.grid;
-  const Box stored =
-      Window::at(Dims(grid.rank(), 0)).in_cell(Box::of(grid.shape), chunk, grid.chunks);
-  return 2 * region_.window.in_cell(region_.all(), chunk, grid.chunks).volume() > stored.volume();
+  return 2 * region_.window.in_cell(region_.all(), chunk, grid.chunks).volume() >
+         grid.box_of(chunk).volume();
 }
 
 // Whether the step wants all of every chunk that its shard has, which then come with the index.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/fail.h"
+
 namespace headrace {
 namespace {
 
@@ -51,6 +53,15 @@ void StringArena::clear() {
   const std::scoped_lock lock(mutex_);
   buffers_.clear();
   unused_ = {};
+}
+
+std::unique_ptr<StringArena> string_arena_for(const MutableView& out) {
+  if (!out.type.variable()) return nullptr;
+  if (out.characters == nullptr) {
+    fail(ErrorKind::invalid_argument,
+         "reading strings needs memory for them in the view's `characters`");
+  }
+  return std::make_unique<StringArena>(*out.characters);
 }
 
 double mean_length(const Values& views, const Dims& shape) {

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <memory>
 #include <memory_resource>
 #include <mutex>
 #include <vector>
 
+#include "headrace/view.h"
 #include "kernel/values.h"
 #include "runtime/buffer.h"
 
@@ -31,6 +33,9 @@ class StringArena {
   std::vector<Buffer> buffers_;
   MutableBytes unused_;
 };
+
+// The arena for a read into `out`, or null unless its values are strings.
+std::unique_ptr<StringArena> string_arena_for(const MutableView& out);
 
 // The planner sets aside this multiple of a measured mean length, since the strings of a given tile
 // or chunk may be longer than the mean.

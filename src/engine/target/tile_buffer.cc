@@ -80,14 +80,14 @@ MutableValues TileBuffer::place_of(const Box& part, const Dims& chunk) const {
 }
 
 void TileBuffer::copy_in(const Box& part, const Dims& chunk, Values values,
-                         std::int64_t side_by_side) const {
+                         std::int64_t count) const {
   MutableValues to = place_of(part, chunk);
   Dims shape = part.shape();
-  if (side_by_side > 1) {
+  if (count > 1) {
     const int last = shape.rank() - 1;
     values.strides.insert(0, shape[last] * values.strides[last]);
     to.strides.insert(0, static_cast<std::int64_t>(chunk_stride_));
-    shape.insert(0, side_by_side);
+    shape.insert(0, count);
   }
   const auto copy = chunk_layout_.past_cache ? copy_non_temporal : copy_values;
   copy(to, values, shape, type_);
@@ -97,11 +97,11 @@ void TileBuffer::copy_in(const Box& part, const Dims& chunk, Values values,
 void TileBuffer::put(const Box& box, const Values& values) {
   const Window& window = target_.window;
   const std::int64_t origin = values.offset - dot(box.lo, values.strides);
-  const auto put_chunks = [&](const Box& some, std::int64_t side_by_side) {
+  const auto put_chunks = [&](const Box& some, std::int64_t count) {
     Values from = values;
     window.for_each_cell(some, target_.grid.chunks, [&](const Box& part, const Dims& chunk) {
       from.offset = origin + dot(part.lo, from.strides);
-      copy_in(part, chunk, from, side_by_side);
+      copy_in(part, chunk, from, count);
     });
   };
   // On the last axis, the chunks that the box spans whole share one copy, since a call for each

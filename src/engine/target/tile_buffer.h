@@ -76,9 +76,8 @@ class TileBuffer final : public Receiver {
   }
   // The chunk's values from its corner on, without the job's steps.
   MutableValues values_of(const Dims& chunk) const;
-  // Fills `part` of a chunk, and the same part of further chunks along the last axis.
-  void copy_in(const Box& part, const Dims& chunk, Values values,
-               std::int64_t side_by_side = 1) const;
+  // Fills `part` of a chunk, and the same part of the next `count` - 1 chunks along the last axis.
+  void copy_in(const Box& part, const Dims& chunk, Values values, std::int64_t count = 1) const;
 
   const ArrayRegion& target_;
   const ChunkLayout chunk_layout_;

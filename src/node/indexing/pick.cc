@@ -129,21 +129,14 @@ Stats read_picked(const Array& array, const Picks& picks, const MutableView& out
   JobGroup jobs(call, "read");
   const auto strides = checked_strides(array, picks, out);
   if (!strides) return jobs.monitor().stats();
-  std::optional<StringArena> characters;
-  if (out.type.variable()) {
-    if (out.characters == nullptr) {
-      fail(ErrorKind::invalid_argument,
-           "reading strings needs memory for them in the view's `characters`");
-    }
-    characters.emplace(*out.characters);
-  }
+  const auto characters = string_arena_for(out);
   const Array::State& state = array.state();
   const auto read = [&](const Picks& batch, std::int64_t offset) {
     const PickedRegion picked(state.region(), batch, *strides, call);
     PickedReceiver receiver(
         picked,
         {.planes = {static_cast<std::byte*>(out.data)}, .swapped = out.swapped, .offset = offset},
-        characters ? &*characters : nullptr);
+        characters.get());
     read_values(picked.region(), state.store, receiver, jobs, picked.request());
   };
   in_batches(picks, *strides, max_list_length(picks, jobs), 0, read);

@@ -131,7 +131,7 @@ std::size_t File::read(std::uint64_t offset, MutableBytes out) const {
 }
 
 // This is a real read that copies nothing. POSIX_FADV_WILLNEED is cut off at the device's largest
-// request, and fills the cache with small pages that are slower to read from.
+// request, and costs more CPU time.
 void File::read_ahead([[maybe_unused]] ByteRange range) const {
 #ifdef __linux__
   const File nowhere(open_path("/dev/null", O_WRONLY), "");
