@@ -97,7 +97,7 @@ class Bench:
         if job.at:  # The source holds just what is copied.
             return Work(size, whole_folder(self.source))
         chunks = zarr2_chunks(self.source, [[slice(stop) for stop in job.first]])
-        return Work(size, sample(chunks), sync=self.row.sync)
+        return Work(size, sample(chunks), sync=self.row.sync, passes_through=job.passes_through)
 
     def read_work(self, job: Read) -> Work:
         path, size = self.source / job.array, self.expected(job)["bytes"]

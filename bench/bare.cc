@@ -53,6 +53,12 @@ const std::map<std::string, std::function<long(const Call&)>> kCodecs = {
      [context = ZSTD_createCCtx()](const Call& c) {
        return zstd_result(ZSTD_compressCCtx(context, c.out, c.capacity, c.in, c.size, c.level));
      }},
+    {"zstd-min-match encode",
+     [context = ZSTD_createCCtx()](const Call& c) {
+       ZSTD_CCtx_setParameter(context, ZSTD_c_compressionLevel, c.level);
+       ZSTD_CCtx_setParameter(context, ZSTD_c_minMatch, 5);
+       return zstd_result(ZSTD_compress2(context, c.out, c.capacity, c.in, c.size));
+     }},
     {"libdeflate decode",
      [context = libdeflate_alloc_decompressor()](const Call& c) {
        const auto decode =

@@ -83,7 +83,7 @@ def timed(call: Callable[[], object], clock: Callable[[], float] = time.thread_t
 
 
 def codec_seconds(streams: Sequence[Stream], direction: str) -> float:
-    """With the fastest library. Blosc's shuffle is left out, since the copy can do it."""
+    """With the fastest library or setting. Blosc's shuffle is left out, since the copy can do it."""
     out = np.ones(2 * max((stream.decoded_size for stream in streams), default=0) + MIB, np.uint8)
 
     def run(name: str, level: int, data: bytes, seconds: ctypes.c_double) -> int:
@@ -96,6 +96,9 @@ def codec_seconds(streams: Sequence[Stream], direction: str) -> float:
         if stream.codec == "deflate":
             # ISA-L has only the low levels.
             names = ["libdeflate", "isal" if stream.level <= 2 else "libdeflate"]
+        elif stream.codec == "zstd" and stream.level >= 5 and direction == "encode":
+            # On noisy values, these levels are faster if they skip matches of four bytes.
+            names = ["zstd", "zstd-min-match"]
         if direction == "encode" and stream.compressed:
             data = out[: run(f"{names[0]} decode", 0, data, ctypes.c_double())].tobytes()
         if direction == "encode" or stream.compressed:
@@ -136,6 +139,8 @@ class Work:
     # The reads come from the disk, once the server has confirmed each.
     revalidates: bool = False
     sync: bool = False
+    # The chunks are written as they were read, so only the reads and writes count.
+    passes_through: bool = False
     # The job is this many calls of one chunk each, and the floor is that of one, on one core.
     calls: int = 0
     writes: Stored | None = None
@@ -167,6 +172,8 @@ class Work:
             parts["decode"] = self.reads.scale * codec_seconds(self.reads.streams, "decode")
             if self.server:
                 waits["latency"] = self.server.latency * math.ceil(len(self.reads.sizes) / DISTANT)
+        if self.passes_through:
+            parts = {name: parts[name] for name in ("read", "write")}
         if self.calls:
             parts, cores = {name: part / self.calls for name, part in parts.items()}, 1
         return Floor(max([sum(parts.values()) / cores, *waits.values()]), parts | waits)

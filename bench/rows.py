@@ -29,6 +29,8 @@ class Copy:
     # Into an empty array with the source's metadata, at this offset.
     at: Shape | None = None
     spills: bool = False
+    # The source has the same chunks and codec, so none needs decoding.
+    passes_through: bool = False
     # The values are written from a NumPy array, in Python and with default settings.
     from_memory: bool = False
     # The output is too large to check more than samples of it.
@@ -123,7 +125,9 @@ def make_rows(scale: float) -> dict[str, Row]:
         "planes-zstd": Row(
             "planes", Copy(cube, shard, "blosc-zstd:5", 256 * MIB, slab), (*libraries, "reencode")
         ),
-        "cubes": Row("cubes", Copy(cube, shard, lz4, 64 * MIB, shard, methods=by_block)),
+        "cubes": Row(
+            "cubes", Copy(cube, shard, lz4, 64 * MIB, shard, methods=by_block, passes_through=True)
+        ),
         "tokens": Row("tokens", tokens, (*libraries, "ts-default", "ts-sync")),
         # Every new chunk needs every old one, so a peer does best to hold the whole array.
         "rechunk": Row(
