@@ -34,8 +34,9 @@ constexpr std::size_t kSyncAllThreshold = 32;
 // Below this, a direct write waits longer for the disk than a copy to the page cache takes.
 constexpr std::size_t kMinDirectWrite = 512 * kKiB;
 // A draft reserves disk space ahead of its writes once it has this size: a quarter more, up to the
-// second number.
-constexpr std::uint64_t kMinPreallocatedSize = 512 * kKiB;
+// second number. A smaller one would lose more than it gains, because freeing the surplus can wait
+// for the disk, as it does on a file system that is mounted with `discard`.
+constexpr std::uint64_t kMinPreallocatedSize = 32 * kMiB;
 constexpr std::uint64_t kMaxPreallocation = 16 * kMiB;
 // On a network file system, a file may be replaced between its opening and the first read, and is
 // then opened again. The limit only ends the loop for a file that never stops changing.
