@@ -83,7 +83,7 @@ def timed(call: Callable[[], object], clock: Callable[[], float] = time.thread_t
 
 
 def codec_seconds(streams: Sequence[Stream], direction: str) -> float:
-    """With the fastest library or setting. Blosc's shuffle is left out, since the copy can do it."""
+    """With the fastest library or setting. Blosc's shuffle is left out: the copy can do it."""
     out = np.ones(2 * max((stream.decoded_size for stream in streams), default=0) + MIB, np.uint8)
 
     def run(name: str, level: int, data: bytes, seconds: ctypes.c_double) -> int:
