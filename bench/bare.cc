@@ -141,13 +141,15 @@ extern "C" long read_files(long count, const char** paths, const long* offsets, 
 }
 
 // In place, without drafts or renames. `bytes` has kStep of them.
-extern "C" long write_files(long count, const char** paths, const long* sizes, const char* bytes) {
+extern "C" long write_files(long count, const char** paths, const long* sizes, const char* bytes,
+                            long preallocate) {
   for (long i = 0; i < count; ++i) {
     int file = creat(paths[i], 0644);
     if (file < 0) {
       std::filesystem::create_directories(std::filesystem::path(paths[i]).parent_path());
       file = creat(paths[i], 0644);
     }
+    if (preallocate) fallocate(file, 0, 0, sizes[i]);
     for (long done = 0; done < sizes[i]; done += kStep) {
       const long size = std::min(kStep, sizes[i] - done);
       if (write(file, bytes, size) != size) return -1;

@@ -160,7 +160,9 @@ class Work:
         # Both take new pages, whose cost on a virtual machine varies tenfold.
         parts["copy"] = min(self.copy_seconds() for _ in range(3))
         if self.writes:
-            tries = [self.write(self.writes, scratch) for _ in range(1 if self.server else 2)]
+            # Preallocation speeds up large files, but may not pay for small ones.
+            ways = [False] if self.server else [True, False, True]
+            tries = [self.write(self.writes, scratch, preallocate) for preallocate in ways]
             parts["write"], waits["waiting for the disk"] = map(min, zip(*tries, strict=True))
             checksums = [
                 Stream("crc32c", 0, data, len(data), False) for data in self.writes.checksummed
@@ -200,7 +202,7 @@ class Work:
         copy = prepared("copy_values", source, len(source), target, len(target), size)
         return timed(copy) * self.copied / size
 
-    def write(self, writes: Stored, scratch: Path) -> tuple[float, float]:
+    def write(self, writes: Stored, scratch: Path, preallocate: bool) -> tuple[float, float]:
         """The CPU time, and the time spent waiting for the disk."""
         if self.server:
             beside = replace(self.server, url=f"{self.server.url}-floor")
@@ -211,7 +213,7 @@ class Work:
         sizes, scale = [writes.sizes[path] for path in paths], len(writes.sizes) / len(paths)
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
             places, data = [folder / path for path in paths], random.Random(0).randbytes(STEP)
-            write = prepared("write_files", len(paths), places, sizes, data)
+            write = prepared("write_files", len(paths), places, sizes, data, preallocate)
             start = time.perf_counter()
             cpu = timed(write) + (timed(os.sync) if self.sync else 0)
             return scale * cpu, scale * (time.perf_counter() - start - cpu)
