@@ -161,8 +161,8 @@ class Work:
         parts["copy"] = min(self.copy_seconds() for _ in range(3))
         if self.writes:
             # Preallocation speeds up large files, but may not pay for small ones.
-            ways = [False] if self.server else [True, False, True]
-            tries = [self.write(self.writes, scratch, preallocate) for preallocate in ways]
+            preallocate_by_try = [False] if self.server else [True, False, True]
+            tries = [self.write(self.writes, scratch, each) for each in preallocate_by_try]
             parts["write"], waits["waiting for the disk"] = map(min, zip(*tries, strict=True))
             checksums = [
                 Stream("crc32c", 0, data, len(data), False) for data in self.writes.checksummed
