@@ -1,5 +1,6 @@
 """Runs Python code in a process of its own."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -16,6 +17,10 @@ LAUNCHER = Path(__file__).resolve().parents[2] / (
 # Windows has no SIGKILL, but there Python ends a process outright for SIGTERM.
 # KILLED is the exit status that it then has.
 KILL, KILLED = (signal.SIGTERM, 1) if sys.platform == "win32" else (signal.SIGKILL, -signal.SIGKILL)
+# Wine 8 zeroes 960 KiB of each new thread's stack, which Windows leaves untouched. This is the part
+# beyond the 384 KiB that plans allow for a thread (kThreadMemory).
+UNDER_WINE = sys.platform == "win32" and "WINEPREFIX" in os.environ
+WINE_STACK_EXCESS = (960 - 384) << 10 if UNDER_WINE else 0
 
 
 def start_python(code, *arguments, **options):
@@ -40,13 +45,18 @@ def run_python(code, *arguments, **options):
 
 
 def growth(prepare, call, *arguments):
-    """By how much the peak resident size during `call` exceeds the size before it."""
+    """By how much the peak resident size during `call` exceeds the size before it.
+
+    That is without Wine's excess for the threads that `call` leaves, as the engine's pools do.
+    """
     code = f"""
         def status(field):
             if sys.platform == "win32":
                 import psutil
-                sizes = psutil.Process().memory_info()
-                return {{"VmRSS": sizes.wset, "VmHWM": sizes.peak_wset}}[field]
+                process = psutil.Process()
+                sizes = process.memory_info()
+                excess = process.num_threads() * {WINE_STACK_EXCESS}
+                return {{"VmRSS": sizes.wset, "VmHWM": sizes.peak_wset}}[field] - excess
             with open("/proc/self/status") as lines:
                 return next(int(line.split()[1]) << 10 for line in lines if line.startswith(field))
 

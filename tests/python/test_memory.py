@@ -30,6 +30,12 @@ def test_the_measure_sees_memory_that_is_freed_again():
     assert growth("", "np.ones(64 << 20, 'u1').sum()") > 60 * MIB
 
 
+def test_the_measure_counts_idle_threads_but_not_their_whole_stacks():
+    prepare = "from threading import Event, Thread"
+    call = "[Thread(target=Event().wait, daemon=True).start() for _ in range(32)]"
+    assert 0 < growth(prepare, call) < 24 * MIB
+
+
 @pytest.mark.parametrize("threads", [1, 2, 32])
 @pytest.mark.parametrize("codec", ["blosc-lz4", "zstd:1"])
 def test_a_copy_stays_under_its_limit(planes, path, codec, threads):
@@ -52,7 +58,6 @@ def test_verify_stays_under_its_limit(planes):
     assert growth("", call, planes / "blosc-lz4", planes / "zstd:1") <= 24 * MIB
 
 
-@pytest.mark.posix("Wine makes a megabyte of each thread's stack resident")
 def test_calls_on_many_threads_share_the_default_limit(planes):
     prepare = (
         "hr.configure(memory='24MiB', threads=8); a = hr.open(sys.argv[1]);"
