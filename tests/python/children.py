@@ -17,9 +17,9 @@ LAUNCHER = Path(__file__).resolve().parents[2] / (
 # Windows has no SIGKILL, but there Python ends a process outright for SIGTERM.
 # KILLED is the exit status that it then has.
 KILL, KILLED = (signal.SIGTERM, 1) if sys.platform == "win32" else (signal.SIGKILL, -signal.SIGKILL)
+UNDER_WINE = sys.platform == "win32" and "WINEPREFIX" in os.environ
 # Wine 8 zeroes 960 KiB of each new thread's stack, which Windows leaves untouched. This is the part
 # beyond the 384 KiB that plans allow for a thread (kThreadMemory).
-UNDER_WINE = sys.platform == "win32" and "WINEPREFIX" in os.environ
 WINE_STACK_EXCESS = (960 - 384) << 10 if UNDER_WINE else 0
 
 
@@ -47,7 +47,8 @@ def run_python(code, *arguments, **options):
 def growth(prepare, call, *arguments):
     """By how much the peak resident size during `call` exceeds the size before it.
 
-    That is without Wine's excess for the threads that `call` leaves, as the engine's pools do.
+    WINE_STACK_EXCESS is subtracted for each new thread that is still alive after `call`. The
+    engine's threads are, since they wait ten seconds for more work.
     """
     code = f"""
         def status(field):
